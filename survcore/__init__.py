@@ -1,0 +1,31 @@
+"""Survival analysis with dipolar forests, explained variation and outlier review."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that the dashboard and the command line start quickly.
+_HOMES = {
+    "Analysis": "analysis",
+    "Cancelled": "runtime",
+    "Cohort": "cohort",
+    "DipolarForest": "forest",
+    "InputError": "runtime",
+    "dbht": "outliers",
+    "evaluate": "evaluation",
+    "explained_variation": "metrics",
+    "find_outliers": "outliers",
+    "load": "importer",
+    "load_sample": "importer",
+    "one_step_deletion": "outliers",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'survcore' has no attribute {name!r}")
+    return getattr(import_module(f"survcore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,69 @@
+"""Patients, their outcomes, and how they were read."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Note:
+    """One plain sentence about something guessed, excluded or changed. It may quote users' text."""
+
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """One row a patient.
+
+    Attributes
+    ----------
+    X : predictors under the file's names: floats, or pandas categories whose first level is the reference.
+    y : structured array with the fields "event" and "time".
+    ids : one distinct string a patient.
+    unit : "days", "weeks", "months", "years" and so on, or None if the file does not say.
+    name : the file's name.
+    endpoint : what the event is, in words.
+    competing : for each patient the label of a competing event, or "". None if the status has none.
+    excluded : rows that were left out, with the columns "row", "id" and "reason".
+    left_out : for each column that is not a predictor, why.
+    choices : the keywords of `load` that give this cohort again.
+    """
+
+    X: pd.DataFrame
+    y: np.ndarray
+    ids: np.ndarray
+    unit: str | None = None
+    notes: tuple[Note, ...] = ()
+    name: str = ""
+    endpoint: str = "event"
+    competing: np.ndarray | None = None
+    excluded: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["row", "id", "reason"]))
+    left_out: dict[str, str] = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __repr__(self) -> str:
+        return f"<Cohort of {len(self)} patients, {self.n_events} events and {self.X.shape[1]} predictors>"
+
+    @property
+    def n_events(self) -> int:
+        return int(self.y["event"].sum())
+
+    def subset(self, rows: np.ndarray) -> "Cohort":
+        """The patients at these positions, or where this mask is true."""
+        return replace(
+            self,
+            X=self.X.iloc[rows].reset_index(drop=True),
+            y=self.y[rows],
+            ids=self.ids[rows],
+            competing=None if self.competing is None else self.competing[rows],
+        )

@@ -1,0 +1,169 @@
+"""Predictors to numbers. Everything is learned from training rows alone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survcore.runtime import InputError, require_memory
+
+
+class Predictor(NamedTuple):
+    """What the training rows showed of one column. A number has no levels."""
+
+    name: str
+    levels: tuple[str, ...] = ()  # those seen, the reference first
+    shares: tuple[float, ...] = ()
+    median: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+
+
+class Term(NamedTuple):
+    """One column of a design matrix: a number, or one level of a category against its reference."""
+
+    predictor: int
+    level: str | None = None
+
+
+class Design(NamedTuple):
+    matrix: np.ndarray
+    terms: list[Term]
+
+
+def as_frame(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+    """A table with distinct text names; an array's columns are x0, x1 and so on."""
+    if not isinstance(X, pd.DataFrame):
+        if np.ndim(X) != 2:
+            raise InputError("The predictors must be a table with a row for each patient. Reshape them to 2 axes.")
+        return pd.DataFrame(X).infer_objects().add_prefix("x")
+    frame = X if X.columns.inferred_type == "string" else X.set_axis(X.columns.map(str), axis=1)
+    if frame.columns.has_duplicates:
+        raise InputError(f"Two predictors are called {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
+    return frame
+
+
+@dataclass(frozen=True)
+class Encoder:
+    predictors: tuple[Predictor, ...]
+
+    @classmethod
+    def fit(cls, X: pd.DataFrame | ArrayLike) -> "Encoder":
+        return cls(tuple(_learn(name, column) for name, column in as_frame(X).items()))
+
+    @property
+    def names(self) -> list[str]:
+        return [predictor.name for predictor in self.predictors]
+
+    def codes(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+        """Patients by predictors: numbers as they are, levels by position, and NaN for gaps and unseen levels."""
+        frame = self.align(X)
+        codes = np.empty(frame.shape, order="F")
+        for index, (_, column) in enumerate(frame.items()):
+            codes[:, index] = _encode(self.predictors[index], column)
+        return codes
+
+    def design(self, X: pd.DataFrame | ArrayLike, max_levels: int | None = None) -> Design:
+        """A regression matrix in the file's units. A gap takes the training median, or each level's share.
+
+        A category gets terms for at most `max_levels` of its commonest levels; the others join the reference.
+        """
+        codes = self.codes(X)
+        places = [
+            (index, code)
+            for index, predictor in enumerate(self.predictors)
+            for code in (_common_codes(predictor, max_levels) if predictor.levels else [0])
+        ]
+        require_memory(8 * len(codes) * len(places), "Encoding the predictors", "Leave out the largest categories.")
+        matrix, terms = np.empty((len(codes), len(places))), []
+        for place, (index, code) in enumerate(places):
+            predictor, values = self.predictors[index], codes[:, index]
+            if predictor.levels:
+                matrix[:, place] = np.where(np.isnan(values), predictor.shares[code], values == code)
+            else:
+                matrix[:, place] = np.where(np.isnan(values), predictor.median, values)
+            terms.append(Term(index, predictor.levels[code] if predictor.levels else None))
+        return Design(matrix, terms)
+
+    def flags(self, X: pd.DataFrame | ArrayLike) -> list[str]:
+        """For each row, what lies outside the training data, or ""."""
+        frame = self.align(X)
+        found: list[list[str]] = [[] for _ in range(len(frame))]
+        for predictor, (name, column) in zip(self.predictors, frame.items(), strict=True):
+            values = _encode(predictor, column)
+            if predictor.levels:
+                odd = np.isnan(values) & column.notna().to_numpy()
+                flag = f"{name} has a level not seen in training, treated as missing"
+            else:
+                odd = (values < predictor.low) | (values > predictor.high)
+                flag = f"{name} is outside the training range, {predictor.low:g} to {predictor.high:g}"
+            for row in np.flatnonzero(odd):
+                found[row].append(flag)
+        return ["; ".join(flags) for flags in found]
+
+    def align(self, X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+        """The training columns, in their order: by name from a table, by position from an array."""
+        frame, names = as_frame(X), self.names
+        if not isinstance(X, pd.DataFrame):
+            if frame.shape[1] != len(names):
+                raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(names)} used in training.")
+            return frame.set_axis(names, axis=1)
+        if list(frame.columns) == names:
+            return frame
+        if missing := [name for name in names if name not in frame]:
+            raise InputError(f"These predictors are missing: {', '.join(missing)}. Add them, with gaps if unknown.")
+        return frame[names]
+
+
+def _learn(name: str, column: pd.Series) -> Predictor:
+    if column.dtype == object:
+        column = column.infer_objects()
+    if column.dtype.kind in "mM":
+        raise InputError(f"The predictor {name!r} holds dates or durations. Convert it to a number, or leave it out.")
+    if column.dtype.kind in "biuf":
+        values = _numbers(name, column)
+        values = np.sort(values[~np.isnan(values)])
+        if not len(values):
+            return Predictor(name)
+        median = (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
+        return Predictor(name, median=float(median), low=float(values[0]), high=float(values[-1]))
+    labels, codes = _labels(column)
+    counts: dict[str, int] = {}
+    for label, count in zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
+        if count:
+            counts[label] = counts.get(label, 0) + count
+    total = sum(counts.values())
+    return Predictor(name, tuple(counts), tuple(count / total for count in counts.values()))
+
+
+def _encode(predictor: Predictor, column: pd.Series) -> np.ndarray:
+    if not predictor.levels:
+        return _numbers(predictor.name, column)
+    labels, codes = _labels(column)
+    position = {level: code for code, level in enumerate(predictor.levels)}
+    return np.array([position.get(label, np.nan) for label in labels] + [np.nan])[codes]
+
+
+def _labels(column: pd.Series) -> tuple[list[str], np.ndarray]:
+    """A category's labels as text, and each row's position among them; -1 is a gap."""
+    values = column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
+    # A gap turns a column of 1 and 2 into 1.0 and 2.0, which must stay the same levels.
+    labels = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values.categories.tolist()]
+    return labels, values.codes.astype(np.intp)
+
+
+def _numbers(name: str, column: pd.Series) -> np.ndarray:
+    try:
+        values = column.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise InputError(f"The predictor {name!r} was a number in training but holds text here. Correct it.") from None
+    if np.isinf(values).any():
+        raise InputError(f"The predictor {name!r} has an infinite value. Correct it, or leave it blank.")
+    return values
+
+
+def _common_codes(predictor: Predictor, max_levels: int | None) -> list[int]:
+    by_share = sorted(range(1, len(predictor.levels)), key=lambda code: -predictor.shares[code])
+    return sorted(by_share[:max_levels])

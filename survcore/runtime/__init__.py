@@ -1,0 +1,7 @@
+"""What all computations share: errors, progress, parallel tasks and a memory check."""
+
+from survcore.runtime.errors import Cancelled, InputError
+from survcore.runtime.memory import require_memory
+from survcore.runtime.tasks import Progress, run_tasks, span, worker_count
+
+__all__ = ["Cancelled", "InputError", "Progress", "require_memory", "run_tasks", "span", "worker_count"]

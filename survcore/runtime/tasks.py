@@ -1,0 +1,54 @@
+"""Parallel tasks with progress and cancelling."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Progress = Callable[[float], None]
+"""Called on the caller's thread with the share done, from 0 to 1. It may raise Cancelled."""
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def span(progress: Progress | None, start: float, end: float) -> Progress:
+    """The callback for a step that fills `start` to `end` of the whole."""
+
+    def report(share: float) -> None:
+        if progress is not None:
+            progress(start + share * (end - start))
+
+    return report
+
+
+def worker_count(n_jobs: int | None) -> int:
+    from joblib import effective_n_jobs, parallel_config
+
+    with parallel_config(prefer="threads"):
+        return int(effective_n_jobs(n_jobs))
+
+
+def run_tasks(
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    n_jobs: int | None = -1,
+    progress: Progress | None = None,
+) -> Iterator[Result]:
+    """Yield `function(task)` in task order, on threads unless joblib is configured otherwise.
+
+    For results that do not depend on `n_jobs`, give each task its own seed. For a cluster, `function` must pickle
+    and return its result, not write to shared arrays. Cancelling waits for running tasks, so keep each short.
+    """
+    from joblib import Parallel, delayed
+
+    report = span(progress, 0, 1)
+    report(0)
+    parallel = Parallel(n_jobs if len(tasks) > 1 else 1, prefer="threads", return_as="generator")
+    results = parallel(delayed(function)(task) for task in tasks)
+    try:
+        for done, result in enumerate(results, 1):
+            report(done / len(tasks))
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # joblib warns of abandoned tasks
+            results.close()

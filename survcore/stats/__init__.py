@@ -1,0 +1,1 @@
+"""Kaplan-Meier, Cox and concordance on arrays."""
