@@ -1,0 +1,68 @@
+"""The cohorts that ship with the package. sample_data/README.md has their full credits."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from survcore.cohort import Cohort
+from survcore.importer.loading import load
+from survcore.runtime import InputError
+from survcore.runtime.paths import APP_FOLDER
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    description: str
+    credit: str
+    path: Path
+    choices: dict[str, Any] = field(default_factory=dict)
+
+
+_FOLDER = APP_FOLDER / "sample_data"
+SAMPLES = {
+    "gbsg2": Sample(
+        "Breast cancer",
+        "686 node-positive patients, followed to recurrence or death.",
+        "German Breast Cancer Study Group 2 (Schumacher et al., 1994)",
+        _FOLDER / "gbsg2.csv",
+    ),
+    "lung": Sample(
+        "Lung cancer",
+        "228 patients with advanced disease, and many missing values.",
+        "North Central Cancer Treatment Group (Loprinzi et al., 1994)",
+        _FOLDER / "lung.csv",
+    ),
+    "whas500": Sample(
+        "Heart attack",
+        "500 patients, followed from admission to death.",
+        "Worcester Heart Attack Study (Hosmer, Lemeshow and May, 2008)",
+        _FOLDER / "whas500.csv",
+    ),
+    "pbc": Sample(
+        "Liver disease",
+        "418 patients with biliary cholangitis. Transplant competes with death.",
+        "Mayo Clinic PBC trial (Therneau and Grambsch, 2000)",
+        _FOLDER / "pbc.csv",
+        {"event_values": ["Dead"]},
+    ),
+    "melanoma": Sample(
+        "Melanoma",
+        "205 patients after surgery, most of them censored.",
+        "Danish melanoma cohort, from R's MASS package",
+        _FOLDER / "melanoma.csv",
+    ),
+    "simulated": Sample(
+        "Simulated cohort",
+        "300 invented patients, six of them planted outliers.",
+        "Simulated for Survcore",
+        _FOLDER / "simulated.csv",
+    ),
+}
+
+
+def load_sample(key: str) -> Cohort:
+    """One of the cohorts in `SAMPLES`."""
+    if key not in SAMPLES:
+        raise InputError(f"There is no sample called {key!r}. Choose one of {', '.join(SAMPLES)}.")
+    return load(SAMPLES[key].path, **SAMPLES[key].choices)
