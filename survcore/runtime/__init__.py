@@ -2,6 +2,17 @@
 
 from survcore.runtime.errors import Cancelled, InputError
 from survcore.runtime.memory import require_memory
+from survcore.runtime.results import Result, Results
 from survcore.runtime.tasks import Progress, run_tasks, span, worker_count
 
-__all__ = ["Cancelled", "InputError", "Progress", "require_memory", "run_tasks", "span", "worker_count"]
+__all__ = [
+    "Cancelled",
+    "InputError",
+    "Progress",
+    "Result",
+    "Results",
+    "require_memory",
+    "run_tasks",
+    "span",
+    "worker_count",
+]

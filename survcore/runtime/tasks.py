@@ -8,7 +8,7 @@ Progress = Callable[[float], None]
 """Called on the caller's thread with the share done, from 0 to 1. It may raise Cancelled."""
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 def span(progress: Progress | None, start: float, end: float) -> Progress:
@@ -29,11 +29,11 @@ def worker_count(n_jobs: int | None) -> int:
 
 
 def run_tasks(
-    function: Callable[[Task], Result],
+    function: Callable[[Task], Value],
     tasks: Sequence[Task],
     n_jobs: int | None = -1,
     progress: Progress | None = None,
-) -> Iterator[Result]:
+) -> Iterator[Value]:
     """Yield `function(task)` in task order, on threads unless joblib is configured otherwise.
 
     For results that do not depend on `n_jobs`, give each task its own seed. For a cluster, `function` must pickle

@@ -1,0 +1,6 @@
+"""One analysis: cohort, settings, results and review notes; save and open."""
+
+from survcore.analysis.analysis import Analysis
+from survcore.analysis.settings import Review, Settings
+
+__all__ = ["Analysis", "Review", "Settings"]

@@ -1,0 +1,76 @@
+"""Times as people read them. Computations stay in the file's unit."""
+
+import math
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+
+Times = TypeVar("Times", float, np.ndarray)
+
+
+def short_number(value: float) -> str:
+    """Three or four significant digits, and never an exponent."""
+    decimals = max(1, 2 - math.floor(math.log10(abs(value)))) if value else 1
+    return f"{value:,.{decimals}f}".rstrip("0").rstrip(".")
+
+
+class TimeScale(NamedTuple):
+    """The unit to show, how many of it make one of the file's, and where the axis ends (in the file's unit)."""
+
+    unit: str | None = None
+    factor: float = 1.0
+    end: float | None = None
+
+    @classmethod
+    def between(cls, file_unit: str | None, shown_unit: str | None, end: float | None = None) -> "TimeScale":
+        if file_unit in DAYS_IN and shown_unit in DAYS_IN:
+            return cls(shown_unit, DAYS_IN[file_unit] / DAYS_IN[shown_unit], end)
+        return cls(file_unit, 1.0, end)
+
+    @property
+    def name(self) -> str:
+        return self.unit or "time units"
+
+    @property
+    def label(self) -> str:
+        return f"Time ({self.unit or 'unit not stated'})"
+
+    def show(self, times: Times) -> Times:
+        return times * self.factor
+
+    def format(self, time: float) -> str:
+        """ "310 days", or "not reached" for an infinite time."""
+        if not math.isfinite(time):
+            return "not reached"
+        number = short_number(self.show(time))
+        return f"{number} {self.name.removesuffix('s') if number == '1' else self.name}"
+
+    def format_horizon(self, time: float) -> str:
+        """As `format`, but whole years are called years."""
+        if self.unit in DAYS_IN:
+            years = TimeScale("years", self.factor * DAYS_IN[self.unit] / DAYS_IN["years"])
+            if round(years.show(time), 6) in range(1, 100):
+                return years.format(time)
+        return self.format(time)
+
+
+def round_times(end: float, most: int = 6, steps: tuple[float, ...] = (1, 2, 5)) -> np.ndarray:
+    """At most `most` evenly spaced round numbers after zero, up to `end`."""
+    if end <= 0:
+        return np.empty(0)
+    magnitude = 10.0 ** math.floor(math.log10(end / most))
+    step = next(magnitude * size for size in (*steps, 10, 20) if end // (magnitude * size) <= most)
+    return step * np.arange(1, end // step + 1)
+
+
+def usual_horizons(unit: str | None, limit: float) -> list[float]:
+    """1, 3 and 5 years where follow-up allows; otherwise round times. In the file's unit, up to `limit`."""
+    if unit in DAYS_IN:
+        year = DAYS_IN["years"] / DAYS_IN[unit]
+        for years in (1, 3, 5), (1, 2), (0.25, 0.5, 1):
+            horizons = [count * year for count in years if count * year <= limit]
+            if len(horizons) >= 2:
+                return horizons
+    return round_times(limit, 3).tolist()

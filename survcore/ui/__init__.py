@@ -1,0 +1,1 @@
+"""Streamlit helpers: state, background jobs, safe text and shared widgets."""

@@ -1,0 +1,115 @@
+"""Long work runs in the background, with progress and Cancel, and survives a page switch."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from survcore.runtime import Cancelled, InputError, Result
+from survcore.runtime.cluster import on_cluster
+from survcore.ui import privacy, warm_up
+from survcore.ui.text import alert
+
+Value = TypeVar("Value")
+
+PATIENCE = 1.0  # seconds that a page waits before it shows a progress bar
+
+# All visitors share these slots. Each job spreads over the cores itself, so more slots would only add memory.
+_POOL = ThreadPoolExecutor(min(4, max(2, os.cpu_count() or 1)), "survcore-job")
+
+
+class Job:
+    def __init__(self, result: Result[Any]) -> None:
+        self.result = result
+        self.share: float | None = None  # None until it has a slot
+        self.failure: str | None = None
+        self.cancelled = Event()
+        self.future = _POOL.submit(self._run)
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        self.future.cancel()
+
+    def _report(self, share: float) -> None:
+        if self.cancelled.is_set() or self.result.superseded:
+            raise Cancelled
+        self.share = share
+
+    def _run(self) -> None:
+        try:
+            self._report(0)
+            with on_cluster(privacy.scheduler()):
+                self.result.get(self._report)
+        except Cancelled:
+            self.cancelled.set()
+        except Exception as error:
+            self.failure = describe(error)
+            if not isinstance(error, InputError):
+                privacy.log_failure(error)
+
+
+def describe(error: Exception) -> str:
+    """What to tell the user of a failure. Only our own messages are meant for them."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "This computer ran out of memory. Use fewer predictors, trees or resamples."
+    return f"This step failed unexpectedly ({type(error).__name__}). Your data and review notes are unchanged."
+
+
+def session_jobs() -> dict[str, Job]:
+    return st.session_state.setdefault("jobs", {})
+
+
+def cancel_all() -> None:
+    jobs = session_jobs()
+    for job in jobs.values():
+        job.cancel()
+    jobs.clear()
+
+
+def require(result: Result[Value], label: str) -> Value:
+    """The result's value; until there is one, show how the work is going and stop the page."""
+    value = request(result, label)
+    if value is None:
+        st.stop()
+    return value
+
+
+def request(result: Result[Value], label: str) -> Value | None:
+    """The result's value; until there is one, show how the work is going and return None. `label` names the job."""
+    jobs = session_jobs()
+    if label in jobs and jobs[label].result is not result:
+        jobs.pop(label).cancel()
+    if not result.ready and label not in jobs:
+        jobs[label] = Job(result)
+        wait([jobs[label].future], PATIENCE)
+    if result.ready:
+        jobs.pop(label, None)
+        return result.get()
+    job = jobs[label]
+    if job.failure or job.cancelled.is_set():
+        alert(job.failure or f"{label} was cancelled.", "error" if job.failure else "info")
+        st.button("Run again", key=f"again-{label}", on_click=jobs.pop, args=(label, None))
+    else:
+        _watch(label)
+    return None
+
+
+@st.fragment(run_every=0.3)
+def _watch(label: str) -> None:
+    job = session_jobs().get(label)
+    if job is None or job.future.done():
+        st.rerun()
+    if job.share is None:
+        detail = "waiting for other work to finish"
+    elif not job.share and warm_up.compiling():
+        detail = "preparing the routines, which happens once"
+    else:
+        detail = f"{job.share:.0%}"
+    st.progress(min(job.share or 0.0, 1.0), f"{label}: {detail}")
+    if st.button("Cancel", key=f"cancel-{label}"):
+        job.cancel()
+        st.rerun()

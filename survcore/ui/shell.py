@@ -1,0 +1,39 @@
+"""What surrounds every page."""
+
+import streamlit as st
+
+from survcore.runtime import InputError
+from survcore.ui import jobs, visitors, warm_up
+from survcore.ui.sidebar import show_sidebar
+from survcore.ui.state import page_path
+from survcore.ui.text import STYLE, alert
+
+
+def show_page(sections: dict[str, dict[str, str]]) -> None:
+    """Run the chosen page. `sections` holds each page's name and icon; the very first is the front page."""
+    visitors.register()
+    page = st.navigation(
+        {
+            section: [
+                st.Page(page_path(name), title=name.capitalize(), icon=f":material/{icon}:")
+                for name, icon in pages.items()
+            ]
+            for section, pages in sections.items()
+        }
+    )
+    st.html(STYLE)
+    show_sidebar()
+    if page.url_path:
+        warm_up.wait_for_libraries()
+    try:
+        page.run()
+    except InputError as error:
+        alert(str(error), "error")
+    finally:
+        warm_up.start()  # after the front page is drawn, so as not to slow it
+
+
+def show_failure(error: Exception) -> bool:
+    """A sentence in place of Streamlit's traceback."""
+    alert(jobs.describe(error), "error")
+    return True

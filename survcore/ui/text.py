@@ -1,0 +1,40 @@
+"""Show users' text as text. Streamlit reads Markdown, remote images included, in labels, headings and alerts."""
+
+import re
+from html import escape
+from typing import Literal
+
+import streamlit as st
+
+STYLE = """<style>
+.finding {font-size: 1.2rem; line-height: 1.45; margin: 0; overflow-wrap: anywhere}
+.aside {font-size: 0.9rem; opacity: 0.8; margin: 0; overflow-wrap: anywhere}
+.alert {padding: 0.65rem 0.9rem; border-radius: 0.4rem; border-left: 4px solid; overflow-wrap: anywhere;
+        white-space: pre-line}
+.alert.info {background: #2383c41c; border-color: #2383c4}
+.alert.warning {background: #e69f0022; border-color: #e69f00}
+.alert.error {background: #d55e0022; border-color: #d55e00}
+[data-testid="stWidgetLabel"] code {font: inherit; color: inherit; background: none; padding: 0}
+[data-testid="stMetricLabel"] p, [data-testid="stMetricValue"] p {white-space: normal}
+[data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem 2rem 4rem}
+</style>"""
+
+
+def literal(text: object) -> str:
+    """Users' text for a place that takes Markdown, such as a widget's label."""
+    text = " ".join(str(text).split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}"
+
+
+def finding(sentence: str) -> None:
+    """The sentence that a page opens with."""
+    st.html(f'<p class="finding">{escape(sentence)}</p>')
+
+
+def aside(sentence: str) -> None:
+    st.html(f'<p class="aside">{escape(sentence)}</p>')
+
+
+def alert(sentence: str, level: Literal["info", "warning", "error"] = "info") -> None:
+    st.html(f'<div class="alert {level}" role="{"alert" if level == "error" else "note"}">{escape(sentence)}</div>')

@@ -1,0 +1,114 @@
+"""A real server, and a visitor who uses it through a real browser."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect
+
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+LAUNCHER = [sys.executable, "-c", "from survcore.cli import main; main()"]
+PATIENCE = 120_000  # milliseconds; the first job may have to compile
+
+
+class Server(NamedTuple):
+    url: str
+    process: subprocess.Popen
+    log: os.PathLike
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serve(folder, command=(*LAUNCHER, "--no-browser", "--port"), environment=None):
+    """Start `command`, which ends with its port's flag, in `folder`."""
+    port, log = free_port(), folder / "server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [*command, str(port)], cwd=folder, stdout=output, stderr=output, env=os.environ | (environment or {})
+        )
+    try:
+        deadline = time.monotonic() + 60
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert process.poll() is None, log.read_text()
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.02)
+        yield Server(f"http://127.0.0.1:{port}", process, log)
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Visitor:
+    """One browser tab. Requests to other hosts are stopped, and listed in `foreign_requests`."""
+
+    def __init__(self, browser, url, width=1280, height=900, scheme="light"):
+        self.context = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme)
+        self.context.set_default_timeout(PATIENCE)
+        self.foreign_requests = []
+        self.context.route(lambda address: urlsplit(address).hostname not in (None, "127.0.0.1"), self._refuse)
+        self.page = self.context.new_page()
+        self.main = self.page.get_by_test_id("stMain")
+        self.page.goto(url)
+        self.main.locator("h1").wait_for()
+
+    def _refuse(self, route):
+        self.foreign_requests.append(route.request.url)
+        route.abort()
+
+    def sees(self, text):
+        expect(self.main).to_contain_text(text, timeout=PATIENCE)
+
+    def settle(self):
+        """Wait until the page has finished running and shows no progress bar."""
+        idle = """() => document.querySelector('[data-test-script-state="notRunning"]')
+            && !document.querySelector('[data-testid="stProgress"], [data-stale="true"], [data-testid="stSkeleton"]')"""
+        for _ in range(2):
+            self.page.wait_for_timeout(150)
+            self.page.wait_for_function(idle)
+
+    def go(self, name, settle=True):
+        self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
+        expect(self.main.locator("h1").first).to_contain_text(name, timeout=PATIENCE)
+        if settle:
+            self.settle()
+
+    def press(self, label):
+        self.main.get_by_role("button", name=label).first.click()
+        self.settle()
+
+    def tab(self, label):
+        self.main.get_by_role("tab", name=label).click()
+        self.settle()
+
+    def upload(self, path):
+        """Give this file to the page's first uploader, and wait until it is in use."""
+        self.main.locator("input[type=file]").first.set_input_files(path)
+        self.settle()
+
+    def download(self, label):
+        with self.page.expect_download() as started:
+            self.main.get_by_role("button", name=label).first.click()
+        return started.value
+
+    def close(self):
+        self.context.close()

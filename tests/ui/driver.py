@@ -1,0 +1,42 @@
+"""Drive the pages without a browser."""
+
+import html
+import re
+from concurrent.futures import wait
+
+from streamlit.testing.v1 import AppTest
+
+from survcore.ui.state import page_path
+
+
+def _shell():
+    import app
+
+    app.main()
+
+
+def open_page(name, analysis=None):
+    """The finished page `name`, with this analysis in use."""
+    app = AppTest.from_function(_shell, default_timeout=120)
+    if analysis is not None:
+        app.session_state["analysis"] = analysis
+    app.run()
+    return settle(app if name == "data" else app.switch_page(page_path(name)))
+
+
+def settle(app):
+    """Run the page until no job is under way, and check that nothing was raised."""
+    app.run()
+    while busy := [job for job in app.session_state["jobs"].values() if not (job.failure or job.cancelled.is_set())]:
+        wait([job.future for job in busy])
+        app.run()
+        if all(job in app.session_state["jobs"].values() for job in busy) and all(job.result.ready for job in busy):
+            break
+    assert not app.exception, [(error.message, error.stack_trace) for error in app.exception]
+    return app
+
+
+def sentences(app):
+    """The page's findings, asides and alerts, as one text."""
+    bodies = [element.proto.body for element in app.get("html")]
+    return "\n".join(html.unescape(re.sub("<[^>]*>", "", body)) for body in bodies if not body.startswith("<style"))
