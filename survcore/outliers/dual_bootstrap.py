@@ -1,0 +1,197 @@
+"""The dual bootstrap hypothesis test (DBHT) of Pinto, Carvalho and Vinga.
+
+Samples of the pool that lack a patient are that patient's antidote samples. All samples, each taken as often as it
+holds the patient, are the poison samples.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import stdtr
+
+from survcore.cohort.cox_model import CoxModel
+from survcore.outliers.pool import Pool, draw_pool
+from survcore.runtime import InputError, Progress, span
+from survcore.stats.concordance import Pairs, pairs_by_patient, whole_concordance
+from survcore.stats.cox import CoxFit, blocks
+
+MIN_BOOTSTRAP = 10
+MIN_EVENTS = 3
+SMOOTHING_FITS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Dbht:
+    """The result of `dbht`.
+
+    Attributes
+    ----------
+    table : a row for each patient, in input order.
+        dbht_shift is the antidote mean minus the poison mean, and dbht_shift_error its Monte Carlo standard error.
+        dbht_p is Welch's one-sided p. It shrinks as samples are added, so it is a ranking, not a false-alarm rate.
+        dbht_rank is 1 for the most outlying. Monte Carlo error cannot tell apart the ranks from dbht_rank_low to
+        dbht_rank_high. bht_p is the share of antidote samples that do not raise C.
+    concordance : C of the model of the whole cohort.
+    notes : sentences on how the model and the samples were handled.
+    """
+
+    table: pd.DataFrame = field(repr=False)
+    concordance: float
+    n_bootstrap: int
+    notes: tuple[str, ...]
+    _counts: np.ndarray = field(repr=False)
+    _changes: np.ndarray = field(repr=False)
+    _column: np.ndarray = field(repr=False)
+
+    def antidote(self, row: int) -> np.ndarray:
+        """The change in C in each sample without the patient at this position."""
+        return self._changes[(self._counts[:, self._column[row]] == 0) & ~np.isnan(self._changes)]
+
+    def poison(self, row: int) -> np.ndarray:
+        """The change in C in each sample with the patient, repeated as often as it holds them."""
+        return np.repeat(self._changes, self._counts[:, self._column[row]] * ~np.isnan(self._changes))
+
+
+class _Side(NamedTuple):
+    """For each patient, the means over their antidote samples or over their poison samples."""
+
+    size: np.ndarray
+    change: np.ndarray
+    square: np.ndarray
+    residual: np.ndarray
+    no_gain: np.ndarray
+
+    @property
+    def variance(self) -> np.ndarray:
+        return (self.square - self.change**2).clip(1e-24) * self.size / (self.size - 1).clip(1)
+
+
+def dbht(
+    X: pd.DataFrame | ArrayLike,
+    y: np.ndarray,
+    n_bootstrap: int = 1000,
+    n_jobs: int | None = -1,
+    random_state: int | None = 0,
+    progress: Progress | None = None,
+) -> Dbht:
+    """Rank patients by how much better a Cox model orders the cohort without them than with them.
+
+    `n_bootstrap` is the number of samples a side. The result does not depend on `n_jobs`.
+    """
+    model = fit_for_outliers(X, y, span(progress, 0, 0.05))
+    return dbht_of_model(model, n_bootstrap, n_jobs, random_state, span(progress, 0.05, 1))
+
+
+def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress) -> CoxModel:
+    model = CoxModel().fit(X, y, progress)
+    sets = model.fit_.sets
+    if sets.event.sum() < MIN_EVENTS:
+        raise InputError(
+            f"Outliers cannot be judged from fewer than {MIN_EVENTS} events. Check which values are events."
+        )
+    if sets.last[0] == len(sets.time):
+        raise InputError("Nobody outlived another patient's event, so none can be compared. Check the time column.")
+    if not len(model.fit_.beta):
+        raise InputError("Outliers are judged against a model, and no predictor varies. Choose at least one that does.")
+    return model
+
+
+def dbht_of_model(model: CoxModel, n_bootstrap: int, n_jobs: int | None, seed: int | None, progress: Progress) -> Dbht:
+    if not isinstance(n_bootstrap, int | np.integer) or n_bootstrap < MIN_BOOTSTRAP:
+        raise InputError(f"n_bootstrap must be a whole number of {MIN_BOOTSTRAP} or more. The default is 1,000.")
+    fit, column = model.fit_, np.argsort(model.order_)
+    pairs = Pairs.of(fit.sets.time, fit.sets.event)
+    whole = whole_concordance(pairs, fit.likelihood.risk)
+    pool = draw_pool(fit, n_bootstrap, seed, n_jobs, span(progress, 0, 0.9))
+    changes = pool.concordance - whole
+    known, residuals = _control_variates(fit, pairs, pool, changes, span(progress, 0.9, 0.97))
+    antidote, poison = _sides(pool.counts, changes, residuals, span(progress, 0.97, 1))
+    table = _welch_table(antidote, poison, known, float(np.nanvar(residuals)), n_bootstrap)
+    notes = (*model.notes, *_pool_notes(pool))
+    return Dbht(table.iloc[column].reset_index(drop=True), whole, n_bootstrap, notes, pool.counts, changes, column)
+
+
+def _control_variates(
+    fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split the changes in C into a part that is linear in the counts, whose shift is known, and residuals.
+
+    If a sample's C holds the sum of count × f over patients, and f sums to zero, then that sum shifts patient i by
+    exactly −f[i] (2n − 1) / (n − 1). The f's are the derivative of C in a patient's weight at fixed risks, and the
+    score residuals, through which a patient moves the coefficients. Their multipliers come from least squares.
+    """
+    n, valid = len(fit.x), ~np.isnan(changes)
+    if valid.mean() < 0.999:  # the known shift holds only if samples are not selected
+        return np.zeros(n), changes
+    features = concordance_slope(pairs, fit.x, pool.beta[:SMOOTHING_FITS], span(progress, 0, 0.2))[:, None]
+    if 10 * len(fit.beta) < len(changes):
+        features = np.hstack([features, fit.likelihood.score_residuals(fit.x, span(progress, 0.2, 0.4))])
+    features -= features.mean(axis=0)
+    features /= np.linalg.norm(features, axis=0).clip(1e-12)
+    sums = np.zeros((len(changes), features.shape[1]))
+    for rows in blocks(n, len(changes), span(progress, 0.4, 1)):
+        sums += pool.counts[:, rows] @ features[rows]
+    multipliers = np.linalg.lstsq(sums[valid] - sums[valid].mean(axis=0), changes[valid], rcond=1e-6)[0]
+    return -features @ multipliers * (2 * n - 1) / (n - 1), changes - sums @ multipliers
+
+
+def concordance_slope(pairs: Pairs, x: np.ndarray, betas: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+    """The derivative of C in each patient's weight at fixed risks, averaged over the rows of `betas`."""
+    concordant = np.zeros(len(x))
+    for rows in blocks(len(betas), 4 * len(x), progress):
+        counts, comparable = pairs_by_patient(pairs, betas[rows] @ x.T)
+        concordant += counts.sum(axis=0) / len(betas)
+    return (concordant - comparable * concordant.sum() / comparable.sum()) / (comparable.sum() / 2)
+
+
+def _sides(counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, progress: Progress) -> list[_Side]:
+    values = np.column_stack([np.ones(len(changes)), changes, changes**2, residuals, changes <= 0])
+    values[np.isnan(changes)] = 0
+    sums = np.empty((2, values.shape[1], counts.shape[1]))
+    for rows in blocks(counts.shape[1], len(counts), progress):
+        sums[:, :, rows] = values.T @ (counts[:, rows] == 0), values.T @ counts[:, rows]
+    return [_Side(side[0], *side[1:] / side[0].clip(1)) for side in sums]
+
+
+def _welch_table(antidote: _Side, poison: _Side, known: np.ndarray, noise: float, n_bootstrap: int) -> pd.DataFrame:
+    judged = (antidote.size > 1) & (poison.size > 1)
+    shift = np.where(judged, known + antidote.residual - poison.residual, 0.0)
+    # The two sides share no sample. Poison weights have a mean square of 2.
+    relative_noise = 1 / antidote.size.clip(1) + 2 / poison.size.clip(1)
+    shift_error = np.sqrt(noise * relative_noise)
+    variance = antidote.variance + poison.variance
+    scale = np.sqrt(variance / n_bootstrap)
+    freedom = (n_bootstrap - 1) * variance**2 / (antidote.variance**2 + poison.variance**2)
+    statistic = shift / scale
+    # The variances in the statistic are estimates too.
+    margin = 1.96 * np.sqrt(2 * (shift_error**2 + shift**2 * relative_noise / 8)) / scale
+    ascending = np.sort(-statistic)
+    return pd.DataFrame({
+        "dbht_shift": shift,
+        "dbht_p": stdtr(freedom, -statistic),
+        "dbht_rank": rank_from_top(statistic),
+        "dbht_shift_error": shift_error,
+        "dbht_rank_low": np.searchsorted(ascending, -statistic - margin) + 1,
+        "dbht_rank_high": np.searchsorted(ascending, -statistic + margin, "right"),
+        "bht_p": np.where(antidote.size > 0, antidote.no_gain, 1.0),
+    })  # fmt: skip
+
+
+def rank_from_top(score: np.ndarray) -> np.ndarray:
+    """1 for the highest score. Ties go by position."""
+    return np.argsort(np.argsort(-score, kind="stable")) + 1
+
+
+def _pool_notes(pool: Pool) -> list[str]:
+    notes, size = [], len(pool.concordance)
+    if empty := int(np.isnan(pool.concordance).sum()):
+        notes.append(f"{empty:,} of {size:,} bootstrap samples had no comparable pair, and were left out.")
+    if unsettled := int((~pool.converged).sum()):
+        notes.append(
+            f"In {unsettled:,} of {size:,} bootstrap samples a coefficient grew without limit. "
+            "They count with the ordering of patients that the fit had reached."
+        )
+    return notes

@@ -1,0 +1,200 @@
+"""Cox's model with Efron's ties, on rows that are already in time order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.runtime import Progress, span
+
+MAX_RISK = 300.0  # log hazard ratios are clipped here, so that sums of hazards stay finite
+MAX_STEPS = 60
+BLOCK = 1 << 20  # cells handled between two reports of progress
+
+
+def time_order(time: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """The order that Cox fits need: by time, with events before censorings."""
+    return np.lexsort((~event, time))
+
+
+class RiskSets(NamedTuple):
+    """Outcomes in `time_order`. At the k-th event time, rows `first[k]:` are at risk and `first[k]:last[k]` fail."""
+
+    time: np.ndarray
+    event: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    seen: np.ndarray  # for each row, how many distinct event times it was at risk for
+
+    @classmethod
+    def of(cls, time: np.ndarray, event: np.ndarray) -> "RiskSets":
+        event_times, ties = np.unique(time[event], return_counts=True)
+        first = np.searchsorted(time, event_times)
+        return cls(time, event, first, first + ties, np.searchsorted(event_times, time, "right"))
+
+    def subset(self, kept: np.ndarray) -> "RiskSets":
+        return RiskSets.of(self.time[kept], self.event[kept])
+
+
+class Likelihood:
+    """The partial likelihood at given log hazard ratios, and what follows from it.
+
+    Efron's rule lets d tied events happen in turn: at the k-th, a share k/d of each has left the risk set.
+    """
+
+    def __init__(self, sets: RiskSets, risk: np.ndarray) -> None:
+        self.sets = sets
+        self.risk = risk.clip(-MAX_RISK, MAX_RISK)
+        self.ratio = np.exp(self.risk)
+        self._group = sets.seen[sets.event] - 1  # of each event
+        self._ties = sets.last - sets.first
+        self._gone = (np.flatnonzero(sets.event) - sets.first[self._group]) / self._ties[self._group]
+        self.at_risk = self._sum_at_risk(self.ratio[:, None])[:, 0]
+        self.value = float(self.risk[sets.event].sum() - np.log(self.at_risk).sum())
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """Each patient's cumulative hazard at their own time."""
+        return self._accumulate(np.ones((len(self.at_risk), 1)))[:, 0]
+
+    @property
+    def martingale(self) -> np.ndarray:
+        return self.sets.event - self.expected
+
+    @property
+    def baseline(self) -> np.ndarray:
+        """The cumulative hazard at each distinct event time, for a risk of zero."""
+        return np.cumsum(1 / self.at_risk)[np.cumsum(self._ties) - 1]
+
+    def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+        """For each event, the hazard-weighted mean of `x` among those at risk."""
+        means = np.empty((len(self.at_risk), x.shape[1]))
+        for columns in blocks(x.shape[1], len(x), progress):
+            means[:, columns] = self._sum_at_risk(x[:, columns] * self.ratio[:, None]) / self.at_risk[:, None]
+        return means
+
+    def information(
+        self, x: np.ndarray, means: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None
+    ) -> np.ndarray:
+        """The sum over events of the covariance of `x` among those at risk, each times its `weight` of 0 or more."""
+        if weight is None:
+            return gram(x, self.expected, progress) - gram(means, None, progress)
+        return gram(x, self._accumulate(weight[:, None])[:, 0], progress) - gram(means, weight, progress)
+
+    def score_residuals(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+        """Each patient's share of the gradient."""
+        residuals = x * self.martingale[:, None]
+        for columns in blocks(x.shape[1], len(x), progress):
+            means = self.means(x[:, columns])
+            residuals[:, columns] += self._accumulate(means)
+            residuals[self.sets.event, columns] -= (self._sum_ties(means) / self._ties[:, None])[self._group]
+        return residuals
+
+    def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
+        later = np.zeros((len(values) + 1, values.shape[1]))
+        np.cumsum(values[::-1], axis=0, out=later[-2::-1])
+        gone = self._gone[:, None]
+        return (1 - gone) * later[self.sets.first[self._group]] + gone * later[self.sets.last[self._group]]
+
+    def _sum_ties(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, np.cumsum(self._ties) - self._ties)
+
+    def _accumulate(self, values: np.ndarray) -> np.ndarray:
+        """For each patient, the sum over events of `values` times the chance that the event was theirs."""
+        steps = values / self.at_risk[:, None]
+        totals = np.vstack([np.zeros(values.shape[1]), self._sum_ties(steps).cumsum(axis=0)])[self.sets.seen]
+        totals[self.sets.event] -= self._sum_ties(steps * self._gone[:, None])[self._group]
+        return totals * self.ratio[:, None]
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    """A fit that maximises the log partial likelihood minus `penalty` · `beta`² / 2."""
+
+    x: np.ndarray
+    beta: np.ndarray
+    penalty: np.ndarray
+    likelihood: Likelihood
+    covariance: np.ndarray
+    diverging: np.ndarray  # coefficients whose best value is infinite
+
+    @property
+    def sets(self) -> RiskSets:
+        return self.likelihood.sets
+
+    @property
+    def objective(self) -> float:
+        return self.likelihood.value - float(self.penalty @ self.beta**2) / 2
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return len(self.beta) - float(self.penalty @ np.diag(self.covariance))
+
+
+def fit_cox(
+    x: np.ndarray,
+    sets: RiskSets,
+    penalty: np.ndarray | float = 0.0,
+    start: np.ndarray | None = None,
+    progress: Progress | None = None,
+) -> CoxFit:
+    """Newton's method with step halving. Columns of `x` must be centred, near unit scale, and not collinear."""
+    penalty = np.zeros(x.shape[1]) + penalty
+    beta = np.zeros(x.shape[1]) if start is None else start
+    likelihood = Likelihood(sets, x @ beta)
+    for count in range(MAX_STEPS):
+        report = span(progress, 1 - 0.7**count, 1 - 0.7**count)
+        information = likelihood.information(x, likelihood.means(x, report), progress=report)
+        covariance = _invert(information + np.diag(penalty))
+        gradient = likelihood.martingale @ x - penalty * beta
+        step = covariance @ gradient
+        # Along a direction that separates the outcomes the gain vanishes but the step does not.
+        fit = CoxFit(x, beta, penalty, likelihood, covariance, np.abs(step) > 1e-3 * np.abs(step).max(initial=1.0))
+        if step @ gradient < 1e-12:
+            break
+        for size in 0.5 ** np.arange(30):
+            beta = fit.beta + size * step
+            likelihood = Likelihood(sets, x @ beta)
+            if likelihood.value - penalty @ beta**2 / 2 >= fit.objective - 1e-13 * abs(fit.objective):
+                break
+        else:
+            break
+    return fit
+
+
+def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None = None) -> np.ndarray:
+    """Which columns are not a constant plus a combination of earlier ones, among those who were ever at risk."""
+    compared = x[sets.first[0] :]
+    mean = compared.mean(axis=0)
+    products = gram(compared, None, progress) - len(compared) * np.outer(mean, mean)
+    factor = np.zeros(products.shape)
+    for column in range(len(products)):
+        rest = products[column:, column] - factor[column:, :column] @ factor[column, :column]
+        if rest[0] > 1e-10 * max(products[column, column], 1.0):
+            factor[column:, column] = rest / np.sqrt(rest[0])
+    return np.diag(factor) > 0
+
+
+def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None) -> np.ndarray:
+    """x' diag(weight) x, for weights of 0 or more."""
+    total = np.zeros((x.shape[1], x.shape[1]))
+    for rows in blocks(*x.shape, progress):
+        part = x[rows] if weight is None else x[rows] * np.sqrt(weight[rows].clip(0))[:, None]
+        total += part.T @ part
+    return total
+
+
+def blocks(length: int, width: int, progress: Progress | None = None) -> Iterator[slice]:
+    """Slices of `length` that hold about BLOCK cells each, with a report of progress before each."""
+    size = max(1, BLOCK // max(width, 1))
+    for start in range(0, length, size):
+        if progress is not None:
+            progress(start / length)
+        yield slice(start, start + size)
+
+
+def _invert(information: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(information)
+    return (vectors / values.clip(1e-15 * values.max(initial=1.0))) @ vectors.T
