@@ -18,6 +18,25 @@ class Note:
         return self.text
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """The settled rules by which a file gave its outcomes and gaps, kept for reading new patients."""
+
+    id: str
+    time: tuple[str, ...]
+    event: str
+    start: str | None = None
+    where: dict[str, list[str]] = field(default_factory=dict)  # picks one of several stacked endpoints
+    dated: bool = False
+    date_order: str | None = None
+    unit: str | None = None
+    stated_unit: str | None = None  # by the file, which the user may have overruled
+    event_values: tuple[str, ...] = ()
+    censored_values: tuple[str, ...] = ()
+    competing_values: tuple[str, ...] = ()
+    missing_codes: dict[str, list[float]] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
     """One row a patient.
@@ -34,6 +53,7 @@ class Cohort:
     excluded : rows that were left out, with the columns "row", "id" and "reason".
     left_out : for each column that is not a predictor, why.
     choices : the keywords of `load` that give this cohort again.
+    recipe : None if the cohort was not read from a table.
     """
 
     X: pd.DataFrame
@@ -47,6 +67,7 @@ class Cohort:
     excluded: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["row", "id", "reason"]))
     left_out: dict[str, str] = field(default_factory=dict)
     choices: dict[str, Any] = field(default_factory=dict)
+    recipe: Recipe | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -57,6 +78,13 @@ class Cohort:
     @property
     def n_events(self) -> int:
         return int(self.y["event"].sum())
+
+    @property
+    def summary(self) -> str:
+        """Such as "228 patients: 165 died, 63 censored"."""
+        verb = "died" if self.endpoint == "death" else "had the event"
+        patients = f"{len(self):,} patient{'' if len(self) == 1 else 's'}"
+        return f"{patients}: {self.n_events:,} {verb}, {len(self) - self.n_events:,} censored"
 
     def subset(self, rows: np.ndarray) -> "Cohort":
         """The patients at these positions, or where this mask is true."""

@@ -1,25 +1,241 @@
-"""A file and its choices to a cohort."""
+"""A table and the user's choices to a cohort, one step after another."""
 
-import io
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from survcore.cohort import Cohort
+from survcore.cohort.cohort import Cohort, Note, Recipe
+from survcore.importer import follow_up as clocks
+from survcore.importer import patients, predictors
+from survcore.importer.choices import DATE_ORDERS, Choices
+from survcore.importer.column import Labels
+from survcore.importer.endpoints import Endpoint, choose_endpoint, find_endpoints
+from survcore.importer.follow_up import FollowUp
+from survcore.importer.leaks import LeakTest
+from survcore.importer.messages import Question, count, listing, quoted
+from survcore.importer.patients import Roster
+from survcore.importer.roles import find_id
+from survcore.importer.screening import is_identifier
+from survcore.importer.sources import Source, read_table
+from survcore.importer.status import find_coding
+from survcore.importer.table import Table
+from survcore.importer.vocabulary import meaning_of
+from survcore.runtime import InputError
 from survcore.stats.outcome import make_outcome
 
 
-def load(source: Any, *, name: str | None = None, **choices: Any) -> Cohort:
-    """Read a table laid out as the samples are: ID, time, status, then predictors."""
-    if not isinstance(source, pd.DataFrame):
-        name = name or (Path(source).name if not isinstance(source, bytes) else "")
-        source = pd.read_csv(
-            io.BytesIO(source) if isinstance(source, bytes) else source, keep_default_na=False, na_values=[""]
-        )
-    X = source.iloc[:, 3:].apply(lambda c: c.astype("category" if c.dtype == object else float))
-    y = make_outcome(source.iloc[:, 1], source.iloc[:, 2].isin(choices.get("event_values", ["Dead", "Yes", 1])))
-    unit = "months" if "months" in source.columns[1] else "days"
-    return Cohort(
-        X, y, source.iloc[:, 0].astype(str).to_numpy(), unit, name=name or "", endpoint="death", choices=choices
+@dataclass
+class Reading:
+    """How far a table could be read. It ends with either a cohort or a problem."""
+
+    table: Table
+    choices: Choices
+    offered: list[Endpoint] = field(default_factory=list)
+    id: str = ""
+    endpoint: Endpoint | None = None
+    recipe: Recipe | None = None
+    reasons: dict[str, str] = field(default_factory=dict)  # why columns are left out by default
+    status_counts: dict[str, int] = field(default_factory=dict)
+    cohort: Cohort | None = None
+    problem: InputError | None = None
+
+
+def load(source: Source, *, name: str | None = None, **choices: Any) -> Cohort:
+    """Read a clinical file.
+
+    Parameters
+    ----------
+    source : a path, a file's bytes, or a DataFrame.
+    name : what to call the cohort; by default the file's name.
+    **choices : overrides of any guess, such as `time`, `event`, `event_values`, `id` and `predictors`.
+        docs/files.md lists them all.
+
+    Raises
+    ------
+    InputError : if the file cannot be used, or can be read in several ways. The message lists them.
+    """
+    checked = Choices.of(choices)
+    reading = Reading(read_table(source, name, checked), checked)
+    return _build(reading)
+
+
+def interpret(table: Table, choices: Choices) -> Reading:
+    """As `load`, but a problem is returned beside whatever was settled before it."""
+    reading = Reading(table, choices)
+    try:
+        reading.cohort = _build(reading)
+    except InputError as problem:
+        reading.problem = problem.with_traceback(None)
+    return reading
+
+
+def _build(reading: Reading) -> Cohort:
+    table, choices = reading.table, reading.choices
+    id_column = find_id(table) if choices.id is None else table[choices.id] if choices.id else None
+    reading.id = id_column.name if id_column else ""
+    ids, id_notes = patients.read_ids(table, id_column)
+    roster = Roster(ids, np.full(len(table), "", object), [*table.notes, *id_notes])
+    if table.skipped:
+        skipped = listing(f"row {row} {reason}" for row, reason in sorted(table.skipped.items()))
+        roster.notes.append(Note(f"{count(len(table.skipped), 'row')} left out: {skipped}.", "warning"))
+
+    reading.offered = find_endpoints(table)
+    patients.check_intervals(table, roster, choices)
+    reading.endpoint = endpoint = choose_endpoint(table, choices, reading.offered)
+    where = endpoint.where | {table[name].name: values for name, values in choices.where.items()}
+    patients.restrict(table, roster, where, choices.between)
+    in_subgroup = roster.kept
+    recipe, follow_up = _read_outcome(reading, endpoint, roster)
+    _settle_patients(reading, recipe, roster, follow_up)
+
+    kept = np.flatnonzero(roster.kept)
+    patient = pd.factorize(ids)[0]
+    selection = predictors.Selection(patient, in_subgroup & np.isin(patient, patient[kept]), kept)
+    X = _read_predictors(reading, endpoint, roster, follow_up, selection)
+    competing = follow_up.competing[kept]
+    pinned = replace(
+        choices,
+        sheet=table.sheet if len(table.sheets) > 1 else None,
+        id=reading.id,
+        time=list(endpoint.time),
+        start=endpoint.start,
+        date_order=choices.date_order or recipe.date_order,
+        unit=recipe.unit,
+        event=endpoint.event,
+        event_values=None if endpoint.event in endpoint.time else list(recipe.event_values),
+        competing_values=list(recipe.competing_values) or (None if choices.competing_values is None else []),
+        where=where,
     )
+    codes = {name: table[name].missing_codes for name in X if table[name].kind == "number"}
+    return Cohort(
+        X,
+        make_outcome(follow_up.time[kept], follow_up.event[kept]),
+        ids[kept],
+        recipe.unit,
+        tuple(roster.notes),
+        table.name,
+        choices.event_name or _endpoint_words(endpoint, recipe),
+        competing if (competing != "").any() else None,
+        roster.excluded(table),
+        {name: reading.reasons.get(name, predictors.NOT_CHOSEN) for name in table.columns if name not in X},
+        pinned.keywords(),
+        replace(recipe, missing_codes={name: found for name, found in codes.items() if found}),
+    )
+
+
+def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple[Recipe, FollowUp]:
+    table, choices = reading.table, reading.choices
+    if endpoint.event == endpoint.start or endpoint.event in endpoint.time[len(endpoint.time) > 1 :]:
+        raise Question(f"{endpoint.event!r} cannot be both the time and the event. Choose another column.", "event")
+    recipe = Recipe(reading.id, endpoint.time, endpoint.event, endpoint.start, endpoint.where)
+    if clocks.uses_dates(table, endpoint):
+        order = choices.date_order or clocks.date_order(table, [*endpoint.time, str(endpoint.start)])
+        if choices.unit not in (None, "days"):
+            raise InputError(f"Times from dates are in days, not {choices.unit}. Leave the unit out.")
+        recipe = replace(recipe, dated=True, date_order=order, unit="days")
+    else:
+        stated = clocks.find_unit(table, endpoint.time, roster.kept)
+        recipe = replace(recipe, stated_unit=stated, unit=choices.unit or stated)
+    roster.notes += _time_notes(recipe)
+
+    if endpoint.event in endpoint.time:
+        roster.notes.append(
+            Note(f"Patients with a value in {endpoint.event!r} had the event; the others are censored.")
+        )
+    else:
+        status = table[endpoint.event]
+        reading.status_counts = _tally(status.labels, roster.kept) if status.n_values <= 50 else {}
+        events, competing, notes = find_coding(table, endpoint, choices, roster.kept)
+        censored = tuple(level for level in status.labels.levels if level not in events + competing)
+        recipe = replace(
+            recipe, event_values=tuple(events), censored_values=censored, competing_values=tuple(competing)
+        )
+        roster.notes += [*notes, *_status_notes(recipe)]
+    reading.recipe = recipe
+    if others := [
+        str(other) for other in reading.offered if (other.event, other.where) != (endpoint.event, endpoint.where)
+    ]:
+        roster.notes.append(Note(f"Other endpoints in this file: {quoted(others)}."))
+    return recipe, clocks.read_follow_up(table, recipe)
+
+
+def _settle_patients(reading: Reading, recipe: Recipe, roster: Roster, follow_up: FollowUp) -> None:
+    table, choices = reading.table, reading.choices
+    patients.exclude_faults(roster, follow_up, _time_words(recipe))
+    patients.collapse(table, roster, follow_up, reading.id, choices)
+    has_id = bool(reading.id) and not (table[reading.id].says("row_number") and table[reading.id].kind == "number")
+    others = (column for name, column in table.columns.items() if name not in (reading.id, recipe.event, *recipe.time))
+    patients.check_copies(
+        roster, follow_up, (column for column in others if not is_identifier(column)), has_id, choices.duplicates
+    )
+    if reading.status_counts:
+        reading.status_counts = _tally(table[recipe.event].labels, roster.kept)
+    topic = reading.endpoint.topic if reading.endpoint else ""
+    for name, rows in clocks.contradictions(table, recipe, topic, follow_up).items():
+        if (rows := rows & roster.kept).any():
+            text = (
+                f"Censored by {recipe.event!r}, yet with a value in {name!r}: {roster.named(rows)}. They stay censored."
+            )
+            roster.notes.append(Note(text, "warning"))
+    events = follow_up.event[roster.kept]
+    if not events.any():
+        roster.notes.append(Note("Nobody had the event, so no model can be fitted. Check the event values.", "warning"))
+    elif events.all():
+        roster.notes.append(Note("Everyone had the event, and nobody is censored. Check the event values.", "warning"))
+
+
+def _read_predictors(
+    reading: Reading, endpoint: Endpoint, roster: Roster, follow_up: FollowUp, selection: predictors.Selection
+) -> pd.DataFrame:
+    table, choices = reading.table, reading.choices
+    reserved = {name: "it belongs to another endpoint" for other in reading.offered for name in other.columns}
+    own = dict.fromkeys(endpoint.columns, "it is part of the outcome") | {reading.id: "it is the patient ID"}
+    leaks = LeakTest(follow_up.time[selection.kept], follow_up.event[selection.kept])
+    reading.reasons = predictors.screen(table, selection, leaks, reserved | own)
+    names = predictors.choose(table, choices, reading.reasons, [*endpoint.time, endpoint.event])
+    X, notes = predictors.convert(table, names, choices, selection)
+    roster.notes += [*notes, *predictors.describe(names, reading.reasons, list(own))]
+    return X
+
+
+def _tally(labels: Labels, rows: np.ndarray) -> dict[str, int]:
+    sizes = np.bincount(labels.codes[rows] + 1, minlength=len(labels.levels) + 1)[1:]
+    return dict(zip(labels.levels, sizes.tolist(), strict=True))
+
+
+def _time_words(recipe: Recipe) -> str:
+    first, *others = map(repr, recipe.time)
+    ends = (
+        f"{first} for events, otherwise {'the later of ' if len(others) > 1 else ''}{listing(others)}"
+        if others
+        else first
+    )
+    return f"The time from {recipe.start!r} to {ends}" if recipe.start else f"The time in {ends}"
+
+
+def _time_notes(recipe: Recipe) -> list[Note]:
+    unit = f"in {recipe.unit}" if recipe.unit else "in a unit that the file does not state"
+    notes = [Note(f"Follow-up is {_time_words(recipe).replace('The', 'the', 1)}, {unit}.")]
+    if recipe.date_order:
+        notes.append(Note(f"Dates were read with the {DATE_ORDERS[recipe.date_order]}."))
+    return notes
+
+
+def _status_notes(recipe: Recipe) -> list[Note]:
+    events, censored = (quoted(values) or "no value" for values in (recipe.event_values, recipe.censored_values))
+    notes = [Note(f"In {recipe.event!r}, the event is {events}, and censoring is {censored}.")]
+    if recipe.competing_values:
+        text = f"Competing events count as censored: {quoted(recipe.competing_values)}. Curves then overstate the risk."
+        notes.append(Note(text, "warning"))
+    return notes
+
+
+def _endpoint_words(endpoint: Endpoint, recipe: Recipe) -> str:
+    """What the event is, as far as the file says."""
+    deaths = [meaning_of(value) in ("death", "other_death") for value in recipe.event_values]
+    in_words = any(meaning_of(value) in ("competing", "event", "censored") for value in recipe.event_values)
+    if in_words and endpoint.topic in ("", "death"):
+        return " or ".join("death" if dead else value for value, dead in zip(recipe.event_values, deaths, strict=True))
+    return endpoint.topic or ("death" if deaths and all(deaths) else "event")

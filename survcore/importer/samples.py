@@ -44,13 +44,13 @@ SAMPLES = {
         "418 patients with biliary cholangitis. Transplant competes with death.",
         "Mayo Clinic PBC trial (Therneau and Grambsch, 2000)",
         _FOLDER / "pbc.csv",
-        {"event_values": ["Dead"]},
     ),
     "melanoma": Sample(
         "Melanoma",
         "205 patients after surgery, most of them censored.",
         "Danish melanoma cohort, from R's MASS package",
         _FOLDER / "melanoma.csv",
+        {"event_name": "death from melanoma"},
     ),
     "simulated": Sample(
         "Simulated cohort",

@@ -1,0 +1,75 @@
+"""`survcore inspect`: say how a file is read."""
+
+import argparse
+import json
+import shlex
+from typing import TYPE_CHECKING, Any
+
+from survcore.cli.load_options import add_load_options, as_flags, choices_from
+from survcore.runtime import InputError
+
+if TYPE_CHECKING:
+    from survcore.cohort import Cohort
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a CSV, text, Excel, SPSS, Stata, SAS or Parquet file")
+    parser.add_argument("--json", action="store_true", help="print the reading, or the problem, as JSON")
+    add_load_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from survcore.importer import Question, load
+
+    try:
+        cohort = load(args.file, **choices_from(args))
+    except InputError as problem:
+        answers = problem.answers if isinstance(problem, Question) else {}
+        if args.json:
+            print(json.dumps({"error": str(problem), "candidates": list(answers.values())}, indent=2))
+        if not (isinstance(problem, Question) and answers):
+            raise
+        ways = "".join(f"\n  {shlex.join(as_flags(answer))}" for answer in answers.values())
+        raise InputError(f"{problem.text} Add one of:{ways}") from None
+    print(json.dumps(_as_data(cohort), indent=2) if args.json else _as_text(cohort))
+    return 0
+
+
+def _as_data(cohort: "Cohort") -> dict[str, Any]:
+    import numpy as np
+
+    gaps = cohort.X.isna().sum()
+    return {
+        "file": cohort.name,
+        "patients": len(cohort),
+        "events": cohort.n_events,
+        "endpoint": cohort.endpoint,
+        "unit": cohort.unit,
+        "median_time": float(np.median(cohort.y["time"])),
+        "predictors": {
+            name: {"type": "number", "missing": int(gaps[name])}
+            if dtype.kind == "f"
+            else {"type": "category", "missing": int(gaps[name]), "levels": list(dtype.categories)}
+            for name, dtype in cohort.X.dtypes.items()
+        },
+        "left_out": cohort.left_out,
+        "excluded": cohort.excluded.to_dict("records"),
+        "notes": [{"level": note.level, "text": note.text} for note in cohort.notes],
+        "choices": cohort.choices,
+    }
+
+
+def _as_text(cohort: "Cohort") -> str:
+    from survcore.importer.messages import listing
+
+    lines = [
+        f"{cohort.name}: {cohort.summary}",
+        f"Endpoint: {cohort.endpoint}",
+        f"Predictors: {listing(cohort.X, 60) or 'none'}",
+        "",
+        *(f"{'!' if note.level == 'warning' else '-'} {note}" for note in cohort.notes),
+        "",
+        f"The same reading, with nothing guessed about the outcome: {shlex.join(as_flags(cohort.choices))}",
+    ]
+    # A file's own control characters must not reach the terminal.
+    return "\n".join("".join(c if c.isprintable() else "\ufffd" for c in line) for line in lines)

@@ -1,0 +1,143 @@
+"""The keywords of `load`, checked and put in one form."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from survcore.importer.messages import quoted
+from survcore.importer.vocabulary import DAYS_IN
+from survcore.runtime import InputError
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+OPTIONS: dict[str, Iterable[str]] = {
+    "decimal": (".", ","),
+    "date_order": DATE_ORDERS,
+    "unit": DAYS_IN,
+    "duplicates": ("drop", "keep"),
+    "conflicts": ("drop",),
+}
+# These decide the table of cells; the others only interpret it.
+TABLE_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal", "missing", "not_missing")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple | set | Mapping):
+        raise ValueError("one name or value")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _texts(value: Any) -> list[str]:
+    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return [_text(item) for item in (value if several else [value])]
+
+
+def _by_column(convert: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
+    def check(value: Any) -> dict[str, Any]:
+        if not isinstance(value, Mapping):
+            raise ValueError("a dictionary with column names as its keys")
+        return {_text(name): convert(item) for name, item in value.items()}
+
+    return check
+
+
+def _one_of(options: Iterable[str]) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        if _text(value) not in options:
+            raise ValueError(f"one of {quoted(options)}")
+        return _text(value)
+
+    return check
+
+
+def _range(value: Any) -> list[float | None]:
+    try:
+        low, high = (None if end in (None, "") else float(end) for end in value)
+    except (TypeError, ValueError):
+        raise ValueError("a lowest and a highest number for each column, either of which may be None") from None
+    return [low, high]
+
+
+def _row(value: Any) -> int:
+    if not _text(value).isdecimal():
+        raise ValueError("a row number from 1, or 0 if there is no header")
+    return int(_text(value))
+
+
+def _separator(value: Any) -> str:
+    mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(value), str(value))
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
+        raise ValueError("one character, or 'tab' or 'space'")
+    return mark
+
+
+def _encoding(value: Any) -> str:
+    try:
+        "".encode(_text(value))
+    except (LookupError, ValueError):
+        raise ValueError("the name of a text encoding, such as 'utf_8' or 'cp1250'") from None
+    return _text(value)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user has decided. None, or an empty collection, leaves it to the importer. See docs/files.md."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    decimal: str | None = None
+    missing: list[str] = field(default_factory=list)
+    not_missing: list[str] = field(default_factory=list)
+    id: str | None = None
+    time: list[str] = field(default_factory=list)
+    start: str | None = None
+    date_order: str | None = None
+    unit: str | None = None
+    event: str | None = None
+    event_values: list[str] | None = None
+    competing_values: list[str] | None = None
+    event_name: str | None = None
+    where: dict[str, list[str]] = field(default_factory=dict)
+    between: dict[str, list[float | None]] = field(default_factory=dict)
+    duplicates: str | None = None
+    conflicts: str | None = None
+    predictors: list[str] | None = None
+    include: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)
+    references: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Choices":
+        checked = {}
+        for key, value in keywords.items():
+            if key not in _CHECKS:
+                raise InputError(f"There is no choice called {key!r}. Use one of {', '.join(_CHECKS)}.")
+            try:
+                if value is not None:
+                    checked[key] = _CHECKS[key](value)
+            except ValueError as wanted:
+                raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
+        return cls(**checked)
+
+    def keywords(self) -> dict[str, Any]:
+        """Only what differs from the defaults."""
+        made = {key: value for key, value in vars(self).items() if value != getattr(_DEFAULTS, key)}
+        return made | ({"time": self.time[0]} if len(self.time) == 1 else {})
+
+
+_DEFAULTS = Choices()
+_LISTS = ("missing", "not_missing", "time", "event_values", "competing_values", "predictors", "include", "exclude")
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    **{choice.name: _texts if choice.name in _LISTS else _text for choice in fields(Choices)},
+    **{key: _one_of(options) for key, options in OPTIONS.items()},
+    "encoding": _encoding,
+    "separator": _separator,
+    "header_row": _row,
+    "where": _by_column(_texts),
+    "between": _by_column(_range),
+    "types": _by_column(_one_of(("number", "category"))),
+    "references": _by_column(_text),
+}

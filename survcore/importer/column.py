@@ -1,0 +1,161 @@
+"""One column of cells, seen as numbers or as labels."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from survcore.importer.dates import looks_like_date
+from survcore.importer.numbers import Numbers, missing_codes, plain_numbers, written_numbers
+from survcore.importer.vocabulary import MISSING, Name, fold, parse_name
+
+FEW = 6  # with no more values than this, "0, 1, 2, >2" is a category
+
+
+class Style(NamedTuple):
+    """How a file writes numbers and gaps."""
+
+    decimal: str | None = "."
+    missing: frozenset[str] = frozenset()
+    not_missing: frozenset[str] = frozenset()
+
+
+class Labels(NamedTuple):
+    levels: list[str]
+    codes: np.ndarray  # each row's level, or -1
+    respelled: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    cells: pa.Array  # text, as written
+    label: str = ""  # the file's description of the column
+    value_labels: dict[str, str] = field(default_factory=dict)  # the codes behind the cells, in their order
+    typed: bool = False  # the file stored numbers, so a point is a decimal point
+    style: Style = field(default_factory=Style)
+
+    @cached_property
+    def names(self) -> list[Name]:
+        return [parse_name(text) for text in (self.name, self.label) if text]
+
+    def says(self, key: str) -> bool:
+        return any(name.says(key) for name in self.names)
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """The cells trimmed, with null for every spelling of a gap."""
+        texts = pc.utf8_trim_whitespace(self.cells)
+        lower, gaps = pc.utf8_lower(texts), (MISSING | self.style.missing) - self.style.not_missing
+        if pc.any(pc.is_in(texts, pa.array(["+", "++", "+++"]))).as_py():
+            gaps -= {"-"}
+        return pc.if_else(pc.is_in(lower, pa.array(gaps, pa.string())), None, texts)
+
+    @cached_property
+    def _plain(self) -> np.ndarray | None:
+        mark = "." if self.typed else self.style.decimal
+        values = None if self.style.missing else plain_numbers(self.cells, mark)
+        return plain_numbers(self.texts, mark) if values is None else values
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        if self._plain is None:
+            return written_numbers(self.texts, "." if self.typed else self.style.decimal, self.name)
+        named = [float(code) for code in self.style.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+        return Numbers(np.where(np.isin(self._plain, named), np.nan, self._plain) if named else self._plain)
+
+    @cached_property
+    def missing_codes(self) -> list[float]:
+        return [code for code in missing_codes(self.numbers.values) if f"{code:g}" not in self.style.not_missing]
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        if self._plain is not None:
+            return ~np.isnan(self.numbers.values)
+        return self.texts.is_valid().to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def kind(self) -> str:
+        """One of "empty", "number", "date" and "text"."""
+        if not self.filled.any():
+            return "empty"
+        if self._plain is not None:
+            return "number"
+        sample = self.texts.drop_null()[:200].unique().to_pylist()
+        if 2 * sum(map(looks_like_date, sample)) > len(sample):
+            return "date"
+        return "number" if any(re.match(r"\W*\d", text) for text in sample) and self._mostly_numbers() else "text"
+
+    def _mostly_numbers(self) -> bool:
+        numbers = self.numbers
+        read = numbers.values[~np.isnan(numbers.values)]
+        unread = self.filled.sum() - len(read)
+        if not (unread or numbers.bounded or numbers.unit):
+            return True
+        measured = len(pd.unique(read)) > FEW or (read % 1 != 0).any() or bool(parse_name(numbers.unit).unit)
+        return bool(measured and unread <= max(1, 0.2 * len(read)) and numbers.bounded < len(read))
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Equal for equal values, and -1 for gaps. Cheaper than `labels` for a column of measurements."""
+        return pd.factorize(self.numbers.values)[0] if self.kind == "number" else self.labels.codes
+
+    @cached_property
+    def n_values(self) -> int:
+        return int(self.codes.max(initial=-1)) + 1
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The distinct values in their natural order. Spellings of one label become the commonest of them."""
+        if self.kind == "number" and (self._plain is not None or self._only_numbers()):
+            codes, values = pd.factorize(self.numbers.values, sort=True)
+            return Labels([f"{value:.17g}" if abs(value) > 1e14 else f"{value:.15g}" for value in values], codes)
+        encoded = self.texts.dictionary_encode()
+        rows = encoded.indices.fill_null(-1).to_numpy()
+        spellings = [tidy(text) for text in encoded.dictionary.to_pylist()]
+        keys = [fold(text) for text in spellings]
+        usual: dict[str, str] = {}
+        for index in np.argsort(-np.bincount(rows + 1, minlength=len(keys) + 1)[1:], kind="stable"):
+            usual.setdefault(keys[index], spellings[index])
+        given = {fold(label): place for place, label in enumerate(self.value_labels.values())}
+        order = sorted(usual, key=lambda key: (given.get(key, len(given)), _natural(key)))
+        place = {key: index for index, key in enumerate(order)}
+        respelled = {(text, usual[key]) for text, key in zip(spellings, keys, strict=True) if text != usual[key]}
+        codes = np.array([*map(place.__getitem__, keys), -1])[rows]
+        return Labels([usual[key] for key in order], codes, tuple(sorted(respelled)))
+
+    def _only_numbers(self) -> bool:
+        numbers = self.numbers
+        return not (numbers.bounded or numbers.unit or np.isnan(numbers.values[self.filled]).any())
+
+    def level(self, value: str) -> str | None:
+        """The label that the user means by `value`, which may be a code or another spelling."""
+        levels = {fold(level): level for level in self.labels.levels}
+        truth = {"true": "1", "false": "0", "1": "true", "0": "false"}.get(fold(value), value)
+        coded = [level for level in levels.values() if level.startswith(f"{value}:")]
+        tried = (value, self.value_labels.get(value, value), *coded, truth)
+        return next((levels[fold(text)] for text in tried if fold(text) in levels), None)
+
+    def holds(self, levels: list[str]) -> np.ndarray:
+        """The rows that have one of these labels."""
+        return np.array([*(level in levels for level in self.labels.levels), False])[self.labels.codes]
+
+    def by_row(self) -> np.ndarray:
+        """Each row's label, or ""."""
+        return np.array([*self.labels.levels, ""], object)[self.labels.codes]
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _natural(key: str) -> tuple:
+    """Sorts 2 before 10, and "<65" before "65-80" before ">80"."""
+    side = {"<": 0, "≤": 0, ">": 2, "≥": 2}.get(key[:1], 1)
+    return side, re.sub(r"\d+", lambda digits: digits[0].zfill(20), key)

@@ -1,0 +1,257 @@
+"""The endpoints that a file holds: which time goes with which status."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from survcore.importer.choices import Choices
+from survcore.importer.column import Column
+from survcore.importer.messages import Question, quoted
+from survcore.importer.roles import CLEAR, LIKELY, WEAK, Role, is_date, status_role, time_role
+from survcore.importer.table import Table
+from survcore.importer.vocabulary import parse_name
+
+_MOST_ROLES = 60
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """With several times, the first is the time of the event, and the others end the follow-up of those without.
+
+    If `event` is that first column, having a value in it is the event.
+    """
+
+    time: tuple[str, ...]
+    event: str
+    start: str | None = None
+    topic: str = ""
+    where: dict[str, list[str]] = field(default_factory=dict)
+    score: float = 0
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (*self.time, self.event, self.start, *self.where))))
+
+    def keywords(self) -> dict[str, Any]:
+        chosen = {"time": list(self.time) if len(self.time) > 1 else self.time[0], "event": self.event}
+        return chosen | ({"start": self.start} if self.start else {}) | ({"where": self.where} if self.where else {})
+
+    def __str__(self) -> str:
+        time = (f"{self.start} to " if self.start else "") + " or ".join(self.time)
+        parts = [*(values[0] for values in self.where.values()), time, *{self.event} - set(self.time)]
+        return ", ".join(parts)
+
+
+def find_endpoints(table: Table, event: Column | None = None) -> list[Endpoint]:
+    """Every endpoint that names and values suggest; or, given the status, every time that could go with it."""
+    columns = list(table.columns.values())
+    times = sorted((role for role in map(time_role, columns) if role.score), key=lambda role: -role.score)[:_MOST_ROLES]
+    dates = [Role(column, column.names[-1], WEAK, column.names[-1].topic) for column in columns if is_date(column)]
+    if event:
+        statuses = [status_role(event)._replace(score=CLEAR)]
+    else:
+        statuses = _statuses(columns, times)
+    has_death = any(status.topic == "death" and status.score == CLEAR for status in map(status_role, columns))
+    found = []
+    for status in statuses:
+        options = [*_from_durations(status, times, has_death), *_from_dates(status, dates)]
+        best = max((option.score for option in options), default=0)
+        found += [option for option in options if option.score == best]
+    if not event:
+        found += _without_status(times, dates, {endpoint.topic or "death" for endpoint in found})
+    return _unstack(table, sorted(found, key=lambda endpoint: -endpoint.score))
+
+
+def choose_endpoint(table: Table, choices: Choices, offered: list[Endpoint]) -> Endpoint:
+    """The endpoint that the user named, completed from the file; by default, overall survival."""
+    time = tuple(table[name].name for name in choices.time)
+    start, event = (table[name].name if name else None for name in (choices.start, choices.event))
+    where = {table[name].name: values for name, values in choices.where.items()}
+    if time and event:
+        fits = _unstack(table, [Endpoint(time, event, start, status_role(table[event]).topic)])
+    elif event:
+        fits = [found for found in offered if found.event == event] or find_endpoints(table, table[event])
+    elif time:
+        fits = [found for found in offered if found.time == time] or _for_time(table, time)
+    else:
+        fits = offered
+    if start:
+        fits = [replace(found, start=start) for found in fits if found.start or time]
+    fits = _within(table, fits, where)
+    if not fits:
+        raise _nothing_found(table, bool(time), bool(event))
+    main = [found for found in fits if found.topic in ("", "death")]
+    first = max(main or fits, key=lambda found: found.score)
+    rivals = [found for found in main if found.score == first.score] if main else fits
+    if any(not _same(table, first, rival) for rival in rivals if rival.where == first.where or not first.where):
+        answers = {str(found): found.keywords() for found in fits}
+        raise Question("More than one time and event could be meant.", "event", answers)
+    return first
+
+
+def _statuses(columns: list[Column], times: list[Role]) -> list[Role]:
+    """Columns that look like a status, and flags named after a time, as CVD is after TIMECVD."""
+    stems = {time.stem for time in times if time.column.filled.mean() > 0.9} - {""}
+    found = []
+    for role in map(status_role, columns):
+        paired = role.stem in stems and role.column.n_values in (2, 3) and not role.name.has("time", "duration")
+        if role.score >= LIKELY or paired:
+            found.append(role)
+    return sorted(found, key=lambda role: -role.score)[:_MOST_ROLES]
+
+
+def _fit(time: Role, status: Role, has_death: bool) -> int:
+    """How well two names go together; 0 if they do not."""
+    named = time.name.has("time") or status.name.has("letter")
+    if time.stem and time.stem == status.stem and (named or max(time.score, status.score) > WEAK):
+        return 4
+    if len(time.stem) == 1 and status.topic and status.stem.startswith(time.stem):
+        return 4  # rtime and recur
+    if min(time.score, status.score) < LIKELY:
+        return 3 if time.stem and status.stem.startswith(time.stem) and status.score == CLEAR else 0
+    if time.topic and status.topic:
+        both = {time.topic, status.topic}
+        return 3 if len(both) == 1 else 2 if both == {status.topic, f"{status.topic} or death"} != {"death"} else 0
+    if time.topic or status.topic:
+        # A general follow-up time ends at death, so it cannot also be the time to an earlier event.
+        return 2 if "death" in (time.topic, status.topic) else 0 if has_death and status.topic else 1
+    return 2
+
+
+def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[Endpoint]:
+    found = []
+    for time in times:
+        fit = _fit(time, status, has_death)
+        if not fit or time.column is status.column:
+            continue
+        names, score = (time.column.name,), time.score + status.score + fit
+        if (time.topic or time.name.has("event")) and _is_partial(time.column, status.column):
+            names = (*names, *_ends_of_follow_up(time, times))
+            score -= 0.5 if len(names) > 1 else 3
+        topic = status.topic or time.topic or (status.stem if fit == 4 else "")
+        found.append(Endpoint(names, status.column.name, topic=topic, score=score))
+    return found
+
+
+def _is_partial(time: Column, status: Column) -> bool:
+    """Whether the time is absent for nearly everyone of some status."""
+    known = status.codes >= 0
+    filled = np.bincount(status.codes[known], time.filled[known]) / np.bincount(status.codes[known])
+    return bool(filled.min() < 0.5 < filled.max())
+
+
+def _ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[str]:
+    """The last contact and, for an event other than death, the death."""
+    others = [role for role in roles if role.column is not event_time.column]
+    contacts = [role for role in others if not role.topic and _is_contact(role)]
+    best = max((role.score for role in contacts), default=0)
+    deaths = [role for role in others if role.topic == "death" != event_time.topic] if contacts else []
+    return [role.column.name for role in [*(role for role in contacts if role.score == best), *deaths[:1]]]
+
+
+def _is_contact(role: Role) -> bool:
+    return role.column.says("last_contact") and not role.column.says("not_contact")
+
+
+def _origins(dates: list[Role]) -> list[Role]:
+    return [
+        role for role in dates if role.column.says("origin") and not (role.topic or role.column.says("last_contact"))
+    ]
+
+
+def _from_dates(status: Role, dates: list[Role]) -> list[Endpoint]:
+    topic = status.topic or "death"
+    marks = [role for role in dates if role.topic == topic or (not role.topic and role.name.has("event"))]
+    options: list[tuple[str, ...]] = []
+    for mark in marks:
+        ends = _ends_of_follow_up(mark, dates) if _is_partial(mark.column, status.column) else []
+        options.append((mark.column.name, *ends))
+    if not marks and topic == "death":
+        options = [(role.column.name,) for role in dates if not role.topic and _is_contact(role)]
+    return [
+        Endpoint(time, status.column.name, origin.column.name, status.topic, score=status.score + 1)
+        for origin in _origins(dates)
+        for time in options
+        if status.score >= LIKELY
+    ]
+
+
+def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> list[Endpoint]:
+    """A date of death that the living lack is a status too."""
+    found = []
+    starts: list[str | None] = [origin.column.name for origin in _origins(dates)]
+    for roles, origins in ((times, [None]), (dates, starts)):
+        for mark in roles:
+            ends = _ends_of_follow_up(mark, roles)
+            if mark.topic and mark.topic not in taken and ends and not mark.column.filled.all():
+                time = (mark.column.name, *ends)
+                found += [Endpoint(time, time[0], start, mark.topic, score=1) for start in origins]
+    return found
+
+
+def _for_time(table: Table, time: tuple[str, ...]) -> list[Endpoint]:
+    role = time_role(table[time[0]])._replace(score=CLEAR)
+    statuses = _statuses(list(table.columns.values()), [role])
+    found = [endpoint for status in statuses for endpoint in _from_durations(status, [role], has_death=False)]
+    return _unstack(table, [replace(endpoint, time=time) for endpoint in found])
+
+
+def _unstack(table: Table, endpoints: list[Endpoint]) -> list[Endpoint]:
+    """In CDISC's layout, each row holds one endpoint of one patient, and a column says which."""
+    used = {name for endpoint in endpoints for name in endpoint.columns}
+    stacks = [column for column in table.named("stacked") if column.kind == "text" and column.name not in used]
+    if not stacks or stacks[0].n_values > _MOST_ROLES:
+        return endpoints
+    key = min(stacks, key=lambda column: max(map(len, column.labels.levels)))
+    wording = max(stacks, key=lambda column: max(map(len, column.labels.levels))).by_row()
+    found = []
+    for level in dict.fromkeys(filter(None, key.by_row())):
+        words = wording[key.holds([level])][0] or level
+        topic = parse_name(f"{level} {words}").topic or words
+        where = {key.name: [level]} if key.n_values > 1 else {}
+        found += [replace(endpoint, topic=topic, where=where) for endpoint in endpoints]
+    return found
+
+
+def _within(table: Table, endpoints: list[Endpoint], where: dict[str, list[str]]) -> list[Endpoint]:
+    """Of stacked endpoints, those that the user's subgroup allows."""
+    allowed = {name: {table[name].level(value) for value in values} for name, values in where.items()}
+    inside = [
+        found
+        for found in endpoints
+        if all(values[0] in allowed.get(name, values) for name, values in found.where.items())
+    ]
+    return inside or endpoints
+
+
+def _same(table: Table, one: Endpoint, other: Endpoint) -> bool:
+    """Whether two endpoints differ only in wording, coding or unit."""
+    first, second = table[one.event].codes, table[other.event].codes
+    pairs = len(np.unique((first + 1) * (second.max() + 2) + second + 1))
+    if one.event != other.event and not pairs == len(np.unique(first)) == len(np.unique(second)):
+        return False
+    if (one.time, one.start) == (other.time, other.start):
+        return True
+    if one.start or other.start or len(one.time + other.time) > 2:
+        return False
+    a, b = (table[endpoint.time[0]].numbers.values for endpoint in (one, other))
+    with np.errstate(all="ignore"):
+        return bool(np.nanmax(np.abs(a / np.nanmax(a) - b / np.nanmax(b)), initial=0) < 0.01)
+
+
+def _nothing_found(table: Table, has_time: bool, has_event: bool) -> Question:
+    columns = list(table.columns.values())
+    flags = [column.name for column in columns if column.kind != "empty" and column.n_values <= 4]
+    if has_time or (not has_event and any(time_role(column).score >= LIKELY for column in columns)):
+        hint = f" The candidates: {quoted(flags)}." if flags else ""
+        return Question(
+            f"No column clearly says who had the event at the follow-up time. Choose the event.{hint}", "event"
+        )
+    numbers = [column.name for column in columns if column.kind in ("number", "date") and column.name not in flags]
+    hint = f" The candidates: {quoted(numbers)}." if numbers else ""
+    return Question(
+        "No column clearly holds the follow-up time. Survival analysis needs each patient's time to the event or "
+        f"last contact, or the dates that it runs between. Choose the time, or add it to the file.{hint}",
+        "time",
+    )

@@ -1,0 +1,39 @@
+"""Questions for the user, and the wording that notes share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from survcore.runtime import InputError
+
+SHOWN = 8
+
+
+class Question(InputError):
+    """The file can be read in more than one way.
+
+    `topic` is the keyword of `load` that is needed. `answers` maps each reading, in words, to the keywords that give it.
+    """
+
+    def __init__(self, text: str, topic: str = "", answers: dict[str, dict[str, Any]] | None = None) -> None:
+        self.text, self.topic, self.answers = text, topic, answers or {}
+        calls = [", ".join(f"{key}={value!r}" for key, value in answer.items()) for answer in self.answers.values()]
+        super().__init__(f"{text} Choose one of: {'; '.join(calls[: 2 * SHOWN])}." if calls else text)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Question, (self.text, self.topic, self.answers)
+
+
+def listing(items: Iterable[object], shown: int = SHOWN) -> str:
+    """ "a, b and c", cut short if it is long."""
+    words = [str(item) for item in items]
+    if len(words) > shown:
+        words = [*words[:shown], f"{len(words) - shown:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(items: Iterable[str]) -> str:
+    return listing(map(repr, items))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

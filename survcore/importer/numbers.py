@@ -1,0 +1,136 @@
+"""Text to numbers: decimal commas, thousands marks, detection limits, units and missing codes."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from survcore.importer.messages import Question
+from survcore.importer.vocabulary import MISSING_NUMBERS
+
+_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
+_WRITTEN_WITH = {
+    ".": r"^[-+]?(\d+|\d{1,3}([ ']\d{3})+|[1-9]\d{0,2}(,\d{3})+|\d{1,2}(,\d\d)+,\d{3})?(\.\d*)?([eE][-+]?\d+)?$",
+    ",": r"^[-+]?(\d+|\d{1,3}([ ']\d{3})+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][-+]?\d+)?$",
+}
+_PARTS = (
+    r"^(?P<bound>[<>≤≥]?=?) ?[$€£]?(?P<number>[-+]?[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)"
+    r" ?(?P<unit>[\pL%°€][\pL\d/%°^. ]*)?$"
+)
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray  # NaN where a cell is a gap or is not a number
+    bounded: int = 0  # cells such as "<0.1", read as their limit
+    unit: str = ""  # written after the numbers
+    other_units: tuple[str, ...] = ()  # cells in these were not read
+
+
+def decimal_mark(cells: pa.Array) -> str | None:
+    """The mark that most of these cells prove, if any does."""
+    cells = cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d"))
+    point, comma = (_matches(cells, pattern) for pattern in _WRITTEN_WITH.values())
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    return None if points == commas else "." if points > commas else ","
+
+
+def plain_numbers(cells: pa.Array, mark: str | None) -> np.ndarray | None:
+    """The quick way, for a column of bare numbers. None if it holds anything else."""
+    if mark != ".":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".") if mark else cells
+    with suppress(pa.ArrowInvalid):
+        if len(cells) > 1000:
+            cells[:100].cast(pa.float64())  # failing on a whole column is slow
+        return _finite(cells.cast(pa.float64()))
+    return None
+
+
+def written_numbers(cells: pa.Array, mark: str | None, name: str) -> Numbers:
+    """Whatever can be read as a number. The column's own evidence of a decimal mark outranks the file's `mark`."""
+    encoded = cells.dictionary_encode()
+    rows = encoded.indices.fill_null(-1).to_numpy()
+    texts = pc.replace_substring(pc.utf8_normalize(encoded.dictionary, "NFKC"), "−", "-")
+    parts = pc.extract_regex(texts, _PARTS)
+    bound, number, unit = (pc.struct_field(parts, index).fill_null("") for index in range(3))
+    mark = decimal_mark(number) or mark or _mark_by_size(number, name)
+    values = _convert(number, mark)
+    if (unread := np.isnan(values) & _matches(number, r"\d")).any():
+        values[unread] = _convert(number.filter(unread), "," if mark == "." else ".")
+
+    counts = np.bincount(rows + 1, minlength=len(texts) + 1)[1:]
+    units = pc.utf8_lower(pc.utf8_rtrim(unit, ". ")).to_numpy(zero_copy_only=False)
+    usual, others = _usual_unit(units, counts)
+    values[np.isin(units, others)] = np.nan
+    return Numbers(np.append(values, np.nan)[rows], int(counts[_matches(bound, ".")].sum()), usual, others)
+
+
+def missing_codes(values: np.ndarray) -> list[float]:
+    """Codes such as 999 and -99, where they lie too far from the other values to be measurements."""
+    codes: list[float] = []
+    while True:
+        ends = {np.fmin.reduce(values), np.fmax.reduce(values)} & MISSING_NUMBERS
+        found = [float(code) for code in ends if _is_code(code, values)]
+        if not found:
+            return codes
+        codes += found
+        values = values[~np.isin(values, found)]
+
+
+def _is_code(code: float, values: np.ndarray) -> bool:
+    rest = values[~np.isnan(values) & (values != code)]
+    if len(rest) < 3:
+        return False
+    if code < 0:
+        return bool(rest.min() >= 0 or rest.min() in MISSING_NUMBERS or (code < -9 and rest.min() > code / 4))
+    largest = np.abs(rest).max()
+    if code == 9:
+        return bool(largest <= 2 and (rest % 1 == 0).all() and (values == code).sum() > 1)
+    return bool(largest < code / 3 and (code > 99 or largest < 10 or (values == code).sum() > 2))
+
+
+def _usual_unit(units: np.ndarray, counts: np.ndarray) -> tuple[str, tuple[str, ...]]:
+    totals: dict[str, int] = {}
+    for index in np.flatnonzero(units != ""):
+        totals[units[index]] = totals.get(units[index], 0) + counts[index]
+    usual = max(totals, key=totals.__getitem__, default="")
+    if 2 * totals.get(usual, 0) < counts[units == ""].sum():
+        return "", tuple(totals)  # a few "3a" or "2 weeks" among bare numbers
+    return usual, tuple(unit for unit in totals if unit.rstrip("s") != usual.rstrip("s"))
+
+
+def _mark_by_size(numbers: pa.Array, name: str) -> str:
+    """Settle "1,234" by its neighbours: beside 850, it is above a thousand."""
+    unsure = numbers.filter(_matches(numbers, _EITHER))
+    if not len(unsure):
+        return "."
+    example = unsure[0].as_py()
+    whole = _convert(numbers.filter(_matches(numbers, r"^\d+$")), ".")
+    largest = _convert(pc.replace_substring(unsure, ",", "."), ".").max()
+    if len(whole) and max(100, 5 * largest) <= whole.max() < 1000:
+        return "." if "," in example else ","
+    if "." in example:
+        return "."
+    raise Question(
+        f"In {name!r}, the comma of {example!r} could mark decimals or thousands.",
+        "decimal",
+        {"It marks thousands": {"decimal": "."}, "It marks decimals": {"decimal": ","}},
+    )
+
+
+def _convert(numbers: pa.Array, mark: str) -> np.ndarray:
+    valid = _matches(numbers, _WRITTEN_WITH[mark]) & _matches(numbers, r"^[-+]?[.,]?\d")
+    bare = pc.replace_substring_regex(numbers, "[ ',]" if mark == "." else "[ '.]", "")
+    return _finite(pc.if_else(valid, pc.replace_substring(bare, ",", "."), None).cast(pa.float64()))
+
+
+def _finite(numbers: pa.Array) -> np.ndarray:
+    values = numbers.to_numpy(zero_copy_only=False)
+    return np.where(np.abs(values) < 1e150, values + 0.0, np.nan)  # adding zero turns -0 into 0
+
+
+def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)

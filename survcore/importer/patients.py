@@ -1,0 +1,248 @@
+"""From rows to patients: subgroups, rows without an outcome, repeated IDs and copies."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Note
+from survcore.importer.choices import Choices
+from survcore.importer.column import Column
+from survcore.importer.follow_up import BAD_TIME, NEGATIVE, NO_STATUS, NO_TIME, FollowUp
+from survcore.importer.messages import Question, count, listing, quoted
+from survcore.importer.table import Table
+from survcore.runtime import InputError
+
+
+@dataclass
+class Roster:
+    """Every row's patient, and why the row is left out, or ""."""
+
+    ids: np.ndarray
+    reasons: np.ndarray
+    notes: list[Note]
+
+    @property
+    def kept(self) -> np.ndarray:
+        return self.reasons == ""
+
+    def exclude(self, rows: np.ndarray, reason: str) -> np.ndarray:
+        """Returns the rows that were still in."""
+        rows = rows & self.kept
+        self.reasons[rows] = reason
+        return rows
+
+    def named(self, rows: np.ndarray) -> str:
+        return f"ID {listing(pd.unique(self.ids[rows]))}"
+
+    def excluded(self, table: Table) -> pd.DataFrame:
+        out = ~self.kept
+        rows = {
+            "row": np.array([*table.rows[out], *table.skipped], int),
+            "id": np.array([*self.ids[out], *[""] * len(table.skipped)], object),
+            "reason": np.array([*self.reasons[out], *table.skipped.values()], object),
+        }
+        return pd.DataFrame(rows).sort_values("row", ignore_index=True)
+
+
+def read_ids(table: Table, column: Column | None) -> tuple[np.ndarray, list[Note]]:
+    if column is None:
+        ids = np.arange(1, len(table) + 1).astype(str).astype(object)
+        return ids, [Note("No column identifies the patients, so they are numbered in the order of their rows.")]
+    texts = column.texts.to_pylist()
+    ids = [
+        re.sub(r"^(\d+)\.0$", r"\1", text) if text else f"(row {row})"
+        for text, row in zip(texts, table.rows, strict=True)
+    ]
+    notes = [Note(f"Patients are identified by {column.name!r}.")]
+    if absent := texts.count(None):
+        notes.append(Note(f"{count(absent, 'row')} without an ID counted as one patient each.", "warning"))
+    return np.array(ids, object), notes
+
+
+def restrict(table: Table, roster: Roster, where: dict[str, list[str]], between: dict[str, list[float | None]]) -> None:
+    rules = {}
+    for name, values in where.items():
+        column = table[name]
+        levels = [column.level(value) or "" for value in values]
+        if not levels or not all(levels):
+            raise InputError(f"Choose values that {column.name!r} has: {quoted(column.labels.levels)}.")
+        rules[f"{column.name} is {' or '.join(levels)}"] = column.holds(levels)
+    for name, (low, high) in between.items():
+        column = table[name]
+        if column.kind != "number":
+            raise InputError(f"{column.name!r} does not hold numbers, so it has no range. Choose some of its values.")
+        limits = [f"at {side} {end:g}" for side, end in (("least", low), ("most", high)) if end is not None]
+        numbers = column.numbers.values
+        inside = (numbers >= (-np.inf if low is None else low)) & (numbers <= (np.inf if high is None else high))
+        rules[f"{column.name} is {' and '.join(limits) or 'known'}"] = inside & ~np.isin(numbers, column.missing_codes)
+    for rule, inside in rules.items():
+        outside = roster.exclude(~inside, f"is outside the rows where {rule}")
+        roster.notes.append(Note(f"Only rows where {rule} are used; {count(outside.sum(), 'row')} left out."))
+    if not roster.kept.any():
+        raise InputError(f"No row is left where {listing(rules)}. Widen the subgroup.")
+
+
+def exclude_faults(roster: Roster, follow_up: FollowUp, time_words: str) -> None:
+    """Leave out rows with no outcome, unless there are so many that the file is being misread."""
+    faults = follow_up.faults[roster.kept]
+    for fault, share, advice in (
+        (BAD_TIME, 0.1, "Correct them, or name them as missing codes"),
+        (NEGATIVE, 0.2, "Check the columns chosen, and the order of day and month"),
+    ):
+        rows = roster.kept & (follow_up.faults == fault)
+        if rows.sum() > max(2, share * len(faults)):
+            raise Question(
+                f"{time_words} {fault} in {count(rows.sum(), 'row')}: {roster.named(rows)}. {advice}.", "time"
+            )
+    for rows, who in ((follow_up.event, "with"), (~follow_up.event, "without")):
+        rows = rows & roster.kept & (follow_up.faults != NO_STATUS)
+        if rows.sum() > 2 and (follow_up.faults[rows] != "").mean() > 0.8:
+            raise Question(
+                f"{time_words} is missing for most patients {who} the event, and leaving them out would bias every "
+                "result. Choose a time of the event and a time of last contact.",
+                "time",
+            )
+    for fault in (NO_STATUS, BAD_TIME, NO_TIME, NEGATIVE):
+        if (rows := roster.exclude(follow_up.faults == fault, fault)).any():
+            text = f"{count(rows.sum(), 'row')} left out, as {'it' if rows.sum() == 1 else 'each'} {fault}"
+            roster.notes.append(Note(f"{text}: {roster.named(rows)}.", "warning"))
+    if not roster.kept.any():
+        raise Question("No row has both a time and a status. Check the columns chosen for them.", "time")
+
+
+def check_intervals(table: Table, roster: Roster, choices: Choices) -> None:
+    """Rows that run from a start to a stop need methods for late entry and changing predictors."""
+    starts, stops = (
+        [
+            column
+            for column in table.named(key)
+            if column.kind == "number" and not any(n.has("date") for n in column.names)
+        ]
+        for key in ("interval_start", "interval_stop")
+    )
+    late = [column for column in starts if np.nanmax(column.numbers.values) > 0]
+    if late and stops and not choices.time:
+        raise Question(
+            f"The rows run from {late[0].name!r} to {stops[0].name!r}. Such start/stop rows, for late entry or "
+            "predictors that change, cannot be analysed here. Give one row a patient, with the predictors at time "
+            "zero; or, if these are just the two ends of follow-up, choose them as the start and the time.",
+            "time",
+        )
+    if late and late[0].name != choices.start and late[0].name not in choices.time:
+        text = f"{late[0].name!r} may be a time of late entry, but everyone is counted as at risk from time zero."
+        roster.notes.append(Note(text, "warning"))
+
+
+def collapse(table: Table, roster: Roster, follow_up: FollowUp, id_name: str, choices: Choices) -> None:
+    """Keep one row of each patient."""
+    kept = np.flatnonzero(roster.kept)
+    patient = pd.factorize(roster.ids)[0]
+    outcome = _row_keys([follow_up.time[kept], follow_up.event[kept], follow_up.competing[kept]])
+    clashing = np.isin(patient, patient[kept][_varies(patient[kept], outcome)]) & roster.kept
+    if clashing.any():
+        n_clashing, who = len(set(patient[clashing])), roster.named(clashing)
+        if choices.conflicts != "drop" or clashing.sum() == len(kept):
+            answers = _ways_to_split(table, patient, kept)
+            if clashing.sum() <= len(kept) / 4 or n_clashing == 1 < len(
+                set(patient[kept])
+            ):  # or the rest is a biased few
+                answers[f"Leave out the {count(n_clashing, 'patient')}"] = {"conflicts": "drop"}
+            answers[f"{id_name} is not the patient: count every row"] = {"id": ""}
+            raise Question(
+                f"{id_name!r} repeats with conflicting times or statuses for {count(n_clashing, 'patient')}: {who}. "
+                "Each patient needs one outcome; repeated events and start/stop rows cannot be analysed here.",
+                "conflicts",
+                answers,
+            )
+        roster.exclude(clashing, "conflicts with another row of this patient")
+        roster.notes.append(Note(f"{count(n_clashing, 'patient')} with conflicting rows left out: {who}.", "warning"))
+    n_rows = roster.kept.sum()
+    if roster.exclude(_repeats(patient, roster.kept), "repeats a patient who is counted once").any():
+        roster.notes.append(Note(f"{n_rows:,} rows describe {count(roster.kept.sum(), 'patient')}, each counted once."))
+
+
+def check_copies(
+    roster: Roster, follow_up: FollowUp, others: Iterable[Column], has_id: bool, choice: str | None
+) -> None:
+    """Rows equal in the outcome and in all `others`. A copy on both sides of a split flatters every score."""
+    kept = np.flatnonzero(roster.kept)
+    outcome = _row_keys([follow_up.time[kept], follow_up.event[kept]])
+    profile = _row_keys([np.zeros(len(kept))], (column.codes[kept] for column in others))
+    copies = np.zeros(len(roster.ids), bool)
+    copies[kept] = pd.Series(_row_keys([outcome, profile])).duplicated()
+    if not (found := int(copies.sum())):
+        return
+    rows = count(found, "row")
+    if choice == "drop":
+        roster.exclude(copies, "is a duplicate of an earlier row")
+        roster.notes.append(Note(f"{rows} left out as duplicates of earlier rows."))
+    elif _beyond_chance(found, outcome, profile):
+        if not (choice or has_id):
+            raise Question(
+                f"{rows} of {len(kept):,} duplicate an earlier row, more than chance explains, and no ID tells the "
+                "patients apart. Copies make out-of-bag scores far too good.",
+                "duplicates",
+                {
+                    "Drop the copies": {"duplicates": "drop"},
+                    "Keep them: they are different patients": {"duplicates": "keep"},
+                },
+            )
+        text = (
+            f"{rows} kept that duplicate earlier rows: {roster.named(copies)}. If they are copies, scores are too good."
+        )
+        roster.notes.append(Note(text, "warning"))
+
+
+def varies_within(patient: np.ndarray, column: Column, rows: np.ndarray) -> bool:
+    rows = rows & (column.codes >= 0)
+    return bool(_varies(patient[rows], column.codes[rows]).any())
+
+
+def _varies(group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The rows whose value is not the one that their group ends with."""
+    last = np.zeros(group.max(initial=0) + 1, values.dtype)
+    last[group] = values
+    return last[group] != values
+
+
+def _repeats(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
+    repeated = np.zeros(len(keys), bool)
+    repeated[among] = pd.Series(keys[among]).duplicated()
+    return repeated
+
+
+def _row_keys(first: list[np.ndarray], more: Iterable[np.ndarray] = ()) -> np.ndarray:
+    """Equal for rows that are equal in every array. It stops reading once all rows differ."""
+    keys = np.zeros(len(first[0]), np.int64)
+    for values in chain(first, more):
+        keys = pd.factorize(keys * (len(keys) + 1) + pd.factorize(values)[0])[0]
+        if keys.max() + 1 == len(keys):
+            break
+    return keys
+
+
+def _beyond_chance(found: int, outcome: np.ndarray, profile: np.ndarray) -> bool:
+    """Compare with the duplicates that arise when outcomes are dealt to profiles at random."""
+    n, random = len(outcome), np.random.default_rng(0)
+    pairs = [float((sizes * (sizes - 1)).sum()) / 2 for sizes in (np.bincount(outcome), np.bincount(profile))]
+    dealt = np.mean([n - 1 - _row_keys([random.permutation(outcome), profile]).max() for _ in range(5)])
+    # Doubled, since outcomes do depend on profiles. The bound is Chernoff's, on a Poisson count.
+    expected = 2 * min(pairs[0] * pairs[1] / (n * (n - 1) / 2), dealt + 1)
+    return bool(found > expected and found - expected + found * np.log(expected / found) < np.log(0.01))
+
+
+def _ways_to_split(table: Table, patient: np.ndarray, kept: np.ndarray) -> dict[str, dict]:
+    """A column such as an event type, each of whose values picks at most one row of a patient."""
+    for column in table.columns.values():
+        if column.kind != "empty" and 1 < column.n_values <= 8 and column.filled.all():
+            sizes = np.bincount(column.codes[kept])
+            if sizes.min() == sizes.max() and _row_keys([patient[kept], column.codes[kept]]).max() + 1 == len(kept):
+                return {
+                    f"Use the rows where {column.name} is {level}": {"where": {column.name: [level]}}
+                    for level in column.labels.levels
+                }
+    return {}

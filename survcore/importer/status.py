@@ -1,0 +1,165 @@
+"""Which values of the status are events, which are censored, and which compete."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.cohort import Note
+from survcore.importer.choices import Choices
+from survcore.importer.column import Column
+from survcore.importer.endpoints import Endpoint
+from survcore.importer.event_pattern import event_like_value
+from survcore.importer.messages import Question, quoted
+from survcore.importer.roles import LIKELY, is_date, status_role, time_role
+from survcore.importer.table import Table
+from survcore.importer.vocabulary import legend_of, meaning_of
+
+MOST_VALUES = 50
+
+
+class Coding(NamedTuple):
+    events: list[str]
+    competing: list[str]
+    notes: tuple[Note, ...] = ()
+
+
+def find_coding(table: Table, endpoint: Endpoint, choices: Choices, rows: np.ndarray) -> Coding:
+    column = table[endpoint.event]
+    if not 0 < column.n_values <= MOST_VALUES:
+        raise Question(
+            f"{column.name!r} has {column.n_values:,} different values, so it cannot say who had the event. "
+            "Choose a status column.",
+            "event",
+        )
+    notes: tuple[Note, ...] = ()
+    if choices.event_values is None:
+        events, notes = _propose(table, endpoint, rows)
+    else:
+        events = _levels(column, choices.event_values)
+    others = [level for level in column.labels.levels if level not in events]
+    stated = choices.competing_values
+    competing = _competing(column, others) if stated is None else _levels(column, stated)
+    return Coding(events, [level for level in competing if level in others], notes)
+
+
+def meanings(column: Column) -> dict[str, str]:
+    """What each value says, by the legend in the column's name if it has one."""
+    legend = legend_of(f"{column.name}, {column.label}")
+    explained = not legend.keys().isdisjoint(column.labels.levels)
+    return {level: meaning_of(legend.get(level, "") if explained else level) for level in column.labels.levels}
+
+
+def _levels(column: Column, values: list[str]) -> list[str]:
+    found = {value: column.level(value) for value in values}
+    if absent := [value for value, level in found.items() if level is None]:
+        raise Question(
+            f"{column.name!r} never has the value {quoted(absent)}. Choose from {quoted(column.labels.levels)}.",
+            "event_values",
+        )
+    return [level for level in column.labels.levels if level in found.values()]
+
+
+def _competing(column: Column, others: list[str]) -> list[str]:
+    """Of the values that are not the event, those that are not plain censoring either."""
+    said = meanings(column)
+    if column.names[0].has("censor"):
+        return []
+    plain = [level for level in others if said[level] in ("censored", "no") or level.startswith("0:")]
+    known = [level for level in others if said[level] in ("competing", "other_death", "death", "event")]
+    return [level for level in others if level not in plain and (level in known or "0" in plain)] if plain else []
+
+
+def _propose(table: Table, endpoint: Endpoint, rows: np.ndarray) -> tuple[list[str], tuple[Note, ...]]:
+    column = table[endpoint.event]
+    levels = column.labels.levels
+    if (events := _by_words(column, endpoint.topic)) is not None:
+        return events, ()
+    if column.names[0].text == "cnsr" and column.kind == "number":
+        return [level for level in levels if level == "0"], ()
+    if len(levels) == 2 and (witness := _by_witness(table, endpoint)):
+        return [witness], ()
+    usual, certain = _by_convention(column)
+    if len(levels) == 1 and usual is not None:
+        return [level for level in levels if level == usual], ()
+    if len(levels) == 2 and (usual is not None or column.names[0].has("censor")):
+        shown = None if certain else event_like_value(table, endpoint, rows)
+        if usual is not None and shown in (None, usual):
+            return [usual], ()
+        if usual is None and shown is not None:
+            text = (
+                f"The name {column.name!r} does not say which value is the event. {shown!r} was taken, as it comes "
+                "earlier and depends on the predictors. Check that this is right."
+            )
+            return [shown], (Note(text, "warning"),)
+    raise Question(
+        f"Which values of {column.name!r} mean that the event happened?",
+        "event_values",
+        {level: {"event_values": [level]} for level in levels},
+    )
+
+
+def _by_words(column: Column, topic: str) -> list[str] | None:
+    levels, said = column.labels.levels, meanings(column)
+    if {level[:2] for level in levels} <= {"0:", "1:"}:
+        return [level for level in levels if level[0] == "1"]  # cBioPortal
+    deaths, other_deaths, events, censored, competing = (
+        [level for level in levels if said[level] == meaning]
+        for meaning in ("death", "other_death", "event", "censored", "competing")
+    )
+    censored += [level for level in levels if said[level] == "no"] if deaths or events else []
+    if column.names[0].topic_word == "os" or "or death" in topic:
+        deaths, other_deaths = deaths + other_deaths, []
+    if "or death" in topic:
+        deaths, events = deaths + events, []
+    elif events and topic not in ("", "death"):
+        deaths, other_deaths, competing = [], [], competing + deaths + other_deaths
+    if (other_deaths and topic != "death from the disease") or (deaths and events):
+        return None
+    unknown = [level for level in levels if level not in deaths + other_deaths + events + censored + competing]
+    if not unknown:
+        return deaths + events if deaths or events or not competing else None
+    # Of two values, one settles the other, unless it is a lone letter that may stand for another word.
+    known = set(levels) - set(unknown)
+    if len(known) == len(unknown) == 1 and not competing and not re.fullmatch("[A-Za-z]", known.pop()):
+        return deaths + events or unknown
+    return None
+
+
+def _by_convention(column: Column) -> tuple[str | None, bool]:
+    """The value that is the event by the column's name, and whether the name leaves no doubt."""
+    name, said = status_role(column).name, meanings(column)
+    yes, no = (next((level for level in said if said[level] == meaning), "") for meaning in ("yes", "no"))
+    if set(said.values()) <= {"yes", "no"} and len(set(said.values())) == len(said):
+        negated = {"not", "non", "free", "without"} & set(name.rest) or name.text.startswith("no ")
+        if negated or (name.has("alive") and name.topic):
+            return None, False
+        if name.has("alive") or "censored" in name.text:
+            return no, name.has("alive")
+        if name.has("censor") or (
+            ("surviv" in name.text or "free" in column.name.lower()) and not name.has("status", "event")
+        ):
+            return None, False
+        return yes, bool(name.topic or name.has("event"))
+    if set(said) <= {"1", "2"} and name.has("status", "event") and not name.has("censor", "alive"):
+        return "2", False
+    return None, False
+
+
+def _by_witness(table: Table, endpoint: Endpoint) -> str | None:
+    """The value that another column shows to be the event: a date of death, or a status that leaves no doubt."""
+    column = table[endpoint.event]
+    for other in table.columns.values():
+        name, happened = other.names[-1], None
+        if other is column:
+            continue
+        if name.topic and name.topic == (endpoint.topic or "death") and (is_date(other) or time_role(other).score):
+            happened = other.filled
+        elif (role := status_role(other)).score >= LIKELY and role.topic == (endpoint.topic or "death"):
+            usual, certain = _by_convention(other)
+            happened = other.holds(_by_words(other, role.topic) or ([usual] if certain and usual else []))
+        if happened is not None:
+            shares = [happened[column.labels.codes == code].mean() for code in (0, 1)]
+            if min(shares) <= 0.1 and max(shares) >= 0.9:
+                return column.labels.levels[int(np.argmax(shares))]
+    return None

@@ -1,0 +1,108 @@
+"""The file on the Data page. It replaces the analysis in use only once it gives a cohort."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import streamlit as st
+
+from survcore.analysis import Analysis
+from survcore.importer import Choices, Reading, interpret, read_table
+from survcore.importer.choices import TABLE_CHOICES
+from survcore.runtime import InputError
+from survcore.ui import state
+
+# When a choice changes, those that were made for its old value are forgotten.
+_FOR_EVENT = ("event_values", "competing_values", "event_name")
+_FOR_TIME = ("unit", "date_order")
+_DEPENDENTS = {"event": _FOR_EVENT, "time": _FOR_TIME, "start": _FOR_TIME, "id": ("conflicts",)}
+_RENAMES_COLUMNS = ("sheet", "header_row", "separator", "encoding")
+
+
+@dataclass(eq=False)
+class Draft:
+    data: bytes
+    name: str
+    keywords: dict[str, Any]
+    analysis: Analysis | None = None  # the last one that came from this file
+    wanted: bool = True  # the user has asked for a change that is not in use yet
+    stale: bool = True
+    reading: Reading | None = None
+    problem: InputError | None = None
+    sheets: list[str] = field(default_factory=list)
+    number: int = field(default_factory=lambda: _next_number())
+
+    def change(self, **keywords: Any) -> None:
+        """None hands a choice back to the importer."""
+        changed = [key for key, value in keywords.items() if value != self.keywords.get(key)]
+        kept = {
+            key: value
+            for key, value in self.keywords.items()
+            if not any(key in _DEPENDENTS.get(c, ()) for c in changed)
+        }
+        if set(changed) & set(_RENAMES_COLUMNS):
+            kept = {key: value for key, value in kept.items() if key in TABLE_CHOICES}
+        if "sheet" in changed:
+            kept.pop("header_row", None)
+        self.keywords = {key: value for key, value in (kept | keywords).items() if value is not None}
+        if changed:
+            self.stale = self.wanted = True
+
+    def forget_choices(self) -> None:
+        self.change(**dict.fromkeys(self.keywords))
+
+    def read(self) -> None:
+        """The bytes are parsed again only if a choice about their layout has changed."""
+        earlier, self.reading, self.stale = self.reading, None, False
+        try:
+            choices = Choices.of(self.keywords)
+            same = earlier and all(getattr(earlier.choices, key) == getattr(choices, key) for key in TABLE_CHOICES)
+            table = earlier.table if earlier and same else read_table(self.data, self.name, choices)
+        except InputError as problem:
+            self.problem = problem.with_traceback(None)
+        else:
+            self.reading, self.sheets = interpret(table, choices), table.sheets
+            self.problem = self.reading.problem
+
+    def successor(self) -> Analysis | None:
+        """The analysis that the user's change leads to."""
+        if not (self.wanted and self.reading and self.reading.cohort):
+            return None
+        in_use = self.analysis is not None and self.analysis is state.current()
+        return (
+            self.analysis.reread(self.reading.cohort)
+            if self.analysis and in_use
+            else Analysis(self.data, self.reading.cohort)
+        )
+
+    def widget(
+        self, widget: Callable[..., Any], label: str, value: Any, on_change: Callable[..., None], /, **options: Any
+    ) -> None:
+        """A widget that always shows `value`, and hands the user's change to `on_change`."""
+        key = f"data-{self.number}-{options.pop('key', label)}"
+        st.session_state[key] = value
+        widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
+
+
+def current() -> Draft | None:
+    """Other pages may have put another analysis in use, and then the page follows it."""
+    draft, analysis = st.session_state.get("draft"), state.current()
+    if analysis is not None and st.session_state.get("draft_beside") != state.widget_key("draft"):
+        draft = Draft(analysis.data, analysis.cohort.name, dict(analysis.cohort.choices), analysis, wanted=False)
+        put(draft)
+    return draft
+
+
+def put(draft: Draft) -> None:
+    st.session_state["draft"], st.session_state["draft_beside"] = draft, state.widget_key("draft")
+
+
+def discard() -> None:
+    """Back to the analysis in use."""
+    for key in ("draft", "draft_beside", "opened"):
+        st.session_state.pop(key, None)
+
+
+def _next_number() -> int:
+    st.session_state["draft_number"] = st.session_state.get("draft_number", 0) + 1
+    return st.session_state["draft_number"]
