@@ -62,6 +62,12 @@ class CoxDesign:
             x[:, column] = (np.where(np.isnan(values), gap, known) - self.centre[column]) / self.scale[column]
         return x
 
+    def numbers(self, X: pd.DataFrame, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The names of the numeric terms, and their values in the file's units, with NaN for gaps."""
+        names = self.encoder.names
+        names = [names[self.terms[column].predictor] for column in np.flatnonzero(self.numeric)]
+        return names, X[names].to_numpy(float, na_value=np.nan).T.take(rows, axis=1).T
+
     def select(self, kept: np.ndarray) -> "CoxDesign":
         columns = np.flatnonzero(kept)
         return replace(
@@ -75,6 +81,10 @@ class CoxDesign:
     @property
     def constant(self) -> np.ndarray:
         return np.isinf(self.scale)
+
+    @property
+    def numeric(self) -> np.ndarray:
+        return np.array([not self.encoder.predictors[term.predictor].levels for term in self.terms], bool)
 
     def name(self, chosen: np.ndarray) -> str:
         """The terms where `chosen` is true, for a sentence."""

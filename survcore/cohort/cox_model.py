@@ -47,7 +47,7 @@ class CoxModel:
 
     def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Log hazard ratios against the average training patient: higher is worse."""
-        beta = self.fit_.beta if self.rotation_ is None else self.rotation_ @ self.fit_.beta
+        beta = self.term_coefficients(self.fit_.beta)
         # Not a matrix product, which can round equal rows differently and so break their ties.
         risk = np.zeros(len(frame := self.design_.encoder.align(X)))
         for column, coefficient in zip(self.design_.matrix(frame).T, beta, strict=True):
@@ -61,6 +61,10 @@ class CoxModel:
         hazard = np.r_[0.0, self.fit_.likelihood.baseline][steps]
         survival = np.outer(-np.exp(self.predict(X).clip(-MAX_RISK, MAX_RISK)), hazard)
         return np.exp(survival, out=survival)
+
+    def term_coefficients(self, beta: np.ndarray) -> np.ndarray:
+        """Coefficients of the columns of `fit_`, as coefficients of the terms of `design_`."""
+        return beta if self.rotation_ is None else self.rotation_ @ beta
 
     def _drop(self, x: np.ndarray, dropped: np.ndarray, reason: str) -> np.ndarray:
         if not dropped.any():

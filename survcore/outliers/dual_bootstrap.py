@@ -126,7 +126,7 @@ def _control_variates(
     n, valid = len(fit.x), ~np.isnan(changes)
     if valid.mean() < 0.999:  # the known shift holds only if samples are not selected
         return np.zeros(n), changes
-    features = concordance_slope(pairs, fit.x, pool.beta[:SMOOTHING_FITS], span(progress, 0, 0.2))[:, None]
+    features = concordance_slope(pairs, pool.beta[:SMOOTHING_FITS] @ fit.x.T, span(progress, 0, 0.2))[:, None]
     if 10 * len(fit.beta) < len(changes):
         features = np.hstack([features, fit.likelihood.score_residuals(fit.x, span(progress, 0.2, 0.4))])
     features -= features.mean(axis=0)
@@ -138,13 +138,14 @@ def _control_variates(
     return -features @ multipliers * (2 * n - 1) / (n - 1), changes - sums @ multipliers
 
 
-def concordance_slope(pairs: Pairs, x: np.ndarray, betas: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-    """The derivative of C in each patient's weight at fixed risks, averaged over the rows of `betas`."""
-    concordant = np.zeros(len(x))
-    for rows in blocks(len(betas), 4 * len(x), progress):
-        counts, comparable = pairs_by_patient(pairs, betas[rows] @ x.T)
-        concordant += counts.sum(axis=0) / len(betas)
-    return (concordant - comparable * concordant.sum() / comparable.sum()) / (comparable.sum() / 2)
+def concordance_slope(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+    """The derivative of C in each patient's weight at fixed risks, averaged over the rows of `risks`."""
+    concordant = np.zeros(risks.shape[1])
+    for rows in blocks(len(risks), 4 * len(concordant), progress):
+        counts, comparable = pairs_by_patient(pairs, risks[rows])
+        concordant += counts.sum(axis=0) / len(risks)
+    ends = max(comparable.sum(), 1)
+    return (concordant - comparable * concordant.sum() / ends) / (ends / 2)
 
 
 def _sides(counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, progress: Progress) -> list[_Side]:

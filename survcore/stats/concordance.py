@@ -20,7 +20,7 @@ class Pairs(NamedTuple):
     """Who can be compared: i with j if i had the event and `outlived[j] > outlived[i]`."""
 
     outlived: np.ndarray  # how many distinct event times each patient is known to have survived
-    event: np.ndarray
+    event: np.ndarray  # 1 or 0; or a weight for the pairs that each event leads
     depth: int  # the bits that `outlived` needs
 
     @classmethod
@@ -41,7 +41,12 @@ def concordance(time: ArrayLike, event: ArrayLike, risk: ArrayLike, weight: Arra
         raise InputError("Times, events, risks and weights differ in length. Give one of each a patient.")
     if np.isnan(risk).any():
         raise InputError("Some risks are missing. Give one for each patient.")
-    return float(concordances(Pairs.of(time, event), risk[None], weight[None], tolerance=0.0)[0])
+    return float(resampled_concordance(Pairs.of(time, event), risk, weight[None])[0])
+
+
+def resampled_concordance(pairs: Pairs, risk: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """C of one set of risks under each row of `counts`, which is samples by patients."""
+    return concordances(pairs, risk[None], counts, tolerance=0.0)
 
 
 def whole_concordance(pairs: Pairs, risk: np.ndarray) -> float:
@@ -50,7 +55,7 @@ def whole_concordance(pairs: Pairs, risk: np.ndarray) -> float:
 
 
 def concordances(pairs: Pairs, risks: np.ndarray, weights: np.ndarray, tolerance: float = ROUNDING) -> np.ndarray:
-    """C for each row of `risks` and `weights`, which are samples by patients."""
+    """C for each row of `risks` and `weights`, which are samples by patients. One row of risks serves all."""
     risks, weights = kernel_array(risks), kernel_array(weights)
     concordant = _count_lower(pairs, np.argsort(risks), risks, weights, tolerance, False)
     with np.errstate(invalid="ignore"):
@@ -75,15 +80,16 @@ def _count_lower(
 
     `orders` sorts each row of `risks` upwards. Patients of no weight are skipped, unless `everyone` is set.
     """
-    lower = np.zeros(risks.shape)
+    lower = np.zeros(weights.shape)
     tree = np.zeros(2 << pairs.depth)
     rows = np.zeros(risks.shape[1] + 1, np.uint32)
-    for sample in range(len(risks)):
-        risk, weight, found = risks[sample], weights[sample], lower[sample]
+    for sample in range(len(weights)):
+        own = sample % len(risks)
+        risk, weight, found = risks[own], weights[sample], lower[sample]
         for node in range(len(tree)):
             tree[node] = 0.0
         size = 0
-        for row in orders[sample]:
+        for row in orders[own]:
             rows[size] = row
             size += (weight[np.uint32(row)] != 0) | everyone
         start = 0

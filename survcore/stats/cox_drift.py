@@ -30,9 +30,9 @@ class Drift(NamedTuple):
         variance = squared - 2 * centre * timed + centre**2 * plain - cross @ fit.covariance @ cross
         return cls((clock - centre) @ (x[event] - means), variance)
 
-    def p_value(self, chosen: np.ndarray) -> float:
-        """The p for the coefficients where `chosen` is true, together. NaN if the events cannot show a change."""
-        values, vectors = np.linalg.eigh(self.variance[np.ix_(chosen, chosen)])
+    def p_value(self, chosen: np.ndarray | slice = slice(None)) -> float:
+        """The p for the `chosen` coefficients together. NaN if the events cannot show a change."""
+        values, vectors = np.linalg.eigh(self.variance[chosen][:, chosen])
         informed = values > 1e-7
         if not informed.any():
             return np.nan

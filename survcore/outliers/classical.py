@@ -1,0 +1,84 @@
+"""The residuals and influence measures that Pinto, Carvalho and Vinga compare with DBHT."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.outliers.pool import batch_size
+from survcore.runtime import Progress, run_tasks
+from survcore.stats.concordance import Pairs, concordances
+from survcore.stats.cox import CoxFit, Likelihood
+from survcore.stats.cox_refit import refit
+
+EXACT_DISPLACEMENT = 1000  # patients; in a larger cohort only the most influential are refitted
+REFITTED = 100
+TOLERANCE = 1e-8  # C moves in steps, so a comparison of single deletions needs closer fits than a bootstrap mean
+
+
+class Influence(NamedTuple):
+    step: np.ndarray  # patients by coefficients: the first-order change in the fit without that patient
+    dfbeta: np.ndarray  # the length of that change, in standard errors
+    gain: np.ndarray  # twice the log-likelihood that it wins
+
+    @classmethod
+    def of(cls, fit: CoxFit, progress: Progress | None = None) -> "Influence":
+        residuals = fit.likelihood.score_residuals(fit.x, progress)
+        step = residuals @ -fit.covariance
+        squares = np.einsum("ij,ij,j->i", step, step, 1 / np.diag(fit.covariance))
+        return cls(step, np.sqrt(squares), -np.einsum("ij,ij->i", step, residuals))
+
+
+def deviance(likelihood: Likelihood) -> np.ndarray:
+    martingale = likelihood.martingale
+    squares = -2 * (martingale + np.log(np.where(likelihood.sets.event, likelihood.expected, 1)))
+    return np.sign(martingale) * np.sqrt(squares.clip(0))
+
+
+def likelihood_displacement(fit: CoxFit, influence: Influence, n_jobs: int | None, progress: Progress) -> np.ndarray:
+    """Twice the maximised log partial likelihood without each patient, minus twice that with everyone."""
+    n = len(fit.x)
+    rise, curvature = _rise_at_fixed_risks(fit.likelihood)
+    found = 2 * rise + influence.gain
+    rows = np.arange(n) if n <= EXACT_DISPLACEMENT else np.argsort(-influence.gain - curvature)[:REFITTED]
+    fits = leave_each_out(fit, np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs, progress)
+    found[rows] = 2 * (fits.objective - fit.objective)
+    return found
+
+
+def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
+    """What deleting each patient adds to the log partial likelihood, to second order; and that second-order term."""
+    sets, ratio = likelihood.sets, likelihood.ratio
+    ties = sets.last - sets.first
+    earlier = np.r_[0, ties.cumsum()][sets.seen - sets.event]  # the events that each patient outlived
+    first, second = (ratio**k * np.r_[0, (likelihood.at_risk**-k).cumsum()][earlier] / k for k in (1, 2))
+    group = sets.seen[sets.event] - 1
+    among_ties = (likelihood.expected - first)[sets.event]
+    own = np.log(likelihood.at_risk[earlier[sets.event]]) - likelihood.risk[sets.event]
+    rise = first + second
+    rise[sets.event] += own + among_ties - (np.bincount(group, among_ties) / ties)[group]
+    return rise, second
+
+
+class Deletions(NamedTuple):
+    beta: np.ndarray
+    objective: np.ndarray
+    concordance: np.ndarray
+
+
+def leave_each_out(
+    fit: CoxFit, present: np.ndarray, rows: np.ndarray, start: np.ndarray, n_jobs: int | None, progress: Progress
+) -> Deletions:
+    """Refit the `present` patients without each of `rows` in turn, from that row of `start`."""
+    size = batch_size(fit)
+    tasks = [(rows[at : at + size], start[at : at + size]) for at in range(0, len(rows), size)]
+    delete = partial(_delete_batch, fit, Pairs.of(*fit.sets[:2]), present)
+    return Deletions(*map(np.concatenate, zip(*run_tasks(delete, tasks, n_jobs, progress), strict=True)))
+
+
+def _delete_batch(fit: CoxFit, pairs: Pairs, present: np.ndarray, task: tuple[np.ndarray, np.ndarray]) -> Deletions:
+    rows, start = task
+    counts = np.tile(present.astype(float), (len(rows), 1))
+    counts[np.arange(len(rows)), rows] = 0
+    fits = refit(fit, counts, start, TOLERANCE)
+    return Deletions(fits.beta, fits.objective, concordances(pairs, fits.beta @ fit.x.T, counts))

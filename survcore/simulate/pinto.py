@@ -1,0 +1,117 @@
+"""The twelve scenarios of Pinto, Carvalho and Vinga, and their published results.
+
+Three standard normal predictors act on an exponential time with coefficients (1, 1, 1); outliers follow others.
+The paper does not give the number of outliers or the censoring, so those settings are ours.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from survcore.outliers import METHODS, find_outliers
+from survcore.runtime import InputError, Progress, run_tasks
+from survcore.simulate.entry_errors import Planted
+from survcore.stats.outcome import make_outcome
+
+
+class Scenario(NamedTuple):
+    angle: int  # in degrees, between the outliers' coefficients and everyone else's
+    size: float  # the ratio of their lengths
+    beta: tuple[float, float, float]
+    tpr: tuple[int, ...]  # published, in percent, in the order of PUBLISHED_METHODS
+    auc: tuple[int, ...]  # likewise, without one-step deletion
+
+    @property
+    def description(self) -> str:
+        direction = {0: "in the usual direction", 90: "unrelated", 135: "mostly reversed", 180: "reversed"}[self.angle]
+        return f"Outliers' effects are {direction}, at {self.size:g} times the usual strength"
+
+
+PUBLISHED_METHODS = ("martingale", "deviance", "likelihood_displacement", "dfbeta", "bht", "dbht", "osd")
+SCENARIOS = {
+    1: Scenario(180, 1, (-1, -1, -1), (29, 36, 43, 36, 43, 47, 47), (70, 70, 74, 68, 78, 82)),
+    2: Scenario(180, 0.2, (-0.2, -0.2, -0.2), (22, 25, 31, 29, 31, 34, 32), (65, 65, 70, 64, 71, 75)),
+    3: Scenario(180, 5, (-5, -5, -5), (50, 58, 59, 52, 59, 65, 63), (80, 80, 78, 77, 86, 90)),
+    4: Scenario(135, 0.2, (-0.143, 0, -0.283), (22, 23, 30, 28, 29, 32, 30), (64, 64, 69, 63, 71, 73)),
+    5: Scenario(135, 5, (-3.6, 0, -7.07), (44, 54, 52, 48, 53, 58, 58), (78, 77, 74, 75, 82, 84)),
+    # The paper prints a sign here that contradicts its angle.
+    6: Scenario(90, 0.2, (-0.245, 0, 0.245), (21, 22, 28, 26, 26, 28, 27), (63, 63, 67, 63, 68, 71)),
+    7: Scenario(90, 5, (6.12, 0, -6.12), (40, 50, 40, 41, 37, 42, 44), (76, 76, 66, 73, 70, 72)),
+    8: Scenario(0, 0.2, (0.2, 0.2, 0.2), (18, 18, 23, 22, 20, 23, 22), (62, 62, 66, 62, 65, 68)),
+    9: Scenario(0, 5, (5, 5, 5), (32, 36, 18, 25, 6, 7, 9), (74, 72, 61, 69, 60, 60)),
+    10: Scenario(180, 10, (-10, -10, -10), (53, 63, 64, 57, 60, 70, 68), (83, 83, 80, 81, 87, 92)),
+    11: Scenario(0, 10, (10, 10, 10), (38, 46, 24, 32, 11, 12, 14), (78, 76, 61, 73, 59, 61)),
+    12: Scenario(135, 10, (-7.15, 0, -14.15), (49, 60, 54, 51, 52, 60, 60), (80, 80, 74, 78, 81, 86)),
+}  # fmt: skip
+
+
+def simulate_scenario(
+    number: int, seed: int, n: int = 100, outliers: int = 10, censoring: float = 0.2, independent: bool = False
+) -> Planted:
+    """One cohort. A random share of its times are marked as censored, which reproduces the paper's table.
+
+    With `independent`, follow-up ends at an exponential time instead, as it would in a real study.
+    """
+    if number not in SCENARIOS:
+        raise InputError(f"There is no scenario {number!r}. Choose one from 1 to {len(SCENARIOS)}.")
+    rng = np.random.default_rng([seed, number])
+    x, planted = rng.normal(size=(n, 3)), rng.permutation(n) < outliers
+    time = rng.exponential(np.exp(-np.where(planted, x @ SCENARIOS[number].beta, x.sum(axis=1))))
+    if independent:
+        dropout = rng.exponential(size=n)
+        dropout *= np.quantile(time / dropout, 1 - censoring)
+        y = make_outcome(np.minimum(time, dropout), time <= dropout)
+    else:
+        y = make_outcome(time, rng.random(n) >= censoring)
+    return Planted(pd.DataFrame(x, columns=["x1", "x2", "x3"]), y, planted)
+
+
+def run_scenario(
+    number: int,
+    runs: int = 40,
+    random_state: int = 0,
+    n_jobs: int | None = -1,
+    progress: Progress | None = None,
+    independent: bool = False,
+) -> pd.DataFrame:
+    """Every method on the same cohorts, which cycle through 5 and 10 outliers and 20% and 30% censoring.
+
+    The table has a row for each key of METHODS, and the columns method (its name), tpr, tpr_error (its standard
+    error), auc, published_tpr and published_auc.
+    """
+    if runs < 2:
+        raise InputError("A scenario needs at least 2 runs.")
+    seeds = np.random.SeedSequence(random_state).generate_state(runs).tolist()
+    results = run_tasks(partial(_run, number, independent), list(enumerate(seeds)), n_jobs, progress)
+    by_method, scenario = pd.concat(results).groupby(level=0, sort=False), SCENARIOS[number]
+    return pd.DataFrame(
+        {
+            "method": METHODS,
+            "tpr": by_method["tpr"].mean(),
+            "tpr_error": by_method["tpr"].sem(),
+            "auc": by_method["auc"].mean(),
+            "published_tpr": pd.Series(scenario.tpr, PUBLISHED_METHODS) / 100,
+            "published_auc": pd.Series(scenario.auc, PUBLISHED_METHODS[:-1]) / 100,
+        },
+        index=list(METHODS),
+    )
+
+
+def detection(scores: pd.DataFrame, planted: np.ndarray) -> pd.DataFrame:
+    """For each column, the share of the k planted patients who are among its top k, and its AUC.
+
+    A column with gaps, as one-step deletion's is, has no AUC.
+    """
+    values, k = scores.to_numpy(float), int(planted.sum())
+    found = planted[np.argsort(-values, axis=0, kind="stable")[:k]].mean(axis=0)
+    auc = (rankdata(values, axis=0)[planted].mean(axis=0) - (k + 1) / 2) / (len(planted) - k)
+    return pd.DataFrame({"tpr": found, "auc": auc}, scores.columns)
+
+
+def _run(number: int, independent: bool, task: tuple[int, int]) -> pd.DataFrame:
+    run, seed = task
+    X, y, planted = simulate_scenario(number, seed, 100, (5, 10)[run % 2], (0.2, 0.3)[run // 2 % 2], independent)
+    return detection(find_outliers(X, y, n_jobs=1, random_state=seed).scores, planted)
