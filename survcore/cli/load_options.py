@@ -15,6 +15,7 @@ _ONE = {
     "date_order": ("ORDER", "dmy, mdy or ymd"),
     "unit": ("UNIT", "the unit that the times are in: days, weeks, months, years, hours or minutes"),
     "event": ("COLUMN", "the status"),
+    "blank_status": ("censored|unknown", "what a blank status means"),
     "event_name": ("WORDS", "what to call the event, such as death"),
     "duplicates": ("drop|keep", "what to do with rows that copy another"),
     "conflicts": ("drop", "leave out patients whose rows disagree on the outcome"),

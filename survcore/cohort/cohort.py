@@ -34,6 +34,7 @@ class Recipe:
     event_values: tuple[str, ...] = ()
     censored_values: tuple[str, ...] = ()
     competing_values: tuple[str, ...] = ()
+    blank_is_censored: bool = False
     missing_codes: dict[str, list[float]] = field(default_factory=dict)
 
 

@@ -14,6 +14,7 @@ OPTIONS: dict[str, Iterable[str]] = {
     "decimal": (".", ","),
     "date_order": DATE_ORDERS,
     "unit": DAYS_IN,
+    "blank_status": ("censored", "unknown"),
     "duplicates": ("drop", "keep"),
     "conflicts": ("drop",),
 }
@@ -98,6 +99,7 @@ class Choices:
     event: str | None = None
     event_values: list[str] | None = None
     competing_values: list[str] | None = None
+    blank_status: str | None = None
     event_name: str | None = None
     where: dict[str, list[str]] = field(default_factory=dict)
     between: dict[str, list[float | None]] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survcore.importer.dates import looks_like_date
-from survcore.importer.numbers import Numbers, missing_codes, plain_numbers, written_numbers
+from survcore.importer.numbers import Numbers, distinct, missing_codes, plain_numbers, written_numbers
 from survcore.importer.vocabulary import MISSING, Name, fold, parse_name
 
 FEW = 6  # with no more values than this, "0, 1, 2, >2" is a category
+_MOST_MERGED = 5000
+_PLUSES = pa.array(["+", "++", "+++"])
 
 
 class Style(NamedTuple):
@@ -52,10 +54,8 @@ class Column:
     def texts(self) -> pa.Array:
         """The cells trimmed, with null for every spelling of a gap."""
         texts = pc.utf8_trim_whitespace(self.cells)
-        lower, gaps = pc.utf8_lower(texts), (MISSING | self.style.missing) - self.style.not_missing
-        if pc.any(pc.is_in(texts, pa.array(["+", "++", "+++"]))).as_py():
-            gaps -= {"-"}
-        return pc.if_else(pc.is_in(lower, pa.array(gaps, pa.string())), None, texts)
+        has_signs = pc.any(pc.is_in(texts, _PLUSES)).as_py()
+        return pc.if_else(pc.is_in(pc.utf8_lower(texts), _gaps(self.style, has_signs)), None, texts)
 
     @cached_property
     def _plain(self) -> np.ndarray | None:
@@ -104,7 +104,15 @@ class Column:
     @cached_property
     def codes(self) -> np.ndarray:
         """Equal for equal values, and -1 for gaps. Cheaper than `labels` for a column of measurements."""
-        return pd.factorize(self.numbers.values)[0] if self.kind == "number" else self.labels.codes
+        if self.kind == "number":
+            return pd.factorize(self.numbers.values)[0]
+        spellings, rows = self.spellings
+        return rows if len(spellings) > _MOST_MERGED else self.labels.codes
+
+    @cached_property
+    def spellings(self) -> tuple[pa.Array, np.ndarray]:
+        """The distinct texts, and each row's position among them, or -1."""
+        return distinct(self.texts)
 
     @cached_property
     def n_values(self) -> int:
@@ -116,9 +124,7 @@ class Column:
         if self.kind == "number" and (self._plain is not None or self._only_numbers()):
             codes, values = pd.factorize(self.numbers.values, sort=True)
             return Labels([f"{value:.17g}" if abs(value) > 1e14 else f"{value:.15g}" for value in values], codes)
-        encoded = self.texts.dictionary_encode()
-        rows = encoded.indices.fill_null(-1).to_numpy()
-        spellings = [tidy(text) for text in encoded.dictionary.to_pylist()]
+        spellings, rows = [tidy(text) for text in self.spellings[0].to_pylist()], self.spellings[1]
         keys = [fold(text) for text in spellings]
         usual: dict[str, str] = {}
         for index in np.argsort(-np.bincount(rows + 1, minlength=len(keys) + 1)[1:], kind="stable"):
@@ -153,6 +159,13 @@ class Column:
 
 def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+@lru_cache(8)
+def _gaps(style: Style, has_signs: bool) -> pa.Array:
+    """Beside "+", a "-" is a negative result."""
+    usual = MISSING - {"-"} if has_signs else MISSING
+    return pa.array(((usual | style.missing) - style.not_missing) | {""}, pa.string())
 
 
 def _natural(key: str) -> tuple:

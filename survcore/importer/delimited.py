@@ -47,7 +47,7 @@ def read_text(data: bytes, choices: Choices) -> Grid:
     check_shape(n_lines - HEAD_ROWS, width)
 
     start = sum(map(len, lines[: ends[header.first_row - 1]])) if header.first_row else 0
-    cells, misfits = _parse(text[start:], separator, max(width, 1))
+    cells, misfits = _parse(text[start:], separator, max(width, 1), [""] if choices.not_missing else ["", "NA"])
     grid = Grid.under(header, cells)
     grid.notes.insert(0, Note(f"Read as {encoding} text, separated by {SEPARATORS.get(separator, repr(separator))}."))
     if '"' in text and len(cells[0]) + header.first_row < n_lines:
@@ -110,7 +110,7 @@ def _has_row_names(body: list[list[str]]) -> bool:
     return any(row[-1].strip() for row in body) and len({row[0] for row in body}) == len(body)
 
 
-def _parse(text: str, separator: str, width: int) -> tuple[list[pa.Array], dict[int, int]]:
+def _parse(text: str, separator: str, width: int, gaps: list[str]) -> tuple[list[pa.Array], dict[int, int]]:
     """Columns of cells; and, by position, the length of each row that was padded or cut to fit."""
     odd: dict[int, str] = {}
 
@@ -122,9 +122,13 @@ def _parse(text: str, separator: str, width: int) -> tuple[list[pa.Array], dict[
     table = arrow_csv.read_csv(
         pa.BufferReader(data),
         arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True),
-    )  # fmt: skip
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=gaps, strings_can_be_null=True
+        ),
+    )
     cells = [column.combine_chunks() for column in table.columns]
     if not odd:
         return cells, {}

@@ -48,10 +48,7 @@ def find_endpoints(table: Table, event: Column | None = None) -> list[Endpoint]:
     columns = list(table.columns.values())
     times = sorted((role for role in map(time_role, columns) if role.score), key=lambda role: -role.score)[:_MOST_ROLES]
     dates = [Role(column, column.names[-1], WEAK, column.names[-1].topic) for column in columns if is_date(column)]
-    if event:
-        statuses = [status_role(event)._replace(score=CLEAR)]
-    else:
-        statuses = _statuses(columns, times)
+    statuses = [status_role(event)._replace(score=CLEAR)] if event else _statuses(columns, times)
     has_death = any(status.topic == "death" and status.score == CLEAR for status in map(status_role, columns))
     found = []
     for status in statuses:
@@ -135,10 +132,11 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
 
 
 def _is_partial(time: Column, status: Column) -> bool:
-    """Whether the time is absent for nearly everyone of some status."""
-    known = status.codes >= 0
+    """Whether the time is mostly absent for some status, and not for another."""
+    if not (known := status.codes >= 0).any():
+        return False
     filled = np.bincount(status.codes[known], time.filled[known]) / np.bincount(status.codes[known])
-    return bool(filled.min() < 0.5 < filled.max())
+    return bool(filled.min() < 0.5 and filled.max() > 2 * filled.min())
 
 
 def _ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[str]:
@@ -166,7 +164,7 @@ def _from_dates(status: Role, dates: list[Role]) -> list[Endpoint]:
     options: list[tuple[str, ...]] = []
     for mark in marks:
         ends = _ends_of_follow_up(mark, dates) if _is_partial(mark.column, status.column) else []
-        options.append((mark.column.name, *ends))
+        options.append((ends[0],) if _repeats_mark(mark, ends, dates) else (mark.column.name, *ends))
     if not marks and topic == "death":
         options = [(role.column.name,) for role in dates if not role.topic and _is_contact(role)]
     return [
@@ -175,6 +173,12 @@ def _from_dates(status: Role, dates: list[Role]) -> list[Endpoint]:
         for time in options
         if status.score >= LIKELY
     ]
+
+
+def _repeats_mark(mark: Role, ends: list[str], dates: list[Role]) -> bool:
+    """Whether the last contact is the date of the event wherever that is given, and so also where it is not."""
+    contact = next((role.column for role in dates if [role.column.name] == ends), None)
+    return contact is not None and bool((contact.by_row() == mark.column.by_row())[mark.column.filled].all())
 
 
 def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> list[Endpoint]:

@@ -8,10 +8,10 @@ from survcore.cohort.cohort import Recipe
 from survcore.importer.column import Column
 from survcore.importer.dates import find_order, to_days
 from survcore.importer.endpoints import Endpoint
-from survcore.importer.messages import Question, quoted
+from survcore.importer.messages import Question, listing, quoted
 from survcore.importer.roles import is_date, time_role
 from survcore.importer.table import Table
-from survcore.importer.vocabulary import DAYS_IN, fold, parse_name
+from survcore.importer.vocabulary import DAYS_IN, parse_name
 from survcore.runtime import InputError
 
 
@@ -33,7 +33,7 @@ def read_follow_up(table: Table, recipe: Recipe) -> FollowUp:
     if recipe.event == recipe.time[0]:
         event, known, competing = status.filled, np.ones(len(table), bool), np.full(len(table), "", object)
     else:
-        event, known = status.holds(own_levels(status, recipe.event_values)), status.filled
+        event, known = status.holds(own_levels(status, recipe.event_values)), status.filled | recipe.blank_is_censored
         competing = np.where(status.holds(own_levels(status, recipe.competing_values)), status.by_row(), "")
 
     time = readings[0]
@@ -53,16 +53,16 @@ def own_levels(column: Column, values: tuple[str, ...]) -> list[str]:
     return [level for value in values if (level := column.level(value))]
 
 
+def read_dates(column: Column, order: str | None) -> np.ndarray:
+    texts, rows = column.spellings
+    return np.array([*(to_days(text, order) for text in texts.to_pylist()), np.nan])[rows]
+
+
 def date_order(table: Table, names: list[str], preferred: str | None = None) -> str | None:
     """The order that the file's dates prove, if these columns need one."""
 
     def texts(columns: list[Column]) -> list[str]:
-        return [
-            text
-            for column in columns
-            if column.kind == "date"
-            for text in column.texts.drop_null().unique().to_pylist()
-        ]
+        return [text for column in columns if column.kind == "date" for text in column.spellings[0].to_pylist()]
 
     try:
         return find_order(texts([table[name] for name in names]), preferred)
@@ -92,10 +92,11 @@ def find_unit(table: Table, time: tuple[str, ...], rows: np.ndarray) -> str | No
     if unit := next(filter(None, (stated_unit(table[name]) for name in time)), None):
         return unit
     for column in table.named("time_unit"):
-        units = {fold(label): parse_name(label).unit for label in set(column.by_row()[rows]) - {""}}
-        if len(set(units.values())) > 1:
-            raise InputError(f"{column.name!r} gives several units: {quoted(sorted(units))}. Convert the times to one.")
-        return next(iter(units.values()), None)
+        units = {parse_name(label).unit or "" for label in set(column.by_row()[rows])} - {""}
+        if len(units) > 1:
+            raise InputError(f"{column.name!r} gives times in {listing(sorted(units))}. Convert them to one unit.")
+        if units:
+            return units.pop()
     return _unit_by_dates(table, table[time[0]])
 
 
@@ -125,9 +126,7 @@ def contradictions(table: Table, recipe: Recipe, topic: str, follow_up: FollowUp
 def _clock(column: Column, recipe: Recipe) -> np.ndarray:
     """Dates as days; durations in the recipe's unit."""
     if recipe.dated:
-        encoded = column.texts.dictionary_encode()
-        days = [to_days(text, recipe.date_order) for text in encoded.dictionary.to_pylist()]
-        return np.array([*days, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
+        return read_dates(column, recipe.date_order)
     numbers = column.numbers
     if numbers.bounded or any(parse_name(unit).unit for unit in numbers.other_units):
         what = "limits such as '>60'" if numbers.bounded else f"times in {quoted(numbers.other_units)} among others"

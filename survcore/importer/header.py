@@ -58,7 +58,13 @@ def distinct_names(names: list[str]) -> tuple[list[str], list[Note]]:
     return names, [Note(text, "warning")] if renamed else []
 
 
-def names_follow_up(row: list[str]) -> bool:
+def holds_follow_up(rows: list[list[str]]) -> bool:
+    """Whether these first rows look like patients, and not like a glossary of the columns."""
+    header = find_header(rows, None)
+    return _names_follow_up(header.names) and any(_is_value(cell) for row in rows[header.first_row :] for cell in row)
+
+
+def _names_follow_up(row: list[str]) -> bool:
     """Whether a cell of this row could be the name of a time or a date."""
     names = (parse_name(cell) for cell in _ends(row) if len(cell) < 80 and not re.match(r"\W*\d", cell))
     return any(name.has("time", "date") or (name.unit and (name.topic or name.has("follow"))) for name in names)
@@ -73,7 +79,7 @@ def _likeliest(rows: list[list[str]]) -> int:
     scores = {place: float(len(found - MISSING)) for place, found in words.items()}
     widest = max(map(len, filled.values()))
     for place in sorted(scores, key=scores.__getitem__, reverse=True)[:8]:
-        if len(filled[place]) > 1 and names_follow_up(filled[place]) and not _follows_data(place, filled, words):
+        if len(filled[place]) > 1 and _names_follow_up(filled[place]) and not _follows_data(place, filled, words):
             scores[place] += 2
     wordy = [place for place, cells in filled.items() if 2 * len(words[place]) > widest and cells[0][0] != "#"]
     if any(not any(map(_is_value, filled[place])) for place in wordy):
@@ -84,7 +90,7 @@ def _likeliest(rows: list[list[str]]) -> int:
     best = max(scores.values())
     place = next(place for place, score in scores.items() if score == best or _is_close(place, best, scores, filled))
     values = [len(cells) - len(words[row]) for row, cells in filled.items() if row >= place]
-    is_data = values[0] > 0 and 2 * values[0] > max(values) and not names_follow_up(filled[place])
+    is_data = values[0] > 0 and 2 * values[0] > max(values) and not _names_follow_up(filled[place])
     return -1 if is_data else place
 
 

@@ -41,7 +41,7 @@ class LeakTest:
         if (
             known.mean() > 0.4
             and not known[self.earliest].any()
-            and _log_chance(self.earliest, ~known) < 2 * _BY_CHANCE
+            and _log_chance(self.earliest, ~known) < 1.5 * _BY_CHANCE
         ):
             return "it is missing for everyone with a short follow-up, so it was probably measured later"
         return None

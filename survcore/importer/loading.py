@@ -11,15 +11,15 @@ from survcore.importer import follow_up as clocks
 from survcore.importer import patients, predictors
 from survcore.importer.choices import DATE_ORDERS, Choices
 from survcore.importer.column import Labels
+from survcore.importer.copies import check_copies
 from survcore.importer.endpoints import Endpoint, choose_endpoint, find_endpoints
 from survcore.importer.follow_up import FollowUp
 from survcore.importer.leaks import LeakTest
 from survcore.importer.messages import Question, count, listing, quoted
 from survcore.importer.patients import Roster
 from survcore.importer.roles import find_id
-from survcore.importer.screening import is_identifier
 from survcore.importer.sources import Source, read_table
-from survcore.importer.status import find_coding
+from survcore.importer.status import MOST_VALUES, blank_is_censored, find_coding
 from survcore.importer.table import Table
 from survcore.importer.vocabulary import meaning_of
 from survcore.runtime import InputError
@@ -73,7 +73,7 @@ def interpret(table: Table, choices: Choices) -> Reading:
 
 def _build(reading: Reading) -> Cohort:
     table, choices = reading.table, reading.choices
-    id_column = find_id(table) if choices.id is None else table[choices.id] if choices.id else None
+    id_column = find_id(table, choices.time) if choices.id is None else table[choices.id] if choices.id else None
     reading.id = id_column.name if id_column else ""
     ids, id_notes = patients.read_ids(table, id_column)
     roster = Roster(ids, np.full(len(table), "", object), [*table.notes, *id_notes])
@@ -146,12 +146,13 @@ def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple
         )
     else:
         status = table[endpoint.event]
-        reading.status_counts = _tally(status.labels, roster.kept) if status.n_values <= 50 else {}
+        reading.status_counts = _tally(status.labels, roster.kept) if status.n_values <= MOST_VALUES else {}
         events, competing, notes = find_coding(table, endpoint, choices, roster.kept)
         censored = tuple(level for level in status.labels.levels if level not in events + competing)
         recipe = replace(
             recipe, event_values=tuple(events), censored_values=censored, competing_values=tuple(competing)
         )
+        recipe = replace(recipe, blank_is_censored=blank_is_censored(status, censored, roster.kept, choices))
         roster.notes += [*notes, *_status_notes(recipe)]
     reading.recipe = recipe
     if others := [
@@ -165,11 +166,7 @@ def _settle_patients(reading: Reading, recipe: Recipe, roster: Roster, follow_up
     table, choices = reading.table, reading.choices
     patients.exclude_faults(roster, follow_up, _time_words(recipe))
     patients.collapse(table, roster, follow_up, reading.id, choices)
-    has_id = bool(reading.id) and not (table[reading.id].says("row_number") and table[reading.id].kind == "number")
-    others = (column for name, column in table.columns.items() if name not in (reading.id, recipe.event, *recipe.time))
-    patients.check_copies(
-        roster, follow_up, (column for column in others if not is_identifier(column)), has_id, choices.duplicates
-    )
+    check_copies(table, roster, follow_up, recipe, choices.duplicates)
     if reading.status_counts:
         reading.status_counts = _tally(table[recipe.event].labels, roster.kept)
     topic = reading.endpoint.topic if reading.endpoint else ""
@@ -225,6 +222,7 @@ def _time_notes(recipe: Recipe) -> list[Note]:
 
 def _status_notes(recipe: Recipe) -> list[Note]:
     events, censored = (quoted(values) or "no value" for values in (recipe.event_values, recipe.censored_values))
+    censored = "a blank" if recipe.blank_is_censored and not recipe.censored_values else censored
     notes = [Note(f"In {recipe.event!r}, the event is {events}, and censoring is {censored}.")]
     if recipe.competing_values:
         text = f"Competing events count as censored: {quoted(recipe.competing_values)}. Curves then overstate the risk."

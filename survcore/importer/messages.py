@@ -11,7 +11,7 @@ SHOWN = 8
 class Question(InputError):
     """The file can be read in more than one way.
 
-    `topic` is the keyword of `load` that is needed. `answers` maps each reading, in words, to the keywords that give it.
+    `topic` is the keyword of `load` that is needed. `answers` maps each reading, in words, to its keywords.
     """
 
     def __init__(self, text: str, topic: str = "", answers: dict[str, dict[str, Any]] | None = None) -> None:
@@ -24,7 +24,7 @@ class Question(InputError):
 
 
 def listing(items: Iterable[object], shown: int = SHOWN) -> str:
-    """ "a, b and c", cut short if it is long."""
+    """As in "a, b and c", cut short if it is long."""
     words = [str(item) for item in items]
     if len(words) > shown:
         words = [*words[:shown], f"{len(words) - shown:,} more"]

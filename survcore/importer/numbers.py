@@ -28,6 +28,11 @@ class Numbers(NamedTuple):
     other_units: tuple[str, ...] = ()  # cells in these were not read
 
 
+def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    encoded = cells.dictionary_encode()
+    return encoded.dictionary, encoded.indices.fill_null(-1).to_numpy().astype(np.intp)
+
+
 def decimal_mark(cells: pa.Array) -> str | None:
     """The mark that most of these cells prove, if any does."""
     cells = cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d"))
@@ -51,9 +56,8 @@ def plain_numbers(cells: pa.Array, mark: str | None) -> np.ndarray | None:
 
 def written_numbers(cells: pa.Array, mark: str | None, name: str) -> Numbers:
     """Whatever can be read as a number. The column's own evidence of a decimal mark outranks the file's `mark`."""
-    encoded = cells.dictionary_encode()
-    rows = encoded.indices.fill_null(-1).to_numpy()
-    texts = pc.replace_substring(pc.utf8_normalize(encoded.dictionary, "NFKC"), "−", "-")
+    texts, rows = distinct(cells)
+    texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
     parts = pc.extract_regex(texts, _PARTS)
     bound, number, unit = (pc.struct_field(parts, index).fill_null("") for index in range(3))
     mark = decimal_mark(number) or mark or _mark_by_size(number, name)

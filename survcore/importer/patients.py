@@ -1,14 +1,14 @@
-"""From rows to patients: subgroups, rows without an outcome, repeated IDs and copies."""
+"""From rows to patients: subgroups, rows without an outcome and repeated IDs."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from survcore.cohort import Note
+from survcore.cohort.cohort import Note
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
 from survcore.importer.follow_up import BAD_TIME, NEGATIVE, NO_STATUS, NO_TIME, FollowUp
@@ -52,15 +52,13 @@ def read_ids(table: Table, column: Column | None) -> tuple[np.ndarray, list[Note
     if column is None:
         ids = np.arange(1, len(table) + 1).astype(str).astype(object)
         return ids, [Note("No column identifies the patients, so they are numbered in the order of their rows.")]
-    texts = column.texts.to_pylist()
-    ids = [
-        re.sub(r"^(\d+)\.0$", r"\1", text) if text else f"(row {row})"
-        for text, row in zip(texts, table.rows, strict=True)
-    ]
+    ids = pc.replace_substring_regex(column.texts, r"^(\d+)\.0$", r"\1").to_numpy(zero_copy_only=False)
+    blank = column.texts.is_null().to_numpy(zero_copy_only=False)
+    ids[blank] = [f"(row {row})" for row in table.rows[blank]]
     notes = [Note(f"Patients are identified by {column.name!r}.")]
-    if absent := texts.count(None):
+    if absent := int(blank.sum()):
         notes.append(Note(f"{count(absent, 'row')} without an ID counted as one patient each.", "warning"))
-    return np.array(ids, object), notes
+    return ids, notes
 
 
 def restrict(table: Table, roster: Roster, where: dict[str, list[str]], between: dict[str, list[float | None]]) -> None:
@@ -98,18 +96,20 @@ def exclude_faults(roster: Roster, follow_up: FollowUp, time_words: str) -> None
             raise Question(
                 f"{time_words} {fault} in {count(rows.sum(), 'row')}: {roster.named(rows)}. {advice}.", "time"
             )
-    for rows, who in ((follow_up.event, "with"), (~follow_up.event, "without")):
-        rows = rows & roster.kept & (follow_up.faults != NO_STATUS)
-        if rows.sum() > 2 and (follow_up.faults[rows] != "").mean() > 0.8:
+    known = roster.kept & (follow_up.faults != NO_STATUS)
+    lost = [follow_up.faults[known & (follow_up.event == flag)] != "" for flag in (True, False)]
+    for group, other, who in zip(lost, lost[::-1], ("with", "without"), strict=True):
+        if group.sum() > 2 and group.mean() > 0.4 + other.sum() / max(len(other), 1):
             raise Question(
-                f"{time_words} is missing for most patients {who} the event, and leaving them out would bias every "
-                "result. Choose a time of the event and a time of last contact.",
+                f"{time_words} is missing for {group.sum():,} of the {len(group):,} rows {who} the event, and leaving "
+                "them out would bias every result. Fill it in, or choose a time of the event and one of last contact.",
                 "time",
             )
     for fault in (NO_STATUS, BAD_TIME, NO_TIME, NEGATIVE):
         if (rows := roster.exclude(follow_up.faults == fault, fault)).any():
             text = f"{count(rows.sum(), 'row')} left out, as {'it' if rows.sum() == 1 else 'each'} {fault}"
-            roster.notes.append(Note(f"{text}: {roster.named(rows)}.", "warning"))
+            events = f" Of them, {had:,} had the event." if (had := follow_up.event[rows].sum()) else ""
+            roster.notes.append(Note(f"{text}: {roster.named(rows)}.{events}", "warning"))
     if not roster.kept.any():
         raise Question("No row has both a time and a status. Check the columns chosen for them.", "time")
 
@@ -141,7 +141,7 @@ def collapse(table: Table, roster: Roster, follow_up: FollowUp, id_name: str, ch
     """Keep one row of each patient."""
     kept = np.flatnonzero(roster.kept)
     patient = pd.factorize(roster.ids)[0]
-    outcome = _row_keys([follow_up.time[kept], follow_up.event[kept], follow_up.competing[kept]])
+    outcome = row_keys([follow_up.time[kept], follow_up.event[kept], follow_up.competing[kept]])
     clashing = np.isin(patient, patient[kept][_varies(patient[kept], outcome)]) & roster.kept
     if clashing.any():
         n_clashing, who = len(set(patient[clashing])), roster.named(clashing)
@@ -165,38 +165,6 @@ def collapse(table: Table, roster: Roster, follow_up: FollowUp, id_name: str, ch
         roster.notes.append(Note(f"{n_rows:,} rows describe {count(roster.kept.sum(), 'patient')}, each counted once."))
 
 
-def check_copies(
-    roster: Roster, follow_up: FollowUp, others: Iterable[Column], has_id: bool, choice: str | None
-) -> None:
-    """Rows equal in the outcome and in all `others`. A copy on both sides of a split flatters every score."""
-    kept = np.flatnonzero(roster.kept)
-    outcome = _row_keys([follow_up.time[kept], follow_up.event[kept]])
-    profile = _row_keys([np.zeros(len(kept))], (column.codes[kept] for column in others))
-    copies = np.zeros(len(roster.ids), bool)
-    copies[kept] = pd.Series(_row_keys([outcome, profile])).duplicated()
-    if not (found := int(copies.sum())):
-        return
-    rows = count(found, "row")
-    if choice == "drop":
-        roster.exclude(copies, "is a duplicate of an earlier row")
-        roster.notes.append(Note(f"{rows} left out as duplicates of earlier rows."))
-    elif _beyond_chance(found, outcome, profile):
-        if not (choice or has_id):
-            raise Question(
-                f"{rows} of {len(kept):,} duplicate an earlier row, more than chance explains, and no ID tells the "
-                "patients apart. Copies make out-of-bag scores far too good.",
-                "duplicates",
-                {
-                    "Drop the copies": {"duplicates": "drop"},
-                    "Keep them: they are different patients": {"duplicates": "keep"},
-                },
-            )
-        text = (
-            f"{rows} kept that duplicate earlier rows: {roster.named(copies)}. If they are copies, scores are too good."
-        )
-        roster.notes.append(Note(text, "warning"))
-
-
 def varies_within(patient: np.ndarray, column: Column, rows: np.ndarray) -> bool:
     rows = rows & (column.codes >= 0)
     return bool(_varies(patient[rows], column.codes[rows]).any())
@@ -215,7 +183,7 @@ def _repeats(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
     return repeated
 
 
-def _row_keys(first: list[np.ndarray], more: Iterable[np.ndarray] = ()) -> np.ndarray:
+def row_keys(first: list[np.ndarray], more: Iterable[np.ndarray] = ()) -> np.ndarray:
     """Equal for rows that are equal in every array. It stops reading once all rows differ."""
     keys = np.zeros(len(first[0]), np.int64)
     for values in chain(first, more):
@@ -225,22 +193,12 @@ def _row_keys(first: list[np.ndarray], more: Iterable[np.ndarray] = ()) -> np.nd
     return keys
 
 
-def _beyond_chance(found: int, outcome: np.ndarray, profile: np.ndarray) -> bool:
-    """Compare with the duplicates that arise when outcomes are dealt to profiles at random."""
-    n, random = len(outcome), np.random.default_rng(0)
-    pairs = [float((sizes * (sizes - 1)).sum()) / 2 for sizes in (np.bincount(outcome), np.bincount(profile))]
-    dealt = np.mean([n - 1 - _row_keys([random.permutation(outcome), profile]).max() for _ in range(5)])
-    # Doubled, since outcomes do depend on profiles. The bound is Chernoff's, on a Poisson count.
-    expected = 2 * min(pairs[0] * pairs[1] / (n * (n - 1) / 2), dealt + 1)
-    return bool(found > expected and found - expected + found * np.log(expected / found) < np.log(0.01))
-
-
 def _ways_to_split(table: Table, patient: np.ndarray, kept: np.ndarray) -> dict[str, dict]:
     """A column such as an event type, each of whose values picks at most one row of a patient."""
     for column in table.columns.values():
-        if column.kind != "empty" and 1 < column.n_values <= 8 and column.filled.all():
+        if 1 < column.n_values <= 8 and column.codes.min() >= 0:
             sizes = np.bincount(column.codes[kept])
-            if sizes.min() == sizes.max() and _row_keys([patient[kept], column.codes[kept]]).max() + 1 == len(kept):
+            if sizes.min() == sizes.max() and row_keys([patient[kept], column.codes[kept]]).max() + 1 == len(kept):
                 return {
                     f"Use the rows where {column.name} is {level}": {"where": {column.name: [level]}}
                     for level in column.labels.levels

@@ -10,8 +10,7 @@ import pandas as pd
 from survcore.cohort import Note
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
-from survcore.importer.dates import to_days
-from survcore.importer.follow_up import date_order
+from survcore.importer.follow_up import date_order, read_dates
 from survcore.importer.leaks import LeakTest
 from survcore.importer.messages import count, listing, quoted
 from survcore.importer.patients import varies_within
@@ -44,8 +43,7 @@ class Converter:
         if column.kind == "date":
             self.changes["year"].append(repr(column.name))
             order = date_order(self.table, [column.name], self.preferred_order)
-            days = np.array([*(to_days(level, order) for level in column.labels.levels), np.nan])
-            return (days / 365.2425 + 1)[column.labels.codes]
+            return read_dates(column, order) / 365.2425 + 1
         read = column.numbers
         if len(unread := np.flatnonzero(column.filled & np.isnan(read.values))):
             example = column.texts[unread[0]].as_py()

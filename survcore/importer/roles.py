@@ -1,6 +1,7 @@
 """How well one column, by its name and values together, fits the role of ID, time, status or date."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,8 @@ def status_role(column: Column) -> Role:
     if not (score or column.kind == "text" or name.has("alive")) or not _could_be_status(column):
         return Role(column, name, 0, name.topic)
     meanings = {meaning_of(level) for level in column.labels.levels if len(level) > 1}
+    if column.kind == "text" and meanings == {""}:
+        score = min(score, LIKELY)  # a "Status" of Inpatient or Outpatient
     about_death = bool(meanings & {"death", "other_death"}) and "event" not in meanings
     if "censored" in meanings and meanings & {"death", "event"} and not (name.unit or name.says("baseline")):
         known = np.mean([bool(meaning_of(level)) for level in column.labels.levels])
@@ -44,28 +47,38 @@ def status_role(column: Column) -> Role:
 
 
 def is_date(column: Column) -> bool:
-    """Written as dates, or named as a date and holding a spreadsheet's serial numbers or YYYYMMDD."""
-    if column.kind != "number" or not any(name.has("date") for name in column.names):
+    """Written as dates, or named like a date and holding a spreadsheet's serial numbers or YYYYMMDD."""
+    if column.kind != "number":
         return column.kind == "date"
-    typical = np.nanmedian(column.numbers.values)
-    return bool(3000 < typical < 80_000 or 19_000_000 < typical < 21_000_000)
+    name, values = column.names[-1], column.numbers.values
+    if any(name.has("date") for name in column.names):
+        typical = np.nanmedian(values)
+        return bool(3000 < typical < 80_000 or 19_000_000 < typical < 21_000_000)
+    if (
+        name.unit
+        or "age" in name.rest
+        or not (name.has("follow") or name.topic or name.says("origin") or name.says("last_contact"))
+    ):
+        return False
+    return bool(np.nanmin(values) > 10_000 and np.nanmax(values) < 80_000)  # as days, all would be over 27 years
 
 
-def find_id(table: Table) -> Column | None:
+def find_id(table: Table, taken: Sequence[str] = ()) -> Column | None:
     """The patient's identifier. Other identifiers, such as a sample's, serve only if none repeats."""
     ranked = []
     for column in table.columns.values():
         rank = next((rank for rank, key in enumerate(("patient_id", "record_id", "identifier")) if column.says(key)), 3)
         if rank == 3 or column.kind == "empty" or 2 * column.filled.sum() < len(table):
             continue
-        distinct, filled = len(column.texts.drop_null().unique()), column.filled.sum()
+        distinct, filled = len(column.spellings[0]), column.filled.sum()
         certain = rank < 2 and distinct > 1 and (column.names[0].text == "id" or rank == 0) and distinct > filled / 200
-        personal = not any("id" in name.text or "code" in name.text for name in column.names)
-        if certain or (rank == 1 and distinct > max(FEW, filled / 20)) or (distinct == filled and not personal):
-            ranked.append((rank, -distinct, len(column.texts.drop_null()[0].as_py()) > 30, len(ranked), column))
+        if certain or (rank == 1 and distinct > max(FEW, filled / 20)) or distinct == filled:
+            ranked.append((rank, -distinct, len(column.spellings[0][0].as_py()) > 30, len(ranked), column))
     if ranked:
         return min(ranked)[-1]
     first = next(iter(table.columns.values()))
+    if first.name in taken:
+        return None
     names_rows = first.says("row_number") and first.n_values == len(table) and not np.nansum(first.numbers.values % 1)
     return first if names_rows else None
 
@@ -94,14 +107,10 @@ def _time_score(column: Column, name: Name) -> int:
 def _status_score(name: Name) -> int:
     if name.unit or name.has("time", "date") or name.says("baseline") or {"cause", "reason"} & set(name.rest):
         return 0
+    if name.rest and (name.topic or name.has("event", "censor", "alive")):
+        return LIKELY
     if name.rest:
-        return (
-            LIKELY
-            if name.topic or name.has("event", "censor", "alive")
-            else WEAK
-            if name.has("status", "hint", "letter")
-            else 0
-        )
+        return WEAK if name.has("status", "hint", "letter") else 0
     if name.topic or name.has("status", "event", "censor", "alive"):
         return CLEAR
     return LIKELY if name.has("hint", "letter") or "surviv" in name.text else 0

@@ -9,7 +9,7 @@ from survcore.importer.roles import CLEAR, LIKELY, is_date, status_role, time_ro
 def is_identifier(column: Column) -> bool:
     if column.kind == "empty":
         return False
-    named = column.says("patient_id") or column.says("identifier") or column.says("row_number")
+    named = any(map(column.says, ("patient_id", "identifier", "personal", "row_number")))
     if named and (column.n_values > 12 or column.n_values == column.filled.sum()):
         return not (column.kind == "number" and column.says("row_number")) or _counts_rows(column, named=True)
     if column.kind == "text":
@@ -63,11 +63,11 @@ def _counts_rows(column: Column, named: bool) -> bool:
     if named:
         return bool(column.n_values > 0.9 * len(values) or values.max() - values.min() + 1 == column.n_values > 20)
     numbered = values.min() in (0, 1) and values.max() - values.min() + 1 == len(values) >= 5
-    rising = len(values) >= 100 and (np.diff(values) > 0).all()
+    rising = len(values) >= 50 and (np.diff(values) > 0).all()
     return bool((numbered or rising) and column.n_values == len(values))
 
 
 def _is_free_text(column: Column) -> bool:
-    wordy = np.mean([len(level) for level in column.labels.levels[:200]]) > 60
+    wordy = np.mean([len(level) for level in column.spellings[0][:200].to_pylist()]) > 60
     varied = column.n_values > 0.5 * column.filled.sum()
     return bool((column.n_values > 10 and (varied or wordy)) or (column.says("free_text") and column.n_values > 1))

@@ -10,10 +10,10 @@ from survcore.importer.choices import Choices
 from survcore.importer.column import Column
 from survcore.importer.endpoints import Endpoint
 from survcore.importer.event_pattern import event_like_value
-from survcore.importer.messages import Question, quoted
-from survcore.importer.roles import LIKELY, is_date, status_role, time_role
+from survcore.importer.messages import Question, count, quoted
+from survcore.importer.roles import is_date, status_role, time_role
 from survcore.importer.table import Table
-from survcore.importer.vocabulary import legend_of, meaning_of
+from survcore.importer.vocabulary import cell_says, legend_of, meaning_of
 
 MOST_VALUES = 50
 
@@ -41,6 +41,18 @@ def find_coding(table: Table, endpoint: Endpoint, choices: Choices, rows: np.nda
     stated = choices.competing_values
     competing = _competing(column, others) if stated is None else _levels(column, stated)
     return Coding(events, [level for level in competing if level in others], notes)
+
+
+def blank_is_censored(column: Column, censored: tuple[str, ...], rows: np.ndarray, choices: Choices) -> bool:
+    """Some people mark the deaths, and leave the living blank."""
+    blanks = int((rows & ~column.filled).sum())
+    if blanks and not censored and choices.blank_status is None:
+        raise Question(
+            f"No value of {column.name!r} means censored, and it is blank in {count(blanks, 'row')}. What is a blank?",
+            "blank_status",
+            {"Censored": {"blank_status": "censored"}, "Unknown: leave those rows out": {"blank_status": "unknown"}},
+        )
+    return choices.blank_status == "censored"
 
 
 def meanings(column: Column) -> dict[str, str]:
@@ -77,12 +89,13 @@ def _propose(table: Table, endpoint: Endpoint, rows: np.ndarray) -> tuple[list[s
         return events, ()
     if column.names[0].text == "cnsr" and column.kind == "number":
         return [level for level in levels if level == "0"], ()
-    if len(levels) == 2 and (witness := _by_witness(table, endpoint)):
-        return [witness], ()
     usual, certain = _by_convention(column)
+    witness = _by_witness(table, endpoint) if len(levels) == 2 else None
+    if witness and (witness == usual or not certain):
+        return [witness], ()
     if len(levels) == 1 and usual is not None:
         return [level for level in levels if level == usual], ()
-    if len(levels) == 2 and (usual is not None or column.names[0].has("censor")):
+    if len(levels) == 2 and not witness and (usual is not None or column.names[0].has("censor")):
         shown = None if certain else event_like_value(table, endpoint, rows)
         if usual is not None and shown in (None, usual):
             return [usual], ()
@@ -101,8 +114,11 @@ def _propose(table: Table, endpoint: Endpoint, rows: np.ndarray) -> tuple[list[s
 
 def _by_words(column: Column, topic: str) -> list[str] | None:
     levels, said = column.labels.levels, meanings(column)
-    if {level[:2] for level in levels} <= {"0:", "1:"}:
-        return [level for level in levels if level[0] == "1"]  # cBioPortal
+    if {level[:2] for level in levels} <= {"0:", "1:"}:  # cBioPortal
+        ones = [level for level in levels if level[0] == "1"]
+        return None if any(said[level] == "censored" for level in ones) else ones
+    if topic not in ("", "death", "death from the disease") and any(cell_says(level, "ill") for level in levels):
+        return None
     deaths, other_deaths, events, censored, competing = (
         [level for level in levels if said[level] == meaning]
         for meaning in ("death", "other_death", "event", "censored", "competing")
@@ -118,7 +134,7 @@ def _by_words(column: Column, topic: str) -> list[str] | None:
         return None
     unknown = [level for level in levels if level not in deaths + other_deaths + events + censored + competing]
     if not unknown:
-        return deaths + events if deaths or events or not competing else None
+        return deaths + events if deaths or events or len(censored) == len(levels) == 1 else None
     # Of two values, one settles the other, unless it is a lone letter that may stand for another word.
     known = set(levels) - set(unknown)
     if len(known) == len(unknown) == 1 and not competing and not re.fullmatch("[A-Za-z]", known.pop()):
@@ -136,11 +152,11 @@ def _by_convention(column: Column) -> tuple[str | None, bool]:
             return None, False
         if name.has("alive") or "censored" in name.text:
             return no, name.has("alive")
-        if name.has("censor") or (
-            ("surviv" in name.text or "free" in column.name.lower()) and not name.has("status", "event")
-        ):
+        # In a column called "Survival" or "Disease free", yes may well be the good news.
+        good_news = re.search("surviv|free", f"{column.name} {column.label}".lower())
+        if name.has("censor") or (good_news and not (name.has("status", "event") and column.kind == "number")):
             return None, False
-        return yes, bool(name.topic or name.has("event"))
+        return yes, name.has("event") or (bool(name.topic) and not name.has("status") and name.topic_word != "vital")
     if set(said) <= {"1", "2"} and name.has("status", "event") and not name.has("censor", "alive"):
         return "2", False
     return None, False
@@ -155,9 +171,10 @@ def _by_witness(table: Table, endpoint: Endpoint) -> str | None:
             continue
         if name.topic and name.topic == (endpoint.topic or "death") and (is_date(other) or time_role(other).score):
             happened = other.filled
-        elif (role := status_role(other)).score >= LIKELY and role.topic == (endpoint.topic or "death"):
-            usual, certain = _by_convention(other)
-            happened = other.holds(_by_words(other, role.topic) or ([usual] if certain and usual else []))
+        elif (role := status_role(other)).topic == (endpoint.topic or "death") and 0 < other.n_values <= MOST_VALUES:
+            usual, certain = _by_convention(other) if role.score else (None, False)
+            deaths = [level for level, said in meanings(other).items() if "death" in said]
+            happened = other.holds(_by_words(other, role.topic) or ([usual] if certain and usual else deaths))
         if happened is not None:
             shares = [happened[column.labels.codes == code].mean() for code in (0, 1)]
             if min(shares) <= 0.1 and max(shares) >= 0.9:

@@ -82,8 +82,6 @@ def meaning_of(value: str) -> str:
     if re.fullmatch(r"-\d+", value):
         return ""
     text = re.sub(r"^\d+ (?=\D)", "", words_of(value))
-    if re.match(r"non ?surviv", text):
-        return "death"
     return next((key for key in _WORDS["meanings"] if _PATTERNS[key].search(text)), "")
 
 

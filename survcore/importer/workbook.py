@@ -3,14 +3,15 @@
 import io
 import re
 import zipfile
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from survcore.cohort import Note
 from survcore.importer.choices import Choices
-from survcore.importer.header import find_header, names_follow_up
+from survcore.importer.header import find_header, holds_follow_up
 from survcore.importer.limits import HEAD_ROWS, MAX_UNPACKED_BYTES, check_shape
 from survcore.importer.messages import Question, quoted
 from survcore.importer.table import Grid
@@ -26,10 +27,11 @@ def read_workbook(data: bytes, choices: Choices) -> Grid:
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     name = _named_sheet(names, choices.sheet) if choices.sheet else _find_sheet(book, visible or names)
 
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     check_shape(sheet.total_height - HEAD_ROWS, sheet.total_width)
     rows = sheet.to_python(skip_empty_area=False)
     header = find_header(_as_text(rows[:HEAD_ROWS]), choices.header_row)
+    _spread_merged(sheet, rows, header.first_row)
     columns = list(zip(*rows[header.first_row :], strict=True))
     grid = Grid.under(header, [pa.array(list(map(_cell_text, column)), pa.string()) for column in columns])
     for column, cells in zip(grid.columns, columns, strict=True):
@@ -58,6 +60,15 @@ def _check_archive(data: bytes) -> None:
                     check_shape(int(corner[2]) - HEAD_ROWS, width)
 
 
+def _spread_merged(sheet: CalamineSheet, rows: list[list[Any]], first_row: int) -> None:
+    """A cell merged down over several rows holds for each of them."""
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if top >= first_row and left < len(rows[0]):
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
+
+
 def _named_sheet(names: list[str], wanted: str) -> str:
     for name in names:
         if name.strip().casefold() == wanted.casefold():
@@ -69,15 +80,14 @@ def _find_sheet(book: CalamineWorkbook, names: list[str]) -> str:
     """The only sheet with data, or the only one whose header names a time."""
     if len(names) == 1:
         return names[0]
-    heads = {name: _as_text(book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)) for name in names}
+    heads = {
+        name: _as_text(book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS))
+        for name in names
+    }
     used = [name for name, rows in heads.items() if any(cell and cell.strip() for row in rows for cell in row)]
     if not used:
         raise InputError("The workbook is empty. Check that the export finished, and save it again.")
-    timed = [
-        name
-        for name in used
-        if (header := find_header(heads[name], None)).first_row < len(heads[name]) and names_follow_up(header.names)
-    ]
+    timed = [name for name in used if holds_follow_up(heads[name])]
     if len(timed or used) == 1:
         return (timed or used)[0]
     raise Question(

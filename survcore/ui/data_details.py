@@ -53,16 +53,27 @@ def show_subgroup(draft: Draft, reading: Reading) -> None:
                 for side, place in enumerate(st.columns(2)):
                     with place:
                         draft.widget(
-                            st.number_input, f"{literal(name)}, at {'most' if side else 'least'}", (low, high)[side],
-                            lambda end, n=name, s=side, a=low, b=high: set_rule("between", n, [a, end] if s else [end, b]),
-                            format="%g", step=1.0, placeholder="No limit", value=None,
-                        )  # fmt: skip
+                            st.number_input,
+                            f"{literal(name)}, at {'most' if side else 'least'}",
+                            (low, high)[side],
+                            lambda end, n=name, s=side, a=low, b=high: set_rule(
+                                "between", n, [a, end] if s else [end, b]
+                            ),
+                            format="%g",
+                            step=1.0,
+                            placeholder="No limit",
+                            value=None,
+                        )
             else:
                 chosen = [level for value in where.get(name, []) if (level := column.level(value))]
                 draft.widget(
-                    st.multiselect, f"{literal(name)} is one of", chosen, partial(set_rule, "where", name),
-                    options=list(dict.fromkeys([*column.labels.levels[:_SHOWN_ROWS], *chosen])), placeholder="Any value",
-                )  # fmt: skip
+                    st.multiselect,
+                    f"{literal(name)} is one of",
+                    chosen,
+                    partial(set_rule, "where", name),
+                    options=list(dict.fromkeys([*column.labels.levels[:_SHOWN_ROWS], *chosen])),
+                    placeholder="Any value",
+                )
 
 
 def show_record(cohort: Cohort) -> None:
@@ -83,10 +94,16 @@ def show_layout(draft: Draft) -> None:
     def choose(label: str, key: str, words: dict[str, str], **options: Any) -> None:
         value = draft.keywords.get(key)
         draft.widget(
-            st.selectbox, label, value, lambda picked: draft.change(**{key: picked}), index=None, placeholder="Automatic",
-            options=list(dict.fromkeys([*words, *filter(None, [value])])), format_func=lambda item: words.get(item, item),
+            st.selectbox,
+            label,
+            value,
+            lambda picked: draft.change(**{key: picked}),
+            index=None,
+            placeholder="Automatic",
+            options=list(dict.fromkeys([*words, *filter(None, [value])])),
+            format_func=lambda item: words.get(item, item),
             **options,
-        )  # fmt: skip
+        )
 
     with st.expander("File settings"):
         left, middle, right = st.columns(3)
@@ -100,9 +117,16 @@ def show_layout(draft: Draft) -> None:
             )
             choose("Separator", "separator", {mark: words.capitalize() for mark, words in SEPARATORS.items()})
             draft.widget(
-                st.number_input, "Row of column names", draft.keywords.get("header_row"), lambda row: draft.change(header_row=row),
-                min_value=0, step=1, value=None, placeholder="Automatic", help="0 if the file has no such row.",
-            )  # fmt: skip
+                st.number_input,
+                "Row of column names",
+                draft.keywords.get("header_row"),
+                lambda row: draft.change(header_row=row),
+                min_value=0,
+                step=1,
+                value=None,
+                placeholder="Automatic",
+                help="0 if the file has no such row.",
+            )
         with middle:
             choose("Decimal mark", "decimal", {".": "Point", ",": "Comma"})
             choose("Dates", "date_order", {order: words.capitalize() for order, words in DATE_ORDERS.items()})
@@ -111,9 +135,14 @@ def show_layout(draft: Draft) -> None:
             for label, key in (("Also means missing", "missing"), ("Does not mean missing", "not_missing")):
                 codes = draft.keywords.get(key, [])
                 draft.widget(
-                    st.multiselect, label, codes, lambda typed, key=key: draft.change(**{key: typed or None}),
-                    options=codes, accept_new_options=True, placeholder="Type a code",
-                )  # fmt: skip
+                    st.multiselect,
+                    label,
+                    codes,
+                    lambda typed, key=key: draft.change(**{key: typed or None}),
+                    options=codes,
+                    accept_new_options=True,
+                    placeholder="Type a code",
+                )
         st.button("Forget all my choices", on_click=draft.forget_choices, disabled=not draft.keywords)
 
 

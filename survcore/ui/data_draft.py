@@ -13,7 +13,7 @@ from survcore.runtime import InputError
 from survcore.ui import state
 
 # When a choice changes, those that were made for its old value are forgotten.
-_FOR_EVENT = ("event_values", "competing_values", "event_name")
+_FOR_EVENT = ("event_values", "competing_values", "blank_status", "event_name")
 _FOR_TIME = ("unit", "date_order")
 _DEPENDENTS = {"event": _FOR_EVENT, "time": _FOR_TIME, "start": _FOR_TIME, "id": ("conflicts",)}
 _RENAMES_COLUMNS = ("sheet", "header_row", "separator", "encoding")

@@ -47,11 +47,17 @@ def _status_values(draft: Draft, reading: Reading) -> None:
             with st.container(border=True, width=220):
                 label = f"{literal(value)}: {count(size, 'patient' if reading.cohort else 'row')}"
                 draft.widget(
-                    st.selectbox, label, shown[value], partial(move, value), options=ROLES, key=f"status-{place}",
-                    index=None if not recipe else 0, placeholder="Counts as…",
+                    st.selectbox,
+                    label,
+                    shown[value],
+                    partial(move, value),
+                    options=ROLES,
+                    key=f"status-{place}",
+                    index=None if not recipe else 0,
+                    placeholder="Counts as…",
                     help="Censored: still without the event when last seen. A competing event rules the event out, "
                     "and counts as censored except in cumulative incidence curves.",
-                )  # fmt: skip
+                )
 
 
 def _endpoints(draft: Draft, reading: Reading) -> None:
@@ -66,18 +72,24 @@ def _endpoints(draft: Draft, reading: Reading) -> None:
             draft.change(**fresh | endpoint.keywords() | {"where": where or None})
 
     draft.widget(
-        st.selectbox, "Endpoint", chosen, switch, options=list(by_words), index=0 if chosen else None,
+        st.selectbox,
+        "Endpoint",
+        chosen,
+        switch,
+        options=list(by_words),
+        index=0 if chosen else None,
         help="The pairs of time and event that this file seems to hold.",
-    )  # fmt: skip
+    )
 
 
 def _columns(draft: Draft, reading: Reading) -> None:
     table, choices, recipe = reading.table, reading.choices, reading.recipe
     known = reading.endpoint or choices
     names = list(table.columns)
-    found = {key: [table[name].name for name in value if name and table.find(name)] for key, value in
-             {"time": known.time, "start": [known.start], "event": [known.event]}.items()}  # fmt: skip
-    time, start, event = found["time"], next(iter(found["start"]), None), next(iter(found["event"]), None)
+    time = [column.name for name in known.time if (column := table.find(name))]
+    start, event = (
+        column.name if name and (column := table.find(name)) else None for name in (known.start, known.event)
+    )
 
     def change(**keywords: Any) -> None:
         """What is on screen stays, so that changing one column never moves another."""
@@ -92,34 +104,63 @@ def _columns(draft: Draft, reading: Reading) -> None:
     with left:
         _pick(draft, "Event column", event, names, lambda name: change(event=name), "Says who had the event.")
         _pick(
-            draft, "Patient ID", reading.id or None, names, lambda name: draft.change(id=name or ""),
-            "Rows with one ID count as one patient.", "None: number the rows",
-        )  # fmt: skip
+            draft,
+            "Patient ID",
+            reading.id or None,
+            names,
+            lambda name: draft.change(id=name or ""),
+            "Rows with one ID count as one patient.",
+            "None: number the rows",
+        )
     with middle:
         _pick(
-            draft, "Follow-up time", next(iter(time), None), names, set_time,
+            draft,
+            "Follow-up time",
+            next(iter(time), None),
+            names,
+            set_time,
             "The time to the event or the last contact; or the date on which follow-up ended.",
-        )  # fmt: skip
+        )
         draft.widget(
-            st.selectbox, "Unit of that time", recipe.unit if recipe else choices.unit, lambda unit: draft.change(unit=unit),
-            options=list(DAYS_IN), index=None, placeholder="Not stated", disabled=bool(recipe and recipe.dated),
-        )  # fmt: skip
+            st.selectbox,
+            "Unit of that time",
+            recipe.unit if recipe else choices.unit,
+            lambda unit: draft.change(unit=unit),
+            options=list(DAYS_IN),
+            index=None,
+            placeholder="Not stated",
+            disabled=bool(recipe and recipe.dated),
+        )
     with right:
         _pick(
-            draft, "Start date", start, names, lambda name: change(start=name),
-            "When follow-up began. It is subtracted from the follow-up time.", "Only if the time is a date",
-        )  # fmt: skip
+            draft,
+            "Start date",
+            start,
+            names,
+            lambda name: change(start=name),
+            "When follow-up began. It is subtracted from the follow-up time.",
+            "Only if the time is a date",
+        )
         draft.widget(
-            st.multiselect, "Last contact", time[1:], lambda ends: change(time=time[:1] + ends), options=names,
-            placeholder="Only if in its own column", disabled=not time, select_all=False,
+            st.multiselect,
+            "Last contact",
+            time[1:],
+            lambda ends: change(time=time[:1] + ends),
+            options=names,
+            placeholder="Only if in its own column",
+            disabled=not time,
+            select_all=False,
             help="If the follow-up time is filled in only for patients with the event, this gives it for the others.",
-        )  # fmt: skip
+        )
     if reading.cohort:
         draft.widget(
-            st.text_input, "Name of the event", reading.cohort.endpoint,
-            lambda words: draft.change(event_name=words.strip() or None), width=300,
+            st.text_input,
+            "Name of the event",
+            reading.cohort.endpoint,
+            lambda words: draft.change(event_name=words.strip() or None),
+            width=300,
             help="For sentences and figures, such as “death” or “relapse”.",
-        )  # fmt: skip
+        )
 
 
 def _pick(

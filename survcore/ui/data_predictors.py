@@ -25,10 +25,19 @@ def show_predictors(draft: Draft, reading: Reading, cohort: Cohort) -> None:
         return
     key = f"data-{draft.number}-predictors-{hash(tuple(overview['Column']))}"
     st.data_editor(
-        overview, key=key, on_change=_tick, args=(draft, reading, list(overview["Column"]), key), hide_index=True,
-        disabled=list(overview.columns[1:]), height="content" if len(overview) <= 20 else 500, placeholder="",
-        column_config={"Use": st.column_config.CheckboxColumn(width=50), "Missing": st.column_config.NumberColumn(width=70)},
-    )  # fmt: skip
+        overview,
+        key=key,
+        on_change=_tick,
+        args=(draft, reading, list(overview["Column"]), key),
+        hide_index=True,
+        disabled=list(overview.columns[1:]),
+        height="content" if len(overview) <= 20 else 500,
+        placeholder="",
+        column_config={
+            "Use": st.column_config.CheckboxColumn(width=50),
+            "Missing": st.column_config.NumberColumn(width=70),
+        },
+    )
     if cohort.X.shape[1]:
         _retype(draft, cohort)
 
@@ -73,9 +82,13 @@ def _tick(draft: Draft, reading: Reading, names: list[str], key: str) -> None:
 def _retype(draft: Draft, cohort: Cohort) -> None:
     left, middle, right = st.columns(3)
     name = left.selectbox(
-        "Change how a predictor is read", list(cohort.X), index=None, placeholder="Choose a predictor",
-        key=f"data-{draft.number}-retyped", help="For example, groups coded 0, 1, 2 are a category, not a number.",
-    )  # fmt: skip
+        "Change how a predictor is read",
+        list(cohort.X),
+        index=None,
+        placeholder="Choose a predictor",
+        key=f"data-{draft.number}-retyped",
+        help="For example, groups coded 0, 1, 2 are a category, not a number.",
+    )
     if name is None:
         return
     is_category = isinstance(cohort.X[name].dtype, pd.CategoricalDtype)
@@ -83,13 +96,21 @@ def _retype(draft: Draft, cohort: Cohort) -> None:
     others = {column: level for column, level in references.items() if column != name}
     with middle:
         draft.widget(
-            st.radio, "Read as", "category" if is_category else "number",
+            st.radio,
+            "Read as",
+            "category" if is_category else "number",
             lambda kind: draft.change(types=types | {name: kind}, references=others or None),
-            options=["number", "category"], format_func=str.capitalize, horizontal=True,
-        )  # fmt: skip
+            options=["number", "category"],
+            format_func=str.capitalize,
+            horizontal=True,
+        )
     if is_category and (levels := list(cohort.X[name].cat.categories)):
         with right:
             draft.widget(
-                st.selectbox, "Reference level", levels[0], lambda level: draft.change(references=others | {name: level}),
-                options=levels, help="Hazard ratios compare every other level with this one.",
-            )  # fmt: skip
+                st.selectbox,
+                "Reference level",
+                levels[0],
+                lambda level: draft.change(references=others | {name: level}),
+                options=levels,
+                help="Hazard ratios compare every other level with this one.",
+            )

@@ -80,9 +80,9 @@ def _may_replace(successor: Analysis, is_saved: bool) -> bool:
     )
     with st.container(horizontal=True):
         st.button("Go back", on_click=data_draft.discard, type="primary")
-        if st.button("Discard the notes and continue"):
-            return True
-    st.stop()
+        if not st.button("Discard the notes and continue"):
+            st.stop()
+    return True
 
 
 def _take_upload(key: str) -> None:

@@ -1,0 +1,188 @@
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+from survcore import InputError, load, load_sample
+from survcore.importer import SAMPLES, limits, sources, workbook
+from tests.importer.tables import assert_outcome, assert_same, csv, text, told, trial
+
+PBC = pd.read_csv(SAMPLES["pbc"].path, keep_default_na=False, na_values=[""])
+HEADER, *ROWS = csv(PBC).decode().splitlines()
+
+
+def book(**sheets):
+    data = io.BytesIO()
+    with pd.ExcelWriter(data, engine="xlsxwriter") as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=2, startcol=1)
+            writer.sheets[name].write(0, 0, "Registry export" if len(frame) else "")
+    return data.getvalue()
+
+
+def with_thousands(point, mark):
+    def spell(value):
+        return (
+            f"{value:,.10g}".translate({ord(","): mark, ord("."): point}) if isinstance(value, int | float) else value
+        )
+
+    return csv(PBC.map(spell, na_action="ignore"), sep=";")
+
+
+RESAVED = {
+    "tabs": csv(PBC, sep="\t"),
+    "bars": csv(PBC, sep="|"),
+    "spaces": csv(PBC, sep=" ", na_rep="NA"),
+    "decimal commas": csv(PBC, sep=";", decimal=","),
+    "quoted decimal commas": csv(PBC, decimal=","),
+    "thousands commas": with_thousands(".", ","),
+    "thousands points": with_thousands(",", "."),
+    "thousands spaces": with_thousands(",", "\u00a0"),
+    "all quoted": csv(PBC, quoting=1),
+    "space after each comma": csv(PBC, quoting=1).replace(b'","', b'", "'),
+    "crlf": csv(PBC, lineterminator="\r\n"),
+    "cr": csv(PBC, lineterminator="\r"),
+    "byte-order mark": csv(PBC).decode().encode("utf-8-sig"),
+    "utf-16": csv(PBC, sep="\t").decode().encode("utf-16"),
+    "windows": csv(PBC).decode().encode("cp1252", "replace"),
+    "capital names": csv(PBC.rename(columns=str.upper)),
+    "titles": text("Liver trial, final", "Exported,2024-01-05", "", HEADER, *ROWS),
+    "comments": text("#" + HEADER.replace(",", " name,"), "#" + ",".join("1" * 20), HEADER, *ROWS),
+    "sep line": b"sep=;\n" + csv(PBC, sep=";"),
+    "row of units": text(HEADER, ",days,,years" + "," * 16, *ROWS),
+    "empty rows": text(HEADER, "", *ROWS[:9], "   ", "," * 19, *ROWS[9:], "", ""),
+    "repeated header": text(HEADER, *ROWS[:50], HEADER, *ROWS[50:]),
+    "total and remark": text(HEADER, *ROWS, "Total,801633" + "," * 18, "Source: the trial office"),
+    "trailing separator": text(HEADER, *(f"{row}," for row in ROWS)),
+    "trailing gaps omitted": text(HEADER, *(row.rstrip(",") for row in ROWS)),
+    "row names": text(HEADER, *(f"{number},{row}" for number, row in enumerate(ROWS, 1))),
+    "other gaps": csv(PBC, na_rep="[Not Available]"),
+    "workbook": book(Patients=PBC),
+    "parquet": PBC.to_parquet(),
+    "frame": PBC,
+    "indexed frame": PBC.set_index("Patient ID"),
+    "nullable frame": PBC.convert_dtypes(),
+}
+
+
+@pytest.mark.parametrize("way", RESAVED)
+def test_a_sample_saved_another_way_is_the_same_cohort(way):
+    assert_same(load(RESAVED[way]), load_sample("pbc"))
+
+
+@pytest.mark.parametrize(
+    ("key", "patients", "events", "predictors"),
+    [("gbsg2", 686, 299, 8), ("lung", 228, 165, 7), ("whas500", 500, 215, 13), ("pbc", 418, 161, 17),
+     ("melanoma", 205, 57, 5), ("simulated", 300, 239, 5)],
+)  # fmt: skip
+def test_samples(key, patients, events, predictors):
+    cohort = load_sample(key)
+    assert (cohort.X.shape, cohort.n_events) == ((patients, predictors), events)
+    assert cohort.unit in ("days", "months")
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])
+def test_labels_name_the_roles_and_the_levels(write, tmp_path):
+    frame = trial()
+    coded = pd.DataFrame({"v1": frame["time"], "v2": 2 - frame["status"], "v3": frame["age"] % 3, "v4": frame["age"]})
+    coded.loc[0, "v4"] = 0
+    labels = {"v2": {1: "Dead", 2: "Alive"}, "v3": {0: "Mild", 1: "Moderate", 2: "Grave"}, "v4": {0: "Unknown"}}
+    names = ["Follow-up in months", "Vital status", "Severity", "Age"]
+    write(coded, tmp_path / "trial", column_labels=names, variable_value_labels=labels)
+    cohort = load(tmp_path / "trial")
+    assert_outcome(cohort, frame)
+    assert (cohort.unit, list(cohort.X["v3"].cat.categories)) == ("months", ["Mild", "Moderate", "Grave"])
+    np.testing.assert_array_equal(cohort.X["v4"], [np.nan, *frame["age"][1:]])
+    assert_outcome(load(tmp_path / "trial", event_values=[1]), frame)
+
+
+def test_sas_transport_zeros_are_events(tmp_path):
+    frame = trial()
+    adam = pd.DataFrame({"USUBJID": frame["id"], "AVAL": frame["time"], "CNSR": 1 - frame["status"]})
+    pyreadstat.write_xport(adam, tmp_path / "adtte.xpt")
+    assert_outcome(load(tmp_path / "adtte.xpt"), frame)
+
+
+def test_the_sheet_with_patients_is_found_or_asked_for():
+    glossary = pd.DataFrame({"Variable": ["time", "status"], "Meaning": ["Days", "Died"]})
+    assert load(book(About=glossary, Patients=trial(), Spare=pd.DataFrame())).choices["sheet"] == "Patients"
+    two = book(North=trial(30), South=trial(40))
+    with pytest.raises(InputError, match="sheet='North'; sheet='South'"):
+        load(two)
+    assert len(load(two, sheet="South")) == 40
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows():
+    data = io.BytesIO()
+    with pd.ExcelWriter(data, engine="xlsxwriter") as writer:
+        trial(4)[["time", "status"]].assign(arm=["", "", "", "B"]).to_excel(writer, sheet_name="S", index=False)
+        writer.sheets["S"].merge_range("C2:C4", "A")
+    assert list(load(data.getvalue()).X["arm"]) == list("AAAB")
+
+
+def test_the_encoding_is_shown_and_can_be_chosen():
+    data = "time;status;płeć\n5;1;żeńska\n7;0;męska".encode("cp1250")
+    cohort = load(data, encoding="cp1250")
+    assert list(cohort.X["płeć"]) == ["żeńska", "męska"]
+    assert "cp1250" in told(cohort)
+
+
+def test_a_comma_that_could_be_either_mark_is_asked_about():
+    data = text("time;status", "1,250;1", "2,500;0")
+    with pytest.raises(InputError, match="decimals or thousands"):
+        load(data)
+    assert [load(data, decimal=mark).y["time"][0] for mark in ",."] == [1.25, 1250]
+
+
+def test_a_file_without_a_header_keeps_its_first_row():
+    cohort = load(text("5,1", "7,0", "9,1"), time="Column 1", event="Column 2", event_values=[1])
+    assert list(cohort.y["time"]) == [5, 7, 9]
+
+
+def test_a_row_with_a_stray_separator_is_excluded_by_its_number():
+    cohort = load(text("Title", "id,age,time,status", "a,50,5,1", "", "b,6,1,7,0", "c,70,9,0", "d,55,3,1"))
+    assert list(cohort.ids) == ["a", "c", "d"]
+    assert list(cohort.excluded["row"]) == [5]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"time,status\n", "no rows"),
+        (text("time,status,note", '5,1,"tall', "7,0,x", '9,1,y"', "3,1,z"), "row 2 is not closed"),
+        (b"%PDF-1.7", "document"),
+        (b"\x1f\x8b\x08", "compressed"),
+        (book(Patients=trial(5))[:900], "damaged"),
+        (b"$FL2 cut short", "damaged"),
+        (bytes(range(256)) * 4, "not text"),
+        ("no such file.csv", "cannot be opened"),
+        (42, "Give a path"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unusable_files_get_their_cause(data, cause):
+    with pytest.raises(InputError, match=cause):
+        load(data)
+
+
+def test_input_past_a_limit_is_refused_before_a_table_is_built(monkeypatch):
+    monkeypatch.setattr(sources, "build_table", None)
+    with pytest.raises(InputError, match="1,000,000 rows"):
+        load(b"time,status\n" + b"1,1\n" * 1_001_000)
+    with pytest.raises(InputError, match="25,000 columns"):
+        load(b"x," * 25_001 + b"\n" + b"1," * 25_001)
+    far = io.BytesIO()
+    with zipfile.ZipFile(far, "w") as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD900000"/>')
+    with pytest.raises(InputError, match="cells"):
+        load(far.getvalue())
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks"):
+        load(RESAVED["workbook"])
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="MB"):
+        load(SAMPLES["pbc"].path)
