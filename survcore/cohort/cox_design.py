@@ -66,7 +66,9 @@ class CoxDesign:
         """The names of the numeric terms, and their values in the file's units, with NaN for gaps."""
         names = self.encoder.names
         names = [names[self.terms[column].predictor] for column in np.flatnonzero(self.numeric)]
-        return names, X[names].to_numpy(float, na_value=np.nan).T.take(rows, axis=1).T
+        values = X[names].to_numpy(float, na_value=np.nan).T.take(rows, axis=1).T
+        values[np.isnan(values)] = np.nan  # R's NA is a signalling NaN, and arithmetic on it warns
+        return names, values
 
     def select(self, kept: np.ndarray) -> "CoxDesign":
         columns = np.flatnonzero(kept)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.encoding import as_frame
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.cox import MAX_RISK, CoxFit, RiskSets, fit_cox, gram, independent_columns, time_order
+from survcore.stats.cox import Baseline, CoxFit, RiskSets, fit_cox, gram, independent_columns, time_order
 from survcore.stats.outcome import split_outcome
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
@@ -56,11 +56,11 @@ class CoxModel:
 
     def predict_survival(self, X: pd.DataFrame | ArrayLike, times: ArrayLike) -> np.ndarray:
         """Patients by times."""
-        sets = self.fit_.sets
-        steps = np.searchsorted(sets.time[sets.first], np.atleast_1d(times), "right")
-        hazard = np.r_[0.0, self.fit_.likelihood.baseline][steps]
-        survival = np.outer(-np.exp(self.predict(X).clip(-MAX_RISK, MAX_RISK)), hazard)
-        return np.exp(survival, out=survival)
+        return self.baseline.survival(self.predict(X), times)
+
+    @property
+    def baseline(self) -> Baseline:
+        return self.fit_.likelihood.baseline
 
     def term_coefficients(self, beta: np.ndarray) -> np.ndarray:
         """Coefficients of the columns of `fit_`, as coefficients of the terms of `design_`."""

@@ -16,7 +16,7 @@ from survcore.outliers.deletion import SHORTLIST, delete_in_turn
 from survcore.outliers.dual_bootstrap import Dbht, dbht_of_model, fit_for_outliers, rank_from_top
 from survcore.outliers.odd_values import column_quantiles, odd_values
 from survcore.runtime import Progress, span
-from survcore.stats.cox import MAX_RISK
+from survcore.stats.cox import MAX_RISK, Baseline
 from survcore.stats.cox_drift import Drift
 from survcore.stats.kaplan_meier import Curve
 
@@ -59,8 +59,7 @@ class Outliers:
     ph_p: float
     ph_p_without_suspects: float
     notes: tuple[str, ...]
-    event_times: np.ndarray = field(repr=False)
-    baseline: np.ndarray = field(repr=False)  # the cumulative hazard at those times, for a risk of zero
+    baseline: Baseline = field(repr=False)
     usual: pd.DataFrame = field(repr=False)  # percentiles 0.5, 5, 95 and 99.5 of each numeric predictor
     odd_column: np.ndarray = field(repr=False)  # each patient's most doubtful value, as a column of `usual`
 
@@ -90,7 +89,8 @@ class Outliers:
 
     def curve(self, row: int) -> Curve:
         """The survival curve of patients like this one."""
-        return Curve(self.event_times, np.exp(-np.exp(self.table["risk"].iloc[row]) * self.baseline))
+        times = self.baseline.times
+        return Curve(times, self.baseline.survival(self.table["risk"].iloc[row], times)[0])
 
     @property
     def finding(self) -> str:
@@ -150,7 +150,6 @@ def find_outliers(
         Drift.of(fit, span(progress, 0.98, 0.99)).p_value(),
         Drift.of(reference, span(progress, 0.99, 1)).p_value(),
         (*test.notes, *_approximations(len(back))),
-        reference.sets.time[reference.sets.first],
         reference.likelihood.baseline,
         pd.DataFrame(column_quantiles(numbers, [0.005, 0.05, 0.95, 0.995]), columns=names),
         odd_column[back],

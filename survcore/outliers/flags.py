@@ -18,7 +18,6 @@ SHARES = {"early": 0.35, "late": 0.35, "far too early": 0.15, "far too long": 0.
 SUSPECT = 1.0  # log odds above which a patient is left out of the reference model
 MAX_SUSPECTS = 0.15
 MIN_TAIL_PATIENTS = 30
-MIN_GAP = np.log(2.5)  # a value stands apart only beyond this ratio to its neighbour
 
 
 def reference_fit(fit: CoxFit, mixture: Mixture, progress: Progress) -> CoxFit:
@@ -37,11 +36,12 @@ def p_values(fit: CoxFit, reference: CoxFit, mixture: Mixture, numbers: np.ndarr
     for column, values in enumerate(numbers.T):
         progress(0.5 * column / numbers.shape[1])
         size = log_sizes(values)
-        value = np.minimum(value, 2 * numbers.shape[1] * np.minimum(_gap_p(size), _gap_p(-size)))
+        value = np.minimum(value, 2 * numbers.shape[1] * np.minimum(_size_p(size), _size_p(-size)))
     tests = [
         *_order_p(fit, reference, span(progress, 0.5, 1)),
-        _tail_p(np.where(event & (time > 0), -mixture.log_hazard, np.nan)),
-        _gap_p(log_sizes(time)),
+        # The lower tail of a log cumulative hazard has a scale of 1, whatever rounding does to its spacings.
+        _tail_p(np.where(event & (time > 0), -mixture.log_hazard, np.nan), least_scale=1, allowance=0),
+        _size_p(log_sizes(time)),
         value,
     ]
     return np.array(tests) / np.array(list(SHARES.values()))[:, None]
@@ -85,35 +85,22 @@ class _HazardTable:
         return np.exp(above + self._share * (below - above))
 
 
-def _tail(values: np.ndarray) -> tuple[np.ndarray, int, float]:
-    """The top values, descending; and the number and sum of the scaled spacings of those just below them.
+def _tail_p(values: np.ndarray, least_scale: float, allowance: float) -> np.ndarray:
+    """The chance of lying this far above the top 5%, less an `allowance`, if the tail is exponential. NaN gets 1.
 
-    In an exponential tail these spacings are independent exponentials (Rényi). A lighter tail only widens them.
+    The tail's scale comes from the spacings of the next 20%, which are then independent exponentials (Rényi), so the
+    chance allows for its uncertainty. A lighter tail only makes the test cautious.
     """
     ordered = np.sort(values[~np.isnan(values)])[::-1]
+    if len(ordered) < MIN_TAIL_PATIENTS:
+        return np.ones(len(values))
     top, end = max(3, len(ordered) // 20), max(12, len(ordered) // 4)
     spacings = -np.diff(ordered[top : end + 1]) * np.arange(top + 1, end + 1)
-    return ordered[: top + 1], len(spacings), max(spacings.sum(), 0.05 * len(spacings))
+    total = max(spacings.sum(), least_scale * len(spacings))
+    excess = np.nan_to_num(values - ordered[top] - allowance).clip(0)
+    return np.where(excess > 0, (top + 1) / len(values) * (1 + excess / total) ** -len(spacings), 1.0)
 
 
-def _tail_p(values: np.ndarray) -> np.ndarray:
-    """The chance of a value this high, if the tail is exponential. NaN gets 1."""
-    if (~np.isnan(values)).sum() < MIN_TAIL_PATIENTS:
-        return np.ones(len(values))
-    top, count, total = _tail(values)
-    excess = np.nan_to_num(values - top[-1]).clip(0)
-    # A log cumulative hazard has a tail of scale 1, whatever rounding does to the spacings.
-    return np.where(excess > 0, len(top) / len(values) * (1 + excess / max(total, count)) ** -count, 1.0)
-
-
-def _gap_p(sizes: np.ndarray) -> np.ndarray:
-    """As `_tail_p`, but only a clear gap below a log size counts: real measurements have long, unbroken tails."""
-    p = np.ones(len(sizes))
-    if (~np.isnan(sizes)).sum() >= MIN_TAIL_PATIENTS:
-        top, count, total = _tail(sizes)
-        gaps = -np.diff(top) - MIN_GAP
-        for place in np.flatnonzero(gaps > 0):
-            beyond = sizes >= top[place]
-            chance = (place + 1) / len(sizes) * (1 + gaps[place] / total) ** -count
-            p[beyond] = np.minimum(p[beyond], chance)
-    return p
+def _size_p(log_size: np.ndarray) -> np.ndarray:
+    """Measurements often have a heavier tail than their bulk suggests, so a doubling is allowed for."""
+    return _tail_p(log_size, least_scale=0.05, allowance=np.log(2))

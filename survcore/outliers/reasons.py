@@ -38,10 +38,8 @@ def ranked_table(found: Outliers, cohort: Cohort, scale: TimeScale, rows: np.nda
 
 def _reasons(found: Outliers, y: np.ndarray, scale: TimeScale, rows: np.ndarray) -> list[str]:
     part, time, event = found.table.iloc[rows], y["time"][rows], y["event"][rows]
-    hazard, ratio = np.r_[0, found.baseline], np.exp(part["risk"].to_numpy())
-    before, through = (
-        np.exp(-ratio * hazard[np.searchsorted(found.event_times, time, side)]) for side in ("left", "right")
-    )
+    ratio = np.exp(part["risk"].to_numpy())
+    before, through = np.exp(-ratio * found.baseline.at(time, "left")), np.exp(-ratio * found.baseline.at(time))
     reasons = [_outcome(scale.format(t), *rest) for t, *rest in zip(time, event, before, through, strict=True)]
     for place in np.flatnonzero((part["combined"] > HINT_LOG_ODDS) | part["flagged"]):
         cause = part["cause"].iloc[place]

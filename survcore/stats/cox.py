@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from survcore.runtime import Progress, span
 
@@ -38,6 +39,22 @@ class RiskSets(NamedTuple):
         return RiskSets.of(self.time[kept], self.event[kept])
 
 
+class Baseline(NamedTuple):
+    """The cumulative hazard at each distinct event time, for a log hazard ratio of zero."""
+
+    times: np.ndarray
+    hazard: np.ndarray
+
+    def at(self, times: ArrayLike, side: Literal["left", "right"] = "right") -> np.ndarray:
+        """The cumulative hazard at `times`; with side="left", just before them."""
+        return np.r_[0.0, self.hazard][np.searchsorted(self.times, np.asarray(times), side)]
+
+    def survival(self, risk: ArrayLike, times: ArrayLike) -> np.ndarray:
+        """Patients by times."""
+        survival = np.outer(-np.exp(np.clip(risk, -MAX_RISK, MAX_RISK)), self.at(times))
+        return np.exp(survival, out=survival)
+
+
 class Likelihood:
     """The partial likelihood at given log hazard ratios, and what follows from it.
 
@@ -63,10 +80,9 @@ class Likelihood:
     def martingale(self) -> np.ndarray:
         return self.sets.event - self.expected
 
-    @property
-    def baseline(self) -> np.ndarray:
-        """The cumulative hazard at each distinct event time, for a risk of zero."""
-        return np.cumsum(1 / self.at_risk)[np.cumsum(self._ties) - 1]
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline(self.sets.time[self.sets.first], self._sum_ties(1 / self.at_risk).cumsum())
 
     def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
