@@ -105,3 +105,50 @@ def _notes(frame: pd.DataFrame, design: CoxDesign, reasons: np.ndarray, events: 
             f"{EVENTS_PER_COEFFICIENT} each, hazard ratios and C tend to be exaggerated."
         )
     return notes
+
+
+def ratio_text(table: pd.DataFrame) -> list[str]:
+    """Each row of a hazard-ratio table as "1.23 (0.98 to 1.54)", with enough digits to tell its limits apart."""
+    texts = []
+    for ratio, lower, upper in table[["hazard_ratio", "lower", "upper"]].to_numpy():
+        if np.isnan(ratio):
+            texts.append("not estimable")
+        elif 0.01 < lower < upper < 1e4:
+            decimals = max(2, 1 - int(np.floor(np.log10(upper - lower))))
+            texts.append(f"{ratio:.{decimals}f} ({lower:.{decimals}f} to {upper:.{decimals}f})")
+        else:
+            texts.append(f"{ratio:.3g} ({lower:.3g} to {upper:.3g})")
+    return texts
+
+
+@dataclass(frozen=True, eq=False)
+class ExclusionComparison:
+    before: HazardRatios
+    after: HazardRatios
+
+    @property
+    def finding(self) -> str:
+        before, after = self.before, self.after
+        return (
+            f"C is {before.concordance:.3f} with all {before.n_patients:,} patients, and {after.concordance:.3f} "
+            f"after excluding {before.n_patients - after.n_patients:,}."
+        )
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The ratios side by side, in words. Rows pair up only if they have the same level and the same reference."""
+        keys = ["predictor", "level", "reference"]
+        left = self.before.table[keys].assign(before=ratio_text(self.before.table))
+        right = self.after.table[keys].assign(after=ratio_text(self.after.table))
+        new = right[~right.set_index(keys).index.isin(left.set_index(keys).index)]
+        both = pd.concat([left.merge(right, "left", keys), new], ignore_index=True).fillna("not in this model")
+        both["comparison"] = (both["level"] + " vs " + both["reference"]).where(both["level"] != "", "per unit")
+        return both[["predictor", "comparison", "before", "after"]]
+
+
+def compare_exclusions(
+    X: pd.DataFrame, y: np.ndarray, excluded: np.ndarray, progress: Progress | None = None
+) -> ExclusionComparison:
+    """The model of everyone, and that of the patients where the mask `excluded` is false."""
+    before = hazard_ratios(X, y, span(progress, 0, 0.5))
+    return ExclusionComparison(before, hazard_ratios(X[~excluded], y[~excluded], span(progress, 0.5, 1)))

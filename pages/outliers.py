@@ -1,0 +1,38 @@
+import streamlit as st
+
+from survcore.analysis.settings import MAX_BOOTSTRAP
+from survcore.ui import jobs, outlier_ranking, outlier_review
+from survcore.ui.outlier_patient import show_patient
+from survcore.ui.state import require_analysis
+from survcore.ui.text import alert, aside, finding
+from survcore.ui.widgets import next_step, setting
+
+st.title("Outliers")
+analysis = require_analysis()
+
+with st.container():
+    found = jobs.request(analysis.outliers, "The outlier search")
+    if found is not None:
+        finding(found.finding)
+        aside(
+            "Patients are listed from the most unusual down, and someone always comes first. A flag is a reason to "
+            "check the record, not to remove it. This page always uses the whole cohort."
+        )
+        if found.ph_warning:
+            alert(found.ph_warning, "warning")
+        for note in found.dbht.notes:
+            alert(note)
+
+        outlier_ranking.show_overview(analysis, found)
+        outlier_ranking.show_ranking(analysis, found)
+        show_patient(analysis, found, outlier_ranking.selected_row(found))
+
+outlier_review.show_decisions(analysis)
+outlier_review.show_comparison(analysis)
+
+with st.expander("Settings"):
+    setting(
+        analysis, "n_bootstrap", st.number_input, "Bootstrap samples a side", min_value=20, max_value=MAX_BOOTSTRAP,
+        step=500, help="More samples steady DBHT's ranks. They change neither the combined score nor the flags.",
+    )  # fmt: skip
+next_step("report", "Next: the report")

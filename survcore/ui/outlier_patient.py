@@ -1,0 +1,64 @@
+"""Everything about the selected patient."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from survcore.analysis import Analysis
+from survcore.figures.outliers import histogram_figure, patient_curve_figure
+from survcore.outliers import METHODS, Outliers, ranked_table
+from survcore.outliers.findings import DELETIONS
+from survcore.ui.outlier_ranking import p_text, rank_range
+from survcore.ui.outlier_review import show_review
+from survcore.ui.text import aside, finding
+from survcore.ui.widgets import chart, table
+
+
+def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
+    cohort, scale = analysis.cohort, analysis.time_scale
+    patient, shift = ranked_table(found, cohort, scale, np.array([row])).iloc[0], found.table["dbht_shift"].iloc[row]
+    st.subheader("Selected patient", anchor=False)
+    finding(f"Patient {patient['id']}: {patient['reason']}")
+    aside(
+        f"{'Flagged' if patient['flagged'] else 'Not flagged'} (q {_equals(patient['q_value'])})."
+        + (f" Unusual values: {patient['unusual_values']}." if patient["unusual_values"] else "")
+    )
+    show_review(analysis, patient["id"])
+
+    with st.container(horizontal=True):
+        with st.container(width=640):
+            chart(histogram_figure(found, cohort, row), "outlier-histograms")
+            aside(
+                "C is how well the model orders patients. If blue lies to the right of red, it does better without "
+                f"this patient. Here the difference is {shift:+.2g} (DBHT p {_equals(patient['dbht_p'])})."
+            )
+        table(_record(analysis, row), height=400 if cohort.X.shape[1] > 9 else "content", width=320)
+    with st.container(horizontal=True):
+        with st.container(width=640):
+            chart(patient_curve_figure(found, cohort, row, scale), "outlier-curve")
+        table(_ranks(found, row), width=320)
+    for note in found.notes[len(found.dbht.notes) :]:
+        aside(note)
+
+
+def _equals(p: float) -> str:
+    return p_text(p) if p < 0.001 else f"= {p_text(p)}"
+
+
+def _record(analysis: Analysis, row: int) -> pd.DataFrame:
+    cohort = analysis.cohort
+    values = [
+        "missing" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
+        for value in cohort.X.iloc[row]
+    ]
+    outcome = [analysis.time_scale.format(cohort.y["time"][row]), "Event" if cohort.y["event"][row] else "Censored"]
+    return pd.DataFrame({"Record": ["Time", "Outcome", *cohort.X.columns], "Value": outcome + values})
+
+
+def _ranks(found: Outliers, row: int) -> pd.DataFrame:
+    ranks = {
+        method: f"not in the first {DELETIONS}" if np.isnan(rank) else f"{rank:,.0f}"
+        for method, rank in found.ranks.iloc[row].items()
+    }
+    ranks["dbht"] = rank_range(*found.table.iloc[row].filter(like="dbht_rank"))
+    return pd.DataFrame({"Method": METHODS, f"Rank of {len(found.table):,}": ranks})
