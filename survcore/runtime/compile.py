@@ -1,6 +1,9 @@
 """How kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -13,17 +16,36 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a serial kernel that Python calls, and that threads can run side by side."""
     try:
-        return cast(Function, njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+        compiled = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # no writable folder for the cache
-        return cast(Function, njit(no_cfunc_wrapper=True, **_OPTIONS)(function))
+        return cast(Function, njit(no_cfunc_wrapper=True, **_OPTIONS, **options)(function))
+    # numba watches only the kernel's own file, and would go on running an old subkernel after an upgrade.
+    index = compiled._cache._cache_file
+    index._source_stamp = index._source_stamp, _subkernel_stamp(Path(function.__code__.co_filename).parent)
+    return cast(Function, compiled)
 
 
-def subkernel(function: Function) -> Function:
+def subkernel(function: Function, **options: bool) -> Function:
     """Compile a function that only kernels call. Without a Python entry point it compiles faster."""
-    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing. It skips reference counting, which threads would contend for."""
+    return kernel(function, _nrt=False)
+
+
+def lean_subkernel(function: Function) -> Function:
+    return subkernel(function, _nrt=False)
+
+
+@cache
+def _subkernel_stamp(folder: Path) -> int:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return zlib.crc32(b"".join(source for source in sources if b"subkernel" in source))
 
 
 def kernel_array(values: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:

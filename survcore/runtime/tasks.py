@@ -2,7 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from threading import Lock
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Progress = Callable[[float], None]
 """Called on the caller's thread with the share done, from 0 to 1. It may raise Cancelled."""
@@ -44,11 +48,38 @@ def run_tasks(
     report = span(progress, 0, 1)
     report(0)
     parallel = Parallel(n_jobs if len(tasks) > 1 else 1, prefer="threads", return_as="generator")
-    results = parallel(delayed(function)(task) for task in tasks)
-    try:
-        for done, result in enumerate(results, 1):
-            report(done / len(tasks))
-            yield result
-    finally:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # joblib warns of abandoned tasks
-            results.close()
+    with _ONE_BLAS_THREAD:
+        results = parallel(delayed(function)(task) for task in tasks)
+        try:
+            for done, result in enumerate(results, 1):
+                report(done / len(tasks))
+                yield result
+        finally:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # joblib warns of abandoned tasks
+                results.close()
+
+
+class _BlasLimit:
+    """Keeps BLAS's own threads from competing with ours, until the last of several callers has finished."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = Lock(), 0
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _BlasLimit()

@@ -1,4 +1,4 @@
-"""Step curves and the Kaplan-Meier estimate."""
+"""Step curves, the Kaplan-Meier estimate and cumulative incidence."""
 
 from typing import Literal, NamedTuple
 
@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 # Products of fractions land beside one half, not on it.
 MEDIAN_LEVEL = 0.5 + 1e-9
+Z_95 = 1.959963984540054
 
 
 class Curve(NamedTuple):
@@ -25,11 +26,87 @@ class Curve(NamedTuple):
         reached = self.times[self.survival <= MEDIAN_LEVEL]
         return float(reached[0]) if len(reached) else np.inf
 
+    def area(self, end: float) -> float:
+        """The restricted mean: the area under the curve up to `end`."""
+        return float(np.diff(np.r_[0, self.times.clip(max=end), end]) @ np.r_[1.0, self.survival])
+
+
+class Band(NamedTuple):
+    """A curve with pointwise 95% limits. It says nothing after `end`."""
+
+    curve: Curve
+    lower: Curve
+    upper: Curve
+    end: float
+
+    @classmethod
+    def around(cls, curve: Curve, variance: np.ndarray, end: float) -> "Band":
+        """Log-log limits, from the variance of the curve's logarithm. They are NaN where the curve is 0."""
+        survival = curve.survival
+        with np.errstate(all="ignore"):
+            power = np.where(variance == 0, 1, np.exp(Z_95 * np.sqrt(variance) / -np.log(survival)))
+            lower, upper = np.where(survival > 0, [survival**power, survival ** (1 / power)], np.nan)
+        return cls(curve, Curve(curve.times, lower), Curve(curve.times, upper), end)
+
+    def at(self, times: ArrayLike) -> np.ndarray:
+        """The curve, lower and upper limits, by times; NaN past the end, unless the curve has reached 0."""
+        values = np.array([part.at(times) for part in (self.curve, self.lower, self.upper)])
+        return np.where((np.asarray(times) <= self.end) | (values[0] == 0), values, np.nan)
+
+
+class RiskTable(NamedTuple):
+    """Counts at each distinct event time."""
+
+    times: np.ndarray
+    at_risk: np.ndarray
+    events: np.ndarray
+
+    @classmethod
+    def of(cls, time: np.ndarray, event: np.ndarray, weight: np.ndarray | None = None) -> "RiskTable":
+        times, position = np.unique(time, return_inverse=True)
+        at_risk = np.bincount(position, weight)[::-1].cumsum()[::-1]
+        events = np.bincount(position, event if weight is None else event * weight)
+        steps = events > 0
+        return cls(times[steps], at_risk[steps], events[steps])
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(self.times, np.cumprod(1 - self.events / self.at_risk))
+
+    @property
+    def greenwood_terms(self) -> np.ndarray:
+        return self.events / self.at_risk / np.maximum(self.at_risk - self.events, 1)
+
 
 def kaplan_meier(time: np.ndarray, event: np.ndarray, weight: np.ndarray | None = None) -> Curve:
     """The Kaplan-Meier curve, with a step at each distinct event time. Weights must be positive."""
-    times, position = np.unique(time, return_inverse=True)
-    at_risk = np.bincount(position, weight)[::-1].cumsum()[::-1]
-    events = np.bincount(position, event if weight is None else event * weight)
-    steps = events > 0
-    return Curve(times[steps], np.cumprod(1 - events[steps] / at_risk[steps]))
+    return RiskTable.of(time, event, weight).curve
+
+
+def kaplan_meier_band(time: np.ndarray, event: np.ndarray) -> Band:
+    """The Kaplan-Meier curve with Greenwood's variance."""
+    table = RiskTable.of(time, event)
+    return Band.around(table.curve, table.greenwood_terms.cumsum(), float(time.max()))
+
+
+def censoring_curve(time: np.ndarray, event: np.ndarray) -> Curve:
+    """The chance of still being followed, for censoring weights. At a tie, events come before censorings."""
+    table = RiskTable.of(time, ~event)
+    event_times = np.sort(time[event])
+    tied = np.searchsorted(event_times, table.times, "right") - np.searchsorted(event_times, table.times)
+    return table._replace(at_risk=table.at_risk - tied).curve
+
+
+def cumulative_incidence(time: np.ndarray, cause: np.ndarray, any_cause: np.ndarray) -> tuple[Curve, np.ndarray]:
+    """One minus the Aalen-Johansen incidence of `cause`, and its standard error by the delta method."""
+    table = RiskTable.of(time, any_cause)
+    events = np.bincount(np.searchsorted(table.times, time[cause]), minlength=len(table.times))
+    share = table.curve.at(table.times, "left") / table.at_risk
+    incidence = np.cumsum(share * events)
+    terms, cross = table.greenwood_terms, share * events / table.at_risk
+    variance = (
+        incidence**2 * terms.cumsum()
+        - 2 * incidence * np.cumsum(incidence * terms + cross)
+        + np.cumsum(incidence**2 * terms + 2 * incidence * cross + share * cross * (table.at_risk - events))
+    )
+    return Curve(table.times, 1 - incidence), np.sqrt(variance.clip(0))

@@ -1,0 +1,105 @@
+"""Each model's predictions for patients that it was not fitted to."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Encoder
+from survcore.cohort.cox_model import CoxModel
+from survcore.forest import DipolarForest
+from survcore.runtime import InputError, Progress, run_tasks, span
+from survcore.stats.kaplan_meier import kaplan_meier
+
+FOREST, COX, KAPLAN_MEIER, RANDOM_FOREST = "Dipolar forest", "Cox", "No predictors", "scikit-survival forest"
+FOLDS = 5
+LEAST_EVENTS = 5
+RANDOM_FOREST_PATIENTS = 5_000
+RANDOM_FOREST_TREES, TREES_PER_TASK = 100, 2
+
+
+class HeldOut(NamedTuple):
+    name: str
+    risk: np.ndarray  # higher is worse
+    survival: Callable[[np.ndarray, Progress | None], np.ndarray]  # times in, patients by times out
+    notes: tuple[str, ...] = ()
+
+
+class Split(NamedTuple):
+    """Patients to fit to, and the rows to predict."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    new: pd.DataFrame
+
+
+def stratified_folds(y: np.ndarray, seed: int) -> np.ndarray:
+    """Each patient's fold. Folds are alike in events and times, so that their predictions can be scored together."""
+    if y["event"].sum() < LEAST_EVENTS:
+        raise InputError(f"Accuracy cannot be measured on fewer than {LEAST_EVENTS} events. Check the event values.")
+    rng = np.random.default_rng(seed)
+    deals = rng.permuted(np.tile(np.arange(FOLDS), (len(y) // FOLDS + 1, 1)), axis=1)
+    folds = np.empty(len(y), int)
+    folds[np.lexsort((rng.random(len(y)), y["time"], ~y["event"]))] = deals.ravel()[: len(y)]
+    return folds
+
+
+def out_of_bag(forest: DipolarForest, progress: Progress | None = None) -> HeldOut:
+    return HeldOut(FOREST, forest.oob_risk(progress), forest.oob_survival)
+
+
+def on_new_patients(forest: DipolarForest, new: pd.DataFrame, progress: Progress | None = None) -> HeldOut:
+    return HeldOut(FOREST, forest.predict(new, progress), partial(forest.predict_survival, new))
+
+
+def cross_validate(
+    model: Callable[[Split, Progress], HeldOut], X: pd.DataFrame, y: np.ndarray, seed: int, progress: Progress | None
+) -> HeldOut:
+    folds = stratified_folds(y, seed)
+    tests = [folds == fold for fold in range(FOLDS)]
+    parts = [
+        model(Split(X[~test], y[~test], X[test]), span(progress, fold / FOLDS, (fold + 1) / FOLDS))
+        for fold, test in enumerate(tests)
+    ]
+    back = np.argsort(np.argsort(folds, kind="stable"))
+
+    def survival(times: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+        return np.concatenate([part.survival(times, None) for part in parts])[back]
+
+    notes = tuple(f"In the first of {FOLDS} folds: {note}" for note in parts[0].notes)
+    return HeldOut(parts[0].name, np.concatenate([part.risk for part in parts])[back], survival, notes)
+
+
+def no_predictors(split: Split, progress: Progress) -> HeldOut:
+    curve, count = kaplan_meier(split.y["time"], split.y["event"]), len(split.new)
+    return HeldOut(KAPLAN_MEIER, np.zeros(count), lambda times, _: np.tile(curve.at(times), (count, 1)))
+
+
+def cox(split: Split, progress: Progress) -> HeldOut:
+    model = CoxModel().fit(split.X, split.y, progress)
+    risk, baseline = model.predict(split.new), model.baseline
+    return HeldOut(COX, risk, lambda times, _: baseline.survival(risk, times), tuple(model.notes))
+
+
+def random_forest(split: Split, progress: Progress, seed: int = 0, n_jobs: int | None = -1) -> HeldOut:
+    """scikit-survival's forest at its defaults, grown a few trees at a time, since each holds nodes by times."""
+    if len(split.y) > RANDOM_FOREST_PATIENTS:
+        raise InputError(
+            f"scikit-survival's forest is too slow beyond {RANDOM_FOREST_PATIENTS:,} training patients. Switch it off."
+        )
+    encoder = Encoder.fit(split.X)
+    grow = partial(_few_random_trees, encoder.design(split.X).matrix, split.y, encoder.design(split.new).matrix)
+    seeds = np.random.default_rng(seed).integers(2**31, size=RANDOM_FOREST_TREES // TREES_PER_TASK).tolist()
+    mean = reduce(np.add, run_tasks(grow, seeds, n_jobs, progress)) / len(seeds)
+    risk, curves, steps = mean[:, 0], np.c_[np.ones(len(mean)), mean[:, 1:]], np.unique(split.y["time"])
+    return HeldOut(RANDOM_FOREST, risk, lambda times, _: curves[:, np.searchsorted(steps, times, "right")])
+
+
+def _few_random_trees(x: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int) -> np.ndarray:
+    """A column of risks, then the curves."""
+    from sksurv.ensemble import RandomSurvivalForest
+
+    forest = RandomSurvivalForest(TREES_PER_TASK, random_state=seed).fit(x, y)
+    return np.c_[forest.predict(new), forest.predict_survival_function(new, return_array=True)]

@@ -1,0 +1,5 @@
+"""The dipolar survival forest."""
+
+from survcore.forest.estimator import DipolarForest
+
+__all__ = ["DipolarForest"]

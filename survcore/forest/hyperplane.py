@@ -1,0 +1,181 @@
+"""Minimise the dipolar criterion, Σ plus·max(0, 1 − s) + minus·max(0, 1 + s), by reweighted least squares."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.forest.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
+from survcore.runtime.compile import lean_subkernel
+
+PURE_PRICE = 0.25
+RIDGE = 200.0  # of the default recipe, in units of one event's information
+MAX_ROUNDS, MAX_STEPS, MAX_DOUBLINGS = 8, 200, 10
+SMOOTHING = 0.003  # the least distance from a hinge that reweighting divides by
+CHUNK = 512  # patients whose features stay in the processor's cache
+
+
+class Problem(NamedTuple):
+    """One node's hinge problem. The first row of `design` is all ones, so `plane[0]` is −θ.
+
+    The lengths of `plane` and `score` give the problem's size; the two-dimensional arrays may be larger.
+    """
+
+    design: np.ndarray  # features by patients
+    plane: np.ndarray
+    score: np.ndarray
+    plus: np.ndarray
+    minus: np.ndarray
+    gram: np.ndarray  # scratch: one row more than `design` has
+    scratch: np.ndarray  # four rows of patients
+
+
+@lean_subkernel
+def fit_ridged(node: Node, problem: Problem) -> bool:
+    """One ridged step from zero, with every pair whose order is known as a mixed dipole. False if there is none."""
+    unit = dipole_unit(node, problem.plus, problem.minus)
+    if unit > 0:
+        _solve_from_zero(problem, RIDGE * unit)
+    return unit > 0
+
+
+@lean_subkernel
+def dipole_unit(node: Node, plus: np.ndarray, minus: np.ndarray) -> float:
+    """Count the default recipe's dipoles, and return how many of them carry one event's information."""
+    mixed, noise = count_mixed(node, 0.0, plus, minus), 0.0
+    for i in range(len(plus)):
+        noise += (plus[i] - minus[i]) ** 2 / node.copies[i]
+    return noise / (2 * mixed) if mixed > 0 else 0.0
+
+
+@lean_subkernel
+def fit_published(node: Node, problem: Problem) -> bool:
+    """Solve, turn the pure dipoles, and repeat until that gains little. False if there is no mixed dipole."""
+    plus, minus, scratch = problem.plus, problem.minus, problem.scratch
+    eta, zeta = gap_quantile(node, PURE_QUANTILE), gap_quantile(node, MIXED_QUANTILE)
+    mixed = count_mixed(node, zeta, plus, minus)
+    if mixed == 0:
+        return False
+    ridge = 1e-9 * mixed  # only so that collinear features can be solved for
+    _solve_from_zero(problem, ridge)
+    project(problem.design, problem.plane, problem.score)
+    solved = np.inf
+    for _ in range(MAX_ROUNDS):
+        pure = count_pure(node, eta, problem.score, scratch[2], scratch[3], scratch)
+        price = PURE_PRICE * mixed / pure if pure > 0 else 0.0
+        count_mixed(node, zeta, plus, minus)
+        for i in range(len(plus)):
+            plus[i] += price * scratch[2, i]
+            minus[i] += price * scratch[3, i]
+        if _cost(problem, problem.score, 0.0) >= 0.998 * solved:
+            break
+        solved = _minimise(problem, ridge)
+    return True
+
+
+@lean_subkernel
+def project(design: np.ndarray, plane: np.ndarray, score: np.ndarray) -> None:
+    for i in range(len(score)):
+        score[i] = plane[0]
+    for feature in range(1, len(plane)):
+        values, weight = design[feature], plane[feature]
+        for i in range(len(score)):
+            score[i] += weight * values[i]
+
+
+@lean_subkernel
+def _solve_from_zero(problem: Problem, ridge: float) -> None:
+    for i in range(len(problem.score)):
+        problem.score[i] = 0.0
+    _solve(problem, 1.0, ridge, problem.plane)
+
+
+@lean_subkernel
+def _minimise(problem: Problem, ridge: float) -> float:
+    """Improve the plane and its scores until the cost settles, and return that."""
+    plane, score = problem.plane, problem.score
+    target, shift = problem.gram[len(problem.gram) - 1][: len(plane)], problem.scratch[3][: len(score)]
+    cost, smoothing = _cost(problem, score, 0.0), 0.1
+    for _ in range(MAX_STEPS):
+        _solve(problem, smoothing, ridge, target)
+        for feature in range(len(plane)):
+            target[feature] -= plane[feature]
+        project(problem.design, target, shift)
+        before, length, trial = cost, 0.0, 1.0
+        for _ in range(MAX_DOUBLINGS):  # the step is cautious, so try longer ones
+            tried = _cost(problem, shift, trial)
+            if not tried < cost:
+                break
+            cost, length, trial = tried, trial, 2 * trial
+        for feature in range(len(plane)):
+            plane[feature] += length * target[feature]
+        for i in range(len(score)):
+            score[i] += length * shift[i]
+        if cost >= (1 - smoothing / 20) * before:
+            if smoothing <= SMOOTHING or cost == 0:
+                break
+            smoothing /= 6
+    return cost
+
+
+@lean_subkernel
+def _cost(problem: Problem, shift: np.ndarray, length: float) -> float:
+    cost = 0.0
+    for i in range(len(problem.score)):
+        score = problem.score[i] + length * shift[i]
+        cost += problem.plus[i] * (1 - score if score < 1 else 0.0)
+        cost += problem.minus[i] * (1 + score if score > -1 else 0.0)
+    return cost
+
+
+@lean_subkernel
+def _solve(problem: Problem, smoothing: float, ridge: float, solution: np.ndarray) -> None:
+    """Minimise the parabolas that touch each hinge from above at the present scores."""
+    design, gram, size = problem.design, problem.gram, len(problem.score)
+    weight, pull, weighted = problem.scratch[0], problem.scratch[1], problem.scratch[2]
+    for i in range(size):
+        to_plus, to_minus = abs(1 - problem.score[i]), abs(1 + problem.score[i])
+        up = problem.plus[i] / (to_plus if to_plus > smoothing else smoothing)
+        down = problem.minus[i] / (to_minus if to_minus > smoothing else smoothing)
+        weight[i] = up + down
+        pull[i] = up - down + problem.plus[i] - problem.minus[i]
+    for row in range(len(solution)):
+        solution[row] = 0.0
+        for column in range(row + 1):
+            gram[row, column] = ridge if 0 < row == column else 0.0
+    for start in range(0, size, CHUNK):
+        end = start + CHUNK if start + CHUNK < size else size
+        weights, products = weight[start:end], weighted[: end - start]
+        for row in range(len(solution)):
+            values = design[row][start:end]
+            for i in range(len(values)):
+                products[i] = values[i] * weights[i]
+            solution[row] += _dot(values, pull[start:end])
+            for column in range(row + 1):
+                gram[row, column] += _dot(products, design[column][start:end])
+    _solve_in_place(gram, solution)
+
+
+@lean_subkernel
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@lean_subkernel
+def _solve_in_place(lower: np.ndarray, vector: np.ndarray) -> None:
+    """Cholesky's method on a lower triangle. An unknown that the others determine gets 0."""
+    size = len(vector)
+    for row in range(size):
+        factors = lower[row]
+        for column in range(row):
+            factors[column] = (factors[column] - _dot(factors[:column], lower[column])) * lower[column, column]
+        pivot = factors[row] - _dot(factors[:row], factors)
+        factors[row] = 1 / np.sqrt(pivot) if pivot > 1e-13 * factors[row] else 0.0  # kept as its inverse
+        vector[row] = (vector[row] - _dot(factors[:row], vector)) * factors[row]
+    for back in range(size):
+        row = size - 1 - back
+        vector[row] *= lower[row, row]
+        for column in range(row):
+            vector[column] -= lower[row, column] * vector[row]

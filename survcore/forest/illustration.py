@@ -1,0 +1,76 @@
+"""The dipoles of a whole cohort, for describing and drawing."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survcore.forest import dipoles
+from survcore.forest.estimator import PUBLISHED_MIN_EVENTS
+from survcore.forest.features import Features
+from survcore.forest.growth import Recipe, Training, grow
+from survcore.runtime import InputError, span
+
+MAX_DRAWN_PATIENTS, DRAWN_DIPOLES = 1000, 20
+
+
+class PairShares(NamedTuple):
+    """Shares of all pairs of patients under the published definition, and its two limits in time."""
+
+    pure: float
+    mixed: float
+    between: float  # two events, too far apart to be pure and too close to be mixed
+    censored: float  # no dipole, because a time is unknown
+    eta: float
+    zeta: float
+
+
+class FirstSplit(NamedTuple):
+    """Patients on two predictors, some of their dipoles as pairs of rows, and the line normal · point = threshold."""
+
+    points: pd.DataFrame  # a category is 1 for the level in its column's name, and 0 otherwise
+    event: np.ndarray
+    pure: np.ndarray
+    mixed: np.ndarray
+    normal: np.ndarray
+    threshold: float
+
+
+def pair_shares(y: np.ndarray) -> PairShares:
+    ordered = y[np.argsort(y["time"])]
+    n, n_events = len(y), int(y["event"].sum())
+    node = dipoles.Node(ordered["time"].copy(), np.ones(n), ordered["event"].astype(float))
+    eta, zeta = (dipoles.gap_quantile(node, share) for share in (dipoles.PURE_QUANTILE, dipoles.MIXED_QUANTILE))
+    plus, minus = np.empty(n), np.empty(n)
+    pure = dipoles.count_pure(node, eta, np.zeros(n), plus, minus, np.empty((2, n + 1)))
+    mixed = dipoles.count_mixed(node, zeta, plus, minus)
+    between = n_events * (n_events - 1) / 2 - pure - plus @ node.events
+    pairs = max(1, n * (n - 1) / 2)
+    return PairShares(pure / pairs, mixed / pairs, between / pairs, 1 - (pure + mixed + between) / pairs, eta, zeta)
+
+
+def first_split(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> FirstSplit:
+    """The root of one published tree on the two predictors of `X`."""
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(y))[:MAX_DRAWN_PATIENTS]
+    rows = rows[np.argsort(y["time"][rows])]
+    time, event = y["time"][rows], y["event"][rows]
+    learned, values = Features.learn(X.iloc[rows], False, span(None, 0, 1))
+    firsts = np.unique(learned.owners, return_index=True)[1]
+    if len(firsts) != 2 or event.sum() < 2 * PUBLISHED_MIN_EVENTS:
+        raise InputError("The picture needs two different predictors that vary, and at least ten events.")
+    features, values = [learned.features[place] for place in firsts], values[firsts]
+    tree = grow(Training(values, time, event), Recipe(True, 2, PUBLISHED_MIN_EVENTS), np.array([seed], np.uint32))
+
+    centre, scale = np.array([(feature.centre, feature.scale) for feature in features]).T
+    normal = np.bincount(tree.features[0], tree.weights[0], 2) / scale
+    names = [
+        predictor.name if feature.level is None else f"{predictor.name} is {predictor.levels[feature.level]}"
+        for feature, predictor in zip(features, learned.encoder.predictors, strict=True)
+    ]
+    limits, gap = pair_shares(y[rows]), time - time[:, None]
+    pure = np.argwhere(np.triu(event[:, None] & event & (gap < limits.eta), 1))
+    mixed = np.argwhere(event[:, None] & (gap > limits.zeta))
+    pure, mixed = (rng.choice(pairs, min(len(pairs), DRAWN_DIPOLES), replace=False) for pairs in (pure, mixed))
+    points = pd.DataFrame(values.T * scale + centre, columns=names)
+    return FirstSplit(points, event, pure, mixed, normal, float(tree.threshold[0] + normal @ centre))

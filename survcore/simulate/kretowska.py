@@ -1,0 +1,138 @@
+"""Krętowska's experiment: how censoring changes the variation that a forest explains."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from survcore.forest import DipolarForest
+from survcore.metrics.variation import Weighting
+from survcore.runtime import InputError, Progress, span
+from survcore.stats.kaplan_meier import MEDIAN_LEVEL
+from survcore.stats.outcome import make_outcome
+
+MODELS = {
+    "a": "0.25·x1 + 0.5·x2",
+    "b": "0.25·x1 + 0.5·x2 + 0.2·x1·x2",
+    "c": "x1 + 0.25·x2 + x3 + 0.5·x4",
+    "d": "x1 + 0.25·x2 + x3 + 0.5·x4 + 0.2·x2·(x1 + x3) + 0.5·x2·x3·(x1 + x4)",
+}
+CENSORING = tuple(tenths / 10 for tenths in range(8))
+DEFAULT, PUBLISHED, TRUE, REPORTED = "Default forest", "Published forest", "True model", "Reported in the paper"
+MAX_PATIENTS, MAX_PUBLISHED_PREDICTORS, LEAST_EVENTS = 1500, 30, 10
+
+# Explained variation as the paper reports it, at 0, 10, 20 and 30% censoring.
+_REPORTED = {
+    "a": {"indirect": (0.95, 0.90, 0.93), "direct": (0.97, 0.91, 0.94)},
+    "b": {"indirect": (0.85, 0.82, 0.80, 0.84), "direct": (0.89, 0.85, 0.83, 0.87)},
+    "c": {"indirect": (0.93, 0.89, 0.93), "direct": (0.96, 0.90, 0.96)},
+    "d": {"indirect": (0.73, 0.74, 0.75, 0.76), "direct": (0.78, 0.78, 0.78, 0.80)},
+}
+
+
+class Simulated(NamedTuple):
+    X: pd.DataFrame
+    y: np.ndarray
+    hazard: np.ndarray
+    noise_free: bool
+
+    def true_survival(self, times: np.ndarray) -> np.ndarray:
+        spent = np.outer(self.hazard, times)
+        return (spent < np.log(2) - 1e-12).astype(float) if self.noise_free else np.exp(-spent)
+
+
+def simulate(model: str, censoring: float = 0.0, noise_free: bool = False, seed: int = 0, n: int = 400) -> Simulated:
+    """Exponential times with the log hazard of `MODELS[model]`; noise-free, each patient's median time."""
+    rng = np.random.default_rng(seed)
+    x1, x2, x3 = rng.standard_normal((3, n))
+    x4 = rng.integers(2, size=n).astype(float)
+    simple, wide = 0.25 * x1 + 0.5 * x2, x1 + 0.25 * x2 + x3 + 0.5 * x4
+    log_hazards = {
+        "a": simple,
+        "b": simple + 0.2 * x1 * x2,
+        "c": wide,
+        "d": wide + 0.2 * x2 * (x1 + x3) + 0.5 * x2 * x3 * (x1 + x4),
+    }
+    hazard, luck = np.exp(log_hazards[model]), rng.exponential(size=n)
+    y = make_outcome((np.log(2) if noise_free else luck) / hazard, np.ones(n, bool))
+    X = pd.DataFrame({"x1": x1, "x2": x2} | ({"x3": x3, "x4": x4} if model in "cd" else {}))
+    return Simulated(X, add_censoring(y, censoring, rng), hazard, noise_free)
+
+
+def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Censor at independent exponential times, at the rate that leaves `share` censored on average."""
+    time, event = y["time"], y["event"]
+    if share <= 1 - event.mean() + 1e-9:
+        return y
+    if np.mean(event & (time == 0)) >= 1 - share:
+        raise InputError("Too many events happen at time zero for censoring to be added.")
+    rate = np.exp(brentq(lambda log_rate: np.mean(event * np.exp(-np.exp(log_rate) * time)) - (1 - share), -60, 60))
+    lost = rng.exponential(size=len(y)) / rate
+    return make_outcome(np.minimum(time, lost), event & (time <= lost))
+
+
+def sweep_model(model: str, noise_free: bool, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
+    """Out-of-bag scores of both forests at each share of censoring, with the true model's and the paper's."""
+    rows = []
+    for place, share in enumerate(CENSORING):
+        cohort = simulate(model, share, noise_free, seed)
+        step = span(progress, place / len(CENSORING), (place + 1) / len(CENSORING))
+        rows += _score_forests(cohort.X, cohort.y, share, (DEFAULT, PUBLISHED), seed, step)
+        rows += _score(cohort.y, share, TRUE, cohort.true_survival)
+    rows += [
+        {"censoring": share, "source": REPORTED, "estimator": estimator, "explained": value}
+        for estimator, values in _REPORTED[model].items()
+        for share, value in zip(CENSORING, values, strict=False)
+    ]
+    return pd.DataFrame(rows)
+
+
+def sweep_cohort(X: pd.DataFrame, y: np.ndarray, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
+    """As `sweep_model`, on real patients (a sample of a large cohort), from their own censoring upwards."""
+    rows = np.sort(np.random.default_rng(seed).permutation(len(y))[:MAX_PATIENTS])
+    X, y = X.iloc[rows], y[rows]
+    own = 1 - y["event"].mean()
+    most = min(0.95, max(0.7, own + 0.7 * (1 - own)), 1 - 2 * LEAST_EVENTS / len(y))
+    if most <= own:
+        raise InputError("This cohort has too few events to censor it further. Try a sample or a simulated model.")
+    shares = np.linspace(own, most, 6)
+    forests = (DEFAULT, PUBLISHED) if X.shape[1] <= MAX_PUBLISHED_PREDICTORS else (DEFAULT,)
+    scores = []
+    for place, share in enumerate(shares):
+        censored = add_censoring(y, share, np.random.default_rng(seed))
+        step = span(progress, place / len(shares), (place + 1) / len(shares))
+        scores += _score_forests(X, censored, share, forests, seed, step)
+    return pd.DataFrame(scores)
+
+
+def _score_forests(
+    X: pd.DataFrame, y: np.ndarray, share: float, names: tuple[str, ...], seed: int, progress: Progress
+) -> list[dict[str, object]]:
+    rows = []
+    for place, name in enumerate(names):
+        forest = DipolarForest(recipe="published" if name == PUBLISHED else "default", random_state=seed)
+        forest.fit(X, y, span(progress, place / len(names), (place + 1) / len(names)))
+        rows += _score(y, share, name, forest.oob_survival)
+    return rows
+
+
+def _score(
+    y: np.ndarray, share: float, source: str, survival: Callable[[np.ndarray], np.ndarray]
+) -> list[dict[str, object]]:
+    weighting = Weighting(y)
+    steps, read_at = weighting.grid()
+    curves = survival(np.r_[read_at, y["time"].max()])
+    return [
+        {
+            "censoring": share,
+            "source": source,
+            "estimator": estimator,
+            "null_error": errors.null_error,
+            "model_error": errors.model_error,
+            "explained": errors.explained,
+            "medians_not_reached": np.mean(curves[:, -1] > MEDIAN_LEVEL),
+        }
+        for estimator, errors in weighting.variation(steps, curves[:, :-1])._asdict().items()
+    ]
