@@ -107,13 +107,11 @@ def _fit(time: Role, status: Role, has_death: bool) -> int:
         return 4  # rtime and recur
     if min(time.score, status.score) < LIKELY:
         return 3 if time.stem and status.stem.startswith(time.stem) and status.score == CLEAR else 0
+    if has_death and status.topic != "death" and status.stem and time.topic in ("", "death"):
+        return 0  # a follow-up that ends at death cannot also be the time to an earlier event
     if time.topic and status.topic:
-        both = {time.topic, status.topic}
-        return 3 if len(both) == 1 else 2 if both == {status.topic, f"{status.topic} or death"} != {"death"} else 0
-    if time.topic or status.topic:
-        # A general follow-up time ends at death, so it cannot also be the time to an earlier event.
-        return 2 if "death" in (time.topic, status.topic) else 0 if has_death and status.topic else 1
-    return 2
+        return 3 if time.topic == status.topic else 2 if time.topic == f"{status.topic} or death" else 0
+    return 2 if (time.topic or status.topic) in ("", "death") else 1
 
 
 def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[Endpoint]:
@@ -122,7 +120,8 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
         fit = _fit(time, status, has_death)
         if not fit or time.column is status.column:
             continue
-        names, score = (time.column.name,), time.score + status.score + fit
+        names: tuple[str, ...] = (time.column.name,)
+        score: float = time.score + status.score + fit
         if (time.topic or time.name.has("event")) and _is_partial(time.column, status.column):
             names = (*names, *_ends_of_follow_up(time, times))
             score -= 0.5 if len(names) > 1 else 3

@@ -8,8 +8,8 @@ import pandas as pd
 
 from survcore.cohort.cohort import Cohort, Note, Recipe
 from survcore.importer import follow_up as clocks
-from survcore.importer import patients, predictors
-from survcore.importer.choices import DATE_ORDERS, Choices
+from survcore.importer import patients, predictors, wording
+from survcore.importer.choices import Choices
 from survcore.importer.column import Labels
 from survcore.importer.copies import check_copies
 from survcore.importer.endpoints import Endpoint, choose_endpoint, find_endpoints
@@ -21,7 +21,6 @@ from survcore.importer.roles import find_id
 from survcore.importer.sources import Source, read_table
 from survcore.importer.status import MOST_VALUES, blank_is_censored, find_coding
 from survcore.importer.table import Table
-from survcore.importer.vocabulary import meaning_of
 from survcore.runtime import InputError
 from survcore.stats.outcome import make_outcome
 
@@ -116,7 +115,7 @@ def _build(reading: Reading) -> Cohort:
         recipe.unit,
         tuple(roster.notes),
         table.name,
-        choices.event_name or _endpoint_words(endpoint, recipe),
+        choices.event_name or wording.endpoint_words(endpoint, recipe),
         competing if (competing != "").any() else None,
         roster.excluded(table),
         {name: reading.reasons.get(name, predictors.NOT_CHOSEN) for name in table.columns if name not in X},
@@ -138,7 +137,7 @@ def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple
     else:
         stated = clocks.find_unit(table, endpoint.time, roster.kept)
         recipe = replace(recipe, stated_unit=stated, unit=choices.unit or stated)
-    roster.notes += _time_notes(recipe)
+    roster.notes += wording.time_notes(table, recipe)
 
     if endpoint.event in endpoint.time:
         roster.notes.append(
@@ -153,7 +152,7 @@ def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple
             recipe, event_values=tuple(events), censored_values=censored, competing_values=tuple(competing)
         )
         recipe = replace(recipe, blank_is_censored=blank_is_censored(status, censored, roster.kept, choices))
-        roster.notes += [*notes, *_status_notes(recipe)]
+        roster.notes += [*notes, *wording.status_notes(recipe)]
     reading.recipe = recipe
     if others := [
         str(other) for other in reading.offered if (other.event, other.where) != (endpoint.event, endpoint.where)
@@ -164,7 +163,7 @@ def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple
 
 def _settle_patients(reading: Reading, recipe: Recipe, roster: Roster, follow_up: FollowUp) -> None:
     table, choices = reading.table, reading.choices
-    patients.exclude_faults(roster, follow_up, _time_words(recipe))
+    patients.exclude_faults(roster, follow_up, wording.time_words(recipe))
     patients.collapse(table, roster, follow_up, reading.id, choices)
     check_copies(table, roster, follow_up, recipe, choices.duplicates)
     if reading.status_counts:
@@ -200,40 +199,3 @@ def _read_predictors(
 def _tally(labels: Labels, rows: np.ndarray) -> dict[str, int]:
     sizes = np.bincount(labels.codes[rows] + 1, minlength=len(labels.levels) + 1)[1:]
     return dict(zip(labels.levels, sizes.tolist(), strict=True))
-
-
-def _time_words(recipe: Recipe) -> str:
-    first, *others = map(repr, recipe.time)
-    ends = (
-        f"{first} for events, otherwise {'the later of ' if len(others) > 1 else ''}{listing(others)}"
-        if others
-        else first
-    )
-    return f"The time from {recipe.start!r} to {ends}" if recipe.start else f"The time in {ends}"
-
-
-def _time_notes(recipe: Recipe) -> list[Note]:
-    unit = f"in {recipe.unit}" if recipe.unit else "in a unit that the file does not state"
-    notes = [Note(f"Follow-up is {_time_words(recipe).replace('The', 'the', 1)}, {unit}.")]
-    if recipe.date_order:
-        notes.append(Note(f"Dates were read with the {DATE_ORDERS[recipe.date_order]}."))
-    return notes
-
-
-def _status_notes(recipe: Recipe) -> list[Note]:
-    events, censored = (quoted(values) or "no value" for values in (recipe.event_values, recipe.censored_values))
-    censored = "a blank" if recipe.blank_is_censored and not recipe.censored_values else censored
-    notes = [Note(f"In {recipe.event!r}, the event is {events}, and censoring is {censored}.")]
-    if recipe.competing_values:
-        text = f"Competing events count as censored: {quoted(recipe.competing_values)}. Curves then overstate the risk."
-        notes.append(Note(text, "warning"))
-    return notes
-
-
-def _endpoint_words(endpoint: Endpoint, recipe: Recipe) -> str:
-    """What the event is, as far as the file says."""
-    deaths = [meaning_of(value) in ("death", "other_death") for value in recipe.event_values]
-    in_words = any(meaning_of(value) in ("competing", "event", "censored") for value in recipe.event_values)
-    if in_words and endpoint.topic in ("", "death"):
-        return " or ".join("death" if dead else value for value, dead in zip(recipe.event_values, deaths, strict=True))
-    return endpoint.topic or ("death" if deaths and all(deaths) else "event")

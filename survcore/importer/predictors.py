@@ -177,7 +177,8 @@ def _with_reference(column: Column, values: pd.Categorical, wanted: str | None) 
     levels = list(values.categories)
     if wanted is None:
         usual = [] if column.value_labels else [level for level in levels[:50] if cell_says(level, "reference")]
-        first = usual[0] if usual else None
+        commonest = values.value_counts().idxmax() if levels and column.says("nominal") else None
+        first = usual[0] if usual else commonest
     elif (first := column.level(wanted)) not in levels:
         raise InputError(f"No patient has {wanted!r} in {column.name!r}. Choose a reference from {quoted(levels)}.")
     return (

@@ -65,7 +65,7 @@ def is_date(column: Column) -> bool:
 
 def find_id(table: Table, taken: Sequence[str] = ()) -> Column | None:
     """The patient's identifier. Other identifiers, such as a sample's, serve only if none repeats."""
-    ranked = []
+    ranked: list[tuple[int, int, bool, int, Column]] = []
     for column in table.columns.values():
         rank = next((rank for rank, key in enumerate(("patient_id", "record_id", "identifier")) if column.says(key)), 3)
         if rank == 3 or column.kind == "empty" or 2 * column.filled.sum() < len(table):

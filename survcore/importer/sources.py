@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from survcore.importer.typed import read_frame, read_parquet, read_statistical
 from survcore.importer.workbook import read_workbook
 from survcore.runtime import InputError
 
-Source = str | os.PathLike | bytes | pd.DataFrame
+Source: TypeAlias = str | os.PathLike | bytes | pd.DataFrame
 
 _FORMATS: list[tuple[bytes, str, Callable[[bytes, Choices], Grid]]] = [
     (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook", read_workbook),

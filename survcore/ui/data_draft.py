@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis
@@ -13,8 +15,8 @@ from survcore.runtime import InputError
 from survcore.ui import state
 
 # When a choice changes, those that were made for its old value are forgotten.
-_FOR_EVENT = ("event_values", "competing_values", "blank_status", "event_name")
-_FOR_TIME = ("unit", "date_order")
+_FOR_EVENT = ("event_values", "competing_values", "blank_status", "event_name", "include")
+_FOR_TIME = ("unit", "date_order", "include")
 _DEPENDENTS = {"event": _FOR_EVENT, "time": _FOR_TIME, "start": _FOR_TIME, "id": ("conflicts",)}
 _RENAMES_COLUMNS = ("sheet", "header_row", "separator", "encoding")
 
@@ -30,7 +32,10 @@ class Draft:
     reading: Reading | None = None
     problem: InputError | None = None
     sheets: list[str] = field(default_factory=list)
-    number: int = field(default_factory=lambda: _next_number())
+    number: int = field(default_factory=count().__next__)  # keeps two files' widgets apart
+    edition: int = 0  # the table of predictors starts afresh when this changes
+    overview: pd.DataFrame | None = None  # that table, which takes a moment to make for a wide file
+    roles_so_far: dict[str, str] = field(default_factory=dict)  # of the statuses, until all have one
 
     def change(self, **keywords: Any) -> None:
         """None hands a choice back to the importer."""
@@ -47,6 +52,7 @@ class Draft:
         self.keywords = {key: value for key, value in (kept | keywords).items() if value is not None}
         if changed:
             self.stale = self.wanted = True
+            self.edition, self.overview, self.roles_so_far = self.edition + 1, None, {}
 
     def forget_choices(self) -> None:
         self.change(**dict.fromkeys(self.keywords))
@@ -68,12 +74,9 @@ class Draft:
         """The analysis that the user's change leads to."""
         if not (self.wanted and self.reading and self.reading.cohort):
             return None
-        in_use = self.analysis is not None and self.analysis is state.current()
-        return (
-            self.analysis.reread(self.reading.cohort)
-            if self.analysis and in_use
-            else Analysis(self.data, self.reading.cohort)
-        )
+        if self.analysis is not None and self.analysis is state.current():
+            return self.analysis.reread(self.reading.cohort)
+        return Analysis(self.data, self.reading.cohort)
 
     def widget(
         self, widget: Callable[..., Any], label: str, value: Any, on_change: Callable[..., None], /, **options: Any
@@ -101,8 +104,3 @@ def discard() -> None:
     """Back to the analysis in use."""
     for key in ("draft", "draft_beside", "opened"):
         st.session_state.pop(key, None)
-
-
-def _next_number() -> int:
-    st.session_state["draft_number"] = st.session_state.get("draft_number", 0) + 1
-    return st.session_state["draft_number"]

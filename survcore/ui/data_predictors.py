@@ -10,6 +10,8 @@ from survcore.importer.messages import count, listing
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import aside
 
+_DETAILS = "Values, or why it is left out"
+
 
 def show_predictors(draft: Draft, reading: Reading, cohort: Cohort) -> None:
     st.subheader("Predictors", anchor=False)
@@ -17,27 +19,21 @@ def show_predictors(draft: Draft, reading: Reading, cohort: Cohort) -> None:
         f"{count(cohort.X.shape[1], 'column')} in use. Please confirm that each was known at time zero, and untick any "
         "that was not: a column filled in during follow-up makes a model look better than it is."
     )
-    # The overview of a wide file takes a moment, so it is made once for each reading.
-    if st.session_state.get("overview", (None,))[0] is not cohort:
-        st.session_state["overview"] = cohort, _overview(reading, cohort)
-    overview = st.session_state["overview"][1]
+    if draft.overview is None:
+        draft.overview = _overview(reading, cohort)
+    overview = draft.overview
     if overview.empty:
         return
-    key = f"data-{draft.number}-predictors-{hash(tuple(overview['Column']))}"
+    key = f"data-{draft.number}-predictors-{draft.edition}"
+    widths = {"Use": 60, "Column": 200, _DETAILS: 430, "Missing": 70}
     st.data_editor(
-        overview,
-        key=key,
-        on_change=_tick,
-        args=(draft, reading, list(overview["Column"]), key),
-        hide_index=True,
-        disabled=list(overview.columns[1:]),
-        height="content" if len(overview) <= 20 else 500,
-        placeholder="",
-        column_config={
-            "Use": st.column_config.CheckboxColumn(width=50),
-            "Missing": st.column_config.NumberColumn(width=70),
-        },
-    )
+        overview, key=key, on_change=_tick, args=(draft, reading, list(overview["Column"]), key), hide_index=True,
+        disabled=list(overview.columns[1:]), height="content" if len(overview) <= 20 else 500, placeholder="",
+        column_config={name: st.column_config.Column(width=width) for name, width in widths.items()},
+    )  # fmt: skip
+    with st.container(horizontal=True):
+        st.button("Untick all", on_click=lambda: draft.change(predictors=[], include=None, exclude=None))
+        st.button("Use the defaults", on_click=lambda: draft.change(predictors=None, include=None, exclude=None))
     if cohort.X.shape[1]:
         _retype(draft, cohort)
 
@@ -45,16 +41,13 @@ def show_predictors(draft: Draft, reading: Reading, cohort: Cohort) -> None:
 def _overview(reading: Reading, cohort: Cohort) -> pd.DataFrame:
     own = {reading.id, *(reading.endpoint.columns if reading.endpoint else ())} - set(cohort.X)
     used = dict(cohort.X.items())
-    rows = []
-    for name, column in reading.table.columns.items():
-        doubt = reading.reasons.get(name, "")
-        doubt = doubt[:1].upper() + doubt[1:]
+    rows: list[tuple[bool, str, str, int | None]] = []
+    for name in reading.table.columns:
         if name in used:
-            rows.append((True, name, _describe(used[name]), int(pd.isna(used[name].array).sum()), doubt))
+            rows.append((True, name, _describe(used[name]), int(pd.isna(used[name].array).sum())))
         elif name not in own:
-            rows.append((False, name, listing(column.texts[:50].drop_null().unique().to_pylist()[:3]), None, doubt))
-    overview = pd.DataFrame(rows, columns=["Use", "Column", "Values", "Missing", "Why left out by default"])
-    return overview.astype({"Missing": "Int64"})
+            rows.append((False, name, f"Left out: {cohort.left_out[name]}", None))
+    return pd.DataFrame(rows, columns=["Use", "Column", _DETAILS, "Missing"]).astype({"Missing": "Int64"})
 
 
 def _describe(values: pd.Series) -> str:
@@ -72,22 +65,25 @@ def _tick(draft: Draft, reading: Reading, names: list[str], key: str) -> None:
     used = set(reading.cohort.X if reading.cohort else ())
     for row, edit in st.session_state[key]["edited_rows"].items():
         (used.add if edit["Use"] else used.discard)(names[int(row)])
-    draft.change(
-        predictors=None,
-        include=[name for name in names if name in used and name in reading.reasons] or None,
-        exclude=[name for name in names if name not in used and name not in reading.reasons] or None,
-    )
+    include = [name for name in names if name in used and name in reading.reasons]
+    exclude = [name for name in names if name not in used and name not in reading.reasons]
+    edition = draft.edition
+    if len(exclude) > len(used):
+        draft.change(predictors=[name for name in names if name in used], include=None, exclude=None)
+    else:
+        draft.change(predictors=None, include=include or None, exclude=exclude or None)
+    draft.edition = edition  # the table already shows this change, and keeps its scroll position
 
 
 def _retype(draft: Draft, cohort: Cohort) -> None:
     left, middle, right = st.columns(3)
     name = left.selectbox(
-        "Change how a predictor is read",
+        "Change a type",
         list(cohort.X),
         index=None,
-        placeholder="Choose a predictor",
+        placeholder="Predictor",
         key=f"data-{draft.number}-retyped",
-        help="For example, groups coded 0, 1, 2 are a category, not a number.",
+        help="Set number or category, and the reference level. Groups coded 0, 1, 2 are a category, not a number.",
     )
     if name is None:
         return

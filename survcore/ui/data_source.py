@@ -23,7 +23,7 @@ def offer_sources() -> None:
     st.subheader("Or try a sample", anchor=False)
     with st.container(horizontal=True):
         for name, sample in SAMPLES.items():
-            with st.container(border=True, width=250, height="stretch", gap="xsmall"):
+            with st.container(border=True, width=238, height="stretch", gap="xsmall"):
                 st.button(sample.title, key=f"sample-{name}", on_click=_take_sample, args=(name,), width="stretch")
                 aside(sample.description)
                 st.caption(sample.credit)

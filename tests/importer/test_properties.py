@@ -11,13 +11,13 @@ from survcore.stats.outcome import split_outcome
 from tests.importer.tables import assert_same, csv, trial
 
 NAMES = [
-    "id", "patient", "time", "status", "OS", "os_months", "cens", "CNSR", "PARAMCD", "death", "alive", "relapse", "start",
-    "stop", "days_to_death", "days_to_last_followup", "diagnosis date", "death date", "last contact", "age", "site", "x",
-    "", "é>=1", "AVALU", "event (1=dead)",
+    "id", "patient", "time", "status", "OS", "os_months", "cens", "CNSR", "PARAMCD", "death", "alive", "relapse",
+    "start", "stop", "days_to_death", "days_to_last_followup", "diagnosis date", "death date", "last contact", "age",
+    "site", "x", "", "é>=1", "AVALU", "event (1=dead)",
 ]  # fmt: skip
 POOLS = [
-    ["0", "1"], ["1", "2"], ["0", "1", "2"], ["Alive", "Dead", "dead", "Transplant"], ["yes", "no"], ["OS", "PFS"], [""],
-    [str(n) for n in range(60)], [f"{n / 7:.2f}" for n in range(90)], ["1,5", "1,234", "2.345", "12"],
+    ["0", "1"], ["1", "2"], ["0", "1", "2"], ["Alive", "Dead", "dead", "Transplant"], ["yes", "no"], ["OS", "PFS"],
+    [""], [str(n) for n in range(60)], [f"{n / 7:.2f}" for n in range(90)], ["1,5", "1,234", "2.345", "12"],
     ["2019-03-04", "2020-12-31", "2021-01-15"], ["03/04/17", "25/04/17", "31/02/19"], ["40000", "41000"],
 ]  # fmt: skip
 ODD = [

@@ -1,0 +1,112 @@
+import pandas as pd
+import pytest
+
+from survcore.analysis import Analysis, Review
+from survcore.importer import SAMPLES
+from survcore.ui import data_draft
+from tests.importer.tables import csv, trial
+from tests.ui.driver import open_page, sentences, settle
+
+TRIAL = trial()
+
+
+def labelled(widgets, label):
+    return next(widget for widget in widgets if label in widget.label)
+
+
+def choose(app, label, value):
+    labelled([*app.selectbox, *app.multiselect, *app.radio, *app.number_input], label).set_value(value)
+    return settle(app)
+
+
+def press(app, label):
+    labelled(app.button, label).click()
+    return settle(app)
+
+
+def upload(data, app=None, name="trial.csv"):
+    app = app or open_page("data")
+    app.file_uploader[0].set_value((name, data, "text/csv"))
+    return settle(app)
+
+
+def cohort(app):
+    return app.session_state["analysis"].cohort
+
+
+@pytest.fixture
+def lung():
+    return Analysis.from_file(SAMPLES["lung"].path)
+
+
+@pytest.mark.parametrize("key", SAMPLES)
+def test_a_sample_opens_in_one_click(key):
+    app = press(open_page("data"), SAMPLES[key].title)
+    assert f"{cohort(app).summary}." in sentences(app)
+
+
+def test_the_page_follows_the_analysis_in_use_without_replacing_it(lung):
+    app = open_page("data", lung)
+    assert "228 patients: 165 died, 63 censored." in sentences(app)
+    assert app.session_state["analysis"] is lung
+
+
+def test_a_bad_file_leaves_the_cohort_as_it_was(lung):
+    app = upload(b"%PDF-1.7", open_page("data", lung))
+    assert "trial.csv: The file is a document" in sentences(app)
+    assert "228 patients: 165 died, 63 censored." in sentences(press(app, "Go back"))
+    assert app.session_state["analysis"] is lung
+
+
+def test_three_statuses_are_asked_about_and_can_be_moved():
+    app = upload(csv(TRIAL.assign(status=TRIAL["age"] % 3)))
+    for value, role in (("` 2 `", "Event"), ("` 0 `", "Censored"), ("` 1 `", "Competing")):
+        assert "analysis" not in app.session_state
+        choose(app, value, role)
+    assert (cohort(app).n_events, set(cohort(app).competing)) == ((TRIAL["age"] % 3 == 2).sum(), {"", "1"})
+    assert cohort(choose(app, "` 1 `", "Event")).n_events == (TRIAL["age"] % 3 > 0).sum()
+
+
+def test_a_question_is_answered_by_a_button():
+    app = upload(csv(pd.concat([TRIAL, TRIAL]).drop(columns="id")))
+    assert "duplicate" in sentences(app)
+    assert len(cohort(press(app, "Drop the copies"))) == 200
+
+
+def test_columns_with_unknown_names_can_be_chosen():
+    app = upload(csv(TRIAL.rename(columns={"time": "a", "status": "b"})))
+    choose(choose(choose(app, "Follow-up time", "a"), "Event column", "b"), "` 1 `", "Event")
+    assert cohort(app).n_events == TRIAL["status"].sum()
+
+
+def test_another_event_brings_its_own_time():
+    app = upload(csv(TRIAL.assign(pfs_event=TRIAL["age"] % 2, pfs_months=TRIAL["age"])))
+    assert cohort(choose(app, "Event column", "pfs_event")).choices["time"] == "pfs_months"
+    assert cohort(choose(app, "Endpoint", "time, status")).n_events == TRIAL["status"].sum()
+
+
+def test_subgroups_types_and_references_do_not_parse_the_file_again(lung, monkeypatch):
+    app = open_page("data", lung)
+    monkeypatch.setattr(data_draft, "read_table", None)
+    choose(choose(app, "Columns to select by", ["Sex", "Age (years)"]), "Change a type", "ECOG score")
+    assert app.session_state["analysis"] is lung
+    assert len(cohort(choose(app, "is one of", ["Female"]))) == 90
+    assert cohort(choose(app, "at least", 60)).X["Age (years)"].min() == 60
+    choose(choose(app, "Read as", "category"), "Reference level", "1")
+    assert cohort(app).X["ECOG score"].cat.categories[0] == "1"
+    assert len(cohort(choose(app, "Columns to select by", []))) == 228
+
+
+def test_review_notes_are_discarded_only_with_consent(lung):
+    lung.reviews["3"] = Review("check", "Wrong year?")
+    app = choose(open_page("data", lung), "Unit in the file", "weeks")
+    assert "not converted" in sentences(app)
+    assert "discards your review notes" in sentences(upload(csv(TRIAL), app))
+    assert list(press(app, "Go back").session_state["analysis"].reviews) == ["3"]
+    assert len(cohort(press(upload(csv(TRIAL), app), "Discard the notes"))) == 200
+
+
+def test_a_damaged_saved_analysis_gets_a_message(lung):
+    app = upload(b"not an archive", open_page("data", lung), "old.survcore")
+    assert "old.survcore: " in sentences(app)
+    assert app.session_state["analysis"] is lung
