@@ -40,7 +40,9 @@ class CoxDesign:
             # A rare yes-or-no column divided by its small deviation would escape a ridge penalty.
             binary = ((part == low) | (part == high)).all(axis=0) | [bool(codes) for codes in members[columns]]
             constant = high - low <= 1e-13 * np.abs(high)
-            design.centre[columns] = part.mean(axis=0)
+            # One enormous value would drag a mean away from everyone else, until their hazards overflowed.
+            medians = [encoder.predictors[term.predictor].median for term in terms[columns]]
+            design.centre[columns] = np.where(binary, part.mean(axis=0), medians)
             design.scale[columns] = np.where(constant, np.inf, np.where(binary, (high - low) / 2, part.std(axis=0)))
             part -= design.centre[columns]
             part /= design.scale[columns]

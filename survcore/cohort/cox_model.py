@@ -46,7 +46,7 @@ class CoxModel:
         return self
 
     def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        """Log hazard ratios against the average training patient: higher is worse."""
+        """Log hazard ratios against a typical training patient: higher is worse."""
         beta = self.term_coefficients(self.fit_.beta)
         # Not a matrix product, which can round equal rows differently and so break their ties.
         risk = np.zeros(len(frame := self.design_.encoder.align(X)))

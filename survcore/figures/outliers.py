@@ -11,6 +11,7 @@ from survcore.figures.theme import BLUE, GREY, ORANGE, PURPLE, RED, faded, figur
 from survcore.outliers import Outliers
 from survcore.stats.kaplan_meier import Curve, kaplan_meier
 
+POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
 BINS = 36
 MOST_OUTLYING, MOST_OTHERS = 500, 1500  # patients drawn in the overview
 WIDE_RANGE = 30  # times this far beyond the median call for a logarithmic axis
@@ -23,7 +24,7 @@ def histogram_figure(found: Outliers, cohort: Cohort, row: int) -> go.Figure:
     edges = np.histogram_bin_edges(np.concatenate([side for pair in samples for side in pair]), BINS)
     traces, means = [], []
     for axis, pair in zip(("x", "x2"), samples, strict=True):
-        for values, name, colour in zip(pair, ("Antidote: without", "Poison: with"), (BLUE, RED), strict=True):
+        for values, name, colour in zip(pair, ("Antidote: without", "Poison: with"), (BLUE, POISON), strict=True):
             traces.append({
                 "type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "width": edges[1] - edges[0], "xaxis": axis,
                 "y": np.histogram(values, edges)[0] / max(len(values), 1), "marker": {"color": faded(colour, 0.55)},
@@ -77,14 +78,14 @@ def overview_figure(found: Outliers, cohort: Cohort, scale: TimeScale, selected:
     """Risk against time. Each point's customdata starts with its row."""
     time, event = scale.show(cohort.y["time"]), cohort.y["event"]
     positive = time[time > 0]
-    logarithmic = positive.max() > WIDE_RANGE * np.median(positive)
+    logarithmic = len(positive) > 0 and positive.max() > WIDE_RANGE * np.median(positive)
     place = np.maximum(time, positive.min() / 2) if logarithmic else time
     risk, flagged = found.table["risk"].to_numpy(), found.table["flagged"].to_numpy()
 
     def points(rows: np.ndarray, name: str, **marker: Any) -> dict[str, Any]:
+        labels = [[row, plain(cohort.ids[row], 40), scale.format(cohort.y["time"][row])] for row in rows.tolist()]
         return {
-            "x": place[rows], "y": risk[rows], "mode": "markers", "name": name, "marker": marker,
-            "customdata": [[row, plain(cohort.ids[row], 40), scale.format(cohort.y["time"][row])] for row in rows.tolist()],
+            "x": place[rows], "y": risk[rows], "mode": "markers", "name": name, "marker": marker, "customdata": labels,
             "hovertemplate": "Patient %{customdata[1]}<br>%{customdata[2]}<extra></extra>",
         }  # fmt: skip
 
@@ -114,4 +115,4 @@ def _step_line(curve: Curve, last: float, scale: TimeScale, name: str, colour: s
 
 def _vertical(x: float, colour: str, axis: str = "x") -> dict[str, Any]:
     line = {"color": colour, "width": 2, "dash": "dot"}
-    return {"type": "line", "xref": axis, "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
+    return {"type": "line", "xref": axis, "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 0.98, "line": line}

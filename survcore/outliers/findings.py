@@ -47,7 +47,7 @@ class Outliers:
         osd_rank : the step at which one-step deletion removed the patient; NaN after the first ten.
         combined : the log odds of being an outlier, for ranking. cause : the likeliest of `CAUSES`, if they are one.
         p_value, q_value, flagged : the calibrated test, and its verdict at a false discovery rate of 10%.
-        risk : the log hazard ratio against the average patient, in the model fitted without suspects.
+        risk : the log hazard ratio against a typical patient, in the model fitted without suspects.
     dbht : the test's own result, with the samples for the histograms.
     ph_p : the global test of proportional hazards; NaN if it cannot be made.
     ph_p_without_suspects : the same test, without the patients who are probably outliers.

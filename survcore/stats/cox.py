@@ -144,6 +144,13 @@ class CoxFit:
     def objective(self) -> float:
         return self.likelihood.value - float(self.penalty @ self.beta**2) / 2
 
+    @cached_property
+    def leverage(self) -> np.ndarray:
+        """Patients by coefficients: roughly each patient's part in the diagonal of the information."""
+        squares = np.square(self.x, dtype=np.float32)
+        squares *= self.likelihood.expected[:, None]
+        return squares
+
     @property
     def degrees_of_freedom(self) -> float:
         return len(self.beta) - float(self.penalty @ np.diag(self.covariance))
@@ -167,7 +174,8 @@ def fit_cox(
         gradient = likelihood.martingale @ x - penalty * beta
         step = covariance @ gradient
         # Along a direction that separates the outcomes the gain vanishes but the step does not.
-        fit = CoxFit(x, beta, penalty, likelihood, covariance, np.abs(step) > 1e-3 * np.abs(step).max(initial=1.0))
+        diverging = np.abs(step) > 1e-3 * np.maximum(np.abs(step).max(initial=1.0), np.abs(beta) / 10)
+        fit = CoxFit(x, beta, penalty, likelihood, covariance, diverging)
         if step @ gradient < 1e-12:
             break
         for size in 0.5 ** np.arange(30):

@@ -12,7 +12,6 @@ from survcore.runtime.compile import kernel, kernel_array, subkernel
 from survcore.stats.cox import MAX_RISK, CoxFit
 
 MAX_STEPS = 100
-MAX_MOVE = 2.0  # of one coefficient in one step
 TOLERANCE = 1e-4  # twice the log-likelihood still to gain: coefficients are then within 0.01 standard errors
 
 
@@ -36,11 +35,14 @@ def refit(fit: CoxFit, counts: np.ndarray, start: np.ndarray | None = None, tole
     """Fit each row of `counts`, which is samples by patients. A count of k acts as k tied rows."""
     x, sets, counts = fit.x, fit.sets, kernel_array(counts)
     shape = len(counts), len(fit.beta)
+    # Where one extreme patient holds most of the information, a sample without them must take far longer steps.
+    floor = fit.penalty + 1e-12
+    stretch = np.sqrt((fit.leverage.sum(axis=0) + floor) / (counts.astype(np.float32) @ fit.leverage + floor))
     search = _Search(
         np.zeros(shape) + (fit.beta if start is None else start),
         np.full(len(counts), -np.inf),
         np.zeros(shape),
-        np.tile(fit.covariance, (len(counts), 1, 1)),
+        kernel_array(fit.covariance * stretch[:, :, None] * stretch[:, None, :]),
         np.zeros(shape),
     )
     event, slot = kernel_array(sets.event), kernel_array(2 * sets.seen - sets.event, np.uint32)
@@ -163,15 +165,10 @@ def _advance(search: _Search, active: np.ndarray, objective: np.ndarray, gradien
                     for other in range(size):
                         inverse[term, other] += along * step[other] - across * image[other]
             _multiply(inverse, slope, step)
-            longest = MAX_MOVE
-            for term in range(size):
-                longest = abs(step[term]) if abs(step[term]) > longest else longest
-            shrink = MAX_MOVE / longest
         else:
-            shrink = 0.3
+            for term in range(size):
+                step[term] *= 0.3
         gains[place] = _dot(step, slope)
-        for term in range(size):
-            step[term] *= shrink
     return gains
 
 

@@ -16,7 +16,8 @@ from survcore.ui.widgets import chart, table
 
 def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
     cohort, scale = analysis.cohort, analysis.time_scale
-    patient, shift = ranked_table(found, cohort, scale, np.array([row])).iloc[0], found.table["dbht_shift"].iloc[row]
+    patient = ranked_table(found, cohort, scale, np.array([row])).iloc[0]
+    shift = np.format_float_positional(found.table["dbht_shift"].iloc[row], 2, fractional=False, sign=True)
     st.subheader("Selected patient", anchor=False)
     finding(f"Patient {patient['id']}: {patient['reason']}")
     aside(
@@ -30,7 +31,7 @@ def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
             chart(histogram_figure(found, cohort, row), "outlier-histograms")
             aside(
                 "C is how well the model orders patients. If blue lies to the right of red, it does better without "
-                f"this patient. Here the difference is {shift:+.2g} (DBHT p {_equals(patient['dbht_p'])})."
+                f"this patient. Here the difference is {shift} (DBHT p {_equals(patient['dbht_p'])})."
             )
         table(_record(analysis, row), height=400 if cohort.X.shape[1] > 9 else "content", width=320)
     with st.container(horizontal=True):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, Review
 from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Outliers, ranked_table
 from survcore.ui.state import widget_key
@@ -14,7 +14,7 @@ from survcore.ui.widgets import chart, table
 PAGE_SIZE = 100
 COLUMNS = {
     "Rank": st.column_config.NumberColumn(width=50, help="By the combined score, which weighs outcome and values."),
-    "Flag": st.column_config.TextColumn(width=65, help="Stands out at a false discovery rate of 10%."),
+    "Status": st.column_config.TextColumn(help="Flagged at a false discovery rate of 10%, and your decision."),
     "DBHT rank": st.column_config.TextColumn(
         help="By the published bootstrap test. A range holds the ranks that resampling noise cannot tell apart."
     ),
@@ -94,16 +94,19 @@ def _choose_rows(analysis: Analysis, found: Outliers) -> np.ndarray:
     return order[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
 
 
+def _status(flagged: bool, review: Review | None) -> str:
+    return ", ".join(["flagged"] * flagged + ([review.decision] if review else [])).capitalize()
+
+
 def _in_words(analysis: Analysis, found: Outliers, rows: np.ndarray) -> pd.DataFrame:
     ranked = ranked_table(found, analysis.cohort, analysis.time_scale, rows).reset_index(drop=True)
     reviews = [analysis.reviews.get(patient) for patient in ranked["id"]]
     return pd.DataFrame({
         "Rank": ranked["rank"],
         "Patient": ranked["id"],
-        "Flag": np.where(ranked["flagged"], "Flagged", ""),
+        "Status": [_status(*status) for status in zip(ranked["flagged"], reviews, strict=True)],
         "DBHT rank": [rank_range(*ranks) for ranks in ranked.filter(like="dbht_rank").to_numpy()],
         "DBHT p": ranked["dbht_p"].map(p_text),
         "Why": ranked["reason"],
         "Unusual values": ranked["unusual_values"],
-        "Review": [review.decision.capitalize() if review else "" for review in reviews],
     })  # fmt: skip

@@ -55,11 +55,12 @@ def show_comparison(analysis: Analysis) -> None:
         return
     finding(comparison.finding)
     alert(
-        "C rises by construction when the patients who fit worst are left out, and limits narrow too. That is no "
+        "C rises by construction when the patients who fit worst are left out. That is no "
         "evidence of a better model. Exclude only records that you know to be wrong, and report both results.",
         "warning",
     )
-    names = ["Predictor", "Comparison", "Hazard ratio (95% limits), everyone", "After exclusions"]
+    names = ["Predictor", "Comparison", "Everyone", "After exclusions"]
     table(comparison.table.set_axis(names, axis=1))
+    aside("Hazard ratios, with 95% limits.")
     for note in dict.fromkeys(comparison.before.notes + comparison.after.notes):
         aside(note)

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from lifelines import CoxPHFitter
+
+from survcore.stats.cox import Likelihood, RiskSets, fit_cox, time_order
+from survcore.stats.cox_refit import refit
+from tests.outliers import naive
+
+
+def fitted(n, seed, ties, penalty=0.0):
+    X, y = naive.make_cohort(n, seed=seed, ties=ties)
+    order = time_order(y["time"], y["event"])
+    X, y = X.iloc[order].reset_index(drop=True), y[order]
+    return X, y, fit_cox(X.to_numpy(), RiskSets.of(y["time"], y["event"]), penalty)
+
+
+def test_two_tied_events_by_hand():
+    # Ratios 1, 2 and 3, and the first two fail together: 6 are at risk, then 6 - 3/2.
+    likelihood = Likelihood(RiskSets.of(np.array([1.0, 1, 2]), np.array([True, True, False])), np.log([1.0, 2, 3]))
+    assert likelihood.value == pytest.approx(np.log(1 * 2 / (6 * 4.5)))
+    assert likelihood.expected == pytest.approx([1 / 6 + 0.5 / 4.5, 2 / 6 + 1 / 4.5, 3 / 6 + 3 / 4.5])
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_fit_and_refit_equal_lifelines_on_repeated_rows(ties):
+    X, y, fit = fitted(80, 1, ties)
+    counts = np.vstack([np.ones(80, int), np.random.default_rng(0).poisson(1, (2, 80))])
+    refits = refit(fit, counts, tolerance=1e-12)
+    table = X.assign(time=y["time"], event=y["event"])
+    peers = [CoxPHFitter().fit(table.loc[table.index.repeat(count)], "time", "event") for count in counts]
+    np.testing.assert_allclose(fit.beta, peers[0].params_, atol=1e-4)
+    np.testing.assert_allclose(fit.covariance, peers[0].variance_matrix_, atol=1e-4)
+    np.testing.assert_allclose(refits.beta, [peer.params_ for peer in peers], atol=1e-4)
+    np.testing.assert_allclose(refits.objective, [peer.log_likelihood_ for peer in peers], atol=1e-6)
+
+
+@pytest.mark.parametrize("penalty", [0.0, 5.0])
+def test_default_refits_are_within_a_fiftieth_of_a_standard_error(penalty):
+    _, _, fit = fitted(60, 2, True, penalty)
+    counts = np.random.default_rng(0).poisson(1, (40, 60))
+    for count, beta in zip(counts, refit(fit, counts).beta, strict=True):
+        rows = np.arange(60).repeat(count)
+        exact = fit_cox(fit.x[rows], fit.sets.subset(rows), penalty)
+        assert (np.abs(beta - exact.beta) < 0.02 * np.sqrt(np.diag(exact.covariance))).all()
+
+
+def test_refits_survive_separation_a_vanished_level_and_no_events():
+    X, y, _ = fitted(60, 3, False)
+    events, censored = np.flatnonzero(y["event"]), np.flatnonzero(~y["event"])
+    level = np.isin(np.arange(60), [events[20], *censored[-3:]])
+    fit = fit_cox(np.column_stack([X, level - level.mean()]), RiskSets.of(y["time"], y["event"]))
+    refits = refit(fit, np.array([np.arange(60) != events[20], ~level, ~y["event"]]))
+    assert np.isfinite(refits.beta).all()
+    assert refits.beta[0, 3] < -6
+    # A level without events leaves the risk sets, so either way the other coefficients are those without it.
+    np.testing.assert_allclose(refits.beta[:2, :3], [naive.cox(X.to_numpy()[~level], y[~level])[0]] * 2, atol=0.01)
