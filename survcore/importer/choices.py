@@ -20,6 +20,7 @@ OPTIONS: dict[str, Iterable[str]] = {
 }
 # These decide the table of cells; the others only interpret it.
 TABLE_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal", "missing", "not_missing")
+PREDICTOR_CHOICES = ("predictors", "include", "exclude", "types", "references")
 
 
 def _text(value: Any) -> str:
@@ -123,6 +124,9 @@ class Choices:
             except ValueError as wanted:
                 raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
         return cls(**checked)
+
+    def agrees_with(self, other: "Choices", but: Iterable[str]) -> bool:
+        return all(value == getattr(other, key) for key, value in vars(self).items() if key not in but)
 
     def keywords(self) -> dict[str, Any]:
         """Only what differs from the defaults."""

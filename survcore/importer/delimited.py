@@ -21,16 +21,18 @@ from survcore.importer.messages import count, listing
 from survcore.importer.table import Grid
 from survcore.runtime import InputError
 
-_HEAD_CHARACTERS = 1_000_000
+_HEAD_CHARACTERS, _LONGEST_HEAD = 1_000_000, 8_000_000
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
 def read_text(data: bytes, choices: Choices) -> Grid:
     n_lines = max(data.count(b"\n"), data.count(b"\r"))
     check_shape(n_lines - HEAD_ROWS, 1)
+    check_shape(1, _first_width(data))
     text, encoding = _decode(data, choices.encoding)
     separator = choices.separator or _find_separator(_head(text))
     if separator == " ":
+        check_shape(1, max((len(line.split()) for line in _head(text) if '"' not in line), default=1))
         text = re.sub(rf"(?m)({_QUOTED})|^[ \t]+|[ \t]+$|([ \t])[ \t]*", lambda m: m[1] or (" " if m[2] else ""), text)
     elif f'{separator} "' in text:
         text = re.sub(rf'({_QUOTED})|(?<={re.escape(separator)}) +(?=")', lambda match: match[1] or "", text)
@@ -56,6 +58,13 @@ def read_text(data: bytes, choices: Choices) -> Grid:
     return grid
 
 
+def _first_width(data: bytes) -> int:
+    """Cells in the first line, told from the bytes so that a refusal need not wait for decoding."""
+    line = re.split(rb"[\r\n]", data[:_LONGEST_HEAD], maxsplit=1)[0]
+    bare = re.sub(rb'"[^"]*"', b"", line)
+    return 1 + (bare.count(b"\t") or bare.count(b";") or bare.count(b","))
+
+
 def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     if encoding:
         try:
@@ -75,7 +84,8 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def _head(text: str) -> list[str]:
-    """The first lines, whole, however long they are."""
+    """The first lines, whole unless they are longer than any table's."""
+    text = text[:_LONGEST_HEAD]
     end = text.find("\n", _HEAD_CHARACTERS)
     end = text.find("\n", end + 1) if end > 0 else end
     return list(islice(io.StringIO(text[: end + 1] if end > 0 else text), 3 * HEAD_ROWS))

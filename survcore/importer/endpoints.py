@@ -8,9 +8,9 @@ import numpy as np
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
 from survcore.importer.messages import Question, quoted
-from survcore.importer.roles import CLEAR, LIKELY, WEAK, Role, is_date, status_role, time_role
+from survcore.importer.roles import CLEAR, LIKELY, MOST_STATUSES, WEAK, Role, is_date, status_role, time_role
 from survcore.importer.table import Table
-from survcore.importer.vocabulary import parse_name
+from survcore.importer.vocabulary import cell_says, meaning_of, parse_name
 
 _MOST_ROLES = 60
 
@@ -131,11 +131,13 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
 
 
 def _is_partial(time: Column, status: Column) -> bool:
-    """Whether the time is mostly absent for some status, and not for another."""
-    if not (known := status.codes >= 0).any():
-        return False
-    filled = np.bincount(status.codes[known], time.filled[known]) / np.bincount(status.codes[known])
-    return bool(filled.min() < 0.5 and filled.max() > 2 * filled.min())
+    """Whether the time is mostly absent for some status, and not for another. One value for all is a placeholder."""
+    shares = []
+    for code in range(min(status.n_values, MOST_STATUSES)):
+        values = time.codes[status.codes == code]
+        known = values[values >= 0]
+        shares.append(0 if len(known) > 2 and known.min() == known.max() else len(known) / len(values))
+    return bool(shares) and min(shares) < 0.5 and max(shares) > 2 * min(shares)
 
 
 def _ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[str]:
@@ -148,7 +150,11 @@ def _ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[str]:
 
 
 def _is_contact(role: Role) -> bool:
-    return role.column.says("last_contact") and not role.column.says("not_contact")
+    """Not the last dose, or the end of radiotherapy."""
+    return any(
+        name.says("last_contact") and all(cell_says(word, "last_contact") for word in name.rest)
+        for name in role.column.names
+    )
 
 
 def _origins(dates: list[Role]) -> list[Role]:
@@ -187,10 +193,15 @@ def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> li
     for roles, origins in ((times, [None]), (dates, starts)):
         for mark in roles:
             ends = _ends_of_follow_up(mark, roles)
-            if mark.topic and mark.topic not in taken and ends and not mark.column.filled.all():
+            if mark.topic and mark.topic not in taken and ends and _has_blanks(mark.column):
                 time = (mark.column.name, *ends)
                 found += [Endpoint(time, time[0], start, mark.topic, score=1) for start in origins]
     return found
+
+
+def _has_blanks(column: Column) -> bool:
+    words = column.spellings[0][:200].to_pylist() if column.kind == "date" else []
+    return not column.filled.all() or any(meaning_of(word) == "censored" for word in words)
 
 
 def _for_time(table: Table, time: tuple[str, ...]) -> list[Endpoint]:

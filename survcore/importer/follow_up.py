@@ -11,7 +11,7 @@ from survcore.importer.endpoints import Endpoint
 from survcore.importer.messages import Question, listing, quoted
 from survcore.importer.roles import is_date, time_role
 from survcore.importer.table import Table
-from survcore.importer.vocabulary import DAYS_IN, parse_name
+from survcore.importer.vocabulary import DAYS_IN, meaning_of, parse_name
 from survcore.runtime import InputError
 
 
@@ -31,7 +31,9 @@ def read_follow_up(table: Table, recipe: Recipe) -> FollowUp:
     unreadable = np.any([np.isnan(values) & column.filled for values, column in zip(readings, columns, strict=True)], 0)
     status = table[recipe.event]
     if recipe.event == recipe.time[0]:
-        event, known, competing = status.filled, np.ones(len(table), bool), np.full(len(table), "", object)
+        event, known, competing = status.filled.copy(), np.ones(len(table), bool), np.full(len(table), "", object)
+        for row in np.flatnonzero(event & np.isnan(readings[0])):  # "Alive" in place of a date of death
+            event[row] = meaning_of(status.texts[row].as_py()) not in ("censored", "no")
     else:
         event, known = status.holds(own_levels(status, recipe.event_values)), status.filled | recipe.blank_is_censored
         competing = np.where(status.holds(own_levels(status, recipe.competing_values)), status.by_row(), "")

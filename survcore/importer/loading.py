@@ -9,7 +9,7 @@ import pandas as pd
 from survcore.cohort.cohort import Cohort, Note, Recipe
 from survcore.importer import follow_up as clocks
 from survcore.importer import patients, predictors, wording
-from survcore.importer.choices import Choices
+from survcore.importer.choices import PREDICTOR_CHOICES, Choices
 from survcore.importer.column import Labels
 from survcore.importer.copies import check_copies
 from survcore.importer.endpoints import Endpoint, choose_endpoint, find_endpoints
@@ -60,9 +60,14 @@ def load(source: Source, *, name: str | None = None, **choices: Any) -> Cohort:
     return _build(reading)
 
 
-def interpret(table: Table, choices: Choices) -> Reading:
-    """As `load`, but a problem is returned beside whatever was settled before it."""
+def interpret(table: Table, choices: Choices, earlier: Reading | None = None) -> Reading:
+    """As `load`, but a problem is returned beside whatever was settled before it.
+
+    An `earlier` reading spares screening the columns again, if only the choice of predictors differs.
+    """
     reading = Reading(table, choices)
+    if earlier and earlier.table is table and earlier.choices.agrees_with(choices, but=PREDICTOR_CHOICES):
+        reading.reasons = earlier.reasons
     try:
         reading.cohort = _build(reading)
     except InputError as problem:
@@ -189,7 +194,7 @@ def _read_predictors(
     reserved = {name: "it belongs to another endpoint" for other in reading.offered for name in other.columns}
     own = dict.fromkeys(endpoint.columns, "it is part of the outcome") | {reading.id: "it is the patient ID"}
     leaks = LeakTest(follow_up.time[selection.kept], follow_up.event[selection.kept])
-    reading.reasons = predictors.screen(table, selection, leaks, reserved | own)
+    reading.reasons = reading.reasons or predictors.screen(table, selection, leaks, reserved | own)
     names = predictors.choose(table, choices, reading.reasons, [*endpoint.time, endpoint.event])
     X, notes = predictors.convert(table, names, choices, selection)
     roster.notes += [*notes, *predictors.describe(names, reading.reasons, list(own))]

@@ -88,7 +88,7 @@ def exclude_faults(roster: Roster, follow_up: FollowUp, time_words: str) -> None
     """Leave out rows with no outcome, unless there are so many that the file is being misread."""
     faults = follow_up.faults[roster.kept]
     for fault, share, advice in (
-        (BAD_TIME, 0.1, "Correct them, or name them as missing codes"),
+        (BAD_TIME, 0.1, "Write each as a plain number or a full date, or name it as a missing code"),
         (NEGATIVE, 0.2, "Check the columns chosen, and the order of day and month"),
     ):
         rows = roster.kept & (follow_up.faults == fault)

@@ -22,6 +22,7 @@ from survcore.runtime import InputError
 NOT_CHOSEN = "it was not chosen"
 _CHANGES = {
     "codes": "These were read as codes for a missing value: {}.",
+    "words": "In categories, these were read as missing: {}.",
     "unread": "Cells that are not numbers were read as gaps: {}.",
     "bounded": "Values such as '<0.1' were read as their limit in {}.",
     "unit": "A unit after the numbers was dropped: {}.",
@@ -58,13 +59,19 @@ class Converter:
     def category(self, column: Column, codes: list[float]) -> pd.Categorical:
         levels, rows, respelled = column.labels
         self.changes["respelled"] += [f"{old!r} into {new!r} in {column.name!r}" for old, new in respelled]
+        blanks = column.cells.filter(column.texts.is_null()).drop_null().unique().to_pylist()
+        self.changes["words"] += [repr(text.strip()) for text in blanks if text.strip() and column.kind == "text"]
         gaps = [level for level in levels if level in {f"{code:g}" for code in codes}]
         self.changes["codes"] += [f"{level} in {column.name!r}" for level in gaps]
-        return pd.Categorical.from_codes(rows, levels).remove_categories(gaps)
+        values = pd.Categorical.from_codes(rows, levels)
+        return values.remove_categories(gaps) if gaps else values
 
     def notes(self) -> list[Note]:
         return [
-            Note(text.format(listing(self.changes[change])), "warning" if change in ("codes", "unread") else "info")
+            Note(
+                text.format(listing(dict.fromkeys(self.changes[change]))),
+                "warning" if change in ("codes", "unread") else "info",
+            )
             for change, text in _CHANGES.items()
             if self.changes[change]
         ]
@@ -138,7 +145,9 @@ def convert(table: Table, names: list[str], choices: Choices, selection: Selecti
             if np.isnan(columns[name]).all() and column.kind == "text":
                 raise InputError(f"{name!r} holds no numbers. Leave it as a category.")
         else:
-            values = converter.category(column, codes)[selection.pick(column)].remove_unused_categories()
+            values = converter.category(column, codes)[selection.pick(column)]
+            if len(values) < len(table):
+                values = values.remove_unused_categories()
             columns[name] = _with_reference(column, values, references.get(name))
     X = pd.DataFrame(columns, index=pd.RangeIndex(len(selection.kept)))
     gaps = X.isna().sum()

@@ -84,9 +84,12 @@ def find_id(table: Table, taken: Sequence[str] = ()) -> Column | None:
 
 
 def _time_score(column: Column, name: Name) -> int:
-    if not (name.has("time", "duration", "follow", *TOPICS) or name.unit) or column.kind != "number":
+    if not (name.has("time", "duration", "follow", *TOPICS) or name.unit) or column.kind in ("empty", "date"):
         return 0
     values = column.numbers.values[column.filled]
+    # A time with many faulty cells is still the time, and the message should be about those cells.
+    if column.kind == "text" and (name.rest or np.isnan(values).mean() > 0.5):
+        return 0
     calendar = np.nanmin(values) > 1900 and np.nanmax(values) < 2100 and name.unit in (None, "years")
     if is_date(column) or calendar or np.nanmedian(values) < 0 or name.says("baseline") or "age" in name.rest:
         return 0

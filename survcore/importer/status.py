@@ -16,6 +16,7 @@ from survcore.importer.table import Table
 from survcore.importer.vocabulary import cell_says, legend_of, meaning_of
 
 MOST_VALUES = 50
+_ENOUGH = 50  # rows of each status, before their pattern alone may decide
 
 
 class Coding(NamedTuple):
@@ -99,7 +100,7 @@ def _propose(table: Table, endpoint: Endpoint, rows: np.ndarray) -> tuple[list[s
         shown = None if certain else event_like_value(table, endpoint, rows)
         if usual is not None and shown in (None, usual):
             return [usual], ()
-        if usual is None and shown is not None:
+        if usual is None and shown is not None and np.bincount(column.codes[column.codes >= 0]).min() >= _ENOUGH:
             text = (
                 f"The name {column.name!r} does not say which value is the event. {shown!r} was taken, as it comes "
                 "earlier and depends on the predictors. Check that this is right."

@@ -114,16 +114,25 @@ def _decimal_mark(columns: list[Column]) -> str | None:
 def _rows_without_data(grid: Grid) -> tuple[np.ndarray, dict[int, str]]:
     """Which rows are blank, and which others are headers, remarks or totals."""
     n_rows = len(grid.columns[0].cells) if grid.columns else 0
-    filled, echoes = np.zeros(n_rows, int), np.zeros(n_rows, int)
+    filled, echoes, strays = np.zeros((3, n_rows), int)
+    names = pa.array([column.name.lower() for column in grid.columns if column.name.strip("0123456789")], pa.string())
     for place, column in enumerate(grid.columns):
         if place >= 12 and filled.min(initial=2) >= 2:
             break
         texts = pc.utf8_trim_whitespace(column.cells).fill_null("")
         filled += pc.binary_length(texts).to_numpy() > 0
         if place < 12 and column.name and not column.name.isdecimal():
-            echoes += pc.equal(pc.utf8_lower(texts), column.name.lower()).to_numpy(zero_copy_only=False)
+            lower = pc.utf8_lower(texts)
+            same = pc.equal(lower, column.name.lower()).to_numpy(zero_copy_only=False)
+            echoes += same
+            strays += pc.is_in(lower, names).to_numpy(zero_copy_only=False) & ~same
 
     n_named = sum(bool(column.name) for column in grid.columns[:12])
+    if len(moved := np.flatnonzero((strays > 1) & (strays + echoes > 0.7 * n_named))):
+        raise InputError(
+            f"Row {moved[0] + grid.first_row} repeats the header with the columns in another order. "
+            "Put the columns of the rows below it in the first order."
+        )
     skipped = dict.fromkeys(np.flatnonzero((echoes > 1) & (2 * echoes > n_named)).tolist(), "repeats the header")
     used = np.flatnonzero(filled)
     for row in {*used[-5:].tolist(), *np.flatnonzero(filled == 1)[:1000].tolist()}:
@@ -136,5 +145,5 @@ def _rows_without_data(grid: Grid) -> tuple[np.ndarray, dict[int, str]]:
 
 
 def _is_rare(text: str, columns: list[Column]) -> bool:
-    """ "Total" may also be a kind of surgery."""
+    """The word "Total" may also be a kind of surgery."""
     return sum(pc.sum(pc.equal(column.cells, text)).as_py() or 0 for column in columns[:12]) <= 1

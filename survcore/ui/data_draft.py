@@ -67,7 +67,7 @@ class Draft:
         except InputError as problem:
             self.problem = problem.with_traceback(None)
         else:
-            self.reading, self.sheets = interpret(table, choices), table.sheets
+            self.reading, self.sheets = interpret(table, choices, earlier), table.sheets
             self.problem = self.reading.problem
 
     def successor(self) -> Analysis | None:

@@ -154,6 +154,7 @@ def test_a_row_with_a_stray_separator_is_excluded_by_its_number():
         (b"", "empty"),
         (b"time,status\n", "no rows"),
         (text("time,status,note", '5,1,"tall', "7,0,x", '9,1,y"', "3,1,z"), "row 2 is not closed"),
+        (text("time,age,status", "5,60,1", "age,time,status", "50,9,1"), "Row 3 repeats the header"),
         (b"%PDF-1.7", "document"),
         (b"\x1f\x8b\x08", "compressed"),
         (book(Patients=trial(5))[:900], "damaged"),

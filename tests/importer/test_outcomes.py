@@ -52,6 +52,16 @@ LAYOUTS = {
         "dx date": dates(0 * TIME), "last contact": dates(TIME), "vital status": said("Dead", "Alive"),
         "death date": np.where(DEAD & (AGE % 2), dates(TIME), ""),
     },
+    "zeros for the living": {
+        "vital_status": said("Dead", "Alive"), "days_to_death": said(TIME, 0), "days_to_last_followup": said(0, TIME),
+    },
+    "a placeholder date": {
+        "dx date": dates(0 * TIME), "death date": said(dates(TIME), "1900-01-01"), "dead": DEAD,
+        "last seen": dates(TIME),
+    },
+    "words in place of a date": {
+        "dx date": dates(0 * TIME), "death date": said(dates(TIME), "Alive"), "last seen": said("", dates(TIME)),
+    },
     "serial dates": {"Surgery date": 40000 + AGE, "Last contact": 40000 + AGE + TIME, "Died": DEAD},
 }  # fmt: skip
 
@@ -80,7 +90,9 @@ def test_conventions(layout):
         ({"time": said(TIME, ""), "status": DEAD}, "without the event"),
         ({"time": TIME, "died": said("yes", "")}, "blank_status='censored'"),
         ({"time": [">60", *TIME[1:]], "status": DEAD}, "plain number"),
-        ({"time": [f"{t} {'days' if t % 2 else 'weeks'}" for t in TIME], "status": DEAD}, "time"),
+        ({"time": [f"{t} {'days' if t % 2 else 'weeks'}" for t in TIME], "status": DEAD}, "one unit"),
+        ({"time": said(TIME, [f"{t}+" for t in TIME]), "status": DEAD}, "unreadable time"),
+        ({"dx date": dates(0 * TIME), "radiotherapy end date": dates(AGE), "dead": DEAD}, "follow-up time"),
         ({"dx date": dates(0 * TIME), "surgery date": dates(AGE), "last seen": dates(TIME), "dead": DEAD}, "start="),
     ],
 )
