@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0"
+
 # Names load on first use, so that the dashboard and the command line start quickly.
 _HOMES = {
     "Analysis": "analysis",
@@ -10,13 +12,18 @@ _HOMES = {
     "Cohort": "cohort",
     "DipolarForest": "forest",
     "InputError": "runtime",
+    "Settings": "analysis",
     "dbht": "outliers",
     "evaluate": "evaluation",
     "explained_variation": "metrics",
     "find_outliers": "outliers",
     "load": "importer",
     "load_sample": "importer",
+    "make_report": "report.files",
+    "make_workbook": "report.files",
     "one_step_deletion": "outliers",
+    "open_analysis": "analysis.storage",
+    "save_analysis": "analysis.storage",
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,6 @@
 """One analysis: cohort, settings, results and review notes; save and open."""
 
-from survcore.analysis.analysis import Analysis
+from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.settings import Review, Settings
 
-__all__ = ["Analysis", "Review", "Settings"]
+__all__ = ["Analysis", "Review", "Settings", "Upload"]

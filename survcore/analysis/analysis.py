@@ -1,40 +1,47 @@
-"""The cohort in use, and every result that belongs to it."""
+"""The cohort in use, the user's decisions, and every result that belongs to them."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-import survcore
-from survcore.analysis.settings import Review, Settings
+from survcore.analysis.settings import DECISIONS, Decision, Review, Settings
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.runtime import InputError, Progress, Result, Results
+from survcore.importer import load, load_new_patients
+from survcore.runtime import Cancelled, InputError, Progress, Result, Results
 
 Value = TypeVar("Value")
+
+
+class Upload(NamedTuple):
+    name: str
+    data: bytes
 
 
 @dataclass(eq=False, repr=False)
 class Analysis:
     """An upload, how it was read, the settings and the review notes.
 
-    Each result is a `Result`: `analysis.forest.get()` computes it once. Changing a setting or an exclusion that it
-    depends on gives a fresh one, so a result never outlives its inputs.
+    Its results come from `survcore.analysis.steps`: `steps.forest(analysis).get()` computes once. Changing a setting
+    or an exclusion that a result depends on gives a fresh one, so a result never outlives its inputs.
     """
 
     data: bytes
     cohort: Cohort
     settings: Settings = field(default_factory=Settings)
     reviews: dict[str, Review] = field(default_factory=dict)  # by patient ID
+    new_patients: Upload | None = None  # a second file, to predict for and validate on
+    planted: tuple[str, ...] = ()  # in a simulated cohort, the IDs of its outliers
     results: Results = field(default_factory=Results, init=False)
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], settings: Settings | None = None, **choices: Any) -> "Analysis":
         """Start from a data file. `choices` are the keywords of `survcore.load`."""
-        cohort = survcore.load(path, **choices)
+        cohort = load(path, **choices)
         return cls(Path(path).read_bytes(), cohort, settings or Settings())
 
     def reread(self, cohort: Cohort) -> "Analysis":
@@ -45,10 +52,40 @@ class Analysis:
             settings = replace(settings, group=None, cut_points=())
         if cohort.unit != self.cohort.unit or not np.array_equal(cohort.y, self.cohort.y):
             settings = replace(settings, horizon=None, calibration_time=None, survival_times=(), axis_end=None)
-        return Analysis(self.data, cohort, settings, dict(self.reviews) if same_ids else {})
+        reviews, planted = (dict(self.reviews), self.planted) if same_ids else ({}, ())
+        return Analysis(self.data, cohort, settings, reviews, self.new_patients, planted)
 
     def change(self, **settings: Any) -> None:
         self.settings = replace(self.settings, **settings)
+
+    def review(self, patient: str, decision: Decision, note: str = "") -> None:
+        if decision not in DECISIONS:
+            raise InputError(f"A decision must be one of {', '.join(DECISIONS)}.")
+        if patient not in self.cohort.ids.tolist():
+            raise InputError(f"No patient has the ID {patient!r}. IDs are text, as in cohort.ids.")
+        self.reviews[patient] = Review(decision, note)
+
+    def add_new_patients(self, path: str | PathLike[str]) -> None:
+        load_new_patients(path, self.cohort)  # so that a bad file is refused now
+        self.new_patients = Upload(Path(path).name, Path(path).read_bytes())
+
+    def written(self, name: str, key: Hashable, write: Callable[["Analysis", Progress], Value]) -> Result[Value]:
+        """A file of the whole analysis. `write` reads a copy, and is cancelled if a decision changes meanwhile."""
+        copy, decisions = replace(self, reviews=dict(self.reviews)), self._decisions()
+        copy.results = self.results
+
+        def compute(progress: Progress) -> Value:
+            def while_current(share: float) -> None:
+                if self._decisions() != decisions:
+                    raise Cancelled
+                progress(share)
+
+            return write(copy, while_current)
+
+        return self.results.of(name, (decisions, key), compute)
+
+    def _decisions(self) -> Hashable:
+        return self.settings, tuple(self.reviews.items()), self.new_patients
 
     @property
     def time_scale(self) -> TimeScale:
@@ -81,11 +118,6 @@ class Analysis:
 
     @property
     def outliers(self) -> Result[Any]:
-        cohort, draws, seed = self.cohort, self.settings.n_bootstrap, self.settings.seed
-        return self.results.of(
-            "outliers",
-            (draws, seed),
-            lambda progress: survcore.find_outliers(
-                cohort.X, cohort.y, n_bootstrap=draws, random_state=seed, progress=progress
-            ),
-        )
+        from survcore.analysis import steps
+
+        return steps.outliers(self)

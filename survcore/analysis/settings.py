@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.runtime import InputError
 
-DECISIONS = ("keep", "check", "exclude")
+Decision = Literal["keep", "check", "exclude"]
+DECISIONS = get_args(Decision)
 RECIPES = ("default", "published")
 MAX_TREES = 5_000
 MAX_BOOTSTRAP = 100_000
@@ -15,7 +16,7 @@ MAX_SEED = 2**31 - 1
 
 
 class Review(NamedTuple):
-    decision: Literal["keep", "check", "exclude"]
+    decision: Decision
     note: str = ""
 
 

@@ -4,8 +4,13 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from survcore.cli import dashboard, inspect
+from survcore.cli import dashboard, inspect, report
 from survcore.runtime import InputError
+
+COMMANDS = {
+    "inspect": (inspect, "say how a file is read"),
+    "report": (report, "run the whole analysis and write its report"),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -13,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     dashboard.add_arguments(parser)
     parser.set_defaults(run=dashboard.run)
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name, module, summary in (("inspect", inspect, "say how a file is read"),):
+    for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -13,6 +13,8 @@ Times = TypeVar("Times", float, np.ndarray)
 def short_number(value: float) -> str:
     """Three or four significant digits, and never an exponent."""
     decimals = max(1, 2 - math.floor(math.log10(abs(value)))) if value else 1
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
     return f"{value:,.{decimals}f}".rstrip("0").rstrip(".")
 
 

@@ -17,6 +17,7 @@ BLUE, RED, GREEN, ORANGE, PURPLE, SKY, GREY = (
 )
 PALETTE = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, "#8f6bd6", "#a38b2a")
 MAX_POINTS = 1000  # of one drawn line
+_FONT = {"size": 14}
 
 
 def plain(text: object, width: int | None = None) -> str:
@@ -43,10 +44,10 @@ def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int
     base = {
         "height": height,
         "margin": {"l": 10, "r": 20, "t": 36, "b": 10},
-        "font": {"size": 14},
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
-        "xaxis": {"title": {"text": x_title}, "automargin": True, "zeroline": False},
-        "yaxis": {"title": {"text": y_title}, "automargin": True, "zeroline": False},
+        "font": _FONT,
+        "legend": {"font": _FONT, "orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
+        "xaxis": {"title": {"text": x_title}, "tickfont": _FONT, "automargin": True, "zeroline": False},
+        "yaxis": {"title": {"text": y_title}, "tickfont": _FONT, "automargin": True, "zeroline": False},
     }
     for key, value in layout.items():
         known = base.get(key)
@@ -62,3 +63,24 @@ def chart_config(name: str, image_format: str = "svg") -> dict[str, Any]:
         "modeBarButtonsToRemove": ["select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"],
         "toImageButtonOptions": {"format": image_format, "filename": name, "scale": 3 if image_format == "png" else 1},
     }
+
+
+def row_axis(names: list[str]) -> dict[str, Any]:
+    """An axis of named rows at 0, 1, 2 and so on from the top. Equal or number-like names stay apart."""
+    labels = [plain(name, 44) for name in names]
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": labels,
+        "range": [len(names) - 0.5, -0.5],
+        "showgrid": False,
+    }
+
+
+def error_bars(value: Any, lower: Any, upper: Any) -> dict[str, Any]:
+    return {"array": np.asarray(upper - value), "arrayminus": np.asarray(value - lower), "width": 0, "thickness": 1.6}
+
+
+def guide(x0: float, y0: float, x1: float, y1: float, **references: str) -> dict[str, Any]:
+    """A dotted line to judge against."""
+    line = {"color": GREY, "width": 1.3, "dash": "dot"}
+    return {"type": "line", "x0": x0, "y0": y0, "x1": x1, "y1": y1, "line": line, **references}

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import betaincinv
 
 from survcore.forest.estimator import DipolarForest
 from survcore.forest.model import Model, Patients
@@ -49,9 +50,12 @@ def pool_band(model: Model, pool: np.ndarray) -> Band:
     expected = np.cumsum(hazard * jump)
     of_leavers = np.cumsum(squares[:, 0] * expected**2 + squares[:, 1] * (jump - expected) ** 2)
     staying = np.r_[squares.sum(axis=1)[:0:-1].cumsum()[::-1], 0]
-    curve = Curve(times, np.cumprod(1 - hazard))
-    band = Band.around(curve, of_leavers + staying * expected**2, float(model.time[pool > 0][-1]))
-    # Before the pool's first event the variance is 0, but all that is known is that so many patients survived.
-    no_events = 0.025 ** (squares.sum(axis=1)[::-1].cumsum()[::-1] / at_risk.clip(1e-150) ** 2)
-    lower = np.where(curve.survival == 1, np.minimum.accumulate(no_events), band.lower.survival)
-    return band._replace(lower=Curve(times, lower))
+    survival = np.cumprod(1 - hazard).clip(0, 1)
+    # Clopper and Pearson's limits, for as many patients as would give this variance, hold up near 0 and 1.
+    with np.errstate(all="ignore"):
+        worth = np.fmin((1 - survival) / survival / (of_leavers + staying * expected**2), 1 / (pool @ pool))
+    worth = np.where(worth > 0, worth, 1 / (pool @ pool))
+    alive, dead = worth * survival, worth * (1 - survival)
+    lower = np.where(alive > 0.5, betaincinv(alive, dead + 1, 0.025), 0)
+    upper = np.where(dead > 0.5, betaincinv(alive + 1, dead, 0.975), 1)
+    return Band(Curve(times, survival), Curve(times, lower), Curve(times, upper), float(model.time[pool > 0][-1]))

@@ -14,7 +14,8 @@ STYLE = """<style>
 .alert.info {background: #2383c41c; border-color: #2383c4}
 .alert.warning {background: #e69f0022; border-color: #e69f00}
 .alert.error {background: #d55e0022; border-color: #d55e00}
-[data-testid="stWidgetLabel"] code {font: inherit; color: inherit; background: none; padding: 0}
+[data-testid="stWidgetLabel"] code, [data-testid="stMetricValue"] code, button code {
+    font: inherit; color: inherit; background: none; padding: 0}
 [data-testid="stMetricLabel"] p, [data-testid="stMetricValue"] p {white-space: normal}
 [data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem 2rem 4rem}
 </style>"""

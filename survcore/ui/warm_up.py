@@ -9,7 +9,6 @@ import numpy as np
 import survcore
 from survcore.stats.outcome import make_outcome
 
-_LIBRARIES = ("survcore.forest", "survcore.outliers", "survcore.evaluation")
 _loaded, _compiled = Event(), Event()
 
 
@@ -33,13 +32,14 @@ def compile_kernels() -> None:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 2))
     y = make_outcome(rng.exponential(np.exp(X[:, 0])), rng.random(60) < 0.8)
+    import_module("survcore.forest.illustration").pair_shares(y)
+    survcore.DipolarForest(20, n_jobs=1).fit(X, y).oob_risk()
     survcore.find_outliers(X, y, n_bootstrap=20, n_jobs=1)
 
 
 def _warm_up() -> None:
     try:
-        for library in _LIBRARIES:
-            import_module(library)
+        import_module("survcore.report.files")  # it needs every other part
         _loaded.set()
         compile_kernels()
     finally:

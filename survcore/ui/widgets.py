@@ -1,5 +1,6 @@
 """Widgets that several pages share."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -49,14 +50,31 @@ def time_setting(analysis: Analysis, name: str, label: str, help: str) -> None:
     )  # fmt: skip
 
 
-def exclusion_label(analysis: Analysis) -> None:
-    """Every page that uses `analysis.analysed` shows this."""
-    if count := len(analysis.applied_exclusions):
-        alert(
-            f"After exclusions: {count:,} of {len(analysis.cohort):,} patients were excluded in outlier review. "
-            "Leaving out patients who fit badly raises scores by construction.",
-            "warning",
-        )
+def numbers_setting(analysis: Analysis, name: str, label: str, help: str, factor: float = 1.0) -> None:
+    """As `setting`, for a list of numbers that are typed `factor` times as large as they are kept."""
+    key = widget_key(f"setting-{name}")
+    st.session_state[key] = " ".join(f"{value * factor:.10g}" for value in getattr(analysis.settings, name))
+
+    def store() -> None:
+        typed = re.split(r",?\s+|;\s*", st.session_state[key].strip())
+        try:
+            analysis.change(**{name: tuple(float(word) / factor for word in typed if word)})
+        except ValueError:
+            st.toast("That was not taken. Type numbers such as 1 2.5 5, with spaces between them.")
+
+    st.text_input(label, key=key, on_change=store, placeholder="Automatic", help=help)
+
+
+def survival_times_setting(analysis: Analysis) -> None:
+    scale = analysis.time_scale
+    help = "Separate them with spaces. Times past the end of follow-up are ignored."
+    numbers_setting(analysis, "survival_times", f"Times to tabulate ({scale.name})", help, scale.factor)
+
+
+def tabs(name: str, labels: list[str]) -> str:
+    """Draw tabs and return the open one's label, so that only its content is computed."""
+    drawn = st.tabs(labels, key=widget_key(f"tabs-{name}"), on_change="rerun")
+    return next(label for label, tab in zip(labels, drawn, strict=True) if tab.open)
 
 
 def where_data_goes() -> None:

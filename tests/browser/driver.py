@@ -97,7 +97,7 @@ class Visitor:
         self.settle()
 
     def tab(self, label):
-        self.main.get_by_role("tab", name=label).click()
+        self.main.get_by_role("tab", name=label).first.click()
         self.settle()
 
     def upload(self, path):

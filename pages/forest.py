@@ -1,0 +1,53 @@
+import streamlit as st
+
+from survcore.analysis import steps
+from survcore.analysis.settings import MAX_SEED, MAX_TREES, RECIPES
+from survcore.report.sections import forest
+from survcore.ui import blocks, forest_method, forest_new_patients, forest_patients, jobs, widgets
+
+analysis = blocks.begin("Forest")
+cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+
+top = st.container()
+with st.expander("Settings"), st.container(horizontal=True):
+    widgets.setting(
+        analysis, "recipe", st.radio, "Recipe", options=RECIPES, format_func=str.capitalize, horizontal=True,
+        help="The default is more accurate. The published recipe is Krętowska's.",
+    )  # fmt: skip
+    widgets.setting(
+        analysis, "n_trees", st.number_input, "Trees", min_value=20, max_value=MAX_TREES, value=None, step=100,
+        placeholder="Automatic",
+    )  # fmt: skip
+    widgets.setting(
+        analysis, "seed", st.number_input, "Seed", min_value=0, max_value=MAX_SEED,
+        help="The same seed gives the same results, on every page.",
+    )  # fmt: skip
+    widgets.survival_times_setting(analysis)
+
+with top:
+    thirds = jobs.require(steps.risk_groups(analysis), "Training the forest")
+    blocks.show(forest.summary(cohort, steps.forest(analysis).get(), thirds, times, scale))
+    view = widgets.tabs(
+        "forest",
+        [
+            "Compare patients",
+            "One patient: what if",
+            "Risk groups",
+            "Importance",
+            "A file of new patients",
+            "How it works",
+        ],
+    )
+    if view == "Compare patients":
+        forest_patients.compare_patients(analysis)
+    elif view == "One patient: what if":
+        forest_patients.explore_patient(analysis)
+    elif view == "Risk groups":
+        blocks.show(forest.risk_groups(thirds, times, scale))
+    elif view == "Importance":
+        blocks.show(forest.importance(cohort, jobs.require(steps.importance(analysis), "Measuring importance")))
+    elif view == "A file of new patients":
+        forest_new_patients.predict_file(analysis)
+    else:
+        forest_method.show_first_split(analysis)
+widgets.next_step("accuracy", "Next: how accurate is it?")

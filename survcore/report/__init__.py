@@ -1,0 +1,1 @@
+"""Results in words, figures and tables; and the report, workbook and CSV files made of them."""

@@ -1,0 +1,60 @@
+"""The report: one HTML file that opens offline and prints."""
+
+import json
+from html import escape
+from importlib.resources import files
+from string import Template
+
+import plotly.io
+import plotly.offline
+
+from survcore.figures.theme import chart_config
+from survcore.report.blocks import Block, Chart, Numbers, Table
+from survcore.report.contents import Section
+
+MAX_ROWS = 1000
+_AXIS = {"gridcolor": "#e6eaee", "linecolor": "#9aa5b1"}
+_LOOK = {"layout": {"font": {"family": "sans-serif", "color": "#1f2933"}, "xaxis": _AXIS, "yaxis": _AXIS}}
+
+
+def html_report(sections: list[Section], title: str, with_patients: bool) -> str:
+    privacy = (
+        "This report lists individual patients."
+        if with_patients
+        else "This report has no patient-level rows. Notes on how the file was read may name IDs."
+    )
+    body = "".join(
+        f'<section id="part-{place}"><h2>{escape(title)}</h2>{"".join(map(_block, blocks))}</section>\n'
+        for place, (title, blocks) in enumerate(sections)
+    )
+    links = "".join(f'<a href="#part-{place}">{escape(section.title)}</a>' for place, section in enumerate(sections))
+    page = Template(files(__package__).joinpath("report.html").read_text("utf-8"))
+    return page.substitute(
+        title=escape(title), privacy=privacy, links=links, body=body, plotly=plotly.offline.get_plotlyjs()
+    )
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Chart):
+        content = block.figure.to_plotly_json()
+        content["layout"]["template"] = _LOOK
+        spec = plotly.io.to_json(content, validate=False)
+        config = json.dumps(chart_config(block.name) | {"displayModeBar": False})
+        return (
+            f'<figure data-name="{escape(block.name)}" data-figure="{escape(spec)}" data-config="{escape(config)}">'
+            "<div></div><button>SVG</button><button>PNG</button></figure>"
+        )
+    if isinstance(block, Table):
+        if block.shown.empty:
+            return ""
+        table = block.shown.head(MAX_ROWS).to_html(index=False, border=0, na_rep="–", escape=True, justify="left")
+        cut = f'<p class="aside">The workbook has all {len(block.shown):,} rows.</p>' * (len(block.shown) > MAX_ROWS)
+        return f'<div class="table">{table}</div>{cut}'
+    if isinstance(block, Numbers):
+        cells = (
+            f"<div><dt>{escape(label)}</dt><dd>{escape(value)}</dd><dd class='aside'>{escape(meaning)}</dd></div>"
+            for label, value, meaning in block.numbers
+        )
+        return f"<dl>{''.join(cells)}</dl>"
+    tag = "h3" if block.kind == "heading" else "p"
+    return f'<{tag} class="{block.kind}">{escape(block.text)}</{tag}>'

@@ -1,0 +1,163 @@
+"""Curves by group, the baseline table, hazard ratios and competing events."""
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Cohort
+from survcore.cohort.time_scale import TimeScale, short_number
+from survcore.evaluation.baseline import MAX_PREDICTORS
+from survcore.evaluation.groups import Arm, Comparison, Incidence
+from survcore.evaluation.hazard_ratios import HazardRatios, ratio_text
+from survcore.figures.curves import incidence_figure, survival_figure
+from survcore.figures.effects import MAX_ROWS, hazard_ratio_figure
+from survcore.report.blocks import Block, Chart, Table, Text, and_list, p_clause, p_value, with_limits
+from survcore.stats.kaplan_meier import Band
+
+
+def competing_warning(cohort: Cohort) -> list[Block]:
+    if cohort.competing is None or not (count := int((cohort.competing != "").sum())):
+        return []
+    return [
+        Text(
+            f"{count:,} patients had a competing event and count as censored here, so one minus this curve overstates "
+            "the risk. Competing events, under Groups, gives the cumulative incidence.",
+            "info",
+        )
+    ]
+
+
+def median_text(band: Band, scale: TimeScale) -> str:
+    if not np.isfinite(band.curve.median):
+        return "not reached"
+    middle, low, high = (
+        short_number(scale.show(curve.median)) if np.isfinite(curve.median) else "not reached"
+        for curve in (band.curve, band.lower, band.upper)
+    )
+    return f"{middle} ({low} to {high})"
+
+
+def band_columns(band: Band, times: np.ndarray, scale: TimeScale) -> dict[str, str]:
+    """Survival at each time and the median, with their limits."""
+    columns = {
+        f"At {scale.format_horizon(time)}": with_limits(*values)
+        for time, values in zip(times, band.at(times).T, strict=True)
+    }
+    return columns | {f"Median ({scale.name})": median_text(band, scale)}
+
+
+def survival_table(name: str, arms: list[Arm], times: np.ndarray, scale: TimeScale) -> Table:
+    shown, exact = [], []
+    for arm in arms:
+        band, counts = arm.band, {"Group": arm.name, "Patients": len(arm.time), "Events": int(arm.event.sum())}
+        shown.append(counts | band_columns(band, times, scale))
+        estimates = {f"Survival at {scale.format(time)}": at for time, at in zip(times, band.at(times).T, strict=True)}
+        estimates[f"Median ({scale.name})"] = scale.show(
+            np.array([band.curve.median, band.lower.median, band.upper.median])
+        )
+        exact += [
+            counts | {"Measure": measure} | dict(zip(("Value", "Lower", "Upper"), values, strict=True))
+            for measure, values in estimates.items()
+        ]
+    return Table(name, pd.DataFrame(shown), pd.DataFrame(exact))
+
+
+def curves(cohort: Cohort, found: Comparison, times: np.ndarray, scale: TimeScale) -> list[Block]:
+    blocks: list[Block] = [
+        Text(_verdict(found), "finding"),
+        *competing_warning(cohort),
+        Chart("curves-by-group", survival_figure(found.arms, scale)),
+        survival_table("Survival by group", found.arms, times, scale),
+        Text(
+            "Brackets hold 95% limits. A dash is a time past that group's follow-up. No other predictor is adjusted for."
+        ),
+    ]
+    if found.test:
+        test = pd.DataFrame([{"predictor": found.predictor} | found.test._asdict()])
+        blocks.append(Table("Log-rank test", pd.DataFrame(), test))
+    if found.n_missing:
+        blocks.append(
+            Text(f"Left out of this comparison for having no value of {found.predictor}: {found.n_missing:,}.")
+        )
+    return blocks
+
+
+def _verdict(found: Comparison) -> str:
+    if found.test is None:
+        why = "there is only one group" if len(found.arms) == 1 else "no event happened while two groups were followed"
+        return f"Survival cannot be compared by {found.predictor}, because {why}."
+    verb = "differs" if found.test.p < 0.05 else "does not clearly differ"
+    return (
+        f"Survival {verb} by {found.predictor}: log-rank {p_clause(found.test.p)} "
+        f"(χ² = {found.test.chi_squared:.1f}, {found.test.degrees} df)."
+    )
+
+
+def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Block]:
+    cut = f" Only the first {MAX_PREDICTORS} predictors are listed." if cohort.X.shape[1] > MAX_PREDICTORS else ""
+    return [
+        Text(f"Patients at time zero, in all and by {found.predictor}. Shares are of those with a value.{cut}"),
+        Table("Baseline", table),
+    ]
+
+
+def hazard_ratios(found: HazardRatios) -> list[Block]:
+    table = found.table
+    clear = table[table["p"] < 0.05].sort_values("p")["predictor"].unique()
+    finding = (
+        f"Adjusted for each other, the hazard is related (p < 0.05) to {and_list(clear)}."
+        if len(clear)
+        else "Adjusted for each other, no predictor is clearly related to the hazard."
+    )
+    shown = pd.DataFrame({
+        "Predictor": table["predictor"],
+        "Comparison": (table["level"] + " vs " + table["reference"]).where(table["level"] != "", "per unit"),
+        "Hazard ratio (95% limits)": ratio_text(table),
+        "p": table["p"].map(p_value),
+        "Proportional hazards p": table["ph_p"].map(p_value),
+    })  # fmt: skip
+    cut = f" The plot shows the {MAX_ROWS} with the smallest p." if len(table) > MAX_ROWS else ""
+    return [
+        Text(finding, "finding"),
+        *([Chart("hazard-ratios", hazard_ratio_figure(table))] if table["p"].notna().any() else []),
+        Text(f"One Cox model of all predictors. A ratio above 1 means that the event comes sooner.{cut}"),
+        Table("Hazard ratios", shown, table),
+        *_proportional_hazards(found),
+        *map(Text, found.notes),
+    ]
+
+
+def _proportional_hazards(found: HazardRatios) -> list[Block]:
+    if np.isnan(found.ph_p):
+        return []
+    if found.ph_p >= 0.05:
+        return [Text(f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}).", "info")]
+    changing = found.table[found.table["ph_p"] < 0.05].sort_values("ph_p")["predictor"].unique()
+    names = f", most for {and_list(changing)}" if len(changing) else ""
+    return [
+        Text(
+            f"Hazards are not proportional (global {p_clause(found.ph_p)}){names}. Read those ratios as averages over "
+            "follow-up. The forest does not make this assumption.",
+            "warning",
+        )
+    ]
+
+
+def competing_events(found: list[Incidence], times: np.ndarray, scale: TimeScale) -> list[Block]:
+    shown, exact = [], []
+    for each in found:
+        row, values = {"Group": each.group, "Event": each.cause}, (1 - each.free.at(times))[[0, 2, 1]].T
+        shown.append(
+            row | {f"By {scale.format_horizon(t)}": with_limits(*v) for t, v in zip(times, values, strict=True)}
+        )
+        exact += [
+            row | {scale.label: scale.show(time), "Incidence": value, "Lower": lower, "Upper": upper}
+            for time, (value, lower, upper) in zip(times, values, strict=True)
+        ]
+    return [
+        Text("The share who have had each event, allowing for the other that prevents it.", "finding"),
+        Chart("cumulative-incidence", incidence_figure(found, scale)),
+        Table("Cumulative incidence", pd.DataFrame(shown), pd.DataFrame(exact)),
+        Text(
+            "Aalen-Johansen estimates with 95% limits. Report these, not one minus Kaplan-Meier, as the absolute risk."
+        ),
+    ]

@@ -1,0 +1,35 @@
+"""A picture of how the forest works."""
+
+import streamlit as st
+
+from survcore.analysis import Analysis
+from survcore.figures.effects import first_split_figure
+from survcore.forest.illustration import DRAWN_DIPOLES, first_split
+from survcore.ui import widgets
+from survcore.ui.state import widget_key
+from survcore.ui.text import alert, aside, finding
+
+
+def show_first_split(analysis: Analysis) -> None:
+    cohort, seed = analysis.analysed, analysis.settings.seed
+    finding(
+        "A tree looks for the line that cuts the mixed dipoles and spares the pure ones, then does so again on each side."
+    )
+    numbers_first = [*cohort.X.select_dtypes(float), *cohort.X.select_dtypes(exclude=float)]
+    names = st.multiselect(
+        "Two predictors", cohort.X.columns, numbers_first[:2], max_selections=2, key=widget_key("plane"),
+        persist_state="session",
+    )  # fmt: skip
+    if len(names) < 2:
+        alert("Choose two predictors to see the picture.")
+        return
+    split = analysis.result(
+        "first split", (*names, seed), lambda *_: first_split(cohort.X[names], cohort.y, seed)
+    ).get()
+    widgets.chart(first_split_figure(split), "first-split")
+    aside(
+        f"Each dot is a patient. Blue joins two whose events came close together (a pure dipole), and orange two whose "
+        f"outcomes were far apart (mixed); {DRAWN_DIPOLES} of each are drawn. Green is the first split of one published "
+        "tree on these two predictors. A patient's curve is the Kaplan-Meier curve of those who share their final "
+        "regions, over all trees."
+    )
