@@ -24,7 +24,7 @@ with st.container():
                 alert(note.text, "warning")
     else:
         data_source.show_problem(draft)
-with st.expander("Open another file", expanded=reading is None, key=f"sources-{draft.number}"):
+with st.expander("Open another file", expanded=reading is None, key=draft.key("sources")):
     data_source.offer_sources()
 
 with st.container():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort.cohort import Note, Recipe
+from survcore.importer.column import Column
 from survcore.importer.follow_up import FollowUp
 from survcore.importer.messages import Question, count
 from survcore.importer.patients import Roster, row_keys
@@ -16,18 +17,7 @@ def check_copies(table: Table, roster: Roster, follow_up: FollowUp, recipe: Reci
     """Rows that are equal but for their number. A copy on both sides of a split flatters every score."""
     kept = np.flatnonzero(roster.kept)
     has_id = bool(recipe.id) and not (table[recipe.id].says("row_number") and table[recipe.id].kind == "number")
-    others = [
-        column
-        for name, column in table.columns.items()
-        if name != recipe.id and not (column.kind == "number" and is_identifier(column))
-    ]
-    # Columns about the outcome go with it, or their agreement with it would look like more than chance.
-    later = [column for column in others if column.name in recipe.time or is_date(column) or reason_by_name(column)]
-    outcome = row_keys([follow_up.time[kept], follow_up.event[kept]], (column.codes[kept] for column in later))
-    profile = row_keys(
-        [np.zeros(len(kept))],
-        (column.codes[kept] for column in others if column not in later and column.name != recipe.event),
-    )
+    outcome, profile = _keys(table, follow_up, recipe, kept)
     copies = np.zeros(len(roster.ids), bool)
     copies[kept] = pd.Series(row_keys([outcome, profile])).duplicated()
     if not (found := int(copies.sum())):
@@ -51,6 +41,21 @@ def check_copies(table: Table, roster: Roster, follow_up: FollowUp, recipe: Reci
             f"{rows} kept that duplicate earlier rows: {roster.named(copies)}. If they are copies, scores are too good."
         )
         roster.notes.append(Note(text, "warning"))
+
+
+def _keys(table: Table, follow_up: FollowUp, recipe: Recipe, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each row's outcome, and one for the rest of the row."""
+    later: list[Column] = []
+    baseline: list[Column] = []
+    for name, column in table.columns.items():
+        if name != recipe.id and not (column.kind == "number" and is_identifier(column)):
+            # Columns about the outcome go with it, or their agreement with it would look like more than chance.
+            is_later = name in (recipe.event, *recipe.time) or is_date(column) or bool(reason_by_name(column))
+            (later if is_later else baseline).append(column)
+    return (
+        row_keys([follow_up.time[kept], follow_up.event[kept]], (column.codes[kept] for column in later)),
+        row_keys([np.zeros(len(kept))], (column.codes[kept] for column in baseline)),
+    )
 
 
 def _beyond_chance(found: int, outcome: np.ndarray, profile: np.ndarray) -> bool:

@@ -66,7 +66,9 @@ def choose_endpoint(table: Table, choices: Choices, offered: list[Endpoint]) -> 
     start, event = (table[name].name if name else None for name in (choices.start, choices.event))
     where = {table[name].name: values for name, values in choices.where.items()}
     if time and event:
-        fits = _unstack(table, [Endpoint(time, event, start, status_role(table[event]).topic)])
+        topic = status_role(table[event]).topic or table[time[0]].names[-1].topic
+        fits = [found for found in offered if (found.time, found.event, found.start) == (time, event, start)]
+        fits = fits or _unstack(table, [Endpoint(time, event, start, topic)])
     elif event:
         fits = [found for found in offered if found.event == event] or find_endpoints(table, table[event])
     elif time:

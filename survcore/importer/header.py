@@ -7,7 +7,7 @@ from typing import NamedTuple
 from survcore.cohort import Note
 from survcore.importer.column import tidy
 from survcore.importer.dates import looks_like_date
-from survcore.importer.messages import count, quoted
+from survcore.importer.messages import quoted
 from survcore.importer.vocabulary import MISSING, parse_name
 from survcore.runtime import InputError
 
@@ -33,7 +33,7 @@ def find_header(rows: list[list[str]], chosen: int | None) -> Header:
         return Header([], [], 0, [Note("The file has no header row, so its columns are numbered.", "warning")])
     names, notes = [tidy(cell) for cell in rows[place]], []
     if place:
-        notes.append(Note(f"The column names are in row {place + 1}; the {count(place, 'row')} above were skipped."))
+        notes.append(Note(f"The column names are in row {place + 1}; what is above them was skipped."))
     first = place + 1
     while _describes_columns(rows[first:]):
         first += 1
@@ -76,16 +76,21 @@ def _likeliest(rows: list[list[str]]) -> int:
     if not filled:
         return -1
     words = {place: {cell for cell in cells if not _is_value(cell)} for place, cells in filled.items()}
-    scores = {place: float(len(found - MISSING)) for place, found in words.items()}
     widest = max(map(len, filled.values()))
+    # Once rows of data have begun, a header is a repeat, and taking it would skip them.
+    data = [
+        place
+        for place, cells in filled.items()
+        if len(cells) >= max(3, 0.75 * widest) and cells[0][0] != "#" and any(map(_is_value, cells))
+    ]
+    last = data[4] if len(data) > 4 else len(rows)
+    scores = {place: float(len(found - MISSING)) for place, found in words.items() if place <= last}
     for place in sorted(scores, key=scores.__getitem__, reverse=True)[:8]:
         if len(filled[place]) > 1 and _names_follow_up(filled[place]) and not _follows_data(place, filled, words):
             scores[place] += 2
-    wordy = [place for place, cells in filled.items() if 2 * len(words[place]) > widest and cells[0][0] != "#"]
+    wordy = [place for place in scores if 2 * len(words[place]) > widest and filled[place][0][0] != "#"]
     if any(not any(map(_is_value, filled[place])) for place in wordy):
-        scores = {
-            place: score for place, score in scores.items() if filled[place][0][0] != "#" or filled[place][0] == "#"
-        }
+        scores = {place: score for place, score in scores.items() if not re.match("#.", filled[place][0])}
     # A later row must be clearly better: a repeat of the header may name a column that the first left blank.
     best = max(scores.values())
     place = next(place for place, score in scores.items() if score == best or _is_close(place, best, scores, filled))

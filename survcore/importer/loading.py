@@ -99,19 +99,6 @@ def _build(reading: Reading) -> Cohort:
     selection = predictors.Selection(patient, in_subgroup & np.isin(patient, patient[kept]), kept)
     X = _read_predictors(reading, endpoint, roster, follow_up, selection)
     competing = follow_up.competing[kept]
-    pinned = replace(
-        choices,
-        sheet=table.sheet if len(table.sheets) > 1 else None,
-        id=reading.id,
-        time=list(endpoint.time),
-        start=endpoint.start,
-        date_order=choices.date_order or recipe.date_order,
-        unit=recipe.unit,
-        event=endpoint.event,
-        event_values=None if endpoint.event in endpoint.time else list(recipe.event_values),
-        competing_values=list(recipe.competing_values) or (None if choices.competing_values is None else []),
-        where=where,
-    )
     codes = {name: table[name].missing_codes for name in X if table[name].kind == "number"}
     return Cohort(
         X,
@@ -124,8 +111,26 @@ def _build(reading: Reading) -> Cohort:
         competing if (competing != "").any() else None,
         roster.excluded(table),
         {name: reading.reasons.get(name, predictors.NOT_CHOSEN) for name in table.columns if name not in X},
-        pinned.keywords(),
+        _pinned(reading, recipe, where).keywords(),
         replace(recipe, missing_codes={name: found for name, found in codes.items() if found}),
+    )
+
+
+def _pinned(reading: Reading, recipe: Recipe, where: dict[str, list[str]]) -> Choices:
+    """The user's choices, and every guess that decides the patients, times and events."""
+    table, choices = reading.table, reading.choices
+    return replace(
+        choices,
+        sheet=table.sheet if len(table.sheets) > 1 else None,
+        id=recipe.id,
+        time=list(recipe.time),
+        start=recipe.start,
+        date_order=choices.date_order or recipe.date_order,
+        unit=recipe.unit,
+        event=recipe.event,
+        event_values=None if recipe.event in recipe.time else list(recipe.event_values),
+        competing_values=list(recipe.competing_values) or (None if choices.competing_values is None else []),
+        where=where,
     )
 
 
@@ -145,25 +150,30 @@ def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple
     roster.notes += wording.time_notes(table, recipe)
 
     if endpoint.event in endpoint.time:
-        roster.notes.append(
-            Note(f"Patients with a value in {endpoint.event!r} had the event; the others are censored.")
-        )
+        roster.notes.append(Note(f"Patients with a value in {endpoint.event!r} had the event; the rest are censored."))
     else:
-        status = table[endpoint.event]
-        reading.status_counts = _tally(status.labels, roster.kept) if status.n_values <= MOST_VALUES else {}
-        events, competing, notes = find_coding(table, endpoint, choices, roster.kept)
-        censored = tuple(level for level in status.labels.levels if level not in events + competing)
-        recipe = replace(
-            recipe, event_values=tuple(events), censored_values=censored, competing_values=tuple(competing)
-        )
-        recipe = replace(recipe, blank_is_censored=blank_is_censored(status, censored, roster.kept, choices))
-        roster.notes += [*notes, *wording.status_notes(recipe)]
+        recipe = _with_status(reading, endpoint, recipe, roster)
     reading.recipe = recipe
-    if others := [
-        str(other) for other in reading.offered if (other.event, other.where) != (endpoint.event, endpoint.where)
-    ]:
-        roster.notes.append(Note(f"Other endpoints in this file: {quoted(others)}."))
+    others = [other for other in reading.offered if (other.event, other.where) != (endpoint.event, endpoint.where)]
+    if others:
+        roster.notes.append(Note(f"Other endpoints in this file: {quoted(map(str, others))}."))
     return recipe, clocks.read_follow_up(table, recipe)
+
+
+def _with_status(reading: Reading, endpoint: Endpoint, recipe: Recipe, roster: Roster) -> Recipe:
+    status = reading.table[endpoint.event]
+    reading.status_counts = _tally(status.labels, roster.kept) if status.n_values <= MOST_VALUES else {}
+    events, competing, notes = find_coding(reading.table, endpoint, reading.choices, roster.kept)
+    censored = tuple(level for level in status.labels.levels if level not in events + competing)
+    recipe = replace(
+        recipe,
+        event_values=tuple(events),
+        censored_values=censored,
+        competing_values=tuple(competing),
+        blank_is_censored=blank_is_censored(status, censored, roster.kept, reading.choices),
+    )
+    roster.notes += [*notes, *wording.status_notes(recipe)]
+    return recipe
 
 
 def _settle_patients(reading: Reading, recipe: Recipe, roster: Roster, follow_up: FollowUp) -> None:

@@ -9,6 +9,7 @@ import streamlit as st
 from survcore.cohort import Cohort
 from survcore.importer import Reading
 from survcore.importer.choices import DATE_ORDERS, SEPARATORS
+from survcore.importer.column import Column
 from survcore.importer.messages import count
 from survcore.ui import widgets
 from survcore.ui.data_draft import Draft
@@ -20,60 +21,53 @@ _SHOWN_ROWS, _SHOWN_COLUMNS, _MOST_LEVELS = 1000, 60, 12
 
 def show_subgroup(draft: Draft, reading: Reading) -> None:
     table = reading.table
-    where, between = draft.keywords.get("where", {}), draft.keywords.get("between", {})
-    key = f"data-{draft.number}-subgroup"
-    ruled = [
-        name for name in dict.fromkeys([*where, *between, *st.session_state.get(key, [])]) if name in table.columns
-    ]
+    rules = {kind: draft.keywords.get(kind, {}) for kind in ("where", "between")}
+    picked = st.session_state.get(draft.key("subgroup"), [])
+    ruled = [name for name in dict.fromkeys([*rules["where"], *rules["between"], *picked]) if name in table.columns]
 
     def keep(names: list[str]) -> None:
-        rules = {"where": where, "between": between}
-        draft.change(
-            **{kind: {name: rule[name] for name in rule if name in names} or None for kind, rule in rules.items()}
-        )
-
-    def set_rule(kind: str, name: str, rule: list[Any]) -> None:
-        rules = {column: value for column, value in draft.keywords.get(kind, {}).items() if column != name}
-        draft.change(**{kind: rules | ({name: rule} if any(part is not None for part in rule) else {}) or None})
+        kept = {kind: {name: rule[name] for name in names if name in rule} for kind, rule in rules.items()}
+        draft.change(**{kind: rule or None for kind, rule in kept.items()})
 
     with st.expander("Restrict to a subgroup"):
+        options = list(table.columns)
         draft.widget(
-            st.multiselect,
-            "Columns to select by",
-            ruled,
-            keep,
-            options=list(table.columns),
-            key="subgroup",
-            select_all=False,
+            st.multiselect, "Columns to select by", ruled, keep, options=options, key="subgroup", select_all=False
         )
         for name in ruled:
             column = table[name]
-            if name in between or (name not in where and column.kind == "number" and column.n_values > _MOST_LEVELS):
-                low, high = between.get(name, (None, None))
-                for side, place in enumerate(st.columns(2)):
-                    with place:
-                        draft.widget(
-                            st.number_input,
-                            f"{literal(name)}, at {'most' if side else 'least'}",
-                            (low, high)[side],
-                            lambda end, n=name, s=side, a=low, b=high: set_rule(
-                                "between", n, [a, end] if s else [end, b]
-                            ),
-                            format="%g",
-                            step=1.0,
-                            placeholder="No limit",
-                            value=None,
-                        )
+            measured = column.kind == "number" and column.n_values > _MOST_LEVELS
+            if name in rules["between"] or (measured and name not in rules["where"]):
+                _range(draft, name, rules["between"].get(name, [None, None]))
             else:
-                chosen = [level for value in where.get(name, []) if (level := column.level(value))]
-                draft.widget(
-                    st.multiselect,
-                    f"{literal(name)} is one of",
-                    chosen,
-                    partial(set_rule, "where", name),
-                    options=list(dict.fromkeys([*column.labels.levels[:_SHOWN_ROWS], *chosen])),
-                    placeholder="Any value",
-                )
+                _values(draft, column, rules["where"].get(name, []))
+
+
+def _range(draft: Draft, name: str, ends: list[float | None]) -> None:
+    def move(side: int, end: float | None) -> None:
+        _set_rule(draft, "between", name, [ends[0], end] if side else [end, ends[1]])
+
+    for side, place in enumerate(st.columns(2)):
+        with place:
+            draft.widget(
+                st.number_input, f"{literal(name)}, at {'most' if side else 'least'}", ends[side], partial(move, side),
+                format="%g", step=1.0, placeholder="No limit", value=None,
+            )  # fmt: skip
+
+
+def _values(draft: Draft, column: Column, values: list[str]) -> None:
+    chosen = [level for value in values if (level := column.level(value))]
+    draft.widget(
+        st.multiselect, f"{literal(column.name)} is one of", chosen, partial(_set_rule, draft, "where", column.name),
+        options=list(dict.fromkeys([*column.labels.levels[:_SHOWN_ROWS], *chosen])), placeholder="Any value",
+    )  # fmt: skip
+
+
+def _set_rule(draft: Draft, kind: str, name: str, rule: list[Any]) -> None:
+    rules = {column: value for column, value in draft.keywords.get(kind, {}).items() if column != name}
+    if any(part is not None for part in rule):
+        rules[name] = rule
+    draft.change(**{kind: rules or None})
 
 
 def show_record(cohort: Cohort) -> None:
@@ -87,7 +81,7 @@ def show_record(cohort: Cohort) -> None:
             shown = rows.groupby("Reason").head(_SHOWN_ROWS)
             widgets.table(shown)
             if len(shown) < n_rows:
-                aside(f"The first {_SHOWN_ROWS:,} for each reason. `survcore inspect --json` lists them all.")
+                aside(f"The first {_SHOWN_ROWS:,} for each reason. The command survcore inspect --json lists all.")
 
 
 def show_layout(draft: Draft) -> None:

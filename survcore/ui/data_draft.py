@@ -78,11 +78,14 @@ class Draft:
             return self.analysis.reread(self.reading.cohort)
         return Analysis(self.data, self.reading.cohort)
 
+    def key(self, name: str) -> str:
+        return f"data-{self.number}-{name}"
+
     def widget(
         self, widget: Callable[..., Any], label: str, value: Any, on_change: Callable[..., None], /, **options: Any
     ) -> None:
         """A widget that always shows `value`, and hands the user's change to `on_change`."""
-        key = f"data-{self.number}-{options.pop('key', label)}"
+        key = self.key(options.pop("key", label))
         st.session_state[key] = value
         widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
 

@@ -74,7 +74,7 @@ def _endpoints(draft: Draft, reading: Reading) -> None:
     by_words = {str(endpoint): endpoint for endpoint in reading.offered}
     chosen = str(reading.endpoint) if str(reading.endpoint) in by_words else None
     draft.widget(
-        st.selectbox, "Endpoint", chosen, lambda words: words and _switch(draft, by_words[words]),
+        st.selectbox, "Endpoint", chosen, lambda words: _switch(draft, by_words[words]) if words else None,
         options=list(by_words), index=0 if chosen else None, help="The pairs of time and event in this file.",
     )  # fmt: skip
 

@@ -24,7 +24,7 @@ def show_predictors(draft: Draft, reading: Reading, cohort: Cohort) -> None:
     overview = draft.overview
     if overview.empty:
         return
-    key = f"data-{draft.number}-predictors-{draft.edition}"
+    key = draft.key(f"predictors-{draft.edition}")
     widths = {"Use": 60, "Column": 200, _DETAILS: 430, "Missing": 70}
     st.data_editor(
         overview, key=key, on_change=_tick, args=(draft, reading, list(overview["Column"]), key), hide_index=True,
@@ -82,7 +82,7 @@ def _retype(draft: Draft, cohort: Cohort) -> None:
         list(cohort.X),
         index=None,
         placeholder="Predictor",
-        key=f"data-{draft.number}-retyped",
+        key=draft.key("retyped"),
         help="Set number or category, and the reference level. Groups coded 0, 1, 2 are a category, not a number.",
     )
     if name is None:

@@ -142,6 +142,11 @@ def test_a_file_without_a_header_keeps_its_first_row():
     assert list(cohort.y["time"]) == [5, 7, 9]
 
 
+def test_a_fuller_repeat_of_the_header_does_not_hide_the_rows_above_it():
+    rows = [f"{n},{n % 2},{50 + n},1,2" for n in range(2, 12)]
+    assert len(load(text("time,status,,,", *rows[:6], "time,status,a,b,c", *rows[6:]))) == 10
+
+
 def test_a_row_with_a_stray_separator_is_excluded_by_its_number():
     cohort = load(text("Title", "id,age,time,status", "a,50,5,1", "", "b,6,1,7,0", "c,70,9,0", "d,55,3,1"))
     assert list(cohort.ids) == ["a", "c", "d"]

@@ -70,6 +70,8 @@ LAYOUTS = {
 def test_conventions(layout):
     cohort = read(**LAYOUTS[layout], id=TRIAL["id"], age=AGE)
     assert_outcome(cohort, TRIAL)
+    again = read(cohort.choices, **LAYOUTS[layout], id=TRIAL["id"], age=AGE)
+    assert (again.endpoint, again.recipe, again.choices) == (cohort.endpoint, cohort.recipe, cohort.choices)
     assert set(cohort.X) - {"sex", "ER status", "DIABETES"} == {"age"}
 
 
