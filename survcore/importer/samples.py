@@ -17,6 +17,7 @@ class Sample:
     credit: str
     path: Path
     choices: dict[str, Any] = field(default_factory=dict)
+    planted: tuple[str, ...] = ()  # IDs of the outliers that were put in on purpose
 
 
 _FOLDER = APP_FOLDER / "sample_data"
@@ -57,6 +58,7 @@ SAMPLES = {
         "300 invented patients, six of them planted outliers.",
         "Simulated for Survcore",
         _FOLDER / "simulated.csv",
+        planted=("124", "139", "165", "234", "290", "291"),
     ),
 }
 

@@ -27,6 +27,7 @@ class Draft:
     name: str
     keywords: dict[str, Any]
     analysis: Analysis | None = None  # the last one that came from this file
+    planted: tuple[str, ...] = ()
     wanted: bool = True  # the user has asked for a change that is not in use yet
     stale: bool = True
     reading: Reading | None = None
@@ -76,7 +77,7 @@ class Draft:
             return None
         if self.analysis is not None and self.analysis is state.current():
             return self.analysis.reread(self.reading.cohort)
-        return Analysis(self.data, self.reading.cohort)
+        return Analysis(self.data, self.reading.cohort, planted=self.planted)
 
     def key(self, name: str) -> str:
         return f"data-{self.number}-{name}"

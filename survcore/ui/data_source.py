@@ -3,6 +3,7 @@
 import streamlit as st
 
 from survcore.analysis import Analysis
+from survcore.analysis.storage import SUFFIX, open_analysis
 from survcore.importer import SAMPLES, Question
 from survcore.importer.messages import count
 from survcore.runtime import InputError
@@ -89,9 +90,7 @@ def _take_upload(key: str) -> None:
     if (upload := st.session_state[key]) is None:
         return
     st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new uploader lets the old file go
-    if upload.name.lower().endswith(".survcore"):
-        from survcore.analysis.storage import open_analysis
-
+    if upload.name.lower().endswith(SUFFIX):
         try:
             st.session_state["opened"] = open_analysis(upload.getvalue())
         except InputError as problem:
@@ -102,4 +101,4 @@ def _take_upload(key: str) -> None:
 
 def _take_sample(name: str) -> None:
     sample = SAMPLES[name]
-    data_draft.put(Draft(sample.path.read_bytes(), sample.path.name, dict(sample.choices)))
+    data_draft.put(Draft(sample.path.read_bytes(), sample.path.name, dict(sample.choices), planted=sample.planted))

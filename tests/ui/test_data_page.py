@@ -43,6 +43,7 @@ def lung():
 def test_a_sample_opens_in_one_click(key):
     app = press(open_page("data"), SAMPLES[key].title)
     assert f"{cohort(app).summary}." in sentences(app)
+    assert app.session_state["analysis"].planted == SAMPLES[key].planted
 
 
 def test_the_page_follows_the_analysis_in_use_without_replacing_it(lung):
