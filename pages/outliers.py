@@ -1,5 +1,6 @@
 import streamlit as st
 
+from survcore.analysis import steps
 from survcore.analysis.settings import MAX_BOOTSTRAP
 from survcore.ui import jobs, outlier_ranking, outlier_review
 from survcore.ui.outlier_patient import show_patient
@@ -11,7 +12,7 @@ st.title("Outliers")
 analysis = require_analysis()
 
 with st.container():
-    found = jobs.request(analysis.outliers, "The outlier search")
+    found = jobs.request(steps.outliers(analysis), "The outlier search")
     if found is not None:
         finding(found.finding)
         aside(
@@ -25,10 +26,10 @@ with st.container():
 
         outlier_ranking.show_overview(analysis, found)
         outlier_ranking.show_ranking(analysis, found)
+        outlier_ranking.show_planted(analysis, found)
         show_patient(analysis, found, outlier_ranking.selected_row(found))
 
 outlier_review.show_decisions(analysis)
-outlier_review.show_comparison(analysis)
 
 with st.expander("Settings"):
     setting(

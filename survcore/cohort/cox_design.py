@@ -43,7 +43,7 @@ class CoxDesign:
             # One enormous value would drag a mean away from everyone else, until their hazards overflowed.
             medians = [encoder.predictors[term.predictor].median for term in terms[columns]]
             design.centre[columns] = np.where(binary, part.mean(axis=0), medians)
-            design.scale[columns] = np.where(constant, np.inf, np.where(binary, (high - low) / 2, part.std(axis=0)))
+            design.scale[columns] = np.where(constant, np.inf, np.where(binary, (high - low) / 2, _spread(part)))
             part -= design.centre[columns]
             part /= design.scale[columns]
         return design, x
@@ -109,6 +109,13 @@ class CoxDesign:
 def listing(names: Iterable[str], most: int = 5) -> str:
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, or less where a few enormous values make it up."""
+    deviation = values.std(axis=0)
+    low, high = np.quantile(values[:: 1 + len(values) // 2000], [0.05, 0.95], axis=0)
+    return np.where(high > low, np.clip(high - low, deviation / 1000, deviation), deviation)
 
 
 def _levels(predictor: Predictor) -> list[tuple[str | None, tuple[int, ...]]]:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.encoding import as_frame
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.cox import Baseline, CoxFit, RiskSets, fit_cox, gram, independent_columns, time_order
+from survcore.stats.cox import Baseline, CoxFit, RiskSets, blocks, fit_cox, gram, independent_columns, time_order
 from survcore.stats.outcome import split_outcome
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
@@ -74,13 +74,10 @@ class CoxModel:
         return x[:, ~dropped]
 
     def _reduce(self, x: np.ndarray, progress: Progress) -> np.ndarray:
-        wide = x.shape[1] > len(x)
-        values, vectors = np.linalg.eigh(gram(x.T if wide else x, None, progress))
-        leading = np.flatnonzero(values > 1e-9 * values[-1])[::-1][:MAX_COMPONENTS]
-        self.rotation_ = x.T @ vectors[:, leading] / np.sqrt(values[leading]) if wide else vectors[:, leading]
+        self.rotation_ = _leading_axes(x, progress)
         self.notes.append(
-            f"The Cox model has {x.shape[1]:,} terms for {len(x):,} patients, so it uses their {len(leading)} leading "
-            "principal components."
+            f"The Cox model has {x.shape[1]:,} terms for {len(x):,} patients, so it uses their "
+            f"{self.rotation_.shape[1]} leading principal components."
         )
         return x @ self.rotation_
 
@@ -111,6 +108,17 @@ def sorted_outcome(y: np.ndarray, n_rows: int) -> tuple[np.ndarray, RiskSets]:
         raise InputError("No patient had the event, so a Cox model cannot be fitted. Check which values are events.")
     order = time_order(time, event)
     return order, RiskSets.of(time[order], event[order])
+
+
+def _leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:
+    """Principal axes by subspace iteration, which unlike one call of an SVD can be cancelled part way."""
+    axes = np.random.default_rng(0).normal(size=(x.shape[1], min(*x.shape, MAX_COMPONENTS)))
+    passes = 1 if min(x.shape) <= MAX_COMPONENTS else 4  # one pass is exact if no axis is left out
+    for count in range(passes):
+        parts = blocks(*x.shape, span(progress, count / passes, (count + 1) / passes))
+        axes = np.linalg.qr(sum(x[rows].T @ (x[rows] @ axes) for rows in parts))[0]
+    values, vectors = np.linalg.eigh(gram(x @ axes))
+    return axes @ vectors[:, values > 1e-9 * values[-1]]
 
 
 def _fit_ridge(x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:

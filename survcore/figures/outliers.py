@@ -7,9 +7,10 @@ import plotly.graph_objects as go
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.figures.theme import BLUE, GREY, ORANGE, PURPLE, RED, faded, figure, plain, thin
+from survcore.figures.curves import SURVIVAL, step_line
+from survcore.figures.theme import BLUE, GREY, ORANGE, PURPLE, RED, faded, figure, guide, plain, thin
 from survcore.outliers import Outliers
-from survcore.stats.kaplan_meier import Curve, kaplan_meier
+from survcore.stats.kaplan_meier import kaplan_meier
 
 POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
 BINS = 36
@@ -56,12 +57,12 @@ def patient_curve_figure(found: Outliers, cohort: Cohort, row: int, scale: TimeS
         "marker": {"color": RED, "size": 13, "symbol": "circle" if event else "diamond"},
     }  # fmt: skip
     traces = [
-        _step_line(kaplan_meier(cohort.y["time"], cohort.y["event"]), last, scale, "Cohort", GREY),
-        _step_line(curve, last, scale, "Similar patients", BLUE),
+        step_line(kaplan_meier(cohort.y["time"], cohort.y["event"]), last, scale, "Whole cohort", GREY, dash="dot"),
+        step_line(curve, last, scale, "Similar patients", BLUE),
         mark,
     ]
     return figure(
-        traces, scale.label, "Event-free", 340, shapes=[_vertical(scale.show(time), RED)],
+        traces, scale.label, SURVIVAL, 340, shapes=[_vertical(scale.show(time), RED)],
         xaxis={"range": [0, 1.02 * scale.show(max(scale.end or last, time))]},
         yaxis={"range": [0, 1.02], "tickformat": ".0%"},
     )  # fmt: skip
@@ -105,14 +106,7 @@ def overview_figure(found: Outliers, cohort: Cohort, scale: TimeScale, selected:
     )  # fmt: skip
 
 
-def _step_line(curve: Curve, last: float, scale: TimeScale, name: str, colour: str) -> dict[str, Any]:
-    times = np.r_[0, curve.times[thin(len(curve.times))], last]
-    return {
-        "x": scale.show(times), "y": np.r_[1, curve.at(times[1:])], "mode": "lines", "name": name,
-        "line": {"color": colour, "shape": "hv"}, "hovertemplate": "%{y:.1%} at %{x:,.4~g}",
-    }  # fmt: skip
-
-
 def _vertical(x: float, colour: str, axis: str = "x") -> dict[str, Any]:
-    line = {"color": colour, "width": 2, "dash": "dot"}
-    return {"type": "line", "xref": axis, "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 0.98, "line": line}
+    line = guide(x, 0, x, 0.98, xref=axis, yref="paper")
+    line["line"] |= {"color": colour, "width": 2}
+    return line

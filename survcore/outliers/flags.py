@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import roots_hermitenorm
 
 from survcore.outliers.combined import Mixture
-from survcore.outliers.odd_values import log_sizes
+from survcore.outliers.odd_values import log_sizes, straddles_zero
 from survcore.runtime import Progress, span
 from survcore.stats.cox import MAX_RISK, CoxFit, blocks, fit_cox
 
 FALSE_DISCOVERY_RATE = 0.1
-SHARES = {"early": 0.35, "late": 0.35, "far too early": 0.15, "far too long": 0.05, "value": 0.1}
+SHARES = {"early": 0.35, "late": 0.3, "far too early": 0.15, "far too long": 0.1, "value": 0.1}
 SUSPECT = 1.0  # log odds above which a patient is left out of the reference model
 MAX_SUSPECTS = 0.15
 MIN_TAIL_PATIENTS = 30
@@ -36,12 +36,13 @@ def p_values(fit: CoxFit, reference: CoxFit, mixture: Mixture, numbers: np.ndarr
     for column, values in enumerate(numbers.T):
         progress(0.5 * column / numbers.shape[1])
         size = log_sizes(values)
-        value = np.minimum(value, 2 * numbers.shape[1] * np.minimum(_size_p(size), _size_p(-size)))
+        too_small = 1.0 if straddles_zero(values) else _size_p(-size)
+        value = np.minimum(value, 2 * numbers.shape[1] * np.minimum(_size_p(size), too_small))
     tests = [
         *_order_p(fit, reference, span(progress, 0.5, 1)),
         # The lower tail of a log cumulative hazard has a scale of 1, whatever rounding does to its spacings.
         _tail_p(np.where(event & (time > 0), -mixture.log_hazard, np.nan), least_scale=1, allowance=0),
-        _size_p(log_sizes(time)),
+        _too_long_p(time, mixture.log_hazard),
         value,
     ]
     return np.array(tests) / np.array(list(SHARES.values()))[:, None]
@@ -99,6 +100,16 @@ def _tail_p(values: np.ndarray, least_scale: float, allowance: float) -> np.ndar
     total = max(spacings.sum(), least_scale * len(spacings))
     excess = np.nan_to_num(values - ordered[top] - allowance).clip(0)
     return np.where(excess > 0, (top + 1) / len(values) * (1 + excess / total) ** -len(spacings), 1.0)
+
+
+def _too_long_p(time: np.ndarray, log_hazard: np.ndarray) -> np.ndarray:
+    """A time beyond the others' follow-up, judged as it stands and by the hazard that it would have survived.
+
+    That hazard is extrapolated, so its root is tested: a sound patient's has a far lighter tail than the test assumes.
+    """
+    by_size = _size_p(log_sizes(time))
+    by_hazard = _tail_p(np.exp(log_hazard.clip(max=MAX_RISK) / 2), least_scale=0.35, allowance=0)
+    return 2 * np.minimum(by_size, np.where(by_size < 1, by_hazard, 1))
 
 
 def _size_p(log_size: np.ndarray) -> np.ndarray:

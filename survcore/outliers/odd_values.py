@@ -47,6 +47,12 @@ def log_sizes(values: np.ndarray) -> np.ndarray:
     return np.log(np.where(values == 0, np.nan, np.abs(values)))
 
 
+def straddles_zero(values: np.ndarray) -> np.ndarray:
+    """For each column, whether both signs are common, so that a value near zero is as ordinary as any."""
+    negative, positive = (values < 0).sum(axis=0), (values > 0).sum(axis=0)
+    return np.minimum(negative, positive) > 0.05 * (negative + positive)
+
+
 def _judge(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, the likelihood ratio of its being wrong, and the likeliest correction."""
     size = log_sizes(values)
@@ -61,11 +67,12 @@ def _judge(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         spread = 1 + (offset / np.where(offset < 0, below, above)) ** 2 / FREEDOM
         return 0.773 / (below + above) * spread ** (-(FREEDOM + 1) / 2)
 
-    offset, width = size - middle, 2 + below + above
+    signed, width = straddles_zero(values), 2 + below + above
+    offset = np.where(signed, np.maximum(size - middle, 0), size - middle)
     as_entered = density(offset)
     anywhere = 1 / (np.pi * width * (1 + (offset / width) ** 2))
     # A lone zero or negative number is odd whatever its size.
-    signs = [values < 0, values == 0, values > 0]
+    signs = [sign & ~signed for sign in (values < 0, values == 0, values > 0)]
     known = (~np.isnan(values)).sum(axis=0)
     sign_ratio = np.select(signs, [known / (3 * sign.sum(axis=0).clip(1)) for sign in signs], 1.0).clip(1)
     ratios = [ARBITRARY * sign_ratio * np.nan_to_num(anywhere / as_entered, nan=1.0)]

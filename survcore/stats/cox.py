@@ -95,9 +95,8 @@ class Likelihood:
         self, x: np.ndarray, means: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None
     ) -> np.ndarray:
         """The sum over events of the covariance of `x` among those at risk, each times its `weight` of 0 or more."""
-        if weight is None:
-            return gram(x, self.expected, progress) - gram(means, None, progress)
-        return gram(x, self._accumulate(weight[:, None])[:, 0], progress) - gram(means, weight, progress)
+        expected = self.expected if weight is None else self._accumulate(weight[:, None])[:, 0]
+        return gram(x, expected, span(progress, 0, 0.5)) - gram(means, weight, span(progress, 0.5, 1))
 
     def score_residuals(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """Each patient's share of the gradient."""
@@ -220,5 +219,8 @@ def blocks(length: int, width: int, progress: Progress | None = None) -> Iterato
 
 
 def _invert(information: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(information)
-    return (vectors / values.clip(1e-15 * values.max(initial=1.0))) @ vectors.T
+    """The inverse, which stays finite as separation makes the matrix singular."""
+    scale = np.sqrt(np.diag(information).clip(1))
+    values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
+    vectors /= scale[:, None]
+    return (vectors / values.clip(1e-15)) @ vectors.T

@@ -8,7 +8,8 @@ from survcore.analysis import Analysis
 from survcore.figures.outliers import histogram_figure, patient_curve_figure
 from survcore.outliers import METHODS, Outliers, ranked_table
 from survcore.outliers.findings import DELETIONS
-from survcore.ui.outlier_ranking import p_text, rank_range
+from survcore.report.blocks import p_value
+from survcore.report.sections.outliers import dbht_ranks
 from survcore.ui.outlier_review import show_review
 from survcore.ui.text import aside, finding
 from survcore.ui.widgets import chart, table
@@ -21,7 +22,7 @@ def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
     st.subheader("Selected patient", anchor=False)
     finding(f"Patient {patient['id']}: {patient['reason']}")
     aside(
-        f"{'Flagged' if patient['flagged'] else 'Not flagged'} (q {_equals(patient['q_value'])})."
+        f"{'Flagged' if patient['flagged'] else 'Not flagged'} (q-value {p_value(patient['q_value'])})."
         + (f" Unusual values: {patient['unusual_values']}." if patient["unusual_values"] else "")
     )
     show_review(analysis, patient["id"])
@@ -31,7 +32,7 @@ def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
             chart(histogram_figure(found, cohort, row), "outlier-histograms")
             aside(
                 "C is how well the model orders patients. If blue lies to the right of red, it does better without "
-                f"this patient. Here the difference is {shift} (DBHT p {_equals(patient['dbht_p'])})."
+                f"this patient. Here the difference is {shift} (DBHT p-value {p_value(patient['dbht_p'])})."
             )
         table(_record(analysis, row), height=400 if cohort.X.shape[1] > 9 else "content", width=320)
     with st.container(horizontal=True):
@@ -40,10 +41,6 @@ def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
         table(_ranks(found, row), width=320)
     for note in found.notes[len(found.dbht.notes) :]:
         aside(note)
-
-
-def _equals(p: float) -> str:
-    return p_text(p) if p < 0.001 else f"= {p_text(p)}"
 
 
 def _record(analysis: Analysis, row: int) -> pd.DataFrame:
@@ -61,5 +58,5 @@ def _ranks(found: Outliers, row: int) -> pd.DataFrame:
         method: f"not in the first {DELETIONS}" if np.isnan(rank) else f"{rank:,.0f}"
         for method, rank in found.ranks.iloc[row].items()
     }
-    ranks["dbht"] = rank_range(*found.table.iloc[row].filter(like="dbht_rank"))
+    ranks["dbht"] = dbht_ranks(found.table.iloc[[row]])[0]
     return pd.DataFrame({"Method": METHODS, f"Rank of {len(found.table):,}": ranks})

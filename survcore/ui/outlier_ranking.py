@@ -7,6 +7,8 @@ import streamlit as st
 from survcore.analysis import Analysis, Review
 from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Outliers, ranked_table
+from survcore.report.blocks import p_value
+from survcore.report.sections.outliers import dbht_ranks
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside
 from survcore.ui.widgets import chart, table
@@ -31,14 +33,6 @@ def selected_row(found: Outliers) -> int:
 
 def _select(row: int) -> None:
     st.session_state[widget_key("outlier-row")] = int(row)
-
-
-def rank_range(rank: int, low: int, high: int) -> str:
-    return f"{rank:,}" if low == high else f"{rank:,} ({low:,}–{high:,})"
-
-
-def p_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def show_overview(analysis: Analysis, found: Outliers) -> None:
@@ -70,6 +64,20 @@ def show_ranking(analysis: Analysis, found: Outliers) -> None:
         _in_words(analysis, found, rows), key=key, on_select=choose, selection_mode=["single-row", "single-cell"],
         column_config=COLUMNS, height=320 if len(rows) > 8 else "content",
     )  # fmt: skip
+
+
+def show_planted(analysis: Analysis, found: Outliers) -> None:
+    """In a simulated cohort, on request: where each method puts the outliers that were planted."""
+    if not analysis.planted or not st.toggle("Reveal the planted outliers", key=widget_key("outlier-planted")):
+        return
+    ids = analysis.cohort.ids
+    rows = found.order[np.isin(ids[found.order], analysis.planted)]
+    ranks = found.ranks.iloc[rows]
+    aside(
+        f"{(ranks['combined'] <= len(rows)).sum()} of the {len(rows)} planted outliers are among the first "
+        f"{len(rows)}, and {found.table['flagged'].iloc[rows].sum()} are flagged. Their ranks by each method:"
+    )
+    table(ranks.astype("Int64").rename(columns=METHODS).set_index(ids[rows]).reset_index(names="Patient"))
 
 
 def _choose_rows(analysis: Analysis, found: Outliers) -> np.ndarray:
@@ -105,8 +113,8 @@ def _in_words(analysis: Analysis, found: Outliers, rows: np.ndarray) -> pd.DataF
         "Rank": ranked["rank"],
         "Patient": ranked["id"],
         "Status": [_status(*status) for status in zip(ranked["flagged"], reviews, strict=True)],
-        "DBHT rank": [rank_range(*ranks) for ranks in ranked.filter(like="dbht_rank").to_numpy()],
-        "DBHT p": ranked["dbht_p"].map(p_text),
+        "DBHT rank": dbht_ranks(ranked),
+        "DBHT p": ranked["dbht_p"].map(p_value),
         "Why": ranked["reason"],
         "Unusual values": ranked["unusual_values"],
     })  # fmt: skip

@@ -14,7 +14,7 @@ def tied_data(seed):
 
 
 def test_ties_are_counted_as_r_counts_them():
-    # The event at 1 leads four pairs: three concordant, one tied. Each event at 2 leads two, of which one is concordant.
+    # The event at 1 leads four pairs: three concordant, one tied. Each event at 2 leads two, one of them concordant.
     # concordance(Surv(c(2,1,2,2,3), c(1,1,0,1,0)) ~ c(3,5,5,4,1), reverse = TRUE)
     assert concordance([2, 1, 2, 2, 3], [1, 1, 0, 1, 0], [3, 5, 5, 4, 1]) == 5.5 / 8
 

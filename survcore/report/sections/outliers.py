@@ -10,7 +10,7 @@ from survcore.report.blocks import Block, Chart, Table, Text, p_value
 
 LISTED = 20
 BY_CONSTRUCTION = (
-    "C rises by construction when the patients who fit worst are left out, and limits narrow too. That is no "
+    "C rises by construction when the patients who fit worst are left out. That is no "
     "evidence of a better model. Exclude only records that you know to be wrong, and report both results."
 )
 
@@ -38,7 +38,7 @@ def ranking(analysis: Analysis, found: Outliers, with_patients: bool) -> list[Bl
     shown = pd.DataFrame({
         "Rank": top["rank"], "Patient ID": top["id"], "Why": top["reason"], "Unusual values": top["unusual_values"],
         "Flagged": top["flagged"].map({True: "Yes", False: "No"}), "q": top["q_value"].map(p_value),
-        "DBHT rank": top["dbht_rank"],
+        "DBHT rank": dbht_ranks(top), "DBHT p": top["dbht_p"].map(p_value),
     })  # fmt: skip
     return [
         *blocks,
@@ -46,6 +46,12 @@ def ranking(analysis: Analysis, found: Outliers, with_patients: bool) -> list[Bl
         Table("Most unusual", shown),
         Chart("outlier-histograms", histogram_figure(found, cohort, int(found.order[0]))),
     ]
+
+
+def dbht_ranks(table: pd.DataFrame) -> list[str]:
+    """Each DBHT rank, with the range of ranks that Monte Carlo error cannot tell from it."""
+    ranks = table[["dbht_rank", "dbht_rank_low", "dbht_rank_high"]].to_numpy()
+    return [f"{rank:,}" if low == high else f"{rank:,} ({low:,}–{high:,})" for rank, low, high in ranks]
 
 
 def decisions(analysis: Analysis, with_patients: bool) -> list[Block]:
@@ -58,10 +64,11 @@ def decisions(analysis: Analysis, with_patients: bool) -> list[Block]:
 
 
 def comparison(found: ExclusionComparison) -> list[Block]:
-    names = ["Predictor", "Comparison", "Hazard ratio (95% limits), everyone", "After exclusions"]
+    names = ["Predictor", "Comparison", "Everyone", "After exclusions"]
     return [
         Text(found.finding, "finding"),
         Text(BY_CONSTRUCTION, "warning"),
         Table("With and without the excluded", found.table.set_axis(names, axis=1)),
+        Text("Hazard ratios, with 95% limits."),
         *map(Text, dict.fromkeys(found.before.notes + found.after.notes)),
     ]

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+import survcore
+from survcore.cohort import Cohort
+from survcore.cohort.time_scale import TimeScale
+from survcore.figures.outliers import histogram_figure, overview_figure, overview_rows, patient_curve_figure
+from tests.outliers.naive import make_cohort
+
+
+@pytest.fixture(scope="module")
+def large():
+    X, y = make_cohort(4000)
+    ids = np.array([f"<b>{number}</b>" for number in range(4000)])
+    return survcore.find_outliers(X, y, 20), Cohort(X, y, ids, "years")
+
+
+def test_histograms_show_the_samples_on_shared_bins(large):
+    found, _ = large
+    bars = histogram_figure(*large, 5).data
+    samples = [side(row) for row in (5, found.typical_row) for side in (found.dbht.antidote, found.dbht.poison)]
+    for bar, values in zip(bars, samples, strict=True):
+        np.testing.assert_array_equal(bar.x, bars[0].x)
+        assert bar.x @ bar.y == pytest.approx(values.mean(), abs=bar.width / 2)
+
+
+def test_the_patients_time_is_marked_on_their_curve_in_the_shown_unit(large):
+    found, cohort = large
+    time = cohort.y["time"][5]
+    mark = patient_curve_figure(*large, 5, TimeScale.between("years", "months")).data[-1]
+    assert (mark.x[0], mark.y[0]) == pytest.approx((12 * time, found.curve(5).at(time)))
+
+
+def test_the_overview_is_thinned_but_keeps_the_most_outlying_and_the_selected(large):
+    found, _ = large
+    hidden = int(np.setdiff1d(np.arange(4000), overview_rows(found))[0])
+    points = [point for trace in overview_figure(*large, TimeScale(), hidden).data for point in trace.customdata]
+    assert len(points) == 2001
+    assert {point[0] for point in points} >= {hidden, *found.order[:500]}
+    assert all(label == f"&lt;b&gt;{row}&lt;/b&gt;" for row, label, _ in points)

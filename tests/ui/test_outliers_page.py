@@ -1,0 +1,54 @@
+import pytest
+
+from survcore.analysis import Analysis, Review, Settings, steps
+from survcore.importer.samples import SAMPLES
+from tests.ui.driver import open_page, sentences, settle
+
+
+@pytest.fixture
+def analysis():
+    return Analysis.from_file(SAMPLES["melanoma"].path, Settings(n_bootstrap=50))
+
+
+def typed(app, label, text):
+    next(box for box in app.text_input if box.label == label).set_value(text)
+    return settle(app)
+
+
+def test_the_page_says_that_nobody_stands_out_and_still_ranks_everyone(analysis):
+    app = open_page("outliers", analysis)
+    assert "Nobody stands out" in sentences(app)
+    next(box for box in app.selectbox if box.label == "Order by").set_value("DBHT")
+    next(box for box in app.number_input if box.label.startswith("Page")).set_value(3)
+    last = steps.outliers(analysis).get().table["dbht_rank"].sort_values().index[200:]
+    assert settle(app).dataframe[0].value["Patient"].tolist() == analysis.cohort.ids[last].tolist()
+
+
+def test_a_note_stays_with_its_patient(analysis):
+    app = typed(open_page("outliers", analysis), "Find a patient by ID", "17")
+    assert "Patient 17:" in sentences(app)
+    typed(app, "Note", "Ask the site")
+    typed(app, "Find a patient by ID", "18")
+    assert next(box.value for box in app.text_input if box.label == "Note") == ""
+    assert analysis.reviews == {"17": Review("check", "Ask the site")}
+    assert "No patient has that ID" in sentences(typed(app, "Find a patient by ID", "nobody"))
+
+
+def test_exclusions_are_compared_and_leave_the_ranking_alone(analysis):
+    ranking = steps.outliers(analysis)
+    analysis.reviews.update({"5": Review("exclude"), "6": Review("exclude"), "7": Review("keep")})
+    text = sentences(open_page("outliers", analysis))
+    assert "C is 0.757 with all 205 patients" in text
+    assert "after excluding 2." in text
+    assert steps.outliers(analysis) is ranking
+
+
+def test_planted_outliers_are_revealed_only_on_request():
+    sample = SAMPLES["simulated"]
+    analysis = Analysis.from_file(sample.path, Settings(n_bootstrap=50))
+    analysis.planted = sample.planted
+    app = open_page("outliers", analysis)
+    assert "planted" not in sentences(app)
+    app.toggle[0].set_value(True)
+    assert "6 of the 6 planted outliers are among the first 6" in sentences(settle(app))
+    assert sorted(app.dataframe[1].value["Patient"]) == sorted(sample.planted)
