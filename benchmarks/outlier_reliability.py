@@ -1,4 +1,4 @@
-"""False alarms, the power of the flags, and the stability of DBHT's ranks: `python benchmarks/outlier_reliability.py`."""
+"""False alarms, power, and the stability of DBHT's ranks: `python benchmarks/outlier_reliability.py`."""
 
 import numpy as np
 import pandas as pd

@@ -115,7 +115,7 @@ def _leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:
     axes = np.random.default_rng(0).normal(size=(x.shape[1], min(*x.shape, MAX_COMPONENTS)))
     passes = 1 if min(x.shape) <= MAX_COMPONENTS else 4  # one pass is exact if no axis is left out
     for count in range(passes):
-        parts = blocks(*x.shape, span(progress, count / passes, (count + 1) / passes))
+        parts = blocks(len(x), x.shape[1], span(progress, count / passes, (count + 1) / passes))
         axes = np.linalg.qr(sum(x[rows].T @ (x[rows] @ axes) for rows in parts))[0]
     values, vectors = np.linalg.eigh(gram(x @ axes))
     return axes @ vectors[:, values > 1e-9 * values[-1]]

@@ -51,17 +51,21 @@ class Outliers:
     dbht : the test's own result, with the samples for the histograms.
     ph_p : the global test of proportional hazards; NaN if it cannot be made.
     ph_p_without_suspects : the same test, without the patients who are probably outliers.
-    notes : sentences on whatever was dropped, penalised or approximated.
+    approximations : sentences on the shortcuts taken in a large cohort. `notes` adds those of the model.
     """
 
     table: pd.DataFrame = field(repr=False)
     dbht: Dbht
     ph_p: float
     ph_p_without_suspects: float
-    notes: tuple[str, ...]
+    approximations: tuple[str, ...]
     baseline: Baseline = field(repr=False)
     usual: pd.DataFrame = field(repr=False)  # percentiles 0.5, 5, 95 and 99.5 of each numeric predictor
     odd_column: np.ndarray = field(repr=False)  # each patient's most doubtful value, as a column of `usual`
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.dbht.notes + self.approximations
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -149,7 +153,7 @@ def find_outliers(
         test,
         Drift.of(fit, span(progress, 0.98, 0.99)).p_value(),
         Drift.of(reference, span(progress, 0.99, 1)).p_value(),
-        (*test.notes, *_approximations(len(back))),
+        tuple(_approximations(len(back))),
         reference.likelihood.baseline,
         pd.DataFrame(column_quantiles(numbers, [0.005, 0.05, 0.95, 0.995]), columns=names),
         odd_column[back],

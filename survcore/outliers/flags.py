@@ -56,7 +56,7 @@ def _order_p(fit: CoxFit, reference: CoxFit, progress: Progress) -> tuple[np.nda
     """
     (time, event), sets, likelihood = fit.sets[:2], reference.sets, reference.likelihood
     error = np.empty(len(time))
-    for rows in blocks(*fit.x.shape, span(progress, 0, 0.5)):
+    for rows in blocks(len(time), len(fit.beta), span(progress, 0, 0.5)):
         error[rows] = np.sqrt(((fit.x[rows] @ reference.covariance) * fit.x[rows]).sum(axis=1).clip(0))
     nodes, weights = roots_hermitenorm(7)
     risk = (fit.x @ reference.beta + np.outer(nodes, error)).clip(-MAX_RISK, MAX_RISK)
@@ -75,7 +75,7 @@ class _HazardTable:
     """Sums of log(1 + r / R) over the first events. A sum for each patient would be quadratic, so r is on a grid."""
 
     def __init__(self, at_risk: np.ndarray, risk: np.ndarray) -> None:
-        grid = np.sinh(np.linspace(*np.arcsinh([risk.min() - 1, risk.max() + 1]), 48))
+        grid = np.sinh(np.linspace(np.arcsinh(risk.min() - 1), np.arcsinh(risk.max() + 1), 48))
         sums = np.log1p(np.exp(grid)[:, None] / at_risk).cumsum(axis=1)
         self._table = np.log(np.hstack([np.full((len(grid), 1), 1e-300), sums]))
         self._above = np.searchsorted(grid, risk)

@@ -203,7 +203,7 @@ def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None
 def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None) -> np.ndarray:
     """x' diag(weight) x, for weights of 0 or more."""
     total = np.zeros((x.shape[1], x.shape[1]))
-    for rows in blocks(*x.shape, progress):
+    for rows in blocks(len(x), x.shape[1], progress):
         part = x[rows] if weight is None else x[rows] * np.sqrt(weight[rows].clip(0))[:, None]
         total += part.T @ part
     return total

@@ -39,7 +39,7 @@ def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
         with st.container(width=640):
             chart(patient_curve_figure(found, cohort, row, scale), "outlier-curve")
         table(_ranks(found, row), width=320)
-    for note in found.notes[len(found.dbht.notes) :]:
+    for note in found.approximations:
         aside(note)
 
 

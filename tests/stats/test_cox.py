@@ -44,6 +44,15 @@ def test_default_refits_are_within_a_fiftieth_of_a_standard_error(penalty):
         assert (np.abs(beta - exact.beta) < 0.02 * np.sqrt(np.diag(exact.covariance))).all()
 
 
+def test_a_refit_without_an_enormous_value_recovers_its_predictor():
+    X, y, _ = fitted(80, 4, False)
+    X.loc[70, "x0"] = 1e6
+    fit = fit_cox(X.to_numpy(), RiskSets.of(y["time"], y["event"]))
+    kept = np.arange(80) != 70
+    assert abs(fit.beta[0]) < 1e-4
+    np.testing.assert_allclose(refit(fit, kept[None]).beta[0], naive.cox(X.to_numpy()[kept], y[kept])[0], atol=0.01)
+
+
 def test_refits_survive_separation_a_vanished_level_and_no_events():
     X, y, _ = fitted(60, 3, False)
     events, censored = np.flatnonzero(y["event"]), np.flatnonzero(~y["event"])
