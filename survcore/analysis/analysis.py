@@ -46,7 +46,7 @@ class Analysis:
 
     def reread(self, cohort: Cohort) -> "Analysis":
         """The same upload under other choices. Review notes carry over while IDs mean the same patients."""
-        same_ids = all(cohort.choices.get(key) == self.cohort.choices.get(key) for key in ("id", "sheet"))
+        same_ids = all(cohort.choices.get(key) == self.cohort.choices.get(key) for key in ("id", "sheet", "header_row"))
         settings = self.settings
         if settings.group not in cohort.X:
             settings = replace(settings, group=None, cut_points=())
@@ -115,9 +115,3 @@ class Analysis:
         """A result on the analysed patients. `key` covers whatever else `compute` reads."""
         cohort = self.analysed
         return self.results.of(name, (cohort, key), lambda progress: compute(cohort, progress))
-
-    @property
-    def outliers(self) -> Result[Any]:
-        from survcore.analysis import steps
-
-        return steps.outliers(self)

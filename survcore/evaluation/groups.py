@@ -67,7 +67,7 @@ def usual_grouping(X: pd.DataFrame) -> str:
 
 
 def group_labels(column: pd.Series, cut_points: tuple[float, ...] = ()) -> pd.Categorical:
-    """A category's levels, with the rarest joined; a number's few values, or its ranges (by default about the median)."""
+    """A category's levels, with the rarest joined; a number's few values, or its ranges, by default two."""
     if column.dtype.kind != "f":
         labels = pd.Categorical(column).remove_unused_categories()
         if len(labels.categories) <= MAX_GROUPS:

@@ -37,7 +37,8 @@ def calibration_figure(tables: dict[str, pd.DataFrame], when: str) -> go.Figure:
         {
             "x": table["predicted"].to_numpy(), "y": table["observed"].to_numpy(), "mode": "lines+markers",
             "name": name, "line": {"color": COLOURS[name], "dash": DASHES[name], "width": 1.5}, "marker": {"size": 8},
-            "error_y": error_bars(table["observed"], table["lower"], table["upper"]) | {"color": faded(COLOURS[name], 0.5)},
+            "error_y": error_bars(table["observed"], table["lower"], table["upper"])
+            | {"color": faded(COLOURS[name], 0.5)},
             "hovertemplate": "predicted %{x:.0%}, observed %{y:.0%}",
         }
         for name, table in tables.items()

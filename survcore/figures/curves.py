@@ -38,7 +38,7 @@ def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bo
     middle = step_line(band.curve, band.end, scale, name, colour, **line)
     if not shaded:
         return [middle]
-    quiet = {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
+    quiet: Trace = {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
     upper, lower = (
         step_line(limit, band.end, scale, name, colour, width=0) | quiet for limit in (band.upper, band.lower)
     )

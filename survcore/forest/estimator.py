@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from survcore.stats.concordance import concordance
 from survcore.stats.outcome import split_outcome
 
 PUBLISHED_TREES, PUBLISHED_MIN_EVENTS, PUBLISHED_MAX_FEATURES = 100, 5, 300
-Table = pd.DataFrame | ArrayLike
+Table: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class DipolarForest(BaseEstimator):
@@ -106,7 +106,7 @@ class DipolarForest(BaseEstimator):
         return self.curves(X, times, progress).survival
 
     def predict_median(self, X: Table, progress: Progress | None = None) -> np.ndarray:
-        """The first time at which each curve is at or below one half; infinite if it is not reached."""
+        """When each curve falls to one half; infinite if that is not reached."""
         return self.curves(X, (), progress).median
 
     def predict_survival_function(self, X: Table, return_array: bool = False) -> np.ndarray:

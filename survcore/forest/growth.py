@@ -47,12 +47,13 @@ def grow(training: Training, recipe: Recipe, seeds: np.ndarray) -> Trees:
     space = _Space(
         np.empty((6, n)),
         np.empty((4, n + 1)),
-        np.ones((width + 1, n)),
-        np.empty((width + 2, width + 1)),
+        np.zeros((width + 4, n)),
+        np.zeros((width + 4, width + 4)),
         np.empty(width + 1),
         np.empty(n_features, np.uint32),
         np.empty(n_features),
     )
+    space.design[0] = 1
     return trees.trimmed(_grow(training, recipe, seeds, trees, space))
 
 
@@ -187,6 +188,8 @@ def _fit_split(node: Node, published: bool, space: _Space, weights: np.ndarray) 
     threshold, plane[0] = -plane[0] / norm, 0.0
     for place in range(len(weights)):  # score with the weights as they are stored
         weights[place] = plane[place + 1] / norm
+        if weights[place] == 0:
+            weights[place] = 1e-30  # zero would end the list
         plane[place + 1] = weights[place]
     project(space.design, plane, score)
     if published:

@@ -20,12 +20,12 @@ class Problem(NamedTuple):
     The lengths of `plane` and `score` give the problem's size; the two-dimensional arrays may be larger.
     """
 
-    design: np.ndarray  # features by patients
+    design: np.ndarray  # features by patients, with three spare rows
     plane: np.ndarray
     score: np.ndarray
     plus: np.ndarray
     minus: np.ndarray
-    gram: np.ndarray  # scratch: one row more than `design` has
+    gram: np.ndarray  # scratch: a square as high as `design`
     scratch: np.ndarray  # four rows of patients
 
 
@@ -147,11 +147,25 @@ def _solve(problem: Problem, smoothing: float, ridge: float, solution: np.ndarra
         weights, products = weight[start:end], weighted[: end - start]
         for row in range(len(solution)):
             values = design[row][start:end]
+            pulls, pulled = pull[start:end], 0.0
             for i in range(len(values)):
                 products[i] = values[i] * weights[i]
-            solution[row] += _dot(values, pull[start:end])
-            for column in range(row + 1):
-                gram[row, column] += _dot(products, design[column][start:end])
+                pulled += values[i] * pulls[i]
+            solution[row] += pulled
+            for column in range(0, row + 1, 4):  # four at once share their loads; any past the diagonal are ignored
+                a, b = design[column][start:end], design[column + 1][start:end]
+                c, d = design[column + 2][start:end], design[column + 3][start:end]
+                with_a = with_b = with_c = with_d = 0.0
+                for i in range(len(products)):
+                    with_a += products[i] * a[i]
+                    with_b += products[i] * b[i]
+                    with_c += products[i] * c[i]
+                    with_d += products[i] * d[i]
+                sums = gram[row][column:]
+                sums[0] += with_a
+                sums[1] += with_b
+                sums[2] += with_c
+                sums[3] += with_d
     _solve_in_place(gram, solution)
 
 

@@ -23,7 +23,7 @@ def permutation_importance(forest: DipolarForest, seed: int = 0, progress: Progr
     """
     model, owners = forest.model_, forest.features_.owners
     yardstick = Yardstick.of(model.time, model.event)
-    coarse = model._replace(steps=yardstick.steps)
+    coarse = model.on_steps(yardstick.steps)
     null_error = yardstick.errors(kaplan_meier(model.time, model.event).at(yardstick.steps.times)).mean()
     tried = _most_used(model, owners)
     repeats = int(np.clip(SHUFFLED_ROWS // len(yardstick.rows), 1, 10))

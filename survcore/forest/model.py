@@ -7,10 +7,11 @@ import numpy as np
 
 from survcore.forest import stopping
 from survcore.forest.growth import Recipe, Training, grow
-from survcore.forest.pooling import Curves, Steps, leaf_weights, pooled_curves, pooled_rows
+from survcore.forest.pooling import Curves, Pools, Steps, pooled_rows
 from survcore.forest.trees import Trees, find_leaves
 from survcore.runtime import Progress, require_memory, run_tasks
 from survcore.runtime.compile import kernel_array
+from survcore.stats.kaplan_meier import kaplan_meier
 
 WORK_PER_TASK = 3_000_000  # patients × features read, which makes a task of a few hundredths of a second
 LEAVES_PER_TASK = 100_000
@@ -30,9 +31,10 @@ class Model(NamedTuple):
     """Training rows are in time order here."""
 
     trees: Trees
-    weights: np.ndarray
+    weights: np.ndarray  # by node, of one bootstrap copy
     min_events: int
     steps: Steps
+    pools: Pools
     values: np.ndarray  # patients by features
     time: np.ndarray
     event: np.ndarray
@@ -54,28 +56,32 @@ class Model(NamedTuple):
         # The batches depend on the data alone, so the tallies add up in the same order for any n_jobs.
         work = len(values) * (values.shape[1] + recipe.width * (200 if recipe.published else 10))
         n_batches = min(len(seeds), 2 * -(-len(seeds) * work // (2 * WORK_PER_TASK)))
-        task = partial(_grow_and_tally, training, recipe, values, yardstick, sizes)
-        groves, pools = [], np.zeros((), np.float32)
+        task = partial(
+            _grow_and_tally, training, recipe, values[yardstick.rows] if yardstick else values[:0], yardstick, sizes
+        )
+        groves, tallies = [], np.zeros((), np.float32)
         for grove, tally in run_tasks(task, np.array_split(seeds, n_batches), n_jobs, progress):
             groves.append(grove)
-            pools = pools + tally
+            tallies = tallies + tally
         trees = Trees.join(groves)
-        size = int(sizes[0]) if yardstick is None else stopping.best_size(pools, yardstick, sizes)
+        size = int(sizes[0]) if yardstick is None else stopping.best_size(tallies, yardstick, sizes)
         steps = Steps.of_events(training.time, training.event)
-        return cls(trees, leaf_weights(trees, not recipe.published), size, steps, values, training.time, training.event)
+        weights = np.ones(len(trees.size)) if recipe.published else 1 / trees.size
+        pools = Pools.of(trees, weights, steps, size)
+        return cls(trees, weights, size, steps, pools, values, training.time, training.event)
 
     def out_of_bag(self, rows: np.ndarray) -> Patients:
         return Patients(self.values[rows], rows)
 
-    def leaves(self, patients: Patients) -> np.ndarray:
+    def on_steps(self, steps: Steps) -> "Model":
+        return self._replace(steps=steps, pools=Pools.of(self.trees, self.weights, steps, self.min_events))
+
+    def leaves(self, patients: Patients, min_events: int) -> np.ndarray:
         """Patients by trees; −1 where a tree does not count."""
-        n_trees, rows = len(self.trees.root), patients.training_rows
-        skipped = np.zeros((n_trees, len(patients.values))) if rows is None else self.trees.in_bag[:, rows]
-        leaves = np.empty((len(patients.values), n_trees), np.int64)
         values = kernel_array(patients.values, np.float32)
-        find_leaves(self.trees, values, kernel_array(skipped, np.uint8), self.min_events, leaves)
-        # A patient whom every tree drew can only be given the curve with no predictors.
-        leaves[leaves.max(axis=1) < 0] = self.trees.root
+        rows = kernel_array(() if patients.training_rows is None else patients.training_rows, np.int64)
+        leaves = np.full((len(values), len(self.trees.root)), -1, np.int64)
+        find_leaves(self.trees, values, rows, min_events, leaves, np.empty((3, len(values)), np.uint32))
         return leaves
 
     def curves(self, patients: Patients, times: np.ndarray, n_jobs: int | None, progress: Progress | None) -> Curves:
@@ -89,11 +95,18 @@ class Model(NamedTuple):
         return curves
 
     def block_curves(self, times: np.ndarray, patients: Patients) -> Curves:
-        return pooled_curves(self.trees, self.weights, self.steps, self.leaves(patients), times)
+        leaves = self.leaves(patients, self.min_events)
+        curves = self.pools.curves(leaves, times)
+        if (unseen := leaves.max(axis=1) < 0).any():  # every tree drew them, so none may predict them
+            cohort = kaplan_meier(self.time, self.event)
+            curves.survival[unseen], curves.median[unseen] = cohort.at(times), cohort.median
+            curves.risk[unseen] = 1 - cohort.at(self.steps.times).mean()
+        return curves
 
-    def pool(self, patient: Patients) -> np.ndarray:
+    def pool(self, patient: Patients, min_events: int) -> np.ndarray:
         """Each training row's share of one patient's pool."""
-        return pooled_rows(self.trees, self.weights, self.leaves(patient)[0])
+        leaves = self.leaves(patient, min_events)[0]
+        return pooled_rows(self.trees, self.weights, leaves[leaves >= 0] if leaves.max() >= 0 else self.trees.root)
 
 
 def _grow_and_tally(
@@ -111,7 +124,7 @@ def _grow_and_tally(
 def _check_memory(training: Training, recipe: Recipe, n_trees: int) -> None:
     n = len(training.time)
     nodes = min(2 * n, 5 * training.event.sum() / recipe.min_events + 1)
-    tree = 5 * n + nodes * (56 + 8 * recipe.width)
+    tree = 8 * n + nodes * (56 + 8 * recipe.width)
     require_memory(
         2 * n_trees * tree + training.values.nbytes + 32 * n * recipe.width,
         "This forest",

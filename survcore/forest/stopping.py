@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.forest.pooling import Steps
-from survcore.forest.trees import Trees, descend
+from survcore.forest.trees import Trees, descend, start_at_root
 from survcore.metrics.censoring_weights import LEAST_FOLLOWED, CensoringWeights
-from survcore.runtime.compile import kernel_array, lean_kernel
+from survcore.runtime.compile import lean_kernel
 
 SMALLEST, LARGEST = 10, 320  # events, with bootstrap copies
 MAX_LEAVES = 512  # roughly; it bounds the time and memory of a large cohort
@@ -48,15 +48,19 @@ def candidate_sizes(n_events: int) -> np.ndarray:
 
 
 def tally(trees: Trees, values: np.ndarray, yardstick: Yardstick, sizes: np.ndarray) -> np.ndarray:
-    """The out-of-bag pools of the yardstick's rows, by size and slot. Tallies of different trees add up."""
-    pools = np.zeros((len(yardstick.rows), len(sizes), SLOTS), np.float32)
+    """The out-of-bag pools by size, row and slot. Tallies of different trees add up.
+
+    `values` are the features of the yardstick's rows.
+    """
+    pools = np.zeros((len(sizes), len(values), SLOTS), np.float32)
     by_node = np.zeros((len(trees.start), SLOTS), np.float32)
-    _tally(trees, values, yardstick.rows, yardstick.steps.slots, kernel_array(sizes, np.int64), by_node, pools)
+    _count_by_node(trees, yardstick.steps.slots, by_node)
+    _tally(trees, values, yardstick.rows, sizes, by_node, pools, np.empty((3, len(values)), np.uint32))
     return pools
 
 
 def best_size(pools: np.ndarray, yardstick: Yardstick, sizes: np.ndarray) -> int:
-    pools = np.ascontiguousarray(pools.T)
+    pools = np.ascontiguousarray(pools.transpose(2, 0, 1))
     survival, at_risk = np.empty((N_TIMES, *pools.shape[1:]), np.float32), np.float32(1e-30)
     for step in range(N_TIMES, 0, -1):
         at_risk = at_risk + pools[2 * step] + pools[2 * step + 1]
@@ -67,35 +71,39 @@ def best_size(pools: np.ndarray, yardstick: Yardstick, sizes: np.ndarray) -> int
 
 
 @lean_kernel
+def _count_by_node(trees: Trees, slots: np.ndarray, by_node: np.ndarray) -> None:
+    """Each node's share of patients in each slot, summed up from the leaves."""
+    for back in range(len(by_node)):
+        node = len(by_node) - 1 - back
+        shares, child, size = by_node[node], node + trees.child[node], trees.size[node]
+        if child == node:
+            rows, copies = trees.rows[trees.start[node] : trees.end[node]], trees.copies[trees.start[node] :]
+            for i in range(len(rows)):
+                shares[slots[rows[i]]] += np.float32(1 / size) * np.float32(copies[i])
+        else:
+            minus, plus, part = by_node[child], by_node[child + 1], np.float32(trees.size[child] / size)
+            for slot in range(len(shares)):
+                shares[slot] = part * minus[slot] + (np.float32(1) - part) * plus[slot]
+
+
+@lean_kernel
 def _tally(
     trees: Trees,
     values: np.ndarray,
     rows: np.ndarray,
-    slots: np.ndarray,
     sizes: np.ndarray,
     by_node: np.ndarray,
     pools: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Sum binned counts up the trees, then hand each row those of the node where each size would stop it."""
-    for back in range(len(by_node)):
-        node = len(by_node) - 1 - back
-        counts, child = by_node[node], node + trees.child[node]
-        if child == node:
-            for place in range(trees.start[node], trees.end[node]):
-                counts[slots[trees.rows[place]]] += trees.copies[place]
-        else:
-            minus, plus = by_node[child], by_node[child + 1]
-            for slot in range(SLOTS):
-                counts[slot] = minus[slot] + plus[slot]
-    for place in range(len(rows)):
-        patient = values[rows[place]]
-        for tree in range(len(trees.root)):
-            if trees.in_bag[tree, rows[place]]:
-                continue
-            node = trees.root[tree]
-            for back in range(len(sizes)):
-                size = len(sizes) - 1 - back
-                node = descend(trees, node, patient, sizes[size])
-                pool, counts, weight = pools[place, size], by_node[node], np.float32(1 / trees.size[node])
-                for slot in range(SLOTS):
-                    pool[slot] += weight * counts[slot]
+    """Hand each row the shares of the node where each size would stop it, from the largest size down."""
+    for tree in range(len(trees.root)):
+        count = start_at_root(trees, tree, len(values), rows, scratch)
+        patients, nodes = scratch[0][:count], scratch[1][:count]
+        for back in range(len(sizes)):
+            descend(trees, values, patients, nodes, sizes[len(sizes) - 1 - back], scratch[2])
+            of_size = pools[len(sizes) - 1 - back]
+            for place in range(count):
+                pool, shares = of_size[patients[place]], by_node[nodes[place]]
+                for slot in range(len(pool)):
+                    pool[slot] += shares[slot]

@@ -21,17 +21,18 @@ class Trees(NamedTuple):
     child: np.ndarray  # how far ahead the minus child is, with the plus child next; 0 in a leaf
     threshold: np.ndarray
     features: np.ndarray  # nodes by the features of one split
-    weights: np.ndarray
+    weights: np.ndarray  # only the unused ones, at the end, are zero
 
     @classmethod
     def empty(cls, n_trees: int, n_patients: int, n_nodes: int, width: int) -> "Trees":
         rows, nodes = n_trees * n_patients, n_trees * n_nodes
+        start, end, size, events, child = np.empty((5, nodes), np.int64)
         return cls(
             np.empty(n_trees, np.int64),
             np.zeros((n_trees, n_patients), np.uint8),
             np.empty(rows, np.uint32),
             np.empty(rows, np.uint8),
-            *np.empty((5, nodes), np.int64),
+            *(start, end, size, events, child),
             np.empty(nodes),
             np.empty((nodes, width), np.uint32),
             np.empty((nodes, width), np.float32),
@@ -52,20 +53,52 @@ class Trees(NamedTuple):
 
 
 @lean_subkernel
-def descend(trees: Trees, node: int, values: np.ndarray, min_events: int) -> int:
-    """From `node`, the first node on this patient's way that is a leaf or has fewer than `min_events`."""
-    while trees.child[node] and trees.events[node] >= min_events:
-        features, weights, score = trees.features[node], trees.weights[node], 0.0
-        for place in range(len(features)):
-            score += np.float64(weights[place]) * values[features[place]]
-        node += trees.child[node] + (score > trees.threshold[node])
-    return node
+def descend(
+    trees: Trees, values: np.ndarray, patients: np.ndarray, nodes: np.ndarray, min_events: int, moving: np.ndarray
+) -> None:
+    """Move each patient's node down until it is a leaf or has fewer than `min_events`. `moving` is scratch.
+
+    Everyone takes one step before anyone takes the next, so the processor need not wait for a step's result.
+    """
+    n_moving, width = len(patients), trees.features.shape[1]
+    for place in range(n_moving):
+        moving[place] = place
+    while n_moving:
+        kept = np.uint64(0)
+        for place in moving[:n_moving]:
+            node = nodes[place]
+            moving[kept] = place
+            kept += np.uint64((trees.child[node] > 0) & (trees.events[node] >= min_events))
+        n_moving = int(np.int64(kept))
+        for place in moving[:n_moving]:
+            node, patient, score, term = nodes[place], patients[place], 0.0, np.uint64(0)
+            while term < np.uint64(width) and trees.weights[node, term]:
+                score += np.float64(trees.weights[node, term]) * values[patient, trees.features[node, term]]
+                term += np.uint64(1)
+            nodes[place] = node + trees.child[node] + (score > trees.threshold[node])
+
+
+@lean_subkernel
+def start_at_root(trees: Trees, tree: int, n_patients: int, rows: np.ndarray, scratch: np.ndarray) -> int:
+    """List the patients whom this tree may predict in scratch[0], with its root in scratch[1], and count them.
+
+    `rows` are their training rows, and empty for new patients.
+    """
+    count, in_bag = np.uint64(0), trees.in_bag[tree]
+    for patient in range(n_patients):
+        scratch[0, count], scratch[1, count] = patient, trees.root[tree]
+        count += np.uint64(len(rows) == 0 or in_bag[np.uint64(rows[patient])] == 0)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @lean_kernel
-def find_leaves(trees: Trees, values: np.ndarray, skipped: np.ndarray, min_events: int, leaves: np.ndarray) -> None:
-    """Fill `leaves`, patients by trees, with −1 where `skipped`, trees by patients, is set."""
+def find_leaves(
+    trees: Trees, values: np.ndarray, rows: np.ndarray, min_events: int, leaves: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Fill `leaves`, patients by trees, except where a tree drew the patient. `scratch` has three rows of patients."""
     for tree in range(len(trees.root)):
-        for patient in range(len(values)):
-            leaf = -1 if skipped[tree, patient] else descend(trees, trees.root[tree], values[patient], min_events)
-            leaves[patient, tree] = leaf
+        count = start_at_root(trees, tree, len(values), rows, scratch)
+        patients, nodes = scratch[0][:count], scratch[1][:count]
+        descend(trees, values, patients, nodes, min_events, scratch[2])
+        for place in range(count):
+            leaves[patients[place], tree] = nodes[place]

@@ -163,7 +163,7 @@ def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple
 def _with_status(reading: Reading, endpoint: Endpoint, recipe: Recipe, roster: Roster) -> Recipe:
     status = reading.table[endpoint.event]
     reading.status_counts = _tally(status.labels, roster.kept) if status.n_values <= MOST_VALUES else {}
-    events, competing, notes = find_coding(reading.table, endpoint, reading.choices, roster.kept)
+    events, competing = find_coding(reading.table, endpoint, reading.choices, roster.kept)
     censored = tuple(level for level in status.labels.levels if level not in events + competing)
     recipe = replace(
         recipe,
@@ -172,7 +172,7 @@ def _with_status(reading: Reading, endpoint: Endpoint, recipe: Recipe, roster: R
         competing_values=tuple(competing),
         blank_is_censored=blank_is_censored(status, censored, roster.kept, reading.choices),
     )
-    roster.notes += [*notes, *wording.status_notes(recipe)]
+    roster.notes += wording.status_notes(recipe)
     return recipe
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.cohort import Note
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
 from survcore.importer.endpoints import Endpoint
@@ -16,13 +15,11 @@ from survcore.importer.table import Table
 from survcore.importer.vocabulary import cell_says, legend_of, meaning_of
 
 MOST_VALUES = 50
-_ENOUGH = 50  # rows of each status, before their pattern alone may decide
 
 
 class Coding(NamedTuple):
     events: list[str]
     competing: list[str]
-    notes: tuple[Note, ...] = ()
 
 
 def find_coding(table: Table, endpoint: Endpoint, choices: Choices, rows: np.ndarray) -> Coding:
@@ -33,15 +30,12 @@ def find_coding(table: Table, endpoint: Endpoint, choices: Choices, rows: np.nda
             "Choose a status column.",
             "event",
         )
-    notes: tuple[Note, ...] = ()
-    if choices.event_values is None:
-        events, notes = _propose(table, endpoint, rows)
-    else:
-        events = _levels(column, choices.event_values)
+    chosen = choices.event_values
+    events = _propose(table, endpoint, rows) if chosen is None else _levels(column, chosen)
     others = [level for level in column.labels.levels if level not in events]
     stated = choices.competing_values
     competing = _competing(column, others) if stated is None else _levels(column, stated)
-    return Coding(events, [level for level in competing if level in others], notes)
+    return Coding(events, [level for level in competing if level in others])
 
 
 def blank_is_censored(column: Column, censored: tuple[str, ...], rows: np.ndarray, choices: Choices) -> bool:
@@ -83,29 +77,26 @@ def _competing(column: Column, others: list[str]) -> list[str]:
     return [level for level in others if level not in plain and (level in known or "0" in plain)] if plain else []
 
 
-def _propose(table: Table, endpoint: Endpoint, rows: np.ndarray) -> tuple[list[str], tuple[Note, ...]]:
+def _propose(table: Table, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
     column = table[endpoint.event]
     levels = column.labels.levels
     if (events := _by_words(column, endpoint.topic)) is not None:
-        return events, ()
+        return events
     if column.names[0].text == "cnsr" and column.kind == "number":
-        return [level for level in levels if level == "0"], ()
+        return [level for level in levels if level == "0"]
     usual, certain = _by_convention(column)
     witness = _by_witness(table, endpoint) if len(levels) == 2 else None
     if witness and (witness == usual or not certain):
-        return [witness], ()
+        return [witness]
     if len(levels) == 1 and usual is not None:
-        return [level for level in levels if level == usual], ()
-    if len(levels) == 2 and not witness and (usual is not None or column.names[0].has("censor")):
-        shown = None if certain else event_like_value(table, endpoint, rows)
-        if usual is not None and shown in (None, usual):
-            return [usual], ()
-        if usual is None and shown is not None and np.bincount(column.codes[column.codes >= 0]).min() >= _ENOUGH:
-            text = (
-                f"The name {column.name!r} does not say which value is the event. {shown!r} was taken, as it comes "
-                "earlier and depends on the predictors. Check that this is right."
-            )
-            return [shown], (Note(text, "warning"),)
+        return [level for level in levels if level == usual]
+    # The data's pattern may confirm or doubt a name, but is wrong too often to settle a coding by itself.
+    if len(levels) == 2 and not witness:
+        if usual is not None and (certain or event_like_value(table, endpoint, rows) in (None, usual)):
+            return [usual]
+        names_an_event = column.names[0].has("censor") and column.names[0].topic and usual is None
+        if names_an_event and set(levels) == {"0", "1"} and event_like_value(table, endpoint, rows) == "1":
+            return ["1"]
     raise Question(
         f"Which values of {column.name!r} mean that the event happened?",
         "event_values",

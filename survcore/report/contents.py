@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
-from survcore.report.blocks import Block, Table, Text
+from survcore.report.blocks import Block, Chart, Table, Text
 from survcore.report.sections import accuracy, censoring, forest, groups, methods, outliers, reading
 from survcore.runtime import InputError, Progress, Result, span
 
@@ -77,7 +77,7 @@ class _Gatherer:
         yield from (Text(note.text) for note in steps.new_patients(self.analysis).get().notes)
         yield Table("New patients", pd.DataFrame(), forest.predictions_table(predicted, self.scale))
         for block in self.accuracy(external=True):
-            yield block._replace(name=f"External {block.name.lower()}") if hasattr(block, "name") else block  # type: ignore[call-arg]
+            yield block._replace(name=f"External {block.name.lower()}") if isinstance(block, Chart | Table) else block
 
     def outliers(self) -> Iterator[Block]:
         yield from outliers.ranking(self.analysis, self.get(steps.outliers(self.analysis)), self.with_patients)

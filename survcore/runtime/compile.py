@@ -6,11 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+njit: Any = numba.njit  # its type hints leave out options that it takes
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}

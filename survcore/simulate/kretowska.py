@@ -24,7 +24,7 @@ DEFAULT, PUBLISHED, TRUE, REPORTED = "Default forest", "Published forest", "True
 MAX_PATIENTS, MAX_PUBLISHED_PREDICTORS, LEAST_EVENTS = 1500, 30, 10
 
 # Explained variation as the paper reports it, at 0, 10, 20 and 30% censoring.
-_REPORTED = {
+_REPORTED: dict[str, dict[str, tuple[float, ...]]] = {
     "a": {"indirect": (0.95, 0.90, 0.93), "direct": (0.97, 0.91, 0.94)},
     "b": {"indirect": (0.85, 0.82, 0.80, 0.84), "direct": (0.89, 0.85, 0.83, 0.87)},
     "c": {"indirect": (0.93, 0.89, 0.93), "direct": (0.96, 0.90, 0.96)},

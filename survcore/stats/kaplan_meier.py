@@ -22,9 +22,12 @@ class Curve(NamedTuple):
 
     @property
     def median(self) -> float:
-        """The first time at which the curve is at or below one half; infinite if it is not reached."""
-        reached = self.times[self.survival <= MEDIAN_LEVEL]
-        return float(reached[0]) if len(reached) else np.inf
+        """When the curve falls to one half; infinite if it does not.
+
+        As in R, a curve that rests at exactly one half and then falls has the middle of that stretch.
+        """
+        reached, passed = self.times[self.survival <= MEDIAN_LEVEL], self.times[self.survival < 1 - MEDIAN_LEVEL]
+        return float(reached[0] + (passed if len(passed) else reached)[0]) / 2 if len(reached) else np.inf
 
     def area(self, end: float) -> float:
         """The restricted mean: the area under the curve up to `end`."""

@@ -14,7 +14,7 @@ def make_outcome(time: ArrayLike, event: ArrayLike) -> np.ndarray:
 
 def split_outcome(y: np.ndarray, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Validate an outcome array, and return its times and event flags as fresh contiguous arrays."""
-    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    names = list(getattr(getattr(y, "dtype", None), "names", None) or ())
     if len(names) != 2 or y.ndim != 1 or y.dtype[0].kind != "b" or y.dtype[1].kind not in "fiu":
         raise InputError(
             "The outcome must be a structured array of a boolean event flag and a numeric time, such as cohort.y. "

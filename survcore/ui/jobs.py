@@ -92,10 +92,14 @@ def request(result: Result[Value], label: str) -> Value | None:
     job = jobs[label]
     if job.failure or job.cancelled.is_set():
         alert(job.failure or f"{label} was cancelled.", "error" if job.failure else "info")
-        st.button("Run again", key=f"again-{label}", on_click=jobs.pop, args=(label, None))
+        st.button("Run again", key=f"again-{label}", on_click=_forget, args=(label,))
     else:
         _watch(label)
     return None
+
+
+def _forget(label: str) -> None:
+    session_jobs().pop(label, None)
 
 
 @st.fragment(run_every=0.3)

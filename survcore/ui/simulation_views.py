@@ -71,7 +71,7 @@ def outlier_experiment() -> None:
     widgets.chart(scenario_figure(table, "tpr", "True-positive rate"), "true-positive-rate")
     widgets.chart(scenario_figure(table, "auc", "AUC"), "outlier-auc")
     aside(
-        "Pinto's experiment, on cohorts of 100 patients with 5 or 10 planted outliers. By chance alone each rate varies "
+        "Pinto's experiment, on cohorts of 100 patients with 5 or 10 planted outliers. By chance each rate varies "
         f"by about {table['tpr_error'].mean():.2f}. One-step deletion gives an order but no score, so it has no AUC."
     )
     if _wants_to_open():
@@ -92,8 +92,9 @@ def _show_sweep(sweep: pd.DataFrame, name: str) -> None:
     first, last = rows[rows["source"] == source].iloc[[0, -1]].to_dict("records")
     with top:
         finding(
-            f"The {source.lower()} explains {percent(first['explained'])} of the variation at {percent(first['censoring'])} "
-            f"censoring, and {percent(last['explained'])} at {percent(last['censoring'])}."
+            f"The {source.lower()} explains {percent(first['explained'])} of the variation at "
+            f"{percent(first['censoring'])} censoring, and {percent(last['explained'])} at "
+            f"{percent(last['censoring'])}."
         )
     widgets.chart(sweep_figure(rows, "explained", "Explained variation"), f"{name}-explained")
     widgets.chart(sweep_figure(rows, "model_error", "Mean absolute error (Dx)"), f"{name}-errors")

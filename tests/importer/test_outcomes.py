@@ -27,7 +27,6 @@ LAYOUTS = {
     "legend": {"OS (months)": TIME, "Status (0=dead, 1=alive)": 1 - DEAD},
     "CNSR": {"AVAL": TIME, "CNSR": said(0, 1 + AGE % 2)},
     "CENSDEAD": {"survtime": TIME, "CENSDEAD": DEAD, "rectime": RELAPSE_TIME, "censrec": RELAPSED},
-    "cens reversed": {"time": TIME, "cens": 1 - DEAD},
     "settled by a date": {"time": TIME, "status": 2 - DEAD, "date of death": said(dates(TIME), "")},
     "settled by words": {"OS months": TIME, "overall_survival": 1 - DEAD, "death cause": said("Died", "Living")},
     "cBioPortal": {
@@ -82,6 +81,8 @@ def test_conventions(layout):
         ({"time": TIME, "death": DEAD + 1}, "Which values of 'death'"),
         ({"time": TIME, "status": 2 - DEAD, "age": AGE}, "Which values of 'status'"),
         ({"time": TIME, "censored": DEAD, "age": AGE}, "Which values of 'censored'"),
+        ({"time": TIME, "cens": 1 - DEAD}, "Which values of 'cens'"),
+        ({"time": TIME, "CENSDEAD": 1 - DEAD}, "Which values of 'CENSDEAD'"),
         ({"time": TIME[:8], "CENSDEAD": DEAD[:8]}, "Which values of 'CENSDEAD'"),
         ({"time": TIME, "status": said("E", "D")}, "Which values"),
         ({"time": TIME, "status": said(np.where(AGE % 2, "Dead: cancer", "Dead: other"), "Alive")}, "Dead: other"),

@@ -13,10 +13,10 @@ from survcore.report.blocks import Block, Chart, Number, Numbers, Table, Text, p
 # For each measure: its name, its number format and its meaning.
 MEASURES = {
     "ipa": ("IPA", ".1%", "The share of the Brier score that the predictors remove. Overconfidence lowers it."),
-    "harrell_c": ("Harrell's C", ".3f", "How often, of two patients, the one at higher risk fails first. 0.5 is chance."),
+    "harrell_c": ("Harrell's C", ".3f", "How often the riskier of two patients fails first. 0.5 is chance."),
     "uno_c": ("Uno's C", ".3f", "The same up to the horizon, corrected for censoring."),
-    "brier": ("Brier score", ".3f", "The squared error of predicted survival, averaged up to the horizon. Lower is better."),
-    "direct": ("Explained variation, direct", ".1%", "The share of the error against observed outcomes that is removed."),
+    "brier": ("Brier score", ".3f", "The mean squared error of the curves up to the horizon. Lower is better."),
+    "direct": ("Explained variation, direct", ".1%", "The share of absolute error that the predictors remove."),
     "indirect": ("Explained variation, indirect", ".1%", "The same, if the predicted curves were exactly right."),
 }  # fmt: skip
 
@@ -25,7 +25,7 @@ def verdict(found: Evaluation) -> str:
     ipa, lead = found.estimate("ipa"), found.lead("ipa")
     if not ipa.lower > 0:
         cox = "Cox does" if found.estimate("ipa", COX).lower > 0 else "Nor does Cox"
-        return f"The forest does not clearly predict better than no predictors at all (IPA {percent(ipa.value, 1)}). {cox}."
+        return f"The forest does not clearly beat having no predictors (IPA {percent(ipa.value, 1)}). {cox}."
     removes = f"The forest removes {percent(ipa.value, 1)} of the prediction error"
     cox = percent(found.estimate("ipa", COX).value, 1)
     if lead.lower > 0:
@@ -64,8 +64,9 @@ def overview(found: Evaluation, scale: TimeScale, external: bool) -> list[Block]
         Numbers(numbers),
         Table("Accuracy", pd.DataFrame(rows), found.table.assign(horizon=scale.show(found.horizon), unit=scale.name)),
         Text(
-            f"Brackets hold 95% bootstrap limits. The forest's lead over Cox is {with_limits(*found.lead('ipa'), '.1%')} "
-            f"in IPA and {with_limits(*found.lead('harrell_c'), '.3f')} in Harrell's C."
+            "Brackets hold 95% bootstrap limits. The forest's lead over Cox is "
+            f"{with_limits(*found.lead('ipa'), '.1%')} in IPA and "
+            f"{with_limits(*found.lead('harrell_c'), '.3f')} in Harrell's C."
         ),
         *(Text(note) for scores in found.models.values() for note in scores.notes),
     ]
@@ -89,16 +90,16 @@ def variation(found: Evaluation, scale: TimeScale) -> list[Block]:
     shown["Explained variation"] = [percent(value, 1) for value in exact["Explained variation"]]
     return [
         Text(
-            f"The mean error is D = {direct.null_error:.3f} without the predictors and Dx = {direct.model_error:.3f} with "
-            f"the forest, so it explains {percent(direct.explained, 1)} of the variation.",
+            f"The mean error is D = {direct.null_error:.3f} without the predictors and Dx = {direct.model_error:.3f} "
+            f"with the forest, so it explains {percent(direct.explained, 1)} of the variation.",
             "finding",
         ),
         Chart("error-over-time", over_time_figure(found, "direct_error", "Mean absolute error, direct", scale)),
         Table("Explained variation", shown, exact),
         Text(
-            "The error is the distance between a patient's predicted survival and their status, averaged over all event "
-            "times. The direct estimator uses the observed status; the indirect one trusts the curves. Overconfident "
-            f"curves raise both, so read them beside IPA, here {percent(found.estimate('ipa').value, 1)}, and calibration."
+            "The error is the distance between a patient's predicted survival and their status, averaged over all "
+            "event times. The direct estimator uses the observed status; the indirect one trusts the curves. "
+            f"Overconfident curves raise both, so read them beside IPA ({percent(found.estimate('ipa').value, 1)})."
         ),
     ]
 
@@ -130,8 +131,8 @@ def calibration(found: Calibration, scale: TimeScale) -> list[Block]:
         ),
         Chart("calibration", calibration_figure(tables, when)),
         Text(
-            "Each point is a group of patients with similar predictions, with 95% limits for what was observed. Points on "
-            "the dotted line are right. Some distance from it is chance alone."
+            "Each point is a group of patients with similar predictions, with 95% limits for what was observed. "
+            "Points on the dotted line are right. Some distance from it is chance alone."
         ),
         Table("Calibration", pd.DataFrame(), exact),
     ]

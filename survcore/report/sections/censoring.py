@@ -51,7 +51,7 @@ def dependence(found: Dependence) -> list[Block]:
     return [
         Text(f"Censoring depends on the predictors{through}: {score}.", "warning"),
         Text(
-            "Models that include those predictors allow for this. But the cohort's curve, explained variation, Uno's C, "
+            "Models with those predictors allow for this. But the cohort's curve, explained variation, Uno's C, "
             "AUC, the Brier score and IPA treat censored patients as typical of everyone, so they may be biased, more "
             "so at late times. Prefer an early horizon. A year of entry is a common and harmless cause."
         ),
@@ -64,9 +64,10 @@ def pairs(found: FollowUp, scale: TimeScale) -> list[Block]:
     return [
         Text("Pairs of patients that the forest can learn from", "heading"),
         Text(
-            f"As published, censoring leaves {percent(shares.censored)} of pairs without a dipole. A pure dipole is two events less "
-            f"than {scale.format(shares.eta)} apart, which a split should keep together. In a mixed dipole one patient "
-            f"outlasts the other's event by over {scale.format(shares.zeta)}, and a split should part them."
+            f"Censoring leaves {percent(shares.censored)} of pairs without a dipole, as the paper defines them. A pure "
+            f"dipole is two events less than {scale.format(shares.eta)} apart, which a split should keep together. In "
+            f"a mixed one a patient outlasts the other's event by over {scale.format(shares.zeta)}, and a split "
+            "should part them."
         ),
         Chart("dipoles", pairs_figure(shares)),
         Table("Dipoles", pd.DataFrame(), pd.DataFrame({"pairs": names, "share": shares[:4]})),

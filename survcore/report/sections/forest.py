@@ -30,8 +30,8 @@ def summary(
     else:
         at = known[len(known) // 2]
         finding = (
-            f"At {scale.format_horizon(times[at])}, {percent(low[at])} of the forest's low-risk patients were still free "
-            f"of the event, against {percent(high[at])} of its high-risk patients."
+            f"At {scale.format_horizon(times[at])}, {percent(low[at])} of the forest's low-risk patients were still "
+            f"free of the event, against {percent(high[at])} of its high-risk patients."
         )
     blocks: list[Block] = [
         Text(finding, "finding"),
@@ -41,7 +41,7 @@ def summary(
         ),
     ]
     if cohort.n_events < TRUSTED_EVENTS:
-        few = f"With only {cohort.n_events} events, there are too few to trust a forest. It needs {TRUSTED_EVENTS} or more."
+        few = f"There are too few events to trust a forest: {cohort.n_events}, where it needs about {TRUSTED_EVENTS}."
         blocks.append(Text(f"{few} Treat its curves as a sketch, and prefer the curves by group.", "warning"))
     if forest.recipe == "published":
         blocks.append(Text("The published recipe is overconfident. Use the default forest for predictions.", "warning"))
@@ -105,7 +105,7 @@ def neighbours(cohort: Cohort, curve: PatientCurve, scale: TimeScale) -> list[Bl
     return [
         Text("Who weighs most in this curve", "heading"),
         Text(
-            f"The curve pools similar training patients, and is as steady as one from {curve.effective_patients:,.0f} alike."
+            f"The curve pools similar patients. It is as steady as one from a group of {curve.effective_patients:,.0f}."
         ),
         Table("Neighbours", pd.DataFrame(lead).join(values)),
     ]

@@ -67,9 +67,7 @@ def curves(cohort: Cohort, found: Comparison, times: np.ndarray, scale: TimeScal
         *competing_warning(cohort),
         Chart("curves-by-group", survival_figure(found.arms, scale)),
         survival_table("Survival by group", found.arms, times, scale),
-        Text(
-            "Brackets hold 95% limits. A dash is a time past that group's follow-up. No other predictor is adjusted for."
-        ),
+        Text("Brackets hold 95% limits. A dash is a time past that group's follow-up. Nothing is adjusted for."),
     ]
     if found.test:
         test = pd.DataFrame([{"predictor": found.predictor} | found.test._asdict()])

@@ -19,7 +19,8 @@ REFERENCES = (
     "Grambsch PM, Therneau TM. Proportional hazards tests and diagnostics based on weighted residuals. "
     "Biometrika 1994;81:515-26.",
     "Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010.",
-    "Schemper M, Henderson R. Predictive accuracy and explained variation in Cox regression. Biometrics 2000;56:249-55.",
+    "Schemper M, Henderson R. Predictive accuracy and explained variation in Cox regression. "
+    "Biometrics 2000;56:249-55.",
     "Schemper M. Predictive accuracy and explained variation. Stat Med 2003;22:2299-308.",
     "Kattan MW, Gerds TA. The index of prediction accuracy. Diagn Progn Res 2018;2:7.",
     "Pinto JD, Carvalho AM, Vinga S. Outlier detection in Cox proportional hazards models based on the concordance "
@@ -31,8 +32,8 @@ def methods(analysis: Analysis, forest: DipolarForest | None) -> list[Block]:
     settings = analysis.settings
     sentences = [
         "Survival was estimated by the Kaplan-Meier method [1] with log-log 95% limits, and median follow-up by its "
-        "reverse. A median is the first time at which a curve is at or below one half. Groups were compared by the "
-        "log-rank test."
+        "reverse. A median is the time at which a curve falls to one half, or the middle of a stretch at exactly one "
+        "half. Groups were compared by the log-rank test."
     ]
     if analysis.cohort.competing is not None:
         sentences.append(

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from survcore import Cancelled, InputError, Settings, load
+from survcore.analysis import Upload, steps
+from survcore.analysis.simulated import analysis_of
+from survcore.evaluation.held_out import FOREST
+from survcore.simulate import kretowska, pinto
+from tests.cohorts import analysis_from, as_table, clinical
+
+
+@pytest.fixture
+def analysis():
+    return analysis_from(as_table(*clinical()))
+
+
+def test_a_result_changes_with_its_own_inputs_and_no_others(analysis):
+    def results():
+        return [step(analysis) for step in (steps.hazard_ratios, steps.forest, steps.accuracy, steps.outliers)]
+
+    def fresh_after(change):
+        before = results()
+        change()
+        return [old is not new for old, new in zip(before, results(), strict=True)]
+
+    assert fresh_after(lambda: analysis.change(shown_unit="years", group="stage")) == [False] * 4
+    assert fresh_after(lambda: analysis.review("P1", "check", "odd")) == [False] * 4
+    assert fresh_after(lambda: analysis.change(horizon=30)) == [False, False, True, False]
+    assert fresh_after(lambda: analysis.change(recipe="published")) == [False, True, True, False]
+    assert fresh_after(lambda: analysis.change(seed=1)) == [False, True, True, True]
+    assert fresh_after(lambda: analysis.review("P1", "exclude")) == [True, True, True, False]
+    assert steps.accuracy(analysis).get().n_patients == 199
+    analysis.change(apply_exclusions=False)
+    assert steps.accuracy(analysis).get().n_patients == 200
+
+
+def test_a_file_being_written_stops_when_a_decision_changes(analysis):
+    result = analysis.written("file", None, lambda copy, progress: progress(0.5))
+    analysis.review("P1", "keep")
+    with pytest.raises(Cancelled):
+        result.get()
+
+
+def test_notes_follow_their_patients_or_are_dropped(analysis):
+    analysis.review("P1", "exclude", "typing error")
+    analysis.change(group="stage", horizon=30)
+    fewer = analysis.reread(load(analysis.data, exclude=["stage"]))
+    assert (fewer.reviews, fewer.settings.group, fewer.settings.horizon) == (analysis.reviews, None, 30)
+    assert analysis.reread(load(analysis.data, id="")).reviews == {}
+
+
+def test_new_patients_are_scored_by_the_forest_of_the_cohort(analysis):
+    X, y = clinical(150, seed=5)
+    analysis.new_patients = Upload("new.csv", as_table(X, y).to_csv(index=False).encode())
+    found = steps.accuracy(analysis, external=True).get()
+    assert found.estimate("harrell_c", FOREST).value == pytest.approx(steps.forest(analysis).get().score(X, y))
+    analysis.new_patients = Upload("new.csv", X.to_csv(index=False).encode())
+    np.testing.assert_allclose(
+        steps.new_predictions(analysis).get().curves.risk, steps.forest(analysis).get().predict(X)
+    )
+    with pytest.raises(InputError, match="no outcomes"):
+        steps.accuracy(analysis, external=True).get()
+
+
+@pytest.mark.parametrize("cohort", [kretowska.simulate("a", 0, True), pinto.simulate_scenario(10, 0)])
+def test_a_simulated_cohort_opens_unchanged(cohort):
+    opened = analysis_of("made.csv", cohort.X, cohort.y).cohort
+    np.testing.assert_allclose(opened.X, cohort.X)
+    np.testing.assert_allclose(opened.y["time"], cohort.y["time"])
+    np.testing.assert_array_equal(opened.y["event"], cohort.y["event"])
+
+
+@pytest.mark.parametrize("wrong", [{"seed": -1}, {"n_trees": 10**9}, {"horizon": float("nan")}, {"recipe": "best"}])
+def test_a_wrong_setting_is_named(wrong):
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        Settings(**wrong)

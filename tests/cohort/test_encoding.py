@@ -1,0 +1,40 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from survcore import InputError
+from survcore.cohort import Encoder
+from survcore.cohort.time_scale import TimeScale, usual_horizons
+
+TRAINING = pd.DataFrame({"age": [40, 50, np.nan, 90], "arm": ["b", "a", "b", "b"]})
+
+
+def test_gaps_are_filled_from_the_training_rows_alone():
+    new = pd.DataFrame({"arm": ["a", None, "c"], "age": [np.nan, 1000, 2000], "extra": 1})
+    np.testing.assert_array_equal(Encoder.fit(TRAINING).design(new).matrix, [[50, 0], [1000, 0.75], [2000, 0.75]])
+
+
+def test_numbered_levels_survive_a_gap():
+    encoder = Encoder.fit(pd.DataFrame({"grade": pd.Categorical([1, 2])}))
+    np.testing.assert_array_equal(encoder.codes(pd.DataFrame({"grade": [2, np.nan]})), [[1], [np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        (TRAINING[["age"]], "missing: arm"),
+        (TRAINING.assign(age="old"), "'age' was a number"),
+        (np.ones((1, 3)), "the 2"),
+    ],
+)
+def test_other_columns_are_refused(new, message):
+    with pytest.raises(InputError, match=message):
+        Encoder.fit(TRAINING).codes(new)
+
+
+def test_times_as_people_read_them():
+    months = TimeScale.between("days", "months")
+    assert [months.format(time) for time in (365.25, 30.4375, np.inf)] == ["12 months", "1 month", "not reached"]
+    assert months.format_horizon(3 * 365.25) == "3 years"
+    assert usual_horizons("months", 40) == [12, 36]
+    assert usual_horizons(None, 35) == [10, 20, 30]

@@ -1,0 +1,75 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from survcore import DipolarForest, InputError, evaluate, find_outliers
+from survcore.runtime import Results, compile
+from survcore.runtime.cluster import on_cluster
+from survcore.runtime.paths import APP_FOLDER
+from tests.cohorts import clinical
+
+
+def test_a_result_is_computed_once_and_replaced_when_its_key_changes():
+    results, calls = Results(), []
+    first = results.of("sum", 1, lambda _: calls.append(1) or 10)
+    assert (first.ready, first.get(), results.of("sum", 1, None).get(), calls) == (False, 10, 10, [1])
+    assert results.of("sum", 2, lambda _: 20).get() == 20
+    assert first.superseded
+
+
+def test_a_job_that_cannot_fit_is_refused_before_it_starts():
+    shares = []
+    with pytest.raises(InputError, match=r"GB of memory.*Use fewer trees"):
+        DipolarForest(20_000_000).fit(*clinical(20_000), shares.append)
+    assert max(shares) <= 0.05
+
+
+def run_python(code, folder, **environment):
+    environment = os.environ | {"PYTHONPATH": str(APP_FOLDER), "PYTHONDONTWRITEBYTECODE": "1"} | environment
+    return subprocess.run(
+        [sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_a_changed_subkernel_is_compiled_again(tmp_path):
+    header = f"from {compile.__name__} import kernel, subkernel\n"
+    (tmp_path / "outer.py").write_text(
+        "from inner import value\nfrom survcore.runtime.compile import kernel\n@kernel\ndef read(): return value()"
+    )
+    for value in 1, 2:
+        (tmp_path / "inner.py").write_text(f"{header}@subkernel\ndef value(): return {value}")
+        assert run_python("import outer; print(outer.read())", tmp_path) == f"{value}\n"
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    # Plain files in the way stop even an administrator from making the cache's folders.
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "module.py").write_text(f"from {compile.__name__} import kernel\n@kernel\ndef read(): return 7")
+    blocked = str(tmp_path / "__pycache__")
+    code = "import module; print(module.read(), module.read.stats.cache_path)"
+    assert run_python(code, tmp_path, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="") == "7 None\n"
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_a_two_worker_cluster_gives_identical_results():
+    from distributed import Client, LocalCluster
+
+    from survcore.simulate.pinto import run_scenario
+
+    def compute():
+        X, y = clinical(300)
+        curves = DipolarForest().fit(X, y).oob_survival([10, 50])
+        return curves, evaluate(X, y).table, find_outliers(X, y, n_bootstrap=300).table, run_scenario(1, runs=2)
+
+    expected = compute()
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        with on_cluster(cluster.scheduler_address):
+            found = compute()
+        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    np.testing.assert_array_equal(found[0], expected[0])
+    for table, other in zip(found[1:], expected[1:], strict=True):
+        assert table.equals(other)

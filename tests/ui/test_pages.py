@@ -1,0 +1,116 @@
+import logging
+
+import pytest
+
+from survcore import Analysis, load_sample
+from survcore.importer import SAMPLES
+from survcore.ui import privacy
+from tests.cohorts import QUICK, analysis_from, as_table, clinical
+from tests.ui.driver import open_page, sentences, settle
+
+PAGES = ["censoring", "groups", "forest", "accuracy", "report"]
+
+
+def open_tab(app, page, label):
+    app.session_state[f"tabs-{page}-0"] = label
+    return settle(app)
+
+
+def by_label(widgets, label):
+    return next(widget for widget in widgets if label in widget.label)
+
+
+@pytest.fixture
+def analysis():
+    return analysis_from(as_table(*clinical()))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_without_data_a_page_says_so(page):
+    assert "No data is open yet" in sentences(open_page(page))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_view_draws_and_is_labelled_after_exclusions(page):
+    pbc = Analysis(SAMPLES["pbc"].path.read_bytes(), load_sample("pbc"), QUICK)
+    pbc.review("5", "exclude")
+    app = open_page(page, pbc)
+    for label in [tab.label for tab in app.tabs] or [""]:
+        text = sentences(open_tab(app, page, label))
+        assert "After exclusions: 1 of 418" in text
+        assert "failed" not in text
+
+
+@pytest.mark.parametrize(("page", "reason"), [("forest", "No patient had the event"), ("groups", "cannot be compared")])
+def test_a_page_that_cannot_run_says_why(page, reason):
+    censored = analysis_from(as_table(*clinical()).assign(died=0), time="days", event="died", event_values=[])
+    assert reason in sentences(open_page(page, censored))
+
+
+def test_too_few_events_are_told():
+    assert "too few events to trust" in sentences(open_page("forest", analysis_from(as_table(*clinical(40)))))
+
+
+def test_what_if_for_a_typed_patient_flags_a_value_out_of_range(analysis):
+    app = open_tab(open_page("forest", analysis), "forest", "One patient: what if")
+    for change in (
+        lambda: by_label(app.radio, "Start from").set_value("A new patient"),
+        lambda: by_label(app.selectbox, "What if").set_value("marker"),
+        lambda: by_label(app.number_input, "were instead").set_value(50.0),
+    ):
+        change()
+        open_tab(app, "forest", "One patient: what if")
+    assert "marker is outside the training range" in sentences(app)
+    curves = app.dataframe[0].value
+    assert list(curves["Curve"]) == ["New patient", "If marker were 50", "Whole cohort"]
+    assert float(curves.iloc[1, -1]) < float(curves.iloc[0, -1])
+
+
+def test_times_are_typed_in_the_shown_unit(analysis):
+    app = open_page("accuracy", analysis)
+    settle(by_label(app.selectbox, "Show time in").set_value("weeks").run())
+    settle(by_label(app.number_input, "Horizon").set_value(4.0).run())
+    assert analysis.settings.horizon == pytest.approx(28)
+    assert "The horizon is 4 weeks" in sentences(app)
+
+
+def test_a_number_is_cut_where_the_user_says(analysis):
+    app = open_page("groups", analysis)
+    by_label(app.selectbox, "Group by").set_value("marker").run()
+    by_label(app.text_input, "Cut at").set_value("-1, 0.5").run()
+    assert list(app.dataframe[0].value["Group"]) == ["Up to -1", "Over -1 to 0.5", "Over 0.5"]
+    by_label(app.text_input, "Cut at").set_value("high").run()
+    assert (analysis.settings.cut_points, len(app.toast)) == ((-1, 0.5), 1)
+
+
+def test_simulations_run_and_open_in_the_other_pages(analysis):
+    app = open_page("simulations", analysis)
+    assert "The published forest explains" in sentences(app)
+    assert "The default forest explains" in sentences(open_tab(app, "simulations", "Censoring your cohort"))
+    assert "The best published result is 47%" in sentences(open_tab(app, "simulations", "Finding outliers"))
+    by_label(app.button, "Open this cohort").click()
+    open_tab(app, "simulations", "Finding outliers")
+    assert (app.title[0].value, len(app.session_state["analysis"].planted)) == ("Outliers", 10)
+
+
+def test_the_first_screen_says_when_data_can_leave(monkeypatch):
+    assert privacy.exposures("127.0.0.1", ["localhost"], None) == []
+    assert (
+        privacy.exposures("0.0.0.0", ["localhost"], None)
+        == privacy.exposures("127.0.0.1", ["team.example"], None)
+        != []
+    )
+    monkeypatch.setenv(privacy.SCHEDULER_VARIABLE, "tcp://127.0.0.1:8786")
+    text = sentences(open_page("data"))
+    assert "sent to the Dask cluster at tcp://127.0.0.1:8786" in text
+    assert "stays on this computer" not in text
+
+
+def test_a_pages_exception_is_logged_without_its_text(caplog):
+    privacy.guard_server()
+    logger = logging.getLogger("streamlit.error_util")
+    logger.addHandler(caplog.handler)
+    logger.error("Uncaught app execution", exc_info=KeyError("patient 007"))
+    logger.removeHandler(caplog.handler)
+    assert "KeyError" in caplog.text
+    assert "007" not in caplog.text
