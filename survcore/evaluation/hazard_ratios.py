@@ -17,6 +17,7 @@ from survcore.stats.cox_drift import Drift
 
 MAX_TERMS = 1000
 INFINITE = "its estimate is infinite, as when a group has no events"
+UNSETTLED = "the fit did not settle, as when a predictor gives away the outcome"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +59,11 @@ def hazard_ratios(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress
 
     estimates = _estimates(design.select(kept), fit, drift).set_axis(np.flatnonzero(kept))
     table = _labels(design).join(estimates)
-    table["reason"] = np.select([design.constant, ~kept, table["p"].isna()], [CONSTANT, COLLINEAR, INFINITE], "")
+    table["reason"] = np.select([design.constant, ~kept], [CONSTANT, COLLINEAR], table["reason"])
     whole = whole_concordance(Pairs.of(sets.time, sets.event), fit.likelihood.risk)
+    ph_p = drift.p_value(~fit.diverging) if fit.converged else np.nan
     notes = (*design.notes, *_notes(frame, design, table["reason"].to_numpy(), events))
-    return HazardRatios(table, drift.p_value(~fit.diverging), whole, len(frame), events, notes)
+    return HazardRatios(table, ph_p, whole, len(frame), events, notes)
 
 
 def _labels(design: CoxDesign) -> pd.DataFrame:
@@ -74,7 +76,8 @@ def _labels(design: CoxDesign) -> pd.DataFrame:
 
 
 def _estimates(design: CoxDesign, fit: CoxFit, drift: Drift) -> pd.DataFrame:
-    beta = np.where(fit.diverging, np.nan, fit.beta) / design.scale
+    failed = fit.diverging | (not fit.converged)
+    beta = np.where(failed, np.nan, fit.beta) / design.scale
     error = np.sqrt(np.diag(fit.covariance)) / design.scale
     owners = np.array([term.predictor for term in design.terms], int)
     ph_p = {owner: drift.p_value((owners == owner) & ~fit.diverging) for owner in set(owners)}
@@ -84,14 +87,15 @@ def _estimates(design: CoxDesign, fit: CoxFit, drift: Drift) -> pd.DataFrame:
             "lower": np.exp(beta - ndtri(0.975) * error),
             "upper": np.exp(beta + ndtri(0.975) * error),
             "p": 2 * ndtr(-np.abs(beta / error)),
-            "ph_p": np.where(fit.diverging, np.nan, [ph_p[owner] for owner in owners]),
+            "ph_p": np.where(failed, np.nan, [ph_p[owner] for owner in owners]),
+            "reason": np.where(fit.diverging, INFINITE, "" if fit.converged else UNSETTLED),
         })  # fmt: skip
 
 
 def _notes(frame: pd.DataFrame, design: CoxDesign, reasons: np.ndarray, events: int) -> list[str]:
     notes = [
         f"Not estimable, because {reason}: {design.name(reasons == reason)}."
-        for reason in (CONSTANT, COLLINEAR, INFINITE)
+        for reason in (CONSTANT, COLLINEAR, INFINITE, UNSETTLED)
         if (reasons == reason).any()
     ]
     if len(gaps := frame.columns[frame.isna().any()]):
@@ -99,7 +103,7 @@ def _notes(frame: pd.DataFrame, design: CoxDesign, reasons: np.ndarray, events: 
             f"Gaps in {listing(gaps)} took the median, or each level's share, so every patient counts. The limits "
             "do not allow for this, and differ from those of an analysis of complete records."
         )
-    if events < EVENTS_PER_COEFFICIENT * (fitted := int(np.isin(reasons, ["", INFINITE]).sum())):
+    if events < EVENTS_PER_COEFFICIENT * (fitted := int((~np.isin(reasons, [CONSTANT, COLLINEAR])).sum())):
         notes.append(
             f"There are only {events:,} events for {fitted:,} coefficients. With fewer than "
             f"{EVENTS_PER_COEFFICIENT} each, hazard ratios and C tend to be exaggerated."

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort.cox_model import CoxModel
 from survcore.outliers.classical import Influence, leave_each_out
-from survcore.outliers.dual_bootstrap import concordance_slope, fit_for_outliers, rank_from_top
+from survcore.outliers.control_variates import concordance_slopes
+from survcore.outliers.dual_bootstrap import fit_for_outliers, rank_from_top
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.concordance import Pairs
 
@@ -38,7 +39,7 @@ def delete_in_turn(
         rows = np.flatnonzero(present)
         pairs = Pairs.of(fit.sets.time[rows], fit.sets.event[rows])
         if shortlisted:
-            by_pairs = rank_from_top(-concordance_slope(pairs, (fit.x @ beta)[None, rows]))
+            by_pairs = rank_from_top(-concordance_slopes(pairs, (fit.x @ beta)[None, rows])[0])
             rows = rows[np.argsort(np.minimum(by_pairs, 2 * rank_from_top(influence.dfbeta[rows])))[:SHORTLIST]]
         rows = rows[np.argsort(model.order_[rows])]  # so that a tie goes to the first in the file
         report = span(progress, count / k, (count + 1) / k)

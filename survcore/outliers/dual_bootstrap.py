@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
 from survcore.cohort.cox_model import CoxModel
+from survcore.outliers.control_variates import control
 from survcore.outliers.pool import Pool, draw_pool
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.concordance import Pairs, pairs_by_patient, whole_concordance
-from survcore.stats.cox import CoxFit, blocks
+from survcore.stats.concordance import Pairs, whole_concordance
+from survcore.stats.cox import blocks
 
 MIN_BOOTSTRAP = 10
 MIN_EVENTS = 3
-SMOOTHING_FITS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,45 +107,11 @@ def dbht_of_model(model: CoxModel, n_bootstrap: int, n_jobs: int | None, seed: i
     whole = whole_concordance(pairs, fit.likelihood.risk)
     pool = draw_pool(fit, n_bootstrap, seed, n_jobs, span(progress, 0, 0.9))
     changes = pool.concordance - whole
-    known, residuals = _control_variates(fit, pairs, pool, changes, span(progress, 0.9, 0.97))
+    known, residuals = control(fit, pairs, pool, changes, span(progress, 0.9, 0.97))
     antidote, poison = _sides(pool.counts, changes, residuals, span(progress, 0.97, 1))
     table = _welch_table(antidote, poison, known, float(np.nanvar(residuals)), n_bootstrap)
     notes = (*model.notes, *_pool_notes(pool))
     return Dbht(table.iloc[column].reset_index(drop=True), whole, n_bootstrap, notes, pool.counts, changes, column)
-
-
-def _control_variates(
-    fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, progress: Progress
-) -> tuple[np.ndarray, np.ndarray]:
-    """Split the changes in C into a part that is linear in the counts, whose shift is known, and residuals.
-
-    If a sample's C holds the sum of count × f over patients, and f sums to zero, then that sum shifts patient i by
-    exactly −f[i] (2n − 1) / (n − 1). The f's are the derivative of C in a patient's weight at fixed risks, and the
-    score residuals, through which a patient moves the coefficients. Their multipliers come from least squares.
-    """
-    n, valid = len(fit.x), ~np.isnan(changes)
-    if valid.mean() < 0.999:  # the known shift holds only if samples are not selected
-        return np.zeros(n), changes
-    features = concordance_slope(pairs, pool.beta[:SMOOTHING_FITS] @ fit.x.T, span(progress, 0, 0.2))[:, None]
-    if 10 * len(fit.beta) < len(changes):
-        features = np.hstack([features, fit.likelihood.score_residuals(fit.x, span(progress, 0.2, 0.4))])
-    features -= features.mean(axis=0)
-    features /= np.linalg.norm(features, axis=0).clip(1e-12)
-    sums = np.zeros((len(changes), features.shape[1]))
-    for rows in blocks(n, len(changes), span(progress, 0.4, 1)):
-        sums += pool.counts[:, rows] @ features[rows]
-    multipliers = np.linalg.lstsq(sums[valid] - sums[valid].mean(axis=0), changes[valid], rcond=1e-6)[0]
-    return -features @ multipliers * (2 * n - 1) / (n - 1), changes - sums @ multipliers
-
-
-def concordance_slope(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-    """The derivative of C in each patient's weight at fixed risks, averaged over the rows of `risks`."""
-    concordant = np.zeros(risks.shape[1])
-    for rows in blocks(len(risks), 4 * len(concordant), progress):
-        counts, comparable = pairs_by_patient(pairs, risks[rows])
-        concordant += counts.sum(axis=0) / len(risks)
-    ends = max(comparable.sum(), 1)
-    return (concordant - comparable * concordant.sum() / ends) / (ends / 2)
 
 
 def _sides(counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, progress: Progress) -> list[_Side]:

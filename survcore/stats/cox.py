@@ -134,6 +134,7 @@ class CoxFit:
     likelihood: Likelihood
     covariance: np.ndarray
     diverging: np.ndarray  # coefficients whose best value is infinite
+    converged: bool  # false if hazards left the range of numbers first, so that no coefficient can be trusted
 
     @property
     def sets(self) -> RiskSets:
@@ -174,7 +175,7 @@ def fit_cox(
         step = covariance @ gradient
         # Along a direction that separates the outcomes the gain vanishes but the step does not.
         diverging = np.abs(step) > 1e-3 * np.maximum(np.abs(step).max(initial=1.0), np.abs(beta) / 10)
-        fit = CoxFit(x, beta, penalty, likelihood, covariance, diverging)
+        fit = CoxFit(x, beta, penalty, likelihood, covariance, diverging, step @ gradient < 1e-6)
         if step @ gradient < 1e-12:
             break
         for size in 0.5 ** np.arange(30):

@@ -81,10 +81,11 @@ def test_one_enormous_value_does_not_upset_the_fit():
     np.testing.assert_allclose(hazard_ratios(X, y).table[NUMBERS[:3]], without.table[NUMBERS[:3]], rtol=1e-5)
 
 
-def test_a_predictor_that_orders_everyone_is_not_estimable():
-    X, y = make_cohort(100)
-    found = hazard_ratios(X.assign(leak=y["time"].argsort().argsort()), y)
-    assert np.isnan(found.table["hazard_ratio"].iloc[-1])
+def test_a_predictor_that_orders_everyone_leaves_nothing_estimable():
+    X, y = make_cohort(300)
+    found = hazard_ratios(X.assign(leak=y["time"]), y)
+    assert found.table[NUMBERS].isna().all(axis=None)
+    assert "leak" in found.notes[0]
 
 
 def test_gaps_keep_their_patients_and_are_told():

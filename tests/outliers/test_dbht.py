@@ -41,6 +41,16 @@ def test_the_pool_agrees_with_separate_samples_for_every_patient():
     assert np.sqrt(np.mean(np.square(errors))) < 1.35
 
 
+def test_control_variates_leave_the_shift_that_plain_means_estimate():
+    test = survcore.dbht(*naive.make_cohort(30, 2, strength=0.5), 20_000)
+    sides = [(test.antidote(row), test.poison(row)) for row in range(30)]
+    errors = [
+        (shift - blue.mean() + red.mean()) / np.sqrt(blue.var() / len(blue) + 2 * red.var() / len(red))
+        for shift, (blue, red) in zip(test.table["dbht_shift"], sides, strict=True)
+    ]
+    assert np.sqrt(np.mean(np.square(errors))) < 1.2
+
+
 def test_p_values_follow_from_the_samples():
     test = survcore.dbht(*naive.make_cohort(80), 200)
     for row in range(0, 80, 9):

@@ -1,0 +1,84 @@
+"""Remove from each sample's C the part whose effect on every patient's shift is known exactly.
+
+Let f hold a number for each patient, summing to zero, and let z be the sum of count × f in a sample. The counts are
+multinomial, so the antidote mean minus the poison mean of patient i is
+
+    for z        −f[i] (2n − 1) / (n − 1)
+    for z · z'   −f[i] f'[i] + (f · f') (2n − 1) / (n (n − 1))
+
+C is regressed on such terms, and only the residuals are averaged over samples. Any f's would leave the shift that is
+estimated unchanged; those of C's Taylor series leave the least noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.outliers.pool import Pool
+from survcore.runtime import Progress, span
+from survcore.stats.concordance import Pairs, pairs_by_patient
+from survcore.stats.cox import CoxFit, blocks
+
+SMOOTHING_FITS = 32
+SAMPLES_PER_TERM = 15  # with fewer, the regression would fit noise
+MAX_SECOND_ORDER = 40  # coefficients
+
+
+class Controlled(NamedTuple):
+    known_shift: np.ndarray  # for each patient
+    residuals: np.ndarray  # for each sample
+
+
+def control(fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, progress: Progress) -> Controlled:
+    n, valid = len(fit.x), ~np.isnan(changes)
+    if valid.mean() < 0.999:  # the known shifts hold only if samples are not selected
+        return Controlled(np.zeros(n), changes)
+    features, left, right = _features(fit, pairs, pool, len(changes) // SAMPLES_PER_TERM, span(progress, 0, 0.5))
+    features -= features.mean(axis=0)
+    features /= np.linalg.norm(features, axis=0).clip(1e-12)
+    sums = np.zeros((len(changes), features.shape[1]))
+    for rows in blocks(n, len(changes), span(progress, 0.5, 1)):
+        sums += pool.counts[:, rows] @ features[rows]
+    terms = np.hstack([sums, sums[:, left] * sums[:, right]])
+    centred = terms[valid] - terms[valid].mean(axis=0)
+    multipliers = np.linalg.lstsq(centred.T @ centred, changes[valid] @ centred, rcond=1e-10)[0]
+
+    form = np.zeros((features.shape[1],) * 2)
+    linear, form[left, right] = np.split(multipliers, [features.shape[1]])
+    products, factor = np.einsum("ij,ij->i", features @ form, features), (2 * n - 1) / (n - 1)
+    return Controlled(factor * (products.mean() - features @ linear) - products, changes - terms @ multipliers)
+
+
+def concordance_slopes(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+    """The derivative of C in each patient's weight, with the risks held at each row of `risks`."""
+    slopes = np.empty(risks.shape)
+    for rows in blocks(len(risks), 4 * risks.shape[1], progress):
+        concordant, comparable = pairs_by_patient(pairs, risks[rows])
+        ends = max(comparable.sum(), 1)
+        slopes[rows] = (concordant - np.outer(concordant.sum(axis=1) / ends, comparable)) / (ends / 2)
+    return slopes
+
+
+def _features(
+    fit: CoxFit, pairs: Pairs, pool: Pool, most_terms: int, progress: Progress
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The f's as columns, and which of them to multiply: as much of the series as the samples can support.
+
+    A patient moves C through their own pairs, and through the coefficients. The second-order terms are the curvature
+    of C in the coefficients, and the change in the patients' pairs as the coefficients move.
+    """
+    p, none = len(fit.beta), np.zeros(0, int)
+    direct = concordance_slopes(pairs, pool.beta[:SMOOTHING_FITS] @ fit.x.T, span(progress, 0, 0.4)).mean(axis=0)
+    if p > most_terms:
+        return direct[:, None], none, none
+    variances, axes = np.linalg.eigh(fit.covariance)
+    axes *= np.sqrt(variances.clip(0))
+    pulls = fit.likelihood.score_residuals(fit.x, span(progress, 0.4, 0.5)) @ axes
+    if p > MAX_SECOND_ORDER or 4 * p > most_terms:
+        return np.column_stack([pulls, direct]), none, none
+    moves = 2 * (fit.x @ axes).T  # two standard errors along each axis
+    ahead = concordance_slopes(pairs, fit.likelihood.risk + moves, span(progress, 0.5, 0.75))
+    behind = concordance_slopes(pairs, fit.likelihood.risk - moves, span(progress, 0.75, 1))
+    each = np.arange(p)
+    left, right = np.triu_indices(p) if p * (p + 7) // 2 <= most_terms else (each, each)
+    return np.column_stack([pulls, (ahead - behind).T, direct]), np.r_[left, each], np.r_[right, p + each]
