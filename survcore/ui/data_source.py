@@ -7,13 +7,13 @@ from survcore.analysis.storage import SUFFIX, open_analysis
 from survcore.importer import SAMPLES, Question
 from survcore.importer.messages import count
 from survcore.runtime import InputError
-from survcore.ui import data_draft, state, widgets
+from survcore.ui import data_draft, memory, state, widgets
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import alert, aside, literal
 
 
 def offer_sources() -> None:
-    key = f"upload-{st.session_state.get('uploads', 0)}"
+    key = memory.uploader_key("upload")
     st.file_uploader(
         "A table with one row a patient (CSV, text, Excel, SPSS, Stata, SAS, Parquet), or a saved .survcore analysis",
         key=key,
@@ -87,16 +87,15 @@ def _may_replace(successor: Analysis, is_saved: bool) -> bool:
 
 
 def _take_upload(key: str) -> None:
-    if (upload := st.session_state[key]) is None:
+    if (upload := memory.take_upload(key)) is None:
         return
-    st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new uploader lets the old file go
     if upload.name.lower().endswith(SUFFIX):
         try:
-            st.session_state["opened"] = open_analysis(upload.getvalue())
+            st.session_state["opened"] = open_analysis(upload.data)
         except InputError as problem:
             st.session_state["open_failure"] = f"{upload.name}: {problem}"
     else:
-        data_draft.put(Draft(upload.getvalue(), upload.name, {}))
+        data_draft.put(Draft(upload.data, upload.name, {}))
 
 
 def _take_sample(name: str) -> None:

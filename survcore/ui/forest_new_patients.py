@@ -3,19 +3,19 @@
 import numpy as np
 import streamlit as st
 
-from survcore.analysis import Analysis, Upload, steps
+from survcore.analysis import Analysis, steps
 from survcore.report.blocks import percent
 from survcore.report.sections.forest import predictions_table
 from survcore.report.spreadsheets import csv_file
 from survcore.runtime import InputError
-from survcore.ui import jobs, widgets
+from survcore.ui import jobs, memory, widgets
 from survcore.ui.text import alert, aside, finding
 
 SHOWN_ROWS = 200
 
 
 def predict_file(analysis: Analysis) -> None:
-    key = f"new-patients-{st.session_state.get('new_uploads', 0)}"
+    key = memory.uploader_key("new-patients")
     label = "A file of new patients, with the same predictor columns"
     st.file_uploader(label, key=key, on_change=_take, args=(analysis, key))
     if failure := st.session_state.pop("new_patients_failure", None):
@@ -50,10 +50,9 @@ def predict_file(analysis: Analysis) -> None:
 
 
 def _take(analysis: Analysis, key: str) -> None:
-    if (upload := st.session_state[key]) is None:
+    if (upload := memory.take_upload(key)) is None:
         return
-    st.session_state["new_uploads"] = st.session_state.get("new_uploads", 0) + 1  # a new uploader lets the file go
-    previous, analysis.new_patients = analysis.new_patients, Upload(upload.name, upload.getvalue())
+    previous, analysis.new_patients = analysis.new_patients, upload
     try:
         steps.new_patients(analysis).get()
     except InputError as problem:

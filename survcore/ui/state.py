@@ -1,12 +1,10 @@
 """One visitor's analysis. Module globals are shared among visitors, so all of it lives in the session's state."""
 
-import gc
-
 import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.runtime.paths import APP_FOLDER
-from survcore.ui import jobs
+from survcore.ui import jobs, memory
 from survcore.ui.text import alert
 
 
@@ -21,12 +19,9 @@ def current() -> Analysis | None:
 def use(analysis: Analysis) -> None:
     """Make this the analysis that every page shows, and end the work on the previous one."""
     jobs.cancel_all()
-    previous = current()
+    memory.forget_old_widgets()
     st.session_state["analysis"] = analysis
     st.session_state["analysis_number"] = st.session_state.get("analysis_number", 0) + 1
-    if previous is not None and len(previous.data) > 1e6:
-        del previous
-        gc.collect()
 
 
 def widget_key(name: str) -> str:

@@ -5,20 +5,32 @@ import gc
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 import streamlit as st
 from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from survcore.ui import jobs, privacy
+from survcore.ui import memory, privacy
+from survcore.ui.jobs import Job, session_jobs
 
-_jobs_by_visitor: dict[str, dict[str, jobs.Job]] = {}
+
+class _Visitor(NamedTuple):
+    jobs: dict[str, Job]
+    state: object
+
+    def cancel_jobs(self) -> None:
+        for job in list(self.jobs.values()):
+            job.cancel()
+
+
+_visitors: dict[str, _Visitor] = {}
 
 
 def register() -> None:
     context = get_script_run_ctx()
     if context is not None:
-        _jobs_by_visitor[context.session_id] = jobs.session_jobs()
+        _visitors[context.session_id] = _Visitor(session_jobs(), context.session_state)
 
 
 @asynccontextmanager
@@ -29,13 +41,8 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
         yield
     finally:
         watcher.cancel()
-        for visitor in list(_jobs_by_visitor):
-            _cancel_jobs(visitor)
-
-
-def _cancel_jobs(visitor: str) -> None:
-    for job in list(_jobs_by_visitor[visitor].values()):
-        job.cancel()
+        for visitor in list(_visitors.values()):
+            visitor.cancel_jobs()
 
 
 async def _watch() -> None:
@@ -45,11 +52,11 @@ async def _watch() -> None:
     while True:
         await asyncio.sleep(0.25)
         server, now = runtime.get_instance(), time.monotonic()
-        gone = [visitor for visitor in list(_jobs_by_visitor) if not server.is_active_session(visitor)]
+        gone = [visitor for visitor in list(_visitors) if not server.is_active_session(visitor)]
         left_at = {visitor: left_at.get(visitor, now) for visitor in gone}
         for visitor in gone:
-            _cancel_jobs(visitor)
+            _visitors[visitor].cancel_jobs()
             if now - left_at[visitor] >= grace:
-                del _jobs_by_visitor[visitor]
                 server.close_session(visitor)
-                gc.collect()
+                memory.forget_visitor(_visitors.pop(visitor).state)
+                asyncio.get_running_loop().call_later(1, gc.collect)  # once its last script has wound down

@@ -20,7 +20,7 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 LAUNCHER = [sys.executable, "-c", "from survcore.cli import main; main()"]
-PATIENCE = 120_000  # milliseconds; the first job may have to compile
+PATIENCE = 60_000  # milliseconds; the first job may have to compile
 
 
 class Server(NamedTuple):
@@ -61,11 +61,12 @@ def serve(folder, command=(*LAUNCHER, "--no-browser", "--port"), environment=Non
 class Visitor:
     """One browser tab. Requests to other hosts are stopped, and listed in `foreign_requests`."""
 
-    def __init__(self, browser, url, width=1280, height=900, scheme="light"):
+    def __init__(self, browser, url, width=1280, height=900, scheme="light", script=""):
         self.context = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme)
         self.context.set_default_timeout(PATIENCE)
         self.foreign_requests = []
         self.context.route(lambda address: urlsplit(address).hostname not in (None, "127.0.0.1"), self._refuse)
+        self.context.add_init_script(script)
         self.page = self.context.new_page()
         self.main = self.page.get_by_test_id("stMain")
         self.page.goto(url)

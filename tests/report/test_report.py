@@ -61,7 +61,7 @@ def test_a_hard_cohort_loses_only_what_cannot_be_estimated(change):
     table = change(as_table(*clinical(80)))
     values = ["1"] if table["died"].any() else []
     analysis = analysis_from(table, time="days", event="died", event_values=values, predictors=list(table.columns[3:]))
-    sections = {title: blocks for title, blocks in gather(analysis, with_patients=True)}
+    sections = dict(gather(analysis, with_patients=True))
     assert any(isinstance(block, Chart) for block in sections["Censoring"])
     assert all(sections.values())
     assert zipfile.is_zipfile(io.BytesIO(make_workbook(analysis)))

@@ -1,0 +1,44 @@
+"""Let go of data that Streamlit would hold until the tab closes."""
+
+import gc
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from survcore.analysis import Upload
+
+
+def uploader_key(name: str) -> str:
+    """It changes after each upload, so that the uploader is empty again."""
+    return f"{name}-{st.session_state.get('uploads', 0)}"
+
+
+def take_upload(key: str) -> Upload | None:
+    """The file in this uploader, of which Streamlit then keeps no copy."""
+    if (upload := st.session_state[key]) is None:
+        return None
+    st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1
+    with suppress(AttributeError):  # as below
+        context = get_script_run_ctx()
+        context.uploaded_file_mgr.remove_file(context.session_id, upload.file_id)  # type: ignore[union-attr]
+    forget_old_widgets()
+    gc.collect()
+    return Upload(upload.name, upload.getvalue())
+
+
+def forget_old_widgets() -> None:
+    """Streamlit keeps every widget's callback for good, and with it the cohort that the callback refers to."""
+    # There is no public way. If this one goes, the test of fifty uploads says so, and users only spend memory.
+    with suppress(AttributeError):
+        widgets = get_script_run_ctx().session_state._state._new_widget_state  # type: ignore[union-attr]
+        for widget in widgets.widget_metadata.keys() - widgets.states.keys():
+            del widgets.widget_metadata[widget]
+
+
+def forget_visitor(state: Any) -> None:
+    """Empty a closed session's state: the server goes on referring to the last session that it served."""
+    with suppress(AttributeError):
+        state._state.clear()
+        state._state._new_widget_state.widget_metadata.clear()

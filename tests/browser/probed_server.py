@@ -1,0 +1,70 @@
+"""The real server, with a probe that reports what it holds and does, and one fault that a test can trigger."""
+
+import gc
+import json
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+from survcore.analysis import Analysis, steps
+from survcore.cli import main
+from survcore.runtime import Result
+
+seen = {"foreign": [], "written": [], "working": 0, "most_working": 0}
+
+
+def audit(event, arguments):
+    if event == "socket.connect" and isinstance(arguments[1], tuple):
+        event, arguments = "socket.getaddrinfo", arguments[1]
+    if event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", "localhost", None):
+        seen["foreign"].append(str(arguments[0]))
+        raise OSError("Tests stay on this computer.")
+    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and not isinstance(arguments[0], int):
+        path = str(arguments[0])
+        if not any(part in path for part in ("__pycache__", "probe.json", "/dev/")):
+            seen["written"].append(path)
+
+
+def counted(get):
+    working = set()
+
+    def wrapper(result, progress=None):
+        thread = threading.current_thread()
+        if not thread.name.startswith("survcore-job") or thread in working:
+            return get(result, progress)
+        working.add(thread)
+        seen["working"], seen["most_working"] = len(working), max(len(working), seen["most_working"])
+        try:
+            return get(result, progress)
+        finally:
+            working.discard(thread)
+            seen["working"] = len(working)
+
+    return wrapper
+
+
+def failing(find_outliers):
+    def wrapper(X, y, **options):
+        if options["n_bootstrap"] == 666:
+            raise RuntimeError(f"cannot use {X.iloc[0].tolist()}")
+        return find_outliers(X, y, **options)
+
+    return wrapper
+
+
+def answer():
+    while True:
+        time.sleep(0.02)
+        if Path("ask").exists():
+            seen["analyses"] = sum(type(item) is Analysis for item in gc.get_objects())
+            Path("probe.json").write_text(json.dumps(seen))
+            Path("ask").unlink()
+
+
+if __name__ == "__main__":
+    Result.get, steps.find_outliers = counted(Result.get), failing(steps.find_outliers)
+    sys.addaudithook(audit)
+    threading.Thread(target=answer, daemon=True).start()
+    main(sys.argv[1:])
