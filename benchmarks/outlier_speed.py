@@ -3,15 +3,14 @@
 The authors' package calls coxph 2·n·B times. Its time is extrapolated from 300 such calls; it is not run.
 """
 
+import resource
 import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-import psutil
 from outlier_cohorts import clean_cohort, print_table
 
 import survcore
@@ -36,20 +35,10 @@ def seconds(method, X, y, repeats):
     return float(np.median(times))
 
 
-def peak_megabytes(work):
-    """The result of `work`, and the most memory that the whole process held meanwhile."""
-    with ThreadPoolExecutor(1) as pool:
-        future, peak = pool.submit(work), 0
-        while not future.done():
-            peak = max(peak, psutil.Process().memory_info().rss)
-            time.sleep(0.01)
-    return future.result(), peak // 10**6
-
-
 def measure(X, y, repeats):
-    alone = seconds(survcore.dbht, X, y, repeats)
-    together, peak = peak_megabytes(lambda: seconds(survcore.find_outliers, X, y, repeats))
-    return {"dbht (s)": alone, "find_outliers (s)": together, "ratio": together / alone, "peak (MB)": f"{peak:,}"}
+    alone, together = (seconds(method, X, y, repeats) for method in (survcore.dbht, survcore.find_outliers))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) // 10**6
+    return {"dbht (s)": alone, "find_outliers (s)": together, "ratio": together / alone, "peak so far (MB)": str(peak)}
 
 
 def main(rscript):

@@ -146,8 +146,8 @@ class ExclusionComparison:
         right = self.after.table[keys].assign(after=ratio_text(self.after.table))
         new = right[~right.set_index(keys).index.isin(left.set_index(keys).index)]
         both = pd.concat([left.merge(right, "left", keys), new], ignore_index=True).fillna("not in this model")
-        both["comparison"] = (both["level"] + " vs " + both["reference"]).where(both["level"] != "", "per unit")
-        return both[["predictor", "comparison", "before", "after"]]
+        both["predictor"] += (": " + both["level"] + " vs " + both["reference"]).where(both["level"] != "", "")
+        return both[["predictor", "before", "after"]]
 
 
 def compare_exclusions(

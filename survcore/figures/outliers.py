@@ -39,10 +39,12 @@ def histogram_figure(found: Outliers, cohort: Cohort, row: int) -> go.Figure:
         {"text": name, "xref": f"{axis} domain", "x": 0.5, "yref": "paper", "y": 1.08, "showarrow": False}
         for name, axis in zip(names, ("x", "x2"), strict=True)
     ]
+    # Streamlit's theme sizes the text of the first axis only.
+    font = {"size": 14}
+    panel = {"nticks": 5, "zeroline": False, "tickfont": font, "title": {"text": "Change in C", "font": font}}
     return figure(
-        traces, "Change in C", "Share of samples", 360, barmode="overlay", shapes=means, annotations=titles,
-        xaxis={"domain": [0, 0.48], "nticks": 5},
-        xaxis2={"domain": [0.52, 1], "nticks": 5, "matches": "x", "title": {"text": "Change in C"}, "zeroline": False},
+        traces, "", "Share of samples", 360, barmode="overlay", shapes=means, annotations=titles,
+        xaxis=panel | {"domain": [0, 0.46]}, xaxis2=panel | {"domain": [0.54, 1], "matches": "x"},
         yaxis={"tickformat": ".0%"}, legend={"y": 1.1}, margin={"t": 64},
     )  # fmt: skip
 

@@ -70,8 +70,8 @@ def leave_each_out(
     fit: CoxFit, present: np.ndarray, rows: np.ndarray, start: np.ndarray, n_jobs: int | None, progress: Progress
 ) -> Deletions:
     """Refit the `present` patients without each of `rows` in turn, from that row of `start`."""
-    size = batch_size(fit)
-    tasks = [(rows[at : at + size], start[at : at + size]) for at in range(0, len(rows), size)]
+    parts = max(1, round(len(rows) / batch_size(fit)))
+    tasks = list(zip(np.array_split(rows, parts), np.array_split(start, parts), strict=True))
     delete = partial(_delete_batch, fit, Pairs.of(*fit.sets[:2]), present)
     return Deletions(*map(np.concatenate, zip(*run_tasks(delete, tasks, n_jobs, progress), strict=True)))
 

@@ -76,8 +76,9 @@ class _HazardTable:
 
     def __init__(self, at_risk: np.ndarray, risk: np.ndarray) -> None:
         grid = np.sinh(np.linspace(np.arcsinh(risk.min() - 1), np.arcsinh(risk.max() + 1), 48))
-        sums = np.log1p(np.exp(grid)[:, None] / at_risk).cumsum(axis=1)
-        self._table = np.log(np.hstack([np.full((len(grid), 1), 1e-300), sums]))
+        self._table = np.full((len(grid), 1 + len(at_risk)), np.log(1e-300))
+        for sums, ratio in zip(self._table, np.exp(grid), strict=True):
+            sums[1:] = np.log(np.log1p(ratio / at_risk).cumsum())
         self._above = np.searchsorted(grid, risk)
         self._share = (grid[self._above] - risk) / np.diff(grid)[self._above - 1]
 

@@ -16,7 +16,9 @@ from survcore.ui.widgets import chart, table
 PAGE_SIZE = 100
 COLUMNS = {
     "Rank": st.column_config.NumberColumn(width=50, help="By the combined score, which weighs outcome and values."),
-    "Status": st.column_config.TextColumn(help="Flagged at a false discovery rate of 10%, and your decision."),
+    "Status": st.column_config.TextColumn(
+        width=115, help="Flagged at a false discovery rate of 10%, and your decision."
+    ),
     "DBHT rank": st.column_config.TextColumn(
         help="By the published bootstrap test. A range holds the ranks that resampling noise cannot tell apart."
     ),

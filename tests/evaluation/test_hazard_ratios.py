@@ -111,5 +111,5 @@ def test_a_comparison_never_pairs_ratios_with_different_references():
     X, y = make_cohort(150)
     X["site"] = np.resize(["A", "B", "C"], 150)
     table = compare_exclusions(X, y, (X["site"] == "A").to_numpy()).table
-    assert table["comparison"].tolist() == ["per unit"] * 3 + ["B vs A", "C vs A", "C vs B"]
+    assert table["predictor"].tolist() == ["x0", "x1", "x2", "site: B vs A", "site: C vs A", "site: C vs B"]
     assert (table["after"] == "not in this model").tolist() == [False] * 3 + [True, True, False]

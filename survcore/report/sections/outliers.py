@@ -64,11 +64,11 @@ def decisions(analysis: Analysis, with_patients: bool) -> list[Block]:
 
 
 def comparison(found: ExclusionComparison) -> list[Block]:
-    names = ["Predictor", "Comparison", "Everyone", "After exclusions"]
+    names = ["Predictor", "Everyone", "After exclusions"]
     return [
         Text(found.finding, "finding"),
         Text(BY_CONSTRUCTION, "warning"),
         Table("With and without the excluded", found.table.set_axis(names, axis=1)),
-        Text("Hazard ratios, with 95% limits."),
+        Text("Hazard ratios, with 95% limits. That of a number is for one unit of it."),
         *map(Text, dict.fromkeys(found.before.notes + found.after.notes)),
     ]
