@@ -10,8 +10,9 @@ from survcore.importer.choices import DATE_ORDERS
 from survcore.importer.messages import Question
 from survcore.runtime import InputError
 
-_MONTHS = {name: number for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
-_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+_MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = {name[:3]: number for number, name in enumerate(_MONTH_NAMES, 1)}
+_MONTH = f"(?:{'|'.join([*_MONTH_NAMES, 'sept', *_MONTHS])})"
 _CLOCK = re.compile(
     r"(?:[t ,]+|(?<=[a-z]{3}\d{4}):)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(?:z|utc|([-+]\d\d):?(\d\d)?)?$"
 )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any, Generic, TypeVar
 
+from survcore.runtime.blas import one_blas_thread
 from survcore.runtime.tasks import Progress, span
 
 Value = TypeVar("Value")
@@ -23,6 +24,7 @@ class Result(Generic[Value]):
     def ready(self) -> bool:
         return bool(self._values)
 
+    @one_blas_thread
     def get(self, progress: Progress | None = None) -> Value:
         report = span(progress, 0, 1)
         while not self._lock.acquire(timeout=0.1):

@@ -2,11 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from threading import Lock
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from survcore.runtime.blas import one_blas_thread
 
 Progress = Callable[[float], None]
 """Called on the caller's thread with the share done, from 0 to 1. It may raise Cancelled."""
@@ -48,7 +46,7 @@ def run_tasks(
     report = span(progress, 0, 1)
     report(0)
     parallel = Parallel(n_jobs if len(tasks) > 1 else 1, prefer="threads", return_as="generator")
-    with _ONE_BLAS_THREAD:
+    with one_blas_thread:
         results = parallel(delayed(function)(task) for task in tasks)
         try:
             for done, result in enumerate(results, 1):
@@ -57,29 +55,3 @@ def run_tasks(
         finally:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # joblib warns of abandoned tasks
                 results.close()
-
-
-class _BlasLimit:
-    """Keeps BLAS's own threads from competing with ours, until the last of several callers has finished."""
-
-    def __init__(self) -> None:
-        self._lock, self._callers = Lock(), 0
-
-    @cached_property
-    def _controller(self) -> ThreadpoolController:
-        return ThreadpoolController()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.restore_original_limits()
-
-
-_ONE_BLAS_THREAD = _BlasLimit()

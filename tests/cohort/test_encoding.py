@@ -38,3 +38,16 @@ def test_times_as_people_read_them():
     assert months.format_horizon(3 * 365.25) == "3 years"
     assert usual_horizons("months", 40) == [12, 36]
     assert usual_horizons(None, 35) == [10, 20, 30]
+
+
+def test_every_kind_of_numeric_column_is_a_number():
+    columns = {
+        "nullable": pd.array([1, None, 4], "Int64"),
+        "objects": np.array([1, np.nan, 4], object),
+        "flag": [True, False, True],
+        "empty": np.nan,
+    }
+    frame = pd.DataFrame(columns)
+    encoder = Encoder.fit(frame)
+    assert [predictor[3:] for predictor in encoder.predictors] == [(2.5, 1, 4), (2.5, 1, 4), (1, 0, 1), (0, 0, 0)]
+    np.testing.assert_array_equal(encoder.codes(frame)[1], [np.nan, np.nan, 0, np.nan])

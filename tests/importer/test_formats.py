@@ -192,3 +192,8 @@ def test_input_past_a_limit_is_refused_before_a_table_is_built(monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="MB"):
         load(SAMPLES["pbc"].path)
+
+
+def test_names_that_begin_like_a_month_are_not_dates():
+    frame = trial().join(pd.DataFrame({f"marker {number}": trial()["age"] + number for number in range(1000, 1200)}))
+    assert "marker 1100" in load(csv(frame)).X
