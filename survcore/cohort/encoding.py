@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError, require_memory
 
+BLOCK_CELLS = 1_000_000
+
 
 class Predictor(NamedTuple):
     """What the training rows showed of one column. A number has no levels."""
@@ -51,7 +53,12 @@ class Encoder:
 
     @classmethod
     def fit(cls, X: pd.DataFrame | ArrayLike) -> "Encoder":
-        return cls(tuple(_learn(name, column) for name, column in as_frame(X).items()))
+        frame, found = as_frame(X), dict[int, Predictor]()
+        if any(dtype == np.object_ for dtype in frame.dtypes):
+            frame = frame.infer_objects()
+        for places in _number_blocks(frame):
+            found |= dict(zip(places.tolist(), _learn_numbers(frame.iloc[:, places]), strict=True))
+        return cls(tuple(found.get(place) or _learn_levels(frame.iloc[:, place]) for place in range(frame.shape[1])))
 
     @property
     def names(self) -> list[str]:
@@ -61,8 +68,12 @@ class Encoder:
         """Patients by predictors: numbers as they are, levels by position, and NaN for gaps and unseen levels."""
         frame = self.align(X)
         codes = np.empty(frame.shape, order="F")
-        for index, (_, column) in enumerate(frame.items()):
-            codes[:, index] = _encode(self.predictors[index], column)
+        pending = np.ones(frame.shape[1], bool)
+        for places in _number_blocks(frame):
+            places = places[[not self.predictors[place].levels for place in places]]
+            codes[:, places], pending[places] = _numbers(frame.iloc[:, places]), False
+        for place in np.flatnonzero(pending):
+            codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
         return codes
 
     def design(self, X: pd.DataFrame | ArrayLike, max_levels: int | None = None) -> Design:
@@ -91,10 +102,10 @@ class Encoder:
         """For each row, what lies outside the training data, or ""."""
         frame = self.align(X)
         found: list[list[str]] = [[] for _ in range(len(frame))]
-        for predictor, (name, column) in zip(self.predictors, frame.items(), strict=True):
-            values = _encode(predictor, column)
+        for predictor, values in zip(self.predictors, self.codes(frame).T, strict=True):
+            name = predictor.name
             if predictor.levels:
-                odd = np.isnan(values) & column.notna().to_numpy()
+                odd = np.isnan(values) & frame[name].notna().to_numpy()
                 flag = f"{name} has a level not seen in training, treated as missing"
             else:
                 odd = (values < predictor.low) | (values > predictor.high)
@@ -117,18 +128,25 @@ class Encoder:
         return frame[names]
 
 
-def _learn(name: str, column: pd.Series) -> Predictor:
-    if column.dtype == object:
-        column = column.infer_objects()
+def _number_blocks(frame: pd.DataFrame) -> list[np.ndarray]:
+    """The positions of the numeric columns, in groups: thousands of genes are too slow one by one."""
+    places = np.flatnonzero([dtype.kind in "biuf" for dtype in frame.dtypes])
+    size = max(1, BLOCK_CELLS // max(1, len(frame)))
+    return [places[start : start + size] for start in range(0, len(places), size)]
+
+
+def _learn_numbers(frame: pd.DataFrame) -> list[Predictor]:
+    ordered = np.sort(np.vstack([_numbers(frame), np.full(frame.shape[1], np.nan)]).T)  # gaps sort last
+    last = np.sum(~np.isnan(ordered), axis=1) - 1
+    low, below, above, high = np.nan_to_num(ordered[np.arange(len(last)), [0 * last, last // 2, -(-last // 2), last]])
+    summaries = np.c_[(below + above) / 2, low, high].tolist()
+    return [Predictor(name, (), (), *summary) for name, summary in zip(frame.columns, summaries, strict=True)]
+
+
+def _learn_levels(column: pd.Series) -> Predictor:
+    name = column.name
     if column.dtype.kind in "mM":
         raise InputError(f"The predictor {name!r} holds dates or durations. Convert it to a number, or leave it out.")
-    if column.dtype.kind in "biuf":
-        values = _numbers(name, column)
-        values = np.sort(values[~np.isnan(values)])
-        if not len(values):
-            return Predictor(name)
-        median = (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
-        return Predictor(name, median=float(median), low=float(values[0]), high=float(values[-1]))
     labels, codes = _labels(column)
     counts: dict[str, int] = {}
     for label, count in zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
@@ -140,7 +158,12 @@ def _learn(name: str, column: pd.Series) -> Predictor:
 
 def _encode(predictor: Predictor, column: pd.Series) -> np.ndarray:
     if not predictor.levels:
-        return _numbers(predictor.name, column)
+        try:
+            numbers = pd.to_numeric(column.astype(object))
+        except (TypeError, ValueError):
+            message = f"The predictor {predictor.name!r} was a number in training but holds text here. Correct it."
+            raise InputError(message) from None
+        return _numbers(numbers.to_frame())[:, 0]
     labels, codes = _labels(column)
     position = {level: code for code, level in enumerate(predictor.levels)}
     return np.array([position.get(label, np.nan) for label in labels] + [np.nan])[codes]
@@ -154,13 +177,10 @@ def _labels(column: pd.Series) -> tuple[list[str], np.ndarray]:
     return labels, values.codes.astype(np.intp)
 
 
-def _numbers(name: str, column: pd.Series) -> np.ndarray:
-    try:
-        values = column.to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
-        raise InputError(f"The predictor {name!r} was a number in training but holds text here. Correct it.") from None
-    if np.isinf(values).any():
-        raise InputError(f"The predictor {name!r} has an infinite value. Correct it, or leave it blank.")
+def _numbers(frame: pd.DataFrame) -> np.ndarray:
+    values = frame.astype(float).to_numpy()
+    if len(infinite := frame.columns[np.isinf(values).any(axis=0)]):
+        raise InputError(f"The predictor {infinite[0]!r} has an infinite value. Correct it, or leave it blank.")
     return values
 
 

@@ -14,7 +14,7 @@ from survcore.evaluation.held_out import COX, FOREST, HeldOut
 from survcore.forest import DipolarForest
 from survcore.metrics.censoring_weights import CensoringWeights
 from survcore.metrics.variation import ExplainedVariation, Weighting
-from survcore.runtime import InputError, Progress, run_tasks, span
+from survcore.runtime import InputError, Progress, one_blas_thread, run_tasks, span
 from survcore.stats.concordance import Pairs, resampled_concordance
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import make_outcome, split_outcome
@@ -67,6 +67,7 @@ class Evaluation:
         )
 
 
+@one_blas_thread
 def evaluate(
     X: pd.DataFrame | ArrayLike,
     y: np.ndarray,

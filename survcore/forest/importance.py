@@ -13,6 +13,7 @@ from survcore.stats.kaplan_meier import Z_95, kaplan_meier
 
 MAX_PREDICTORS = 60
 SHUFFLED_ROWS = 2000  # a small cohort is shuffled again until about this many rows have been
+MAX_WORK = 300_000_000  # unless its many predictors make that slow
 
 
 def permutation_importance(forest: DipolarForest, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
@@ -26,7 +27,8 @@ def permutation_importance(forest: DipolarForest, seed: int = 0, progress: Progr
     coarse = model.on_steps(yardstick.steps)
     null_error = yardstick.errors(kaplan_meier(model.time, model.event).at(yardstick.steps.times)).mean()
     tried = _most_used(model, owners)
-    repeats = int(np.clip(SHUFFLED_ROWS // len(yardstick.rows), 1, 10))
+    work = len(tried) * model.trees.root.size * model.trees.features.shape[1] * len(yardstick.rows)
+    repeats = int(np.clip(min(SHUFFLED_ROWS // len(yardstick.rows), MAX_WORK // work), 1, 10))
     shuffles = [
         (np.flatnonzero(owners == predictor), (seed, repeat)) for predictor in tried for repeat in range(repeats)
     ]

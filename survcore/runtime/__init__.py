@@ -1,5 +1,6 @@
 """What all computations share: errors, progress, parallel tasks and a memory check."""
 
+from survcore.runtime.blas import one_blas_thread
 from survcore.runtime.errors import Cancelled, InputError
 from survcore.runtime.memory import require_memory
 from survcore.runtime.results import Result, Results
@@ -11,6 +12,7 @@ __all__ = [
     "Progress",
     "Result",
     "Results",
+    "one_blas_thread",
     "require_memory",
     "run_tasks",
     "span",
