@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.encoding import as_frame
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.cox import Baseline, CoxFit, RiskSets, blocks, fit_cox, gram, independent_columns, time_order
 from survcore.stats.outcome import split_outcome
 
@@ -31,6 +31,7 @@ class CoxModel:
     order_ : the training rows in time order, which is the order of everything in `fit_`.
     """
 
+    @one_blas_thread
     def fit(self, X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress | None = None) -> "CoxModel":
         frame = as_frame(X)
         self.order_, sets = sorted_outcome(y, len(frame))

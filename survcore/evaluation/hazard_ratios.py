@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from survcore.cohort import as_frame
 from survcore.cohort.cox_design import CoxDesign, listing
 from survcore.cohort.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT, sorted_outcome
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import CoxFit, fit_cox, independent_columns
 from survcore.stats.cox_drift import Drift
@@ -42,6 +42,7 @@ class HazardRatios:
     notes: tuple[str, ...]
 
 
+@one_blas_thread
 def hazard_ratios(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress | None = None) -> HazardRatios:
     """Fit all predictors together, with Efron's ties. Raises InputError if the events are too few for them."""
     frame = as_frame(X)

@@ -8,13 +8,14 @@ from survcore.cohort.cox_model import CoxModel
 from survcore.outliers.classical import Influence, leave_each_out
 from survcore.outliers.control_variates import concordance_slopes
 from survcore.outliers.dual_bootstrap import fit_for_outliers, rank_from_top
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs
 
 EXHAUSTIVE = 1000
 SHORTLIST = 150
 
 
+@one_blas_thread
 def one_step_deletion(
     X: pd.DataFrame | ArrayLike, y: np.ndarray, k: int, n_jobs: int | None = -1, progress: Progress | None = None
 ) -> list[int]:

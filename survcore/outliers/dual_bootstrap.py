@@ -15,7 +15,7 @@ from scipy.special import stdtr
 from survcore.cohort.cox_model import CoxModel
 from survcore.outliers.control_variates import control
 from survcore.outliers.pool import Pool, draw_pool
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import blocks
 
@@ -69,6 +69,7 @@ class _Side(NamedTuple):
         return (self.square - self.change**2).clip(1e-24) * self.size / (self.size - 1).clip(1)
 
 
+@one_blas_thread
 def dbht(
     X: pd.DataFrame | ArrayLike,
     y: np.ndarray,

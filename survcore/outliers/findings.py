@@ -15,7 +15,7 @@ from survcore.outliers.combined import CAUSES, Mixture, fit_mixture
 from survcore.outliers.deletion import SHORTLIST, delete_in_turn
 from survcore.outliers.dual_bootstrap import Dbht, dbht_of_model, fit_for_outliers, rank_from_top
 from survcore.outliers.odd_values import column_quantiles, odd_values
-from survcore.runtime import Progress, span
+from survcore.runtime import Progress, one_blas_thread, span
 from survcore.stats.cox import MAX_RISK, Baseline
 from survcore.stats.cox_drift import Drift
 from survcore.stats.kaplan_meier import Curve
@@ -117,6 +117,7 @@ class Outliers:
         return f"{warning} Some effects seem to change over time."
 
 
+@one_blas_thread
 def find_outliers(
     X: pd.DataFrame | ArrayLike,
     y: np.ndarray,
