@@ -18,7 +18,7 @@ APART = {"simulations": "science"}
 
 
 def main() -> None:
-    st.set_page_config(page_title="Survcore", page_icon="🌲", layout="wide", initial_sidebar_state=240)
+    st.set_page_config(page_title="Survcore", page_icon="🌲", layout="wide", initial_sidebar_state=210)
     show_page({"Analyse": STEPS, "Learn": APART})
 
 

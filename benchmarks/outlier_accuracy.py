@@ -3,7 +3,8 @@
 import sys
 
 import pandas as pd
-from outlier_cohorts import print_table, public_cohort
+from cohorts import public_cohort
+from tables import print_table
 
 import survcore
 from survcore.simulate.entry_errors import KINDS, plant_errors
@@ -22,7 +23,9 @@ def scenarios():
             table, published = (results[name].unstack(sort=False) for name in (measure, f"published_{measure}"))
             table["best published"] = published.max(axis=1)
             table.loc["Mean"], table.loc["Published mean"] = table.mean(), published.mean()
-            print_table(f"{measure}, {'independent censoring' if independent else 'status cleared at random'}", table)
+            print_table(
+                f"{measure}, {'independent censoring' if independent else 'status cleared at random'}", table, 3
+            )
         print(f"Largest standard error of a true-positive rate: {results['tpr_error'].max():.3f}")
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from outlier_cohorts import clean_cohort, print_table, public_cohort
+from cohorts import clean_cohort, public_cohort
+from tables import print_table
 
 import survcore
 
@@ -28,7 +29,7 @@ def false_alarms(rng, runs=300):
         name: np.mean([flags(*clean_cohort(rng, n, **options)).any() for n in np.resize([100, 300, 1000], runs)])
         for name, options in CLEAN.items()
     }
-    print_table("Clean cohorts with any flag", pd.DataFrame({"share": shares}))
+    print_table("Clean cohorts with any flag", pd.DataFrame({"share": shares}), 3)
 
 
 def spoil(X, y, error, rng):
@@ -81,7 +82,7 @@ def stability(seeds=5):
             np.polyfit(shift, plain.mean(axis=1), 1)[0],
         )
     names = ["mean", "lowest", "plain shift, mean", "slope of plain shift on ours"]
-    print_table("Spearman correlation between seeds", pd.DataFrame(results, names).T)
+    print_table("Spearman correlation between seeds", pd.DataFrame(results, names).T, 3)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ import time
 
 import numpy as np
 import pandas as pd
-from outlier_cohorts import clean_cohort, print_table
+from cohorts import clean_cohort
+from tables import print_table
 
 import survcore
 from survcore.importer.samples import SAMPLES

@@ -8,7 +8,7 @@ from survcore.ui.text import alert, finding
 st.title("Data")
 draft = data_draft.current()
 if draft is None:
-    finding("Open a file of patients, with their follow-up time and whether the event happened.")
+    finding("Welcome to Survcore. Open a file of patients, with their follow-up time and whether the event happened.")
     data_source.put_in_use(None)
     data_source.offer_sources()
     st.stop()

@@ -30,23 +30,23 @@ with top:
     view = widgets.tabs(
         "forest",
         [
-            "Compare patients",
-            "One patient: what if",
+            "Compare",
+            "One patient",
             "Risk groups",
             "Importance",
-            "A file of new patients",
+            "New patients",
             "How it works",
         ],
     )
-    if view == "Compare patients":
+    if view == "Compare":
         forest_patients.compare_patients(analysis)
-    elif view == "One patient: what if":
+    elif view == "One patient":
         forest_patients.explore_patient(analysis)
     elif view == "Risk groups":
         blocks.show(forest.risk_groups(thirds, times, scale))
     elif view == "Importance":
         blocks.show(forest.importance(cohort, jobs.require(steps.importance(analysis), "Measuring importance")))
-    elif view == "A file of new patients":
+    elif view == "New patients":
         forest_new_patients.predict_file(analysis)
     else:
         forest_method.show_first_split(analysis)

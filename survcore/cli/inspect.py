@@ -60,7 +60,7 @@ def _as_data(cohort: "Cohort") -> dict[str, Any]:
 
 
 def _as_text(cohort: "Cohort") -> str:
-    from survcore.importer.messages import listing
+    from survcore.cohort.wording import listing
 
     lines = [
         f"{cohort.name}: {cohort.summary}",

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from survcore.cohort.wording import count
+
 
 @dataclass(frozen=True)
 class Note:
@@ -84,8 +86,7 @@ class Cohort:
     def summary(self) -> str:
         """Such as "228 patients: 165 died, 63 censored"."""
         verb = "died" if self.endpoint == "death" else "had the event"
-        patients = f"{len(self):,} patient{'' if len(self) == 1 else 's'}"
-        return f"{patients}: {self.n_events:,} {verb}, {len(self) - self.n_events:,} censored"
+        return f"{count(len(self), 'patient')}: {self.n_events:,} {verb}, {len(self) - self.n_events:,} censored"
 
     def subset(self, rows: np.ndarray) -> "Cohort":
         """The patients at these positions, or where this mask is true."""

@@ -1,6 +1,5 @@
 """Predictors as the columns of a Cox model: centred, scaled, and free of what cannot be estimated."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort.encoding import Encoder, Predictor, Term
+from survcore.cohort.wording import listing
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.cox import blocks
 
@@ -104,11 +104,6 @@ class CoxDesign:
             for predictor in self.encoder.predictors
             if len(predictor.levels) > MAX_LEVELS
         ]
-
-
-def listing(names: Iterable[str], most: int = 5) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _spread(values: np.ndarray) -> np.ndarray:

@@ -5,17 +5,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from survcore.cohort.wording import short_number
+
 DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 
 Times = TypeVar("Times", float, np.ndarray)
-
-
-def short_number(value: float) -> str:
-    """Three or four significant digits, and never an exponent."""
-    decimals = max(1, 2 - math.floor(math.log10(abs(value)))) if value else 1
-    if abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:,.{decimals}f}".rstrip("0").rstrip(".")
 
 
 class TimeScale(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from survcore.cohort.time_scale import short_number
+from survcore.cohort.wording import short_number
 from survcore.evaluation.groups import Arm
 
 MAX_PREDICTORS, MAX_LEVELS = 200, 20

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from survcore.cohort import as_frame
-from survcore.cohort.cox_design import CoxDesign, listing
+from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT, sorted_outcome
+from survcore.cohort.wording import listing
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import CoxFit, fit_cox, independent_columns

@@ -14,7 +14,6 @@ from survcore.runtime import InputError, Progress, run_tasks, span
 from survcore.stats.kaplan_meier import kaplan_meier
 
 FOREST, COX, KAPLAN_MEIER, RANDOM_FOREST = "Dipolar forest", "Cox", "No predictors", "scikit-survival forest"
-FOLDS = 5
 LEAST_EVENTS = 5
 RANDOM_FOREST_PATIENTS = 5_000
 RANDOM_FOREST_TREES, TREES_PER_TASK = 100, 2
@@ -25,6 +24,7 @@ class HeldOut(NamedTuple):
     risk: np.ndarray  # higher is worse
     survival: Callable[[np.ndarray, Progress | None], np.ndarray]  # times in, patients by times out
     notes: tuple[str, ...] = ()
+    curves_cross: bool = True  # if not, the risk orders patients at every time, untouched by each fold's baseline
 
 
 class Split(NamedTuple):
@@ -35,12 +35,17 @@ class Split(NamedTuple):
     new: pd.DataFrame
 
 
+def fold_count(n_patients: int) -> int:
+    """A small cohort gets more folds, since the forest's rivals would miss a fifth of it."""
+    return min(n_patients, 10 if n_patients <= 5000 else 5)
+
+
 def stratified_folds(y: np.ndarray, seed: int) -> np.ndarray:
     """Each patient's fold. Folds are alike in events and times, so that their predictions can be scored together."""
     if y["event"].sum() < LEAST_EVENTS:
         raise InputError(f"Accuracy cannot be measured on fewer than {LEAST_EVENTS} events. Check the event values.")
-    rng = np.random.default_rng(seed)
-    deals = rng.permuted(np.tile(np.arange(FOLDS), (len(y) // FOLDS + 1, 1)), axis=1)
+    rng, count = np.random.default_rng(seed), fold_count(len(y))
+    deals = rng.permuted(np.tile(np.arange(count), (len(y) // count + 1, 1)), axis=1)
     folds = np.empty(len(y), int)
     folds[np.lexsort((rng.random(len(y)), y["time"], ~y["event"]))] = deals.ravel()[: len(y)]
     return folds
@@ -58,9 +63,9 @@ def cross_validate(
     model: Callable[[Split, Progress], HeldOut], X: pd.DataFrame, y: np.ndarray, seed: int, progress: Progress | None
 ) -> HeldOut:
     folds = stratified_folds(y, seed)
-    tests = [folds == fold for fold in range(FOLDS)]
+    tests = [folds == fold for fold in range(fold_count(len(y)))]
     parts = [
-        model(Split(X[~test], y[~test], X[test]), span(progress, fold / FOLDS, (fold + 1) / FOLDS))
+        model(Split(X[~test], y[~test], X[test]), span(progress, fold / len(tests), (fold + 1) / len(tests)))
         for fold, test in enumerate(tests)
     ]
     back = np.argsort(np.argsort(folds, kind="stable"))
@@ -68,19 +73,21 @@ def cross_validate(
     def survival(times: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         return np.concatenate([part.survival(times, None) for part in parts])[back]
 
-    notes = tuple(f"In the first of {FOLDS} folds: {note}" for note in parts[0].notes)
-    return HeldOut(parts[0].name, np.concatenate([part.risk for part in parts])[back], survival, notes)
+    notes = tuple(f"In the first of {len(tests)} folds: {note}" for note in parts[0].notes)
+    return parts[0]._replace(risk=np.concatenate([part.risk for part in parts])[back], survival=survival, notes=notes)
 
 
 def no_predictors(split: Split, progress: Progress) -> HeldOut:
     curve, count = kaplan_meier(split.y["time"], split.y["event"]), len(split.new)
-    return HeldOut(KAPLAN_MEIER, np.zeros(count), lambda times, _: np.tile(curve.at(times), (count, 1)))
+    return HeldOut(
+        KAPLAN_MEIER, np.zeros(count), lambda times, _: np.tile(curve.at(times), (count, 1)), curves_cross=False
+    )
 
 
 def cox(split: Split, progress: Progress) -> HeldOut:
     model = CoxModel().fit(split.X, split.y, progress)
     risk, baseline = model.predict(split.new), model.baseline
-    return HeldOut(COX, risk, lambda times, _: baseline.survival(risk, times), tuple(model.notes))
+    return HeldOut(COX, risk, lambda times, _: baseline.survival(risk, times), tuple(model.notes), curves_cross=False)
 
 
 def random_forest(split: Split, progress: Progress, seed: int = 0, n_jobs: int | None = -1) -> HeldOut:

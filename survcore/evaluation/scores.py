@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -139,7 +140,8 @@ class _Scorer(NamedTuple):
         progress(0.5)
         brier = self.weights.brier(self.times, survival)
         null_brier = self.weights.brier(self.times, self.weighting.cohort.at(self.times))
-        aucs, auc_shifts = zip(*map(self.weights.auc, self.times, 1 - survival.T), strict=True)
+        risks = 1 - survival.T if model.curves_cross else repeat(model.risk)
+        aucs, auc_shifts = zip(*map(self.weights.auc, self.times, risks), strict=True)
         sums = [brier.mean(axis=1), null_brier.mean(axis=1)]
         sums += [part for errors in variation for part in (errors.model_by_patient, errors.null_by_patient)]
 

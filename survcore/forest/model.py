@@ -1,5 +1,6 @@
 """A fitted forest on arrays: growing it, and reading curves from it."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from survcore.runtime import Progress, require_memory, run_tasks
 from survcore.runtime.compile import kernel_array
 from survcore.stats.kaplan_meier import kaplan_meier
 
-WORK_PER_TASK = 3_000_000  # patients × features read, which makes a task of a few hundredths of a second
+WORK_PER_TASK = 6_000_000  # patients × features read, which makes a task of a few hundredths of a second
 LEAVES_PER_TASK = 100_000
 
 
@@ -55,14 +56,14 @@ class Model(NamedTuple):
         yardstick = stopping.Yardstick.of(training.time, training.event) if len(sizes) > 1 else None
         # The batches depend on the data alone, so the tallies add up in the same order for any n_jobs.
         work = len(values) * (values.shape[1] + recipe.width * (200 if recipe.published else 10))
-        n_batches = min(len(seeds), 2 * -(-len(seeds) * work // (2 * WORK_PER_TASK)))
+        n_batches = min(len(seeds), _even_count(len(seeds) * work, WORK_PER_TASK))
         task = partial(
             _grow_and_tally, training, recipe, values[yardstick.rows] if yardstick else values[:0], yardstick, sizes
         )
         groves, tallies = [], np.zeros((), np.float32)
         for grove, tally in run_tasks(task, np.array_split(seeds, n_batches), n_jobs, progress):
             groves.append(grove)
-            tallies = tallies + tally
+            tallies = np.add(tally, tallies, out=tally)
         trees = Trees.join(groves)
         size = int(sizes[0]) if yardstick is None else stopping.best_size(tallies, yardstick, sizes)
         steps = Steps.of_events(training.time, training.event)
@@ -85,7 +86,8 @@ class Model(NamedTuple):
         return leaves
 
     def curves(self, patients: Patients, times: np.ndarray, n_jobs: int | None, progress: Progress | None) -> Curves:
-        n, size = len(patients.values), max(16, LEAVES_PER_TASK // len(self.trees.root))
+        n = len(patients.values)
+        size = max(64, math.ceil(n / _even_count(n * len(self.trees.root), LEAVES_PER_TASK)))
         require_memory(8 * n * len(times), "Predicting", "Ask for fewer patients or times at once.")
         curves = Curves(np.empty((n, len(times))), np.empty(n), np.empty(n))
         blocks = [slice(start, start + size) for start in range(0, n, size)]
@@ -109,6 +111,11 @@ class Model(NamedTuple):
         return pooled_rows(self.trees, self.weights, leaves[leaves >= 0] if leaves.max() >= 0 else self.trees.root)
 
 
+def _even_count(work: int, per_task: int) -> int:
+    """How many tasks to make, so that two threads finish together."""
+    return 2 * max(1, math.ceil(work / (2 * per_task)))
+
+
 def _grow_and_tally(
     training: Training,
     recipe: Recipe,
@@ -118,7 +125,7 @@ def _grow_and_tally(
     seeds: np.ndarray,
 ) -> tuple[Trees, np.ndarray]:
     trees = grow(training, recipe, seeds)
-    return trees, np.zeros(()) if yardstick is None else stopping.tally(trees, values, yardstick, sizes)
+    return trees, np.zeros((), np.float32) if yardstick is None else stopping.tally(trees, values, yardstick, sizes)
 
 
 def _check_memory(training: Training, recipe: Recipe, n_trees: int) -> None:

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort.cohort import Note, Recipe
+from survcore.cohort.wording import count
 from survcore.importer.column import Column
 from survcore.importer.follow_up import FollowUp
-from survcore.importer.messages import Question, count
+from survcore.importer.messages import Question
 from survcore.importer.patients import Roster, row_keys
 from survcore.importer.roles import is_date
 from survcore.importer.screening import is_identifier, reason_by_name

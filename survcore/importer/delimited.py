@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from survcore.cohort import Note
+from survcore.cohort.wording import count, listing
 from survcore.importer.choices import SEPARATORS, Choices
 from survcore.importer.header import find_header
 from survcore.importer.limits import HEAD_ROWS, check_shape
-from survcore.importer.messages import count, listing
 from survcore.importer.table import Grid
 from survcore.runtime import InputError
 

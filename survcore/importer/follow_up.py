@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.cohort import Recipe
+from survcore.cohort.wording import listing
 from survcore.importer.column import Column
 from survcore.importer.dates import find_order, to_days
 from survcore.importer.endpoints import Endpoint
-from survcore.importer.messages import Question, listing, quoted
+from survcore.importer.messages import Question, quoted
 from survcore.importer.roles import is_date, time_role
 from survcore.importer.table import Table
 from survcore.importer.vocabulary import DAYS_IN, meaning_of, parse_name

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort.cohort import Cohort, Note, Recipe
+from survcore.cohort.wording import count, listing
 from survcore.importer import follow_up as clocks
 from survcore.importer import patients, predictors, wording
 from survcore.importer.choices import PREDICTOR_CHOICES, Choices
@@ -15,7 +16,7 @@ from survcore.importer.copies import check_copies
 from survcore.importer.endpoints import Endpoint, choose_endpoint, find_endpoints
 from survcore.importer.follow_up import FollowUp
 from survcore.importer.leaks import LeakTest
-from survcore.importer.messages import Question, count, listing, quoted
+from survcore.importer.messages import Question, quoted
 from survcore.importer.patients import Roster
 from survcore.importer.roles import find_id
 from survcore.importer.sources import Source, read_table

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from survcore.cohort.wording import listing
 from survcore.runtime import InputError
 
 SHOWN = 8
@@ -23,17 +24,5 @@ class Question(InputError):
         return Question, (self.text, self.topic, self.answers)
 
 
-def listing(items: Iterable[object], shown: int = SHOWN) -> str:
-    """As in "a, b and c", cut short if it is long."""
-    words = [str(item) for item in items]
-    if len(words) > shown:
-        words = [*words[:shown], f"{len(words) - shown:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
 def quoted(items: Iterable[str]) -> str:
     return listing(map(repr, items))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

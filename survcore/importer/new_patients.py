@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort.cohort import Cohort, Note, Recipe
+from survcore.cohort.wording import count
 from survcore.importer import follow_up as clocks
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
-from survcore.importer.messages import count, quoted
+from survcore.importer.messages import quoted
 from survcore.importer.patients import Roster, read_ids, restrict
 from survcore.importer.predictors import Converter
 from survcore.importer.roles import find_id

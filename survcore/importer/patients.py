@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from survcore.cohort.cohort import Note
+from survcore.cohort.wording import count, listing
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
 from survcore.importer.follow_up import BAD_TIME, NEGATIVE, NO_STATUS, NO_TIME, FollowUp
-from survcore.importer.messages import Question, count, listing, quoted
+from survcore.importer.messages import Question, quoted
 from survcore.importer.table import Table
 from survcore.runtime import InputError
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Note
+from survcore.cohort.wording import count, listing
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
 from survcore.importer.follow_up import date_order, read_dates
 from survcore.importer.leaks import LeakTest
-from survcore.importer.messages import count, listing, quoted
+from survcore.importer.messages import quoted
 from survcore.importer.patients import varies_within
 from survcore.importer.screening import reason_by_kind, reason_by_name
 from survcore.importer.table import Table

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.cohort.wording import count
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
 from survcore.importer.endpoints import Endpoint
 from survcore.importer.event_pattern import event_like_value
-from survcore.importer.messages import Question, count, quoted
+from survcore.importer.messages import Question, quoted
 from survcore.importer.roles import is_date, status_role, time_role
 from survcore.importer.table import Table
 from survcore.importer.vocabulary import cell_says, legend_of, meaning_of

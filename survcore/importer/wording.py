@@ -1,9 +1,10 @@
 """The outcome, in words."""
 
 from survcore.cohort.cohort import Note, Recipe
+from survcore.cohort.wording import listing
 from survcore.importer.choices import DATE_ORDERS
 from survcore.importer.endpoints import Endpoint
-from survcore.importer.messages import listing, quoted
+from survcore.importer.messages import quoted
 from survcore.importer.table import Table
 from survcore.importer.vocabulary import meaning_of
 

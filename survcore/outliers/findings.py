@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 
 from survcore.cohort import as_frame
 from survcore.cohort.cox_model import CoxModel
+from survcore.cohort.wording import p_clause
 from survcore.outliers import classical, flags
 from survcore.outliers.combined import CAUSES, Mixture, fit_mixture
 from survcore.outliers.deletion import SHORTLIST, delete_in_turn
@@ -110,8 +111,10 @@ class Outliers:
     def ph_warning(self) -> str | None:
         if not self.ph_p < PH_LEVEL:
             return None
-        p = "< 0.001" if self.ph_p < 0.001 else f"= {self.ph_p:.3f}"
-        warning = f"The proportional-hazards check fails (p {p}), so the model, not the patients, may be at fault."
+        warning = (
+            f"The proportional-hazards check fails ({p_clause(self.ph_p)}), so the model, not the patients, may be at "
+            "fault."
+        )
         if self.ph_p_without_suspects >= PH_LEVEL:
             return f"{warning} It passes without the most unusual patients."
         return f"{warning} Some effects seem to change over time."

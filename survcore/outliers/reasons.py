@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cohort
-from survcore.cohort.cox_design import listing
 from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import listing
 from survcore.outliers.findings import Outliers
 
 HINTS = {

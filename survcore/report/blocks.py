@@ -1,7 +1,6 @@
 """The parts that pages and reports are made of. Any text but a heading may be a user's, and is never markup."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -39,26 +38,9 @@ class Table(NamedTuple):
 Block = Text | Numbers | Chart | Table
 
 
-def percent(share: float, decimals: int = 0) -> str:
-    return "–" if math.isnan(share) else f"{share:z.{decimals}%}"
-
-
-def with_limits(value: float, lower: float, upper: float, style: str = ".0%") -> str:
-    if math.isnan(value):
-        return "–"
-    return f"{value:z{style}}" if not lower < upper else f"{value:z{style}} ({lower:z{style}} to {upper:z{style}})"
-
-
-def p_value(p: float) -> str:
-    return "–" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def p_clause(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
-
-
-def and_list(items: Iterable[str], most: int = 5) -> str:
-    items = list(items)
-    if len(items) > most:
-        items = [*items[:most], f"{len(items) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def narrow(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
+    """A table of these rows; a few long ones are turned into columns, to fit a small screen."""
+    table = pd.DataFrame(rows)
+    if not 2 <= len(table) <= 4:
+        return table
+    return table.astype(str).set_index(table.columns[0]).T.rename_axis(columns=None).reset_index(names="")

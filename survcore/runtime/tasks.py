@@ -39,19 +39,27 @@ def run_tasks(
     """Yield `function(task)` in task order, on threads unless joblib is configured otherwise.
 
     For results that do not depend on `n_jobs`, give each task its own seed. For a cluster, `function` must pickle
-    and return its result, not write to shared arrays. Cancelling waits for running tasks, so keep each short.
+    and return its result, not write to shared arrays. A cancelled task runs to its end, so keep each short.
     """
-    from joblib import Parallel, delayed
+    from joblib.parallel import Parallel, ThreadingBackend, delayed, get_active_backend
 
-    report = span(progress, 0, 1)
+    from survcore.runtime.threads import PromptThreads
+
+    report, backend = span(progress, 0, 1), get_active_backend(prefer="threads")[0]
     report(0)
-    parallel = Parallel(n_jobs if len(tasks) > 1 else 1, prefer="threads", return_as="generator")
+    threads = PromptThreads(nesting_level=backend.nesting_level)
+    backend = threads if type(backend) is ThreadingBackend else backend
     with one_blas_thread:
+        parallel = Parallel(n_jobs if len(tasks) > 1 else 1, backend, return_as="generator")
         results = parallel(delayed(function)(task) for task in tasks)
         try:
-            for done, result in enumerate(results, 1):
-                report(done / len(tasks))
+            for done in range(len(tasks)):
+                while not threads.wait_for_next(0.2):
+                    report(done / len(tasks))
+                result = next(results)
+                report((done + 1) / len(tasks))
                 yield result
+            next(results, None)  # lets joblib finish
         finally:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # joblib warns of abandoned tasks
                 results.close()

@@ -27,7 +27,7 @@ class Scenario(NamedTuple):
     @property
     def description(self) -> str:
         direction = {0: "in the usual direction", 90: "unrelated", 135: "mostly reversed", 180: "reversed"}[self.angle]
-        return f"Outliers' effects are {direction}, at {self.size:g} times the usual strength"
+        return f"Outliers' effects are {direction}, at {self.size:g}× the usual strength"
 
 
 PUBLISHED_METHODS = ("martingale", "deviance", "likelihood_displacement", "dfbeta", "bht", "dbht", "osd")

@@ -7,10 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from survcore.cohort import Cohort
+from survcore.cohort.wording import count
 from survcore.importer import Reading
 from survcore.importer.choices import DATE_ORDERS, SEPARATORS
 from survcore.importer.column import Column
-from survcore.importer.messages import count
 from survcore.ui import widgets
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import aside, literal

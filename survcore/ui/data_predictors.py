@@ -5,8 +5,8 @@ import pandas as pd
 import streamlit as st
 
 from survcore.cohort import Cohort
+from survcore.cohort.wording import count, listing
 from survcore.importer import Reading
-from survcore.importer.messages import count, listing
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import aside
 

@@ -4,8 +4,8 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.analysis.storage import SUFFIX, open_analysis
+from survcore.cohort.wording import count
 from survcore.importer import SAMPLES, Question
-from survcore.importer.messages import count
 from survcore.runtime import InputError
 from survcore.ui import data_draft, memory, state, widgets
 from survcore.ui.data_draft import Draft

@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.report.blocks import percent
+from survcore.cohort.wording import percent
 from survcore.report.sections.forest import predictions_table
 from survcore.report.spreadsheets import csv_file
 from survcore.runtime import InputError

@@ -9,6 +9,7 @@ import streamlit as st
 
 from survcore.runtime import Cancelled, InputError, Result
 from survcore.runtime.cluster import on_cluster
+from survcore.runtime.paths import page_path
 from survcore.ui import privacy, warm_up
 from survcore.ui.text import alert
 
@@ -92,7 +93,10 @@ def request(result: Result[Value], label: str) -> Value | None:
     job = jobs[label]
     if job.failure or job.cancelled.is_set():
         alert(job.failure or f"{label} was cancelled.", "error" if job.failure else "info")
-        st.button("Run again", key=f"again-{label}", on_click=_forget, args=(label,))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button("Run again", key=f"again-{label}", on_click=_forget, args=(label,))
+            if job.failure:
+                st.page_link(page_path("data"), label="Check the data", icon=":material/arrow_forward:")
     else:
         _watch(label)
     return None

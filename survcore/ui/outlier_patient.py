@@ -5,10 +5,10 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis
+from survcore.cohort.wording import p_value
 from survcore.figures.outliers import histogram_figure, patient_curve_figure
 from survcore.outliers import METHODS, Outliers, ranked_table
 from survcore.outliers.findings import DELETIONS
-from survcore.report.blocks import p_value
 from survcore.report.sections.outliers import dbht_ranks
 from survcore.ui.outlier_review import show_review
 from survcore.ui.text import aside, finding

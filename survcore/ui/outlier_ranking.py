@@ -5,9 +5,9 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, Review
+from survcore.cohort.wording import p_value
 from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Outliers, ranked_table
-from survcore.report.blocks import p_value
 from survcore.report.sections.outliers import dbht_ranks
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside

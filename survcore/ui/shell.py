@@ -3,9 +3,9 @@
 import streamlit as st
 
 from survcore.runtime import InputError
+from survcore.runtime.paths import page_path
 from survcore.ui import jobs, visitors, warm_up
 from survcore.ui.sidebar import show_sidebar
-from survcore.ui.state import page_path
 from survcore.ui.text import STYLE, alert
 
 

@@ -4,6 +4,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.cohort.time_scale import DAYS_IN
+from survcore.cohort.wording import count
 from survcore.ui import state, warm_up
 from survcore.ui.text import aside
 from survcore.ui.widgets import setting, time_setting
@@ -25,10 +26,10 @@ def _in_use(analysis: Analysis) -> None:
         st.markdown("**In use**")
         aside(cohort.name)
         aside(f"Endpoint: {cohort.endpoint}")
-        aside(f"{len(cohort):,} patients, {cohort.n_events:,} events")
-    if count := len(analysis.excluded_ids):
+        aside(f"{count(len(cohort), 'patient')}, {count(cohort.n_events, 'event')}")
+    if excluded := len(analysis.excluded_ids):
         setting(
-            analysis, "apply_exclusions", st.toggle, f"Leave out the {count:,} excluded",
+            analysis, "apply_exclusions", st.toggle, f"Leave out the {excluded:,} excluded",
             help="Applies to every page but Outliers, which always shows the whole cohort.",
         )  # fmt: skip
 

@@ -5,10 +5,11 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.analysis.simulated import analysis_of
+from survcore.cohort.wording import percent
 from survcore.figures.simulations import scenario_figure, sweep_figure
-from survcore.report.blocks import percent
 from survcore.report.sections.outliers import exclusion_label
 from survcore.runtime import Results
+from survcore.runtime.paths import page_path
 from survcore.simulate import kretowska, pinto
 from survcore.ui import blocks, jobs, state, widgets
 from survcore.ui.text import alert, aside, finding
@@ -60,8 +61,15 @@ def outlier_experiment() -> None:
         "Scenario", list(pinto.SCENARIOS), format_func=lambda key: f"{key}. {pinto.SCENARIOS[key].description}",
         key="scenario", persist_state="session",
     )  # fmt: skip
+    independent = st.toggle(
+        "Realistic censoring", key="independent", persist_state="session",
+        help="Follow-up ends at an independent time. Otherwise random times are only marked as censored, which "
+        "reproduces the paper's table but favours the combined score.",
+    )  # fmt: skip
     result = _results().of(
-        "scenario", number, lambda progress: pinto.run_scenario(number, random_state=SEED, progress=progress)
+        "scenario",
+        (number, independent),
+        lambda progress: pinto.run_scenario(number, random_state=SEED, progress=progress, independent=independent),
     )
     table = jobs.require(result, "The scenario")
     finding(
@@ -75,7 +83,7 @@ def outlier_experiment() -> None:
         f"by about {table['tpr_error'].mean():.2f}. One-step deletion gives an order but no score, so it has no AUC."
     )
     if _wants_to_open():
-        _open(analysis_of(f"scenario-{number}.csv", *pinto.simulate_scenario(number, SEED)))
+        _open(analysis_of(f"scenario-{number}.csv", *pinto.simulate_scenario(number, SEED, independent=independent)))
 
 
 def _results() -> Results:
@@ -113,4 +121,4 @@ def _wants_to_open() -> bool:
 
 def _open(analysis: Analysis) -> None:
     state.use(analysis)
-    st.switch_page(state.page_path("outliers" if analysis.planted else "censoring"))
+    st.switch_page(page_path("outliers" if analysis.planted else "censoring"))

@@ -3,13 +3,9 @@
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.runtime.paths import APP_FOLDER
+from survcore.runtime.paths import page_path
 from survcore.ui import jobs, memory
 from survcore.ui.text import alert
-
-
-def page_path(name: str) -> str:
-    return str(APP_FOLDER / "pages" / f"{name}.py")
 
 
 def current() -> Analysis | None:

@@ -15,9 +15,9 @@ STYLE = """<style>
 .alert.warning {background: #e69f0022; border-color: #e69f00}
 .alert.error {background: #d55e0022; border-color: #d55e00}
 [data-testid="stWidgetLabel"] code, [data-testid="stMetricValue"] code, button code {
-    font: inherit; color: inherit; background: none; padding: 0}
+    font: inherit !important; color: inherit !important; background: none !important; padding: 0 !important}
 [data-testid="stMetricLabel"] p, [data-testid="stMetricValue"] p {white-space: normal}
-[data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem 2rem 4rem}
+[data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem min(2rem, 2.2vw) 4rem}
 </style>"""
 
 

@@ -4,11 +4,6 @@ from functools import cache
 from importlib import import_module
 from threading import Event, Thread
 
-import numpy as np
-
-import survcore
-from survcore.stats.outcome import make_outcome
-
 _loaded, _compiled = Event(), Event()
 
 
@@ -28,18 +23,21 @@ def compiling() -> bool:
 
 
 def compile_kernels() -> None:
-    """Run every kernel once on a small made-up cohort."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(60, 2))
-    y = make_outcome(rng.exponential(np.exp(X[:, 0])), rng.random(60) < 0.8)
-    import_module("survcore.forest.illustration").pair_shares(y)
-    survcore.DipolarForest(20, n_jobs=1).fit(X, y).oob_risk()
-    survcore.find_outliers(X, y, n_bootstrap=20, n_jobs=1)
+    """Run every kernel, and draw every figure, once on a small made-up cohort."""
+    from survcore.analysis.simulated import analysis_of
+    from survcore.report.contents import gather
+    from survcore.simulate.kretowska import simulate
+
+    cohort = simulate("a", 0.3, n=80)
+    analysis = analysis_of("warm-up.csv", cohort.X, cohort.y)
+    analysis.change(n_trees=20, n_bootstrap=20)
+    gather(analysis, with_patients=True)
 
 
 def _warm_up() -> None:
     try:
-        import_module("survcore.report.files")  # it needs every other part
+        for module in "survcore.report.files", "survcore.simulate.kretowska":  # between them they need every library
+            import_module(module)
         _loaded.set()
         compile_kernels()
     finally:

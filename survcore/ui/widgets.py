@@ -10,8 +10,9 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.figures.theme import chart_config
+from survcore.runtime.paths import page_path
 from survcore.ui import privacy
-from survcore.ui.state import page_path, widget_key
+from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside
 
 

@@ -3,12 +3,12 @@ import re
 import pytest
 
 import survcore
+from survcore.cohort.wording import with_limits
 from survcore.importer import SAMPLES
-from survcore.report.blocks import with_limits
 from tests.browser.driver import PATIENCE
 from tests.cohorts import HOSTILE, as_table, clinical, hostile_table
 
-FOREST_TABS = ["One patient: what if", "Risk groups", "Importance", "How it works", "A file of new patients"]
+FOREST_TABS = ["One patient", "Risk groups", "Importance", "How it works", "New patients"]
 
 
 def test_a_deep_link_as_the_very_first_request(visit):
@@ -77,7 +77,7 @@ def test_new_patients_get_predictions_and_an_external_validation(visit, tmp_path
     visitor = visit(height=1600)
     visitor.upload(tmp_path / "trial.csv")
     visitor.go("Forest")
-    visitor.tab("A file of new patients")
+    visitor.tab("New patients")
     visitor.upload(tmp_path / "new.csv")
     first = visitor.download("Download all predictions").path().read_text("utf-8-sig").splitlines()[1].split(",")
     assert float(first[1]) == pytest.approx(forest.predict(new_X)[0])
@@ -112,7 +112,7 @@ def test_hostile_names_and_ids_are_inert_on_every_page(visit, tmp_path):
             if label.startswith("One patient"):
                 visitor.main.get_by_text("A new patient").click()
                 visitor.sees(HOSTILE[1])
-            if label.startswith("A file"):
+            if label.startswith("New"):
                 visitor.upload(path)
                 visitor.sees("Predictions for 120 patients")
             check_inert(everything)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import survcore
-from survcore.report.blocks import with_limits
+from survcore.cohort.wording import with_limits
 from tests.browser import probed_server
 from tests.browser.driver import serve
 from tests.cohorts import as_table, clinical

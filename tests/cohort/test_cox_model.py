@@ -23,7 +23,7 @@ def test_constant_and_collinear_columns_are_dropped_and_told():
     wide = X.assign(double=2 * X["x0"] + 1, same=0.1, site="A", empty=np.nan)
     model = CoxModel().fit(wide, y)
     np.testing.assert_allclose(model.predict(wide), CoxModel().fit(X, y).predict(X), atol=1e-9)
-    assert "does not vary: same, site, empty." in model.notes[0]
+    assert "does not vary: same, site and empty." in model.notes[0]
     assert "other predictors: double." in model.notes[1]
 
 

@@ -20,6 +20,7 @@ def test_scores_are_those_of_the_out_of_bag_curves():
     assert found.estimate("harrell_c").value == pytest.approx(harrell)
     assert found.models[FOREST].medians_not_reached == np.isinf(forest.curves(None, ()).median).mean()
     assert found.estimate("harrell_c", KAPLAN_MEIER) == (0.5, 0.5, 0.5)
+    assert (found.models[KAPLAN_MEIER].over_time["auc"].round(9) == 0.5).all()
     assert found.estimate("ipa", COX).lower > 0.1
     assert found.table.equals(evaluate(X, y, n_jobs=1).table)
 

@@ -6,7 +6,7 @@ from concurrent.futures import wait
 
 from streamlit.testing.v1 import AppTest
 
-from survcore.ui.state import page_path
+from survcore.runtime.paths import page_path
 
 
 def _shell():

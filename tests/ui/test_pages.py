@@ -52,18 +52,18 @@ def test_too_few_events_are_told():
 
 
 def test_what_if_for_a_typed_patient_flags_a_value_out_of_range(analysis):
-    app = open_tab(open_page("forest", analysis), "forest", "One patient: what if")
+    app = open_tab(open_page("forest", analysis), "forest", "One patient")
     for change in (
         lambda: by_label(app.radio, "Start from").set_value("A new patient"),
         lambda: by_label(app.selectbox, "What if").set_value("marker"),
         lambda: by_label(app.number_input, "were instead").set_value(50.0),
     ):
         change()
-        open_tab(app, "forest", "One patient: what if")
+        open_tab(app, "forest", "One patient")
     assert "marker is outside the training range" in sentences(app)
     curves = app.dataframe[0].value
-    assert list(curves["Curve"]) == ["New patient", "If marker were 50", "Whole cohort"]
-    assert float(curves.iloc[1, -1]) < float(curves.iloc[0, -1])
+    assert list(curves.columns[1:]) == ["New patient", "If marker were 50", "Whole cohort"]
+    assert float(curves.iloc[-1, 2]) < float(curves.iloc[-1, 1])
 
 
 def test_times_are_typed_in_the_shown_unit(analysis):
@@ -78,7 +78,7 @@ def test_a_number_is_cut_where_the_user_says(analysis):
     app = open_page("groups", analysis)
     by_label(app.selectbox, "Group by").set_value("marker").run()
     by_label(app.text_input, "Cut at").set_value("-1, 0.5").run()
-    assert list(app.dataframe[0].value["Group"]) == ["Up to -1", "Over -1 to 0.5", "Over 0.5"]
+    assert list(app.dataframe[0].value.columns[1:]) == ["Up to -1", "Over -1 to 0.5", "Over 0.5"]
     by_label(app.text_input, "Cut at").set_value("high").run()
     assert (analysis.settings.cut_points, len(app.toast)) == ((-1, 0.5), 1)
 

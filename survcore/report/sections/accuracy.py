@@ -5,10 +5,11 @@ import pandas as pd
 
 from survcore.analysis.steps import Calibration
 from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import percent, with_limits
 from survcore.evaluation import Evaluation
-from survcore.evaluation.held_out import COX, FOLDS, FOREST
+from survcore.evaluation.held_out import COX, FOREST, fold_count
 from survcore.figures.accuracy import calibration_figure, over_time_figure
-from survcore.report.blocks import Block, Chart, Number, Numbers, Table, Text, percent, with_limits
+from survcore.report.blocks import Block, Chart, Number, Numbers, Table, Text
 
 # For each measure: its name, its number format and its meaning.
 MEASURES = {
@@ -39,7 +40,7 @@ def overview(found: Evaluation, scale: TimeScale, external: bool) -> list[Block]
     how = (
         "All models were fitted to the cohort in use, and are scored on the new patients."
         if external
-        else f"The forest is scored out of bag, and the other models by {FOLDS}-fold cross-validation."
+        else f"The forest is scored out of bag, and the other models by {fold_count(found.n_patients)}-fold cross-validation."
     )
     capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
     rows = [

@@ -5,10 +5,11 @@ import pandas as pd
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import listing, percent, with_limits
 from survcore.evaluation.censoring import Dependence, FollowUp
 from survcore.figures.censoring import MAX_BARS, exits_figure, gaps_figure, pairs_figure
 from survcore.figures.curves import survival_figure
-from survcore.report.blocks import Block, Chart, Number, Numbers, Table, Text, and_list, percent, with_limits
+from survcore.report.blocks import Block, Chart, Number, Numbers, Table, Text
 from survcore.report.sections.groups import competing_warning, survival_table
 
 
@@ -47,7 +48,7 @@ def dependence(found: Dependence) -> list[Block]:
                 "predictors. No check can show that it is unrelated to the outcome itself."
             ),
         ]
-    through = f", most clearly through {and_list(found.predictors)}" if found.predictors else ""
+    through = f", most clearly through {listing(found.predictors)}" if found.predictors else ""
     return [
         Text(f"Censoring depends on the predictors{through}: {score}.", "warning"),
         Text(

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import TimeScale, short_number
+from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import listing, percent, short_number
 from survcore.evaluation.groups import Comparison
 from survcore.evaluation.predictions import Predictions
 from survcore.figures.curves import patients_figure, survival_figure
@@ -12,7 +13,7 @@ from survcore.figures.effects import importance_figure
 from survcore.forest import DipolarForest
 from survcore.forest.importance import MAX_PREDICTORS
 from survcore.forest.patient import PatientCurve
-from survcore.report.blocks import Block, Chart, Table, Text, and_list, percent
+from survcore.report.blocks import Block, Chart, Table, Text, narrow
 from survcore.report.sections.groups import band_columns, survival_table
 from survcore.stats.kaplan_meier import Band
 
@@ -58,7 +59,7 @@ def risk_groups(groups: Comparison, times: np.ndarray, scale: TimeScale) -> list
 
 def importance(cohort: Cohort, table: pd.DataFrame) -> list[Block]:
     clear = table[table["lower"] > 0]["predictor"]
-    finding = f"The forest relies most on {and_list(clear[:3])}." if len(clear) else "No one predictor clearly matters."
+    finding = f"The forest relies most on {listing(clear[:3])}." if len(clear) else "No one predictor clearly matters."
     cut = f" Only the {MAX_PREDICTORS} most used were tried." if cohort.X.shape[1] > MAX_PREDICTORS else ""
     return [
         Text(finding, "finding"),
@@ -84,7 +85,7 @@ def patient_curves(
     ]
     return [
         Chart(name, patients_figure(bands, cohort, scale, shaded)),
-        Table(name, pd.DataFrame(rows)),
+        Table(name, narrow(rows)),
         Text(
             "Each curve stops where its similar patients' follow-up does. The mean is the time free of the event "
             "(restricted mean survival). Limits aim at 95%, but hold less often for patients of extreme risk."

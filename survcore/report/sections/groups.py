@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import TimeScale, short_number
+from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import listing, p_clause, p_value, short_number, with_limits
 from survcore.evaluation.baseline import MAX_PREDICTORS
 from survcore.evaluation.groups import Arm, Comparison, Incidence
 from survcore.evaluation.hazard_ratios import HazardRatios, ratio_text
 from survcore.figures.curves import incidence_figure, survival_figure
 from survcore.figures.effects import MAX_ROWS, hazard_ratio_figure
-from survcore.report.blocks import Block, Chart, Table, Text, and_list, p_clause, p_value, with_limits
+from survcore.report.blocks import Block, Chart, Table, Text, narrow
 from survcore.stats.kaplan_meier import Band
 
 
@@ -58,7 +59,7 @@ def survival_table(name: str, arms: list[Arm], times: np.ndarray, scale: TimeSca
             counts | {"Measure": measure} | dict(zip(("Value", "Lower", "Upper"), values, strict=True))
             for measure, values in estimates.items()
         ]
-    return Table(name, pd.DataFrame(shown), pd.DataFrame(exact))
+    return Table(name, narrow(shown), pd.DataFrame(exact))
 
 
 def curves(cohort: Cohort, found: Comparison, times: np.ndarray, scale: TimeScale) -> list[Block]:
@@ -102,7 +103,7 @@ def hazard_ratios(found: HazardRatios) -> list[Block]:
     table = found.table
     clear = table[table["p"] < 0.05].sort_values("p")["predictor"].unique()
     finding = (
-        f"Adjusted for each other, the hazard is related (p < 0.05) to {and_list(clear)}."
+        f"Adjusted for each other, the hazard is related (p < 0.05) to {listing(clear)}."
         if len(clear)
         else "Adjusted for each other, no predictor is clearly related to the hazard."
     )
@@ -130,7 +131,7 @@ def _proportional_hazards(found: HazardRatios) -> list[Block]:
     if found.ph_p >= 0.05:
         return [Text(f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}).", "info")]
     changing = found.table[found.table["ph_p"] < 0.05].sort_values("ph_p")["predictor"].unique()
-    names = f", most for {and_list(changing)}" if len(changing) else ""
+    names = f", most for {listing(changing)}" if len(changing) else ""
     return [
         Text(
             f"Hazards are not proportional (global {p_clause(found.ph_p)}){names}. Read those ratios as averages over "

@@ -9,6 +9,7 @@ import pandas as pd
 
 from survcore import __version__
 from survcore.analysis import Analysis
+from survcore.evaluation.held_out import fold_count
 from survcore.forest import DipolarForest
 from survcore.report.blocks import Block, Table, Text
 
@@ -48,7 +49,8 @@ def methods(analysis: Analysis, forest: DipolarForest | None) -> list[Block]:
         sentences.append(
             f"A dipolar survival forest [4] of {forest.n_estimators_:,} trees was grown {recipe}, splitting nodes of "
             f"{forest.min_events_:,} or more events, and predicted by pooled Kaplan-Meier curves. It was scored out of "
-            "bag, and Cox by 5-fold cross-validation, on explained variation [5, 6], Harrell's and Uno's C, the "
+            f"bag, and Cox by {fold_count(len(analysis.analysed))}-fold cross-validation, on explained variation "
+            "[5, 6], Harrell's and Uno's C, the "
             "Brier score and its index of prediction accuracy, IPA [7], with percentile bootstrap limits."
         )
     sentences.append(

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from survcore.analysis import Analysis
+from survcore.cohort.wording import p_value
 from survcore.evaluation.hazard_ratios import ExclusionComparison
 from survcore.figures.outliers import histogram_figure, overview_figure
 from survcore.outliers import Outliers, ranked_table
-from survcore.report.blocks import Block, Chart, Table, Text, p_value
+from survcore.report.blocks import Block, Chart, Table, Text
 
 LISTED = 20
 BY_CONSTRUCTION = (

@@ -3,14 +3,15 @@
 import pandas as pd
 
 from survcore.cohort import Cohort
-from survcore.report.blocks import Block, Table, Text, and_list
+from survcore.cohort.wording import listing
+from survcore.report.blocks import Block, Table, Text
 
 
 def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
     blocks: list[Block] = [
         Text(f"{cohort.name}. {cohort.summary}. The endpoint is {cohort.endpoint}.", "finding"),
         *(Text(note.text, "warning" if note.level == "warning" else "aside") for note in cohort.notes),
-        Text(f"Predictors: {and_list(cohort.X, 100) or 'none'}."),
+        Text(f"Predictors: {listing(cohort.X, 100) or 'none'}."),
         Table("Notes on reading", pd.DataFrame(), pd.DataFrame({"Note": map(str, cohort.notes)})),
     ]
     if len(cohort.excluded):
@@ -19,7 +20,7 @@ def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
         blocks += [Text("Rows left out", "heading"), Table("Rows left out", rows if with_patients else counts, rows)]
     if cohort.left_out:
         columns = pd.DataFrame(cohort.left_out.items(), columns=["Column", "Reason"])
-        by_reason = columns.groupby("Reason", sort=False)["Column"].agg(lambda names: and_list(names, 12))
+        by_reason = columns.groupby("Reason", sort=False)["Column"].agg(lambda names: listing(names, 12))
         blocks += [
             Text("Columns left out", "heading"),
             Table("Columns left out", by_reason.reset_index(name="Columns"), columns),

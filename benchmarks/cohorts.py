@@ -1,17 +1,32 @@
-"""The cohorts of the outlier benchmarks. The public ones need `pip install --no-deps SurvSet`."""
+"""The benchmarks' cohorts. The public ones need `pip install --no-deps SurvSet`."""
 
 import numpy as np
 import pandas as pd
 
 from survcore.stats.outcome import make_outcome
 
+# The forest's defaults were chosen on these. SurvSet's other sets are kept for testing.
+DEVELOPMENT = (
+    "veteran", "pbc", "GBSG2", "whas500", "cancer", "Melanoma", "colon", "prostate", "cost", "ova", "follic", "actg",
+    "uis", "grace", "wpbc", "nki70", "retinopathy", "mgus", "TRACE", "LeukSurv",
+)  # fmt: skip
+
 
 def public_cohort(name):
+    """With its categories and gaps."""
     from SurvSet.data import SurvLoader
 
     table = SurvLoader().load_dataset(ds_name=name)["df"].reset_index(drop=True)
     X = table.filter(regex="^num_").astype(float).join(table.filter(regex="^fac_").astype(str))
     return X, make_outcome(table["time"], table["event"].astype(int) == 1)
+
+
+def public_numbers(name):
+    """In the form that every peer takes: positive times, and plain numbers without gaps."""
+    X, y = public_cohort(name)
+    X, y = X[y["time"] > 0], y[y["time"] > 0]
+    X = pd.get_dummies(X.fillna(X.median(numeric_only=True)), drop_first=True, dtype=float)
+    return X.loc[:, X.nunique() > 1], y
 
 
 def clean_cohort(rng, n, p=3, censoring=0.25, shape=1.0, distinct_times=None, skewed=False):
@@ -25,10 +40,3 @@ def clean_cohort(rng, n, p=3, censoring=0.25, shape=1.0, distinct_times=None, sk
     if distinct_times:
         time = np.ceil(distinct_times * time / time.max())
     return pd.DataFrame(x).add_prefix("x"), make_outcome(time, failure <= dropout)
-
-
-def print_table(title, table, decimals=3):
-    """As Markdown, ready for docs/outliers.md."""
-    table = table.map(lambda cell: f"{cell:.{decimals}f}".replace("nan", "–") if isinstance(cell, float) else cell)
-    rows = [[table.index.name or "", *table.columns], ["---"] * (1 + table.shape[1]), *table.itertuples(name=None)]
-    print(f"\n{title}\n", *("| " + " | ".join(map(str, row)) + " |" for row in rows), sep="\n", flush=True)
