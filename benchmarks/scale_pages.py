@@ -61,7 +61,7 @@ def time_pages(path):
     with chromium() as browser, serve(path.parent) as server:
         process, busy = psutil.Process(server.process.pid), {}
         visitor = Visitor(browser, server.url, script=LISTENER)
-        visitor.context.set_default_timeout(900_000)
+        visitor.context.set_default_timeout(180_000)
         visitor.page.wait_for_timeout(5000)  # the time that choosing a file takes, in which the libraries load
         row, clicks = {"Data": answer(visitor.upload, path)}, {}
         for page, tabs in PAGES.items():

@@ -8,6 +8,7 @@ import pandas as pd
 
 from survcore.analysis.analysis import Analysis
 from survcore.cohort import Cohort
+from survcore.cohort.wording import count
 from survcore.evaluation import censoring, groups, held_out, predictions, scores
 from survcore.evaluation import hazard_ratios as cox
 from survcore.evaluation.baseline import baseline_table
@@ -185,8 +186,13 @@ def _models(analysis: Analysis, external: bool) -> Result[Models]:
         patients = new.get()
         if patients.y is None or not patients.has_outcome.any():
             raise InputError("The new patients have no outcomes, so they cannot be scored.")
-        split = Split(cohort.X, cohort.y, patients.X[patients.has_outcome])
+        seen = held_out.seen_in_training(cohort, patients.ids, patients.X, patients.y)
+        if not (scored := patients.has_outcome & ~seen).any():
+            raise InputError("These are the cohort's own patients, so they cannot validate it. Upload other patients.")
+        split = Split(cohort.X, cohort.y, patients.X[scored])
         first = held_out.on_new_patients(trained.get(span(progress, 0, 0.5)), split.new, span(progress, 0.5, 0.6))
-        return patients.y[patients.has_outcome], [first, *(rival(split, step) for rival, step in steps)]
+        if seen.any():
+            first = first._replace(notes=(f"Not scored, being in the cohort too: {count(seen.sum(), 'patient')}.",))
+        return patients.y[scored], [first, *(rival(split, step) for rival, step in steps)]
 
     return analysis.result(f"models {external}", (trained, new, len(rivals)), compute)

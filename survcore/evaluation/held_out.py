@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.cohort import Encoder
+from survcore.cohort import Cohort, Encoder
 from survcore.cohort.cox_model import CoxModel
 from survcore.forest import DipolarForest
 from survcore.runtime import InputError, Progress, run_tasks, span
@@ -59,6 +59,17 @@ def on_new_patients(forest: DipolarForest, new: pd.DataFrame, progress: Progress
     return HeldOut(FOREST, forest.predict(new, progress), partial(forest.predict_survival, new))
 
 
+def seen_in_training(cohort: Cohort, ids: np.ndarray, X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+    """Which new patients have the ID, outcome and predictors of one in the cohort. IDs alone may be row numbers."""
+    rows = pd.Index(cohort.ids).get_indexer(ids)
+    seen = (rows >= 0) & (cohort.y[rows] == y)
+    if seen.any():
+        encoder = Encoder.fit(cohort.X)
+        new, known = encoder.codes(X[seen]), encoder.codes(cohort.X.iloc[rows[seen]])
+        seen[seen] = np.isclose(new, known, equal_nan=True).all(axis=1)
+    return seen
+
+
 def cross_validate(
     model: Callable[[Split, Progress], HeldOut], X: pd.DataFrame, y: np.ndarray, seed: int, progress: Progress | None
 ) -> HeldOut:
@@ -68,13 +79,18 @@ def cross_validate(
         model(Split(X[~test], y[~test], X[test]), span(progress, fold / len(tests), (fold + 1) / len(tests)))
         for fold, test in enumerate(tests)
     ]
-    back = np.argsort(np.argsort(folds, kind="stable"))
+    risk = np.empty(len(y))
+    for test, part in zip(tests, parts, strict=True):
+        risk[test] = part.risk
 
     def survival(times: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-        return np.concatenate([part.survival(times, None) for part in parts])[back]
+        curves = np.empty((len(y), len(times)))
+        for test, part in zip(tests, parts, strict=True):
+            curves[test] = part.survival(times, None)
+        return curves
 
     notes = tuple(f"In the first of {len(tests)} folds: {note}" for note in parts[0].notes)
-    return parts[0]._replace(risk=np.concatenate([part.risk for part in parts])[back], survival=survival, notes=notes)
+    return parts[0]._replace(risk=risk, survival=survival, notes=notes)
 
 
 def no_predictors(split: Split, progress: Progress) -> HeldOut:

@@ -133,17 +133,13 @@ class _Scorer(NamedTuple):
     n_jobs: int | None
 
     def score(self, model: HeldOut, progress: Progress) -> ModelScores:
-        steps, read_at = self.weighting.grid()
-        curves = model.survival(np.r_[read_at, self.times, self.weights.time.max()], span(progress, 0, 0.4))
-        stepped, survival, last = np.split(curves, [len(steps), -1], axis=1)
-        variation = self.weighting.variation(steps, stepped)
-        progress(0.5)
+        variation, survival, errors, not_reached = self._read_curves(model, span(progress, 0, 0.5))
         brier = self.weights.brier(self.times, survival)
-        null_brier = self.weights.brier(self.times, self.weighting.cohort.at(self.times))
+        null_brier = self.weights.brier(self.times, self.weighting.cohort.at(self.times)).mean(axis=1)
         risks = 1 - survival.T if model.curves_cross else repeat(model.risk)
         aucs, auc_shifts = zip(*map(self.weights.auc, self.times, risks), strict=True)
-        sums = [brier.mean(axis=1), null_brier.mean(axis=1)]
-        sums += [part for errors in variation for part in (errors.model_by_patient, errors.null_by_patient)]
+        sums = [brier.mean(axis=1), null_brier]
+        sums += [part for each in variation for part in (each.model_by_patient, each.null_by_patient)]
 
         pairs = [Pairs.of(self.weights.time, self.weights.event), self.weights.uno_pairs(self.times[-1])]
         columns = np.column_stack([brier, *auc_shifts, *sums])
@@ -153,14 +149,25 @@ class _Scorer(NamedTuple):
             ipa, direct, indirect = (1 - totals[:, ::2] / totals[:, 1::2]).T
         samples = pd.DataFrame(np.c_[concordances, ipa, totals[:, 0], direct, indirect], columns=MEASURES)
 
-        step = np.searchsorted(steps, self.weights.time, "right") - 1
-        at_exit = np.where(step < 0, 1, stepped[np.arange(len(step)), step])
-        errors = self.weighting.errors_over_time(self.times, survival, at_exit)
         over_time = pd.DataFrame({"time": self.times, "direct_error": errors[0], "indirect_error": errors[1]})
-        for name, values in ("brier", briers), ("auc", np.array(aucs) + len(curves) * shifts):
+        for name, values in ("brier", briers), ("auc", np.array(aucs) + len(survival) * shifts):
             over_time[name] = values[0]
             over_time[[f"{name}_lower", f"{name}_upper"]] = np.quantile(values[1:], [0.025, 0.975], axis=0).T
-        return ModelScores(samples, over_time, variation, float(np.mean(last > MEDIAN_LEVEL)), model.notes)
+        return ModelScores(samples, over_time, variation, not_reached, model.notes)
+
+    def _read_curves(
+        self, model: HeldOut, progress: Progress
+    ) -> tuple[ExplainedVariation, np.ndarray, np.ndarray, float]:
+        """Explained variation, the curves and their errors at `times`, and the share of medians not reached."""
+        steps, read_at = self.weighting.grid()
+        curves = model.survival(np.r_[read_at, self.times, self.weights.time.max()], progress)
+        stepped, survival, last = np.split(curves, [len(steps), -1], axis=1)
+        variation, not_reached = self.weighting.variation(steps, stepped), float(np.mean(last > MEDIAN_LEVEL))
+        step = np.searchsorted(steps, self.weights.time, "right") - 1
+        at_exit, survival = np.where(step < 0, 1, stepped[np.arange(len(step)), step]), survival.copy()
+        del curves, stepped, last  # the largest arrays of all
+        progress(1)
+        return variation, survival, self.weighting.errors_over_time(self.times, survival, at_exit), not_reached
 
 
 def _bootstrap(

@@ -74,3 +74,17 @@ def test_a_simulated_cohort_opens_unchanged(cohort):
 def test_a_wrong_setting_is_named(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         Settings(**wrong)
+
+
+def test_the_cohorts_own_patients_cannot_validate_it(analysis):
+    analysis.new_patients = Upload("same.csv", analysis.data)
+    with pytest.raises(InputError, match="own patients"):
+        steps.accuracy(analysis, external=True).get()
+    mixed = as_table(*clinical(150, seed=5))
+    mixed.iloc[:40] = as_table(*clinical()).iloc[:40]
+    analysis.new_patients = Upload("mixed.csv", mixed.to_csv(index=False).encode())
+    found = steps.accuracy(analysis, external=True).get()
+    assert (found.n_patients, found.models[FOREST].notes) == (
+        110,
+        ("Not scored, being in the cohort too: 40 patients.",),
+    )

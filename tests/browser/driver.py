@@ -103,7 +103,9 @@ class Visitor:
 
     def upload(self, path):
         """Give this file to the page's first uploader, and wait until it is in use."""
-        self.main.locator("input[type=file]").first.set_input_files(path)
+        field = self.main.locator("input[type=file]").first.element_handle()
+        field.set_input_files(path)
+        self.page.wait_for_function("field => !field.isConnected", arg=field)  # a fresh uploader takes its place
         self.settle()
 
     def download(self, label):

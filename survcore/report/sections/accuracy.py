@@ -40,7 +40,7 @@ def overview(found: Evaluation, scale: TimeScale, external: bool) -> list[Block]
     how = (
         "All models were fitted to the cohort in use, and are scored on the new patients."
         if external
-        else f"The forest is scored out of bag, and the other models by {fold_count(found.n_patients)}-fold cross-validation."
+        else f"The forest is scored out of bag, the others by {fold_count(found.n_patients)}-fold cross-validation."
     )
     capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
     rows = [
