@@ -69,4 +69,4 @@ def usual_horizons(unit: str | None, limit: float) -> list[float]:
             horizons = [count * year for count in years if count * year <= limit]
             if len(horizons) >= 2:
                 return horizons
-    return round_times(limit, 3).tolist()
+    return round_times(limit, 4).tolist()

@@ -1,19 +1,23 @@
 """Curves for chosen, typed-in and altered patients."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.cohort import Predictor
+from survcore.cohort import Cohort, Predictor
 from survcore.figures.theme import PALETTE
 from survcore.forest.patient import PatientCurve, patient_curve
 from survcore.report.sections import forest as section
+from survcore.runtime import InputError
 from survcore.ui import blocks
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside, literal
 
-MAX_FIELDS = 24
+MAX_FIELDS, MAX_LISTED_IDS = 24, 2000
 FROM_COHORT, TYPED = "A patient in the cohort", "A new patient"
 
 
@@ -22,7 +26,7 @@ def compare_patients(analysis: Analysis) -> None:
     by_risk = np.argsort(steps.out_of_bag(analysis).get().curves.risk, kind="stable")
     examples = dict.fromkeys(cohort.ids[by_risk[[len(cohort) // 10, len(cohort) // 2, len(cohort) * 9 // 10]]])
     chosen = st.multiselect(
-        "Patients, by ID", cohort.ids.tolist(), list(examples), max_selections=len(PALETTE), persist_state="session",
+        "Patients, by ID", default=list(examples), max_selections=len(PALETTE), **_id_options(cohort, examples),
         key=widget_key(f"patients-{len(cohort)}"), help="It starts with one each of low, middle and high risk.",
     )  # fmt: skip
     rows = {patient: _row(analysis, patient) for patient in chosen}
@@ -40,9 +44,7 @@ def explore_patient(analysis: Analysis) -> None:
         if start == TYPED:
             patient, row, name, record = "", None, "New patient", _typed_record(predictors)
         else:
-            patient = st.selectbox(
-                "Patient ID", cohort.ids.tolist(), key=widget_key("patient"), persist_state="session"
-            )
+            patient = st.selectbox("Patient ID", key=widget_key("patient"), **_id_options(cohort))
             row, name = _row(analysis, patient), f"Patient {patient}"
             record = cohort.X.iloc[[row]]
 
@@ -68,8 +70,16 @@ def explore_patient(analysis: Analysis) -> None:
     blocks.show(section.neighbours(cohort, curves[name], analysis.time_scale))
 
 
+def _id_options(cohort: Cohort, listed: Iterable[str] = ()) -> dict[str, Any]:
+    """A long list would stall the browser, so the later IDs of a large cohort are typed."""
+    options = list(dict.fromkeys([*cohort.ids[:MAX_LISTED_IDS].tolist(), *listed]))
+    return {"options": options, "accept_new_options": len(cohort) > MAX_LISTED_IDS, "persist_state": "session"}
+
+
 def _row(analysis: Analysis, patient: str) -> int:
-    return int(np.flatnonzero(analysis.analysed.ids == patient)[0])
+    if not len(rows := np.flatnonzero(analysis.analysed.ids == patient)):
+        raise InputError(f"No patient in this analysis has the ID {patient!r}. Choose another.")
+    return int(rows[0])
 
 
 def _show_curves(analysis: Analysis, name: str, curves: dict[str, PatientCurve], shaded: bool) -> None:

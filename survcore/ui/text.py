@@ -18,6 +18,8 @@ STYLE = """<style>
     font: inherit !important; color: inherit !important; background: none !important; padding: 0 !important}
 [data-testid="stMetricLabel"] p, [data-testid="stMetricValue"] p {white-space: normal}
 [data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem min(2rem, 2.2vw) 4rem}
+/* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */
+[data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 </style>"""
 
 

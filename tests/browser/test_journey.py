@@ -69,6 +69,17 @@ def test_from_upload_to_report_and_back_in_a_new_tab(visit, tmp_path):
         assert started.value.path().read_bytes().startswith(start)
 
 
+def test_figures_can_be_saved_and_tables_offer_no_unguarded_csv(visit):
+    visitor = visit(height=1400)
+    visitor.press("Lung cancer")
+    visitor.go("Groups")
+    visitor.main.locator(".js-plotly-plot").hover()
+    assert visitor.download("Download plot").suggested_filename == "curves-by-group.svg"
+    visitor.main.get_by_test_id("stDataFrame").hover()
+    visitor.main.get_by_role("button", name="Search").wait_for()
+    assert not visitor.main.get_by_role("button", name="CSV").count()
+
+
 def test_new_patients_get_predictions_and_an_external_validation(visit, tmp_path):
     (X, y), (new_X, new_y) = clinical(), clinical(150, 1)
     as_table(X, y).to_csv(tmp_path / "trial.csv", index=False)
