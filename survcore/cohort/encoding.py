@@ -30,11 +30,6 @@ class Term(NamedTuple):
     level: str | None = None
 
 
-class Design(NamedTuple):
-    matrix: np.ndarray
-    terms: list[Term]
-
-
 def as_frame(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     """A table with distinct text names; an array's columns are x0, x1 and so on."""
     if not isinstance(X, pd.DataFrame):
@@ -76,27 +71,17 @@ class Encoder:
             codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
         return codes
 
-    def design(self, X: pd.DataFrame | ArrayLike, max_levels: int | None = None) -> Design:
-        """A regression matrix in the file's units. A gap takes the training median, or each level's share.
-
-        A category gets terms for at most `max_levels` of its commonest levels; the others join the reference.
-        """
-        codes = self.codes(X)
-        places = [
-            (index, code)
-            for index, predictor in enumerate(self.predictors)
-            for code in (_common_codes(predictor, max_levels) if predictor.levels else [0])
-        ]
-        require_memory(8 * len(codes) * len(places), "Encoding the predictors", "Leave out the largest categories.")
-        matrix, terms = np.empty((len(codes), len(places))), []
-        for place, (index, code) in enumerate(places):
-            predictor, values = self.predictors[index], codes[:, index]
-            if predictor.levels:
-                matrix[:, place] = np.where(np.isnan(values), predictor.shares[code], values == code)
-            else:
-                matrix[:, place] = np.where(np.isnan(values), predictor.median, values)
-            terms.append(Term(index, predictor.levels[code] if predictor.levels else None))
-        return Design(matrix, terms)
+    def design(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+        """Numbers, and each level but the reference as 0 or 1. A gap takes the median, or the level's share."""
+        codes, width = self.codes(X), sum(max(1, len(predictor.levels)) for predictor in self.predictors)
+        require_memory(16 * len(codes) * width, "Encoding the predictors", "Leave out the largest categories.")
+        parts = [np.empty((len(codes), 0))]
+        for predictor, values in zip(self.predictors, codes.T[:, :, None], strict=True):
+            known = values == np.arange(1, len(predictor.levels)) if predictor.levels else values
+            parts.append(
+                np.where(np.isnan(values), predictor.shares[1:] if predictor.levels else predictor.median, known)
+            )
+        return np.hstack(parts)
 
     def flags(self, X: pd.DataFrame | ArrayLike) -> list[str]:
         """For each row, what lies outside the training data, or ""."""
@@ -182,8 +167,3 @@ def _numbers(frame: pd.DataFrame) -> np.ndarray:
     if len(infinite := frame.columns[np.isinf(values).any(axis=0)]):
         raise InputError(f"The predictor {infinite[0]!r} has an infinite value. Correct it, or leave it blank.")
     return values
-
-
-def _common_codes(predictor: Predictor, max_levels: int | None) -> list[int]:
-    by_share = sorted(range(1, len(predictor.levels)), key=lambda code: -predictor.shares[code])
-    return sorted(by_share[:max_levels])

@@ -113,7 +113,7 @@ def random_forest(split: Split, progress: Progress, seed: int = 0, n_jobs: int |
             f"scikit-survival's forest is too slow beyond {RANDOM_FOREST_PATIENTS:,} training patients. Switch it off."
         )
     encoder = Encoder.fit(split.X)
-    grow = partial(_few_random_trees, encoder.design(split.X).matrix, split.y, encoder.design(split.new).matrix)
+    grow = partial(_few_random_trees, encoder.design(split.X), split.y, encoder.design(split.new))
     seeds = np.random.default_rng(seed).integers(2**31, size=RANDOM_FOREST_TREES // TREES_PER_TASK).tolist()
     mean = reduce(np.add, run_tasks(grow, seeds, n_jobs, progress)) / len(seeds)
     risk, curves, steps = mean[:, 0], np.c_[np.ones(len(mean)), mean[:, 1:]], np.unique(split.y["time"])

@@ -4,7 +4,7 @@ from survcore.runtime.blas import one_blas_thread
 from survcore.runtime.errors import Cancelled, InputError
 from survcore.runtime.memory import require_memory
 from survcore.runtime.results import Result, Results
-from survcore.runtime.tasks import Progress, run_tasks, span, worker_count
+from survcore.runtime.tasks import Progress, run_tasks, span
 
 __all__ = [
     "Cancelled",
@@ -16,5 +16,4 @@ __all__ = [
     "require_memory",
     "run_tasks",
     "span",
-    "worker_count",
 ]

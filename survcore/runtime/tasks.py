@@ -23,13 +23,6 @@ def span(progress: Progress | None, start: float, end: float) -> Progress:
     return report
 
 
-def worker_count(n_jobs: int | None) -> int:
-    from joblib import effective_n_jobs, parallel_config
-
-    with parallel_config(prefer="threads"):
-        return int(effective_n_jobs(n_jobs))
-
-
 def run_tasks(
     function: Callable[[Task], Value],
     tasks: Sequence[Task],
