@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from survcore.cohort import as_frame
 from survcore.cohort.cox_design import CoxDesign
@@ -15,6 +15,7 @@ from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import CoxFit, fit_cox, independent_columns
 from survcore.stats.cox_drift import Drift
+from survcore.stats.kaplan_meier import Z_95
 
 MAX_TERMS = 1000
 INFINITE = "its estimate is infinite, as when a group has no events"
@@ -86,8 +87,8 @@ def _estimates(design: CoxDesign, fit: CoxFit, drift: Drift) -> pd.DataFrame:
     with np.errstate(over="ignore"):  # one unit of a predictor can be far wider than its range
         return pd.DataFrame({
             "hazard_ratio": np.exp(beta),
-            "lower": np.exp(beta - ndtri(0.975) * error),
-            "upper": np.exp(beta + ndtri(0.975) * error),
+            "lower": np.exp(beta - Z_95 * error),
+            "upper": np.exp(beta + Z_95 * error),
             "p": 2 * ndtr(-np.abs(beta / error)),
             "ph_p": np.where(failed, np.nan, [ph_p[owner] for owner in owners]),
             "reason": np.where(fit.diverging, INFINITE, "" if fit.converged else UNSETTLED),
