@@ -16,6 +16,7 @@ from survcore.ui.text import alert
 Value = TypeVar("Value")
 
 PATIENCE = 1.0  # seconds that a page waits before it shows a progress bar
+GLANCE = 0.05
 
 # All visitors share these slots. Each job spreads over the cores itself, so more slots would only add memory.
 _POOL = ThreadPoolExecutor(min(4, max(2, os.cpu_count() or 1)), "survcore-job")
@@ -86,7 +87,7 @@ def request(result: Result[Value], label: str) -> Value | None:
         jobs.pop(label).cancel()
     if not result.ready and label not in jobs:
         jobs[label] = Job(result)
-        wait([jobs[label].future], PATIENCE)
+        _wait_briefly(jobs[label])
     if result.ready:
         jobs.pop(label, None)
         return result.get()
@@ -100,6 +101,13 @@ def request(result: Result[Value], label: str) -> Value | None:
     else:
         _watch(label)
     return None
+
+
+def _wait_briefly(job: Job) -> None:
+    for _ in range(round(PATIENCE / GLANCE)):
+        if wait([job.future], GLANCE).done:
+            return
+        session_jobs()  # reading the session's state lets Streamlit turn to a newer click
 
 
 def _forget(label: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from survcore.analysis import Upload
 
@@ -17,8 +18,8 @@ def uploader_key(name: str) -> str:
 
 def take_upload(key: str) -> Upload | None:
     """The file in this uploader, of which Streamlit then keeps no copy."""
-    if (upload := st.session_state[key]) is None:
-        return None
+    if not isinstance(upload := st.session_state[key], UploadedFile):
+        return None  # a later message from the browser can still name the file that was taken
     st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1
     with suppress(AttributeError):  # as below
         context = get_script_run_ctx()

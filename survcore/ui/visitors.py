@@ -11,7 +11,7 @@ import streamlit as st
 from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from survcore.ui import memory, privacy
+from survcore.ui import callbacks, memory, privacy
 from survcore.ui.jobs import Job, session_jobs
 
 
@@ -36,6 +36,7 @@ def register() -> None:
 @asynccontextmanager
 async def lifespan(_app: object) -> AsyncIterator[None]:
     privacy.guard_server()
+    callbacks.run_to_their_end()
     watcher = asyncio.create_task(_watch())
     try:
         yield
