@@ -15,12 +15,11 @@ if view == "Hazard ratios":
         blocks.show(groups.hazard_ratios(ratios))
     widgets.next_step("data", "Choose predictors and reference levels on the Data page")
 else:
-    key = state.widget_key("group")
-    group = st.session_state[key] = analysis.settings.group or usual_grouping(cohort.X)
+    group = analysis.settings.group or usual_grouping(cohort.X)
     with st.container(horizontal=True):
-        st.selectbox(
-            "Group by", cohort.X.columns, key=key,
-            on_change=lambda: analysis.change(group=st.session_state[key], cut_points=()),
+        widgets.bound(
+            st.selectbox, "Group by", state.widget_key("group"), group,
+            lambda name: analysis.change(group=name, cut_points=()), options=cohort.X.columns,
         )  # fmt: skip
         if cohort.X[group].dtype.kind == "f":
             help = "Separate them with spaces. Choose them beforehand: trying several makes the p-value too small."

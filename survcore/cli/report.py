@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="the predictor to compare curves by")
     add("--cut-points", type=float, nargs="+", action="extend", metavar="VALUE", help="where to cut a numeric group")
     add("--survival-times", type=float, nargs="+", action="extend", metavar="TIME", help="when to tabulate survival")
-    add("--shown-unit", metavar="UNIT", help="show times in hours, days, weeks, months or years")
+    add("--shown-unit", metavar="UNIT", help="show times in minutes, hours, days, weeks, months or years")
     add("--axis-end", type=float, metavar="TIME", help="where time axes stop")
     add_load_options(parser)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from survcore.cohort.wording import short_number
 
-DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+DAYS_IN = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 
 Times = TypeVar("Times", float, np.ndarray)
 

@@ -9,13 +9,13 @@ import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.evaluation.groups import Arm, Incidence
-from survcore.figures.theme import GREY, PALETTE, faded, figure, plain, thin
+from survcore.figures.theme import GREY, PALETTE, faded, figure, plain
 from survcore.stats.kaplan_meier import Band, Curve
 
 Trace = dict[str, Any]
 
 PLOT_HEIGHT, ROW_HEIGHT, AXIS_GAP = 330, 20, 66  # pixels
-MAX_MARKS = 400
+MAX_STEPS, MAX_MARKS = 500, 200  # of one curve; beyond these, what would be drawn on one spot is drawn once
 SURVIVAL = "Still free of the event"
 _SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "dtick": 0.2}
 
@@ -72,8 +72,8 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale) -> go.Figure:
         "showgrid": False, "showline": False, "zeroline": False, "automargin": True,
     }  # fmt: skip
     return figure(
-        traces, scale.label, SURVIVAL, inner + 50, showlegend=len(arms) > 1, xaxis=axis | {"anchor": "y"},
-        yaxis=_SHARE_AXIS | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, yaxis2=table_axis,
+        traces, scale.label, SURVIVAL, inner + 66, showlegend=len(arms) > 1, xaxis=axis | {"anchor": "y"},
+        margin={"b": 16},        yaxis=_SHARE_AXIS | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, yaxis2=table_axis,
     )  # fmt: skip
 
 
@@ -98,13 +98,21 @@ def incidence_figure(incidences: Sequence[Incidence], scale: TimeScale) -> go.Fi
 
 
 def _drawn_times(curve: Curve, end: float) -> np.ndarray:
-    times = curve.times[curve.times <= end]
-    return np.r_[0, times[thin(len(times))], end]
+    shown = curve.times <= end
+    return np.r_[0, curve.times[shown][_apart(np.nan_to_num(curve.survival[shown]), MAX_STEPS)], end]
+
+
+def _apart(places: np.ndarray, most: int) -> np.ndarray:
+    """A mask that drops only the places within 1 / `most` of the whole range of the last one kept."""
+    if len(places) <= most:
+        return np.ones(len(places), bool)
+    cells = np.floor((places - places.min()) * most / (np.ptp(places) or 1))
+    return np.r_[True, np.diff(cells) != 0]
 
 
 def _censor_marks(arm: Arm, scale: TimeScale, colour: str) -> Trace:
-    times = np.unique(arm.time[~arm.event])
-    times = times[thin(len(times), MAX_MARKS)]
+    times = np.unique(arm.time[~arm.event & (arm.time <= (scale.end or np.inf))])
+    times = times[_apart(times, MAX_MARKS)]
     return {
         "x": scale.show(times), "y": arm.band.curve.at(times), "mode": "markers", "hoverinfo": "skip",
         "showlegend": False, "legendgroup": plain(arm.name),

@@ -8,13 +8,13 @@ import plotly.graph_objects as go
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.figures.curves import SURVIVAL, step_line
-from survcore.figures.theme import BLUE, GREY, ORANGE, PURPLE, RED, faded, figure, guide, plain, thin
+from survcore.figures.theme import BLUE, GREY, ORANGE, PURPLE, RED, faded, figure, guide, plain
 from survcore.outliers import Outliers
 from survcore.stats.kaplan_meier import kaplan_meier
 
 POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
 BINS = 36
-MOST_OUTLYING, MOST_OTHERS = 500, 1500  # patients drawn in the overview
+MOST_OUTLYING, MOST_OTHERS = 200, 400  # patients drawn in the overview
 WIDE_RANGE = 30  # times this far beyond the median call for a logarithmic axis
 
 
@@ -45,7 +45,7 @@ def histogram_figure(found: Outliers, cohort: Cohort, row: int) -> go.Figure:
     return figure(
         traces, "", "Share of samples", 360, barmode="overlay", shapes=means, annotations=titles,
         xaxis=panel | {"domain": [0, 0.46]}, xaxis2=panel | {"domain": [0.54, 1], "matches": "x"},
-        yaxis={"tickformat": ".0%"}, legend={"y": 1.1}, margin={"t": 64},
+        yaxis={"tickformat": ".0%"}, legend={"y": 1.1}, margin={"t": 68},
     )  # fmt: skip
 
 
@@ -74,7 +74,7 @@ def overview_rows(found: Outliers) -> np.ndarray:
     """The patients that the overview draws: the most outlying, and an even selection of the others."""
     others = found.order[MOST_OUTLYING:]
     flagged = np.flatnonzero(found.table["flagged"])[:MOST_OTHERS]
-    return np.unique(np.r_[found.order[:MOST_OUTLYING], others[thin(len(others), MOST_OTHERS)], flagged])
+    return np.unique(np.r_[found.order[:MOST_OUTLYING], others[:: len(others) // MOST_OTHERS + 1], flagged])
 
 
 def overview_figure(found: Outliers, cohort: Cohort, scale: TimeScale, selected: int | None = None) -> go.Figure:

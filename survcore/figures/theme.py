@@ -16,7 +16,6 @@ BLUE, RED, GREEN, ORANGE, PURPLE, SKY, GREY = (
     "#868e96",
 )
 PALETTE = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, "#8f6bd6", "#a38b2a")
-MAX_POINTS = 1000  # of one drawn line
 _FONT = {"size": 14}
 
 
@@ -34,25 +33,27 @@ def faded(colour: str, opacity: float = 0.16) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def thin(length: int, most: int = MAX_POINTS) -> np.ndarray:
-    """Evenly spread positions, the first and last among them. For drawing only."""
-    return np.linspace(0, length - 1, min(length, most)).round().astype(int)
-
-
 def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int = 400, **layout: Any) -> go.Figure:
     """A themed figure from trace dictionaries. Titles must already be `plain`; `layout` takes Plotly's keys."""
+    axis = {"tickfont": _FONT, "automargin": True, "zeroline": False}
     base = {
         "height": height,
-        "margin": {"l": 10, "r": 20, "t": 36, "b": 10},
+        # Plotly draws the whole figure again if it has to widen a margin, so these start wide enough.
+        "margin": {"l": max(88, _label_width(layout)), "r": 20, "t": 50, "b": 70},
         "font": _FONT,
         "legend": {"font": _FONT, "orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
-        "xaxis": {"title": {"text": x_title}, "tickfont": _FONT, "automargin": True, "zeroline": False},
-        "yaxis": {"title": {"text": y_title}, "tickfont": _FONT, "automargin": True, "zeroline": False},
+        "xaxis": axis | {"title": {"text": x_title}},
+        "yaxis": axis | {"title": {"text": y_title}},
     }
     for key, value in layout.items():
         known = base.get(key)
         base[key] = known | value if isinstance(known, dict) else value
     return go.Figure(traces, base)
+
+
+def _label_width(layout: dict[str, Any]) -> int:
+    """About how many pixels the longest row name takes."""
+    return 30 + 8 * max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
 
 
 def chart_config(name: str, image_format: str = "svg") -> dict[str, Any]:

@@ -11,7 +11,7 @@ from survcore.forest.features import Features
 from survcore.forest.growth import Recipe, Training, grow
 from survcore.runtime import InputError, span
 
-MAX_DRAWN_PATIENTS, DRAWN_DIPOLES = 1000, 20
+MAX_DRAWN_PATIENTS, DRAWN_DIPOLES = 500, 20
 
 
 class PairShares(NamedTuple):

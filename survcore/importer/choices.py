@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.messages import quoted
-from survcore.importer.vocabulary import DAYS_IN
 from survcore.runtime import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.cohort import Recipe
+from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import listing
 from survcore.importer.column import Column
 from survcore.importer.dates import find_order, to_days
@@ -12,7 +13,7 @@ from survcore.importer.endpoints import Endpoint
 from survcore.importer.messages import Question, quoted
 from survcore.importer.roles import is_date, time_role
 from survcore.importer.table import Table
-from survcore.importer.vocabulary import DAYS_IN, meaning_of, parse_name
+from survcore.importer.vocabulary import meaning_of, parse_name
 from survcore.runtime import InputError
 
 

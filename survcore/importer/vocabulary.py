@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from survcore.cohort.time_scale import DAYS_IN
+
 _WORDS = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text(encoding="utf-8"))
 MISSING: frozenset[str] = frozenset(_WORDS["missing"])
 MISSING_NUMBERS: frozenset[float] = frozenset(_WORDS["missing_numbers"])
 TOPICS: list[str] = list(_WORDS["topics"])
-DAYS_IN = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 
 
 def _any_of(patterns: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
+import pandas as pd
 import plotly.io
 import plotly.offline
 
@@ -34,6 +35,16 @@ def html_report(sections: list[Section], title: str, with_patients: bool) -> str
     )
 
 
+def html_table(frame: pd.DataFrame) -> str:
+    def cell(value: object) -> str:
+        return "–" if pd.isna(value) else escape(f"{value:.10g}" if isinstance(value, float) else str(value))
+
+    head = "".join(f"<th>{cell(name)}</th>" for name in frame.columns)
+    rows = ("".join(f"<td>{cell(value)}</td>" for value in row) for row in frame.to_numpy(object))
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+
+
 def _block(block: Block) -> str:
     if isinstance(block, Chart):
         content = block.figure.to_plotly_json()
@@ -47,9 +58,8 @@ def _block(block: Block) -> str:
     if isinstance(block, Table):
         if block.shown.empty:
             return ""
-        table = block.shown.head(MAX_ROWS).to_html(index=False, border=0, na_rep="–", escape=True, justify="left")
         cut = f'<p class="aside">The workbook has all {len(block.shown):,} rows.</p>' * (len(block.shown) > MAX_ROWS)
-        return f'<div class="table">{table}</div>{cut}'
+        return html_table(block.shown.head(MAX_ROWS)) + cut
     if isinstance(block, Numbers):
         cells = (
             f"<div><dt>{escape(label)}</dt><dd>{escape(value)}</dd><dd class='aside'>{escape(meaning)}</dd></div>"

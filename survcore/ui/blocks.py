@@ -7,7 +7,7 @@ import streamlit as st
 from survcore.analysis import Analysis
 from survcore.report.blocks import Block, Chart, Numbers, Table, Text
 from survcore.report.sections.outliers import exclusion_label
-from survcore.ui import state, text, widgets
+from survcore.ui import state, tables, text, widgets
 
 
 def begin(title: str) -> Analysis:
@@ -30,7 +30,7 @@ def _show(block: Block) -> None:
         case Chart(name, figure):
             widgets.chart(figure, name)
         case Table(_, shown) if not shown.empty:
-            widgets.table(shown)
+            tables.table(shown)
         case Numbers(numbers):
             with st.container(horizontal=True):
                 for label, value, meaning in numbers:

@@ -11,7 +11,7 @@ from survcore.cohort.wording import count
 from survcore.importer import Reading
 from survcore.importer.choices import DATE_ORDERS, SEPARATORS
 from survcore.importer.column import Column
-from survcore.ui import widgets
+from survcore.ui import tables
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import aside, literal
 
@@ -79,7 +79,7 @@ def show_record(cohort: Cohort) -> None:
             rows = cohort.excluded.set_axis(["Row", "ID", "Reason"], axis=1)
             # Rows outside a subgroup can be many, and must not hide the few with faults.
             shown = rows.groupby("Reason").head(_SHOWN_ROWS)
-            widgets.table(shown)
+            tables.table(shown)
             if len(shown) < n_rows:
                 aside(f"The first {_SHOWN_ROWS:,} for each reason. The command survcore inspect --json lists all.")
 
@@ -158,5 +158,5 @@ def show_cells(reading: Reading) -> None:
     table = reading.table
     with st.expander("The first rows of the file", expanded=reading.cohort is None):
         names = list(table.columns)[:_SHOWN_COLUMNS]
-        widgets.table(pd.DataFrame({name: table[name].cells[:8].to_pylist() for name in names}))
+        tables.table(pd.DataFrame({name: table[name].cells[:8].to_pylist() for name in names}))
         aside(f"The file has {count(len(table), 'row')} and {count(len(table.columns), 'column')}.")

@@ -12,7 +12,7 @@ from survcore.analysis import Analysis
 from survcore.importer import Choices, Reading, interpret, read_table
 from survcore.importer.choices import TABLE_CHOICES
 from survcore.runtime import InputError
-from survcore.ui import state
+from survcore.ui import state, widgets
 
 # When a choice changes, those that were made for its old value are forgotten.
 _FOR_EVENT = ("event_values", "competing_values", "blank_status", "event_name", "include")
@@ -85,10 +85,8 @@ class Draft:
     def widget(
         self, widget: Callable[..., Any], label: str, value: Any, on_change: Callable[..., None], /, **options: Any
     ) -> None:
-        """A widget that always shows `value`, and hands the user's change to `on_change`."""
-        key = self.key(options.pop("key", label))
-        st.session_state[key] = value
-        widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
+        """`widgets.bound`, under a key of this file's."""
+        widgets.bound(widget, label, self.key(options.pop("key", label)), value, on_change, **options)
 
 
 def current() -> Draft | None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import streamlit as st
 
+from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count
 from survcore.importer import Reading
 from survcore.importer.endpoints import Endpoint
 from survcore.importer.roles import is_date
-from survcore.importer.vocabulary import DAYS_IN
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import aside, literal
 

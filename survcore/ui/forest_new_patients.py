@@ -8,7 +8,7 @@ from survcore.cohort.wording import percent
 from survcore.report.sections.forest import predictions_table
 from survcore.report.spreadsheets import csv_file
 from survcore.runtime import InputError
-from survcore.ui import jobs, memory, widgets
+from survcore.ui import jobs, memory, tables, widgets
 from survcore.ui.text import alert, aside, finding
 
 SHOWN_ROWS = 200
@@ -39,7 +39,7 @@ def predict_file(analysis: Analysis) -> None:
     for name in shown.columns[2:-2]:
         shown[name] = shown[name].map(percent)
     shown.isetitem(-2, [analysis.time_scale.format(median) for median in found.curves.median[:SHOWN_ROWS]])
-    widgets.table(shown)
+    tables.grid(shown)
     st.download_button(
         "Download all predictions", lambda: csv_file(table), "predictions.csv", "text/csv", on_click="ignore"
     )

@@ -11,8 +11,9 @@ from survcore.outliers import METHODS, Outliers, ranked_table
 from survcore.outliers.findings import DELETIONS
 from survcore.report.sections.outliers import dbht_ranks
 from survcore.ui.outlier_review import show_review
+from survcore.ui.tables import table
 from survcore.ui.text import aside, finding
-from survcore.ui.widgets import chart, table
+from survcore.ui.widgets import chart
 
 
 def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
@@ -34,11 +35,13 @@ def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
                 "C is how well the model orders patients. If blue lies to the right of red, it does better without "
                 f"this patient. Here the difference is {shift} (DBHT p-value {p_value(patient['dbht_p'])})."
             )
-        table(_record(analysis, row), height=400 if cohort.X.shape[1] > 9 else "content", width=320)
+        with st.container(width=320, height=420 if cohort.X.shape[1] > 10 else "content", border=False):
+            table(_record(analysis, row))
     with st.container(horizontal=True):
         with st.container(width=640):
             chart(patient_curve_figure(found, cohort, row, scale), "outlier-curve")
-        table(_ranks(found, row), width=320)
+        with st.container(width=320):
+            table(_ranks(found, row))
     for note in found.approximations:
         aside(note)
 

@@ -10,8 +10,9 @@ from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Outliers, ranked_table
 from survcore.report.sections.outliers import dbht_ranks
 from survcore.ui.state import widget_key
+from survcore.ui.tables import grid, table
 from survcore.ui.text import alert, aside
-from survcore.ui.widgets import chart, table
+from survcore.ui.widgets import chart
 
 PAGE_SIZE = 100
 COLUMNS = {
@@ -62,7 +63,7 @@ def show_ranking(analysis: Analysis, found: Outliers) -> None:
             _select(rows[places[0]])
 
     st.session_state[key] = {"selection": {"rows": np.flatnonzero(rows == selected_row(found)).tolist(), "cells": []}}
-    table(
+    grid(
         _in_words(analysis, found, rows), key=key, on_select=choose, selection_mode=["single-row", "single-cell"],
         column_config=COLUMNS, height=320 if len(rows) > 8 else "content",
     )  # fmt: skip

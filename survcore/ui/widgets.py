@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
@@ -22,48 +21,42 @@ def chart(figure: go.Figure, name: str, **options: Any) -> Any:
     return st.plotly_chart(figure, config=config, key=widget_key(name), **options)
 
 
-def table(frame: pd.DataFrame, **options: Any) -> Any:
-    """A table whose cells and headings are never read as Markdown."""
-    options.setdefault("height", "content" if len(frame) <= 25 else 500)
-    return st.dataframe(frame, hide_index=True, placeholder="–", **options)
+def bound(
+    widget: Callable[..., Any], label: str, key: str, value: Any, on_change: Callable[[Any], None], /, **options: Any
+) -> None:
+    """A widget that always shows `value`, and hands the user's change to `on_change`."""
+    st.session_state[key] = value
+    widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
 
 
 def setting(analysis: Analysis, name: str, widget: Callable[..., Any], label: str, **options: Any) -> None:
     """A widget that shows and changes the setting `name`."""
-    key = widget_key(f"setting-{name}")
-    st.session_state[key] = getattr(analysis.settings, name)
-    widget(label, key=key, on_change=lambda: analysis.change(**{name: st.session_state[key]}), **options)
+    value = getattr(analysis.settings, name)
+    bound(widget, label, widget_key(name), value, lambda chosen: analysis.change(**{name: chosen}), **options)
 
 
 def time_setting(analysis: Analysis, name: str, label: str, help: str) -> None:
     """As `setting`, for an optional time, typed in the unit that is shown."""
-    scale, key = analysis.time_scale, widget_key(f"setting-{name}")
-    time = getattr(analysis.settings, name)
-    st.session_state[key] = None if time is None else scale.show(time)
-
-    def store() -> None:
-        typed = st.session_state[key]
-        analysis.change(**{name: typed / scale.factor if typed else None})
-
-    st.number_input(
-        f"{label} ({scale.name})", 0.0, value=None, step=1.0, format="%g", key=key, on_change=store,
-        placeholder="Automatic", help=help,
+    scale, time = analysis.time_scale, getattr(analysis.settings, name)
+    bound(
+        st.number_input, f"{label} ({scale.name})", widget_key(name), time and scale.show(time),
+        lambda typed: analysis.change(**{name: typed / scale.factor if typed else None}),
+        min_value=0.0, value=None, step=1.0, format="%g", placeholder="Automatic", help=help,
     )  # fmt: skip
 
 
 def numbers_setting(analysis: Analysis, name: str, label: str, help: str, factor: float = 1.0) -> None:
     """As `setting`, for a list of numbers that are typed `factor` times as large as they are kept."""
-    key = widget_key(f"setting-{name}")
-    st.session_state[key] = " ".join(f"{value * factor:.10g}" for value in getattr(analysis.settings, name))
 
-    def store() -> None:
-        typed = re.split(r",?\s+|;\s*", st.session_state[key].strip())
+    def store(typed: str) -> None:
+        words = filter(None, re.split(r",?\s+|;\s*", typed.strip()))
         try:
-            analysis.change(**{name: tuple(float(word) / factor for word in typed if word)})
+            analysis.change(**{name: tuple(float(word) / factor for word in words)})
         except ValueError:
             st.toast("That was not taken. Type numbers such as 1 2.5 5, with spaces between them.")
 
-    st.text_input(label, key=key, on_change=store, placeholder="Automatic", help=help)
+    shown = " ".join(f"{value * factor:.10g}" for value in getattr(analysis.settings, name))
+    bound(st.text_input, label, widget_key(name), shown, store, placeholder="Automatic", help=help)
 
 
 def survival_times_setting(analysis: Analysis) -> None:

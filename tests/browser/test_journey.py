@@ -75,6 +75,7 @@ def test_figures_can_be_saved_and_tables_offer_no_unguarded_csv(visit):
     visitor.go("Groups")
     visitor.main.locator(".js-plotly-plot").hover()
     assert visitor.download("Download plot").suggested_filename == "curves-by-group.svg"
+    visitor.go("Outliers")
     visitor.main.get_by_test_id("stDataFrame").hover()
     visitor.main.get_by_role("button", name="Search").wait_for()
     assert not visitor.main.get_by_role("button", name="CSV").count()

@@ -35,6 +35,6 @@ def test_the_overview_is_thinned_but_keeps_the_most_outlying_and_the_selected(la
     found, _ = large
     hidden = int(np.setdiff1d(np.arange(4000), overview_rows(found))[0])
     points = [point for trace in overview_figure(*large, TimeScale(), hidden).data for point in trace.customdata]
-    assert len(points) == 2001
-    assert {point[0] for point in points} >= {hidden, *found.order[:500]}
+    assert 500 < len(points) < 700
+    assert {point[0] for point in points} >= {hidden, *found.order[:200]}
     assert all(label == f"&lt;b&gt;{row}&lt;/b&gt;" for row, label, _ in points)

@@ -3,7 +3,9 @@
 import html
 import re
 from concurrent.futures import wait
+from xml.etree import ElementTree
 
+import pandas as pd
 from streamlit.testing.v1 import AppTest
 
 from survcore.runtime.paths import page_path
@@ -40,3 +42,10 @@ def sentences(app):
     """The page's findings, asides and alerts, as one text."""
     bodies = [element.proto.body for element in app.get("html")]
     return "\n".join(html.unescape(re.sub("<[^>]*>", "", body)) for body in bodies if not body.startswith("<style"))
+
+
+def tables(app):
+    """The page's plain tables, as text."""
+    bodies = [element.proto.body for element in app.get("html") if element.proto.body.startswith('<div class="table"')]
+    rows = [[[cell.text or "" for cell in row] for row in ElementTree.fromstring(body).iter("tr")] for body in bodies]
+    return [pd.DataFrame(cells, columns=names) for names, *cells in rows]

@@ -2,7 +2,7 @@ import pytest
 
 from survcore.analysis import Analysis, Review, Settings, steps
 from survcore.importer.samples import SAMPLES
-from tests.ui.driver import open_page, sentences, settle
+from tests.ui.driver import open_page, sentences, settle, tables
 
 
 @pytest.fixture
@@ -51,4 +51,4 @@ def test_planted_outliers_are_revealed_only_on_request():
     assert "planted" not in sentences(app)
     app.toggle[0].set_value(True)
     assert "6 of the 6 planted outliers are among the first 6" in sentences(settle(app))
-    assert sorted(app.dataframe[1].value["Patient"]) == sorted(sample.planted)
+    assert sorted(tables(app)[0]["Patient"]) == sorted(sample.planted)

@@ -6,7 +6,7 @@ from survcore import Analysis, load_sample
 from survcore.importer import SAMPLES
 from survcore.ui import privacy
 from tests.cohorts import QUICK, analysis_from, as_table, clinical
-from tests.ui.driver import open_page, sentences, settle
+from tests.ui.driver import open_page, sentences, settle, tables
 
 PAGES = ["censoring", "groups", "forest", "accuracy", "report"]
 
@@ -61,7 +61,7 @@ def test_what_if_for_a_typed_patient_flags_a_value_out_of_range(analysis):
         change()
         open_tab(app, "forest", "One patient")
     assert "marker is outside the training range" in sentences(app)
-    curves = app.dataframe[0].value
+    curves = tables(app)[0]
     assert list(curves.columns[1:]) == ["New patient", "If marker were 50", "Whole cohort"]
     assert float(curves.iloc[-1, 2]) < float(curves.iloc[-1, 1])
 
@@ -78,7 +78,7 @@ def test_a_number_is_cut_where_the_user_says(analysis):
     app = open_page("groups", analysis)
     by_label(app.selectbox, "Group by").set_value("marker").run()
     by_label(app.text_input, "Cut at").set_value("-1, 0.5").run()
-    assert list(app.dataframe[0].value.columns[1:]) == ["Up to -1", "Over -1 to 0.5", "Over 0.5"]
+    assert list(tables(app)[0].columns[1:]) == ["Up to -1", "Over -1 to 0.5", "Over 0.5"]
     by_label(app.text_input, "Cut at").set_value("high").run()
     assert (analysis.settings.cut_points, len(app.toast)) == ((-1, 0.5), 1)
 
