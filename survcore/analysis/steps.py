@@ -1,18 +1,19 @@
 """The results of an analysis. Each function returns at once; `.get()` on what it returns does the work, once."""
 
-from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from survcore.analysis.analysis import Analysis
 from survcore.cohort import Cohort
-from survcore.cohort.wording import count
 from survcore.evaluation import censoring, groups, held_out, predictions, scores
 from survcore.evaluation import hazard_ratios as cox
 from survcore.evaluation.baseline import baseline_table
+from survcore.evaluation.exclusions import ExclusionComparison
 from survcore.evaluation.held_out import HeldOut, Split
+from survcore.evaluation.overlap import Strangers, strangers
 from survcore.forest import DipolarForest
 from survcore.forest.importance import permutation_importance
 from survcore.importer import NewPatients, load_new_patients
@@ -160,39 +161,51 @@ def outliers(analysis: Analysis) -> Result[Outliers]:
     )
 
 
-def exclusion_comparison(analysis: Analysis) -> Result[cox.ExclusionComparison]:
+def exclusion_comparison(analysis: Analysis) -> Result[ExclusionComparison]:
     cohort, excluded = analysis.cohort, analysis.excluded_ids
-    return analysis.results.of(
-        "exclusions",
-        excluded,
-        lambda progress: cox.compare_exclusions(cohort.X, cohort.y, np.isin(cohort.ids, list(excluded)), progress),
-    )
+    everyone = analysis.results.of("everyone", None, lambda progress: cox.hazard_ratios(cohort.X, cohort.y, progress))
+
+    def compute(progress: Progress) -> ExclusionComparison:
+        before, rest = everyone.get(span(progress, 0, 0.5)), cohort.subset(~np.isin(cohort.ids, list(excluded)))
+        return ExclusionComparison(before, cox.hazard_ratios(rest.X, rest.y, span(progress, 0.5, 1)))
+
+    return analysis.results.of("exclusions", excluded, compute)
 
 
 def _models(analysis: Analysis, external: bool) -> Result[Models]:
-    trained, seed = forest(analysis), analysis.settings.seed
-    new = new_patients(analysis) if external else None
-    rivals: list[Callable[[Split, Progress], HeldOut]] = [held_out.cox, held_out.no_predictors]
-    if analysis.settings.compare_random_forest:
-        rivals.append(partial(held_out.random_forest, seed=seed))
+    """Each rival is a result of its own, so that changing the forest or adding a rival refits no other."""
+    settings, scored = analysis.settings, _scored(analysis) if external else None
+    rivals: dict[str, held_out.Model] = {held_out.COX: held_out.cox, held_out.KAPLAN_MEIER: held_out.no_predictors}
+    if settings.compare_random_forest:
+        rivals[held_out.RANDOM_FOREST] = partial(held_out.random_forest, seed=settings.seed)
+    others = [_rival(analysis, name, model, scored) for name, model in rivals.items()]
+    trained, own = forest(analysis), out_of_bag(analysis)
 
     def compute(cohort: Cohort, progress: Progress) -> Models:
-        shares = np.linspace(0.6, 1, len(rivals) + 1)
-        steps = [(rival, span(progress, *shares[place : place + 2])) for place, rival in enumerate(rivals)]
-        if new is None:
-            first = held_out.out_of_bag(trained.get(span(progress, 0, 0.5)), span(progress, 0.5, 0.6))
-            others = [held_out.cross_validate(rival, cohort.X, cohort.y, seed, step) for rival, step in steps]
-            return cohort.y, [first, *others]
-        patients = new.get()
-        if patients.y is None or not patients.has_outcome.any():
-            raise InputError("The new patients have no outcomes, so they cannot be scored.")
-        seen = held_out.seen_in_training(cohort, patients.ids, patients.X, patients.y)
-        if not (scored := patients.has_outcome & ~seen).any():
-            raise InputError("These are the cohort's own patients, so they cannot validate it. Upload other patients.")
-        split = Split(cohort.X, cohort.y, patients.X[scored])
-        first = held_out.on_new_patients(trained.get(span(progress, 0, 0.5)), split.new, span(progress, 0.5, 0.6))
-        if seen.any():
-            first = first._replace(notes=(f"Not scored, being in the cohort too: {count(seen.sum(), 'patient')}.",))
-        return patients.y[scored], [first, *(rival(split, step) for rival, step in steps)]
+        fitted = trained.get(span(progress, 0, 0.5))
+        if scored is None:
+            y, first = cohort.y, held_out.out_of_bag(fitted, own.get(span(progress, 0.5, 0.6)).curves.risk)
+        else:
+            X, y, notes = scored.get()
+            first = held_out.on_new_patients(fitted, X, span(progress, 0.5, 0.6))._replace(notes=notes)
+        shares = pairwise(np.linspace(0.6, 1, len(others) + 1))
+        return y, [first, *(other.get(span(progress, *share)) for other, share in zip(others, shares, strict=True))]
 
-    return analysis.result(f"models {external}", (trained, new, len(rivals)), compute)
+    return analysis.result(f"models {external}", (trained, *others), compute)
+
+
+def _rival(analysis: Analysis, name: str, model: held_out.Model, scored: Result[Strangers] | None) -> Result[HeldOut]:
+    seed = analysis.settings.seed
+    n_jobs = 1 if name == held_out.RANDOM_FOREST else -1  # it spreads its own trees over the cores
+
+    def compute(cohort: Cohort, progress: Progress) -> HeldOut:
+        if scored is None:
+            return held_out.cross_validate(model, cohort.X, cohort.y, seed, progress, n_jobs)
+        return model(Split(cohort.X, cohort.y, scored.get().X), progress)
+
+    return analysis.result(f"{name} {scored is None}", (scored, seed), compute)
+
+
+def _scored(analysis: Analysis) -> Result[Strangers]:
+    new = new_patients(analysis)
+    return analysis.result("strangers", new, lambda cohort, _: strangers(cohort, new.get()))

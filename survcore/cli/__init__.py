@@ -1,10 +1,12 @@
 """The `survcore` command."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Sequence
 
 from survcore.cli import dashboard, inspect, report
+from survcore.cli.load_options import as_flags
 from survcore.runtime import InputError
 
 COMMANDS = {
@@ -26,7 +28,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return args.run(args)
     except (InputError, OSError) as error:
-        print(f"survcore: {error}", file=sys.stderr)
+        print(f"survcore: {_in_flags(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _in_flags(error: Exception) -> str:
+    """A question about the file lists its answers as flags, not as Python's keywords."""
+    from survcore.importer import Question
+
+    if not (isinstance(error, Question) and error.answers):
+        return str(error)
+    return f"{error.text} Add one of:" + "".join(f"\n  {shlex.join(as_flags(way))}" for way in error.answers.values())

@@ -27,10 +27,7 @@ def run(args: argparse.Namespace) -> int:
         answers = problem.answers if isinstance(problem, Question) else {}
         if args.json:
             print(json.dumps({"error": str(problem), "candidates": list(answers.values())}, indent=2))
-        if not (isinstance(problem, Question) and answers):
-            raise
-        ways = "".join(f"\n  {shlex.join(as_flags(answer))}" for answer in answers.values())
-        raise InputError(f"{problem.text} Add one of:{ways}") from None
+        raise
     print(json.dumps(_as_data(cohort), indent=2) if args.json else _as_text(cohort))
     return 0
 

@@ -1,17 +1,25 @@
 """Predictors as the columns of a Cox model: centred, scaled, and free of what cannot be estimated."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.cohort.encoding import Encoder, Predictor, Term
+from survcore.cohort.encoding import Encoder, Predictor
 from survcore.cohort.wording import listing
 from survcore.runtime import Progress, require_memory, span
-from survcore.stats.cox import blocks
+from survcore.stats.blocks import blocks
 
 MAX_LEVELS = 50
+
+
+class Term(NamedTuple):
+    """One column of the design: a number, or one level of a category against its reference."""
+
+    predictor: int
+    level: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,13 +63,18 @@ class CoxDesign:
         require_memory(24 * len(frame) * len(self.terms), "The Cox model", "Use fewer predictors.")
         report(0)
         codes = self.encoder.codes(frame)
+        owners = np.array([term.predictor for term in self.terms], int)
         x = np.empty((len(codes), len(self.terms)), order="F")
-        for column, (term, members) in enumerate(zip(self.terms, self.members, strict=True)):
-            report(column / len(self.terms))
-            predictor, values = self.encoder.predictors[term.predictor], codes[rows, term.predictor]
-            known = np.isin(values, members) if members else values
-            gap = sum(predictor.shares[code] for code in members) if members else predictor.median
-            x[:, column] = (np.where(np.isnan(values), gap, known) - self.centre[column]) / self.scale[column]
+        for columns in blocks(len(owners), len(codes), report):
+            part = codes.T[owners[columns]][:, rows]
+            gaps, fills = np.isnan(part), np.empty((len(part), 1))
+            for place, (owner, members) in enumerate(zip(owners[columns], self.members[columns], strict=True)):
+                predictor = self.encoder.predictors[owner]
+                fills[place] = sum(predictor.shares[code] for code in members) if members else predictor.median
+                if members:
+                    part[place] = np.isin(part[place], members)
+            np.copyto(part, fills, where=gaps)
+            x[:, columns] = (part.T - self.centre[columns]) / self.scale[columns]
         return x
 
     def numbers(self, X: pd.DataFrame, rows: np.ndarray) -> tuple[list[str], np.ndarray]:

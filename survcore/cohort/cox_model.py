@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.encoding import as_frame
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.cox import Baseline, CoxFit, RiskSets, blocks, fit_cox, gram, independent_columns, time_order
+from survcore.stats.blocks import blocks, gram
+from survcore.stats.cox import Baseline, CoxFit, RiskSets, fit_cox, independent_columns, time_order
 from survcore.stats.outcome import split_outcome
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
@@ -49,11 +50,9 @@ class CoxModel:
     def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Log hazard ratios against a typical training patient: higher is worse."""
         beta = self.term_coefficients(self.fit_.beta)
-        # Not a matrix product, which can round equal rows differently and so break their ties.
-        risk = np.zeros(len(frame := self.design_.encoder.align(X)))
-        for column, coefficient in zip(self.design_.matrix(frame).T, beta, strict=True):
-            risk += coefficient * column
-        return risk
+        x = self.design_.matrix(X)
+        x *= beta  # not a matrix product, which can round equal rows differently and so break their ties
+        return x.sum(axis=1)
 
     def predict_survival(self, X: pd.DataFrame | ArrayLike, times: ArrayLike) -> np.ndarray:
         """Patients by times."""

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.runtime import InputError, require_memory
-
-BLOCK_CELLS = 1_000_000
+from survcore.runtime import InputError
+from survcore.stats.blocks import blocks
 
 
 class Predictor(NamedTuple):
@@ -21,13 +20,6 @@ class Predictor(NamedTuple):
     median: float = 0.0
     low: float = 0.0
     high: float = 0.0
-
-
-class Term(NamedTuple):
-    """One column of a design matrix: a number, or one level of a category against its reference."""
-
-    predictor: int
-    level: str | None = None
 
 
 def as_frame(X: pd.DataFrame | ArrayLike) -> pd.DataFrame:
@@ -71,18 +63,6 @@ class Encoder:
             codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
         return codes
 
-    def design(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        """Numbers, and each level but the reference as 0 or 1. A gap takes the median, or the level's share."""
-        codes, width = self.codes(X), sum(max(1, len(predictor.levels)) for predictor in self.predictors)
-        require_memory(16 * len(codes) * width, "Encoding the predictors", "Leave out the largest categories.")
-        parts = [np.empty((len(codes), 0))]
-        for predictor, values in zip(self.predictors, codes.T[:, :, None], strict=True):
-            known = values == np.arange(1, len(predictor.levels)) if predictor.levels else values
-            parts.append(
-                np.where(np.isnan(values), predictor.shares[1:] if predictor.levels else predictor.median, known)
-            )
-        return np.hstack(parts)
-
     def flags(self, X: pd.DataFrame | ArrayLike) -> list[str]:
         """For each row, what lies outside the training data, or ""."""
         frame = self.align(X)
@@ -116,8 +96,7 @@ class Encoder:
 def _number_blocks(frame: pd.DataFrame) -> list[np.ndarray]:
     """The positions of the numeric columns, in groups: thousands of genes are too slow one by one."""
     places = np.flatnonzero([dtype.kind in "biuf" for dtype in frame.dtypes])
-    size = max(1, BLOCK_CELLS // max(1, len(frame)))
-    return [places[start : start + size] for start in range(0, len(places), size)]
+    return [places[part] for part in blocks(len(places), len(frame))]
 
 
 def _learn_numbers(frame: pd.DataFrame) -> list[Predictor]:

@@ -126,36 +126,3 @@ def ratio_text(table: pd.DataFrame) -> list[str]:
         else:
             texts.append(f"{ratio:.3g} ({lower:.3g} to {upper:.3g})")
     return texts
-
-
-@dataclass(frozen=True, eq=False)
-class ExclusionComparison:
-    before: HazardRatios
-    after: HazardRatios
-
-    @property
-    def finding(self) -> str:
-        before, after = self.before, self.after
-        return (
-            f"C is {before.concordance:.3f} with all {before.n_patients:,} patients, and {after.concordance:.3f} "
-            f"after excluding {before.n_patients - after.n_patients:,}."
-        )
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """The ratios side by side, in words. Rows pair up only if they have the same level and the same reference."""
-        keys = ["predictor", "level", "reference"]
-        left = self.before.table[keys].assign(before=ratio_text(self.before.table))
-        right = self.after.table[keys].assign(after=ratio_text(self.after.table))
-        new = right[~right.set_index(keys).index.isin(left.set_index(keys).index)]
-        both = pd.concat([left.merge(right, "left", keys), new], ignore_index=True).fillna("not in this model")
-        both["predictor"] += (": " + both["level"] + " vs " + both["reference"]).where(both["level"] != "", "")
-        return both[["predictor", "before", "after"]]
-
-
-def compare_exclusions(
-    X: pd.DataFrame, y: np.ndarray, excluded: np.ndarray, progress: Progress | None = None
-) -> ExclusionComparison:
-    """The model of everyone, and that of the patients where the mask `excluded` is false."""
-    before = hazard_ratios(X, y, span(progress, 0, 0.5))
-    return ExclusionComparison(before, hazard_ratios(X[~excluded], y[~excluded], span(progress, 0.5, 1)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.cohort import Cohort, Encoder
+from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.cox_model import CoxModel
 from survcore.forest import DipolarForest
 from survcore.runtime import InputError, Progress, run_tasks, span
@@ -35,6 +35,9 @@ class Split(NamedTuple):
     new: pd.DataFrame
 
 
+Model = Callable[[Split, Progress], HeldOut]
+
+
 def fold_count(n_patients: int) -> int:
     """A small cohort gets more folds, since the forest's rivals would miss a fifth of it."""
     return min(n_patients, 10 if n_patients <= 5000 else 5)
@@ -51,34 +54,25 @@ def stratified_folds(y: np.ndarray, seed: int) -> np.ndarray:
     return folds
 
 
-def out_of_bag(forest: DipolarForest, progress: Progress | None = None) -> HeldOut:
-    return HeldOut(FOREST, forest.oob_risk(progress), forest.oob_survival)
+def out_of_bag(forest: DipolarForest, risk: np.ndarray) -> HeldOut:
+    return HeldOut(FOREST, risk, forest.oob_survival)
 
 
 def on_new_patients(forest: DipolarForest, new: pd.DataFrame, progress: Progress | None = None) -> HeldOut:
     return HeldOut(FOREST, forest.predict(new, progress), partial(forest.predict_survival, new))
 
 
-def seen_in_training(cohort: Cohort, ids: np.ndarray, X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
-    """Which new patients have the ID, outcome and predictors of one in the cohort. IDs alone may be row numbers."""
-    rows = pd.Index(cohort.ids).get_indexer(ids)
-    seen = (rows >= 0) & (cohort.y[rows] == y)
-    if seen.any():
-        encoder = Encoder.fit(cohort.X)
-        new, known = encoder.codes(X[seen]), encoder.codes(cohort.X.iloc[rows[seen]])
-        seen[seen] = np.isclose(new, known, equal_nan=True).all(axis=1)
-    return seen
-
-
 def cross_validate(
-    model: Callable[[Split, Progress], HeldOut], X: pd.DataFrame, y: np.ndarray, seed: int, progress: Progress | None
+    model: Model, X: pd.DataFrame, y: np.ndarray, seed: int, progress: Progress | None, n_jobs: int | None = -1
 ) -> HeldOut:
+    """With `n_jobs` of 1 the folds take turns, and each reports its own progress."""
     folds = stratified_folds(y, seed)
     tests = [folds == fold for fold in range(fold_count(len(y)))]
-    parts = [
-        model(Split(X[~test], y[~test], X[test]), span(progress, fold / len(tests), (fold + 1) / len(tests)))
-        for fold, test in enumerate(tests)
-    ]
+    fit = partial(_fit_fold, model, X, y)
+    if n_jobs == 1:
+        parts = [fit(test, span(progress, k / len(tests), (k + 1) / len(tests))) for k, test in enumerate(tests)]
+    else:
+        parts = list(run_tasks(fit, tests, n_jobs, progress))
     risk = np.empty(len(y))
     for test, part in zip(tests, parts, strict=True):
         risk[test] = part.risk
@@ -91,6 +85,12 @@ def cross_validate(
 
     notes = tuple(f"In the first of {len(tests)} folds: {note}" for note in parts[0].notes)
     return parts[0]._replace(risk=risk, survival=survival, notes=notes)
+
+
+def _fit_fold(
+    model: Model, X: pd.DataFrame, y: np.ndarray, test: np.ndarray, progress: Progress | None = None
+) -> HeldOut:
+    return model(Split(X[~test], y[~test], X[test]), span(progress, 0, 1))
 
 
 def no_predictors(split: Split, progress: Progress) -> HeldOut:
@@ -112,8 +112,8 @@ def random_forest(split: Split, progress: Progress, seed: int = 0, n_jobs: int |
         raise InputError(
             f"scikit-survival's forest is too slow beyond {RANDOM_FOREST_PATIENTS:,} training patients. Switch it off."
         )
-    encoder = Encoder.fit(split.X)
-    grow = partial(_few_random_trees, encoder.design(split.X), split.y, encoder.design(split.new))
+    design, x = CoxDesign.learn(split.X, np.arange(len(split.y)))
+    grow = partial(_few_random_trees, x, split.y, design.matrix(split.new))
     seeds = np.random.default_rng(seed).integers(2**31, size=RANDOM_FOREST_TREES // TREES_PER_TASK).tolist()
     mean = reduce(np.add, run_tasks(grow, seeds, n_jobs, progress)) / len(seeds)
     risk, curves, steps = mean[:, 0], np.c_[np.ones(len(mean)), mean[:, 1:]], np.unique(split.y["time"])

@@ -83,9 +83,9 @@ def evaluate(
     y = make_outcome(*split_outcome(y, len(frame)))
     forest = DipolarForest(random_state=random_state, n_jobs=n_jobs).fit(frame, y, span(progress, 0, 0.3))
     models = [
-        held_out.out_of_bag(forest, span(progress, 0.3, 0.4)),
-        held_out.cross_validate(held_out.cox, frame, y, random_state, span(progress, 0.4, 0.6)),
-        held_out.cross_validate(held_out.no_predictors, frame, y, random_state, None),
+        held_out.out_of_bag(forest, forest.oob_risk(span(progress, 0.3, 0.4))),
+        held_out.cross_validate(held_out.cox, frame, y, random_state, span(progress, 0.4, 0.6), n_jobs),
+        held_out.cross_validate(held_out.no_predictors, frame, y, random_state, None, n_jobs),
     ]
     return score_models(y, models, horizon, random_state, n_jobs, span(progress, 0.6, 1))
 
@@ -187,7 +187,9 @@ def _resample(columns: np.ndarray, pairs: list[Pairs], risk: np.ndarray, seed: i
     counts = np.array([np.bincount(rng.integers(n, size=n), minlength=n) for _ in numbers], float)
     if numbers.start == 0:
         counts[0] = 1
-    return np.column_stack([counts @ columns / n, *(resampled_concordance(each, risk, counts) for each in pairs)])
+    all_tied = np.full(len(counts), 0.5) if np.ptp(risk) == 0 else None  # as with no predictors
+    concordances = [resampled_concordance(each, risk, counts) if all_tied is None else all_tied for each in pairs]
+    return np.column_stack([counts @ columns / n, *concordances])
 
 
 def _estimate(samples: np.ndarray) -> Estimate:

@@ -1,5 +1,7 @@
 """Rows that copy one another."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
@@ -8,10 +10,11 @@ from survcore.cohort.wording import count
 from survcore.importer.column import Column
 from survcore.importer.follow_up import FollowUp
 from survcore.importer.messages import Question
-from survcore.importer.patients import Roster, row_keys
+from survcore.importer.patients import Roster
 from survcore.importer.roles import is_date
 from survcore.importer.screening import is_identifier, reason_by_name
 from survcore.importer.table import Table
+from survcore.stats.keys import row_keys
 
 
 def check_copies(table: Table, roster: Roster, follow_up: FollowUp, recipe: Recipe, choice: str | None) -> None:
@@ -54,8 +57,8 @@ def _keys(table: Table, follow_up: FollowUp, recipe: Recipe, kept: np.ndarray) -
             is_later = name in (recipe.event, *recipe.time) or is_date(column) or bool(reason_by_name(column))
             (later if is_later else baseline).append(column)
     return (
-        row_keys([follow_up.time[kept], follow_up.event[kept]], (column.codes[kept] for column in later)),
-        row_keys([np.zeros(len(kept))], (column.codes[kept] for column in baseline)),
+        row_keys(chain([follow_up.time[kept], follow_up.event[kept]], (column.codes[kept] for column in later))),
+        row_keys(chain([np.zeros(len(kept))], (column.codes[kept] for column in baseline))),
     )
 
 

@@ -1,8 +1,6 @@
 """From rows to patients: subgroups, rows without an outcome and repeated IDs."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -16,6 +14,7 @@ from survcore.importer.follow_up import BAD_TIME, NEGATIVE, NO_STATUS, NO_TIME, 
 from survcore.importer.messages import Question, quoted
 from survcore.importer.table import Table
 from survcore.runtime import InputError
+from survcore.stats.keys import row_keys
 
 
 @dataclass
@@ -182,16 +181,6 @@ def _repeats(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
     repeated = np.zeros(len(keys), bool)
     repeated[among] = pd.Series(keys[among]).duplicated()
     return repeated
-
-
-def row_keys(first: list[np.ndarray], more: Iterable[np.ndarray] = ()) -> np.ndarray:
-    """Equal for rows that are equal in every array. It stops reading once all rows differ."""
-    keys = np.zeros(len(first[0]), np.int64)
-    for values in chain(first, more):
-        keys = pd.factorize(keys * (len(keys) + 1) + pd.factorize(values)[0])[0]
-        if keys.max() + 1 == len(keys):
-            break
-    return keys
 
 
 def _ways_to_split(table: Table, patient: np.ndarray, kept: np.ndarray) -> dict[str, dict]:

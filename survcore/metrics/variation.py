@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
+from survcore.stats.blocks import blocks
 from survcore.stats.kaplan_meier import RiskTable, kaplan_meier
 from survcore.stats.outcome import split_outcome
 
-BLOCK_CELLS = 250_000
 EXACT_CELLS = 2_000_000  # patients by event times; past this, `Weighting.grid` is coarser
 COARSE_STEPS = 100
 
@@ -100,10 +100,9 @@ class Weighting:
 
     def variation(self, times: np.ndarray, survival: np.ndarray) -> ExplainedVariation:
         null_direct, null_indirect, null_after_censoring = self._null
-        size = max(1, BLOCK_CELLS // len(times))
-        blocks = [slice(start, start + size) for start in range(0, len(survival), size)]
+        parts = blocks(len(survival), 4 * len(times))
         direct, indirect, _ = np.hstack(
-            [self._errors(block, times, survival[block], null_after_censoring[block]) for block in blocks]
+            [self._errors(part, times, survival[part], null_after_censoring[part]) for part in parts]
         )
         return ExplainedVariation(Errors(null_direct, direct), Errors(null_indirect, indirect))
 

@@ -12,7 +12,8 @@ import numpy as np
 from survcore.outliers.odd_values import OddValues
 from survcore.outliers.smooth_hazard import MAX_LOG_HAZARD, SmoothHazard
 from survcore.runtime import Progress, span
-from survcore.stats.cox import CoxFit, blocks
+from survcore.stats.blocks import blocks
+from survcore.stats.cox import CoxFit
 
 CAUSES = ("time", "status", "value", "risk")
 ENTRY_PRIOR = (0.005, 0.006, 0.007)  # the expected share of records with a wrong time, status or value

@@ -16,8 +16,9 @@ import numpy as np
 
 from survcore.outliers.pool import Pool
 from survcore.runtime import Progress, span
+from survcore.stats.blocks import blocks
 from survcore.stats.concordance import Pairs, pairs_by_patient
-from survcore.stats.cox import CoxFit, blocks
+from survcore.stats.cox import CoxFit
 
 SMOOTHING_FITS = 32
 SAMPLES_PER_TERM = 15  # with fewer, the regression would fit noise

@@ -16,8 +16,8 @@ from survcore.cohort.cox_model import CoxModel
 from survcore.outliers.control_variates import control
 from survcore.outliers.pool import Pool, draw_pool
 from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.blocks import blocks
 from survcore.stats.concordance import Pairs, whole_concordance
-from survcore.stats.cox import blocks
 
 MIN_BOOTSTRAP = 10
 MIN_EVENTS = 3

@@ -11,7 +11,8 @@ from scipy.special import roots_hermitenorm
 from survcore.outliers.combined import Mixture
 from survcore.outliers.odd_values import log_sizes, straddles_zero
 from survcore.runtime import Progress, span
-from survcore.stats.cox import MAX_RISK, CoxFit, blocks, fit_cox
+from survcore.stats.blocks import blocks
+from survcore.stats.cox import MAX_RISK, CoxFit, fit_cox
 
 FALSE_DISCOVERY_RATE = 0.1
 SHARES = {"early": 0.35, "late": 0.3, "far too early": 0.15, "far too long": 0.1, "value": 0.1}

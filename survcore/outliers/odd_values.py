@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.runtime import Progress
-from survcore.stats.cox import blocks
+from survcore.stats.blocks import blocks
 
 SLIPS = {10.0: 0.28, 0.1: 0.28, 100.0: 0.07, 0.01: 0.07}  # the factor that a value is off by, and its prior share
 ARBITRARY = 0.3  # the share of wrong values that are unrelated to the true one, such as 999 for "unknown"

@@ -1,6 +1,5 @@
 """Cox's model with Efron's ties, on rows that are already in time order."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -9,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import Progress, span
+from survcore.stats.blocks import blocks, gram
 
 MAX_RISK = 300.0  # log hazard ratios are clipped here, so that sums of hazards stay finite
 MAX_STEPS = 60
-BLOCK = 1 << 20  # cells handled between two reports of progress
 
 
 def time_order(time: np.ndarray, event: np.ndarray) -> np.ndarray:
@@ -199,24 +198,6 @@ def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None
         if rest[0] > 1e-10 * max(products[column, column], 1.0):
             factor[column:, column] = rest / np.sqrt(rest[0])
     return np.diag(factor) > 0
-
-
-def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None) -> np.ndarray:
-    """x' diag(weight) x, for weights of 0 or more."""
-    total = np.zeros((x.shape[1], x.shape[1]))
-    for rows in blocks(len(x), x.shape[1], progress):
-        part = x[rows] if weight is None else x[rows] * np.sqrt(weight[rows].clip(0))[:, None]
-        total += part.T @ part
-    return total
-
-
-def blocks(length: int, width: int, progress: Progress | None = None) -> Iterator[slice]:
-    """Slices of `length` that hold about BLOCK cells each, with a report of progress before each."""
-    size = max(1, BLOCK // max(width, 1))
-    for start in range(0, length, size):
-        if progress is not None:
-            progress(start / length)
-        yield slice(start, start + size)
 
 
 def _invert(information: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import survcore
-from survcore.evaluation.hazard_ratios import compare_exclusions
+from survcore.evaluation.exclusions import ExclusionComparison
+from survcore.evaluation.hazard_ratios import hazard_ratios
 from survcore.importer.samples import SAMPLES
 
 
@@ -43,7 +44,8 @@ def test_select_a_patient_exclude_them_and_see_the_comparison(visitor, expected)
 
     visitor.main.get_by_label("Note").fill("The date of death is a typing error")
     visitor.main.get_by_text("Exclude", exact=True).click()
-    comparison = compare_exclusions(cohort.X, cohort.y, np.arange(len(cohort)) == row)
+    rest = cohort.subset(np.arange(len(cohort)) != row)
+    comparison = ExclusionComparison(hazard_ratios(cohort.X, cohort.y), hazard_ratios(rest.X, rest.y))
     visitor.sees(comparison.finding)
     visitor.sees("C rises by construction")
     visitor.sees(comparison.table["after"].iloc[0])

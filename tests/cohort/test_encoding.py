@@ -4,6 +4,7 @@ import pytest
 
 from survcore import InputError
 from survcore.cohort import Encoder
+from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.time_scale import TimeScale, usual_horizons
 
 TRAINING = pd.DataFrame({"age": [40, 50, np.nan, 90], "arm": ["b", "a", "b", "b"]})
@@ -11,7 +12,9 @@ TRAINING = pd.DataFrame({"age": [40, 50, np.nan, 90], "arm": ["b", "a", "b", "b"
 
 def test_gaps_are_filled_from_the_training_rows_alone():
     new = pd.DataFrame({"arm": ["a", None, "c"], "age": [np.nan, 1000, 2000], "extra": 1})
-    np.testing.assert_array_equal(Encoder.fit(TRAINING).design(new), [[50, 0], [1000, 0.75], [2000, 0.75]])
+    design, _ = CoxDesign.learn(TRAINING, np.arange(4))
+    filled = design.matrix(new) * design.scale + design.centre
+    np.testing.assert_allclose(filled, [[50, 0], [1000, 0.75], [2000, 0.75]])
 
 
 def test_numbered_levels_survive_a_gap():

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import survcore
-from survcore.evaluation.hazard_ratios import compare_exclusions, hazard_ratios, ratio_text
+from survcore.evaluation.exclusions import ExclusionComparison
+from survcore.evaluation.hazard_ratios import hazard_ratios, ratio_text
 from survcore.importer.samples import SAMPLES
 from survcore.stats.outcome import make_outcome
 from tests.outliers.naive import make_cohort
@@ -110,6 +111,7 @@ def test_ratios_show_enough_digits():
 def test_a_comparison_never_pairs_ratios_with_different_references():
     X, y = make_cohort(150)
     X["site"] = np.resize(["A", "B", "C"], 150)
-    table = compare_exclusions(X, y, (X["site"] == "A").to_numpy()).table
+    kept = (X["site"] != "A").to_numpy()
+    table = ExclusionComparison(hazard_ratios(X, y), hazard_ratios(X[kept], y[kept])).table
     assert table["predictor"].tolist() == ["x0", "x1", "x2", "site: B vs A", "site: C vs A", "site: C vs B"]
     assert (table["after"] == "not in this model").tolist() == [False] * 3 + [True, True, False]

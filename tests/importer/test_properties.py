@@ -72,7 +72,7 @@ def check_table(seed):
     except InputError:
         return False
     split_outcome(cohort.y, len(cohort.X))
-    Encoder.fit(cohort.X).design(cohort.X)
+    Encoder.fit(cohort.X).codes(cohort.X)
     assert len(set(cohort.ids)) == len(cohort)
     not_blank = frame.map(str.strip).isin(["", "NA"] if layout else [""]).all(axis=1).eq(False).sum()
     assert (

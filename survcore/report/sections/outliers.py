@@ -4,7 +4,7 @@ import pandas as pd
 
 from survcore.analysis import Analysis
 from survcore.cohort.wording import p_value
-from survcore.evaluation.hazard_ratios import ExclusionComparison
+from survcore.evaluation.exclusions import ExclusionComparison
 from survcore.figures.outliers import histogram_figure, overview_figure
 from survcore.outliers import Outliers, ranked_table
 from survcore.report.blocks import Block, Chart, Table, Text
