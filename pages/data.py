@@ -1,6 +1,6 @@
 import streamlit as st
 
-from survcore.ui import data_details, data_draft, data_source, widgets
+from survcore.ui import data_details, data_draft, data_layout, data_source, data_subgroup, widgets
 from survcore.ui.data_outcome import show_outcome
 from survcore.ui.data_predictors import show_predictors
 from survcore.ui.text import alert, finding
@@ -28,7 +28,7 @@ with st.expander("Open another file", expanded=reading is None, key=draft.key("s
     data_source.offer_sources()
 
 with st.container():
-    data_details.show_sheets(draft)
+    data_layout.show_sheets(draft)
     if reading:
         show_outcome(draft, reading)
 with st.container():
@@ -36,10 +36,10 @@ with st.container():
         show_predictors(draft, reading, cohort)
 with st.container():
     if reading:
-        data_details.show_subgroup(draft, reading)
+        data_subgroup.show_subgroup(draft, reading)
         data_details.show_cells(reading)
     if cohort:
         data_details.show_record(cohort)
-data_details.show_layout(draft)
+data_layout.show_layout(draft)
 if cohort:
     widgets.next_step("censoring", "Next: follow-up and censoring")

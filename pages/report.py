@@ -34,7 +34,8 @@ downloads = st.container()
 
 st.subheader("The same without a browser", anchor=False)
 aside(
-    "Run either in the folder of your data file. For a sample, or to keep review notes too, give the command a saved analysis."
+    "Run either in the folder of your data file. For a sample, or to keep review notes too, give the command a saved "
+    "analysis."
 )
 st.code(reproduce.command_line(analysis, as_flags(analysis.cohort.choices), with_patients), "bash", wrap_lines=True)
 st.code(reproduce.python_lines(analysis, with_patients), "python", wrap_lines=True)

@@ -37,7 +37,7 @@ class TimeScale(NamedTuple):
         return times * self.factor
 
     def format(self, time: float) -> str:
-        """ "310 days", or "not reached" for an infinite time."""
+        """Such as "310 days", or "not reached" for an infinite time."""
         if not math.isfinite(time):
             return "not reached"
         number = short_number(self.show(time))

@@ -1,7 +1,7 @@
 """Count each patient's dipoles without listing them.
 
-Every function takes patients in time order. The bootstrap copies of one patient form
-no dipoles with each other. `plus[i]` and `minus[i]` receive the dipoles that want patient i on that side.
+Every function takes patients in time order. The bootstrap copies of one patient form no dipoles with each other.
+`plus[i]` and `minus[i]` receive the dipoles that want patient i on that side.
 """
 
 from typing import NamedTuple

@@ -19,6 +19,7 @@ from survcore.forest.pooling import Curves
 from survcore.forest.stopping import candidate_sizes
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.concordance import concordance
+from survcore.stats.cox import time_order
 from survcore.stats.outcome import split_outcome
 
 PUBLISHED_TREES, PUBLISHED_MIN_EVENTS, PUBLISHED_MAX_FEATURES = 100, 5, 300
@@ -76,7 +77,7 @@ class DipolarForest(BaseEstimator):
         time, event = split_outcome(y, len(frame))
         if not event.any():
             raise InputError("No patient had the event, so a forest cannot be trained. Check which values are events.")
-        order = np.lexsort((~event, time))
+        order = time_order(time, event)
         features, values = Features.learn(frame, not published, span(progress, 0, 0.05))
         if not features.features:
             raise InputError("No predictor varies among these patients, so a forest cannot be trained. Add one.")

@@ -13,11 +13,13 @@ from survcore.importer import patients, predictors, wording
 from survcore.importer.choices import PREDICTOR_CHOICES, Choices
 from survcore.importer.column import Labels
 from survcore.importer.copies import check_copies
-from survcore.importer.endpoints import Endpoint, choose_endpoint, find_endpoints
+from survcore.importer.endpoint_choice import choose_endpoint
+from survcore.importer.endpoints import Endpoint, find_endpoints
 from survcore.importer.follow_up import FollowUp
 from survcore.importer.leaks import LeakTest
 from survcore.importer.messages import Question, quoted
 from survcore.importer.patients import Roster
+from survcore.importer.repeats import collapse
 from survcore.importer.roles import find_id
 from survcore.importer.sources import Source, read_table
 from survcore.importer.status import MOST_VALUES, blank_is_censored, find_coding
@@ -180,7 +182,7 @@ def _with_status(reading: Reading, endpoint: Endpoint, recipe: Recipe, roster: R
 def _settle_patients(reading: Reading, recipe: Recipe, roster: Roster, follow_up: FollowUp) -> None:
     table, choices = reading.table, reading.choices
     patients.exclude_faults(roster, follow_up, wording.time_words(recipe))
-    patients.collapse(table, roster, follow_up, reading.id, choices)
+    collapse(table, roster, follow_up, reading.id, choices)
     check_copies(table, roster, follow_up, recipe, choices.duplicates)
     if reading.status_counts:
         reading.status_counts = _tally(table[recipe.event].labels, roster.kept)

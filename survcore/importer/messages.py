@@ -6,7 +6,7 @@ from typing import Any
 from survcore.cohort.wording import listing
 from survcore.runtime import InputError
 
-SHOWN = 8
+SHOWN = 16
 
 
 class Question(InputError):
@@ -18,7 +18,7 @@ class Question(InputError):
     def __init__(self, text: str, topic: str = "", answers: dict[str, dict[str, Any]] | None = None) -> None:
         self.text, self.topic, self.answers = text, topic, answers or {}
         calls = [", ".join(f"{key}={value!r}" for key, value in answer.items()) for answer in self.answers.values()]
-        super().__init__(f"{text} Choose one of: {'; '.join(calls[: 2 * SHOWN])}." if calls else text)
+        super().__init__(f"{text} Choose one of: {'; '.join(calls[:SHOWN])}." if calls else text)
 
     def __reduce__(self) -> tuple[type, tuple]:
         return Question, (self.text, self.topic, self.answers)

@@ -10,9 +10,9 @@ from survcore.cohort.wording import count
 from survcore.importer import follow_up as clocks
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
+from survcore.importer.converter import Converter
 from survcore.importer.messages import quoted
 from survcore.importer.patients import Roster, read_ids, restrict
-from survcore.importer.predictors import Converter
 from survcore.importer.roles import find_id
 from survcore.importer.sources import Source, read_table
 from survcore.importer.status import meanings

@@ -1,4 +1,4 @@
-"""From rows to patients: subgroups, rows without an outcome and repeated IDs."""
+"""From rows to patients: IDs, subgroups and rows without an outcome."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,6 @@ from survcore.importer.follow_up import BAD_TIME, NEGATIVE, NO_STATUS, NO_TIME, 
 from survcore.importer.messages import Question, quoted
 from survcore.importer.table import Table
 from survcore.runtime import InputError
-from survcore.stats.keys import row_keys
 
 
 @dataclass
@@ -135,62 +134,3 @@ def check_intervals(table: Table, roster: Roster, choices: Choices) -> None:
     if late and late[0].name != choices.start and late[0].name not in choices.time:
         text = f"{late[0].name!r} may be a time of late entry, but everyone is counted as at risk from time zero."
         roster.notes.append(Note(text, "warning"))
-
-
-def collapse(table: Table, roster: Roster, follow_up: FollowUp, id_name: str, choices: Choices) -> None:
-    """Keep one row of each patient."""
-    kept = np.flatnonzero(roster.kept)
-    patient = pd.factorize(roster.ids)[0]
-    outcome = row_keys([follow_up.time[kept], follow_up.event[kept], follow_up.competing[kept]])
-    clashing = np.isin(patient, patient[kept][_varies(patient[kept], outcome)]) & roster.kept
-    if clashing.any():
-        n_clashing, who = len(set(patient[clashing])), roster.named(clashing)
-        if choices.conflicts != "drop" or clashing.sum() == len(kept):
-            answers = _ways_to_split(table, patient, kept)
-            if clashing.sum() <= len(kept) / 4 or n_clashing == 1 < len(
-                set(patient[kept])
-            ):  # or the rest is a biased few
-                answers[f"Leave out the {count(n_clashing, 'patient')}"] = {"conflicts": "drop"}
-            answers[f"{id_name} is not the patient: count every row"] = {"id": ""}
-            raise Question(
-                f"{id_name!r} repeats with conflicting times or statuses for {count(n_clashing, 'patient')}: {who}. "
-                "Each patient needs one outcome; repeated events and start/stop rows cannot be analysed here.",
-                "conflicts",
-                answers,
-            )
-        roster.exclude(clashing, "conflicts with another row of this patient")
-        roster.notes.append(Note(f"{count(n_clashing, 'patient')} with conflicting rows left out: {who}.", "warning"))
-    n_rows = roster.kept.sum()
-    if roster.exclude(_repeats(patient, roster.kept), "repeats a patient who is counted once").any():
-        roster.notes.append(Note(f"{n_rows:,} rows describe {count(roster.kept.sum(), 'patient')}, each counted once."))
-
-
-def varies_within(patient: np.ndarray, column: Column, rows: np.ndarray) -> bool:
-    rows = rows & (column.codes >= 0)
-    return bool(_varies(patient[rows], column.codes[rows]).any())
-
-
-def _varies(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The rows whose value is not the one that their group ends with."""
-    last = np.zeros(group.max(initial=0) + 1, values.dtype)
-    last[group] = values
-    return last[group] != values
-
-
-def _repeats(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
-    repeated = np.zeros(len(keys), bool)
-    repeated[among] = pd.Series(keys[among]).duplicated()
-    return repeated
-
-
-def _ways_to_split(table: Table, patient: np.ndarray, kept: np.ndarray) -> dict[str, dict]:
-    """A column such as an event type, each of whose values picks at most one row of a patient."""
-    for column in table.columns.values():
-        if 1 < column.n_values <= 8 and column.codes.min() >= 0:
-            sizes = np.bincount(column.codes[kept])
-            if sizes.min() == sizes.max() and row_keys([patient[kept], column.codes[kept]]).max() + 1 == len(kept):
-                return {
-                    f"Use the rows where {column.name} is {level}": {"where": {column.name: [level]}}
-                    for level in column.labels.levels
-                }
-    return {}

@@ -52,7 +52,7 @@ def reason_by_name(column: Column) -> str | None:
 
 
 def _is_abbreviated(stem: str, glued_in: Column | None = None) -> bool:
-    """ "rltime" and "dstat" are outcomes; "protime" and "ER status" are not."""
+    """Names like "rltime" and "dstat" are outcomes; "protime" and "ER status" are not."""
     return len(stem) <= 2 and (glued_in is None or glued_in.names[0].text == f"{stem}stat")
 
 

@@ -18,6 +18,7 @@ from survcore.outliers.pool import Pool, draw_pool
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.blocks import blocks
 from survcore.stats.concordance import Pairs, whole_concordance
+from survcore.stats.kaplan_meier import Z_95
 
 MIN_BOOTSTRAP = 10
 MIN_EVENTS = 3
@@ -135,7 +136,7 @@ def _welch_table(antidote: _Side, poison: _Side, known: np.ndarray, noise: float
     freedom = (n_bootstrap - 1) * variance**2 / (antidote.variance**2 + poison.variance**2)
     statistic = shift / scale
     # The variances in the statistic are estimates too.
-    margin = 1.96 * np.sqrt(2 * (shift_error**2 + shift**2 * relative_noise / 8)) / scale
+    margin = Z_95 * np.sqrt(2 * (shift_error**2 + shift**2 * relative_noise / 8)) / scale
     ascending = np.sort(-statistic)
     return pd.DataFrame({
         "dbht_shift": shift,

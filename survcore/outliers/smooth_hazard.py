@@ -67,9 +67,8 @@ class SmoothHazard:
 
         def evaluate(theta: np.ndarray) -> tuple[float, np.ndarray]:
             expected = weight * np.exp(np.minimum(design @ theta, MAX_LOG_HAZARD))
-            return linear @ theta + events @ np.log(
-                theta[slopes]
-            ) - expected.sum() - theta @ ridge @ theta / 2, expected
+            fit = linear @ theta + events @ np.log(theta[slopes]) - expected.sum()
+            return fit - theta @ ridge @ theta / 2, expected
 
         theta = np.r_[self.level, self.slopes, self.beta]
         value, expected = evaluate(theta)
