@@ -1,6 +1,6 @@
 """Every feature, through Python, the command line and the pages, on cohorts of many shapes.
 
-`python benchmarks/scale.py [python] [command] [pages] [start] [SHAPE ...]` runs all parts and shapes unless some are
+`python benchmarks/scale.py [python] [command] [pages] [others] [SHAPE ...]` runs all parts and shapes unless some are
 named. The pages need chromium on PATH. Memory is read with `resource`, which Windows lacks.
 """
 
@@ -10,7 +10,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -31,7 +33,7 @@ SHAPES = {
     "30000x20-censored": (30_000, 20, "censored"),
     "30000x20-levels": (30_000, 20, "levels"),
 }
-PARTS = ("python", "command", "pages", "start")
+PARTS = ("python", "command", "pages", "others")
 
 
 def write_cohort(path, n, p, trait):
@@ -56,13 +58,15 @@ def peak_megabytes():
 
 
 def time_python(path):
-    """Seconds for each feature, the process's peak memory, and the longest that Cancel could have had to wait."""
+    """Seconds for each feature, and the process's peak memory."""
     import survcore
     from survcore.analysis import steps
+    from survcore.forest.estimator import PUBLISHED_MAX_FEATURES
+    from survcore.report.files import make_workbook
     from survcore.ui.warm_up import compile_kernels
 
     compile_kernels()
-    row, peaks, waits, start = {}, {}, [0.0], time.perf_counter()
+    row, peaks, start = {}, {}, time.perf_counter()
     analysis = survcore.Analysis.from_file(path)
     row["Load"] = time.perf_counter() - start
     features = {
@@ -74,17 +78,19 @@ def time_python(path):
         "Outliers": [steps.outliers],
     }
     for name, parts in features.items():
-        calls = [time.perf_counter()]
+        start = time.perf_counter()
         for part in parts:
             try:
-                part(analysis).get(lambda _, calls=calls: calls.append(time.perf_counter()))
+                part(analysis).get()
             except survcore.InputError as refusal:
                 print(f"{path.stem}: {refusal}", file=sys.stderr)
-            calls.append(time.perf_counter())
-        peaks[name] = peak_megabytes()
-        row[name] = calls[-1] - calls[0]
-        waits.append(np.diff(calls).max())
-    return row | {"MB to Accuracy": peaks["Accuracy"], "MB in all": peaks["Outliers"], "Cancel": float(max(waits))}
+        row[name], peaks[name] = time.perf_counter() - start, peak_megabytes()
+    X, y = analysis.cohort.X, analysis.cohort.y
+    row["Predict"] = timeit(lambda: steps.forest(analysis).get().predict(X), number=1)
+    row["Workbook"] = timeit(lambda: make_workbook(analysis), number=1)
+    if X.shape[1] <= PUBLISHED_MAX_FEATURES:
+        row["Two published trees"] = timeit(lambda: survcore.DipolarForest.published(2).fit(X, y), number=1)
+    return row | {"MB to Accuracy": peaks["Accuracy"], "MB in all": peaks["Outliers"]}
 
 
 def time_command(path):
@@ -103,19 +109,37 @@ def in_own_process(path):
         return pool.apply(time_python, [path])
 
 
-if __name__ == "__main__":
-    parts = [part for part in PARTS if part in sys.argv] or PARTS
+def time_others(folder):
+    from survcore import load
+
+    found = scale_pages.time_start(folder)
+    found |= scale_pages.time_cancel(cohort_file(folder, "100000x20"))
+    found |= scale_pages.time_crowd(cohort_file(folder, "30000x20"), cohort_file(folder, "1000x20"))
+    for n, p in (100_000, 50), (1_000_000, 10):
+        write_cohort(path := folder / "large.csv", n, p, "")
+        found[f"Loading {n}x{p}"] = timeit(partial(load, path), number=1)
+    return found
+
+
+def cohort_file(folder, name):
+    if not (path := folder / f"{name}.csv").exists():
+        write_cohort(path, *SHAPES[name])
+    return path
+
+
+def main(folder):
     timers = {"python": in_own_process, "command": time_command, "pages": scale_pages.time_pages}
+    for part in [part for part in PARTS if part in sys.argv] or PARTS:
+        if part == "others":
+            print_table(part, pd.Series(time_others(folder)).to_frame("Seconds"), 2)
+            continue
+        rows = []
+        for name in [name for name in SHAPES if name in sys.argv] or SHAPES:
+            rows.append({"Cohort": name} | timers[part](cohort_file(folder, name)))
+            print(rows[-1], file=sys.stderr)
+        print_table(part, pd.DataFrame(rows).set_index("Cohort"), 2)
+
+
+if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{name}.csv") for name in [name for name in SHAPES if name in sys.argv] or SHAPES]
-        for path in paths if set(parts) & set(timers) else ():
-            write_cohort(path, *SHAPES[path.stem])
-        for part in parts:
-            if part == "start":
-                print_table(part, pd.Series(scale_pages.time_start(Path(folder))).to_frame("Seconds"), 1)
-            else:
-                rows = []
-                for path in paths:
-                    rows.append({"Cohort": path.stem} | timers[part](path))
-                    print(rows[-1], file=sys.stderr)
-                print_table(part, pd.DataFrame(rows).set_index("Cohort"), 2)
+        main(Path(folder))

@@ -1,33 +1,15 @@
-"""Time the pages in a real browser, from each click's message to the server's last answer."""
+"""The pages' part of scale.py."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
-from pathlib import Path
+from collections import defaultdict
 
+import numpy as np
 import psutil
-from playwright.sync_api import sync_playwright
+from stopwatch import Stopwatch, Visitor, chromium, serve
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-
-from tests.browser.driver import CHROMIUM_FLAGS, Visitor, serve
-
-LISTENER = """
-window.traffic = {sent: null, answered: 0, largest: 0};
-window.WebSocket = class extends WebSocket {
-  constructor(...parts) {
-    super(...parts);
-    this.addEventListener("message", event => {
-      traffic.answered = event.timeStamp;
-      traffic.largest = Math.max(traffic.largest, event.data.byteLength);
-    });
-  }
-  send(data) { traffic.sent ??= performance.now(); super.send(data); }
-};
-"""
 COMPILE = """
 import time, survcore.report.files
 from survcore.ui.warm_up import compile_kernels
@@ -35,51 +17,91 @@ start = time.perf_counter(); compile_kernels(); print(time.perf_counter() - star
 """
 PAGES = {
     "Censoring": [],
-    "Groups": ["Baseline table", "Curves"],
+    "Groups": ["Baseline table", "Hazard ratios", "Curves"],
     "Forest": ["One patient", "Risk groups", "How it works", "Compare"],
-    "Accuracy": ["AUC over time"],
+    "Accuracy": ["AUC over time", "Calibration", "Explained variation"],
     "Outliers": [],
 }
 
 
-@contextmanager
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
-
-
 def time_pages(path):
-    """Seconds for each page's first visit, with its computing, and for the slowest click that trains nothing."""
-
-    def answer(action, argument):
-        visitor.page.evaluate("traffic.sent = null")
-        before = sum(process.cpu_times()[:2])
-        action(argument)
-        busy[argument] = sum(process.cpu_times()[:2]) - before
-        return visitor.page.evaluate("(traffic.answered - traffic.sent) / 1000")
-
+    """Seconds for each page's first visit, with its computing, and for the clicks that train nothing."""
     with chromium() as browser, serve(path.parent) as server:
-        process, busy = psutil.Process(server.process.pid), {}
-        visitor = Visitor(browser, server.url, script=LISTENER)
-        visitor.context.set_default_timeout(180_000)
-        visitor.page.wait_for_timeout(5000)  # the time that choosing a file takes, in which the libraries load
-        row, clicks = {"Data": answer(visitor.upload, path)}, {}
-        for page, tabs in PAGES.items():
-            row[page] = answer(visitor.go, page)
-            clicks |= {tab: answer(visitor.tab, tab) for tab in tabs}
-        clicks |= {page: answer(visitor.go, page) for page in ("Data", *PAGES)}
-        slowest = max(clicks, key=clicks.get)
-        largest = visitor.page.evaluate("traffic.largest") / 1e6
-    others = {"Other clicks": clicks[slowest], "Server's part": max(busy[click] for click in clicks)}
-    return row | others | {"Slowest": slowest, "Largest message, MB": largest}
+        watch = Stopwatch(browser, server)
+        watch.visitor.page.wait_for_timeout(5000)  # the time that choosing a file takes, in which the libraries load
+        row = {"Data": watch.upload(path)} | {page: watch.go(page).drawn for page in (*PAGES, "Report")}
+        clicks = time_clicks(watch)
+        largest = watch.visitor.page.evaluate("largest") / 1e6
+    return row | summary(clicks) | {"Largest message, MB": largest}
+
+
+def time_clicks(watch, pages=PAGES):
+    """Each click's median of three."""
+    main, found = watch.visitor.main, defaultdict(list)
+    for _ in range(3):
+        for page, tabs in ({"Data": []} | pages).items():
+            found[page].append(watch.go(page))
+            for tab in tabs:
+                found[tab].append(watch.click(main.get_by_role("tab", name=tab)))
+            if page == "Outliers":
+                found["Review"].append(watch.click(main.get_by_role("radio", name="Keep")))
+    return {name: np.median(timings, axis=0) for name, timings in found.items()}
+
+
+def summary(clicks):
+    answered, drawn = np.transpose(list(clicks.values()))
+    return {
+        "Click answered": answered.max(),
+        "Click drawn": drawn.max(),
+        "Typical click drawn": np.median(drawn),
+        "Slowest": list(clicks)[drawn.argmax()],
+    }
 
 
 def time_start(folder):
-    with chromium() as browser:
-        start = time.perf_counter()
-        with serve(folder) as server:
-            Visitor(browser, server.url).main.get_by_role("button", name="Lung cancer").wait_for()
-            first_page = time.perf_counter() - start
+    def first_page():
+        with chromium() as browser:
+            start = time.perf_counter()
+            with serve(folder) as server:
+                Visitor(browser, server.url).main.get_by_role("button", name="Lung cancer").wait_for()
+                return time.perf_counter() - start
+
+    warm = float(np.median([first_page() for _ in range(3)]))
     fresh = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     compiling = subprocess.run([sys.executable, "-c", COMPILE], env=fresh, check=True, capture_output=True).stdout
-    return {"First page after a warm start": first_page, "Compiling after an install": float(compiling)}
+    return {"First page after a warm start": warm, "Compiling after an install": float(compiling)}
+
+
+def time_cancel(path):
+    """For each long job: from pressing Cancel until the page says so and the server is idle."""
+    found = {}
+    with chromium() as browser, serve(path.parent) as server:
+        visitor, process = Visitor(browser, server.url), psutil.Process(server.process.pid)
+        visitor.upload(path)
+        for page in "Forest", "Accuracy", "Outliers", "Report":
+            visitor.go(page, settle=False)
+            visitor.page.wait_for_timeout(2000)
+            button = visitor.main.get_by_role("button", name="Cancel").element_handle()
+            start = time.perf_counter()
+            button.dispatch_event("click")
+            visitor.main.get_by_text("was cancelled").wait_for()
+            while process.cpu_percent(0.05) > 30:
+                pass
+            found[f"Cancel on {page}"] = time.perf_counter() - start
+    return found
+
+
+def time_crowd(large, small):
+    """One visitor's clicks, while nine others have asked for an outlier search of the large cohort."""
+    with chromium() as browser, serve(small.parent) as server:
+        watch, others = Stopwatch(browser, server), [Visitor(browser, server.url) for _ in range(9)]
+        watch.upload(small)
+        for page in PAGES:
+            watch.go(page)
+        for visitor in others:
+            visitor.upload(large)
+        for visitor in others:
+            visitor.go("Outliers", settle=False)
+        clicks = summary(time_clicks(watch, {page: [] for page in PAGES}))
+        assert others[-1].main.get_by_role("button", name="Cancel").count(), "The searches ended too soon."
+    return {f"{name} beside nine busy visitors": clicks[name] for name in ("Click answered", "Click drawn")}

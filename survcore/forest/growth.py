@@ -7,7 +7,7 @@ import numpy as np
 from survcore.forest.dipoles import Node
 from survcore.forest.hyperplane import Problem, dipole_unit, fit_published, fit_ridged, project
 from survcore.forest.trees import Trees
-from survcore.runtime.compile import lean_kernel, lean_subkernel
+from survcore.runtime.compile import kernel_array, lean_kernel, lean_subkernel
 
 STAND_OUT = 4.0  # times log(features): the squared z at which a feature joins every split of its tree
 LEAST_SIDE = 3  # patients that a random threshold must leave on each side
@@ -38,10 +38,11 @@ class _Space(NamedTuple):
     plane: np.ndarray
     order: np.ndarray  # of features: those that stand out, then the others
     evidence: np.ndarray
+    abandoned: np.ndarray
 
 
-def grow(training: Training, recipe: Recipe, seeds: np.ndarray) -> Trees:
-    """One tree for each seed."""
+def grow(training: Training, recipe: Recipe, seeds: np.ndarray, abandoned: np.ndarray | None = None) -> Trees:
+    """One tree for each seed. Setting the one flag in `abandoned` ends the work, and leaves the trees unfinished."""
     (n_features, n), width = training.values.shape, recipe.width
     trees = Trees.empty(len(seeds), n, 2 * n, width)  # the system lends only the pages that get written
     space = _Space(
@@ -52,6 +53,7 @@ def grow(training: Training, recipe: Recipe, seeds: np.ndarray) -> Trees:
         np.empty(width + 1),
         np.empty(n_features, np.uint32),
         np.empty(n_features),
+        np.zeros(1, bool) if abandoned is None else kernel_array(abandoned, bool),
     )
     space.design[0] = 1
     return trees.trimmed(_grow(training, recipe, seeds, trees, space))
@@ -79,7 +81,7 @@ def _grow(training: Training, recipe: Recipe, seeds: np.ndarray, trees: Trees, s
             for place in range(recipe.width):
                 features[place] = weights[place] = 0
             trees.threshold[node] = trees.child[node] = n_minus = 0
-            if trees.events[node] >= recipe.min_events:
+            if trees.events[node] >= recipe.min_events and not space.abandoned[0]:
                 width = _draw_features(training.values, rows, pinned, space, features)
                 trees.threshold[node] = _fit_split(patients, recipe.published, space, weights[:width])
                 n_minus = _partition(rows, copies, space.by_patient[3], trees.threshold[node], space.scratch)
@@ -178,8 +180,8 @@ def _draw_features(values: np.ndarray, rows: np.ndarray, pinned: int, space: _Sp
 def _fit_split(node: Node, published: bool, space: _Space, weights: np.ndarray) -> float:
     """Fill `weights` and the patients' scores, and return the threshold; infinite if there is nothing to split."""
     size, room, plane = len(node.time), space.by_patient, space.plane[: len(weights) + 1]
-    score = room[3][:size]
-    problem = Problem(space.design, plane, score, room[4][:size], room[5][:size], space.gram, space.scratch)
+    score, plus, minus = room[3][:size], room[4][:size], room[5][:size]
+    problem = Problem(space.design, plane, score, plus, minus, space.gram, space.scratch, space.abandoned)
     if not len(weights) or not (fit_published(node, problem) if published else fit_ridged(node, problem)):
         return np.inf
     norm = 1e-100

@@ -27,6 +27,7 @@ class Problem(NamedTuple):
     minus: np.ndarray
     gram: np.ndarray  # scratch: a square as high as `design`
     scratch: np.ndarray  # four rows of patients
+    abandoned: np.ndarray  # one flag, which another thread may set
 
 
 @lean_subkernel
@@ -96,6 +97,8 @@ def _minimise(problem: Problem, ridge: float) -> float:
     target, shift = problem.gram[len(problem.gram) - 1][: len(plane)], problem.scratch[3][: len(score)]
     cost, smoothing = _cost(problem, score, 0.0), 0.1
     for _ in range(MAX_STEPS):
+        if problem.abandoned[0]:
+            break
         _solve(problem, smoothing, ridge, target)
         for feature in range(len(plane)):
             target[feature] -= plane[feature]

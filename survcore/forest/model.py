@@ -1,6 +1,7 @@
 """A fitted forest on arrays: growing it, and reading curves from it."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -57,13 +58,15 @@ class Model(NamedTuple):
         # The batches depend on the data alone, so the tallies add up in the same order for any n_jobs.
         work = len(values) * (values.shape[1] + recipe.width * (200 if recipe.published else 10))
         n_batches = min(len(seeds), _even_count(len(seeds) * work, WORK_PER_TASK))
-        task = partial(
-            _grow_and_tally, training, recipe, values[yardstick.rows] if yardstick else values[:0], yardstick, sizes
-        )
+        judges, abandoned = values[yardstick.rows] if yardstick else values[:0], np.zeros(1, bool)
+        task = partial(_grow_and_tally, partial(grow, training, recipe, abandoned=abandoned), judges, yardstick, sizes)
         groves, tallies = [], np.zeros((), np.float32)
-        for grove, tally in run_tasks(task, np.array_split(seeds, n_batches), n_jobs, progress):
-            groves.append(grove)
-            tallies = np.add(tally, tallies, out=tally)
+        try:
+            for grove, tally in run_tasks(task, np.array_split(seeds, n_batches), n_jobs, progress):
+                groves.append(grove)
+                tallies = np.add(tally, tallies, out=tally)
+        finally:
+            abandoned[0] = True  # one published tree can take many seconds, which Cancel must not wait for
         trees = Trees.join(groves)
         size = int(sizes[0]) if yardstick is None else stopping.best_size(tallies, yardstick, sizes)
         steps = Steps.of_events(training.time, training.event)
@@ -117,14 +120,13 @@ def _even_count(work: int, per_task: int) -> int:
 
 
 def _grow_and_tally(
-    training: Training,
-    recipe: Recipe,
+    grow_trees: Callable[[np.ndarray], Trees],
     values: np.ndarray,
     yardstick: stopping.Yardstick | None,
     sizes: np.ndarray,
     seeds: np.ndarray,
 ) -> tuple[Trees, np.ndarray]:
-    trees = grow(training, recipe, seeds)
+    trees = grow_trees(seeds)
     return trees, np.zeros((), np.float32) if yardstick is None else stopping.tally(trees, values, yardstick, sizes)
 
 

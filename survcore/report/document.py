@@ -5,13 +5,13 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-import pandas as pd
 import plotly.io
 import plotly.offline
 
 from survcore.figures.theme import chart_config
 from survcore.report.blocks import Block, Chart, Numbers, Table
 from survcore.report.contents import Section
+from survcore.report.html_table import html_table
 
 MAX_ROWS = 1000
 _AXIS = {"gridcolor": "#e6eaee", "linecolor": "#9aa5b1"}
@@ -33,16 +33,6 @@ def html_report(sections: list[Section], title: str, with_patients: bool) -> str
     return page.substitute(
         title=escape(title), privacy=privacy, links=links, body=body, plotly=plotly.offline.get_plotlyjs()
     )
-
-
-def html_table(frame: pd.DataFrame) -> str:
-    def cell(value: object) -> str:
-        return "–" if pd.isna(value) else escape(f"{value:.10g}" if isinstance(value, float) else str(value))
-
-    head = "".join(f"<th>{cell(name)}</th>" for name in frame.columns)
-    rows = ("".join(f"<td>{cell(value)}</td>" for value in row) for row in frame.to_numpy(object))
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
-    return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
 
 
 def _block(block: Block) -> str:

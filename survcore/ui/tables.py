@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from survcore.report.document import html_table
+from survcore.report.html_table import html_table
 
 MAX_PLAIN_CELLS = 600
 

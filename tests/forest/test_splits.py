@@ -3,6 +3,7 @@ import pytest
 from numba import njit
 
 from survcore.forest import dipoles, hyperplane
+from survcore.forest.growth import Recipe, Training, grow
 from survcore.forest.illustration import first_split, pair_shares
 from survcore.stats.outcome import make_outcome
 from tests.cohorts import clinical, tied_outcome
@@ -30,7 +31,8 @@ def solve(node, x, published):
     n, width = x.shape
     design = np.vstack([np.ones(n), x.T, np.zeros((3, n))]).copy(order="C")
     square = np.zeros((width + 4, width + 4))
-    problem = hyperplane.Problem(design, np.zeros(width + 1), *np.zeros((3, n)), square, np.zeros((4, n + 1)))
+    room = square, np.zeros((4, n + 1)), np.zeros(1, bool)
+    problem = hyperplane.Problem(design, np.zeros(width + 1), *np.zeros((3, n)), *room)
     assert fit(node, problem, published)
     return problem.plane
 
@@ -84,3 +86,10 @@ def test_the_pictured_split_follows_the_predictor_that_matters():
     noise, marker = split.normal * split.points.std()
     assert marker < -3 * abs(noise)
     assert 0.2 < np.mean(split.points @ split.normal > split.threshold) < 0.8
+
+
+def test_abandoned_trees_stop_growing():
+    node, x, _ = sample(1, 200)
+    training, seeds = Training(x.T.astype(np.float32, order="C"), node.time, node.events > 0), np.arange(3, dtype="u4")
+    assert len(grow(training, Recipe(True, 3, 5), seeds).child) > 30
+    assert len(grow(training, Recipe(True, 3, 5), seeds, np.ones(1, bool)).child) == 3

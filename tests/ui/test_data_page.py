@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
 from survcore.analysis import Analysis, Review
 from survcore.importer import SAMPLES
+from survcore.runtime.paths import APP_FOLDER
 from survcore.ui import data_draft
 from tests.importer.tables import csv, trial
 from tests.ui.driver import open_page, sentences, settle
@@ -111,3 +115,9 @@ def test_a_damaged_saved_analysis_gets_a_message(lung):
     app = upload(b"not an archive", open_page("data", lung), "old.survcore")
     assert "old.survcore: " in sentences(app)
     assert app.session_state["analysis"] is lung
+
+
+def test_the_first_page_does_not_wait_for_the_slow_libraries():
+    modules = "app, survcore.ui.data_details, survcore.ui.data_outcome, survcore.ui.data_source"
+    code = f"import sys, {modules}; print({{'numba', 'sklearn', 'scipy'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=APP_FOLDER, text=True).strip() == "set()"
