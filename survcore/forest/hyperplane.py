@@ -6,6 +6,7 @@ import numpy as np
 
 from survcore.forest.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
 from survcore.runtime.compile import lean_subkernel
+from survcore.runtime.loops import dot
 
 PURE_PRICE = 0.25
 RIDGE = 200.0  # of the default recipe, in units of one event's information
@@ -173,24 +174,16 @@ def _solve(problem: Problem, smoothing: float, ridge: float, solution: np.ndarra
 
 
 @lean_subkernel
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@lean_subkernel
 def _solve_in_place(lower: np.ndarray, vector: np.ndarray) -> None:
     """Cholesky's method on a lower triangle. An unknown that the others determine gets 0."""
     size = len(vector)
     for row in range(size):
         factors = lower[row]
         for column in range(row):
-            factors[column] = (factors[column] - _dot(factors[:column], lower[column])) * lower[column, column]
-        pivot = factors[row] - _dot(factors[:row], factors)
+            factors[column] = (factors[column] - dot(factors[:column], lower[column])) * lower[column, column]
+        pivot = factors[row] - dot(factors[:row], factors)
         factors[row] = 1 / np.sqrt(pivot) if pivot > 1e-13 * factors[row] else 0.0  # kept as its inverse
-        vector[row] = (vector[row] - _dot(factors[:row], vector)) * factors[row]
+        vector[row] = (vector[row] - dot(factors[:row], vector)) * factors[row]
     for back in range(size):
         row = size - 1 - back
         vector[row] *= lower[row, row]

@@ -26,7 +26,8 @@ def kernel(function: Function, **options: bool) -> Function:
         return cast(Function, njit(no_cfunc_wrapper=True, **_OPTIONS, **options)(function))
     # numba watches only the kernel's own file, and would go on running an old subkernel after an upgrade.
     index = compiled._cache._cache_file
-    index._source_stamp = index._source_stamp, _subkernel_stamp(Path(function.__code__.co_filename).parent)
+    folders = (Path(source).parent for source in (function.__code__.co_filename, __file__))
+    index._source_stamp = index._source_stamp, *map(_subkernel_stamp, folders)
     return cast(Function, compiled)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.runtime.compile import kernel, kernel_array, subkernel
+from survcore.runtime.loops import dot
 from survcore.stats.cox import MAX_RISK, CoxFit
 
 MAX_STEPS = 100
@@ -156,10 +157,10 @@ def _advance(search: _Search, active: np.ndarray, objective: np.ndarray, gradien
                 search.beta[sample, term] += step[term]
                 change[term] = slope[term] - gradient[place, term]
                 slope[term] = gradient[place, term]
-            curvature = _dot(step, change)
+            curvature = dot(step, change)
             if curvature > 1e-14:
                 _multiply(inverse, change, image)
-                stretch = (1 + _dot(change, image) / curvature) / curvature
+                stretch = (1 + dot(change, image) / curvature) / curvature
                 for term in range(size):
                     along, across = stretch * step[term] - image[term] / curvature, step[term] / curvature
                     for other in range(size):
@@ -168,16 +169,8 @@ def _advance(search: _Search, active: np.ndarray, objective: np.ndarray, gradien
         else:
             for term in range(size):
                 step[term] *= 0.3
-        gains[place] = _dot(step, slope)
+        gains[place] = dot(step, slope)
     return gains
-
-
-@subkernel
-def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total
 
 
 @subkernel

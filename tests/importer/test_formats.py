@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+import xlwt
 
 from survcore import InputError, load, load_sample
 from survcore.importer import SAMPLES, limits, sources, workbook
@@ -121,6 +122,23 @@ def test_a_merged_cell_holds_for_each_of_its_rows():
         trial(4)[["time", "status"]].assign(arm=["", "", "", "B"]).to_excel(writer, sheet_name="S", index=False)
         writer.sheets["S"].merge_range("C2:C4", "A")
     assert list(load(data.getvalue()).X["arm"]) == list("AAAB")
+
+
+def test_open_document_gives_the_same_cohort_but_refuses_merged_rows(tmp_path):
+    PBC.to_excel(path := tmp_path / "pbc.ods", index=False, engine="odf")
+    assert_same(load(path), load(csv(PBC)))
+    trial(4).assign(site="A").set_index(["site", "age"]).to_excel(path, engine="odf")
+    with pytest.raises(InputError, match="merged over several rows"):
+        load(path)
+
+
+def test_old_excel_gives_the_same_cohort(tmp_path):
+    old = xlwt.Workbook()
+    sheet = old.add_sheet("Patients")
+    for (row, column), cell in np.ndenumerate([PBC.columns, *PBC.astype(object).to_numpy()]):
+        sheet.write(row, column, None if pd.isna(cell) else cell)
+    old.save(path := tmp_path / "pbc.xls")
+    assert_same(load(path), load(csv(PBC)))
 
 
 def test_the_encoding_is_shown_and_can_be_chosen():

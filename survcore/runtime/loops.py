@@ -1,0 +1,14 @@
+"""Subkernels that any kernel may call."""
+
+import numpy as np
+
+from survcore.runtime.compile import lean_subkernel
+
+
+@lean_subkernel
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Over the length of `first`. For short vectors this beats a call to BLAS."""
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
