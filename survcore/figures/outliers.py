@@ -14,7 +14,7 @@ from survcore.stats.kaplan_meier import kaplan_meier
 
 POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
 BINS = 36
-MOST_OUTLYING, MOST_OTHERS = 200, 400  # patients drawn in the overview
+MOST_OUTLYING, MOST_OTHERS = 200, 500  # patients drawn in the overview
 WIDE_RANGE = 30  # times this far beyond the median call for a logarithmic axis
 
 

@@ -53,7 +53,7 @@ def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int
 
 def _label_width(layout: dict[str, Any]) -> int:
     """About how many pixels the longest row name takes."""
-    return 30 + 8 * max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
+    return 32 + 7 * max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
 
 
 def chart_config(name: str, image_format: str = "svg") -> dict[str, Any]:
