@@ -21,6 +21,7 @@ class _OneThread(ContextDecorator):
         with self._lock:
             if not self._callers:
                 self._limit = self._controller.limit(limits=1, user_api="blas")
+                self._let_go()
             self._callers += 1
 
     def __exit__(self, *_: object) -> None:
@@ -28,6 +29,12 @@ class _OneThread(ContextDecorator):
             self._callers -= 1
             if not self._callers:
                 self._limit.restore_original_limits()
+                self._let_go()
+
+    def _let_go(self) -> None:
+        """threadpoolctl ignores every other thread until the one that set a limit leaves a `with` block."""
+        with self._controller.limit(limits=None):
+            pass
 
 
 one_blas_thread = _OneThread()

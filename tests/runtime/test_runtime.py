@@ -1,12 +1,14 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from survcore import DipolarForest, InputError, evaluate, find_outliers
-from survcore.runtime import Results, compile
+from survcore.runtime import Results, compile, one_blas_thread
 from survcore.runtime.cluster import on_cluster
 from survcore.runtime.paths import APP_FOLDER
 from tests.cohorts import clinical
@@ -73,3 +75,17 @@ def test_a_two_worker_cluster_gives_identical_results():
     np.testing.assert_array_equal(found[0], expected[0])
     for table, other in zip(found[1:], expected[1:], strict=True):
         assert table.equals(other)
+
+
+def test_any_thread_can_begin_or_end_the_limit_on_blas():
+    def threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    usual = threads()
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        for begins, ends in (first, second), (second, first):
+            begins.submit(one_blas_thread.__enter__).result()
+            limited = threads()
+            ends.submit(one_blas_thread.__exit__).result()
+            assert 1 in limited
+            assert threads() == usual
