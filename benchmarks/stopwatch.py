@@ -18,6 +18,8 @@ from tests.browser.driver import CHROMIUM_FLAGS, Visitor, serve
 
 __all__ = ["Stopwatch", "Visitor", "chromium", "serve"]
 
+PING_BYTES = 10
+
 # It all runs in the page, since Playwright's own polling would keep the browser busy.
 LISTENER = """
 window.last = 0;
@@ -36,8 +38,11 @@ new PerformanceObserver(frames => {
 }).observe({type: "long-animation-frame"});
 window.secondsUntilDrawn = async start => {
   const busy = '[data-test-script-state="running"], [data-testid="stProgress"], [data-testid="stSkeleton"]';
-  do await new Promise(wake => setTimeout(wake, 100));
-  while (last < start || performance.now() - last < 600 || document.querySelector(busy));
+  for (let quiet = 0; quiet < 6; ) {  // counted in turns, since a slow frame is reported only after the timer
+    const before = last;
+    await new Promise(wake => setTimeout(wake, 100));
+    quiet = last > start && last == before && !document.querySelector(busy) ? quiet + 1 : 0;
+  }
   return (last - start) / 1000;
 };
 """
@@ -71,10 +76,12 @@ class Stopwatch:
             target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             with suppress(OSError):
                 while data := source.recv(1 << 20):
-                    moments.append(time.perf_counter())
+                    if is_stream and len(data) > PING_BYTES:
+                        moments.append(time.perf_counter())
                     target.sendall(data)
                 target.shutdown(socket.SHUT_WR)
 
+        is_stream = client.recv(20, socket.MSG_PEEK).startswith(b"GET /_stcore/stream")
         with socket.create_connection(("127.0.0.1", port)) as server:
             Thread(target=copy, args=(client, server, self._sent), daemon=True).start()
             copy(server, client, self._received)

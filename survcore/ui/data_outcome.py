@@ -13,6 +13,7 @@ from survcore.importer.endpoints import Endpoint
 from survcore.importer.roles import is_date
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import aside, literal
+from survcore.ui.widgets import listed
 
 EVENT, CENSORED, COMPETING = ROLES = ("Event", "Censored", "Competing")
 _SIDE_BY_SIDE = 4
@@ -104,10 +105,12 @@ def _columns(draft: Draft, reading: Reading) -> None:
             change(event=name)
 
     def set_time(name: str | None) -> None:
-        change(time=[name, *time[1:]] if name else None, start=start if name and is_date(table[name]) else None)
+        column = table.find(name) if name else None
+        change(time=[name, *time[1:]] if name else None, start=start if column and is_date(column) else None)
 
     def pick(label: str, value: str | None, on_change: Callable[..., None], **options: Any) -> None:
-        options = {"options": list(table.columns), "placeholder": "None", "help": _HELP[label]} | options
+        choices = {} if "options" in options else listed(table.columns, [value])
+        options = choices | {"placeholder": "None", "help": _HELP[label]} | options
         draft.widget(st.selectbox, label, value, on_change, index=None, **options)
 
     left, middle, right = st.columns(3)
@@ -124,5 +127,5 @@ def _columns(draft: Draft, reading: Reading) -> None:
         pick("Start date", start, lambda name: change(start=name))
         draft.widget(
             st.multiselect, "Last contact", time[1:], lambda ends: change(time=time[:1] + ends), placeholder="None",
-            options=list(table.columns), disabled=not time, select_all=False, help=_HELP["Last contact"],
+            **listed(table.columns, time), disabled=not time, select_all=False, help=_HELP["Last contact"],
         )  # fmt: skip

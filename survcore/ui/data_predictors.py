@@ -9,6 +9,7 @@ from survcore.cohort.wording import count, listing
 from survcore.importer import Reading
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import aside
+from survcore.ui.widgets import listed
 
 _DETAILS = "Values, or why it is left out"
 
@@ -79,13 +80,13 @@ def _retype(draft: Draft, cohort: Cohort) -> None:
     left, middle, right = st.columns(3)
     name = left.selectbox(
         "Change a type",
-        list(cohort.X),
+        **listed(cohort.X.columns),
         index=None,
         placeholder="Predictor",
         key=draft.key("retyped"),
         help="Set number or category, and the reference level. Groups coded 0, 1, 2 are a category, not a number.",
     )
-    if name is None:
+    if name not in cohort.X:
         return
     is_category = isinstance(cohort.X[name].dtype, pd.CategoricalDtype)
     types, references = (draft.keywords.get(key, {}) for key in ("types", "references"))

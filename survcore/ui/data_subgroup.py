@@ -9,6 +9,7 @@ from survcore.importer import Reading
 from survcore.importer.column import Column
 from survcore.ui.data_draft import Draft
 from survcore.ui.text import literal
+from survcore.ui.widgets import listed
 
 _LISTED_LEVELS, _MOST_LEVELS = 1000, 12
 
@@ -24,10 +25,8 @@ def show_subgroup(draft: Draft, reading: Reading) -> None:
         draft.change(**{kind: rule or None for kind, rule in kept.items()})
 
     with st.expander("Restrict to a subgroup"):
-        options = list(table.columns)
-        draft.widget(
-            st.multiselect, "Columns to select by", ruled, keep, options=options, key="subgroup", select_all=False
-        )
+        options = listed(table.columns, ruled)
+        draft.widget(st.multiselect, "Columns to select by", ruled, keep, key="subgroup", select_all=False, **options)
         for name in ruled:
             column = table[name]
             measured = column.kind == "number" and column.n_values > _MOST_LEVELS

@@ -1,14 +1,11 @@
 """Curves for chosen, typed-in and altered patients."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.cohort import Cohort, Predictor
+from survcore.cohort import Predictor
 from survcore.figures.theme import PALETTE
 from survcore.forest.patient import PatientCurve, patient_curve
 from survcore.report.sections import forest as section
@@ -16,8 +13,9 @@ from survcore.runtime import InputError
 from survcore.ui import blocks
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside, literal
+from survcore.ui.widgets import listed
 
-MAX_FIELDS, MAX_LISTED_IDS = 24, 2000
+MAX_FIELDS = 24
 FROM_COHORT, TYPED = "A patient in the cohort", "A new patient"
 
 
@@ -26,8 +24,9 @@ def compare_patients(analysis: Analysis) -> None:
     by_risk = np.argsort(steps.out_of_bag(analysis).get().curves.risk, kind="stable")
     examples = dict.fromkeys(cohort.ids[by_risk[[len(cohort) // 10, len(cohort) // 2, len(cohort) * 9 // 10]]])
     chosen = st.multiselect(
-        "Patients, by ID", default=list(examples), max_selections=len(PALETTE), **_id_options(cohort, examples),
+        "Patients, by ID", default=list(examples), max_selections=len(PALETTE), **listed(cohort.ids, examples),
         key=widget_key(f"patients-{len(cohort)}"), help="It starts with one each of low, middle and high risk.",
+        persist_state="session",
     )  # fmt: skip
     rows = {patient: _row(analysis, patient) for patient in chosen}
     curves = {f"Patient {patient}": patient_curve(forest, cohort.X.iloc[[row]], row) for patient, row in rows.items()}
@@ -44,7 +43,9 @@ def explore_patient(analysis: Analysis) -> None:
         if start == TYPED:
             patient, row, name, record = "", None, "New patient", _typed_record(predictors)
         else:
-            patient = st.selectbox("Patient ID", key=widget_key("patient"), **_id_options(cohort))
+            patient = st.selectbox(
+                "Patient ID", key=widget_key("patient"), persist_state="session", **listed(cohort.ids)
+            )
             row, name = _row(analysis, patient), f"Patient {patient}"
             record = cohort.X.iloc[[row]]
 
@@ -68,12 +69,6 @@ def explore_patient(analysis: Analysis) -> None:
             )
     _show_curves(analysis, "what-if", curves, shaded=True)
     blocks.show(section.neighbours(cohort, curves[name], analysis.time_scale))
-
-
-def _id_options(cohort: Cohort, listed: Iterable[str] = ()) -> dict[str, Any]:
-    """A long list would stall the browser, so the later IDs of a large cohort are typed."""
-    options = list(dict.fromkeys([*cohort.ids[:MAX_LISTED_IDS].tolist(), *listed]))
-    return {"options": options, "accept_new_options": len(cohort) > MAX_LISTED_IDS, "persist_state": "session"}
 
 
 def _row(analysis: Analysis, patient: str) -> int:

@@ -1,7 +1,7 @@
 """Widgets that several pages share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import plotly.graph_objects as go
@@ -13,6 +13,8 @@ from survcore.runtime.paths import page_path
 from survcore.ui import privacy
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside
+
+MAX_LISTED = 1000
 
 
 def chart(figure: go.Figure, name: str, **options: Any) -> Any:
@@ -27,6 +29,14 @@ def bound(
     """A widget that always shows `value`, and hands the user's change to `on_change`."""
     st.session_state[key] = value
     widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
+
+
+def listed(names: Collection[str], chosen: Iterable[str | None] = ()) -> dict[str, Any]:
+    """A select box's options. Thousands would stall the browser, so those in the middle have to be typed."""
+    if len(names := list(names)) <= MAX_LISTED:
+        return {"options": names}
+    ends = [*names[: MAX_LISTED - 100], *names[-100:], *filter(None, chosen)]
+    return {"options": list(dict.fromkeys(ends)), "accept_new_options": True}
 
 
 def setting(analysis: Analysis, name: str, widget: Callable[..., Any], label: str, **options: Any) -> None:
