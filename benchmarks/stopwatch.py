@@ -82,7 +82,7 @@ class Stopwatch:
                 target.shutdown(socket.SHUT_WR)
 
         is_stream = client.recv(20, socket.MSG_PEEK).startswith(b"GET /_stcore/stream")
-        with socket.create_connection(("127.0.0.1", port)) as server:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as server:
             Thread(target=copy, args=(client, server, self._sent), daemon=True).start()
             copy(server, client, self._received)
 
