@@ -77,7 +77,7 @@ def _encoding(value: Any) -> str:
     try:
         "".encode(_text(value))
     except (LookupError, ValueError):
-        raise ValueError("the name of a text encoding, such as 'utf_8' or 'cp1250'") from None
+        raise ValueError("the name of a text encoding, such as 'utf-8' or 'cp1250'") from None
     return _text(value)
 
 

@@ -7,10 +7,10 @@ from collections import Counter
 from contextlib import suppress
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
 from survcore.cohort import Note
@@ -22,6 +22,7 @@ from survcore.importer.table import Grid
 from survcore.runtime import InputError
 
 _HEAD_CHARACTERS, _LONGEST_HEAD = 1_000_000, 8_000_000
+_NOT_WESTERN = r"[^\x00-\x7f\xa0]{4}"  # no word has four accented letters in a row
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -71,15 +72,15 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             text = data.decode(encoding)
         except ValueError:
             raise InputError(f"The file is not {encoding} text. Choose another encoding.") from None
-    elif match := charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"]).best():
-        text, encoding = str(match), match.encoding
-    elif data:
-        raise InputError(
-            "The file is not text in a usual encoding, nor an Excel, SPSS, Stata, SAS or Parquet file. "
-            "Choose its encoding, or save it as CSV (UTF-8)."
-        )
     else:
-        text = ""
+        # The first that decodes, after any byte-order mark. A statistical guess can take sound UTF-8 for another.
+        decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
+        text, encoding = decoded.unicode_markup or "", decoded.original_encoding
+        if not str(encoding).startswith("utf") and re.search(_NOT_WESTERN, text[:_HEAD_CHARACTERS]):
+            raise InputError(
+                "The file is not text in a usual encoding, nor an Excel, SPSS, Stata, SAS or Parquet file. "
+                "Choose its encoding, or save it as CSV (UTF-8)."
+            )
     return text.lstrip("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n"), encoding or ""
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from survcore.importer.choices import DATE_ORDERS, SEPARATORS
 from survcore.ui.data_draft import Draft
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1250", "cp1251", "mac_roman", "mac_latin2", "gb18030", "cp932", "cp949"]
+_ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac_roman", "mac_latin2", "gb18030", "cp932", "cp949"]
 
 
 def show_layout(draft: Draft) -> None:

@@ -141,6 +141,16 @@ def test_old_excel_gives_the_same_cohort(tmp_path):
     assert_same(load(path), load(csv(PBC)))
 
 
+@pytest.mark.parametrize("symbol", ["−", "≥", "µ", "\x1b[0m", "℃ № ✅"])
+def test_sound_utf8_is_never_taken_for_another_encoding(symbol):
+    lung = pd.read_csv(SAMPLES["lung"].path)
+    loss = lung.pop("Weight loss (lb)")
+    written = loss.map("{:g}".format, na_action="ignore").str.replace("-", "−")
+    cohort = load(csv(lung.assign(loss=written, kind=lung["Sex"] + symbol)))
+    np.testing.assert_array_equal(cohort.X["loss"], loss)
+    assert list(cohort.X["kind"].cat.categories) == [f"Female{symbol}", f"Male{symbol}"]
+
+
 def test_the_encoding_is_shown_and_can_be_chosen():
     data = "time;status;płeć\n5;1;żeńska\n7;0;męska".encode("cp1250")
     cohort = load(data, encoding="cp1250")
@@ -183,6 +193,7 @@ def test_a_row_with_a_stray_separator_is_excluded_by_its_number():
         (book(Patients=trial(5))[:900], "damaged"),
         (b"$FL2 cut short", "damaged"),
         (bytes(range(256)) * 4, "not text"),
+        ("time,status,sex\n5,1,Женский".encode("cp1251"), "Choose its encoding"),
         ("no such file.csv", "cannot be opened"),
         (42, "Give a path"),
     ],
