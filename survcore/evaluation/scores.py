@@ -187,8 +187,10 @@ def _resample(columns: np.ndarray, pairs: list[Pairs], risk: np.ndarray, seed: i
     counts = np.array([np.bincount(rng.integers(n, size=n), minlength=n) for _ in numbers], float)
     if numbers.start == 0:
         counts[0] = 1
-    all_tied = np.full(len(counts), 0.5) if np.ptp(risk) == 0 else None  # as with no predictors
-    concordances = [resampled_concordance(each, risk, counts) if all_tied is None else all_tied for each in pairs]
+    if np.ptp(risk) == 0:  # as with no predictors: every pair is tied
+        concordances = [np.full(len(counts), 0.5)] * len(pairs)
+    else:
+        concordances = [resampled_concordance(each, risk, counts) for each in pairs]
     return np.column_stack([counts @ columns / n, *concordances])
 
 

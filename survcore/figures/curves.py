@@ -15,7 +15,7 @@ from survcore.stats.kaplan_meier import Band, Curve
 Trace = dict[str, Any]
 
 PLOT_HEIGHT, ROW_HEIGHT, AXIS_GAP = 330, 20, 66  # pixels
-MAX_STEPS, MAX_MARKS = 500, 200  # of one curve; beyond these, what would be drawn on one spot is drawn once
+MAX_STEPS, MAX_MARKS = 500, 200  # of one curve; beyond these, close neighbours are drawn as one
 SURVIVAL = "Still free of the event"
 _SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "dtick": 0.2}
 
@@ -73,7 +73,7 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale) -> go.Figure:
     }  # fmt: skip
     return figure(
         traces, scale.label, SURVIVAL, inner + 66, showlegend=len(arms) > 1, xaxis=axis | {"anchor": "y"},
-        margin={"b": 16},        yaxis=_SHARE_AXIS | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, yaxis2=table_axis,
+        margin={"b": 16}, yaxis=_SHARE_AXIS | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, yaxis2=table_axis,
     )  # fmt: skip
 
 

@@ -24,14 +24,14 @@ class Result(Generic[Value]):
     def ready(self) -> bool:
         return bool(self._values)
 
-    @one_blas_thread
     def get(self, progress: Progress | None = None) -> Value:
         report = span(progress, 0, 1)
         while not self._lock.acquire(timeout=0.1):
             report(0)  # so that waiting for another thread can be cancelled too
         try:
             if not self._values:
-                self._values.append(self._compute(report))
+                with one_blas_thread:
+                    self._values.append(self._compute(report))
         finally:
             self._lock.release()
         return self._values[0]
