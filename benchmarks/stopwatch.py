@@ -1,20 +1,17 @@
 """Time an action in a real browser: until the server has answered, and until the page is drawn."""
 
-import shutil
 import socket
 import socketserver
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
 
-from playwright.sync_api import sync_playwright
-
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from tests.browser.driver import CHROMIUM_FLAGS, Visitor, serve
+from tests.browser.driver import Visitor, chromium, serve
 
 __all__ = ["Stopwatch", "Visitor", "chromium", "serve"]
 
@@ -51,12 +48,6 @@ window.secondsUntilDrawn = async start => {
 class Timing(NamedTuple):
     answered: float  # from the browser's first byte to the server's last
     drawn: float  # from the click to the end of the browser's last slow frame
-
-
-@contextmanager
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
 
 
 class Stopwatch:

@@ -1,19 +1,16 @@
 """Check that a built wheel, and a local git URL, each give a `survcore` that runs from any folder."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 PROJECT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(PROJECT))
 
-from tests.browser.driver import CHROMIUM_FLAGS, Visitor, serve  # noqa: E402
+from tests.browser.driver import Visitor, chromium, serve  # noqa: E402
 
 
 def run(*command: object, folder: Path) -> str:
@@ -31,8 +28,7 @@ def check(source: object, folder: Path) -> None:
     installed = run(scripts / "python", "-c", "import survcore; print(survcore.__file__)", folder=folder)
     assert Path(installed.strip()).is_relative_to(packages.strip()), installed
 
-    with serve(folder, [scripts / "survcore", "--no-browser", "--port"]) as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+    with serve(folder, [scripts / "survcore", "--no-browser", "--port"]) as server, chromium() as browser:
         visitor = Visitor(browser, server.url)
         visitor.sees("Your file stays on this computer")
         visitor.press("Lung cancer")

@@ -1,22 +1,18 @@
 """Take the pictures in docs/images. Needs chromium on PATH."""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 PROJECT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(PROJECT))
 
-from tests.browser.driver import CHROMIUM_FLAGS, Visitor, serve  # noqa: E402
+from tests.browser.driver import Visitor, chromium, serve  # noqa: E402
 
 HEIGHTS = {"Data": 800, "Groups": 920, "Forest": 790, "Accuracy": 1000, "Outliers": 1080}
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+    with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server, chromium() as browser:
         visitor = Visitor(browser, server.url)
         visitor.page.get_by_text("Preparing the statistical routines").wait_for(state="hidden")
         visitor.press("Breast cancer")

@@ -2,20 +2,16 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from tests.browser.driver import CHROMIUM_FLAGS, Visitor, serve
+from tests.browser.driver import Visitor, chromium, serve
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium")
-    if path is None:
+    if shutil.which("chromium") is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Browser tests need a program called chromium on PATH.")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+    with chromium() as browser:
         yield browser
-        browser.close()
 
 
 @pytest.fixture(scope="module")

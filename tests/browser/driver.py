@@ -1,6 +1,7 @@
 """A real server, and a visitor who uses it through a real browser."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -27,6 +28,15 @@ class Server(NamedTuple):
     url: str
     process: subprocess.Popen
     log: os.PathLike
+
+
+@contextmanager
+def chromium():
+    """The browser of that name on PATH."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
 
 
 def free_port():
