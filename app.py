@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from survcore.ui import visitors
+from survcore.ui.server import visitors
 from survcore.ui.shell import show_failure, show_page
 
 STEPS = {

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 # The forest's defaults were chosen on these. SurvSet's other sets are kept for testing.
 DEVELOPMENT = (
@@ -18,7 +18,7 @@ def public_cohort(name):
 
     table = SurvLoader().load_dataset(ds_name=name)["df"].reset_index(drop=True)
     X = table.filter(regex="^num_").astype(float).join(table.filter(regex="^fac_").astype(str))
-    return X, make_outcome(table["time"], table["event"].astype(int) == 1)
+    return X, outcome(table["time"], table["event"].astype(int) == 1)
 
 
 def public_numbers(name):
@@ -39,4 +39,4 @@ def clean_cohort(rng, n, p=3, censoring=0.25, shape=1.0, distinct_times=None, sk
     time = np.minimum(failure, dropout) ** (1 / shape)
     if distinct_times:
         time = np.ceil(distinct_times * time / time.max())
-    return pd.DataFrame(x).add_prefix("x"), make_outcome(time, failure <= dropout)
+    return pd.DataFrame(x).add_prefix("x"), outcome(time, failure <= dropout)

@@ -7,12 +7,13 @@ from sklearn.model_selection import StratifiedKFold
 from tables import print_table
 
 from survcore import DipolarForest
-from survcore.cohort.cox_model import CoxModel
 from survcore.forest.patient import patient_curve
-from survcore.metrics.censoring_weights import CensoringWeights
+from survcore.regression.cox_model import CoxModel
 from survcore.simulate.kretowska import simulate
+from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.concordance import concordance
 from survcore.stats.kaplan_meier import kaplan_meier
+from survcore.stats.outcome import Outcome
 
 MODELS = {"Default": DipolarForest, "Published": DipolarForest.published, "Cox": CoxModel}
 
@@ -25,7 +26,7 @@ class Judge:
         self.times = np.linspace(*np.quantile(y["time"][y["event"]], [0.05, 0.9]), 30)
 
     def score(self, curves, train, test):
-        null = kaplan_meier(self.y["time"][train], self.y["event"][train]).at(self.times)
+        null = kaplan_meier(Outcome.of(self.y[train])).at(self.times)
         errors = [self.weights.brier(self.times, each, test).mean() for each in (curves, null)]
         return concordance(self.y["time"][test], self.y["event"][test], -curves.sum(axis=1)), *errors
 

@@ -18,7 +18,7 @@ from scipy.stats import gmean
 from tables import print_table
 
 from survcore import DipolarForest
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 MAIN = ("GBSG2", "rott2", "support2")
 LIMIT = 45
@@ -29,7 +29,7 @@ def all_cohorts():
         yield name, *public_numbers(name)
     X, y = public_numbers("rott2")
     end = np.sort(y["time"][y["event"]])[99]
-    yield "rott2, ended early", X, make_outcome(y["time"].clip(max=end), y["event"] & (y["time"] <= end))
+    yield "rott2, ended early", X, outcome(y["time"].clip(max=end), y["event"] & (y["time"] <= end))
 
 
 def thirty_times(y):

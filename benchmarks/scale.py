@@ -63,7 +63,7 @@ def time_python(path):
     from survcore.analysis import steps
     from survcore.forest.estimator import PUBLISHED_MAX_FEATURES
     from survcore.report.files import make_workbook
-    from survcore.ui.warm_up import compile_kernels
+    from survcore.ui.server.warm_up import compile_kernels
 
     compile_kernels()
     row, peaks, start = {}, {}, time.perf_counter()

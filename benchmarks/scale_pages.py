@@ -12,7 +12,7 @@ from stopwatch import Stopwatch, Visitor, chromium, serve
 
 COMPILE = """
 import time, survcore.report.files
-from survcore.ui.warm_up import compile_kernels
+from survcore.ui.server.warm_up import compile_kernels
 start = time.perf_counter(); compile_kernels(); print(time.perf_counter() - start)
 """
 PAGES = {

@@ -2,9 +2,9 @@ import streamlit as st
 
 from survcore.analysis import steps
 from survcore.report.sections import accuracy
-from survcore.ui import blocks, jobs, state, widgets
+from survcore.ui import jobs, render, state, widgets
 
-analysis = blocks.begin("Accuracy")
+analysis = render.begin("Accuracy")
 scale = analysis.time_scale
 
 with st.container():
@@ -21,15 +21,15 @@ with st.expander("Settings"), st.container(horizontal=True, vertical_alignment="
 
 with top:
     found = jobs.require(steps.accuracy(analysis, external), "Scoring the models")
-    blocks.show(accuracy.overview(found, scale, external))
+    render.show(accuracy.overview(found, scale, external))
     view = widgets.tabs("accuracy", ["Explained variation", "Calibration", "AUC over time", "What the scores mean"])
     if view == "Explained variation":
-        blocks.show(accuracy.variation(found, scale))
+        render.show(accuracy.variation(found, scale))
     elif view == "Calibration":
         calibration = jobs.require(steps.calibration(analysis, external), "Checking calibration")
-        blocks.show(accuracy.calibration(calibration, scale))
+        render.show(accuracy.calibration(calibration, scale))
     elif view == "AUC over time":
-        blocks.show(accuracy.discrimination(found, scale))
+        render.show(accuracy.discrimination(found, scale))
     else:
-        blocks.show(accuracy.glossary())
+        render.show(accuracy.glossary())
 widgets.next_step("outliers", "Next: review outliers")

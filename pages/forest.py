@@ -1,11 +1,13 @@
 import streamlit as st
 
 from survcore.analysis import steps
-from survcore.analysis.settings import MAX_SEED, MAX_TREES, RECIPES
+from survcore.analysis.settings import MAX_SEED
+from survcore.analysis.settings.training import MAX_TREES, RECIPES
 from survcore.report.sections import forest
-from survcore.ui import blocks, forest_method, forest_new_patients, forest_patients, jobs, widgets
+from survcore.ui import jobs, render, widgets
+from survcore.ui.forest import method, new_patients, patients
 
-analysis = blocks.begin("Forest")
+analysis = render.begin("Forest")
 cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
 
 top = st.container()
@@ -26,7 +28,7 @@ with st.expander("Settings"), st.container(horizontal=True):
 
 with top:
     thirds = jobs.require(steps.risk_groups(analysis), "Training the forest")
-    blocks.show(forest.summary(cohort, steps.forest(analysis).get(), thirds, times, scale))
+    render.show(forest.summary(cohort, steps.forest(analysis).get(), thirds, times, scale))
     view = widgets.tabs(
         "forest",
         [
@@ -39,15 +41,15 @@ with top:
         ],
     )
     if view == "Compare":
-        forest_patients.compare_patients(analysis)
+        patients.compare_patients(analysis)
     elif view == "One patient":
-        forest_patients.explore_patient(analysis)
+        patients.explore_patient(analysis)
     elif view == "Risk groups":
-        blocks.show(forest.risk_groups(thirds, times, scale))
+        render.show(forest.risk_groups(thirds, times, scale))
     elif view == "Importance":
-        blocks.show(forest.importance(cohort, jobs.require(steps.importance(analysis), "Measuring importance")))
+        render.show(forest.importance(cohort, jobs.require(steps.importance(analysis), "Measuring importance")))
     elif view == "New patients":
-        forest_new_patients.predict_file(analysis)
+        new_patients.predict_file(analysis)
     else:
-        forest_method.show_first_split(analysis)
+        method.show_first_split(analysis)
 widgets.next_step("accuracy", "Next: how accurate is it?")

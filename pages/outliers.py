@@ -1,9 +1,10 @@
 import streamlit as st
 
 from survcore.analysis import steps
-from survcore.analysis.settings import MAX_BOOTSTRAP
-from survcore.ui import jobs, outlier_ranking, outlier_review
-from survcore.ui.outlier_patient import show_patient
+from survcore.analysis.settings.screening import MAX_BOOTSTRAP
+from survcore.ui import jobs
+from survcore.ui.outliers import ranking, review
+from survcore.ui.outliers.patient import show_patient
 from survcore.ui.state import require_analysis
 from survcore.ui.text import alert, aside, finding
 from survcore.ui.widgets import next_step, setting
@@ -24,12 +25,12 @@ with st.container():
         for note in found.dbht.notes:
             alert(note)
 
-        outlier_ranking.show_overview(analysis, found)
-        outlier_ranking.show_ranking(analysis, found)
-        outlier_ranking.show_planted(analysis, found)
-        show_patient(analysis, found, outlier_ranking.selected_row(found))
+        ranking.show_overview(analysis, found)
+        ranking.show_ranking(analysis, found)
+        ranking.show_planted(analysis, found)
+        show_patient(analysis, found, ranking.selected_row(found))
 
-outlier_review.show_decisions(analysis)
+review.show_decisions(analysis)
 
 with st.expander("Settings"):
     setting(

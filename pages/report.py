@@ -6,10 +6,10 @@ from survcore.analysis import storage
 from survcore.cli.load_options import as_flags
 from survcore.report import reproduce
 from survcore.report.files import make_report, make_workbook
-from survcore.ui import blocks, jobs, state
+from survcore.ui import jobs, render, state
 from survcore.ui.text import alert, aside, finding
 
-analysis = blocks.begin("Report")
+analysis = render.begin("Report")
 stem = PurePath(analysis.cohort.name).stem
 finding("Take the whole analysis away as a report, a workbook, or a file that opens it again.")
 

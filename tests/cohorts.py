@@ -5,7 +5,7 @@ import pandas as pd
 
 from survcore.analysis import Analysis, Settings
 from survcore.importer import load
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 QUICK = Settings(n_trees=40, n_bootstrap=50)
 
@@ -13,7 +13,7 @@ QUICK = Settings(n_trees=40, n_bootstrap=50)
 def tied_outcome(rng, n, risk=0.0, distinct=12):
     """Unsorted, with events and censorings tied among themselves and with each other."""
     failure, loss = rng.exponential(np.exp(-risk), n), rng.exponential(2.0, n)
-    return make_outcome(np.ceil(np.minimum(failure, loss) * distinct / 3), failure <= loss)
+    return outcome(np.ceil(np.minimum(failure, loss) * distinct / 3), failure <= loss)
 
 
 def clinical(n=200, seed=0):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from survcore.analysis.settings import DECISIONS, Decision, Review, Settings
+from survcore.analysis.review import DECISIONS, Decision, Review
+from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.importer import load, load_new_patients

@@ -10,7 +10,8 @@ from typing import Any
 
 from survcore import __version__
 from survcore.analysis.analysis import Analysis, Upload
-from survcore.analysis.settings import DECISIONS, Review, Settings
+from survcore.analysis.review import DECISIONS, Review
+from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort, Note
 from survcore.importer import load
 from survcore.runtime import InputError

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from streamlit.web.cli import main as streamlit
 
-    from survcore.ui import privacy
+    from survcore.ui.server import privacy
 
     port = next((port for port in ([args.port] if args.port else USUAL_PORTS) if not _answers(port)), None)
     if port is None:

@@ -4,14 +4,11 @@ import argparse
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from survcore.analysis import Analysis, Settings
 from survcore.cli.load_options import add_load_options, choices_from
 from survcore.runtime import InputError, Progress, span
 from survcore.runtime.cluster import on_cluster
-
-if TYPE_CHECKING:
-    from survcore.analysis import Analysis
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,21 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--scheduler", default=argparse.SUPPRESS, help="a Dask scheduler's address; patient data is sent to its workers"
     )
 
-    add = parser.add_argument_group("settings (times are in the file's unit)").add_argument
-    switch = argparse.BooleanOptionalAction
-    add("--seed", type=int, help="default 0")
-    add("--recipe", choices=("default", "published"), help="which forest")
-    add("--n-trees", type=int, help="default 100 to 500, by the cohort's size")
-    add("--n-bootstrap", type=int, help="DBHT's samples a side; default 1000")
-    add("--horizon", type=float, help="the time up to which predictions are scored")
-    add("--calibration-time", type=float, help="the time at which calibration is checked")
-    add("--compare-random-forest", action=switch, help="score scikit-survival's forest too")
-    add("--apply-exclusions", action=switch, help="leave excluded patients out of curves and models (the default)")
-    add("--group", metavar="COLUMN", help="the predictor to compare curves by")
-    add("--cut-points", type=float, nargs="+", action="extend", metavar="VALUE", help="where to cut a numeric group")
-    add("--survival-times", type=float, nargs="+", action="extend", metavar="TIME", help="when to tabulate survival")
-    add("--shown-unit", metavar="UNIT", help="show times in minutes, hours, days, weeks, months or years")
-    add("--axis-end", type=float, metavar="TIME", help="where time axes stop")
+    group = parser.add_argument_group("settings (times are in the file's unit)")
+    for field in fields(Settings):
+        group.add_argument(
+            f"--{field.name.replace('_', '-')}", help=field.metadata["help"], **field.metadata["kind"].flag
+        )
     add_load_options(parser)
 
 
@@ -71,8 +58,8 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
                 raise InputError(f"Writing {output} would overwrite {other}. Choose another name.")
 
 
-def _analysis(args: argparse.Namespace) -> "Analysis":
-    from survcore.analysis import Analysis, Settings, steps, storage
+def _analysis(args: argparse.Namespace) -> Analysis:
+    from survcore.analysis import steps, storage
 
     choices = choices_from(args)
     if args.file.suffix.lower() != storage.SUFFIX:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
-from survcore.stats.blocks import blocks
+from survcore.stats.chunks import chunks
 
 
 class Predictor(NamedTuple):
@@ -43,7 +43,7 @@ class Encoder:
         frame, found = as_frame(X), dict[int, Predictor]()
         if any(dtype == np.object_ for dtype in frame.dtypes):
             frame = frame.infer_objects()
-        for places in _number_blocks(frame):
+        for places in _number_chunks(frame):
             found |= dict(zip(places.tolist(), _learn_numbers(frame.iloc[:, places]), strict=True))
         return cls(tuple(found.get(place) or _learn_levels(frame.iloc[:, place]) for place in range(frame.shape[1])))
 
@@ -56,7 +56,7 @@ class Encoder:
         frame = self.align(X)
         codes = np.empty(frame.shape, order="F")
         pending = np.ones(frame.shape[1], bool)
-        for places in _number_blocks(frame):
+        for places in _number_chunks(frame):
             places = places[[not self.predictors[place].levels for place in places]]
             codes[:, places], pending[places] = _numbers(frame.iloc[:, places]), False
         for place in np.flatnonzero(pending):
@@ -93,10 +93,10 @@ class Encoder:
         return frame[names]
 
 
-def _number_blocks(frame: pd.DataFrame) -> list[np.ndarray]:
+def _number_chunks(frame: pd.DataFrame) -> list[np.ndarray]:
     """The positions of the numeric columns, in groups: thousands of genes are too slow one by one."""
     places = np.flatnonzero([dtype.kind in "biuf" for dtype in frame.dtypes])
-    return [places[part] for part in blocks(len(places), len(frame))]
+    return [places[part] for part in chunks(len(places), len(frame))]
 
 
 def _learn_numbers(frame: pd.DataFrame) -> list[Predictor]:

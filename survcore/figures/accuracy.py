@@ -5,9 +5,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale
-from survcore.evaluation import Evaluation
-from survcore.evaluation.held_out import COX, FOREST, KAPLAN_MEIER, RANDOM_FOREST
 from survcore.figures.theme import BLUE, GREEN, GREY, RED, error_bars, faded, figure, guide
+from survcore.validation.held_out import COX, FOREST, KAPLAN_MEIER, RANDOM_FOREST
+from survcore.validation.scores import Evaluation
 
 COLOURS = {FOREST: BLUE, COX: RED, KAPLAN_MEIER: GREY, RANDOM_FOREST: GREEN}
 DASHES = {FOREST: "solid", COX: "dash", KAPLAN_MEIER: "dot", RANDOM_FOREST: "dashdot"}

@@ -5,7 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.evaluation.groups import Arm
+from survcore.describe.groups import Arm
 from survcore.figures.theme import BLUE, GREY, ORANGE, RED, figure, row_axis
 from survcore.forest.illustration import PairShares
 

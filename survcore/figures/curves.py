@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.evaluation.groups import Arm, Incidence
+from survcore.describe.groups import Arm, Incidence
 from survcore.figures.theme import GREY, PALETTE, faded, figure, plain
 from survcore.stats.kaplan_meier import Band, Curve
 

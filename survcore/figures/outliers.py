@@ -11,6 +11,7 @@ from survcore.figures.curves import SURVIVAL, step_line
 from survcore.figures.theme import BLUE, GREY, ORANGE, PURPLE, RED, faded, figure, guide, plain
 from survcore.outliers import Outliers
 from survcore.stats.kaplan_meier import kaplan_meier
+from survcore.stats.outcome import Outcome
 
 POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
 BINS = 36
@@ -59,7 +60,7 @@ def patient_curve_figure(found: Outliers, cohort: Cohort, row: int, scale: TimeS
         "marker": {"color": RED, "size": 13, "symbol": "circle" if event else "diamond"},
     }  # fmt: skip
     traces = [
-        step_line(kaplan_meier(cohort.y["time"], cohort.y["event"]), last, scale, "Whole cohort", GREY, dash="dot"),
+        step_line(kaplan_meier(Outcome.of(cohort.y)), last, scale, "Whole cohort", GREY, dash="dot"),
         step_line(curve, last, scale, "Similar patients", BLUE),
         mark,
     ]

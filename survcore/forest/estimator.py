@@ -13,17 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from survcore.cohort import as_frame
 from survcore.forest.features import Features
-from survcore.forest.growth import Recipe, Training
+from survcore.forest.growth import GrowthRules, Training
 from survcore.forest.model import Model, Patients
 from survcore.forest.pooling import Curves
 from survcore.forest.stopping import candidate_sizes
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.concordance import concordance
-from survcore.stats.cox import time_order
-from survcore.stats.outcome import split_outcome
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import time_order
 
 PUBLISHED_TREES, PUBLISHED_MIN_EVENTS, PUBLISHED_MAX_FEATURES = 100, 5, 300
-Table: TypeAlias = pd.DataFrame | ArrayLike
+Predictors: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class DipolarForest(BaseEstimator):
@@ -70,14 +70,15 @@ class DipolarForest(BaseEstimator):
         """The paper's recipe: every predictor in every split, and nodes split down to 5 events."""
         return cls(n_estimators, recipe="published", **parameters)
 
-    def fit(self, X: Table, y: np.ndarray, progress: Progress | None = None) -> "DipolarForest":
+    def fit(self, X: Predictors, y: np.ndarray, progress: Progress | None = None) -> "DipolarForest":
         """`X` may hold text categories and gaps. `y` is a structured array of event flags and times."""
         self._check_parameters()
         frame, published = as_frame(X), self.recipe == "published"
-        time, event = split_outcome(y, len(frame))
+        outcome = Outcome.of(y, len(frame))
+        time, event = outcome.time, outcome.event
         if not event.any():
             raise InputError("No patient had the event, so a forest cannot be trained. Check which values are events.")
-        order = time_order(time, event)
+        order = time_order(Outcome(time, event))
         features, values = Features.learn(frame, not published, span(progress, 0, 0.05))
         if not features.features:
             raise InputError("No predictor varies among these patients, so a forest cannot be trained. Add one.")
@@ -86,7 +87,7 @@ class DipolarForest(BaseEstimator):
 
         fixed_size = self.min_events or (PUBLISHED_MIN_EVENTS if published else None)
         sizes = np.array([fixed_size]) if fixed_size else candidate_sizes(int(event.sum()))
-        recipe = Recipe(published, self._width(len(features.features)), int(sizes[0]))
+        recipe = GrowthRules(published, self._width(len(features.features)), int(sizes[0]))
         n_trees = self.n_estimators or (PUBLISHED_TREES if published else min(500, max(100, 10**6 // len(time))))
         seeds = check_random_state(self.random_state).randint(2**32, size=n_trees, dtype=np.uint32)
         self.model_ = Model.fit(training, recipe, sizes, seeds, self.n_jobs, span(progress, 0.05, 1))
@@ -98,19 +99,19 @@ class DipolarForest(BaseEstimator):
             self.feature_names_in_ = np.array(frame.columns, object)
         return self
 
-    def predict(self, X: Table, progress: Progress | None = None) -> np.ndarray:
+    def predict(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
         """Risk from 0 to 1, higher is worse: the mean of 1 − S over the training event times."""
         return self.curves(X, (), progress).risk
 
-    def predict_survival(self, X: Table, times: ArrayLike, progress: Progress | None = None) -> np.ndarray:
+    def predict_survival(self, X: Predictors, times: ArrayLike, progress: Progress | None = None) -> np.ndarray:
         """Patients by times. Like any Kaplan-Meier curve, one stays level after its pool's last event."""
         return self.curves(X, times, progress).survival
 
-    def predict_median(self, X: Table, progress: Progress | None = None) -> np.ndarray:
+    def predict_median(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
         """When each curve falls to one half; infinite if that is not reached."""
         return self.curves(X, (), progress).median
 
-    def predict_survival_function(self, X: Table, return_array: bool = False) -> np.ndarray:
+    def predict_survival_function(self, X: Predictors, return_array: bool = False) -> np.ndarray:
         """scikit-survival's step functions or, with `return_array`, their values at `unique_times_`."""
         from sksurv.functions import StepFunction
 
@@ -127,11 +128,12 @@ class DipolarForest(BaseEstimator):
     def oob_risk(self, progress: Progress | None = None) -> np.ndarray:
         return self.curves(None, (), progress).risk
 
-    def score(self, X: Table, y: np.ndarray) -> float:
+    def score(self, X: Predictors, y: np.ndarray) -> float:
         """Harrell's C."""
-        return concordance(*split_outcome(y), self.predict(X))
+        outcome = Outcome.of(y)
+        return concordance(outcome.time, outcome.event, self.predict(X))
 
-    def curves(self, X: Table | None, times: ArrayLike, progress: Progress | None = None) -> Curves:
+    def curves(self, X: Predictors | None, times: ArrayLike, progress: Progress | None = None) -> Curves:
         """Survival at `times`, risk and median in one pass. With no `X`, of the training patients out of bag."""
         times = np.atleast_1d(np.asarray(times, float))
         if times.ndim != 1 or np.isnan(times).any():
@@ -139,7 +141,7 @@ class DipolarForest(BaseEstimator):
         patients = self.patients(X)
         return self.model_.curves(patients, times, self.n_jobs, progress)
 
-    def patients(self, X: Table | None) -> Patients:
+    def patients(self, X: Predictors | None) -> Patients:
         """New patients, or the training patients, as the model takes them."""
         check_is_fitted(self)
         if X is None:

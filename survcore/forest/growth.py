@@ -22,7 +22,7 @@ class Training(NamedTuple):
     event: np.ndarray
 
 
-class Recipe(NamedTuple):
+class GrowthRules(NamedTuple):
     published: bool
     width: int  # features in one split
     min_events: int
@@ -41,7 +41,7 @@ class _Space(NamedTuple):
     abandoned: np.ndarray
 
 
-def grow(training: Training, recipe: Recipe, seeds: np.ndarray, abandoned: np.ndarray | None = None) -> Trees:
+def grow(training: Training, recipe: GrowthRules, seeds: np.ndarray, abandoned: np.ndarray | None = None) -> Trees:
     """One tree for each seed. Setting the one flag in `abandoned` ends the work, and leaves the trees unfinished."""
     (n_features, n), width = training.values.shape, recipe.width
     trees = Trees.empty(len(seeds), n, 2 * n, width)  # the system lends only the pages that get written
@@ -60,7 +60,7 @@ def grow(training: Training, recipe: Recipe, seeds: np.ndarray, abandoned: np.nd
 
 
 @lean_kernel
-def _grow(training: Training, recipe: Recipe, seeds: np.ndarray, trees: Trees, space: _Space) -> int:
+def _grow(training: Training, recipe: GrowthRules, seeds: np.ndarray, trees: Trees, space: _Space) -> int:
     """Fill `trees` breadth first, and return the number of nodes."""
     n_nodes = n_rows = 0
     for tree in range(len(seeds)):

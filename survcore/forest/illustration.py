@@ -8,7 +8,7 @@ import pandas as pd
 from survcore.forest import dipoles
 from survcore.forest.estimator import PUBLISHED_MIN_EVENTS
 from survcore.forest.features import Features
-from survcore.forest.growth import Recipe, Training, grow
+from survcore.forest.growth import GrowthRules, Training, grow
 from survcore.runtime import InputError, span
 
 MAX_DRAWN_PATIENTS, DRAWN_DIPOLES = 500, 20
@@ -60,7 +60,7 @@ def first_split(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> FirstSplit:
     if len(firsts) != 2 or event.sum() < 2 * PUBLISHED_MIN_EVENTS:
         raise InputError("The picture needs two different predictors that vary, and at least ten events.")
     features, values = [learned.features[place] for place in firsts], values[firsts]
-    tree = grow(Training(values, time, event), Recipe(True, 2, PUBLISHED_MIN_EVENTS), np.array([seed], np.uint32))
+    tree = grow(Training(values, time, event), GrowthRules(True, 2, PUBLISHED_MIN_EVENTS), np.array([seed], np.uint32))
 
     centre, scale = np.array([(feature.centre, feature.scale) for feature in features]).T
     normal = np.bincount(tree.features[0], tree.weights[0], 2) / scale

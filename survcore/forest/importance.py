@@ -7,9 +7,10 @@ import pandas as pd
 
 from survcore.forest.estimator import DipolarForest
 from survcore.forest.model import Model
-from survcore.forest.stopping import Yardstick
+from survcore.forest.stopping import QuickBrier
 from survcore.runtime import Progress, run_tasks
 from survcore.stats.kaplan_meier import Z_95, kaplan_meier
+from survcore.stats.outcome import Outcome
 
 MAX_PREDICTORS = 60
 SHUFFLED_ROWS = 2000  # a small cohort is shuffled again until about this many rows have been
@@ -23,17 +24,17 @@ def permutation_importance(forest: DipolarForest, seed: int = 0, progress: Progr
     those that weigh most in the forest's splits are tried.
     """
     model, owners = forest.model_, forest.features_.owners
-    yardstick = Yardstick.of(model.time, model.event)
-    coarse = model.on_steps(yardstick.steps)
-    null_error = yardstick.errors(kaplan_meier(model.time, model.event).at(yardstick.steps.times)).mean()
+    brier = QuickBrier.of(model.time, model.event)
+    coarse = model.on_steps(brier.steps)
+    null_error = brier.errors(kaplan_meier(Outcome(model.time, model.event)).at(brier.steps.times)).mean()
     tried = _most_used(model, owners)
-    work = len(tried) * model.trees.root.size * model.trees.features.shape[1] * len(yardstick.rows)
-    repeats = int(np.clip(min(SHUFFLED_ROWS // len(yardstick.rows), MAX_WORK // work), 1, 10))
+    work = len(tried) * model.trees.root.size * model.trees.features.shape[1] * len(brier.rows)
+    repeats = int(np.clip(min(SHUFFLED_ROWS // len(brier.rows), MAX_WORK // work), 1, 10))
     shuffles = [
         (np.flatnonzero(owners == predictor), (seed, repeat)) for predictor in tried for repeat in range(repeats)
     ]
     tasks = [(np.empty(0, int), (seed, 0)), *shuffles]
-    intact, *shuffled = run_tasks(partial(_errors, coarse, yardstick), tasks, forest.n_jobs, progress)
+    intact, *shuffled = run_tasks(partial(_errors, coarse, brier), tasks, forest.n_jobs, progress)
     rises = (np.reshape(shuffled, (len(tried), repeats, -1)).mean(axis=1) - intact) / (null_error or np.nan)
     importance, margin = rises.mean(axis=1), Z_95 * rises.std(axis=1) / np.sqrt(rises.shape[1])
     table = pd.DataFrame({
@@ -54,9 +55,9 @@ def _most_used(model: Model, owners: np.ndarray) -> np.ndarray:
     return varying[np.argsort(-use[varying], kind="stable")[:MAX_PREDICTORS]]
 
 
-def _errors(model: Model, yardstick: Yardstick, shuffle: tuple[np.ndarray, tuple[int, int]]) -> np.ndarray:
+def _errors(model: Model, brier: QuickBrier, shuffle: tuple[np.ndarray, tuple[int, int]]) -> np.ndarray:
     features, seed = shuffle
-    patients = model.out_of_bag(yardstick.rows)
-    donors = np.random.default_rng(seed).permutation(len(yardstick.rows))
+    patients = model.out_of_bag(brier.rows)
+    donors = np.random.default_rng(seed).permutation(len(brier.rows))
     patients.values[:, features] = patients.values[:, features][donors]
-    return yardstick.errors(model.block_curves(yardstick.steps.times, patients).survival)
+    return brier.errors(model.block_curves(brier.steps.times, patients).survival)

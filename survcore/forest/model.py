@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.forest import stopping
-from survcore.forest.growth import Recipe, Training, grow
+from survcore.forest.growth import GrowthRules, Training, grow
 from survcore.forest.pooling import Curves, Pools, Steps, pooled_rows
 from survcore.forest.trees import Trees, find_leaves
 from survcore.runtime import Progress, require_memory, run_tasks
 from survcore.runtime.compile import kernel_array
 from survcore.stats.kaplan_meier import kaplan_meier
+from survcore.stats.outcome import Outcome
 
 WORK_PER_TASK = 6_000_000  # patients × features read, which makes a task of a few hundredths of a second
 LEAVES_PER_TASK = 100_000
@@ -45,7 +46,7 @@ class Model(NamedTuple):
     def fit(
         cls,
         training: Training,
-        recipe: Recipe,
+        recipe: GrowthRules,
         sizes: np.ndarray,
         seeds: np.ndarray,
         n_jobs: int | None,
@@ -54,12 +55,12 @@ class Model(NamedTuple):
         """Grow a tree for each seed, and stop them at the best of `sizes`."""
         _check_memory(training, recipe, len(seeds))
         values = np.ascontiguousarray(training.values.T)
-        yardstick = stopping.Yardstick.of(training.time, training.event) if len(sizes) > 1 else None
+        brier = stopping.QuickBrier.of(training.time, training.event) if len(sizes) > 1 else None
         # The batches depend on the data alone, so the tallies add up in the same order for any n_jobs.
         work = len(values) * (values.shape[1] + recipe.width * (200 if recipe.published else 10))
         n_batches = min(len(seeds), _even_count(len(seeds) * work, WORK_PER_TASK))
-        judges, abandoned = values[yardstick.rows] if yardstick else values[:0], np.zeros(1, bool)
-        task = partial(_grow_and_tally, partial(grow, training, recipe, abandoned=abandoned), judges, yardstick, sizes)
+        scored, abandoned = values[brier.rows] if brier else values[:0], np.zeros(1, bool)
+        task = partial(_grow_and_tally, partial(grow, training, recipe, abandoned=abandoned), scored, brier, sizes)
         groves, tallies = [], np.zeros((), np.float32)
         try:
             for grove, tally in run_tasks(task, np.array_split(seeds, n_batches), n_jobs, progress):
@@ -68,7 +69,7 @@ class Model(NamedTuple):
         finally:
             abandoned[0] = True  # one published tree can take many seconds, which Cancel must not wait for
         trees = Trees.join(groves)
-        size = int(sizes[0]) if yardstick is None else stopping.best_size(tallies, yardstick, sizes)
+        size = int(sizes[0]) if brier is None else stopping.best_size(tallies, brier, sizes)
         steps = Steps.of_events(training.time, training.event)
         weights = np.ones(len(trees.size)) if recipe.published else 1 / trees.size
         pools = Pools.of(trees, weights, steps, size)
@@ -103,7 +104,7 @@ class Model(NamedTuple):
         leaves = self.leaves(patients, self.min_events)
         curves = self.pools.curves(leaves, times)
         if (unseen := leaves.max(axis=1) < 0).any():  # every tree drew them, so none may predict them
-            cohort = kaplan_meier(self.time, self.event)
+            cohort = kaplan_meier(Outcome(self.time, self.event))
             curves.survival[unseen], curves.median[unseen] = cohort.at(times), cohort.median
             curves.risk[unseen] = 1 - cohort.at(self.steps.times).mean()
         return curves
@@ -122,15 +123,15 @@ def _even_count(work: int, per_task: int) -> int:
 def _grow_and_tally(
     grow_trees: Callable[[np.ndarray], Trees],
     values: np.ndarray,
-    yardstick: stopping.Yardstick | None,
+    brier: stopping.QuickBrier | None,
     sizes: np.ndarray,
     seeds: np.ndarray,
 ) -> tuple[Trees, np.ndarray]:
     trees = grow_trees(seeds)
-    return trees, np.zeros((), np.float32) if yardstick is None else stopping.tally(trees, values, yardstick, sizes)
+    return trees, np.zeros((), np.float32) if brier is None else stopping.tally(trees, values, brier, sizes)
 
 
-def _check_memory(training: Training, recipe: Recipe, n_trees: int) -> None:
+def _check_memory(training: Training, recipe: GrowthRules, n_trees: int) -> None:
     n = len(training.time)
     nodes = min(2 * n, 5 * training.event.sum() / recipe.min_events + 1)
     tree = 8 * n + nodes * (56 + 8 * recipe.width)

@@ -6,17 +6,17 @@ import numpy as np
 
 from survcore.forest.pooling import Steps
 from survcore.forest.trees import Trees, descend, start_at_root
-from survcore.metrics.censoring_weights import LEAST_FOLLOWED, CensoringWeights
 from survcore.runtime.compile import lean_kernel
+from survcore.stats.censoring_weights import LEAST_FOLLOWED, CensoringWeights
 
 SMALLEST, LARGEST = 10, 320  # events, with bootstrap copies
 MAX_LEAVES = 512  # roughly; it bounds the time and memory of a large cohort
-MAX_JUDGES = 3000
+MAX_SCORED = 3000
 N_TIMES = 15
 SLOTS = 2 * N_TIMES + 2
 
 
-class Yardstick(NamedTuple):
+class QuickBrier(NamedTuple):
     """A quick Brier score: on a coarse grid of times and, in a large cohort, on a sample of the training rows."""
 
     steps: Steps
@@ -25,13 +25,13 @@ class Yardstick(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, time: np.ndarray, event: np.ndarray) -> "Yardstick":
+    def of(cls, time: np.ndarray, event: np.ndarray) -> "QuickBrier":
         """`time` is in order, so evenly spaced rows are a stratified sample."""
         censoring, event_times = CensoringWeights(time, event), time[event]
         end = event_times[int(0.9 * (len(event_times) - 1))]
         end = max(event_times[0], np.fmin(end, censoring.limit))
         times = np.linspace(0, end, N_TIMES + 1)[1:]
-        rows = np.linspace(0, len(time) - 1, min(len(time), MAX_JUDGES)).round().astype(np.int64)
+        rows = np.linspace(0, len(time) - 1, min(len(time), MAX_SCORED)).round().astype(np.int64)
         alive, weights = censoring.at(times, rows)
         return cls(Steps.coarse(times, time, event), rows, alive, weights.clip(max=1 / LEAST_FOLLOWED))
 
@@ -47,19 +47,19 @@ def candidate_sizes(n_events: int) -> np.ndarray:
     return sizes[sizes <= max(smallest, min(0.75 * n_events, max(LARGEST, 2 * smallest)))]
 
 
-def tally(trees: Trees, values: np.ndarray, yardstick: Yardstick, sizes: np.ndarray) -> np.ndarray:
+def tally(trees: Trees, values: np.ndarray, brier: QuickBrier, sizes: np.ndarray) -> np.ndarray:
     """The out-of-bag pools by size, row and slot. Tallies of different trees add up.
 
-    `values` are the features of the yardstick's rows.
+    `values` are the features of the brier's rows.
     """
     pools = np.zeros((len(sizes), len(values), SLOTS), np.float32)
     by_node = np.zeros((len(trees.start), SLOTS), np.float32)
-    _count_by_node(trees, yardstick.steps.slots, by_node)
-    _tally(trees, values, yardstick.rows, sizes, by_node, pools, np.empty((3, len(values)), np.uint32))
+    _count_by_node(trees, brier.steps.slots, by_node)
+    _tally(trees, values, brier.rows, sizes, by_node, pools, np.empty((3, len(values)), np.uint32))
     return pools
 
 
-def best_size(pools: np.ndarray, yardstick: Yardstick, sizes: np.ndarray) -> int:
+def best_size(pools: np.ndarray, brier: QuickBrier, sizes: np.ndarray) -> int:
     pools = np.ascontiguousarray(pools.transpose(2, 0, 1))
     survival, at_risk = np.empty((N_TIMES, *pools.shape[1:]), np.float32), np.float32(1e-30)
     for step in range(N_TIMES, 0, -1):
@@ -67,7 +67,7 @@ def best_size(pools: np.ndarray, yardstick: Yardstick, sizes: np.ndarray) -> int
         survival[step - 1] = 1 - pools[2 * step + 1] / at_risk
     for step in range(1, N_TIMES):
         survival[step] *= survival[step - 1]
-    return int(sizes[yardstick.errors(survival.transpose(1, 2, 0)).sum(axis=1).argmin()])
+    return int(sizes[brier.errors(survival.transpose(1, 2, 0)).sum(axis=1).argmin()])
 
 
 @lean_kernel

@@ -25,7 +25,7 @@ from survcore.importer.sources import Source, read_table
 from survcore.importer.status import MOST_VALUES, blank_is_censored, find_coding
 from survcore.importer.table import Table
 from survcore.runtime import InputError
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 
 @dataclass
@@ -105,7 +105,7 @@ def _build(reading: Reading) -> Cohort:
     codes = {name: table[name].missing_codes for name in X if table[name].kind == "number"}
     return Cohort(
         X,
-        make_outcome(follow_up.time[kept], follow_up.event[kept]),
+        outcome(follow_up.time[kept], follow_up.event[kept]),
         ids[kept],
         recipe.unit,
         tuple(roster.notes),

@@ -19,7 +19,7 @@ from survcore.importer.status import meanings
 from survcore.importer.table import Table
 from survcore.importer.vocabulary import fold
 from survcore.runtime import InputError
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +96,7 @@ def _outcome(table: Table, recipe: Recipe, choices: Choices, roster: Roster) -> 
         if left.any() and usable.any():
             text = f"{count(left.sum(), 'row')} with {why} will be predicted but not scored: {roster.named(left)}."
             roster.notes.append(Note(text, "warning"))
-    return (
-        make_outcome(np.where(usable, follow_up.time, np.nan), follow_up.event & usable)[rows] if usable.any() else None
-    )
+    return outcome(np.where(usable, follow_up.time, np.nan), follow_up.event & usable)[rows] if usable.any() else None
 
 
 def _adapted(table: Table, recipe: Recipe, choices: Choices, rows: np.ndarray) -> Recipe:

@@ -72,7 +72,7 @@ def leave_each_out(
     """Refit the `present` patients without each of `rows` in turn, from that row of `start`."""
     parts = max(1, round(len(rows) / batch_size(fit)))
     tasks = list(zip(np.array_split(rows, parts), np.array_split(start, parts), strict=True))
-    delete = partial(_delete_batch, fit, Pairs.of(*fit.sets[:2]), present)
+    delete = partial(_delete_batch, fit, Pairs.of(fit.sets.time, fit.sets.event), present)
     return Deletions(*map(np.concatenate, zip(*run_tasks(delete, tasks, n_jobs, progress), strict=True)))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from survcore.outliers.odd_values import OddValues
 from survcore.outliers.smooth_hazard import MAX_LOG_HAZARD, SmoothHazard
 from survcore.runtime import Progress, span
-from survcore.stats.blocks import blocks
+from survcore.stats.chunks import chunks
 from survcore.stats.cox import CoxFit
 
 CAUSES = ("time", "status", "value", "risk")
@@ -62,7 +62,7 @@ def fit_mixture(
     fit: CoxFit, odd: OddValues, corrected: Callable[[np.ndarray], np.ndarray], progress: Progress
 ) -> Mixture:
     """`corrected` gives, for any coefficients, how far correcting each patient's oddest value moves their risk."""
-    x, (time, event) = fit.x, fit.sets[:2]
+    x, (time, event) = fit.x, (fit.sets.time, fit.sets.event)
     log_time = np.log(np.maximum(time, time[time > 0].min(initial=time[-1] or 1.0) / 2))
     sound = _Sound(SmoothHazard.guess(log_time, event, fit.beta / 2), SmoothHazard.guess(log_time, ~event, np.zeros(1)))
     weight = _first_weights(fit, log_time, odd)
@@ -76,7 +76,7 @@ def fit_mixture(
             sound = _Sound(hazard, sound.censoring.improve(log_time, ~event, risk[:, None], np.array([4.0]), weight))
         spread = max(np.sqrt(np.average(risk**2, weights=weight)), 0.5)
         moved = risk + corrected(hazard.beta)
-        for rows in blocks(len(x), 8 * len(RISK_GRID), span(progress, middle, end)):
+        for rows in chunks(len(x), 8 * len(RISK_GRID), span(progress, middle, end)):
             patients = log_time[rows], event[rows], risk[rows]
             joint[:, rows] = [
                 sound.log_likelihood(*patients),

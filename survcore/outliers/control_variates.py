@@ -16,7 +16,7 @@ import numpy as np
 
 from survcore.outliers.pool import Pool
 from survcore.runtime import Progress, span
-from survcore.stats.blocks import blocks
+from survcore.stats.chunks import chunks
 from survcore.stats.concordance import Pairs, pairs_by_patient
 from survcore.stats.cox import CoxFit
 
@@ -38,7 +38,7 @@ def control(fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, progress
     features -= features.mean(axis=0)
     features /= np.linalg.norm(features, axis=0).clip(1e-12)
     sums = np.zeros((len(changes), features.shape[1]))
-    for rows in blocks(n, len(changes), span(progress, 0.5, 1)):
+    for rows in chunks(n, len(changes), span(progress, 0.5, 1)):
         sums += pool.counts[:, rows] @ features[rows]
     terms = np.hstack([sums, sums[:, left] * sums[:, right]])
     centred = terms[valid] - terms[valid].mean(axis=0)
@@ -53,7 +53,7 @@ def control(fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, progress
 def concordance_slopes(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:
     """The derivative of C in each patient's weight, with the risks held at each row of `risks`."""
     slopes = np.empty(risks.shape)
-    for rows in blocks(len(risks), 4 * risks.shape[1], progress):
+    for rows in chunks(len(risks), 4 * risks.shape[1], progress):
         concordant, comparable = pairs_by_patient(pairs, risks[rows])
         ends = max(comparable.sum(), 1)
         slopes[rows] = (concordant - np.outer(concordant.sum(axis=1) / ends, comparable)) / (ends / 2)

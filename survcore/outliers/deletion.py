@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.cohort.cox_model import CoxModel
 from survcore.outliers.classical import Influence, leave_each_out
 from survcore.outliers.control_variates import concordance_slopes
 from survcore.outliers.dual_bootstrap import fit_for_outliers, rank_from_top
+from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs
 

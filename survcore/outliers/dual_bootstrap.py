@@ -12,11 +12,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
-from survcore.cohort.cox_model import CoxModel
 from survcore.outliers.control_variates import control
 from survcore.outliers.pool import Pool, draw_pool
+from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.blocks import blocks
+from survcore.stats.chunks import chunks
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.kaplan_meier import Z_95
 
@@ -120,7 +120,7 @@ def _sides(counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, progr
     values = np.column_stack([np.ones(len(changes)), changes, changes**2, residuals, changes <= 0])
     values[np.isnan(changes)] = 0
     sums = np.empty((2, values.shape[1], counts.shape[1]))
-    for rows in blocks(counts.shape[1], len(counts), progress):
+    for rows in chunks(counts.shape[1], len(counts), progress):
         sums[:, :, rows] = values.T @ (counts[:, rows] == 0), values.T @ counts[:, rows]
     return [_Side(side[0], *side[1:] / side[0].clip(1)) for side in sums]
 

@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from scipy.stats import false_discovery_control
 
 from survcore.cohort import as_frame
-from survcore.cohort.cox_model import CoxModel
 from survcore.cohort.wording import p_clause
 from survcore.outliers import classical, flags
 from survcore.outliers.combined import CAUSES, Mixture, fit_mixture
 from survcore.outliers.deletion import SHORTLIST, delete_in_turn
 from survcore.outliers.dual_bootstrap import Dbht, dbht_of_model, fit_for_outliers, rank_from_top
 from survcore.outliers.odd_values import column_quantiles, odd_values
+from survcore.regression.cox_model import CoxModel
 from survcore.runtime import Progress, one_blas_thread, span
 from survcore.stats.cox import MAX_RISK, Baseline
-from survcore.stats.cox_drift import Drift
 from survcore.stats.kaplan_meier import Curve
+from survcore.stats.proportional_hazards import ProportionalHazardsTest
 
 METHODS = {
     "combined": "Combined score",
@@ -155,8 +155,8 @@ def find_outliers(
     return Outliers(
         test.table.join(published.join(ours).iloc[back].reset_index(drop=True)),
         test,
-        Drift.of(fit, span(progress, 0.98, 0.99)).p_value(),
-        Drift.of(reference, span(progress, 0.99, 1)).p_value(),
+        ProportionalHazardsTest.of(fit, span(progress, 0.98, 0.99)).p_value(),
+        ProportionalHazardsTest.of(reference, span(progress, 0.99, 1)).p_value(),
         tuple(_approximations(len(back))),
         reference.likelihood.baseline,
         pd.DataFrame(column_quantiles(numbers, [0.005, 0.05, 0.95, 0.995]), columns=names),

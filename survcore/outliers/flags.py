@@ -11,7 +11,7 @@ from scipy.special import roots_hermitenorm
 from survcore.outliers.combined import Mixture
 from survcore.outliers.odd_values import log_sizes, straddles_zero
 from survcore.runtime import Progress, span
-from survcore.stats.blocks import blocks
+from survcore.stats.chunks import chunks
 from survcore.stats.cox import MAX_RISK, CoxFit, fit_cox
 
 FALSE_DISCOVERY_RATE = 0.1
@@ -32,7 +32,7 @@ def reference_fit(fit: CoxFit, mixture: Mixture, progress: Progress) -> CoxFit:
 
 def p_values(fit: CoxFit, reference: CoxFit, mixture: Mixture, numbers: np.ndarray, progress: Progress) -> np.ndarray:
     """Tests by patients, in the order of SHARES, each already divided by its share."""
-    time, event = fit.sets[:2]
+    time, event = (fit.sets.time, fit.sets.event)
     value = np.ones(len(time))
     for column, values in enumerate(numbers.T):
         progress(0.5 * column / numbers.shape[1])
@@ -55,9 +55,9 @@ def _order_p(fit: CoxFit, reference: CoxFit, progress: Progress) -> tuple[np.nda
     A patient of hazard ratio r outlasts an event with chance R / (R + r), where R sums the ratios of those at risk.
     Both chances are averaged over the uncertainty of r.
     """
-    (time, event), sets, likelihood = fit.sets[:2], reference.sets, reference.likelihood
+    (time, event), sets, likelihood = (fit.sets.time, fit.sets.event), reference.sets, reference.likelihood
     error = np.empty(len(time))
-    for rows in blocks(len(time), len(fit.beta), span(progress, 0, 0.5)):
+    for rows in chunks(len(time), len(fit.beta), span(progress, 0, 0.5)):
         error[rows] = np.sqrt(((fit.x[rows] @ reference.covariance) * fit.x[rows]).sum(axis=1).clip(0))
     nodes, weights = roots_hermitenorm(7)
     risk = (fit.x @ reference.beta + np.outer(nodes, error)).clip(-MAX_RISK, MAX_RISK)

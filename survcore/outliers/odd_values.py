@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.runtime import Progress
-from survcore.stats.blocks import blocks
+from survcore.stats.chunks import chunks
 
 SLIPS = {10.0: 0.28, 0.1: 0.28, 100.0: 0.07, 0.01: 0.07}  # the factor that a value is off by, and its prior share
 ARBITRARY = 0.3  # the share of wrong values that are unrelated to the true one, such as 999 for "unknown"
@@ -26,7 +26,7 @@ def odd_values(numbers: np.ndarray, progress: Progress | None = None) -> OddValu
     n, p = numbers.shape
     total, best, rows = np.zeros(n), np.zeros(n), np.arange(n)
     column, correction = np.zeros(n, int), np.zeros(n)
-    for columns in blocks(p, 8 * n, progress):
+    for columns in chunks(p, 8 * n, progress):
         ratio, change = _judge(numbers[:, columns])
         total += ratio.sum(axis=1)
         top = ratio.argmax(axis=1)

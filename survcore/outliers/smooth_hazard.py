@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from survcore.runtime import Progress
-from survcore.stats.blocks import gram
+from survcore.stats.chunks import gram
 
 MAX_PIECES = 6
 EVENTS_PER_PIECE = 20

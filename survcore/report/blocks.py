@@ -12,14 +12,14 @@ class Text(NamedTuple):
     kind: Literal["finding", "heading", "aside", "info", "warning"] = "aside"
 
 
-class Number(NamedTuple):
+class Metric(NamedTuple):
     label: str
     value: str
     meaning: str
 
 
-class Numbers(NamedTuple):
-    numbers: list[Number]
+class Metrics(NamedTuple):
+    numbers: list[Metric]
 
 
 class Chart(NamedTuple):
@@ -35,7 +35,14 @@ class Table(NamedTuple):
     exact: pd.DataFrame | None = None
 
 
-Block = Text | Numbers | Chart | Table
+class Method(NamedTuple):
+    """What was done, for the methods paragraph. Each {} in `text` cites the next of `references`. Pages skip it."""
+
+    text: str
+    references: tuple[str, ...] = ()
+
+
+Block = Text | Metrics | Chart | Table | Method
 
 
 def narrow(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import plotly.io
 import plotly.offline
 
 from survcore.figures.theme import chart_config
-from survcore.report.blocks import Block, Chart, Numbers, Table
+from survcore.report.blocks import Block, Chart, Metrics, Table, Text
 from survcore.report.contents import Section
 from survcore.report.html_table import html_table
 
@@ -50,11 +50,13 @@ def _block(block: Block) -> str:
             return ""
         cut = f'<p class="aside">The workbook has all {len(block.shown):,} rows.</p>' * (len(block.shown) > MAX_ROWS)
         return html_table(block.shown.head(MAX_ROWS)) + cut
-    if isinstance(block, Numbers):
+    if isinstance(block, Metrics):
         cells = (
             f"<div><dt>{escape(label)}</dt><dd>{escape(value)}</dd><dd class='aside'>{escape(meaning)}</dd></div>"
             for label, value, meaning in block.numbers
         )
         return f"<dl>{''.join(cells)}</dl>"
+    if not isinstance(block, Text):
+        return ""
     tag = "h3" if block.kind == "heading" else "p"
     return f'<{tag} class="{block.kind}">{escape(block.text)}</{tag}>'

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from survcore.forest import DipolarForest
-from survcore.metrics.variation import Weighting
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
+from survcore.validation.variation import Weighting
 
 MODELS = {
     "a": "0.25·x1 + 0.5·x2",
@@ -56,7 +56,7 @@ def simulate(model: str, censoring: float = 0.0, noise_free: bool = False, seed:
         "d": wide + 0.2 * x2 * (x1 + x3) + 0.5 * x2 * x3 * (x1 + x4),
     }
     hazard, luck = np.exp(log_hazards[model]), rng.exponential(size=n)
-    y = make_outcome((np.log(2) if noise_free else luck) / hazard, np.ones(n, bool))
+    y = outcome((np.log(2) if noise_free else luck) / hazard, np.ones(n, bool))
     X = pd.DataFrame({"x1": x1, "x2": x2} | ({"x3": x3, "x4": x4} if model in "cd" else {}))
     return Simulated(X, add_censoring(y, censoring, rng), hazard, noise_free)
 
@@ -70,7 +70,7 @@ def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.n
         raise InputError("Too many events happen at time zero for censoring to be added.")
     rate = np.exp(brentq(lambda log_rate: np.mean(event * np.exp(-np.exp(log_rate) * time)) - (1 - share), -60, 60))
     lost = rng.exponential(size=len(y)) / rate
-    return make_outcome(np.minimum(time, lost), event & (time <= lost))
+    return outcome(np.minimum(time, lost), event & (time <= lost))
 
 
 def sweep_model(model: str, noise_free: bool, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from survcore.outliers import METHODS, find_outliers
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.simulate.entry_errors import Planted
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 
 class Scenario(NamedTuple):
@@ -63,9 +63,9 @@ def simulate_scenario(
     if independent:
         dropout = rng.exponential(size=n)
         dropout *= np.quantile(time / dropout, 1 - censoring)
-        y = make_outcome(np.minimum(time, dropout), time <= dropout)
+        y = outcome(np.minimum(time, dropout), time <= dropout)
     else:
-        y = make_outcome(time, rng.random(n) >= censoring)
+        y = outcome(time, rng.random(n) >= censoring)
     return Planted(pd.DataFrame(x, columns=["x1", "x2", "x3"]), y, planted)
 
 

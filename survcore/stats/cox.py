@@ -8,34 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import Progress, span
-from survcore.stats.blocks import blocks, gram
+from survcore.stats.chunks import chunks, gram
+from survcore.stats.risk_sets import RiskSets
 
 MAX_RISK = 300.0  # log hazard ratios are clipped here, so that sums of hazards stay finite
 MAX_STEPS = 60
-
-
-def time_order(time: np.ndarray, event: np.ndarray) -> np.ndarray:
-    """The order that Cox fits need: by time, with events before censorings."""
-    return np.lexsort((~event, time))
-
-
-class RiskSets(NamedTuple):
-    """Outcomes in `time_order`. At the k-th event time, rows `first[k]:` are at risk and `first[k]:last[k]` fail."""
-
-    time: np.ndarray
-    event: np.ndarray
-    first: np.ndarray
-    last: np.ndarray
-    seen: np.ndarray  # for each row, how many distinct event times it was at risk for
-
-    @classmethod
-    def of(cls, time: np.ndarray, event: np.ndarray) -> "RiskSets":
-        event_times, ties = np.unique(time[event], return_counts=True)
-        first = np.searchsorted(time, event_times)
-        return cls(time, event, first, first + ties, np.searchsorted(event_times, time, "right"))
-
-    def subset(self, kept: np.ndarray) -> "RiskSets":
-        return RiskSets.of(self.time[kept], self.event[kept])
 
 
 class Baseline(NamedTuple):
@@ -81,12 +58,12 @@ class Likelihood:
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline(self.sets.time[self.sets.first], self._sum_ties(1 / self.at_risk).cumsum())
+        return Baseline(self.sets.exposure.times, self._sum_ties(1 / self.at_risk).cumsum())
 
     def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
         means = np.empty((len(self.at_risk), x.shape[1]))
-        for columns in blocks(x.shape[1], len(x), progress):
+        for columns in chunks(x.shape[1], len(x), progress):
             means[:, columns] = self._sum_at_risk(x[:, columns] * self.ratio[:, None]) / self.at_risk[:, None]
         return means
 
@@ -100,17 +77,15 @@ class Likelihood:
     def score_residuals(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """Each patient's share of the gradient."""
         residuals = x * self.martingale[:, None]
-        for columns in blocks(x.shape[1], len(x), progress):
+        for columns in chunks(x.shape[1], len(x), progress):
             means = self.means(x[:, columns])
             residuals[:, columns] += self._accumulate(means)
             residuals[self.sets.event, columns] -= (self._sum_ties(means) / self._ties[:, None])[self._group]
         return residuals
 
     def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
-        later = np.zeros((len(values) + 1, values.shape[1]))
-        np.cumsum(values[::-1], axis=0, out=later[-2::-1])
-        gone = self._gone[:, None]
-        return (1 - gone) * later[self.sets.first[self._group]] + gone * later[self.sets.last[self._group]]
+        (everyone, survivors), gone = self.sets.sums(values), self._gone[:, None]
+        return (1 - gone) * everyone[self._group] + gone * survivors[self._group]
 
     def _sum_ties(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, np.cumsum(self._ties) - self._ties)
@@ -118,7 +93,7 @@ class Likelihood:
     def _accumulate(self, values: np.ndarray) -> np.ndarray:
         """For each patient, the sum over events of `values` times the chance that the event was theirs."""
         steps = values / self.at_risk[:, None]
-        totals = np.vstack([np.zeros(values.shape[1]), self._sum_ties(steps).cumsum(axis=0)])[self.sets.seen]
+        totals = self.sets.exposure.accumulate(self._sum_ties(steps))
         totals[self.sets.event] -= self._sum_ties(steps * self._gone[:, None])[self._group]
         return totals * self.ratio[:, None]
 

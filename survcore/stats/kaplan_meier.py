@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import Exposure
+
 # Products of fractions land beside one half, not on it.
 MEDIAN_LEVEL = 0.5 + 1e-9
 Z_95 = 1.959963984540054
@@ -65,12 +68,11 @@ class RiskTable(NamedTuple):
     events: np.ndarray
 
     @classmethod
-    def of(cls, time: np.ndarray, event: np.ndarray, weight: np.ndarray | None = None) -> "RiskTable":
-        times, position = np.unique(time, return_inverse=True)
-        at_risk = np.bincount(position, weight)[::-1].cumsum()[::-1]
-        events = np.bincount(position, event if weight is None else event * weight)
-        steps = events > 0
-        return cls(times[steps], at_risk[steps], events[steps])
+    def of(cls, outcome: Outcome, weight: np.ndarray | None = None) -> "RiskTable":
+        event = outcome.event
+        exposure = Exposure.of(outcome, np.unique(outcome.time[event]))
+        events = np.bincount(exposure.seen[event] - 1, None if weight is None else weight[event])
+        return cls(exposure.times, exposure.at_risk(weight), events.astype(float))
 
     @property
     def curve(self) -> Curve:
@@ -81,29 +83,29 @@ class RiskTable(NamedTuple):
         return self.events / self.at_risk / np.maximum(self.at_risk - self.events, 1)
 
 
-def kaplan_meier(time: np.ndarray, event: np.ndarray, weight: np.ndarray | None = None) -> Curve:
+def kaplan_meier(outcome: Outcome, weight: np.ndarray | None = None) -> Curve:
     """The Kaplan-Meier curve, with a step at each distinct event time. Weights must be positive."""
-    return RiskTable.of(time, event, weight).curve
+    return RiskTable.of(outcome, weight).curve
 
 
-def kaplan_meier_band(time: np.ndarray, event: np.ndarray) -> Band:
+def kaplan_meier_band(outcome: Outcome) -> Band:
     """The Kaplan-Meier curve with Greenwood's variance."""
-    table = RiskTable.of(time, event)
-    return Band.around(table.curve, table.greenwood_terms.cumsum(), float(time.max()))
+    table = RiskTable.of(outcome)
+    return Band.around(table.curve, table.greenwood_terms.cumsum(), float(outcome.time.max()))
 
 
-def censoring_curve(time: np.ndarray, event: np.ndarray) -> Curve:
+def censoring_curve(outcome: Outcome) -> Curve:
     """The chance of still being followed, for censoring weights. At a tie, events come before censorings."""
-    table = RiskTable.of(time, ~event)
-    event_times = np.sort(time[event])
+    table = RiskTable.of(outcome.counting(~outcome.ended))
+    event_times = np.sort(outcome.time[outcome.ended])
     tied = np.searchsorted(event_times, table.times, "right") - np.searchsorted(event_times, table.times)
     return table._replace(at_risk=table.at_risk - tied).curve
 
 
-def cumulative_incidence(time: np.ndarray, cause: np.ndarray, any_cause: np.ndarray) -> tuple[Curve, np.ndarray]:
-    """One minus the Aalen-Johansen incidence of `cause`, and its standard error by the delta method."""
-    table = RiskTable.of(time, any_cause)
-    events = np.bincount(np.searchsorted(table.times, time[cause]), minlength=len(table.times))
+def cumulative_incidence(outcome: Outcome) -> tuple[Curve, np.ndarray]:
+    """One minus the Aalen-Johansen incidence of the event, and its standard error by the delta method."""
+    table = RiskTable.of(outcome.counting(outcome.ended))
+    events = np.bincount(np.searchsorted(table.times, outcome.time[outcome.event]), minlength=len(table.times))
     share = table.curve.at(table.times, "left") / table.at_risk
     incidence = np.cumsum(share * events)
     terms, cross = table.greenwood_terms, share * events / table.at_risk

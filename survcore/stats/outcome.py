@@ -1,30 +1,120 @@
-"""Outcomes as scikit-survival's structured array."""
+"""What happened to each patient, and when."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
 
+TIE_TOLERANCE = 1.5e-8  # as in R, but relative, so that the unit of time cannot matter
+OPTIONAL_FIELDS = {"competing": bool, "entry": float}
 
-def make_outcome(time: ArrayLike, event: ArrayLike) -> np.ndarray:
-    y = np.empty(np.shape(time), dtype=[("event", bool), ("time", float)])
-    y["event"], y["time"] = event, time
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A patient is followed from `entry` to `time`, and then has the event, has a competing one, or is censored.
+
+    `competing` and `entry` are None where the cohort has no such thing. Users hold the structured `array`; everything
+    inside the package takes this, from `Outcome.of`.
+    """
+
+    time: np.ndarray
+    event: np.ndarray
+    competing: np.ndarray | None = None
+    entry: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, y: "np.ndarray | Outcome", n_rows: int | None = None) -> "Outcome":
+        """Validate a structured array, and tie the times that differ only by rounding error."""
+        found = y if isinstance(y, Outcome) else _from_array(y)
+        if n_rows is not None and n_rows != len(found):
+            raise InputError(
+                f"There are {n_rows:,} rows of predictors but {len(found):,} outcomes. Give one of each a row."
+            )
+        return found
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Outcome":
+        competing, entry = (None if part is None else part[rows] for part in (self.competing, self.entry))
+        return Outcome(self.time[rows], self.event[rows], competing, entry)
+
+    @property
+    def array(self) -> np.ndarray:
+        return outcome(self.time, self.event, self.competing, self.entry)
+
+    @property
+    def ended(self) -> np.ndarray:
+        """Who had either event, and so was not censored."""
+        return self.event if self.competing is None else self.event | self.competing
+
+    def counting(self, event: np.ndarray) -> "Outcome":
+        """The same follow-up with this as the only event: `ended`, say, or `~ended` for censoring itself."""
+        return Outcome(self.time, event, None, self.entry)
+
+    def swapped(self) -> "Outcome":
+        """With the competing event as the event, and the event competing."""
+        competing = np.zeros(len(self), bool) if self.competing is None else self.competing
+        return Outcome(self.time, competing, self.event, self.entry)
+
+    def until(self, end: float) -> "Outcome":
+        """Follow-up cut at `end`. Whoever enters later is never at risk."""
+        within = self.time <= end
+        competing = None if self.competing is None else self.competing & within
+        entry = None if self.entry is None else self.entry.clip(max=end)
+        return Outcome(self.time.clip(max=end), self.event & within, competing, entry)
+
+
+def outcome(
+    time: ArrayLike, event: ArrayLike, competing: ArrayLike | None = None, entry: ArrayLike | None = None
+) -> np.ndarray:
+    """scikit-survival's array of "event" and "time", with a field for each of `competing` and `entry` if given."""
+    given = {"event": event, "time": time, "competing": competing, "entry": entry}
+    kinds: dict[str, Any] = {"event": bool, "time": float, **OPTIONAL_FIELDS}
+    columns = {name: np.asarray(values) for name, values in given.items() if values is not None}
+    y = np.empty(np.shape(time), [(name, kinds[name]) for name in columns])
+    for name, values in columns.items():
+        if values.shape != y.shape:
+            raise InputError(f"There are {y.size:,} times but {values.size:,} values of {name}. Give one a patient.")
+        if kinds[name] is bool and values.dtype != bool and not np.isin(values, (0, 1)).all():
+            raise InputError(f"Each value of {name} must be true or false, or 1 or 0. Write status == 2 or the like.")
+        y[name] = values
     return y
 
 
-def split_outcome(y: np.ndarray, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Validate an outcome array, and return its times and event flags as fresh contiguous arrays."""
+def _from_array(y: np.ndarray) -> Outcome:
     names = list(getattr(getattr(y, "dtype", None), "names", None) or ())
-    if len(names) != 2 or y.ndim != 1 or y.dtype[0].kind != "b" or y.dtype[1].kind not in "fiu":
+    known = len(names) >= 2 and y.ndim == 1 and set(names[2:]) <= set(OPTIONAL_FIELDS)
+    if not known or y.dtype[0].kind != "b" or y.dtype[1].kind not in "fiu":
         raise InputError(
             "The outcome must be a structured array of a boolean event flag and a numeric time, such as cohort.y. "
-            "Build one with sksurv.util.Surv.from_arrays(event, time)."
+            "Build one with survcore.outcome(time, event)."
         )
     time, event = np.array(y[names[1]], float), np.array(y[names[0]], bool)
+    competing, entry = (
+        np.array(y[name], kind) if name in names[2:] else None for name, kind in OPTIONAL_FIELDS.items()
+    )
     if not len(time):
         raise InputError("There are no patients. Give at least one row.")
-    if n_rows is not None and n_rows != len(time):
-        raise InputError(f"There are {n_rows:,} rows of predictors but {len(time):,} outcomes. Give one of each a row.")
-    if not (np.isfinite(time) & (time >= 0)).all():
+    times = time if entry is None else np.r_[time, entry]
+    if not (np.isfinite(times) & (times >= 0)).all():
         raise InputError("Some times are missing, infinite or negative. Correct or remove those rows.")
-    return time, event
+    if competing is not None and (competing & event).any():
+        raise InputError("Some patients have both the event and the competing event. Keep whichever came first.")
+    times = _tied(times)
+    found = Outcome(times[: len(y)], event, competing, None if entry is None else times[len(y) :])
+    if found.entry is not None:
+        instant = (found.entry == found.time) & (found.entry > 0) & found.ended
+        if ((found.entry > found.time) | instant).any():
+            raise InputError("Some patients leave before they enter, or have an event on entering. Correct them.")
+    return found
+
+
+def _tied(times: np.ndarray) -> np.ndarray:
+    """Each run of nearly equal times becomes its least, so that 0.1 + 0.2 ties with 0.3."""
+    distinct = np.unique(times)
+    starts = distinct[np.r_[True, np.diff(distinct) > TIE_TOLERANCE * distinct[1:]]]
+    return times if len(starts) == len(distinct) else starts[np.searchsorted(starts, times, "right") - 1]

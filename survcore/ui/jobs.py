@@ -10,7 +10,7 @@ import streamlit as st
 from survcore.runtime import Cancelled, InputError, Result
 from survcore.runtime.cluster import on_cluster
 from survcore.runtime.paths import page_path
-from survcore.ui import privacy, warm_up
+from survcore.ui.server import privacy, warm_up
 from survcore.ui.text import alert
 
 Value = TypeVar("Value")

@@ -4,7 +4,8 @@ import streamlit as st
 
 from survcore.runtime import InputError
 from survcore.runtime.paths import page_path
-from survcore.ui import jobs, visitors, warm_up
+from survcore.ui import jobs
+from survcore.ui.server import visitors, warm_up
 from survcore.ui.sidebar import show_sidebar
 from survcore.ui.text import STYLE, alert
 

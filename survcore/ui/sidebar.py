@@ -5,7 +5,8 @@ import streamlit as st
 from survcore.analysis import Analysis
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count
-from survcore.ui import state, warm_up
+from survcore.ui import state
+from survcore.ui.server import warm_up
 from survcore.ui.text import aside
 from survcore.ui.widgets import setting, time_setting
 

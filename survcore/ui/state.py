@@ -4,7 +4,8 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.runtime.paths import page_path
-from survcore.ui import jobs, memory
+from survcore.ui import jobs
+from survcore.ui.server import memory
 from survcore.ui.text import alert
 
 

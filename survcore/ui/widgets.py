@@ -10,7 +10,7 @@ import streamlit as st
 from survcore.analysis import Analysis
 from survcore.figures.theme import chart_config
 from survcore.runtime.paths import page_path
-from survcore.ui import privacy
+from survcore.ui.server import privacy
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside
 

@@ -4,8 +4,8 @@ import pytest
 from survcore import Cancelled, InputError, Settings, load
 from survcore.analysis import Upload, steps
 from survcore.analysis.simulated import analysis_of
-from survcore.evaluation.held_out import FOREST
 from survcore.simulate import kretowska, pinto
+from survcore.validation.held_out import FOREST
 from tests.cohorts import analysis_from, as_table, clinical
 
 

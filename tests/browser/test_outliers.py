@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import survcore
-from survcore.evaluation.exclusions import ExclusionComparison
-from survcore.evaluation.hazard_ratios import hazard_ratios
 from survcore.importer.samples import SAMPLES
+from survcore.regression.exclusions import ExclusionComparison
+from survcore.regression.ratios import hazard_ratios
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import pytest
 
 from survcore import InputError
 from survcore.cohort import Encoder
-from survcore.cohort.cox_design import CoxDesign
 from survcore.cohort.time_scale import TimeScale, usual_horizons
+from survcore.regression.design import CoxDesign
 
 TRAINING = pd.DataFrame({"age": [40, 50, np.nan, 90], "arm": ["b", "a", "b", "b"]})
 

@@ -2,16 +2,16 @@ import numpy as np
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.evaluation.groups import Arm
+from survcore.describe.groups import Arm
 from survcore.figures.curves import survival_figure
 from survcore.stats.kaplan_meier import Curve
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 
 def drawn(n):
     rng = np.random.default_rng(0)
     event_time, censoring_time = rng.exponential(10, n), rng.exponential(3, n)
-    y = make_outcome(np.minimum(event_time, censoring_time), event_time < censoring_time)
+    y = outcome(np.minimum(event_time, censoring_time), event_time < censoring_time)
     arm = Arm.of("All", Cohort(None, y, np.arange(n)), np.arange(n))
     _, _, line, marks, _ = survival_figure([arm], TimeScale()).data
     return arm, line, marks

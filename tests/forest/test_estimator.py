@@ -15,7 +15,7 @@ from survcore import Cancelled, DipolarForest, InputError
 from survcore.forest import pooling, stopping
 from survcore.stats.concordance import concordance
 from survcore.stats.kaplan_meier import Curve, kaplan_meier
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import Outcome, outcome
 from tests.cohorts import clinical, tied_outcome
 from tests.forest import naive
 
@@ -48,24 +48,24 @@ def test_published_trees_stop_at_five_events():
 
 def test_tallies_equal_the_pools_of_each_stopping_size():
     model = DipolarForest(30).fit(*clinical()).model_
-    yardstick, sizes = stopping.Yardstick.of(model.time, model.event), np.array([10, 40, 80])
-    tallies, errors = stopping.tally(model.trees, model.values, yardstick, sizes), []
+    brier, sizes = stopping.QuickBrier.of(model.time, model.event), np.array([10, 40, 80])
+    tallies, errors = stopping.tally(model.trees, model.values, brier, sizes), []
     for size, tally in zip(sizes, tallies, strict=True):
         for row in 0, 77, 199:
             pool = model.pool(model.out_of_bag(np.array([row])), size)
-            expected = np.bincount(yardstick.steps.slots, pool, stopping.SLOTS)
+            expected = np.bincount(brier.steps.slots, pool, stopping.SLOTS)
             np.testing.assert_allclose(tally[row] / tally[row].sum(), expected, atol=1e-6)
-        stopped = model._replace(min_events=int(size)).on_steps(yardstick.steps)
-        curves = stopped.block_curves(yardstick.steps.times, model.out_of_bag(yardstick.rows))
-        errors.append(yardstick.errors(curves.survival).mean())
-    assert stopping.best_size(tallies, yardstick, sizes) == sizes[np.argmin(errors)]
+        stopped = model._replace(min_events=int(size)).on_steps(brier.steps)
+        curves = stopped.block_curves(brier.steps.times, model.out_of_bag(brier.rows))
+        errors.append(brier.errors(curves.survival).mean())
+    assert stopping.best_size(tallies, brier, sizes) == sizes[np.argmin(errors)]
 
 
 def test_noise_stops_early_and_a_clean_signal_late():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(500, 2))
     assert DipolarForest(100).fit(x, tied_outcome(rng, 500)).min_events_ >= 80
-    assert DipolarForest(100).fit(x, make_outcome(np.exp(x[:, 0]), np.ones(500))).min_events_ <= 20
+    assert DipolarForest(100).fit(x, outcome(np.exp(x[:, 0]), np.ones(500))).min_events_ <= 20
 
 
 def test_a_few_predictors_are_found_among_hundreds():
@@ -92,7 +92,7 @@ def test_units_reference_levels_and_column_order_change_nothing():
     other = X.assign(
         marker=X["marker"] * 1024 + 850_000, stage=pd.Categorical(X["stage"], ["III", "I", "II", "unused"])
     )
-    forest = DipolarForest(30).fit(other, make_outcome(y["time"] * 8, y["event"]))
+    forest = DipolarForest(30).fit(other, outcome(y["time"] * 8, y["event"]))
     np.testing.assert_allclose(forest.predict(other.iloc[:, ::-1]), expected, atol=1e-3)
 
 
@@ -116,7 +116,7 @@ def test_awkward_small_cohorts_give_proper_curves(recipe, seed):
     X = pd.DataFrame(
         {"x": x, "twice": 2 * x, "constant": 1.0, "empty": np.nan, "text": rng.choice(["a", "b", None], n)}
     )
-    y = make_outcome(rng.integers(0, 1 + seed % 5, n), np.r_[True, rng.random(n - 1) < rng.random()])
+    y = outcome(rng.integers(0, 1 + seed % 5, n), np.r_[True, rng.random(n - 1) < rng.random()])
     forest = DipolarForest(1 + seed, recipe=recipe).fit(X, y)
     for curves in forest.oob_survival(range(6)), forest.predict_survival(X, range(6)):
         assert ((curves >= 0) & (curves <= 1)).all()
@@ -127,7 +127,7 @@ def test_a_patient_in_every_tree_gets_the_cohorts_curve():
     X, y = clinical()
     forest = DipolarForest(1).fit(X, y)
     drawn = forest.model_.trees.in_bag[0, forest.positions_] > 0
-    assert (forest.oob_survival(TIMES)[drawn] == kaplan_meier(y["time"], y["event"]).at(TIMES)).all()
+    assert (forest.oob_survival(TIMES)[drawn] == kaplan_meier(Outcome.of(y)).at(TIMES)).all()
 
 
 def test_a_capped_grid_stays_close_to_the_exact_curve(monkeypatch):
@@ -187,10 +187,10 @@ def test_progress_rises_to_one_and_can_cancel():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda X, y: (X, make_outcome(y["time"], np.zeros(len(y)))), "No patient had the event"),
+        (lambda X, y: (X, outcome(y["time"], np.zeros(len(y)))), "No patient had the event"),
         (lambda X, y: (X[:5], y), "5 rows of predictors"),
         (lambda X, y: (X, y["time"]), "structured array"),
-        (lambda X, y: (X, make_outcome(-y["time"], y["event"])), "negative"),
+        (lambda X, y: (X, outcome(-y["time"], y["event"])), "negative"),
         (lambda X, y: (X.assign(marker=np.inf), y), "'marker' has an infinite"),
         (lambda X, y: (X[[]], y), "No predictor varies"),
     ],

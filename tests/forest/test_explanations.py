@@ -5,6 +5,7 @@ from survcore.forest.importance import permutation_importance
 from survcore.forest.patient import patient_curve, pool_variance
 from survcore.simulate.kretowska import simulate
 from survcore.stats.kaplan_meier import kaplan_meier
+from survcore.stats.outcome import Outcome
 from tests.cohorts import clinical
 
 
@@ -17,7 +18,7 @@ def test_a_patients_curve_is_the_forests_and_leaves_them_out():
     np.testing.assert_allclose(as_new.band.curve.survival, forest.predict_survival(X.iloc[[7]], times)[0])
     assert own.shares[7] == 0 < as_new.shares[7]
     pooled = own.shares > 0
-    weighted = kaplan_meier(y["time"][pooled], y["event"][pooled], own.shares[pooled])
+    weighted = kaplan_meier(Outcome.of(y[pooled]), own.shares[pooled])
     np.testing.assert_allclose(weighted.at(times), own.band.curve.survival, atol=1e-12)
     assert own.band.end == y["time"][pooled].max()
 
@@ -27,7 +28,7 @@ def test_variance_sums_the_squared_effects_of_dropping_a_little_of_each_patient(
     pool, times = np.random.default_rng(0).dirichlet(np.ones(40)), model.steps.times[:-3]
 
     def log_curve(weights):
-        return np.log(kaplan_meier(model.time, model.event, weights).at(times))
+        return np.log(kaplan_meier(Outcome(model.time, model.event), weights).at(times))
 
     effects = np.array([(log_curve(pool * (1 + 1e-6 * nudge)) - log_curve(pool)) / 1e-6 for nudge in np.eye(40)])
     np.testing.assert_allclose(pool_variance(model.steps, pool)[1][:-3], np.sum(effects**2, axis=0), rtol=1e-4)

@@ -3,9 +3,9 @@ import pytest
 from numba import njit
 
 from survcore.forest import dipoles, hyperplane
-from survcore.forest.growth import Recipe, Training, grow
+from survcore.forest.growth import GrowthRules, Training, grow
 from survcore.forest.illustration import first_split, pair_shares
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 from tests.cohorts import clinical, tied_outcome
 from tests.forest import naive
 
@@ -76,7 +76,7 @@ def test_default_split_is_a_ridge_regression_on_the_ends_of_listed_dipoles():
 
 def test_pair_shares_on_paper():
     # Gaps between events are 1, 2, 3, 4, 6 and 7, so η = 2 and ζ = 4. Pure: 1-2. Mixed: 1-8, 2-8, and 1, 2, 4 with 9.
-    shares = pair_shares(make_outcome([8, 1, 3, 4, 9, 2], [1, 1, 0, 1, 0, 1]))
+    shares = pair_shares(outcome([8, 1, 3, 4, 9, 2], [1, 1, 0, 1, 0, 1]))
     np.testing.assert_allclose(shares, [1 / 15, 5 / 15, 3 / 15, 6 / 15, 2, 4])
 
 
@@ -91,5 +91,5 @@ def test_the_pictured_split_follows_the_predictor_that_matters():
 def test_abandoned_trees_stop_growing():
     node, x, _ = sample(1, 200)
     training, seeds = Training(x.T.astype(np.float32, order="C"), node.time, node.events > 0), np.arange(3, dtype="u4")
-    assert len(grow(training, Recipe(True, 3, 5), seeds).child) > 30
-    assert len(grow(training, Recipe(True, 3, 5), seeds, np.ones(1, bool)).child) == 3
+    assert len(grow(training, GrowthRules(True, 3, 5), seeds).child) > 30
+    assert len(grow(training, GrowthRules(True, 3, 5), seeds, np.ones(1, bool)).child) == 3

@@ -7,7 +7,7 @@ import pytest
 from survcore import InputError, load
 from survcore.cohort import Encoder
 from survcore.importer import load_new_patients
-from survcore.stats.outcome import split_outcome
+from survcore.stats.outcome import Outcome
 from tests.importer.tables import assert_same, csv, trial
 
 NAMES = [
@@ -71,7 +71,7 @@ def check_table(seed):
         cohort = load(source, **layout, **any_choices(dice, list(frame)))
     except InputError:
         return False
-    split_outcome(cohort.y, len(cohort.X))
+    Outcome.of(cohort.y, len(cohort.X))
     Encoder.fit(cohort.X).codes(cohort.X)
     assert len(set(cohort.ids)) == len(cohort)
     not_blank = frame.map(str.strip).isin(["", "NA"] if layout else [""]).all(axis=1).eq(False).sum()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 
 
 def make_cohort(n, p=3, seed=0, ties=False, strength=1.0):
@@ -12,7 +12,7 @@ def make_cohort(n, p=3, seed=0, ties=False, strength=1.0):
     x = rng.normal(size=(n, p))
     failure, dropout = rng.exponential(np.exp(-strength * x[:, :3].sum(axis=1))), rng.exponential(4, n)
     time = np.minimum(failure, dropout)
-    return pd.DataFrame(x).add_prefix("x"), make_outcome(np.ceil(time * 4) if ties else time, failure <= dropout)
+    return pd.DataFrame(x).add_prefix("x"), outcome(np.ceil(time * 4) if ties else time, failure <= dropout)
 
 
 def concordance(time, event, risk):

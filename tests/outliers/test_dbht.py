@@ -4,11 +4,11 @@ import pytest
 from scipy.stats import spearmanr, ttest_ind_from_stats
 
 import survcore
-from survcore.cohort.cox_model import CoxModel
 from survcore.outliers.pool import draw_pool
+from survcore.regression.cox_model import CoxModel
 from survcore.stats.concordance import Pairs, concordances
 from survcore.stats.cox_refit import refit
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 from tests.outliers import naive
 
 
@@ -32,7 +32,9 @@ def test_the_pool_agrees_with_separate_samples_for_every_patient():
         sides = []
         for samples in naive.dbht_samples(n, place, size, rng):
             counts = np.array([np.bincount(rows, minlength=n) for rows in samples])
-            sides.append(concordances(Pairs.of(*fit.sets[:2]), refit(fit, counts).beta @ fit.x.T, counts))
+            sides.append(
+                concordances(Pairs.of(fit.sets.time, fit.sets.event), refit(fit, counts).beta @ fit.x.T, counts)
+            )
         antidote, poison = sides
         noise = np.hypot(np.sqrt((antidote.var() + poison.var()) / size), test.table["dbht_shift_error"][row])
         errors.append((test.table["dbht_shift"][row] - antidote.mean() + poison.mean()) / noise)
@@ -96,7 +98,7 @@ def test_many_predictors_do_not_drive_c_to_one():
 )
 def test_cohorts_that_cannot_be_judged_are_refused(x, time, event, cause):
     with pytest.raises(survcore.InputError, match=cause):
-        survcore.dbht(pd.DataFrame({"x": x}), make_outcome(time, event))
+        survcore.dbht(pd.DataFrame({"x": x}), outcome(time, event))
 
 
 @pytest.mark.parametrize(("n_bootstrap", "cause"), [(0, "n_bootstrap"), (10**12, "memory")])

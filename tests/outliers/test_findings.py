@@ -10,7 +10,7 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.outliers import ranked_table
 from survcore.outliers.flags import _HazardTable
 from survcore.outliers.smooth_hazard import SmoothHazard
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 from tests.outliers.naive import make_cohort
 
 
@@ -71,7 +71,7 @@ def test_an_early_event_at_low_risk_is_put_in_words():
 
 def test_a_wrong_status_is_seen_where_nobody_else_is_censored_early():
     X, y = clinic()
-    y = make_outcome(np.minimum(y["time"], 900), y["time"] < 900)
+    y = outcome(np.minimum(y["time"], 900), y["time"] < 900)
     row = np.flatnonzero((y["time"] > 50) & (y["time"] < 200))[0]
     y["event"][row] = False
     assert words(X, y, row)["rank"] <= 3
@@ -94,7 +94,7 @@ def test_clean_cohorts_seldom_show_a_flag():
 def test_crossing_hazards_put_the_model_in_doubt():
     rng = np.random.default_rng(0)
     arm = np.resize([0, 1], 300)
-    found = find(arm[:, None], make_outcome(rng.weibull(0.6 + 3 * arm), np.ones(300)))
+    found = find(arm[:, None], outcome(rng.weibull(0.6 + 3 * arm), np.ones(300)))
     assert "the model, not the patients, may be at fault" in found.ph_warning
     assert find(*make_cohort(300)).ph_warning is None
 
@@ -102,7 +102,7 @@ def test_crossing_hazards_put_the_model_in_doubt():
 def test_row_order_units_and_seed_change_neither_score_nor_flags():
     X, y = clinic()
     shuffled = np.random.default_rng(0).permutation(len(y))
-    other_y = make_outcome(y["time"] / 365.25, y["event"])[shuffled]
+    other_y = outcome(y["time"] / 365.25, y["event"])[shuffled]
     other = survcore.find_outliers(X.iloc[shuffled] * 1000, other_y, 10, random_state=5).table
     columns = ["combined", "p_value", "martingale", "dfbeta", "likelihood_displacement"]
     np.testing.assert_allclose(other[columns], find(X, y).table.iloc[shuffled][columns], rtol=1e-4, atol=1e-5)
@@ -147,7 +147,7 @@ def test_awkward_cohorts_give_finite_scores(seed):
         "gaps": np.where(rng.random(n) < 0.8, np.nan, rng.normal(size=n)),
     }
     X = pd.DataFrame(columns).sample(3, axis=1, random_state=seed)
-    assert np.isfinite(find(X, make_outcome(time, event)).table.drop(columns=["cause", "osd_rank"])).all(axis=None)
+    assert np.isfinite(find(X, outcome(time, event)).table.drop(columns=["cause", "osd_rank"])).all(axis=None)
 
 
 def test_the_smooth_hazard_recovers_a_weibull_model():

@@ -5,7 +5,7 @@ import pytest
 import survcore
 from survcore.importer.samples import SAMPLES
 from survcore.outliers import classical, deletion
-from survcore.stats.outcome import make_outcome
+from survcore.stats.outcome import outcome
 from tests.outliers import naive
 
 
@@ -19,7 +19,7 @@ def test_residuals_equal_r_on_tied_times():
         [0.99410348, 2.8772520, 0.37289463],
     ]
     data = pd.read_csv(SAMPLES["whas500"].path)
-    table = survcore.find_outliers(data.iloc[:, 3:], make_outcome(data.iloc[:, 1], data["Status"] == "Dead"), 10).table
+    table = survcore.find_outliers(data.iloc[:, 3:], outcome(data.iloc[:, 1], data["Status"] == "Dead"), 10).table
     np.testing.assert_allclose(table.loc[[0, 3, 5, 69], ["martingale", "deviance", "dfbeta"]], expected, atol=1e-6)
 
 

@@ -1,22 +1,27 @@
 import numpy as np
+import pandas as pd
 import pytest
 from lifelines import CoxPHFitter
 
-from survcore.stats.cox import Likelihood, RiskSets, fit_cox, time_order
+from survcore.stats.cox import Likelihood, fit_cox
 from survcore.stats.cox_refit import refit
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import RiskSets, time_order
 from tests.outliers import naive
 
 
 def fitted(n, seed, ties, penalty=0.0):
     X, y = naive.make_cohort(n, seed=seed, ties=ties)
-    order = time_order(y["time"], y["event"])
+    order = time_order(Outcome.of(y))
     X, y = X.iloc[order].reset_index(drop=True), y[order]
-    return X, y, fit_cox(X.to_numpy(), RiskSets.of(y["time"], y["event"]), penalty)
+    return X, y, fit_cox(X.to_numpy(), RiskSets.of(Outcome.of(y)), penalty)
 
 
 def test_two_tied_events_by_hand():
     # Ratios 1, 2 and 3, and the first two fail together: 6 are at risk, then 6 - 3/2.
-    likelihood = Likelihood(RiskSets.of(np.array([1.0, 1, 2]), np.array([True, True, False])), np.log([1.0, 2, 3]))
+    likelihood = Likelihood(
+        RiskSets.of(Outcome(np.array([1.0, 1, 2]), np.array([True, True, False]))), np.log([1.0, 2, 3])
+    )
     assert likelihood.value == pytest.approx(np.log(1 * 2 / (6 * 4.5)))
     assert likelihood.expected == pytest.approx([1 / 6 + 0.5 / 4.5, 2 / 6 + 1 / 4.5, 3 / 6 + 3 / 4.5])
 
@@ -47,7 +52,7 @@ def test_default_refits_are_within_a_fiftieth_of_a_standard_error(penalty):
 def test_a_refit_without_an_enormous_value_recovers_its_predictor():
     X, y, _ = fitted(80, 4, False)
     X.loc[70, "x0"] = 1e6
-    fit = fit_cox(X.to_numpy(), RiskSets.of(y["time"], y["event"]))
+    fit = fit_cox(X.to_numpy(), RiskSets.of(Outcome.of(y)))
     kept = np.arange(80) != 70
     assert abs(fit.beta[0]) < 1e-4
     np.testing.assert_allclose(refit(fit, kept[None]).beta[0], naive.cox(X.to_numpy()[kept], y[kept])[0], atol=0.01)
@@ -57,9 +62,21 @@ def test_refits_survive_separation_a_vanished_level_and_no_events():
     X, y, _ = fitted(60, 3, False)
     events, censored = np.flatnonzero(y["event"]), np.flatnonzero(~y["event"])
     level = np.isin(np.arange(60), [events[20], *censored[-3:]])
-    fit = fit_cox(np.column_stack([X, level - level.mean()]), RiskSets.of(y["time"], y["event"]))
+    fit = fit_cox(np.column_stack([X, level - level.mean()]), RiskSets.of(Outcome.of(y)))
     refits = refit(fit, np.array([np.arange(60) != events[20], ~level, ~y["event"]]))
     assert np.isfinite(refits.beta).all()
     assert refits.beta[0, 3] < -6
     # A level without events leaves the risk sets, so either way the other coefficients are those without it.
     np.testing.assert_allclose(refits.beta[:2, :3], [naive.cox(X.to_numpy()[~level], y[~level])[0]] * 2, atol=0.01)
+
+
+def test_late_entry_agrees_with_lifelines():
+    rng = np.random.default_rng(0)
+    x, entry = rng.normal(size=(150, 2)), rng.integers(0, 4, 150) * 1.0
+    late = Outcome(entry + np.ceil(rng.exponential(4 * np.exp(-x[:, 0]))), rng.random(150) < 0.7, entry=entry)
+    order = time_order(late)
+    fit = fit_cox(x[order], RiskSets.of(late[order]))
+    table = pd.DataFrame(x).assign(time=late.time, event=late.event, entry=entry).rename(columns=str)
+    expected = CoxPHFitter().fit(table, "time", "event", entry_col="entry")
+    assert fit.beta == pytest.approx(expected.params_.to_numpy(), abs=1e-4)
+    assert np.sqrt(np.diag(fit.covariance)) == pytest.approx(expected.standard_errors_.to_numpy(), abs=1e-4)

@@ -4,13 +4,14 @@ from lifelines import KaplanMeierFitter
 
 from survcore import load_sample
 from survcore.stats.kaplan_meier import cumulative_incidence, kaplan_meier, kaplan_meier_band
+from survcore.stats.outcome import Outcome
 from tests.cohorts import tied_outcome
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_band_equals_lifelines(seed):
     y = tied_outcome(np.random.default_rng(seed), 40)
-    fitted, band = KaplanMeierFitter().fit(y["time"], y["event"]), kaplan_meier_band(y["time"], y["event"])
+    fitted, band = KaplanMeierFitter().fit(y["time"], y["event"]), kaplan_meier_band(Outcome.of(y))
     expected = fitted.survival_function_.join(fitted.confidence_interval_).query("KM_estimate > 0")
     np.testing.assert_allclose(band.at(expected.index).T, expected)
 
@@ -21,7 +22,7 @@ def test_band_equals_lifelines(seed):
 )
 def test_median_at_and_above_one_half(event, median):
     # survfit(Surv(1:4, event) ~ 1)
-    assert kaplan_meier(np.arange(1.0, 5), np.array(event, bool)).median == median
+    assert kaplan_meier(Outcome(np.arange(1.0, 5), np.array(event, bool))).median == median
 
 
 # s <- survfit(Surv(time, event) ~ 1, d, conf.type = "log-log"); s; summary(s, times = 730, rmean = 730)
@@ -37,7 +38,7 @@ def test_median_at_and_above_one_half(event, median):
 )
 def test_samples_equal_r(sample, medians, at_two_years, mean):
     y = load_sample(sample).y
-    band = kaplan_meier_band(y["time"], y["event"])
+    band = kaplan_meier_band(Outcome.of(y))
     assert (band.curve.median, band.lower.median, band.upper.median) == medians
     np.testing.assert_allclose([*band.at(730), band.curve.area(730)], [*at_two_years, mean], 1e-8)
 
@@ -50,6 +51,6 @@ def test_cumulative_incidence_equals_r():
         (dead, [0.1823970710, 0.4152135467], [0.01892349576, 0.02895831667]),
         (transplanted, [0.01681292506, 0.06989840245], [0.006301157363, 0.014533339588]),
     ):
-        curve, errors = cumulative_incidence(pbc.y["time"], cause, dead | transplanted)
+        curve, errors = cumulative_incidence(Outcome(pbc.y["time"], cause, (dead | transplanted) & ~cause))
         np.testing.assert_allclose(1 - curve.at([1000, 3000]), incidence, 1e-8)
         np.testing.assert_allclose(curve._replace(survival=errors).at([1000, 3000]), error, 1e-8)

@@ -7,7 +7,7 @@ import pytest
 from survcore.analysis import Analysis, Review
 from survcore.importer import SAMPLES
 from survcore.runtime.paths import APP_FOLDER
-from survcore.ui import data_draft
+from survcore.ui.data import draft as data_draft
 from tests.importer.tables import csv, trial
 from tests.ui.driver import open_page, sentences, settle
 
@@ -118,6 +118,6 @@ def test_a_damaged_saved_analysis_gets_a_message(lung):
 
 
 def test_the_first_page_does_not_wait_for_the_slow_libraries():
-    modules = "app, survcore.ui.data_details, survcore.ui.data_outcome, survcore.ui.data_source"
+    modules = "app, survcore.ui.data.details, survcore.ui.data.outcome, survcore.ui.data.source"
     code = f"import sys, {modules}; print({{'numba', 'sklearn', 'scipy'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=APP_FOLDER, text=True).strip() == "set()"

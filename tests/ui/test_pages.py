@@ -4,7 +4,7 @@ import pytest
 
 from survcore import Analysis, load_sample
 from survcore.importer import SAMPLES
-from survcore.ui import privacy
+from survcore.ui.server import privacy
 from tests.cohorts import QUICK, analysis_from, as_table, clinical
 from tests.ui.driver import open_page, sentences, settle, tables
 

@@ -1,15 +1,19 @@
 """How well the models predict."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from survcore.analysis.steps import Calibration
+from survcore.analysis import steps
+from survcore.analysis.steps.scoring import Calibration
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import percent, with_limits
-from survcore.evaluation import Evaluation
-from survcore.evaluation.held_out import COX, FOREST, fold_count
 from survcore.figures.accuracy import calibration_figure, over_time_figure
-from survcore.report.blocks import Block, Chart, Number, Numbers, Table, Text
+from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
+from survcore.report.request import Request
+from survcore.validation.held_out import COX, FOREST, fold_count
+from survcore.validation.scores import Evaluation
 
 # For each measure: its name, its number format and its meaning.
 MEASURES = {
@@ -51,7 +55,7 @@ def overview(found: Evaluation, scale: TimeScale, external: bool) -> list[Block]
         {"Measure": "Medians not reached"} | {name: percent(s.medians_not_reached) for name, s in found.models.items()}
     )
     numbers = [
-        Number(name, format(found.estimate(measure).value, f"z{style}"), meaning)
+        Metric(name, format(found.estimate(measure).value, f"z{style}"), meaning)
         for measure, (name, style, meaning) in MEASURES.items()
         if measure in ("ipa", "harrell_c", "direct", "indirect")
     ]
@@ -62,7 +66,7 @@ def overview(found: Evaluation, scale: TimeScale, external: bool) -> list[Block]
             f"censored. The horizon is {scale.format(found.horizon)}{capped}."
         ),
         Chart("brier-score", over_time_figure(found, "brier", "Brier score (lower is better)", scale)),
-        Numbers(numbers),
+        Metrics(numbers),
         Table("Accuracy", pd.DataFrame(rows), found.table.assign(horizon=scale.show(found.horizon), unit=scale.name)),
         Text(
             "Brackets hold 95% bootstrap limits. The forest's lead over Cox is "
@@ -137,3 +141,27 @@ def calibration(found: Calibration, scale: TimeScale) -> list[Block]:
         ),
         Table("Calibration", pd.DataFrame(), exact),
     ]
+
+
+def chapter(request: Request, external: bool = False) -> Iterator[Block]:
+    found = request.get(steps.accuracy(request.analysis, external), 0, 0.8)
+    yield from overview(found, request.scale, external)
+    yield from () if external else glossary()
+    yield Text("Explained variation", "heading")
+    yield from variation(found, request.scale)
+    yield Text("AUC over time", "heading")
+    yield from discrimination(found, request.scale)
+    yield Text("Calibration", "heading")
+    yield from calibration(request.get(steps.calibration(request.analysis, external), 0.8, 1), request.scale)
+    if not external:
+        yield Method(
+            f"It was scored out of bag, and Cox by {fold_count(found.n_patients)}-fold cross-validation, on explained "
+            "variation {} {}, Harrell's and Uno's C, the Brier score and its index of prediction accuracy, IPA {}, "
+            "with percentile bootstrap limits.",
+            (
+                "Schemper M, Henderson R. Predictive accuracy and explained variation in Cox regression. "
+                "Biometrics 2000;56:249-55.",
+                "Schemper M. Predictive accuracy and explained variation. Stat Med 2003;22:2299-308.",
+                "Kattan MW, Gerds TA. The index of prediction accuracy. Diagn Progn Res 2018;2:7.",
+            ),
+        )

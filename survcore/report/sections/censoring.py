@@ -1,26 +1,30 @@
 """Follow-up, censoring and gaps."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
+from survcore.analysis import steps
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import listing, percent, with_limits
-from survcore.evaluation.censoring import Dependence, FollowUp
+from survcore.describe.censoring import CensoringSummary, Dependence
 from survcore.figures.censoring import MAX_BARS, exits_figure, gaps_figure, pairs_figure
 from survcore.figures.curves import survival_figure
-from survcore.report.blocks import Block, Chart, Number, Numbers, Table, Text
+from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
+from survcore.report.request import Request
 from survcore.report.sections.groups import competing_warning, survival_table
 
 
-def overview(cohort: Cohort, found: FollowUp, times: np.ndarray, scale: TimeScale) -> list[Block]:
+def overview(cohort: Cohort, found: CensoringSummary, times: np.ndarray, scale: TimeScale) -> list[Block]:
     censored, median = 1 - cohort.n_events / len(cohort), found.everyone.band.curve.median
     half = f"Half had the event by {scale.format(median)}." if np.isfinite(median) else "The median was not reached."
     numbers = [
-        Number("Patients", f"{len(cohort):,}", "Everyone in the analysis."),
-        Number("Events", f"{cohort.n_events:,}", "Patients seen to have the event."),
-        Number("Censored", percent(censored), "Patients whose follow-up ended before any event was seen."),
-        Number(
+        Metric("Patients", f"{len(cohort):,}", "Everyone in the analysis."),
+        Metric("Events", f"{cohort.n_events:,}", "Patients seen to have the event."),
+        Metric("Censored", percent(censored), "Patients whose follow-up ended before any event was seen."),
+        Metric(
             "Median follow-up",
             scale.format(found.median_follow_up),
             "By reverse Kaplan-Meier: how long half would have been followed, had no event cut that short.",
@@ -31,7 +35,7 @@ def overview(cohort: Cohort, found: FollowUp, times: np.ndarray, scale: TimeScal
         *competing_warning(cohort),
         Chart("cohort-curve", survival_figure([found.everyone], scale)),
         Text("The Kaplan-Meier curve with its 95% band. Each tick is a censored patient."),
-        Numbers(numbers),
+        Metrics(numbers),
         survival_table("Survival", [found.everyone], times, scale),
         Text("When patients left follow-up", "heading"),
         Chart("events-and-censoring", exits_figure(found.everyone, scale)),
@@ -59,7 +63,7 @@ def dependence(found: Dependence) -> list[Block]:
     ]
 
 
-def pairs(found: FollowUp, scale: TimeScale) -> list[Block]:
+def pairs(found: CensoringSummary, scale: TimeScale) -> list[Block]:
     shares = found.pairs
     names = ["pure", "mixed", "neither close nor far", "none, because of censoring"]
     return [
@@ -75,7 +79,7 @@ def pairs(found: FollowUp, scale: TimeScale) -> list[Block]:
     ]
 
 
-def gaps(cohort: Cohort, found: FollowUp) -> list[Block]:
+def gaps(cohort: Cohort, found: CensoringSummary) -> list[Block]:
     heading = Text("Missing values", "heading")
     if found.gaps.empty:
         return [heading, Text("No predictor has a missing value.")]
@@ -89,3 +93,18 @@ def gaps(cohort: Cohort, found: FollowUp) -> list[Block]:
         Chart("missing-values", gaps_figure(found.gaps, len(cohort))),
         Table("Missing values", pd.DataFrame(), found.gaps.rename_axis("predictor").reset_index(name="missing")),
     ]
+
+
+def chapter(request: Request) -> Iterator[Block]:
+    found = steps.follow_up(request.analysis).get()
+    yield from overview(request.cohort, found, request.times, request.scale)
+    yield from pairs(found, request.scale)
+    yield from gaps(request.cohort, found)
+    yield Text("Does censoring depend on the predictors?", "heading")
+    yield from dependence(request.get(steps.censoring_dependence(request.analysis)))
+    yield Method(
+        "Survival was estimated by the Kaplan-Meier method {} with log-log 95% limits, and median follow-up by its "
+        "reverse. A median is the time at which a curve falls to one half, or the middle of a stretch at exactly one "
+        "half.",
+        ("Kaplan EL, Meier P. Nonparametric estimation from incomplete observations. J Am Stat Assoc 1958;53:457-81.",),
+    )

@@ -1,19 +1,23 @@
 """Risk groups, importance and patients' curves."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
+from survcore.analysis import steps
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import listing, percent, short_number
-from survcore.evaluation.groups import Comparison
-from survcore.evaluation.predictions import Predictions
+from survcore.describe.groups import Comparison
 from survcore.figures.curves import patients_figure, survival_figure
 from survcore.figures.effects import importance_figure
 from survcore.forest import DipolarForest
 from survcore.forest.importance import MAX_PREDICTORS
 from survcore.forest.patient import PatientCurve
-from survcore.report.blocks import Block, Chart, Table, Text, narrow
+from survcore.forest.predictions import Predictions
+from survcore.report.blocks import Block, Chart, Method, Table, Text, narrow
+from survcore.report.request import Request
 from survcore.report.sections.groups import band_columns, survival_table
 from survcore.stats.kaplan_meier import Band
 
@@ -119,3 +123,18 @@ def predictions_table(found: Predictions, scale: TimeScale) -> pd.DataFrame:
         table[f"Survival at {scale.format_horizon(time)}"] = survival
     table[f"Median ({scale.name})"] = scale.show(found.curves.median)
     return table if found.flags is None else table.assign(Flags=found.flags)
+
+
+def chapter(request: Request) -> Iterator[Block]:
+    thirds = request.get(steps.risk_groups(request.analysis), 0, 0.6)
+    yield from summary(request.cohort, steps.forest(request.analysis).get(), thirds, request.times, request.scale)
+    yield from risk_groups(thirds, request.times, request.scale)
+    yield Text("Importance", "heading")
+    yield from importance(request.cohort, request.get(steps.importance(request.analysis), 0.6, 1))
+    trained = steps.forest(request.analysis).get()
+    recipe = "as published" if trained.recipe == "published" else "with Survcore's default recipe"
+    yield Method(
+        f"A dipolar survival forest {{}} of {trained.n_estimators_:,} trees was grown {recipe}, splitting nodes of "
+        f"{trained.min_events_:,} or more events, and predicted by pooled Kaplan-Meier curves.",
+        ("Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010.",),
+    )

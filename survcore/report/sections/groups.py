@@ -1,17 +1,19 @@
-"""Curves by group, the baseline table, hazard ratios and competing events."""
+"""Curves by group, the baseline table and competing events."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from survcore.analysis import steps
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import listing, p_clause, p_value, short_number, with_limits
-from survcore.evaluation.baseline import MAX_PREDICTORS
-from survcore.evaluation.groups import Arm, Comparison, Incidence
-from survcore.evaluation.hazard_ratios import HazardRatios, ratio_text
+from survcore.cohort.wording import p_clause, short_number, with_limits
+from survcore.describe.baseline import MAX_PREDICTORS
+from survcore.describe.groups import Arm, Comparison, Incidence
 from survcore.figures.curves import incidence_figure, survival_figure
-from survcore.figures.effects import MAX_ROWS, hazard_ratio_figure
-from survcore.report.blocks import Block, Chart, Table, Text, narrow
+from survcore.report.blocks import Block, Chart, Method, Table, Text, narrow
+from survcore.report.request import Request
 from survcore.stats.kaplan_meier import Band
 
 
@@ -99,48 +101,6 @@ def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Blo
     ]
 
 
-def hazard_ratios(found: HazardRatios) -> list[Block]:
-    table = found.table
-    clear = table[table["p"] < 0.05].sort_values("p")["predictor"].unique()
-    finding = (
-        f"Adjusted for each other, the hazard is related (p < 0.05) to {listing(clear)}."
-        if len(clear)
-        else "Adjusted for each other, no predictor is clearly related to the hazard."
-    )
-    shown = pd.DataFrame({
-        "Predictor": table["predictor"],
-        "Comparison": (table["level"] + " vs " + table["reference"]).where(table["level"] != "", "per unit"),
-        "Hazard ratio (95% limits)": ratio_text(table),
-        "p": table["p"].map(p_value),
-        "Proportional hazards p": table["ph_p"].map(p_value),
-    })  # fmt: skip
-    cut = f" The plot shows the {MAX_ROWS} with the smallest p." if len(table) > MAX_ROWS else ""
-    return [
-        Text(finding, "finding"),
-        *([Chart("hazard-ratios", hazard_ratio_figure(table))] if table["p"].notna().any() else []),
-        Text(f"One Cox model of all predictors. A ratio above 1 means that the event comes sooner.{cut}"),
-        Table("Hazard ratios", shown, table),
-        *_proportional_hazards(found),
-        *map(Text, found.notes),
-    ]
-
-
-def _proportional_hazards(found: HazardRatios) -> list[Block]:
-    if np.isnan(found.ph_p):
-        return []
-    if found.ph_p >= 0.05:
-        return [Text(f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}).", "info")]
-    changing = found.table[found.table["ph_p"] < 0.05].sort_values("ph_p")["predictor"].unique()
-    names = f", most for {listing(changing)}" if len(changing) else ""
-    return [
-        Text(
-            f"Hazards are not proportional (global {p_clause(found.ph_p)}){names}. Read those ratios as averages over "
-            "follow-up. The forest does not make this assumption.",
-            "warning",
-        )
-    ]
-
-
 def competing_events(found: list[Incidence], times: np.ndarray, scale: TimeScale) -> list[Block]:
     shown, exact = [], []
     for each in found:
@@ -160,3 +120,16 @@ def competing_events(found: list[Incidence], times: np.ndarray, scale: TimeScale
             "Aalen-Johansen estimates with 95% limits. Report these, not one minus Kaplan-Meier, as the absolute risk."
         ),
     ]
+
+
+def chapter(request: Request) -> Iterator[Block]:
+    found = steps.comparison(request.analysis).get()
+    yield from curves(request.cohort, found, request.times, request.scale)
+    if incidences := steps.incidences(request.analysis).get():
+        yield Text("Competing events", "heading")
+        yield from competing_events(incidences, request.times, request.scale)
+    yield Text("Baseline table", "heading")
+    yield from baseline(request.cohort, found, steps.baseline(request.analysis).get())
+    yield Method("Groups were compared by the log-rank test.")
+    if incidences:
+        yield Method("Cumulative incidence was estimated by Aalen-Johansen; elsewhere competing events were censored.")

@@ -1,31 +1,17 @@
-"""Outliers and the decisions about them. Anything that shows one patient needs `with_patients`."""
+"""Outliers. Anything that shows one patient needs `with_patients`."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, steps
 from survcore.cohort.wording import p_value
-from survcore.evaluation.exclusions import ExclusionComparison
 from survcore.figures.outliers import histogram_figure, overview_figure
 from survcore.outliers import Outliers, ranked_table
-from survcore.report.blocks import Block, Chart, Table, Text
+from survcore.report.blocks import Block, Chart, Method, Table, Text
+from survcore.report.request import Request
 
 LISTED = 20
-BY_CONSTRUCTION = (
-    "C rises by construction when the patients who fit worst are left out. That is no "
-    "evidence of a better model. Exclude only records that you know to be wrong, and report both results."
-)
-
-
-def exclusion_label(analysis: Analysis) -> list[Block]:
-    if not (count := len(analysis.applied_exclusions)):
-        return []
-    return [
-        Text(
-            f"After exclusions: {count:,} of {len(analysis.cohort):,} patients were excluded in outlier review. "
-            "Leaving out patients who fit badly raises scores by construction.",
-            "warning",
-        )
-    ]
 
 
 def ranking(analysis: Analysis, found: Outliers, with_patients: bool) -> list[Block]:
@@ -55,21 +41,13 @@ def dbht_ranks(table: pd.DataFrame) -> list[str]:
     return [f"{rank:,}" if low == high else f"{rank:,} ({low:,}–{high:,})" for rank, low, high in ranks]
 
 
-def decisions(analysis: Analysis, with_patients: bool) -> list[Block]:
-    if not analysis.reviews:
-        return [Text("No review decisions were recorded.")]
-    rows = [(patient, decision.capitalize(), note) for patient, (decision, note) in analysis.reviews.items()]
-    table = pd.DataFrame(rows, columns=["Patient ID", "Decision", "Note"])
-    counts = table["Decision"].value_counts().reset_index(name="Patients")
-    return [Text("Decisions so far", "heading"), Table("Review decisions", table if with_patients else counts, table)]
-
-
-def comparison(found: ExclusionComparison) -> list[Block]:
-    names = ["Predictor", "Everyone", "After exclusions"]
-    return [
-        Text(found.finding, "finding"),
-        Text(BY_CONSTRUCTION, "warning"),
-        Table("With and without the excluded", found.table.set_axis(names, axis=1)),
-        Text("Hazard ratios, with 95% limits. That of a number is for one unit of it."),
-        *map(Text, dict.fromkeys(found.before.notes + found.after.notes)),
-    ]
+def chapter(request: Request) -> Iterator[Block]:
+    yield from ranking(request.analysis, request.get(steps.outliers(request.analysis)), request.with_patients)
+    yield Method(
+        "Outliers were ranked by Survcore's combined score beside the dual bootstrap hypothesis test, DBHT {} "
+        f"({request.analysis.settings.n_bootstrap:,} samples a side), and flagged at a false discovery rate of 10%.",
+        (
+            "Pinto JD, Carvalho AM, Vinga S. Outlier detection in Cox proportional hazards models based on the "
+            "concordance c-index. MOD 2015.",
+        ),
+    )

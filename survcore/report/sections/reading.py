@@ -1,10 +1,13 @@
 """How the file was read, and who was left out."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from survcore.cohort import Cohort
 from survcore.cohort.wording import listing
 from survcore.report.blocks import Block, Table, Text
+from survcore.report.request import Request
 
 
 def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
@@ -26,3 +29,7 @@ def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
             Table("Columns left out", by_reason.reset_index(name="Columns"), columns),
         ]
     return blocks
+
+
+def chapter(request: Request) -> Iterator[Block]:
+    yield from reading(request.analysis.cohort, request.with_patients)

@@ -1,0 +1,12 @@
+"""Settings for measuring accuracy."""
+
+from dataclasses import dataclass
+
+from survcore.analysis.settings.kinds import SWITCH, TIME, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringSettings:
+    horizon: float | None = setting(None, TIME, "the time up to which predictions are scored")
+    calibration_time: float | None = setting(None, TIME, "the time at which calibration is checked")
+    compare_random_forest: bool = setting(False, SWITCH, "score scikit-survival's forest too")

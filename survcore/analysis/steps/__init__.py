@@ -1,0 +1,36 @@
+"""The results of an analysis. Each function returns at once; `.get()` on what it returns does the work, once."""
+
+from survcore.analysis.steps.describing import (
+    baseline,
+    censoring_dependence,
+    comparison,
+    follow_up,
+    hazard_ratios,
+    incidences,
+    tabulated_times,
+)
+from survcore.analysis.steps.predicting import new_patients, new_predictions
+from survcore.analysis.steps.reviewing import exclusion_comparison
+from survcore.analysis.steps.scoring import accuracy, calibration, risk_groups
+from survcore.analysis.steps.screening import outliers
+from survcore.analysis.steps.training import forest, importance, out_of_bag
+
+__all__ = [
+    "accuracy",
+    "baseline",
+    "calibration",
+    "censoring_dependence",
+    "comparison",
+    "exclusion_comparison",
+    "follow_up",
+    "forest",
+    "hazard_ratios",
+    "importance",
+    "incidences",
+    "new_patients",
+    "new_predictions",
+    "out_of_bag",
+    "outliers",
+    "risk_groups",
+    "tabulated_times",
+]

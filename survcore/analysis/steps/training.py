@@ -1,0 +1,37 @@
+"""The forest, and what it makes of its own patients."""
+
+from functools import partial
+
+import pandas as pd
+
+from survcore.analysis.analysis import Analysis
+from survcore.analysis.steps.describing import tabulated_times
+from survcore.cohort import Cohort
+from survcore.forest import DipolarForest, predictions
+from survcore.forest.importance import permutation_importance
+from survcore.runtime import Progress, Result, span
+
+
+def forest(analysis: Analysis) -> Result[DipolarForest]:
+    settings = analysis.settings
+    untrained = partial(DipolarForest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
+    key = settings.n_trees, settings.recipe, settings.seed
+    return analysis.result("forest", key, lambda cohort, progress: untrained().fit(cohort.X, cohort.y, progress))
+
+
+def out_of_bag(analysis: Analysis) -> Result[predictions.Predictions]:
+    trained, times = forest(analysis), tabulated_times(analysis)
+
+    def compute(cohort: Cohort, progress: Progress) -> predictions.Predictions:
+        return predictions.predict(trained.get(span(progress, 0, 0.8)), cohort.ids, None, times, span(progress, 0.8, 1))
+
+    return analysis.result("out of bag", (trained, tuple(times)), compute)
+
+
+def importance(analysis: Analysis) -> Result[pd.DataFrame]:
+    trained, seed = forest(analysis), analysis.settings.seed
+    return analysis.result(
+        "importance",
+        trained,
+        lambda _, progress: permutation_importance(trained.get(span(progress, 0, 0)), seed, progress),
+    )

@@ -1,0 +1,1 @@
+"""Curves by group, the baseline table and censoring."""

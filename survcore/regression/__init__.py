@@ -1,0 +1,1 @@
+"""Cox models: straight, additive, stratified, Fine-Gray and imputed."""

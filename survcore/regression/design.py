@@ -1,0 +1,138 @@
+"""Predictors as the columns of a Cox model: centred, scaled, and free of what cannot be estimated."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survcore.cohort.encoding import Encoder, Predictor
+from survcore.cohort.wording import listing
+from survcore.runtime import Progress, require_memory, span
+from survcore.stats.chunks import chunks
+
+MAX_LEVELS = 50
+
+
+class Term(NamedTuple):
+    """One column of the design: a number, or one level of a category against its reference."""
+
+    predictor: int
+    level: str | None = None
+
+
+@dataclass(frozen=True)
+class CoxDesign:
+    """A gap takes the training median, or each level's share. A category's rarest levels share one term."""
+
+    encoder: Encoder
+    terms: tuple[Term, ...]
+    members: tuple[tuple[int, ...], ...]  # the codes of the levels that each term stands for
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, X: pd.DataFrame | ArrayLike, order: np.ndarray, progress: Progress | None = None
+    ) -> tuple["CoxDesign", np.ndarray]:
+        """The design, and the matrix of the rows of `X` in this `order`. A constant column becomes all zero."""
+        encoder = Encoder.fit(X)
+        places = [(index, *level) for index, found in enumerate(encoder.predictors) for level in _levels(found)]
+        terms, members = tuple(Term(*place[:2]) for place in places), tuple(place[2] for place in places)
+        design = cls(encoder, terms, members, np.zeros(len(terms)), np.ones(len(terms)))
+        x = design.matrix(X, order, span(progress, 0, 0.7))
+        for columns in chunks(x.shape[1], len(x), span(progress, 0.7, 1)):
+            part = x[:, columns]
+            low, high = part.min(axis=0), part.max(axis=0)
+            # A rare yes-or-no column divided by its small deviation would escape a ridge penalty.
+            binary = ((part == low) | (part == high)).all(axis=0) | [bool(codes) for codes in members[columns]]
+            constant = high - low <= 1e-13 * np.abs(high)
+            # One enormous value would drag a mean away from everyone else, until their hazards overflowed.
+            medians = [encoder.predictors[term.predictor].median for term in terms[columns]]
+            design.centre[columns] = np.where(binary, part.mean(axis=0), medians)
+            design.scale[columns] = np.where(constant, np.inf, np.where(binary, (high - low) / 2, _spread(part)))
+            part -= design.centre[columns]
+            part /= design.scale[columns]
+        return design, x
+
+    def matrix(
+        self, X: pd.DataFrame | ArrayLike, rows: np.ndarray | slice = slice(None), progress: Progress | None = None
+    ) -> np.ndarray:
+        report, frame = span(progress, 0, 1), self.encoder.align(X)
+        require_memory(24 * len(frame) * len(self.terms), "The Cox model", "Use fewer predictors.")
+        report(0)
+        codes = self.encoder.codes(frame)
+        owners = np.array([term.predictor for term in self.terms], int)
+        x = np.empty((len(codes), len(self.terms)), order="F")
+        for columns in chunks(len(owners), len(codes), report):
+            part = codes.T[owners[columns]][:, rows]
+            gaps, fills = np.isnan(part), np.empty((len(part), 1))
+            for place, (owner, members) in enumerate(zip(owners[columns], self.members[columns], strict=True)):
+                predictor = self.encoder.predictors[owner]
+                fills[place] = sum(predictor.shares[code] for code in members) if members else predictor.median
+                if members:
+                    part[place] = np.isin(part[place], members)
+            np.copyto(part, fills, where=gaps)
+            x[:, columns] = (part.T - self.centre[columns]) / self.scale[columns]
+        return x
+
+    def numbers(self, X: pd.DataFrame, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The names of the numeric terms, and their values in the file's units, with NaN for gaps."""
+        names = self.encoder.names
+        names = [names[self.terms[column].predictor] for column in np.flatnonzero(self.numeric)]
+        values = X[names].to_numpy(float, na_value=np.nan).T.take(rows, axis=1).T
+        values[np.isnan(values)] = np.nan  # R's NA is a signalling NaN, and arithmetic on it warns
+        return names, values
+
+    def select(self, kept: np.ndarray) -> "CoxDesign":
+        columns = np.flatnonzero(kept)
+        return replace(
+            self,
+            terms=tuple(self.terms[column] for column in columns),
+            members=tuple(self.members[column] for column in columns),
+            centre=self.centre[kept],
+            scale=self.scale[kept],
+        )
+
+    @property
+    def constant(self) -> np.ndarray:
+        return np.isinf(self.scale)
+
+    @property
+    def numeric(self) -> np.ndarray:
+        return np.array([not self.encoder.predictors[term.predictor].levels for term in self.terms], bool)
+
+    def name(self, chosen: np.ndarray) -> str:
+        """The terms where `chosen` is true, for a sentence."""
+        terms = (self.terms[column] for column in np.flatnonzero(chosen))
+        names = self.encoder.names
+        return listing(names[index] + ("" if level is None else f" = {level}") for index, level in terms)
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{predictor.name} has {len(predictor.levels):,} levels. The Cox model pools the rarest "
+            f"{len(predictor.levels) - MAX_LEVELS + 1:,} as one."
+            for predictor in self.encoder.predictors
+            if len(predictor.levels) > MAX_LEVELS
+        ]
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, or less where a few enormous values make it up."""
+    deviation = values.std(axis=0)
+    low, high = np.quantile(values[:: 1 + len(values) // 2000], [0.05, 0.95], axis=0)
+    return np.where(high > low, np.clip(high - low, deviation / 1000, deviation), deviation)
+
+
+def _levels(predictor: Predictor) -> list[tuple[str | None, tuple[int, ...]]]:
+    """The label and level codes of each term. A number, or a category with one level, is one term with no codes."""
+    if len(predictor.levels) < 2:
+        return [(None, ())]
+    codes = sorted(range(1, len(predictor.levels)), key=lambda code: -predictor.shares[code])
+    own = MAX_LEVELS - 2 if len(predictor.levels) > MAX_LEVELS else len(codes)
+    terms: list[tuple[str | None, tuple[int, ...]]] = [(predictor.levels[c], (c,)) for c in sorted(codes[:own])]
+    if rare := tuple(codes[own:]):
+        terms.append((f"{len(rare):,} rarer levels", rare))
+    return terms

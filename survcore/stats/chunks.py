@@ -1,0 +1,27 @@
+"""Large arrays a chunk at a time, so that memory stays small and work can be cancelled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from survcore.runtime import Progress
+
+CHUNK = 1 << 20  # cells handled between two reports of progress
+
+
+def chunks(length: int, width: int, progress: Progress | None = None) -> Iterator[slice]:
+    """Slices of `length` that hold about CHUNK cells each, with a report of progress before each."""
+    size = max(1, CHUNK // max(width, 1))
+    for start in range(0, length, size):
+        if progress is not None:
+            progress(start / length)
+        yield slice(start, start + size)
+
+
+def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None) -> np.ndarray:
+    """x' diag(weight) x, for weights of 0 or more."""
+    total = np.zeros((x.shape[1], x.shape[1]))
+    for rows in chunks(len(x), x.shape[1], progress):
+        part = x[rows] if weight is None else x[rows] * np.sqrt(weight[rows].clip(0))[:, None]
+        total += part.T @ part
+    return total

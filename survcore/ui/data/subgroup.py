@@ -1,0 +1,63 @@
+"""Restricting the cohort to a subgroup."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from survcore.importer import Reading
+from survcore.importer.column import Column
+from survcore.ui.data.draft import Draft
+from survcore.ui.text import literal
+from survcore.ui.widgets import listed
+
+_LISTED_LEVELS, _MOST_LEVELS = 1000, 12
+
+
+def show_subgroup(draft: Draft, reading: Reading) -> None:
+    table = reading.table
+    rules = {kind: draft.keywords.get(kind, {}) for kind in ("where", "between")}
+    picked = st.session_state.get(draft.key("subgroup"), [])
+    ruled = [name for name in dict.fromkeys([*rules["where"], *rules["between"], *picked]) if name in table.columns]
+
+    def keep(names: list[str]) -> None:
+        kept = {kind: {name: rule[name] for name in names if name in rule} for kind, rule in rules.items()}
+        draft.change(**{kind: rule or None for kind, rule in kept.items()})
+
+    with st.expander("Restrict to a subgroup"):
+        options = listed(table.columns, ruled)
+        draft.widget(st.multiselect, "Columns to select by", ruled, keep, key="subgroup", select_all=False, **options)
+        for name in ruled:
+            column = table[name]
+            measured = column.kind == "number" and column.n_values > _MOST_LEVELS
+            if name in rules["between"] or (measured and name not in rules["where"]):
+                _range(draft, name, rules["between"].get(name, [None, None]))
+            else:
+                _values(draft, column, rules["where"].get(name, []))
+
+
+def _range(draft: Draft, name: str, ends: list[float | None]) -> None:
+    def move(side: int, end: float | None) -> None:
+        _set_rule(draft, "between", name, [ends[0], end] if side else [end, ends[1]])
+
+    for side, place in enumerate(st.columns(2)):
+        with place:
+            draft.widget(
+                st.number_input, f"{literal(name)}, at {'most' if side else 'least'}", ends[side], partial(move, side),
+                format="%g", step=1.0, placeholder="No limit", value=None,
+            )  # fmt: skip
+
+
+def _values(draft: Draft, column: Column, values: list[str]) -> None:
+    chosen = [level for value in values if (level := column.level(value))]
+    draft.widget(
+        st.multiselect, f"{literal(column.name)} is one of", chosen, partial(_set_rule, draft, "where", column.name),
+        options=list(dict.fromkeys([*column.labels.levels[:_LISTED_LEVELS], *chosen])), placeholder="Any value",
+    )  # fmt: skip
+
+
+def _set_rule(draft: Draft, kind: str, name: str, rule: list[Any]) -> None:
+    rules = {column: value for column, value in draft.keywords.get(kind, {}).items() if column != name}
+    if any(part is not None for part in rule):
+        rules[name] = rule
+    draft.change(**{kind: rules or None})

@@ -1,0 +1,1 @@
+"""What concerns the server, not a page: visitors, privacy, memory and warming up."""

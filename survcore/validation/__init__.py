@@ -1,0 +1,1 @@
+"""Predictions and outcomes in, scores out; and holding patients out."""

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from lifelines import KaplanMeierFitter
+
+from survcore import InputError, explained_variation
+from survcore.stats.kaplan_meier import Curve
+from survcore.stats.outcome import outcome
+from survcore.validation.variation import Weighting
+from tests.cohorts import tied_outcome
+
+
+def literal(y, curves):
+    """Direct and indirect errors at each event time, patient by patient, and those times' weights."""
+    cohort = KaplanMeierFitter().fit(y["time"], y["event"]).predict
+    followed = KaplanMeierFitter().fit(y["time"], ~y["event"]).predict
+    errors, weights = [], []
+    for tau, count in zip(*np.unique(y["time"][y["event"]], return_counts=True), strict=True):
+        pairs = []
+        for (event, time), curve in zip(y.tolist(), curves, strict=True):
+            s = curve(tau)
+            r = 1 if time > tau else 0 if event else s / curve(time) if curve(time) else cohort(tau) / cohort(time)
+            pairs.append([(1 - s) * r + s * (1 - r), 2 * s * (1 - s)])
+        errors.append(np.mean(pairs, axis=0))
+        weights.append(count / followed(tau))
+    return np.array(errors), weights
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_equals_the_definition_on_any_grid(seed):
+    rng = np.random.default_rng(seed)
+    y = tied_outcome(rng, 25)
+    times = np.unique(rng.integers(0, 24, 1 + seed) / 2)
+    survival = np.cumprod(rng.random((25, len(times))) * (rng.random((25, len(times))) > 0.1), axis=1)
+    curves = [Curve(times, row).at for row in survival]
+    found, (errors, weights) = explained_variation(y, times, survival), literal(y, curves)
+    np.testing.assert_allclose([found.direct.model_error, found.indirect.model_error], np.average(errors, 0, weights))
+    null = np.average(literal(y, [KaplanMeierFitter().fit(y["time"], y["event"]).predict] * 25)[0], 0, weights)
+    np.testing.assert_allclose([found.direct.null_error, found.indirect.null_error], null)
+    assert null[0] == pytest.approx(null[1])
+
+    taus = np.unique(y["time"][y["event"]])
+    at_exit = np.array([curve(time) for curve, time in zip(curves, y["time"], strict=True)])
+    over_time = Weighting(y).errors_over_time(taus, np.array([curve(taus) for curve in curves]), at_exit)
+    np.testing.assert_allclose(over_time.T, errors)
+
+
+def test_perfect_curves_on_paper():
+    # The cohort's curve is 1/2 and then 0, so D = (1/2 + 0) / 2.
+    found = explained_variation(outcome([2, 1], [1, 1]), [1, 2], [[1, 0], [0, 0]]).direct
+    assert (found.null_error, found.model_error, found.explained) == (0.25, 0, 1)
+
+
+@pytest.mark.parametrize("loss", [0.1, 1, 20])
+def test_the_coarse_grid_keeps_v_within_a_thousandth(loss):
+    rng = np.random.default_rng(0)
+    hazard = np.exp(1.3 * rng.normal(size=5000 if loss < 1 else 2500))
+    failure, lost = rng.exponential(1 / hazard), rng.exponential(loss, len(hazard))
+    weighting = Weighting(outcome(np.minimum(failure, lost), failure <= lost))
+    (steps, read_at), times = weighting.grid(), weighting.cohort.times
+    assert len(steps) <= 100 < len(times)
+    coarse = weighting.variation(steps, np.exp(-np.outer(hazard, read_at)))
+    exact = weighting.variation(times, np.exp(-np.outer(hazard, times)))
+    np.testing.assert_allclose([each.explained for each in coarse], [each.explained for each in exact], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("times", "survival", "message"),
+    [([1, 2], [[1, 0]], "2 patients by 2 times"), ([2, 1], np.eye(2), "increase"), ([1], [[np.nan], [1]], "gaps")],
+)
+def test_bad_curves_are_refused(times, survival, message):
+    with pytest.raises(InputError, match=message):
+        explained_variation(outcome([2, 1], [1, 1]), times, survival)
