@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survcore.cohort.levels import as_text
 from survcore.runtime import InputError
 from survcore.stats.chunks import chunks
 
@@ -136,9 +137,7 @@ def _encode(predictor: Predictor, column: pd.Series) -> np.ndarray:
 def _labels(column: pd.Series) -> tuple[list[str], np.ndarray]:
     """A category's labels as text, and each row's position among them; -1 is a gap."""
     values = column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
-    # A gap turns a column of 1 and 2 into 1.0 and 2.0, which must stay the same levels.
-    labels = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values.categories.tolist()]
-    return labels, values.codes.astype(np.intp)
+    return list(map(as_text, values.categories.tolist())), values.codes.astype(np.intp)
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:

@@ -1,0 +1,45 @@
+"""A category's levels: how they are written, and how rare ones are pooled."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+SMALLEST_SHARED = 5  # patients in any level or group that a shared result names
+
+
+def as_text(value: object) -> str:
+    """A gap turns a column of 1 and 2 into 1.0 and 2.0, which must stay the same levels and IDs."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def split_rare(counts: ArrayLike, most: int, least: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The codes of the levels to keep and of those to pool, each in order.
+
+    At most `most` levels remain, the pool among them, and each kept one has a count of at least `least`.
+    """
+    sizes = np.asarray(counts)
+    by_size, kept = np.argsort(-sizes, kind="stable"), int(np.sum(sizes >= least))
+    if kept < len(sizes) or kept > most:
+        kept = min(kept, most - 1)
+    return np.sort(by_size[:kept]), np.sort(by_size[kept:])
+
+
+def pool_name(n_levels: int) -> str:
+    return "A rare level" if n_levels == 1 else f"{n_levels:,} rarer levels"
+
+
+def pool_rare(values: pd.Series | pd.Categorical, most: int, least: int = 0) -> pd.Categorical:
+    """The levels in use, with the rare ones as one. A pool that is itself under `least` becomes gaps."""
+    labels = pd.Categorical(values).remove_unused_categories()
+    codes = labels.codes.astype(np.intp)
+    counts = np.bincount(codes + 1, minlength=len(labels.categories) + 1)[1:]
+    kept, rare = split_rare(counts, most, least)
+    if not len(rare):
+        return labels
+    names, recoded = [as_text(name) for name in labels.categories[kept]], np.full(len(counts) + 1, -1)
+    recoded[kept] = np.arange(len(kept))
+    if counts[rare].sum() >= least:
+        name = pool_name(len(rare))
+        recoded[rare] = len(kept)
+        names.append(name + " " * (name in names))
+    return pd.Categorical.from_codes(recoded[codes], names)
