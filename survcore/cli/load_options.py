@@ -12,6 +12,7 @@ _ONE = {
     "decimal": ("MARK", "the decimal mark: . or ,"),
     "id": ("COLUMN", "the patient ID; '' for none"),
     "start": ("COLUMN", "the date on which follow-up begins"),
+    "entry": ("COLUMN", "the time, age or date of late entry; '' for none"),
     "date_order": ("ORDER", "dmy, mdy or ymd"),
     "unit": ("UNIT", "the unit that the times are in: days, weeks, months, years, hours or minutes"),
     "event": ("COLUMN", "the status"),

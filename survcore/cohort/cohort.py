@@ -1,12 +1,23 @@
 """Patients, their outcomes, and how they were read."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survcore.cohort.wording import count
+from survcore.stats.outcome import Outcome
+
+
+class Cell(NamedTuple):
+    """A place in the file that someone should look at."""
+
+    row: int  # as the user's own program numbers it
+    id: str
+    column: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -15,6 +26,12 @@ class Note:
 
     text: str
     level: Literal["info", "warning"] = "info"
+    safe: str | None = None  # the same without IDs, cells and rare levels, if the text has any
+    cells: tuple[Cell, ...] = field(default=(), repr=False)
+
+    @property
+    def shareable(self) -> str:
+        return self.text if self.safe is None else self.safe
 
     def __str__(self) -> str:
         return self.text
@@ -29,6 +46,7 @@ class Recipe:
     event: str
     start: str | None = None
     where: dict[str, list[str]] = field(default_factory=dict)  # picks one of several stacked endpoints
+    entry: str | None = None
     dated: bool = False
     date_order: str | None = None
     unit: str | None = None
@@ -47,12 +65,15 @@ class Cohort:
     Attributes
     ----------
     X : predictors under the file's names: floats, or pandas categories whose first level is the reference.
-    y : structured array with the fields "event" and "time".
+    y : structured array with the fields "event" and "time", and "competing" and "entry" if the cohort has them.
     ids : one distinct string a patient.
     unit : "days", "weeks", "months", "years" and so on, or None if the file does not say.
     name : the file's name.
     endpoint : what the event is, in words.
     competing : for each patient the label of a competing event, or "". None if the status has none.
+    competing_name : the competing events in words, or "" if there are none.
+    subgroup : such as "Sex is F and Age is at least 65", or "" for the whole file.
+    rows : each patient's row in the file. None if the cohort was not read from one.
     excluded : rows that were left out, with the columns "row", "id" and "reason".
     left_out : for each column that is not a predictor, why.
     choices : the keywords of `load` that give this cohort again.
@@ -71,12 +92,27 @@ class Cohort:
     left_out: dict[str, str] = field(default_factory=dict)
     choices: dict[str, Any] = field(default_factory=dict)
     recipe: Recipe | None = None
+    competing_name: str = ""
+    subgroup: str = ""
+    rows: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __repr__(self) -> str:
         return f"<Cohort of {len(self)} patients, {self.n_events} events and {self.X.shape[1]} predictors>"
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return Outcome.of(self.y)
+
+    @property
+    def n_competing(self) -> int:
+        return int(self.y["competing"].sum()) if "competing" in (self.y.dtype.names or ()) else 0
+
+    @property
+    def n_censored(self) -> int:
+        return len(self) - self.n_events - self.n_competing
 
     @property
     def n_events(self) -> int:
@@ -86,7 +122,8 @@ class Cohort:
     def summary(self) -> str:
         """Such as "228 patients: 165 died, 63 censored"."""
         verb = "died" if self.endpoint == "death" else "had the event"
-        return f"{count(len(self), 'patient')}: {self.n_events:,} {verb}, {len(self) - self.n_events:,} censored"
+        competing = f"{self.n_competing:,} had a competing event, " if self.n_competing else ""
+        return f"{count(len(self), 'patient')}: {self.n_events:,} {verb}, {competing}{self.n_censored:,} censored"
 
     def subset(self, rows: np.ndarray) -> "Cohort":
         """The patients at these positions, or where this mask is true."""
@@ -96,4 +133,5 @@ class Cohort:
             y=self.y[rows],
             ids=self.ids[rows],
             competing=None if self.competing is None else self.competing[rows],
+            rows=None if self.rows is None else self.rows[rows],
         )

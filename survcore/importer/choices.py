@@ -95,6 +95,7 @@ class Choices:
     id: str | None = None
     time: list[str] = field(default_factory=list)
     start: str | None = None
+    entry: str | None = None
     date_order: str | None = None
     unit: str | None = None
     event: str | None = None

@@ -22,8 +22,10 @@ class FollowUp(NamedTuple):
     event: np.ndarray
     competing: np.ndarray  # a label, or ""
     faults: np.ndarray  # why the row has no outcome, or ""
+    entry: np.ndarray | None = None
 
 
+NO_ENTRY, EARLY_EXIT = "has no time of entry", "ends no later than it enters"
 NO_STATUS, NO_TIME, BAD_TIME, NEGATIVE = "has no status", "has no time", "has an unreadable time", "has a negative time"
 
 
@@ -50,7 +52,12 @@ def read_follow_up(table: Table, recipe: Recipe) -> FollowUp:
         time = np.round(time - origin, 8)
     tests = [~known, np.isnan(time) & unreadable, np.isnan(time), time < 0]
     faults = np.array(["", NO_STATUS, BAD_TIME, NO_TIME, NEGATIVE], object)[np.select(tests, [1, 2, 3, 4])]
-    return FollowUp(time, event, competing, faults)
+    entry = None
+    if recipe.entry:
+        entry = (_clock(table[recipe.entry], recipe) - (origin if recipe.start else 0)).clip(min=0)
+        faults[(faults == "") & np.isnan(entry)] = NO_ENTRY
+        faults[(faults == "") & (entry >= time) & (entry > 0)] = EARLY_EXIT
+    return FollowUp(time, event, competing, faults, entry)
 
 
 def own_levels(column: Column, values: tuple[str, ...]) -> list[str]:

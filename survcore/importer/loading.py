@@ -92,7 +92,7 @@ def _build(reading: Reading) -> Cohort:
     patients.check_intervals(table, roster, choices)
     reading.endpoint = endpoint = choose_endpoint(table, choices, reading.offered)
     where = endpoint.where | {table[name].name: values for name, values in choices.where.items()}
-    patients.restrict(table, roster, where, choices.between)
+    subgroup = patients.restrict(table, roster, where, choices.between)
     in_subgroup = roster.kept
     recipe, follow_up = _read_outcome(reading, endpoint, roster)
     _settle_patients(reading, recipe, roster, follow_up)
@@ -105,7 +105,12 @@ def _build(reading: Reading) -> Cohort:
     codes = {name: table[name].missing_codes for name in X if table[name].kind == "number"}
     return Cohort(
         X,
-        outcome(follow_up.time[kept], follow_up.event[kept]),
+        outcome(
+            follow_up.time[kept],
+            follow_up.event[kept],
+            competing != "" if any(competing) else None,
+            None if follow_up.entry is None or not follow_up.entry[kept].any() else follow_up.entry[kept],
+        ),
         ids[kept],
         recipe.unit,
         tuple(roster.notes),
@@ -116,6 +121,9 @@ def _build(reading: Reading) -> Cohort:
         {name: reading.reasons.get(name, predictors.NOT_CHOSEN) for name in table.columns if name not in X},
         _pinned(reading, recipe, where).keywords(),
         replace(recipe, missing_codes={name: found for name, found in codes.items() if found}),
+        " or ".join(sorted(set(competing) - {""})),
+        subgroup,
+        table.rows[kept],
     )
 
 
@@ -142,6 +150,7 @@ def _read_outcome(reading: Reading, endpoint: Endpoint, roster: Roster) -> tuple
     if endpoint.event == endpoint.start or endpoint.event in endpoint.time[len(endpoint.time) > 1 :]:
         raise Question(f"{endpoint.event!r} cannot be both the time and the event. Choose another column.", "event")
     recipe = Recipe(reading.id, endpoint.time, endpoint.event, endpoint.start, endpoint.where)
+    recipe = replace(recipe, entry=table[choices.entry].name if choices.entry else None)
     if clocks.uses_dates(table, endpoint):
         order = choices.date_order or clocks.date_order(table, [*endpoint.time, str(endpoint.start)])
         if choices.unit not in (None, "days"):
@@ -205,7 +214,9 @@ def _read_predictors(
 ) -> pd.DataFrame:
     table, choices = reading.table, reading.choices
     reserved = {name: "it belongs to another endpoint" for other in reading.offered for name in other.columns}
-    own = dict.fromkeys(endpoint.columns, "it is part of the outcome") | {reading.id: "it is the patient ID"}
+    own = dict.fromkeys([*endpoint.columns, choices.entry or ""], "it is part of the outcome") | {
+        reading.id: "it is the patient ID"
+    }
     leaks = LeakTest(follow_up.time[selection.kept], follow_up.event[selection.kept])
     reading.reasons = reading.reasons or predictors.screen(table, selection, leaks, reserved | own)
     names = predictors.choose(table, choices, reading.reasons, [*endpoint.time, endpoint.event])

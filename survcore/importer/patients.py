@@ -10,7 +10,7 @@ from survcore.cohort.cohort import Note
 from survcore.cohort.wording import count, listing
 from survcore.importer.choices import Choices
 from survcore.importer.column import Column
-from survcore.importer.follow_up import BAD_TIME, NEGATIVE, NO_STATUS, NO_TIME, FollowUp
+from survcore.importer.follow_up import BAD_TIME, EARLY_EXIT, NEGATIVE, NO_ENTRY, NO_STATUS, NO_TIME, FollowUp
 from survcore.importer.messages import Question, quoted
 from survcore.importer.table import Table
 from survcore.runtime import InputError
@@ -60,7 +60,7 @@ def read_ids(table: Table, column: Column | None) -> tuple[np.ndarray, list[Note
     return ids, notes
 
 
-def restrict(table: Table, roster: Roster, where: dict[str, list[str]], between: dict[str, list[float | None]]) -> None:
+def restrict(table: Table, roster: Roster, where: dict[str, list[str]], between: dict[str, list[float | None]]) -> str:
     rules = {}
     for name, values in where.items():
         column = table[name]
@@ -81,6 +81,7 @@ def restrict(table: Table, roster: Roster, where: dict[str, list[str]], between:
         roster.notes.append(Note(f"Only rows where {rule} are used; {count(outside.sum(), 'row')} left out."))
     if not roster.kept.any():
         raise InputError(f"No row is left where {listing(rules)}. Widen the subgroup.")
+    return " and ".join(rules)
 
 
 def exclude_faults(roster: Roster, follow_up: FollowUp, time_words: str) -> None:
@@ -104,7 +105,7 @@ def exclude_faults(roster: Roster, follow_up: FollowUp, time_words: str) -> None
                 "them out would bias every result. Fill it in, or choose a time of the event and one of last contact.",
                 "time",
             )
-    for fault in (NO_STATUS, BAD_TIME, NO_TIME, NEGATIVE):
+    for fault in (NO_STATUS, BAD_TIME, NO_TIME, NEGATIVE, NO_ENTRY, EARLY_EXIT):
         if (rows := roster.exclude(follow_up.faults == fault, fault)).any():
             text = f"{count(rows.sum(), 'row')} left out, as {'it' if rows.sum() == 1 else 'each'} {fault}"
             events = f" Of them, {had:,} had the event." if (had := follow_up.event[rows].sum()) else ""
@@ -131,6 +132,6 @@ def check_intervals(table: Table, roster: Roster, choices: Choices) -> None:
             "zero; or, if these are just the two ends of follow-up, choose them as the start and the time.",
             "time",
         )
-    if late and late[0].name != choices.start and late[0].name not in choices.time:
+    if late and not choices.entry and late[0].name != choices.start and late[0].name not in choices.time:
         text = f"{late[0].name!r} may be a time of late entry, but everyone is counted as at risk from time zero."
         roster.notes.append(Note(text, "warning"))

@@ -39,8 +39,8 @@ def status_notes(recipe: Recipe) -> list[Note]:
     censored = "a blank" if recipe.blank_is_censored and not recipe.censored_values else censored
     notes = [Note(f"In {recipe.event!r}, the event is {events}, and censoring is {censored}.")]
     if recipe.competing_values:
-        text = f"Competing events count as censored: {quoted(recipe.competing_values)}. Curves then overstate the risk."
-        notes.append(Note(text, "warning"))
+        text = f"Competing events: {quoted(recipe.competing_values)}."
+        notes.append(Note(text))
     return notes
 
 
