@@ -1,27 +1,50 @@
-"""Scores at fixed times, weighted by the inverse chance of still being followed."""
+"""Scores at fixed times, weighted by the inverse chance of being under observation.
+
+That chance, at t, is the number at risk over the number that the cohort's curve leaves free of both events. With no
+late entry it is the usual Kaplan-Meier curve of censoring, just before t; with it, it holds the entry distribution too
+(Geskus 2011). At a tie, events come before censorings, so whoever is censored at t is known to be event-free at t.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from survcore.stats.concordance import Pairs
-from survcore.stats.kaplan_meier import censoring_curve
+from survcore.stats.concordance import Pairs, WeightedPairs
+from survcore.stats.kaplan_meier import RiskTable
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import Exposure
 
 LEAST_FOLLOWED = 0.1  # no patient stands for more than ten
 LEAST_AT_RISK = 5
+LEAST_AT_START = 10
 
 
 class CensoringWeights:
-    def __init__(self, time: np.ndarray, event: np.ndarray) -> None:
-        self.time, self.event = time, event
-        self.followed = censoring_curve(Outcome(time, event))
-        self.of_events = event / self.followed.at(time, "left")
+    """Weights that average 1 over the cohort at any time. A competing event leaves a patient event-free for good.
+
+    With late entry they describe those who are free of both events at `start`, so score curves that are conditional
+    on that. Otherwise `start` is zero.
+    """
+
+    def __init__(self, outcome: Any, event: np.ndarray | None = None) -> None:
+        outcome = outcome if event is None else Outcome(outcome, event)
+        self.start = _start(outcome)
+        self.outcome: Outcome = _since(outcome, self.start)
+        self.time, self.event, ended = self.outcome.time, self.outcome.event, self.outcome.ended
+        self._free = RiskTable.of(self.outcome.counting(ended)).curve
+        self._exits = Exposure.of(self.outcome, np.unique(self.time))
+        self.of_ended = ended * self._inverse_chance(self._exits)[self._exits.seen - 1]
+        self.of_events = self.event * self.of_ended
 
     @property
     def limit(self) -> float:
         """The latest observed time at which the weights hold; NaN if there is none."""
-        times, counts = np.unique(self.time, return_counts=True)
-        later = len(self.time) - counts.cumsum()
-        sound = times[(self.followed.at(times) >= LEAST_FOLLOWED) & (later >= LEAST_AT_RISK)]
+        exits, weight = self._exits, self._inverse_chance(self._exits)
+        later = exits.at_risk() - np.bincount(exits.seen - 1, self.outcome.ended)
+        enough = (later >= LEAST_AT_RISK) & (weight > 0)
+        sound = exits.times[
+            enough & (weight * LEAST_FOLLOWED <= np.minimum.accumulate(np.where(enough, weight, np.inf)))
+        ]
         return float(sound[-1]) if len(sound) else np.nan
 
     @property
@@ -29,23 +52,43 @@ class CensoringWeights:
         """When nine in ten events have happened, or the limit if that comes first."""
         return float(np.minimum(self.limit, np.quantile(self.time[self.event], 0.9, method="lower")))
 
+    def of_followed(self, times: np.ndarray) -> np.ndarray:
+        """The weight of a patient who is at risk at each of `times`, which must increase."""
+        return self._inverse_chance(Exposure.of(self.outcome, times))
+
     def at(self, times: np.ndarray, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
-        """Patients by times: who is known to be event-free, and each one's weight, which is 0 once censored."""
-        alive, followed = self.time[rows, None] > times, self.followed.at(times)
-        return alive, np.where(alive, 1 / np.where(followed > 0, followed, np.inf), self.of_events[rows, None])
+        """Patients by increasing times: who has not had the event, and each one's weight, which is 0 if unknown."""
+        outcome, places = self.outcome[rows], np.arange(len(times))
+        _, entered, seen = Exposure.of(outcome, times)
+        followed = places < seen[:, None]
+        if entered is not None:
+            followed &= places >= entered[:, None]
+        past = outcome.time[:, None] <= times
+        weights = np.where(followed, self.of_followed(times), past * self.of_ended[rows, None])
+        return ~(past & outcome.event[:, None]), weights
 
     def brier(self, times: np.ndarray, survival: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Patients by times. The mean over patients is the Brier score."""
+        """Patients by times. The mean over patients is the Brier score. `survival` is one minus the absolute risk."""
         alive, weights = self.at(times, rows)
         return weights * (alive - survival) ** 2
 
-    def uno_pairs(self, horizon: float) -> Pairs:
-        """Comparable pairs, weighted for Uno's C up to and including `horizon`."""
-        return Pairs.of(self.time, self.event)._replace(event=self.of_events**2 * (self.time <= horizon))
+    def uno_pairs(self, horizon: float, rows: np.ndarray | slice = slice(None)) -> list[WeightedPairs]:
+        """Comparable pairs, weighted for Uno's C up to and including `horizon`; with competing events, Wolbers' (2014).
+
+        The first part pairs an event with those still at risk, and the second with those who had a competing event.
+        """
+        outcome, weight = self.outcome[rows], self.of_ended[rows]
+        pairs, leads = Pairs.of(outcome), outcome.event & (outcome.time <= horizon)
+        parts = [WeightedPairs(pairs._replace(event=leads * weight**2), np.ones(len(weight)))]
+        if outcome.competing is not None:
+            later = Pairs.wolbers(outcome)._replace(event=leads * 1.0, entered=pairs.outlived)
+            parts.append(WeightedPairs(later, weight))
+        return parts
 
     def auc(self, time: float, risk: np.ndarray) -> tuple[float, np.ndarray]:
         """The AUC for events by `time` against none, and its derivative in each patient's weight."""
-        cases, controls = self.of_events * (self.time <= time), self.time > time
+        alive, weights = (part[:, 0] for part in self.at(np.array([time])))
+        cases, controls = weights * ~alive, weights * alive
         if not (cases.any() and controls.any()):
             return np.nan, np.zeros(len(risk))
         cases, controls = cases / cases.sum(), controls / controls.sum()
@@ -55,3 +98,25 @@ class CensoringWeights:
         cases_above = 1 - (cases_at.cumsum() - cases_at / 2)[rank]
         auc = float(cases @ controls_below)
         return auc, cases * (controls_below - auc) + controls * (cases_above - auc)
+
+    def _inverse_chance(self, exposure: Exposure) -> np.ndarray:
+        at_risk = exposure.at_risk()
+        return len(self.time) * self._free.at(exposure.times, "left") / np.where(at_risk > 0, at_risk, np.inf)
+
+
+def _start(outcome: Outcome) -> float:
+    """The first entry after which enough are at risk that one event cannot carry the curve away."""
+    if outcome.entry is None:
+        return 0.0
+    entries = np.unique(outcome.entry)
+    at_risk = Exposure.of(outcome, np.nextafter(entries, np.inf)).at_risk()
+    return float(entries[np.argmax(at_risk >= min(LEAST_AT_START, at_risk.max()))])
+
+
+def _since(outcome: Outcome, start: float) -> Outcome:
+    """Every row stays, but whoever had left by `start` is never at risk."""
+    if outcome.entry is None or start == 0:
+        return outcome
+    later = outcome.time > start
+    competing = None if outcome.competing is None else outcome.competing & later
+    return Outcome(outcome.time.clip(start), outcome.event & later, competing, outcome.entry.clip(start))

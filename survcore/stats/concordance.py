@@ -1,47 +1,73 @@
 """Harrell's C in n log n, with the ties of R's survival::concordance.
 
-A pair is comparable if one patient had the event and the other was followed for longer, or was censored at that
-very time. Two events at one time are not comparable. A comparable pair with equal risks counts one half.
+A pair is comparable if one patient had the event while the other was at risk, even if censored at that very
+time. Two events at one time are not comparable. A comparable pair with equal risks counts one half.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
 from survcore.runtime.compile import kernel, kernel_array, subkernel
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import Exposure
 
 # Equal rows can leave a matrix product with risks that differ in the last digits.
 ROUNDING = 1e-11
 
 
 class Pairs(NamedTuple):
-    """Who can be compared: i with j if i had the event and `outlived[j] > outlived[i]`."""
+    """Who can be compared: i with j if i had the event and `entered[j] <= outlived[i] < outlived[j]`."""
 
     outlived: np.ndarray  # how many distinct event times each patient is known to have survived
     event: np.ndarray  # 1 or 0; or a weight for the pairs that each event leads
     depth: int  # the bits that `outlived` needs
+    entered: np.ndarray  # how many of those times had passed at entry; empty if everyone is there from the start
 
     @classmethod
-    def of(cls, time: np.ndarray, event: np.ndarray) -> "Pairs":
-        event_times = np.unique(time[event])
-        outlived = np.searchsorted(event_times, time, "right") - event
-        return cls(kernel_array(outlived, np.uint32), kernel_array(event), len(event_times).bit_length())
+    def of(cls, outcome: Any, event: np.ndarray | None = None) -> "Pairs":
+        """The pairs of a cause-specific hazard: a competing event ends follow-up, as censoring does."""
+        outcome = outcome if event is None else Outcome(outcome, event)
+        times, entered, seen = Exposure.of(outcome, np.unique(outcome.time[outcome.event]))
+        return cls(
+            kernel_array(seen - outcome.event, np.uint32),
+            kernel_array(outcome.event),
+            len(times).bit_length(),
+            kernel_array([] if entered is None else entered, np.uint32),
+        )
+
+    @classmethod
+    def wolbers(cls, outcome: Outcome) -> "Pairs":
+        """The pairs of an absolute risk: whoever had a competing event outlives every event (Wolbers 2009)."""
+        pairs = cls.of(outcome)
+        if outcome.competing is not None:
+            pairs.outlived[outcome.competing] = (1 << pairs.depth) - 1
+        return pairs
 
 
-def concordance(time: ArrayLike, event: ArrayLike, risk: ArrayLike, weight: ArrayLike | None = None) -> float:
+class WeightedPairs(NamedTuple):
+    """A pair counts by the product of its two patients' weights."""
+
+    pairs: Pairs
+    weight: np.ndarray
+
+
+def concordance(outcome: Any, risk: Any, weight: ArrayLike | None = None) -> float:
     """The share of comparable pairs in which the higher risk failed first; NaN if there are none.
 
-    A `weight` of k counts as k copies of the patient.
+    With competing events it is Wolbers' C, for a risk that is absolute. A `weight` of k counts as k copies.
     """
-    time, event, risk = np.asarray(time, float), np.asarray(event, bool), np.asarray(risk, float)
-    weight = np.ones(len(time)) if weight is None else np.asarray(weight, float)
-    if not time.shape == event.shape == risk.shape == weight.shape:
-        raise InputError("Times, events, risks and weights differ in length. Give one of each a patient.")
+    if not isinstance(outcome, Outcome):
+        outcome, risk, weight = Outcome(np.asarray(outcome, float), np.asarray(risk, bool)), weight, None
+    risk = np.asarray(risk, float)
+    weight = np.ones(len(outcome)) if weight is None else np.asarray(weight, float)
+    if not outcome.time.shape == risk.shape == weight.shape:
+        raise InputError("Outcomes, risks and weights differ in length. Give one of each a patient.")
     if np.isnan(risk).any():
         raise InputError("Some risks are missing. Give one for each patient.")
-    return float(resampled_concordance(Pairs.of(time, event), risk, weight[None])[0])
+    return float(resampled_concordance(Pairs.wolbers(outcome), risk, weight[None])[0])
 
 
 def resampled_concordance(pairs: Pairs, risk: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -62,25 +88,30 @@ def concordances(pairs: Pairs, risks: np.ndarray, weights: np.ndarray, tolerance
         return np.einsum("ij,ij->i", concordant, weights) / _count_comparable(pairs, weights)
 
 
-def pairs_by_patient(pairs: Pairs, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def pairs_by_patient(
+    pairs: Pairs, risks: np.ndarray, weight: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """How many concordant pairs each patient is in, under each row of `risks`; and how many comparable pairs."""
     risks = np.vstack([risks, np.zeros(risks.shape[1])])  # with all risks tied, each comparable pair counts one half
-    order, ones = np.argsort(risks), np.ones(risks.shape)
-    as_earlier = _count_lower(pairs, order, risks, ones, ROUNDING, False)
-    mirrored = Pairs(pairs.outlived.max() - pairs.outlived, ones[0], pairs.depth)
-    counts = as_earlier + _count_lower(mirrored, order[:, ::-1].copy(), -risks, ones * pairs.event, ROUNDING, True)
+    order, weights = np.argsort(risks), np.ones(risks.shape) * (1 if weight is None else weight)
+    as_earlier = _count_lower(pairs, order, risks, weights, ROUNDING, False)
+    top = np.uint32((1 << pairs.depth) - 1)
+    mirrored = Pairs(top - pairs.outlived, np.ones(risks.shape[1]), pairs.depth, top - pairs.entered)
+    as_later = _count_lower(mirrored, order[:, ::-1].copy(), -risks, weights * pairs.event, ROUNDING, True)
+    counts = (as_earlier + as_later) * weights
     return counts[:-1], 2 * counts[-1]
 
 
 @kernel
 def _count_lower(
-    pairs: Pairs, orders: np.ndarray, risks: np.ndarray, weights: np.ndarray, tolerance: float, everyone: bool
+    pairs: Pairs, orders: np.ndarray, risks: np.ndarray, weights: np.ndarray, tolerance: float, mirrored: bool
 ) -> np.ndarray:
     """For each event, the weight of those who outlived it at a lower risk, plus half of those at the same risk.
 
-    `orders` sorts each row of `risks` upwards. Patients of no weight are skipped, unless `everyone` is set.
+    `orders` sorts each row of `risks` upwards. Patients of no weight are skipped, and a late entrant's weight is taken
+    back at their entry. If `mirrored`, time runs backwards: everyone counts the events between their exit and entry.
     """
-    lower = np.zeros(weights.shape)
+    lower, late = np.zeros(weights.shape), len(pairs.entered) > 0
     tree = np.zeros(2 << pairs.depth)
     rows = np.zeros(risks.shape[1] + 1, np.uint32)
     for sample in range(len(weights)):
@@ -91,22 +122,29 @@ def _count_lower(
         size = 0
         for row in orders[own]:
             rows[size] = row
-            size += (weight[np.uint32(row)] != 0) | everyone
+            size += (weight[np.uint32(row)] != 0) | mirrored
         start = 0
         while start < size:
             end = start + 1
             while end < size and risk[rows[end]] <= risk[rows[start]] + tolerance:
                 end += 1
-            if end == start + 1:
+            if end == start + 1 and not late:
                 row = rows[start]
                 found[row] = pairs.event[row] * _add(tree, pairs.depth, pairs.outlived[row], weight[row])
             else:
-                for sweep in range(3):  # count before the tied patients enter, enter them, and count again
+                alone = end == start + 1
+                for sweep in range(
+                    alone, 3 - alone
+                ):  # count before the tied patients enter, enter them, and count again
                     entering = sweep % 2
+                    share = 1.0 if alone else (1 - entering) / 2
                     for place in range(start, end):
                         row = rows[place]
                         above = _add(tree, pairs.depth, pairs.outlived[row], entering * weight[row])
-                        found[row] += (1 - entering) * pairs.event[row] * above / 2
+                        if late:
+                            taken_back = 0.0 if mirrored else entering * weight[row]
+                            above -= mirrored * _add(tree, pairs.depth, pairs.entered[row], -taken_back)
+                        found[row] += share * pairs.event[row] * above
             start = end
     return lower
 
@@ -132,6 +170,8 @@ def _count_comparable(pairs: Pairs, weights: np.ndarray) -> np.ndarray:
         for row in range(weights.shape[1]):
             patients[pairs.outlived[row]] += weights[sample, row]
             events[pairs.outlived[row]] += weights[sample, row] * pairs.event[row]
+        for row in range(len(pairs.entered)):
+            patients[pairs.entered[row]] -= weights[sample, row]
         earlier = total = 0.0
         for slot in range(len(patients)):
             total += earlier * patients[slot]

@@ -142,7 +142,7 @@ class _Scorer(NamedTuple):
         sums = [brier.mean(axis=1), null_brier]
         sums += [part for each in variation for part in (each.model_by_patient, each.null_by_patient)]
 
-        pairs = [Pairs.of(self.weights.time, self.weights.event), self.weights.uno_pairs(self.times[-1])]
+        pairs = [Pairs.of(self.weights.time, self.weights.event), self.weights.uno_pairs(self.times[-1])[0].pairs]
         columns = np.column_stack([brier, *auc_shifts, *sums])
         means = _bootstrap(columns, pairs, model.risk, self.seed, self.n_jobs, span(progress, 0.6, 1))
         briers, shifts, totals, concordances = np.split(means, [TIME_POINTS, 2 * TIME_POINTS, -2], axis=1)

@@ -3,50 +3,60 @@ import pytest
 
 from survcore import InputError
 from survcore.stats.concordance import Pairs, concordance, pairs_by_patient, resampled_concordance
-from tests.outliers import naive
+from survcore.stats.outcome import Outcome, outcome
+from tests.validation import naive
 
 
-def tied_data(seed):
-    rng = np.random.default_rng(seed)
-    n = rng.integers(2, 70)
-    time = rng.integers(rng.integers(1, 40), size=n).astype(float)
-    return time, rng.random(n) < 0.6, rng.integers(rng.integers(1, 99), size=n).astype(float), rng.poisson(1, (3, n))
+def of(*columns):
+    return Outcome.of(outcome(*columns))
 
 
 def test_ties_are_counted_as_r_counts_them():
     # The event at 1 leads four pairs: three concordant, one tied. Each event at 2 leads two, one of them concordant.
     # concordance(Surv(c(2,1,2,2,3), c(1,1,0,1,0)) ~ c(3,5,5,4,1), reverse = TRUE)
-    assert concordance([2, 1, 2, 2, 3], [1, 1, 0, 1, 0], [3, 5, 5, 4, 1]) == 5.5 / 8
+    assert concordance(of([2, 1, 2, 2, 3], [1, 1, 0, 1, 0]), [3, 5, 5, 4, 1]) == 5.5 / 8
 
 
-@pytest.mark.parametrize("seed", range(30))
+def test_nobody_is_compared_before_they_enter():
+    # The third patient enters at 2, so meets only the event at 3. Of the three other pairs, two are concordant.
+    assert concordance(of([2, 3, 5, 4], [1, 1, 0, 0], None, [0, 0, 2, 1]), [2, 3, 4, 1]) == 2 / 4
+
+
+def test_a_competing_event_is_compared_with_later_events():
+    assert concordance(of([1, 2, 3], [0, 1, 0], [1, 0, 0]), [3, 2, 1]) == 1 / 2
+
+
+@pytest.mark.parametrize("seed", range(40))
 def test_weights_act_as_repeated_rows(seed):
-    time, event, risk, counts = tied_data(seed)
-    expected = [naive.concordance(*(values.repeat(count) for values in (time, event, risk))) for count in counts]
-    np.testing.assert_allclose(concordance(time, event, risk, counts[0]), expected[0])
-    np.testing.assert_allclose(resampled_concordance(Pairs.of(time, event), risk, counts), expected)
+    y, risk = naive.tied_cohort(seed)
+    counts = np.random.default_rng(seed).poisson(1, (3, len(y)))
+    for pairs, absolute in (Pairs.of(y), False), (Pairs.wolbers(y), True):
+        samples = [np.arange(len(y)).repeat(count) for count in counts]
+        expected = [naive.concordance(y[rows], risk[rows], absolute) for rows in samples]
+        np.testing.assert_allclose(resampled_concordance(pairs, risk, counts), expected)
+    np.testing.assert_allclose(concordance(y, risk, counts[0]), expected[0])
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_patients_pairs_are_those_lost_without_them(seed):
-    time, event, risk, _ = tied_data(seed)
-    (concordant,), comparable = pairs_by_patient(Pairs.of(time, event), risk[None])
-    with np.errstate(invalid="ignore"):
-        without = (concordant.sum() / 2 - concordant) / (comparable.sum() / 2 - comparable)
-    expected = [naive.concordance(*(np.delete(v, row) for v in (time, event, risk))) for row in range(len(time))]
-    np.testing.assert_allclose(without, expected)
+@pytest.mark.parametrize("seed", range(20))
+def test_each_patients_pairs_are_counted(seed):
+    y, risk = naive.tied_cohort(seed)
+    weight = np.random.default_rng(seed).random(len(y))
+    (concordant,), comparable = pairs_by_patient(Pairs.wolbers(y), risk[None], weight)
+    pairs = naive.comparable(y, True) * np.outer(weight, weight)
+    for found, expected in (comparable, pairs), (concordant, pairs * naive.higher(risk)):
+        np.testing.assert_allclose(found, expected.sum(axis=0) + expected.sum(axis=1), atol=1e-10)
 
 
 def test_no_comparable_pair_gives_nan():
-    assert np.isnan(concordance([1, 2], [0, 0], [1, 2]))
-    assert np.isnan(concordance([1, 1], [1, 1], [1, 2]))
+    assert np.isnan(concordance(of([1, 2], [0, 0]), [1, 2]))
+    assert np.isnan(concordance(of([1, 1], [1, 1]), [1, 2]))
 
 
 def test_tiny_and_infinite_risks_keep_their_order():
-    assert concordance([1, 2, 3, 4], [1, 1, 1, 1], [np.inf, 2e-20, 1e-20, -np.inf]) == 1
+    assert concordance(of([1, 2, 3, 4], [1, 1, 1, 1]), [np.inf, 2e-20, 1e-20, -np.inf]) == 1
 
 
 @pytest.mark.parametrize("risk", [[1], [1, np.nan]])
 def test_unusable_risks_are_refused(risk):
     with pytest.raises(InputError, match="risks"):
-        concordance([1, 2], [1, 1], risk)
+        concordance(of([1, 2], [1, 1]), risk)

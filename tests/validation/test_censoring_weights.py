@@ -5,20 +5,22 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 from survcore import load_sample
 from survcore.stats.censoring_weights import CensoringWeights
-from survcore.stats.concordance import resampled_concordance
-from survcore.stats.outcome import outcome
+from survcore.stats.concordance import concordance, pairs_by_patient
+from survcore.stats.outcome import Outcome, outcome
 from survcore.validation.calibration import calibration
 from tests.cohorts import tied_outcome
+from tests.validation import naive
 
 
 def uno(weights, risk, horizon):
-    return resampled_concordance(weights.uno_pairs(horizon), risk, np.ones((1, len(risk))))[0]
+    parts = [pairs_by_patient(pairs, risk[None], weight) for pairs, weight in weights.uno_pairs(horizon)]
+    return sum(part[0].sum() for part in parts) / sum(part[1].sum() for part in parts)
 
 
 def test_equals_r_where_events_tie_with_censorings():
     lung = load_sample("lung")
     y, age = outcome(np.ceil(lung.y["time"] / 30), lung.y["event"]), lung.X[["Age (years)"]].to_numpy()
-    weights, times = CensoringWeights(y["time"], y["event"]), np.array([6.9, 12.9, 20.9])
+    weights, times = CensoringWeights(Outcome.of(y)), np.array([6.9, 12.9, 20.9])
     # d$months <- ceiling(d$time / 30)
     # concordance(Surv(months, event) ~ age, d, reverse = TRUE, timewt = "n/G2", ymax = 20)
     assert uno(weights, age[:, 0], 20) == pytest.approx(0.5529669039, abs=1e-9)
@@ -35,7 +37,7 @@ def test_equals_scikit_survival_on_tied_times_and_risks(seed):
     risk = rng.normal(size=150).round(1)
     y = tied_outcome(rng, 150, risk)
     y["time"] += 0.5 * ~y["event"]  # scikit-survival weighs an event by the censoring at its own time too; R does not
-    weights, times = CensoringWeights(y["time"], y["event"]), np.array([2.0, 3, 5])
+    weights, times = CensoringWeights(Outcome.of(y)), np.array([2.0, 3, 5])
     curves = np.exp(-np.outer(np.exp(risk), times / 4))
     np.testing.assert_allclose(weights.brier(times, curves).mean(axis=0), metrics.brier_score(y, y, curves, times)[1])
     aucs = [weights.auc(time, risk)[0] for time in times]
@@ -47,10 +49,10 @@ def test_auc_derivative_predicts_the_effect_of_a_second_copy():
     rng = np.random.default_rng(0)
     risk = rng.normal(size=400)
     time, event = rng.exponential(np.exp(-risk)), np.ones(400, bool)
-    auc, shifts = CensoringWeights(time, event).auc(0.7, risk)
+    auc, shifts = CensoringWeights(Outcome(time, event)).auc(0.7, risk)
     for row in range(5):
         rows = np.r_[np.arange(400), row]
-        assert CensoringWeights(time[rows], event[rows]).auc(0.7, risk[rows])[0] - auc == pytest.approx(
+        assert CensoringWeights(Outcome(time, event)[rows]).auc(0.7, risk[rows])[0] - auc == pytest.approx(
             shifts[row], 0.01
         )
 
@@ -63,3 +65,37 @@ def test_true_risks_are_well_calibrated():
     assert list(table["patients"]) == [2000] * 10
     np.testing.assert_allclose(table["observed"], table["predicted"], atol=0.03)
     assert ((table["lower"] < table["observed"]) & (table["observed"] < table["upper"])).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_weights_give_back_the_aalen_johansen_risk(seed):
+    y, _ = naive.tied_cohort(seed, 150)
+    weights = CensoringWeights(y)
+    times = np.unique(y.time[(y.time > weights.start) & (y.time <= weights.limit)])
+    alive, each = weights.at(times)
+    np.testing.assert_allclose(each.mean(axis=0), 1)
+    np.testing.assert_allclose(np.mean(each * ~alive, axis=0), [naive.risk(weights.outcome, time) for time in times])
+
+
+def test_weighted_scores_are_those_of_the_cohort_with_nobody_hidden():
+    whole, seen, rows, rate = naive.hidden_cohort(np.random.default_rng(0), 60_000)
+    full, weights, times = CensoringWeights(whole), CensoringWeights(seen), np.array([0.8])
+    survival = 1 - naive.true_risk(rate, 0.8)[:, None]
+    assert weights.brier(times, survival[rows]).mean() == pytest.approx(full.brier(times, survival).mean(), abs=0.003)
+    assert weights.auc(0.8, rate[rows])[0] == pytest.approx(full.auc(0.8, rate)[0], abs=0.006)
+    assert uno(weights, rate[rows], 0.8) == pytest.approx(uno(full, rate, 0.8), abs=0.006)
+    assert uno(full, rate, np.inf) == pytest.approx(concordance(whole, rate))
+
+
+def test_a_trials_last_day_can_be_scored():
+    time, event = np.r_[np.arange(1.0, 29), np.full(30, 28.0)], np.arange(58) < 28
+    weights = CensoringWeights(Outcome(time, event))
+    assert weights.limit == 28
+    np.testing.assert_allclose(weights.at(np.array([28.0]))[1], 1)
+
+
+def test_an_event_in_a_tiny_early_risk_set_is_left_out():
+    entry, time = np.r_[1, np.linspace(3, 4, 40)], np.r_[2, np.linspace(5, 9, 40)]
+    weights = CensoringWeights(Outcome(time, np.ones(41, bool), None, entry))
+    assert 3 < weights.start < 4
+    np.testing.assert_allclose(weights.of_events, np.r_[0, np.full(40, 41 / 40)])
