@@ -44,6 +44,7 @@ class Likelihood:
         self._group = sets.seen[sets.event] - 1  # of each event
         self._ties = sets.last - sets.first
         self._gone = (np.flatnonzero(sets.event) - sets.first[self._group]) / self._ties[self._group]
+        self._gone *= sets.ties_in_turn
         self.at_risk = self._sum_at_risk(self.ratio[:, None])[:, 0]
         self.value = float(self.risk[sets.event].sum() - np.log(self.at_risk).sum())
 
@@ -93,7 +94,7 @@ class Likelihood:
     def _accumulate(self, values: np.ndarray) -> np.ndarray:
         """For each patient, the sum over events of `values` times the chance that the event was theirs."""
         steps = values / self.at_risk[:, None]
-        totals = self.sets.exposure.accumulate(self._sum_ties(steps))
+        totals = self.sets.accumulate(self._sum_ties(steps))
         totals[self.sets.event] -= self._sum_ties(steps * self._gone[:, None])[self._group]
         return totals * self.ratio[:, None]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure
+from survcore.stats.risk_sets import Exposure, curve_start, since
 
 # Products of fractions land beside one half, not on it.
 MEDIAN_LEVEL = 0.5 + 1e-9
@@ -29,8 +29,14 @@ class Curve(NamedTuple):
 
         As in R, a curve that rests at exactly one half and then falls has the middle of that stretch.
         """
+        reached, passed = self.at_half
+        return (reached + passed) / 2 if np.isfinite(passed) else reached
+
+    @property
+    def at_half(self) -> tuple[float, float]:
+        """When the curve reaches one half, and when it falls below. Each is infinite if that never happens."""
         reached, passed = self.times[self.survival <= MEDIAN_LEVEL], self.times[self.survival < 1 - MEDIAN_LEVEL]
-        return float(reached[0] + (passed if len(passed) else reached)[0]) / 2 if len(reached) else np.inf
+        return float(reached.min(initial=np.inf)), float(passed.min(initial=np.inf))
 
     def area(self, end: float) -> float:
         """The restricted mean: the area under the curve up to `end`."""
@@ -38,12 +44,13 @@ class Curve(NamedTuple):
 
 
 class Band(NamedTuple):
-    """A curve with pointwise 95% limits. It says nothing after `end`."""
+    """A curve with pointwise 95% limits. It is for those free of any event at `start`, and says nothing after `end`."""
 
     curve: Curve
     lower: Curve
     upper: Curve
     end: float
+    start: float = 0.0
 
     @classmethod
     def around(cls, curve: Curve, variance: np.ndarray, end: float) -> "Band":
@@ -55,9 +62,10 @@ class Band(NamedTuple):
         return cls(curve, Curve(curve.times, lower), Curve(curve.times, upper), end)
 
     def at(self, times: ArrayLike) -> np.ndarray:
-        """The curve, lower and upper limits, by times; NaN past the end, unless the curve has reached 0."""
+        """The curve, lower and upper limits, by times; NaN outside its span, unless the curve has reached 0."""
         values = np.array([part.at(times) for part in (self.curve, self.lower, self.upper)])
-        return np.where((np.asarray(times) <= self.end) | (values[0] == 0), values, np.nan)
+        known = (np.asarray(times) >= self.start) & ((np.asarray(times) <= self.end) | (values[0] == 0))
+        return np.where(known, values, np.nan)
 
 
 class RiskTable(NamedTuple):
@@ -92,6 +100,24 @@ def kaplan_meier_band(outcome: Outcome) -> Band:
     """The Kaplan-Meier curve with Greenwood's variance."""
     table = RiskTable.of(outcome)
     return Band.around(table.curve, table.greenwood_terms.cumsum(), float(outcome.time.max()))
+
+
+def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
+    """One minus the absolute risk of the event, for any kind of outcome: Kaplan-Meier's curve, or Aalen-Johansen's.
+
+    With late entry it begins at `start`: by default, when enough patients are at risk.
+    """
+    start = curve_start(outcome) if start is None else start
+    outcome, end = since(outcome, start), float(outcome.time.max())
+    if outcome.competing is None:
+        return kaplan_meier_band(outcome)._replace(start=start, end=end)
+    curve, error = cumulative_incidence(outcome)
+    steps = np.isin(curve.times, outcome.time[outcome.event])
+    times, risk, error = curve.times[steps], (1 - curve.survival[steps]).clip(max=1), error[steps]
+    # As in R, the log-log limits are those of the risk, not of one minus it.
+    risks = Band.around(Curve(times, risk), (error / risk) ** 2 * (risk < 1), end)
+    middle, lower, upper = (Curve(times, 1 - part.survival) for part in (risks.curve, risks.upper, risks.lower))
+    return Band(middle, lower, upper, end, start)
 
 
 def censoring_curve(outcome: Outcome) -> Curve:

@@ -3,11 +3,15 @@
 A patient is at risk at t if entry < t ≤ time. One who enters at zero is at risk at zero too.
 """
 
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from survcore.stats.outcome import Outcome
+
+ENOUGH_AT_START = 10
 
 
 class Exposure(NamedTuple):
@@ -37,12 +41,37 @@ class Exposure(NamedTuple):
         return totals[self.seen] if self.entered is None else totals[self.seen] - totals[self.entered]
 
 
-def time_order(outcome: Outcome) -> np.ndarray:
-    """The order that `RiskSets` needs: by time, with events first."""
-    return np.lexsort((~outcome.event, outcome.time))
+def curve_start(outcome: Outcome) -> float:
+    """When enough patients have entered for a curve to begin: one event among the first two would halve it for good.
+
+    Enough is ten, or a third of the most who are ever at risk together. Without late entry it is zero.
+    """
+    if outcome.entry is None:
+        return 0.0
+    entries, exits = np.unique(outcome.entry), np.unique(outcome.time[outcome.ended])
+    present = Exposure.of(outcome, np.nextafter(entries, np.inf)).at_risk()
+    enough, fullest = np.clip(present.max() // 3, 2, ENOUGH_AT_START), entries[present.argmax()]
+    thin = exits[(Exposure.of(outcome, exits).at_risk() < enough) & (exits <= fullest)]
+    return float(entries[(present >= enough) & (entries >= thin.max(initial=0))].min(initial=fullest))
 
 
-class RiskSets(NamedTuple):
+def since(outcome: Outcome, start: float) -> Outcome:
+    """Follow-up after `start`. Whoever has left by then keeps their row, and is never at risk."""
+    if start <= 0:
+        return outcome
+    later = outcome.time > start
+    competing = None if outcome.competing is None else outcome.competing & later
+    entry = np.full(len(outcome), start) if outcome.entry is None else outcome.entry.clip(start)
+    return Outcome(outcome.time.clip(start), outcome.event & later, competing, entry)
+
+
+def time_order(outcome: Outcome, strata: np.ndarray | None = None) -> np.ndarray:
+    """The order that `RiskSets` needs: by stratum, then by time, with events first."""
+    return np.lexsort((~outcome.event, outcome.time, *([] if strata is None else [strata])))
+
+
+@dataclass(frozen=True, eq=False)
+class RiskSets:
     """Rows in `time_order`, at the distinct event times. A competing event ends follow-up, as censoring does.
 
     At the k-th time rows `first[k] : last[k]` fail, and rows `first[k]:` are at risk unless they have yet to enter.
@@ -55,14 +84,14 @@ class RiskSets(NamedTuple):
     by_entry: np.ndarray  # the rows that enter late, the latest first
     waiting: np.ndarray  # at each time, how many of those have yet to enter
 
-    @classmethod
-    def of(cls, outcome: Outcome) -> "RiskSets":
+    @staticmethod
+    def of(outcome: Outcome) -> "RiskSets":
         times, ties = np.unique(outcome.time[outcome.event], return_counts=True)
         exposure, first = Exposure.of(outcome, times), np.searchsorted(outcome.time, times)
         entered = np.empty(0, int) if exposure.entered is None else exposure.entered
         by_entry = np.argsort(-entered, kind="stable")[: np.count_nonzero(entered)]
         waiting = np.searchsorted(-entered[by_entry], -np.arange(len(times)))
-        return cls(outcome, exposure, first, first + ties, by_entry, waiting)
+        return RiskSets(outcome, exposure, first, first + ties, by_entry, waiting)
 
     @property
     def time(self) -> np.ndarray:
@@ -77,6 +106,15 @@ class RiskSets(NamedTuple):
         """For each row, how many distinct event times are not after its own time."""
         return self.exposure.seen
 
+    @property
+    def ties_in_turn(self) -> bool:
+        """Whether tied events leave the risk set one by one (Efron's rule) or together (Breslow's)."""
+        return True
+
+    def accumulate(self, steps: np.ndarray) -> np.ndarray:
+        """Rows by columns: the sums of `steps` over the event times at which each row is at risk."""
+        return self.exposure.accumulate(steps)
+
     def subset(self, kept: np.ndarray) -> "RiskSets":
         return RiskSets.of(self.outcome[kept])
 
@@ -88,3 +126,86 @@ class RiskSets(NamedTuple):
             return later[self.first], later[self.last]
         absent = np.vstack([np.zeros(values.shape[1]), values[self.by_entry].cumsum(axis=0)])[self.waiting]
         return later[self.first] - absent, later[self.last] - absent
+
+
+@dataclass(frozen=True, eq=False)
+class FineGrayRiskSets(RiskSets):
+    """Whoever has a competing event stays at risk, weighted by the chance that they would still be followed.
+
+    That chance is in proportion to the number at risk over the share free of both events, with or without late entry.
+    """
+
+    followed: np.ndarray  # that ratio at each event time
+    lingering: np.ndarray  # the rows with a competing event
+    weight: np.ndarray  # for each of them, one over the ratio at their own time
+
+    @staticmethod
+    def of(outcome: Outcome) -> "FineGrayRiskSets":
+        exits, ended = np.unique(outcome.time[outcome.ended], return_counts=True)
+        at_risk = Exposure.of(outcome, exits).at_risk()
+        # Where a whole risk set ends before others enter, nothing is known of the share free, and it carries on.
+        free = np.cumprod(np.r_[1, np.where(ended < at_risk, 1 - ended / at_risk, 1)])[:-1]
+        sets, lingering, ratio = RiskSets.of(outcome), np.flatnonzero(outcome.ended & ~outcome.event), at_risk / free
+        followed, own = (ratio[np.searchsorted(exits, at)] for at in (sets.exposure.times, outcome.time[lingering]))
+        return FineGrayRiskSets(**vars(sets), followed=followed, lingering=lingering, weight=1 / own)
+
+    @property
+    def ties_in_turn(self) -> bool:
+        return False  # as Fine and Gray, and R's cmprsk, have it
+
+    def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gone = np.zeros((len(self.lingering) + 1, values.shape[1]))
+        np.cumsum(values[self.lingering] * self.weight[:, None], axis=0, out=gone[1:])
+        extra = gone[np.searchsorted(self.lingering, self.first)] * self.followed[:, None]
+        everyone, survivors = super().sums(values)
+        return everyone + extra, survivors + extra
+
+    def accumulate(self, steps: np.ndarray) -> np.ndarray:
+        later = np.zeros((len(steps) + 1, steps.shape[1]))
+        np.cumsum((steps * self.followed[:, None])[::-1], axis=0, out=later[-2::-1])
+        totals = super().accumulate(steps)
+        totals[self.lingering] += later[self.seen[self.lingering]] * self.weight[:, None]
+        return totals
+
+
+@dataclass(frozen=True, eq=False)
+class StratifiedRiskSets(RiskSets):
+    """The risk sets of each stratum, end to end. Its times increase only within a stratum."""
+
+    parts: tuple[RiskSets, ...]
+    rows: tuple[slice, ...]  # of each part
+    places: tuple[slice, ...]  # of each part's event times
+
+    @property
+    def ties_in_turn(self) -> bool:
+        return self.parts[0].ties_in_turn
+
+    def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = [part.sums(values[rows]) for part, rows in zip(self.parts, self.rows, strict=True)]
+        return np.concatenate([each[0] for each in sums]), np.concatenate([each[1] for each in sums])
+
+    def accumulate(self, steps: np.ndarray) -> np.ndarray:
+        return np.concatenate([part.accumulate(steps[at]) for part, at in zip(self.parts, self.places, strict=True)])
+
+
+def risk_sets(outcome: Outcome, strata: np.ndarray | None = None, subdistribution: bool = False) -> RiskSets:
+    """Of any kind, for rows in `time_order`. `strata` holds a whole number for each row."""
+    build = FineGrayRiskSets.of if subdistribution and outcome.competing is not None else RiskSets.of
+    if strata is None:
+        return build(outcome)
+    rows = tuple(slice(*ends) for ends in pairwise(np.r_[0, np.flatnonzero(np.diff(strata)) + 1, len(strata)]))
+    parts = tuple(build(outcome[each]) for each in rows)
+    places = tuple(slice(*ends) for ends in pairwise(np.cumsum([0, *(len(part.first) for part in parts)])))
+    pieces = [
+        (
+            part.exposure.times,
+            at.start + (0 * part.seen if part.exposure.entered is None else part.exposure.entered),
+            at.start + part.seen,
+            each.start + part.first,
+            each.start + part.last,
+        )
+        for part, each, at in zip(parts, rows, places, strict=True)
+    ]
+    times, entered, seen, first, last = map(np.concatenate, zip(*pieces, strict=True))
+    nobody = np.empty(0, int)
+    return StratifiedRiskSets(outcome, Exposure(times, entered, seen), first, last, nobody, nobody, parts, rows, places)
