@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort.levels import as_text
+from survcore.cohort.wording import listing
 from survcore.runtime import InputError
 from survcore.stats.chunks import chunks
 
@@ -64,20 +65,30 @@ class Encoder:
             codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
         return codes
 
+    def all_missing(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+        """The rows with no usable value at all. A prediction for one would say nothing about that patient."""
+        return np.isnan(self.codes(X)).all(axis=1) & bool(self.predictors)
+
     def flags(self, X: pd.DataFrame | ArrayLike) -> list[str]:
-        """For each row, what lies outside the training data, or ""."""
+        """For each row, what is missing or lies outside the training data, or ""."""
         frame = self.align(X)
+        codes, gaps = self.codes(frame), frame.isna().to_numpy()
         found: list[list[str]] = [[] for _ in range(len(frame))]
-        for predictor, values in zip(self.predictors, self.codes(frame).T, strict=True):
+        for predictor, values, missing in zip(self.predictors, codes.T, gaps.T, strict=True):
             name = predictor.name
             if predictor.levels:
-                odd = np.isnan(values) & frame[name].notna().to_numpy()
+                odd = np.isnan(values) & ~missing
                 flag = f"{name} has a level not seen in training, treated as missing"
             else:
                 odd = (values < predictor.low) | (values > predictor.high)
                 flag = f"{name} is outside the training range, {predictor.low:g} to {predictor.high:g}"
             for row in np.flatnonzero(odd):
                 found[row].append(flag)
+        names = np.array(self.names, object)
+        for row in np.flatnonzero(gaps.any(axis=1)):
+            found[row].append(f"No value of {listing(names[gaps[row]])}, so a typical one was filled in")
+        for row in np.flatnonzero(np.isnan(codes).all(axis=1)):
+            found[row] = ["No usable value of any predictor, so there is no prediction"]
         return ["; ".join(flags) for flags in found]
 
     def align(self, X: pd.DataFrame | ArrayLike) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Which patients of a validation file were also trained on. Scoring them would flatter every model."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,50 +13,89 @@ from survcore.importer import NewPatients
 from survcore.runtime import InputError
 from survcore.stats.keys import row_keys
 
-RARE = 0.01
+BEYOND_CHANCE = 0.005
+TELLING = 0.05  # predictors alone identify a patient only if a stranger matches this rarely
+COUNTABLE = 20  # fewer patients with a twin are too few to give a rate
 
 
 class ExternalPatients(NamedTuple):
     X: pd.DataFrame
     y: np.ndarray
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # they name nobody
+    rows: np.ndarray  # their places in the file
+    in_cohort: np.ndarray  # the IDs of those who seem to be in the cohort too
 
 
-def external_patients(cohort: Cohort, new: NewPatients) -> ExternalPatients:
-    """The new patients who can be scored."""
+def external_patients(cohort: Cohort, new: NewPatients, keep_matches: bool = False) -> ExternalPatients:
+    """The new patients who can be scored: with an outcome and a predictor, and not trained on."""
     if new.y is None or not new.has_outcome.any():
         raise InputError("The new patients have no outcomes, so they cannot be scored.")
-    X, y = new.X[new.has_outcome], new.y[new.has_outcome]
-    if (seen := seen_in_training(cohort, new.ids[new.has_outcome], X, y)).all():
+    usable = new.has_outcome & ~Encoder.fit(cohort.X).all_missing(new.X)
+    if not len(rows := np.flatnonzero(usable)):
+        raise InputError("No new patient has both an outcome and a predictor, so none can be scored.")
+    seen = seen_in_training(cohort, new.ids[rows], new.X.iloc[rows], new.y[rows])
+    if seen.all() and not keep_matches:
         raise InputError("These are the cohort's own patients, so they cannot validate it. Upload other patients.")
-    note = f"Not scored, being in the cohort too: {count(seen.sum(), 'patient')}."
-    return ExternalPatients(X[~seen], y[~seen], (note,) if seen.any() else ())
+    notes, matches, in_cohort = [], count(seen.sum(), "patient"), new.ids[rows[seen]]
+    if blank := int(new.has_outcome.sum()) - len(rows):
+        notes.append(f"Not scored, having no value of any predictor: {count(blank, 'patient')}.")
+    if seen.any() and keep_matches:
+        notes.append(f"Scored on request, though seemingly in the cohort too, which flatters every model: {matches}.")
+    elif seen.any():
+        notes.append(f"Not scored, since their records match the cohort's more than chance explains: {matches}.")
+        rows = rows[~seen]
+    return ExternalPatients(new.X.iloc[rows], new.y[rows], tuple(notes), rows, in_cohort)
 
 
 def seen_in_training(cohort: Cohort, ids: np.ndarray, X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
-    """The new patients who share their predictors with one in the cohort, where chance does not explain it.
+    """The new patients who match one in the cohort, if there are more such matches than coincidence can give.
 
-    IDs may be row numbers or new pseudonyms, and follow-up may have been extended, so neither has to agree. Matches
-    of the outcome too are judged first, since chance explains fewer of them.
+    IDs may be row numbers or new pseudonyms, and follow-up may have been extended, so neither has to agree. The
+    strongest kind of match is judged first, and each later kind only among those still unexplained.
     """
     encoder, n = Encoder.fit(cohort.X), len(cohort)
     # Single precision, since a number may have passed through another format.
-    codes = np.vstack([encoder.codes(cohort.X), encoder.codes(X)]).astype(np.float32)
-    profile, both = row_keys(codes.T), np.concatenate([cohort.y, y])
-    record = row_keys([profile, both["time"].astype(np.float32), both["event"]])
-    namesakes = pd.Index(cohort.ids).get_indexer(ids)
-    shared, seen = namesakes >= 0, np.zeros(len(ids), bool)
-    for keys in record, profile:
-        known, new = keys[:n], keys[n:]
-        twins = np.bincount(known)[known] - 1  # how often the cohort's own patients match tells the chance
-        if shared.any() and twins.mean() < 0.05 * n and np.mean(known[namesakes[shared]] == new[shared]) >= 0.9:
-            seen |= shared  # the two files mean the same patients by their IDs
-        matched, chance = np.isin(new, known), np.mean(twins > 0)
-        if chance <= RARE or _far_beyond(chance, matched[~seen]):
+    predictors = list(np.vstack([encoder.codes(cohort.X), encoder.codes(X)]).astype(np.float32).T)
+    ending = [np.r_[cohort.y["time"], y["time"]].astype(np.float32), np.r_[cohort.y["event"], y["event"]]]
+    seen = _same_by_id(row_keys(predictors), pd.Index(cohort.ids).get_indexer(ids))
+    for columns, highest_chance in ([*predictors, *ending], 0.5), (predictors, TELLING):
+        keys, chance = row_keys(columns), _chance_of_a_twin([column[:n] for column in columns])
+        matched = np.isin(keys[n:], keys[:n])
+        if chance <= highest_chance and _far_beyond(chance, matched[~seen]):
             seen |= matched
     return seen
 
 
+def _same_by_id(profiles: np.ndarray, namesakes: np.ndarray) -> np.ndarray:
+    """Whoever shares an ID, if the two files mean the same patients by their IDs."""
+    known, new = np.split(profiles, [len(profiles) - len(namesakes)])
+    shared = namesakes >= 0
+    alike = known[namesakes[shared]] == new[shared]
+    # Against neighbours too, since two sorted files agree row by row.
+    chance = max(np.mean(np.bincount(known)[known]) / len(known), np.mean(known == np.roll(known, 1)))
+    return shared & (_far_beyond(chance, alike) and alike.mean() >= 0.9)
+
+
+def _chance_of_a_twin(columns: Sequence[np.ndarray]) -> float:
+    """How often a stranger would equal one of these patients in every column, erring high.
+
+    It is the share of them who equal another. Once too few do to count, each further column is given only part of its
+    power to tell patients apart, since it may partly repeat the others.
+    """
+    n = len(columns[0])
+    keys, bound = np.zeros(n), None
+    for column in columns:
+        if bound is not None:
+            bound *= (np.sum(np.bincount(row_keys([column])) ** 2) / n**2) ** 0.75
+        keys = row_keys([keys, column])
+        twins = int(np.sum(np.bincount(keys)[keys] > 1))
+        if bound is None and twins < COUNTABLE:
+            bound = (twins + 6) / n
+        if not twins and bound is not None and bound < 1e-12:
+            break
+    return max(twins / n, bound or 0.0)
+
+
 def _far_beyond(chance: float, matched: np.ndarray) -> bool:
     """Doubled, since patients from elsewhere may have the cohort's commonest values more often."""
-    return bool(matched.any() and bdtrc(matched.sum() - 1, len(matched), min(1, 2 * chance)) < RARE)
+    return bool(matched.any() and bdtrc(matched.sum() - 1, len(matched), min(1, 2 * chance)) < BEYOND_CHANCE)

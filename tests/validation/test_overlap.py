@@ -1,10 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from survcore import load_sample
 from survcore.cohort import Cohort
 from survcore.stats.outcome import outcome
-from survcore.validation.overlap import seen_in_training
+from survcore.validation.overlap import external_patients, seen_in_training
 
 
 def patients(rng, n, kind):
@@ -25,7 +28,27 @@ def seen(cohort_X, cohort_y, X, y):
 @pytest.mark.parametrize("kind", ["measured", "rounded", "coarse"])
 def test_strangers_are_scored_however_alike(kind, seed):
     rng = np.random.default_rng(seed)
-    assert seen(*patients(rng, 400, kind), *patients(rng, 200, kind)).mean() <= (0 if kind == "measured" else 0.03)
+    assert not seen(*patients(rng, 400, kind), *patients(rng, 200, kind)).any()
+
+
+@pytest.mark.parametrize("sample", ["gbsg2", "lung", "whas500", "pbc"])
+def test_no_disjoint_split_loses_a_patient(sample):
+    cohort, rng = load_sample(sample), np.random.default_rng(0)
+    for _ in range(30):
+        X = cohort.X.iloc[:, rng.choice(cohort.X.shape[1], rng.integers(1, 6), replace=False)]
+        new, known = np.split(rng.permutation(len(X)), [rng.integers(10, len(X) // 2)])
+        assert not seen(X.iloc[known], cohort.y[known], X.iloc[new], cohort.y[new]).any()
+
+
+def test_one_shared_patient_is_named_and_can_be_scored_anyway():
+    cohort = load_sample("gbsg2")
+    known, new = cohort.subset(np.arange(400)), cohort.subset(np.arange(399, 686))
+    new.X.iloc[5] = np.nan
+    second = SimpleNamespace(X=new.X, y=new.y, ids=np.char.add("V", new.ids.astype(str)), has_outcome=new.y["time"] > 0)
+    found = external_patients(known, second)
+    assert found.in_cohort.tolist() == [second.ids[0]]
+    assert sorted(set(range(len(new))) - set(found.rows)) == [0, 5]
+    assert len(external_patients(known, second, keep_matches=True).y) == len(new) - 1
 
 
 @pytest.mark.parametrize("kind", ["measured", "rounded"])

@@ -7,6 +7,7 @@ import numpy as np
 
 from survcore.analysis.settings.describing import DescribingSettings
 from survcore.analysis.settings.kinds import SWITCH, TIME, one_of, setting, whole
+from survcore.analysis.settings.predicting import PredictingSettings
 from survcore.analysis.settings.scoring import ScoringSettings
 from survcore.analysis.settings.screening import ScreeningSettings
 from survcore.analysis.settings.training import TrainingSettings
@@ -17,7 +18,7 @@ MAX_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(ScreeningSettings, ScoringSettings, TrainingSettings, DescribingSettings):
+class Settings(ScreeningSettings, PredictingSettings, ScoringSettings, TrainingSettings, DescribingSettings):
     """Times are in the file's unit. None means the default. Each value is plain enough for JSON."""
 
     seed: int = setting(0, whole(0, MAX_SEED), "default 0")

@@ -32,5 +32,5 @@ def new_predictions(analysis: Analysis) -> Result[predictions.Predictions]:
 
 
 def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
-    new = new_patients(analysis)
-    return analysis.result("strangers", new, lambda cohort, _: external_patients(cohort, new.get()))
+    new, keep = new_patients(analysis), analysis.settings.score_matches
+    return analysis.result("scorable", (new, keep), lambda cohort, _: external_patients(cohort, new.get(), keep))
