@@ -20,6 +20,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 def kernel(function: Function, **options: bool) -> Function:
     """Compile a serial kernel that Python calls, and that threads can run side by side."""
+    if numba.config.DISABLE_JIT:  # for debugging: numba hands back the plain function
+        return function
     try:
         compiled = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # no writable folder for the cache

@@ -42,13 +42,15 @@ class Results:
 
     def __init__(self) -> None:
         self._latest: dict[str, Result[Any]] = {}
+        self._lock = Lock()
 
     def of(self, name: str, key: Hashable, compute: Callable[[Progress], Value]) -> Result[Value]:
         """The result called `name`, made afresh if `key` has changed. `key` must cover all that `compute` reads."""
-        known = self._latest.get(name)
-        if known is not None and known.key == key:
-            return known
-        if known is not None:
-            known.superseded = True
-        fresh = self._latest[name] = Result(compute, key)
-        return fresh
+        with self._lock:
+            known = self._latest.get(name)
+            if known is not None and known.key == key:
+                return known
+            if known is not None:
+                known.superseded = True
+            fresh = self._latest[name] = Result(compute, key)
+            return fresh
