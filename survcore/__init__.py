@@ -21,6 +21,7 @@ _HOMES = {
     "load": "importer",
     "load_sample": "importer",
     "make_report": "report.files",
+    "make_word": "report.files",
     "make_workbook": "report.files",
     "one_step_deletion": "outliers",
     "open_analysis": "analysis.storage",

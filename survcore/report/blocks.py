@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 import pandas as pd
 import plotly.graph_objects as go
 
+MAX_ROWS = 1000  # of one table in a report
+INFINITE, NOT_REACHED = "infinite", "not reached"
+
 
 class Text(NamedTuple):
     text: str
@@ -25,6 +28,11 @@ class Metrics(NamedTuple):
 class Chart(NamedTuple):
     name: str
     figure: go.Figure
+    title: str = ""
+
+    @property
+    def caption(self) -> str:
+        return self.title or self.name.replace("-", " ").capitalize()
 
 
 class Table(NamedTuple):
@@ -33,6 +41,11 @@ class Table(NamedTuple):
     name: str
     shown: pd.DataFrame
     exact: pd.DataFrame | None = None
+    infinite: str = INFINITE  # how a spreadsheet writes it; NOT_REACHED for a median
+
+    @property
+    def full(self) -> pd.DataFrame:
+        return self.shown if self.exact is None else self.exact
 
 
 class Method(NamedTuple):
@@ -43,6 +56,15 @@ class Method(NamedTuple):
 
 
 Block = Text | Metrics | Chart | Table | Method
+
+
+class Section(NamedTuple):
+    title: str
+    blocks: list[Block]
+
+
+def cell_text(value: object) -> str:
+    return "–" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def narrow(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:

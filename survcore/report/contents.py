@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
-from survcore.report.blocks import Block, Method, Text
+from survcore.report.blocks import Block, Method, Section, Text
 from survcore.report.request import Request
 from survcore.report.sections import (
     accuracy,
@@ -25,9 +24,19 @@ from survcore.report.sections import (
 from survcore.runtime import InputError, Progress, span
 
 
-class Section(NamedTuple):
-    title: str
-    blocks: list[Block]
+def title(analysis: Analysis) -> str:
+    return f"Survival analysis of {analysis.cohort.name}"
+
+
+def preface(with_patients: bool) -> str:
+    holds = (
+        "This report lists individual patients."
+        if with_patients
+        else "This report holds no ID, no text from a single patient's record, and no group of under five patients. "
+        "It is not anonymous: each step and tick of a curve marks the time of an event or censoring in that group, "
+        "and small counts can be read from curves and tables."
+    )
+    return f"Made with Survcore, a research tool and not a medical device. {holds}"
 
 
 def gather(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> list[Section]:

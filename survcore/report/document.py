@@ -9,21 +9,14 @@ import plotly.io
 import plotly.offline
 
 from survcore.figures.theme import chart_config
-from survcore.report.blocks import Block, Chart, Metrics, Table, Text
-from survcore.report.contents import Section
+from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text
 from survcore.report.html_table import html_table
 
-MAX_ROWS = 1000
 _AXIS = {"gridcolor": "#e6eaee", "linecolor": "#9aa5b1"}
 _LOOK = {"layout": {"font": {"family": "sans-serif", "color": "#1f2933"}, "xaxis": _AXIS, "yaxis": _AXIS}}
 
 
-def html_report(sections: list[Section], title: str, with_patients: bool) -> str:
-    privacy = (
-        "This report lists individual patients."
-        if with_patients
-        else "This report has no patient-level rows. Notes on how the file was read may name IDs."
-    )
+def html_report(sections: list[Section], title: str, preface: str) -> str:
     body = "".join(
         f'<section id="part-{place}"><h2>{escape(title)}</h2>{"".join(map(_block, blocks))}</section>\n'
         for place, (title, blocks) in enumerate(sections)
@@ -31,7 +24,7 @@ def html_report(sections: list[Section], title: str, with_patients: bool) -> str
     links = "".join(f'<a href="#part-{place}">{escape(section.title)}</a>' for place, section in enumerate(sections))
     page = Template(files(__package__).joinpath("report.html").read_text("utf-8"))
     return page.substitute(
-        title=escape(title), privacy=privacy, links=links, body=body, plotly=plotly.offline.get_plotlyjs()
+        title=escape(title), preface=escape(preface), links=links, body=body, plotly=plotly.offline.get_plotlyjs()
     )
 
 

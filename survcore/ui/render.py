@@ -1,5 +1,6 @@
 """Draw the blocks that the report is also made of."""
 
+import re
 from collections.abc import Iterable
 
 import streamlit as st
@@ -29,8 +30,9 @@ def _show(block: Block) -> None:
     match block:
         case Chart(name, figure):
             widgets.chart(figure, name)
-        case Table(_, shown) if not shown.empty:
-            tables.table(shown)
+        case Table() if not block.shown.empty:
+            tables.table(block.shown)
+            _offer_downloads(block)
         case Metrics(numbers):
             with st.container(horizontal=True):
                 for label, value, meaning in numbers:
@@ -43,3 +45,27 @@ def _show(block: Block) -> None:
             text.aside(words)
         case Text(words, "info" | "warning" as level):
             text.alert(words, level)
+
+
+def _offer_downloads(table: Table) -> None:
+    """What limits the table goes with it."""
+    analysis = state.current()
+    notes = [label.text for label in exclusion_label(analysis) if isinstance(label, Text)] if analysis else []
+
+    def as_word() -> bytes:
+        from survcore.report.word import word_table
+
+        return word_table(table, notes)
+
+    def as_workbook() -> bytes:
+        from survcore.report.spreadsheets import workbook
+
+        return workbook([table], " ".join(notes))
+
+    stem = "-".join(re.findall(r"\w+", table.name.lower()))
+    with st.container(horizontal=True, horizontal_alignment="right", key=f"table-downloads-{stem}"):
+        for label, suffix, write in ("Word", "docx", as_word), ("Excel", "xlsx", as_workbook):
+            st.download_button(
+                label, write, f"{stem}.{suffix}", "application/octet-stream", key=f"table-{stem}-{suffix}",
+                on_click="ignore", type="tertiary", icon=":material/download:",
+            )  # fmt: skip

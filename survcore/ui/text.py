@@ -23,6 +23,8 @@ STYLE = """<style>
     font: inherit !important; color: inherit !important; background: none !important; padding: 0 !important}
 [data-testid="stMetricLabel"] p, [data-testid="stMetricValue"] p {white-space: normal}
 [data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem min(2rem, 2.2vw) 4rem}
+[class*="st-key-table-downloads"] {margin: -0.9rem 0 -0.6rem; opacity: 0.75}
+[class*="st-key-table-downloads"] p {font-size: 0.8rem}
 /* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 </style>"""

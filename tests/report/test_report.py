@@ -95,5 +95,5 @@ def test_users_text_stays_text_in_report_and_workbook():
 
 def test_no_csv_cell_starts_a_formula():
     table = pd.DataFrame({"=name": ["=1+1", " @x", "-a", "007;=1"], "median": [-1.5, np.inf, 2, 3]})
-    rows = list(csv.reader(io.StringIO(csv_file(table).decode("utf-8-sig"))))
+    rows = list(csv.reader(io.StringIO(csv_file(table, "not reached").decode("utf-8-sig"))))
     assert rows == [["'=name", "median"], ["'=1+1", "-1.5"], ["' @x", "not reached"], ["'-a", "2.0"], ["007;=1", "3.0"]]

@@ -5,6 +5,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis, steps
 from survcore.cohort.wording import percent
+from survcore.report.blocks import NOT_REACHED
 from survcore.report.sections.forest import predictions_table
 from survcore.report.spreadsheets import csv_file
 from survcore.runtime import InputError
@@ -42,7 +43,11 @@ def predict_file(analysis: Analysis) -> None:
     shown.isetitem(-2, [analysis.time_scale.format(median) for median in found.curves.median[:SHOWN_ROWS]])
     tables.grid(shown)
     st.download_button(
-        "Download all predictions", lambda: csv_file(table), "predictions.csv", "text/csv", on_click="ignore"
+        "Download all predictions",
+        lambda: csv_file(table, NOT_REACHED),
+        "predictions.csv",
+        "text/csv",
+        on_click="ignore",
     )
     if np.any(patients.has_outcome):
         widgets.next_step(

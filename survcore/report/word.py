@@ -1,0 +1,138 @@
+"""The report, or one table, as a Word file with real tables."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from io import BytesIO
+
+import docx
+import numpy as np
+import pandas as pd
+from docx.document import Document
+from docx.enum.style import WD_STYLE_TYPE
+from docx.oxml import OxmlElement, parse_xml
+from docx.oxml.ns import nsdecls
+from docx.shared import Cm, Pt, RGBColor
+
+from survcore.figures.raster import png
+from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text, cell_text
+from survcore.runtime import Progress, span
+
+TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.18, 0.45  # centimetres, on an A4 page
+MAX_COLUMNS = 63  # Word's limit
+STYLES = {"finding": "Finding", "heading": "Heading 2", "aside": "Note", "info": "Normal", "warning": "Caution"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def word_report(sections: Sequence[Section], title: str, preface: str, progress: Progress | None = None) -> bytes:
+    writer = _Writer()
+    writer.paragraph(title, "Title")
+    writer.paragraph(preface, "Note")
+    for place, section in enumerate(sections):
+        writer.paragraph(section.title, "Heading 1")
+        for block in section.blocks:
+            span(progress, 0, 1)(place / len(sections))
+            writer.block(block)
+    return writer.saved()
+
+
+def word_table(table: Table, notes: Iterable[str] = ()) -> bytes:
+    """One table, whole, for pasting into a manuscript."""
+    writer = _Writer()
+    writer.paragraph(table.name, "Caption")
+    writer.table(table.shown)
+    for note in notes:
+        writer.paragraph(note, "Note")
+    return writer.saved()
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.document, self.n_tables, self.n_figures = _styled_document(), 0, 0
+
+    def saved(self) -> bytes:
+        self.document.save(saved := BytesIO())
+        return saved.getvalue()
+
+    def paragraph(self, text: str, style: str) -> None:
+        self.document.add_paragraph(_writable(text), style)
+
+    def block(self, block: Block) -> None:
+        if isinstance(block, Text):
+            self.paragraph(block.text, STYLES[block.kind])
+        elif isinstance(block, Metrics):
+            self.table(pd.DataFrame(block.numbers, columns=["Measure", "Value", "Meaning"]))
+        elif isinstance(block, Chart):
+            self.n_figures += 1
+            self.paragraph(f"Figure {self.n_figures}. {block.caption}", "Caption")
+            picture = self.document.add_picture(BytesIO(png(block.figure)), Cm(TEXT_WIDTH - 1))
+            if (excess := picture.height / Cm(22)) > 1:
+                picture.width, picture.height = round(picture.width / excess), round(picture.height / excess)
+        elif isinstance(block, Table) and not block.shown.empty:
+            self.n_tables += 1
+            self.paragraph(f"Table {self.n_tables}. {block.name}", "Caption")
+            self.table(block.shown.head(MAX_ROWS))
+            if len(block.shown) > MAX_ROWS:
+                self.paragraph(f"The workbook has all {len(block.shown):,} rows.", "Note")
+
+    def table(self, frame: pd.DataFrame) -> None:
+        """Ruled as journals do, with a heading row that repeats on each page."""
+        rows = [list(map(cell_text, row[:MAX_COLUMNS])) for row in (frame.columns, *frame.to_numpy(object))]
+        table = self.document.add_table(len(rows), len(rows[0]), "Journal table")
+        table.autofit, widths, style = False, _widths(rows), self.document.styles["Cell"].style_id
+        for column, width in zip(table.columns, widths, strict=True):
+            column.width = width
+        for place, (row, texts) in enumerate(zip(table.rows, rows, strict=True)):
+            row._tr.get_or_add_trPr().extend(map(OxmlElement, ["w:cantSplit"] + ["w:tblHeader"] * (place == 0)))
+            for cell, text, width in zip(row.cells, texts, widths, strict=True):
+                cell.width, paragraph = width, cell.paragraphs[0]
+                paragraph._p.style = style  # by name, each cell would search all styles
+                paragraph.add_run(_writable(text))
+                if place == 0 or place < len(rows) - 1 < 15:
+                    paragraph.paragraph_format.keep_with_next = True
+        self.paragraph("", "Cell")
+
+
+def _widths(rows: list[list[str]]) -> list[Cm]:
+    """Each column gets room for its longest word, and what is left goes to those that would wrap most."""
+    columns = list(zip(*rows, strict=True))
+    words = np.array([min(20, max(map(len, " ".join(column).split()), default=1)) for column in columns])
+    cells = np.array([min(60, max(len(heading) // 2, 1, *map(len, rest))) for heading, *rest in columns])
+    least, wanted = CELL_MARGINS + CHARACTER * words, (cells - words).clip(0.5)
+    widths = least + max(0, TEXT_WIDTH - least.sum()) * wanted / wanted.sum()
+    return [Cm(width) for width in TEXT_WIDTH * widths / widths.sum()]
+
+
+def _writable(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", text)
+
+
+def _styled_document() -> Document:
+    document = docx.Document()
+    page, styles, properties = document.sections[0], document.styles, document.core_properties
+    page.page_width, page.page_height = Cm(21), Cm(29.7)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm((21 - TEXT_WIDTH) / 2)
+    properties.author, properties.comments = "", "Made with Survcore"
+    properties.created = properties.modified = datetime.now(UTC)
+    styles["Normal"].font.name, styles["Normal"].font.size = "Arial", Pt(10)
+    styles["Normal"].paragraph_format.space_after = Pt(6)
+    styles["Title"].font.size = Pt(20)
+    styles["Caption"].paragraph_format.keep_with_next = True
+    for name in "Title", "Heading 1", "Heading 2", "Caption":
+        styles[name].font.color.rgb = RGBColor(0x1F, 0x29, 0x33)
+    for name, size in ("Finding", 11), ("Note", 8.5), ("Caution", 10), ("Cell", 8.5):
+        style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.base_style, style.font.size = styles["Normal"], Pt(size)
+    styles["Caution"].font.italic = True
+    styles["Cell"].paragraph_format.space_after = styles["Cell"].paragraph_format.space_before = Pt(1)
+    rule = 'w:val="single" w:sz="6" w:color="1F2933"'
+    styles.element.append(
+        parse_xml(
+            f'<w:style {nsdecls("w")} w:type="table" w:customStyle="1" w:styleId="JournalTable">'
+            '<w:name w:val="Journal table"/><w:basedOn w:val="TableNormal"/>'
+            f"<w:tblPr><w:tblBorders><w:top {rule}/><w:bottom {rule}/></w:tblBorders></w:tblPr>"
+            f'<w:tblStylePr w:type="firstRow"><w:rPr><w:b/></w:rPr>'
+            f"<w:tcPr><w:tcBorders><w:bottom {rule}/></w:tcBorders></w:tcPr></w:tblStylePr></w:style>"
+        )
+    )
+    return document

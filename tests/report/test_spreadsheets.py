@@ -1,0 +1,41 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from survcore.report.blocks import NOT_REACHED, Table
+from survcore.report.spreadsheets import workbook
+from survcore.stats import chunks
+
+pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
+
+
+def read(*tables, label=""):
+    book = io.BytesIO(workbook(tables, label))
+    return pd.read_excel(book, None, header=int(bool(label)), engine="calamine", dtype=object, keep_default_na=False)
+
+
+@pytest.mark.parametrize("label", ["", "After exclusions"])
+def test_every_kind_of_cell_comes_back(label, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK", 40)
+    table = pd.DataFrame({
+        "number": [1 / 3, -1e-300, np.nan, 1e21, 0.0],
+        "count": [1, 2, 3, 4, 2**40],
+        "flag": [True, False, True, True, False],
+        "text": [" a & <b>", "=1+1", "_x0041_", "bell\x07", "007"],
+        "mixed": [1.5, "two", None, np.int64(4), np.float32(0.5)],
+    })  # fmt: skip
+    found = read(Table("Cells", table), label=label)["Cells"]
+    assert found.to_dict("list") == table.astype(object).where(table.notna(), "").to_dict("list")
+
+
+def test_only_a_median_is_not_reached():
+    table = pd.DataFrame({"Value": [np.inf]})
+    sheets = read(Table("Ratios", table), Table("Medians", table, infinite=NOT_REACHED))
+    assert [sheet["Value"][0] for sheet in sheets.values()] == ["infinite", "not reached"]
+
+
+def test_tables_of_one_name_each_get_a_sheet():
+    tables = [Table("Observed/expected, in the second file", pd.DataFrame({"n": [n]})) for n in range(3)]
+    assert [sheet["n"][0] for sheet in read(*tables).values()] == [0, 1, 2]
