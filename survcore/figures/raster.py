@@ -111,8 +111,8 @@ def _scatter(axes: Axes, trace: Any, below: Any, usual: str) -> None:
         _markers(axes, x, y, trace.marker, colour, None if "lines" in mode else label)
     if "text" in mode:
         side = {"left": "right", "right": "left"}.get(str(trace.textposition).split()[-1], "center")
-        for *place, text in zip(x, y, np.broadcast_to(trace.text, len(x)), strict=True):
-            axes.annotate(_words(text), place, ha=side, va="center", size=FONT_SIZE - 1, annotation_clip=False)
+        for across, up, text in zip(x, y, np.broadcast_to(trace.text, len(x)), strict=True):
+            axes.annotate(_words(text), (across, up), ha=side, va="center", size=FONT_SIZE - 1, annotation_clip=False)
         axes.update_datalim(np.c_[x, y])
 
 
@@ -156,7 +156,7 @@ def _finish(axes: Axes, layout: Any, x_name: str, y_name: str) -> None:
         drawn.set_minor_locator(NullLocator())
         percent = (axis.tickformat or "").endswith("%")
         drawn.set_major_formatter(PercentFormatter(1) if percent else FuncFormatter(lambda value, _: f"{value:z,.6g}"))
-        seen = drawn.get_view_interval().copy()
+        seen = np.array(drawn.get_view_interval())
         if axis.tickvals is not None:
             drawn.set_ticks(axis.tickvals, None if axis.ticktext is None else list(map(_words, axis.ticktext)))
             for text, markup in zip(
@@ -198,7 +198,9 @@ def _overlays(panels: dict[tuple[str, str], Axes], layout: Any) -> None:
         across, up = note.xanchor or "center", {"middle": "center", None: "center"}.get(note.yanchor, note.yanchor)
         axes.text(note.x, note.y, _words(note.text), transform=system, ha=across, va=up, size=FONT_SIZE)
     # Matplotlib would skip a label that starts with an underscore, so labels are handed over.
-    named = [each for axes in panels.values() for each in (*axes.get_children(), *axes.containers) if _is_named(each)]
+    named: list[Any] = [
+        each for axes in panels.values() for each in (*axes.get_children(), *axes.containers) if _is_named(each)
+    ]
     if layout.showlegend is not False and len(named) > 1:
         labels = [each.get_label() for each in named]
         columns = max(1, 80 // (max(map(len, labels)) + 7))

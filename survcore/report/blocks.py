@@ -12,7 +12,7 @@ INFINITE, NOT_REACHED = "infinite", "not reached"
 
 class Text(NamedTuple):
     text: str
-    kind: Literal["finding", "heading", "aside", "info", "warning"] = "aside"
+    kind: Literal["finding", "heading", "aside", "info", "warning", "code"] = "aside"
 
 
 class Metric(NamedTuple):

@@ -79,5 +79,5 @@ def patient_table(analysis: Analysis) -> pd.DataFrame:
         table = table.merge(forest.predictions_table(steps.out_of_bag(analysis).get(), scale), "left", "Patient ID")
     with suppress(InputError):
         table = table.join(steps.outliers(analysis).get().table.reset_index(drop=True).add_prefix("outlier "))
-    reviews = [analysis.reviews.get(patient, ("", "")) for patient in cohort.ids]
+    reviews = [(each.decision, each.note) if each else ("", "") for each in map(analysis.reviews.get, cohort.ids)]
     return table.join(pd.DataFrame(reviews, columns=["Decision", "Note"]))

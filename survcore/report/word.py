@@ -20,7 +20,14 @@ from survcore.runtime import Progress, span
 
 TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.18, 0.45  # centimetres, on an A4 page
 MAX_COLUMNS = 63  # Word's limit
-STYLES = {"finding": "Finding", "heading": "Heading 2", "aside": "Note", "info": "Normal", "warning": "Caution"}
+STYLES = {
+    "finding": "Finding",
+    "heading": "Heading 2",
+    "aside": "Note",
+    "info": "Normal",
+    "warning": "Caution",
+    "code": "Code",
+}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -120,10 +127,10 @@ def _styled_document() -> Document:
     styles["Caption"].paragraph_format.keep_with_next = True
     for name in "Title", "Heading 1", "Heading 2", "Caption":
         styles[name].font.color.rgb = RGBColor(0x1F, 0x29, 0x33)
-    for name, size in ("Finding", 11), ("Note", 8.5), ("Caution", 10), ("Cell", 8.5):
+    for name, size in ("Finding", 11), ("Note", 8.5), ("Caution", 10), ("Cell", 8.5), ("Code", 8):
         style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style, style.font.size = styles["Normal"], Pt(size)
-    styles["Caution"].font.italic = True
+    styles["Caution"].font.italic, styles["Code"].font.name = True, "Courier New"
     styles["Cell"].paragraph_format.space_after = styles["Cell"].paragraph_format.space_before = Pt(1)
     rule = 'w:val="single" w:sz="6" w:color="1F2933"'
     styles.element.append(

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-njit: Any = numba.njit  # its type hints leave out options that it takes
+# numba's type hints leave out options that it takes.
+njit: Any = numba.njit
+config: Any = numba.config
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
@@ -20,7 +22,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 def kernel(function: Function, **options: bool) -> Function:
     """Compile a serial kernel that Python calls, and that threads can run side by side."""
-    if numba.config.DISABLE_JIT:  # for debugging: numba hands back the plain function
+    if config.DISABLE_JIT:  # NUMBA_DISABLE_JIT=1, for debugging
         return function
     try:
         compiled = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)

@@ -41,6 +41,8 @@ def _show(block: Block) -> None:
             st.subheader(words, anchor=False)  # headings are the product's own words
         case Text(words, "finding"):
             text.finding(words)
+        case Text(words, "code"):
+            st.code(words, None, wrap_lines=True)
         case Text(words, "aside"):
             text.aside(words)
         case Text(words, "info" | "warning" as level):

@@ -83,7 +83,7 @@ def _chance_of_a_twin(columns: Sequence[np.ndarray]) -> float:
     power to tell patients apart, since it may partly repeat the others.
     """
     n = len(columns[0])
-    keys, bound = np.zeros(n), None
+    keys, bound = np.zeros(n, np.int64), None
     for column in columns:
         if bound is not None:
             bound *= (np.sum(np.bincount(row_keys([column])) ** 2) / n**2) ** 0.75

@@ -38,7 +38,6 @@ def settings_and_versions(analysis: Analysis) -> list[Block]:
     facts = {
         "file": analysis.cohort.name,
         "file SHA-256": hashlib.sha256(analysis.data).hexdigest(),
-        **{f"read with {key}": value for key, value in analysis.cohort.choices.items()},
         **{key: "automatic" if value in (None, ()) else value for key, value in asdict(analysis.settings).items()},
         "survcore": __version__,
         "python": platform.python_version(),
