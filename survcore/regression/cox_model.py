@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.cohort.encoding import as_frame
+from survcore.regression.cause_specific import CauseSpecificModel
+from survcore.regression.cause_specific import sorted_outcome as sorted_outcome
 from survcore.regression.design import CoxDesign
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import Progress, span
 from survcore.stats.chunks import chunks, gram
 from survcore.stats.cox import Baseline, CoxFit, fit_cox, independent_columns
-from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, time_order
+from survcore.stats.risk_sets import RiskSets
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
 EVENTS_PER_DEGREE = 5  # and keeps at least this many events for each effective coefficient
@@ -21,22 +21,14 @@ CONSTANT = "it does not vary"
 COLLINEAR = "it follows from other predictors"
 
 
-class CoxModel:
+class CoxModel(CauseSpecificModel):
     """Cox's proportional hazards model with Efron's ties.
 
     With ten or more events a coefficient it is the ordinary fit. With fewer it takes the ridge penalty of highest
     marginal likelihood. With more terms than patients it is fitted to principal components.
-
-    Attributes
-    ----------
-    notes : sentences on whatever was dropped, pooled, reduced or penalised.
-    order_ : the training rows in time order, which is the order of everything in `fit_`.
     """
 
-    @one_blas_thread
-    def fit(self, X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress | None = None) -> "CoxModel":
-        frame = as_frame(X)
-        self.order_, sets = sorted_outcome(y, len(frame))
+    def _fit_event(self, frame: pd.DataFrame, sets: RiskSets, progress: Progress) -> Baseline:
         self.design_, x = CoxDesign.learn(frame, self.order_, span(progress, 0, 0.2))
         self.notes = self.design_.notes
         self.rotation_: np.ndarray | None = None
@@ -46,7 +38,7 @@ class CoxModel:
         else:
             x = self._drop(x, ~independent_columns(x, sets, span(progress, 0.2, 0.4)), COLLINEAR)
         self.fit_ = self._fit(x, sets, span(progress, 0.4, 1))
-        return self
+        return self.fit_.likelihood.baseline
 
     def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Log hazard ratios against a typical training patient: higher is worse."""
@@ -54,14 +46,6 @@ class CoxModel:
         x = self.design_.matrix(X)
         x *= beta  # not a matrix product, which can round equal rows differently and so break their ties
         return x.sum(axis=1)
-
-    def predict_survival(self, X: pd.DataFrame | ArrayLike, times: ArrayLike) -> np.ndarray:
-        """Patients by times."""
-        return self.baseline.survival(self.predict(X), times)
-
-    @property
-    def baseline(self) -> Baseline:
-        return self.fit_.likelihood.baseline
 
     def term_coefficients(self, beta: np.ndarray) -> np.ndarray:
         """Coefficients of the columns of `fit_`, as coefficients of the terms of `design_`."""
@@ -75,7 +59,7 @@ class CoxModel:
         return x[:, ~dropped]
 
     def _reduce(self, x: np.ndarray, progress: Progress) -> np.ndarray:
-        self.rotation_ = _leading_axes(x, progress)
+        self.rotation_ = leading_axes(x, progress)
         self.notes.append(
             f"The Cox model has {x.shape[1]:,} terms for {len(x):,} patients, so it uses their "
             f"{self.rotation_.shape[1]} leading principal components."
@@ -102,16 +86,7 @@ class CoxModel:
         return fit_cox(x, sets, SEPARATION_PENALTY * fit.diverging, progress=span(progress, 0.8, 1))
 
 
-def sorted_outcome(y: np.ndarray, n_rows: int) -> tuple[np.ndarray, RiskSets]:
-    """The rows in time order, and their risk sets."""
-    outcome = Outcome.of(y, n_rows)
-    if not outcome.event.any():
-        raise InputError("No patient had the event, so a Cox model cannot be fitted. Check which values are events.")
-    order = time_order(outcome)
-    return order, RiskSets.of(outcome[order])
-
-
-def _leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:
+def leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:
     """Principal axes by subspace iteration, which unlike one call of an SVD can be cancelled part way."""
     axes = np.random.default_rng(0).normal(size=(x.shape[1], min(*x.shape, MAX_COMPONENTS)))
     passes = 1 if min(x.shape) <= MAX_COMPONENTS else 4  # one pass is exact if no axis is left out

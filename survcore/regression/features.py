@@ -1,0 +1,136 @@
+"""Predictors on one common scale, for the additive Cox model and the forest."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+
+from survcore.cohort import Encoder, Predictor
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.runtime import Progress, require_memory
+from survcore.stats.chunks import chunks
+
+MAX_LEVELS, MAX_PLAIN_LEVELS = 100, 50  # of one category; rarer ones are told from these, but not from each other
+N_KNOTS = 21
+FARTHEST = 4.0  # deviations from the mean
+MOST_RANKED = 0.8  # the largest share that its normal score has in a number's feature
+
+
+class Features(NamedTuple):
+    """Each feature is a number or one level of a category, and the arrays have a row for each.
+
+    Evened features are bounded, undo skew, and rest on no fewer than five patients. Plain ones are z-scores.
+    """
+
+    encoder: Encoder
+    evened: bool
+    owners: np.ndarray  # the predictor
+    levels: np.ndarray  # the level's code, or −1 for a number
+    centre: np.ndarray
+    scale: np.ndarray
+    graded: np.ndarray  # a number with more than two values
+    knots: np.ndarray  # an evened number is interpolated from these to `heights`, before it is centred and scaled
+    heights: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, X: pd.DataFrame | ArrayLike, evened: bool = True, progress: Progress | None = None
+    ) -> tuple["Features", np.ndarray]:
+        """The features, and their values as `of_codes` gives them."""
+        encoder = Encoder.fit(X)
+        codes = encoder.codes(X)
+        least = min(SMALLEST_SHARED, max(1, len(codes) // 4)) if evened else 0
+        known = len(codes) - np.isnan(codes).sum(axis=0)
+        places = [
+            (index, level)
+            for index, predictor in enumerate(encoder.predictors)
+            for level in _levels(predictor, known[index], least)
+        ]
+        owners, levels = np.array(places, int).reshape(-1, 2).T
+        centre, scale, graded = np.zeros(len(owners)), np.ones(len(owners)), np.zeros(len(owners), bool)
+        knots, heights = np.zeros((2, len(owners), N_KNOTS * evened))
+        for row in np.flatnonzero(levels >= 0):
+            share = centre[row] = encoder.predictors[owners[row]].shares[levels[row]]
+            scale[row] = 0.5 if evened else np.sqrt(share * (1 - share))
+        numbers, kept = np.flatnonzero(levels < 0), np.ones(len(owners), bool)
+        for part in chunks(len(numbers), max(len(codes), N_KNOTS**2), progress):
+            rows = numbers[part]
+            values = codes.T[owners[rows]]
+            if evened:
+                kept[rows], graded[rows], knots[rows], heights[rows] = _even(values, known[owners[rows]], least)
+            else:
+                medians = [[encoder.predictors[owner].median] for owner in owners[rows]]
+                values = np.where(np.isnan(values), medians, values)
+                centre[rows], scale[rows] = values.mean(axis=1), values.std(axis=1)
+        learned = cls(encoder, evened, *(by[kept] for by in (owners, levels, centre, scale, graded, knots, heights)))
+        return learned, learned.of_codes(codes)
+
+    def of(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+        return self.of_codes(self.encoder.codes(X))
+
+    def of_codes(self, codes: np.ndarray) -> np.ndarray:
+        """Features by patients. A gap takes each level's share, or the median; in an evened number it stays NaN."""
+        require_memory(12 * len(self.owners) * len(codes), "This model", "Use fewer predictors.")
+        matrix = np.empty((len(self.owners), len(codes)), np.float32)
+        for row, (owner, level) in enumerate(zip(self.owners.tolist(), self.levels.tolist(), strict=True)):
+            values, centre = codes[:, owner], self.centre[row]
+            if level >= 0:
+                matrix[row] = np.where(np.isnan(values), 0, (values == level) - centre) / self.scale[row]
+            elif self.evened:
+                matrix[row] = np.interp(values, self.knots[row], self.heights[row])
+            else:
+                values = np.where(np.isnan(values), self.encoder.predictors[owner].median, values)
+                matrix[row] = np.clip((values - centre) / self.scale[row], -1e30, 1e30)
+        return matrix
+
+
+def without_gaps(values: np.ndarray) -> np.ndarray:
+    """Features are centred, so a gap takes the average."""
+    return np.where(np.isnan(values), np.float32(0), values)
+
+
+def _levels(predictor: Predictor, known: int, least: int) -> list[int]:
+    """The codes of the levels that get a feature; −1 for a number that varies."""
+    if not predictor.levels:
+        return [-1] * (predictor.high > predictor.low)
+    shares = predictor.shares
+    # Ordered by share and name, so that the choice of reference level cannot change a model.
+    by_share = sorted(range(len(shares)), key=lambda level: (-shares[level], predictor.levels[level]))
+    most = len(shares) - 1 if len(shares) <= 2 else MAX_LEVELS if least else MAX_PLAIN_LEVELS
+    return [level for level in by_share[:most] if round(min(shares[level], 1 - shares[level]) * known) >= least]
+
+
+def _even(values: np.ndarray, known: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
+    """For each row of numbers: whether it varies enough, whether it is graded, its knots, and their heights.
+
+    A height blends the value with its normal score, the more so the further the numbers are from normal.
+    """
+    ordered, rows, count = np.sort(values), np.arange(len(values))[:, None], known[:, None]  # gaps sort last
+    scores = ndtri(0.5 * least / count.clip(2 * least)) * np.linspace(1, -1, N_KNOTS)
+    starts = (ndtr(scores) * count - least / 2).round().astype(int)
+    members = ordered[rows[:, :, None], (starts[:, :, None] + np.arange(least)).clip(0, count[:, :, None] - 1)]
+    knots = members[:, :, 0] + (members - members[:, :, :1]).mean(axis=2)
+    low, high = ordered[:, :1], ordered[rows, count - 1]
+    at_low, at_high = (ordered == low).sum(axis=1), (ordered == high).sum(axis=1)
+    kept, graded = known - np.maximum(at_low, at_high) >= least, at_low + at_high < known
+
+    # The scale is learned on evenly spaced quantiles, which no single value can sway.
+    sample = ordered[rows, (np.linspace(0, 1, 201)[1::2] * count).astype(int)].clip(knots[:, :1], knots[:, -1:])
+    spread = np.maximum(sample.std(axis=1, keepdims=True), 1e-300 + 1e-6 * (knots[:, -1:] - knots[:, :1]))
+    mean = sample.mean(axis=1, keepdims=True)
+    likeness = ((sample - mean) / spread * ndtri(np.linspace(0, 1, 201)[1::2])).mean(axis=1, keepdims=True)
+    ranked = np.clip(2.5 * (0.98 - likeness**2), 0, MOST_RANKED)
+    tied, density = knots[:, :, None] == knots[:, None], np.exp(-(scores**2) / 2)
+    scores = np.einsum("ijk,ik->ij", tied, scores * density) / np.einsum("ijk,ik->ij", tied, density)
+    heights = (1 - ranked) * ((knots - mean) / spread).clip(-FARTHEST, FARTHEST) + ranked * scores
+    density /= density.sum(axis=1, keepdims=True)
+    heights -= (heights * density).sum(axis=1, keepdims=True)
+    # A number that is nearly always one value is not magnified.
+    heights /= np.maximum(np.sqrt((heights**2 * density).sum(axis=1, keepdims=True)), 0.5)
+
+    two = ~graded  # these are ±1, as a level is, however rare one of them is
+    knots[two] = np.where(np.arange(N_KNOTS) > 0, high[two], low[two])
+    heights[two] = 2 * ((np.arange(N_KNOTS) > 0) - (at_high / known)[two, None])
+    return kept, graded, knots, heights.clip(-FARTHEST, FARTHEST)

@@ -1,0 +1,71 @@
+"""From each cause's hazard to the absolute risk of an event."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from survcore.runtime import InputError
+from survcore.stats.chunks import chunks
+from survcore.stats.cox import MAX_RISK, Baseline
+
+MAX_STEPS = 128  # at which the two causes are weighed against each other
+
+
+class Hazards(NamedTuple):
+    """One cause's hazard for each patient: a shared baseline, times a ratio in each stretch of follow-up."""
+
+    baseline: Baseline
+    ends: np.ndarray  # of the stretches; the last is not before the baseline's last step
+    log_ratios: np.ndarray  # patients by stretches
+
+    @classmethod
+    def proportional(cls, baseline: Baseline, risk: np.ndarray) -> "Hazards":
+        return cls(baseline, np.array([np.inf]), risk[:, None])
+
+    def part(self, rows: slice | np.ndarray) -> "Hazards":
+        return self._replace(log_ratios=self.log_ratios[rows])
+
+    def accrued(self, times: np.ndarray) -> np.ndarray:
+        """Stretches by times: the baseline's cumulative hazard within each."""
+        bounds = np.r_[0, self.baseline.at(self.ends)][:, None]
+        return self.baseline.at(times).clip(bounds[:-1], bounds[1:]) - bounds[:-1]
+
+    def at(self, times: np.ndarray) -> np.ndarray:
+        """The cumulative hazard, patients by times."""
+        # Not a matrix product, which can round equal rows differently and so break their ties.
+        return np.einsum("ik,kj->ij", np.exp(self.log_ratios.clip(-MAX_RISK, MAX_RISK)), self.accrued(times))
+
+
+def as_times(times: ArrayLike) -> np.ndarray:
+    found = np.atleast_1d(np.asarray(times, float))
+    if found.ndim != 1 or np.isnan(found).any():
+        raise InputError("The times must be a list of numbers with no gaps.")
+    return found
+
+
+def absolute_risk(own: Hazards, other: Hazards | None, times: np.ndarray) -> np.ndarray:
+    """Patients by times: the chance of having had the first cause, which the `other` may forestall."""
+    if other is None:
+        risk = own.at(times)
+        return np.negative(np.expm1(np.negative(risk, out=risk), out=risk), out=risk)
+    steps = np.union1d(own.baseline.times, other.baseline.times)
+    steps = steps[np.linspace(0, len(steps) - 1, min(len(steps), MAX_STEPS)).round().astype(int)]
+    # Between two steps, the risk grows as the cause's baseline does.
+    place, levels = np.searchsorted(steps, times).clip(max=len(steps) - 1), np.r_[0, own.baseline.at(steps)]
+    to_come = (levels[place + 1] - own.baseline.at(times)) / np.diff(levels)[place].clip(1e-300)
+    steps = steps[: place.max(initial=0) + 1]
+    risk = np.empty((len(own.log_ratios), len(times)))
+    for rows in chunks(len(risk), 8 * len(steps)):
+        first = own.part(rows).at(steps)
+        both = first + other.part(rows).at(steps)
+        share = np.diff(first, prepend=0) / np.diff(both, prepend=0).clip(1e-300)
+        gains = -np.diff(np.exp(-both), prepend=1) * share.clip(0, 1)
+        risk[rows] = gains.cumsum(axis=1)[:, place] - gains[:, place] * to_come
+    return risk.clip(0, 1, out=risk)
+
+
+def conditional_risk(risk: np.ndarray, risk_by_then: np.ndarray, other_by_then: np.ndarray) -> np.ndarray:
+    """The risk from then on, for those free of both events then. It is NaN for a patient who cannot be."""
+    free = 1 - risk_by_then - other_by_then
+    return ((risk - risk_by_then) / np.where(free > 1e-12, free, np.nan)).clip(0, 1)
