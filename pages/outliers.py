@@ -3,7 +3,7 @@ import streamlit as st
 from survcore.analysis import steps
 from survcore.analysis.settings.screening import MAX_BOOTSTRAP
 from survcore.ui import jobs
-from survcore.ui.outliers import ranking, review
+from survcore.ui.outliers import ranking, review, selection
 from survcore.ui.outliers.patient import show_patient
 from survcore.ui.state import require_analysis
 from survcore.ui.text import alert, aside, finding
@@ -25,10 +25,12 @@ with st.container():
         for note in found.dbht.notes:
             alert(note)
 
-        ranking.show_overview(analysis, found)
         ranking.show_ranking(analysis, found)
+        ranking.show_overview(analysis, found)
+        with st.expander("Other rankings"):
+            ranking.show_all_methods(analysis, found)
         ranking.show_planted(analysis, found)
-        show_patient(analysis, found, ranking.selected_row(found))
+        show_patient(analysis, found, selection.selected_row(found.order))
 
 review.show_decisions(analysis)
 

@@ -50,11 +50,14 @@ def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray
     """What deleting each patient adds to the log partial likelihood, to second order; and that second-order term."""
     sets, ratio = likelihood.sets, likelihood.ratio
     ties = sets.last - sets.first
-    earlier = np.r_[0, ties.cumsum()][sets.seen - sets.event]  # the events that each patient outlived
-    first, second = (ratio**k * np.r_[0, (likelihood.at_risk**-k).cumsum()][earlier] / k for k in (1, 2))
+    starts = np.cumsum(ties) - ties
+    outlived = sets.exposure._replace(seen=sets.seen - sets.event)
+    first, second = (
+        ratio**k * outlived.accumulate(np.add.reduceat(likelihood.at_risk**-k, starts)) / k for k in (1, 2)
+    )
     group = sets.seen[sets.event] - 1
     among_ties = (likelihood.expected - first)[sets.event]
-    own = np.log(likelihood.at_risk[earlier[sets.event]]) - likelihood.risk[sets.event]
+    own = np.log(likelihood.at_risk[starts[group]]) - likelihood.risk[sets.event]
     rise = first + second
     rise[sets.event] += own + among_ties - (np.bincount(group, among_ties) / ties)[group]
     return rise, second
@@ -72,7 +75,7 @@ def leave_each_out(
     """Refit the `present` patients without each of `rows` in turn, from that row of `start`."""
     parts = max(1, round(len(rows) / batch_size(fit)))
     tasks = list(zip(np.array_split(rows, parts), np.array_split(start, parts), strict=True))
-    delete = partial(_delete_batch, fit, Pairs.of(fit.sets.time, fit.sets.event), present)
+    delete = partial(_delete_batch, fit, Pairs.of(fit.sets.outcome), present)
     return Deletions(*map(np.concatenate, zip(*run_tasks(delete, tasks, n_jobs, progress), strict=True)))
 
 

@@ -38,7 +38,7 @@ def delete_in_turn(
     present, beta = np.ones(len(fit.x), bool), fit.beta
     for count in range(k):
         rows = np.flatnonzero(present)
-        pairs = Pairs.of(fit.sets.time[rows], fit.sets.event[rows])
+        pairs = Pairs.of(fit.sets.outcome[rows])
         if shortlisted:
             by_pairs = rank_from_top(-concordance_slopes(pairs, (fit.x @ beta)[None, rows])[0])
             rows = rows[np.argsort(np.minimum(by_pairs, 2 * rank_from_top(influence.dfbeta[rows])))[:SHORTLIST]]

@@ -94,7 +94,7 @@ def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progr
         raise InputError(
             f"Outliers cannot be judged from fewer than {MIN_EVENTS} events. Check which values are events."
         )
-    if sets.last[0] == len(sets.time):
+    if (sets.exposure.at_risk() == sets.last - sets.first).all():
         raise InputError("Nobody outlived another patient's event, so none can be compared. Check the time column.")
     if not len(model.fit_.beta):
         raise InputError("Outliers are judged against a model, and no predictor varies. Choose at least one that does.")
@@ -105,7 +105,7 @@ def dbht_of_model(model: CoxModel, n_bootstrap: int, n_jobs: int | None, seed: i
     if not isinstance(n_bootstrap, int | np.integer) or n_bootstrap < MIN_BOOTSTRAP:
         raise InputError(f"n_bootstrap must be a whole number of {MIN_BOOTSTRAP} or more. The default is 1,000.")
     fit, column = model.fit_, np.argsort(model.order_)
-    pairs = Pairs.of(fit.sets.time, fit.sets.event)
+    pairs = Pairs.of(fit.sets.outcome)
     whole = whole_concordance(pairs, fit.likelihood.risk)
     pool = draw_pool(fit, n_bootstrap, seed, n_jobs, span(progress, 0, 0.9))
     changes = pool.concordance - whole

@@ -34,7 +34,7 @@ def draw_pool(fit: CoxFit, n_bootstrap: int, seed: int | None, n_jobs: int | Non
     starts = range(0, size, batch)
     seeds = np.random.SeedSequence(seed).spawn(len(starts))
     tasks = [(min(batch, size - start), own) for start, own in zip(starts, seeds, strict=True)]
-    draw = partial(_draw_batch, fit, Pairs.of(fit.sets.time, fit.sets.event))
+    draw = partial(_draw_batch, fit, Pairs.of(fit.sets.outcome))
     for start, part in zip(starts, run_tasks(draw, tasks, n_jobs, progress), strict=True):
         for whole, values in zip(pool, part, strict=True):
             whole[start : start + batch] = values

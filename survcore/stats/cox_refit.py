@@ -11,6 +11,7 @@ import numpy as np
 from survcore.runtime.compile import kernel, kernel_array, subkernel
 from survcore.runtime.loops import dot
 from survcore.stats.cox import MAX_RISK, CoxFit
+from survcore.stats.risk_sets import RiskSets
 
 MAX_STEPS = 100
 TOLERANCE = 1e-4  # twice the log-likelihood still to gain: coefficients are then within 0.01 standard errors
@@ -32,9 +33,27 @@ class _Search(NamedTuple):
     step: np.ndarray
 
 
+class _Sets(NamedTuple):
+    """`RiskSets` as a kernel takes them."""
+
+    event: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    slot: np.ndarray  # 2k + 1 for those who fail at the k-th event time, and 2k + 2 for those censored before the next
+    by_entry: np.ndarray
+    entry_slot: np.ndarray  # of each row in `by_entry`
+    waiting: np.ndarray
+
+    @classmethod
+    def of(cls, sets: RiskSets) -> "_Sets":
+        entered = sets.by_entry if sets.exposure.entered is None else sets.exposure.entered[sets.by_entry]
+        places = sets.first, sets.last, 2 * sets.seen - sets.event, sets.by_entry, 2 * entered, sets.waiting
+        return cls(kernel_array(sets.event), *(kernel_array(each, np.uint32) for each in places))
+
+
 def refit(fit: CoxFit, counts: np.ndarray, start: np.ndarray | None = None, tolerance: float = TOLERANCE) -> Refits:
     """Fit each row of `counts`, which is samples by patients. A count of k acts as k tied rows."""
-    x, sets, counts = fit.x, fit.sets, kernel_array(counts)
+    x, sets, counts = fit.x, _Sets.of(fit.sets), kernel_array(counts)
     shape = len(counts), len(fit.beta)
     # Where one extreme patient holds most of the information, a sample without them must take far longer steps.
     floor = fit.penalty + 1e-12
@@ -46,13 +65,11 @@ def refit(fit: CoxFit, counts: np.ndarray, start: np.ndarray | None = None, tole
         kernel_array(fit.covariance * stretch[:, :, None] * stretch[:, None, :]),
         np.zeros(shape),
     )
-    event, slot = kernel_array(sets.event), kernel_array(2 * sets.seen - sets.event, np.uint32)
-    first, last = kernel_array(sets.first, np.uint32), kernel_array(sets.last, np.uint32)
     active, buffer = np.arange(len(counts)), np.empty(counts.shape)
     for _ in range(MAX_STEPS):
         trial = search.beta[active] + search.step[active]
         work = np.matmul(trial, x.T, out=buffer[: len(active)])
-        value = _risks_to_residuals(work, counts, active, event, first, last, slot)
+        value = _risks_to_residuals(work, counts, active, sets)
         pull = fit.penalty * trial
         gain = _advance(search, active, value - (pull * trial).sum(axis=1) / 2, work @ x - pull)
         active = active[gain > tolerance]
@@ -66,21 +83,14 @@ def refit(fit: CoxFit, counts: np.ndarray, start: np.ndarray | None = None, tole
 
 
 @kernel
-def _risks_to_residuals(
-    work: np.ndarray,
-    counts: np.ndarray,
-    active: np.ndarray,
-    event: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    slot: np.ndarray,
-) -> np.ndarray:
+def _risks_to_residuals(work: np.ndarray, counts: np.ndarray, active: np.ndarray, sets: _Sets) -> np.ndarray:
     """Overwrite each row of risks with count × martingale residual, and return the log partial likelihoods.
 
-    Row k of `work` belongs to row `active[k]` of `counts`. Patients are in time order. `slot` is 2k + 1 for those
-    who fail at the k-th event time, and 2k + 2 for those censored between it and the next.
+    Row k of `work` belongs to row `active[k]` of `counts`. Patients are in time order.
     """
-    n = work.shape[1]
+    n, late = work.shape[1], len(sets.by_entry)
+    event, first, last, slot = sets.event, sets.first, sets.last, sets.slot
+    own_ratio, absent = np.zeros(late), np.zeros(late + 1)
     values, later, drawn, hazard = np.zeros(len(work)), np.zeros(n + 1), np.zeros(n + 1), np.zeros(2 * len(first) + 1)
     for sample in range(len(work)):
         cell, count = work[sample], counts[active[sample]]
@@ -96,11 +106,14 @@ def _risks_to_residuals(
             total += cell[place]
             patients += count[place]
             later[place], drawn[place] = total, patients
+        for turn in range(late):
+            own_ratio[turn] = cell[sets.by_entry[turn]]
+            absent[turn + 1] = absent[turn] + own_ratio[turn]
         total, product = 0.0, 1.0
         for group in range(len(first)):
             ties = drawn[first[group]] - drawn[last[group]]
-            survivors = later[last[group]]
-            each = (later[first[group]] - survivors) / ties
+            each = (later[first[group]] - later[last[group]]) / ties
+            survivors = max(later[last[group]] - absent[sets.waiting[group]], 0.0)
             own, left = total, ties
             while left > 0:
                 at_risk = survivors + left * each
@@ -115,6 +128,8 @@ def _risks_to_residuals(
             hazard[2 * group + 1], hazard[2 * group + 2] = own, total
         for row in range(n):
             cell[row] = count[row] * event[row] - cell[row] * hazard[slot[row]]
+        for turn in range(late):
+            cell[sets.by_entry[turn]] += own_ratio[turn] * hazard[sets.entry_slot[turn]]
         values[sample] = value - np.log(product)
     return values
 

@@ -1,5 +1,8 @@
+import re
+
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 import survcore
 from survcore.importer.samples import SAMPLES
@@ -22,6 +25,30 @@ def visitor(visit):
     return visitor
 
 
+def listed(visitor):
+    return visitor.main.locator(".st-key-outlier-list button:visible")
+
+
+def find(visitor, patient):
+    box = visitor.main.get_by_label("Find a patient by ID")
+    box.fill(patient)
+    box.press("Enter")
+
+
+def all_agree_on(visitor, patient):
+    """The record, the ID box, the list and the chart."""
+    visitor.sees(f"Patient {patient}:")
+    visitor.settle()
+    expect(visitor.main.get_by_label("Find a patient by ID")).to_have_value(patient)
+    marked = listed(visitor).and_(visitor.page.get_by_test_id("stBaseButton-primary"))
+    expect(marked).to_have_text(re.compile(rf"Patient {patient}\b"))
+    visitor.page.wait_for_function(
+        """patient => [...document.querySelectorAll('.js-plotly-plot')].flatMap(chart => chart.data ?? [])
+            .some(trace => trace.name == 'Selected' && trace.customdata[0][1] == patient)""",
+        arg=patient,
+    )
+
+
 def click_centre(visitor, element):
     # Plotly and the table take clicks on a layer above what they draw.
     box = element.bounding_box()
@@ -36,8 +63,7 @@ def test_select_a_patient_exclude_them_and_see_the_comparison(visitor, expected)
     visitor.sees(found.finding)
     visitor.sees(f"Patient {cohort.ids[found.order[0]]}:")
 
-    third_row = {"x": 400, "y": 35 * 3.5}
-    visitor.main.get_by_test_id("stDataFrame").first.click(position=third_row)
+    listed(visitor).nth(2).click()
     row = found.order[2]
     visitor.sees(f"Patient {cohort.ids[row]}:")
     visitor.settle()
@@ -52,11 +78,44 @@ def test_select_a_patient_exclude_them_and_see_the_comparison(visitor, expected)
     visitor.sees("The date of death is a typing error")
 
 
-def test_a_click_on_the_overview_selects_that_patient(visitor, expected):
+def test_every_way_of_choosing_a_patient_agrees_with_every_other(visitor, expected):
     cohort, found = expected
-    flagged = np.flatnonzero(found.table["flagged"])
-    for place in 0, 1:
-        assert flagged[place] != found.order[0]
-        click_centre(visitor, visitor.main.locator(".scatterlayer .trace").nth(2).locator(".point").nth(place))
-        visitor.sees(f"Patient {cohort.ids[flagged[place]]}:")
-        visitor.settle()
+    ranked, flagged = cohort.ids[found.order], np.flatnonzero(found.table["flagged"])
+    place = int(flagged[0] == found.order[0])
+
+    def click_point():
+        trace = visitor.main.locator("[class*=st-key-outlier-overview] .scatterlayer .trace").nth(2)
+        click_centre(visitor, trace.locator(".point").nth(place))
+        all_agree_on(visitor, cohort.ids[flagged[place]])
+
+    def click_table():
+        visitor.main.get_by_test_id("stDataFrame").first.click(position={"x": 35, "y": 35 * 8.5}, delay=100)
+        all_agree_on(visitor, ranked[7])
+
+    def click_list():
+        listed(visitor).nth(10).click()
+        all_agree_on(visitor, ranked[10])
+
+    all_agree_on(visitor, ranked[0])
+    visitor.main.get_by_text("Other rankings").click()
+    # The second click is on what was clicked last, and the two IDs are on the page in view and on another.
+    for click in click_list, click_point, click_table:
+        for patient in ranked[15], ranked[150]:
+            click()
+            find(visitor, patient)
+            all_agree_on(visitor, patient)
+        find(visitor, ranked[0])
+        all_agree_on(visitor, ranked[0])
+
+
+def test_a_decision_goes_to_the_patient_who_was_found(visitor, expected):
+    cohort, found = expected
+    first, wanted = cohort.ids[found.order[[0, 12]]]
+    find(visitor, wanted)
+    all_agree_on(visitor, wanted)
+    find(visitor, "nobody")
+    visitor.sees(f"Patient {wanted} is still selected")
+    all_agree_on(visitor, wanted)
+    visitor.main.get_by_text(re.compile("^Exclude")).first.click()
+    expect(listed(visitor).filter(has_text="Marked: exclude")).to_have_text(re.compile(rf"Patient {wanted}\b"))
+    expect(listed(visitor).first).to_have_text(re.compile(rf"Patient {first} · Flagged\s*$"))

@@ -7,17 +7,25 @@ from scipy.optimize import minimize
 from survcore.stats.outcome import outcome
 
 
-def make_cohort(n, p=3, seed=0, ties=False, strength=1.0):
+def make_cohort(n, p=3, seed=0, ties=False, strength=1.0, late=False):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(n, p))
     failure, dropout = rng.exponential(np.exp(-strength * x[:, :3].sum(axis=1))), rng.exponential(4, n)
     time = np.minimum(failure, dropout)
-    return pd.DataFrame(x).add_prefix("x"), outcome(np.ceil(time * 4) if ties else time, failure <= dropout)
+    time = np.ceil(time * 4) if ties else time
+    entry = time * rng.random(n) * (rng.random(n) < 0.7) if late else None
+    entry = np.floor(entry) if late and ties else entry
+    return pd.DataFrame(x).add_prefix("x"), outcome(time, failure <= dropout, entry=entry)
 
 
-def concordance(time, event, risk):
+def entered(y, time):
+    return y["entry"] < time if "entry" in y.dtype.names else True
+
+
+def concordance(y, risk):
+    time, event = y["time"], y["event"]
     later = (time > time[:, None]) | ((time == time[:, None]) & ~event)
-    comparable = event[:, None] & later
+    comparable = event[:, None] & later & entered(y, time[:, None])
     credit = (risk < risk[:, None]) + (risk == risk[:, None]) / 2
     return credit[comparable].mean() if comparable.any() else np.nan
 
@@ -28,7 +36,7 @@ def log_likelihood(x, y, beta):
     for time in np.unique(y["time"][y["event"]]):
         failing = (y["time"] == time) & y["event"]
         for turn, row in enumerate(np.flatnonzero(failing)):
-            weight = ratio * ((y["time"] >= time) - failing * turn / failing.sum())
+            weight = ratio * ((y["time"] >= time) * entered(y, time) - failing * turn / failing.sum())
             value += np.log(ratio[row] / weight.sum())
             gradient += x[row] - weight @ x / weight.sum()
     return value, gradient
@@ -41,7 +49,7 @@ def cox(x, y):
 
 
 def fitted_concordance(x, y):
-    return concordance(y["time"], y["event"], (x * cox(x, y)[0]).sum(axis=1))
+    return concordance(y, (x * cox(x, y)[0]).sum(axis=1))
 
 
 def one_step_deletion(x, y, k):

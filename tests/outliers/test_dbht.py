@@ -12,8 +12,9 @@ from survcore.stats.outcome import outcome
 from tests.outliers import naive
 
 
-def test_each_sample_of_the_pool_is_a_literal_fit_to_repeated_rows():
-    X, y = naive.make_cohort(60, ties=True)
+@pytest.mark.parametrize("late", [False, True])
+def test_each_sample_of_the_pool_is_a_literal_fit_to_repeated_rows(late):
+    X, y = naive.make_cohort(60, ties=True, late=late)
     model = CoxModel().fit(X, y)
     pool = draw_pool(model.fit_, 10, 0, 1, None)
     samples = [model.order_.repeat(count) for count in pool.counts]
@@ -32,9 +33,7 @@ def test_the_pool_agrees_with_separate_samples_for_every_patient():
         sides = []
         for samples in naive.dbht_samples(n, place, size, rng):
             counts = np.array([np.bincount(rows, minlength=n) for rows in samples])
-            sides.append(
-                concordances(Pairs.of(fit.sets.time, fit.sets.event), refit(fit, counts).beta @ fit.x.T, counts)
-            )
+            sides.append(concordances(Pairs.of(fit.sets.outcome), refit(fit, counts).beta @ fit.x.T, counts))
         antidote, poison = sides
         noise = np.hypot(np.sqrt((antidote.var() + poison.var()) / size), test.table["dbht_shift_error"][row])
         errors.append((test.table["dbht_shift"][row] - antidote.mean() + poison.mean()) / noise)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from survcore.analysis import Analysis, Review, Settings, steps
@@ -18,10 +20,10 @@ def typed(app, label, text):
 def test_the_page_says_that_nobody_stands_out_and_still_ranks_everyone(analysis):
     app = open_page("outliers", analysis)
     assert "Nobody stands out" in sentences(app)
-    next(box for box in app.selectbox if box.label == "Order by").set_value("DBHT")
-    next(box for box in app.number_input if box.label.startswith("Page")).set_value(3)
-    last = steps.outliers(analysis).get().table["dbht_rank"].sort_values().index[200:]
-    assert settle(app).dataframe[0].value["Patient"].tolist() == analysis.cohort.ids[last].tolist()
+    next(box for box in app.number_input if box.label.startswith("Page")).set_value(11)
+    last = analysis.cohort.ids[steps.outliers(analysis).get().order[200:]]
+    assert re.findall(r"Patient (\d+)", " ".join(button.label for button in settle(app).button)) == last.tolist()
+    assert app.dataframe[0].value["DBHT rank"].dtype.kind in "if"
 
 
 def test_a_note_stays_with_its_patient(analysis):

@@ -1,72 +1,82 @@
-"""The three ways to choose a patient on the Outliers page: the overview, the ranked table and the ID."""
+"""The ranking, the overview and the table of all methods. A click in any of them selects a patient."""
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
-from survcore.analysis import Analysis, Review
-from survcore.cohort.wording import p_value
+from survcore.analysis import Analysis
 from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Outliers, ranked_table
-from survcore.report.sections.outliers import dbht_ranks
+from survcore.ui.outliers import selection
+from survcore.ui.outliers.selection import PAGE_SIZE
 from survcore.ui.state import widget_key
 from survcore.ui.tables import grid, table
-from survcore.ui.text import alert, aside
-from survcore.ui.widgets import chart
+from survcore.ui.text import aside, literal
+from survcore.ui.widgets import bound, chart
 
-PAGE_SIZE = 100
-COLUMNS = {
-    "Rank": st.column_config.NumberColumn(width=50, help="By the combined score, which weighs outcome and values."),
-    "Status": st.column_config.TextColumn(
-        width=115, help="Flagged at a false discovery rate of 10%, and your decision."
-    ),
-    "DBHT rank": st.column_config.TextColumn(
-        help="By the published bootstrap test. A range holds the ranks that resampling noise cannot tell apart."
-    ),
-    "DBHT p": st.column_config.TextColumn(
-        help="A ranking, not a false-alarm rate: it is below 0.05 for about a quarter of sound patients."
-    ),
-    "Why": st.column_config.TextColumn(help="Similar patients are those to whom the Cox model gives the same risk."),
-}
+TOP_OF_EACH = 200  # in a large cohort, the table of all methods holds this many from the top of each
+# The ranking is a list of buttons, since a grid would cut its sentences off.
+STYLE = """<style>
+.st-key-outlier-list button {padding: 0.35rem 0.6rem}
+.st-key-outlier-list button > div {justify-content: flex-start; text-align: left}
+.st-key-outlier-list button p {font-size: 0.875rem; line-height: 1.35}
+.st-key-outlier-list button code {white-space: normal; overflow-wrap: anywhere}
+</style>"""
 
 
-def selected_row(found: Outliers) -> int:
-    return st.session_state.get(widget_key("outlier-row"), int(found.order[0]))
-
-
-def _select(row: int) -> None:
-    st.session_state[widget_key("outlier-row")] = int(row)
+def show_ranking(analysis: Analysis, found: Outliers) -> None:
+    ids, order = analysis.cohort.ids, found.order
+    pages = -(-len(order) // PAGE_SIZE)
+    left, right = st.columns(2)
+    with left:
+        selection.show_search(ids, order)
+    with right:
+        label, key = f"Page (of {pages:,})", widget_key("outlier-pager")
+        bound(st.number_input, label, key, selection.page(), selection.turn_to, min_value=1, max_value=pages)
+    rows = order[(selection.page() - 1) * PAGE_SIZE :][:PAGE_SIZE]
+    st.html(STYLE)
+    with st.container(key="outlier-list", height=430, border=False, gap="xxsmall"):
+        for row, patient in ranked_table(found, analysis.cohort, analysis.time_scale, rows).iterrows():
+            review = analysis.reviews.get(patient["id"])
+            marks = [f"Patient {patient['id']}", *["Flagged"] * patient["flagged"]]
+            marks += [f"Marked: {review.decision}"] if review else []
+            st.button(
+                f"**{patient['rank']:,}.** {literal(patient['reason'])} **{literal(' · '.join(marks))}**",
+                key=widget_key(f"outlier-{row}"), on_click=selection.select, args=(order, row), width="stretch",
+                type="primary" if row == selection.selected_row(order) else "secondary", wrap=True,
+            )  # fmt: skip
 
 
 def show_overview(analysis: Analysis, found: Outliers) -> None:
-    def choose() -> None:
-        if points := st.session_state[widget_key("outlier-overview")]["selection"]["points"]:
-            _select(points[0]["customdata"][0])
+    cohort, selected = analysis.cohort, selection.selected_row(found.order)
+    name = f"outlier-overview-{selected + 1}"  # a fresh chart forgets its last click
 
-    cohort = analysis.cohort
-    figure = overview_figure(found, cohort, analysis.time_scale, selected_row(found))
-    chart(figure, "outlier-overview", on_select=choose, selection_mode="points")
+    def choose() -> None:
+        if points := st.session_state[widget_key(name)]["selection"]["points"]:
+            selection.select(found.order, points[0]["customdata"][0])
+
+    chart(
+        overview_figure(found, cohort, analysis.time_scale, selected), name, on_select=choose, selection_mode="points"
+    )
     drawn = len(overview_rows(found))
     aside(
-        "Click a point to review that patient below. Early events at low risk lie at the bottom left, and long "
-        "survivors at high risk at the top right."
+        "Click a point to select that patient. Early events at low risk lie at the bottom left, and long survivors at "
+        "high risk at the top right."
         + (f" {drawn:,} of {len(cohort):,} patients are drawn, the most unusual among them." * (drawn < len(cohort)))
     )
 
 
-def show_ranking(analysis: Analysis, found: Outliers) -> None:
-    rows, key = _choose_rows(analysis, found), widget_key("outlier-table")
+def show_all_methods(analysis: Analysis, found: Outliers) -> None:
+    ranks, key = found.ranks, widget_key("outlier-table")
+    rows = found.order[(ranks.min(axis=1) <= TOP_OF_EACH).to_numpy()[found.order]]
+    shown = ranks.iloc[rows].rename(columns={method: f"{name} rank" for method, name in METHODS.items()})
+    shown.insert(0, "Patient", analysis.cohort.ids[rows])
+    shown.insert(0, "Review", np.where(rows == selection.selected_row(found.order), "Selected", "Select"))
 
     def choose() -> None:
-        selection = st.session_state[key]["selection"]
-        if places := [place for place, _ in selection.get("cells", [])] or selection.get("rows"):
-            _select(rows[places[0]])
+        selection.select(found.order, rows[st.session_state[key]["row"]])
 
-    st.session_state[key] = {"selection": {"rows": np.flatnonzero(rows == selected_row(found)).tolist(), "cells": []}}
-    grid(
-        _in_words(analysis, found, rows), key=key, on_select=choose, selection_mode=["single-row", "single-cell"],
-        column_config=COLUMNS, height=320 if len(rows) > 8 else "content",
-    )  # fmt: skip
+    button = st.column_config.ButtonColumn(on_click=choose, key=key, pinned=True)
+    grid(shown, key=widget_key("outlier-methods"), column_config={"Review": button}, height=390)
 
 
 def show_planted(analysis: Analysis, found: Outliers) -> None:
@@ -81,43 +91,3 @@ def show_planted(analysis: Analysis, found: Outliers) -> None:
         f"{len(rows)}, and {found.table['flagged'].iloc[rows].sum()} are flagged. Their ranks by each method:"
     )
     table(ranks.astype("Int64").rename(columns=METHODS).set_index(ids[rows]).reset_index(names="Patient"))
-
-
-def _choose_rows(analysis: Analysis, found: Outliers) -> np.ndarray:
-    ids, search = analysis.cohort.ids, widget_key("outlier-search")
-
-    def matches() -> np.ndarray:
-        return np.flatnonzero(ids == st.session_state[search].strip())
-
-    def find() -> None:
-        for row in matches():
-            _select(row)
-
-    left, middle, right = st.columns([3, 2, 3])
-    orders = {METHODS["combined"]: "combined", METHODS["dbht"]: "dbht", "Flagged first": None}
-    method = orders[left.selectbox("Order by", list(orders), key=widget_key("outlier-order"))]
-    pages = -(-len(ids) // PAGE_SIZE)
-    page = middle.number_input(f"Page (of {pages:,})", 1, pages, key=widget_key("outlier-page"))
-    if right.text_input("Find a patient by ID", key=search, on_change=find).strip() and not len(matches()):
-        alert("No patient has that ID. Type it exactly as it is in the file.", "warning")
-    score = found.table["flagged"] if method is None else found.scores[method]
-    order = found.order[np.argsort(-score.to_numpy(float)[found.order], kind="stable")]
-    return order[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
-
-
-def _status(flagged: bool, review: Review | None) -> str:
-    return ", ".join(["flagged"] * flagged + ([review.decision] if review else [])).capitalize()
-
-
-def _in_words(analysis: Analysis, found: Outliers, rows: np.ndarray) -> pd.DataFrame:
-    ranked = ranked_table(found, analysis.cohort, analysis.time_scale, rows).reset_index(drop=True)
-    reviews = [analysis.reviews.get(patient) for patient in ranked["id"]]
-    return pd.DataFrame({
-        "Rank": ranked["rank"],
-        "Patient": ranked["id"],
-        "Status": [_status(*status) for status in zip(ranked["flagged"], reviews, strict=True)],
-        "DBHT rank": dbht_ranks(ranked),
-        "DBHT p": ranked["dbht_p"].map(p_value),
-        "Why": ranked["reason"],
-        "Unusual values": ranked["unusual_values"],
-    })  # fmt: skip
