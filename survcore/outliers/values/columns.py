@@ -1,0 +1,81 @@
+"""Each doubtful number of a table, found against its column or the user's range, and put in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, typed
+from survcore.outliers.values.numbers import Sorted, extremes, repeated_codes
+from survcore.outliers.values.ranges import in_words
+from survcore.outliers.values.suggestions import suggest
+from survcore.runtime import Progress
+from survcore.stats.chunks import chunks
+
+MOST_SUGGESTED = 200  # distinct values of a column: with more outside it, the range is the likelier fault
+FAR_FROM_USUAL = 10.0  # what it adds to a doubt that another column of the record is out of place too
+
+
+class NumberColumns:
+    """`values` is columns by patients. After `doubts`, `distinct` counts the values of each."""
+
+    def __init__(self, names: list[str], values: np.ndarray, allowed: dict[str, tuple[float, float]]) -> None:
+        self.names, self.values, self.allowed = names, values, allowed
+        self.usual = np.full((2, len(names)), np.nan)  # percentiles 5 and 95
+        self.distinct = np.zeros(len(names), int)
+
+    def doubts(self, progress: Progress | None) -> list[Doubt]:
+        found: list[tuple[int, Doubt]] = []
+        for part in chunks(len(self.names), self.values.shape[1], progress):
+            ordered = Sorted.of(self.values[part])
+            self.usual[:, part] = ordered.quantile(0.05), ordered.quantile(0.95)
+            self.distinct[part] = 1 + (np.diff(ordered.values, axis=1) > 0).sum(axis=1)
+            chances: dict[int, dict[float, float]] = {}
+            for extreme in extremes(ordered, WORTH_A_LOOK / (2 * len(self.names))):
+                chances.setdefault(extreme.column, {})[extreme.value] = 2 * len(self.names) * extreme.expected
+            for column, code in repeated_codes(ordered):
+                chances.setdefault(column, {})[code] = WRONG / 10
+            limited = (place for place, name in enumerate(self.names[part]) if name in self.allowed)
+            for place in sorted({*chances, *limited}):
+                own = ordered.values[place, : ordered.known[place]]
+                doubts = self._of_column(part.start + place, own, ordered.step[place], chances.get(place, {}))
+                found += [(part.start + place, doubt) for doubt in doubts]
+        return [self._with_swap(column, doubt) for column, doubt in found]
+
+    def _of_column(self, column: int, ordered: np.ndarray, step: float, chances: dict[float, float]) -> Iterator[Doubt]:
+        name, values = self.names[column], self.values[column]
+        low, high = self.allowed.get(name, (-np.inf, np.inf))
+        middle = ordered[len(ordered) // 2] if len(ordered) else 0
+        # On a side where the user has set a limit, it alone decides.
+        chances = {value: chance for value, chance in chances.items() if np.isinf(high if value > middle else low)}
+        outside = np.unique(ordered[(ordered < low) | (ordered > high)]).tolist()
+        chances |= dict.fromkeys(outside, 0.0)
+        sound = ordered[~np.isin(ordered, [value for value, chance in chances.items() if chance <= WRONG])]
+        words: dict[float, tuple[str, float, str, str]] = {}
+        for value, chance in chances.items():
+            reason, suggestion = f"{name} is {typed(value)}", ""
+            if not low <= value <= high:
+                reason += f"; the allowed range is {in_words(low, high)}."
+            elif sound[0] < value < sound[-1] and chance <= WRONG:
+                reason += ", which is far commoner than the values near it."
+            else:
+                reason += f"; most are {typed(self.usual[0, column])} to {typed(self.usual[1, column])}."
+            if chance <= 10 * WRONG and len(chances) <= MOST_SUGGESTED:
+                suggestion, why = suggest(name, value, sound, step)
+                reason = f"{reason} {why}".strip()
+            words[value] = typed(value), chance, reason, suggestion
+        for row in np.flatnonzero(np.isin(values, list(words))):
+            yield Doubt(row, name, *words[values[row]])
+
+    def _with_swap(self, column: int, doubt: Doubt) -> Doubt:
+        """The doubt, retold if the record would be ordinary with this value and one other changed round."""
+        if doubt.chance == 0 or doubt.chance > 1 or len(self.names) > 200:
+            return doubt
+        record, (lowest, highest) = self.values[:, doubt.row], self.usual
+        fits_here = (record >= lowest[column]) & (record <= highest[column])
+        fits_there = (record[column] >= lowest) & (record[column] <= highest)
+        others = np.flatnonzero(fits_here & fits_there & ((record < lowest) | (record > highest)))
+        if len(others) != 1:
+            return doubt
+        other = typed(record[others[0]])
+        reason = f"{doubt.column} is {doubt.value} and {self.names[others[0]]} is {other}. They may be swapped."
+        return doubt._replace(chance=doubt.chance / FAR_FROM_USUAL, reason=reason, suggestion=other)

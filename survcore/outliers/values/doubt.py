@@ -1,0 +1,24 @@
+"""What every check of the values reports."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+WRONG = 0.02  # a value looks wrong if a sound cohort would hold one like it with no more than this chance
+WORTH_A_LOOK = 5.0  # and is not worth reporting if a sound cohort would hold more than this many
+
+
+class Doubt(NamedTuple):
+    row: int
+    column: str
+    value: str
+    chance: float  # about how many such values a sound cohort of this size and width would hold
+    reason: str
+    suggestion: str = ""
+
+
+def typed(number: float) -> str:
+    """A number as the file is likely to show it."""
+    digits = max(5, math.floor(math.log10(abs(number))) + 1) if number else 1
+    return f"{number:g}" if digits > 15 else np.format_float_positional(number + 0.0, digits, fractional=False, trim="-")

@@ -1,0 +1,110 @@
+"""Numbers that do not belong in their own column."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.outliers.values.tails import MIN_VALUES, MOST_WRONG, Tail
+
+CODES = (-9999, -999, -99, -9, -1, 9, 77, 88, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
+CODE_BONUS, FRACTION_BONUS, ZERO_BONUS = 3.0, 3.0, 4.0  # in scales of the tail
+
+
+class Sorted(NamedTuple):
+    """Columns by patients, rising along each row, with gaps last."""
+
+    values: np.ndarray
+    known: np.ndarray
+    step: np.ndarray  # what each column is rounded to
+
+    @classmethod
+    def of(cls, columns: np.ndarray) -> "Sorted":
+        values = np.sort(columns, axis=1)
+        steps = np.diff(values, axis=1)
+        steps[~(steps > 1e-12 * np.abs(values[:, 1:]))] = np.nan
+        usual = _quantile(np.sort(steps, axis=1), _count(steps), 0.25)
+        return cls(values, _count(values), np.nan_to_num(usual))
+
+    def quantile(self, share: float) -> np.ndarray:
+        return _quantile(self.values, self.known, share)
+
+    def end(self, side: int) -> np.ndarray:
+        """The top (1) or bottom (-1) two fifths of each column, from the most extreme inwards."""
+        places = np.arange(2 * self.values.shape[1] // 5 + 2)
+        taken = self.known[:, None] - 1 - places if side > 0 else places[None]
+        return np.where(places < self.known[:, None], np.take_along_axis(self.values, taken.clip(0), 1), np.nan)
+
+
+class Extreme(NamedTuple):
+    """A value of one column that lies beyond `edge`, the last of those that are trusted."""
+
+    column: int
+    value: float
+    edge: float
+    expected: float  # how many such values a sound column would hold
+
+
+def extremes(columns: Sorted, most_expected: float, measured: bool = True) -> Iterator[Extreme]:
+    """Each distinct value that stands out. Columns that were worked out, not `measured`, hold no codes."""
+    if columns.values.shape[1] < MIN_VALUES:
+        return
+    negative, positive = (columns.values < 0).sum(axis=1), (columns.values > 0).sum(axis=1)
+    signed = np.minimum(negative, positive) > MOST_WRONG * columns.known
+    sign = np.where(negative > positive, -1, 1)[:, None]
+    for side in 1, -1:
+        end = columns.end(side)
+        outward = (side * sign > 0) & ~signed[:, None]
+        values, nearest = (_scaled(columns, each, side, signed, outward) for each in (end, end - side * columns.step[:, None]))
+        tail = Tail.of(values, nearest, _count(values) + (columns.known - end.shape[1]).clip(0) * ~np.isnan(values[:, -1]))
+        judged, edge = end[:, : tail.excess.shape[1]], np.take_along_axis(end, tail.beyond, 1)
+        bonus = np.zeros(judged.shape)
+        if measured:
+            bonus += CODE_BONUS * np.isin(judged, CODES) * (tail.excess > 1.5)
+            bonus += FRACTION_BONUS * _stray_fractions(columns, judged)
+            inward = ~outward & ~signed[:, None] & (tail.excess > 0)
+            bonus += inward * _nearness_to_zero(sign * judged, sign * edge, tail.scale, columns.step[:, None])
+        expected = tail.expected(bonus)
+        expected[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
+        for column, place in np.argwhere((expected < most_expected) & (judged != edge) & (tail.excess + bonus > 0)):
+            yield Extreme(column, judged[column, place], edge[column, place], expected[column, place])
+
+
+def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, outward: np.ndarray) -> np.ndarray:
+    """The scale on which a tail is taken to be exponential: a logarithm where it is free, and plain towards zero."""
+    spread = np.fmax((columns.quantile(0.9) - columns.quantile(0.1)) / 2, columns.step).clip(1e-300)
+    free = np.arcsinh(side * (end - columns.quantile(0.5)[:, None]) / spread[:, None])
+    size = np.log(np.where(side * end > 0, side * end, np.nan))
+    return np.where(signed[:, None], free, np.where(outward, size, side * end))
+
+
+def _nearness_to_zero(value: np.ndarray, edge: np.ndarray, scale: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """A tail that cannot pass zero is squeezed there, so a tenth of its edge is further out than it looks."""
+    with np.errstate(all="ignore"):
+        ratio = np.log(edge / np.maximum(value, step / 2)) * np.minimum(1, edge / scale)
+    return np.where(edge > 0, np.nan_to_num(ratio).clip(0, ZERO_BONUS), 0) + ZERO_BONUS * ((value < 0) & (edge == 0))
+
+
+def _stray_fractions(columns: Sorted, judged: np.ndarray) -> np.ndarray:
+    """A converted value often has decimals where the rest of its column is whole."""
+    fractions = np.abs(columns.values - columns.values.round()) > 1e-6
+    whole = fractions.sum(axis=1) <= MOST_WRONG * columns.known / 2
+    return (whole & (columns.quantile(0.5) > 10))[:, None] & (np.abs(judged - judged.round()) > 1e-6)
+
+
+def repeated_codes(columns: Sorted) -> Iterator[tuple[int, float]]:
+    """The column and code wherever 999 or the like is far commoner than the values around it."""
+    for code in 999.0, 9999.0:
+        counts = (columns.values == code).sum(axis=1)
+        for column in np.flatnonzero((counts >= 4) & (counts <= MOST_WRONG * columns.known)):
+            low, high = np.searchsorted(columns.values[column], [0.95 * code, 1.05 * code])
+            if 2 * counts[column] > high - low:
+                yield column, code
+
+
+def _count(values: np.ndarray) -> np.ndarray:
+    return (~np.isnan(values)).sum(axis=1)
+
+
+def _quantile(ordered: np.ndarray, known: np.ndarray, share: float) -> np.ndarray:
+    return np.take_along_axis(ordered, (share * (known[:, None] - 1)).astype(int).clip(0), 1)[:, 0]
