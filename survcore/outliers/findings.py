@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.stats import false_discovery_control
 
 from survcore.cohort import as_frame
 from survcore.cohort.wording import p_clause
@@ -133,6 +132,8 @@ def find_outliers(
 
     Only DBHT and BHT depend on `n_bootstrap` and `random_state`. Nothing depends on `n_jobs`.
     """
+    from scipy.stats import false_discovery_control
+
     frame = as_frame(X)
     model = fit_for_outliers(frame, y, span(progress, 0, 0.03))
     fit, back = model.fit_, np.argsort(model.order_)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.cohort import as_frame
+from survcore.cohort import Cohort, as_frame
 from survcore.cohort.wording import count, listing
 from survcore.outliers.values.columns import NumberColumns
 from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt
@@ -45,6 +45,14 @@ class ValueCheck:
         verb = "looks" if len(wrong) == 1 else "look"
         return f"{count(len(wrong), 'value')} {verb} wrong, in {listing(wrong['column'].unique(), 4)}."
 
+    def in_words(self, cohort: Cohort) -> pd.DataFrame:
+        """The values that look wrong, as a table to show."""
+        rows = self.wrong["row"].to_numpy()
+        in_file = {} if cohort.rows is None else {"Row in the file": cohort.rows[rows]}
+        return pd.DataFrame(
+            {"What looks wrong": self.wrong["reason"].to_numpy(), "Patient": cohort.ids[rows]} | in_file
+        )
+
     def blanked(self, X: pd.DataFrame) -> pd.DataFrame:
         """A copy with a gap in place of each value that looks wrong."""
         blanked = X.copy(deep=False)
@@ -54,7 +62,9 @@ class ValueCheck:
 
 
 @one_blas_thread
-def check_values(X: pd.DataFrame | ArrayLike, ranges: Ranges | None = None, progress: Progress | None = None) -> ValueCheck:
+def check_values(
+    X: pd.DataFrame | ArrayLike, ranges: Ranges | None = None, progress: Progress | None = None
+) -> ValueCheck:
     """Find the values that look wrong. `ranges` gives columns their lowest and highest allowed value, or None."""
     frame = as_frame(X).infer_objects()
     is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], bool)

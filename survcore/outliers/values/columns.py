@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, typed
-from survcore.outliers.values.numbers import Sorted, extremes, repeated_codes
+from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, swapped_values, typed
+from survcore.outliers.values.numbers import MOST_GRADES, Sorted, extremes, repeated_codes
 from survcore.outliers.values.ranges import in_words
 from survcore.outliers.values.suggestions import suggest
 from survcore.runtime import Progress
 from survcore.stats.chunks import chunks
 
 MOST_SUGGESTED = 200  # distinct values of a column: with more outside it, the range is the likelier fault
-FAR_FROM_USUAL = 10.0  # what it adds to a doubt that another column of the record is out of place too
 
 
 class NumberColumns:
@@ -28,7 +27,7 @@ class NumberColumns:
         for part in chunks(len(self.names), self.values.shape[1], progress):
             ordered = Sorted.of(self.values[part])
             self.usual[:, part] = ordered.quantile(0.05), ordered.quantile(0.95)
-            self.distinct[part] = 1 + (np.diff(ordered.values, axis=1) > 0).sum(axis=1)
+            self.distinct[part] = ordered.distinct
             chances: dict[int, dict[float, float]] = {}
             for extreme in extremes(ordered, WORTH_A_LOOK / (2 * len(self.names))):
                 chances.setdefault(extreme.column, {})[extreme.value] = 2 * len(self.names) * extreme.expected
@@ -63,19 +62,19 @@ class NumberColumns:
                 suggestion, why = suggest(name, value, sound, step)
                 reason = f"{reason} {why}".strip()
             words[value] = typed(value), chance, reason, suggestion
-        for row in np.flatnonzero(np.isin(values, list(words))):
+        for row in np.flatnonzero(np.isin(values, list(words))).tolist():
             yield Doubt(row, name, *words[values[row]])
 
     def _with_swap(self, column: int, doubt: Doubt) -> Doubt:
         """The doubt, retold if the record would be ordinary with this value and one other changed round."""
         if doubt.chance == 0 or doubt.chance > 1 or len(self.names) > 200:
             return doubt
-        record, (lowest, highest) = self.values[:, doubt.row], self.usual
-        fits_here = (record >= lowest[column]) & (record <= highest[column])
-        fits_there = (record[column] >= lowest) & (record[column] <= highest)
-        others = np.flatnonzero(fits_here & fits_there & ((record < lowest) | (record > highest)))
+        record, middle, reach = self.values[:, doubt.row], self.usual.mean(axis=0), np.ptp(self.usual, axis=0) / 2
+        fits_here = np.abs(record - middle[column]) <= 2 * reach[column]
+        fits_there = np.abs(record[column] - middle) <= 2 * reach
+        misplaced = np.abs(record - middle) > np.maximum(1.4 * reach, 0.7 * reach + np.abs(record[column] - middle))
+        others = np.flatnonzero(fits_here & fits_there & misplaced & (self.distinct > MOST_GRADES))
         if len(others) != 1:
             return doubt
-        other = typed(record[others[0]])
-        reason = f"{doubt.column} is {doubt.value} and {self.names[others[0]]} is {other}. They may be swapped."
-        return doubt._replace(chance=doubt.chance / FAR_FROM_USUAL, reason=reason, suggestion=other)
+        other = self.names[others[0]], typed(record[others[0]])
+        return swapped_values(doubt.row, doubt.chance, (doubt.column, doubt.value), other)

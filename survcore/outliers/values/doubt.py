@@ -18,7 +18,15 @@ class Doubt(NamedTuple):
     suggestion: str = ""
 
 
+def swapped_values(row: int, chance: float, one: tuple[str, str], other: tuple[str, str]) -> Doubt:
+    """Each pair is a column and its value. That two oddities mend each other makes chance a poorer explanation."""
+    reason = f"{' is '.join(one)} and {' is '.join(other)}. They may be swapped."
+    return Doubt(row, *one, chance / 10, reason, other[1])
+
+
 def typed(number: float) -> str:
     """A number as the file is likely to show it."""
     digits = max(5, math.floor(math.log10(abs(number))) + 1) if number else 1
-    return f"{number:g}" if digits > 15 else np.format_float_positional(number + 0.0, digits, fractional=False, trim="-")
+    return (
+        f"{number:g}" if digits > 15 else np.format_float_positional(number + 0.0, digits, fractional=False, trim="-")
+    )

@@ -41,7 +41,7 @@ def stray_levels(name: str, column: pd.Series, n_columns: int) -> Iterator[Doubt
             )
         else:
             continue
-        for row in np.flatnonzero(codes == code):
+        for row in np.flatnonzero(codes == code).tolist():
             yield Doubt(row, name, label, chance, reason, suggestion)
 
 
@@ -123,5 +123,5 @@ def lone_pairs(columns: dict[str, pd.Series]) -> Iterator[Doubt]:
         size = int(together[first, second])
         reason = f"{name} is {label} and {other} is {other_label}, which go together in only {count(size, 'record')}."
         chance = max(2 * WRONG, size**2 * len(found) / independent[first, second])
-        for row in np.flatnonzero(rows & other_rows):
+        for row in np.flatnonzero(rows & other_rows).tolist():
             yield Doubt(row, name, label, chance, reason)

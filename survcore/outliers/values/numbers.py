@@ -9,6 +9,8 @@ from survcore.outliers.values.tails import MIN_VALUES, MOST_WRONG, Tail
 
 CODES = (-9999, -999, -99, -9, -1, 9, 77, 88, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
 CODE_BONUS, FRACTION_BONUS, ZERO_BONUS = 3.0, 3.0, 4.0  # in scales of the tail
+SQUEEZE = 0.4  # a tail that cannot pass zero falls this much faster than an exponential one
+MOST_GRADES = 8  # a column with no more distinct values holds grades or codes
 
 
 class Sorted(NamedTuple):
@@ -16,32 +18,30 @@ class Sorted(NamedTuple):
 
     values: np.ndarray
     known: np.ndarray
+    distinct: np.ndarray
     step: np.ndarray  # what each column is rounded to
 
     @classmethod
     def of(cls, columns: np.ndarray) -> "Sorted":
         values = np.sort(columns, axis=1)
-        steps = np.diff(values, axis=1)
-        steps[~(steps > 1e-12 * np.abs(values[:, 1:]))] = np.nan
-        usual = _quantile(np.sort(steps, axis=1), _count(steps), 0.25)
-        return cls(values, _count(values), np.nan_to_num(usual))
+        steps = np.diff(values, axis=1, append=np.nan)
+        steps[~(steps > 1e-12 * np.abs(values))] = np.nan
+        n_steps = _count(steps)
+        return cls(values, _count(values), n_steps + 1, np.nan_to_num(_quantile(np.sort(steps), n_steps, 0.25)))
 
     def quantile(self, share: float) -> np.ndarray:
         return _quantile(self.values, self.known, share)
 
     def end(self, side: int) -> np.ndarray:
-        """The top (1) or bottom (-1) two fifths of each column, from the most extreme inwards."""
+        """The top (1) or bottom (-1) two fifths of the rows, from the most extreme value inwards."""
         places = np.arange(2 * self.values.shape[1] // 5 + 2)
         taken = self.known[:, None] - 1 - places if side > 0 else places[None]
         return np.where(places < self.known[:, None], np.take_along_axis(self.values, taken.clip(0), 1), np.nan)
 
 
 class Extreme(NamedTuple):
-    """A value of one column that lies beyond `edge`, the last of those that are trusted."""
-
     column: int
     value: float
-    edge: float
     expected: float  # how many such values a sound column would hold
 
 
@@ -50,39 +50,39 @@ def extremes(columns: Sorted, most_expected: float, measured: bool = True) -> It
     if columns.values.shape[1] < MIN_VALUES:
         return
     negative, positive = (columns.values < 0).sum(axis=1), (columns.values > 0).sum(axis=1)
-    signed = np.minimum(negative, positive) > MOST_WRONG * columns.known
-    sign = np.where(negative > positive, -1, 1)[:, None]
+    signed = (np.minimum(negative, positive) > MOST_WRONG * columns.known)[:, None]
+    sign, step = np.where(negative > positive, -1, 1)[:, None], columns.step[:, None]
     for side in 1, -1:
-        end = columns.end(side)
-        outward = (side * sign > 0) & ~signed[:, None]
-        values, nearest = (_scaled(columns, each, side, signed, outward) for each in (end, end - side * columns.step[:, None]))
-        tail = Tail.of(values, nearest, _count(values) + (columns.known - end.shape[1]).clip(0) * ~np.isnan(values[:, -1]))
+        end, inward = columns.end(side), (side * sign < 0) & ~signed
+        values, nearest = (_scaled(columns, each, side, signed, inward) for each in (end, end - side * step))
+        tail = Tail.of(values, nearest, np.where(np.isnan(values[:, -1]), _count(values), columns.known))
         judged, edge = end[:, : tail.excess.shape[1]], np.take_along_axis(end, tail.beyond, 1)
         bonus = np.zeros(judged.shape)
         if measured:
             bonus += CODE_BONUS * np.isin(judged, CODES) * (tail.excess > 1.5)
             bonus += FRACTION_BONUS * _stray_fractions(columns, judged)
-            inward = ~outward & ~signed[:, None] & (tail.excess > 0)
-            bonus += inward * _nearness_to_zero(sign * judged, sign * edge, tail.scale, columns.step[:, None])
+            bonus += inward * _towards_zero(sign * judged, sign * edge, tail, step)
         expected = tail.expected(bonus)
         expected[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
         for column, place in np.argwhere((expected < most_expected) & (judged != edge) & (tail.excess + bonus > 0)):
-            yield Extreme(column, judged[column, place], edge[column, place], expected[column, place])
+            yield Extreme(column, judged[column, place], expected[column, place])
 
 
-def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, outward: np.ndarray) -> np.ndarray:
-    """The scale on which a tail is taken to be exponential: a logarithm where it is free, and plain towards zero."""
-    spread = np.fmax((columns.quantile(0.9) - columns.quantile(0.1)) / 2, columns.step).clip(1e-300)
-    free = np.arcsinh(side * (end - columns.quantile(0.5)[:, None]) / spread[:, None])
-    size = np.log(np.where(side * end > 0, side * end, np.nan))
-    return np.where(signed[:, None], free, np.where(outward, size, side * end))
+def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inward: np.ndarray) -> np.ndarray:
+    """The scale on which a tail is taken to be exponential: logarithmic, except for grades and towards zero."""
+    spread = np.fmax((columns.quantile(0.9) - columns.quantile(0.1)) / 2, columns.step)[:, None]
+    free = np.arcsinh(side * (end - columns.quantile(0.5)[:, None]) / np.where(spread > 0, spread, np.nan))
+    size = np.where(side * end > 0, side * end, np.nan)  # zeros say nothing of how large the others can be
+    outward = np.where(columns.distinct[:, None] <= MOST_GRADES, size, np.log(size))
+    return np.where(signed, free, np.where(inward, side * end, outward))
 
 
-def _nearness_to_zero(value: np.ndarray, edge: np.ndarray, scale: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """A tail that cannot pass zero is squeezed there, so a tenth of its edge is further out than it looks."""
+def _towards_zero(value: np.ndarray, edge: np.ndarray, tail: Tail, step: np.ndarray) -> np.ndarray:
+    """What it adds to a value's excess that the rest of its column stays clear of zero, or stops there."""
     with np.errstate(all="ignore"):
-        ratio = np.log(edge / np.maximum(value, step / 2)) * np.minimum(1, edge / scale)
-    return np.where(edge > 0, np.nan_to_num(ratio).clip(0, ZERO_BONUS), 0) + ZERO_BONUS * ((value < 0) & (edge == 0))
+        ratio = np.log(edge / np.maximum(value, step / 2)) * np.minimum(1, edge / tail.scale)
+    clear = (edge > 0) * (np.nan_to_num(ratio).clip(0, ZERO_BONUS) + SQUEEZE * tail.excess * (value < edge / 2))
+    return clear * (tail.excess > 0) + 2 * ZERO_BONUS * ((value < 0) & (edge == 0) & (tail.scale <= step / 2))
 
 
 def _stray_fractions(columns: Sorted, judged: np.ndarray) -> np.ndarray:

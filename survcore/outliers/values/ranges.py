@@ -12,7 +12,9 @@ Ranges = Mapping[str, tuple[float | None, float | None]]
 def limits(name: str, allowed: tuple[float | None, float | None]) -> tuple[float, float]:
     """The lowest and highest value, infinite where none is set."""
     try:
-        low, high = (default if end is None else float(end) for end, default in zip(allowed, (-math.inf, math.inf), strict=True))
+        low, high = (
+            default if end is None else float(end) for end, default in zip(allowed, (-math.inf, math.inf), strict=True)
+        )
     except (TypeError, ValueError):
         raise InputError(f"The allowed range of {name} must be two numbers, either of which may be None.") from None
     if not low <= high:

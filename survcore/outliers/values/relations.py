@@ -5,12 +5,13 @@ from a few others, as a sum or as a product such as the body mass index; or one 
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from survcore.cohort.wording import listing, short_number
-from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, typed
+from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, swapped_values, typed
 from survcore.outliers.values.numbers import Sorted, extremes
 
 MOST_COLUMNS = 100
@@ -40,10 +41,12 @@ def contradictions(names: list[str], values: np.ndarray) -> Iterator[Doubt]:
     best: dict[int, Relation] = {}
     for logarithmic in False, True:
         for relation in _relations(_logs(sample) if logarithmic else sample, logarithmic):
-            best[relation.columns[0]] = min(best.get(relation.columns[0], relation), relation, key=lambda r: r.looseness)
+            best[relation.columns[0]] = min(
+                best.get(relation.columns[0], relation), relation, key=lambda r: r.looseness
+            )
     distinct = {frozenset(each.columns): each for each in sorted(best.values(), key=lambda r: -r.looseness)}
     for relation in distinct.values():
-        yield from _breaches(relation, names, values, len(distinct))
+        yield from _Breaches(relation, names, values).doubts(len(distinct))
     yield from _out_of_order(names, values, sample)
 
 
@@ -65,7 +68,7 @@ def _relations(values: np.ndarray, logarithmic: bool) -> Iterator[Relation]:
     scores -= known * (scores.sum(axis=1) / known.sum(axis=1).clip(1))[:, None]
     squares = (scores**2 @ known.T).clip(1e-9)
     correlation = scores @ scores.T / np.sqrt(squares * squares.T) * (known @ known.T.astype(float) >= MIN_ROWS)
-    for column in np.flatnonzero(np.diag(correlation)):
+    for column in np.flatnonzero(np.diag(correlation)).tolist():
         columns = [column, *_partners(correlation, column, 12 / known[column].sum())]
         rows = values[columns][:, known[columns].all(axis=0)]
         if len(columns) > 1 and rows.shape[1] >= MIN_ROWS:
@@ -97,29 +100,54 @@ def _trimmed_fit(rows: np.ndarray) -> tuple[np.ndarray, float]:
     return coefficients, edge / 1.645
 
 
-def _breaches(relation: Relation, names: list[str], values: np.ndarray, n_relations: int) -> Iterator[Doubt]:
-    own = values[relation.columns]
-    scaled, weights = _logs(own) if relation.logarithmic else own, np.r_[1, -relation.slopes]
-    residuals = weights @ scaled - relation.intercept
-    centre, spread = _centre_and_spread(scaled)
-    residuals[np.abs(residuals) < 1e-9 * spread[0]] = 0
-    for extreme in extremes(Sorted.of(residuals[None])._replace(step=np.zeros(1)), WORTH_A_LOOK, measured=False):
-        chance = 2 * n_relations * extreme.expected
-        if abs(extreme.value) < MATERIAL * np.abs(weights * spread).max():
-            continue
-        for row in np.flatnonzero(residuals == extreme.value):
-            # Any one of the values could be wrong. Name the one that is made most ordinary by mending it.
-            mended = scaled[:, row] - extreme.value / weights
-            blamed = int(np.argmin(((mended - centre) ** 2 - (scaled[:, row] - centre) ** 2) / spread**2))
-            implied = short_number(np.exp(mended[blamed]) if relation.logarithmic else mended[blamed])
-            told = [(names[column], typed(value)) for column, value in zip(relation.columns, own[:, row], strict=True)]
-            name, value = told.pop(blamed)
-            others = listing(" ".join(each) for each in told)
-            reason = f"{name} is {value}, but {others} would make it about {implied}."
-            if relation.looseness < TIGHT:
-                yield Doubt(row, name, value, chance, f"{reason} Check each of them.", implied)
-            else:
-                yield Doubt(row, name, value, chance + WRONG, reason)
+class _Breaches:
+    """The records that break one relation."""
+
+    def __init__(self, relation: Relation, names: list[str], values: np.ndarray) -> None:
+        self.relation, self.names = relation, [names[column] for column in relation.columns]
+        self.values = values[relation.columns]
+        self.scaled = _logs(self.values) if relation.logarithmic else self.values
+        self.weights = np.r_[1, -relation.slopes]
+        self.centre, self.spread = _centre_and_spread(self.scaled)
+
+    def doubts(self, n_relations: int) -> Iterator[Doubt]:
+        residuals = self.weights @ self.scaled - self.relation.intercept
+        residuals[np.abs(residuals) < 1e-9 * self.spread[0]] = 0
+        ordered = Sorted.of(residuals[None])._replace(step=np.zeros(1), distinct=np.array([len(residuals)]))
+        for extreme in extremes(ordered, WORTH_A_LOOK, measured=False):
+            if abs(extreme.value) >= MATERIAL * np.abs(self.weights * self.spread).max():
+                chance = 2 * n_relations * extreme.expected
+                for row in np.flatnonzero(residuals == extreme.value).tolist():
+                    yield self._swap(row, chance) or self._mismatch(row, extreme.value, chance)
+
+    def _swap(self, row: int, chance: float) -> Doubt | None:
+        """If two values changed round would fit the relation, and their own columns far better."""
+        record = self.scaled[:, row]
+        for one, other in combinations(range(len(record)), 2):
+            swapped = record.copy()
+            swapped[[one, other]] = record[[other, one]]
+            fits = abs(self.weights @ swapped - self.relation.intercept) < 3 * self.relation.looseness * self.spread[0]
+            if fits and (self._oddness(record) - self._oddness(swapped))[[one, other]].min() > 2:
+                pair = [(self.names[place], typed(self.values[place, row])) for place in (one, other)]
+                return swapped_values(row, chance, *pair)
+        return None
+
+    def _mismatch(self, row: int, residual: float, chance: float) -> Doubt:
+        """Any one of the values could be wrong. The one named is made the most ordinary by mending it."""
+        mended = self.scaled[:, row] - residual / self.weights
+        blamed = int(np.argmin(self._oddness(mended) - self._oddness(self.scaled[:, row])))
+        told = [(name, typed(value)) for name, value in zip(self.names, self.values[:, row], strict=True)]
+        name, value = told.pop(blamed)
+        others = listing(" ".join(each) for each in told)
+        if self.relation.looseness > TIGHT:
+            side = "high" if residual / self.weights[blamed] > 0 else "low"
+            return Doubt(row, name, value, chance + WRONG, f"{name} is {value}, unusually {side} beside {others}.")
+        implied = short_number(np.exp(mended[blamed]) if self.relation.logarithmic else mended[blamed])
+        reason = f"{name} is {value}, but {others} would make it about {implied}. Check each of them."
+        return Doubt(row, name, value, chance, reason, implied)
+
+    def _oddness(self, record: np.ndarray) -> np.ndarray:
+        return ((record - self.centre) / self.spread) ** 2
 
 
 def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> Iterator[Doubt]:
@@ -128,7 +156,9 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
     for low in range(len(names)):
         above, by_chance = (sample[low] > sample).sum(axis=1), (shuffled[low] > sample).sum(axis=1)
         kept = (sample[low] <= sample).sum(axis=1)
-        for high in np.flatnonzero((by_chance >= np.maximum(20, 8 * above)) & (above <= kept / 30) & (kept >= MIN_ROWS)):
+        for high in np.flatnonzero(
+            (by_chance >= np.maximum(20, 8 * above)) & (above <= kept / 30) & (kept >= MIN_ROWS)
+        ):
             room = values[high] - values[low]
             breaches = np.flatnonzero(room < 0)
             for extreme in extremes(Sorted.of(room[None]), WORTH_A_LOOK) if len(breaches) else ():
@@ -138,4 +168,6 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
                         f"{names[low]} is {value}, above {names[high]} ({typed(values[high, row])}), as it is in only "
                         f"{len(breaches):,} of {(~np.isnan(room)).sum():,} records."
                     )
-                    yield Doubt(row, names[low], value, 2 * extreme.expected, reason)
+                    # Far along a long tail, one column can pass another that it has nothing to do with.
+                    ordinary = (values[low] >= values[low, row]).mean() > 0.01
+                    yield Doubt(row, names[low], value, 2 * extreme.expected + WRONG * (not ordinary), reason)
