@@ -2,24 +2,25 @@
 
 import streamlit as st
 
-from survcore.ui.server import visitors
+from survcore.ui.server import gate, visitors
 from survcore.ui.shell import show_failure, show_page
 
-STEPS = {
-    "data": "upload_file",
-    "censoring": "timeline",
-    "groups": "compare_arrows",
-    "forest": "forest",
-    "accuracy": "target",
-    "outliers": "person_search",
-    "report": "description",
+# Each page's file, which is also its address, with its title and icon.
+PAGES = {
+    "": {"data": ("Data", "upload_file")},
+    "Describe": {
+        "censoring": ("Survival and censoring", "timeline"),
+        "groups": ("Groups", "compare_arrows"),
+    },
+    "Model": {"forest": ("Forest", "forest"), "accuracy": ("Accuracy", "target")},
+    "Review and report": {"outliers": ("Outliers", "person_search"), "report": ("Report", "description")},
+    "Learn": {"simulations": ("Simulations", "science")},
 }
-APART = {"simulations": "science"}
 
 
 def main() -> None:
     st.set_page_config(page_title="Survcore", page_icon="🌲", layout="wide", initial_sidebar_state=210)
-    show_page({"Analyse": STEPS, "Learn": APART})
+    show_page(PAGES)
 
 
-app = st.App(main, lifespan=visitors.lifespan, on_script_error=show_failure)
+app = st.App(main, lifespan=visitors.lifespan, middleware=gate.MIDDLEWARE, on_script_error=show_failure)

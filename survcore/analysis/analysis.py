@@ -1,18 +1,20 @@
 """The cohort in use, the user's decisions, and every result that belongs to them."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from survcore.analysis.review import DECISIONS, Decision, Review
+from survcore.analysis import matching, references
+from survcore.analysis.records import Records
+from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, now
 from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.importer import load, load_new_patients
+from survcore.importer import SAMPLES, load, load_new_patients
 from survcore.runtime import Cancelled, InputError, Progress, Result, Results
 
 Value = TypeVar("Value")
@@ -37,6 +39,9 @@ class Analysis:
     reviews: dict[str, Review] = field(default_factory=dict)  # by patient ID
     new_patients: Upload | None = None  # a second file, to predict for and validate on
     planted: tuple[str, ...] = ()  # in a simulated cohort, the IDs of its outliers
+    unplaced: tuple[Unplaced, ...] = ()
+    source: Literal["file", "saved"] = "file"  # "saved" where the user may have no data file that gives this cohort
+    saved_name: str = ""  # of the saved file that it was opened from
     results: Results = field(default_factory=Results, init=False)
 
     @classmethod
@@ -45,26 +50,73 @@ class Analysis:
         cohort = load(path, **choices)
         return cls(Path(path).read_bytes(), cohort, settings or Settings())
 
+    @classmethod
+    def from_sample(cls, key: str, settings: Settings | None = None, **choices: Any) -> "Analysis":
+        """Start from one of the cohorts that `survcore.load_sample` gives."""
+        if key not in SAMPLES:
+            raise InputError(f"There is no sample called {key!r}. Choose one of {', '.join(SAMPLES)}.")
+        sample = SAMPLES[key]
+        return replace(cls.from_file(sample.path, settings, **sample.choices | choices), planted=sample.planted)
+
+    @property
+    def sample(self) -> str | None:
+        """The key of the sample that this is an analysis of."""
+        named = (key for key, sample in SAMPLES.items() if sample.path.name == self.cohort.name)
+        return next((key for key in named if SAMPLES[key].path.read_bytes() == self.data), None)
+
+    @property
+    def records(self) -> Records:
+        data, cohort = self.data, self.cohort
+        return self.results.of("records", None, lambda _: Records.of(data, cohort)).get()
+
     def reread(self, cohort: Cohort) -> "Analysis":
-        """The same upload under other choices. Review notes carry over while IDs mean the same patients."""
-        same_ids = all(cohort.choices.get(key) == self.cohort.choices.get(key) for key in ("id", "sheet", "header_row"))
-        settings = self.settings
-        if settings.group not in cohort.X:
-            settings = replace(settings, group=None, cut_points=())
-        if cohort.unit != self.cohort.unit or not np.array_equal(cohort.y, self.cohort.y):
-            settings = replace(settings, horizon=None, calibration_time=None, survival_times=(), axis_end=None)
-        reviews, planted = (dict(self.reviews), self.planted) if same_ids else ({}, ())
-        return Analysis(self.data, cohort, settings, reviews, self.new_patients, planted)
+        """The same upload under other choices. Each decision follows its patient, or is set aside."""
+        successor = replace(self, cohort=cohort, settings=self.settings_for(cohort), reviews={})
+        if self.reviews or self.unplaced or self.planted:
+            old, new = self.records, successor.records
+            if cohort.choices.get("sheet") == self.cohort.choices.get("sheet"):
+                pairs = matching.by_row(old, new)
+            elif not matching.same_people(old, new, pairs := matching.by_identity(old, new)):
+                pairs = matching.NOBODY
+            successor.take_decisions(self, pairs)
+        return successor
+
+    def settings_for(self, cohort: Cohort) -> Settings:
+        """Without those that name a predictor which `cohort` lacks, or are times on another clock."""
+        same_clock = all(cohort.choices.get(key) == self.cohort.choices.get(key) for key in ("unit", "time", "start"))
+        kept: dict[str, Any] = {}
+        for setting in fields(Settings):
+            value, takes = getattr(self.settings, setting.name), setting.metadata["kind"].flag.get("metavar")
+            if takes == "COLUMN" and isinstance(value, tuple):
+                kept[setting.name] = tuple(name for name in value if name in cohort.X)
+            elif (takes != "COLUMN" or value in cohort.X) and (takes != "TIME" or same_clock):
+                kept[setting.name] = value
+        return Settings(**kept | ({} if "group" in kept else {"cut_points": ()}))
+
+    def take_decisions(self, earlier: "Analysis", pairs: matching.Pairs) -> None:
+        names = dict(zip(earlier.records.ids[pairs.old], self.records.ids[pairs.new], strict=True))
+        self.reviews, self.unplaced = matching.carry(earlier.reviews, earlier.unplaced, names, self.records)
+        self.planted = tuple(names[patient] for patient in earlier.planted if patient in names)
 
     def change(self, **settings: Any) -> None:
         self.settings = replace(self.settings, **settings)
 
     def review(self, patient: str, decision: Decision, note: str = "") -> None:
-        if decision not in DECISIONS:
+        """Record a decision, with the time and the patient's values. `patient` is an ID, or a printed reference."""
+        if decision not in (*DECISIONS, "note"):
             raise InputError(f"A decision must be one of {', '.join(DECISIONS)}.")
-        if patient not in self.cohort.ids.tolist():
-            raise InputError(f"No patient has the ID {patient!r}. IDs are text, as in cohort.ids.")
-        self.reviews[patient] = Review(decision, note)
+        records = self.records
+        patient = references.find(patient, records)
+        review = Review(decision, note, now(), records.values(patient), records.marks.get(patient, ""))
+        self.reviews = self.reviews | {patient: review}  # a new dictionary, since another tab may be reading this one
+
+    def forget_review(self, patient: str) -> None:
+        self.reviews = {other: review for other, review in self.reviews.items() if other != patient}
+
+    def changed_since_review(self, patient: str) -> dict[str, tuple[str, str]]:
+        """By column, the cell when the decision was made and the cell now, where they differ."""
+        review = self.reviews.get(patient)
+        return self.records.changes_since(patient, review.values) if review and review.values else {}
 
     def add_new_patients(self, path: str | PathLike[str]) -> None:
         load_new_patients(path, self.cohort)  # so that a bad file is refused now
@@ -72,12 +124,12 @@ class Analysis:
 
     def written(self, name: str, key: Hashable, write: Callable[["Analysis", Progress], Value]) -> Result[Value]:
         """A file of the whole analysis. `write` reads a copy, and is cancelled if a decision changes meanwhile."""
-        copy, decisions = replace(self, reviews=dict(self.reviews)), self._decisions()
+        copy, decisions = replace(self, reviews=dict(self.reviews)), self.decisions()
         copy.results = self.results
 
         def compute(progress: Progress) -> Value:
             def while_current(share: float) -> None:
-                if self._decisions() != decisions:
+                if self.decisions() != decisions:
                     raise Cancelled
                 progress(share)
 
@@ -85,8 +137,10 @@ class Analysis:
 
         return self.results.of(name, (decisions, key), compute)
 
-    def _decisions(self) -> Hashable:
-        return self.settings, tuple(self.reviews.items()), self.new_patients
+    def decisions(self) -> Hashable:
+        """All that the user can change without reading the file again."""
+        reviews = tuple((patient, review, review.time) for patient, review in self.reviews.items())
+        return self.settings, reviews, self.unplaced, self.new_patients
 
     @property
     def time_scale(self) -> TimeScale:

@@ -1,11 +1,45 @@
 """A reviewer's decision about one patient."""
 
-from typing import Literal, NamedTuple, get_args
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
 
-Decision = Literal["keep", "check", "exclude"]
-DECISIONS = get_args(Decision)
+Decision = Literal["keep", "check", "exclude", "note"]  # the last is a note with no decision
+DECISIONS = ("keep", "check", "exclude")
 
 
-class Review(NamedTuple):
+@dataclass(frozen=True)
+class Review:
+    """Two reviews are equal if they say the same. Those from a format 1 file have no time.
+
+    Attributes
+    ----------
+    time : when it was last changed or confirmed, in ISO 8601.
+    values : the patient's cells at that time, by column.
+    mark : for a patient with no ID, what tells their row from every other.
+    """
+
     decision: Decision
     note: str = ""
+    time: str = field(default="", compare=False)
+    values: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    mark: str = field(default="", compare=False, repr=False)
+
+    @property
+    def words(self) -> str:
+        return "Undecided" if self.decision == "note" else self.decision.capitalize()
+
+    @property
+    def when(self) -> str:
+        return datetime.fromisoformat(self.time).strftime("%Y-%m-%d %H:%M") if self.time else "not recorded"
+
+
+class Unplaced(NamedTuple):
+    """A decision whose patient cannot be found in the file. It applies to nobody, and returns if their record does."""
+
+    former_id: str
+    review: Review
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")

@@ -13,4 +13,4 @@ def analysis_of(name: str, X: pd.DataFrame, y: np.ndarray, planted: np.ndarray |
     data = table.to_csv(index=False).encode()
     # Predictors are named, because a noise-free one gives the outcome away and would be left out.
     cohort = load(data, name=name, id="Patient ID", time="Time", event="Event", event_values=["1"], predictors=list(X))
-    return Analysis(data, cohort, planted=() if planted is None else tuple(ids[planted].tolist()))
+    return Analysis(data, cohort, planted=() if planted is None else tuple(ids[planted].tolist()), source="saved")

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from dataclasses import asdict, replace
 from io import BytesIO
+from pathlib import PurePath
 from typing import Any
 
 from survcore import __version__
@@ -37,7 +38,7 @@ def save_analysis(analysis: Analysis) -> bytes:
         "predictors": list(cohort.X),
         "outcomes": _fingerprint(cohort),
         "settings": asdict(analysis.settings),
-        "reviews": {patient: review._asdict() for patient, review in analysis.reviews.items()},
+        "reviews": {patient: asdict(review) for patient, review in analysis.reviews.items()},
         "new_patients": new and new.name,
         "planted": analysis.planted,
     }
@@ -49,6 +50,10 @@ def save_analysis(analysis: Analysis) -> bytes:
         if new:
             archive.writestr(NEW_PATIENTS, new.data)
     return saved.getvalue()
+
+
+def file_name(analysis: Analysis) -> str:
+    return analysis.saved_name or PurePath(analysis.cohort.name).stem + SUFFIX
 
 
 def check_size(n_bytes: int, limit: int = MAX_BYTES) -> None:
@@ -81,7 +86,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _restore(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Analysis:
     reviews = {patient: Review(**review) for patient, review in dict(manifest["reviews"]).items()}
-    if not all(review.decision in DECISIONS and isinstance(review.note, str) for review in reviews.values()):
+    if not all(review.decision in (*DECISIONS, "note") and isinstance(review.note, str) for review in reviews.values()):
         raise InputError(_DAMAGED)
     settings, data, name = Settings(**manifest["settings"]), _member(archive, UPLOAD), str(manifest["name"])
     cohort = load(data, name=name, **manifest["choices"])
@@ -93,7 +98,7 @@ def _restore(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Analysis:
         cohort = replace(cohort, notes=(note, *cohort.notes))
     new_name = manifest["new_patients"]
     new = None if new_name is None else Upload(str(new_name), _member(archive, NEW_PATIENTS))
-    return Analysis(data, cohort, settings, reviews, new, tuple(map(str, manifest["planted"])))
+    return Analysis(data, cohort, settings, reviews, new, tuple(map(str, manifest["planted"])), source="saved")
 
 
 def _fingerprint(cohort: Cohort) -> str:

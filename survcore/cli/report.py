@@ -5,7 +5,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
-from survcore.analysis import Analysis, Settings
+from survcore.analysis import Analysis, Review, Settings, references
 from survcore.cli.load_options import add_load_options, choices_from
 from survcore.runtime import InputError, Progress, span
 from survcore.runtime.cluster import on_cluster
@@ -74,10 +74,23 @@ def _analysis(args: argparse.Namespace) -> Analysis:
     if args.group:
         steps.comparison(analysis).get()  # a wrong name is bad input, not a section to skip
     for patient in args.exclude_patient:
-        analysis.review(patient, "exclude", analysis.reviews.get(patient, ("", ""))[1])
+        _exclude(analysis, patient)
     if args.new_patients:
         analysis.add_new_patients(args.new_patients)
     return analysis
+
+
+def _exclude(analysis: Analysis, name: str) -> None:
+    patient = references.find(name, analysis.records)
+    if name in analysis.records.marks and analysis.source == "file":
+        raise InputError(
+            f"This file gives patient {name} no ID, and a row's number passes to someone else when rows are deleted "
+            f"or sorted. If the patient whom you mean is now in row {analysis.records.row(patient)} of the file, write "
+            f"--exclude-patient={references.reference(patient, analysis.records)}, which follows that row."
+        )
+    review = analysis.reviews.get(patient, Review("note"))
+    if review.decision != "exclude":
+        analysis.review(patient, "exclude", review.note)
 
 
 def _progress_line() -> Progress:

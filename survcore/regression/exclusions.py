@@ -22,11 +22,15 @@ class ExclusionComparison:
 
     @property
     def table(self) -> pd.DataFrame:
-        """The ratios side by side, in words. Rows pair up only if they have the same level and the same reference."""
-        keys = ["predictor", "level", "reference"]
-        left = self.before.table[keys].assign(before=ratio_text(self.before.table))
-        right = self.after.table[keys].assign(after=ratio_text(self.after.table))
-        new = right[~right.set_index(keys).index.isin(left.set_index(keys).index)]
-        both = pd.concat([left.merge(right, "left", keys), new], ignore_index=True).fillna("not in this model")
-        both["predictor"] += (": " + both["level"] + " vs " + both["reference"]).where(both["level"] != "", "")
-        return both[["predictor", "before", "after"]]
+        return side_by_side(self.before, self.after)
+
+
+def side_by_side(before: HazardRatios, after: HazardRatios) -> pd.DataFrame:
+    """Two models' ratios in words. Rows pair up only if they have the same level and the same reference."""
+    keys = ["predictor", "level", "reference"]
+    left = before.table[keys].assign(before=ratio_text(before.table))
+    right = after.table[keys].assign(after=ratio_text(after.table))
+    new = right[~right.set_index(keys).index.isin(left.set_index(keys).index)]
+    both = pd.concat([left.merge(right, "left", keys), new], ignore_index=True).fillna("not in this model")
+    both["predictor"] += (": " + both["level"] + " vs " + both["reference"]).where(both["level"] != "", "")
+    return both[["predictor", "before", "after"]]

@@ -1,7 +1,7 @@
 """Long work runs in the background, with progress and Cancel, and survives a page switch."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from threading import Event
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from survcore.runtime import Cancelled, InputError, Result
 from survcore.runtime.cluster import on_cluster
 from survcore.runtime.paths import page_path
 from survcore.ui.server import privacy, warm_up
+from survcore.ui.server.slots import GiveWay, Slots, Task
 from survcore.ui.text import alert
 
 Value = TypeVar("Value")
@@ -19,24 +20,27 @@ PATIENCE = 1.0  # seconds that a page waits before it shows a progress bar
 GLANCE = 0.05
 
 # All visitors share these slots. Each job spreads over the cores itself, so more slots would only add memory.
-_POOL = ThreadPoolExecutor(min(4, max(2, os.cpu_count() or 1)), "survcore-job")
+_SLOTS = Slots(1 + min(3, max(2, os.cpu_count() or 1)))
 
 
 class Job:
     def __init__(self, result: Result[Any]) -> None:
         self.result = result
-        self.share: float | None = None  # None until it has a slot
+        self.share: float | None = None  # None while it has no slot
         self.failure: str | None = None
         self.cancelled = Event()
-        self.future = _POOL.submit(self._run)
+        self._task = Task(self._run)
+        self.future = self._task.future
+        _SLOTS.submit(self._task)
 
     def cancel(self) -> None:
         self.cancelled.set()
-        self.future.cancel()
+        _SLOTS.withdraw(self._task)
 
     def _report(self, share: float) -> None:
         if self.cancelled.is_set() or self.result.superseded:
             raise Cancelled
+        _SLOTS.check(self._task)
         self.share = share
 
     def _run(self) -> None:
@@ -44,6 +48,9 @@ class Job:
             self._report(0)
             with on_cluster(privacy.scheduler()):
                 self.result.get(self._report)
+        except GiveWay:
+            self.share = None
+            raise
         except Cancelled:
             self.cancelled.set()
         except Exception as error:
@@ -63,13 +70,6 @@ def describe(error: Exception) -> str:
 
 def session_jobs() -> dict[str, Job]:
     return st.session_state.setdefault("jobs", {})
-
-
-def cancel_all() -> None:
-    jobs = session_jobs()
-    for job in jobs.values():
-        job.cancel()
-    jobs.clear()
 
 
 def require(result: Result[Value], label: str) -> Value:

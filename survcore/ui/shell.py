@@ -4,26 +4,29 @@ import streamlit as st
 
 from survcore.runtime import InputError
 from survcore.runtime.paths import page_path
-from survcore.ui import jobs
-from survcore.ui.server import visitors, warm_up
+from survcore.ui import jobs, state
+from survcore.ui.server import warm_up
 from survcore.ui.sidebar import show_sidebar
 from survcore.ui.text import STYLE, alert
 
 
-def show_page(sections: dict[str, dict[str, str]]) -> None:
-    """Run the chosen page. `sections` holds each page's name and icon; the very first is the front page."""
-    visitors.register()
+def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
+    """Run the chosen page. `sections` holds each page's title and icon; the very first is the front page."""
+    notice = state.attach()
     page = st.navigation(
         {
             section: [
-                st.Page(page_path(name), title=name.capitalize(), icon=f":material/{icon}:")
-                for name, icon in pages.items()
+                st.Page(page_path(name), title=title, icon=f":material/{icon}:")
+                for name, (title, icon) in pages.items()
             ]
             for section, pages in sections.items()
         }
     )
     st.html(STYLE)
     show_sidebar()
+    with st.container(key="notice"):
+        if notice:
+            alert(notice, "warning")
     if page.url_path:
         warm_up.wait_for_libraries()
     try:

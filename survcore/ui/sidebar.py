@@ -1,38 +1,80 @@
 """What is in use, and how times and figures are shown."""
 
+from html import escape
+from typing import Any
+
 import streamlit as st
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, storage
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count
-from survcore.ui import state
+from survcore.ui import saving, state
 from survcore.ui.server import warm_up
-from survcore.ui.text import aside
+from survcore.ui.server.workspace import Work, keep_hours
+from survcore.ui.text import aside, literal
 from survcore.ui.widgets import setting, time_setting
 
 
 def show_sidebar() -> None:
+    work = state.work()
     with st.sidebar:
-        if (analysis := state.current()) is not None:
-            _in_use(analysis)
-            _display(analysis)
+        saving.deliver(work)
+        with st.container(gap="xsmall"):
+            if work:
+                _in_use(work.analysis)
+                _saving(work)
+            _other_work(work)
+        if work:
+            _display(work.analysis)
         if warm_up.compiling():
             _compiling_notice()
         st.caption("A research tool, not a medical device.")
 
 
 def _in_use(analysis: Analysis) -> None:
-    cohort = analysis.cohort
+    cohort, excluded, applied = analysis.cohort, len(analysis.excluded_ids), len(analysis.applied_exclusions)
+    events = analysis.analysed.n_events if applied < len(cohort) else 0
+    after = f", after excluding {applied:,} of {len(cohort):,}" if applied else ""
     with st.container(gap="xxsmall", key="in-use"):
-        st.markdown("**In use**")
-        aside(cohort.name)
+        st.html(f'<p class="aside" style="opacity: 1"><b>{escape(cohort.name)}</b></p>')
         aside(f"Endpoint: {cohort.endpoint}")
-        aside(f"{count(len(cohort), 'patient')}, {count(cohort.n_events, 'event')}")
-    if excluded := len(analysis.excluded_ids):
-        setting(
-            analysis, "apply_exclusions", st.toggle, f"Leave out the {excluded:,} excluded",
-            help="Applies to every page but Outliers, which always shows the whole cohort.",
-        )  # fmt: skip
+        if cohort.subgroup:
+            aside(f"Subgroup: {cohort.subgroup}")
+        aside(f"{count(len(cohort) - applied, 'patient')}, {count(events, 'event')}{after}")
+    with st.container():
+        if excluded:
+            setting(
+                analysis, "apply_exclusions", st.toggle, f"Leave out the {excluded:,} excluded",
+                help="Applies to every page but Data and Outliers, which always show the whole cohort.",
+            )  # fmt: skip
+
+
+def _saving(work: Work) -> None:
+    saving.save_button("save-in-sidebar", type="primary" if work.unsaved else "secondary", width="stretch")
+    st.caption(
+        "Unsaved changes" if work.unsaved else "All changes saved" if work.ever_saved else "No changes to save",
+        help=f"Survcore keeps your analysis in memory for {keep_hours():g} hours after you last had it open, unless "
+        f"it is stopped. Saving downloads a file that opens it again. {storage.WARNING}",
+    )
+    close: dict[str, Any] = {"icon": ":material/close:", "type": "tertiary"}
+    if not work.unsaved:
+        st.button("Close this analysis", on_click=state.close, **close)
+        return
+    with st.popover("Close this analysis", **close):
+        aside("Your unsaved changes will be lost, and there is no way back.")
+        st.button("Close without saving", on_click=state.close)
+
+
+def _other_work(in_use: Work | None) -> None:
+    for other in reversed(state.workspace().works):
+        if other is not in_use:
+            notes = len(other.analysis.reviews)
+            detail = f", {count(notes, 'decision')}" if notes else ""
+            st.button(
+                f"Back to {literal(other.analysis.cohort.name)}{detail}{' (unsaved)' * other.unsaved}",
+                key=f"back-{other.number}", on_click=state.show, args=(other,), icon=":material/undo:",
+                type="tertiary", wrap=True,
+            )  # fmt: skip
 
 
 def _display(analysis: Analysis) -> None:

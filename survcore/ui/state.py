@@ -1,11 +1,14 @@
-"""One visitor's analysis. Module globals are shared among visitors, so all of it lives in the session's state."""
+"""The analysis that this tab shows. It belongs to the browser's workspace, and so outlives the tab."""
+
+import time
+from typing import Any
 
 import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.runtime.paths import page_path
-from survcore.ui import jobs
-from survcore.ui.server import memory
+from survcore.ui.server import memory, visitors
+from survcore.ui.server.workspace import STORE, Work, Workspace
 from survcore.ui.text import alert
 
 
@@ -13,17 +16,85 @@ def current() -> Analysis | None:
     return st.session_state.get("analysis")
 
 
+def work() -> Work | None:
+    return visitors.this_tab().work
+
+
+def workspace() -> Workspace:
+    return visitors.this_tab().workspace
+
+
+def attach() -> str:
+    """Catch up with what other tabs and the clock have done. Returns what to say of work that is gone."""
+    tab = visitors.this_tab()
+    if tab.work is None and (analysis := current()) is not None:
+        use(analysis)
+    tab.notice = STORE.take_notice(tab.token) or tab.notice
+    show(tab.work if tab.work in tab.workspace.works else None, tab.notice)
+    return tab.notice
+
+
 def use(analysis: Analysis) -> None:
-    """Make this the analysis that every page shows, and end the work on the previous one."""
-    jobs.cancel_all()
+    """Show this as new work. The analysis that was in use stays in the workspace, as the way back."""
+    tab = visitors.this_tab()
+    with STORE.lock:
+        tab.work = tab.workspace.add(analysis, [*visitors.shown_work(), *filter(None, [tab.work])])
+    show(tab.work)
+
+
+def revise(analysis: Analysis) -> None:
+    """Show this as the next state of the work in use, in every tab that shows it."""
+    if (in_use := work()) is None:
+        use(analysis)
+    else:
+        in_use.move_on(analysis)
+        show(in_use)
+
+
+def show(chosen: Work | None, notice: str = "") -> None:
+    tab = visitors.this_tab()
+    for shown in filter(None, (tab.work, chosen)):
+        shown.last_shown = time.time()
+    tab.work, tab.notice = chosen, notice
+    if current() is (chosen.analysis if chosen else None) and _number() == (chosen.number if chosen else 0):
+        return
+    tab.end_jobs()
+    if chosen is None:
+        st.session_state.clear()
+        st.session_state["tab"] = tab
+    else:
+        st.session_state.update(analysis=chosen.analysis, analysis_number=chosen.number, views={})
     memory.forget_old_widgets()
-    st.session_state["analysis"] = analysis
-    st.session_state["analysis_number"] = st.session_state.get("analysis_number", 0) + 1
+
+
+def close() -> None:
+    tab = visitors.this_tab()
+    if tab.work:
+        visitors.close(tab.work, tab)
+    show(None)
+
+
+def remember(name: str, value: Any) -> None:
+    """Keep something that only decides what a page shows, such as the selected patient, for after a reload."""
+    st.session_state.setdefault("views", {})[name] = value
+    if in_use := work():
+        in_use.views[name] = value
+
+
+def recall(name: str, default: Any = None) -> Any:
+    """What this tab remembered; or at first, what any tab did. The cohort may have been read again since."""
+    in_use = work()
+    found = st.session_state.setdefault("views", {}).setdefault(name, in_use.views.get(name) if in_use else None)
+    return default if found is None else found
 
 
 def widget_key(name: str) -> str:
     """A key for a widget whose value must not outlive the analysis."""
-    return f"{name}-{st.session_state.get('analysis_number', 0)}"
+    return f"{name}-{_number()}"
+
+
+def _number() -> int:
+    return st.session_state.get("analysis_number", 0)
 
 
 def require_analysis() -> Analysis:

@@ -41,12 +41,12 @@ def test_a_file_being_written_stops_when_a_decision_changes(analysis):
         result.get()
 
 
-def test_notes_follow_their_patients_or_are_dropped(analysis):
+def test_notes_follow_their_patients(analysis):
     analysis.review("P1", "exclude", "typing error")
     analysis.change(group="stage", horizon=30)
     fewer = analysis.reread(load(analysis.data, exclude=["stage"]))
     assert (fewer.reviews, fewer.settings.group, fewer.settings.horizon) == (analysis.reviews, None, 30)
-    assert analysis.reread(load(analysis.data, id="")).reviews == {}
+    assert analysis.reread(load(analysis.data, id="")).reviews == {"2": analysis.reviews["P1"]}
 
 
 def test_new_patients_are_scored_by_the_forest_of_the_cohort(analysis):

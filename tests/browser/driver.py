@@ -1,5 +1,6 @@
 """A real server, and a visitor who uses it through a real browser."""
 
+import copy
 import os
 import shutil
 import socket
@@ -21,7 +22,7 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 LAUNCHER = [sys.executable, "-c", "from survcore.cli import main; main()"]
-PATIENCE = 60_000  # milliseconds; the first job may have to compile
+PATIENCE = int(os.environ.get("SURVCORE_PATIENCE", 120_000))  # milliseconds; the first job may have to compile
 
 
 class Server(NamedTuple):
@@ -77,17 +78,32 @@ class Visitor:
         self.foreign_requests = []
         self.context.route(lambda address: urlsplit(address).hostname not in (None, "127.0.0.1"), self._refuse)
         self.context.add_init_script(script)
+        self._open(url)
+
+    def _open(self, url):
         self.page = self.context.new_page()
         self.main = self.page.get_by_test_id("stMain")
+        self.sidebar = self.page.get_by_test_id("stSidebar")
         self.page.goto(url)
         self.main.locator("h1").wait_for()
+
+    def another_tab(self, url=None):
+        """A second tab of the same browser, and so with the same cookies."""
+        other = copy.copy(self)
+        other._open(url or self.page.url)
+        return other
+
+    def reload(self):
+        self.page.reload()
+        self.main.locator("h1").wait_for()
+        self.settle()
 
     def _refuse(self, route):
         self.foreign_requests.append(route.request.url)
         route.abort()
 
-    def sees(self, text):
-        expect(self.main).to_contain_text(text, timeout=PATIENCE)
+    def sees(self, text, within=None):
+        expect(within or self.main).to_contain_text(text, timeout=PATIENCE)
 
     def settle(self):
         """Wait until the page has finished running and shows no progress bar."""
@@ -99,7 +115,7 @@ class Visitor:
 
     def go(self, name, settle=True):
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
-        expect(self.main.locator("h1").first).to_contain_text(name, timeout=PATIENCE)
+        expect(self.main.locator("h1").first).to_contain_text(name, ignore_case=True, timeout=PATIENCE)
         if settle:
             self.settle()
 
@@ -118,9 +134,21 @@ class Visitor:
         self.page.wait_for_function("field => !field.isConnected", arg=field)  # a fresh uploader takes its place
         self.settle()
 
-    def download(self, label):
+    def note(self, text):
+        """Write a note on the selected patient."""
+        field = self.main.get_by_role("textbox", name="Note")
+        field.fill(text)
+        field.press("Enter")
+        self.settle()
+
+    def decide(self, decision, patient=""):
+        """Press Keep, Check or Exclude for the selected patient."""
+        self.main.get_by_role("radio", name=f"{decision} {patient}".strip()).click()
+        self.settle()
+
+    def download(self, label, within=None):
         with self.page.expect_download() as started:
-            self.main.get_by_role("button", name=label).first.click()
+            (within or self.main).get_by_role("button", name=label).first.click()
         return started.value
 
     def close(self):

@@ -8,7 +8,8 @@ import threading
 import time
 from pathlib import Path
 
-from survcore.analysis import Analysis, steps
+from survcore.analysis import Analysis
+from survcore.analysis.steps import screening
 from survcore.cli import main
 from survcore.runtime import Result
 
@@ -64,7 +65,7 @@ def answer():
 
 
 if __name__ == "__main__":
-    Result.get, steps.find_outliers = counted(Result.get), failing(steps.find_outliers)
+    Result.get, screening.find_outliers = counted(Result.get), failing(screening.find_outliers)
     sys.addaudithook(audit)
     threading.Thread(target=answer, daemon=True).start()
     main(sys.argv[1:])

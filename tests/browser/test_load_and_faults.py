@@ -19,9 +19,8 @@ SECRET = 987654.25
 @pytest.fixture(scope="module")
 def server(browser, tmp_path_factory):
     command = [sys.executable, probed_server.__file__, "--no-browser", "--port"]
-    with serve(
-        tmp_path_factory.mktemp("server"), command, {"STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "4"}
-    ) as server:
+    brief = {"STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "4", "SURVCORE_KEEP_HOURS": "0.001"}
+    with serve(tmp_path_factory.mktemp("server"), command, brief) as server:
         yield server
 
 
@@ -116,7 +115,7 @@ def test_a_failed_job_keeps_the_notes_and_logs_no_values(visit, server, tmp_path
     visitor.upload(write(tmp_path, 150))
     visitor.go("Outliers")
     visitor.main.get_by_label("Note").fill("Ask the registrar")
-    visitor.main.get_by_text("Check", exact=True).click()
+    visitor.decide("Check")
     visitor.sees("Decisions so far")
     set_bootstrap_samples(visitor, 666)
     visitor.sees("This step failed unexpectedly")

@@ -69,7 +69,7 @@ def test_select_a_patient_exclude_them_and_see_the_comparison(visitor, expected)
     visitor.settle()
 
     visitor.main.get_by_label("Note").fill("The date of death is a typing error")
-    visitor.main.get_by_text("Exclude", exact=True).click()
+    visitor.decide("Exclude")
     rest = cohort.subset(np.arange(len(cohort)) != row)
     comparison = ExclusionComparison(hazard_ratios(cohort.X, cohort.y), hazard_ratios(rest.X, rest.y))
     visitor.sees(comparison.finding)

@@ -4,7 +4,7 @@ import sys
 import pandas as pd
 import pytest
 
-from survcore.analysis import Analysis, Review
+from survcore.analysis import Analysis
 from survcore.importer import SAMPLES
 from survcore.runtime.paths import APP_FOLDER
 from survcore.ui.data import draft as data_draft
@@ -100,15 +100,6 @@ def test_subgroups_types_and_references_do_not_parse_the_file_again(lung, monkey
     choose(choose(app, "Read as", "category"), "Reference level", "1")
     assert cohort(app).X["ECOG score"].cat.categories[0] == "1"
     assert len(cohort(choose(app, "Columns to select by", []))) == 228
-
-
-def test_review_notes_are_discarded_only_with_consent(lung):
-    lung.reviews["3"] = Review("check", "Wrong year?")
-    app = choose(open_page("data", lung), "Unit in the file", "weeks")
-    assert "not converted" in sentences(app)
-    assert "discards your review notes" in sentences(upload(csv(TRIAL), app))
-    assert list(press(app, "Go back").session_state["analysis"].reviews) == ["3"]
-    assert len(cohort(press(upload(csv(TRIAL), app), "Discard the notes"))) == 200
 
 
 def test_a_damaged_saved_analysis_gets_a_message(lung):

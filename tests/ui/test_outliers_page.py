@@ -32,7 +32,7 @@ def test_a_note_stays_with_its_patient(analysis):
     typed(app, "Note", "Ask the site")
     typed(app, "Find a patient by ID", "18")
     assert next(box.value for box in app.text_input if box.label == "Note") == ""
-    assert analysis.reviews == {"17": Review("check", "Ask the site")}
+    assert analysis.reviews == {"17": Review("note", "Ask the site")}
     assert "No patient has that ID" in sentences(typed(app, "Find a patient by ID", "nobody"))
 
 

@@ -1,16 +1,19 @@
 """Opening a file, a sample or a saved analysis, and putting it in use."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.analysis.storage import SUFFIX, open_analysis
-from survcore.cohort.wording import count
 from survcore.importer import SAMPLES, Question
 from survcore.runtime import InputError
 from survcore.ui import state, widgets
+from survcore.ui.data import correction
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
 from survcore.ui.server import memory
+from survcore.ui.server.workspace import Work
 from survcore.ui.text import alert, aside, literal
 
 
@@ -22,6 +25,8 @@ def offer_sources() -> None:
         on_change=_take_upload,
         args=(key,),
     )
+    if state.current():
+        aside("A corrected copy of the file in use keeps your choices and decisions, and shows what changed.")
     widgets.where_data_goes()
     st.subheader("Or try a sample", anchor=False)
     with st.container(horizontal=True):
@@ -34,22 +39,54 @@ def offer_sources() -> None:
 
 def put_in_use(draft: Draft | None) -> None:
     """Read whatever has changed. If that gives a cohort, every page uses it from now on."""
-    if failure := st.session_state.pop("open_failure", None):
-        alert(failure, "error")
-    if draft and draft.stale:
-        with st.spinner("Reading the file"):
-            draft.read()
-    opened = st.session_state.get("opened")
-    successor = opened or (draft.successor() if draft else None)
-    if successor is None or not _may_replace(successor, bool(opened)):
+    with st.container():
+        if failure := st.session_state.pop("open_failure", None):
+            alert(failure, "error")
+        if draft and draft.stale:
+            with st.spinner("Reading the file"):
+                draft.read()
+        if draft and (successor := draft.successor()) and _may_replace(successor):
+            _use(draft, successor)
+            st.rerun()
+        if draft and not draft.wanted and (work := state.work()):
+            _show_history(work)
+
+
+def _use(draft: Draft, successor: Analysis) -> None:
+    work = state.work()
+    if work and draft.analysis is work.analysis:
+        state.revise(successor)
+    elif work and not successor.sample and correction.take_as_read(work, successor):
         return
-    state.use(successor)
-    if draft and not opened:
-        draft.analysis, draft.wanted = successor, False
-        data_draft.put(draft)
     else:
-        data_draft.discard()
-    st.rerun()
+        state.use(successor)
+    draft.analysis, draft.wanted = successor, False
+    data_draft.put(draft)
+
+
+def _may_replace(successor: Analysis) -> bool:
+    in_use = state.current()
+    if successor.cohort.n_events or in_use is None or not in_use.cohort.n_events:
+        return True
+    alert(f"{successor.cohort.name}: nobody had the event, as it is now read. Check the event values below.", "error")
+    aside(f"The other pages still use {in_use.cohort.name} as it was ({in_use.cohort.summary}).")
+    with st.container(horizontal=True):
+        st.button("Go back to that", on_click=data_draft.discard, icon=":material/undo:")
+        return st.button("Use it all the same")
+
+
+def _show_history(work: Work) -> None:
+    if work.earlier:
+        correction.show_changes(work, work.earlier)
+    elif not (work.unsaved or work.is_example or work.analysis.saved_name):
+        for other in state.workspace().works:
+            if other is not work and other.analysis.reviews and _alike(work.analysis, other.analysis):
+                correction.offer_to_carry_over(work, other)
+
+
+def _alike(one: Analysis, other: Analysis) -> bool:
+    names, others = ({*analysis.cohort.X, *analysis.cohort.left_out} for analysis in (one, other))
+    return 2 * len(names & others) > len(others)
 
 
 def show_problem(draft: Draft) -> None:
@@ -72,31 +109,15 @@ def _answer(draft: Draft, keywords: dict) -> None:
     draft.change(**keywords | where)
 
 
-def _may_replace(successor: Analysis, is_saved: bool) -> bool:
-    in_use = state.current()
-    if not (in_use and in_use.reviews) or (successor.reviews and not is_saved):
-        return True
-    alert(
-        f"This change discards your review notes on {count(len(in_use.reviews), 'patient')}. "
-        "To keep a copy, go back and save the analysis on the Report page.",
-        "warning",
-    )
-    with st.container(horizontal=True):
-        st.button("Go back", on_click=data_draft.discard, type="primary")
-        if not st.button("Discard the notes and continue"):
-            st.stop()
-    return True
-
-
 def _take_upload(key: str) -> None:
     if (upload := memory.take_upload(key)) is None:
         return
     if upload.name.lower().endswith(SUFFIX):
         try:
-            st.session_state["opened"] = open_analysis(upload.data)
+            state.use(replace(open_analysis(upload.data), saved_name=upload.name))
         except InputError as problem:
             st.session_state["open_failure"] = f"{upload.name}: {problem}"
-    else:
+    elif not ((work := state.work()) and correction.take_if_corrected(work, upload)):
         data_draft.put(Draft(upload.data, upload.name, {}))
 
 

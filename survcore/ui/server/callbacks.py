@@ -16,7 +16,7 @@ def run_to_their_end() -> None:
 
     def uninterrupted(state: SafeSessionState, *arguments: Any, **options: Any) -> None:
         fields = vars(state)
-        interrupt, fields["_yield_callback"] = fields.get("_yield_callback"), lambda: None
+        interrupt, fields["_yield_callback"] = fields["_yield_callback"], lambda: None
         try:
             run_callbacks(state, *arguments, **options)
         finally:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import streamlit as st
+from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
@@ -38,8 +39,14 @@ def forget_old_widgets() -> None:
             del widgets.widget_metadata[widget]
 
 
-def forget_visitor(state: Any) -> None:
-    """Empty a closed session's state: the server goes on referring to the last session that it served."""
-    with suppress(AttributeError):
-        state._state.clear()
-        state._state._new_widget_state.widget_metadata.clear()
+def forget_tab(session: str, state: Any) -> None:
+    """Empty a session's state and downloads: the server goes on referring to the last session that it served."""
+    state._state.clear()
+    state._state._new_widget_state.widget_metadata.clear()
+    runtime.get_instance().media_file_mgr.clear_session_refs(session)
+
+
+def collect() -> None:
+    for _ in range(2):  # a download is only marked the first time
+        runtime.get_instance().media_file_mgr.remove_orphaned_files()
+    gc.collect()

@@ -1,63 +1,128 @@
-"""End a visitor's jobs when their tab closes, and free their data soon after."""
+"""The open tabs. A closed tab's jobs end at once, and its work stays in the browser's workspace."""
 
 import asyncio
-import gc
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import streamlit as st
 from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from survcore.ui.jobs import Job, session_jobs
-from survcore.ui.server import callbacks, memory, privacy
+from survcore.ui.server import callbacks, gate, memory, privacy
+from survcore.ui.server.workspace import RESTARTED, STORE, Work, Workspace
 
 
-class _Visitor(NamedTuple):
+@dataclass(eq=False)
+class Tab:
+    token: str
     jobs: dict[str, Job]
-    state: object
+    work: Work | None = None
+    notice: str = ""  # why the work that the visitor expects is not there
+    state: object = None
+    left_at: float | None = None
+    succeeded: bool = False  # a reload has taken its place
 
-    def cancel_jobs(self) -> None:
-        for job in list(self.jobs.values()):
-            job.cancel()
+    @property
+    def workspace(self) -> Workspace:
+        return STORE.workspace(self.token)
+
+    def end_jobs(self) -> None:
+        while self.jobs:
+            self.jobs.popitem()[1].cancel()
 
 
-_visitors: dict[str, _Visitor] = {}
+_tabs: dict[str, Tab] = {}  # by Streamlit's session
 
 
-def register() -> None:
+def this_tab() -> Tab:
     context = get_script_run_ctx()
-    if context is not None:
-        _visitors[context.session_id] = _Visitor(session_jobs(), context.session_state)
+    tab = st.session_state.get("tab") or _tabs.get(context.session_id if context else "") or _arrive()
+    st.session_state["tab"], tab.jobs = tab, session_jobs()
+    if context is not None and _serving:
+        tab.state, _tabs[context.session_id] = context.session_state, tab
+    return tab
+
+
+def _arrive() -> Tab:
+    """A new tab shows what the tab that has just gone showed, as after a reload, or else the latest work."""
+    token = gate.token_in(st.context.cookies) or gate.new_token()
+    tab = Tab(token, {}, notice="" if gate.is_known(token) else RESTARTED)
+    with STORE.lock:
+        _note_departures()
+        gone = [other for other in list(_tabs.values()) if other.token == token and other.left_at]
+        before = max(
+            (other for other in gone if not other.succeeded), key=lambda other: other.left_at or 0, default=None
+        )
+        tab.work = before.work if before else tab.workspace.latest()
+        if before:
+            before.succeeded = True
+    return tab
+
+
+def shown_work() -> list[Work]:
+    return [tab.work for tab in list(_tabs.values()) if tab.work and not tab.left_at]
+
+
+def close(work: Work, by: Tab) -> None:
+    """Free this work at once, also from other tabs that show it or once did."""
+    with STORE.lock:
+        by.workspace.remove(work)
+        for session, tab in list(_tabs.items()):
+            if tab is not by and tab.work is work:
+                tab.end_jobs()
+                tab.work, tab.notice = None, "This analysis was closed in another tab."
+                memory.forget_tab(session, tab.state)
+    by.work = None
+    _freed.append(time.time())
 
 
 @asynccontextmanager
 async def lifespan(_app: object) -> AsyncIterator[None]:
-    privacy.guard_server()
+    await privacy.guard_server()
     callbacks.run_to_their_end()
-    watcher = asyncio.create_task(_watch())
+    _serving.append(asyncio.create_task(_watch()))
     try:
         yield
     finally:
-        watcher.cancel()
-        for visitor in list(_visitors.values()):
-            visitor.cancel_jobs()
+        _serving.pop().cancel()
+        for tab in list(_tabs.values()):
+            tab.end_jobs()
+
+
+_serving: list[asyncio.Task[None]] = []
+_freed: list[float] = []
+
+
+def _note_departures() -> None:
+    for session, tab in list(_tabs.items()):
+        if runtime.get_instance().is_active_session(session):
+            tab.left_at, tab.succeeded = None, False
+        elif tab.left_at is None:
+            tab.left_at = time.time()
+            tab.end_jobs()
+            if tab.work:
+                tab.work.last_shown = tab.left_at
 
 
 async def _watch() -> None:
     # A dropped connection may come back. Streamlit waits for it, but frees the data only when someone else leaves.
     grace = st.get_option("server.disconnectedSessionTTL") - 2
-    left_at: dict[str, float] = {}
     while True:
         await asyncio.sleep(0.25)
-        server, now = runtime.get_instance(), time.monotonic()
-        gone = [visitor for visitor in list(_visitors) if not server.is_active_session(visitor)]
-        left_at = {visitor: left_at.get(visitor, now) for visitor in gone}
-        for visitor in gone:
-            _visitors[visitor].cancel_jobs()
-            if now - left_at[visitor] >= grace:
-                server.close_session(visitor)
-                memory.forget_visitor(_visitors.pop(visitor).state)
-                asyncio.get_running_loop().call_later(1, gc.collect)  # once its last script has wound down
+        with STORE.lock:
+            _note_departures()
+            now = time.time()
+            for session, tab in list(_tabs.items()):
+                if tab.left_at and now - tab.left_at >= grace:
+                    runtime.get_instance().close_session(session)
+                    memory.forget_tab(session, _tabs.pop(session).state)
+                    _freed.append(now)
+            tokens = {tab.token for tab in list(_tabs.values()) if not tab.left_at}
+            if STORE.sweep(tokens, shown_work(), now):
+                _freed.append(now)
+        if _freed and now - _freed[0] > 1:  # once the last script has wound down
+            del _freed[: sum(now - then > 1 for then in _freed)]
+            memory.collect()

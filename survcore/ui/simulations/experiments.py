@@ -12,7 +12,7 @@ from survcore.runtime import Results
 from survcore.runtime.paths import page_path
 from survcore.simulate import kretowska, pinto
 from survcore.ui import jobs, render, state, widgets
-from survcore.ui.text import alert, aside, finding
+from survcore.ui.text import aside, finding
 
 SEED = 0
 
@@ -38,7 +38,7 @@ def censoring_experiment() -> None:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         share = st.selectbox("Share censored", kretowska.CENSORING, 3, percent, width=200)
-        if _wants_to_open():
+        if st.button("Open this cohort in the other pages"):
             cohort = kretowska.simulate(model, share, noise_free, SEED)
             _open(analysis_of(f"model-{model}.csv", cohort.X, cohort.y))
 
@@ -82,7 +82,7 @@ def outlier_experiment() -> None:
         "Pinto's experiment, on cohorts of 100 patients with 5 or 10 planted outliers. By chance each rate varies "
         f"by about {table['tpr_error'].mean():.2f}. One-step deletion gives an order but no score, so it has no AUC."
     )
-    if _wants_to_open():
+    if st.button("Open this cohort in the other pages"):
         _open(analysis_of(f"scenario-{number}.csv", *pinto.simulate_scenario(number, SEED, independent=independent)))
 
 
@@ -107,16 +107,6 @@ def _show_sweep(sweep: pd.DataFrame, name: str) -> None:
     widgets.chart(sweep_figure(rows, "explained", "Explained variation"), f"{name}-explained")
     widgets.chart(sweep_figure(rows, "model_error", "Mean absolute error (Dx)"), f"{name}-errors")
     widgets.chart(sweep_figure(rows, "medians_not_reached", "Medians not reached"), f"{name}-medians")
-
-
-def _wants_to_open() -> bool:
-    in_use = state.current()
-    if in_use and in_use.reviews:
-        alert(
-            "Opening a simulated cohort discards your review notes. To keep them, first save the analysis.", "warning"
-        )
-        return st.button("Discard my notes and open this cohort")
-    return st.button("Open this cohort in the other pages")
 
 
 def _open(analysis: Analysis) -> None:

@@ -1,0 +1,67 @@
+"""A corrected file takes the place of the one that an analysis was made on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from survcore.analysis import matching
+from survcore.analysis.analysis import Analysis, Upload
+from survcore.analysis.records import Records, differ
+from survcore.cohort import Cohort
+from survcore.importer import load
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """`added` and `removed` have the columns "id" and "row"; `cells` also has "column", "before" and "after"."""
+
+    added: pd.DataFrame
+    removed: pd.DataFrame
+    cells: pd.DataFrame
+    new_columns: list[str]
+    lost_columns: list[str]
+    by_id: bool  # False if patients were matched by their values
+
+
+def read_as_before(analysis: Analysis, upload: Upload) -> Cohort:
+    cohort = analysis.cohort
+    choices = {key: value for key, value in cohort.choices.items() if key not in ("include", "exclude")}
+    return load(upload.data, name=upload.name, **choices | {"predictors": list(cohort.X)})
+
+
+def corrected(analysis: Analysis, upload: Upload, cohort: Cohort | None = None) -> Analysis:
+    """The analysis of the corrected file, which is read as the old one was unless its `cohort` is given."""
+    cohort = read_as_before(analysis, upload) if cohort is None else cohort
+    settings = analysis.settings_for(cohort)
+    successor = replace(analysis, data=upload.data, cohort=cohort, settings=settings, source="file", saved_name="")
+    successor.take_decisions(analysis, matching.by_identity(analysis.records, successor.records))
+    return successor
+
+
+def same_people(before: Analysis, after: Analysis) -> bool:
+    old, new = before.records, after.records
+    return matching.same_people(old, new, matching.by_identity(old, new))
+
+
+def changes(old: Records, new: Records) -> Changes:
+    pairs, columns = matching.by_identity(old, new), matching.shared_columns(old, new)
+    order = np.argsort(pairs.new)
+    then, now = old.block(pairs.old[order], columns), new.block(pairs.new[order], columns)
+    changed = np.flatnonzero(differ(then, now))
+    pair, column = np.divmod(changed, max(1, len(columns)))
+    cells = _patients(new, pairs.new[order][pair]).assign(
+        column=columns[column], before=then.take(changed).to_pylist(), after=now.take(changed).to_pylist()
+    )
+    return Changes(
+        _patients(new, np.setdiff1d(np.arange(len(new)), pairs.new)),
+        _patients(old, np.setdiff1d(np.arange(len(old)), pairs.old)),
+        cells,
+        list(new.columns.difference(old.columns, sort=False)),
+        list(old.columns.difference(new.columns, sort=False)),
+        bool(old.id_column and new.id_column) and not matching.renumbered(old, new),
+    )
+
+
+def _patients(records: Records, positions: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame({"id": records.ids[positions], "row": records.rows[positions]})

@@ -1,0 +1,117 @@
+"""Which patient of one file, or of one reading of it, is which patient of another."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survcore.analysis.records import Records, differ
+from survcore.analysis.review import Review, Unplaced
+
+SAMPLE = 500  # patients enough to tell whether two files are of the same people
+
+
+class Pairs(NamedTuple):
+    """Positions in the old and new records. Nobody appears twice."""
+
+    old: np.ndarray
+    new: np.ndarray
+
+    @classmethod
+    def of(cls, old: np.ndarray, new: np.ndarray) -> "Pairs":
+        """`new` is -1 for an old patient who was not found."""
+        return cls(old[new >= 0], new[new >= 0])
+
+
+NOBODY = Pairs(np.zeros(0, int), np.zeros(0, int))
+
+
+def by_row(old: Records, new: Records) -> Pairs:
+    """For two readings of one sheet."""
+    return Pairs.of(np.arange(len(old)), pd.Index(new.rows).get_indexer(old.rows))
+
+
+def by_identity(old: Records, new: Records) -> Pairs:
+    """By ID. A patient without one is found only by a row that has not changed at all."""
+    if renumbered(old, new):
+        return _by_content(old, new, np.arange(len(old)), np.arange(len(new)))
+    named = np.flatnonzero(~old.numbered)
+    found = new.ids.get_indexer(old.ids[named])
+    with_ids = Pairs.of(named, np.where(new.numbered[found], -1, found))
+    rest_old, rest_new = (
+        np.setdiff1d(np.arange(len(old)), with_ids.old),
+        np.setdiff1d(np.arange(len(new)), with_ids.new),
+    )
+    if old.id_column and new.id_column:  # then another ID is another patient
+        rest_old = rest_old[old.numbered[rest_old]]
+    return Pairs(*np.hstack([with_ids, _by_content(old, new, rest_old, rest_new)]))
+
+
+def shared_columns(old: Records, new: Records) -> pd.Index:
+    return old.columns.intersection(new.columns, sort=False).difference([old.id_column, new.id_column], sort=False)
+
+
+def same_people(old: Records, new: Records, pairs: Pairs) -> bool:
+    """Whether paired records agree far more than strangers' do. Two sites may both number their patients from 1."""
+    columns = shared_columns(old, new)
+    if columns.empty or 2 * len(pairs.old) < min(len(old), len(new)):
+        return False
+    step = -(-len(pairs.old) // SAMPLE)
+    before, after = old.block(pairs.old[::step], columns), pairs.new[::step]
+    strangers = np.random.default_rng(0).permutation(after)
+    paired, by_chance = (
+        differ(before, new.block(who, columns)).reshape(len(who), -1).mean(0) for who in (after, strangers)
+    )
+    telling = by_chance > 0.1
+    return bool(telling.any() and np.mean(paired[telling] < by_chance[telling] / 3) >= 0.4)
+
+
+def carry(
+    reviews: dict[str, Review], unplaced: Iterable[Unplaced], names: dict[str, str], new: Records
+) -> tuple[dict[str, Review], tuple[Unplaced, ...]]:
+    """The decisions under their patients' new IDs, which `names` gives, and those whose patient is not there."""
+    placed = {names[patient]: review for patient, review in reviews.items() if patient in names}
+    lost = [Unplaced(patient, review) for patient, review in reviews.items() if patient not in names]
+    by_mark = {mark: patient for patient, mark in new.marks.items()} if unplaced else {}
+    for former_id, review in unplaced:
+        patient = by_mark.get(review.mark) if review.mark else former_id if _is_back(former_id, review, new) else None
+        if patient is None or patient in placed:
+            lost.append(Unplaced(former_id, review))
+        else:
+            placed[patient] = review
+    return {patient: replace(review, mark=new.marks.get(patient, "")) for patient, review in placed.items()}, tuple(
+        lost
+    )
+
+
+def _is_back(patient: str, review: Review, new: Records) -> bool:
+    known = patient in new.ids and patient not in new.marks and review.values.get(new.id_column) is not None
+    return known and set(review.values) <= set(new.columns) and not new.changes_since(patient, review.values)
+
+
+def _by_content(old: Records, new: Records, among_old: np.ndarray, among_new: np.ndarray) -> Pairs:
+    """Copies of a row pair up only while there are as many: deleting one must not pass its exclusion to the other."""
+    columns = shared_columns(old, new)
+    if columns.empty or not len(among_old):
+        return NOBODY
+    places = dict(zip(new.contents(among_new, columns), among_new, strict=True))
+    return Pairs.of(among_old, np.array([places.get(content, -1) for content in old.contents(among_old, columns)], int))
+
+
+def renumbered(old: Records, new: Records) -> bool:
+    """Whether the IDs merely count the rows, and some unchanged row now has another number."""
+    if not all(records.id_column and _counts_rows(records) for records in (old, new)):
+        return False
+    pairs = _by_content(old, new, np.arange(len(old)), np.arange(len(new)))
+    common, columns = np.arange(min(len(old), len(new))), shared_columns(old, new)
+    if columns.empty:
+        return False
+    changed = differ(old.block(common, columns), new.block(common, columns)).reshape(len(common), -1).any(1)
+    unchanged = common[~changed]
+    return bool((~np.isin(pairs.old, unchanged) & ~np.isin(pairs.new, unchanged) & (pairs.old != pairs.new)).any())
+
+
+def _counts_rows(records: Records) -> bool:
+    return any(records.ids.equals(pd.RangeIndex(start, start + len(records)).astype(str)) for start in (0, 1))
