@@ -1,6 +1,6 @@
 """The forest as a scikit-learn estimator."""
 
-import math
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -12,28 +12,30 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from survcore.cohort import as_frame
-from survcore.forest.features import Features
-from survcore.forest.growth import GrowthRules, Training
-from survcore.forest.model import Model, Patients
-from survcore.forest.pooling import Curves
-from survcore.forest.stopping import candidate_sizes
-from survcore.runtime import InputError, Progress, span
+from survcore.forest.default.model import DefaultModel, usual_trees
+from survcore.forest.plan import Curves, Plan, in_blocks
+from survcore.forest.published.model import TREES, PublishedModel
+from survcore.forest.ranking import choose_references, place_among
+from survcore.forest.support import curve_ends
+from survcore.forest.trees import Patients
+from survcore.regression.features import Features
+from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, span
+from survcore.stats.absolute_risk import as_times, conditional_risk
 from survcore.stats.concordance import concordance
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import time_order
+from survcore.stats.risk_sets import curve_start, since
 
-PUBLISHED_TREES, PUBLISHED_MIN_EVENTS, PUBLISHED_MAX_FEATURES = 100, 5, 300
 Predictors: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class DipolarForest(BaseEstimator):
-    """A forest of dipolar survival trees, which gives each patient a pooled Kaplan-Meier curve.
+    """A forest of dipolar survival trees, which gives each patient a curve pooled from similar patients.
 
     Parameters
     ----------
     n_estimators : trees. By default 500 up to 2,000 patients, falling to 100 from 10,000.
-    min_events : a node with fewer events is not split. By default it is chosen by the out-of-bag Brier score.
-    max_features : features in one split. By default three times the square root of their number.
+    min_events : a node with fewer events is not split.
+    max_features : features tried in one split. By default three times the square root of their number.
     recipe : "default", or "published" for the paper's splits, pooling and defaults.
     n_jobs : threads; −1 uses every core. It does not change the result.
     random_state : the seed.
@@ -42,6 +44,8 @@ class DipolarForest(BaseEstimator):
     ----------
     n_estimators_, min_events_ : the values used.
     unique_times_ : the times at which curves can step.
+    start_ : with late entry, curves are for those free of both events at this time, when enough are first at risk.
+    competes_ : whether any training patient had a competing event.
 
     References
     ----------
@@ -66,46 +70,59 @@ class DipolarForest(BaseEstimator):
         self.random_state = random_state
 
     @classmethod
-    def published(cls, n_estimators: int = PUBLISHED_TREES, **parameters: Any) -> "DipolarForest":
+    def published(cls, n_estimators: int = TREES, **parameters: Any) -> "DipolarForest":
         """The paper's recipe: every predictor in every split, and nodes split down to 5 events."""
         return cls(n_estimators, recipe="published", **parameters)
 
-    def fit(self, X: Predictors, y: np.ndarray, progress: Progress | None = None) -> "DipolarForest":
-        """`X` may hold text categories and gaps. `y` is a structured array of event flags and times."""
+    @one_blas_thread
+    def fit(self, X: Predictors, y: np.ndarray | Outcome, progress: Progress | None = None) -> "DipolarForest":
+        """`X` may hold text categories and gaps. `y` is `cohort.y`, or comes from `survcore.outcome`."""
         self._check_parameters()
         frame, published = as_frame(X), self.recipe == "published"
         outcome = Outcome.of(y, len(frame))
-        time, event = outcome.time, outcome.event
-        if not event.any():
+        outcome = since(outcome, start := curve_start(outcome))
+        if not outcome.event.any():
             raise InputError("No patient had the event, so a forest cannot be trained. Check which values are events.")
-        order = time_order(Outcome(time, event))
         features, values = Features.learn(frame, not published, span(progress, 0, 0.05))
-        if not features.features:
+        if not len(values):
             raise InputError("No predictor varies among these patients, so a forest cannot be trained. Add one.")
-        training = Training(values.take(order, axis=1), time[order], event[order])
-        del values
 
-        fixed_size = self.min_events or (PUBLISHED_MIN_EVENTS if published else None)
-        sizes = np.array([fixed_size]) if fixed_size else candidate_sizes(int(event.sum()))
-        recipe = GrowthRules(published, self._width(len(features.features)), int(sizes[0]))
-        n_trees = self.n_estimators or (PUBLISHED_TREES if published else min(500, max(100, 10**6 // len(time))))
+        n_trees = self.n_estimators or (TREES if published else usual_trees(len(frame)))
         seeds = check_random_state(self.random_state).randint(2**32, size=n_trees, dtype=np.uint32)
-        self.model_ = Model.fit(training, recipe, sizes, seeds, self.n_jobs, span(progress, 0.05, 1))
+        plan = Plan(seeds, self.min_events, self.max_features, self.n_jobs)
+        fit = PublishedModel.fit if published else partial(DefaultModel.fit, features)
+        self.model_: PublishedModel | DefaultModel = fit(values, outcome, plan, span(progress, 0.05, 1))
 
-        self.features_, self.positions_ = features, np.argsort(order)
+        self.features_, self.start_, self.competes_ = features, start, bool((outcome.ended & ~outcome.event).any())
         self.n_estimators_, self.min_events_ = n_trees, self.model_.min_events
-        self.unique_times_, self.n_features_in_ = self.model_.steps.times, frame.shape[1]
+        self.unique_times_, self.n_features_in_ = self.model_.times, frame.shape[1]
         if isinstance(X, pd.DataFrame):
             self.feature_names_in_ = np.array(frame.columns, object)
         return self
 
     def predict(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
-        """Risk from 0 to 1, higher is worse: the mean of 1 − S over the training event times."""
+        """Risk from 0 to 1, higher is worse: the mean absolute risk over the training event times."""
         return self.curves(X, (), progress).risk
 
-    def predict_survival(self, X: Predictors, times: ArrayLike, progress: Progress | None = None) -> np.ndarray:
-        """Patients by times. Like any Kaplan-Meier curve, one stays level after its pool's last event."""
-        return self.curves(X, times, progress).survival
+    def predict_incidence(
+        self, X: Predictors | None, times: ArrayLike, competing: bool = False, progress: Progress | None = None
+    ) -> np.ndarray:
+        """Patients by times: the absolute risk of the event or, if `competing`, of the competing event."""
+        patients, times = self.patients(X), as_times(times)
+        if competing and not self.competes_:
+            return np.zeros((len(patients.values), len(times)))
+        survival = self._curves(patients, times, competing, False, progress).survival
+        return np.subtract(1, survival, out=survival)
+
+    def predict_survival(
+        self, X: Predictors | None, times: ArrayLike, progress: Progress | None = None, *, given: float | None = None
+    ) -> np.ndarray:
+        """Patients by times: one minus the absolute risk. With `given`, for those free of both events at that time."""
+        if not given:
+            return self._curves(self.patients(X), as_times(times), False, False, progress).survival
+        risk = self.predict_incidence(X, np.r_[given, as_times(times)], False, span(progress, 0, 0.6))
+        other = self.predict_incidence(X, given, True, span(progress, 0.6, 1))
+        return 1 - conditional_risk(risk[:, 1:], risk[:, :1], other)
 
     def predict_median(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
         """When each curve falls to one half; infinite if that is not reached."""
@@ -118,35 +135,60 @@ class DipolarForest(BaseEstimator):
         check_is_fitted(self)
         if return_array:
             return self.predict_survival(X, self.unique_times_)
-        times = np.unique(np.r_[0, self.unique_times_, self.model_.time[-1]])  # their domain is these times' range
+        times = np.unique(
+            np.r_[0, self.unique_times_, self.model_.outcome.time.max()]
+        )  # their domain is these times' range
         return np.array([StepFunction(times, curve) for curve in self.predict_survival(X, times)], object)
 
-    def oob_survival(self, times: ArrayLike, progress: Progress | None = None) -> np.ndarray:
-        """Training patients, in their input order, by times: each from the trees that left that patient out."""
-        return self.curves(None, times, progress).survival
+    def oob_survival(
+        self, times: ArrayLike, progress: Progress | None = None, *, given: float | None = None
+    ) -> np.ndarray:
+        """Training patients, in their input order, by times: each from the part of the forest that left them out."""
+        return self.predict_survival(None, times, progress, given=given)
 
+    def oob_incidence(self, times: ArrayLike, competing: bool = False, progress: Progress | None = None) -> np.ndarray:
+        return self.predict_incidence(None, times, competing, progress)
+
+    @one_blas_thread
     def oob_risk(self, progress: Progress | None = None) -> np.ndarray:
-        return self.curves(None, (), progress).risk
+        """Risks to rank the training patients by. Unlike their curves, these are free of the shift from leaving out."""
+        values = self.patients(None).values
+        sample = values[:: 1 + len(values) // 1000]
+        risk = self._curves(Patients(sample), np.empty(0), False, True, span(progress, 0, 0.2)).risk
+        rows = choose_references(sample, risk)
+        own, others = self.model_.beside(rows * (1 + len(values) // 1000), span(progress, 0.2, 1))
+        return place_among(own, others, risk[rows])
 
     def score(self, X: Predictors, y: np.ndarray) -> float:
-        """Harrell's C."""
-        outcome = Outcome.of(y)
-        return concordance(outcome.time, outcome.event, self.predict(X))
+        """Harrell's C; with a competing event, Wolbers'."""
+        return concordance(Outcome.of(y), self.predict(X))
 
     def curves(self, X: Predictors | None, times: ArrayLike, progress: Progress | None = None) -> Curves:
         """Survival at `times`, risk and median in one pass. With no `X`, of the training patients out of bag."""
-        times = np.atleast_1d(np.asarray(times, float))
-        if times.ndim != 1 or np.isnan(times).any():
-            raise InputError("The times must be a list of numbers with no gaps.")
-        patients = self.patients(X)
-        return self.model_.curves(patients, times, self.n_jobs, progress)
+        curves = self._curves(
+            self.patients(X), as_times(times), False, True, span(progress, 0, 0.5 + (X is not None) / 2)
+        )
+        return curves._replace(risk=self.oob_risk(span(progress, 0.5, 1))) if X is None else curves
+
+    def curve_ends(self, patients: Patients, progress: Progress | None = None) -> np.ndarray:
+        """The time after which too few of each patient's pool are still followed for the curve to be shown."""
+        return curve_ends(self.model_.trees, self.model_.outcome[self.model_.order], patients, self.n_jobs, progress)
 
     def patients(self, X: Predictors | None) -> Patients:
         """New patients, or the training patients, as the model takes them."""
         check_is_fitted(self)
-        if X is None:
-            return self.model_.out_of_bag(self.positions_)
-        return Patients(self.features_.of_codes(self.features_.encoder.codes(X)).T)
+        return self.model_.training if X is None else Patients(self.features_.of(X).T)
+
+    def _curves(
+        self, patients: Patients, times: np.ndarray, competing: bool, summarised: bool, progress: Progress | None
+    ) -> Curves:
+        n = len(patients.values)
+        require_memory(8 * n * len(times), "Predicting", "Ask for fewer patients or times at once.")
+        curves = Curves(np.empty((n, len(times))), np.empty(n), np.empty(n))
+        of_block = partial(self.model_.curves, times, competing, summarised)
+        for block, part in in_blocks(of_block, patients, self.n_estimators_ + len(times), self.n_jobs, progress):
+            curves.survival[block], curves.risk[block], curves.median[block] = part
+        return curves
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -161,13 +203,3 @@ class DipolarForest(BaseEstimator):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
                 raise InputError(f"{name} must be a positive whole number, or None for the default.")
-
-    def _width(self, n_features: int) -> int:
-        usual = n_features if self.recipe == "published" else math.ceil(3 * math.sqrt(n_features))
-        width = int(min(n_features, self.max_features or usual))
-        if self.recipe == "published" and width > PUBLISHED_MAX_FEATURES:
-            raise InputError(
-                f"The published recipe puts every predictor in every split, and takes at most {PUBLISHED_MAX_FEATURES} "
-                f"columns once categories are spelt out. There are {n_features:,}. Use the default forest."
-            )
-        return width

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.forest import dipoles
-from survcore.forest.estimator import PUBLISHED_MIN_EVENTS
-from survcore.forest.features import Features
-from survcore.forest.growth import GrowthRules, Training, grow
-from survcore.runtime import InputError, span
+from survcore.forest.published import dipoles
+from survcore.forest.published.growth import GrowthRules, Training, grow
+from survcore.forest.published.model import MIN_EVENTS
+from survcore.regression.features import Features
+from survcore.runtime import InputError
+from survcore.stats.outcome import Outcome
 
 MAX_DRAWN_PATIENTS, DRAWN_DIPOLES = 500, 20
 
@@ -39,7 +40,7 @@ class FirstSplit(NamedTuple):
 def pair_shares(y: np.ndarray) -> PairShares:
     ordered = y[np.argsort(y["time"])]
     n, n_events = len(y), int(y["event"].sum())
-    node = dipoles.Node(ordered["time"].copy(), np.ones(n), ordered["event"].astype(float))
+    node = dipoles.Node(ordered["time"].copy(), np.ones(n), ordered["event"].astype(float), np.empty(0))
     eta, zeta = (dipoles.gap_quantile(node, share) for share in (dipoles.PURE_QUANTILE, dipoles.MIXED_QUANTILE))
     plus, minus = np.empty(n), np.empty(n)
     pure = dipoles.count_pure(node, eta, np.zeros(n), plus, minus, np.empty((2, n + 1)))
@@ -53,24 +54,25 @@ def first_split(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> FirstSplit:
     """The root of one published tree on the two predictors of `X`."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(y))[:MAX_DRAWN_PATIENTS]
-    rows = rows[np.argsort(y["time"][rows])]
-    time, event = y["time"][rows], y["event"][rows]
-    learned, values = Features.learn(X.iloc[rows], False, span(None, 0, 1))
+    learned, values = Features.learn(X.iloc[rows], False)
     firsts = np.unique(learned.owners, return_index=True)[1]
-    if len(firsts) != 2 or event.sum() < 2 * PUBLISHED_MIN_EVENTS:
+    training = Training.of(values[firsts], Outcome.of(y)[rows])[1]
+    values, time, event, entry = training
+    if len(firsts) != 2 or event.sum() < 2 * MIN_EVENTS:
         raise InputError("The picture needs two different predictors that vary, and at least ten events.")
-    features, values = [learned.features[place] for place in firsts], values[firsts]
-    tree = grow(Training(values, time, event), GrowthRules(True, 2, PUBLISHED_MIN_EVENTS), np.array([seed], np.uint32))
+    tree = grow(training, GrowthRules(2, MIN_EVENTS), np.array([seed], np.uint32))
 
-    centre, scale = np.array([(feature.centre, feature.scale) for feature in features]).T
+    centre, scale = learned.centre[firsts], learned.scale[firsts]
     normal = np.bincount(tree.features[0], tree.weights[0], 2) / scale
     names = [
-        predictor.name if feature.level is None else f"{predictor.name} is {predictor.levels[feature.level]}"
-        for feature, predictor in zip(features, learned.encoder.predictors, strict=True)
+        predictor.name if level < 0 else f"{predictor.name} is {predictor.levels[level]}"
+        for level, predictor in zip(learned.levels[firsts], learned.encoder.predictors, strict=True)
     ]
-    limits, gap = pair_shares(y[rows]), time - time[:, None]
-    pure = np.argwhere(np.triu(event[:, None] & event & (gap < limits.eta), 1))
-    mixed = np.argwhere(event[:, None] & (gap > limits.zeta))
+    node, gap = dipoles.Node(time, np.ones(len(time)), event * 1.0, entry), time - time[:, None]
+    eta, zeta = (dipoles.gap_quantile(node, share) for share in (dipoles.PURE_QUANTILE, dipoles.MIXED_QUANTILE))
+    present = (entry < time[:, None]) | (entry == 0) if len(entry) else True
+    pure = np.argwhere(np.triu(event[:, None] & event & (gap < eta), 1))
+    mixed = np.argwhere(event[:, None] & (gap > zeta) & present)
     pure, mixed = (rng.choice(pairs, min(len(pairs), DRAWN_DIPOLES), replace=False) for pairs in (pure, mixed))
     points = pd.DataFrame(values.T * scale + centre, columns=names)
     return FirstSplit(points, event, pure, mixed, normal, float(tree.threshold[0] + normal @ centre))

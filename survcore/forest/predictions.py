@@ -8,7 +8,7 @@ import pandas as pd
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import usual_horizons
 from survcore.forest import DipolarForest
-from survcore.forest.pooling import Curves
+from survcore.forest.plan import Curves
 from survcore.runtime import Progress
 from survcore.stats.censoring_weights import CensoringWeights
 

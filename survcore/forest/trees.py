@@ -1,22 +1,34 @@
 """Grown trees as flat arrays, and the leaf that a patient reaches in each."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from survcore.runtime.compile import lean_kernel, lean_subkernel
+from survcore.runtime.compile import kernel_array, lean_kernel
+
+MARGIN = 1e-9  # keeps patients with equal values on one side, however their scores are rounded
+
+
+class Patients(NamedTuple):
+    """Patients to predict for. One with a `unit` is predicted only by the trees that did not draw that unit."""
+
+    values: np.ndarray  # patients by features
+    units: np.ndarray | None = None  # training rows in the published recipe, folds in the default
+
+    def part(self, rows: slice | np.ndarray) -> "Patients":
+        return Patients(self.values[rows], None if self.units is None else self.units[rows])
 
 
 class Trees(NamedTuple):
-    """Each node owns a range of its tree's sample, so a tree can be read as if it had stopped at any larger size."""
+    """A patient goes to the plus child if the weighted sum of their features is above the node's threshold."""
 
     root: np.ndarray  # by tree
-    in_bag: np.ndarray  # trees by patients: bootstrap copies
-    rows: np.ndarray  # each tree's distinct patients in turn
+    in_bag: np.ndarray  # trees by units: how often each was drawn
+    rows: np.ndarray  # each tree's distinct patients in turn, in time order within a leaf
     copies: np.ndarray  # of those rows
     start: np.ndarray  # from here on, by node: its range of `rows`
     end: np.ndarray
-    size: np.ndarray  # patients, with copies
     events: np.ndarray
     child: np.ndarray  # how far ahead the minus child is, with the plus child next; 0 in a leaf
     threshold: np.ndarray
@@ -24,22 +36,18 @@ class Trees(NamedTuple):
     weights: np.ndarray  # only the unused ones, at the end, are zero
 
     @classmethod
-    def empty(cls, n_trees: int, n_patients: int, n_nodes: int, width: int) -> "Trees":
-        rows, nodes = n_trees * n_patients, n_trees * n_nodes
-        start, end, size, events, child = np.empty((5, nodes), np.int64)
+    def empty(cls, in_bag: np.ndarray, n_patients: int, n_nodes: int, width: int) -> "Trees":
+        """The sizes are those of one tree, at most. The system lends only the pages that get written."""
+        rows, nodes = len(in_bag) * n_patients, len(in_bag) * n_nodes
+        start, end, events, child = np.empty((4, nodes), np.int64)
         return cls(
-            np.empty(n_trees, np.int64),
-            np.zeros((n_trees, n_patients), np.uint8),
-            np.empty(rows, np.uint32),
-            np.empty(rows, np.uint8),
-            *(start, end, size, events, child),
-            np.empty(nodes),
-            np.empty((nodes, width), np.uint32),
-            np.empty((nodes, width), np.float32),
+            *(np.empty(len(in_bag), np.int64), in_bag, np.empty(rows, np.uint32), np.ones(rows, np.uint8)),
+            *(start, end, events, child, np.empty(nodes)),
+            *(np.empty((nodes, width), np.uint32), np.empty((nodes, width), np.float32)),
         )
 
     def trimmed(self, n_nodes: int) -> "Trees":
-        n_rows = self.end[self.root[-1]]
+        n_rows = self.end[self.root[-1]] if n_nodes else 0
         by_row = (self.rows[:n_rows].copy(), self.copies[:n_rows].copy())
         return Trees(self.root, self.in_bag, *by_row, *(part[:n_nodes].copy() for part in self[4:]))
 
@@ -49,56 +57,62 @@ class Trees(NamedTuple):
         for place, grove in enumerate(groves):
             groves[place] = grove._replace(root=grove.root + nodes, start=grove.start + rows, end=grove.end + rows)
             nodes, rows = nodes + len(grove.start), rows + len(grove.rows)
-        return cls(*map(np.concatenate, zip(*groves, strict=True)))
+        return groves[0] if len(groves) == 1 else cls(*map(np.concatenate, zip(*groves, strict=True)))
+
+    def leaves(self, patients: Patients) -> np.ndarray:
+        """Trees by patients; −1 where a tree drew the patient. Values must have no gaps."""
+        values = kernel_array(patients.values, np.float32)
+        units = kernel_array(() if patients.units is None else patients.units, np.int64)
+        leaves = np.full((len(self.root), len(values)), -1, np.int32)
+        _descend(self, values, units, leaves, np.empty((2, len(values) + 1), np.uint32))
+        return leaves
+
+    def pooled_rows(self, leaves: np.ndarray, order: np.ndarray, equal_trees: bool) -> np.ndarray:
+        """Each training patient's share of the pool of one patient's leaves. Row i of the trees is patient `order[i]`."""
+        leaves = leaves[leaves >= 0] if leaves.max() >= 0 else self.root
+        lengths = self.end[leaves] - self.start[leaves]
+        places = np.arange(lengths.sum()) + np.repeat(self.end[leaves] - lengths.cumsum(), lengths)
+        weights = self.copies[places] / (np.repeat(lengths, lengths) if equal_trees else 1)
+        return np.bincount(order[self.rows[places]], weights, len(order)) / weights.sum()
+
+    def over_leaves(self, reduction: np.ufunc, by_row: np.ndarray) -> np.ndarray:
+        """By node: a leaf's sum or maximum of `by_row`, which is in the order of `rows`. Other nodes get zero."""
+        leaves, found = np.flatnonzero(self.child == 0), np.zeros(len(self.child))
+        leaves = leaves[np.argsort(self.start[leaves])]
+        found[leaves] = reduction.reduceat(by_row, self.start[leaves])
+        return found
+
+    def use(self, n_features: int) -> np.ndarray:
+        """How much each feature weighs in the splits."""
+        splits = self.child > 0
+        weights = self.weights[splits] ** 2 * self.events[splits, None]
+        return np.bincount(self.features[splits].ravel(), weights.ravel(), n_features)
 
 
-@lean_subkernel
-def descend(
-    trees: Trees, values: np.ndarray, patients: np.ndarray, nodes: np.ndarray, min_events: int, moving: np.ndarray
-) -> None:
-    """Move each patient's node down until it is a leaf or has fewer than `min_events`. `moving` is scratch.
-
-    Everyone takes one step before anyone takes the next, so the processor need not wait for a step's result.
-    """
-    n_moving, width = len(patients), trees.features.shape[1]
-    for place in range(n_moving):
-        moving[place] = place
-    while n_moving:
-        kept = np.uint64(0)
-        for place in moving[:n_moving]:
-            node = nodes[place]
-            moving[kept] = place
-            kept += np.uint64((trees.child[node] > 0) & (trees.events[node] >= min_events))
-        n_moving = int(np.int64(kept))
-        for place in moving[:n_moving]:
-            node, patient, score, term = nodes[place], patients[place], 0.0, np.uint64(0)
-            while term < np.uint64(width) and trees.weights[node, term]:
-                score += np.float64(trees.weights[node, term]) * values[patient, trees.features[node, term]]
-                term += np.uint64(1)
-            nodes[place] = node + trees.child[node] + (score > trees.threshold[node])
-
-
-@lean_subkernel
-def start_at_root(trees: Trees, tree: int, n_patients: int, rows: np.ndarray, scratch: np.ndarray) -> int:
-    """List the patients whom this tree may predict in scratch[0], with its root in scratch[1], and count them.
-
-    `rows` are their training rows, and empty for new patients.
-    """
-    count, in_bag = np.uint64(0), trees.in_bag[tree]
-    for patient in range(n_patients):
-        scratch[0, count], scratch[1, count] = patient, trees.root[tree]
-        count += np.uint64(len(rows) == 0 or in_bag[np.uint64(rows[patient])] == 0)
-    return np.int64(count)  # type: ignore[return-value]
+def task_count(work: int, per_task: int) -> int:
+    """Even unless one will do, so that two threads finish together. It depends on the data alone, not on n_jobs."""
+    return 1 if work <= per_task else 2 * math.ceil(work / (2 * per_task))
 
 
 @lean_kernel
-def find_leaves(
-    trees: Trees, values: np.ndarray, rows: np.ndarray, min_events: int, leaves: np.ndarray, scratch: np.ndarray
-) -> None:
-    """Fill `leaves`, patients by trees, except where a tree drew the patient. `scratch` has three rows of patients."""
+def _descend(trees: Trees, values: np.ndarray, units: np.ndarray, leaves: np.ndarray, scratch: np.ndarray) -> None:
+    """Everyone takes one step before anyone takes the next, so the processor need not wait for a step's result."""
+    patients, nodes, width = scratch[0], scratch[1], np.uint64(trees.features.shape[1])
     for tree in range(len(trees.root)):
-        count = start_at_root(trees, tree, len(values), rows, scratch)
-        patients, nodes = scratch[0][:count], scratch[1][:count]
-        descend(trees, values, patients, nodes, min_events, scratch[2])
-        for place in range(count):
-            leaves[patients[place], tree] = nodes[place]
+        moving, in_bag, found = np.uint64(0), trees.in_bag[tree], leaves[tree]
+        for patient in range(len(values)):
+            patients[moving], nodes[moving] = patient, trees.root[tree]
+            moving += np.uint64(len(units) == 0 or in_bag[np.uint64(units[patient])] == 0)
+        while moving:
+            kept = np.uint64(0)
+            for place in range(moving):
+                node, patient = nodes[place], patients[place]
+                found[patient], patients[kept], nodes[kept] = node, patient, node
+                kept += np.uint64(trees.child[node] > 0)
+            moving = kept
+            for place in range(moving):
+                node, patient, score, term = nodes[place], patients[place], 0.0, np.uint64(0)
+                while term < width and trees.weights[node, term]:
+                    score += np.float64(trees.weights[node, term]) * values[patient, trees.features[node, term]]
+                    term += np.uint64(1)
+                nodes[place] = node + trees.child[node] + (score > trees.threshold[node])

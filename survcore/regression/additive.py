@@ -21,14 +21,21 @@ class Fitted(NamedTuple):
     fit: AdditiveFit
 
 
-def fit_to_features(features: Features, values: np.ndarray, sets: RiskSets, progress: Progress | None) -> Fitted:
-    """`values` is features by patients, in the order of `sets`."""
+def fit_to_features(
+    features: Features, values: np.ndarray, sets: RiskSets, progress: Progress, products: bool = False
+) -> Fitted:
+    """`values` is features by patients, in the order of `sets`. With `products`, clear interactions join the model."""
+
+    def fit(basis: Basis, report: Progress) -> Fitted:
+        columns = basis.columns(values)
+        return Fitted(basis, columns, fit_additive(columns, basis.kinds, basis.groups(features), sets, report))
+
     residual = Likelihood(sets, np.zeros(values.shape[1])).martingale
-    basis = Basis.learn(features, values, residual, span(progress, 0, 0.2))
-    columns = basis.columns(values)
-    return Fitted(
-        basis, columns, fit_additive(columns, basis.kinds, basis.groups(features), sets, span(progress, 0.2, 1))
-    )
+    fitted = fit(Basis.learn(features, values, residual, span(progress, 0, 0.2)), span(progress, 0.2, 1 - products / 3))
+    if products and len((wider := fitted.basis.with_products(features, fitted.columns, fitted.fit.likelihood)).pairs):
+        del fitted
+        return fit(wider, span(progress, 2 / 3, 1))
+    return fitted
 
 
 class AdditiveCoxModel(CauseSpecificModel):

@@ -8,21 +8,24 @@ import numpy as np
 from survcore.regression.cox_model import leading_axes
 from survcore.regression.features import FARTHEST, Features, without_gaps
 from survcore.runtime import Progress, span
+from survcore.stats.cox import Likelihood
 
 MAX_LINES = 400  # with more features, most share principal components
 MAX_BENDS, FEWEST_BENDS, MOST_BENDS = 160, 3, 7  # columns in all, and for one number
 MAX_STANDING_OUT = 40
 GRID = 2049  # points at which the bends are tabulated
-LINE, BEND, COMPONENT = 0, 1, 2
+MAX_PRODUCTS = 12
+LINE, BEND, COMPONENT, PRODUCT = range(4)
 
 
 class Basis(NamedTuple):
-    """Columns come in this order: lines, components, bends."""
+    """Columns come in this order: lines, components, bends, products."""
 
     lines: np.ndarray  # the features with a line of their own
     axes: np.ndarray  # features by principal components
     bent: np.ndarray  # the features with bends
     bend_means: np.ndarray  # those features by bends; a gap takes these
+    pairs: np.ndarray = np.zeros((0, 2), int)  # features whose product is a column; only the forest has any
 
     @classmethod
     def learn(
@@ -46,34 +49,51 @@ class Basis(NamedTuple):
 
     @property
     def kinds(self) -> np.ndarray:
-        return np.repeat([LINE, COMPONENT, BEND], [len(self.lines), self.axes.shape[1], self.bend_means.size])
+        counts = len(self.lines), self.axes.shape[1], self.bend_means.size, len(self.pairs)
+        return np.repeat([LINE, COMPONENT, BEND, PRODUCT], counts)
+
+    def with_products(self, features: Features, columns: np.ndarray, likelihood: Likelihood) -> "Basis":
+        """Add the products of two predictors that the additive fit misses by more than chance would, among so many."""
+        lines, owners = columns[: len(self.lines)], features.owners[self.lines]
+        residual = likelihood.martingale.astype(np.float32)
+        # Observed and expected events both enter the variance, so that one early event in a rare cell is no finding.
+        spread = np.maximum(likelihood.expected, (likelihood.expected + likelihood.sets.event) / 2).astype(np.float32)
+        squares = lines**2
+        z_squared = ((lines * residual) @ lines.T) ** 2 / ((squares * spread) @ squares.T + 1)
+        pairs = np.argwhere(owners[:, None] < owners)
+        found = z_squared[pairs[:, 0], pairs[:, 1]]
+        best = np.argsort(-found, kind="stable")[:MAX_PRODUCTS]
+        return self._replace(pairs=self.lines[pairs[best[found[best] > 2 * np.log(len(pairs) + 1) + 3]]])
 
     def groups(self, features: Features) -> np.ndarray:
         """Columns that share a penalty have one number: a category's levels, a number's bends, all components."""
         beyond = len(features.encoder.predictors)
         bends = np.repeat(beyond + 1 + self.bent, self.bend_means.shape[1])
         labels = np.r_[features.owners[self.lines], np.full(self.axes.shape[1], beyond), bends]
+        labels = np.r_[labels, labels.max(initial=0) + 1 + np.arange(len(self.pairs))]
         return np.unique(labels, return_inverse=True)[1]
 
     def columns(self, values: np.ndarray) -> np.ndarray:
         """Columns by patients, from features by patients."""
         start, count = len(self.lines) + self.axes.shape[1], self.bend_means.shape[1]
-        columns = np.empty((start + self.bend_means.size, values.shape[1]), np.float32)
+        columns = np.empty((start + self.bend_means.size + len(self.pairs), values.shape[1]), np.float32)
         columns[: len(self.lines)] = without_gaps(values[self.lines])
         if self.axes.size:
             columns[len(self.lines) : start] = self.axes.T @ without_gaps(values)
         for place, feature in enumerate(self.bent):
             bends = columns[start + place * count :][:count]
             self._shapes(place).take(_places(values[feature]), axis=1, out=bends, mode="clip")
+        if len(self.pairs):
+            columns[-len(self.pairs) :] = without_gaps(values[self.pairs].prod(axis=1))
         return columns
 
     def effects(self, beta: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Features by patients: each one's part in the log hazard ratio."""
+        """Features by patients: each one's part in the log hazard ratio, products aside."""
         start = len(self.lines) + self.axes.shape[1]
         slopes = self.axes @ beta[len(self.lines) : start]
         slopes[self.lines] += beta[: len(self.lines)]
         effects = without_gaps(values) * slopes[:, None]
-        for place, weights in enumerate(beta[start:].reshape(self.bend_means.shape)):
+        for place, weights in enumerate(beta[start:][: self.bend_means.size].reshape(self.bend_means.shape)):
             effects[self.bent[place]] += (weights @ self._shapes(place))[_places(values[self.bent[place]])]
         return effects
 

@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike
 from survcore.cohort.encoding import as_frame
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk, as_times, conditional_risk
-from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.cox import Baseline
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, time_order
+from survcore.stats.risk_sets import RiskSets, curve_start, time_order
 
 
 class CauseSpecificModel(ABC):
@@ -38,7 +37,7 @@ class CauseSpecificModel(ABC):
         competes = outcome.competing is not None and outcome.competing.any()
         self.order_, sets = sorted_outcome(outcome, len(frame))
         times, hazard = whole = self._fit_event(frame, sets, span(progress, 0, 0.5 if competes else 1))
-        self.start_ = 0.0 if outcome.entry is None else CensoringWeights(outcome).start
+        self.start_ = curve_start(outcome)
         self.baseline = Baseline(times, (hazard - whole.at(self.start_)).clip(0)) if self.start_ else whole
         self.competing_ = None
         if competes:

@@ -17,11 +17,14 @@ class Node(NamedTuple):
     time: np.ndarray
     copies: np.ndarray
     events: np.ndarray  # the copies if the patient had the event, otherwise 0
+    entry: np.ndarray  # a patient is at risk only after this; empty if everyone is there from the start
 
 
 @lean_kernel
 def count_mixed(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) -> float:
     """Pairs in which the earlier had the event, and the other was followed for more than `zeta` longer."""
+    if len(node.entry):
+        return _count_mixed_since_entry(node, zeta, plus, minus)
     time, size = node.time, len(node.time)
     other, failed, total = 0, 0.0, 0.0
     for i in range(size):
@@ -37,6 +40,33 @@ def count_mixed(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) ->
             outlived += node.copies[np.uint32(other)]
             other -= 1
         minus[j] = node.events[j] * outlived
+    return total
+
+
+@lean_subkernel
+def _count_mixed_since_entry(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) -> float:
+    """The longer survivor must have been at risk at the event, so their dipoles are with a range of the patients."""
+    time, size, total = node.time, len(node.time), 0.0
+    for sweep in range(2):
+        running = 0.0
+        for i in range(size):  # `minus` holds first the events before each patient, then the ranges that start there
+            minus[i] = 0.0 if sweep else running
+            running += node.events[i]
+        end = 0
+        for j in range(size):
+            while time[j] - time[end] > zeta:
+                end += 1
+            first = _rank(time[:end], np.nextafter(node.entry[j], np.inf)) if node.entry[j] > 0 else 0
+            if sweep:
+                minus[first] += node.copies[j]
+                minus[end] -= node.copies[j]
+            else:
+                plus[j] = node.copies[j] * (minus[end] - minus[first])
+                total += plus[j]
+    running = 0.0
+    for i in range(size):
+        running += minus[i]
+        minus[i] = node.events[i] * running
     return total
 
 

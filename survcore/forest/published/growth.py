@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.dipoles import Node
-from survcore.forest.hyperplane import Problem, dipole_unit, fit_published, fit_ridged, project
-from survcore.forest.trees import Trees
+from survcore.forest.published.dipoles import Node
+from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
+from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import kernel_array, lean_kernel, lean_subkernel
-
-STAND_OUT = 4.0  # times log(features): the squared z at which a feature joins every split of its tree
-LEAST_SIDE = 3  # patients that a random threshold must leave on each side
-MARGIN = 1e-9  # keeps patients with equal values on one side, however their scores are rounded
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import time_order
 
 
 class Training(NamedTuple):
@@ -20,10 +18,18 @@ class Training(NamedTuple):
     values: np.ndarray  # features by patients
     time: np.ndarray
     event: np.ndarray
+    entry: np.ndarray  # empty if everyone is there from the start
+
+    @classmethod
+    def of(cls, values: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, "Training"]:
+        """The order, and the patients in it. Whoever had a competing event stays event-free to the end of follow-up."""
+        time = np.where(outcome.ended & ~outcome.event, outcome.time.max(), outcome.time)
+        order = time_order(Outcome(time, outcome.event))
+        entry = np.empty(0) if outcome.entry is None else outcome.entry[order]
+        return order, cls(values.take(order, axis=1), time[order], outcome.event[order], entry)
 
 
 class GrowthRules(NamedTuple):
-    published: bool
     width: int  # features in one split
     min_events: int
 
@@ -31,36 +37,34 @@ class GrowthRules(NamedTuple):
 class _Space(NamedTuple):
     """Room for the largest node."""
 
-    by_patient: np.ndarray  # time, copies, events, score, plus, minus
+    by_patient: np.ndarray  # time, copies, events, score, plus, minus, entry
     scratch: np.ndarray
     design: np.ndarray
     gram: np.ndarray
     plane: np.ndarray
-    order: np.ndarray  # of features: those that stand out, then the others
-    evidence: np.ndarray
+    order: np.ndarray  # of features
     abandoned: np.ndarray
 
 
-def grow(training: Training, recipe: GrowthRules, seeds: np.ndarray, abandoned: np.ndarray | None = None) -> Trees:
+def grow(training: Training, rules: GrowthRules, seeds: np.ndarray, abandoned: np.ndarray | None = None) -> Trees:
     """One tree for each seed. Setting the one flag in `abandoned` ends the work, and leaves the trees unfinished."""
-    (n_features, n), width = training.values.shape, recipe.width
-    trees = Trees.empty(len(seeds), n, 2 * n, width)  # the system lends only the pages that get written
+    (n_features, n), width = training.values.shape, rules.width
+    trees = Trees.empty(np.zeros((len(seeds), n), np.uint8), n, 2 * n, width)
     space = _Space(
-        np.empty((6, n)),
+        np.empty((7, n)),
         np.empty((4, n + 1)),
         np.zeros((width + 4, n)),
         np.zeros((width + 4, width + 4)),
         np.empty(width + 1),
-        np.empty(n_features, np.uint32),
-        np.empty(n_features),
+        np.arange(n_features, dtype=np.uint32),
         np.zeros(1, bool) if abandoned is None else kernel_array(abandoned, bool),
     )
     space.design[0] = 1
-    return trees.trimmed(_grow(training, recipe, seeds, trees, space))
+    return trees.trimmed(_grow(training, rules, seeds, trees, space))
 
 
 @lean_kernel
-def _grow(training: Training, recipe: GrowthRules, seeds: np.ndarray, trees: Trees, space: _Space) -> int:
+def _grow(training: Training, rules: GrowthRules, seeds: np.ndarray, trees: Trees, space: _Space) -> int:
     """Fill `trees` breadth first, and return the number of nodes."""
     n_nodes = n_rows = 0
     for tree in range(len(seeds)):
@@ -70,20 +74,17 @@ def _grow(training: Training, recipe: GrowthRules, seeds: np.ndarray, trees: Tre
         n_rows += _draw_sample(trees.in_bag[tree], trees.rows[n_rows:], trees.copies[n_rows:])
         trees.end[node] = n_rows
         n_nodes += 1
-        pinned = 0
         while node < n_nodes:
             start, end = trees.start[node], trees.end[node]
             rows, copies = trees.rows[start:end], trees.copies[start:end]
-            patients, trees.size[node], trees.events[node] = _gather(training, rows, copies, space.by_patient)
-            if node == trees.root[tree]:
-                pinned = _pin_features(training.values, rows, patients, recipe.width, space)
+            patients, trees.events[node] = _gather(training, rows, copies, space.by_patient)
             features, weights = trees.features[node], trees.weights[node]
-            for place in range(recipe.width):
+            for place in range(rules.width):
                 features[place] = weights[place] = 0
             trees.threshold[node] = trees.child[node] = n_minus = 0
-            if trees.events[node] >= recipe.min_events and not space.abandoned[0]:
-                width = _draw_features(training.values, rows, pinned, space, features)
-                trees.threshold[node] = _fit_split(patients, recipe.published, space, weights[:width])
+            if trees.events[node] >= rules.min_events and not space.abandoned[0]:
+                width = _draw_features(training.values, rows, space, features)
+                trees.threshold[node] = _fit_split(patients, space, weights[:width])
                 n_minus = _partition(rows, copies, space.by_patient[3], trees.threshold[node], space.scratch)
             if 0 < n_minus < len(rows):
                 trees.child[node] = n_nodes - node
@@ -111,57 +112,28 @@ def _draw_sample(in_bag: np.ndarray, rows: np.ndarray, copies: np.ndarray) -> in
 
 
 @lean_subkernel
-def _gather(training: Training, rows: np.ndarray, copies: np.ndarray, room: np.ndarray) -> tuple[Node, float, float]:
-    """The node's patients, and how many there are and how many events, with copies."""
-    node = Node(room[0][: len(rows)], room[1][: len(rows)], room[2][: len(rows)])
-    size = events = 0.0
+def _gather(training: Training, rows: np.ndarray, copies: np.ndarray, room: np.ndarray) -> tuple[Node, float]:
+    """The node's patients, and how many events they have, with copies."""
+    late = len(rows) if len(training.entry) else 0
+    node = Node(room[0][: len(rows)], room[1][: len(rows)], room[2][: len(rows)], room[6][:late])
+    events = 0.0
     for i in range(len(rows)):
         node.time[i], node.copies[i] = training.time[rows[i]], copies[i]
         node.events[i] = node.copies[i] * training.event[rows[i]]
-        size += node.copies[i]
         events += node.events[i]
-    return node, size, events
+    for i in range(late):
+        node.entry[i] = training.entry[rows[i]]
+    return node, events
 
 
 @lean_subkernel
-def _pin_features(values: np.ndarray, rows: np.ndarray, node: Node, width: int, space: _Space) -> int:
-    """Put first in `space.order` the features whose dipoles stand out from chance, and return their number."""
-    order, evidence = space.order, space.evidence
-    for feature in range(len(order)):
-        order[feature] = feature
-    if width >= len(order):
-        return width
-    plus, minus = space.by_patient[4][: len(rows)], space.by_patient[5][: len(rows)]
-    unit = dipole_unit(node, plus, minus)
-    for feature in range(len(order)):
-        column, total, first, second, pull = values[feature], 0.0, 0.0, 0.0, 0.0
-        for i in range(len(rows)):
-            value, weight = np.float64(column[rows[i]]), plus[i] + minus[i]
-            total += weight
-            first += weight * value
-            second += weight * value * value
-            pull += (plus[i] - minus[i]) * value
-        spread = second - first * first / total
-        evidence[feature] = pull * pull / (unit * spread) if spread > 1e-9 * second else 0.0
-    for pinned in range(width // 2):
-        best = pinned
-        for place in range(pinned, len(order)):
-            if evidence[order[place]] > evidence[order[best]]:
-                best = place
-        if not evidence[order[best]] > STAND_OUT * np.log(len(order)):
-            return pinned
-        order[pinned], order[best] = order[best], order[pinned]
-    return width // 2
-
-
-@lean_subkernel
-def _draw_features(values: np.ndarray, rows: np.ndarray, pinned: int, space: _Space, features: np.ndarray) -> int:
-    """Copy the pinned features and random others to the design, but none that is constant. Return their number."""
+def _draw_features(values: np.ndarray, rows: np.ndarray, space: _Space, features: np.ndarray) -> int:
+    """Copy all features, or some at random, to the design, but none that is constant. Return their number."""
     order, width = space.order, 0
     for place in range(len(order)):
         if width == len(features):
             break
-        drawn = place if place < pinned else place + _below(len(order) - place)
+        drawn = place if len(features) == len(order) else place + _below(len(order) - place)
         order[place], order[drawn] = order[drawn], order[place]
         column, copy = values[order[place]], space.design[width + 1]
         first, differing = column[rows[0]], 0
@@ -177,12 +149,12 @@ def _draw_features(values: np.ndarray, rows: np.ndarray, pinned: int, space: _Sp
 
 
 @lean_subkernel
-def _fit_split(node: Node, published: bool, space: _Space, weights: np.ndarray) -> float:
+def _fit_split(node: Node, space: _Space, weights: np.ndarray) -> float:
     """Fill `weights` and the patients' scores, and return the threshold; infinite if there is nothing to split."""
     size, room, plane = len(node.time), space.by_patient, space.plane[: len(weights) + 1]
     score, plus, minus = room[3][:size], room[4][:size], room[5][:size]
     problem = Problem(space.design, plane, score, plus, minus, space.gram, space.scratch, space.abandoned)
-    if not len(weights) or not (fit_published(node, problem) if published else fit_ridged(node, problem)):
+    if not len(weights) or not fit_hyperplane(node, problem):
         return np.inf
     norm = 1e-100
     for place in range(len(weights)):
@@ -194,13 +166,7 @@ def _fit_split(node: Node, published: bool, space: _Space, weights: np.ndarray) 
             weights[place] = 1e-30  # zero would end the list
         plane[place + 1] = weights[place]
     project(space.design, plane, score)
-    if published:
-        return threshold + MARGIN
-    # A random threshold makes the trees differ, and so smooths the forest.
-    drawn, n_minus = (score[_below(size)] + score[_below(size)]) / 2 + MARGIN, 0
-    for i in range(size):
-        n_minus += score[i] <= drawn
-    return drawn if LEAST_SIDE <= n_minus <= size - LEAST_SIDE else threshold + MARGIN
+    return threshold + MARGIN
 
 
 @lean_subkernel

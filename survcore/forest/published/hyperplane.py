@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
+from survcore.forest.published.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
 from survcore.runtime.compile import lean_subkernel
 from survcore.runtime.loops import dot
 
 PURE_PRICE = 0.25
-RIDGE = 200.0  # of the default recipe, in units of one event's information
 MAX_ROUNDS, MAX_STEPS, MAX_DOUBLINGS = 8, 200, 10
 SMOOTHING = 0.003  # the least distance from a hinge that reweighting divides by
 CHUNK = 512  # patients whose features stay in the processor's cache
@@ -32,25 +31,7 @@ class Problem(NamedTuple):
 
 
 @lean_subkernel
-def fit_ridged(node: Node, problem: Problem) -> bool:
-    """One ridged step from zero, with every pair whose order is known as a mixed dipole. False if there is none."""
-    unit = dipole_unit(node, problem.plus, problem.minus)
-    if unit > 0:
-        _solve_from_zero(problem, RIDGE * unit)
-    return unit > 0
-
-
-@lean_subkernel
-def dipole_unit(node: Node, plus: np.ndarray, minus: np.ndarray) -> float:
-    """Count the default recipe's dipoles, and return how many of them carry one event's information."""
-    mixed, noise = count_mixed(node, 0.0, plus, minus), 0.0
-    for i in range(len(plus)):
-        noise += (plus[i] - minus[i]) ** 2 / node.copies[i]
-    return noise / (2 * mixed) if mixed > 0 else 0.0
-
-
-@lean_subkernel
-def fit_published(node: Node, problem: Problem) -> bool:
+def fit_hyperplane(node: Node, problem: Problem) -> bool:
     """Solve, turn the pure dipoles, and repeat until that gains little. False if there is no mixed dipole."""
     plus, minus, scratch = problem.plus, problem.minus, problem.scratch
     eta, zeta = gap_quantile(node, PURE_QUANTILE), gap_quantile(node, MIXED_QUANTILE)

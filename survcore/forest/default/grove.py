@@ -1,0 +1,98 @@
+"""A grove of trees, and the hazard ratio of the training patients who share a patient's leaves."""
+
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.forest.default.growth import STRETCHES, Draws, Rules, Training, grow
+from survcore.forest.trees import Patients, Trees, task_count
+from survcore.runtime import Progress, run_tasks
+from survcore.runtime.compile import lean_kernel
+
+WORK_PER_TASK = 3_000_000  # patients × trees × features tried, which makes a task of about a hundredth of a second
+WIDTHS = (1, 1, 2, 2, 4, 4)
+SMOOTHING = 1.0  # stretches
+EVEN_START = 0.02
+POWER = 1.0
+
+
+class Explained(NamedTuple):
+    """The log hazard ratios that a grove takes as given, and how far each fold's outcomes moved them."""
+
+    risk: np.ndarray  # by patient
+    by_fold: np.ndarray  # folds by patients
+
+    def ratios(self, in_bag: np.ndarray) -> np.ndarray:
+        """Trees by patients, as if refitted to each tree's own half of the folds."""
+        risk = self.risk + (2 * in_bag.astype(np.float32) - 1) @ self.by_fold
+        return np.exp(risk.clip(-15, 15, out=risk), out=risk)
+
+
+class Grove(NamedTuple):
+    trees: Trees
+    rates: np.ndarray  # nodes by (observed, expected) by stretches: events a patient, in units of the cohort's
+
+    @classmethod
+    def fit(
+        cls,
+        training: Training,
+        rules: Rules,
+        explained: Explained,
+        n_trees: int,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+        progress: Progress,
+    ) -> "Grove":
+        """Trees come in pairs, each grown on the half of the folds that the other left out."""
+        n_folds, n = explained.by_fold.shape
+        halves = rng.random(((n_trees + 1) // 2, n_folds)).argsort() < n_folds / 2
+        in_bag = np.stack([halves, ~halves], axis=1).reshape(-1, n_folds)[:n_trees].astype(np.uint8)
+        seeds = rng.integers(2**32, size=n_trees, dtype=np.uint32)
+        widths = np.array(WIDTHS)[np.arange(n_trees) % len(WIDTHS)]
+        count = max(1, min(n_trees, task_count(n_trees * n * (rules.candidates + 10), WORK_PER_TASK)))
+        bounds = np.arange(count + 1) * n_trees // count
+        batches = [(seeds[a:b], in_bag[a:b], widths[a:b]) for a, b in zip(bounds, bounds[1:], strict=False)]
+        grown = list(run_tasks(partial(_grow_batch, training, rules, explained), batches, n_jobs, progress))
+        return cls(Trees.join([trees for trees, _ in grown]), np.concatenate([rates for _, rates in grown]))
+
+    def log_ratios(self, patients: Patients, n_stretches: int) -> tuple[np.ndarray, np.ndarray]:
+        """The pool's observed over expected events: overall, and by stretch as a departure from that."""
+        pools = np.zeros((len(patients.values), 2 * STRETCHES), np.float32)
+        _add_leaves(self.trees.leaves(patients), self.rates.reshape(-1, 2 * STRETCHES), pools)
+        pools = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, :n_stretches]
+        observed, expected = pools.sum(axis=1)
+        # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
+        prior = np.float32(EVEN_START) * (observed + expected) + np.float32(1e-20)
+        ratio = (observed + prior) / (expected + prior)
+        observed, expected = np.einsum("jk,cki->cji", _smoother(n_stretches), pools)
+        return np.log(ratio), np.log((observed / ratio + prior) / (expected + prior))
+
+
+def _grow_batch(
+    training: Training, rules: Rules, explained: Explained, batch: tuple[np.ndarray, np.ndarray, np.ndarray]
+) -> tuple[Trees, np.ndarray]:
+    seeds, in_bag, widths = batch
+    trees, sums = grow(training, rules, Draws(seeds, in_bag, explained.ratios(in_bag), widths))
+    roots = sums[trees.root]
+    # Each tree expects as many events as its own sample has, so that nothing of the patients left out remains.
+    sums[:, 1] *= np.repeat(roots[:, 0] / roots[:, 1].clip(1e-20), np.diff(np.r_[trees.root, len(sums)]), axis=0)
+    sums /= ((trees.end - trees.start).clip(1) ** POWER).astype(np.float32)[:, None, None]
+    return trees, sums
+
+
+@cache
+def _smoother(n_stretches: int) -> np.ndarray:
+    places = np.arange(n_stretches)
+    weights = np.exp(-(((places - places[:, None]) / SMOOTHING) ** 2) / 2)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+@lean_kernel
+def _add_leaves(leaves: np.ndarray, rates: np.ndarray, pools: np.ndarray) -> None:
+    for tree in range(len(leaves)):
+        for patient in range(leaves.shape[1]):
+            if leaves[tree, patient] >= 0:
+                leaf = np.uint32(leaves[tree, patient])
+                for column in range(2 * STRETCHES):
+                    pools[patient, column] += rates[leaf, column]

@@ -1,0 +1,1 @@
+"""The forest as Krętowska published it."""
