@@ -22,7 +22,7 @@ class PatientCurve(NamedTuple):
 
 
 def patient_curve(forest: DipolarForest, record: pd.DataFrame, training_row: int | None = None) -> PatientCurve:
-    """The curves for a table of one row. With `training_row`, from the part of the forest that left that patient out."""
+    """The curves for a table of one row. With `training_row`, as if that patient had been left out."""
     model, times = forest.model_, forest.unique_times_
     units = None if training_row is None else model.training.part(np.array([training_row])).units
     patient = Patients(forest.patients(record).values, units)

@@ -68,11 +68,13 @@ class Trees(NamedTuple):
         return leaves
 
     def pooled_rows(self, leaves: np.ndarray, order: np.ndarray, equal_trees: bool) -> np.ndarray:
-        """Each training patient's share of the pool of one patient's leaves. Row i of the trees is patient `order[i]`."""
+        """Each training patient's share of the pool of one patient's leaves. Row i is patient `order[i]`."""
         leaves = leaves[leaves >= 0] if leaves.max() >= 0 else self.root
         lengths = self.end[leaves] - self.start[leaves]
         places = np.arange(lengths.sum()) + np.repeat(self.end[leaves] - lengths.cumsum(), lengths)
-        weights = self.copies[places] / (np.repeat(lengths, lengths) if equal_trees else 1)
+        weights = self.copies[places].astype(float)
+        if equal_trees:
+            weights /= np.repeat(np.add.reduceat(weights, lengths.cumsum() - lengths), lengths)
         return np.bincount(order[self.rows[places]], weights, len(order)) / weights.sum()
 
     def over_leaves(self, reduction: np.ufunc, by_row: np.ndarray) -> np.ndarray:

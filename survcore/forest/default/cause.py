@@ -23,7 +23,7 @@ from survcore.stats.stretches import Stretches
 
 EVENTS_PER_STRETCH = 20
 MAX_LEAVES = 256  # roughly; it bounds the time and memory of a large cohort
-KNOBS = dict(events=(8, 8), patients=(5, 5), ridge=2.0, cuts=(1, 1), cand=(3.0, 3.0), flat=(2, 2), pairs=True)
+KNOBS = dict(events=(8, 8), patients=(5, 5), ridge=2.0, cuts=(1, 1), cand=(3.0, 3.0), flat=(2, 2), pairs=True)  # noqa: C408
 
 
 class Parts(NamedTuple):

@@ -1,6 +1,7 @@
 """A grove of trees, and the hazard ratio of the training patients who share a patient's leaves."""
 
 from functools import cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class Grove(NamedTuple):
         widths = np.array(WIDTHS)[np.arange(n_trees) % len(WIDTHS)]
         count = max(1, min(n_trees, task_count(n_trees * n * (rules.candidates + 10), WORK_PER_TASK)))
         bounds = np.arange(count + 1) * n_trees // count
-        batches = [(seeds[a:b], in_bag[a:b], widths[a:b]) for a, b in zip(bounds, bounds[1:], strict=False)]
+        batches = [(seeds[a:b], in_bag[a:b], widths[a:b]) for a, b in pairwise(bounds)]
         grown = list(run_tasks(partial(_grow_batch, training, rules, explained), batches, n_jobs, progress))
         return cls(Trees.join([trees for trees, _ in grown]), np.concatenate([rates for _, rates in grown]))
 

@@ -46,7 +46,8 @@ class PublishedModel(NamedTuple):
         finally:
             abandoned[0] = True  # one tree can take many seconds, which Cancel must not wait for
         trees, patients = Trees.join(groves), Patients(np.ascontiguousarray(values.T), np.argsort(order))
-        return cls(trees, Pools.of(trees, Steps.of(outcome[order])), order, patients, outcome, rules.min_events)
+        pools = Pools.of(trees, Steps.of(outcome[order]), _equal_trees(outcome))
+        return cls(trees, pools, order, patients, outcome, rules.min_events)
 
     @property
     def times(self) -> np.ndarray:
@@ -63,7 +64,7 @@ class PublishedModel(NamedTuple):
 
     def shares(self, patient: Patients) -> np.ndarray:
         """Each training patient's share of one patient's pool."""
-        return self.trees.pooled_rows(self.trees.leaves(patient)[:, 0], self.order, equal_trees=False)
+        return self.trees.pooled_rows(self.trees.leaves(patient)[:, 0], self.order, _equal_trees(self.outcome))
 
     def limits(self, times: np.ndarray, competing: bool, patients: Patients) -> np.ndarray:
         """Lower and upper, by patients, by times: Clopper and Pearson's, for as many as would give the variance."""
@@ -120,6 +121,14 @@ def pool_variance(outcome: Outcome, pool: np.ndarray, times: np.ndarray) -> np.n
         + np.cumsum(risk**2 * both + (2 * risk + free) * free * own)
     )
     return np.r_[0, variance][np.searchsorted(exposure.times, times, "right")]
+
+
+def _equal_trees(outcome: Outcome) -> bool:
+    """The paper counts each bootstrap copy once, and has no competing events.
+
+    With them, leaves that hold few events grow so large that they would halve the risk. So each tree counts equally.
+    """
+    return bool((outcome.ended & ~outcome.event).any())
 
 
 def _check_size(training: Training, rules: GrowthRules, n_trees: int) -> None:

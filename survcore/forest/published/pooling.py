@@ -43,11 +43,14 @@ class Pools(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, trees: Trees, steps: Steps) -> "Pools":
+    def of(cls, trees: Trees, steps: Steps, equal_trees: bool) -> "Pools":
         room = len(trees.rows) * (2 if len(steps.entries) else 1) + 1
         pools = cls(steps.times, np.empty(len(trees.child) + 1, np.int64), np.empty(room, np.uint16), np.empty(room))
         _merge_slots(trees, steps, pools, np.zeros(3 * len(steps.times) + 3))
-        return pools._replace(slots=pools.slots[: pools.first[-1]], weights=pools.weights[: pools.first[-1]])
+        slots, weights = pools.slots[: pools.first[-1]], pools.weights[: pools.first[-1]]
+        if equal_trees:
+            weights /= np.repeat(trees.over_leaves(np.add, trees.copies * 1.0), np.diff(pools.first))
+        return pools._replace(slots=slots, weights=weights)
 
     def curves(self, leaves: np.ndarray, times: np.ndarray, competing: bool) -> Curves:
         """`leaves` is trees by patients, with −1 for a tree to skip."""
