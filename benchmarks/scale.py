@@ -73,7 +73,7 @@ def time_python(path):
         "Censoring": [steps.follow_up, steps.censoring_dependence],
         "Groups": [steps.baseline, steps.hazard_ratios],
         "Forest": [steps.risk_groups],
-        "Accuracy": [steps.accuracy, steps.calibration],
+        "Accuracy": [steps.accuracy, steps.validation],
         "Importance": [steps.importance],
         "Outliers": [steps.outliers],
     }

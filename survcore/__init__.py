@@ -27,6 +27,7 @@ _HOMES = {
     "open_analysis": "analysis.storage",
     "outcome": "stats.outcome",
     "save_analysis": "analysis.storage",
+    "validate": "validation.at_time",
 }
 __all__ = list(_HOMES)
 

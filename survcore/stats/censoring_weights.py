@@ -12,11 +12,10 @@ import numpy as np
 from survcore.stats.concordance import Pairs, WeightedPairs
 from survcore.stats.kaplan_meier import RiskTable
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure
+from survcore.stats.risk_sets import Exposure, curve_start, since
 
 LEAST_FOLLOWED = 0.1  # no patient stands for more than ten
 LEAST_AT_RISK = 5
-LEAST_AT_START = 10
 
 
 class CensoringWeights:
@@ -28,8 +27,8 @@ class CensoringWeights:
 
     def __init__(self, outcome: Any, event: np.ndarray | None = None) -> None:
         outcome = outcome if event is None else Outcome(outcome, event)
-        self.start = _start(outcome)
-        self.outcome: Outcome = _since(outcome, self.start)
+        self.start = curve_start(outcome)
+        self.outcome: Outcome = since(outcome, self.start)
         self.time, self.event, ended = self.outcome.time, self.outcome.event, self.outcome.ended
         self._free = RiskTable.of(self.outcome.counting(ended)).curve
         self._exits = Exposure.of(self.outcome, np.unique(self.time))
@@ -85,38 +84,6 @@ class CensoringWeights:
             parts.append(WeightedPairs(later, weight))
         return parts
 
-    def auc(self, time: float, risk: np.ndarray) -> tuple[float, np.ndarray]:
-        """The AUC for events by `time` against none, and its derivative in each patient's weight."""
-        alive, weights = (part[:, 0] for part in self.at(np.array([time])))
-        cases, controls = weights * ~alive, weights * alive
-        if not (cases.any() and controls.any()):
-            return np.nan, np.zeros(len(risk))
-        cases, controls = cases / cases.sum(), controls / controls.sum()
-        rank = np.unique(risk, return_inverse=True)[1]
-        cases_at, controls_at = np.bincount(rank, cases), np.bincount(rank, controls)
-        controls_below = (controls_at.cumsum() - controls_at / 2)[rank]
-        cases_above = 1 - (cases_at.cumsum() - cases_at / 2)[rank]
-        auc = float(cases @ controls_below)
-        return auc, cases * (controls_below - auc) + controls * (cases_above - auc)
-
     def _inverse_chance(self, exposure: Exposure) -> np.ndarray:
         at_risk = exposure.at_risk()
         return len(self.time) * self._free.at(exposure.times, "left") / np.where(at_risk > 0, at_risk, np.inf)
-
-
-def _start(outcome: Outcome) -> float:
-    """The first entry after which enough are at risk that one event cannot carry the curve away."""
-    if outcome.entry is None:
-        return 0.0
-    entries = np.unique(outcome.entry)
-    at_risk = Exposure.of(outcome, np.nextafter(entries, np.inf)).at_risk()
-    return float(entries[np.argmax(at_risk >= min(LEAST_AT_START, at_risk.max()))])
-
-
-def _since(outcome: Outcome, start: float) -> Outcome:
-    """Every row stays, but whoever had left by `start` is never at risk."""
-    if outcome.entry is None or start == 0:
-        return outcome
-    later = outcome.time > start
-    competing = None if outcome.competing is None else outcome.competing & later
-    return Outcome(outcome.time.clip(start), outcome.event & later, competing, outcome.entry.clip(start))

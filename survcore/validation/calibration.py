@@ -1,26 +1,152 @@
-"""Predicted against observed risk."""
+"""Predicted against observed risk at one time: by groups, as a slope, and as a smooth curve."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
-from survcore.stats.kaplan_meier import kaplan_meier_band
-from survcore.stats.outcome import Outcome
+from survcore.stats.cox import fit_cox
+from survcore.stats.kaplan_meier import Z_95
+from survcore.stats.risk_sets import risk_sets, time_order
+from survcore.validation.estimates import UNKNOWN, Estimate
+from survcore.validation.ranking import DIGITS, quantile_groups
+from survcore.validation.status import Status
 
 EVENTS_PER_GROUP = 20
+LEAST_IN_GROUP = 5
+KNOTS = 0.1, 0.5, 0.9  # Harrell's quantiles for a restricted cubic spline
+CURVE_POINTS = 50
+DRAWS, DRAWN_PATIENTS = 1000, 500
+MAX_STEPS = 100
+SEPARATED = 8  # a log hazard ratio for one standard deviation
 
 
-def quantile_groups(values: np.ndarray, count: int) -> np.ndarray:
-    """Each value's group among `count` of about equal size, from the lowest. Ties stay together."""
-    return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
+class Line(NamedTuple):
+    """log(−log(1 − observed risk)) as a constant plus a multiple of each term."""
+
+    coefficients: np.ndarray
+    covariance: np.ndarray
 
 
-def calibration(y: np.ndarray, time: float, survival: np.ndarray) -> pd.DataFrame:
-    """For 3 to 10 groups by predicted risk at `time`: patients, mean predicted risk, and Kaplan-Meier's with limits."""
-    events = np.sum(y["event"] & (y["time"] <= time))
-    groups = quantile_groups(1 - survival, int(np.clip(events // EVENTS_PER_GROUP, 3, 10)))
-    rows = []
-    for group in np.unique(groups):
-        members = groups == group
-        observed, upper, lower = 1 - kaplan_meier_band(Outcome.of(y[members])).at(time)
-        rows.append((members.sum(), 1 - survival[members].mean(), observed, lower, upper))
+class SmoothCalibration(NamedTuple):
+    curve: pd.DataFrame  # predicted, observed, lower, upper
+    ici: Estimate
+
+
+def calibration_groups(status: Status, risk: np.ndarray, reach: float) -> pd.DataFrame:
+    """For up to 10 groups by predicted risk: patients, their mean predicted risk, and the observed with limits."""
+    outcome, rows = status.weights.outcome, []
+    groups = quantile_groups(risk, int(np.clip(status.n_events // EVENTS_PER_GROUP, 3, 10)))
+    for members in groups == np.unique(groups)[:, None]:
+        last = outcome.time[members] == outcome.time[members].max()
+        followed = outcome.time[members].max() >= status.time or outcome.ended[members][last].all()
+        if members.sum() >= LEAST_IN_GROUP and followed and status.weight[members].any():
+            observed = status.risk_among(members)[1].as_share(reach, int(np.count_nonzero(status.weight[members])))
+            rows.append((members.sum(), np.average(risk[members], weights=status.mix[members]), *observed))
     return pd.DataFrame(rows, columns=["patients", "predicted", "observed", "lower", "upper"])
+
+
+def slope(status: Status, risk: np.ndarray, reach: float) -> Estimate:
+    """1 if the risks are spread as widely as they should be; less if they are too extreme."""
+    (terms, spread), outcome = _standardised(_log_log(risk)), status.weights.outcome
+    # Late entry would bias a regression of pseudo-values.
+    regress = _pseudo_value_line if outcome.competing is not None and outcome.entry is None else _hazard_line
+    line = regress(status, terms[:, None]) if spread else None
+    if line is None:
+        return UNKNOWN
+    value, margin = line.coefficients[1] / spread, reach * np.sqrt(line.covariance[1, 1]) / spread
+    return Estimate(float(value), float(value - margin), float(value + margin))
+
+
+def smooth_calibration(status: Status, risk: np.ndarray, reach: float) -> SmoothCalibration:
+    """The curve over the middle 98% of predictions, and its mean distance from the diagonal."""
+    shown = np.unique(np.linspace(np.quantile(risk, 0.01), np.quantile(risk, 0.99), CURVE_POINTS))
+    terms = _spline(_log_log(np.r_[risk, shown]), len(risk), status.n_events >= EVENTS_PER_GROUP)
+    line = _hazard_line(status, terms[: len(risk)])
+    if line is None:
+        return SmoothCalibration(
+            pd.DataFrame(columns=["predicted", "observed", "lower", "upper"], dtype=float), UNKNOWN
+        )
+    patients, points = np.split(np.c_[np.ones(len(terms)), terms], [len(risk)])
+    centre, margin = points @ line.coefficients, reach * np.sqrt(np.sum(points @ line.covariance * points, axis=1))
+    bands = {"observed": centre, "lower": centre - margin, "upper": centre + margin}
+    curve = pd.DataFrame({"predicted": shown} | {name: _risk(values) for name, values in bands.items()})
+    return SmoothCalibration(curve, _ici(line, patients, risk, status.mix, reach))
+
+
+def _ici(line: Line, terms: np.ndarray, risk: np.ndarray, mix: np.ndarray, reach: float) -> Estimate:
+    """Noise alone moves a curve off the diagonal, so percentiles of the distance would never reach zero.
+
+    The lower limit takes off the distance by which the curve itself may be wrong.
+    """
+    observed, order = _risk(terms @ line.coefficients), np.argsort(risk)
+    value = float(np.average(np.abs(observed - risk), weights=mix))
+    rows = order[np.searchsorted(mix[order].cumsum() / mix.sum(), (np.arange(DRAWN_PATIENTS) + 0.5) / DRAWN_PATIENTS)]
+    covariance = line.covariance * (reach / Z_95) ** 2
+    draws = np.random.default_rng(0).multivariate_normal(line.coefficients, covariance, DRAWS, check_valid="ignore")
+    curves = _risk(draws @ terms[rows].T)
+    noise, distance = (np.abs(curves - base[rows]).mean(axis=1) for base in (observed, risk))
+    return Estimate(value, max(0.0, value - float(np.quantile(noise, 0.95))), float(np.quantile(distance, 0.975)))
+
+
+def _log_log(risk: np.ndarray) -> np.ndarray:
+    """A risk of exactly 0 or 1, as rounding leaves, is put halfway to the nearest other."""
+    inner = np.r_[risk[(risk > 0) & (risk < 1)], 0.01, 0.99]
+    return np.log(-np.log1p(-risk.clip(inner.min() / 2, min((1 + inner.max()) / 2, 1 - 1e-15))))
+
+
+def _risk(log_log: np.ndarray) -> np.ndarray:
+    return -np.expm1(-np.exp(log_log.clip(max=10)))
+
+
+def _standardised(values: np.ndarray) -> tuple[np.ndarray, float]:
+    spread = float(values.std().round(DIGITS))
+    return (values - values.mean()) / (spread or 1), spread
+
+
+def _spline(values: np.ndarray, n_patients: int, may_bend: bool) -> np.ndarray:
+    """The terms of a natural spline with knots among the first `n_patients`; fewer if their values are few."""
+    from scipy.interpolate import CubicSpline
+
+    values, spread = _standardised(values)
+    knots = np.quantile(values[:n_patients], KNOTS)
+    if not (may_bend and np.diff(knots).min() > 0.01 and len(np.unique(values[:n_patients])) > 2):
+        return values[:, None][:, : int(spread > 0)]
+    bend, inside = CubicSpline(knots, [0, 1, 0], bc_type="natural"), values.clip(knots[0], knots[-1])
+    return np.c_[values, bend(inside) + bend(inside, 1) * (values - inside)]
+
+
+def _hazard_line(status: Status, terms: np.ndarray) -> Line | None:
+    """By Cox's model or, with competing events, Fine and Gray's. None if the terms separate the outcomes."""
+    outcome = status.weights.outcome.until(status.time)
+    order = time_order(outcome)
+    fit = fit_cox(terms[order], risk_sets(outcome[order], subdistribution=True))
+    if fit.diverging.any() or not fit.converged:
+        return None
+    steps = 1 / fit.likelihood.at_risk
+    shares = steps / steps.sum()
+    # The baseline is independent of the coefficients at the mean of the terms that the events saw.
+    to_zero = np.eye(1 + len(fit.beta))
+    to_zero[0, 1:] = -shares @ fit.likelihood.means(fit.x)
+    apart = block_diag(shares @ shares, fit.covariance)
+    return Line(np.r_[np.log(steps.sum()), fit.beta], to_zero @ apart @ to_zero.T)
+
+
+def _pseudo_value_line(status: Status, terms: np.ndarray) -> Line | None:
+    """By least squares on the pseudo-values of the infinitesimal jackknife, with sandwich variance."""
+    from scipy.optimize import least_squares
+
+    x, observed = np.c_[np.ones(len(terms)), terms], status.risk
+    pseudo = observed.value + len(x) * observed.influence
+
+    def slopes(beta: np.ndarray) -> np.ndarray:
+        line = (x @ beta).clip(max=10)
+        return x * np.exp(line - np.exp(line))[:, None]
+
+    start = np.r_[_log_log(np.array([observed.value])), np.zeros(terms.shape[1])]
+    fit = least_squares(lambda beta: _risk(x @ beta) - pseudo, start, slopes, ftol=1e-13, max_nfev=MAX_STEPS)
+    if not fit.success or np.abs(fit.x).max() > SEPARATED:
+        return None
+    pulls = (fit.jac * fit.fun[:, None]) @ np.linalg.pinv(fit.jac.T @ fit.jac)
+    return Line(fit.x, pulls.T @ pulls)

@@ -1,129 +1,118 @@
 """Each model's predictions for patients that it was not fitted to."""
 
+import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from survcore.forest import DipolarForest
-from survcore.regression.cox_model import CoxModel
-from survcore.regression.design import CoxDesign
 from survcore.runtime import InputError, Progress, run_tasks, span
-from survcore.stats.kaplan_meier import kaplan_meier
+from survcore.stats.concordance import concordance
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import curve_start, since
+from survcore.validation.models import Model, Prediction, Split, cox  # noqa: F401
+from survcore.validation.ranking import aligned
 
-FOREST, COX, KAPLAN_MEIER, RANDOM_FOREST = "Dipolar forest", "Cox", "No predictors", "scikit-survival forest"
+FOLDS = 5
 LEAST_EVENTS = 5
-RANDOM_FOREST_PATIENTS = 5_000
-RANDOM_FOREST_TREES, TREES_PER_TASK = 100, 2
+ENOUGH_PATIENTS, ENOUGH_EVENTS = 10_000, 1_000  # a large cohort scores only as many folds as hold these
+
+
+class Scored(NamedTuple):
+    """The patients whose predictions are scored. Every model is scored on the same ones, in the same folds."""
+
+    outcome: Outcome  # with late entry, from when every fitted model has a curve
+    rows: np.ndarray
+    folds: np.ndarray  # numbered from 0; all 0 if one fitted model predicts them all
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @property
+    def given(self) -> float | None:
+        return curve_start(self.outcome) or None
+
+    def widening(self, noise_share: float = 1.0) -> float:
+        """By how much limits must widen, because each fold's outcomes also trained the other folds' models.
+
+        Patient i's outcome moves j's prediction as j's moves i's. So the variance that comes from noise in the fitted
+        model counts twice, where limits that hold predictions fixed count it once.
+        """
+        return math.sqrt(1 + noise_share * (self.n_folds - 1) / (FOLDS - 1))
 
 
 class HeldOut(NamedTuple):
-    name: str
-    risk: np.ndarray  # higher is worse
-    survival: Callable[[np.ndarray, Progress | None], np.ndarray]  # times in, patients by times out
+    risk: np.ndarray  # higher is worse; comparable between folds
+    survival: Callable[[np.ndarray, Progress | None], np.ndarray]  # each fold's own: `aligned` makes them comparable
     notes: tuple[str, ...] = ()
-    curves_cross: bool = True  # if not, the risk orders patients at every time, untouched by each fold's baseline
+    widening: float = 1.0
 
 
-class Split(NamedTuple):
-    """Patients to fit to, and the rows to predict."""
-
-    X: pd.DataFrame
-    y: np.ndarray
-    new: pd.DataFrame
-
-
-Model = Callable[[Split, Progress], HeldOut]
-
-
-def fold_count(n_patients: int) -> int:
-    """A small cohort gets more folds, since the forest's rivals would miss a fifth of it."""
-    return min(n_patients, 10 if n_patients <= 5000 else 5)
-
-
-def stratified_folds(y: np.ndarray, seed: int) -> np.ndarray:
-    """Each patient's fold. Folds are alike in events and times, so that their predictions can be scored together."""
-    if y["event"].sum() < LEAST_EVENTS:
+def cross_validation(outcome: Outcome, seed: int) -> Scored:
+    """Folds that are alike in events and times, so that a percentile means the same in each."""
+    n, events = len(outcome), int(outcome.event.sum())
+    if not events:
+        raise InputError("No patient had the event, so no model can be scored. Check which values are events.")
+    if events < LEAST_EVENTS:
         raise InputError(f"Accuracy cannot be measured on fewer than {LEAST_EVENTS} events. Check the event values.")
-    rng, count = np.random.default_rng(seed), fold_count(len(y))
-    deals = rng.permuted(np.tile(np.arange(count), (len(y) // count + 1, 1)), axis=1)
-    folds = np.empty(len(y), int)
-    folds[np.lexsort((rng.random(len(y)), y["time"], ~y["event"]))] = deals.ravel()[: len(y)]
-    return folds
+    rng, folds = np.random.default_rng(seed), np.empty(n, int)
+    deals = rng.permuted(np.tile(np.arange(FOLDS), (n // FOLDS + 1, 1)), axis=1)
+    folds[np.lexsort((rng.random(n), outcome.time, ~outcome.ended, ~outcome.event))] = deals.ravel()[:n]
+    count = min(FOLDS, math.ceil(FOLDS * max(ENOUGH_PATIENTS / n, ENOUGH_EVENTS / events)))
+    start, rows = max(curve_start(outcome[folds != fold]) for fold in range(count)), np.flatnonzero(folds < count)
+    return Scored(since(outcome[rows], start), rows, folds[rows])
 
 
-def out_of_bag(forest: DipolarForest, risk: np.ndarray) -> HeldOut:
-    return HeldOut(FOREST, risk, forest.oob_survival)
-
-
-def on_new_patients(forest: DipolarForest, new: pd.DataFrame, progress: Progress | None = None) -> HeldOut:
-    return HeldOut(FOREST, forest.predict(new, progress), partial(forest.predict_survival, new))
+def external_validation(training: Outcome, new: Outcome) -> Scored:
+    return Scored(since(new, curve_start(training)), np.arange(len(new)), np.zeros(len(new), int))
 
 
 def cross_validate(
-    model: Model, X: pd.DataFrame, y: np.ndarray, seed: int, progress: Progress | None, n_jobs: int | None = -1
+    model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, progress: Progress | None, n_jobs: int | None = -1
 ) -> HeldOut:
     """With `n_jobs` of 1 the folds take turns, and each reports its own progress."""
-    folds = stratified_folds(y, seed)
-    tests = [folds == fold for fold in range(fold_count(len(y)))]
-    fit = partial(_fit_fold, model, X, y)
-    if n_jobs == 1:
-        parts = [fit(test, span(progress, k / len(tests), (k + 1) / len(tests))) for k, test in enumerate(tests)]
+    if isinstance(scored, int):  # the form that the censoring check still calls
+        outcome = Outcome.of(outcome)
+        scored = cross_validation(outcome, scored)._replace(rows=np.arange(len(X)), outcome=outcome)
+        scored = scored._replace(folds=np.argsort(np.lexsort((outcome.time, outcome.event))) % FOLDS)
+    count, fit = scored.n_folds, partial(_fit_fold, model, X, outcome, scored)
+    if n_jobs == 1 or count == 1:
+        parts = [fit(fold, span(progress, fold / count, (fold + 1) / count)) for fold in range(count)]
     else:
-        parts = list(run_tasks(fit, tests, n_jobs, progress))
-    risk = np.empty(len(y))
-    for test, part in zip(tests, parts, strict=True):
-        risk[test] = part.risk
+        parts = list(run_tasks(fit, range(count), n_jobs, progress))
+    notes = tuple(f"In the first fold: {note}" for note in parts[0].notes)
+    if count == 1:
+        return HeldOut(parts[0].risk, parts[0].survival, notes)
+    members = [scored.folds == fold for fold in range(count)]
+    held, seen = np.empty((2, len(scored.rows)))
+    for fold, part in enumerate(parts):
+        held[members[fold]], seen[members[fold - 1]] = np.split(part.risk, [members[fold].sum()])
 
     def survival(times: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-        curves = np.empty((len(y), len(times)))
-        for test, part in zip(tests, parts, strict=True):
-            curves[test] = part.survival(times, None)
+        curves = np.empty((len(held), len(times)))
+        for fold, part in enumerate(parts):
+            curves[members[fold]] = part.survival(times, span(progress, fold / count, (fold + 1) / count))
         return curves
 
-    notes = tuple(f"In the first of {len(tests)} folds: {note}" for note in parts[0].notes)
-    return parts[0]._replace(risk=risk, survival=survival, notes=notes)
+    held, seen = aligned(held, scored.folds), aligned(seen, scored.folds)
+    return HeldOut(held, survival, notes, scored.widening(_noise_share(scored.outcome, held, seen)))
 
 
 def _fit_fold(
-    model: Model, X: pd.DataFrame, y: np.ndarray, test: np.ndarray, progress: Progress | None = None
-) -> HeldOut:
-    return model(Split(X[~test], y[~test], X[test]), span(progress, 0, 1))
+    model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, fold: int, progress: Progress | None = None
+) -> Prediction:
+    """The fold's model also ranks the fold before it, which it was fitted to."""
+    new, count = scored.rows[scored.folds == fold], scored.n_folds
+    ranked = new if count == 1 else np.r_[new, scored.rows[scored.folds == (fold - 1) % count]]
+    training = np.setdiff1d(np.arange(len(X)), new, assume_unique=True)
+    split = Split(X.iloc[training], outcome[training], X.iloc[ranked], len(new), scored.given)
+    return model(split, span(progress, 0, 1))
 
 
-def no_predictors(split: Split, progress: Progress) -> HeldOut:
-    curve, count = kaplan_meier(Outcome.of(split.y)), len(split.new)
-    return HeldOut(
-        KAPLAN_MEIER, np.zeros(count), lambda times, _: np.tile(curve.at(times), (count, 1)), curves_cross=False
-    )
-
-
-def cox(split: Split, progress: Progress) -> HeldOut:
-    model = CoxModel().fit(split.X, split.y, progress)
-    risk, baseline = model.predict(split.new), model.baseline
-    return HeldOut(COX, risk, lambda times, _: baseline.survival(risk, times), tuple(model.notes), curves_cross=False)
-
-
-def random_forest(split: Split, progress: Progress, seed: int = 0, n_jobs: int | None = -1) -> HeldOut:
-    """scikit-survival's forest at its defaults, grown a few trees at a time, since each holds nodes by times."""
-    if len(split.y) > RANDOM_FOREST_PATIENTS:
-        raise InputError(
-            f"scikit-survival's forest is too slow beyond {RANDOM_FOREST_PATIENTS:,} training patients. Switch it off."
-        )
-    design, x = CoxDesign.learn(split.X, np.arange(len(split.y)))
-    grow = partial(_few_random_trees, x, split.y, design.matrix(split.new))
-    seeds = np.random.default_rng(seed).integers(2**31, size=RANDOM_FOREST_TREES // TREES_PER_TASK).tolist()
-    mean = reduce(np.add, run_tasks(grow, seeds, n_jobs, progress)) / len(seeds)
-    risk, curves, steps = mean[:, 0], np.c_[np.ones(len(mean)), mean[:, 1:]], np.unique(split.y["time"])
-    return HeldOut(RANDOM_FOREST, risk, lambda times, _: curves[:, np.searchsorted(steps, times, "right")])
-
-
-def _few_random_trees(x: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int) -> np.ndarray:
-    """A column of risks, then the curves."""
-    from sksurv.ensemble import RandomSurvivalForest
-
-    forest = RandomSurvivalForest(TREES_PER_TASK, random_state=seed).fit(x, y)
-    return np.c_[forest.predict(new), forest.predict_survival_function(new, return_array=True)]
+def _noise_share(outcome: Outcome, held_out: np.ndarray, seen: np.ndarray) -> float:
+    """The share of a model's discrimination among its own patients that is lost among others."""
+    kept, apparent = (concordance(outcome, risk) - 0.5 for risk in (held_out, seen))
+    return max(0.0, 1 - kept / apparent) if kept > 0 and apparent > 0 else 1.0

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
+from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.chunks import chunks
-from survcore.stats.kaplan_meier import RiskTable, kaplan_meier
+from survcore.stats.kaplan_meier import Curve, RiskTable, kaplan_meier, outcome_band
 from survcore.stats.outcome import Outcome
+from survcore.validation.estimates import Statistic
 
 EXACT_CELLS = 2_000_000  # patients by event times; past this, `Weighting.grid` is coarser
 COARSE_STEPS = 100
@@ -46,21 +48,30 @@ class ExplainedVariation(NamedTuple):
     direct: Errors
     indirect: Errors
 
+    @property
+    def statistics(self) -> list[Statistic]:
+        """Each V, with influence. D's counts twice: a patient moves the cohort's curve as well as their own error."""
+        direct, indirect = self.direct.null_by_patient, self.indirect.null_by_patient
+        null = Statistic(self.direct.null_error, Statistic.mean(2 * direct - indirect).influence)
+        return [(Statistic.mean(errors.model_by_patient) / null).complement for errors in self]
+
 
 def explained_variation(y: np.ndarray, times: ArrayLike, survival: ArrayLike) -> ExplainedVariation:
     """Direct and indirect explained variation, averaged over all event times.
 
+    With competing events or late entry, errors are weighted for censoring instead, as far as those weights hold.
+
     Parameters
     ----------
-    y : structured array of event flags and times.
+    y : the outcomes. See `survcore.outcome`.
     times : increasing times at which the curves step. A curve is 1 before the first.
-    survival : patients by times.
+    survival : patients by times. With competing events, one minus the absolute risk.
 
     References
     ----------
     Schemper and Henderson (2000), Biometrics 56, 249-255. Schemper (2003), Statistics in Medicine 22, 2299-2308.
     """
-    weighting = Weighting(y)
+    outcome = Outcome.of(y)
     times, survival = np.asarray(times, float), np.asarray(survival, float)
     if times.ndim != 1 or survival.shape != (len(y), len(times)) or not len(times):
         raise InputError(f"The curves must be {len(y):,} patients by {times.size:,} times, not {survival.shape}.")
@@ -68,21 +79,43 @@ def explained_variation(y: np.ndarray, times: ArrayLike, survival: ArrayLike) ->
         raise InputError("The curves' times must increase. Sort them, and the curves' columns with them.")
     if not (survival.min() >= -1e-9 and survival.max() <= 1 + 1e-9):
         raise InputError("The curves must hold probabilities from 0 to 1, with no gaps.")
-    return weighting.variation(times, survival)
+    if outcome.competing is None and outcome.entry is None:
+        return Weighting(outcome).variation(times, survival)
+    weights = CensoringWeights(outcome)
+    if weights.start >= times[0]:
+        at_start = survival[:, [np.searchsorted(times, weights.start, "right") - 1]]
+        survival = np.divide(survival, at_start, out=np.zeros(survival.shape), where=at_start > 0).clip(max=1)
+    return weighting_of(weights).variation(times, survival)
+
+
+def weighting_of(weights: CensoringWeights) -> "Weighting":
+    """For scoring: each event time weighs as much as the cohort's curve falls there, up to the weights' limit.
+
+    The authors take G at the event time itself, so that deaths on a trial's last day would outweigh all the others.
+    """
+    outcome = weights.outcome
+    if outcome.competing is None and outcome.entry is None:
+        return Weighting(outcome, weights.limit)
+    return ObservedWeighting(weights)
 
 
 class Weighting:
     """What all models share on one cohort: its curve, and the weight of each event time."""
 
-    def __init__(self, y: np.ndarray) -> None:
+    def __init__(self, y: np.ndarray | Outcome, limit: float | None = None) -> None:
+        """With no `limit`, the weights are the authors'."""
         outcome = Outcome.of(y)
         self.time, self.event = outcome.time, outcome.event
         if not self.event.any():
             raise InputError("No patient had the event, so there is no variation to explain.")
-        table = RiskTable.of(Outcome(self.time, self.event))
-        self.cohort = table.curve
-        weights = table.events / kaplan_meier(Outcome(self.time, ~self.event)).at(table.times)
-        self._cumulative = np.r_[0, np.cumsum(weights) / weights.sum()]
+        self.cohort: Curve = outcome_band(outcome).curve
+        if limit is None:
+            weights = RiskTable.of(outcome).events / kaplan_meier(outcome.counting(~self.event)).at(self.cohort.times)
+        else:
+            weights = -np.diff(np.r_[1, self.cohort.survival])[self.cohort.times <= limit]
+        if not len(weights):
+            raise InputError("Too few patients were followed past the first event to measure explained variation.")
+        self._times, self._cumulative = self.cohort.times[: len(weights)], np.r_[0, np.cumsum(weights) / weights.sum()]
 
     def grid(self) -> tuple[np.ndarray, np.ndarray]:
         """Where curves should step, and the times at which to read them for each step.
@@ -90,7 +123,7 @@ class Weighting:
         Both are the event times, unless the cohort is large. Then each step holds an equal weight and is read at its
         middle, so that its errors cancel.
         """
-        times = self.cohort.times
+        times = self._times
         if len(self.time) * len(times) <= EXACT_CELLS or len(times) <= 2 * COARSE_STEPS:
             return times, times
         starts = np.unique(np.searchsorted(self._cumulative, np.arange(COARSE_STEPS) / COARSE_STEPS))
@@ -107,9 +140,13 @@ class Weighting:
         )
         return ExplainedVariation(Errors(null_direct, direct), Errors(null_indirect, indirect))
 
-    def errors_over_time(self, times: np.ndarray, survival: np.ndarray, at_exit: np.ndarray) -> np.ndarray:
-        """The mean direct and indirect errors at `times`. `at_exit` is each curve at its patient's own time."""
-        at_exit, cohort_at_exit = at_exit[:, None], self.cohort.at(self.time)[:, None]
+    def errors_over_time(
+        self, times: np.ndarray, survival: np.ndarray, steps: np.ndarray, stepped: np.ndarray
+    ) -> np.ndarray:
+        """The mean direct and indirect errors at `times`. `stepped` holds the same curves at each of their `steps`."""
+        step = np.searchsorted(steps, self.time, "right") - 1
+        at_exit = np.where(step < 0, 1, stepped[np.arange(len(step)), step])[:, None]
+        cohort_at_exit = self.cohort.at(self.time)[:, None]
         with np.errstate(all="ignore"):
             alive = np.where(at_exit > 0, survival / at_exit, self.cohort.at(times) / cohort_at_exit).clip(0, 1)
         alive = np.where(self.time[:, None] > times, 1, np.where(self.event[:, None], 0, alive))
@@ -121,7 +158,7 @@ class Weighting:
         return self._errors(slice(None), self.cohort.times, self.cohort.survival[None], np.zeros(len(self.time)))
 
     def _weight_before(self, times: np.ndarray) -> np.ndarray:
-        return self._cumulative[np.searchsorted(self.cohort.times, times)]
+        return self._cumulative[np.searchsorted(self._times, times)]
 
     def _errors(self, block: slice, times: np.ndarray, survival: np.ndarray, fallback: np.ndarray) -> np.ndarray:
         """Each patient's direct error, indirect error, and weighted chance of being alive after their time.
@@ -147,3 +184,33 @@ class Weighting:
             censored = np.where(at_exit > 0, alive_after - 2 * after_squared / at_exit, fallback)
         direct = before - (whole - after) + after + np.where(event, 0, censored)
         return np.array(np.broadcast_arrays(direct, 2 * (whole - whole_squared), alive_after))
+
+
+class ObservedWeighting(Weighting):
+    """For competing events and late entry, where one curve cannot tell what became of a censored patient.
+
+    Only known statuses count, weighted by the inverse chance of being observed (Schmid et al. 2011).
+    """
+
+    def __init__(self, weights: CensoringWeights) -> None:
+        super().__init__(weights.outcome, weights.limit)
+        self.weights = weights
+
+    def variation(self, times: np.ndarray, survival: np.ndarray) -> ExplainedVariation:
+        steps, read_at = self.grid()
+        shares, columns = np.diff(np.r_[self._weight_before(steps), 1]), np.searchsorted(times, read_at, "right")
+        found = np.empty((4, len(survival)))
+        for rows in chunks(len(survival), 2 * len(steps)):
+            known, curves = self.weights.at(read_at, rows), np.c_[np.ones(len(self.time[rows])), survival[rows]]
+            for place, each in enumerate([self.cohort.at(read_at), curves[:, columns]]):
+                found[place::2, rows] = _observed_errors(*known, each) @ shares
+        return ExplainedVariation(Errors(*found[:2]), Errors(*found[2:]))
+
+    def errors_over_time(
+        self, times: np.ndarray, survival: np.ndarray, steps: np.ndarray, stepped: np.ndarray
+    ) -> np.ndarray:
+        return _observed_errors(*self.weights.at(times), survival).mean(axis=1)
+
+
+def _observed_errors(alive: np.ndarray, weights: np.ndarray, survival: np.ndarray) -> np.ndarray:
+    return np.array([weights * np.abs(alive - survival), weights * 2 * survival * (1 - survival)])

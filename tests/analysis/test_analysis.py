@@ -5,7 +5,7 @@ from survcore import Cancelled, InputError, Settings, load
 from survcore.analysis import Upload, steps
 from survcore.analysis.simulated import analysis_of
 from survcore.simulate import kretowska, pinto
-from survcore.validation.held_out import FOREST
+from survcore.validation.models import FOREST
 from tests.cohorts import analysis_from, as_table, clinical
 
 
@@ -84,7 +84,7 @@ def test_the_cohorts_own_patients_cannot_validate_it(analysis):
     mixed.iloc[:40] = as_table(*clinical()).iloc[:40]
     analysis.new_patients = Upload("mixed.csv", mixed.to_csv(index=False).encode())
     found = steps.accuracy(analysis, external=True).get()
-    assert (found.n_patients, found.models[FOREST].notes) == (
+    assert (found.n_patients, steps.predicting.scorable_patients(analysis).get().notes) == (
         110,
         ("Not scored, being in the cohort too: 40 patients.",),
     )

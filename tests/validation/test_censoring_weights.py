@@ -7,7 +7,7 @@ from survcore import load_sample
 from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.concordance import concordance, pairs_by_patient
 from survcore.stats.outcome import Outcome, outcome
-from survcore.validation.calibration import calibration
+from survcore.validation.status import Status
 from tests.cohorts import tied_outcome
 from tests.validation import naive
 
@@ -40,31 +40,9 @@ def test_equals_scikit_survival_on_tied_times_and_risks(seed):
     weights, times = CensoringWeights(Outcome.of(y)), np.array([2.0, 3, 5])
     curves = np.exp(-np.outer(np.exp(risk), times / 4))
     np.testing.assert_allclose(weights.brier(times, curves).mean(axis=0), metrics.brier_score(y, y, curves, times)[1])
-    aucs = [weights.auc(time, risk)[0] for time in times]
+    aucs = [Status(weights, time).auc(risk).value for time in times]
     np.testing.assert_allclose(aucs, metrics.cumulative_dynamic_auc(y, y, risk, times)[0])
     assert uno(weights, risk, 5) == pytest.approx(metrics.concordance_index_ipcw(y, y, risk, tau=5.1)[0])
-
-
-def test_auc_derivative_predicts_the_effect_of_a_second_copy():
-    rng = np.random.default_rng(0)
-    risk = rng.normal(size=400)
-    time, event = rng.exponential(np.exp(-risk)), np.ones(400, bool)
-    auc, shifts = CensoringWeights(Outcome(time, event)).auc(0.7, risk)
-    for row in range(5):
-        rows = np.r_[np.arange(400), row]
-        assert CensoringWeights(Outcome(time, event)[rows]).auc(0.7, risk[rows])[0] - auc == pytest.approx(
-            shifts[row], 0.01
-        )
-
-
-def test_true_risks_are_well_calibrated():
-    rng = np.random.default_rng(0)
-    hazard = np.exp(rng.normal(size=20_000))
-    failure, lost = rng.exponential(1 / hazard), rng.exponential(2, 20_000)
-    table = calibration(outcome(np.minimum(failure, lost), failure <= lost), 0.5, np.exp(-hazard * 0.5))
-    assert list(table["patients"]) == [2000] * 10
-    np.testing.assert_allclose(table["observed"], table["predicted"], atol=0.03)
-    assert ((table["lower"] < table["observed"]) & (table["observed"] < table["upper"])).all()
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -82,7 +60,7 @@ def test_weighted_scores_are_those_of_the_cohort_with_nobody_hidden():
     full, weights, times = CensoringWeights(whole), CensoringWeights(seen), np.array([0.8])
     survival = 1 - naive.true_risk(rate, 0.8)[:, None]
     assert weights.brier(times, survival[rows]).mean() == pytest.approx(full.brier(times, survival).mean(), abs=0.003)
-    assert weights.auc(0.8, rate[rows])[0] == pytest.approx(full.auc(0.8, rate)[0], abs=0.006)
+    assert Status(weights, 0.8).auc(rate[rows]).value == pytest.approx(Status(full, 0.8).auc(rate).value, abs=0.006)
     assert uno(weights, rate[rows], 0.8) == pytest.approx(uno(full, rate, 0.8), abs=0.006)
     assert uno(full, rate, np.inf) == pytest.approx(concordance(whole, rate))
 

@@ -1,73 +1,153 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sksurv.metrics import concordance_index_censored
 
-from survcore import DipolarForest, InputError, evaluate, explained_variation
-from survcore.stats.outcome import outcome
-from survcore.validation import held_out
-from survcore.validation.held_out import COX, FOREST, KAPLAN_MEIER, HeldOut
-from survcore.validation.scores import score_models
+from survcore import InputError, evaluate, explained_variation, outcome
+from survcore.stats.outcome import Outcome
+from survcore.validation import held_out, models
+from survcore.validation.held_out import HeldOut, cross_validate, cross_validation, external_validation
+from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, Prediction, Split
+from survcore.validation.ranking import aligned, quantile_groups
+from survcore.validation.scores import cox_concordance, score_models
 from tests.cohorts import clinical, tied_outcome
+from tests.validation import naive
 
 
-def test_scores_are_those_of_the_out_of_bag_curves():
+def score_truth(y, rate, horizon=None, competing=0):
+    y = Outcome.of(y)
+    truth = HeldOut(rate, lambda times, _: 1 - naive.true_risk(rate[:, None], times, competing))
+    return score_models(external_validation(y, y), {FOREST: truth}, horizon)
+
+
+def test_every_model_is_scored_alike_for_any_number_of_jobs():
     X, y = clinical()
-    found, forest = evaluate(X, y), DipolarForest().fit(X, y)
-    variation = explained_variation(y, forest.unique_times_, forest.oob_survival(forest.unique_times_))
-    assert found.estimate("direct").value == pytest.approx(variation.direct.explained)
-    assert found.estimate("indirect").value == pytest.approx(variation.indirect.explained)
-    harrell = concordance_index_censored(y["event"], y["time"], forest.oob_risk(), tied_tol=0)[0]
-    assert found.estimate("harrell_c").value == pytest.approx(harrell)
-    assert found.models[FOREST].medians_not_reached == np.isinf(forest.curves(None, ()).median).mean()
-    assert found.estimate("harrell_c", KAPLAN_MEIER) == (0.5, 0.5, 0.5)
+    found = evaluate(X, y)
+    assert list(found.models) == [FOREST, COX, ADDITIVE_COX, KAPLAN_MEIER]
+    assert found.estimate("harrell_c", KAPLAN_MEIER) == pytest.approx((0.5, 0.5, 0.5))
     assert (found.models[KAPLAN_MEIER].over_time["auc"].round(9) == 0.5).all()
-    assert found.estimate("ipa", COX).lower > 0.1
+    assert min(found.estimate("ipa", name).lower for name in (FOREST, COX, ADDITIVE_COX)) > 0.1
     assert found.table.equals(evaluate(X, y, n_jobs=1).table)
 
 
-def test_noise_scores_about_zero():
+@pytest.mark.parametrize("levels", [(2,), (2, 2, 3)])
+def test_coarse_predictors_score_what_their_own_order_scores(levels):
     rng = np.random.default_rng(0)
-    runs = [evaluate(rng.normal(size=(250, 8)), tied_outcome(rng, 250, distinct=1000)) for _ in range(6)]
-    assert -0.03 < np.mean([run.estimate("ipa").value for run in runs]) < 0.005
-    assert np.mean([run.estimate("harrell_c").value for run in runs]) == pytest.approx(0.5, abs=0.03)
+    codes = rng.integers(levels, size=(500, len(levels)))
+    risk = codes @ [0.7, 0.5, 0.4][: len(levels)]
+    y = tied_outcome(rng, 500, risk, 1000)
+    found = evaluate(pd.DataFrame(codes).astype(str), y)
+    truth, close = score_truth(y, np.exp(risk) / 333), 1e-9 if len(levels) == 1 else 0.025
+    for name in FOREST, COX, ADDITIVE_COX:
+        harrell = concordance_index_censored(y["event"], y["time"], risk)[0]
+        assert found.estimate("harrell_c", name).value == pytest.approx(harrell, abs=close)
+        auc, true_auc = (scores.over_time["auc"].iloc[12] for scores in (found.models[name], truth.models[FOREST]))
+        assert auc == pytest.approx(true_auc, abs=close)
 
 
-def test_no_patient_is_predicted_by_a_model_that_saw_them():
+@pytest.mark.slow
+def test_on_noise_c_is_a_half_and_its_limits_cover():
+    rng = np.random.default_rng(0)
+    runs = [(pd.DataFrame(rng.normal(size=(150, 4))), tied_outcome(rng, 150, distinct=1000)) for _ in range(120)]
+    value, lower, upper = np.transpose([cox_concordance(X, Outcome.of(y), 0) for X, y in runs])
+    assert value.mean() == pytest.approx(0.5, abs=0.01)
+    assert np.mean((lower > 0.5) | (upper < 0.5)) < 0.09
+
+
+@pytest.mark.slow
+def test_the_forest_has_no_lead_on_noise():
+    rng = np.random.default_rng(0)
+    runs = [evaluate(rng.integers(2, size=(150, 2)), tied_outcome(rng, 150, distinct=1000)) for _ in range(12)]
+    assert np.mean([run.estimate("harrell_c").value for run in runs]) == pytest.approx(0.5, abs=0.025)
+    assert sum(not run.lead("harrell_c").lower <= 0 <= run.lead("harrell_c").upper for run in runs) <= 2
+
+
+def test_folds_are_aligned_by_rank():
+    # Both folds have one low and two high risks, though all of the second's are higher than the first's.
+    found = aligned(np.array([0.1, 0.3, 0.3, 0.7, 0.5, 0.7]), np.array([0, 0, 0, 1, 1, 1]))
+    np.testing.assert_allclose(found, [0.3, 0.5, 0.5, 0.5, 0.3, 0.5])
+
+
+@pytest.mark.parametrize("high", [5, 30, 50, 70, 95])
+def test_two_risks_make_the_lowest_and_the_highest_group(high):
+    risk = 1.0 * (np.arange(100) < high)
+    np.testing.assert_array_equal(quantile_groups(risk, 3), 2 * risk)
+
+
+@pytest.mark.parametrize("enough", [10_000, 70, 30])
+def test_no_patient_is_predicted_by_a_model_that_saw_them(enough, monkeypatch):
+    monkeypatch.setattr(held_out, "ENOUGH_PATIENTS", enough)
+    monkeypatch.setattr(held_out, "ENOUGH_EVENTS", 1)
     X, y = clinical()
 
     def remembering(split, progress):
         assert split.X.index.intersection(split.new.index).empty
-        rows = split.new.index.to_numpy(float)
-        return HeldOut("rows", rows, lambda times, _: rows[:, None] + times)
+        assert len(split.X) + len(split.new) == len(X)
+        return Prediction(np.zeros(len(split.ranked)), lambda times, _: split.new.index.to_numpy()[:, None] + times)
 
-    found = held_out.cross_validate(remembering, X, y, 0, None)
-    np.testing.assert_array_equal([found.risk, found.survival(np.zeros(1), None)[:, 0]], [np.arange(200)] * 2)
+    scored = cross_validation(Outcome.of(y), 0)
+    assert len(scored.rows) == {10_000: 200, 70: 80, 30: 40}[enough]
+    found = cross_validate(remembering, X, Outcome.of(y), scored, None)
+    np.testing.assert_array_equal(found.survival(np.zeros(1), None)[:, 0], scored.rows)
 
 
-def test_intervals_match_the_spread_over_fresh_cohorts():
+@pytest.mark.slow
+@pytest.mark.parametrize("competing", [0, 0.5])
+def test_limits_match_the_spread_over_fresh_cohorts(competing):
     rng, estimates = np.random.default_rng(0), []
-    for _ in range(30):
-        risk = rng.normal(size=200)
-        truth = HeldOut(FOREST, risk, lambda times, _, risk=risk: np.exp(-np.outer(np.exp(risk), times / 1000)))
-        found = score_models(tied_outcome(rng, 200, risk, 3000), [truth], horizon=1000)
-        auc = found.models[FOREST].over_time[["auc", "auc_lower", "auc_upper"]].iloc[12]
-        estimates.append([found.estimate("ipa"), found.estimate("uno_c"), auc])
+    for _ in range(50):
+        _, y, rows, rate = naive.hidden_cohort(rng, 400, competing, late=bool(competing))
+        found = score_truth(y, rate[rows], 1, competing)
+        estimates.append([found.estimate(measure) for measure in ("ipa", "brier", "harrell_c", "uno_c", "direct")])
     values, lower, upper = np.array(estimates).T
-    np.testing.assert_allclose((upper - lower).mean(axis=1) / 3.92, values.std(axis=1), 0.35)
+    np.testing.assert_allclose((upper - lower).mean(axis=1) / 3.92, values.std(axis=1), 0.3)
+
+
+def test_a_trials_last_day_is_scored_and_does_not_rule_explained_variation():
+    rng = np.random.default_rng(0)
+    rate = 0.015 * np.exp(rng.normal(size=600))
+    day = np.ceil(rng.exponential(1 / rate))
+    found = [
+        score_truth(outcome(np.minimum(day, 28) + move * (day > 28), day <= 28), rate, 28) for move in (0, 1e-3, -1e-3)
+    ]
+    assert (found[0].horizon, found[0].horizon_was_capped) == (28, False)
+    for measure in "direct", "indirect":
+        assert np.ptp([each.estimate(measure).value for each in found]) < 0.005
+
+
+def test_without_ties_or_a_thin_tail_explained_variation_is_the_authors():
+    rng = np.random.default_rng(0)
+    rate = np.exp(rng.normal(size=300))
+    failure, lost = rng.exponential(1 / rate), np.minimum(rng.exponential(3, 300), 1)
+    y = outcome(np.minimum(failure, lost), failure < lost)
+    times = np.unique(y["time"][y["event"]])
+    expected = explained_variation(y, times, np.exp(-np.outer(rate, times))).direct.explained
+    assert score_truth(y, rate).estimate("direct").value == pytest.approx(expected)
+
+
+@pytest.mark.slow
+def test_competing_events_and_late_entry_score_as_the_whole_cohort_would():
+    whole, y, rows, rate = naive.hidden_cohort(np.random.default_rng(0), 6000)
+    found, truth = evaluate(np.log(rate[rows, None]), y.array, 1), score_truth(whole, rate, 1, 0.5)
+    for name in FOREST, COX, ADDITIVE_COX:
+        for measure in "ipa", "brier", "uno_c", "direct":
+            assert found.estimate(measure, name).value == pytest.approx(truth.estimate(measure).value, abs=0.02)
+    assert found.estimate("ipa", KAPLAN_MEIER).value == pytest.approx(0, abs=0.001)
 
 
 def test_a_horizon_at_the_last_follow_up_is_capped():
-    X, y = clinical()
-    found = evaluate(X, y, horizon=y["time"].max())
+    y = clinical()[1]
+    found = score_truth(y, np.linspace(0.01, 0.02, len(y)), y["time"].max())
     assert found.horizon_was_capped
-    assert np.sum(y["time"] > found.horizon) >= 5
+    assert np.sum(y["time"] >= found.horizon) >= 5
     assert np.isfinite(found.table["value"]).all()
 
 
 def test_scikit_survivals_forest_is_scored_too():
-    X, y = clinical(80)
-    model = held_out.random_forest(held_out.Split(X, y, clinical(200, 1)[0]), lambda _: None)
-    assert score_models(clinical(200, 1)[1], [model]).estimate("harrell_c", model.name).lower > 0.6
+    (X, y), (new, new_y) = clinical(80), clinical(200, 1)
+    model = HeldOut(*models.random_forest(Split(X, Outcome.of(y), new, 200), lambda _: None))
+    found = score_models(external_validation(Outcome.of(y), Outcome.of(new_y)), {FOREST: model})
+    assert found.estimate("harrell_c").lower > 0.6
 
 
 def test_too_few_events_are_refused():

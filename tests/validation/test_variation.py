@@ -39,8 +39,7 @@ def test_equals_the_definition_on_any_grid(seed):
     assert null[0] == pytest.approx(null[1])
 
     taus = np.unique(y["time"][y["event"]])
-    at_exit = np.array([curve(time) for curve, time in zip(curves, y["time"], strict=True)])
-    over_time = Weighting(y).errors_over_time(taus, np.array([curve(taus) for curve in curves]), at_exit)
+    over_time = Weighting(y).errors_over_time(taus, np.array([curve(taus) for curve in curves]), times, survival)
     np.testing.assert_allclose(over_time.T, errors)
 
 

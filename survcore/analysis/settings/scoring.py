@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from survcore.analysis.settings.kinds import SWITCH, TIME, setting
+from survcore.analysis.settings.kinds import COLUMN, SWITCH, TIME, setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoringSettings:
     horizon: float | None = setting(None, TIME, "the time up to which predictions are scored")
-    calibration_time: float | None = setting(None, TIME, "the time at which calibration is checked")
+    calibration_time: float | None = setting(None, TIME, "the time at which predicted risks are validated")
+    risk_column: str | None = setting(None, COLUMN, "your own predicted risks by --calibration-time, to validate")
     compare_random_forest: bool = setting(False, SWITCH, "score scikit-survival's forest too")

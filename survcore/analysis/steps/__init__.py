@@ -11,14 +11,14 @@ from survcore.analysis.steps.describing import (
 )
 from survcore.analysis.steps.predicting import new_patients, new_predictions
 from survcore.analysis.steps.reviewing import exclusion_comparison
-from survcore.analysis.steps.scoring import accuracy, calibration, risk_groups
+from survcore.analysis.steps.scoring import accuracy, ranking, risk_groups
 from survcore.analysis.steps.screening import outliers
 from survcore.analysis.steps.training import forest, importance, out_of_bag
+from survcore.analysis.steps.validating import validation
 
 __all__ = [
     "accuracy",
     "baseline",
-    "calibration",
     "censoring_dependence",
     "comparison",
     "exclusion_comparison",
@@ -31,6 +31,8 @@ __all__ = [
     "new_predictions",
     "out_of_bag",
     "outliers",
+    "ranking",
     "risk_groups",
     "tabulated_times",
+    "validation",
 ]

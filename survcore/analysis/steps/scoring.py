@@ -1,99 +1,104 @@
-"""How well the models predict."""
+"""How well the models predict: in cross-validation or, if `external`, on the new patients."""
 
 from functools import partial
-from itertools import pairwise
-
-import numpy as np
-import pandas as pd
 
 from survcore.analysis.analysis import Analysis
-from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.predicting import scorable_patients
-from survcore.analysis.steps.training import forest, out_of_bag
+from survcore.analysis.steps.training import forest
 from survcore.cohort import Cohort
 from survcore.describe import groups
 from survcore.runtime import Progress, Result, span
-from survcore.stats.censoring_weights import CensoringWeights
-from survcore.validation import held_out, scores
-from survcore.validation.calibration import calibration as calibration_table
-from survcore.validation.held_out import HeldOut, Split
-from survcore.validation.overlap import ExternalPatients
+from survcore.stats.outcome import Outcome
+from survcore.validation import held_out, models, scores
+from survcore.validation.estimates import Estimate
+from survcore.validation.held_out import HeldOut, Scored
+from survcore.validation.models import FOREST, RANDOM_FOREST, Split
 
-Models = tuple[np.ndarray, list[HeldOut]]  # outcomes, and each model's predictions of them
-Calibration = tuple[float, dict[str, pd.DataFrame]]  # the time, and a table for each model
+FOREST_SHARE = 0.6  # of the time that fitting every model takes
 
 
 def risk_groups(analysis: Analysis) -> Result[groups.Comparison]:
-    predicted = out_of_bag(analysis)
+    """Thirds by cross-validated risk. In a large cohort they hold only the patients who were held out."""
+    patients, predicted = scored_patients(analysis), _forest(analysis, False)
+
+    def compute(cohort: Cohort, progress: Progress) -> groups.Comparison:
+        return groups.compare_risk_groups(cohort.subset(patients.get().rows), predicted.get(progress).risk)
+
+    return analysis.result("risk groups", (patients, predicted), compute)
+
+
+def ranking(analysis: Analysis) -> Result[Estimate]:
+    """The C of the risks that made the risk groups. They differ clearly only if its lower limit is above 0.5."""
+    patients, predicted = scored_patients(analysis), _forest(analysis, False)
     return analysis.result(
-        "risk groups",
-        predicted,
-        lambda cohort, progress: groups.compare_risk_groups(cohort, predicted.get(progress).curves.risk),
+        "ranking",
+        (patients, predicted),
+        lambda _, progress: scores.held_out_concordance(patients.get(), predicted.get(progress)),
     )
 
 
 def accuracy(analysis: Analysis, external: bool = False) -> Result[scores.Evaluation]:
-    """Scores on the cohort's own held-out patients or, if `external`, on the new patients."""
-    predicted, horizon, seed = _models(analysis, external), analysis.settings.horizon, analysis.settings.seed
+    patients, predicted = scored_patients(analysis, external), predictions(analysis, external)
+    horizon = analysis.settings.horizon
 
     def compute(_: Cohort, progress: Progress) -> scores.Evaluation:
-        return scores.score_models(
-            *predicted.get(span(progress, 0, 0.6)), horizon, seed, progress=span(progress, 0.6, 1)
-        )
+        found = predicted.get(span(progress, 0, 0.7))
+        return scores.score_models(patients.get(), found, horizon, span(progress, 0.7, 1))
 
-    return analysis.result(f"accuracy {external}", (predicted, horizon), compute)
-
-
-def calibration(analysis: Analysis, external: bool = False) -> Result[Calibration]:
-    predicted, wanted = _models(analysis, external), analysis.settings.calibration_time
-    usual = tabulated_times(analysis)
-
-    def compute(_: Cohort, progress: Progress) -> Calibration:
-        y, models = predicted.get(span(progress, 0, 0.5))
-        weights = CensoringWeights(y["time"], y["event"])
-        end = scores.sound_time(weights, None)
-        suitable = usual[(usual <= end) & (usual >= y["time"][y["event"]].min())]
-        time = scores.sound_time(weights, wanted or max(suitable, default=end))
-        return time, {
-            model.name: calibration_table(y, time, model.survival(np.array([time]), span(progress, 0.5, 1))[:, 0])
-            for model in models
-            if model.name != held_out.KAPLAN_MEIER
-        }
-
-    return analysis.result(f"calibration {external}", (predicted, wanted, tuple(usual)), compute)
+    return analysis.result(f"accuracy {external}", (patients, predicted, horizon), compute)
 
 
-def _models(analysis: Analysis, external: bool) -> Result[Models]:
-    """Each rival is a result of its own, so that changing the forest or adding a rival refits no other."""
-    settings, scored = analysis.settings, scorable_patients(analysis) if external else None
-    rivals: dict[str, held_out.Model] = {held_out.COX: held_out.cox, held_out.KAPLAN_MEIER: held_out.no_predictors}
-    if settings.compare_random_forest:
-        rivals[held_out.RANDOM_FOREST] = partial(held_out.random_forest, seed=settings.seed)
-    others = [_rival(analysis, name, model, scored) for name, model in rivals.items()]
-    trained, own = forest(analysis), out_of_bag(analysis)
-
-    def compute(cohort: Cohort, progress: Progress) -> Models:
-        fitted = trained.get(span(progress, 0, 0.5))
-        if scored is None:
-            y, first = cohort.y, held_out.out_of_bag(fitted, own.get(span(progress, 0.5, 0.6)).curves.risk)
-        else:
-            X, y, notes = scored.get()
-            first = held_out.on_new_patients(fitted, X, span(progress, 0.5, 0.6))._replace(notes=notes)
-        shares = pairwise(np.linspace(0.6, 1, len(others) + 1))
-        return y, [first, *(other.get(span(progress, *share)) for other, share in zip(others, shares, strict=True))]
-
-    return analysis.result(f"models {external}", (trained, *others), compute)
-
-
-def _rival(
-    analysis: Analysis, name: str, model: held_out.Model, scored: Result[ExternalPatients] | None
-) -> Result[HeldOut]:
+def scored_patients(analysis: Analysis, external: bool = False) -> Result[Scored]:
     seed = analysis.settings.seed
-    n_jobs = 1 if name == held_out.RANDOM_FOREST else -1  # it spreads its own trees over the cores
+    if not external:
+        return analysis.result("folds", seed, lambda cohort, _: held_out.cross_validation(cohort.outcome, seed))
+    new = scorable_patients(analysis)
+    return analysis.result(
+        "external outcomes",
+        new,
+        lambda cohort, _: held_out.external_validation(cohort.outcome, Outcome.of(new.get().y)),
+    )
+
+
+def predictions(analysis: Analysis, external: bool = False) -> Result[dict[str, HeldOut]]:
+    """Each model is a result of its own, so that changing the forest or adding a rival refits no other."""
+    settings, own = analysis.settings, _forest(analysis, external)
+    rivals = {name: _held_out(analysis, name, model, external) for name, model in scores.RIVALS.items()}
+    if settings.compare_random_forest and not models.why_no_random_forest(analysis.analysed.outcome):
+        model = partial(models.random_forest, seed=settings.seed)
+        rivals[RANDOM_FOREST] = _held_out(analysis, RANDOM_FOREST, model, external)
+    others = tuple(rivals.items())
+
+    def compute(_: Cohort, progress: Progress) -> dict[str, HeldOut]:
+        found, rest = {FOREST: own.get(span(progress, 0, FOREST_SHARE))}, span(progress, FOREST_SHARE, 1)
+        for place, (name, rival) in enumerate(others):
+            found[name] = rival.get(span(rest, place / len(others), (place + 1) / len(others)))
+        return found
+
+    return analysis.result(f"predictions {external}", (own, others), compute)
+
+
+def _forest(analysis: Analysis, external: bool) -> Result[HeldOut]:
+    """New patients are predicted by the very forest of the Forest page."""
+    settings, trained = analysis.settings, forest(analysis)
+
+    def already_trained(split: Split, progress: Progress) -> models.Prediction:
+        return models.of_forest(trained.get(span(progress, 0, 0.8)), split, span(progress, 0.8, 1))
+
+    afresh = partial(models.forest, n_trees=settings.n_trees, recipe=settings.recipe, seed=settings.seed)
+    return _held_out(analysis, FOREST, already_trained if external else afresh, external, trained)
+
+
+def _held_out(
+    analysis: Analysis, name: str, model: models.Model, external: bool, key: object = None
+) -> Result[HeldOut]:
+    patients, new = scored_patients(analysis, external), scorable_patients(analysis) if external else None
+    n_jobs = 1 if name in (FOREST, RANDOM_FOREST) else -1  # forests spread their own trees over the cores
 
     def compute(cohort: Cohort, progress: Progress) -> HeldOut:
-        if scored is None:
-            return held_out.cross_validate(model, cohort.X, cohort.y, seed, progress, n_jobs)
-        return model(Split(cohort.X, cohort.y, scored.get().X), progress)
+        scored = patients.get()
+        if new is None:
+            return held_out.cross_validate(model, cohort.X, cohort.outcome, scored, progress, n_jobs)
+        return HeldOut(*model(Split(cohort.X, cohort.outcome, new.get().X, len(scored.rows), scored.given), progress))
 
-    return analysis.result(f"{name} {scored is None}", (scored, seed), compute)
+    return analysis.result(f"{name} {external}", (patients, analysis.settings.seed, key), compute)

@@ -1,88 +1,139 @@
-"""How well the models predict."""
+"""How well the models predict over follow-up."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from survcore.analysis import steps
-from survcore.analysis.steps.scoring import Calibration
-from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import percent, with_limits
-from survcore.figures.accuracy import calibration_figure, over_time_figure
+from survcore.analysis import Analysis, steps
+from survcore.analysis.steps.predicting import scorable_patients
+from survcore.cohort.wording import count, percent, with_limits
+from survcore.figures.accuracy import over_time_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
 from survcore.report.request import Request
-from survcore.validation.held_out import COX, FOREST, fold_count
+from survcore.report.sections import validation
+from survcore.report.sections.scored import Subject
+from survcore.stats.outcome import Outcome
+from survcore.validation.held_out import FOLDS
+from survcore.validation.models import ADDITIVE_COX, COX, FOREST, why_no_random_forest
 from survcore.validation.scores import Evaluation
 
-# For each measure: its name, its number format and its meaning.
+
+class Measure(NamedTuple):
+    name: str
+    style: str
+    meaning: str
+
+
 MEASURES = {
-    "ipa": ("IPA", ".1%", "The share of the Brier score that the predictors remove. Overconfidence lowers it."),
-    "harrell_c": ("Harrell's C", ".3f", "How often the riskier of two patients fails first. 0.5 is chance."),
-    "uno_c": ("Uno's C", ".3f", "The same up to the horizon, corrected for censoring."),
-    "brier": ("Brier score", ".3f", "The mean squared error of the curves up to the horizon. Lower is better."),
-    "direct": ("Explained variation, direct", ".1%", "The share of absolute error that the predictors remove."),
-    "indirect": ("Explained variation, indirect", ".1%", "The same, if the predicted curves were exactly right."),
+    "ipa": Measure("Integrated IPA", ".1%", "The share of the integrated Brier score that the predictors remove."),
+    "harrell_c": Measure("Harrell's C", ".3f", "How often the riskier of two has the event first. 0.5 is chance."),
+    "uno_c": Measure("Uno's C", ".3f", "The same up to the horizon, corrected for censoring."),
+    "brier": Measure("Integrated Brier score", ".3f", "The risks' squared error, averaged over time to the horizon."),
+    "direct": Measure("Explained variation, direct", ".1%", "The share of absolute error that the predictors remove."),
+    "indirect": Measure("Explained variation, indirect", ".1%", "The same, if the curves were exactly right."),
+}  # fmt: skip
+IF_COMPETING = {"harrell_c": "Wolbers' C", "uno_c": "Wolbers' C, weighted"}
+OVER_TIME = {
+    "model": "Model", "brier": "Brier score", "brier_lower": "Brier score, lower limit",
+    "brier_upper": "Brier score, upper limit", "auc": "AUC", "auc_lower": "AUC, lower limit",
+    "auc_upper": "AUC, upper limit", "direct_error": "Direct error", "indirect_error": "Indirect error",
 }  # fmt: skip
 
 
-def verdict(found: Evaluation) -> str:
-    ipa, lead = found.estimate("ipa"), found.lead("ipa")
+def measures(outcome: Outcome) -> dict[str, Measure]:
+    names = {} if outcome.competing is None else IF_COMPETING
+    return {key: measure._replace(name=names.get(key, measure.name)) for key, measure in MEASURES.items()}
+
+
+def verdict(found: Evaluation, subject: Subject) -> str:
+    """The forest is better than Cox only if it clearly beats both Cox models."""
+    opening, ipa = f"{subject.among(found.n_patients)}, {subject.forest}", found.estimate("ipa")
+    coxes = sorted((COX, ADDITIVE_COX), key=lambda name: -found.estimate("ipa", name).value)
+    named = {name: f"{name} ({percent(found.estimate('ipa', name).value, 1)})" for name in coxes}
     if not ipa.lower > 0:
-        cox = "Cox does" if found.estimate("ipa", COX).lower > 0 else "Nor does Cox"
-        return f"The forest does not clearly beat having no predictors (IPA {percent(ipa.value, 1)}). {cox}."
-    removes = f"The forest removes {percent(ipa.value, 1)} of the prediction error"
-    cox = percent(found.estimate("ipa", COX).value, 1)
-    if lead.lower > 0:
-        return f"{removes}, clearly more than Cox ({cox})."
-    if lead.upper < 0:
-        return f"{removes}, but Cox does better ({cox})."
-    return f"{removes}. Cox ({cox}) is as good, as far as these patients can show."
+        useful = [name for name in coxes if found.estimate("ipa", name).lower > 0]
+        cox = f"{named[useful[0]]} does" if useful else "Nor does either Cox model"
+        return f"{opening} does not clearly beat having no predictors (integrated IPA {percent(ipa.value, 1)}). {cox}."
+    removes = f"{opening} removes {percent(ipa.value, 1)} of the prediction error (integrated IPA)"
+    unbeaten = [name for name in coxes if not found.lead("ipa", over=name).lower > 0]
+    if not unbeaten:
+        return f"{removes}, clearly more than {' and '.join(named.values())}."
+    if found.lead("ipa", over=unbeaten[0]).upper < 0:
+        return f"{removes}, but {named[unbeaten[0]]} does better."
+    return f"{removes}. That is not clearly different from {named[unbeaten[0]]}."
 
 
-def overview(found: Evaluation, scale: TimeScale, external: bool) -> list[Block]:
-    how = (
-        "All models were fitted to the cohort in use, and are scored on the new patients."
-        if external
-        else f"The forest is scored out of bag, the others by {fold_count(found.n_patients)}-fold cross-validation."
-    )
-    capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
+def overview(found: Evaluation, subject: Subject) -> list[Block]:
+    outcome, scale = found.scored.outcome, subject.scale
+    named = measures(outcome)
     rows = [
         {"Measure": name} | {model: with_limits(*found.estimate(measure, model), style) for model in found.models}
-        for measure, (name, style, _) in MEASURES.items()
+        for measure, (name, style, _) in named.items()
     ]
-    rows.append(
-        {"Measure": "Medians not reached"} | {name: percent(s.medians_not_reached) for name, s in found.models.items()}
-    )
+    if outcome.competing is None:
+        shares = {name: percent(scores.medians_not_reached) for name, scores in found.models.items()}
+        rows.append({"Measure": "Medians not reached"} | shares)
     numbers = [
         Metric(name, format(found.estimate(measure).value, f"z{style}"), meaning)
-        for measure, (name, style, meaning) in MEASURES.items()
+        for measure, (name, style, meaning) in named.items()
         if measure in ("ipa", "harrell_c", "direct", "indirect")
     ]
+    exact = found.table.assign(horizon=scale.show(found.horizon), unit=scale.name)
+    exact["measure"] = [named[measure].name for measure in exact["measure"]]
+    leads = [
+        f"over {cox} is {with_limits(*found.lead('ipa', over=cox), '.1%')} in integrated IPA and "
+        f"{with_limits(*found.lead('harrell_c', over=cox), '.3f')} in {named['harrell_c'].name}"
+        for cox in (COX, ADDITIVE_COX)
+    ]
     return [
-        Text(verdict(found), "finding"),
-        Text(
-            f"{how} There are {found.n_patients:,} patients, {percent(1 - found.n_events / found.n_patients)} of them "
-            f"censored. The horizon is {scale.format(found.horizon)}{capped}."
-        ),
-        Chart("brier-score", over_time_figure(found, "brier", "Brier score (lower is better)", scale)),
+        Text(verdict(found, subject), "finding"),
+        Text(_how_scored(found, subject)),
+        Chart("brier-score", over_time_figure(found, "brier", "Brier score (lower is better)", scale), "Brier score"),
         Metrics(numbers),
-        Table("Accuracy", pd.DataFrame(rows), found.table.assign(horizon=scale.show(found.horizon), unit=scale.name)),
-        Text(
-            "Brackets hold 95% bootstrap limits. The forest's lead over Cox is "
-            f"{with_limits(*found.lead('ipa'), '.1%')} in IPA and "
-            f"{with_limits(*found.lead('harrell_c'), '.3f')} in Harrell's C."
-        ),
-        *(Text(note) for scores in found.models.values() for note in scores.notes),
+        Table("Accuracy", pd.DataFrame(rows), exact),
+        Text(f"Brackets hold 95% limits. The forest's lead {'; its lead '.join(leads)}."),
+        *(Text(note) for note in dict.fromkeys(note for scores in found.models.values() for note in scores.notes)),
     ]
 
 
-def glossary() -> list[Block]:
-    return [Text(f"{name}: {meaning[0].lower()}{meaning[1:]}") for name, _, meaning in MEASURES.values()]
+def _how_scored(found: Evaluation, subject: Subject) -> str:
+    outcome, folds = found.scored.outcome, found.scored.n_folds
+    if subject.external:
+        how = "Every model was fitted to the whole cohort in use."
+    elif folds == FOLDS:
+        how = f"Every model was refitted to the same {FOLDS} folds, and scored on the patients left out of each."
+    else:
+        how = f"Every model was refitted and scored on the same folds. So large a cohort needs only {folds} of {FOLDS}."
+    competing = "" if outcome.competing is None else " Risks are absolute: a competing event counts as no event."
+    capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
+    return (
+        f"{how} There are {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}, and "
+        f"{percent((~outcome.ended).mean())} are censored. The horizon is {subject.scale.format(found.horizon)}"
+        f"{capped}.{competing}{subject.since(found.start)}"
+    )
 
 
-def variation(found: Evaluation, scale: TimeScale) -> list[Block]:
-    direct = found.models[FOREST].variation.direct
+def left_out(analysis: Analysis, external: bool) -> list[Block]:
+    """The new patients who were not scored, and a rival that was asked for in vain."""
+    notes = list(scorable_patients(analysis).get().notes) if external else []
+    if analysis.settings.compare_random_forest and (reason := why_no_random_forest(analysis.analysed.outcome)):
+        notes.append(reason)
+    return [Text(note, "info") for note in notes]
+
+
+def glossary(outcome: Outcome) -> list[Block]:
+    meanings = {name: meaning for name, _, meaning in measures(outcome).values()}
+    meanings[ADDITIVE_COX] = (
+        "An additive Cox model, in which each number's effect may bend. Plain Cox keeps it straight."
+    )
+    return [
+        Text(f"{name}: {meaning[0].lower()}{meaning[1:]}") for name, meaning in (meanings | validation.MEANINGS).items()
+    ]
+
+
+def variation(found: Evaluation, subject: Subject) -> list[Block]:
+    direct, outcome, scale = found.models[FOREST].variation.direct, found.scored.outcome, subject.scale
     exact = pd.DataFrame(
         [
             (model, name.capitalize(), errors.null_error, errors.model_error, errors.explained)
@@ -93,75 +144,92 @@ def variation(found: Evaluation, scale: TimeScale) -> list[Block]:
     )
     shown = exact.assign(D=exact["D"].map("{:.3f}".format), Dx=exact["Dx"].map("{:.3f}".format))
     shown["Explained variation"] = [percent(value, 1) for value in exact["Explained variation"]]
+    explained = found.estimate("direct")
+    explains = "explains {} of the variation" if explained.lower > 0 else "does not clearly explain any variation: {}"
+    weighted = (
+        ""
+        if outcome.competing is None and outcome.entry is None
+        else " Schemper and Henderson's own form allows for neither competing events nor late entry, so errors here "
+        "are weighted for censoring."
+    )
+    figure = over_time_figure(found, "direct_error", "Mean absolute error, direct", scale)
     return [
         Text(
+            f"{subject.among(found.n_patients)}, {subject.forest} {explains.format(with_limits(*explained, '.1%'))}. "
             f"The mean error is D = {direct.null_error:.3f} without the predictors and Dx = {direct.model_error:.3f} "
-            f"with the forest, so it explains {percent(direct.explained, 1)} of the variation.",
+            "with them.",
             "finding",
         ),
-        Chart("error-over-time", over_time_figure(found, "direct_error", "Mean absolute error, direct", scale)),
+        Chart("error-over-time", figure, "Mean absolute error over time"),
         Table("Explained variation", shown, exact),
         Text(
-            "The error is the distance between a patient's predicted survival and their status, averaged over all "
-            "event times. The direct estimator uses the observed status; the indirect one trusts the curves. "
-            f"Overconfident curves raise both, so read them beside IPA ({percent(found.estimate('ipa').value, 1)})."
+            "The error is the distance between a patient's predicted risk and their status, averaged over event times "
+            f"up to {scale.format(found.limit)}. The direct estimator uses the observed status; the indirect one "
+            "trusts the curves. Overconfident curves raise both, so read them beside integrated IPA "
+            f"({percent(found.estimate('ipa').value, 1)}).{weighted}"
         ),
     ]
 
 
-def discrimination(found: Evaluation, scale: TimeScale) -> list[Block]:
-    tables = [scores.over_time.assign(model=name) for name, scores in found.models.items()]
-    over_time = pd.concat(tables).assign(time=lambda table: scale.show(table["time"]), unit=scale.name)
-    return [
-        Chart("auc", over_time_figure(found, "auc", "AUC (0.5 is chance)", scale)),
-        Text(
-            "How often a patient who has had the event by each time was given a higher risk than one who has not. "
-            "The band is the forest's 95% bootstrap interval."
-        ),
-        Table("Scores over time", pd.DataFrame(), over_time),
-    ]
-
-
-def calibration(found: Calibration, scale: TimeScale) -> list[Block]:
-    (time, tables), forest = found, found[1][FOREST].dropna(subset="observed")
-    when, gap = scale.format_horizon(time), np.abs(forest["predicted"] - forest["observed"])
-    exact = pd.concat(
-        [table.assign(model=name, time=scale.show(time), unit=scale.name) for name, table in tables.items()]
-    )
-    mean_gap = 100 * (gap * forest["patients"]).sum() / max(1, forest["patients"].sum())
+def discrimination(found: Evaluation, subject: Subject) -> list[Block]:
+    scale, last = subject.scale, found.models[FOREST].over_time.iloc[-1]
+    table = pd.concat([scores.over_time.assign(model=name) for name, scores in found.models.items()], ignore_index=True)
+    exact = table[list(OVER_TIME)].rename(columns=OVER_TIME)
+    exact.insert(1, scale.label, scale.show(table["time"].to_numpy()))
+    chance = "" if last["auc_lower"] > 0.5 else ", not clearly better than chance"
     return [
         Text(
-            f"By {when}, the forest's predicted risks are on average {mean_gap:.1f} points from those observed.",
+            f"{subject.among(found.n_patients)}, {subject.forest} has an AUC of "
+            f"{with_limits(last.auc, last.auc_lower, last.auc_upper, '.2f')} at {scale.format(found.horizon)}"
+            f"{chance}.",
             "finding",
         ),
-        Chart("calibration", calibration_figure(tables, when)),
+        Chart("auc", over_time_figure(found, "auc", "AUC (0.5 is chance)", scale), "AUC over time"),
         Text(
-            "Each point is a group of patients with similar predictions, with 95% limits for what was observed. "
-            "Points on the dotted line are right. Some distance from it is chance alone."
+            "How often a patient who has had the event by each time was given a higher risk than one who has not. "
+            "The band holds the forest's 95% limits."
         ),
-        Table("Calibration", pd.DataFrame(), exact),
+        Table("Scores over time", pd.DataFrame(), exact),
     ]
 
 
 def chapter(request: Request, external: bool = False) -> Iterator[Block]:
-    found = request.get(steps.accuracy(request.analysis, external), 0, 0.8)
-    yield from overview(found, request.scale, external)
-    yield from () if external else glossary()
+    analysis, subject = request.analysis, Subject.of(request.analysis, external)
+    yield from validation.own_chapter(request, subject)
+    found = request.get(steps.accuracy(analysis, external), 0, 0.8)
+    yield from overview(found, subject)
+    yield from left_out(analysis, external)
     yield Text("Explained variation", "heading")
-    yield from variation(found, request.scale)
+    yield from variation(found, subject)
     yield Text("AUC over time", "heading")
-    yield from discrimination(found, request.scale)
-    yield Text("Calibration", "heading")
-    yield from calibration(request.get(steps.calibration(request.analysis, external), 0.8, 1), request.scale)
+    yield from discrimination(found, subject)
+    yield from _methods(found, subject)
+    yield from validation.chapter(request, subject)
     if not external:
-        yield Method(
-            f"It was scored out of bag, and Cox by {fold_count(found.n_patients)}-fold cross-validation, on explained "
-            "variation {} {}, Harrell's and Uno's C, the Brier score and its index of prediction accuracy, IPA {}, "
-            "with percentile bootstrap limits.",
-            (
-                "Schemper M, Henderson R. Predictive accuracy and explained variation in Cox regression. "
-                "Biometrics 2000;56:249-55.",
-                "Schemper M. Predictive accuracy and explained variation. Stat Med 2003;22:2299-308.",
-                "Kattan MW, Gerds TA. The index of prediction accuracy. Diagn Progn Res 2018;2:7.",
-            ),
-        )
+        yield Text("What the scores mean", "heading")
+        yield from glossary(found.scored.outcome)
+
+
+def _methods(found: Evaluation, subject: Subject) -> Iterator[Method]:
+    outcome, folds = found.scored.outcome, found.scored.n_folds
+    if subject.external:
+        yield Method("Models fitted to the whole cohort were scored in the same way on a second cohort.")
+        return
+    part = "" if folds == FOLDS else f" ({folds} of them scored)"
+    ranks = "Harrell's and Uno's C" if outcome.competing is None else "Wolbers' C for competing risks"
+    yield Method(
+        f"The forest, a Cox model and an additive Cox model were cross-validated on the same {FOLDS} folds{part}, with "
+        f"patients ranked within folds. They were scored on {ranks}, "
+        f"on the Brier score and its index of prediction accuracy (IPA), both integrated over time up to "
+        f"{subject.scale.format(found.horizon)} {{}}, and on explained variation {{}} {{}}. Limits came from influence "
+        "functions, widened for the overlap of training sets.",
+        (
+            "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification "
+            "schemes for survival data. Stat Med 1999;18:2529-45.",
+            "Schemper M, Henderson R. Predictive accuracy and explained variation in Cox regression. "
+            "Biometrics 2000;56:249-55.",
+            "Schemper M. Predictive accuracy and explained variation. Stat Med 2003;22:2299-308.",
+        ),
+    )
+    if outcome.entry is not None:
+        yield Method("Their censoring weights allowed for late entry, and patients were compared only while at risk.")

@@ -1,0 +1,43 @@
+"""Whose patients a score is for, and which forest's it is."""
+
+from typing import NamedTuple
+
+from survcore.analysis import Analysis
+from survcore.cohort import Cohort
+from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import count
+
+
+class Subject(NamedTuple):
+    cohort: Cohort
+    scale: TimeScale
+    recipe: str
+    new_file: str | None  # None for the cohort's own patients
+
+    @classmethod
+    def of(cls, analysis: Analysis, external: bool = False) -> "Subject":
+        upload = analysis.new_patients if external else None
+        return cls(analysis.analysed, analysis.time_scale, analysis.settings.recipe, upload and upload.name)
+
+    @property
+    def external(self) -> bool:
+        return self.new_file is not None
+
+    @property
+    def forest(self) -> str:
+        return f"the {self.recipe} forest"
+
+    def among(self, n_patients: int, held_out: bool = True) -> str:
+        """The opening of a headline, such as "In cross-validation on this cohort's 686 patients"."""
+        subgroup, whole = f" ({self.cohort.subgroup})" if self.cohort.subgroup else "", len(self.cohort)
+        if self.external:
+            return f"On {count(n_patients, 'new patient')} in {self.new_file}{subgroup}"
+        opening = "In cross-validation on" if held_out else "On"
+        part = f"{n_patients:,} of " if n_patients < whole else ""
+        return f"{opening} {part}this cohort's {count(whole, 'patient')}{subgroup}"
+
+    def since(self, start: float) -> str:
+        """A sentence for late entry, with a space before it; otherwise nothing."""
+        return (
+            f" Patients entered late, so risks are for those event-free at {self.scale.format(start)}." if start else ""
+        )

@@ -1,0 +1,79 @@
+"""Who has had the event by a time, as far as censoring and late entry let it be known."""
+
+import numpy as np
+
+from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.risk_sets import Exposure
+from survcore.validation.estimates import Statistic
+
+
+class Status:
+    """Weighted means at one time. Their influence allows for the weights being estimates too."""
+
+    def __init__(self, weights: CensoringWeights, time: float) -> None:
+        self.weights, self.time = weights, time
+        alive, weight = weights.at(np.array([time]))
+        self.had_event, self.weight = ~alive[:, 0], weight[:, 0]
+        outcome = weights.outcome
+        self._ended = outcome.ended & (outcome.time < time)
+        self._exposure = Exposure.of(outcome, np.r_[np.unique(outcome.time[self._ended]), time])
+        self._at_risk = self._exposure.at_risk().clip(1)
+        self._place = (self._exposure.seen - 1).clip(0)  # where each patient's weight was taken
+        self._endings = np.bincount(self._place[self._ended], minlength=len(self._at_risk))
+
+    @property
+    def n_events(self) -> int:
+        return int(self.had_event.sum())
+
+    @property
+    def risk(self) -> Statistic:
+        """The Kaplan-Meier or Aalen-Johansen estimate."""
+        return self.mean(self.had_event)
+
+    @property
+    def mix(self) -> np.ndarray:
+        """Weights that give the mix of patients at the start. Late entrants alone would be too healthy."""
+        return np.ones(len(self.weight)) if self.weights.outcome.entry is None else self.weight
+
+    def mean_predicted(self, risk: np.ndarray) -> Statistic:
+        return Statistic.mean(risk) if self.weights.outcome.entry is None else self.mean(risk)
+
+    def mean(self, values: np.ndarray) -> Statistic:
+        terms = self.weight * values / len(values)
+        return Statistic(float(terms.sum()), self._influence(terms))
+
+    def risk_among(self, members: np.ndarray) -> tuple[Statistic, Statistic]:
+        """These patients' share of the cohort, and their own observed risk.
+
+        With late entry a small group's own curve would start later than the cohort's, so it takes the cohort's weights.
+        """
+        outcome = self.weights.outcome
+        if outcome.entry is not None:
+            share = self.mean(members)
+            return share, self.mean(members & self.had_event) / share
+        risk, influence = Status(CensoringWeights(outcome[members]), self.time).risk, np.zeros(len(members))
+        influence[members] = risk.influence
+        return Statistic.mean(members * 1.0), Statistic(risk.value, influence)
+
+    def brier(self, risk: np.ndarray | float) -> Statistic:
+        return self.mean((self.had_event - risk) ** 2)
+
+    def auc(self, risk: np.ndarray) -> Statistic:
+        """How often one who has had the event was given a higher risk than one who has not."""
+        cases, controls = self.weight * self.had_event, self.weight * ~self.had_event
+        if not (cases.any() and controls.any()):
+            return Statistic.unknown(len(risk))
+        cases, controls = cases / cases.sum(), controls / controls.sum()
+        rank = np.unique(risk, return_inverse=True)[1]
+        cases_at, controls_at = np.bincount(rank, cases), np.bincount(rank, controls)
+        controls_below = (controls_at.cumsum() - controls_at / 2)[rank]
+        cases_above = 1 - (cases_at.cumsum() - cases_at / 2)[rank]
+        auc = float(cases @ controls_below)
+        return Statistic(auc, self._influence(cases * (controls_below - auc) + controls * (cases_above - auc)))
+
+    def _influence(self, terms: np.ndarray) -> np.ndarray:
+        """The derivative of the sum of `terms`, each of which holds a weight S(t−) / Y(t), in each patient's count."""
+        at_place = np.bincount(self._place, terms, len(self._at_risk))
+        later = (at_place[::-1].cumsum()[::-1] - at_place) / (self._at_risk - self._endings).clip(1)
+        while_at_risk = self._exposure.accumulate((later * self._endings - at_place) / self._at_risk)
+        return terms + while_at_risk - self._ended * later[self._place]
