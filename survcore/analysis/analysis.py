@@ -1,7 +1,7 @@
 """The cohort in use, the user's decisions, and every result that belongs to them."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -97,6 +97,12 @@ class Analysis:
         names = dict(zip(earlier.records.ids[pairs.old], self.records.ids[pairs.new], strict=True))
         self.reviews, self.unplaced = matching.carry(earlier.reviews, earlier.unplaced, names, self.records)
         self.planted = tuple(names[patient] for patient in earlier.planted if patient in names)
+
+    @property
+    def settings_changed(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        usual = asdict(Settings())
+        return {key: value for key, value in asdict(self.settings).items() if value != usual[key]}
 
     def change(self, **settings: Any) -> None:
         self.settings = replace(self.settings, **settings)

@@ -1,6 +1,8 @@
 """A corrected file takes the place of the one that an analysis was made on."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.records import Records, differ
 from survcore.cohort import Cohort
 from survcore.importer import load
+from survcore.runtime import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,14 @@ class Changes:
     new_columns: list[str]
     lost_columns: list[str]
     by_id: bool  # False if patients were matched by their values
+
+
+def correct_analysis(analysis: Analysis, path: str | PathLike[str]) -> Analysis:
+    """A new analysis, of a corrected copy of the data file, with the same reading, settings and decisions."""
+    successor = corrected(analysis, Upload(Path(path).name, Path(path).read_bytes()))
+    if not same_people(analysis, successor):
+        raise InputError(f"{Path(path).name} does not seem to hold the patients of {analysis.cohort.name}.")
+    return successor
 
 
 def read_as_before(analysis: Analysis, upload: Upload) -> Cohort:

@@ -1,12 +1,13 @@
 """The `survcore` command."""
 
 import argparse
-import shlex
+import io
 import sys
 from collections.abc import Sequence
 
 from survcore.cli import dashboard, inspect, report
-from survcore.cli.load_options import as_flags
+from survcore.importer.flags import as_flags
+from survcore.report import shell_words
 from survcore.runtime import InputError
 
 COMMANDS = {
@@ -16,6 +17,9 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it cannot hold a name such as "≥65"
+            stream.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="survcore", description="With no command, open the dashboard.")
     dashboard.add_arguments(parser)
     parser.set_defaults(run=dashboard.run)
@@ -24,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(arguments)
+    args = parser.parse_args(list(map(shell_words.restore, sys.argv[1:] if arguments is None else arguments)))
     try:
         return args.run(args)
     except (InputError, OSError) as error:
@@ -40,4 +44,5 @@ def _in_flags(error: Exception) -> str:
 
     if not (isinstance(error, Question) and error.answers):
         return str(error)
-    return f"{error.text} Add one of:" + "".join(f"\n  {shlex.join(as_flags(way))}" for way in error.answers.values())
+    ways = (shell_words.join(as_flags(way)) for way in error.answers.values())
+    return "\n  ".join([f"{error.text} Add one of:", *ways])

@@ -17,17 +17,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="default: the first free one from 8501")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
     parser.add_argument("--host", action="append", default=[], help="a name that your proxy serves the dashboard at")
+    parser.add_argument("--keep-hours", type=float, help="how long a closed tab's analysis stays in memory; default 12")
     parser.add_argument("--scheduler", help="a Dask scheduler's address; patient data is sent to its workers")
 
 
 def run(args: argparse.Namespace) -> int:
     from streamlit.web.cli import main as streamlit
 
-    from survcore.ui.server import privacy
+    from survcore.ui.server import privacy, workspace
 
     port = next((port for port in ([args.port] if args.port else USUAL_PORTS) if not _answers(port)), None)
     if port is None:
         raise InputError("That port is in use. Choose another with --port.")
+    if args.keep_hours is not None:
+        if not 0 <= args.keep_hours <= 24 * 30:
+            raise InputError("--keep-hours must be from 0 to 720.")
+        os.environ[workspace.HOURS_VARIABLE] = str(args.keep_hours)
     if args.scheduler:
         os.environ[privacy.SCHEDULER_VARIABLE] = args.scheduler
     hosts = ["localhost", "127.0.0.1", *args.host]

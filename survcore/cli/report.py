@@ -2,23 +2,27 @@
 
 import argparse
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from survcore.analysis import Analysis, Review, Settings, references
 from survcore.cli.load_options import add_load_options, choices_from
+from survcore.cohort.wording import listing
 from survcore.runtime import InputError, Progress, span
 from survcore.runtime.cluster import on_cluster
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", type=Path, help="a data file, or a saved .survcore analysis")
-    add("-o", "--output", type=Path, required=True, help="the HTML report to write")
+    add("file", metavar="FILE", type=Path, help="a data file, a saved .survcore analysis, or sample:NAME")
+    add("-o", "--output", type=Path, required=True, help="the report to write: .html, or .docx for Word")
     add("--workbook", type=Path, help="also write all tables, with a row for each patient, to this .xlsx file")
+    add("--queries", type=Path, help="also write the data manager's query list to this .xlsx file")
     add("--with-patients", action="store_true", help="put rows and figures of single patients in the report")
     add("--new-patients", type=Path, metavar="FILE", help="a second file to predict for and validate on")
     add("--exclude-patient", action="append", default=[], metavar="ID", help="as in outlier review; repeat for more")
+    add("--corrected", type=Path, metavar="FILE", help="a corrected copy of the data file, to take its place")
+    add("--expect", metavar="FINGERPRINT", help="stop unless this is the analysis that the command was printed for")
     add(
         "--scheduler", default=argparse.SUPPRESS, help="a Dask scheduler's address; patient data is sent to its workers"
     )
@@ -32,20 +36,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from survcore.report.files import make_report, make_workbook
+    from survcore.report.files import make_report, make_word, make_workbook
+    from survcore.report.queries import make_query_list
 
-    outputs = [path for path in (args.output, args.workbook) if path]
-    _check_outputs(outputs, [path for path in (args.file, args.new_patients) if path])
+    outputs = [path for path in (args.output, args.workbook, args.queries) if path]
+    _check_outputs(outputs, [path for path in (args.file, args.new_patients, args.corrected) if path])
     analysis, progress = _analysis(args), _progress_line()
     print(f"{analysis.cohort.summary}.", file=sys.stderr)
     if args.scheduler:
         print(f"Patient data is sent to the Dask cluster at {args.scheduler}.", file=sys.stderr)
     with on_cluster(args.scheduler):
-        report = make_report(analysis, args.with_patients, span(progress, 0, 0.9 if args.workbook else 1))
-        args.output.write_text(report, "utf-8")
+        first = span(progress, 0, 0.9 if args.workbook else 1)
+        if args.output.suffix.lower() == ".docx":
+            args.output.write_bytes(make_word(analysis, args.with_patients, first))
+        else:
+            args.output.write_text(make_report(analysis, args.with_patients, first), "utf-8")
         if args.workbook:
             args.workbook.write_bytes(make_workbook(analysis, span(progress, 0.9, 1)))
-    print(f"\nWrote {' and '.join(map(str, outputs))}.", file=sys.stderr)
+        if args.queries:
+            args.queries.write_bytes(make_query_list(analysis))
+    print(f"\nWrote {listing(outputs)}.", file=sys.stderr)
     return 0
 
 
@@ -58,17 +68,40 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
                 raise InputError(f"Writing {output} would overwrite {other}. Choose another name.")
 
 
-def _analysis(args: argparse.Namespace) -> Analysis:
-    from survcore.analysis import steps, storage
+def _open(args: argparse.Namespace) -> Analysis:
+    from survcore.analysis import storage
+    from survcore.report.reproduce import SAMPLE_PREFIX
 
     choices = choices_from(args)
+    if str(args.file).startswith(SAMPLE_PREFIX) and not args.file.exists():
+        return Analysis.from_sample(str(args.file).removeprefix(SAMPLE_PREFIX), **choices)
     if args.file.suffix.lower() != storage.SUFFIX:
-        analysis = Analysis.from_file(args.file, **choices)
-    elif choices:
+        return Analysis.from_file(args.file, **choices)
+    if choices:
         raise InputError("A saved analysis already says how its file is read. Leave out those flags.")
-    else:
-        storage.check_size(args.file.stat().st_size)
-        analysis = storage.open_analysis(args.file.read_bytes())
+    storage.check_size(args.file.stat().st_size)
+    return replace(storage.open_analysis(args.file.read_bytes()), saved_name=args.file.name)
+
+
+def _corrected(analysis: Analysis, path: Path) -> Analysis:
+    from survcore.analysis import correction
+    from survcore.report.blocks import Text
+    from survcore.report.sections.correction import what_changed
+
+    successor = correction.correct_analysis(analysis, path)
+    for block in what_changed(successor, correction.changes(analysis.records, successor.records)):
+        if isinstance(block, Text):
+            print(block.text, file=sys.stderr)
+    return successor
+
+
+def _analysis(args: argparse.Namespace) -> Analysis:
+    from survcore.analysis import steps
+    from survcore.analysis.fingerprint import short_fingerprint
+
+    analysis = _open(args)
+    if args.corrected:
+        analysis = _corrected(analysis, args.corrected)
     given = {field.name: getattr(args, field.name) for field in fields(Settings)}
     analysis.change(**{name: value for name, value in given.items() if value is not None})
     if args.group:
@@ -77,6 +110,11 @@ def _analysis(args: argparse.Namespace) -> Analysis:
         _exclude(analysis, patient)
     if args.new_patients:
         analysis.add_new_patients(args.new_patients)
+    if args.expect and args.expect != short_fingerprint(analysis):
+        raise InputError(
+            f"{args.file} is not the analysis that this command was printed for: its patients, settings or exclusions "
+            "differ. Save the analysis again under that name; or leave out --expect, to use the file as it is."
+        )
     return analysis
 
 

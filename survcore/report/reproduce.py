@@ -1,49 +1,109 @@
 """The command and the Python lines that repeat an analysis."""
 
-import shlex
-from dataclasses import asdict
+from collections.abc import Iterator
 from typing import Any
 
-from survcore.analysis import Analysis, Settings
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from survcore.analysis import Analysis, references, storage
+from survcore.analysis.fingerprint import short_fingerprint
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.importer.flags import as_flags
+from survcore.report import shell_words
+from survcore.report.blocks import Block, Text
+
+SAMPLE_PREFIX = "sample:"
+MAX_CHARACTERS = 8000  # of a line in the Command Prompt
 
 
-def changed_settings(analysis: Analysis) -> dict[str, Any]:
-    usual = asdict(Settings())
-    return {key: value for key, value in asdict(analysis.settings).items() if value != usual[key]}
+def blocks(analysis: Analysis, with_patients: bool) -> list[Block]:
+    """For the report, whose command names a patient or a rare value only if the report may."""
+    command = command_line(analysis, with_patients, shareable=not with_patients)
+    return [Text("Repeating this analysis", "heading"), Text(where_to_run(analysis, command)), Text(command, "code")]
 
 
-def command_line(analysis: Analysis, load_flags: list[str], with_patients: bool) -> str:
-    words = ["survcore", "report", _as_path(analysis.cohort.name), "-o", "report.html", *load_flags]
-    for key, value in changed_settings(analysis).items():
-        flag = key.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-        else:
-            words += [f"--{flag}={item}" for item in (value if isinstance(value, tuple) else [value])]
-    words += [f"--exclude-patient={patient}" for patient in sorted(analysis.excluded_ids)]
-    if analysis.new_patients:
-        words.append(f"--new-patients={analysis.new_patients.name}")
-    return shlex.join(words + ["--with-patients"] * with_patients)
+def where_to_run(analysis: Analysis, command: str) -> str:
+    if " --expect=" in command:
+        return f"Run this in the folder that holds this analysis, saved as {storage.file_name(analysis)}."
+    files = [analysis.cohort.name] * (not analysis.sample) + [new.name for new in [analysis.new_patients] if new]
+    return f"Run this in {'the folder that holds ' + ' and '.join(files) if files else 'any folder'}."
 
 
-def python_lines(analysis: Analysis, with_patients: bool) -> str:
-    def keywords(values: dict[str, Any]) -> list[str]:
-        return [f"{key}={value!r}" for key, value in values.items()]
+def command_line(analysis: Analysis, with_patients: bool = False, shareable: bool = False) -> str:
+    """It starts from the data file where it can, and otherwise from the saved analysis."""
+    name = references.sealed if shareable else references.reference
+    exclusions = [f"--exclude-patient={name(patient, analysis.records)}" for patient in sorted(analysis.excluded_ids)]
+    output = ["-o", "report.html", *["--with-patients"] * with_patients]
+    flags = [*_setting_flags(analysis), *exclusions]
+    saved = [_as_path(storage.file_name(analysis)), *output]
+    if analysis.source == "saved":
+        words = [*saved, f"--expect={short_fingerprint(analysis)}", *flags]
+    else:
+        source = SAMPLE_PREFIX + analysis.sample if analysis.sample else _as_path(analysis.cohort.name)
+        words = [source, *output, *as_flags(analysis.cohort.choices), *flags]
+        words += [f"--new-patients={new.name}" for new in [analysis.new_patients] if new]
+    if len(shell_words.join(words)) > MAX_CHARACTERS or (shareable and quotes_rare_cell(analysis)):
+        words = [*saved, f"--expect={short_fingerprint(analysis)}"]
+    return shell_words.join(["survcore", "report", *words])
 
-    arguments = [repr(analysis.cohort.name), "settings", *keywords(analysis.cohort.choices)]
+
+def python_lines(analysis: Analysis, with_patients: bool = False) -> str:
+    def call(function: str, *arguments: str, **keywords: Any) -> str:
+        return f"{function}({', '.join([*arguments, *(f'{key}={value!r}' for key, value in keywords.items())])})"
+
+    settings = f"settings = {call('survcore.Settings', **analysis.settings_changed)}"
+    if analysis.source == "saved":
+        saved = f"Path({storage.file_name(analysis)!r}).read_bytes()"
+        opening = [f"analysis = survcore.open_analysis({saved})", f"analysis.{settings}"]
+    else:
+        start, source = ("from_sample", analysis.sample) if analysis.sample else ("from_file", analysis.cohort.name)
+        made = call(f"survcore.Analysis.{start}", repr(source), "settings", **analysis.cohort.choices)
+        opening = [settings, f"analysis = {made}"]
+        opening += [f"analysis.add_new_patients({new.name!r})" for new in [analysis.new_patients] if new]
+    excluded = (references.reference(patient, analysis.records) for patient in sorted(analysis.excluded_ids))
     lines = [
         "from pathlib import Path",
         "import survcore",
         "",
-        f"settings = survcore.Settings({', '.join(keywords(changed_settings(analysis)))})",
-        f"analysis = survcore.Analysis.from_file({', '.join(arguments)})",
-        *(f"analysis.review({patient!r}, 'exclude')" for patient in sorted(analysis.excluded_ids)),
-        *([f"analysis.add_new_patients({analysis.new_patients.name!r})"] if analysis.new_patients else []),
+        *opening,
+        *(f"analysis.review({patient!r}, 'exclude')" for patient in excluded),
         f"report = survcore.make_report(analysis{', with_patients=True' * with_patients})",
         "Path('report.html').write_text(report, 'utf-8')",
     ]
     return "\n".join(lines)
 
 
+def quotes_rare_cell(analysis: Analysis) -> bool:
+    """Whether a choice or setting picks patients by ID, or holds text that few cells of the file have."""
+    choices = analysis.cohort.choices
+    if any(choices.get("id") in choices.get(key, ()) for key in ("where", "between")):
+        return True
+    columns = {*analysis.cohort.X, *analysis.cohort.left_out}
+    texts = {text.strip().lower() for text in _texts([choices, analysis.settings_changed]) if text not in columns}
+    if not (analysis.data and (words := [text for text in texts if any(map(str.isalpha, text))])):
+        return False
+    cells = pc.utf8_lower(analysis.records.cells)
+    counts = cells.filter(pc.is_in(cells, pa.array(words, cells.type))).value_counts().field("counts")
+    return any(number < SMALLEST_SHARED for number in counts.to_pylist())
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from (value, *value.split("=")) if "=" in value else [value]
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _setting_flags(analysis: Analysis) -> Iterator[str]:
+    for key, value in analysis.settings_changed.items():
+        flag = key.replace("_", "-")
+        if isinstance(value, bool):
+            yield f"--{flag}" if value else f"--no-{flag}"
+        else:
+            yield from (f"--{flag}={item}" for item in (value if isinstance(value, tuple) else [value]))
+
+
 def _as_path(name: str) -> str:
-    return f"./{name}" if name.startswith("-") else name
+    return f"./{name}" if name.startswith(("-", SAMPLE_PREFIX)) else name

@@ -1,11 +1,18 @@
+import html
+import io
+import re
 import shlex
+import subprocess
+import sys
+import zipfile
 
+import pandas as pd
 import pytest
 
-from survcore import Analysis, make_report, save_analysis
+from survcore import Analysis, InputError, make_report, open_analysis, save_analysis
+from survcore.analysis.fingerprint import short_fingerprint
 from survcore.cli import main
-from survcore.cli.load_options import as_flags
-from survcore.report import reproduce
+from survcore.report import files, reproduce, shell_words
 from tests.cohorts import QUICK, as_table, clinical
 
 
@@ -17,23 +24,135 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_command_the_python_lines_and_the_saved_file_give_one_report(folder, capsys):
+def run_as_printed(command):
+    return main(shlex.split(command)[1:])
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The analyses that reports were asked for, without the time that writing them takes."""
+    seen = []
+    monkeypatch.setattr(files, "make_report", lambda analysis, *_, **__: seen.append(analysis) or "")
+    return seen
+
+
+@pytest.mark.slow
+def test_the_command_in_the_report_writes_that_report(folder, capsys):
     analysis = Analysis.from_file("my trial.csv", QUICK, references={"stage": "III"})
     analysis.change(seed=3, group="marker", cut_points=(-0.5, 1.0), horizon=50.0, shown_unit="weeks")
-    analysis.review("P4", "exclude")
+    analysis.review("P144", "exclude")
     analysis.add_new_patients("new.csv")
-    expected, written = make_report(analysis, with_patients=True), folder / "report.html"
-    (folder / "saved.survcore").write_bytes(save_analysis(analysis))
-    for run in (
-        lambda: main(shlex.split(reproduce.command_line(analysis, as_flags(analysis.cohort.choices), True))[1:]),
-        lambda: exec(reproduce.python_lines(analysis, True)),
-        lambda: main(["report", "saved.survcore", "-o", "report.html", "--with-patients", "--workbook", "t.xlsx"]),
-    ):
-        written.unlink(missing_ok=True)
-        assert not run()
-        assert written.read_text("utf-8").split("<") == expected.split("<")
+    expected = make_report(analysis)
+    command = html.unescape(re.search(">(survcore report .*?)<", expected)[1])
+    assert "P144" not in expected
+    assert not run_as_printed(f"{command} --workbook t.xlsx --queries q.xlsx")
+    assert (folder / "report.html").read_text("utf-8").split("<") == expected.split("<")
     assert "100%" in capsys.readouterr().err
+    assert pd.read_excel("q.xlsx", engine="calamine")["Patient ID"].tolist().count("P144") == 1
     assert (folder / "t.xlsx").stat().st_size
+
+
+@pytest.mark.slow
+def test_a_docx_name_gives_a_word_file():
+    assert not main(["report", "my trial.csv", "-o", "r.docx", "--n-trees=20", "--n-bootstrap=20"])
+    with zipfile.ZipFile("r.docx") as word:
+        assert b"survcore report" in word.read("word/document.xml")
+
+
+@pytest.mark.parametrize("start", ["file", "sample", "saved"])
+def test_the_printed_command_and_python_repeat_the_analysis(start, folder, opened):
+    if start == "sample":
+        analysis = Analysis.from_sample("melanoma", between={"Age (years)": [30, None]})
+    else:
+        analysis = Analysis.from_file("my trial.csv", id="", exclude=["noise"])
+    if start == "saved":
+        (folder / "my trial.survcore").write_bytes(save_analysis(analysis))
+        (folder / "my trial.csv").unlink()
+        analysis = open_analysis((folder / "my trial.survcore").read_bytes())
+    analysis.change(seed=3, survival_times=(10, 20.5), apply_exclusions=False)
+    analysis.review(analysis.cohort.ids[4], "exclude")
+    assert not run_as_printed(reproduce.command_line(analysis))
+    assert not run_as_printed(reproduce.command_line(analysis, shareable=True))
+    exec(reproduce.python_lines(analysis))
+    assert list(map(short_fingerprint, opened)) == [short_fingerprint(analysis)] * 3
+
+
+def test_a_saved_file_that_is_out_of_date_is_refused(folder, capsys):
+    analysis = Analysis.from_file("my trial.csv")
+    analysis.review("P4", "exclude")
+    (folder / "my trial.survcore").write_bytes(saved := save_analysis(analysis))
+    analysis = open_analysis(saved)
+    analysis.review("P4", "keep")
+    assert run_as_printed(reproduce.command_line(analysis)) == 1
+    assert "Save the analysis again" in capsys.readouterr().err
+
+
+def test_without_ids_an_exclusion_follows_its_row_or_is_refused(opened, capsys):
+    table = as_table(*clinical()).drop(columns="id")
+    table.to_csv("bare.csv", index=False)
+    analysis = Analysis.from_file("bare.csv")
+    analysis.review("11", "exclude")
+    command, lines = reproduce.command_line(analysis), reproduce.python_lines(analysis)
+    table.drop(2).to_csv("bare.csv", index=False)
+    assert not run_as_printed(command)
+    exec(lines)
+    assert [each.excluded_ids for each in opened] == [{"10"}, {"10"}]
+    assert run_as_printed(reproduce.command_line(analysis, shareable=True)) == 1
+    assert main(["report", "bare.csv", "-o", "report.html", "--exclude-patient=11"]) == 1
+    assert "--exclude-patient=11@" in capsys.readouterr().err
+    table.drop(10).to_csv("bare.csv", index=False)
+    assert run_as_printed(command) == 1
+    with pytest.raises(InputError, match="cannot be found"):
+        exec(lines)
+
+
+@pytest.mark.parametrize("choices", [{"where": {"stage": ["I", "see letter"]}}, {"where": {"id": ["P17", "P18"]}}])
+def test_the_shareable_command_quotes_no_rare_cell(choices):
+    table = as_table(*clinical())
+    table.loc[3, "stage"] = "see letter"
+    table.to_csv("rare.csv", index=False)
+    command = reproduce.command_line(Analysis.from_file("rare.csv", **choices), shareable=True)
+    assert re.fullmatch("survcore report rare.survcore -o report.html --expect=[0-9a-f]+", command)
+
+
+def test_a_corrected_file_takes_the_place_of_the_saved_one(folder, opened, capsys):
+    analysis = Analysis.from_file("my trial.csv")
+    analysis.review("P4", "exclude")
+    (folder / "a.survcore").write_bytes(save_analysis(analysis))
+    as_table(*clinical()).iloc[:0:-1].to_csv("mended.csv", index=False)
+    assert not main(["report", "a.survcore", "-o", "report.html", "--corrected", "mended.csv"])
+    assert (len(opened[0].cohort), opened[0].excluded_ids) == (199, {"P4"})
+    assert "0 patients added, 1 removed" in capsys.readouterr().err
+    assert main(["report", "a.survcore", "-o", "report.html", "--corrected", "new.csv"]) == 1
+
+
+def test_any_word_survives_a_real_shell_and_holds_nothing_special_to_windows():
+    words = [
+        "--id",
+        "",
+        "--between",
+        "EF (%)",
+        "",
+        "5",
+        'say "hi"',
+        "$x `y` %PATH% a\\",
+        "it's & |^<>!",
+        "{U+0024}",
+        "“≥65”",
+    ]
+    line = shell_words.join(words)
+    assert not re.search('[$`%!\\\\“”]|""', line)
+    assert re.fullmatch(r"[\w ./=:+@-]*", re.sub('"[^"]*"', "", line))
+    printed = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {line}"]).decode().splitlines()
+    assert list(map(shell_words.restore, printed)) == ["--id=", *words[2:]]
+
+
+def test_redirected_output_takes_any_name_under_cp1252(monkeypatch):
+    as_table(*clinical()).rename(columns={"stage": "≥65"}).to_csv("wide.csv", index=False)
+    monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert not main(["inspect", "wide.csv"])
+    output.flush()
+    assert rb"\u226565" in output.buffer.getvalue()
 
 
 @pytest.mark.parametrize(

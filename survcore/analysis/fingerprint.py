@@ -1,0 +1,41 @@
+"""Digests of all that is analysed. They are stored in saved files, so the way that they are made must not change."""
+
+import hashlib
+import json
+
+import numpy as np
+import pandas as pd
+
+from survcore.analysis.analysis import Analysis
+from survcore.cohort import Cohort
+
+
+def fingerprints(cohort: Cohort) -> dict[str, str]:
+    """One for each part, so that a difference can be named."""
+    outcomes = [_column(name, pd.Series(cohort.y[name])) for name in sorted(cohort.y.dtype.names or ())]
+    return {
+        "patients": _digest(cohort.ids.tolist()),
+        "outcomes": _digest([cohort.unit, *outcomes]),
+        "predictors": _digest([_column(str(name), column) for name, column in cohort.X.items()]),
+    }
+
+
+def short_fingerprint(analysis: Analysis) -> str:
+    """Of the cohort, the settings, the exclusions and the second file."""
+    new = analysis.new_patients and hashlib.sha256(analysis.new_patients.data).hexdigest()
+    settings = json.loads(json.dumps(analysis.settings_changed), parse_int=float)  # a flag gives 10.0 for 10
+    return _digest([fingerprints(analysis.cohort), settings, sorted(analysis.excluded_ids), new])[:10]
+
+
+def _column(name: str, column: pd.Series) -> list[object]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels, values = list(map(str, column.cat.categories)), column.cat.codes.to_numpy("<i8")
+    else:
+        # About eleven digits: the last few may differ between computers, and NaN has many spellings in bytes.
+        fraction, exponent = np.frexp(np.nan_to_num(column.to_numpy(float), nan=-np.finfo(float).max))
+        levels, values = None, np.stack([np.round(fraction * 2.0**36), exponent]).astype("<i8")
+    return [name, levels, hashlib.sha256(values.tobytes()).hexdigest()]
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
