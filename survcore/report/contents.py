@@ -66,7 +66,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
             blocks.append(Text(f"Not available. {error}", "info"))
         done += [block for block in blocks if isinstance(block, Method)]
         sections.append(Section(title, [block for block in blocks if not isinstance(block, Method)]))
-    return [*sections, Section("Methods", methods.chapter(analysis, done))]
+    return [*sections, Section("Methods", methods.chapter(analysis, done, with_patients))]
 
 
 def patient_table(analysis: Analysis) -> pd.DataFrame:
