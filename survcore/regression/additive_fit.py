@@ -17,7 +17,7 @@ from survcore.stats.stretches import Stretches
 # By kind of column: lines, bends, components, products.
 USUAL_VARIANCE = np.array([0.15, 0.05, 0.02, 0.15]) ** 2
 USUAL_WEIGHT = np.array([0.5, 0.5, 0.2, 2.0])  # the coefficients' worth of evidence that those stand for
-TAILS = np.array([4.0, 1.0, 100.0, 2.0])  # degrees of freedom of a group's own factor
+TAILS = np.array([8.0, 1.0, 100.0, 2.0])  # degrees of freedom of a group's own factor
 MOST_VARIANCE = 4.0
 MAX_ROUNDS, UPDATES, SETTLED = 15, 3, 0.2
 MAX_LOG_RATIO = 30.0
@@ -34,11 +34,6 @@ class AdditiveFit(NamedTuple):
     centre: np.ndarray  # the columns' means at the events, where the risk is best known
     degrees: np.ndarray  # each coefficient's effective degrees of freedom
     likelihood: Likelihood
-
-    def variance(self, columns: np.ndarray) -> np.ndarray:
-        """Of each patient's log hazard ratio."""
-        centred = columns - self.centre[:, None]
-        return np.einsum("ij,ij->j", self.covariance.astype(np.float32) @ centred, centred).astype(float)
 
     def influence(self, columns: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """Coefficients by patients: how far each training patient moved them, by one Newton step without them."""

@@ -20,11 +20,12 @@ class Stretches(NamedTuple):
         member = np.eye(len(ends))[np.searchsorted(ends, times)]
         return cls(sets, ends, member, member[sets.seen - 1] * sets.event[:, None])
 
-    def expected(self, hazard: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    def expected(self, hazard: np.ndarray, risk: np.ndarray | None = None) -> np.ndarray:
         """Patients by stretches: the events expected of each, from a cumulative `hazard` at the event times."""
         steps = hazard.copy()
         steps[1:] -= hazard[:-1]
-        return self.sets.exposure.accumulate(self.member * steps[:, None]) * np.exp(risk)[:, None]
+        expected = self.sets.exposure.accumulate(self.member * steps[:, None])
+        return expected if risk is None else expected * np.exp(risk)[:, None]
 
     def breslow(self, risk: np.ndarray) -> np.ndarray:
         """The cumulative hazard under which each stretch expects as many events as it has."""

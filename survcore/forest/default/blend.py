@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 # The parts: the Cox model, the plain grove, the grove on what the Cox model leaves, and each grove's change over time.
-USUAL = np.array([0.5, 0.5, 0.4, 0.3, 0.3])
-DEVIATION = np.array([0.1, 0.1, 0.4, 0.3, 0.4])
-TRADE = np.array([0.3, -0.3, 0.0, 0.0, 0.0])  # the first two see much the same, so one gains what the other loses
+USUAL = np.array([0.4, 0.7, 0.15, 0.5, 0.2])
+DEVIATION = np.array([0.1, 0.1, 0.5, 0.3, 0.5])
+TRADE = np.array([0.35, -0.35, 0.0, 0.0, 0.0])  # the first two see much the same, so one gains what the other loses
 LEAST = np.array([0.02, 0.02, 0.0, 0.0, 0.0])  # so that patients can always be ranked
 MAX_STEPS = 8
 

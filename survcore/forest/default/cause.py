@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default.blend import Blend
 from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import STRETCHES, Rules, Training
@@ -21,27 +22,55 @@ from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, time_order
 from survcore.stats.stretches import Stretches
 
-EVENTS_PER_STRETCH = 20
+EVENTS_PER_STRETCH = 6
 MAX_LEAVES = 256  # roughly; it bounds the time and memory of a large cohort
-KNOBS = dict(events=(8, 8), patients=(5, 5), ridge=2.0, cuts=(1, 1), cand=(3.0, 3.0), flat=(2, 2), pairs=True)  # noqa: C408
+# The plain grove draws broad, oblique cuts. The other looks for what is left, one feature at a time.
+PLAIN = Rules(candidates=5, min_events=12, min_patients=SMALLEST_SHARED, width=8, ridge=100.0, cuts=1)
+RESIDUAL = Rules(candidates=3, min_events=16, min_patients=SMALLEST_SHARED, width=1, ridge=10.0, cuts=2)
+
+
+class Cox(NamedTuple):
+    """The additive Cox model, with any clear interactions."""
+
+    basis: Basis
+    betas: np.ndarray  # its coefficients without each fold, and then with everyone
+    centre: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, features: Features, values: np.ndarray, sets: RiskSets, folds: np.ndarray, progress: Progress
+    ) -> tuple["Cox", Explained]:
+        basis, columns, fit = fit_to_features(features, values, sets, span(progress, 0, 0.8), products=True)
+        moves = fit.influence(columns, span(progress, 0.8, 1)) @ np.eye(folds.max() + 2, dtype=np.float32)[folds]
+        risk = (fit.likelihood.risk - fit.beta @ fit.centre).astype(np.float32)
+        explained = Explained(risk, moves.T[:-1] @ columns - (fit.centre @ moves)[:-1, None])
+        return cls(basis, (fit.beta - moves.T).astype(np.float32), fit.centre, fit.covariance), explained
+
+    def risk(self, patients: Patients) -> np.ndarray:
+        return np.einsum("ji,ij->i", self._columns(patients), self.betas[_folds(patients)])
+
+    def variance(self, patients: Patients) -> np.ndarray:
+        columns = self._columns(patients)
+        return np.einsum("ij,ij->j", self.covariance @ columns, columns)
+
+    def _columns(self, patients: Patients) -> np.ndarray:
+        return self.basis.columns(patients.values.T) - self.centre[:, None]
 
 
 class Parts(NamedTuple):
     """The three models that are blended."""
 
-    basis: Basis
-    betas: np.ndarray  # the Cox model's coefficients without each fold, and then with everyone
-    centre: np.ndarray
+    cox: Cox
     plain: Grove  # grown on the outcomes as they are
     residual: Grove  # grown on what the Cox model leaves
     n_stretches: int
 
     def of(self, patients: Patients) -> np.ndarray:
         """The parts of `Blend` by stretches by patients, as log hazard ratios."""
-        columns = self.basis.columns(patients.values.T) - self.centre[:, None]
         filled = Patients(without_gaps(patients.values), patients.units)
         parts = np.empty((5, self.n_stretches, len(filled.values)), np.float32)
-        parts[0] = np.einsum("ji,ij->i", columns, self.betas[_folds(patients)])
+        parts[0] = self.cox.risk(patients)
         parts[1], parts[3] = self.plain.log_ratios(filled, self.n_stretches)
         parts[2], parts[4] = self.residual.log_ratios(filled, self.n_stretches)
         return parts
@@ -53,7 +82,6 @@ class Cause(NamedTuple):
     baseline: Baseline
     ends: np.ndarray  # of the stretches
     events: np.ndarray  # by each of the baseline's times
-    covariance: np.ndarray  # of the Cox model's coefficients
     correction: float  # the mean square by which the groves move a log hazard ratio from the Cox model's
     order: np.ndarray  # row i of the trees is this training patient
     min_events: int
@@ -64,61 +92,34 @@ class Cause(NamedTuple):
         order = time_order(outcome)
         patients, sets = patients.part(order), RiskSets.of(outcome[order])
         values, folds = np.ascontiguousarray(patients.values.T), _folds(patients)
-        basis, columns, cox = fit_to_features(features, values, sets, span(progress, 0, 0.25), KNOBS["pairs"])
-        influence = cox.influence(columns, span(progress, 0.25, 0.3))
-        moves = influence @ np.eye(folds.max() + 2, dtype=np.float32)[folds]
-        risk = cox.likelihood.risk - cox.beta @ cox.centre
-        explained = Explained(risk.astype(np.float32), moves.T[:-1] @ columns - (cox.centre @ moves)[:-1, None])
-        del columns, influence
-
-        n_events = int(outcome.event.sum())
+        cox, explained = Cox.fit(features, values, sets, folds, span(progress, 0, 0.3))
+        n_events, nothing = int(outcome.event.sum()), Explained(*map(np.zeros_like, explained))
         stretches = Stretches.of(sets, int(np.clip(n_events // EVENTS_PER_STRETCH, 1, STRETCHES)))
-        baseline = Baseline(sets.exposure.times, stretches.breslow(risk))
-        expected, count = stretches.expected(baseline.hazard, 0 * risk), len(stretches.ends)
-        marginal = stretches.expected(stretches.breslow(0 * risk), 0 * risk)
-        groves, rng = [], np.random.default_rng(plan.seeds)
-        given = Explained(*(np.zeros_like(part) for part in explained)), explained
-        for k, exposure in enumerate((marginal, expected)):
-            training = Training(
-                without_gaps(values),
-                kernel_array(folds, np.uint8),
-                *map(_padded, (stretches.observed, exposure)),
-                _padded(_prices(count, KNOBS["flat"][k])),
-            )
-            min_events = plan.min_events or max(min(KNOBS["events"][k], n_events // 4), n_events // MAX_LEAVES, 1)
-            usual = math.ceil(KNOBS["cand"][k] * math.sqrt(len(values)))
-            rules = Rules(
-                min(len(values), plan.max_features or usual),
-                min_events,
-                KNOBS["patients"][k],
-                KNOBS["ridge"],
-                KNOBS["cuts"][k],
-            )
-            report = span(progress, 0.3 + 0.25 * k, 0.55 + 0.25 * k)
-            groves.append(
-                Grove.fit(training, rules, given[k], (len(plan.seeds) + 1 - k) // 2, rng, plan.n_jobs, report)
-            )
-        parts = Parts(basis, np.float32(cox.beta - moves.T), cox.centre, *groves, count)
+        baseline = Baseline(sets.exposure.times, stretches.breslow(explained.risk))
+        expected, marginal = map(stretches.expected, (baseline.hazard, stretches.breslow(nothing.risk)))
+        training = Training.of(without_gaps(values), folds, stretches.observed, marginal)
+
+        rng, (n_residual, odd) = np.random.default_rng(plan.seeds), divmod(len(plan.seeds), 2)
+        rules, n_plain = _scaled(PLAIN, plan, len(values), n_events), n_residual + odd
+        plain = Grove.fit(training, rules, nothing, n_plain, rng, plan.n_jobs, span(progress, 0.3, 0.6))
+        training = Training.of(training.values, folds, stretches.observed, expected)
+        narrow = _scaled(RESIDUAL, plan, len(values), n_events)
+        residual = Grove.fit(training, narrow, explained, n_residual, rng, plan.n_jobs, span(progress, 0.6, 0.8))
+        parts = Parts(cox, plain, residual, len(stretches.ends))
 
         blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
         found = np.concatenate([block for _, block in blocks], axis=2)
         blend = Blend.fit(found, *(kernel_array(by.T, np.float32) for by in (stretches.observed, expected)), folds)
-        held_out = blend.log_ratios(found, folds)
-        apart = held_out - found[0].T
-        correction = float((apart - apart.mean(axis=0)).var())
-        events = (sets.last - sets.first).cumsum()
-        return cls(
-            parts, blend, baseline, stretches.ends, events, cox.covariance, correction, order,
-            min_events,
-        )  # fmt: skip
+        apart = blend.log_ratios(found, folds) - found[0].T
+        correction, events = float((apart - apart.mean(axis=0)).var()), (sets.last - sets.first).cumsum()
+        return cls(parts, blend, baseline, stretches.ends, events, correction, order, rules.min_events)
 
     def hazards(self, patients: Patients) -> Hazards:
         return Hazards(self.baseline, self.ends, self.blend.log_ratios(self.parts.of(patients), _folds(patients)))
 
     def variance(self, patients: Patients, times: np.ndarray) -> np.ndarray:
         """Patients by times: the mean square error of the log cumulative hazard."""
-        columns = self.parts.basis.columns(patients.values.T) - self.parts.centre[:, None]
-        of_cox = np.einsum("ij,ij->j", self.covariance @ columns, columns)
+        of_cox = self.parts.cox.variance(patients)
         events = np.r_[1, self.events][np.searchsorted(self.baseline.times, times, "right")]
         return 1.3 * of_cox[:, None] + 1 / events + 0.7 * self.correction
 
@@ -128,13 +129,8 @@ def _folds(patients: Patients) -> np.ndarray:
     return np.full(len(patients.values), -1) if patients.units is None else patients.units
 
 
-def _padded(by_stretch: np.ndarray) -> np.ndarray:
-    padded = np.zeros((len(by_stretch), STRETCHES), np.float32)
-    padded[:, : by_stretch.shape[1]] = by_stretch
-    return padded
-
-
-def _prices(n_stretches: int, flat) -> np.ndarray:
-    """Some nodes look only at early or at late events, and so see an effect that changes with time."""
-    late = np.linspace(-1, 2, n_stretches).clip(0, 1) if n_stretches > 1 else np.array([0.5])
-    return np.array([np.ones(n_stretches)] * flat + [1 - late, late])
+def _scaled(rules: Rules, plan: Plan, n_features: int, n_events: int) -> Rules:
+    """The usual rules count their candidates in square roots of the number of features."""
+    candidates = min(n_features, plan.max_features or math.ceil(rules.candidates * math.sqrt(n_features)))
+    min_events = plan.min_events or max(min(rules.min_events, n_events // 4), n_events // MAX_LEAVES, 1)
+    return rules._replace(candidates=int(candidates), min_events=int(min_events), width=min(rules.width, candidates))

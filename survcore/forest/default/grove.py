@@ -12,10 +12,8 @@ from survcore.runtime import Progress, run_tasks
 from survcore.runtime.compile import lean_kernel
 
 WORK_PER_TASK = 3_000_000  # patients × trees × features tried, which makes a task of about a hundredth of a second
-WIDTHS = (1, 1, 2, 2, 4, 4)
-SMOOTHING = 1.0  # stretches
-EVEN_START = 0.02
-POWER = 1.0
+SMOOTHING = 0.8  # stretches
+PRIOR_SHARE = 0.01  # of a pool's events
 
 
 class Explained(NamedTuple):
@@ -50,10 +48,9 @@ class Grove(NamedTuple):
         halves = rng.random(((n_trees + 1) // 2, n_folds)).argsort() < n_folds / 2
         in_bag = np.stack([halves, ~halves], axis=1).reshape(-1, n_folds)[:n_trees].astype(np.uint8)
         seeds = rng.integers(2**32, size=n_trees, dtype=np.uint32)
-        widths = np.array(WIDTHS)[np.arange(n_trees) % len(WIDTHS)]
         count = max(1, min(n_trees, task_count(n_trees * n * (rules.candidates + 10), WORK_PER_TASK)))
         bounds = np.arange(count + 1) * n_trees // count
-        batches = [(seeds[a:b], in_bag[a:b], widths[a:b]) for a, b in pairwise(bounds)]
+        batches = [(seeds[a:b], in_bag[a:b]) for a, b in pairwise(bounds)]
         grown = list(run_tasks(partial(_grow_batch, training, rules, explained), batches, n_jobs, progress))
         return cls(Trees.join([trees for trees, _ in grown]), np.concatenate([rates for _, rates in grown]))
 
@@ -64,21 +61,21 @@ class Grove(NamedTuple):
         pools = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, :n_stretches]
         observed, expected = pools.sum(axis=1)
         # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
-        prior = np.float32(EVEN_START) * (observed + expected) + np.float32(1e-20)
+        prior = np.float32(PRIOR_SHARE) * (observed + expected) + np.float32(1e-20)
         ratio = (observed + prior) / (expected + prior)
         observed, expected = np.einsum("jk,cki->cji", _smoother(n_stretches), pools)
         return np.log(ratio), np.log((observed / ratio + prior) / (expected + prior))
 
 
 def _grow_batch(
-    training: Training, rules: Rules, explained: Explained, batch: tuple[np.ndarray, np.ndarray, np.ndarray]
+    training: Training, rules: Rules, explained: Explained, batch: tuple[np.ndarray, np.ndarray]
 ) -> tuple[Trees, np.ndarray]:
-    seeds, in_bag, widths = batch
-    trees, sums = grow(training, rules, Draws(seeds, in_bag, explained.ratios(in_bag), widths))
+    seeds, in_bag = batch
+    trees, sums = grow(training, rules, Draws(seeds, in_bag, explained.ratios(in_bag)))
     roots = sums[trees.root]
     # Each tree expects as many events as its own sample has, so that nothing of the patients left out remains.
     sums[:, 1] *= np.repeat(roots[:, 0] / roots[:, 1].clip(1e-20), np.diff(np.r_[trees.root, len(sums)]), axis=0)
-    sums /= ((trees.end - trees.start).clip(1) ** POWER).astype(np.float32)[:, None, None]
+    sums /= (trees.end - trees.start).clip(1).astype(np.float32)[:, None, None]
     return trees, sums
 
 

@@ -13,7 +13,6 @@ from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import lean_kernel, lean_subkernel
 
 STRETCHES = 8  # at most; fixed, so that loops over them unroll
-WIDTH = 4  # features in one split, at most
 ZERO = np.float32(0)
 
 
@@ -26,11 +25,20 @@ class Training(NamedTuple):
     expected: np.ndarray  # the same, at a hazard ratio of one
     prices: np.ndarray  # rows of a price for each stretch's dipoles; a node draws one
 
+    @classmethod
+    def of(cls, values: np.ndarray, folds: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> "Training":
+        """Half of the nodes look only at early or at late events, and so see an effect that changes with time."""
+        count = observed.shape[1]
+        late = np.linspace(-1, 2, count).clip(0, 1) if count > 1 else np.array([0.5])
+        prices = np.array([np.ones(count), np.ones(count), 1 - late, late])
+        return cls(values, folds.astype(np.uint8), *map(_padded, (observed, expected, prices)))
+
 
 class Rules(NamedTuple):
     candidates: int  # features tried in a node
     min_events: int
     min_patients: int  # in a leaf
+    width: int  # features kept
     ridge: float  # in events
     cuts: int  # thresholds tried
 
@@ -41,7 +49,6 @@ class Draws(NamedTuple):
     seeds: np.ndarray
     in_bag: np.ndarray  # by fold
     ratios: np.ndarray  # by patient: the hazard ratio that is already explained
-    widths: np.ndarray
 
 
 class _Space(NamedTuple):
@@ -59,15 +66,21 @@ def grow(training: Training, rules: Rules, draws: Draws) -> tuple[Trees, np.ndar
     """The trees, and nodes by (observed, expected) by stretches: the sums over each node's patients."""
     n_features, n = training.values.shape
     n_nodes = 2 * (n // rules.min_patients) + 1
-    trees = Trees.empty(draws.in_bag, n + 1, n_nodes, WIDTH)
+    trees = Trees.empty(draws.in_bag, n + 1, n_nodes, rules.width)
     sums = np.empty((len(draws.seeds) * n_nodes, 2, STRETCHES), np.float32)
     space = _Space(
         *(np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n), np.empty(n + 1, np.uint32)),
         *(np.empty((n, STRETCHES), np.float32), np.empty((2, STRETCHES), np.float32)),
-        *(np.arange(n_features, dtype=np.uint32), np.empty(WIDTH)),
+        *(np.arange(n_features, dtype=np.uint32), np.empty(rules.width)),
     )
     n_nodes = _grow(training, rules, draws, trees, sums, space)
     return trees.trimmed(n_nodes), sums[:n_nodes].copy()
+
+
+def _padded(by_stretch: np.ndarray) -> np.ndarray:
+    padded = np.zeros((len(by_stretch), STRETCHES), np.float32)
+    padded[:, : by_stretch.shape[1]] = by_stretch
+    return padded
 
 
 @lean_kernel
@@ -85,13 +98,13 @@ def _grow(training: Training, rules: Rules, draws: Draws, trees: Trees, sums: np
             start, end = trees.start[node], trees.end[node]
             rows, features, weights = trees.rows[start:end], trees.features[node], trees.weights[node]
             trees.events[node] = _sum_node(training.observed, space.expected, rows, sums[node])
-            for place in range(WIDTH):
+            for place in range(len(weights)):
                 features[place] = weights[place] = 0
             trees.threshold[node] = trees.child[node] = 0
             attempts = 2 * (trees.events[node] >= rules.min_events and len(rows) >= 2 * rules.min_patients)
             for _ in range(attempts):
                 _count_dipoles(training, rows, sums[node], space)
-                _fit_hyperplane(training.values, rows, rules, space, features[: draws.widths[tree]], weights)
+                _fit_hyperplane(training.values, rows, rules, space, features, weights)
                 _project(training.values, rows, features, weights, space.score)
                 trees.threshold[node] = _choose_threshold(len(rows), rules, space)
                 if trees.threshold[node] < np.inf:
@@ -192,7 +205,7 @@ def _project(
     for i in range(len(rows)):
         score[i] = 0.0
     norm = abs(weights[0])
-    for place in range(WIDTH):
+    for place in range(len(weights)):
         if weights[place]:
             weights[place] /= norm
             column, weight = values[features[place]], np.float64(weights[place])

@@ -88,7 +88,7 @@ class DefaultModel(NamedTuple):
 
     def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         """Each training patient's out-of-bag risk, and patients by `references`: theirs without that same fold."""
-        folds = np.arange(len(self.event.parts.betas) - 1)
+        folds = np.arange(len(self.event.parts.cox.betas) - 1)
         others = Patients(np.tile(self.training.values[references], (len(folds), 1)), folds.repeat(len(references)))
 
         def risks(patients: Patients, report: Progress) -> np.ndarray:
@@ -104,7 +104,7 @@ class DefaultModel(NamedTuple):
         causes = [cause.parts for cause in (self.event, self.competing) if cause is not None]
         uses = [grove.trees.use(n_features) for parts in causes for grove in (parts.plain, parts.residual)]
         sample = self.training.values[:: 1 + len(self.outcome) // 2000].T
-        uses += [2 * parts.basis.effects(parts.betas[-1], sample).var(axis=1) for parts in causes]
+        uses += [2 * parts.cox.basis.effects(parts.cox.betas[-1], sample).var(axis=1) for parts in causes]
         return np.sum([use / max(use.sum(), 1e-300) for use in uses], axis=0)
 
     def _causes(self, competing: bool) -> tuple[Cause, Cause | None]:
