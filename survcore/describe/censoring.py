@@ -55,7 +55,7 @@ def censoring_dependence(cohort: Cohort, seed: int = 0, progress: Progress | Non
     model = held_out.cross_validate(held_out.cox, cohort.X, y, seed, span(progress, 0, 0.6))
     concordance = concordance_interval(y, model.risk, seed, span(progress, 0.6, 0.8))
     try:
-        table = hazard_ratios(cohort.X, y, span(progress, 0.8, 1)).table
+        table = hazard_ratios(cohort.X, y, progress=span(progress, 0.8, 1)).table
     except InputError:  # too many predictors to name any
         return Dependence(concordance, [])
     clear = table[table["p"] < 0.05 / max(1, len(table))].sort_values("p")

@@ -1,25 +1,25 @@
-"""The hazard ratios of an unpenalised Cox model, as R's coxph and cox.zph give them."""
+"""The hazard ratios of an unpenalised Cox or Fine-Gray model, as R's coxph, cox.zph and crr give them."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
-from survcore.cohort import as_frame
-from survcore.cohort.wording import listing
-from survcore.regression.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT, sorted_outcome
-from survcore.regression.design import CoxDesign
+from survcore.cohort.wording import count, listing
+from survcore.regression import equation
+from survcore.regression.checks import Checks, beyond_chance
+from survcore.regression.comparisons import Row
+from survcore.regression.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT
+from survcore.regression.estimates import INFINITE, UNSETTLED, Estimates, Ratio
+from survcore.regression.sample import Sample
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.concordance import Pairs, whole_concordance
-from survcore.stats.cox import CoxFit, fit_cox, independent_columns
-from survcore.stats.kaplan_meier import Z_95
-from survcore.stats.proportional_hazards import ProportionalHazardsTest
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import RiskSets, risk_sets, time_order
 
-MAX_TERMS = 1000
-INFINITE = "its estimate is infinite, as when a group has no events"
-UNSETTLED = "the fit did not settle, as when a predictor gives away the outcome"
+MAX_PERIODS, EVENTS_IN_PERIOD = 4, 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,84 +31,190 @@ class HazardRatios:
     table : a row for each number, and for each level but the reference, with the columns predictor, level and
         reference ("" for a number), hazard_ratio (for one unit of a number), lower and upper (95% Wald limits), p,
         ph_p (the predictor's test of proportional hazards) and reason. A ratio that is not estimable is NaN, and
-        reason completes "Not estimable, because".
+        reason completes "Not estimable, because". A spline has its quartiles against its median.
+    tests : each predictor's p, for all its levels together. It holds even if a level has no events.
+    p : the test of all predictors together.
     ph_p : the global test of proportional hazards.
     concordance : Harrell's C on the same patients.
     """
 
     table: pd.DataFrame
+    tests: pd.Series
+    p: float
     ph_p: float
     concordance: float
-    n_patients: int
-    n_events: int
-    notes: tuple[str, ...]
+    sample: Sample = field(repr=False)
+    sets: RiskSets = field(repr=False)
+    estimates: Estimates = field(repr=False)
+
+    @classmethod
+    @one_blas_thread
+    def of(cls, sample: Sample, subdistribution: bool = False, progress: Progress | None = None) -> "HazardRatios":
+        sets, checks = risk_sets(sample.outcome, sample.strata, subdistribution), Checks(sample, span(progress, 0, 0))
+        found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
+        tests, (ph_each, ph_p, concordance) = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.medians()
+        table = _table(sample.comparisons.rows, found)
+        constant = [sample.comparisons.design.constant[row.columns].all() for row in sample.comparisons.rows]
+        table["reason"] = table["reason"].mask(constant, CONSTANT)
+        table.insert(7, "ph_p", table["predictor"].map(ph_each).where(table["reason"] == ""))
+        alone = (table["reason"] == INFINITE) & ~table["predictor"].duplicated(keep=False)
+        table["p"] = table["p"].mask(alone, table["predictor"].map(tests))
+        return cls(table, tests, checks.overall_test(found), ph_p, concordance, sample, sets, found)
+
+    @property
+    def n_patients(self) -> int:
+        return len(self.sample.outcome)
+
+    @property
+    def n_events(self) -> int:
+        return int(self.sample.outcome.event.sum())
+
+    @property
+    def related(self) -> list[str]:
+        """The predictors whose test passes Holm's correction, from the clearest."""
+        return beyond_chance(self.tests)
+
+    @property
+    def shareable(self) -> np.ndarray:
+        """Which rows of `table` tell of five or more patients."""
+        return np.array([row.shareable for row in self.sample.comparisons.rows], bool)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What limits these ratios. No level of under five patients is named."""
+        return (*self.sample.comparisons.design.notes, *_table_notes(self), *_sample_notes(self))
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        return equation.coefficients(self.sample, self.estimates)
+
+    def baseline_survival(self, times: ArrayLike) -> pd.DataFrame:
+        return equation.baseline_survival(self.sample, self.estimates, self.sets, np.array(times, float, ndmin=1))
+
+    @one_blas_thread
+    def unadjusted(self, progress: Progress | None = None) -> pd.DataFrame:
+        """The rows of `table` from a Cox model of each predictor alone, without strata, in those with a value."""
+        sample, comparisons, rows = self.sample, self.sample.comparisons, []
+        order = time_order(sample.outcome)
+        everyone = RiskSets.of(sample.outcome[order])
+        for done, (name, columns) in enumerate(comparisons.columns.items()):
+            span(progress, 0, 1)(done / len(comparisons.columns))
+            known = ~sample.gaps[name].missing[order] if name in sample.gaps else np.ones(len(order), bool)
+            sets, x = everyone if known.all() else everyone.subset(known), sample.x[:, columns][order[known]]
+            found = Estimates.fit([x], sets) if sets.event.any() else None
+            own = [row._replace(columns=row.columns - columns[0]) for row in comparisons.rows if row.predictor == name]
+            rows += [_cells(row, found) for row in own]
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    @one_blas_thread
+    def over_time(self, progress: Progress | None = None) -> pd.DataFrame:
+        """The rows of `table` from a Cox model of each of a few periods, which run from `start` to `end`."""
+        sample, outcome = self.sample, self.sample.outcome
+        periods = min(MAX_PERIODS, self.n_events // max(EVENTS_IN_PERIOD, 5 * sample.x.shape[1]))
+        times = outcome.time[outcome.event]
+        cuts = {float(f"{cut:.3g}") for cut in np.quantile(times, np.arange(1, periods) / periods)}
+        edges = [-np.inf, *sorted(cut for cut in cuts if times.min() <= cut < times.max()), outcome.time.max()]
+        if len(edges) < 3:
+            raise InputError("There are too few events, or event times, to estimate these ratios period by period.")
+        tables = []
+        for done, (start, end) in enumerate(pairwise(edges)):
+            rows, report = outcome.time > start, span(progress, *np.array([done, done + 1]) / (len(edges) - 1))
+            sets = risk_sets(outcome[rows].until(end), None if sample.strata is None else sample.strata[rows])
+            if sets.event.any():
+                found = Estimates.fit((np.asfortranarray(x[rows]) for x in sample.tables(report)), sets)
+                first = max(start, 0 if outcome.entry is None else outcome.entry.min())
+                tables.append(_table(sample.comparisons.rows, found).assign(start=first, end=end))
+        return pd.concat(tables)
+
+    def curve(self, name: str) -> pd.DataFrame:
+        """A spline's ratio against the reference of `table`, over the middle 95% of values."""
+        comparisons, columns = self.sample.comparisons, self._spline_columns(name)
+        values = np.linspace(*self.sample.frame[name].quantile([0.025, 0.975]), 80)
+        reference = float(self.table.loc[self.table["predictor"] == name, "reference"].iloc[0])
+        ratios = [self.estimates.ratio(columns, weights) for weights in comparisons.along(name, values, reference)]
+        return pd.DataFrame(ratios, pd.Index(values, name=name)).drop(columns="p")
+
+    def bend_p(self, name: str) -> float:
+        """The test of a spline against a straight line."""
+        columns, comparisons = self._spline_columns(name), self.sample.comparisons
+        return self.estimates.wald(columns, comparisons.splines[name].bends / comparisons.design.scale[columns])
+
+    def _spline_columns(self, name: str) -> np.ndarray:
+        if name not in self.sample.comparisons.splines:
+            raise InputError(f"{name!r} is not one of this model's splines.")
+        return self.sample.comparisons.columns[name]
 
 
 @one_blas_thread
-def hazard_ratios(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress | None = None) -> HazardRatios:
-    """Fit all predictors together, with Efron's ties. Raises InputError if the events are too few for them."""
-    frame = as_frame(X)
-    order, sets = sorted_outcome(y, len(frame))
-    design, x = CoxDesign.learn(frame, order, span(progress, 0, 0.15))
-    events, varying = int(sets.event.sum()), int((~design.constant).sum())
-    if varying >= min(events, MAX_TERMS):
-        raise InputError(
-            f"Hazard ratios need more events than coefficients, and fewer than {MAX_TERMS:,} coefficients. There are "
-            f"{events:,} events and {varying:,} coefficients. Choose fewer predictors."
-        )
-    kept = independent_columns(x, sets, span(progress, 0.15, 0.2))
-    fit = fit_cox(x if kept.all() else x[:, kept], sets, progress=span(progress, 0.2, 0.8))
-    drift = ProportionalHazardsTest.of(fit, span(progress, 0.8, 1))
+def hazard_ratios(
+    X: pd.DataFrame | ArrayLike,
+    y: np.ndarray | Outcome,
+    strata: Collection[str] = (),
+    splines: Collection[str] = (),
+    subdistribution: bool = False,
+    *,
+    per: Mapping[str, float] | None = None,
+    complete_cases: bool = False,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> HazardRatios:
+    """Fit all predictors together. Raises InputError if the events are too few for them.
 
-    estimates = _estimates(design.select(kept), fit, drift).set_axis(np.flatnonzero(kept))
-    table = _labels(design).join(estimates)
-    table["reason"] = np.select([design.constant, ~kept], [CONSTANT, COLLINEAR], table["reason"])
-    whole = whole_concordance(Pairs.of(sets.time, sets.event), fit.likelihood.risk)
-    ph_p = drift.p_value(~fit.diverging) if fit.converged else np.nan
-    notes = (*design.notes, *_notes(frame, design, table["reason"].to_numpy(), events))
-    return HazardRatios(table, ph_p, whole, len(frame), events, notes)
-
-
-def _labels(design: CoxDesign) -> pd.DataFrame:
-    predictors = design.encoder.predictors
-    rows = [
-        (predictors[index].name, level or "", "" if level is None else predictors[index].levels[0])
-        for index, level in design.terms
-    ]
-    return pd.DataFrame(rows, columns=["predictor", "level", "reference"])
+    Parameters
+    ----------
+    strata : columns of `X` whose groups each have their own baseline hazard, and no ratio.
+    splines : numbers whose effect may curve.
+    subdistribution : with competing events, Fine and Gray's ratios in place of the cause-specific ones.
+    per : the unit of a number's ratio, such as {"Age": 10}.
+    complete_cases : leave out patients with a gap. By default gaps are multiply imputed, from `seed`.
+    """
+    sample = Sample.of(X, y, strata, splines, per, complete_cases, seed, span(progress, 0, 0.5))
+    return HazardRatios.of(sample, subdistribution, span(progress, 0.5, 1))
 
 
-def _estimates(design: CoxDesign, fit: CoxFit, drift: ProportionalHazardsTest) -> pd.DataFrame:
-    failed = fit.diverging | (not fit.converged)
-    beta = np.where(failed, np.nan, fit.beta) / design.scale
-    error = np.sqrt(np.diag(fit.covariance)) / design.scale
-    owners = np.array([term.predictor for term in design.terms], int)
-    ph_p = {owner: drift.p_value((owners == owner) & ~fit.diverging) for owner in set(owners)}
-    with np.errstate(over="ignore"):  # one unit of a predictor can be far wider than its range
-        return pd.DataFrame({
-            "hazard_ratio": np.exp(beta),
-            "lower": np.exp(beta - Z_95 * error),
-            "upper": np.exp(beta + Z_95 * error),
-            "p": 2 * ndtr(-np.abs(beta / error)),
-            "ph_p": np.where(failed, np.nan, [ph_p[owner] for owner in owners]),
-            "reason": np.where(fit.diverging, INFINITE, "" if fit.converged else UNSETTLED),
-        })  # fmt: skip
+_COLUMNS = ["predictor", "level", "reference", *Ratio._fields, "reason"]
 
 
-def _notes(frame: pd.DataFrame, design: CoxDesign, reasons: np.ndarray, events: int) -> list[str]:
-    notes = [
-        f"Not estimable, because {reason}: {design.name(reasons == reason)}."
-        for reason in (CONSTANT, COLLINEAR, INFINITE, UNSETTLED)
-        if (reasons == reason).any()
-    ]
-    if len(gaps := frame.columns[frame.isna().any()]):
+def _cells(row: Row, found: Estimates | None) -> tuple:
+    if found is None:
+        return *row[:3], *Ratio(), INFINITE
+    return *row[:3], *found.ratio(row.columns, row.weights), found.reason(row.columns)
+
+
+def _table(rows: list[Row], found: Estimates) -> pd.DataFrame:
+    return pd.DataFrame([_cells(row, found) for row in rows], columns=_COLUMNS)
+
+
+def _table_notes(found: HazardRatios) -> list[str]:
+    table, notes = found.table, []
+    levels = (" = " + table["level"]).where(found.shareable, " (a rare level)")
+    names = table["predictor"] + levels.where(table["level"] != "", "")
+    for reason in CONSTANT, COLLINEAR, INFINITE, UNSETTLED:
+        if len(failed := names[table["reason"] == reason].unique()):
+            in_strata = " or from the strata" * (reason == COLLINEAR and found.sample.strata is not None)
+            notes.append(f"Not estimable, because {reason}{in_strata}: {listing(failed)}.")
+    if moved := found.sample.comparisons.moved:
         notes.append(
-            f"Gaps in {listing(gaps)} took the median, or each level's share, so every patient counts. The limits "
-            "do not allow for this, and differ from those of an analysis of complete records."
+            f"The usual reference level of {listing(moved)} has no events here, or under five patients, so the "
+            "largest level takes its place."
         )
-    if events < EVENTS_PER_COEFFICIENT * (fitted := int((~np.isin(reasons, [CONSTANT, COLLINEAR])).sum())):
+    return notes
+
+
+def _sample_notes(found: HazardRatios) -> list[str]:
+    sample, notes = found.sample, []
+    if sample.gaps:
+        patients = int(np.any([gap.missing for gap in sample.gaps.values()], axis=0).sum())
         notes.append(
-            f"There are only {events:,} events for {fitted:,} coefficients. With fewer than "
+            f"Gaps in {listing(sample.gaps)} ({count(patients, 'patient')}) were filled by multiple imputation, "
+            f"{len(sample.donors)} times, from the other predictors and the outcome. The limits allow for that."
+        )
+    if sample.n_left_out:
+        total = sample.n_left_out + found.n_patients
+        notes.append(f"Left out of this model for a missing value: {sample.n_left_out:,} of {total:,} patients.")
+    if found.n_events < EVENTS_PER_COEFFICIENT * (fitted := int((found.estimates.reasons != COLLINEAR).sum())):
+        notes.append(
+            f"There are only {count(found.n_events, 'event')} for {count(fitted, 'coefficient')}. With fewer than "
             f"{EVENTS_PER_COEFFICIENT} each, hazard ratios and C tend to be exaggerated."
         )
     return notes
@@ -120,6 +226,8 @@ def ratio_text(table: pd.DataFrame) -> list[str]:
     for ratio, lower, upper in table[["hazard_ratio", "lower", "upper"]].to_numpy():
         if np.isnan(ratio):
             texts.append("not estimable")
+        elif not (lower > 1e-99 and upper < 1e99):
+            texts.append("out of range: use a smaller unit")
         elif 0.01 < lower < upper < 1e4:
             decimals = max(2, 1 - int(np.floor(np.log10(upper - lower))))
             texts.append(f"{ratio:.{decimals}f} ({lower:.{decimals}f} to {upper:.{decimals}f})")

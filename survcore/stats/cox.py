@@ -63,7 +63,7 @@ class Likelihood:
 
     def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
-        means = np.empty((len(self.at_risk), x.shape[1]))
+        means = np.empty((len(self.at_risk), x.shape[1]), order="F")
         for columns in chunks(x.shape[1], len(x), progress):
             means[:, columns] = self._sum_at_risk(x[:, columns] * self.ratio[:, None]) / self.at_risk[:, None]
         return means
@@ -85,8 +85,15 @@ class Likelihood:
         return residuals
 
     def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
-        (everyone, survivors), gone = self.sets.sums(values), self._gone[:, None]
-        return (1 - gone) * everyone[self._group] + gone * survivors[self._group]
+        everyone, survivors = self.sets.sums(values)
+        if len(everyone) == len(self._group):
+            return everyone
+        # Gathering along the transpose keeps each column contiguous, which is several times as fast.
+        total, staying = everyone.T.take(self._group, axis=1), survivors.T.take(self._group, axis=1)
+        total *= 1 - self._gone
+        staying *= self._gone
+        total += staying
+        return total.T
 
     def _sum_ties(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, np.cumsum(self._ties) - self._ties)
@@ -165,9 +172,13 @@ def fit_cox(
 
 def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None = None) -> np.ndarray:
     """Which columns are not a constant plus a combination of earlier ones, among those who were ever at risk."""
-    compared = x[sets.first[0] :]
-    mean = compared.mean(axis=0)
-    products = gram(compared, None, progress) - len(compared) * np.outer(mean, mean)
+    if sets.exposure.entered is None:
+        compared = x[sets.first[0] :]
+        mean = compared.mean(axis=0)
+        products = gram(compared, None, progress) - len(compared) * np.outer(mean, mean)
+    else:  # with strata or late entry, a column can vary and yet never within a risk set
+        likelihood = Likelihood(sets, np.zeros(len(x)))
+        products = likelihood.information(x, likelihood.means(x, span(progress, 0, 0)), progress=progress)
     factor = np.zeros(products.shape)
     for column in range(len(products)):
         rest = products[column:, column] - factor[column:, :column] @ factor[column, :column]

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 from survcore.runtime import Progress, span
 from survcore.stats.cox import CoxFit
 from survcore.stats.kaplan_meier import kaplan_meier
+from survcore.stats.risk_sets import curve_start, since
 
 
 class ProportionalHazardsTest(NamedTuple):
@@ -19,7 +20,7 @@ class ProportionalHazardsTest(NamedTuple):
     @classmethod
     def of(cls, fit: CoxFit, progress: Progress | None = None) -> "ProportionalHazardsTest":
         x, outcome, likelihood = fit.x, fit.sets.outcome, fit.likelihood
-        clock = 1 - kaplan_meier(outcome).at(outcome.time[outcome.event], "left")
+        clock = 1 - kaplan_meier(since(outcome, curve_start(outcome))).at(outcome.time[outcome.event], "left")
         means = likelihood.means(x, span(progress, 0, 0.25))
         plain, timed, squared = (
             likelihood.information(x, means, clock**power, span(progress, (power + 1) / 4, (power + 2) / 4))

@@ -120,12 +120,16 @@ class RiskSets:
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Times by columns: the sums of `values` over those at risk, and over those of them who do not fail."""
-        later = np.zeros((len(values) + 1, values.shape[1]))
-        np.cumsum(values[::-1], axis=0, out=later[-2::-1])
+        later = np.empty((values.shape[1], len(values) + 1))
+        later[:, -1] = 0
+        np.cumsum(values.T[:, ::-1], axis=1, out=later[:, -2::-1])
+        everyone, survivors = later.take(self.first, axis=1).T, later.take(self.last, axis=1).T
         if not len(self.by_entry):
-            return later[self.first], later[self.last]
-        absent = np.vstack([np.zeros(values.shape[1]), values[self.by_entry].cumsum(axis=0)])[self.waiting]
-        return later[self.first] - absent, later[self.last] - absent
+            return everyone, survivors
+        absent = np.zeros((values.shape[1], len(self.by_entry) + 1))
+        np.cumsum(values.T.take(self.by_entry, axis=1), axis=1, out=absent[:, 1:])
+        absent = absent.take(self.waiting, axis=1).T
+        return everyone - absent, survivors - absent
 
 
 @dataclass(frozen=True, eq=False)

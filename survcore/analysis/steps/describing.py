@@ -46,5 +46,5 @@ def baseline(analysis: Analysis) -> Result[pd.DataFrame]:
 
 def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
     return analysis.result(
-        "hazard ratios", None, lambda cohort, progress: cox.hazard_ratios(cohort.X, cohort.y, progress)
+        "hazard ratios", None, lambda cohort, progress: cox.hazard_ratios(cohort.X, cohort.y, progress=progress)
     )

@@ -1,0 +1,87 @@
+"""Tests of a fitted model: which predictors matter, and whether their hazards are proportional."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, drop_statistic
+from survcore.regression.sample import Sample
+from survcore.runtime import Progress, span
+from survcore.stats.concordance import Pairs, whole_concordance
+from survcore.stats.cox import CoxFit, Likelihood
+from survcore.stats.outcome import Outcome
+from survcore.stats.proportional_hazards import ProportionalHazardsTest
+from survcore.stats.risk_sets import RiskSets
+
+CHECKED_IMPUTATIONS = 5
+MAX_REFITS = 20
+WELL_KNOWN = 0.1  # below this standard error of a scaled coefficient, Wald's test can be trusted
+
+
+class Checks:
+    """Gathered from the fits to the first few imputations, of which the median counts."""
+
+    def __init__(self, sample: Sample, progress: Progress) -> None:
+        self._columns, self._progress = sample.comparisons.columns, progress
+        self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 1e6 else 3
+        self._found: list[list[float]] = []
+
+    def __call__(self, fit: CoxFit, kept: np.ndarray) -> None:
+        if not self._found:
+            self._first, self._kept, self._pairs = fit, kept, _pairs(fit.sets)
+        if len(self._found) < self._wanted:
+            drift, sound = ProportionalHazardsTest.of(fit, self._progress), ~fit.diverging & fit.converged
+            each = [drift.p_value(self._mask(columns) & sound) for columns in self._columns.values()]
+            self._found.append([*each, drift.p_value(sound), whole_concordance(self._pairs, fit.likelihood.risk)])
+
+    def medians(self) -> tuple[dict[str, float], float, float]:
+        """Each predictor's p for proportional hazards, the global one, and C."""
+        *each, overall, concordance = pd.DataFrame(self._found).median()
+        return dict(zip(self._columns, each, strict=True)), overall, concordance
+
+    def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:
+        """Each predictor's p, for all its columns together.
+
+        Wald's test fails when a group has no events, and is too eager when a group is small. There the likelihood
+        ratio replaces it, or must agree.
+        """
+        fitted = {name: columns[found.reasons[columns] != COLLINEAR] for name, columns in self._columns.items()}
+        tests = pd.Series({name: found.wald(columns) for name, columns in fitted.items()}, dtype=float)
+        separated = [name for name, columns in fitted.items() if (found.reasons[columns] == INFINITE).any()]
+        errors = np.sqrt(np.diag(found.within))
+        doubtful = [name for name in tests[tests < 0.05].sort_values().index if errors[fitted[name]].max() > WELL_KNOWN]
+        refitted = [*separated, *doubtful][:MAX_REFITS] if self._first.converged else []
+        for done, name in enumerate(refitted):
+            span(progress, 0, 1)(done / len(refitted))
+            statistic = drop_statistic(self._first, self._mask(fitted[name])) * self._allowance
+            tests[name] = np.fmax(tests[name], chdtrc(len(fitted[name]), statistic))
+        return tests
+
+    def overall_test(self, found: Estimates) -> float:
+        """The p of all predictors together."""
+        fit = self._first
+        gain = 2 * (fit.likelihood.value - Likelihood(fit.sets, np.zeros(len(fit.x))).value)
+        by_likelihood = chdtrc(len(fit.beta), max(gain, 0) * self._allowance) if len(fit.beta) else np.nan
+        return float(np.fmax(by_likelihood, found.wald(np.flatnonzero(self._kept))))
+
+    @property
+    def _allowance(self) -> float:
+        """With few events for each coefficient, the likelihood ratio runs high by about one over this."""
+        return 1 - (len(self._first.beta) - 1) / (self._first.sets.event.sum() + len(self._first.beta))
+
+    def _mask(self, columns: np.ndarray) -> np.ndarray:
+        return np.isin(np.flatnonzero(self._kept), columns)
+
+
+def beyond_chance(p: pd.Series) -> list[str]:
+    """The names whose p is under 0.05 after Holm's correction for their number, from the clearest."""
+    ordered = p.dropna().sort_values(kind="stable")
+    return ordered.index[np.logical_and.accumulate(ordered.to_numpy() * np.arange(len(ordered), 0, -1) < 0.05)].tolist()
+
+
+def _pairs(sets: RiskSets) -> Pairs:
+    """On the clock of the risk sets, so that patients are compared only within a stratum."""
+    entered = sets.exposure.entered
+    return Pairs.of(
+        Outcome(sets.seen + 0.5 * ~sets.event, sets.event, None, None if entered is None else entered + 0.25)
+    )

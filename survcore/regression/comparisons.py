@@ -1,0 +1,130 @@
+"""The columns of a model of hazard ratios, and the comparison that each row of its table makes."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.regression.design import CoxDesign
+from survcore.regression.splines import Spline
+from survcore.runtime import Progress
+
+EVENTS_IN_REFERENCE = 5
+
+
+class Row(NamedTuple):
+    predictor: str
+    level: str  # "" for a number
+    reference: str
+    columns: np.ndarray
+    weights: np.ndarray  # the log hazard ratio is these times the coefficients of `columns`
+    patients: int  # in the level; for a number, with a value
+    events: int
+    shareable: bool  # false if it tells of under five patients
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    design: CoxDesign
+    columns: dict[str, np.ndarray]  # of each predictor
+    splines: dict[str, Spline]
+    rows: list[Row]
+    moved: list[str]  # the categories whose first level could not be the reference
+
+    @classmethod
+    def learn(
+        cls,
+        frame: pd.DataFrame,
+        event: np.ndarray,
+        splines: Collection[str],
+        per: Mapping[str, float],
+        progress: Progress,
+    ) -> tuple["Comparisons", np.ndarray]:
+        """These, and the matrix of `frame` with gaps at typical values."""
+        curves, parts, owners, moved = {name: Spline.of(frame[name]) for name in splines}, [], [], []
+        for name, column in frame.items():
+            if name in curves:
+                new = list(curves[name].basis(column.to_numpy(float, na_value=np.nan)).T)
+            elif column.dtype.kind in "biufmM":
+                new = [column.array]
+            else:
+                new = [with_usable_reference(column, event)]
+                if column.dtype == "category" and len(used := column.cat.remove_unused_categories().cat.categories):
+                    moved += [name] * (new[0].categories[0] != used[0])
+            parts += new
+            owners += [name] * len(new)
+        names = [name if name not in curves else f"{name}\0{place}" for place, name in enumerate(owners)]
+        expanded = pd.DataFrame(dict(zip(names, parts, strict=True)), index=range(len(frame)), copy=False)
+        design, x = CoxDesign.learn(expanded, np.arange(len(frame)), progress)
+        of_term = np.array([owners[term.predictor] for term in design.terms], object)
+        found = cls(design, {name: np.flatnonzero(of_term == name) for name in frame}, curves, [], moved)
+        for name in frame:
+            if name in curves:
+                found.rows.extend(found._spline_rows(frame[name], event))
+            elif design.members[found.columns[name][0]]:
+                found.rows.extend(found._level_rows(expanded[name], event))
+            else:
+                found.rows.append(found._number_row(frame[name], event, per.get(name, 1.0)))
+        return found, x
+
+    def along(self, name: str, values: np.ndarray, reference: float) -> np.ndarray:
+        """The weights that compare each of a spline's `values` with the `reference`."""
+        basis = self.splines[name].basis(np.r_[reference, values])
+        return (basis[1:] - basis[0]) / self.design.scale[self.columns[name]]
+
+    def _number_row(self, column: pd.Series, event: np.ndarray, unit: float) -> Row:
+        columns, known = self.columns[column.name], column.notna().to_numpy()
+        median = self.design.encoder.predictors[self.design.terms[columns[0]].predictor].median
+        unusual = int((column[known] != median).sum())
+        weights, shareable = unit / self.design.scale[columns], not 0 < unusual < SMALLEST_SHARED
+        return Row(column.name, "", "", columns, weights, int(known.sum()), int(event[known].sum()), shareable)
+
+    def _level_rows(self, column: pd.Series, event: np.ndarray) -> list[Row]:
+        columns, (patients, events) = self.columns[column.name], _level_counts(column.array, event)
+        reference = self.design.encoder.predictors[self.design.terms[columns[0]].predictor].levels[0]
+        rows = []
+        for place in columns[:, None]:
+            level, members = str(self.design.terms[place[0]].level), list(self.design.members[place[0]])
+            size, weights = int(patients[members].sum()), 1 / self.design.scale[place]
+            shareable = min(size, patients[0]) >= SMALLEST_SHARED
+            rows.append(Row(column.name, level, reference, place, weights, size, events[members].sum(), shareable))
+        return rows
+
+    def _spline_rows(self, column: pd.Series, event: np.ndarray) -> list[Row]:
+        """The quartiles against the median, to three digits."""
+        name, known = column.name, column.notna().to_numpy()
+        low, middle, high = (_rounded(value, column) for value in column.quantile([0.25, 0.5, 0.75]))
+        values = [value for value in (low, high) if value != middle] or [self.splines[name].knots[-1]]
+        counts = int(known.sum()), int(event[known].sum())
+        return [
+            Row(name, f"{value:.10g}", f"{middle:.10g}", self.columns[name], weights, *counts, True)
+            for value, weights in zip(values, self.along(name, np.array(values), middle), strict=True)
+        ]
+
+
+def with_usable_reference(column: pd.Series | pd.Categorical, event: np.ndarray) -> pd.Categorical:
+    """The levels in use. The first is the reference unless it is too small or has no events; then the largest is.
+
+    Plain text has no chosen order, so its first level must also have enough events to compare others with.
+    """
+    labels = pd.Categorical(column).remove_unused_categories()
+    patients, events = _level_counts(labels, event)
+    usable = (patients >= SMALLEST_SHARED) & (events >= (1 if column.dtype == "category" else EVENTS_IN_REFERENCE))
+    if not usable.any():
+        usable = (patients >= SMALLEST_SHARED) & (events > 0)
+    if not usable.any() or usable[0] or (len(usable) == 2 and patients[0] >= SMALLEST_SHARED):
+        return labels  # of two levels either is as good as the other
+    first = int(np.argmax(patients * usable))
+    return labels.reorder_categories([labels.categories[first], *labels.categories.delete(first)])
+
+
+def _level_counts(labels: pd.Categorical, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    codes, size = labels.codes.astype(int) + 1, len(labels.categories) + 1
+    return np.bincount(codes, minlength=size)[1:], np.bincount(codes[event], minlength=size)[1:]
+
+
+def _rounded(value: float, column: pd.Series) -> float:
+    return round(value, 1 - int(np.floor(np.log10(column.std()))))
