@@ -3,14 +3,11 @@ import streamlit as st
 from survcore.analysis import steps
 from survcore.report.sections import censoring
 from survcore.ui import jobs, render, widgets
+from survcore.ui.describe import controls
 
-analysis = render.begin("Censoring")
-cohort, scale = analysis.analysed, analysis.time_scale
-found = steps.follow_up(analysis).get()
-
-render.show(censoring.overview(cohort, found, steps.tabulated_times(analysis), scale))
-render.show(censoring.pairs(found, scale))
-render.show(censoring.gaps(cohort, found))
+analysis = render.begin("Survival and censoring")
+render.show(censoring.overview(analysis))
+render.show(censoring.gaps(analysis.analysed, steps.follow_up(analysis).get()))
 
 st.subheader("Does censoring depend on the predictors?", anchor=False)
 with st.container():
@@ -18,4 +15,5 @@ with st.container():
         render.show(censoring.dependence(dependence))
 with st.expander("Settings"):
     widgets.survival_times_setting(analysis)
+    controls.figure_settings(analysis)
 widgets.next_step("groups", "Next: compare groups")

@@ -1,36 +1,28 @@
 import streamlit as st
 
 from survcore.analysis import steps
-from survcore.describe.groups import usual_grouping
-from survcore.report.sections import groups, ratios
-from survcore.ui import jobs, render, state, widgets
+from survcore.report.sections import groups
+from survcore.ui import render, widgets
+from survcore.ui.describe import controls
 
 analysis = render.begin("Groups")
-cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
-views = ["Curves", "Baseline table", "Hazard ratios"] + ["Competing events"] * (cohort.competing is not None)
-view = widgets.tabs("groups", views)
+cohort = analysis.analysed
+view = widgets.tabs("groups", ["Curves", *["Competing event"] * bool(cohort.n_competing), "Baseline table"])
+with st.container(horizontal=True):
+    controls.grouping(analysis)
+found = steps.comparison(analysis).get()
 
-if view == "Hazard ratios":
-    if found_ratios := jobs.request(steps.hazard_ratios(analysis), "The Cox model"):
-        render.show(ratios.hazard_ratios(found_ratios))
-    widgets.next_step("data", "Choose predictors and reference levels on the Data page")
+if view == "Curves":
+    render.show(groups.curves(analysis, found))
+elif view == "Competing event":
+    render.show(groups.competing_events(analysis, found))
 else:
-    group = analysis.settings.group or usual_grouping(cohort.X)
-    with st.container(horizontal=True):
-        widgets.bound(
-            st.selectbox, "Group by", state.widget_key("group"), group,
-            lambda name: analysis.change(group=name, cut_points=()), options=cohort.X.columns,
-        )  # fmt: skip
-        if cohort.X[group].dtype.kind == "f":
-            help = "Separate them with spaces. Choose them beforehand: trying several makes the p-value too small."
-            widgets.numbers_setting(analysis, "cut_points", "Cut at", help)
-    found = steps.comparison(analysis).get()
-    if view == "Curves":
-        render.show(groups.curves(cohort, found, times, scale))
-    elif view == "Baseline table":
-        render.show(groups.baseline(cohort, found, steps.baseline(analysis).get()))
-    else:
-        render.show(groups.competing_events(steps.incidences(analysis).get(), times, scale))
+    render.show(groups.baseline(cohort, found, steps.baseline(analysis).get()))
+if view != "Baseline table":
     with st.expander("Settings"):
-        widgets.survival_times_setting(analysis)
-widgets.next_step("forest", "Next: the forest")
+        with st.container(horizontal=True):
+            widgets.survival_times_setting(analysis)
+            help = "For restricted means and the difference in survival. Choose it beforehand."
+            widgets.time_setting(analysis, "compare_at", "Compare at", help)
+        controls.figure_settings(analysis, [arm.name for arm in found.arms])
+widgets.next_step("hazard_ratios", "Next: hazard ratios")

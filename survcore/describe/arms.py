@@ -35,9 +35,10 @@ class Arm(NamedTuple):
     def of(cls, name: str, cohort: Cohort, rows: np.ndarray) -> "Arm":
         return make_arms(cohort.outcome, {name: rows})[0]
 
-    @property
-    def competing_band(self) -> Band:
-        return outcome_band(self.outcome.swapped(), self.band.start)
+    def swapped(self) -> "Arm":
+        """The same patients, with the competing event as the event."""
+        outcome = self.outcome.swapped()
+        return self._replace(outcome=outcome, band=outcome_band(outcome, self.band.start))
 
     def counts(self, times: np.ndarray) -> dict[str, np.ndarray]:
         """How many are at risk at each time, and how many left in each way before it."""

@@ -4,59 +4,90 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from survcore.cohort import Cohort
-from survcore.describe.groups import Arm
-from survcore.forest.illustration import PairShares, pair_shares
-from survcore.regression.ratios import hazard_ratios
-from survcore.runtime import InputError, Progress, span
+from survcore.cohort.time_scale import round_times, usual_horizons
+from survcore.describe.arms import Arm
+from survcore.regression.design import CoxDesign
+from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.chunks import chunks
+from survcore.stats.cox import Likelihood
 from survcore.stats.kaplan_meier import kaplan_meier
-from survcore.stats.outcome import Outcome, outcome
-from survcore.validation import held_out
-from survcore.validation.scores import Estimate, concordance_interval
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import RiskSets, curve_start, time_order
 
 LEAST_CENSORED = 20
+LEAST_EXPECTED = 5  # censorings in a level, or the score is far from normal
+NOTABLE = 0.05  # a log hazard ratio for a standard deviation; a large cohort detects less, which does no harm
 
 
 class CensoringSummary(NamedTuple):
     everyone: Arm
-    median_follow_up: float  # by reverse Kaplan-Meier
-    pairs: PairShares
+    median_follow_up: float  # by reverse Kaplan-Meier, from each patient's entry
     gaps: pd.Series  # by predictor that has any, from the most
 
 
 class Dependence(NamedTuple):
-    """A Cox model in which censoring is the event."""
+    """Score tests of Cox models in which censoring is the event."""
 
-    concordance: Estimate  # cross-validated
-    predictors: list[str]  # with p under 0.05 after Bonferroni's correction, from the clearest
-
-    @property
-    def found(self) -> bool:
-        return self.concordance.lower > 0.5
+    predictors: list[str]  # those related to it after Bonferroni's correction, from the clearest
+    n_tested: int
 
 
 def follow_up(cohort: Cohort) -> CensoringSummary:
-    gaps = cohort.X.isna().sum()
+    gaps, outcome = cohort.X.isna().sum(), cohort.outcome
+    followed = outcome.time if outcome.entry is None else (outcome.time - outcome.entry).round(10)
     return CensoringSummary(
         Arm.of("All patients", cohort, np.arange(len(cohort))),
-        kaplan_meier(Outcome(cohort.y["time"], ~cohort.y["event"])).median,
-        pair_shares(cohort.y),
+        kaplan_meier(Outcome(followed, ~outcome.ended)).median,
         gaps[gaps > 0].sort_values(ascending=False, kind="stable"),
     )
 
 
-def censoring_dependence(cohort: Cohort, seed: int = 0, progress: Progress | None = None) -> Dependence:
-    if len(cohort) - cohort.n_events < LEAST_CENSORED or not cohort.X.shape[1]:
+def tabulated_times(cohort: Cohort, chosen: tuple[float, ...] = ()) -> np.ndarray:
+    """The chosen times that the curve covers; by default 1, 3 and 5 years or the like."""
+    outcome = cohort.outcome
+    start, last = curve_start(outcome), outcome.time.max()
+    if reached := sorted({each for each in chosen if start < each <= last}):
+        return np.array(reached, float)
+    limit = np.fmax(CensoringWeights(outcome).limit, np.median(outcome.time))
+    times = [time for time in usual_horizons(cohort.unit, limit) if time > start]
+    if start > 0 and len(times) < 2 and limit > start:  # as when time is age
+        step = round_times(limit - start, 4)[0]
+        times = list(step * np.arange(start // step + 1, limit // step + 1))
+    return np.array(times or [last], float)
+
+
+@one_blas_thread
+def censoring_dependence(cohort: Cohort, progress: Progress | None = None) -> Dependence:
+    outcome = cohort.outcome
+    if cohort.n_censored < LEAST_CENSORED or not cohort.X.shape[1]:
         raise InputError(f"This check needs a predictor and at least {LEAST_CENSORED} censored patients.")
-    y = outcome(cohort.y["time"], ~cohort.y["event"])
-    if y["time"][y["event"]].min() == y["time"].max():
-        raise InputError("All censoring happens at the very end of follow-up, so it cannot depend on the predictors.")
-    model = held_out.cross_validate(held_out.cox, cohort.X, y, seed, span(progress, 0, 0.6))
-    concordance = concordance_interval(y, model.risk, seed, span(progress, 0.6, 0.8))
-    try:
-        table = hazard_ratios(cohort.X, y, progress=span(progress, 0.8, 1)).table
-    except InputError:  # too many predictors to name any
-        return Dependence(concordance, [])
-    clear = table[table["p"] < 0.05 / max(1, len(table))].sort_values("p")
-    return Dependence(concordance, clear["predictor"].unique().tolist())
+    # Whoever has an event could not also be censored at that time; and at the very end everyone is.
+    time = np.where(outcome.ended, np.nextafter(outcome.time, -np.inf), outcome.time)
+    leaving = Outcome(time, ~outcome.ended & (time < outcome.time.max()), None, outcome.entry)
+    if not leaving.event.any():
+        return Dependence([], 0)
+    order = time_order(leaving)
+    design, x = CoxDesign.learn(cohort.X, order, span(progress, 0, 0.5))
+    null, scores = Likelihood(RiskSets.of(leaving[order]), np.zeros(len(x))), []
+    for columns in chunks(x.shape[1], len(x), span(progress, 0.5, 1)):
+        scores.append(_scores(null, x[:, columns]))
+    z, effect = np.concatenate(scores, axis=1)
+    clear = (chdtrc(1, z**2) < 0.05 / max(1, np.count_nonzero(z))) & (np.abs(effect) > NOTABLE)
+    names, owners = design.encoder.names, np.array([term.predictor for term in design.terms])
+    named = owners[clear][np.argsort(-np.abs(z[clear]))]
+    return Dependence([names[owner] for owner in dict.fromkeys(named)], len(set(owners[z != 0])))
+
+
+def _scores(null: Likelihood, x: np.ndarray) -> np.ndarray:
+    """Each column's standardised score, and its effect for a standard deviation. Both are 0 if it cannot be tested."""
+    low, high = np.quantile(x[:: 1 + len(x) // 2000], [0.01, 0.99], axis=0)
+    x = np.where(low < high, x.clip(low, high), x)  # so that no single value decides
+    variance = null.expected @ x**2 - np.square(null.means(x)).sum(axis=0)
+    unusual = np.minimum(null.expected @ (x > x.min(axis=0)), null.expected @ (x < x.max(axis=0)))
+    variance = np.where((unusual >= LEAST_EXPECTED) & (variance > 1e-8), variance, np.inf)
+    score = null.martingale @ x
+    return np.array([score / np.sqrt(variance), score / variance * x.std(axis=0)])

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.describe.groups import Arm, Incidence
+from survcore.describe.arms import Arm
+from survcore.figures.names import distinct_names, wrapped
 from survcore.figures.theme import GREY, PALETTE, faded, figure, plain
 from survcore.stats.kaplan_meier import Band, Curve
 
@@ -16,8 +17,19 @@ Trace = dict[str, Any]
 
 PLOT_HEIGHT, ROW_HEIGHT, AXIS_GAP = 330, 20, 66  # pixels
 MAX_STEPS, MAX_MARKS = 500, 200  # of one curve; beyond these, close neighbours are drawn as one
-SURVIVAL = "Still free of the event"
+SURVIVAL, RISK = "Still free of the event", "Absolute risk"
 _SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "dtick": 0.2}
+
+
+class CurveStyle(NamedTuple):
+    """Texts are the user's, and None is the usual one."""
+
+    bands: bool = True
+    full_risk_table: bool = False
+    curve_label: str | None = None
+    time_label: str | None = None
+    caption: tuple[str, ...] = ()  # lines set in a free corner, such as the hazard ratio and p
+    competing_name: str = ""  # if given, one group's competing event is drawn too
 
 
 def step_line(curve: Curve, end: float, scale: TimeScale, name: str, colour: str, **line: Any) -> Trace:
@@ -47,34 +59,70 @@ def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bo
     return [upper, lower | {"fill": "tonexty", "fillcolor": faded(colour)}, middle]
 
 
-def survival_figure(arms: Sequence[Arm], scale: TimeScale) -> go.Figure:
-    """Curves with bands and censor marks, above the numbers at risk, censored and with the event."""
-    axis = _time_axis(max(arm.band.end for arm in arms), scale)
-    ticks, traces, labels = axis["tickvals"], [], []
-    for arm, colour in zip(arms, cycle(PALETTE)):
-        traces += [*band_traces(arm.band, scale, arm.name, colour), _censor_marks(arm, scale, colour)]
-        if len(arms) > 1:
-            labels.append(f'<span style="color:{colour}"><b>{plain(arm.name, 18)}</b></span>')
-        rows = len(labels) + np.arange(3)
-        labels += ["At risk", "Censored", "Events"]
-        # A tick that is converted back must still match a time that falls exactly on it.
-        counts = arm.counts(ticks / scale.factor * (1 - 1e-12))
-        traces.append({
-            "x": np.tile(ticks, 3), "y": rows.repeat(len(ticks)), "text": [f"{count:,}" for count in counts.ravel()],
-            "yaxis": "y2", "mode": "text", "textfont": {"size": 13}, "showlegend": False, "hoverinfo": "skip",
-            "cliponaxis": False,
-        })  # fmt: skip
-    table_height = ROW_HEIGHT * len(labels)
+def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = CurveStyle()) -> go.Figure:  # noqa: B008
+    """Curves with bands and censor marks, above the numbers at risk. With competing events they are absolute risks."""
+    start, rising = arms[0].band.start, arms[0].outcome.competing is not None
+    axis, traces = _time_axis(max(arm.band.end for arm in arms), scale, start), []
+    for arm, name, colour in zip(arms, distinct_names([arm.name for arm in arms], 120), cycle(PALETTE)):
+        drawn = [*band_traces(arm.band, scale, name, colour, style.bands), _censor_marks(arm, scale, colour)]
+        traces += [trace | {"name": wrapped(name, 60), "legendgroup": plain(name)} for trace in drawn]
+    both = rising and len(arms) == 1 and bool(style.competing_name)
+    if both:
+        traces += band_traces(arms[0].swapped().band, scale, style.competing_name, GREY, style.bands, dash="dash")
+    for trace in traces:
+        shown = trace["x"] >= scale.show(start)
+        trace["x"], trace["y"] = trace["x"][shown], (1 - trace["y"] if rising else trace["y"])[shown]
+        if start and trace["mode"] == "lines":
+            trace["x"], trace["y"] = np.r_[scale.show(start), trace["x"]], np.r_[float(not rising), trace["y"]]
+
+    share_axis = _risk_axis(traces, axis["range"][1]) if rising else _SHARE_AXIS
+    counts, table_axis = _risk_table(arms, axis["tickvals"], scale, style.full_risk_table)
+    table_height = ROW_HEIGHT * len(table_axis["tickvals"])
     inner = PLOT_HEIGHT + AXIS_GAP + table_height
-    table_axis = {
-        "domain": [0, table_height / inner], "anchor": "x", "range": [len(labels) - 0.5, -0.5], "fixedrange": True,
-        "tickvals": list(range(len(labels))), "ticktext": labels, "tickfont": {"size": 13}, "ticks": "",
-        "showgrid": False, "showline": False, "zeroline": False, "automargin": True,
+    caption = {
+        "text": "<br>".join(wrapped(line, 60) for line in style.caption), "showarrow": False, "align": "left",
+        "xref": "x domain", "yref": "y domain", "x": 0.045, "xanchor": "left", "font": {"size": 13},
+        "y": 0.98 if rising else 0.03, "yanchor": "top" if rising else "bottom",
     }  # fmt: skip
     return figure(
-        traces, scale.label, SURVIVAL, inner + 66, showlegend=len(arms) > 1, xaxis=axis | {"anchor": "y"},
-        margin={"b": 16}, yaxis=_SHARE_AXIS | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, yaxis2=table_axis,
+        traces + counts, plain(style.time_label or scale.label), wrapped(style.curve_label or _usual_label(rising), 40),
+        inner + 66, showlegend=len(arms) > 1 or both, xaxis=axis | {"anchor": "y"}, margin={"b": 16},
+        yaxis=share_axis | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, annotations=[caption] * bool(style.caption),
+        yaxis2=table_axis | {"domain": [0, table_height / inner]},
     )  # fmt: skip
+
+
+def _usual_label(rising: bool) -> str:
+    return RISK if rising else SURVIVAL
+
+
+def _risk_axis(traces: list[Trace], end: float) -> dict[str, Any]:
+    """From zero, with room above the curves for a caption."""
+    lines = [trace["y"][trace["x"] <= end] for trace in traces if trace["hovertemplate"]]
+    top = float(np.clip(1.3 * max(line.max(initial=0) for line in lines), 0.05, 1))
+    return {"range": [-0.02 * top, 1.02 * top], "tickformat": ".0%", "dtick": round_times(top, 6)[0]}
+
+
+def _risk_table(arms: Sequence[Arm], ticks: np.ndarray, scale: TimeScale, full: bool) -> tuple[list[Trace], Trace]:
+    """The counts under each tick, and their axis. A compact table has one row for each group."""
+    several = len(arms) > 1
+    labels, traces = ["Number at risk"] * (several and not full), []
+    for arm, name, colour in zip(arms, distinct_names([arm.name for arm in arms], 24), cycle(PALETTE)):
+        # A tick that is converted back must still match a time that falls exactly on it.
+        counts = arm.counts(ticks / scale.factor * (1 - 1e-12))
+        heading = [f'<span style="color:{colour}"><b>{plain(name)}</b></span>'] * several
+        shown = list(counts.values()) if full or not several else [counts["At risk"]]
+        labels += heading + list(counts) * (len(shown) > 1)
+        traces.append({
+            "x": np.tile(ticks, len(shown)), "y": np.arange(len(labels) - len(shown), len(labels)).repeat(len(ticks)),
+            "text": [f"{count:,}" for count in np.ravel(shown)], "yaxis": "y2", "mode": "text",
+            "textfont": {"size": 13}, "showlegend": False, "hoverinfo": "skip", "cliponaxis": False,
+        })  # fmt: skip
+    return traces, {
+        "anchor": "x", "range": [len(labels) - 0.5, -0.5], "fixedrange": True, "tickvals": list(range(len(labels))),
+        "ticktext": labels, "tickfont": {"size": 13}, "ticks": "", "showgrid": False, "showline": False,
+        "zeroline": False, "automargin": True,
+    }  # fmt: skip
 
 
 def patients_figure(patients: dict[str, Band], cohort: Band, scale: TimeScale, shaded: bool) -> go.Figure:
@@ -83,18 +131,6 @@ def patients_figure(patients: dict[str, Band], cohort: Band, scale: TimeScale, s
     for (name, band), colour in zip(patients.items(), cycle(PALETTE)):
         traces += band_traces(band, scale, name, colour, shaded)
     return figure(traces, scale.label, SURVIVAL, xaxis=_time_axis(cohort.end, scale), yaxis=_SHARE_AXIS)
-
-
-def incidence_figure(incidences: Sequence[Incidence], scale: TimeScale) -> go.Figure:
-    """The endpoint as a full line, and competing events dashed."""
-    colours = dict(zip(dict.fromkeys(each.group for each in incidences), cycle(PALETTE)))
-    traces = []
-    for each in incidences:
-        name, dash = f"{each.group}: {each.cause}", "solid" if each.is_endpoint else "dash"
-        drawn = band_traces(each.free, scale, name, colours[each.group], each.is_endpoint, dash=dash)
-        traces += [trace | {"y": 1 - trace["y"]} for trace in drawn]
-    axis = _time_axis(max(each.free.end for each in incidences), scale)
-    return figure(traces, scale.label, "Cumulative incidence", xaxis=axis, yaxis={"tickformat": ".0%"})
 
 
 def _drawn_times(curve: Curve, end: float) -> np.ndarray:
@@ -111,17 +147,21 @@ def _apart(places: np.ndarray, most: int) -> np.ndarray:
 
 
 def _censor_marks(arm: Arm, scale: TimeScale, colour: str) -> Trace:
-    times = np.unique(arm.time[~arm.event & (arm.time <= (scale.end or np.inf))])
+    times = np.unique(arm.outcome.time[~arm.outcome.ended & (arm.outcome.time <= (scale.end or np.inf))])
     times = times[_apart(times, MAX_MARKS)]
     return {
         "x": scale.show(times), "y": arm.band.curve.at(times), "mode": "markers", "hoverinfo": "skip",
-        "showlegend": False, "legendgroup": plain(arm.name),
+        "showlegend": False, "hovertemplate": None,
         "marker": {"symbol": "line-ns", "size": 7, "line": {"color": colour, "width": 1}},
     }  # fmt: skip
 
 
-def _time_axis(last: float, scale: TimeScale) -> dict[str, Any]:
+def _time_axis(last: float, scale: TimeScale, start: float = 0.0) -> dict[str, Any]:
+    """From zero, unless the curves start so late, as they do when time is age, that this would waste the axis."""
     end = scale.show(scale.end or last or 1.0)
-    steps = (1.2, 2.4, 3, 6) if scale.unit == "months" and end >= 36 else (1, 2, 5)
-    ticks = np.r_[0, round_times(end, 8, steps)].round(10)
-    return {"range": [-0.04 * end, 1.02 * end], "tickvals": ticks, "tickformat": ",~g", "showgrid": False}
+    first = scale.show(start) if end / 4 < scale.show(start) < end else 0.0
+    steps = (1.2, 2.4, 3, 6) if scale.unit == "months" and end - first >= 36 else (1, 2, 5)
+    step = round_times(end - first, 8, steps)[0]
+    ticks = (step * np.arange(first // step, end // step + 1)).round(10)
+    limits = [ticks[0] - 0.04 * (end - ticks[0]), end + 0.02 * (end - ticks[0])]
+    return {"range": limits, "tickvals": ticks, "tickformat": ",~g", "showgrid": False}

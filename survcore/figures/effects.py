@@ -1,4 +1,4 @@
-"""What each predictor does: hazard ratios, importance and the first split."""
+"""What each predictor does: importance and the first split."""
 
 import numpy as np
 import pandas as pd
@@ -8,20 +8,6 @@ from survcore.figures.theme import BLUE, GREEN, GREY, ORANGE, error_bars, faded,
 from survcore.forest.illustration import FirstSplit
 
 MAX_ROWS = 40
-
-
-def hazard_ratio_figure(table: pd.DataFrame) -> go.Figure:
-    """The estimable ratios; of very many, those with the smallest p."""
-    drawable = table[(table["lower"] > 0) & np.isfinite(table["upper"])]
-    shown = drawable.nsmallest(MAX_ROWS, "p").sort_index()
-    names = [
-        f"{predictor}: {level} vs {reference}" if level else predictor
-        for predictor, level, reference in shown[["predictor", "level", "reference"]].to_numpy()
-    ]
-    axis: dict[str, object] = {"type": "log", "tickformat": "~g"}
-    if 3 < shown["upper"].max() / shown["lower"].min() < 1e4:
-        axis["tickvals"] = np.outer(10.0 ** np.arange(-4, 5), [1, 2, 5]).ravel()
-    return _dots(names, shown["hazard_ratio"], shown, 1, "Hazard ratio, with 95% limits", axis, ".3g")
 
 
 def importance_figure(table: pd.DataFrame) -> go.Figure:

@@ -28,16 +28,16 @@ class Checks:
 
     def __call__(self, fit: CoxFit, kept: np.ndarray) -> None:
         if not self._found:
-            self._first, self._kept, self._pairs = fit, kept, _pairs(fit.sets)
+            self._first, self._kept = fit, kept
         if len(self._found) < self._wanted:
             drift, sound = ProportionalHazardsTest.of(fit, self._progress), ~fit.diverging & fit.converged
             each = [drift.p_value(self._mask(columns) & sound) for columns in self._columns.values()]
-            self._found.append([*each, drift.p_value(sound), whole_concordance(self._pairs, fit.likelihood.risk)])
+            self._found.append([*each, drift.p_value(sound)])
 
-    def medians(self) -> tuple[dict[str, float], float, float]:
-        """Each predictor's p for proportional hazards, the global one, and C."""
-        *each, overall, concordance = pd.DataFrame(self._found).median()
-        return dict(zip(self._columns, each, strict=True)), overall, concordance
+    def medians(self) -> tuple[dict[str, float], float]:
+        """Each predictor's p for proportional hazards, and the global one."""
+        *each, overall = pd.DataFrame(self._found).median()
+        return dict(zip(self._columns, each, strict=True)), overall
 
     def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:
         """Each predictor's p, for all its columns together.
@@ -79,9 +79,8 @@ def beyond_chance(p: pd.Series) -> list[str]:
     return ordered.index[np.logical_and.accumulate(ordered.to_numpy() * np.arange(len(ordered), 0, -1) < 0.05)].tolist()
 
 
-def _pairs(sets: RiskSets) -> Pairs:
-    """On the clock of the risk sets, so that patients are compared only within a stratum."""
-    entered = sets.exposure.entered
-    return Pairs.of(
-        Outcome(sets.seen + 0.5 * ~sets.event, sets.event, None, None if entered is None else entered + 0.25)
-    )
+def mean_concordance(sample: Sample, found: Estimates, sets: RiskSets) -> float:
+    """Harrell's C on the clock of the risk sets, so that patients are compared only within a stratum."""
+    entry = None if sets.exposure.entered is None else sets.exposure.entered + 0.25
+    pairs = Pairs.of(Outcome(sets.seen + 0.5 * ~sets.event, sets.event, None, entry))
+    return float(np.mean([whole_concordance(pairs, x @ found.beta) for x in sample.tables()]))

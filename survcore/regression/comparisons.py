@@ -24,6 +24,7 @@ class Row(NamedTuple):
     patients: int  # in the level; for a number, with a value
     events: int
     shareable: bool  # false if it tells of under five patients
+    unit: float = 1.0  # of a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +79,9 @@ class Comparisons:
     def _number_row(self, column: pd.Series, event: np.ndarray, unit: float) -> Row:
         columns, known = self.columns[column.name], column.notna().to_numpy()
         median = self.design.encoder.predictors[self.design.terms[columns[0]].predictor].median
-        unusual = int((column[known] != median).sum())
+        unusual = np.count_nonzero(column.array[known] != median)
         weights, shareable = unit / self.design.scale[columns], not 0 < unusual < SMALLEST_SHARED
-        return Row(column.name, "", "", columns, weights, int(known.sum()), int(event[known].sum()), shareable)
+        return Row(column.name, "", "", columns, weights, int(known.sum()), int(event[known].sum()), shareable, unit)
 
     def _level_rows(self, column: pd.Series, event: np.ndarray) -> list[Row]:
         columns, (patients, events) = self.columns[column.name], _level_counts(column.array, event)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort.wording import count, listing
 from survcore.regression import equation
-from survcore.regression.checks import Checks, beyond_chance
+from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.comparisons import Row
 from survcore.regression.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT
 from survcore.regression.estimates import INFINITE, UNSETTLED, Estimates, Ratio
@@ -35,14 +36,12 @@ class HazardRatios:
     tests : each predictor's p, for all its levels together. It holds even if a level has no events.
     p : the test of all predictors together.
     ph_p : the global test of proportional hazards.
-    concordance : Harrell's C on the same patients.
     """
 
     table: pd.DataFrame
     tests: pd.Series
     p: float
     ph_p: float
-    concordance: float
     sample: Sample = field(repr=False)
     sets: RiskSets = field(repr=False)
     estimates: Estimates = field(repr=False)
@@ -52,14 +51,14 @@ class HazardRatios:
     def of(cls, sample: Sample, subdistribution: bool = False, progress: Progress | None = None) -> "HazardRatios":
         sets, checks = risk_sets(sample.outcome, sample.strata, subdistribution), Checks(sample, span(progress, 0, 0))
         found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
-        tests, (ph_each, ph_p, concordance) = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.medians()
+        tests, (ph_each, ph_p) = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.medians()
         table = _table(sample.comparisons.rows, found)
         constant = [sample.comparisons.design.constant[row.columns].all() for row in sample.comparisons.rows]
         table["reason"] = table["reason"].mask(constant, CONSTANT)
         table.insert(7, "ph_p", table["predictor"].map(ph_each).where(table["reason"] == ""))
         alone = (table["reason"] == INFINITE) & ~table["predictor"].duplicated(keep=False)
         table["p"] = table["p"].mask(alone, table["predictor"].map(tests))
-        return cls(table, tests, checks.overall_test(found), ph_p, concordance, sample, sets, found)
+        return cls(table, tests, checks.overall_test(found), ph_p, sample, sets, found)
 
     @property
     def n_patients(self) -> int:
@@ -68,6 +67,11 @@ class HazardRatios:
     @property
     def n_events(self) -> int:
         return int(self.sample.outcome.event.sum())
+
+    @cached_property
+    def concordance(self) -> float:
+        """Harrell's C on the same patients."""
+        return mean_concordance(self.sample, self.estimates, self.sets)
 
     @property
     def related(self) -> list[str]:

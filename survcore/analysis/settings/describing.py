@@ -1,8 +1,27 @@
 """Settings for curves, groups and hazard ratios."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Self
 
-from survcore.analysis.settings.kinds import COLUMN, NUMBER, TIME, setting, several
+from survcore.analysis.settings.kinds import COLUMN, NUMBER, SWITCH, TIME, Kind, setting, several
+
+
+def _is_unit(entry: object) -> bool:
+    try:
+        return isinstance(entry, str) and "=" in entry and 0 < float(entry.rpartition("=")[2]) < math.inf
+    except ValueError:
+        return False
+
+
+COLUMNS = several(COLUMN, "names of columns")
+TEXT = Kind(lambda value: isinstance(value, str), "text", {"metavar": "TEXT"})
+UNITS = several(Kind(_is_unit, "", {"metavar": "COLUMN=SIZE"}), "a list such as Age=10")
+RENAMINGS = several(
+    Kind(lambda entry: isinstance(entry, str) and "=" in entry, "", {"metavar": "GROUP=LABEL"}),
+    "a list such as Obs=Observation",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,3 +29,36 @@ class DescribingSettings:
     group: str | None = setting(None, COLUMN, "the predictor to compare curves by")
     cut_points: tuple[float, ...] = setting((), several(NUMBER, "numbers"), "where to cut a numeric group")
     survival_times: tuple[float, ...] = setting((), several(TIME, "positive times"), "when to tabulate survival")
+    compare_at: float | None = setting(None, TIME, "the time of restricted means and differences in survival")
+
+    bands: bool = setting(True, SWITCH, "shade the 95%% limits of curves (the default)")
+    full_risk_table: bool = setting(False, SWITCH, "count censorings and events too, under curves by group")
+    group_labels: tuple[str, ...] = setting((), RENAMINGS, "your own names for groups in the figure")
+    curve_label: str | None = setting(None, TEXT, "the title of the curves' vertical axis")
+    time_label: str | None = setting(None, TEXT, "the title of the curves' time axis")
+
+    terms: tuple[str, ...] = setting((), COLUMNS, "the predictors of the hazard ratios; by default all")
+    strata: tuple[str, ...] = setting((), COLUMNS, "predictors to stratify the hazard ratios by")
+    splines: tuple[str, ...] = setting((), COLUMNS, "numbers whose hazard ratio may curve")
+    per: tuple[str, ...] = setting((), UNITS, "the unit of a number's hazard ratio")
+    complete_cases: bool = setting(False, SWITCH, "leave patients with gaps out of hazard ratios; do not impute")
+    subgroups: tuple[str, ...] = setting((), COLUMNS, "predictors to repeat the groups' comparison within")
+    treated: str | None = setting(None, TEXT, "the group compared with the reference in subgroups; by default the last")
+
+    @property
+    def units(self) -> dict[str, float]:
+        return {name: float(size) for name, _, size in (entry.rpartition("=") for entry in self.per)}
+
+    def label_of(self, group: str) -> str:
+        given = (entry.removeprefix(f"{group}=") for entry in self.group_labels if entry.startswith(f"{group}="))
+        return next(given, "") or group
+
+    def for_columns(self, columns: Collection[str]) -> Self:
+        """Without whatever names a predictor that is not among these."""
+        found = self
+        for name in "terms", "strata", "splines", "subgroups":
+            found = replace(found, **{name: tuple(column for column in getattr(self, name) if column in columns)})  # type: ignore[arg-type]
+        found = replace(found, per=tuple(entry for entry in self.per if entry.rpartition("=")[0] in columns))
+        if self.group is None or self.group in columns:
+            return found
+        return replace(found, group=None, cut_points=(), treated=None, group_labels=())

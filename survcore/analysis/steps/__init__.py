@@ -6,7 +6,6 @@ from survcore.analysis.steps.describing import (
     comparison,
     follow_up,
     hazard_ratios,
-    incidences,
     tabulated_times,
 )
 from survcore.analysis.steps.predicting import new_patients, new_predictions
@@ -26,7 +25,6 @@ __all__ = [
     "forest",
     "hazard_ratios",
     "importance",
-    "incidences",
     "new_patients",
     "new_predictions",
     "out_of_bag",

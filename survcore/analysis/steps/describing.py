@@ -1,14 +1,51 @@
-"""Follow-up, groups and hazard ratios."""
+"""Follow-up, groups and hazard ratios. `least` is the fewest patients that a group or level may have."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survcore.analysis.analysis import Analysis
+from survcore.analysis.settings import Settings
+from survcore.cohort import Cohort
 from survcore.describe import censoring, groups
 from survcore.describe.baseline import baseline_table
-from survcore.forest import predictions
+from survcore.describe.subgroups import Subgroups, subgroup_effects
 from survcore.regression import ratios as cox
-from survcore.runtime import Result
+from survcore.runtime import InputError, Progress, Result, span
+
+
+class RatioModel(NamedTuple):
+    """What the settings say of the model of hazard ratios."""
+
+    terms: tuple[str, ...]
+    strata: tuple[str, ...]
+    splines: tuple[str, ...]
+    per: tuple[tuple[str, float], ...]
+    complete_cases: bool
+    seed: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "RatioModel":
+        per = tuple(settings.units.items())
+        return cls(settings.terms, settings.strata, settings.splines, per, settings.complete_cases, settings.seed)
+
+    def fit(self, cohort: Cohort, progress: Progress | None = None) -> cox.HazardRatios:
+        """A stratum or a spline is in the model whether or not it is among the terms."""
+        named = dict.fromkeys([*(self.terms or cohort.X), *self.strata, *self.splines])
+        if unknown := [name for name in (*named, *dict(self.per)) if name not in cohort.X]:
+            raise InputError(f"There is no predictor called {unknown[0]!r} for the hazard ratios. Choose another.")
+        per = {name: unit for name, unit in self.per if name in named}
+        return cox.hazard_ratios(
+            cohort.X[list(named)], cohort.outcome, self.strata, self.splines,
+            per=per, complete_cases=self.complete_cases, seed=self.seed, progress=progress,
+        )  # fmt: skip
+
+
+class SideBySide(NamedTuple):
+    adjusted: cox.HazardRatios
+    unadjusted: pd.DataFrame
+    fine_gray: cox.HazardRatios | None
 
 
 def follow_up(analysis: Analysis) -> Result[censoring.CensoringSummary]:
@@ -16,35 +53,56 @@ def follow_up(analysis: Analysis) -> Result[censoring.CensoringSummary]:
 
 
 def censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
-    seed = analysis.settings.seed
-    return analysis.result(
-        "dependence", seed, lambda cohort, progress: censoring.censoring_dependence(cohort, seed, progress)
-    )
+    return analysis.result("dependence", None, censoring.censoring_dependence)
 
 
 def tabulated_times(analysis: Analysis) -> np.ndarray:
     chosen = analysis.settings.survival_times
-    return analysis.result("times", chosen, lambda cohort, _: predictions.tabulated_times(cohort, chosen)).get()
+    return analysis.result("times", chosen, lambda cohort, _: censoring.tabulated_times(cohort, chosen)).get()
 
 
-def comparison(analysis: Analysis) -> Result[groups.Comparison]:
-    grouping = analysis.settings.group, analysis.settings.cut_points
-    return analysis.result("comparison", grouping, lambda cohort, _: groups.compare_by(cohort, *grouping))
+def comparison(analysis: Analysis, least: int = 0) -> Result[groups.Comparison]:
+    grouping = analysis.settings.group, analysis.settings.cut_points, least
+    return analysis.result(f"comparison {least}", grouping, lambda cohort, _: groups.compare_by(cohort, *grouping))
 
 
-def incidences(analysis: Analysis) -> Result[list[groups.Incidence]]:
-    compared = comparison(analysis)
-    return analysis.result("incidences", compared, lambda cohort, _: groups.incidences(cohort, compared.get().arms))
-
-
-def baseline(analysis: Analysis) -> Result[pd.DataFrame]:
-    whole, compared = follow_up(analysis), comparison(analysis)
+def baseline(analysis: Analysis, least: int = 0) -> Result[pd.DataFrame]:
+    compared = comparison(analysis, least)
     return analysis.result(
-        "baseline", compared, lambda cohort, _: baseline_table(cohort.X, [whole.get().everyone, *compared.get().arms])
+        f"baseline {least}", compared, lambda cohort, _: baseline_table(cohort.X, compared.get(), least)
+    )
+
+
+def subgroups(analysis: Analysis, least: int = 0) -> Result[Subgroups]:
+    compared, chosen = comparison(analysis, least), (analysis.settings.treated, analysis.settings.subgroups)
+    return analysis.result(
+        f"subgroups {least}",
+        (compared, chosen),
+        lambda cohort, progress: subgroup_effects(cohort, compared.get(), *chosen, progress),
     )
 
 
 def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
+    model = RatioModel.of(analysis.settings)
+    return analysis.result("hazard ratios", model, lambda cohort, progress: model.fit(cohort, progress))
+
+
+def side_by_side(analysis: Analysis) -> Result[SideBySide]:
+    adjusted = hazard_ratios(analysis)
+
+    def compute(cohort: Cohort, progress: Progress) -> SideBySide:
+        found = adjusted.get(span(progress, 0, 0.6))
+        unadjusted = found.unadjusted(span(progress, 0.6, 0.8))
+        fine_gray = cox.HazardRatios.of(found.sample, True, span(progress, 0.8, 1)) if cohort.n_competing else None
+        return SideBySide(found, unadjusted, fine_gray)
+
+    return analysis.result("ratios side by side", adjusted, compute)
+
+
+def ratios_over_time(analysis: Analysis) -> Result[pd.DataFrame]:
+    adjusted = hazard_ratios(analysis)
     return analysis.result(
-        "hazard ratios", None, lambda cohort, progress: cox.hazard_ratios(cohort.X, cohort.y, progress=progress)
+        "ratios over time",
+        adjusted,
+        lambda _, progress: adjusted.get(span(progress, 0, 0.5)).over_time(span(progress, 0.5, 1)),
     )

@@ -1,81 +1,96 @@
-"""Follow-up, censoring and gaps."""
+"""The whole cohort's survival, its follow-up and its gaps."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from survcore.analysis import steps
+from survcore.analysis import Analysis, steps
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import listing, percent, with_limits
+from survcore.cohort.wording import count, listing, percent
 from survcore.describe.censoring import CensoringSummary, Dependence
-from survcore.figures.censoring import MAX_BARS, exits_figure, gaps_figure, pairs_figure
-from survcore.figures.curves import survival_figure
+from survcore.figures.censoring import MAX_BARS, exits_figure, gaps_figure
+from survcore.figures.curves import RISK, survival_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections.groups import competing_warning, survival_table
+from survcore.report.sections import curves
 
 
-def overview(cohort: Cohort, found: CensoringSummary, times: np.ndarray, scale: TimeScale) -> list[Block]:
-    censored, median = 1 - cohort.n_events / len(cohort), found.everyone.band.curve.median
-    half = f"Half had the event by {scale.format(median)}." if np.isfinite(median) else "The median was not reached."
-    numbers = [
+def overview(analysis: Analysis) -> list[Block]:
+    cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+    found, style = steps.follow_up(analysis).get(), curves.curve_style(cohort, analysis.settings)
+    arms = [found.everyone]
+    if cohort.outcome.competing is None:
+        median, title = found.everyone.band.curve.median, "Kaplan-Meier curve"
+        finding = (
+            f"Half had the event by {scale.format(median)}." if np.isfinite(median) else "The median was not reached."
+        )
+        legend = "The Kaplan-Meier curve. Each tick is a patient whose follow-up ended without the event."
+    else:
+        names = curves.event_name(cohort), curves.competing_name(cohort)
+        own, other = (name[0].upper() + name[1:] for name in names)
+        arms = [found.everyone._replace(name=own), found.everyone.swapped()._replace(name=other)]
+        risk, rival = (curves.risk_text(curves.risks_at(arm.band, times)[:, -1]) for arm in arms)
+        finding = f"By {curves.when(times[-1], scale)} the risk of {names[0]} is {risk}, and of {names[1]} {rival}."
+        title, style = "Absolute risks", style._replace(competing_name=other, curve_label=analysis.settings.curve_label or RISK)
+        legend = (
+            "Each curve is the share who have had that event first (its cumulative incidence). One minus a "
+            "Kaplan-Meier curve would overstate it."
+        )
+    table = curves.survival_table("Survival" if len(arms) == 1 else "Absolute risk", arms, times, scale)
+    return [
+        Text(f"{cohort.summary}. {finding}", "finding"),
+        *curves.late_entry_note(arms[:1], scale),
+        Chart("cohort-curve", survival_figure(arms[:1], scale, style), f"{title} of all patients"),
+        Text(f"{legend} {'Shading and brackets' if style.bands else 'Brackets'} show 95% limits."),
+        _numbers(analysis, found),
+        table if len(arms) == 1 else _by_event(table),
+        *curves.median_notes(arms, scale),
+        *curves.ignored_times_note(analysis.settings.survival_times, times, scale),
+        Text("When patients left follow-up", "heading"),
+        Chart("events-and-censoring", exits_figure(found.everyone, scale), "When patients left follow-up"),
+    ]
+
+
+def _by_event(table: Table) -> Table:
+    """The rows are kinds of event, not groups of patients."""
+    shown, exact = table.shown, table.full.drop(columns="Competing events").rename(columns={"Group": "Event"})
+    return table._replace(shown=shown[~shown[""].isin(["Patients", "Competing events"])], exact=exact)
+
+
+def _numbers(analysis: Analysis, found: CensoringSummary) -> Metrics:
+    cohort = analysis.analysed
+    competing = Metric("Competing events", f"{cohort.n_competing:,}", "Patients who had another event first.")
+    return Metrics([
         Metric("Patients", f"{len(cohort):,}", "Everyone in the analysis."),
         Metric("Events", f"{cohort.n_events:,}", "Patients seen to have the event."),
-        Metric("Censored", percent(censored), "Patients whose follow-up ended before any event was seen."),
+        *[competing] * bool(cohort.n_competing),
+        Metric("Censored", percent(cohort.n_censored / len(cohort)), "Patients whose follow-up ended with no event."),
         Metric(
             "Median follow-up",
-            scale.format(found.median_follow_up),
-            "By reverse Kaplan-Meier: how long half would have been followed, had no event cut that short.",
+            analysis.time_scale.format(found.median_follow_up),
+            "How long half would have been followed after entry, had no event cut that short (reverse Kaplan-Meier).",
         ),
-    ]
-    return [
-        Text(f"{cohort.summary} ({percent(censored)}). {half}", "finding"),
-        *competing_warning(cohort),
-        Chart("cohort-curve", survival_figure([found.everyone], scale)),
-        Text("The Kaplan-Meier curve with its 95% band. Each tick is a censored patient."),
-        Metrics(numbers),
-        survival_table("Survival", [found.everyone], times, scale),
-        Text("When patients left follow-up", "heading"),
-        Chart("events-and-censoring", exits_figure(found.everyone, scale)),
-    ]
+    ])  # fmt: skip
 
 
 def dependence(found: Dependence) -> list[Block]:
-    score = f"cross-validated C {with_limits(*found.concordance, '.2f')}, where 0.5 is chance"
-    if not found.found:
+    if not found.predictors:
         return [
-            Text(f"The predictors do not clearly foretell who is censored: {score}.", "info"),
+            Text("No predictor is clearly related to when patients were censored.", "info"),
             Text(
-                "That supports the scores on the Accuracy page, which assume that censoring is unrelated to the "
-                "predictors. No check can show that it is unrelated to the outcome itself."
+                "Curves and scores assume that censored patients are like those who stayed. This supports that, but "
+                "no check can show it for what was not recorded."
             ),
         ]
-    through = f", most clearly through {listing(found.predictors)}" if found.predictors else ""
     return [
-        Text(f"Censoring depends on the predictors{through}: {score}.", "warning"),
+        Text(f"How long patients were followed depends on {listing(found.predictors)}.", "warning"),
         Text(
-            "Models with those predictors allow for this. But the cohort's curve, explained variation, Uno's C, "
-            "AUC, the Brier score and IPA treat censored patients as typical of everyone, so they may be biased, more "
-            "so at late times. Prefer an early horizon. A year of entry is a common and harmless cause."
+            "Hazard ratios adjusted for that are sound. But the cohort's curve, Fine-Gray ratios and the scores on the "
+            "Accuracy page treat censored patients as typical of everyone, so they may be biased at late times if the "
+            "same predictors affect the outcome. A year of entry is a common cause, since recent patients have had "
+            "less time."
         ),
-    ]
-
-
-def pairs(found: CensoringSummary, scale: TimeScale) -> list[Block]:
-    shares = found.pairs
-    names = ["pure", "mixed", "neither close nor far", "none, because of censoring"]
-    return [
-        Text("Pairs of patients that the forest can learn from", "heading"),
-        Text(
-            f"Censoring leaves {percent(shares.censored)} of pairs without a dipole, as the paper defines them. A pure "
-            f"dipole is two events less than {scale.format(shares.eta)} apart, which a split should keep together. In "
-            f"a mixed one a patient outlasts the other's event by over {scale.format(shares.zeta)}, and a split "
-            "should part them."
-        ),
-        Chart("dipoles", pairs_figure(shares)),
-        Table("Dipoles", pd.DataFrame(), pd.DataFrame({"pairs": names, "share": shares[:4]})),
     ]
 
 
@@ -84,27 +99,41 @@ def gaps(cohort: Cohort, found: CensoringSummary) -> list[Block]:
     if found.gaps.empty:
         return [heading, Text("No predictor has a missing value.")]
     shown = f" The {MAX_BARS} with the most are shown." if len(found.gaps) > MAX_BARS else ""
+    exact = found.gaps.rename_axis("Predictor").reset_index(name="Patients with no value")
     return [
         heading,
         Text(
-            f"Values are missing in {len(found.gaps):,} of {cohort.X.shape[1]:,} predictors.{shown} No patient is "
-            "dropped for that: models fill each gap with a typical value from their training patients."
+            f"Values are missing in {len(found.gaps):,} of {count(cohort.X.shape[1], 'predictor')}.{shown} Those "
+            "patients still count: hazard ratios use multiple imputation unless you choose complete cases, and "
+            "predictions allow for gaps too."
         ),
-        Chart("missing-values", gaps_figure(found.gaps, len(cohort))),
-        Table("Missing values", pd.DataFrame(), found.gaps.rename_axis("predictor").reset_index(name="missing")),
+        Chart("missing-values", gaps_figure(found.gaps, len(cohort)), "Missing values"),
+        Table("Missing values", pd.DataFrame(), exact),
     ]
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    found = steps.follow_up(request.analysis).get()
-    yield from overview(request.cohort, found, request.times, request.scale)
-    yield from pairs(found, request.scale)
-    yield from gaps(request.cohort, found)
+    outcome, least = request.cohort.outcome, curves.least_shown(request)
+    yield from overview(request.analysis)
+    if least:
+        yield Text(
+            "Curves still show when events and censorings happened: a step, tick or count may be one patient's. "
+            "Nothing here says whose, or gives their other values."
+        )
+    yield from gaps(request.cohort, steps.follow_up(request.analysis).get())
+    if outcome.competing is None:
+        yield Method("Survival was estimated by the Kaplan-Meier method {} with log-log 95% limits.", (KAPLAN_MEIER,))
+    else:
+        yield Method("Absolute risks were estimated by the Aalen-Johansen method {} with log-log 95% limits.", (AALEN,))
+    if outcome.entry is not None:
+        yield Method("Patients were at risk from their entry, and curves began once enough of them were.")
+    yield Method("Median follow-up was estimated by the reverse Kaplan-Meier method.")
     yield Text("Does censoring depend on the predictors?", "heading")
     yield from dependence(request.get(steps.censoring_dependence(request.analysis)))
-    yield Method(
-        "Survival was estimated by the Kaplan-Meier method {} with log-log 95% limits, and median follow-up by its "
-        "reverse. A median is the time at which a curve falls to one half, or the middle of a stretch at exactly one "
-        "half.",
-        ("Kaplan EL, Meier P. Nonparametric estimation from incomplete observations. J Am Stat Assoc 1958;53:457-81.",),
-    )
+
+
+KAPLAN_MEIER = "Kaplan EL, Meier P. Nonparametric estimation from incomplete observations. J Am Stat Assoc 1958;53:457-81."
+AALEN = (
+    "Aalen OO, Johansen S. An empirical transition matrix for non-homogeneous Markov chains based on censored "
+    "observations. Scand J Stat 1978;5:141-50."
+)

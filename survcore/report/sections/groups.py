@@ -1,135 +1,162 @@
-"""Curves by group, the baseline table and competing events."""
+"""Curves by group, and the baseline table."""
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from survcore.analysis import steps
+from survcore.analysis import Analysis, steps
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import p_clause, short_number, with_limits
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.wording import count, p_clause
+from survcore.describe.arms import Arm
 from survcore.describe.baseline import MAX_PREDICTORS
-from survcore.describe.groups import Arm, Comparison, Incidence
-from survcore.figures.curves import incidence_figure, survival_figure
-from survcore.report.blocks import Block, Chart, Method, Table, Text, narrow
+from survcore.describe.groups import Comparison
+from survcore.figures.curves import survival_figure
+from survcore.regression.ratios import HazardRatios, ratio_text
+from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.stats.kaplan_meier import Band
+from survcore.report.sections import curves as shared
+from survcore.report.sections.curves import band_columns, survival_table
+from survcore.report.sections.differences import differences
+
+__all__ = ["band_columns", "survival_table"]
 
 
-def competing_warning(cohort: Cohort) -> list[Block]:
-    if cohort.competing is None or not (count := int((cohort.competing != "").sum())):
-        return []
+def curves(analysis: Analysis, found: Comparison) -> list[Block]:
+    cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+    arms, rising = _labelled(analysis, found.arms), cohort.outcome.competing is not None
+    style = shared.curve_style(cohort, analysis.settings)._replace(caption=_caption(found, rising))
+    what = "Absolute risk" if rising else "Survival"
     return [
-        Text(
-            f"{count:,} patients had a competing event and count as censored here, so one minus this curve overstates "
-            "the risk. Competing events, under Groups, gives the cumulative incidence.",
-            "info",
-        )
+        Text(_verdict(cohort, found, arms), "finding"),
+        *shared.late_entry_note(arms, scale),
+        Chart("curves-by-group", survival_figure(arms, scale, style), f"{what} by {found.predictor}"),
+        *left_out(found),
+        survival_table(f"{what} by group", arms, times, scale),
+        Text("Brackets hold 95% limits. A dash is a time outside that group's follow-up. Nothing is adjusted for."),
+        *shared.median_notes(arms, scale),
+        *shared.ignored_times_note(analysis.settings.survival_times, times, scale),
+        *differences(analysis, found._replace(arms=arms), found.reference),
+        *_tests(found, rising),
     ]
 
 
-def median_text(band: Band, scale: TimeScale) -> str:
-    if not np.isfinite(band.curve.median):
-        return "not reached"
-    middle, low, high = (
-        short_number(scale.show(curve.median)) if np.isfinite(curve.median) else "not reached"
-        for curve in (band.curve, band.lower, band.upper)
-    )
-    return f"{middle} ({low} to {high})"
+def _labelled(analysis: Analysis, arms: list[Arm]) -> list[Arm]:
+    labels = [analysis.settings.label_of(arm.name) for arm in arms]
+    # Two groups of one name could not be told apart.
+    return [arm._replace(name=new) if labels.count(new) == 1 else arm for arm, new in zip(arms, labels, strict=True)]
 
 
-def band_columns(band: Band, times: np.ndarray, scale: TimeScale) -> dict[str, str]:
-    """Survival at each time and the median, with their limits."""
-    columns = {
-        f"At {scale.format_horizon(time)}": with_limits(*values)
-        for time, values in zip(times, band.at(times).T, strict=True)
+def _only_ratio(found: HazardRatios | None) -> str:
+    """The ratio of two groups in words; "" if there are more, or it is not estimable."""
+    known = found is not None and len(found.table) == 1 and not found.table["reason"].iloc[0]
+    return ratio_text(found.table)[0] if found is not None and known else ""
+
+
+def _verdict(cohort: Cohort, found: Comparison, arms: list[Arm]) -> str:
+    rising = cohort.outcome.competing is not None
+    subject = f"The risk of {shared.event_name(cohort)}" if rising else "Survival"
+    test = found.gray if rising else found.test
+    if test is None:
+        why = "there is only one group" if len(arms) == 1 else "no event happened while two groups were followed"
+        return f"{subject} cannot be compared by {found.predictor}, because {why}."
+    evidence = f"Gray's test {p_clause(test.p)}" if rising else f"log-rank {p_clause(test.p)}"
+    if len(arms) == 2:
+        base, other = arms[found.reference], arms[1 - found.reference]
+        if ratio := _only_ratio(found.fine_gray if rising else found.ratios):
+            evidence = f"{'Fine-Gray ' * rising}hazard ratio {ratio} for {other.name} against {base.name}, {evidence}"
+        elif spared := [arm.name for arm in arms if not arm.outcome.event.any()]:
+            evidence = f"no events in {spared[0]}, {evidence}"
+    elif found.trend:
+        evidence += f", and for trend {p_clause(found.trend.p)}"
+    return f"{subject} {'differs' if test.p < 0.05 else 'does not clearly differ'} by {found.predictor}: {evidence}."
+
+
+def _caption(found: Comparison, rising: bool) -> tuple[str, ...]:
+    ratio, test = _only_ratio(found.fine_gray if rising else found.ratios), found.gray if rising else found.test
+    name = "Gray's test" if rising else "Log-rank"
+    lines = [f"{'Fine-Gray hazard' if rising else 'Hazard'} ratio {ratio}"] * bool(ratio)
+    return (*lines, *([f"{name} {p_clause(test.p)}"] if test else []))
+
+
+def _tests(found: Comparison, rising: bool) -> list[Block]:
+    tests = {
+        "Log-rank, of the cause-specific hazard" if rising else "Log-rank": found.test,
+        "Gray's, of the absolute risk": found.gray,
+        "Gray's, of the competing event's risk": found.gray_competing,
+        "Trend across the groups": found.trend,
     }
-    return columns | {f"Median ({scale.name})": median_text(band, scale)}
+    rows = [(found.predictor, name, *test) for name, test in tests.items() if test]
+    exact = pd.DataFrame(rows, columns=["Groups by", "Test", "Chi-squared", "Degrees of freedom", "p"])
+    words = "; ".join(f"{name}: χ² = {chi:.1f}, {degrees} df, {p_clause(p)}" for _, name, chi, degrees, p in rows)
+    return [Text(f"{words}."), Table("Tests between groups", pd.DataFrame(), exact)] if rows else []
 
 
-def survival_table(name: str, arms: list[Arm], times: np.ndarray, scale: TimeScale) -> Table:
-    shown, exact = [], []
-    for arm in arms:
-        band, counts = arm.band, {"Group": arm.name, "Patients": len(arm.time), "Events": int(arm.event.sum())}
-        shown.append(counts | band_columns(band, times, scale))
-        estimates = {f"Survival at {scale.format(time)}": at for time, at in zip(times, band.at(times).T, strict=True)}
-        estimates[f"Median ({scale.name})"] = scale.show(
-            np.array([band.curve.median, band.lower.median, band.upper.median])
-        )
-        exact += [
-            counts | {"Measure": measure} | dict(zip(("Value", "Lower", "Upper"), values, strict=True))
-            for measure, values in estimates.items()
-        ]
-    return Table(name, narrow(shown), pd.DataFrame(exact))
-
-
-def curves(cohort: Cohort, found: Comparison, times: np.ndarray, scale: TimeScale) -> list[Block]:
-    blocks: list[Block] = [
-        Text(_verdict(found), "finding"),
-        *competing_warning(cohort),
-        Chart("curves-by-group", survival_figure(found.arms, scale)),
-        survival_table("Survival by group", found.arms, times, scale),
-        Text("Brackets hold 95% limits. A dash is a time past that group's follow-up. Nothing is adjusted for."),
-    ]
-    if found.test:
-        test = pd.DataFrame([{"predictor": found.predictor} | found.test._asdict()])
-        blocks.append(Table("Log-rank test", pd.DataFrame(), test))
+def left_out(found: Comparison) -> list[Block]:
+    blocks: list[Block] = []
     if found.n_missing:
+        blocks.append(Text(f"Left out for having no value of {found.predictor}: {count(found.n_missing, 'patient')}."))
+    if found.n_too_rare:
         blocks.append(
-            Text(f"Left out of this comparison for having no value of {found.predictor}: {found.n_missing:,}.")
+            Text(
+                f"Groups of under {SMALLEST_SHARED} patients are left out of this report and its tests, so that nobody "
+                "can be recognised. The dashboard and the workbook include them."
+            )
         )
     return blocks
 
 
-def _verdict(found: Comparison) -> str:
-    if found.test is None:
-        why = "there is only one group" if len(found.arms) == 1 else "no event happened while two groups were followed"
-        return f"Survival cannot be compared by {found.predictor}, because {why}."
-    verb = "differs" if found.test.p < 0.05 else "does not clearly differ"
-    return (
-        f"Survival {verb} by {found.predictor}: log-rank {p_clause(found.test.p)} "
-        f"(χ² = {found.test.chi_squared:.1f}, {found.test.degrees} df)."
-    )
-
-
-def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Block]:
-    cut = f" Only the first {MAX_PREDICTORS} predictors are listed." if cohort.X.shape[1] > MAX_PREDICTORS else ""
+def competing_events(analysis: Analysis, found: Comparison) -> list[Block]:
+    cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+    arms, test = [arm.swapped() for arm in _labelled(analysis, found.arms)], found.gray_competing
+    name = shared.competing_name(cohort)
+    verdict = "cannot be compared" if test is None else "differs" if test.p < 0.05 else "does not clearly differ"
+    evidence = f"Gray's test {p_clause(test.p)}" if test else ""
+    style = shared.curve_style(cohort, analysis.settings)
+    style = style._replace(curve_label=f"Risk of {name}", caption=(evidence,) * bool(test))
     return [
-        Text(f"Patients at time zero, in all and by {found.predictor}. Shares are of those with a value.{cut}"),
-        Table("Baseline", table),
+        Text(f"The risk of {name} {verdict} by {found.predictor}{': ' * bool(test)}{evidence}.", "finding"),
+        *shared.late_entry_note(arms, scale),
+        Chart("competing-by-group", survival_figure(arms, scale, style), f"Competing events by {found.predictor}"),
+        *left_out(found),
+        survival_table("Competing risk by group", arms, times, scale),
+        Text(f"Here the event is {name}, and {shared.event_name(cohort)} competes with it. Brackets hold 95% limits."),
     ]
 
 
-def competing_events(found: list[Incidence], times: np.ndarray, scale: TimeScale) -> list[Block]:
-    shown, exact = [], []
-    for each in found:
-        row, values = {"Group": each.group, "Event": each.cause}, (1 - each.free.at(times))[[0, 2, 1]].T
-        shown.append(
-            row | {f"By {scale.format_horizon(t)}": with_limits(*v) for t, v in zip(times, values, strict=True)}
-        )
-        exact += [
-            row | {scale.label: scale.show(time), "Incidence": value, "Lower": lower, "Upper": upper}
-            for time, (value, lower, upper) in zip(times, values, strict=True)
-        ]
+def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Block]:
+    if table.empty:
+        return [Text(f"There is no predictor to tabulate besides {found.predictor}.", "info")]
+    cut = f" Only the first {MAX_PREDICTORS} predictors are listed." if cohort.X.shape[1] > MAX_PREDICTORS + 1 else ""
+    difference = (
+        " A standardised difference is the gap between groups in standard deviations; under 0.1 is usually called "
+        "balanced, though small groups often exceed that by chance."
+    ) * (len(found.arms) > 1)
     return [
-        Text("The share who have had each event, allowing for the other that prevents it.", "finding"),
-        Chart("cumulative-incidence", incidence_figure(found, scale)),
-        Table("Cumulative incidence", pd.DataFrame(shown), pd.DataFrame(exact)),
-        Text(
-            "Aalen-Johansen estimates with 95% limits. Report these, not one minus Kaplan-Meier, as the absolute risk."
-        ),
+        Text(f"Patients at the start, by {found.predictor}.", "finding"),
+        Table("Baseline", table),
+        Text(f"Shares are of those with a value.{difference}{cut}"),
+        *left_out(found),
     ]
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    found = steps.comparison(request.analysis).get()
-    yield from curves(request.cohort, found, request.times, request.scale)
-    if incidences := steps.incidences(request.analysis).get():
-        yield Text("Competing events", "heading")
-        yield from competing_events(incidences, request.times, request.scale)
+    analysis, least = request.analysis, shared.least_shown(request)
+    found, rising = steps.comparison(analysis, least).get(), request.cohort.outcome.competing is not None
+    yield from curves(analysis, found)
+    if rising:
+        yield Text("The competing event", "heading")
+        yield from competing_events(analysis, found)
     yield Text("Baseline table", "heading")
-    yield from baseline(request.cohort, found, steps.baseline(request.analysis).get())
-    yield Method("Groups were compared by the log-rank test.")
-    if incidences:
-        yield Method("Cumulative incidence was estimated by Aalen-Johansen; elsewhere competing events were censored.")
+    yield from baseline(request.cohort, found, steps.baseline(analysis, least).get())
+    trend = ", with a test for trend" * bool(found.trend)
+    if found.gray:
+        yield Method(f"Absolute risks were compared between groups by Gray's test {{}}{trend}.", (GRAY,))
+    elif found.test:
+        yield Method(f"Groups were compared by the log-rank test{trend}, and by restricted mean survival.")
+
+
+GRAY = (
+    "Gray RJ. A class of K-sample tests for comparing the cumulative incidence of a competing risk. "
+    "Ann Stat 1988;16:1141-54."
+)

@@ -1,4 +1,4 @@
-"""Hazard ratios."""
+"""Hazard ratios: the model's table, its splines, and the chapter."""
 
 from collections.abc import Iterator
 
@@ -6,63 +6,175 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis import steps
-from survcore.cohort.wording import listing, p_clause, p_value
-from survcore.figures.effects import MAX_ROWS, hazard_ratio_figure
+from survcore.analysis.steps import describing
+from survcore.analysis.steps.describing import SideBySide
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.wording import count, listing, p_clause, p_value
+from survcore.figures.ratios import forest_figure, spline_figure
+from survcore.regression.estimates import INFINITE
 from survcore.regression.ratios import HazardRatios, ratio_text
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
+from survcore.report.sections import ratio_details as details
+from survcore.report.sections.curves import least_shown
+from survcore.runtime import InputError
+
+MAX_ROWS = 40
 
 
-def hazard_ratios(found: HazardRatios) -> list[Block]:
-    table = found.table
-    clear = table[table["p"] < 0.05].sort_values("p")["predictor"].unique()
-    finding = (
-        f"Adjusted for each other, the hazard is related (p < 0.05) to {listing(clear)}."
-        if len(clear)
-        else "Adjusted for each other, no predictor is clearly related to the hazard."
-    )
-    shown = pd.DataFrame({
-        "Predictor": table["predictor"],
-        "Comparison": (table["level"] + " vs " + table["reference"]).where(table["level"] != "", "per unit"),
-        "Hazard ratio (95% limits)": ratio_text(table),
-        "p": table["p"].map(p_value),
-        "Proportional hazards p": table["ph_p"].map(p_value),
-    })  # fmt: skip
-    cut = f" The plot shows the {MAX_ROWS} with the smallest p." if len(table) > MAX_ROWS else ""
-    return [
-        Text(finding, "finding"),
-        *([Chart("hazard-ratios", hazard_ratio_figure(table))] if table["p"].notna().any() else []),
-        Text(f"One Cox model of all predictors. A ratio above 1 means that the event comes sooner.{cut}"),
-        Table("Hazard ratios", shown, table),
-        *_proportional_hazards(found),
-        *map(Text, found.notes),
-    ]
-
-
-def _proportional_hazards(found: HazardRatios) -> list[Block]:
-    if np.isnan(found.ph_p):
-        return []
-    if found.ph_p >= 0.05:
-        return [Text(f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}).", "info")]
-    changing = found.table[found.table["ph_p"] < 0.05].sort_values("ph_p")["predictor"].unique()
-    names = f", most for {listing(changing)}" if len(changing) else ""
-    return [
-        Text(
-            f"Hazards are not proportional (global {p_clause(found.ph_p)}){names}. Read those ratios as averages over "
-            "follow-up. The forest does not make this assumption.",
-            "warning",
+def finding(found: HazardRatios) -> Text:
+    """It names only what survives a correction for the number of predictors."""
+    tests, hazard = found.tests.dropna(), "the cause-specific hazard" if details.competes(found) else "the hazard"
+    if tests.empty:
+        return Text("No hazard ratio can be estimated from these predictors. The notes below say why.", "finding")
+    if len(tests) == 1:
+        verb = "is" if found.related else "is not clearly"
+        return Text(f"{tests.index[0]} {verb} related to {hazard} ({p_clause(tests.iloc[0])}).", "finding")
+    if found.related:
+        verb = "is" if len(found.related) == 1 else "are"
+        return Text(f"Adjusted for the others, {listing(found.related)} {verb} clearly related to {hazard}.", "finding")
+    if found.p < 0.01:
+        return Text(
+            f"Together the predictors are related to {hazard} ({p_clause(found.p)}), but none stands out once adjusted "
+            "for the others.",
+            "finding",
         )
-    ]
+    return Text(f"No predictor is clearly related to {hazard}, allowing for the {len(tests):,} tested.", "finding")
+
+
+def hazard_ratios(models: SideBySide, with_patients: bool = True) -> list[Block]:
+    """What follows the `finding`."""
+    found = models.adjusted
+    kept = found.shareable | with_patients
+    table, names = found.table[kept], details.row_names(found)[kept]
+    plotted = table[table["reason"] == ""].nsmallest(MAX_ROWS, "p").sort_index()
+    title = f"{'Cause-specific hazard' if details.competes(found) else 'Hazard'} ratio, with 95% limits"
+    blocks: list[Block] = []
+    if len(plotted):
+        figure = forest_figure(list(names[plotted.index]), plotted, title)
+        blocks.append(Chart("hazard-ratios", figure, "Adjusted hazard ratios"))
+    blocks += [Text(_legend(found, len(table))), _table(models, kept), *map(Text, _explanations(models))]
+    if not kept.all():
+        blocks.append(Text(f"Levels of under {SMALLEST_SHARED} patients are in the model, but are not shown."))
+    blocks += [Text(note, "info") for note in found.notes]
+    return [*blocks, *details.proportional_hazards(found), *_splines(found)]
+
+
+def _legend(found: HazardRatios, n_rows: int) -> str:
+    strata = f", stratified by {listing(found.sample.stratified_by)}" if found.sample.stratified_by else ""
+    cut = f" The plot shows the {MAX_ROWS} with the smallest p." if n_rows > MAX_ROWS else ""
+    return (
+        f"One Cox model of {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}{strata}. A ratio "
+        f"above 1 means that the event comes sooner.{cut}"
+    )
+
+
+def _table(models: SideBySide, kept: np.ndarray) -> Table:
+    found, table = models.adjusted, models.adjusted.table
+    kind = " cause-specific" * details.competes(found)
+    sides = {f"Unadjusted{kind}": models.unadjusted, f"Adjusted{kind}": table}
+    if models.fine_gray is not None:
+        sides["Adjusted Fine-Gray"] = models.fine_gray.table
+    rows = found.sample.comparisons.rows
+    shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": details.comparisons(found)})
+    exact = shown.assign(Patients=[row.patients for row in rows], Events=[row.events for row in rows])
+    for name, side in sides.items():
+        shown[f"{name} ratio (95% limits)"] = ratio_text(side)
+        if side is table:
+            shown["p"] = table["p"].map(p_value)
+        headers = [f"{name} ratio", f"{name} lower limit", f"{name} upper limit", f"{name} p"]
+        exact[headers] = side[["hazard_ratio", "lower", "upper", "p"]]
+    overall = table["predictor"].map(found.tests)
+    several, first = table["predictor"].duplicated(keep=False), ~table["predictor"].where(kept).duplicated()
+    if several.any():
+        shown.insert(5, "Overall p", overall.map(p_value).where(several & first, ""))
+    exact = exact.assign(
+        **{"Overall p": overall, "Proportional hazards p": table["ph_p"], "Not estimable because": table["reason"]}
+    )
+    return Table("Hazard ratios", shown[kept], exact[kept])
+
+
+def _explanations(models: SideBySide) -> Iterator[str]:
+    found = models.adjusted
+    tests, who = found.tests.dropna(), ", in the patients who have a value" * bool(found.sample.gaps)
+    overall = " Overall p tests all of a predictor's rows together." * found.table["predictor"].duplicated().any()
+    yield f"An unadjusted ratio is from a model of that predictor alone{who}.{overall}"
+    if (tests < 0.05).sum() > len(found.related):
+        yield (
+            f"Among {len(tests):,} predictors some p under 0.05 is likely by chance, so the opening sentence names only "
+            "those that pass Holm's correction. A comparison that you planned beforehand needs no such correction."
+        )
+    if (found.table["reason"] == INFINITE).any():
+        yield "Where a group has no events its ratio cannot be estimated, but a likelihood-ratio test still gives p."
+    if models.fine_gray is not None:
+        yield (
+            "A cause-specific ratio compares the rate of the event in those still free of both events. Fine and Gray's "
+            "says whether the absolute risk is higher, which also depends on the competing event."
+        )
+
+
+def _splines(found: HazardRatios) -> Iterator[Block]:
+    for place, name in enumerate(found.sample.comparisons.splines):
+        row = found.table[found.table["predictor"] == name].iloc[0]
+        if not row["reason"]:
+            bend, curve = found.bend_p(name), found.curve(name)
+            verb = "bends" if bend < 0.05 else "does not clearly depart from a straight line"
+            yield Text(f"The effect of {name} {verb} ({p_clause(bend)}). Shading shows 95% limits.", "finding")
+            yield Chart(f"spline-{place}", spline_figure(curve, row["reference"]), f"Hazard ratio by {name}")
+            exact = curve.reset_index().set_axis([name, "Hazard ratio", "Lower limit", "Upper limit"], axis=1)
+            yield Table(f"Curved effect {place + 1}", pd.DataFrame(), exact)
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    yield from hazard_ratios(request.get(steps.hazard_ratios(request.analysis)))
+    analysis, least = request.analysis, least_shown(request)
+    models = request.get(describing.side_by_side(analysis), 0, 0.6)
+    found = models.adjusted
+    yield finding(found)
+    yield from hazard_ratios(models, request.with_patients)
+    yield from _methods(models)
+    if details.changing(found):
+        yield Text("Effects over time", "heading")
+        try:
+            periods = request.get(describing.ratios_over_time(analysis), 0.6, 0.8)
+            yield from details.over_time(found, periods, request.scale, request.with_patients)
+        except InputError as error:
+            yield Text(str(error), "info")
+    yield Text("The model's equation", "heading")
+    yield from details.equation(models, steps.tabulated_times(analysis), request.scale, request.with_patients)
+    yield Text("Subgroups", "heading")
+    yield from details.subgroups(request.get(describing.subgroups(analysis, least), 0.8, 1), details.competes(found))
+    yield Method("Within subgroups, ratios were unadjusted, with likelihood-ratio tests of interaction.")
+
+
+def _methods(models: SideBySide) -> Iterator[Method]:
+    sample = models.adjusted.sample
+    kind = "Cause-specific hazard" if models.fine_gray else "Hazard"
+    strata = f", stratified by {listing(sample.stratified_by)}," if sample.stratified_by else ""
     yield Method(
-        "Hazard ratios are from one Cox model with Efron's ties {}, checked for proportional hazards on Schoenfeld "
-        "residuals {}. Missing predictors took the training patients' median, or each level's share.",
+        f"{kind} ratios are from a Cox model {{}}{strata} with Efron's ties, checked for proportional hazards on "
+        "Schoenfeld residuals {}. Predictors were called related after Holm's correction.",
         (
             "Cox DR. Regression models and life-tables. J R Stat Soc B 1972;34:187-220.",
             "Grambsch PM, Therneau TM. Proportional hazards tests and diagnostics based on weighted residuals. "
             "Biometrika 1994;81:515-26.",
         ),
     )
+    if sample.comparisons.splines:
+        yield Method(f"Natural cubic splines with up to four knots were used for {listing(sample.comparisons.splines)}.")
+    if models.fine_gray:
+        yield Method(
+            "Subdistribution hazard ratios are from Fine and Gray's model {}, with robust limits.",
+            (
+                "Fine JP, Gray RJ. A proportional hazards model for the subdistribution of a competing risk. "
+                "J Am Stat Assoc 1999;94:496-509.",
+            ),
+        )
+    if sample.gaps:
+        yield Method(
+            f"For these ratios, missing predictors were imputed {len(sample.donors)} times by chained equations with "
+            "predictive mean matching, using the event indicator and the Nelson-Aalen cumulative hazard {}, and "
+            "estimates were pooled by Rubin's rules.",
+            ("White IR, Royston P. Imputing missing covariate values for the Cox model. Stat Med 2009;28:1982-98.",),
+        )
+    if sample.n_left_out:
+        yield Method(f"These ratios leave out {count(sample.n_left_out, 'patient')} with missing values.")

@@ -1,0 +1,36 @@
+import streamlit as st
+
+from survcore.analysis import steps
+from survcore.analysis.steps import describing
+from survcore.report.sections import ratio_details, ratios
+from survcore.ui import jobs, render, widgets
+from survcore.ui.describe import controls
+
+analysis = render.begin("Hazard ratios")
+view = widgets.tabs("ratios", ["Ratios", "Over time", "Subgroups", "Equation"])
+
+if view == "Subgroups":
+    controls.subgroup_choices(analysis)
+    if effects := jobs.request(describing.subgroups(analysis), "The subgroups"):
+        render.show(ratio_details.subgroups(effects, bool(analysis.analysed.n_competing)))
+else:
+    # The controls keep their place, and stay in reach, while the model is fitted or cannot be.
+    opening = st.container()
+    controls.model_settings(analysis)
+    with opening:
+        models = jobs.request(describing.side_by_side(analysis), "The Cox model")
+    blocks = []
+    if models and view == "Ratios":
+        blocks = [ratios.finding(models.adjusted), *ratios.hazard_ratios(models)]
+    elif models and view == "Equation":
+        blocks = ratio_details.equation(models, steps.tabulated_times(analysis), analysis.time_scale)
+    elif models:
+        found = models.adjusted
+        blocks = [ratio_details.drift_finding(found), ratio_details.drift_table(found)]
+        if ratio_details.changing(found):
+            periods = jobs.request(describing.ratios_over_time(analysis), "The model of each period")
+            blocks[1:1] = [] if periods is None else ratio_details.over_time(found, periods, analysis.time_scale)
+    with opening:
+        render.show(blocks[:1])
+    render.show(blocks[1:])
+widgets.next_step("forest", "Next: the forest")

@@ -1,0 +1,90 @@
+"""One comparison of two groups, repeated within the levels of other predictors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from survcore.cohort import Cohort
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.describe.arms import Arm, group_labels, members_of
+from survcore.describe.groups import Comparison
+from survcore.regression.estimates import Estimates, Ratio, drop_statistic
+from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.cox import fit_cox, independent_columns
+from survcore.stats.risk_sets import RiskSets, time_order
+
+USUAL_PREDICTORS = 12
+EVERYONE = "All patients"
+
+
+class Subgroups(NamedTuple):
+    predictor: str
+    treated: str
+    reference: str
+    table: pd.DataFrame  # predictor, level, patients, events, hazard_ratio, lower, upper and p; everyone comes first
+    interactions: pd.Series  # each predictor's likelihood-ratio p
+    n_unlisted: int  # predictors beyond the usual number
+
+
+@one_blas_thread
+def subgroup_effects(
+    cohort: Cohort,
+    compared: Comparison,
+    treated: str | None = None,
+    predictors: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Subgroups:
+    """Unadjusted ratios of the group called `treated`, by default the last, against the reference."""
+    base, chosen = _two_arms(compared, treated)
+    others = [name for name in predictors or cohort.X if name != compared.predictor]
+    if unknown := [name for name in others if name not in cohort.X]:
+        raise InputError(f"There is no predictor called {unknown[0]!r} to make subgroups of. Choose another.")
+    names = others if predictors else others[:USUAL_PREDICTORS]
+    rows = np.r_[base.rows, chosen.rows]
+    order = time_order(cohort.outcome[rows])
+    rows, arm = rows[order], np.where(order >= len(base.rows), 1.0, -1.0)
+    sets = RiskSets.of(cohort.outcome[rows])
+    table, interactions = [("", EVERYONE, *_effect(arm, sets))], {}
+    for done, name in enumerate(names):
+        span(progress, 0, 1)(done / len(names))
+        labels = group_labels(cohort.X[name].iloc[rows], least=SMALLEST_SHARED)
+        if len(labels.categories) > 1:
+            table += [(name, level, *_effect(arm[at], sets.subset(at))) for level, at in members_of(labels).items()]
+            known = labels.codes >= 0
+            interactions[name] = _interaction(arm[known], labels.codes[known], sets.subset(known))
+    frame = pd.DataFrame(table, columns=["predictor", "level", "patients", "events", *Ratio._fields])
+    tests = pd.Series(interactions, dtype=float)
+    return Subgroups(compared.predictor, chosen.name, base.name, frame, tests, len(others) - len(names))
+
+
+def _two_arms(compared: Comparison, treated: str | None) -> tuple[Arm, Arm]:
+    if compared.ratios is None:
+        raise InputError(f"Subgroups need two groups by {compared.predictor}, with events. Compare by another.")
+    base = compared.arms[compared.reference]
+    others = {arm.name: arm for arm in compared.arms if arm is not base}
+    if treated is not None and treated not in others:
+        raise InputError(f"The group to compare with {base.name!r} is not one of those by {compared.predictor}.")
+    return base, others[treated or list(others)[-1]]
+
+
+def _effect(arm: np.ndarray, sets: RiskSets) -> tuple:
+    events = int(sets.event.sum())
+    ratio = Estimates.fit([arm[:, None]], sets).ratio(np.array([0]), np.array([2.0])) if events else Ratio()
+    return len(arm), events, *ratio
+
+
+def _interaction(arm: np.ndarray, codes: np.ndarray, sets: RiskSets) -> float:
+    if not sets.event.any():
+        return np.nan
+    levels = (codes == np.arange(1, codes.max() + 1)[:, None]) * 1.0
+    x = np.vstack([arm, levels, levels * arm]).T
+    x -= x.mean(axis=0)
+    kept = independent_columns(x, sets)
+    products = (np.arange(len(kept)) > len(levels))[kept]
+    if not products.any():
+        return np.nan
+    fit = fit_cox(x[:, kept], sets)
+    return float(chdtrc(products.sum(), drop_statistic(fit, products))) if fit.converged else np.nan

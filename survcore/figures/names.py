@@ -1,0 +1,29 @@
+"""Long names, shortened so that they can still be told apart."""
+
+import textwrap
+from os.path import commonprefix
+
+from survcore.figures.theme import plain
+
+
+def distinct_names(names: list[str], width: int) -> list[str]:
+    """At most `width` characters each. A cut falls in the middle, or else on what the names have in common."""
+    names = [" ".join(name.split()) for name in names]
+    short = [_cut_middle(name, width) for name in names]
+    for clash in {each for each in short if len({name for name, cut in zip(names, short, strict=True) if cut == each}) > 1}:
+        places = [place for place, each in enumerate(short) if each == clash]
+        shared = max(0, len(commonprefix([names[place] for place in places])) - width // 3)
+        for place in places:
+            short[place] = _cut_middle("…" * bool(shared) + names[place][shared:], width)
+    if len(set(short)) < len(set(names)):
+        return [f"{number}. {_cut_middle(name, width - 4)}" for number, name in enumerate(names, 1)]
+    return short
+
+
+def wrapped(name: str, width: int) -> str:
+    """Inert, and in lines of at most `width` characters."""
+    return "<br>".join(map(plain, textwrap.wrap(name, width)))
+
+
+def _cut_middle(name: str, width: int) -> str:
+    return name if len(name) <= width else f"{name[: width - width // 2 - 1]}…{name[-(width // 2) :]}"

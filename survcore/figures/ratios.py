@@ -1,0 +1,96 @@
+"""Hazard ratios: forest plots, a spline's curve, and an effect over time."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from survcore.cohort.time_scale import TimeScale, round_times
+from survcore.figures.names import distinct_names
+from survcore.figures.theme import BLUE, PALETTE, error_bars, faded, figure, guide, plain, row_axis
+from survcore.regression.ratios import ratio_text
+
+WIDEST = 1e4  # limits beyond this, or one over it, run off the axis
+
+
+def forest_figure(
+    names: list[str], table: pd.DataFrame, title: str, notes: list[str] | None = None, null: float | None = None
+) -> go.Figure:
+    """A row for each name, with its ratio in words at the right, and then its note. `null` is a second guide."""
+    drawn, rows = table.where(table["hazard_ratio"].between(1 / WIDEST, WIDEST)), np.arange(len(names))
+    lower, upper = drawn["lower"].clip(lower=1 / WIDEST), drawn["upper"].clip(upper=WIDEST)
+    dots = {
+        "x": drawn["hazard_ratio"].to_numpy(), "y": rows, "mode": "markers",
+        "marker": {"color": BLUE, "size": 9, "symbol": "square"}, "hovertemplate": "%{x:.3g}<extra></extra>",
+        "error_x": error_bars(drawn["hazard_ratio"], lower, upper) | {"color": BLUE},
+    }  # fmt: skip
+    columns = [ratio_text(table), *([notes] if notes else [])]
+    words = {
+        "x": np.array([0, 0.52])[: len(columns)].repeat(len(rows)), "y": np.tile(rows, len(columns)),
+        "text": [plain(text) for column in columns for text in column], "xaxis": "x2", "yaxis": "y2", "mode": "text",
+        "textposition": "middle right", "textfont": {"size": 13}, "hoverinfo": "skip", "cliponaxis": False,
+    }  # fmt: skip
+    edge, side = 0.52 if notes else 0.7, row_axis(distinct_names(names, 44))
+    lines = [guide(1, 0, 1, 1, yref="paper")]
+    if null is not None and 1 / WIDEST < null < WIDEST:
+        lines.append(guide(null, 0, null, 1, yref="paper") | {"line": {"color": BLUE, "width": 1, "dash": "dash"}})
+    return figure(
+        [dots, words], title, "", 96 + 28 * len(names), showlegend=False, shapes=lines, margin={"t": 16},
+        xaxis=ratio_axis(lower.min(), upper.max()) | {"domain": [0, edge]}, yaxis=side,
+        xaxis2={"domain": [edge + 0.02, 1], "range": [0, 1], "visible": False, "fixedrange": True},
+        yaxis2={"range": side["range"], "visible": False, "anchor": "x2", "matches": "y"},
+    )  # fmt: skip
+
+
+def spline_figure(curve: pd.DataFrame, reference: str) -> go.Figure:
+    traces = _shaded(curve.index.to_numpy(), curve, "", BLUE)
+    return _against_one(traces, curve, plain(curve.index.name, 70), f"Hazard ratio against {plain(reference)}")
+
+
+def over_time_figure(table: pd.DataFrame, names: pd.Series, scale: TimeScale) -> go.Figure:
+    """One predictor's rows of `HazardRatios.over_time`, and the name of each."""
+    traces, labels = [], list(names.unique())
+    for name, label, colour in zip(labels, distinct_names(labels, 50), cycle(PALETTE)):
+        periods = table[names == name]
+        times = scale.show(periods[["start", "end"]].to_numpy().ravel())
+        steps, known = periods.iloc[np.arange(len(periods)).repeat(2)], periods["p"].notna().to_numpy().repeat(2)
+        # Each run of periods with an estimate is drawn alone, so that no band crosses one without.
+        for place, run in enumerate(np.split(np.flatnonzero(known), np.flatnonzero(np.diff(np.flatnonzero(known)) > 1) + 1)):
+            traces += _shaded(times[run], steps.iloc[run], "" if place else plain(label), colour)
+    return _against_one(traces, table, scale.label, "Hazard ratio")
+
+
+def ratio_axis(low: float, high: float) -> dict[str, Any]:
+    """A logarithmic axis that covers these ratios, with a tick at 1 and at least one on each side of it."""
+    low, high = np.clip([np.fmin(low, 1), np.fmax(high, 1)], 1 / WIDEST, WIDEST)
+    if high / low > 300:
+        ticks = 10.0 ** np.arange(-4, 5, 1 + (high / low > 1e5))
+    elif high / low > 8:
+        ticks = np.outer(10.0 ** np.arange(-3, 3), [1, 2, 5]).ravel()
+    elif high / low > 2:
+        ticks = np.array([0.125, 0.25, 0.5, 0.7, 1, 1.5, 2, 3, 5, 8])
+    else:
+        ticks = 1 + round_times(max(high - low, 1e-6), 4)[0] * np.arange(-4, 6)
+    ticks = ticks[ticks > 0].round(10)
+    ends = np.log10([min(low, ticks[ticks < 1][-1]), max(high, ticks[ticks > 1][0])])
+    ends += 0.04 * np.ptp(ends) * np.array([-1, 1])
+    ticks = ticks[(ends[0] <= np.log10(ticks)) & (np.log10(ticks) <= ends[1])]
+    return {"type": "log", "range": ends, "tickvals": ticks, "ticktext": [f"{tick:,.8g}" for tick in ticks]}
+
+
+def _shaded(x: np.ndarray, table: pd.DataFrame, name: str, colour: str) -> list[dict[str, Any]]:
+    ratio, lower, upper = table[["hazard_ratio", "lower", "upper"]].clip(1 / WIDEST, WIDEST).to_numpy().T
+    quiet = {"x": x, "mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
+    line = {"x": x, "y": ratio, "mode": "lines", "name": name, "line": {"color": colour, "width": 2.4}}
+    return [
+        quiet | {"y": upper},
+        quiet | {"y": lower, "fill": "tonexty", "fillcolor": faded(colour)},
+        line | {"showlegend": bool(name), "hovertemplate": "%{y:.3g} at %{x:,.4~g}<extra></extra>"},
+    ]
+
+
+def _against_one(traces: list[dict[str, Any]], table: pd.DataFrame, x_title: str, y_title: str) -> go.Figure:
+    axis, line = ratio_axis(table["lower"].min(), table["upper"].max()), guide(0, 1, 1, 1, xref="paper")
+    return figure(traces, x_title, y_title, 340, xaxis={"tickformat": ",~g"}, yaxis=axis, shapes=[line])

@@ -1,0 +1,1 @@
+"""The pages of curves, groups and hazard ratios."""

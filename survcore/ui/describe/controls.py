@@ -1,0 +1,121 @@
+"""The controls of curves, groups and hazard ratios."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+import streamlit as st
+
+from survcore.analysis import Analysis, steps
+from survcore.describe.arms import usual_grouping
+from survcore.describe.subgroups import USUAL_PREDICTORS
+from survcore.ui import widgets
+from survcore.ui.state import widget_key
+from survcore.ui.text import aside, literal
+
+
+def grouping(analysis: Analysis) -> None:
+    X = analysis.analysed.X
+    group = analysis.settings.group if analysis.settings.group in X else usual_grouping(X)
+
+    def choose(name: str) -> None:
+        if name in X:
+            analysis.change(group=name, cut_points=(), treated=None, group_labels=())
+
+    widgets.bound(st.selectbox, "Group by", widget_key("group"), group, choose, **widgets.listed(X.columns, [group]))
+    if X[group].dtype.kind == "f":
+        help = "Separate them with spaces. Choose them beforehand: trying several makes the p-value too small."
+        widgets.numbers_setting(analysis, "cut_points", "Cut at", help)
+
+
+def figure_settings(analysis: Analysis, groups: Sequence[str] = ()) -> None:
+    with st.container(horizontal=True):
+        widgets.setting(analysis, "bands", st.toggle, "Shade the 95% limits")
+        if len(groups) > 1:
+            widgets.setting(analysis, "full_risk_table", st.toggle, "Count censorings and events under the curves")
+    with st.container(horizontal=True):
+        for name, label in ("curve_label", "Title of the vertical axis"), ("time_label", "Title of the time axis"):
+            store = partial(_store_text, analysis, name)
+            value = getattr(analysis.settings, name) or ""
+            widgets.bound(st.text_input, label, widget_key(name), value, store, placeholder="Automatic")
+    with st.container(horizontal=True):
+        for place, group in enumerate(groups):
+            widgets.bound(
+                st.text_input, f"Name of {literal(group)}", widget_key(f"group-label-{place}"),
+                analysis.settings.label_of(group), partial(_relabel, analysis, group), width=220,
+            )  # fmt: skip
+
+
+def model_settings(analysis: Analysis) -> None:
+    X, settings = analysis.analysed.X, analysis.settings
+    numbers = [name for name, dtype in X.dtypes.items() if dtype.kind == "f"]
+    with st.container(horizontal=True):
+        with st.expander("Predictors, strata, units and curves"):
+            help = "This model's alone. The forest keeps the predictors of the Data page, where reference levels are set."
+            _columns(analysis, "terms", "Predictors", X.columns, "All", help)
+            help = "Each stratum, such as a centre, has its own baseline hazard. It is adjusted for, and has no ratio."
+            _columns(analysis, "strata", "Stratify by", X.columns, "Nothing", help)
+            help = "A spline lets a number's effect bend, and draws it."
+            _columns(analysis, "splines", "Let the effect curve for", numbers, "No number", help)
+            _units(analysis, [name for name in numbers if name not in (*settings.strata, *settings.splines)])
+        if settings.complete_cases or not steps.follow_up(analysis).get().gaps.empty:
+            help = "Leave out every patient with a gap in this model's predictors. By default gaps are imputed."
+            widgets.setting(analysis, "complete_cases", st.toggle, "Complete cases only", help=help)
+
+
+def subgroup_choices(analysis: Analysis) -> None:
+    with st.container(horizontal=True):
+        grouping(analysis)
+        found = steps.comparison(analysis).get()
+        others = [arm.name for place, arm in enumerate(found.arms) if place != found.reference]
+        if analysis.settings.treated not in (None, *others):  # as after a change of cut points
+            analysis.change(treated=None)
+        if len(others) > 1:
+            widgets.bound(
+                st.selectbox, f"Against {literal(found.arms[found.reference].name)}", widget_key("treated"),
+                analysis.settings.treated or others[-1], lambda name: analysis.change(treated=name), options=others,
+            )  # fmt: skip
+        columns = analysis.analysed.X.columns
+        usual = "All predictors" if len(columns) <= USUAL_PREDICTORS + 1 else f"The first {USUAL_PREDICTORS}"
+        _columns(analysis, "subgroups", "Subgroups by", columns, usual, "Choose them beforehand.")
+
+
+def _columns(analysis: Analysis, name: str, label: str, options: Collection[str], usual: str, help: str) -> None:
+    chosen = [column for column in getattr(analysis.settings, name) if column in options]
+    widgets.bound(
+        st.multiselect, label, widget_key(name), chosen, lambda columns: analysis.change(**{name: columns}),
+        placeholder=usual, help=help, **widgets.listed(options, chosen),
+    )  # fmt: skip
+
+
+def _units(analysis: Analysis, numbers: list[str]) -> None:
+    units = analysis.settings.units
+
+    def store(changed: dict[str, float]) -> None:
+        analysis.change(per=[f"{name}={size:.10g}" for name, size in changed.items()])
+
+    def resize(name: str, size: float | None) -> None:
+        store(units | {name: size or 1.0})
+
+    chosen = [name for name in units if name in numbers]
+    widgets.bound(
+        st.multiselect, "Change the unit of", widget_key("per"), chosen,
+        lambda names: store({name: units.get(name, 10.0) for name in names if name in numbers}),
+        placeholder="No number", help="Such as per 10 years of age.", **widgets.listed(numbers, chosen),
+    )  # fmt: skip
+    with st.container(horizontal=True):
+        for name in chosen:
+            widgets.bound(
+                st.number_input, f"{literal(name)} per", widget_key(f"per-{name}"), units[name], partial(resize, name),
+                min_value=0.0, step=1.0, format="%g", width=220,
+            )  # fmt: skip
+    if ignored := [name for name in units if name not in numbers]:
+        aside(f"A stratum or a curve has no unit, so that of {ignored[0]} is not used.")
+
+
+def _store_text(analysis: Analysis, name: str, text: str) -> None:
+    analysis.change(**{name: text.strip() or None})
+
+
+def _relabel(analysis: Analysis, group: str, label: str) -> None:
+    others = [entry for entry in analysis.settings.group_labels if not entry.startswith(f"{group}=")]
+    analysis.change(group_labels=others + [f"{group}={label.strip()}"] * (label.strip() not in ("", group)))
