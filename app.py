@@ -11,6 +11,7 @@ PAGES = {
     "Describe": {
         "censoring": ("Survival and censoring", "timeline"),
         "groups": ("Groups", "compare_arrows"),
+        "hazard_ratios": ("Hazard ratios", "balance"),
     },
     "Model": {"forest": ("Forest", "forest"), "accuracy": ("Accuracy", "target")},
     "Review and report": {"outliers": ("Outliers", "person_search"), "report": ("Report", "description")},

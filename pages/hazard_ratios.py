@@ -22,6 +22,7 @@ else:
     blocks = []
     if models and view == "Ratios":
         blocks = [ratios.finding(models.adjusted), *ratios.hazard_ratios(models)]
+        blocks += ratios.unused_units(models.adjusted, analysis.settings)
     elif models and view == "Equation":
         blocks = ratio_details.equation(models, steps.tabulated_times(analysis), analysis.time_scale)
     elif models:

@@ -28,6 +28,7 @@ _HOMES = {
     "one_step_deletion": "outliers",
     "open_analysis": "analysis.storage",
     "outcome": "stats.outcome",
+    "restricted_mean": "describe.restricted",
     "save_analysis": "analysis.storage",
     "validate": "validation.at_time",
 }

@@ -10,6 +10,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.time_scale import round_times, usual_horizons
 from survcore.describe.arms import Arm
 from survcore.regression.design import CoxDesign
+from survcore.regression.estimates import Estimates
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.chunks import chunks
@@ -18,7 +19,7 @@ from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, curve_start, time_order
 
-LEAST_CENSORED = 20
+LEAST_CENSORED, MAX_NAMED = 20, 12
 LEAST_EXPECTED = 5  # censorings in a level, or the score is far from normal
 NOTABLE = 0.05  # a log hazard ratio for a standard deviation; a large cohort detects less, which does no harm
 
@@ -33,7 +34,6 @@ class Dependence(NamedTuple):
     """Score tests of Cox models in which censoring is the event."""
 
     predictors: list[str]  # those related to it after Bonferroni's correction, from the clearest
-    n_tested: int
 
 
 def follow_up(cohort: Cohort) -> CensoringSummary:
@@ -69,17 +69,22 @@ def censoring_dependence(cohort: Cohort, progress: Progress | None = None) -> De
     time = np.where(outcome.ended, np.nextafter(outcome.time, -np.inf), outcome.time)
     leaving = Outcome(time, ~outcome.ended & (time < outcome.time.max()), None, outcome.entry)
     if not leaving.event.any():
-        return Dependence([], 0)
+        return Dependence([])
     order = time_order(leaving)
     design, x = CoxDesign.learn(cohort.X, order, span(progress, 0, 0.5))
     null, scores = Likelihood(RiskSets.of(leaving[order]), np.zeros(len(x))), []
     for columns in chunks(x.shape[1], len(x), span(progress, 0.5, 1)):
         scores.append(_scores(null, x[:, columns]))
     z, effect = np.concatenate(scores, axis=1)
-    clear = (chdtrc(1, z**2) < 0.05 / max(1, np.count_nonzero(z))) & (np.abs(effect) > NOTABLE)
+    clear = (chdtrc(1, z**2) < 0.05 / max(1, int(np.count_nonzero(z)))) & (np.abs(effect) > NOTABLE)
     names, owners = design.encoder.names, np.array([term.predictor for term in design.terms])
-    named = owners[clear][np.argsort(-np.abs(z[clear]))]
-    return Dependence([names[owner] for owner in dict.fromkeys(named)], len(set(owners[z != 0])))
+    columns = np.flatnonzero(clear)[np.argsort(-np.abs(z[clear]))][:MAX_NAMED]
+    if len(columns) > 1:  # some may only go along with the true cause
+        together = Estimates.fit([x[:, columns]], null.sets, span(progress, 1, 1))
+        still = ~(np.array([together.wald(place) for place in np.arange(len(columns))[:, None]]) > 0.01)
+        columns = columns[still] if still.any() else columns
+    named = owners[columns]
+    return Dependence([names[owner] for owner in dict.fromkeys(named)])
 
 
 def _scores(null: Likelihood, x: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def subgroup_effects(
     predictors: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Subgroups:
-    """Unadjusted ratios of the group called `treated`, by default the last, against the reference."""
+    """Unadjusted ratios of the group called `treated`, or else of the last, against the reference."""
     base, chosen = _two_arms(compared, treated)
     others = [name for name in predictors or cohort.X if name != compared.predictor]
     if unknown := [name for name in others if name not in cohort.X]:
@@ -65,9 +65,7 @@ def _two_arms(compared: Comparison, treated: str | None) -> tuple[Arm, Arm]:
         raise InputError(f"Subgroups need two groups by {compared.predictor}, with events. Compare by another.")
     base = compared.arms[compared.reference]
     others = {arm.name: arm for arm in compared.arms if arm is not base}
-    if treated is not None and treated not in others:
-        raise InputError(f"The group to compare with {base.name!r} is not one of those by {compared.predictor}.")
-    return base, others[treated or list(others)[-1]]
+    return base, others.get(treated or "", list(others.values())[-1])
 
 
 def _effect(arm: np.ndarray, sets: RiskSets) -> tuple:

@@ -1,7 +1,6 @@
 """Long names, shortened so that they can still be told apart."""
 
 import textwrap
-from os.path import commonprefix
 
 from survcore.figures.theme import plain
 
@@ -10,11 +9,13 @@ def distinct_names(names: list[str], width: int) -> list[str]:
     """At most `width` characters each. A cut falls in the middle, or else on what the names have in common."""
     names = [" ".join(name.split()) for name in names]
     short = [_cut_middle(name, width) for name in names]
-    for clash in {each for each in short if len({name for name, cut in zip(names, short, strict=True) if cut == each}) > 1}:
-        places = [place for place, each in enumerate(short) if each == clash]
-        shared = max(0, len(commonprefix([names[place] for place in places])) - width // 3)
-        for place in places:
-            short[place] = _cut_middle("…" * bool(shared) + names[place][shared:], width)
+    for clash in set(short):
+        alike = {name for name, cut in zip(names, short, strict=True) if cut == clash}
+        if len(alike) > 1:
+            same = next((at for at, letters in enumerate(zip(*alike, strict=False)) if len(set(letters)) > 1), 0)
+            skipped = max(0, same - width // 4)
+            again = {name: _cut_middle("…" * bool(skipped) + name[skipped:], width) for name in alike}
+            short = [again.get(name, cut) for name, cut in zip(names, short, strict=True)]
     if len(set(short)) < len(set(names)):
         return [f"{number}. {_cut_middle(name, width - 4)}" for number, name in enumerate(names, 1)]
     return short

@@ -57,7 +57,9 @@ def over_time_figure(table: pd.DataFrame, names: pd.Series, scale: TimeScale) ->
         times = scale.show(periods[["start", "end"]].to_numpy().ravel())
         steps, known = periods.iloc[np.arange(len(periods)).repeat(2)], periods["p"].notna().to_numpy().repeat(2)
         # Each run of periods with an estimate is drawn alone, so that no band crosses one without.
-        for place, run in enumerate(np.split(np.flatnonzero(known), np.flatnonzero(np.diff(np.flatnonzero(known)) > 1) + 1)):
+        for place, run in enumerate(
+            np.split(np.flatnonzero(known), np.flatnonzero(np.diff(np.flatnonzero(known)) > 1) + 1)
+        ):
             traces += _shaded(times[run], steps.iloc[run], "" if place else plain(label), colour)
     return _against_one(traces, table, scale.label, "Hazard ratio")
 

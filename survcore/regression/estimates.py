@@ -41,7 +41,9 @@ class Estimates(NamedTuple):
         inspect: Callable[[CoxFit, np.ndarray], None] | None = None,
     ) -> "Estimates":
         """`inspect` is given each fit, and the mask of the columns in it."""
-        betas, within, start = [], 0.0, None
+        betas: list[np.ndarray] = []
+        within: np.ndarray | float = 0.0
+        start = None
         for x in tables:
             if not betas:
                 kept = independent_columns(x, sets, span(progress, 0, 0))
@@ -74,8 +76,8 @@ class Estimates(NamedTuple):
     def ratio(self, columns: np.ndarray, weights: np.ndarray) -> Ratio:
         value, error, degrees = self.log_ratio(columns, weights)
         with np.errstate(over="ignore"):  # one unit of a predictor can be far wider than its range
-            ratios = np.exp(value + np.array([0, -1, 1]) * stdtrit(degrees, 0.975) * error)
-        return Ratio(*ratios, 2 * stdtr(degrees, -abs(value / error)))
+            ratio, lower, upper = np.exp(value + np.array([0, -1, 1]) * stdtrit(degrees, 0.975) * error)
+        return Ratio(ratio, lower, upper, 2 * stdtr(degrees, -abs(value / error)))
 
     def wald(self, columns: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The p that these coefficients, or these combinations of them, are all zero (Li and others, 1991)."""

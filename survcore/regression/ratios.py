@@ -133,7 +133,8 @@ class HazardRatios:
     def curve(self, name: str) -> pd.DataFrame:
         """A spline's ratio against the reference of `table`, over the middle 95% of values."""
         comparisons, columns = self.sample.comparisons, self._spline_columns(name)
-        values = np.linspace(*self.sample.frame[name].quantile([0.025, 0.975]), 80)
+        low, high = self.sample.frame[name].quantile([0.025, 0.975])
+        values = np.linspace(low, high, 80)
         reference = float(self.table.loc[self.table["predictor"] == name, "reference"].iloc[0])
         ratios = [self.estimates.ratio(columns, weights) for weights in comparisons.along(name, values, reference)]
         return pd.DataFrame(ratios, pd.Index(values, name=name)).drop(columns="p")

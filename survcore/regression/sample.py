@@ -107,7 +107,7 @@ def _check_names(
 def _strata(frame: pd.DataFrame, strata: tuple[str, ...]) -> tuple[np.ndarray | None, list[str]]:
     if not strata:
         return None, []
-    groups = frame.groupby([frame[name].array for name in strata], observed=True)
+    groups = frame.groupby(list(strata), observed=True)
     if groups.ngroups > len(frame) / 2:
         raise InputError(
             f"Strata by {listing(strata)} would leave most patients with nobody to be compared with. Choose "

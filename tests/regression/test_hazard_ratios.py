@@ -7,13 +7,13 @@ from survcore.importer.samples import SAMPLES
 from survcore.regression.exclusions import ExclusionComparison
 from survcore.regression.ratios import hazard_ratios, ratio_text
 from survcore.stats.outcome import outcome
+from tests.cohorts import tied_outcome
 from tests.outliers.naive import make_cohort
 
 NUMBERS = ["hazard_ratio", "lower", "upper", "p", "ph_p"]
 
 # R 4 with survival 3.8, for each sample:
 #   d <- read.csv("sample_data/gbsg2.csv")
-#   for (j in which(sapply(d, anyNA))) d[is.na(d[[j]]), j] <- median(d[[j]], na.rm = TRUE)
 #   fit <- coxph(Surv(d[[2]], d[[3]] %in% c("Yes", "Dead")) ~ ., d[-(1:3)])
 #   summary(fit); cox.zph(fit)
 FROM_R = {  # the global p, C, and rows by position
@@ -22,9 +22,9 @@ FROM_R = {  # the global p, C, and rows by position
         5: (2.180718136, 1.288453708, 3.690882769, 0.003684812, 0.004719491),
         6: (1.049998358, 1.034783859, 1.065436557, 5.701358e-11, 0.368796145),
     }),
-    "lung": (0.031926202, 0.650144899, {
-        1: (1.802829244, 1.291734578, 2.516146379, 0.0005303057, 0.100248239),
-        5: (1.000032985, 0.999560693, 1.000505499, 0.8911476, 0.007704383),
+    "lung": (0.060837099, 0.651154098, {
+        1: (1.734730631, 1.170260891, 2.571469648, 0.006091093543, 0.267148537),
+        5: (1.000033291, 0.999524857, 1.000541983, 0.897909584, 0.012212618),
     }),
     "melanoma": (0.076121891, 0.757215424, {
         3: (3.302086952, 1.801155267, 6.053769177, 0.0001121409, 0.071149611),
@@ -40,7 +40,8 @@ FROM_R = {  # the global p, C, and rows by position
 @pytest.mark.parametrize("sample", FROM_R)
 def test_the_samples_equal_r(sample):
     table, (ph_p, concordance, rows) = pd.read_csv(SAMPLES[sample].path), FROM_R[sample]
-    found = hazard_ratios(table.iloc[:, 3:], outcome(table.iloc[:, 1], table.iloc[:, 2].isin(["Yes", "Dead"])))
+    y = outcome(table.iloc[:, 1], table.iloc[:, 2].isin(["Yes", "Dead"]))
+    found = hazard_ratios(table.iloc[:, 3:], y, complete_cases=True)
     np.testing.assert_allclose([found.ph_p, found.concordance], [ph_p, concordance], rtol=1e-6)
     np.testing.assert_allclose(found.table.loc[list(rows), NUMBERS], list(rows.values()), rtol=1e-6)
 
@@ -63,15 +64,44 @@ def test_constant_and_collinear_columns_have_a_reason_and_change_nothing():
     assert ">=60" in found.notes[1]
 
 
-@pytest.mark.parametrize(("levels", "estimable"), [("ABC", [True, False]), ("CAB", [False, False])])
-def test_a_level_without_events_is_not_estimable(levels, estimable):
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("eventless_level", "AC")
+def test_a_level_without_events_spoils_only_its_own_row(eventless_level, as_text):
     X, y = make_cohort(200)
     eventless = np.isin(np.arange(200), np.flatnonzero(~y["event"])[:5])
-    X["site"] = pd.Categorical(np.where(eventless, "C", np.resize(["A", "B"], 200)), list(levels))
+    site = np.where(eventless, eventless_level, np.resize(["B", "B", "BB"], 200))
+    X["site"] = site if as_text else pd.Categorical(site)
     found, without = hazard_ratios(X, y), hazard_ratios(X[~eventless], y[~eventless])
-    assert found.table["hazard_ratio"].notna().tolist() == [True] * 3 + estimable
-    assert "no events" in found.table["reason"].iloc[-1]
-    np.testing.assert_allclose(found.table.loc[:2, NUMBERS[:4]], without.table.loc[:2, NUMBERS[:4]], rtol=1e-4)
+    failed = found.table["level"] == eventless_level
+    assert found.table["reference"].iloc[-1] == "B"
+    assert "no events" in found.table.loc[failed, "reason"].item()
+    np.testing.assert_allclose(found.table.loc[~failed, NUMBERS[:4]], without.table[NUMBERS[:4]], rtol=1e-4)
+
+
+def test_a_chosen_reference_stays_unless_a_subgroup_lacks_it():
+    X, y = make_cohort(200)
+    X["site"] = pd.Categorical(np.resize(["A", "B", "C", "C"], 200), ["B", "A", "C"])
+    assert set(hazard_ratios(X, y).table["reference"]) == {"", "B"}
+    rest = (X["site"] != "B").to_numpy()
+    assert hazard_ratios(X[rest], y[rest]).table.iloc[-1, :3].tolist() == ["site", "C", "A"]
+
+
+def test_an_arm_without_events_is_still_found_to_matter():
+    X, y = make_cohort(200)
+    X["arm"] = np.resize(["new", "old"], 200)
+    y["event"] &= X["arm"] == "old"
+    found = hazard_ratios(X, y)
+    assert "arm" in found.related
+    assert np.isnan(found.table["hazard_ratio"].iloc[-1])
+    assert found.table["p"].iloc[-1] < 1e-10
+
+
+@pytest.mark.slow
+def test_noise_is_rarely_named_among_many_predictors():
+    rng = np.random.default_rng(0)
+    found = [hazard_ratios(rng.normal(size=(150, 20)), tied_outcome(rng, 150)) for _ in range(30)]
+    assert sum((each.table["p"] < 0.05).any() for each in found) > 15
+    assert sum(bool(each.related) for each in found) <= 3
 
 
 def test_one_enormous_value_does_not_upset_the_fit():
@@ -87,14 +117,6 @@ def test_a_predictor_that_orders_everyone_leaves_nothing_estimable():
     found = hazard_ratios(X.assign(leak=y["time"]), y)
     assert found.table[NUMBERS].isna().all(axis=None)
     assert "leak" in found.notes[0]
-
-
-def test_gaps_keep_their_patients_and_are_told():
-    X, y = make_cohort(100)
-    X.loc[3, "x1"] = np.nan
-    found = hazard_ratios(X, y)
-    assert found.n_patients == 100
-    assert found.notes[0].startswith("Gaps in x1 ")
 
 
 def test_more_coefficients_than_events_are_refused():

@@ -1,9 +1,7 @@
 """Settings for curves, groups and hazard ratios."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 from survcore.analysis.settings.kinds import COLUMN, NUMBER, SWITCH, TIME, Kind, setting, several
 
@@ -52,13 +50,3 @@ class DescribingSettings:
     def label_of(self, group: str) -> str:
         given = (entry.removeprefix(f"{group}=") for entry in self.group_labels if entry.startswith(f"{group}="))
         return next(given, "") or group
-
-    def for_columns(self, columns: Collection[str]) -> Self:
-        """Without whatever names a predictor that is not among these."""
-        found = self
-        for name in "terms", "strata", "splines", "subgroups":
-            found = replace(found, **{name: tuple(column for column in getattr(self, name) if column in columns)})  # type: ignore[arg-type]
-        found = replace(found, per=tuple(entry for entry in self.per if entry.rpartition("=")[0] in columns))
-        if self.group is None or self.group in columns:
-            return found
-        return replace(found, group=None, cut_points=(), treated=None, group_labels=())

@@ -33,9 +33,9 @@ class RatioModel(NamedTuple):
     def fit(self, cohort: Cohort, progress: Progress | None = None) -> cox.HazardRatios:
         """A stratum or a spline is in the model whether or not it is among the terms."""
         named = dict.fromkeys([*(self.terms or cohort.X), *self.strata, *self.splines])
-        if unknown := [name for name in (*named, *dict(self.per)) if name not in cohort.X]:
+        if unknown := [name for name in named if name not in cohort.X]:
             raise InputError(f"There is no predictor called {unknown[0]!r} for the hazard ratios. Choose another.")
-        per = {name: unit for name, unit in self.per if name in named}
+        per = {name: unit for name, unit in self.per if name in named and cohort.X[name].dtype.kind == "f"}
         return cox.hazard_ratios(
             cohort.X[list(named)], cohort.outcome, self.strata, self.splines,
             per=per, complete_cases=self.complete_cases, seed=self.seed, progress=progress,

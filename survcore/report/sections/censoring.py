@@ -32,7 +32,10 @@ def overview(analysis: Analysis) -> list[Block]:
         arms = [found.everyone._replace(name=own), found.everyone.swapped()._replace(name=other)]
         risk, rival = (curves.risk_text(curves.risks_at(arm.band, times)[:, -1]) for arm in arms)
         finding = f"By {curves.when(times[-1], scale)} the risk of {names[0]} is {risk}, and of {names[1]} {rival}."
-        title, style = "Absolute risks", style._replace(competing_name=other, curve_label=analysis.settings.curve_label or RISK)
+        title, style = (
+            "Absolute risks",
+            style._replace(competing_name=other, curve_label=analysis.settings.curve_label or RISK),
+        )
         legend = (
             "Each curve is the share who have had that event first (its cumulative incidence). One minus a "
             "Kaplan-Meier curve would overstate it."
@@ -132,7 +135,9 @@ def chapter(request: Request) -> Iterator[Block]:
     yield from dependence(request.get(steps.censoring_dependence(request.analysis)))
 
 
-KAPLAN_MEIER = "Kaplan EL, Meier P. Nonparametric estimation from incomplete observations. J Am Stat Assoc 1958;53:457-81."
+KAPLAN_MEIER = (
+    "Kaplan EL, Meier P. Nonparametric estimation from incomplete observations. J Am Stat Assoc 1958;53:457-81."
+)
 AALEN = (
     "Aalen OO, Johansen S. An empirical transition matrix for non-homogeneous Markov chains based on censored "
     "observations. Scand J Stat 1978;5:141-50."

@@ -12,7 +12,7 @@ from survcore.report.blocks import Block, Table, Text
 
 HEADERS = ["Groups", "Measure", "Estimate", "Lower limit", "Upper limit", "p"]
 
-Rows = list[tuple[str, str, float, float, float, float, str]]  # under HEADERS, and then the estimate in words
+Rows = list[tuple]  # under HEADERS, and then the estimate in words
 
 
 def differences(analysis: Analysis, found: Comparison, reference: int) -> list[Block]:
@@ -64,7 +64,11 @@ def _time(analysis: Analysis, found: Comparison) -> tuple[float, list[Block]]:
 
 def _at_time(analysis: Analysis, found: Comparison, reference: int, pairs: list[str], time: float) -> Rows:
     arms, scale = found.arms, analysis.time_scale
-    survival, means, at = restricted.survival_at(arms, time), restricted.mean_table(arms, time), scale.format_horizon(time)
+    survival, means, at = (
+        restricted.survival_at(arms, time),
+        restricted.mean_table(arms, time),
+        scale.format_horizon(time),
+    )
     names = f"survival at {at}", f"Restricted mean to {at}", "restricted mean"
     if arms[0].outcome.competing is not None:
         survival, means = _complement(survival, 1), _complement(means, time)
@@ -73,7 +77,13 @@ def _at_time(analysis: Analysis, found: Comparison, reference: int, pairs: list[
     parts = [
         (f"Difference in {names[0]} (% points)", pairs, restricted.differences(survival, reference), 100, 1),
         (f"{names[1]} ({scale.name})", [arm.name for arm in arms], means.assign(p=np.nan), scale.factor, decimals),
-        (f"Difference in {names[2]} ({scale.name})", pairs, restricted.differences(means, reference), scale.factor, decimals),
+        (
+            f"Difference in {names[2]} ({scale.name})",
+            pairs,
+            restricted.differences(means, reference),
+            scale.factor,
+            decimals,
+        ),
     ]
     rows: Rows = []
     for measure, groups, table, factor, places in parts:

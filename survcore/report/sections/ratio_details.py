@@ -114,7 +114,10 @@ def subgroups(found: Subgroups, cause_specific: bool) -> list[Block]:
     exact = table.set_axis(["Predictor", "Subgroup", "Patients", "Events", ratio, *list(_RATIO.values())[1:]], axis=1)
     shown = exact.iloc[:, :4].assign(
         Predictor=table["predictor"].where(first, ""),
-        **{f"{ratio} (95% limits)": ratio_text(table), "Interaction p": interaction.map(p_value).where(notes != "", "")},
+        **{
+            f"{ratio} (95% limits)": ratio_text(table),
+            "Interaction p": interaction.map(p_value).where(notes != "", ""),
+        },
     )
     figure = forest_figure(list(names), table, ratio, list(notes), table["hazard_ratio"].iloc[0])
     cut = f" Only the first {USUAL_PREDICTORS} predictors are listed unless you choose others." * bool(found.n_unlisted)
@@ -145,7 +148,12 @@ def equation(models: SideBySide, times: np.ndarray, scale: TimeScale, with_patie
         for name, level, centre in terms[["predictor", "level", "centre"]].to_numpy()
     ]  # fmt: skip
     exact = pd.DataFrame(
-        {"Predictor": terms["predictor"], "Coefficient": terms["coefficient"], "Term": words, "Standard error": terms["se"]}
+        {
+            "Predictor": terms["predictor"],
+            "Coefficient": terms["coefficient"],
+            "Term": words,
+            "Standard error": terms["se"],
+        }
     )
     shown = exact.assign(**{name: exact[name].map(_digits) for name in ("Coefficient", "Standard error")})
 
@@ -158,9 +166,11 @@ def equation(models: SideBySide, times: np.ndarray, scale: TimeScale, with_patie
     start = curve_start(sample.outcome)
     caveats = [
         "A reference level adds nothing.",
-        "For a curve, read its height from the natural cubic spline through its rows." * bool(sample.comparisons.splines),
+        "For a curve, read its height from the natural cubic spline through its rows."
+        * bool(sample.comparisons.splines),
         f"It is for those still free of the event at {scale.format(start)}." * bool(start),
-        "It does not serve a patient in a level that has no coefficient here." * bool(hidden or terms["se"].isna().any()),
+        "It does not serve a patient in a level that has no coefficient here."
+        * bool(hidden or terms["se"].isna().any()),
         "Nothing is shrunk, so check it on other patients before it is used.",
     ]
     return [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from survcore.analysis import steps
+from survcore.analysis import Settings, steps
 from survcore.analysis.steps import describing
 from survcore.analysis.steps.describing import SideBySide
 from survcore.cohort.levels import SMALLEST_SHARED
@@ -60,6 +60,13 @@ def hazard_ratios(models: SideBySide, with_patients: bool = True) -> list[Block]
     return [*blocks, *details.proportional_hazards(found), *_splines(found)]
 
 
+def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
+    numbers = found.table.loc[found.table["level"] == "", "predictor"].tolist()
+    unused = [name for name in settings.units if name not in numbers]
+    words = f"The unit given for {listing(unused)} is not used: only a number with a straight-line effect has one."
+    return [Text(words, "info")] if unused else []
+
+
 def _legend(found: HazardRatios, n_rows: int) -> str:
     strata = f", stratified by {listing(found.sample.stratified_by)}" if found.sample.stratified_by else ""
     cut = f" The plot shows the {MAX_ROWS} with the smallest p." if n_rows > MAX_ROWS else ""
@@ -97,11 +104,11 @@ def _table(models: SideBySide, kept: np.ndarray) -> Table:
 def _explanations(models: SideBySide) -> Iterator[str]:
     found = models.adjusted
     tests, who = found.tests.dropna(), ", in the patients who have a value" * bool(found.sample.gaps)
-    overall = " Overall p tests all of a predictor's rows together." * found.table["predictor"].duplicated().any()
+    overall = " Overall p tests all of a predictor's rows together." * (not found.table["predictor"].is_unique)
     yield f"An unadjusted ratio is from a model of that predictor alone{who}.{overall}"
     if (tests < 0.05).sum() > len(found.related):
         yield (
-            f"Among {len(tests):,} predictors some p under 0.05 is likely by chance, so the opening sentence names only "
+            f"Among {len(tests):,} predictors a p under 0.05 may come by chance, so the opening sentence names only "
             "those that pass Holm's correction. A comparison that you planned beforehand needs no such correction."
         )
     if (found.table["reason"] == INFINITE).any():
@@ -131,6 +138,7 @@ def chapter(request: Request) -> Iterator[Block]:
     found = models.adjusted
     yield finding(found)
     yield from hazard_ratios(models, request.with_patients)
+    yield from unused_units(found, analysis.settings)
     yield from _methods(models)
     if details.changing(found):
         yield Text("Effects over time", "heading")
@@ -142,7 +150,10 @@ def chapter(request: Request) -> Iterator[Block]:
     yield Text("The model's equation", "heading")
     yield from details.equation(models, steps.tabulated_times(analysis), request.scale, request.with_patients)
     yield Text("Subgroups", "heading")
-    yield from details.subgroups(request.get(describing.subgroups(analysis, least), 0.8, 1), details.competes(found))
+    effects = request.get(describing.subgroups(analysis, least), 0.8, 1)
+    yield from details.subgroups(effects, details.competes(found))
+    if analysis.settings.treated not in (None, effects.treated):
+        yield Text("The group that was asked for is not among those compared, so the last one is used.", "info")
     yield Method("Within subgroups, ratios were unadjusted, with likelihood-ratio tests of interaction.")
 
 
@@ -160,7 +171,9 @@ def _methods(models: SideBySide) -> Iterator[Method]:
         ),
     )
     if sample.comparisons.splines:
-        yield Method(f"Natural cubic splines with up to four knots were used for {listing(sample.comparisons.splines)}.")
+        yield Method(
+            f"Natural cubic splines with up to four knots were used for {listing(sample.comparisons.splines)}."
+        )
     if models.fine_gray:
         yield Method(
             "Subdistribution hazard ratios are from Fine and Gray's model {}, with robust limits.",

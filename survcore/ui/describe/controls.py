@@ -10,7 +10,7 @@ from survcore.describe.arms import usual_grouping
 from survcore.describe.subgroups import USUAL_PREDICTORS
 from survcore.ui import widgets
 from survcore.ui.state import widget_key
-from survcore.ui.text import aside, literal
+from survcore.ui.text import literal
 
 
 def grouping(analysis: Analysis) -> None:
@@ -50,7 +50,9 @@ def model_settings(analysis: Analysis) -> None:
     numbers = [name for name, dtype in X.dtypes.items() if dtype.kind == "f"]
     with st.container(horizontal=True):
         with st.expander("Predictors, strata, units and curves"):
-            help = "This model's alone. The forest keeps the predictors of the Data page, where reference levels are set."
+            help = (
+                "This model's alone. The forest keeps the predictors of the Data page, where reference levels are set."
+            )
             _columns(analysis, "terms", "Predictors", X.columns, "All", help)
             help = "Each stratum, such as a centre, has its own baseline hazard. It is adjusted for, and has no ratio."
             _columns(analysis, "strata", "Stratify by", X.columns, "Nothing", help)
@@ -67,12 +69,12 @@ def subgroup_choices(analysis: Analysis) -> None:
         grouping(analysis)
         found = steps.comparison(analysis).get()
         others = [arm.name for place, arm in enumerate(found.arms) if place != found.reference]
-        if analysis.settings.treated not in (None, *others):  # as after a change of cut points
-            analysis.change(treated=None)
+        treated = analysis.settings.treated
         if len(others) > 1:
             widgets.bound(
                 st.selectbox, f"Against {literal(found.arms[found.reference].name)}", widget_key("treated"),
-                analysis.settings.treated or others[-1], lambda name: analysis.change(treated=name), options=others,
+                treated if treated in others else others[-1], lambda name: analysis.change(treated=name),
+                options=others,
             )  # fmt: skip
         columns = analysis.analysed.X.columns
         usual = "All predictors" if len(columns) <= USUAL_PREDICTORS + 1 else f"The first {USUAL_PREDICTORS}"
@@ -108,8 +110,6 @@ def _units(analysis: Analysis, numbers: list[str]) -> None:
                 st.number_input, f"{literal(name)} per", widget_key(f"per-{name}"), units[name], partial(resize, name),
                 min_value=0.0, step=1.0, format="%g", width=220,
             )  # fmt: skip
-    if ignored := [name for name in units if name not in numbers]:
-        aside(f"A stratum or a curve has no unit, so that of {ignored[0]} is not used.")
 
 
 def _store_text(analysis: Analysis, name: str, text: str) -> None:
