@@ -73,8 +73,8 @@ def censoring_dependence(cohort: Cohort, progress: Progress | None = None) -> De
     order = time_order(leaving)
     design, x = CoxDesign.learn(cohort.X, order, span(progress, 0, 0.5))
     null, scores = Likelihood(RiskSets.of(leaving[order]), np.zeros(len(x))), []
-    for columns in chunks(x.shape[1], len(x), span(progress, 0.5, 1)):
-        scores.append(_scores(null, x[:, columns]))
+    for part in chunks(x.shape[1], len(x), span(progress, 0.5, 1)):
+        scores.append(_scores(null, x[:, part]))
     z, effect = np.concatenate(scores, axis=1)
     clear = (chdtrc(1, z**2) < 0.05 / max(1, int(np.count_nonzero(z)))) & (np.abs(effect) > NOTABLE)
     names, owners = design.encoder.names, np.array([term.predictor for term in design.terms])

@@ -62,7 +62,8 @@ def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bo
 def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = CurveStyle()) -> go.Figure:  # noqa: B008
     """Curves with bands and censor marks, above the numbers at risk. With competing events they are absolute risks."""
     start, rising = arms[0].band.start, arms[0].outcome.competing is not None
-    axis, traces = _time_axis(max(arm.band.end for arm in arms), scale, start), []
+    axis = _time_axis(max(arm.band.end for arm in arms), scale, start)
+    traces: list[Trace] = []
     for arm, name, colour in zip(arms, distinct_names([arm.name for arm in arms], 120), cycle(PALETTE)):
         drawn = [*band_traces(arm.band, scale, name, colour, style.bands), _censor_marks(arm, scale, colour)]
         traces += [trace | {"name": wrapped(name, 60), "legendgroup": plain(name)} for trace in drawn]
