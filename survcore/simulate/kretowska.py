@@ -9,9 +9,10 @@ from scipy.optimize import brentq
 
 from survcore.forest import DipolarForest
 from survcore.runtime import InputError, Progress, span
+from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
-from survcore.stats.outcome import outcome
-from survcore.validation.variation import Weighting
+from survcore.stats.outcome import Outcome, outcome
+from survcore.validation.variation import Weighting, weighting_of
 
 MODELS = {
     "a": "0.25·x1 + 0.5·x2",
@@ -62,15 +63,19 @@ def simulate(model: str, censoring: float = 0.0, noise_free: bool = False, seed:
 
 
 def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Censor at independent exponential times, at the rate that leaves `share` censored on average."""
-    time, event = y["time"], y["event"]
-    if share <= 1 - event.mean() + 1e-9:
+    """Censor at independent exponential times after entry, at the rate that leaves `share` censored on average."""
+    known = Outcome.of(y)
+    start, ended = 0.0 if known.entry is None else known.entry, known.ended
+    followed = known.time - start
+    if share <= 1 - ended.mean() + 1e-9:
         return y
-    if np.mean(event & (time == 0)) >= 1 - share:
+    if np.mean(ended & (followed == 0)) >= 1 - share:
         raise InputError("Too many events happen at time zero for censoring to be added.")
-    rate = np.exp(brentq(lambda log_rate: np.mean(event * np.exp(-np.exp(log_rate) * time)) - (1 - share), -60, 60))
-    lost = rng.exponential(size=len(y)) / rate
-    return outcome(np.minimum(time, lost), event & (time <= lost))
+    rate = np.exp(brentq(lambda log: np.mean(ended * np.exp(-np.exp(log) * followed)) - (1 - share), -60, 60))
+    lost = start + rng.exponential(size=len(y)) / rate
+    seen = known.time <= lost
+    competing = None if known.competing is None else known.competing & seen
+    return outcome(np.minimum(known.time, lost), known.event & seen, competing, known.entry)
 
 
 def sweep_model(model: str, noise_free: bool, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
@@ -93,8 +98,9 @@ def sweep_cohort(X: pd.DataFrame, y: np.ndarray, seed: int = 0, progress: Progre
     """As `sweep_model`, on real patients (a sample of a large cohort), from their own censoring upwards."""
     rows = np.sort(np.random.default_rng(seed).permutation(len(y))[:MAX_PATIENTS])
     X, y = X.iloc[rows], y[rows]
-    own = 1 - y["event"].mean()
-    most = min(0.95, max(0.7, own + 0.7 * (1 - own)), 1 - 2 * LEAST_EVENTS / len(y))
+    observed = Outcome.of(y)
+    own, wanted = 1 - observed.ended.mean(), 2 * LEAST_EVENTS / max(1, observed.event.sum())
+    most = min(0.95, max(0.7, own + 0.7 * (1 - own)), 1 - wanted * (1 - own))
     if most <= own:
         raise InputError("This cohort has too few events to censor it further. Try a sample or a simulated model.")
     shares = np.linspace(own, most, 6)
@@ -121,7 +127,9 @@ def _score_forests(
 def _score(
     y: np.ndarray, share: float, source: str, survival: Callable[[np.ndarray], np.ndarray]
 ) -> list[dict[str, object]]:
-    weighting = Weighting(y)
+    observed = Outcome.of(y)
+    plain = observed.competing is None and observed.entry is None  # the authors' weights know no other kind
+    weighting = Weighting(y) if plain else weighting_of(CensoringWeights(observed))
     steps, read_at = weighting.grid()
     curves = survival(np.r_[read_at, y["time"].max()])
     return [

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from survcore import outcome
 from survcore.simulate import kretowska
 from tests.cohorts import clinical
 
@@ -24,3 +25,13 @@ def test_a_cohort_is_censored_from_its_own_share_upwards():
     shares = kretowska.sweep_cohort(X, y)["censoring"]
     assert shares.min() == pytest.approx(np.mean(~y["event"]))
     assert shares.max() >= 0.7
+
+
+def test_added_censoring_keeps_entry_and_competing_events():
+    rng = np.random.default_rng(0)
+    entry, cause = rng.random(5000), rng.integers(1, 3, 5000)
+    y = outcome(entry + rng.exponential(size=5000), cause == 1, cause == 2, entry)
+    censored = kretowska.add_censoring(y, 0.4, rng)
+    assert np.mean(censored["event"] | censored["competing"]) == pytest.approx(0.6, abs=0.02)
+    assert (censored["time"] > censored["entry"]).all()
+    assert not (censored["competing"] & ~y["competing"]).any()
