@@ -78,7 +78,7 @@ class Encoder:
             name = predictor.name
             if predictor.levels:
                 odd = np.isnan(values) & ~missing
-                flag = f"{name} has a level not seen in training, treated as missing"
+                flag = f"{name} has a level that was rare or absent in training, treated as missing"
             else:
                 odd = (values < predictor.low) | (values > predictor.high)
                 flag = f"{name} is outside the training range, {predictor.low:g} to {predictor.high:g}"

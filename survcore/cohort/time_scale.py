@@ -18,12 +18,18 @@ class TimeScale(NamedTuple):
     unit: str | None = None
     factor: float = 1.0
     end: float | None = None
+    file_unit: str | None = None
 
     @classmethod
     def between(cls, file_unit: str | None, shown_unit: str | None, end: float | None = None) -> "TimeScale":
         if file_unit in DAYS_IN and shown_unit in DAYS_IN:
-            return cls(shown_unit, DAYS_IN[file_unit] / DAYS_IN[shown_unit], end)
-        return cls(file_unit, 1.0, end)
+            return cls(shown_unit, DAYS_IN[file_unit] / DAYS_IN[shown_unit], end, file_unit)
+        return cls(file_unit, 1.0, end, file_unit)
+
+    @property
+    def as_recorded(self) -> "TimeScale":
+        """In the file's own unit, for a time that someone may look up in the file."""
+        return TimeScale.between(self.file_unit or self.unit, None, self.end)
 
     @property
     def name(self) -> str:
@@ -43,13 +49,20 @@ class TimeScale(NamedTuple):
         number = short_number(self.show(time))
         return f"{number} {self.name.removesuffix('s') if number == '1' else self.name}"
 
-    def format_horizon(self, time: float) -> str:
-        """As `format`, but whole years are called years."""
-        if self.unit in DAYS_IN:
-            years = TimeScale("years", self.factor * DAYS_IN[self.unit] / DAYS_IN["years"])
-            if round(years.show(time), 6) in range(1, 100):
-                return years.format(time)
-        return self.format(time)
+    def format_both(self, time: float) -> str:
+        """Such as "2.09 years (764 days)", where the file has another unit than that shown."""
+        shown, recorded = self.format(time), self.as_recorded.format(time)
+        return shown if shown == recorded else f"{shown} ({recorded})"
+
+    format_horizon = format
+
+
+def usual_unit(file_unit: str | None, longest: float) -> str | None:
+    """Years or months for a long follow-up that was recorded in a short unit, since results are quoted in those."""
+    if file_unit not in DAYS_IN or DAYS_IN[file_unit] >= DAYS_IN["months"]:
+        return file_unit
+    years = longest * DAYS_IN[file_unit] / DAYS_IN["years"]
+    return "years" if years >= 3 else "months" if years >= 0.5 else file_unit
 
 
 def round_times(end: float, most: int = 6, steps: tuple[float, ...] = (1, 2, 5)) -> np.ndarray:

@@ -72,9 +72,14 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
 def patient_table(analysis: Analysis) -> pd.DataFrame:
     """Every patient's outcome, out-of-bag prediction, outlier scores and review decision, by ID."""
     cohort, scale = analysis.cohort, analysis.time_scale
+    outcome, recorded = cohort.outcome, scale if analysis.settings.shown_unit else scale.as_recorded
     table = pd.DataFrame(
-        {"Patient ID": cohort.ids, scale.label: scale.show(cohort.y["time"]), "Event": cohort.y["event"]}
+        {"Patient ID": cohort.ids, recorded.label: recorded.show(outcome.time), "Event": outcome.event}
     )
+    if outcome.competing is not None:
+        table["Competing event"] = outcome.competing
+    if outcome.entry is not None:
+        table[f"Entry ({recorded.name})"] = recorded.show(outcome.entry)
     with suppress(InputError):  # the section says why
         table = table.merge(forest.predictions_table(steps.out_of_bag(analysis).get(), scale), "left", "Patient ID")
     with suppress(InputError):

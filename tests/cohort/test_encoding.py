@@ -4,7 +4,7 @@ import pytest
 
 from survcore import InputError
 from survcore.cohort import Encoder
-from survcore.cohort.time_scale import TimeScale, usual_horizons
+from survcore.cohort.time_scale import TimeScale, usual_horizons, usual_unit
 from survcore.regression.design import CoxDesign
 
 TRAINING = pd.DataFrame({"age": [40, 50, np.nan, 90], "arm": ["b", "a", "b", "b"]})
@@ -38,7 +38,9 @@ def test_other_columns_are_refused(new, message):
 def test_times_as_people_read_them():
     months = TimeScale.between("days", "months")
     assert [months.format(time) for time in (365.25, 30.4375, np.inf)] == ["12 months", "1 month", "not reached"]
-    assert months.format_horizon(3 * 365.25) == "3 years"
+    assert months.format_both(3 * 365.25) == "36 months (1,096 days)"
+    assert [usual_unit("days", longest) for longest in (90, 400, 2000)] == ["days", "months", "years"]
+    assert (usual_unit("months", 120), usual_unit(None, 2000)) == ("months", None)
     assert usual_horizons("months", 40) == [12, 36]
     assert usual_horizons(None, 35) == [10, 20, 30]
 
