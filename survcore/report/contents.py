@@ -44,7 +44,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
     label = review.exclusion_label(analysis)
     plan: list[tuple[str, Callable[[Request], Iterator[Block]], int, list[Block]]] = [
         ("Data", reading.chapter, 0, []),
-        ("Censoring", censoring.chapter, 1, label),
+        ("Survival and censoring", censoring.chapter, 1, label),
         ("Groups", groups.chapter, 0, label),
         ("Hazard ratios", ratios.chapter, 1, label),
         ("Forest", forest.chapter, 4, label),

@@ -62,7 +62,7 @@ def test_a_hard_cohort_loses_only_what_cannot_be_estimated(change):
     values = ["1"] if table["died"].any() else []
     analysis = analysis_from(table, time="days", event="died", event_values=values, predictors=list(table.columns[3:]))
     sections = dict(gather(analysis, with_patients=True))
-    assert any(isinstance(block, Chart) for block in sections["Censoring"])
+    assert any(isinstance(block, Chart) for block in sections["Survival and censoring"])
     assert all(sections.values())
     assert zipfile.is_zipfile(io.BytesIO(make_workbook(analysis)))
 

@@ -26,12 +26,25 @@ def open_page(name, analysis=None):
     return settle(app if name == "data" else app.switch_page(page_path(name)))
 
 
-def settle(app):
-    """Run the page until no job is under way, and check that nothing was raised."""
-    app.run()
+def open_tab(app, page, label):
+    return settle(app, {f"tabs-{page}-0": label})
+
+
+def settle(app, held=None):
+    """Run the page until no job is under way, and check that nothing was raised.
+
+    AppTest forgets the open tab from one run to the next, so the values in `held` are set before each.
+    """
+
+    def run():
+        for key, value in (held or {}).items():
+            app.session_state[key] = value
+        app.run()
+
+    run()
     while busy := [job for job in app.session_state["jobs"].values() if not (job.failure or job.cancelled.is_set())]:
         wait([job.future for job in busy])
-        app.run()
+        run()
         if all(job in app.session_state["jobs"].values() for job in busy) and all(job.result.ready for job in busy):
             break
     assert not app.exception, [(error.message, error.stack_trace) for error in app.exception]

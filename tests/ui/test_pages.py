@@ -6,14 +6,9 @@ from survcore import Analysis, load_sample
 from survcore.importer import SAMPLES
 from survcore.ui.server import privacy
 from tests.cohorts import QUICK, analysis_from, as_table, clinical
-from tests.ui.driver import open_page, sentences, settle, tables
+from tests.ui.driver import open_page, open_tab, sentences, settle, tables
 
 PAGES = ["censoring", "groups", "forest", "accuracy", "report"]
-
-
-def open_tab(app, page, label):
-    app.session_state[f"tabs-{page}-0"] = label
-    return settle(app)
 
 
 def by_label(widgets, label):
