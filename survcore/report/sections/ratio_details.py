@@ -123,7 +123,7 @@ def subgroups(found: Subgroups, cause_specific: bool) -> list[Block]:
     cut = f" Only the first {USUAL_PREDICTORS} predictors are listed unless you choose others." * bool(found.n_unlisted)
     return [
         Text(f"{subject} {verdict}", "finding"),
-        Chart("subgroups", figure, f"{found.predictor}, {effect}, in subgroups"),
+        Chart("subgroup-ratios", figure, f"{found.predictor}, {effect}, in subgroups"),
         Text(
             "Unadjusted ratios with 95% limits; the dashed line is that of all patients. Judge a difference by the "
             "interaction p, not by whether one subgroup's limits cross 1. Numbers are cut at their median. Patients "
