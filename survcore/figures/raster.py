@@ -205,7 +205,10 @@ def _overlays(panels: dict[tuple[str, str], Axes], layout: Any) -> None:
         labels = [each.get_label() for each in named]
         columns = max(1, 80 // (max(map(len, labels)) + 7))
         corner = 0, max(1.01, layout.legend.y or 0)
-        first.legend(named, labels, loc=3, bbox_to_anchor=corner, bbox_transform=paper, ncols=columns, frameon=False)
+        first.legend(
+            named, labels, loc="lower left", bbox_to_anchor=corner, bbox_transform=paper, ncols=columns, frameon=False,
+            title=_words(layout.legend.title.text or ""), alignment="left",
+        )  # fmt: skip
 
 
 def _is_named(artist: Any) -> bool:

@@ -18,6 +18,7 @@ STYLE = """<style>
 .table table {border-collapse: collapse; width: 100%; font-size: 0.875rem; font-variant-numeric: tabular-nums}
 .table th, .table td {padding: 0.35rem 0.6rem; text-align: left; border-bottom: 1px solid #868e9640}
 .table th {font-weight: 600; background: #868e9618}
+.table td.figure {white-space: nowrap}
 .table td:nth-last-child(n + 9), .table td:nth-last-child(9) ~ td {white-space: nowrap}  /* a wide table scrolls */
 [data-testid="stWidgetLabel"] code, [data-testid="stMetricValue"] code, button code {
     font: inherit !important; color: inherit !important; background: none !important; padding: 0 !important}
