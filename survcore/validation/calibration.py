@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
+from survcore.regression.splines import Spline
 from survcore.stats.cox import fit_cox
 from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.risk_sets import risk_sets, time_order
@@ -107,14 +108,12 @@ def _standardised(values: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _spline(values: np.ndarray, n_patients: int, may_bend: bool) -> np.ndarray:
     """The terms of a natural spline with knots among the first `n_patients`; fewer if their values are few."""
-    from scipy.interpolate import CubicSpline
-
     values, spread = _standardised(values)
     knots = np.quantile(values[:n_patients], KNOTS)
     if not (may_bend and np.diff(knots).min() > 0.01 and len(np.unique(values[:n_patients])) > 2):
         return values[:, None][:, : int(spread > 0)]
-    bend, inside = CubicSpline(knots, [0, 1, 0], bc_type="natural"), values.clip(knots[0], knots[-1])
-    return np.c_[values, bend(inside) + bend(inside, 1) * (values - inside)]
+    terms = Spline(knots).basis(values)
+    return terms - terms.mean(axis=0)
 
 
 def _hazard_line(status: Status, terms: np.ndarray) -> Line | None:

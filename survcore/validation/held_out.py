@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from survcore.runtime import InputError, Progress, run_tasks, span
-from survcore.stats.concordance import concordance
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start, since
-from survcore.validation.models import Model, Prediction, Split, cox  # noqa: F401
-from survcore.validation.ranking import aligned
+from survcore.validation.models import Model, Prediction, Split
+from survcore.validation.ranking import aligned, harrell_c
 
 FOLDS = 5
 LEAST_EVENTS = 5
@@ -74,10 +73,6 @@ def cross_validate(
     model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, progress: Progress | None, n_jobs: int | None = -1
 ) -> HeldOut:
     """With `n_jobs` of 1 the folds take turns, and each reports its own progress."""
-    if isinstance(scored, int):  # the form that the censoring check still calls
-        outcome = Outcome.of(outcome)
-        scored = cross_validation(outcome, scored)._replace(rows=np.arange(len(X)), outcome=outcome)
-        scored = scored._replace(folds=np.argsort(np.lexsort((outcome.time, outcome.event))) % FOLDS)
     count, fit = scored.n_folds, partial(_fit_fold, model, X, outcome, scored)
     if n_jobs == 1 or count == 1:
         parts = [fit(fold, span(progress, fold / count, (fold + 1) / count)) for fold in range(count)]
@@ -113,6 +108,10 @@ def _fit_fold(
 
 
 def _noise_share(outcome: Outcome, held_out: np.ndarray, seen: np.ndarray) -> float:
-    """The share of a model's discrimination among its own patients that is lost among others."""
-    kept, apparent = (concordance(outcome, risk) - 0.5 for risk in (held_out, seen))
+    """The share of a model's discrimination among its own patients that is lost among others.
+
+    What is kept is taken a standard error lower, since a cohort that scores well by luck also seems to lose little.
+    """
+    among_others = harrell_c(outcome, held_out)
+    kept, apparent = among_others.value - among_others.error - 0.5, harrell_c(outcome, seen).value - 0.5
     return max(0.0, 1 - kept / apparent) if kept > 0 and apparent > 0 else 1.0

@@ -114,16 +114,6 @@ def held_out_concordance(scored: Scored, model: HeldOut) -> Estimate:
     return harrell_c(scored.outcome, model.risk).as_share(reach_of(events, model.widening), events)
 
 
-def cox_concordance(X: pd.DataFrame, outcome: Outcome, seed: int, progress: Progress | None = None) -> Estimate:
-    """The cross-validated C of a Cox model."""
-    scored = cross_validation(outcome, seed)
-    return held_out_concordance(scored, cross_validate(models.cox, X, outcome, scored, progress))
-
-
-def concordance_interval(y: np.ndarray, risk: np.ndarray, seed: int, progress: Progress | None = None) -> Estimate:
-    return harrell_c(Outcome.of(y), risk).as_share(reach_of(y["event"].sum(), 2**0.5), len(y))
-
-
 def sound_time(weights: CensoringWeights, wanted: float | None) -> float:
     """`wanted`, or the usual horizon, but no later than censoring weights hold."""
     if not weights.event.any() or not weights.limit >= weights.time[weights.event].min():

@@ -9,7 +9,7 @@ from survcore.validation import held_out, models
 from survcore.validation.held_out import HeldOut, cross_validate, cross_validation, external_validation
 from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, Prediction, Split
 from survcore.validation.ranking import aligned, quantile_groups
-from survcore.validation.scores import cox_concordance, score_models
+from survcore.validation.scores import held_out_concordance, score_models
 from tests.cohorts import clinical, tied_outcome
 from tests.validation import naive
 
@@ -48,8 +48,12 @@ def test_coarse_predictors_score_what_their_own_order_scores(levels):
 @pytest.mark.slow
 def test_on_noise_c_is_a_half_and_its_limits_cover():
     rng = np.random.default_rng(0)
-    runs = [(pd.DataFrame(rng.normal(size=(150, 4))), tied_outcome(rng, 150, distinct=1000)) for _ in range(120)]
-    value, lower, upper = np.transpose([cox_concordance(X, Outcome.of(y), 0) for X, y in runs])
+    runs = []
+    for _ in range(120):
+        X, y = pd.DataFrame(rng.normal(size=(150, 4))), Outcome.of(tied_outcome(rng, 150, distinct=1000))
+        scored = cross_validation(y, 0)
+        runs.append(held_out_concordance(scored, cross_validate(models.cox, X, y, scored, None, 1)))
+    value, lower, upper = np.transpose(runs)
     assert value.mean() == pytest.approx(0.5, abs=0.01)
     assert np.mean((lower > 0.5) | (upper < 0.5)) < 0.09
 

@@ -20,6 +20,7 @@ from survcore.validation.ranking import aligned
 from survcore.validation.scores import sound_time
 
 THRESHOLDS = 40
+SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
 
 
 class Validated(NamedTuple):
@@ -59,8 +60,10 @@ def validation(analysis: Analysis, external: bool = False) -> Result[dict[str, V
 
 
 def _time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...]) -> float:
-    end, first = sound_time(weights, None), weights.time[weights.event].min()
-    return sound_time(weights, wanted or max((time for time in usual if first <= time <= end), default=end))
+    """By default the last day of a study that ends on one, or else the latest usual time that can be scored."""
+    fallback, first, limit = sound_time(weights, None), weights.time[weights.event].min(), weights.limit
+    suitable = [limit] if limit == weights.time.max() else [time for time in usual if first <= time <= limit]
+    return sound_time(weights, wanted or max(suitable, default=fallback))
 
 
 def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
@@ -94,7 +97,9 @@ def own_risks(analysis: Analysis, external: bool = False) -> Result[OwnRisks]:
         known, in_percent = ~np.isnan(risk), bool(np.nanmax(column) > 1)
         if not known.any():
             raise InputError(f"None of these patients has a value of {name!r}.")
-        found = validation_of(outcome[known], risk[known] / (100 if in_percent else 1), time)
+        last = outcome.time[known].max()
+        at = last if last < time <= SAME_TIME * last else time
+        found = validation_of(outcome[known], risk[known] / (100 if in_percent else 1), at)
         return OwnRisks(Validated.of(found), int((~known).sum()), in_percent)
 
     return analysis.result(f"own risks {external}", (new, name, time), compute)

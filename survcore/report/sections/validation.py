@@ -53,7 +53,7 @@ def verdict(found: Validation, opening: str, model: str, subject: Subject) -> st
     decimals = int(observed.value < 0.1 or bool(level and percent(predicted.value) == percent(observed.value)))
     return (
         f"{opening}, {model} gives a mean risk of {percent(predicted.value, decimals)} by "
-        f"{subject.scale.format_horizon(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
+        f"{subject.scale.format(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
         f"Its AUC is {with_limits(*auc, '.2f')}{ranks}"
     )
 
@@ -61,7 +61,7 @@ def verdict(found: Validation, opening: str, model: str, subject: Subject) -> st
 def of_models(found: dict[str, Validated], subject: Subject, wanted: float | None) -> list[Block]:
     forest = found[FOREST].validation
     blocks: list[Block] = [Text(verdict(forest, subject.among(forest.n_patients), subject.forest, subject), "finding")]
-    if wanted is not None and forest.time < wanted:
+    if wanted is not None and validating.SAME_TIME * forest.time < wanted:
         asked, used = map(subject.scale.format, (wanted, forest.time))
         blocks.append(
             Text(f"Too few patients were followed to {asked}, so the models are validated at {used}.", "info")
@@ -99,7 +99,7 @@ def _details(found: dict[str, Validated], subject: Subject, prefix: str) -> list
     checks = {name: each.validation for name, each in found.items()}
     decisions = {name: each.decisions for name, each in found.items()}
     first, scale = next(iter(checks.values())), subject.scale
-    when = scale.format_horizon(first.time)
+    when = scale.format(first.time)
     shown = pd.DataFrame({
         name: [with_limits(*each.estimate(measure), style=style) for measure, (_, style) in MEASURES.items()]
         for name, each in checks.items()
@@ -176,7 +176,7 @@ def _method(found: Validation, subject: Subject) -> Method:
         "competing risks: a guide through modern methods. BMJ 2022;377:e069249."
     )
     return Method(
-        f"Risks at {subject.scale.format_horizon(found.time)} were validated {{}} by observed over expected risk, the "
+        f"Risks at {subject.scale.format(found.time)} were validated {{}} by observed over expected risk, the "
         "calibration slope, a spline calibration curve with its integrated calibration index, the AUC, the Brier "
         "score, IPA {} and net benefit.",
         (guide, "Kattan MW, Gerds TA. The index of prediction accuracy. Diagn Progn Res 2018;2:7."),

@@ -1,0 +1,158 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import survcore
+from survcore.analysis import Analysis, Settings, steps
+from survcore.analysis.analysis import Upload
+from survcore.analysis.steps import validating
+from survcore.report.blocks import Method, Table, Text
+from survcore.report.request import Request
+from survcore.report.sections import accuracy
+from survcore.report.sections.scored import Subject
+from survcore.runtime.paths import SAMPLE_DATA
+from survcore.stats.outcome import Outcome
+from survcore.validation.held_out import HeldOut, external_validation
+from survcore.validation.models import ADDITIVE_COX, COX, FOREST
+from survcore.validation.scores import score_models
+from tests.cohorts import analysis_from, as_table, clinical, tied_outcome
+from tests.validation import naive
+
+
+def chapter(analysis, external=False):
+    return list(accuracy.chapter(Request(analysis, False, lambda _: None), external))
+
+
+def said(blocks, kind="finding"):
+    return [block.text for block in blocks if isinstance(block, Text) and block.kind == kind]
+
+
+def with_own_risks(n=200, seed=0):
+    X, y = clinical(n, seed)
+    return as_table(X, y).assign(tool=1 - np.exp(-0.6 * np.exp(1.2 * X["marker"]))), y
+
+
+def observed_risks(analysis, time):
+    return [1 - arm.band.curve.at(time) for arm in steps.risk_groups(analysis).get().arms]
+
+
+def test_one_binary_predictor_is_scored_the_right_way_round():
+    analysis = Analysis.from_file(SAMPLE_DATA / "gbsg2.csv", Settings(n_trees=40), predictors=["Hormone therapy"])
+    low, high = observed_risks(analysis, 1826)
+    assert [len(arm.rows) for arm in steps.risk_groups(analysis).get().arms] == [246, 440]
+    assert low < high
+    # concordance(coxph(Surv(time, cens) ~ horTh, GBSG2))
+    assert steps.accuracy(analysis).get().estimate("harrell_c").value == pytest.approx(0.543, abs=0.001)
+    for found, _ in steps.validation(analysis).get().values():
+        assert found.estimate("auc").value > 0.53
+        assert found.estimate("ici").value < 0.03
+        np.testing.assert_allclose(found.groups["predicted"], found.groups["observed"], atol=0.04)
+
+
+@pytest.mark.parametrize("recipe", ["default", "published"])
+@pytest.mark.parametrize("seed", range(2))
+def test_risk_groups_of_coarse_predictors_are_in_order(recipe, seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(2, size=(600, 3))
+    X = pd.DataFrame(codes, columns=["a", "b", "c"]).replace({0: "no", 1: "yes"})
+    table = as_table(X, tied_outcome(rng, 600, codes @ [0.7, 0.5, 0], 300))
+    analysis = analysis_from(table, Settings(n_trees=40, recipe=recipe))
+    assert np.diff(observed_risks(analysis, 50)).min() > 0
+    assert steps.ranking(analysis).get().lower > 0.5
+
+
+def test_every_headline_says_whose_patients_and_which_recipe():
+    analysis = analysis_from(as_table(*clinical()), Settings(n_trees=20, recipe="published"))
+    analysis.new_patients = Upload("later.csv", as_table(*clinical(150, 5)).to_csv(index=False).encode())
+    for external, whose in (False, "this cohort's 200 patients"), (True, "150 new patients in later.csv"):
+        findings = said(chapter(analysis, external))
+        assert len(findings) == 4
+        assert all(f"{whose}, the published forest" in finding for finding in findings)
+
+
+def test_averages_over_time_are_called_integrated():
+    blocks = chapter(analysis_from(as_table(*clinical())))
+    tables = {block.name: block for block in blocks if isinstance(block, Table)}
+    for names in tables["Accuracy"].shown["Measure"], tables["Accuracy"].exact["measure"]:
+        assert {name for name in names if "IPA" in name or "Brier" in name} == {
+            "Integrated IPA",
+            "Integrated Brier score",
+        }
+    assert {"IPA", "Brier score"} < set(tables["Validation"].shown.iloc[:, 0])
+    methods = [block for block in blocks if isinstance(block, Method)]
+    assert [("integrated over time" in each.text, "Kattan" in str(each.references)) for each in methods] == [
+        (True, False),
+        (False, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("powers", "words"),
+    [
+        ((1, 0.2, 0.3), "clearly more than Cox with curves"),
+        ((1, 0.2, 0.999), "not clearly different from Cox with curves"),
+        ((0.3, 0.1, 1), "but Cox with curves"),
+        ((0, 0, 1), "does not clearly beat having no predictors"),
+    ],
+)
+def test_the_forest_is_judged_against_the_better_cox_model(powers, words):
+    _, y, rows, rate = naive.hidden_cohort(np.random.default_rng(0), 2000, 0, False)
+
+    def model(power):
+        rates = 0.6 * (rate[rows] / 0.6) ** power
+        return HeldOut(rates, lambda times, _: np.exp(-np.outer(rates, times)))
+
+    found = score_models(
+        external_validation(y, y), dict(zip((FOREST, COX, ADDITIVE_COX), map(model, powers), strict=True))
+    )
+    assert words in accuracy.verdict(found, Subject.of(analysis_from(as_table(*clinical()))))
+
+
+def test_competing_events_are_scored_as_absolute_risks():
+    analysis = Analysis.from_file(SAMPLE_DATA / "melanoma.csv", Settings(n_trees=40, compare_random_forest=True))
+    blocks, outcome = chapter(analysis), analysis.cohort.outcome
+    assert "Wolbers' C" in set(next(block for block in blocks if isinstance(block, Table)).shown["Measure"])
+    assert "neither competing events nor late entry" in said(blocks, "info")[0]
+    found = steps.validation(analysis).get()[FOREST].validation
+    assert found.estimate("observed").value == pytest.approx(naive.risk(outcome, found.time))
+
+
+@pytest.mark.parametrize("choices", [{}, {"exclude": ["tool"]}, {"predictors": ["tool"]}])
+def test_the_users_own_risks_are_validated_and_predict_nothing(choices):
+    table, y = with_own_risks()
+    known, settings = table["tool"].notna().to_numpy(), Settings(n_trees=20, risk_column="tool", calibration_time=40)
+    analysis = analysis_from(table.assign(tool=100 * table["tool"]), settings, **choices)
+    assert "tool" not in analysis.analysed.X
+    found, expected = validating.own_risks(analysis).get(), survcore.validate(y[known], table["tool"][known], 40)
+    pd.testing.assert_frame_equal(found.validated.validation.table, expected.table)
+    assert (found.n_missing, found.in_percent) == ((~known).sum(), True)
+    assert f"On {known.sum()} of this cohort&#x27;s 200 patients, the column tool" in survcore.make_report(analysis)
+
+
+def test_own_risks_may_be_in_the_second_file_alone():
+    analysis = analysis_from(as_table(*clinical()), Settings(n_trees=20, risk_column="tool", calibration_time=40))
+    assert "no column 'tool'" in said(chapter(analysis), "warning")[0]
+    table, y = with_own_risks(300, 5)
+    table["tool"] = 1 - table["tool"].fillna(0.5)
+    analysis.new_patients = Upload("later.csv", table.to_csv(index=False).encode())
+    assert not said(chapter(analysis), "warning")
+    blocks = chapter(analysis, True)
+    assert said(blocks)[0].startswith("On 300 new patients in later.csv, the column tool")
+    assert "If it holds survival" in said(blocks, "warning")[0]
+    assert validating.own_risks(analysis, True).get().validated.validation.estimate("auc") == pytest.approx(
+        survcore.validate(y, table["tool"], 40).estimate("auc")
+    )
+
+
+def test_own_risks_are_never_scored_at_a_time_that_they_are_not_for():
+    table, y = with_own_risks()
+    for time, words in (None, "Give the time"), (2 * Outcome.of(y).time.max(), "followed that long"):
+        blocks = chapter(analysis_from(table, Settings(n_trees=20, risk_column="tool", calibration_time=time)))
+        assert words in said(blocks, "warning")[0]
+        assert not any("the column" in finding for finding in said(blocks))
+
+
+def test_a_trial_is_validated_on_its_last_day():
+    X, y = clinical()
+    analysis = analysis_from(as_table(X, Outcome.of(y).until(28).array), Settings(n_trees=20, horizon=28))
+    assert steps.accuracy(analysis).get().horizon == steps.validation(analysis).get()[FOREST].validation.time == 28
