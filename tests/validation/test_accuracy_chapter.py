@@ -10,7 +10,7 @@ from survcore.report.blocks import Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import accuracy
 from survcore.report.sections.scored import Subject
-from survcore.runtime.paths import SAMPLE_DATA
+from survcore.runtime.paths import APP_FOLDER
 from survcore.stats.outcome import Outcome
 from survcore.validation.held_out import HeldOut, external_validation
 from survcore.validation.models import ADDITIVE_COX, COX, FOREST
@@ -37,11 +37,11 @@ def observed_risks(analysis, time):
 
 
 def test_one_binary_predictor_is_scored_the_right_way_round():
-    analysis = Analysis.from_file(SAMPLE_DATA / "gbsg2.csv", Settings(n_trees=40), predictors=["Hormone therapy"])
+    analysis = Analysis.from_file(APP_FOLDER / "sample_data/gbsg2.csv", Settings(n_trees=40), predictors=["Hormone therapy"])
     low, high = observed_risks(analysis, 1826)
     assert [len(arm.rows) for arm in steps.risk_groups(analysis).get().arms] == [246, 440]
     assert low < high
-    # concordance(coxph(Surv(time, cens) ~ horTh, GBSG2))
+    # concordance(coxph(Surv(rfstime, status) ~ hormon, gbsg))
     assert steps.accuracy(analysis).get().estimate("harrell_c").value == pytest.approx(0.543, abs=0.001)
     for found, _ in steps.validation(analysis).get().values():
         assert found.estimate("auc").value > 0.53
@@ -109,7 +109,7 @@ def test_the_forest_is_judged_against_the_better_cox_model(powers, words):
 
 
 def test_competing_events_are_scored_as_absolute_risks():
-    analysis = Analysis.from_file(SAMPLE_DATA / "melanoma.csv", Settings(n_trees=40, compare_random_forest=True))
+    analysis = Analysis.from_file(APP_FOLDER / "sample_data/pbc.csv", Settings(n_trees=40, compare_random_forest=True))
     blocks, outcome = chapter(analysis), analysis.cohort.outcome
     assert "Wolbers' C" in set(next(block for block in blocks if isinstance(block, Table)).shown["Measure"])
     assert "neither competing events nor late entry" in said(blocks, "info")[0]
