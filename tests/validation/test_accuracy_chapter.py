@@ -37,7 +37,9 @@ def observed_risks(analysis, time):
 
 
 def test_one_binary_predictor_is_scored_the_right_way_round():
-    analysis = Analysis.from_file(APP_FOLDER / "sample_data/gbsg2.csv", Settings(n_trees=40), predictors=["Hormone therapy"])
+    analysis = Analysis.from_file(
+        APP_FOLDER / "sample_data/gbsg2.csv", Settings(n_trees=40), predictors=["Hormone therapy"]
+    )
     low, high = observed_risks(analysis, 1826)
     assert [len(arm.rows) for arm in steps.risk_groups(analysis).get().arms] == [246, 440]
     assert low < high
