@@ -17,8 +17,8 @@ MAX_PREDICTORS = 60
 MAX_SCORED, N_TIMES = 3000, 15
 SHUFFLED_ROWS = 2000  # a small cohort is shuffled again until about this many rows have been
 MAX_WORK = 60_000_000  # unless its many predictors make that slow
-# The errors of two patients are linked, as each helps to predict the other. For noise that doubles their variance.
-LINKED = 2.0
+# The errors of two patients are linked, as each helps to predict the other. Set by simulating noise.
+LINKED = 1.25
 
 
 class QuickBrier(NamedTuple):

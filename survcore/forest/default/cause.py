@@ -9,10 +9,11 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default.blend import Blend
 from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import STRETCHES, Rules, Training
+from survcore.forest.default.uncertainty import Uncertainty
 from survcore.forest.plan import Plan, in_blocks
 from survcore.forest.trees import Patients
 from survcore.regression.additive import fit_to_features
-from survcore.regression.additive_basis import Basis
+from survcore.regression.additive_basis import BEND, Basis
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.runtime.compile import kernel_array
@@ -36,6 +37,7 @@ class Cox(NamedTuple):
     betas: np.ndarray  # its coefficients without each fold, and then with everyone
     centre: np.ndarray
     covariance: np.ndarray
+    roughness: float  # the variance of the log hazard ratio that lies in the two finest bends of each spline
 
     @classmethod
     def fit(
@@ -45,7 +47,9 @@ class Cox(NamedTuple):
         moves = fit.influence(columns, span(progress, 0.8, 1)) @ np.eye(folds.max() + 2, dtype=np.float32)[folds]
         risk = (fit.likelihood.risk - fit.beta @ fit.centre).astype(np.float32)
         explained = Explained(risk, moves.T[:-1] @ columns - (fit.centre @ moves)[:-1, None])
-        return cls(basis, (fit.beta - moves.T).astype(np.float32), fit.centre, fit.covariance), explained
+        finest = np.flatnonzero(basis.kinds == BEND).reshape(basis.bend_means.shape)[:, -2:].ravel()
+        betas, roughness = (fit.beta - moves.T).astype(np.float32), (fit.beta[finest] @ columns[finest]).var()
+        return cls(basis, betas, fit.centre, fit.covariance, float(roughness)), explained
 
     def risk(self, patients: Patients) -> np.ndarray:
         return np.einsum("ji,ij->i", self._columns(patients), self.betas[_folds(patients)])
@@ -81,8 +85,7 @@ class Cause(NamedTuple):
     blend: Blend
     baseline: Baseline
     ends: np.ndarray  # of the stretches
-    events: np.ndarray  # by each of the baseline's times
-    correction: float  # the mean square by which the groves move a log hazard ratio from the Cox model's
+    uncertainty: Uncertainty
     order: np.ndarray  # row i of the trees is this training patient
     min_events: int
 
@@ -110,18 +113,16 @@ class Cause(NamedTuple):
         blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
         found = np.concatenate([block for _, block in blocks], axis=2)
         blend = Blend.fit(found, *(kernel_array(by.T, np.float32) for by in (stretches.observed, expected)), folds)
-        apart = blend.log_ratios(found, folds) - found[0].T
-        correction, events = float((apart - apart.mean(axis=0)).var()), (sets.last - sets.first).cumsum()
-        return cls(parts, blend, baseline, stretches.ends, events, correction, order, rules.min_events)
+        held_out = Hazards(baseline, stretches.ends, blend.log_ratios(found, folds))
+        uncertainty = Uncertainty.of(held_out, found[0, 0], (sets.last - sets.first).cumsum(), cox.roughness)
+        return cls(parts, blend, baseline, stretches.ends, uncertainty, order, rules.min_events)
 
     def hazards(self, patients: Patients) -> Hazards:
         return Hazards(self.baseline, self.ends, self.blend.log_ratios(self.parts.of(patients), _folds(patients)))
 
-    def variance(self, patients: Patients, times: np.ndarray) -> np.ndarray:
-        """Patients by times: the mean square error of the log cumulative hazard."""
-        of_cox = self.parts.cox.variance(patients)
-        events = np.r_[1, self.events][np.searchsorted(self.baseline.times, times, "right")]
-        return 1.3 * of_cox[:, None] + 1 / events + 0.7 * self.correction
+    def margins(self, patients: Patients, hazards: Hazards, times: np.ndarray) -> np.ndarray:
+        cox = self.parts.cox
+        return self.uncertainty.margins(hazards, cox.risk(patients), cox.variance(patients), times)
 
 
 def _folds(patients: Patients) -> np.ndarray:

@@ -10,7 +10,7 @@ from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk
-from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
+from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome
 
 N_FOLDS = 32
@@ -74,17 +74,14 @@ class DefaultModel(NamedTuple):
         return np.average(pools, axis=0, weights=self.event.blend.weights[-1, 1 : 1 + len(pools)])
 
     def limits(self, times: np.ndarray, competing: bool, patients: Patients) -> np.ndarray:
-        """Lower and upper, by patients, by times. They are symmetric on the log-log scale."""
-        hazards = self._hazards(patients, competing)
-        middle, variance = _log_log(absolute_risk(*hazards, times)), 0.0
-        for place, cause in enumerate(self._causes(competing)):
-            if cause is not None and (own := hazards[place]) is not None:
-                nudged = own._replace(log_ratios=own.log_ratios + NUDGE)
-                risk = absolute_risk(*((hazards[0], nudged) if place else (nudged, hazards[1])), times)
-                slope = 1.0 if hazards[1] is None else (_log_log(risk) - middle) / NUDGE
-                variance = variance + slope**2 * cause.variance(patients, times)
-        margin = Z_95 * np.sqrt(variance)
-        return np.exp(-np.exp(np.array([middle + margin, middle - margin]).clip(max=30)))
+        """Lower and upper, by patients, by times. The two causes' errors add in quadrature, on the log-log scale."""
+        (own, other), (cause, rival) = self._hazards(patients, competing), self._causes(competing)
+        middle, margins = _log_log(absolute_risk(own, other, times)), cause.margins(patients, own, times)
+        if other is not None and rival is not None:
+            by_own = _log_log(absolute_risk(_nudged(own), other, times)) - middle
+            by_other = _log_log(absolute_risk(own, _nudged(other), times)) - middle
+            margins = np.hypot(by_own * margins, by_other * rival.margins(patients, other, times)[::-1]) / NUDGE
+        return np.exp(-np.exp([middle + margins[1], middle - margins[0]]))
 
     def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         """Each training patient's out-of-bag risk, and patients by `references`: theirs without that same fold."""
@@ -141,6 +138,10 @@ def _summaries(own: Hazards, other: Hazards | None) -> tuple[np.ndarray, np.ndar
     level = grid[place] + np.diff(grid)[place] * ((np.log(2) - low) / (high - low).clip(1e-300)).clip(max=1 - 1e-9)
     median = steps[np.searchsorted(levels, level).clip(max=len(steps) - 1)]
     return risk[:, np.searchsorted(times, quantiles)].mean(axis=1), np.where(after < len(times), median, np.inf)
+
+
+def _nudged(hazards: Hazards) -> Hazards:
+    return hazards._replace(log_ratios=hazards.log_ratios + NUDGE)
 
 
 def _log_log(risk: np.ndarray) -> np.ndarray:
