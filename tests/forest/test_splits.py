@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numba import njit
 
-from survcore.forest import dipoles, hyperplane
-from survcore.forest.growth import GrowthRules, Training, grow
 from survcore.forest.illustration import first_split, pair_shares
+from survcore.forest.published import dipoles, hyperplane
+from survcore.forest.published.growth import GrowthRules, Training, grow
 from survcore.stats.outcome import outcome
 from tests.cohorts import clinical, tied_outcome
 from tests.forest import naive
