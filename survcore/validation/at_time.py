@@ -119,12 +119,12 @@ def validation_of(
             "earlier one."
         )
     events, observed, predicted = status.n_events, status.risk, status.mean_predicted(risk)
-    plain, reach, brier = reach_of(events), reach_of(events, widening), status.brier(risk)
+    plain, reach, brier = reach_of(len(risk)), reach_of(events, widening), status.brier(risk)
     smooth = smooth_calibration(status, ranked, reach)
     estimates = {
         "observed": observed.as_share(plain, len(risk)),
         "predicted": predicted.as_share(plain, len(risk)),
-        "oe": (observed / predicted).as_ratio(plain),
+        "oe": (observed / predicted).as_ratio(reach_of(events)),
         "slope": slope(status, ranked, reach),
         "ici": smooth.ici,
         "auc": status.auc(ranked).as_share(reach, events),

@@ -16,9 +16,9 @@ class Estimate(NamedTuple):
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
-def reach_of(n_events: int, widening: float = 1.0) -> float:
-    """How many standard errors 95% limits reach. Few events leave the error itself uncertain."""
-    return widening * float(stdtrit(max(n_events - 1, 1), 0.975))
+def reach_of(count: int, widening: float = 1.0) -> float:
+    """How many standard errors 95% limits reach. A small count, as of events, leaves the error itself uncertain."""
+    return widening * float(stdtrit(max(count - 1, 1), 0.975))
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,7 @@ def of_forest(fitted: DipolarForest, split: Split, progress: Progress) -> Predic
     new, given = split.new, split.given
     return Prediction(
         fitted.predict(split.ranked, progress),
-        lambda times, report: fitted.predict_survival(new, times, report, given=given),
+        lambda times, report: _certain(fitted.predict_survival(new, times, report, given=given)),
     )
 
 
@@ -78,7 +78,13 @@ def _of_cox(model: CauseSpecificModel, split: Split) -> Prediction:
     else:  # the event's own hazard does not order absolute risks
         times = np.quantile(outcome.time[outcome.event], (np.arange(RISK_TIMES) + 1) / (RISK_TIMES + 1))
         risk = model.predict_incidence(split.ranked, times).mean(axis=1)
-    return Prediction(risk, lambda times, _: model.predict_survival(new, times, given), tuple(model.notes))
+    return Prediction(risk, lambda times, _: _certain(model.predict_survival(new, times, given)), tuple(model.notes))
+
+
+def _certain(survival: np.ndarray) -> np.ndarray:
+    """A model that gave a patient no chance of reaching the start has no curve for them, and is scored as sure."""
+    survival[np.isnan(survival)] = 0
+    return survival
 
 
 def no_predictors(split: Split, progress: Progress) -> Prediction:

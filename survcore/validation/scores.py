@@ -151,8 +151,8 @@ class _Scorer:
         for status, risk, absolute in zip(self.statuses, 1 - survival.T, errors.T, strict=True):
             briers.append(status.brier(risk))
             reach, auc = reach_of(status.n_events, model.widening), status.auc(aligned(risk, self.scored.folds))
-            limited = (*briers[-1].as_share(reach, len(risk)), *auc.as_share(reach, status.n_events))
-            over_time.append((status.time, *absolute, *limited))
+            brier_limits = briers[-1].as_share(reach_of(len(risk), model.widening), len(risk))
+            over_time.append((status.time, *absolute, *brier_limits, *auc.as_share(reach, status.n_events)))
             progress(0.7 + 0.3 * len(over_time) / TIME_POINTS)
         brier, (direct, indirect) = _mean(briers), variation.statistics
         statistics = {

@@ -15,7 +15,7 @@ from survcore.report.sections import validation
 from survcore.report.sections.scored import Subject
 from survcore.stats.outcome import Outcome
 from survcore.validation.held_out import FOLDS
-from survcore.validation.models import ADDITIVE_COX, COX, FOREST, why_no_random_forest
+from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, why_no_random_forest
 from survcore.validation.scores import Evaluation
 
 
@@ -68,7 +68,7 @@ def overview(found: Evaluation, subject: Subject) -> list[Block]:
     outcome, scale = found.scored.outcome, subject.scale
     named = measures(outcome)
     rows = [
-        {"Measure": name} | {model: with_limits(*found.estimate(measure, model), style) for model in found.models}
+        {"Measure": name} | {model: _cell(found, measure, model, style) for model in found.models}
         for measure, (name, style, _) in named.items()
     ]
     if outcome.competing is None:
@@ -97,14 +97,21 @@ def overview(found: Evaluation, subject: Subject) -> list[Block]:
     ]
 
 
+def _cell(found: Evaluation, measure: str, model: str, style: str) -> str:
+    """Explaining nothing is the point of reference, so it is shown with no limits."""
+    value, lower, upper = found.estimate(measure, model)
+    reference = model == KAPLAN_MEIER and measure in ("direct", "indirect") and found.scored.n_folds > 1
+    return format(value, f"z{style}") if reference else with_limits(value, lower, upper, style)
+
+
 def _how_scored(found: Evaluation, subject: Subject) -> str:
     outcome, folds = found.scored.outcome, found.scored.n_folds
     if subject.external:
         how = "Every model was fitted to the whole cohort in use."
     elif folds == FOLDS:
-        how = f"Every model was refitted to the same {FOLDS} folds, and scored on the patients left out of each."
+        how = f"Every model was fitted without each of {FOLDS} folds of patients in turn, and scored on that fold."
     else:
-        how = f"Every model was refitted and scored on the same folds. So large a cohort needs only {folds} of {FOLDS}."
+        how = f"Each fold scored was left out of every model. So large a cohort needs only {folds} of {FOLDS} folds."
     competing = "" if outcome.competing is None else " Risks are absolute: a competing event counts as no event."
     capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
     return (
