@@ -55,7 +55,8 @@ def common_end(arms: list[Arm]) -> float:
 
 def mean_table(arms: list[Arm], time: float) -> pd.DataFrame:
     lost, error = np.array([_lost(arm, time, by_area=True) for arm in arms]).T
-    return _with_limits("mean", time - lost, error)
+    table = _with_limits("mean", time - lost, error)
+    return table.assign(lower=table["lower"].clip(lower=arms[0].band.start), upper=table["upper"].clip(upper=time))
 
 
 def survival_at(arms: list[Arm], time: float) -> pd.DataFrame:

@@ -61,7 +61,8 @@ def over_time_figure(table: pd.DataFrame, names: pd.Series, scale: TimeScale) ->
             np.split(np.flatnonzero(known), np.flatnonzero(np.diff(np.flatnonzero(known)) > 1) + 1)
         ):
             traces += _shaded(times[run], steps.iloc[run], "" if place else plain(label), colour)
-    return _against_one(traces, table, scale.label, "Hazard ratio")
+    span = scale.show(np.array([table["start"].min(), table["end"].max()]))
+    return _against_one(traces, table, scale.label, "Hazard ratio", range=span)
 
 
 def ratio_axis(low: float, high: float) -> dict[str, Any]:
@@ -93,6 +94,17 @@ def _shaded(x: np.ndarray, table: pd.DataFrame, name: str, colour: str) -> list[
     ]
 
 
-def _against_one(traces: list[dict[str, Any]], table: pd.DataFrame, x_title: str, y_title: str) -> go.Figure:
+def _against_one(
+    traces: list[dict[str, Any]], table: pd.DataFrame, x_title: str, y_title: str, **across: Any
+) -> go.Figure:
     axis, line = ratio_axis(table["lower"].min(), table["upper"].max()), guide(0, 1, 1, 1, xref="paper")
-    return figure(traces, x_title, y_title, 340, xaxis={"tickformat": ",~g"}, yaxis=axis, shapes=[line])
+    return figure(
+        traces,
+        x_title,
+        y_title,
+        340,
+        showlegend=any(trace["showlegend"] for trace in traces),
+        xaxis={"tickformat": ",~g"} | across,
+        yaxis=axis,
+        shapes=[line],
+    )

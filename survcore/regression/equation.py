@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from survcore.regression.estimates import Estimates
+from survcore.regression.estimates import COLLINEAR, Estimates
 from survcore.regression.sample import Sample
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.risk_sets import RiskSets, curve_start
@@ -12,7 +12,7 @@ from survcore.stats.risk_sets import RiskSets, curve_start
 def coefficients(sample: Sample, found: Estimates) -> pd.DataFrame:
     """A number's term is its coefficient times its distance from `centre`, and a level's is its coefficient.
 
-    A spline's rows are its heights at the knots, against the `centre`.
+    A spline's rows are its heights at the knots, against the `centre`. What adds nothing to the model has no row.
     """
     comparisons, rows = sample.comparisons, []
     for name, columns in comparisons.columns.items():
@@ -26,7 +26,11 @@ def coefficients(sample: Sample, found: Estimates) -> pd.DataFrame:
         else:
             design = comparisons.design
             terms = [(design.terms[at[0]].level or "", at, 1 / design.scale[at]) for at in columns[:, None]]
-        rows += [(name, level, centre, *found.log_ratio(at, weights)[:2]) for level, at, weights in terms]
+        rows += [
+            (name, level, centre, *found.log_ratio(at, weights)[:2])
+            for level, at, weights in terms
+            if (found.reasons[at] != COLLINEAR).any()
+        ]
     return pd.DataFrame(rows, columns=["predictor", "level", "centre", "coefficient", "se"])
 
 

@@ -46,7 +46,10 @@ class Likelihood:
         self._gone = (np.flatnonzero(sets.event) - sets.first[self._group]) / self._ties[self._group]
         self._gone *= sets.ties_in_turn
         self.at_risk = self._sum_at_risk(self.ratio[:, None])[:, 0]
-        self.value = float(self.risk[sets.event].sum() - np.log(self.at_risk).sum())
+        # Those yet to enter are subtracted from a sum, and if they dwarf the rest no digits are left.
+        floor = 0.0 if sets.outcome.entry is None else 1e-14 * self.ratio[sets.outcome.entry > 0].sum()
+        sound, self.at_risk = (self.at_risk > floor).all(), self.at_risk.clip(floor)
+        self.value = float(self.risk[sets.event].sum() - np.log(self.at_risk).sum()) if sound else -np.inf
 
     @cached_property
     def expected(self) -> np.ndarray:

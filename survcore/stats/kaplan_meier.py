@@ -112,7 +112,7 @@ def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
     if outcome.competing is None:
         return kaplan_meier_band(outcome)._replace(start=start, end=end)
     curve, error = cumulative_incidence(outcome)
-    steps = np.isin(curve.times, outcome.time[outcome.event])
+    steps = np.isin(curve.times, outcome.time[outcome.event]) & (curve.survival < 1)
     times, risk, error = curve.times[steps], (1 - curve.survival[steps]).clip(max=1), error[steps]
     # As in R, the log-log limits are those of the risk, not of one minus it.
     risks = Band.around(Curve(times, risk), (error / risk) ** 2 * (risk < 1), end)

@@ -70,7 +70,7 @@ def test_the_headline_survives_an_arm_without_events():
     arm = np.resize(["new", "old"], 200)
     y["event"] &= arm == "old"
     cohort = cohort_of(y, arm=pd.Categorical(arm), noise=X["noise"])
-    assert blocks_of(ratios, cohort)[0].text == "Adjusted for the others, arm is clearly related to the hazard."
+    assert blocks_of(ratios, cohort)[0].text == "arm is clearly related to the hazard, adjusted for the rest."
     assert "no events in new, log-rank p < 0.001" in blocks_of(groups, cohort)[0].text
 
 

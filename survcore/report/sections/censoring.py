@@ -23,7 +23,9 @@ def overview(analysis: Analysis) -> list[Block]:
     if cohort.outcome.competing is None:
         median, title = found.everyone.band.curve.median, "Kaplan-Meier curve"
         finding = (
-            f"Half had the event by {scale.format(median)}." if np.isfinite(median) else "The median was not reached."
+            f"Half had the event by {scale.format_both(median)}."
+            if np.isfinite(median)
+            else "The median was not reached."
         )
         legend = "The Kaplan-Meier curve. Each tick is a patient whose follow-up ended without the event."
     else:
@@ -31,7 +33,7 @@ def overview(analysis: Analysis) -> list[Block]:
         own, other = (name[0].upper() + name[1:] for name in names)
         arms = [found.everyone._replace(name=own), found.everyone.swapped()._replace(name=other)]
         risk, rival = (curves.risk_text(curves.risks_at(arm.band, times)[:, -1]) for arm in arms)
-        finding = f"By {curves.when(times[-1], scale)} the risk of {names[0]} is {risk}, and of {names[1]} {rival}."
+        finding = f"By {scale.format(times[-1])} the risk of {names[0]} is {risk}, and of {names[1]} {rival}."
         title, style = (
             "Absolute risks",
             style._replace(competing_name=other, curve_label=analysis.settings.curve_label or RISK),

@@ -34,12 +34,6 @@ def competing_name(cohort: Cohort) -> str:
     return cohort.competing_name or "a competing event"
 
 
-def when(time: float, scale: TimeScale) -> str:
-    """A time for a sentence above a figure, so also in the axis's unit."""
-    usual, shown = scale.format_horizon(time), scale.format(time)
-    return usual if usual == shown else f"{usual} ({shown})"
-
-
 def curve_style(cohort: Cohort, settings: Settings) -> CurveStyle:
     usual = "Survival" if cohort.endpoint == "death" else None
     if cohort.outcome.competing is not None:
@@ -66,9 +60,9 @@ def band_columns(band: Band, times: np.ndarray, scale: TimeScale, as_risk: bool 
     """Survival at each time and the median, or else the absolute risks, with their limits."""
     if as_risk:
         risks = zip(times, risks_at(band, times).T, strict=True)
-        return {f"Risk by {scale.format_horizon(time)}": risk_text(values) for time, values in risks}
+        return {f"Risk by {scale.format(time)}": risk_text(values) for time, values in risks}
     survival = zip(times, band.at(times).T, strict=True)
-    columns = {f"At {scale.format_horizon(time)}": with_limits(*values) for time, values in survival}
+    columns = {f"At {scale.format(time)}": with_limits(*values) for time, values in survival}
     return columns | {f"Median ({scale.name})": median_text(band, scale)}
 
 

@@ -67,7 +67,7 @@ def _at_time(analysis: Analysis, found: Comparison, reference: int, pairs: list[
     survival, means, at = (
         restricted.survival_at(arms, time),
         restricted.mean_table(arms, time),
-        scale.format_horizon(time),
+        scale.format(time),
     )
     names = f"survival at {at}", f"Restricted mean to {at}", "restricted mean"
     if arms[0].outcome.competing is not None:

@@ -25,7 +25,8 @@ __all__ = ["band_columns", "survival_table"]
 def curves(analysis: Analysis, found: Comparison) -> list[Block]:
     cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
     arms, rising = _labelled(analysis, found.arms), cohort.outcome.competing is not None
-    style = shared.curve_style(cohort, analysis.settings)._replace(caption=_caption(found, rising))
+    style = shared.curve_style(cohort, analysis.settings)
+    style = style._replace(legend_title=found.predictor, caption=_caption(found, rising))
     what = "Absolute risk" if rising else "Survival"
     return [
         Text(_verdict(cohort, found, arms), "finding"),
@@ -55,7 +56,8 @@ def _only_ratio(found: HazardRatios | None) -> str:
 
 def _verdict(cohort: Cohort, found: Comparison, arms: list[Arm]) -> str:
     rising = cohort.outcome.competing is not None
-    subject = f"The risk of {shared.event_name(cohort)}" if rising else "Survival"
+    free = "" if cohort.endpoint in ("death", "event") else f" free of {cohort.endpoint}"
+    subject = f"The risk of {shared.event_name(cohort)}" if rising else f"Survival{free}"
     test = found.gray if rising else found.test
     if test is None:
         why = "there is only one group" if len(arms) == 1 else "no event happened while two groups were followed"
@@ -113,7 +115,9 @@ def competing_events(analysis: Analysis, found: Comparison) -> list[Block]:
     verdict = "cannot be compared" if test is None else "differs" if test.p < 0.05 else "does not clearly differ"
     evidence = f"Gray's test {p_clause(test.p)}" if test else ""
     style = shared.curve_style(cohort, analysis.settings)
-    style = style._replace(curve_label=f"Risk of {name}", caption=(evidence,) * bool(test))
+    style = style._replace(
+        curve_label=f"Risk of {name}", legend_title=found.predictor, caption=(evidence,) * bool(test)
+    )
     return [
         Text(f"The risk of {name} {verdict} by {found.predictor}{': ' * bool(test)}{evidence}.", "finding"),
         *shared.late_entry_note(arms, scale),

@@ -90,9 +90,10 @@ def over_time(found: HazardRatios, periods: pd.DataFrame, scale: TimeScale, with
     shown = first.assign(**{f"Period ({scale.name})": spans, "Hazard ratio (95% limits)": ratio_text(periods)})
     exact = first.assign(**{f"From ({scale.name})": start, f"To ({scale.name})": end})
     exact[list(_RATIO.values())] = periods[list(_RATIO)].to_numpy()
+    empty = " A ratio is not estimable if a group had no events then." * bool(periods["p"].isna().any())
     return [
         *blocks,
-        Text("The same model, fitted to each period alone. Periods have about equal numbers of events."),
+        Text(f"The same model, fitted to each period alone. Periods have about equal numbers of events.{empty}"),
         Table("Hazard ratios over time", shown, exact),
     ]
 
@@ -157,7 +158,7 @@ def equation(models: SideBySide, times: np.ndarray, scale: TimeScale, with_patie
     )
     shown = exact.assign(**{name: exact[name].map(_digits) for name in ("Coefficient", "Standard error")})
 
-    baseline = found.baseline_survival(times).set_axis([f"At {scale.format_horizon(t)}" for t in times], axis=1)
+    baseline = found.baseline_survival(times).set_axis([f"At {scale.format(t)}" for t in times], axis=1)
     if sample.strata is not None and not with_patients:
         baseline = baseline[np.bincount(sample.strata) >= SMALLEST_SHARED]
     baseline = baseline.rename_axis("Baseline survival").reset_index()

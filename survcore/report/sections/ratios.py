@@ -32,7 +32,7 @@ def finding(found: HazardRatios) -> Text:
         return Text(f"{tests.index[0]} {verb} related to {hazard} ({p_clause(tests.iloc[0])}).", "finding")
     if found.related:
         verb = "is" if len(found.related) == 1 else "are"
-        return Text(f"Adjusted for the others, {listing(found.related)} {verb} clearly related to {hazard}.", "finding")
+        return Text(f"{listing(found.related)} {verb} clearly related to {hazard}, adjusted for the rest.", "finding")
     if found.p < 0.01:
         return Text(
             f"Together the predictors are related to {hazard} ({p_clause(found.p)}), but none stands out once adjusted "
@@ -69,6 +69,7 @@ def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
 
 def _legend(found: HazardRatios, n_rows: int) -> str:
     strata = f", stratified by {listing(found.sample.stratified_by)}" if found.sample.stratified_by else ""
+    strata += ", with gaps imputed" * bool(found.sample.gaps)
     cut = f" The plot shows the {MAX_ROWS} with the smallest p." if n_rows > MAX_ROWS else ""
     return (
         f"One Cox model of {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}{strata}. A ratio "
