@@ -50,6 +50,8 @@ class Arm(NamedTuple):
 
 def make_arms(outcome: Outcome, members: dict[str, np.ndarray]) -> list[Arm]:
     """With late entry all curves start together, or they could not be compared."""
+    # In time order, every later search is several times as fast.
+    members = {name: rows[np.argsort(outcome.time[rows])] for name, rows in members.items()}
     parts = {name: outcome[rows] for name, rows in members.items()}
     start = max(map(curve_start, parts.values()), default=0.0)
     return [Arm(name, members[name], part, outcome_band(part, start)) for name, part in parts.items()]

@@ -112,7 +112,7 @@ def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
     if outcome.competing is None:
         return kaplan_meier_band(outcome)._replace(start=start, end=end)
     curve, error = cumulative_incidence(outcome)
-    steps = np.isin(curve.times, outcome.time[outcome.event]) & (curve.survival < 1)
+    steps = np.diff(curve.survival, prepend=1) < 0
     times, risk, error = curve.times[steps], (1 - curve.survival[steps]).clip(max=1), error[steps]
     # As in R, the log-log limits are those of the risk, not of one minus it.
     risks = Band.around(Curve(times, risk), (error / risk) ** 2 * (risk < 1), end)
@@ -131,7 +131,7 @@ def censoring_curve(outcome: Outcome) -> Curve:
 def cumulative_incidence(outcome: Outcome) -> tuple[Curve, np.ndarray]:
     """One minus the Aalen-Johansen incidence of the event, and its standard error by the delta method."""
     table = RiskTable.of(outcome.counting(outcome.ended))
-    events = np.bincount(np.searchsorted(table.times, outcome.time[outcome.event]), minlength=len(table.times))
+    events = np.bincount(np.searchsorted(table.times, np.sort(outcome.time[outcome.event])), minlength=len(table.times))
     share = table.curve.at(table.times, "left") / table.at_risk
     incidence = np.cumsum(share * events)
     terms, cross = table.greenwood_terms, share * events / table.at_risk
