@@ -1,10 +1,11 @@
 import streamlit as st
 
-from survcore.ui import widgets
-from survcore.ui.data import details, layout, source, subgroup
+from survcore.ui import state, widgets
+from survcore.ui.data import details, layout, questions, source, subgroup
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.outcome import show_outcome
 from survcore.ui.data.predictors import show_predictors
+from survcore.ui.outliers.values import show_doubtful_values
 from survcore.ui.text import alert, finding
 
 st.title("Data")
@@ -16,30 +17,35 @@ if draft is None:
     st.stop()
 
 source.put_in_use(draft)
-reading = draft.reading
-cohort = reading.cohort if reading else None
+attempt, cohort, in_use = draft.attempt, draft.cohort, state.current()
 with st.container():
     if cohort:
-        finding(f"{cohort.summary}.")
+        finding(f"{cohort.summary}." + f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup))
+        questions.ask_about_doubtful(draft, cohort)
+        questions.ask_about_unit(draft, cohort)
         for note in cohort.notes:
             if note.level == "warning":
                 alert(note.text, "warning")
     else:
-        source.show_problem(draft)
-with st.expander("Open another file", expanded=reading is None, key=draft.key("sources")):
+        questions.show_problem(draft)
+    questions.show_answers(draft)
+with st.expander("Open another file", expanded=attempt is None, key=draft.key("sources")):
     source.offer_sources()
 
 with st.container():
     layout.show_sheets(draft)
-    if reading:
-        show_outcome(draft, reading)
+    if attempt:
+        show_outcome(draft, attempt)
 with st.container():
-    if reading and cohort:
-        show_predictors(draft, reading, cohort)
+    if attempt and cohort:
+        show_predictors(draft, attempt, cohort)
 with st.container():
-    if reading:
-        subgroup.show_subgroup(draft, reading)
-        details.show_cells(reading)
+    if cohort and in_use and in_use is draft.analysis and not draft.wanted:
+        show_doubtful_values(in_use)
+with st.container():
+    if attempt:
+        subgroup.show_subgroup(draft, attempt)
+        details.show_cells(attempt)
     if cohort:
         details.show_record(cohort)
 layout.show_layout(draft)

@@ -36,9 +36,7 @@ def correct_analysis(analysis: Analysis, path: str | PathLike[str]) -> Analysis:
 
 
 def read_as_before(analysis: Analysis, upload: Upload) -> Cohort:
-    cohort = analysis.cohort
-    choices = {key: value for key, value in cohort.choices.items() if key not in ("include", "exclude")}
-    return load(upload.data, name=upload.name, **choices | {"predictors": list(cohort.X)})
+    return load(upload.data, name=upload.name, reading=analysis.cohort.reading)
 
 
 def corrected(analysis: Analysis, upload: Upload, cohort: Cohort | None = None) -> Analysis:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survcore.cohort import Cohort
-from survcore.importer import Choices, read_table
+from survcore.importer import Choices, read_sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ def differ(before: pa.Array, after: pa.Array) -> np.ndarray:
 
 
 def _cells(data: bytes, cohort: Cohort) -> tuple[np.ndarray, dict[str, pa.Array]]:
-    table = read_table(data, cohort.name, Choices.of(cohort.choices))
+    table = read_sheet(data, cohort.name, Choices.of(cohort.choices), cohort.reading)
     return table.rows, {name: column.cells for name, column in table.columns.items()}
 
 

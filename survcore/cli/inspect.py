@@ -2,10 +2,11 @@
 
 import argparse
 import json
-import shlex
 from typing import TYPE_CHECKING, Any
 
-from survcore.cli.load_options import add_load_options, as_flags, choices_from
+from survcore.cli.load_options import add_load_options, choices_from
+from survcore.importer.flags import as_flags
+from survcore.report import shell_words
 from survcore.runtime import InputError
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ def _as_data(cohort: "Cohort") -> dict[str, Any]:
         "file": cohort.name,
         "patients": len(cohort),
         "events": cohort.n_events,
+        "competing_events": cohort.n_competing,
         "endpoint": cohort.endpoint,
+        "subgroup": cohort.subgroup,
         "unit": cohort.unit,
         "median_time": float(np.median(cohort.y["time"])),
         "predictors": {
@@ -50,6 +53,7 @@ def _as_data(cohort: "Cohort") -> dict[str, Any]:
             for name, dtype in cohort.X.dtypes.items()
         },
         "left_out": cohort.left_out,
+        "doubtful": cohort.doubtful,
         "excluded": cohort.excluded.to_dict("records"),
         "notes": [{"level": note.level, "text": note.text} for note in cohort.notes],
         "choices": cohort.choices,
@@ -66,7 +70,10 @@ def _as_text(cohort: "Cohort") -> str:
         "",
         *(f"{'!' if note.level == 'warning' else '-'} {note}" for note in cohort.notes),
         "",
-        f"The same reading, with nothing guessed about the outcome: {shlex.join(as_flags(cohort.choices))}",
+        *(["Were these known at time zero? If so, add --include and their names."] if cohort.doubtful else []),
+        *(f"? {name}: {evidence}." for name, evidence in cohort.doubtful.items()),
+        *([] if cohort.unit else ["What unit are the times in? Add --unit days, weeks, months or years."]),
+        f"The same reading, with nothing guessed about the outcome: {shell_words.join(as_flags(cohort.choices))}",
     ]
     # A file's own control characters must not reach the terminal.
     return "\n".join("".join(c if c.isprintable() else "\ufffd" for c in line) for line in lines)

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from survcore.importer.flags import flag_for
+
 # For each keyword: what its flag takes, and its help.
 _ONE = {
     "sheet": ("NAME", "the sheet of a workbook"),
@@ -10,6 +12,7 @@ _ONE = {
     "separator": ("MARK", "one character, tab or space"),
     "header_row": ("N", "the row of column names, from 1; 0 for none"),
     "decimal": ("MARK", "the decimal mark: . or ,"),
+    "count": ("COLUMN", "how many patients each row stands for; '' for none"),
     "id": ("COLUMN", "the patient ID; '' for none"),
     "start": ("COLUMN", "the date on which follow-up begins"),
     "entry": ("COLUMN", "the time, age or date of late entry; '' for none"),
@@ -17,6 +20,7 @@ _ONE = {
     "unit": ("UNIT", "the unit that the times are in: days, weeks, months, years, hours or minutes"),
     "event": ("COLUMN", "the status"),
     "blank_status": ("censored|unknown", "what a blank status means"),
+    "unclear_event": ("event|censored|drop", "what an unreadable date of the event means"),
     "event_name": ("WORDS", "what to call the event, such as death"),
     "duplicates": ("drop|keep", "what to do with rows that copy another"),
     "conflicts": ("drop", "leave out patients whose rows disagree on the outcome"),
@@ -25,6 +29,8 @@ _SEVERAL = {
     "time": ("COLUMN", "the follow-up time or last date; or the time of the event, then that of the last contact"),
     "event_values": ("VALUE", "the statuses that are events"),
     "competing_values": ("VALUE", "the statuses that are competing events"),
+    "censored_values": ("VALUE", "statuses that are censored, whatever they seem to say"),
+    "group_columns": ("COLUMN", "columns that each hold the status of one group, as in Prism"),
     "missing": ("CODE", "further codes for a missing value"),
     "not_missing": ("CODE", "codes that are real values in this file"),
     "predictors": ("COLUMN", "use just these predictors"),
@@ -42,11 +48,11 @@ _BY_COLUMN = {
 def add_load_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("how to read the file (each overrides a guess)")
     for key, (takes, text) in _ONE.items():
-        group.add_argument(_flag(key), metavar=takes, help=text)
+        group.add_argument(flag_for(key), metavar=takes, help=text)
     for key, (takes, text) in _SEVERAL.items():
-        group.add_argument(_flag(key), metavar=takes, help=text, nargs="*", action="extend")
+        group.add_argument(flag_for(key), metavar=takes, help=text, nargs="*", action="extend")
     for key, (parts, text) in _BY_COLUMN.items():
-        group.add_argument(_flag(key), metavar=parts, help=text, nargs=len(parts), action="append")
+        group.add_argument(flag_for(key), metavar=parts, help=text, nargs=len(parts), action="append")
 
 
 def choices_from(args: argparse.Namespace) -> dict[str, Any]:
@@ -60,32 +66,3 @@ def choices_from(args: argparse.Namespace) -> dict[str, Any]:
             else:
                 chosen[column] = values if key == "between" else values[0]
     return choices
-
-
-def as_flags(choices: dict[str, Any]) -> list[str]:
-    """The arguments that give these keywords, not yet quoted for a shell. They go after the file's name."""
-    flags = []
-    for key, value in choices.items():
-        if key == "where":
-            uses = [[column, level] for column, levels in value.items() for level in _as_list(levels)]
-        elif key in _BY_COLUMN:
-            uses = [[column, *_as_list(item)] for column, item in value.items()]
-        else:
-            uses = [_as_list({"\t": "tab", " ": "space"}.get(value, value) if key == "separator" else value)]
-        for arguments in uses:
-            flags += [_flag(key), *map(_argument, arguments)]
-    return flags
-
-
-def _flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _argument(value: Any) -> str:
-    # A leading space, which `load` trims, stops a value such as "-ve" from being taken for a flag.
-    text = "" if value is None else str(value)
-    return f" {text}" if text.startswith("-") and text != "-" else text

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from survcore.cohort.reading import Reading
 from survcore.cohort.wording import count
 from survcore.stats.outcome import Outcome
 
@@ -18,6 +19,7 @@ class Cell(NamedTuple):
     id: str
     column: str
     value: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -35,27 +37,6 @@ class Note:
 
     def __str__(self) -> str:
         return self.text
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The settled rules by which a file gave its outcomes and gaps, kept for reading new patients."""
-
-    id: str
-    time: tuple[str, ...]
-    event: str
-    start: str | None = None
-    where: dict[str, list[str]] = field(default_factory=dict)  # picks one of several stacked endpoints
-    entry: str | None = None
-    dated: bool = False
-    date_order: str | None = None
-    unit: str | None = None
-    stated_unit: str | None = None  # by the file, which the user may have overruled
-    event_values: tuple[str, ...] = ()
-    censored_values: tuple[str, ...] = ()
-    competing_values: tuple[str, ...] = ()
-    blank_is_censored: bool = False
-    missing_codes: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,8 +57,10 @@ class Cohort:
     rows : each patient's row in the file. None if the cohort was not read from one.
     excluded : rows that were left out, with the columns "row", "id" and "reason".
     left_out : for each column that is not a predictor, why.
-    choices : the keywords of `load` that give this cohort again.
-    recipe : None if the cohort was not read from a table.
+    doubtful : those of them that may have been recorded during follow-up and await the user's word, with the evidence.
+    spare : the numbers from 0 to 100 that are not predictors, such as another model's predicted risks.
+    reading : all that was settled about the file. None if the cohort was not read from one.
+    shareable_choices : `choices` without any text that few patients have.
     """
 
     X: pd.DataFrame
@@ -90,8 +73,10 @@ class Cohort:
     competing: np.ndarray | None = None
     excluded: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["row", "id", "reason"]))
     left_out: dict[str, str] = field(default_factory=dict)
-    choices: dict[str, Any] = field(default_factory=dict)
-    recipe: Recipe | None = None
+    doubtful: dict[str, str] = field(default_factory=dict)
+    spare: pd.DataFrame = field(default_factory=pd.DataFrame)
+    reading: Reading | None = None
+    shareable_choices: dict[str, Any] = field(default_factory=dict)
     competing_name: str = ""
     subgroup: str = ""
     rows: np.ndarray | None = None
@@ -101,6 +86,11 @@ class Cohort:
 
     def __repr__(self) -> str:
         return f"<Cohort of {len(self)} patients, {self.n_events} events and {self.X.shape[1]} predictors>"
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The keywords of `load` that give this cohort again."""
+        return self.reading.choices if self.reading else {}
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -134,4 +124,5 @@ class Cohort:
             ids=self.ids[rows],
             competing=None if self.competing is None else self.competing[rows],
             rows=None if self.rows is None else self.rows[rows],
+            spare=self.spare.iloc[rows].reset_index(drop=True) if len(self.spare) else self.spare,
         )

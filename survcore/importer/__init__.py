@@ -1,14 +1,20 @@
-"""Clinical files to cohorts."""
+"""Clinical files to cohorts, in stages: formats, cells, outcome, patients and predictors.
 
+`guessing` runs the stages and ends in a `Reading`. `applying` turns that into a cohort, and guesses nothing.
+"""
+
+from survcore.cohort.reading import Reading
 from survcore.importer.choices import Choices
-from survcore.importer.loading import Reading, interpret, load
+from survcore.importer.format_1 import reading_of_format_1
+from survcore.importer.guessing import Attempt
+from survcore.importer.loading import interpret, load, read_sheet
 from survcore.importer.messages import Question
 from survcore.importer.new_patients import NewPatients, load_new_patients
 from survcore.importer.samples import SAMPLES, load_sample
-from survcore.importer.sources import read_table
 
 __all__ = [
     "SAMPLES",
+    "Attempt",
     "Choices",
     "NewPatients",
     "Question",
@@ -17,5 +23,6 @@ __all__ = [
     "load",
     "load_new_patients",
     "load_sample",
-    "read_table",
+    "read_sheet",
+    "reading_of_format_1",
 ]

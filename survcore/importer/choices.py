@@ -1,10 +1,13 @@
 """The keywords of `load`, checked and put in one form."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from survcore.cohort.levels import as_text
+from survcore.cohort.reading import Layout, Reading
 from survcore.cohort.time_scale import DAYS_IN
+from survcore.importer.cells.vocabulary import fold
 from survcore.importer.messages import quoted
 from survcore.runtime import InputError
 
@@ -15,18 +18,19 @@ OPTIONS: dict[str, Iterable[str]] = {
     "date_order": DATE_ORDERS,
     "unit": DAYS_IN,
     "blank_status": ("censored", "unknown"),
+    "unclear_event": ("event", "censored", "drop"),
     "duplicates": ("drop", "keep"),
     "conflicts": ("drop",),
 }
-# These decide the table of cells; the others only interpret it.
-TABLE_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal", "missing", "not_missing")
-PREDICTOR_CHOICES = ("predictors", "include", "exclude", "types", "references")
+LAYOUT_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal")
+# These can change without any guess being made again.
+ADJUSTMENTS = ("where", "between", "predictors", "include", "exclude", "types", "references", "event_name", "unit")
 
 
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple | set | Mapping):
         raise ValueError("one name or value")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return as_text(value).strip()
 
 
 def _texts(value: Any) -> list[str]:
@@ -92,6 +96,8 @@ class Choices:
     decimal: str | None = None
     missing: list[str] = field(default_factory=list)
     not_missing: list[str] = field(default_factory=list)
+    count: str | None = None
+    group_columns: list[str] | None = None
     id: str | None = None
     time: list[str] = field(default_factory=list)
     start: str | None = None
@@ -101,7 +107,9 @@ class Choices:
     event: str | None = None
     event_values: list[str] | None = None
     competing_values: list[str] | None = None
+    censored_values: list[str] = field(default_factory=list)
     blank_status: str | None = None
+    unclear_event: str | None = None
     event_name: str | None = None
     where: dict[str, list[str]] = field(default_factory=dict)
     between: dict[str, list[float | None]] = field(default_factory=dict)
@@ -126,8 +134,29 @@ class Choices:
                 raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
         return cls(**checked)
 
-    def agrees_with(self, other: "Choices", but: Iterable[str]) -> bool:
-        return all(value == getattr(other, key) for key, value in vars(self).items() if key not in but)
+    def layout(self) -> Layout:
+        return Layout(self.encoding, self.separator, self.sheet, self.header_row, decimal=self.decimal)
+
+    def fitted(self, columns: Collection[str]) -> "Choices":
+        """Without the wishes about predictors that are not among these columns, or have become the outcome."""
+        usable = set(map(fold, columns)) - set(map(fold, [*self.time, self.event or ""]))
+        lists: dict[str, Any] = {
+            key: [name for name in getattr(self, key) if fold(name) in usable] for key in ("include", "exclude")
+        }
+        lists |= {
+            key: {name: wish for name, wish in getattr(self, key).items() if fold(name) in usable}
+            for key in ("types", "references")
+        }
+        return replace(
+            self, predictors=self.predictors and [name for name in self.predictors if fold(name) in usable], **lists
+        )
+
+    def leads_to(self, reading: Reading, but: tuple[str, ...]) -> bool:
+        """Whether these are the choices that gave the reading, with or without its guesses."""
+        return any(
+            all(value == getattr(other, key) for key, value in vars(self).items() if key not in but)
+            for other in map(Choices.of, (reading.asked, reading.choices))
+        )
 
     def keywords(self) -> dict[str, Any]:
         """Only what differs from the defaults."""
@@ -136,7 +165,18 @@ class Choices:
 
 
 _DEFAULTS = Choices()
-_LISTS = ("missing", "not_missing", "time", "event_values", "competing_values", "predictors", "include", "exclude")
+_LISTS = (
+    "missing",
+    "not_missing",
+    "time",
+    "event_values",
+    "competing_values",
+    "censored_values",
+    "group_columns",
+    "predictors",
+    "include",
+    "exclude",
+)
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     **{choice.name: _texts if choice.name in _LISTS else _text for choice in fields(Choices)},
     **{key: _one_of(options) for key, options in OPTIONS.items()},

@@ -50,7 +50,7 @@ def _from_reading(analysis: Analysis) -> Iterator[Query]:
     told = set()
     for note in cohort.notes:
         told |= {cell.row for cell in note.cells}
-        yield from (Query(*cell, note.shareable) for cell in note.cells)
+        yield from (Query(*cell) for cell in note.cells)
         if note.level == "warning" and not note.cells:
             yield Query(None, "", "", "", note.text)
     for row, patient, reason in cohort.excluded[["row", "id", "reason"]].itertuples(index=False):

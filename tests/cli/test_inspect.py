@@ -5,8 +5,9 @@ from dataclasses import fields
 import pytest
 
 from survcore.cli import main
-from survcore.cli.load_options import add_load_options, as_flags, choices_from
+from survcore.cli.load_options import add_load_options, choices_from
 from survcore.importer import SAMPLES, Choices
+from survcore.importer.flags import as_flags
 
 LUNG = str(SAMPLES["lung"].path)
 EVERY_CHOICE = {
@@ -15,6 +16,7 @@ EVERY_CHOICE = {
     "event": "K=1", "event_values": [], "competing_values": ["2"], "blank_status": "unknown", "event_name": "death",
     "where": {">=60": ["-ve", "b"]}, "between": {"age": [-1.5, None]}, "duplicates": "drop", "conflicts": "drop",
     "predictors": ["a"], "include": ["b"], "exclude": ["c", "d"], "types": {"a": "category"}, "references": {"a": "2"},
+    "entry": "t0", "count": "n", "group_columns": ["A", "B"], "censored_values": ["9"], "unclear_event": "drop",
 }  # fmt: skip
 
 
@@ -43,4 +45,4 @@ def test_a_question_lists_the_flags_that_answer_it(flags, tmp_path, capsys):
     assert main(["inspect", str(tmp_path / "three.csv"), *flags]) == 1
     printed = capsys.readouterr()
     assert "--event-values 2" in printed.err
-    assert not flags or {"event_values": ["2"]} in json.loads(printed.out)["candidates"]
+    assert not flags or {"event_values": ["2"], "competing_values": ["1"]} in json.loads(printed.out)["candidates"]

@@ -34,7 +34,7 @@ def test_one_row_of_words():
 def test_an_unseen_level_is_kept_and_flagged():
     new = load_new_patients(text("age,albumin,arm", "60,4,Surgery", "60,4,Drug"), COHORT)
     assert list(new.X["arm"]) == ["Surgery", "Drug"]
-    assert ["not seen" in flag for flag in Encoder.fit(COHORT.X).flags(new.X)] == [True, False]
+    assert ["absent in training" in flag for flag in Encoder.fit(COHORT.X).flags(new.X)] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_rows_without_an_outcome_are_still_predicted():
 def test_another_coding_is_not_guessed_at():
     new = load_new_patients(TRIAL, COHORT)
     assert new.y is None
-    assert "unlike the training file" in told(new)
+    assert "unlike the first file" in told(new)
 
 
 def test_one_rows_dates_follow_the_training_order():

@@ -70,14 +70,18 @@ def test_conventions(layout):
     cohort = read(**LAYOUTS[layout], id=TRIAL["id"], age=AGE)
     assert_outcome(cohort, TRIAL)
     again = read(cohort.choices, **LAYOUTS[layout], id=TRIAL["id"], age=AGE)
-    assert (again.endpoint, again.recipe, again.choices) == (cohort.endpoint, cohort.recipe, cohort.choices)
+    assert (again.endpoint, again.reading.outcome, again.choices) == (
+        cohort.endpoint,
+        cohort.reading.outcome,
+        cohort.choices,
+    )
     assert set(cohort.X) - {"sex", "ER status", "DIABETES"} == {"age"}
 
 
 @pytest.mark.parametrize(
     ("columns", "candidates"),
     [
-        ({"time": TIME, "status": AGE % 3}, r"\['0'\].*\['1'\].*\['2'\]"),
+        ({"time": TIME, "status": AGE % 3}, r"of: event_values=\['1', '2'\].*\['1'\], competing_values=\['2'\]"),
         ({"time": TIME, "death": DEAD + 1}, "Which values of 'death'"),
         ({"time": TIME, "status": 2 - DEAD, "age": AGE}, "Which values of 'status'"),
         ({"time": TIME, "censored": DEAD, "age": AGE}, "Which values of 'censored'"),
@@ -88,13 +92,13 @@ def test_conventions(layout):
         ({"time": TIME, "status": said(np.where(AGE % 2, "Dead: cancer", "Dead: other"), "Alive")}, "Dead: other"),
         ({"time": TIME, "status": DEAD, "event": RELAPSED}, "event='status'.*event='event'"),
         ({"time": TIME, "futime": RELAPSE_TIME, "status": DEAD}, "time='time'.*time='futime'"),
-        ({"time": TIME, "arrest": DEAD, "sex": AGE % 2}, "'arrest' and 'sex'"),
+        ({"time": TIME, "arrest": DEAD, "sex": AGE % 2}, r"event='arrest'\.$"),
         ({"age": AGE, "year": 1900 + AGE, "survival status": DEAD + 1}, "follow-up time"),
         ({"time": said(TIME, ""), "status": DEAD}, "without the event"),
         ({"time": TIME, "died": said("yes", "")}, "blank_status='censored'"),
         ({"time": [">60", *TIME[1:]], "status": DEAD}, "plain number"),
         ({"time": [f"{t} {'days' if t % 2 else 'weeks'}" for t in TIME], "status": DEAD}, "one unit"),
-        ({"time": said(TIME, [f"{t}+" for t in TIME]), "status": DEAD}, "unreadable time"),
+        ({"time": said([f"{t}+" for t in TIME], TIME), "death": AGE % 2}, "More than one"),
         ({"dx date": dates(0 * TIME), "radiotherapy end date": dates(AGE), "dead": DEAD}, "follow-up time"),
         ({"dx date": dates(0 * TIME), "surgery date": dates(AGE), "last seen": dates(TIME), "dead": DEAD}, "start="),
     ],
@@ -113,9 +117,9 @@ def test_a_third_status_competes_and_can_be_moved():
     columns = {"days": [3, 5, 7, 9], "status": ["C", "CL", "D", "D"]}
     cohort = read(**columns)
     assert (list(cohort.y["event"]), list(cohort.competing)) == ([0, 0, 1, 1], ["", "CL", "", ""])
-    assert "Competing events count as censored: 'CL'" in told(cohort)
+    assert "Competing with the event: 'CL'" in told(cohort)
     moved = read({"event_values": ["d", "CL"]}, **columns)
-    assert (moved.n_events, moved.competing, moved.endpoint) == (3, None, "CL or death")
+    assert (moved.n_events, moved.competing, moved.endpoint) == (3, None, "death or another event")
     assert read({"competing_values": []}, **columns).competing is None
     assert list(read({"event_values": 2}, days=[3, 5, 7], status=[0, 1, 2]).competing) == ["", "1", ""]
 

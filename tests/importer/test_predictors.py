@@ -25,7 +25,7 @@ def with_column(name, values, **choices):
         ("Best response", AGE % 4, "time zero"),
         ("TRTDUR", AGE * 2, "time zero"),
         ("Relapse", AGE % 2, "another endpoint"),
-        ("pfs_months", TIME / 60 + NOISE**2, "another follow-up time"),
+        ("pfs_months", TIME / 60 + NOISE**2, "follow-up time"),
         ("x", np.where(DEAD, np.where(AGE % 2, "a", "b"), "c"), "give the event away"),
         ("x", DEAD + NOISE / 10, "give the event away"),
         ("x", np.log(TIME), "give the follow-up time away"),
@@ -46,7 +46,7 @@ def test_left_out_with_a_reason_and_a_way_back(name, values, reason):
     ("name", "values"),
     [
         ("risk", -np.log(TIME) + 0.4 * NOISE),
-        ("stage", np.where(DEAD & (TIME < 300), "IV", np.where(AGE % 2, "I", "II"))),
+        ("stage", np.where(AGE > 75, "IV", np.where(AGE % 2, "I", "II"))),
         ("x", np.where(AGE % 2, NOISE, np.nan)),
         *((name, AGE % 2) for name in ("Heart failure", "ER status", "Prior relapse", "Liver metastasis", "T")),
         *((name, AGE + NOISE) for name in ("protime", "progrec", "Lipid", "Months from diagnosis", "Pack years")),

@@ -92,7 +92,7 @@ def test_another_event_brings_its_own_time():
 
 def test_subgroups_types_and_references_do_not_parse_the_file_again(lung, monkeypatch):
     app = open_page("data", lung)
-    monkeypatch.setattr(data_draft, "read_table", None)
+    monkeypatch.setattr(data_draft, "read_sheet", None)
     choose(choose(app, "Columns to select by", ["Sex", "Age (years)"]), "Change a type", "ECOG score")
     assert app.session_state["analysis"] is lung
     assert len(cohort(choose(app, "is one of", ["Female"]))) == 90

@@ -11,18 +11,27 @@ from survcore.report.request import Request
 
 
 def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
+    said = {note: note.text if with_patients else note.shareable for note in cohort.notes}
+    subgroup = f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup)
     blocks: list[Block] = [
-        Text(f"{cohort.name}. {cohort.summary}. The endpoint is {cohort.endpoint}.", "finding"),
-        *(Text(note.text, "warning" if note.level == "warning" else "aside") for note in cohort.notes),
+        Text(f"{cohort.name}. {cohort.summary}.{subgroup} The endpoint is {cohort.endpoint}.", "finding"),
+        *(Text(text, "warning" if note.level == "warning" else "aside") for note, text in said.items()),
         Text(f"Predictors: {listing(cohort.X, 100) or 'none'}."),
-        Table("Notes on reading", pd.DataFrame(), pd.DataFrame({"Note": map(str, cohort.notes)})),
+        Table("Notes on reading", pd.DataFrame(), pd.DataFrame({"Note": list(said.values())})),
     ]
     if len(cohort.excluded):
         rows = cohort.excluded.set_axis(["Row", "Patient ID", "Reason"], axis=1)
         counts = rows["Reason"].value_counts().reset_index(name="Rows")
         blocks += [Text("Rows left out", "heading"), Table("Rows left out", rows if with_patients else counts, rows)]
-    if cohort.left_out:
-        columns = pd.DataFrame(cohort.left_out.items(), columns=["Column", "Reason"])
+    if cohort.doubtful:
+        doubts = pd.DataFrame(cohort.doubtful.items(), columns=["Column", "Evidence"])
+        blocks += [
+            Text("Were these known at time zero?", "heading"),
+            Text("Nobody has said so yet, and no model uses them."),
+            Table("Doubtful columns", doubts.head(100), doubts),
+        ]
+    if left_out := [(name, reason) for name, reason in cohort.left_out.items() if name not in cohort.doubtful]:
+        columns = pd.DataFrame(left_out, columns=["Column", "Reason"])
         by_reason = columns.groupby("Reason", sort=False)["Column"].agg(lambda names: listing(names, 12))
         blocks += [
             Text("Columns left out", "heading"),

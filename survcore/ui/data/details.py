@@ -5,7 +5,7 @@ import streamlit as st
 
 from survcore.cohort import Cohort
 from survcore.cohort.wording import count
-from survcore.importer import Reading
+from survcore.importer import Attempt
 from survcore.ui import tables
 from survcore.ui.text import aside
 
@@ -26,9 +26,9 @@ def show_record(cohort: Cohort) -> None:
                 aside(f"The first {_SHOWN_ROWS:,} for each reason. The command survcore inspect --json lists all.")
 
 
-def show_cells(reading: Reading) -> None:
-    table = reading.table
-    with st.expander("The first rows of the file", expanded=reading.cohort is None):
+def show_cells(attempt: Attempt) -> None:
+    table = attempt.sheet
+    with st.expander("The first rows of the file", expanded=attempt.cohort is None):
         names = list(table.columns)[:_SHOWN_COLUMNS]
         tables.table(pd.DataFrame({name: table[name].cells[:8].to_pylist() for name in names}))
         aside(f"The file has {count(len(table), 'row')} and {count(len(table.columns), 'column')}.")

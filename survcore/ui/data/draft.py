@@ -1,6 +1,6 @@
 """The file on the Data page. It replaces the analysis in use only once it gives a cohort."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -9,16 +9,16 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.importer import Choices, Reading, interpret, read_table
-from survcore.importer.choices import TABLE_CHOICES
+from survcore.cohort import Cohort
+from survcore.importer import Attempt, Choices, Reading, interpret, read_sheet
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import LAYOUT_CHOICES
 from survcore.runtime import InputError
 from survcore.ui import state, widgets
 
-# When a choice changes, those that were made for its old value are forgotten.
-_FOR_EVENT = ("event_values", "competing_values", "blank_status", "event_name", "include")
-_FOR_TIME = ("unit", "date_order", "include")
-_DEPENDENTS = {"event": _FOR_EVENT, "time": _FOR_TIME, "start": _FOR_TIME, "id": ("conflicts",)}
-_RENAMES_COLUMNS = ("sheet", "header_row", "separator", "encoding")
+_FOR_EVENT = ("event_values", "competing_values", "censored_values", "blank_status", "unclear_event", "event_name")
+_DEPENDENTS = {"event": _FOR_EVENT, "time": ("unit", "entry"), "id": ("conflicts",)}
+_FOR_CELLS = (*LAYOUT_CHOICES, "missing", "not_missing")
 
 
 @dataclass(eq=False)
@@ -30,54 +30,76 @@ class Draft:
     planted: tuple[str, ...] = ()
     wanted: bool = True  # the user has asked for a change that is not in use yet
     stale: bool = True
-    reading: Reading | None = None
+    reading: Reading | None = None  # the last that gave a cohort; a change alters only what it must
+    attempt: Attempt | None = None
     problem: InputError | None = None
+    sheet: Sheet | None = None
     sheets: list[str] = field(default_factory=list)
     number: int = field(default_factory=count().__next__)  # keeps two files' widgets apart
     edition: int = 0  # the table of predictors starts afresh when this changes
     overview: pd.DataFrame | None = None  # that table, which takes a moment to make for a wide file
     roles_so_far: dict[str, str] = field(default_factory=dict)  # of the statuses, until all have one
+    picks_so_far: dict[str, Any] = field(default_factory=dict)  # of the outcome's columns, likewise
+    previous: dict[str, Any] | None = None  # the keywords before the last change
+    set_aside: dict[tuple[str, str], Any] = field(default_factory=dict)  # what was chosen for other sheets and events
+
+    @property
+    def cohort(self) -> Cohort | None:
+        return self.attempt.cohort if self.attempt else None
 
     def change(self, **keywords: Any) -> None:
-        """None hands a choice back to the importer."""
-        changed = [key for key, value in keywords.items() if value != self.keywords.get(key)]
-        kept = {
-            key: value
-            for key, value in self.keywords.items()
-            if not any(key in _DEPENDENTS.get(c, ()) for c in changed)
-        }
-        if set(changed) & set(_RENAMES_COLUMNS):
-            kept = {key: value for key, value in kept.items() if key in TABLE_CHOICES}
-        if "sheet" in changed:
-            kept.pop("header_row", None)
-        self.keywords = {key: value for key, value in (kept | keywords).items() if value is not None}
-        if changed:
+        """None hands a choice back to the importer. Choices made for another event or time wait for its return."""
+        kept = dict(self.keywords)
+        for key in keywords.keys() & _DEPENDENTS.keys():
+            before = self._in_use(key)
+            if str(keywords[key]) != before:
+                self.set_aside[key, before] = {name: kept.pop(name) for name in _DEPENDENTS[key] if name in kept}
+                kept |= self.set_aside.get((key, str(keywords[key])), {})
+        self._take({key: value for key, value in (kept | keywords).items() if value is not None})
+
+    def _in_use(self, key: str) -> str:
+        return str(self.keywords.get(key, self.cohort.choices.get(key) if self.cohort else None))
+
+    def show_sheet(self, name: str) -> None:
+        shown = self.keywords.get("sheet") or (self.sheet.layout.sheet if self.sheet else None)
+        self.set_aside["sheet", str(shown)] = self.keywords, self.reading
+        keywords, self.reading = self.set_aside.get(("sheet", name), ({}, None))
+        self._take(keywords | {"sheet": name})
+
+    def forget_choices(self) -> None:
+        self.reading, self.sheet, self.set_aside = None, None, {}
+        self._take({})
+
+    def undo(self) -> None:
+        self._take(self.previous or {})
+
+    def _take(self, keywords: dict[str, Any]) -> None:
+        if any(keywords.get(key) != self.keywords.get(key) for key in _FOR_CELLS):
+            self.sheet = None
+        if keywords != self.keywords or self.sheet is None:
+            self.previous, self.keywords = self.keywords, keywords
             self.stale = self.wanted = True
             self.edition, self.overview, self.roles_so_far = self.edition + 1, None, {}
 
-    def forget_choices(self) -> None:
-        self.change(**dict.fromkeys(self.keywords))
-
     def read(self) -> None:
-        """The bytes are parsed again only if a choice about their layout has changed."""
-        earlier, self.reading, self.stale = self.reading, None, False
+        """The bytes are parsed again only if a choice about their cells has changed."""
+        self.attempt, self.stale = None, False
         try:
-            choices = Choices.of(self.keywords)
-            same = earlier and all(getattr(earlier.choices, key) == getattr(choices, key) for key in TABLE_CHOICES)
-            table = earlier.table if earlier and same else read_table(self.data, self.name, choices)
+            self.sheet = self.sheet or read_sheet(self.data, self.name, Choices.of(self.keywords), self.reading)
+            choices = Choices.of(self.keywords).fitted(self.sheet.columns)
         except InputError as problem:
             self.problem = problem.with_traceback(None)
         else:
-            self.reading, self.sheets = interpret(table, choices, earlier), table.sheets
-            self.problem = self.reading.problem
+            self.attempt, self.sheets = interpret(self.sheet, choices, self.reading), self.sheet.sheets
+            self.problem, self.reading = self.attempt.problem, self.cohort.reading if self.cohort else self.reading
 
     def successor(self) -> Analysis | None:
         """The analysis that the user's change leads to."""
-        if not (self.wanted and self.reading and self.reading.cohort):
+        if not (self.wanted and self.cohort):
             return None
         if self.analysis is not None and self.analysis is state.current():
-            return self.analysis.reread(self.reading.cohort)
-        return Analysis(self.data, self.reading.cohort, planted=self.planted)
+            return self.analysis.reread(self.cohort)
+        return Analysis(self.data, self.cohort, planted=self.planted)
 
     def key(self, name: str) -> str:
         return f"data-{self.number}-{name}"
@@ -88,12 +110,26 @@ class Draft:
         """`widgets.bound`, under a key of this file's."""
         widgets.bound(widget, label, self.key(options.pop("key", label)), value, on_change, **options)
 
+    def select(
+        self, label: str, value: str | None, on_change: Callable[[Any], None], options: Iterable[str],
+        nothing: str | None = "None", words: Callable[[str], str] = str, **more: Any,
+    ) -> None:  # fmt: skip
+        """A select box in which "nothing" is an option of its own. One that can be cleared is cleared by Escape."""
+        listed = widgets.listed(list(dict.fromkeys([*options, *filter(None, [value])])), [value])
+        listed["options"] = [""] * (nothing is not None or not value) + listed["options"]
+        self.widget(
+            st.selectbox, label, value or "", lambda picked: on_change(picked or None),
+            format_func=lambda option: words(option) if option else nothing or "Choose", **listed | more,
+        )  # fmt: skip
+
 
 def current() -> Draft | None:
     """Other pages may have put another analysis in use, and then the page follows it."""
     draft, analysis = st.session_state.get("draft"), state.current()
     if analysis is not None and st.session_state.get("draft_beside") != state.widget_key("draft"):
-        draft = Draft(analysis.data, analysis.cohort.name, dict(analysis.cohort.choices), analysis, wanted=False)
+        reading = analysis.cohort.reading
+        keywords = dict(reading.asked) if reading else {}
+        draft = Draft(analysis.data, analysis.cohort.name, keywords, analysis, wanted=False, reading=reading)
         put(draft)
     return draft
 

@@ -12,18 +12,10 @@ _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac_roman", "mac
 
 def show_layout(draft: Draft) -> None:
     def choose(label: str, key: str, words: dict[str, str], **options: Any) -> None:
-        value = draft.keywords.get(key)
-        draft.widget(
-            st.selectbox,
-            label,
-            value,
-            lambda picked: draft.change(**{key: picked}),
-            index=None,
-            placeholder="Automatic",
-            options=list(dict.fromkeys([*words, *filter(None, [value])])),
-            format_func=lambda item: words.get(item, item),
-            **options,
-        )
+        draft.select(
+            label, draft.keywords.get(key), lambda picked: draft.change(**{key: picked}), words, "Automatic",
+            lambda item: words.get(item, item), **options,
+        )  # fmt: skip
 
     with st.expander("File settings"):
         left, middle, right = st.columns(3)
@@ -68,13 +60,5 @@ def show_layout(draft: Draft) -> None:
 
 def show_sheets(draft: Draft) -> None:
     if len(draft.sheets) > 1:
-        sheet = draft.reading.table.sheet if draft.reading else None
-        draft.widget(
-            st.selectbox,
-            "Sheet",
-            sheet,
-            lambda name: draft.change(sheet=name),
-            options=draft.sheets,
-            index=None,
-            width=300,
-        )
+        sheet = draft.sheet.layout.sheet if draft.sheet else draft.keywords.get("sheet")
+        draft.select("Sheet", sheet, draft.show_sheet, draft.sheets, nothing=None, width=300)

@@ -6,7 +6,8 @@ import streamlit as st
 
 from survcore.cohort import Cohort
 from survcore.cohort.wording import count, listing
-from survcore.importer import Reading
+from survcore.importer import Attempt
+from survcore.importer.guessing import own_columns
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import aside
 from survcore.ui.widgets import listed
@@ -14,21 +15,21 @@ from survcore.ui.widgets import listed
 _DETAILS = "Values, or why it is left out"
 
 
-def show_predictors(draft: Draft, reading: Reading, cohort: Cohort) -> None:
+def show_predictors(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
     st.subheader("Predictors", anchor=False)
     aside(
         f"{count(cohort.X.shape[1], 'column')} in use. Please confirm that each was known at time zero, and untick any "
         "that was not: a column filled in during follow-up makes a model look better than it is."
     )
     if draft.overview is None:
-        draft.overview = _overview(reading, cohort)
+        draft.overview = _overview(attempt, cohort)
     overview = draft.overview
     if overview.empty:
         return
     key = draft.key(f"predictors-{draft.edition}")
     widths = {"Use": 60, "Column": 200, _DETAILS: 430, "Missing": 70}
     st.data_editor(
-        overview, key=key, on_change=_tick, args=(draft, reading, list(overview["Column"]), key), hide_index=True,
+        overview, key=key, on_change=_tick, args=(draft, list(overview["Column"]), key), hide_index=True,
         disabled=list(overview.columns[1:]), height="content" if len(overview) <= 20 else 500, placeholder="",
         column_config={name: st.column_config.Column(width=width) for name, width in widths.items()},
     )  # fmt: skip
@@ -36,18 +37,20 @@ def show_predictors(draft: Draft, reading: Reading, cohort: Cohort) -> None:
         st.button("Untick all", on_click=lambda: draft.change(predictors=[], include=None, exclude=None))
         st.button("Use the defaults", on_click=lambda: draft.change(predictors=None, include=None, exclude=None))
     if cohort.X.shape[1]:
-        _retype(draft, cohort)
+        _retype(draft, attempt, cohort)
 
 
-def _overview(reading: Reading, cohort: Cohort) -> pd.DataFrame:
-    own = {reading.id, *(reading.endpoint.columns if reading.endpoint else ())} - set(cohort.X)
+def _overview(attempt: Attempt, cohort: Cohort) -> pd.DataFrame:
+    own = set(own_columns(cohort.reading) if cohort.reading else ()) - set(cohort.X)
     used = dict(cohort.X.items())
     rows: list[tuple[bool, str, str, int | None]] = []
-    for name in reading.table.columns:
+    for name in attempt.sheet.columns:
         if name in used:
             rows.append((True, name, _describe(used[name]), int(pd.isna(used[name].array).sum())))
         elif name not in own:
-            rows.append((False, name, f"Left out: {cohort.left_out[name]}", None))
+            rows.append(
+                (False, name, f"{'In doubt' if name in cohort.doubtful else 'Left out'}: {cohort.left_out[name]}", None)
+            )
     return pd.DataFrame(rows, columns=["Use", "Column", _DETAILS, "Missing"]).astype({"Missing": "Int64"})
 
 
@@ -62,21 +65,30 @@ def _describe(values: pd.Series) -> str:
     return f"Numbers, {low} to {high}"
 
 
-def _tick(draft: Draft, reading: Reading, names: list[str], key: str) -> None:
-    used = set(reading.cohort.X if reading.cohort else ())
-    for row, edit in st.session_state[key]["edited_rows"].items():
-        (used.add if edit["Use"] else used.discard)(names[int(row)])
-    include = [name for name in names if name in used and name in reading.reasons]
-    exclude = [name for name in names if name not in used and name not in reading.reasons]
-    edition = draft.edition
-    if len(exclude) > len(used):
-        draft.change(predictors=[name for name in names if name in used], include=None, exclude=None)
-    else:
-        draft.change(predictors=None, include=include or None, exclude=exclude or None)
+def _tick(draft: Draft, names: list[str], key: str) -> None:
+    """Only the ticked columns change, so one that a subgroup has set aside comes back with the other patients."""
+    edits = {names[int(row)]: edit["Use"] for row, edit in st.session_state[key]["edited_rows"].items()}
+    edition, reading = draft.edition, draft.reading
+
+    def edited(keyword: str, added: list[str]) -> list[str]:
+        return [name for name in draft.keywords.get(keyword, []) if name not in edits] + added
+
+    on, off = ([name for name, used in edits.items() if used == wanted] for wanted in (True, False))
+    if "predictors" in draft.keywords:
+        listed = set(edited("predictors", on))
+        draft.change(
+            predictors=[name for name in names if name in listed],
+            include=edited("include", []) or None,
+            exclude=edited("exclude", []) or None,
+        )
+    elif reading:
+        include = [name for name in on if name in reading.left_out or name in reading.doubtful]
+        exclude = [name for name in off if name not in reading.left_out]
+        draft.change(include=edited("include", include) or None, exclude=edited("exclude", exclude) or None)
     draft.edition = edition  # the table already shows this change, and keeps its scroll position
 
 
-def _retype(draft: Draft, cohort: Cohort) -> None:
+def _retype(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
     left, middle, right = st.columns(3)
     name = left.selectbox(
         "Change a type",
@@ -100,6 +112,7 @@ def _retype(draft: Draft, cohort: Cohort) -> None:
             options=["number", "category"],
             format_func=str.capitalize,
             horizontal=True,
+            disabled=bool(is_category and np.isnan(attempt.sheet[name].numbers.values).all()),
         )
     if is_category and (levels := list(cohort.X[name].cat.categories)):
         with right:

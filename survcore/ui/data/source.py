@@ -6,7 +6,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.analysis.storage import SUFFIX, open_analysis
-from survcore.importer import SAMPLES, Question
+from survcore.importer import SAMPLES
 from survcore.runtime import InputError
 from survcore.ui import state, widgets
 from survcore.ui.data import correction
@@ -14,7 +14,7 @@ from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
 from survcore.ui.server import memory
 from survcore.ui.server.workspace import Work
-from survcore.ui.text import alert, aside, literal
+from survcore.ui.text import alert, aside
 
 
 def offer_sources() -> None:
@@ -87,26 +87,6 @@ def _show_history(work: Work) -> None:
 def _alike(one: Analysis, other: Analysis) -> bool:
     names, others = ({*analysis.cohort.X, *analysis.cohort.left_out} for analysis in (one, other))
     return 2 * len(names & others) > len(others)
-
-
-def show_problem(draft: Draft) -> None:
-    problem, in_use = draft.problem, state.current()
-    if isinstance(problem, Question):
-        alert(f"{draft.name}: {problem.text}", "warning")
-        if problem.topic != "event_values":
-            with st.container(horizontal=True):
-                for place, (words, keywords) in enumerate(problem.answers.items()):
-                    st.button(literal(words), key=f"answer-{place}", on_click=_answer, args=(draft, keywords))
-    else:
-        alert(f"{draft.name}: {problem}", "error")
-    if in_use:
-        aside(f"The other pages still use {in_use.cohort.name} as it was ({in_use.cohort.summary}).")
-        st.button("Go back to that", on_click=data_draft.discard, icon=":material/undo:")
-
-
-def _answer(draft: Draft, keywords: dict) -> None:
-    where = {"where": draft.keywords.get("where", {}) | keywords["where"]} if "where" in keywords else {}
-    draft.change(**keywords | where)
 
 
 def _take_upload(key: str) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from survcore.importer import Reading
-from survcore.importer.column import Column
+from survcore.importer import Attempt
+from survcore.importer.cells.column import Column
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import literal
 from survcore.ui.widgets import listed
@@ -14,8 +14,8 @@ from survcore.ui.widgets import listed
 _LISTED_LEVELS, _MOST_LEVELS = 1000, 12
 
 
-def show_subgroup(draft: Draft, reading: Reading) -> None:
-    table = reading.table
+def show_subgroup(draft: Draft, attempt: Attempt) -> None:
+    table = attempt.sheet
     rules = {kind: draft.keywords.get(kind, {}) for kind in ("where", "between")}
     picked = st.session_state.get(draft.key("subgroup"), [])
     ruled = [name for name in dict.fromkeys([*rules["where"], *rules["between"], *picked]) if name in table.columns]
@@ -24,7 +24,7 @@ def show_subgroup(draft: Draft, reading: Reading) -> None:
         kept = {kind: {name: rule[name] for name in names if name in rule} for kind, rule in rules.items()}
         draft.change(**{kind: rule or None for kind, rule in kept.items()})
 
-    with st.expander("Restrict to a subgroup"):
+    with st.expander("Restrict to a subgroup", expanded=bool(ruled)):
         options = listed(table.columns, ruled)
         draft.widget(st.multiselect, "Columns to select by", ruled, keep, key="subgroup", select_all=False, **options)
         for name in ruled:

@@ -1,0 +1,176 @@
+"""Everything that was settled about a file, as plain values. The importer applies it without guessing.
+
+Saved analyses hold a `Reading`, so a field that is added needs a default under which nothing changes.
+"""
+
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from survcore.runtime import InputError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table is in the file. None leaves a part to be found, or does not apply to the format."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None  # from 1; 0 if there is none
+    first_row: int | None = None  # of data
+    decimal: str | None = None  # "" if no number shows one
+    skipped: dict[str, tuple[int, ...]] | None = None  # for each reason, the rows that are not patients
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How cells are understood throughout the file."""
+
+    gaps: tuple[str, ...] = ()  # the usual spellings of no value, in lower case
+    missing: tuple[str, ...] = ()  # the user's additions
+    not_missing: tuple[str, ...] = ()
+    loose_numbers: bool = True  # "80+" is 80, and "(6)" is -6
+    cell_formats: bool = True  # the file's own formats make dates, durations and errors of its cells
+
+
+@dataclass(frozen=True)
+class ColumnRule:
+    kind: str  # "number", "category" or "date"; as a predictor, a date is its calendar year
+    decimal: str = "."
+    unit: str = ""  # written after the numbers; cells in any other are not read
+    codes: tuple[float, ...] = ()  # numbers that stand for a gap
+    factor: float = 1.0
+    formats: tuple[str, ...] = ()  # of dates
+    levels: tuple[str, ...] = ()  # the reference first
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What turns the table into one row a patient, with a column for each fact."""
+
+    count: str = ""  # each row stands for this many patients
+    group_columns: tuple[str, ...] = ()  # each holds the status of one group's patients
+    marked_time: str = ""  # a time in which "120+" is censored
+
+
+@dataclass(frozen=True)
+class OutcomeRule:
+    """With several `time` columns, the first is the event's, and the latest of the others ends everyone else.
+
+    If `event` is that first column, having a value in it is the event.
+    """
+
+    time: tuple[str, ...]
+    event: str
+    start: str | None = None
+    entry: str | None = None
+    clocks: dict[str, ColumnRule] = field(default_factory=dict)  # for each of the times, the start and the entry
+    rows: dict[str, tuple[str, ...]] = field(default_factory=dict)  # picks one of a patient's several rows
+    name: str = "event"
+    unit: str | None = None
+    stated_unit: str | None = None  # by the file, which the user may have overruled
+    date_order: str | None = None
+    event_values: tuple[str, ...] = ()
+    censored_values: tuple[str, ...] = ()
+    competing_values: tuple[str, ...] = ()
+    competing_deaths: "OutcomeRule | None" = None  # another endpoint, whose event competes if it comes first
+    blank_is_censored: bool = False
+    no_event_cells: tuple[str, ...] = ()  # spellings in `event` that count as a blank
+    unclear_event: str | None = None  # what any other unreadable cell there means: "event", "censored" or "drop"
+    first_time_ends_all: bool = False  # as a date of death does, when only some deaths are the event
+    whole_days: bool = False  # times of day are ignored
+    same_day_is_zero: bool = False  # a bare date is not earlier than a time on that day
+    earliest: float | None = None  # the dates that are possible, as days since the year 1
+    latest: float | None = None
+
+    @property
+    def dated(self) -> bool:
+        return self.clocks[self.time[0]].kind == "date"
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (*self.time, self.event, self.start, self.entry))))
+
+
+@dataclass(frozen=True)
+class PatientRule:
+    id: str = ""
+    drop_conflicts: bool = False
+    duplicates: str | None = None  # "keep" or "drop"
+    serial_numbers: tuple[str, ...] = ()  # columns in which two copies of a row may differ
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    where: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    between: dict[str, tuple[float | None, ...]] = field(default_factory=dict)
+    codes: dict[str, tuple[float, ...]] = field(default_factory=dict)  # for a gap, in the columns with a range
+
+    def __bool__(self) -> bool:
+        return bool(self.where or self.between)
+
+
+@dataclass(frozen=True, repr=False)
+class Reading:
+    """All but `subgroup` is settled on the whole file, so that no subgroup can change it."""
+
+    layout: Layout
+    conventions: Conventions
+    shape: Shape
+    patients: PatientRule
+    outcome: OutcomeRule
+    subgroup: Subgroup = field(default_factory=Subgroup)
+    predictors: dict[str, ColumnRule] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # by default, and why
+    doubtful: dict[str, str] = field(default_factory=dict)  # likewise, but on evidence that the user should judge
+    columns: tuple[str, ...] = ()  # all that were judged
+    other_endpoints: tuple[str, ...] = ()
+    asked: dict[str, Any] = field(default_factory=dict)  # the keywords of `load` that the user gave
+    choices: dict[str, Any] = field(default_factory=dict)  # those, and the guesses about the outcome
+    source: str = ""  # SHA-256 of the file whose layout this is
+
+    def __repr__(self) -> str:
+        return f"<Reading of {self.outcome.name} with {len(self.predictors)} predictors>"
+
+    def shareable(self, levels: dict[str, tuple[str, ...]]) -> "Reading":
+        """Just enough to read a second file: these predictors with these levels, and nothing from single rows."""
+        predictors = {name: replace(self.predictors[name], levels=tuple(kept)) for name, kept in levels.items()}
+        patients, outcome = PatientRule(self.patients.id), _without_cells(self.outcome)
+        return Reading(Layout(), self.conventions, self.shape, patients, outcome, self.subgroup, predictors)
+
+    def to_dict(self) -> dict[str, Any]:
+        """For `json.dumps`."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Reading":
+        try:
+            return restore(cls, stored)
+        except (TypeError, KeyError, AttributeError):
+            raise InputError("The stored reading is damaged, or comes from a newer Survcore.") from None
+
+
+def _without_cells(rule: OutcomeRule) -> OutcomeRule:
+    deaths = rule.competing_deaths and _without_cells(rule.competing_deaths)
+    return replace(rule, competing_deaths=deaths, no_event_cells=(), earliest=None, latest=None)
+
+
+_field_types = cache(get_type_hints)
+
+
+def restore(kind: Any, value: Any) -> Any:
+    """A value from JSON as this type, or a TypeError."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType or NoneType in parts:
+        return None if value is None else restore(parts[0], value)
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: restore(_field_types(kind)[name], item) for name, item in value.items()})
+    if origin is dict:
+        return {name: restore(parts[1], item) for name, item in value.items()}
+    if origin is tuple and isinstance(value, list | tuple):
+        return tuple(restore(parts[0], item) for item in value)
+    if kind is Any or (not origin and isinstance(value, int | float if kind is float else kind)):
+        return value
+    raise TypeError(kind)

@@ -1,0 +1,151 @@
+"""A sheet and a `Reading` to a cohort. Nothing is guessed here: whatever is not in the reading only adds a note."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Cell, Cohort, Note
+from survcore.cohort.reading import Reading
+from survcore.cohort.wording import count, listing
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.messages import quoted
+from survcore.importer.outcome import notes as outcome_notes
+from survcore.importer.outcome.naming import competing_name
+from survcore.importer.patients.gathering import Patients, gather
+from survcore.importer.patients.roster import Roster
+from survcore.importer.patients.subgroup import population_notes
+from survcore.importer.predictors.screening import lack_of_variety
+from survcore.importer.predictors.values import Converter
+
+NOT_CHOSEN = "it was not chosen"
+_MOST_SPARE = 200
+
+
+def apply(sheet: Sheet, reading: Reading, patients: Patients | None = None) -> Cohort:
+    """`patients` spares gathering them again."""
+    rule = reading.outcome
+    patients = patients or gather(sheet, reading.patients, rule, reading.subgroup, bool(reading.shape.count))
+    roster, found, kept = patients.roster, patients.outcomes, patients.kept
+    X, unvaried, changes = _predictors(sheet, reading, patients)
+    reasons = reading.left_out | reading.doubtful | unvaried
+    answered = set(
+        sheet.columns if "predictors" in reading.asked else (sheet[n].name for n in reading.asked.get("exclude", ()))
+    )
+    doubtful = {
+        name: why for name, why in reading.doubtful.items() if name not in reading.predictors and name not in answered
+    }
+    notes = [
+        *sheet.notes,
+        *_skipped(sheet),
+        *outcome_notes.describe_time(sheet, rule),
+        *outcome_notes.describe_status(sheet[rule.event], rule, roster),
+        *outcome_notes.other_endpoints(reading.other_endpoints, bool(rule.rows)),
+        *roster.notes,
+        *population_notes(roster),
+        *filter(None, outcome_notes.cross_checks(sheet, rule, found, roster)),
+        *changes,
+        *_predictor_notes(X, reasons, doubtful, {reading.patients.id, *rule.columns}),
+    ]
+    competing = found.competing[kept]
+    return Cohort(
+        X,
+        found.array(kept),
+        roster.ids[kept],
+        rule.unit,
+        tuple(notes),
+        sheet.name,
+        reading.asked.get("event_name") or rule.name,
+        competing=competing if (competing != "").any() else None,
+        competing_name=competing_name(sheet[rule.event], rule, competing),
+        subgroup=patients.subgroup,
+        rows=sheet.rows[kept],
+        excluded=roster.excluded(),
+        left_out={name: reasons.get(name, NOT_CHOSEN) for name in sheet.columns if name not in X},
+        doubtful=doubtful,
+        spare=spare_numbers(sheet, {*X, reading.patients.id, *rule.columns}, kept),
+        reading=reading,
+        shareable_choices=_shareable_choices(sheet, reading, roster),
+    )
+
+
+def _predictors(sheet: Sheet, reading: Reading, patients: Patients) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
+    """A column that does not vary among these patients is set aside, unless the user asked for it by name."""
+    insisted = {sheet[name].name for key in ("predictors", "include") for name in reading.asked.get(key, ())}
+    converter, columns, unvaried = Converter(patients.roster), {}, {}
+    for name, rule in reading.predictors.items():
+        column = sheet[name]
+        if rule.kind == "category":
+            values = converter.levels_in_use(column, converter.category(column, rule, patients.pick(column)))
+            numbers = np.where(values.codes < 0, np.nan, values.codes)
+        else:
+            values = numbers = converter.numbers(column, rule)[patients.pick(column)]
+        if name not in insisted and (reason := lack_of_variety(numbers)):
+            unvaried[name] = reason + " in the subgroup" * bool(reading.subgroup)
+        else:
+            columns[name] = values
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(patients.kept))), unvaried, converter.notes()
+
+
+def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.DataFrame:
+    """The other columns that could hold a predicted risk, as a share or a percentage."""
+    columns = [
+        column for column in sheet.outer_columns(_MOST_SPARE) if column.name not in used and column.kind == "number"
+    ]
+    values = {column.name: column.without(column.missing_codes)[rows] for column in columns}
+    return pd.DataFrame(
+        {name: v for name, v in values.items() if 0 <= np.fmin.reduce(v) < np.fmax.reduce(v) <= 100},
+        index=pd.RangeIndex(len(rows)),
+    )
+
+
+def _skipped(sheet: Sheet) -> Iterator[Note]:
+    if skipped := sheet.skipped:
+        rows = listing(f"row {row} {reason}" for row, reason in skipped.items())
+        cells = tuple(Cell(row, "", "", "", f"Left out, as it {why}") for row, why in skipped.items() if "cells" in why)
+        yield Note(f"{count(len(skipped), 'row')} left out: {rows}.", "warning", cells=cells)
+
+
+def _predictor_notes(
+    X: pd.DataFrame, reasons: dict[str, str], doubtful: dict[str, str], own: set[str]
+) -> Iterator[Note]:
+    """The gaps, what was left out or let back in, and the one thing that only the user can check."""
+    if (gaps := X.isna().sum()).any():
+        where = listing(
+            f"{name!r} ({n:,})" for name, n in gaps[gaps > 0].sort_values(ascending=False, kind="stable").items()
+        )
+        yield Note(f"Patients with missing values are kept, and each model imputes them. Gaps: {where}.")
+    by_reason = defaultdict(list)
+    for name, reason in reasons.items():
+        if name in X:
+            yield Note(f"{name!r} is a predictor by your choice, although {reason}.", "warning")
+        elif name not in own:
+            by_reason[" until you say otherwise" * (name in doubtful), reason].append(name)
+    for (until, reason), left in by_reason.items():
+        yield Note(f"Not used as a predictor{until}, because {reason}: {quoted(left)}.")
+    if X.shape[1]:
+        yield Note(f"{count(X.shape[1], 'predictor')} in use. Check that each was known at time zero.")
+    else:
+        yield Note("No column is a predictor, so only the cohort's own curve can be drawn.", "warning")
+
+
+def _shareable_choices(sheet: Sheet, reading: Reading, roster: Roster) -> dict[str, Any]:
+    def hide(name: str, values: list[str]) -> list[str]:
+        common = roster.shareable(sheet[name], values)
+        return common + ["a rare value"] * (len(common) < len(values))
+
+    choices = dict(reading.choices)
+    for key in choices.keys() & {"event_values", "competing_values"}:
+        choices[key] = hide(reading.outcome.event, choices[key])
+    for key in choices.keys() & {"missing", "not_missing"}:
+        usual = [
+            code for code in choices[key] if code.lower() in reading.conventions.gaps or code.lstrip("-").isdigit()
+        ]
+        choices[key] = usual + ["other text"] * (len(usual) < len(choices[key]))
+    if "where" in choices:
+        choices["where"] = {name: hide(name, values) for name, values in choices["where"].items()}
+    if "references" in choices:
+        choices["references"] = {name: hide(name, [level])[0] for name, level in choices["references"].items()}
+    return choices

@@ -1,0 +1,81 @@
+"""Carrying a reading over to another file. What each column means stays; how its cells are written is found again."""
+
+from dataclasses import replace
+
+from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import Choices
+from survcore.importer.messages import Question, quoted
+from survcore.importer.outcome import clocks
+from survcore.importer.outcome.rows import own_levels
+from survcore.importer.outcome.settling import with_blanks
+from survcore.importer.outcome.status import meanings
+from survcore.importer.patients.subgroup import rows_in
+from survcore.runtime import InputError
+
+
+def carry_outcome(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRule:
+    rule = replace(
+        rule, time=tuple(sheet[name].name for name in rule.time), event=sheet[rule.event].name,
+        start=rule.start and sheet[rule.start].name, entry=rule.entry and sheet[rule.entry].name,
+        rows={name: values for name, values in rule.rows.items() if sheet.find(name)},
+        clocks={sheet[name].name: clock for name, clock in rule.clocks.items()},
+    )  # fmt: skip
+    rows = rows_in(sheet, Subgroup(rule.rows))
+    if rule.event not in rule.time:
+        rule = _with_new_statuses(
+            sheet[rule.event], replace(rule, censored_values=(*rule.censored_values, *choices.censored_values))
+        )
+    # The earlier order only settles a tie, since the file may have been saved again on another computer.
+    order = None if choices.date_order == rule.date_order else choices.date_order
+    found = clocks.with_clocks(sheet, rule, rows, order, rule.unit)
+    unit, before = found.stated_unit, rule.stated_unit or rule.unit
+    if unit and before and unit != before:
+        raise InputError(f"The times in {quoted(rule.time)} are in {unit}. Give them in {before}.")
+    deaths = rule.competing_deaths
+    deaths = carry_outcome(sheet, deaths, choices) if deaths else None
+    whole_days = found.whole_days and rule.same_day_is_zero
+    return with_blanks(
+        sheet, replace(found, stated_unit=unit or rule.stated_unit, competing_deaths=deaths, whole_days=whole_days)
+    )
+
+
+def _with_new_statuses(status: Column, rule: OutcomeRule) -> OutcomeRule:
+    """A new word for being alive is censored. Any other new value is asked about."""
+    events, censored, competing = (
+        own_levels(status, values) for values in (rule.event_values, rule.censored_values, rule.competing_values)
+    )
+    new = {level: said for level, said in meanings(status).items() if level not in events + censored + competing}
+    if unseen := [level for level, said in new.items() if said != "censored"]:
+        raise Question(
+            f"{status.name!r} has {quoted(unseen)}, unlike the first file. Use the same coding, or say how it counts.",
+            "new_statuses",
+            {
+                "As the event": {"event_values": events + unseen, "competing_values": competing},
+                "As a competing event": {"event_values": events, "competing_values": competing + unseen},
+                "As censored": {"censored_values": unseen},
+            },
+        )
+    return replace(rule, censored_values=(*rule.censored_values, *new))
+
+
+def carry_rule(sheet: Sheet, column: Column, rule: ColumnRule, order: str | None) -> ColumnRule:
+    if rule.kind == "date":
+        return clocks.date_rule(column, clocks.date_order(sheet, [column], order))
+    codes = tuple(dict.fromkeys([*rule.codes, *(column.far_codes if column.kind == "number" else ())]))
+    if rule.kind == "category":
+        return replace(rule, codes=codes)
+    return replace(rule, decimal=column.numbers.decimal, unit=rule.unit or column.numbers.unit, codes=codes)
+
+
+def carry_verdicts(sheet: Sheet, earlier: Reading, own: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The columns that are left out, and the doubtful ones. A new column waits for the user."""
+    names = {name: column.name for name in earlier.columns if (column := sheet.find(name))}
+    left_out, doubtful = (
+        {names[name]: reason for name, reason in reasons.items() if name in names}
+        for reasons in (earlier.left_out, earlier.doubtful)
+    )
+    known = {*names.values(), *own}
+    doubtful |= {name: "it is new in this file" for name in sheet.columns if name not in known}
+    return left_out | own, {name: reason for name, reason in doubtful.items() if name not in own}

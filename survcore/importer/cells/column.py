@@ -1,0 +1,231 @@
+"""One column of cells, seen as numbers or as labels."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from survcore.cohort.reading import ColumnRule, Conventions
+from survcore.importer.cells.dates import (
+    SPREADSHEET_DAYS,
+    DateTexts,
+    ParsedDates,
+    formats_for,
+    looks_like_date,
+    parse_dates,
+    split_dates,
+)
+from survcore.importer.cells.numbers import (
+    ParsedNumbers,
+    distinct,
+    far_codes,
+    plain_numbers,
+    small_codes,
+    written_numbers,
+)
+from survcore.importer.cells.vocabulary import Name, fold, parse_name
+
+FEW = 6  # with no more values than this, "0, 1, 2, >2" is a category
+_MOST_MERGED = 5000
+_PLUSES = pa.array(["+", "++", "+++"])
+
+
+class Labels(NamedTuple):
+    levels: list[str]
+    codes: np.ndarray  # each row's level, or -1
+    respelled: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    cells: pa.Array  # text, as written
+    label: str = ""  # the file's description of the column
+    value_labels: dict[str, str] = field(default_factory=dict)  # the codes behind the cells, in their order
+    typed: bool = False  # the file stored numbers, so a point is a decimal point
+    serial: str = SPREADSHEET_DAYS  # what a bare number is among dates
+    decimal: str | None = "."  # the file's
+    conventions: Conventions = field(default_factory=Conventions)
+    _parsed: dict[tuple[str, ...], ParsedDates] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def names(self) -> list[Name]:
+        return [parse_name(text) for text in (self.name, self.label) if text]
+
+    def says(self, key: str) -> bool:
+        return any(name.says(key) for name in self.names)
+
+    @cached_property
+    def written(self) -> pa.Array:
+        """The cells trimmed, with "" for a blank."""
+        return pc.utf8_trim_whitespace(self.cells).fill_null("")
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """The cells trimmed, with null for every spelling of a gap."""
+        texts = pc.utf8_trim_whitespace(self.cells)
+        has_signs = pc.any(pc.is_in(texts, _PLUSES)).as_py()
+        return pc.if_else(pc.is_in(pc.utf8_lower(texts), _gaps(self.conventions, has_signs)), None, texts)
+
+    @cached_property
+    def _plain(self) -> np.ndarray | None:
+        values = None if self.conventions.missing else plain_numbers(self.cells, self._mark)
+        return plain_numbers(self.texts, self._mark) if values is None else values
+
+    @property
+    def _mark(self) -> str | None:
+        return "." if self.typed else self.decimal
+
+    @cached_property
+    def numbers(self) -> ParsedNumbers:
+        if self._plain is None:
+            return written_numbers(self.texts, self._mark, self.name, self.conventions.loose_numbers)
+        named = [float(code) for code in self.conventions.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+        values = np.where(np.isin(self._plain, named), np.nan, self._plain) if named else self._plain
+        return ParsedNumbers(values, decimal=self._mark or ".")
+
+    def numbers_by(self, rule: ColumnRule) -> ParsedNumbers:
+        if self._plain is not None:
+            return self.numbers
+        return written_numbers(self.texts, None, self.name, self.conventions.loose_numbers, rule)
+
+    @cached_property
+    def far_codes(self) -> list[float]:
+        return [code for code in far_codes(self.numbers.values) if f"{code:g}" not in self.conventions.not_missing]
+
+    @cached_property
+    def missing_codes(self) -> list[float]:
+        found = small_codes(self.without(self.far_codes))
+        return self.far_codes + [code for code in found if f"{code:g}" not in self.conventions.not_missing]
+
+    def without(self, codes: list[float]) -> np.ndarray:
+        """The numbers, with gaps for these codes."""
+        values = self.numbers.values
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+    @cached_property
+    def date_texts(self) -> DateTexts:
+        return split_dates(self.texts)
+
+    def dates(self, formats: tuple[str, ...]) -> ParsedDates:
+        if formats not in self._parsed:
+            found = parse_dates(self.date_texts, formats)
+            self._parsed |= {formats: found, found.formats: found}
+        return self._parsed[formats]
+
+    @cached_property
+    def rough_days(self) -> np.ndarray:
+        """The dates in the order that reads most of them, to compare columns before the file's order is settled."""
+        first = self.dates(formats_for("dmy", self.serial)).values
+        if not np.isnan(first[self.filled]).any():
+            return first
+        return min(first, self.dates(formats_for("mdy", self.serial)).values, key=lambda days: np.isnan(days).sum())
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        if self._plain is not None:
+            return ~np.isnan(self.numbers.values)
+        return self.texts.is_valid().to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def kind(self) -> str:
+        """One of "empty", "number", "date" and "text"."""
+        if not self.filled.any():
+            return "empty"
+        if self._plain is not None:
+            return "number"
+        sample = self.texts.drop_null()[:200].unique().to_pylist()
+        if 2 * sum(map(looks_like_date, sample)) > len(sample):
+            return "date"
+        return "number" if any(re.match(r"\W*\d", text) for text in sample) and self._mostly_numbers() else "text"
+
+    def _mostly_numbers(self) -> bool:
+        numbers = self.numbers
+        read = numbers.values[~np.isnan(numbers.values)]
+        unread = self.filled.sum() - len(read)
+        if not (unread or numbers.bounded or numbers.unit):
+            return True
+        measured = len(pd.unique(read)) > FEW or (read % 1 != 0).any() or bool(parse_name(numbers.unit).unit)
+        return bool(measured and unread <= max(1, 0.2 * len(read)) and numbers.bounded < len(read))
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Equal for equal values, and -1 for gaps. Cheaper than `labels` for a column of measurements."""
+        if self.kind == "number":
+            return pd.factorize(self.numbers.values)[0]
+        spellings, rows = self.spellings
+        return rows if len(spellings) > _MOST_MERGED else self.labels.codes
+
+    @cached_property
+    def spellings(self) -> tuple[pa.Array, np.ndarray]:
+        """The distinct texts, and each row's position among them, or -1."""
+        return distinct(self.texts)
+
+    @cached_property
+    def n_values(self) -> int:
+        return int(self.codes.max(initial=-1)) + 1
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The distinct values in their natural order. Spellings of one label become the commonest of them."""
+        if self.kind == "number" and (self._plain is not None or self._only_numbers()):
+            codes, values = pd.factorize(self.numbers.values, sort=True)
+            return Labels([f"{value:.17g}" if abs(value) > 1e14 else f"{value:.15g}" for value in values], codes)
+        spellings, rows = [tidy(text) for text in self.spellings[0].to_pylist()], self.spellings[1]
+        keys = [fold(text) for text in spellings]
+        usual: dict[str, str] = {}
+        for index in np.argsort(-np.bincount(rows + 1, minlength=len(keys) + 1)[1:], kind="stable"):
+            usual.setdefault(keys[index], spellings[index])
+        given = {fold(label): place for place, label in enumerate(self.value_labels.values())}
+        order = sorted(usual, key=lambda key: (given.get(key, len(given)), _natural(key)))
+        place = {key: index for index, key in enumerate(order)}
+        respelled = {(text, usual[key]) for text, key in zip(spellings, keys, strict=True) if text != usual[key]}
+        codes = np.array([*map(place.__getitem__, keys), -1])[rows]
+        return Labels([usual[key] for key in order], codes, tuple(sorted(respelled)))
+
+    def _only_numbers(self) -> bool:
+        numbers = self.numbers
+        return not (numbers.bounded or numbers.unit or np.isnan(numbers.values[self.filled]).any())
+
+    def level(self, value: str) -> str | None:
+        """The label that the user means by `value`, which may be a code or another spelling."""
+        levels = {fold(level): level for level in self.labels.levels}
+        truth = {"true": "1", "false": "0", "1": "true", "0": "false"}.get(fold(value), value)
+        coded = [level for level in levels.values() if level.startswith(f"{value}:")]
+        tried = (value, self.value_labels.get(value, value), *coded, truth)
+        return next((levels[fold(text)] for text in tried if fold(text) in levels), None)
+
+    def holds(self, levels: list[str]) -> np.ndarray:
+        """The rows that have one of these labels."""
+        return np.array([*(level in levels for level in self.labels.levels), False])[self.labels.codes]
+
+    def sizes(self, rows: np.ndarray | slice = slice(None)) -> list[int]:
+        """How many of these rows have each label."""
+        return np.bincount(self.labels.codes[rows] + 1, minlength=len(self.labels.levels) + 1)[1:].tolist()
+
+    def by_row(self) -> np.ndarray:
+        """Each row's label, or ""."""
+        return np.array([*self.labels.levels, ""], object)[self.labels.codes]
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+@lru_cache(8)
+def _gaps(conventions: Conventions, has_signs: bool) -> pa.Array:
+    """Beside "+", a "-" is a negative result."""
+    usual = set(conventions.gaps) - ({"-"} if has_signs else set())
+    return pa.array(((usual | set(conventions.missing)) - set(conventions.not_missing)) | {""}, pa.string())
+
+
+def _natural(key: str) -> tuple:
+    """Sorts 2 before 10, and "<65" before "65-80" before ">80"."""
+    side = {"<": 0, "≤": 0, ">": 2, "≥": 2}.get(key[:1], 1)
+    return side, re.sub(r"\d+", lambda digits: digits[0].zfill(20), key)

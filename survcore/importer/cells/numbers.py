@@ -1,0 +1,168 @@
+"""Text to numbers: decimal commas, thousands marks, detection limits, units and missing codes."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from survcore.cohort.reading import ColumnRule
+from survcore.importer.cells.vocabulary import MISSING_NUMBERS
+from survcore.importer.messages import Question
+
+_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
+_WRITTEN_WITH = {
+    ".": r"^[-+]?(\d+|\d{1,3}([ ']\d{3})+|[1-9]\d{0,2}(,\d{3})+|\d{1,2}(,\d\d)+,\d{3})?(\.\d*)?([eE][-+]?\d+)?$",
+    ",": r"^[-+]?(\d+|\d{1,3}([ ']\d{3})+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][-+]?\d+)?$",
+}
+_PARTS = (
+    r"^(?P<bound>[<>≤≥]?=?) ?[$€£]?(?P<number>[-+]?[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)"
+    r" ?(?P<unit>[\pL%°€][\pL\d/%°^. ]*)?$"
+)
+_LOOSE = {
+    r"^(\d[\d.,]*) ?(?:\+|(?i:(?:or|and) (?:more|over|older|above)))$": r">\1",
+    r"^\((\d[\d.,]*)\)$": r"-\1",
+    r"^–(\d)": r"-\1",
+}
+_SMALL_CODES = {-1.0, -2.0, -3.0, -7.0, -8.0}
+
+
+class ParsedNumbers(NamedTuple):
+    values: np.ndarray  # NaN where a cell is a gap or is not a number
+    bounded: int = 0  # cells such as "<0.1", read as their limit
+    unit: str = ""  # written after the numbers
+    other_units: tuple[str, ...] = ()  # cells in these were not read
+    decimal: str = "."
+
+
+def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    encoded = cells.dictionary_encode()
+    return encoded.dictionary, encoded.indices.fill_null(-1).to_numpy().astype(np.intp)
+
+
+def decimal_mark(cells: pa.Array) -> str | None:
+    """The mark that most of these cells prove, if any does."""
+    cells = cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d"))
+    point, comma = (_matches(cells, pattern) for pattern in _WRITTEN_WITH.values())
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    return None if points == commas else "." if points > commas else ","
+
+
+def plain_numbers(cells: pa.Array, mark: str | None) -> np.ndarray | None:
+    """The quick way, for a column of bare numbers. None if it holds anything else."""
+    if mark != ".":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".") if mark else cells
+    with suppress(pa.ArrowInvalid):
+        if len(cells) > 1000:
+            cells[:100].cast(pa.float64())  # failing on a whole column is slow
+        return _finite(cells.cast(pa.float64()))
+    return None
+
+
+def written_numbers(
+    cells: pa.Array, mark: str | None, name: str, loose: bool, rule: ColumnRule | None = None
+) -> ParsedNumbers:
+    """Whatever can be read as a number. Without a `rule`, the column's own decimal mark outranks the file's."""
+    texts, rows = distinct(cells)
+    texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+    for pattern, plain in _LOOSE.items() if loose else ():
+        texts = pc.replace_substring_regex(texts, pattern, plain)
+    parts = pc.extract_regex(texts, _PARTS)
+    bound, number, unit = (pc.struct_field(parts, index).fill_null("") for index in range(3))
+    mark = rule.decimal if rule else decimal_mark(number) or mark or _mark_by_size(number, name)
+    values = _convert(number, mark)
+    if (unread := np.isnan(values) & _matches(number, r"\d")).any():
+        values[unread] = _convert(number.filter(unread), "," if mark == "." else ".")
+
+    counts = np.bincount(rows + 1, minlength=len(texts) + 1)[1:]
+    units = pc.utf8_lower(pc.utf8_rtrim(unit, ". ")).to_numpy(zero_copy_only=False)
+    usual = rule.unit if rule else _usual_unit(units, counts)
+    others = tuple(
+        unit for unit in dict.fromkeys(units) if unit and (not usual or unit.rstrip("s") != usual.rstrip("s"))
+    )
+    values[np.isin(units, others)] = np.nan
+    return ParsedNumbers(np.append(values, np.nan)[rows], int(counts[_matches(bound, ".")].sum()), usual, others, mark)
+
+
+def far_codes(values: np.ndarray) -> list[float]:
+    """Codes such as 999 and -99, where they lie too far from the other values to be measurements."""
+    codes: list[float] = []
+    while True:
+        ends = {np.fmin.reduce(values), np.fmax.reduce(values)} & MISSING_NUMBERS
+        found = [float(code) for code in ends if _is_code(code, values)]
+        if not found:
+            return codes
+        codes += found
+        values = values[~np.isin(values, found)]
+
+
+def small_codes(values: np.ndarray) -> list[float]:
+    """Such as -1, where a measurement is never otherwise negative."""
+    negative = values[values < 0]
+    if not len(negative) or not set(negative.tolist()) <= _SMALL_CODES:
+        return []
+    rest, codes = values[values >= 0], np.unique(negative).tolist()
+    if len(rest) < 5 or len(np.unique(rest)) < 2:
+        return []
+    apart = rest.min() >= 1 and (rest.min() > 2 or codes != [-1] or len(np.unique(rest)) > 2)
+    fractional = (rest % 1 != 0).mean() > 0.5 and (len(negative) > 2 or rest.min() > np.ptp(rest) / 4)
+    # A scale that runs through zero thins out below it, and does not stop dead at -1.
+    piled = codes == [-1] and rest.max() >= 10 and len(negative) >= max(5, (rest == 1).sum())
+    return codes if apart or fractional or piled else []
+
+
+def _is_code(code: float, values: np.ndarray) -> bool:
+    rest = values[~np.isnan(values) & (values != code)]
+    if len(rest) < 3:
+        return False
+    if code < 0:
+        return bool(rest.min() >= 0 or rest.min() in MISSING_NUMBERS or (code < -9 and rest.min() > code / 4))
+    largest = np.abs(rest).max()
+    if code == 9:
+        return bool(largest <= 2 and (rest % 1 == 0).all() and (values == code).sum() > 1)
+    return bool(largest < code / 3 and (code > 99 or largest < 10 or (values == code).sum() > 2))
+
+
+def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
+    totals: dict[str, int] = {}
+    for index in np.flatnonzero(units != ""):
+        totals[units[index]] = totals.get(units[index], 0) + counts[index]
+    usual = max(totals, key=totals.__getitem__, default="")
+    return usual if 2 * totals.get(usual, 0) >= counts[units == ""].sum() else ""  # not a few "3a" among bare numbers
+
+
+def _mark_by_size(numbers: pa.Array, name: str) -> str:
+    """Settle "1,234" by its neighbours: beside 850, it is above a thousand."""
+    unsure = numbers.filter(_matches(numbers, _EITHER))
+    if not len(unsure):
+        return "."
+    example = unsure[0].as_py()
+    whole = _convert(numbers.filter(_matches(numbers, r"^\d+$")), ".")
+    largest = _convert(pc.replace_substring(unsure, ",", "."), ".").max()
+    if len(whole) and max(100, 5 * largest) <= whole.max() < 1000:
+        return "." if "," in example else ","
+    if "." in example:
+        return "."
+    raise Question(
+        f"In {name!r}, the comma of {example!r} could mark decimals or thousands.",
+        "decimal",
+        {"It marks thousands": {"decimal": "."}, "It marks decimals": {"decimal": ","}},
+    )
+
+
+def _convert(numbers: pa.Array, mark: str) -> np.ndarray:
+    valid = _matches(numbers, _WRITTEN_WITH[mark]) & _matches(numbers, r"^[-+]?[.,]?\d")
+    bare = pc.replace_substring_regex(numbers, "[ ',]" if mark == "." else "[ '.]", "")
+    return _finite(pc.if_else(valid, pc.replace_substring(bare, ",", "."), None).cast(pa.float64()))
+
+
+def _finite(numbers: pa.Array) -> np.ndarray:
+    values = numbers.to_numpy(zero_copy_only=False)
+    return np.where(np.abs(values) < 1e150, values + 0.0, np.nan)  # adding zero turns -0 into 0
+
+
+def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)

@@ -1,0 +1,55 @@
+"""The cells of a file under their column names, without the rows that are not data."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from survcore.cohort import Note
+from survcore.cohort.reading import Conventions, Layout
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.vocabulary import fold
+from survcore.importer.messages import quoted
+from survcore.runtime import InputError
+
+
+@dataclass(eq=False)
+class Sheet:
+    name: str
+    columns: dict[str, Column]
+    rows: np.ndarray  # each row's number in the file
+    layout: Layout
+    conventions: Conventions
+    notes: list[Note]
+    sheets: list[str]  # all of a workbook's
+    source: str  # SHA-256 of the file
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def skipped(self) -> dict[int, str]:
+        return dict(sorted((row, reason) for reason, rows in (self.layout.skipped or {}).items() for row in rows))
+
+    def find(self, name: str) -> Column | None:
+        if name in self.columns:
+            return self.columns[name]
+        key = fold(name)
+        alike = [column for column in self.columns.values() if fold(column.name) == key]
+        return alike[0] if len(alike) == 1 else None
+
+    def __getitem__(self, name: str) -> Column:
+        if column := self.find(name):
+            return column
+        close = get_close_matches(name, self.columns)
+        hint = f"The closest: {quoted(close)}." if close else f"Choose from {quoted(self.columns)}."
+        raise InputError(f"There is no column called {name!r}. {hint}")
+
+    def named(self, key: str) -> list[Column]:
+        """The columns with values whose names say this."""
+        return [column for column in self.columns.values() if column.says(key) and column.kind != "empty"]
+
+    def outer_columns(self, most: int) -> list[Column]:
+        """Clinical columns come before or after thousands of genes, not among them."""
+        columns = list(self.columns.values())
+        return columns if len(columns) <= most else columns[: most // 2] + columns[-most // 2 :]

@@ -1,0 +1,127 @@
+"""The `Reading` of an analysis saved in format 1, which held only the choices.
+
+The guesses that it left open are made here by the rules of that time, so they must never change.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from survcore.cohort.reading import ColumnRule, Conventions, Layout, OutcomeRule, PatientRule, Reading, Shape
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.dates import LOCAL_MONTHS
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.cells.vocabulary import cell_says, meaning_of
+from survcore.importer.choices import SEPARATORS, Choices
+from survcore.importer.formats.sources import lay_out, open_source
+from survcore.importer.guessing import own_columns
+from survcore.importer.outcome import clocks
+from survcore.importer.outcome.naming import event_name
+from survcore.importer.outcome.roles import status_role
+from survcore.importer.outcome.rows import own_levels, read_clock
+from survcore.importer.patients.copies import serial_numbers
+from survcore.importer.patients.gathering import Patients, gather
+from survcore.importer.patients.subgroup import rows_in, split_where
+from survcore.importer.predictors.rules import holds_codes
+from survcore.importer.predictors.screening import screen
+from survcore.runtime import InputError
+
+_GAPS = (
+    "", "na", "n/a", "n.a.", "n.a", "n\\a", "<na>", "nan", "nat", "null", "\\n", ".", "..", "...", "?", "??", "-", "--",
+    "---", "'--", "–", "—", "_", "missing", "(missing)", "unknown", "unk", "not known", "not available", "unavailable",
+    "not applicable", "not reported", "not recorded", "not done", "not evaluated", "not assessed", "not stated",
+    "no data", "n/d", "n.d.", "blank(s)", "(blank)", "[not available]", "[not applicable]", "[not evaluated]",
+    "[not reported]", "[unknown]", "[discrepancy]", "[pending]", "[completed]", "#n/a", "#na", "#nv", "#null!",
+    "#value!", "#div/0!", "#ref!", "#num!", "#name?", "unbekannt", "inconnu", "desconocido",
+)  # fmt: skip
+
+
+def reading_of_format_1(data: bytes, name: str, choices: dict[str, Any], predictors: list[str]) -> Reading:
+    """`load(data, reading=...)` then gives the patients, outcomes and predictor values that were saved."""
+    chosen = replace(Choices.of(choices), predictors=list(predictors), include=[], exclude=[], entry="", count="")
+    chosen = replace(chosen, competing_values=chosen.competing_values or [])
+    sheet = _sheet(data, name, chosen)
+    picked, subgroup = split_where(sheet, chosen, chosen.id or "")
+    subgroup = replace(subgroup, codes={name: tuple(sheet[name].far_codes) for name in subgroup.between})
+    outcome = replace(
+        _outcome(sheet, chosen, rows_in(sheet, replace(subgroup, where=picked | subgroup.where))), rows=picked
+    )
+    rule = PatientRule(chosen.id or "", chosen.conflicts == "drop", chosen.duplicates or "keep", serial_numbers(sheet))
+    patients = gather(sheet, rule, outcome, subgroup, counted=False)
+    reading = Reading(
+        sheet.layout, sheet.conventions, Shape(), rule, outcome, subgroup,
+        {name: _rule(sheet, sheet[name], chosen, patients) for name in predictors},
+        columns=tuple(sheet.columns), asked=chosen.keywords(), choices=chosen.keywords(), source=sheet.source,
+    )  # fmt: skip
+    verdicts = screen(sheet, patients, own_columns(reading), [])
+    return replace(reading, left_out={name: verdict.reason for name, verdict in verdicts.items()})
+
+
+def _sheet(data: bytes, name: str, chosen: Choices) -> Sheet:
+    """The layout was not saved, but the right one has the saved columns."""
+    file, wanted = open_source(data, name), [*chosen.time, str(chosen.event), *(chosen.predictors or ())]
+    added, withdrawn = (tuple(code.lower() for code in codes) for codes in (chosen.missing, chosen.not_missing))
+    conventions = Conventions(_GAPS, added, withdrawn, loose_numbers=False, cell_formats=False)
+    for layout in _layouts(chosen.layout()):
+        with suppress(InputError):
+            if all(map((sheet := lay_out(file, layout, conventions)).columns.get, wanted)):
+                return sheet
+    return lay_out(file, chosen.layout(), conventions)
+
+
+def _layouts(chosen: Layout) -> Iterator[Layout]:
+    for header_row in [chosen.header_row] if chosen.header_row is not None else [None, *range(12)]:
+        for separator in [chosen.separator] if chosen.separator else [None, *SEPARATORS]:
+            yield replace(chosen, header_row=header_row, separator=separator)
+
+
+def _outcome(sheet: Sheet, chosen: Choices, rows: np.ndarray) -> OutcomeRule:
+    status = sheet[str(chosen.event)]
+    rule = OutcomeRule(tuple(chosen.time), status.name, chosen.start)
+    rule = clocks.with_clocks(sheet, rule, rows, chosen.date_order, chosen.unit)
+    rule = replace(
+        rule, clocks={name: _in_english(clock) for name, clock in rule.clocks.items()}, unit=chosen.unit,
+        whole_days=False, same_day_is_zero=False, earliest=None, latest=None,
+        no_event_cells=tuple(status.written.filter(~status.filled).unique().to_pylist()),
+    )  # fmt: skip
+    if rule.event in rule.time:
+        unread = status.written.filter(np.isnan(read_clock(status, rule.clocks[rule.event]))).unique().to_pylist()
+        alive = tuple(text for text in unread if meaning_of(text) in ("censored", "no"))
+        rule = replace(rule, no_event_cells=rule.no_event_cells + alive, unclear_event="drop")
+    else:
+        events, competing = (
+            own_levels(status, tuple(values or ())) for values in (chosen.event_values, chosen.competing_values)
+        )
+        rule = replace(
+            rule, event_values=tuple(events), competing_values=tuple(competing),
+            censored_values=tuple(level for level in status.labels.levels if level not in events + competing),
+            blank_is_censored=chosen.blank_status == "censored",
+        )  # fmt: skip
+    return replace(
+        rule, name=event_name(status, rule, status_role(status).topic or sheet[rule.time[0]].names[-1].topic)
+    )
+
+
+def _in_english(rule: ColumnRule) -> ColumnRule:
+    return replace(rule, formats=tuple(text for text in rule.formats if text != LOCAL_MONTHS))
+
+
+def _rule(sheet: Sheet, column: Column, chosen: Choices, patients: Patients) -> ColumnRule:
+    kind, reference = (
+        {sheet[name].name: wish for name, wish in wishes.items()}.get(column.name)
+        for wishes in (chosen.types, chosen.references)
+    )
+    codes = tuple(column.far_codes) if column.kind == "number" else ()
+    if (kind or ("category" if reference or column.kind == "text" or holds_codes(column) else "number")) == "number":
+        if column.kind == "date":
+            return _in_english(clocks.date_rule(column, clocks.date_order(sheet, [column], chosen.date_order)))
+        return ColumnRule("number", column.numbers.decimal, column.numbers.unit, codes)
+    sizes = dict(zip(column.labels.levels, column.sizes(patients.pick(column)), strict=True))
+    levels = [level for level, size in sizes.items() if size and level not in {f"{code:g}" for code in codes}]
+    usual = [] if column.value_labels else [level for level in levels[:50] if cell_says(level, "reference")]
+    commonest = [max(levels, key=sizes.__getitem__)] if levels and column.says("nominal") else []
+    first = column.level(reference) if reference else next(iter(usual + commonest), None)
+    return ColumnRule("category", codes=codes, levels=tuple(sorted(levels, key=lambda level: level != first)))

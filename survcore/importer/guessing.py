@@ -1,0 +1,189 @@
+"""A sheet and the user's choices to a complete `Reading`. Each guess is made on the whole file."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from survcore.cohort import Cohort
+from survcore.cohort.reading import OutcomeRule, PatientRule, Reading, Subgroup
+from survcore.importer.carrying import carry_outcome, carry_rule, carry_verdicts
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
+from survcore.importer.outcome.choice import choose_endpoint
+from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.entry import other_scales
+from survcore.importer.outcome.finding import by_cause, find_endpoints
+from survcore.importer.outcome.settling import settle_outcome, with_competing_deaths
+from survcore.importer.patients.copies import serial_numbers
+from survcore.importer.patients.gathering import Patients, gather, survey
+from survcore.importer.patients.identity import find_id
+from survcore.importer.patients.repeats import refuse_intervals
+from survcore.importer.patients.shapes import ask_about_counts, find_shape, reshape
+from survcore.importer.patients.subgroup import rows_in, split_where
+from survcore.importer.predictors import rules
+from survcore.importer.predictors.screening import screen
+from survcore.runtime import InputError
+
+
+@dataclass
+class Attempt:
+    """How far a sheet could be read. It ends with either a cohort or a problem."""
+
+    sheet: Sheet
+    choices: Choices
+    id: str = ""
+    offered: list[Endpoint] = field(default_factory=list)
+    endpoint: Endpoint | None = None
+    outcome: OutcomeRule | None = None
+    kept: np.ndarray | None = None  # the rows of the cohort
+    cohort: Cohort | None = None
+    problem: InputError | None = None
+
+
+def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Patients]:
+    """Whatever an `earlier` reading settled stays, unless the choices that led to it have changed."""
+    choices, same_file = attempt.choices, bool(earlier and earlier.source and earlier.source == attempt.sheet.source)
+    free = ADJUSTMENTS if same_file else ADJUSTMENTS + LAYOUT_CHOICES
+    settled = earlier if earlier and choices.leads_to(earlier, but=free) else None
+    shape = settled.shape if settled else find_shape(attempt.sheet, choices)
+    sheet = attempt.sheet = reshape(attempt.sheet, shape)
+    id_name = attempt.id = "" if shape.count else _id_name(sheet, choices, settled)
+    attempt.offered = _offered(sheet)
+    rows, subgroup = split_where(sheet, choices, id_name)
+    if settled and same_file:
+        subgroup = replace(
+            subgroup, codes={name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
+        )
+    if settled and _picks_the_same_rows(rows, settled):
+        outcome = settled.outcome if same_file else carry_outcome(sheet, settled.outcome, choices)
+        if not outcome.dated and choices.unit != settled.choices.get("unit"):
+            outcome = replace(outcome, unit=choices.unit or outcome.stated_unit)
+    else:
+        settled, outcome = None, _outcome(attempt, rows)
+        if choices.count is None and not (id_name and not sheet[id_name].says("row_number")):
+            ask_about_counts(sheet, [id_name, *outcome.columns])
+    attempt.outcome = outcome
+
+    serials = settled.patients.serial_numbers if settled and same_file else serial_numbers(sheet)
+    duplicates = choices.duplicates or ("keep" if settled and same_file else None)
+    patient_rule, counted = PatientRule(id_name, choices.conflicts == "drop", duplicates, serials), bool(shape.count)
+    everyone = (
+        survey(sheet, patient_rule, outcome, counted)
+        if subgroup
+        else gather(sheet, patient_rule, outcome, subgroup, counted)
+    )
+    patient_rule = replace(patient_rule, duplicates=duplicates or "keep")
+    reading = Reading(
+        sheet.layout, sheet.conventions, shape, patient_rule, outcome, subgroup, columns=tuple(sheet.columns),
+        asked=choices.keywords(), source=sheet.source,
+    )  # fmt: skip
+    basis = settled or (None if same_file else earlier)  # a corrected file keeps its predictors
+    reading = _with_predictors(_with_verdicts(reading, attempt, everyone, basis), attempt, everyone, basis)
+    reading = replace(reading, choices=_pinned(reading, attempt).keywords())
+    return reading, gather(sheet, patient_rule, outcome, subgroup, counted) if subgroup else everyone
+
+
+def _id_name(sheet: Sheet, choices: Choices, settled: Reading | None) -> str:
+    name = settled.patients.id if settled else choices.id
+    column = find_id(sheet, choices.time) if name is None else sheet[name] if name else None
+    return column.name if column else ""
+
+
+def _offered(sheet: Sheet) -> list[Endpoint]:
+    found = find_endpoints(sheet)
+    deaths = next((endpoint for endpoint in found if endpoint.sure and endpoint.topic in ("", "death")), None)
+    return found + by_cause(sheet, deaths) + other_scales(sheet, deaths) if deaths else found
+
+
+def _picks_the_same_rows(rows: dict[str, tuple[str, ...]], settled: Reading) -> bool:
+    """Of a patient's several rows. Those that were picked by a guess need not be named again."""
+    guessed = not settled.outcome.rows.keys() & settled.asked.get("where", {})
+    return rows == settled.outcome.rows or (guessed and not rows)
+
+
+def _outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> OutcomeRule:
+    sheet, choices = attempt.sheet, attempt.choices
+    if not choices.time and not chosen_rows:
+        refuse_intervals(sheet, sheet[attempt.id] if attempt.id else None)
+    endpoint = attempt.endpoint = choose_endpoint(sheet, choices, attempt.offered, attempt.id)
+    picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
+    rows = rows_in(sheet, Subgroup(picked))
+    rule = replace(settle_outcome(sheet, endpoint, choices, rows), rows=picked)
+    return with_competing_deaths(sheet, rule, attempt.offered, choices, rows)
+
+
+def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Patients, basis: Reading | None) -> Reading:
+    sheet, rule = attempt.sheet, reading.outcome
+    others = [found for found in attempt.offered if not is_in_use(found, rule)]
+    own = own_columns(reading)
+    if basis:
+        left_out, doubtful = carry_verdicts(sheet, basis, own)
+    else:
+        verdicts = screen(sheet, everyone, own, others)
+        left_out, doubtful = (
+            {name: found.reason for name, found in verdicts.items() if found.certain == certain}
+            for certain in (True, False)
+        )
+    listed = tuple(
+        str(found) for found in others if found.also or (found.sure and found.event != rule.event) or found.where
+    )
+    return replace(reading, left_out=left_out, doubtful=doubtful, other_endpoints=listed)
+
+
+def own_columns(reading: Reading) -> dict[str, str]:
+    """Why those that make the patients and their outcomes are not predictors."""
+    own = dict.fromkeys([*reading.outcome.columns, *reading.outcome.rows], "it is part of the outcome")
+    own |= {reading.shape.count: "it counts the patients", reading.patients.id: "it is the patient ID"}
+    return {name: reason for name, reason in own.items() if name}
+
+
+def is_in_use(endpoint: Endpoint, rule: OutcomeRule) -> bool:
+    return (
+        (endpoint.time, endpoint.event, endpoint.start) == (rule.time, rule.event, rule.start)
+        and all(rule.rows.get(name) == tuple(values) for name, values in endpoint.where.items())
+        and tuple(endpoint.also.get("event_values", rule.event_values)) == rule.event_values
+    )
+
+
+def _with_predictors(reading: Reading, attempt: Attempt, everyone: Patients, basis: Reading | None) -> Reading:
+    sheet, choices, outcome = attempt.sheet, attempt.choices, reading.outcome
+    names = rules.choose(sheet, choices, reading.left_out | reading.doubtful, [*outcome.time, outcome.event])
+    wishes, before = (
+        [{sheet[name].name: wish for name, wish in keywords.get(key, {}).items()} for key in ("types", "references")]
+        for keywords in (reading.asked, basis.asked if basis else {})
+    )
+    known = {
+        sheet[name].name: rule
+        for name, rule in (basis.predictors if basis else {}).items()
+        if name not in choices.exclude
+    }
+    found = {}
+    for name in names:
+        if name in known and all(now.get(name) == then.get(name) for now, then in zip(wishes, before, strict=True)):
+            same_file = basis and basis.source == reading.source != ""
+            found[name] = known[name] if same_file else carry_rule(sheet, sheet[name], known[name], outcome.date_order)
+        else:
+            found[name] = rules.column_rule(
+                sheet, sheet[name], everyone, wishes[0].get(name), wishes[1].get(name), choices.date_order
+            )
+    return replace(reading, predictors=found)
+
+
+def _pinned(reading: Reading, attempt: Attempt) -> Choices:
+    """The user's choices, and every guess that decides the patients, times and events."""
+    choices, rule = attempt.choices, reading.outcome
+    return replace(
+        choices,
+        sheet=reading.layout.sheet if len(attempt.sheet.sheets) > 1 else None,
+        group_columns=list(reading.shape.group_columns) or choices.group_columns,
+        id=reading.patients.id,
+        time=list(rule.time),
+        start=rule.start,
+        entry=rule.entry or choices.entry,
+        date_order=choices.date_order or rule.date_order,
+        unit=rule.unit,
+        event=rule.event,
+        event_values=None if rule.event in rule.time else list(rule.event_values),
+        competing_values=list(rule.competing_values) or (None if choices.competing_values is None else []),
+        where={name: list(values) for name, values in (rule.rows | reading.subgroup.where).items()},
+    )

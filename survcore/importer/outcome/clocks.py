@@ -1,0 +1,114 @@
+"""How the columns that hold times are written: their dates' formats, or their unit."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from survcore.cohort.reading import ColumnRule, OutcomeRule
+from survcore.cohort.time_scale import DAYS_IN
+from survcore.cohort.wording import listing
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.dates import find_order, formats_for
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.cells.vocabulary import parse_name
+from survcore.importer.messages import Question, quoted
+from survcore.importer.outcome.roles import is_date
+from survcore.runtime import InputError
+
+_FEW_FAULTS = 0.1  # if more dates than this look impossible, the file's dates were shifted on purpose
+
+
+def with_clocks(sheet: Sheet, rule: OutcomeRule, rows: np.ndarray, order: str | None, unit: str | None) -> OutcomeRule:
+    """`order` and `unit` are the user's."""
+    columns = [sheet[name] for name in filter(None, (*rule.time, rule.start, rule.entry))]
+    if not _uses_dates(columns, rule):
+        stated = find_unit(sheet, rule.time, rows)
+        clocks = {column.name: duration_rule(column, stated) for column in columns}
+        return replace(rule, clocks=clocks, stated_unit=stated, unit=unit or stated)
+    if unit not in (None, "days"):
+        raise InputError(f"Times from dates are in days, not {unit}. Leave the unit out.")
+    order = order or date_order(sheet, columns, rule.date_order)
+    clocks = {column.name: date_rule(column, order) for column in columns}
+    days = [column.dates(clocks[column.name].formats).values for column in columns]
+    timed = [np.nansum(values % 1) > 0 for values in days if not np.isnan(values).all()]
+    earliest, latest = _possible_dates(np.concatenate([values[rows] for values in days]), days[len(rule.time)][rows])
+    return replace(
+        rule, clocks=clocks, date_order=order, unit="days", whole_days=any(timed) and not all(timed),
+        same_day_is_zero=True, earliest=earliest, latest=latest,
+    )  # fmt: skip
+
+
+def date_rule(column: Column, order: str | None) -> ColumnRule:
+    return ColumnRule("date", formats=column.dates(formats_for(order, column.serial)).formats)
+
+
+def duration_rule(column: Column, stated: str | None) -> ColumnRule:
+    numbers, unit = column.numbers, stated_unit(column)
+    if numbers.bounded or any(parse_name(other).unit for other in numbers.other_units):
+        what = "limits such as '>60'" if numbers.bounded else f"times in {quoted(numbers.other_units)} among others"
+        raise InputError(f"{column.name!r} holds {what}. Write every time as a plain number in one unit.")
+    codes = tuple(code for code in column.far_codes if code > 99)
+    factor = DAYS_IN[unit] / DAYS_IN[stated] if unit and stated else 1.0
+    return ColumnRule("number", numbers.decimal, numbers.unit, codes, factor)
+
+
+def date_order(sheet: Sheet, columns: list[Column], preferred: str | None = None) -> str | None:
+    """The order that the file's dates prove, if these columns need one."""
+    try:
+        return find_order((column.date_texts for column in columns if column.kind == "date"), preferred)
+    except Question:
+        return find_order((column.date_texts for column in sheet.columns.values() if column.kind == "date"), preferred)
+
+
+def _uses_dates(columns: list[Column], rule: OutcomeRule) -> bool:
+    dated = [column.name for column in columns if is_date(column)]
+    if dated and not rule.start:
+        raise Question(f"{dated[0]!r} holds dates. Choose also the start, the date on which follow-up begins.", "start")
+    if dated and (plain := [column.name for column in columns if column.name not in dated and column.kind != "empty"]):
+        raise Question(
+            f"{dated[0]!r} holds dates, but {plain[0]!r} does not. Choose dates for both, or neither.", "time"
+        )
+    return bool(dated)
+
+
+def _possible_dates(days: np.ndarray, starts: np.ndarray) -> tuple[float | None, float | None]:
+    """Not in the future, nor decades before nearly every start."""
+    days, starts, tomorrow = days[~np.isnan(days)], starts[~np.isnan(starts)], date.today().toordinal() + 2.0
+    if not len(starts):
+        return None, None
+    low, high = np.quantile(starts, [0.1, 0.9])
+    future = np.unique(days[days > tomorrow])
+    shifted = len(future) > max(2, _FEW_FAULTS * len(np.unique(days))) or high > tomorrow
+    return float(np.floor(low - max(40 * 365, 3 * (high - low)))), None if shifted else tomorrow
+
+
+def stated_unit(column: Column) -> str | None:
+    in_cells = parse_name(column.numbers.unit).unit if column.kind == "number" else None
+    return in_cells or next((name.unit for name in column.names if name.unit), None)
+
+
+def find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | None:
+    """From the time's name or cells, a column of units, two dates that it lies between, or its being an age."""
+    if unit := next(filter(None, (stated_unit(sheet[name]) for name in time)), None):
+        return unit
+    for column in sheet.named("time_unit"):
+        units = {parse_name(label).unit or "" for label in set(column.by_row()[rows])} - {""}
+        if len(units) > 1:
+            raise InputError(f"{column.name!r} gives times in {listing(sorted(units))}. Convert them to one unit.")
+        if units:
+            return units.pop()
+    first = sheet[time[0]]
+    is_age = first.says("age") and first.kind == "number" and 40 < np.nanmax(first.numbers.values) < 125
+    return "years" if is_age else _unit_by_dates(sheet, first)
+
+
+def _unit_by_dates(sheet: Sheet, time: Column) -> str | None:
+    dates = [column for column in sheet.outer_columns(400) if column.kind == "date"][:8]
+    heads = [replace(column, cells=column.cells[:200]) for column in dates] if len(dates) > 1 else []
+    durations = time.numbers.values[:200]
+    for span in (end.rough_days - start.rough_days for end in heads for start in heads):
+        for unit, length in DAYS_IN.items():
+            if np.mean((span > 0) & (np.abs(durations * length - span) <= 1 + 0.03 * span)) > 0.7:
+                return unit
+    return None

@@ -1,0 +1,84 @@
+"""Endpoints that run from one date to another."""
+
+import numpy as np
+
+from survcore.importer.cells.vocabulary import meaning_of
+from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.marks import is_marked
+from survcore.importer.outcome.roles import LIKELY, Role, ends_of_follow_up, is_contact, is_partial
+
+
+def origins(dates: list[Role]) -> list[Role]:
+    return [
+        role
+        for role in dates
+        if role.column.says("origin")
+        and not (role.topic or role.column.says("last_contact") or role.column.says("birth"))
+        if role.column.filled.mean() > 0.5
+    ]
+
+
+def from_dates(status: Role, dates: list[Role]) -> list[Endpoint]:
+    if status.score < LIKELY:
+        return []
+    topic = status.topic or "death"
+    about = ("death", topic) if topic == "death from the disease" else (topic,)
+    marks = [role for role in dates if role.topic in about or (not role.topic and role.name.has("event"))]
+    options: list[tuple[str, ...]] = []
+    for mark in marks:
+        for ends in ends_of_follow_up(mark, dates) if is_partial(mark.column, status.column) else [()]:
+            options.append(ends if _repeats_mark(mark, ends, dates) else (mark.column.name, *ends))
+    if not marks and topic == "death":
+        options = [(role.column.name,) for role in dates if not role.topic and is_contact(role)]
+    found = [
+        Endpoint(time, status.column.name, origin.column.name, status.topic, score=status.score + 1)
+        for origin in origins(dates)
+        for time in options
+    ]
+    return found or _by_order(status, dates, options)
+
+
+def _repeats_mark(mark: Role, ends: tuple[str, ...], dates: list[Role]) -> bool:
+    """Whether the last contact is the date of the event wherever that is given, and so also where it is not."""
+    contact = next((role.column for role in dates if (role.column.name,) == ends), None)
+    return contact is not None and bool((contact.rough_days == mark.column.rough_days)[is_marked(mark.column)].all())
+
+
+def _by_order(status: Role, dates: list[Role], options: list[tuple[str, ...]]) -> list[Endpoint]:
+    """Where the names do not tell, the dates' order suggests the ends, and the user confirms them."""
+    columns = [role.column for role in dates[:12] if not role.column.says("birth")]
+    if len(columns) < 2 or (status.topic not in ("", "death") and not options):
+        return []
+    days = {column.name: column.rough_days for column in columns}
+    if not options:
+        marks = [column.name for column in columns if is_partial(column, status.column)]
+        full = [name for name in days if name not in marks and not np.isnan(days[name]).all()]
+        last = sorted(full, key=lambda name: -np.nanmean(days[name]))
+        pairs = [
+            (one, other)
+            for one in marks
+            for other in marks
+            if (np.isnan(days[one]) ^ np.isnan(days[other])).mean() > 0.9
+        ]
+        pairs = [pair for pair in pairs if _dates_the_events(days[pair[0]], status)]
+        options = [*pairs] or [(mark, *last[:1]) for mark in marks[:3]] or [*zip(last[:1])]
+    return [
+        Endpoint(time, status.column.name, start, status.topic, score=status.score, sure=False)
+        for time in options
+        if set(time) <= set(days)
+        for start in days
+        if start not in time and precedes(days[start], np.fmax.reduce([days[name] for name in time]))
+    ]
+
+
+def _dates_the_events(days: np.ndarray, status: Role) -> bool:
+    """Whether these dates belong to the rows that the status most likely marks as events."""
+    column = status.column
+    events = [level for level in column.labels.levels if meaning_of(level) in ("death", "event", "yes")]
+    return bool(not events or np.isnan(days[column.holds(events)]).mean() < 0.5)
+
+
+def precedes(start: np.ndarray, end: np.ndarray) -> bool:
+    """For nearly everyone, and by less than a lifetime."""
+    spans = (end - start)[~np.isnan(end - start)]
+    return bool(len(spans) > len(start) / 2 and (spans >= 0).mean() > 0.9 and 0 < np.median(spans) < 30 * 365)

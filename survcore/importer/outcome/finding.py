@@ -1,0 +1,152 @@
+"""The endpoints that a file holds: which time goes with which status."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.cells.vocabulary import meaning_of, parse_name
+from survcore.importer.outcome.dated import from_dates, origins
+from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.marks import is_marked
+from survcore.importer.outcome.roles import (
+    CLEAR,
+    LIKELY,
+    MOST_STATUSES,
+    WEAK,
+    Role,
+    ends_of_follow_up,
+    is_cause_of_death,
+    is_date,
+    is_partial,
+    is_trait,
+    status_role,
+    time_role,
+)
+
+_MOST_ROLES = 60
+
+
+def find_endpoints(sheet: Sheet, event: Column | None = None) -> list[Endpoint]:
+    """Every endpoint that names and values suggest; or, given the status, every time that could go with it."""
+    columns = list(sheet.columns.values())
+    times = sorted((role for role in map(time_role, columns) if role.score), key=lambda role: -role.score)[:_MOST_ROLES]
+    dates = [Role(column, column.names[-1], WEAK, column.names[-1].topic) for column in columns if is_date(column)]
+    statuses = _statuses(columns, times)
+    has_death = any(status.topic == "death" and status.score == CLEAR for status in statuses)
+    if event:
+        statuses = [status_role(event)._replace(score=CLEAR)]
+    found = []
+    for status in statuses:
+        options = [*_from_durations(status, times, has_death), *from_dates(status, dates)]
+        best = max(((option.sure, option.score) for option in options), default=None)
+        found += [option for option in options if (option.sure, option.score) == best]
+    if not event:
+        found += _without_status(times, dates, {endpoint.topic or "death" for endpoint in found if endpoint.sure})
+    return unstack(sheet, sorted(found, key=lambda endpoint: -endpoint.score))
+
+
+def _statuses(columns: list[Column], times: list[Role]) -> list[Role]:
+    """Columns that look like a status, and flags named after a time, as CVD is after TIMECVD."""
+    stems = {time.stem for time in times if time.column.filled.mean() > 0.9} - {""}
+    found = []
+    for role in map(status_role, columns):
+        paired = role.stem in stems and role.column.n_values in (2, 3) and not role.name.has("time", "duration")
+        if role.score >= LIKELY or paired:
+            found.append(role)
+    return sorted(found, key=lambda role: -role.score)[:_MOST_ROLES]
+
+
+def _fit(time: Role, status: Role, has_death: bool) -> int:
+    """How well two names go together; 0 if they do not."""
+    named = time.name.has("time") or status.name.has("letter")
+    if time.stem and time.stem == status.stem and (named or max(time.score, status.score) > WEAK):
+        return 4
+    if len(time.stem) == 1 and status.topic and status.stem.startswith(time.stem):
+        return 4  # rtime and recur
+    if min(time.score, status.score) < LIKELY:
+        return 3 if time.stem and status.stem.startswith(time.stem) and status.score == CLEAR else 0
+    if has_death and status.topic != "death" and status.stem and time.topic in ("", "death"):
+        return 0  # a follow-up that ends at death cannot also be the time to an earlier event
+    if time.topic and status.topic:
+        return 3 if time.topic == status.topic else 2 if time.topic == f"{status.topic} or death" else 0
+    return 2 if (time.topic or status.topic) in ("", "death") else 1
+
+
+def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[Endpoint]:
+    found = []
+    for time in times:
+        fit = _fit(time, status, has_death)
+        if not fit or time.column is status.column:
+            continue
+        options: list[tuple[str, ...]] = [()]
+        score: float = time.score + status.score + fit
+        if (time.topic or time.name.has("event")) and is_partial(time.column, status.column):
+            options = ends_of_follow_up(time, times)
+            score -= 0.5 if options[0] else 3
+        topic = status.topic or time.topic or (status.stem if fit == 4 else "")
+        # "Smoker" and "smoker years" pair up as well as "stroke" and "stroke days" do.
+        sure = status.score >= LIKELY or time.score >= LIKELY or time.name.has("time")
+        if sure or _follows_everyone(time.column, status.column):
+            found += [
+                Endpoint((time.column.name, *ends), status.column.name, None, topic, {}, score, sure)
+                for ends in options
+            ]
+    return found
+
+
+def _follows_everyone(time: Column, status: Column) -> bool:
+    return not is_trait(status) and (time.numbers.values > 0).mean() > 0.9
+
+
+def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> list[Endpoint]:
+    """A date of death that the living lack is a status too."""
+    found = []
+    starts: list[str | None] = [origin.column.name for origin in origins(dates)]
+    for roles, zeros in ((times, [None]), (dates, starts)):
+        for mark in roles:
+            if mark.topic and mark.topic not in taken and not is_marked(mark.column).all():
+                ways = [(mark.column.name, *ends) for ends in ends_of_follow_up(mark, roles) if ends]
+                found += [Endpoint(time, time[0], start, mark.topic, score=1) for start in zeros for time in ways]
+    return found
+
+
+def by_cause(sheet: Sheet, deaths: Endpoint) -> list[Endpoint]:
+    """From a column of causes of death, each cause with the others competing."""
+    for column in sheet.named("cause"):
+        if is_cause_of_death(column) and column.name != deaths.event and 1 < column.n_values <= MOST_STATUSES:
+            levels, sizes = column.labels.levels, np.bincount(column.labels.codes + 1)[1:]
+            causes = [
+                level
+                for level, size in zip(levels, sizes, strict=True)
+                if size >= SMALLEST_SHARED and meaning_of(level) not in ("censored", "no")
+            ]
+            return [replace(deaths, event=column.name, sure=False, also={"event_values": [cause]}) for cause in causes]
+    return []
+
+
+def endpoints_for_time(sheet: Sheet, time: tuple[str, ...]) -> list[Endpoint]:
+    role = time_role(sheet[time[0]])._replace(score=CLEAR)
+    statuses = _statuses(list(sheet.columns.values()), [role])
+    found = [endpoint for status in statuses for endpoint in _from_durations(status, [role], has_death=False)]
+    return unstack(sheet, [replace(endpoint, time=time) for endpoint in found])
+
+
+def unstack(sheet: Sheet, endpoints: list[Endpoint]) -> list[Endpoint]:
+    """In CDISC's layout, each row holds one endpoint of one patient, and a column says which."""
+    used = {name for endpoint in endpoints for name in endpoint.columns}
+    stacks = [column for column in sheet.named("stacked") if column.kind == "text" and column.name not in used]
+    if not stacks or stacks[0].n_values > _MOST_ROLES:
+        return endpoints
+    key = min(stacks, key=lambda column: max(map(len, column.labels.levels)))
+    wording = max(stacks, key=lambda column: max(map(len, column.labels.levels))).by_row()
+    found = []
+    for level in dict.fromkeys(filter(None, key.by_row())):
+        words = wording[key.holds([level])][0] or level
+        name = parse_name(f"{level} {words}")
+        topic = words if not name.topic or (name.topic == "death" and name.says("qualified")) else name.topic
+        where = {key.name: [level]} if key.n_values > 1 else {}
+        found += [replace(endpoint, topic=topic, where=where) for endpoint in endpoints]
+    return found

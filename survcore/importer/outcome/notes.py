@@ -1,0 +1,111 @@
+"""The outcome in words, and what the rest of the file says against it. Nothing here changes a patient."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from survcore.cohort import Note
+from survcore.cohort.reading import OutcomeRule
+from survcore.cohort.time_scale import DAYS_IN
+from survcore.cohort.wording import count, listing
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import DATE_ORDERS
+from survcore.importer.messages import quoted
+from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.entry import later_enrolments
+from survcore.importer.outcome.roles import CLEAR, status_role
+from survcore.importer.outcome.rows import RowOutcomes, read_clock
+from survcore.importer.outcome.status import witnesses
+from survcore.importer.patients.roster import Roster
+
+_LONGEST_LIFE = 120 * DAYS_IN["years"]
+
+
+def time_words(rule: OutcomeRule) -> str:
+    first, *others = map(repr, rule.time)
+    ends = f"{first} for events, otherwise {'the later of ' * (len(others) > 1)}{listing(others)}" if others else first
+    return f"the time from {rule.start!r} to {ends}" if rule.start else f"the time in {ends}"
+
+
+def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
+    yield Note(f"Follow-up is {time_words(rule)}{f', in {rule.unit}' if rule.unit else '. Its unit is not stated'}.")
+    if rule.entry:
+        yield Note(f"Patients enter late: each is at risk only from {rule.entry!r}.")
+    elif rule.dated and (enrolments := later_enrolments(sheet, str(rule.start))):
+        yield Note(
+            f"Many patients have {enrolments[0]!r} well after {rule.start!r}. If they had to live until then to be "
+            "included, choose it as the entry, or survival is overstated.",
+            "warning",
+        )
+    if rule.stated_unit not in (None, rule.unit):
+        yield Note(
+            f"The file gives the times in {rule.stated_unit}. They are now called {rule.unit}, not converted.",
+            "warning",
+        )
+    timed, marked = (sheet[name].names[-1].topic for name in (rule.time[0], rule.event))
+    if timed and marked and not (timed.startswith(marked) or marked.startswith(timed)):
+        yield Note(
+            f"{rule.time[0]!r} seems to be about {timed}, but {rule.event!r} about {marked}. Check the pair.", "warning"
+        )
+    if rule.date_order:
+        yield Note(f"Dates were read with the {DATE_ORDERS[rule.date_order]}.")
+
+
+def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterator[Note]:
+    def sentence(words: dict[str, str]) -> str:
+        events, competing, censored = (
+            listing(dict.fromkeys(words.get(value, "a rare value") for value in values))
+            for values in (rule.event_values, rule.competing_values, rule.censored_values)
+        )
+        censored = " or ".join(filter(None, [censored, "a blank" * rule.blank_is_censored])) or "no value"
+        also = f" Competing with the event: {competing}." if competing else ""
+        return f"In {rule.event!r}, the event is {events or 'no value'}, and censoring is {censored}.{also}"
+
+    if rule.event in rule.time:
+        yield Note(f"Patients with a value in {rule.event!r} had the event; the rest are censored.")
+    else:
+        values = rule.event_values + rule.competing_values + rule.censored_values
+        words = {value: repr(value) for value in values}
+        yield Note(sentence(words), safe=sentence({value: words[value] for value in roster.shareable(status, values)}))
+    if rule.competing_deaths:
+        yield Note(f"Deaths without the event, from {rule.competing_deaths.event!r}, compete with it.")
+
+
+def cross_checks(sheet: Sheet, rule: OutcomeRule, found: RowOutcomes, roster: Roster) -> Iterator[Note | None]:
+    topic = rule.name if rule.name in ("recurrence", "progression") else "death"
+    censored = ~found.event & (found.competing == "")
+    for other, happened in (
+        witnesses(sheet, Endpoint(rule.time, rule.event, topic=topic)) if rule.name in (topic, "event") else ()
+    ):
+        if other.kind == "date" or not status_role(other).score:
+            if (other.name,) != rule.time and 2 * happened[censored].sum() <= censored.sum():
+                problem = f"Censored by {rule.event!r}, yet with a value in {other.name!r}"
+                yield roster.warning(censored & happened, other, problem, " They stay censored.")
+        elif rule.name == topic and status_role(other).score == CLEAR and other.name not in rule.columns:
+            differs = other.filled & (happened != found.event) & (found.competing == "")
+            yield roster.warning(
+                differs, other, f"{rule.event!r} and {other.name!r} disagree", f" {rule.event!r} is used."
+            )
+    if len(rule.time) > 1 and sheet[rule.time[0]].names[-1].topic == "death":
+        death = read_clock(sheet[rule.time[0]], rule.clocks[rule.time[0]])
+        for column in (sheet[name] for name in rule.time[1:]):
+            seen = read_clock(column, rule.clocks[column.name])
+            if (later := found.event & (seen >= death + 1)).sum() <= found.event.sum() / 2:  # else it closes the study
+                yield roster.warning(later, column, f"{column.name!r} is later than the death", " The death is used.")
+    if rule.unit:
+        lifelong = found.time * DAYS_IN[rule.unit] > _LONGEST_LIFE
+        yield roster.warning(
+            lifelong, sheet[rule.time[0]], "Followed for over 120 years", " Check the times and their unit."
+        )
+    events = found.event[roster.kept]
+    if not events.any():
+        yield Note("Nobody had the event, so no model can be fitted. Check the event values.", "warning")
+    elif np.all(events):
+        yield Note("Everyone had the event, and nobody is censored. Check the event values.", "warning")
+
+
+def other_endpoints(offered: tuple[str, ...], stacked: bool) -> Iterator[Note]:
+    if offered:
+        safe = f"The file holds {count(len(offered), 'other endpoint')}." if stacked else None
+        yield Note(f"Other endpoints in this file: {quoted(offered)}.", safe=safe)

@@ -1,0 +1,177 @@
+"""How well one column, by its name and values together, fits the role of a time, a status or a date."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.importer.cells.column import FEW, Column
+from survcore.importer.cells.vocabulary import TOPICS, Name, cell_says, meaning_of
+from survcore.importer.outcome.marks import is_marked
+
+WEAK, LIKELY, CLEAR = 1, 2, 3
+MOST_STATUSES = 12
+
+
+class Role(NamedTuple):
+    column: Column
+    name: Name
+    score: int
+    topic: str  # one of the vocabulary's, or ""
+
+    @property
+    def stem(self) -> str:
+        """What is left of the name without its role: "cvd" in both TIMECVD and CVD."""
+        return " ".join(filter(None, (self.name.topic_word, *self.name.rest)))
+
+
+def time_role(column: Column) -> Role:
+    score, name = max(((_time_score(column, name), name) for name in column.names), key=lambda pair: pair[0])
+    return Role(column, name, score, name.topic)
+
+
+def status_role(column: Column) -> Role:
+    score, name = max(((_status_score(name), name) for name in column.names), key=lambda pair: pair[0])
+    if not (score or column.kind == "text" or name.has("alive")) or not could_be_status(column):
+        return Role(column, name, 0, name.topic)
+    meanings = {meaning_of(level) for level in column.labels.levels if len(level) > 1}
+    if column.kind == "text" and meanings == {""}:
+        score = min(score, LIKELY)  # a "Status" of Inpatient or Outpatient
+    about_death = bool(meanings & {"death", "other_death"}) and "event" not in meanings
+    if "censored" in meanings and meanings & {"death", "event"} and not (name.unit or name.says("baseline")):
+        known = np.mean([bool(meaning_of(level)) for level in column.labels.levels])
+        vital = about_death and known > 0.5 and not name.says("after_baseline")
+        score = max(score, CLEAR if vital else LIKELY if name.has("status", "hint") else 0)
+    return Role(column, name, score, name.topic or ("death" if about_death or name.has("alive") else ""))
+
+
+def is_date(column: Column) -> bool:
+    """Written as dates, or named like a date and holding a spreadsheet's serial numbers or YYYYMMDD."""
+    if column.kind != "number":
+        return column.kind == "date"
+    name, values = column.names[-1], column.numbers.values
+    if any(name.has("date") for name in column.names):
+        typical = np.nanmedian(values)
+        return bool(3000 < typical < 80_000 or 19_000_000 < typical < 21_000_000)
+    if (
+        name.unit
+        or "age" in name.rest
+        or not (name.has("follow") or name.topic or name.says("origin") or name.says("last_contact"))
+    ):
+        return False
+    return bool(np.nanmin(values) > 10_000 and np.nanmax(values) < 80_000)  # as days, all would be over 27 years
+
+
+def is_partial(time: Column, status: Column) -> bool:
+    """Whether the time is mostly absent for some status, and not for another. One value for all is a placeholder."""
+    shares, marked = [], is_marked(time)
+    groups = [status.codes == code for code in range(-1, min(status.n_values, MOST_STATUSES))]
+    for rows in groups if groups[0].mean() >= 0.1 else groups[1:]:
+        known = time.codes[rows & marked]
+        shares.append(0 if len(known) > 2 and known.min() == known.max() else len(known) / rows.sum())
+    return bool(shares) and min(shares) < 0.5 and max(shares) > 2 * min(shares)
+
+
+def ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[tuple[str, ...]]:
+    """The last contacts and, for an event other than death, the death. A date common to all gives a second way."""
+    others = [role for role in roles if role.column is not event_time.column]
+    contacts = [role for role in others if not role.topic and is_contact(role)]
+    best = max((role.score for role in contacts), default=0)
+    ends = [role.column for role in contacts if role.score == best]
+    deaths = [role.column for role in others if role.topic == "death" != event_time.topic] if contacts else []
+    own = [column for column in ends if not _is_common(column)]
+    ways = [own, ends] if 0 < len(own) < len(ends) else [ends]
+    return [tuple(column.name for column in way + deaths[:1]) for way in ways]
+
+
+def _is_common(column: Column) -> bool:
+    sizes = np.bincount(column.codes + 1)[1:]
+    return bool(sizes.sum() >= 5 and sizes.max() >= 0.9 * sizes.sum())
+
+
+def is_contact(role: Role) -> bool:
+    """Not the last dose, or the end of radiotherapy."""
+    return any(
+        name.says("last_contact")
+        and (
+            all(cell_says(word, "last_contact") for word in name.rest)
+            or (is_date(role.column) and name.says("latest") and not name.says("treatment"))
+        )
+        for name in role.column.names
+    )
+
+
+def is_trait(column: Column) -> bool:
+    """Sex, arm, stage and the like, which cannot be the status."""
+    if column.says("sex") or column.says("trait") or column.says("baseline"):
+        return True
+    levels = column.labels.levels if column.kind == "text" and column.n_values == 2 else []
+    return bool(levels) and all(cell_says(level, "sex_value") for level in levels)
+
+
+def is_cause_of_death(column: Column) -> bool:
+    return any(name.says("cause") and (name.topic == "death" or len(name.text.split()) == 1) for name in column.names)
+
+
+def could_be_status(column: Column) -> bool:
+    if column.kind == "number":
+        values = column.numbers.values[column.filled]
+        return (
+            not np.nansum(values[:50] % 1)
+            and column.n_values <= FEW
+            and not np.nansum(values % 1)
+            and np.nanmin(np.abs(values)) <= 2
+        )
+    return column.kind == "text" and column.n_values <= MOST_STATUSES
+
+
+def _time_score(column: Column, name: Name) -> int:
+    if name.says("interval_stop") and column.kind == "number" and not is_date(column):
+        return LIKELY
+    if name.says("interval_start"):
+        return 0
+    if not (name.has("time", "duration", "follow", *TOPICS) or name.unit) or column.kind in ("empty", "date"):
+        return 0
+    values = column.numbers.values[column.filled]
+    # A time with many faulty cells is still the time, and the message should be about those cells.
+    if column.kind == "text" and (name.rest or np.isnan(values).mean() > 0.5):
+        return 0
+    calendar = np.nanmin(values) > 1900 and np.nanmax(values) < 2100 and name.unit in (None, "years")
+    if is_date(column) or calendar or np.nanmedian(values) < 0 or name.says("baseline") or name.says("age"):
+        return 0
+    if name.says("entry") and not name.has("follow") and not name.topic and " from " not in name.text:
+        return 0
+    measures = name.has("time", "duration") or bool(name.unit)
+    plural = bool(name.unit) and not re.search(r"\b(day|week|month|year|yr)\b", name.text)  # "year" is a calendar's
+    coded = column.n_values <= FEW and np.nanmax(values) <= 4 and not np.nansum(values % 1)
+    if coded and (np.nanmax(values) <= 1 or not (name.has("time") or plural)):
+        return 0
+    if not measures and column.says("row_number") and column.n_values == len(values):
+        return 0
+    if name.text == "t" and column.n_values <= 12 and np.nanmax(values) <= 12 and len(values) > 2 * column.n_values:
+        return WEAK  # a tumour's T
+    about_follow_up = name.has("follow", "event", "censor") or bool(name.topic)
+    if name.rest:
+        leads_to = " to " in name.text and name.has("time", "days", "months", "years", "weeks")
+        return (
+            LIKELY
+            if measures and (about_follow_up or leads_to)
+            else WEAK
+            if name.has("time", "duration") or plural
+            else 0
+        )
+    if about_follow_up:
+        return CLEAR if measures or not name.has("status", "censor", "event") else 0
+    return CLEAR if name.has("time") else LIKELY if name.has("duration") or plural else WEAK
+
+
+def _status_score(name: Name) -> int:
+    if name.unit or name.has("time", "date") or name.says("baseline") or name.says("cause"):
+        return 0
+    if name.rest and (name.topic or name.has("event", "censor", "alive")):
+        return LIKELY
+    if name.rest:
+        return WEAK if name.has("status", "hint", "letter") else 0
+    if name.topic or name.has("status", "event", "censor", "alive"):
+        return CLEAR
+    return LIKELY if name.has("hint", "letter") or "surviv" in name.text else 0

@@ -1,0 +1,107 @@
+"""Each row's time and event, by a rule that is the same for a cohort and for its new patients. Nothing is guessed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.cohort.reading import ColumnRule, OutcomeRule
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.outcome.marks import is_blank
+from survcore.stats.outcome import outcome
+
+NO_STATUS, UNCLEAR, BAD_TIME, IMPOSSIBLE, NO_TIME, NEGATIVE, NO_ENTRY, EARLY_EXIT = FAULTS = (
+    "has no status",
+    "does not say whether the event happened",
+    "has an unreadable time",
+    "has an impossible date",
+    "has no time",
+    "has a negative time",
+    "has no time of entry",
+    "ends no later than it enters",
+)
+OTHER_DEATH = "death"
+
+
+class RowOutcomes(NamedTuple):
+    time: np.ndarray
+    event: np.ndarray
+    competing: np.ndarray  # a label, or ""
+    entry: np.ndarray | None
+    faults: np.ndarray  # why the row has no outcome, or ""
+
+    def array(self, rows: np.ndarray) -> np.ndarray:
+        """With a field for competing events, or for entry, only if these rows have any."""
+        competing = self.competing[rows] != ""
+        entry = self.entry[rows] if self.entry is not None and self.entry[rows].any() else None
+        return outcome(self.time[rows], self.event[rows], competing if competing.any() else None, entry)
+
+
+def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
+    clocks = {name: read_clock(sheet[name], clock) for name, clock in rule.clocks.items()}
+    first, *others = (clocks[name] for name in rule.time)
+    if rule.event == rule.time[0]:
+        first = np.where(is_blank(sheet[rule.event], rule.no_event_cells), np.nan, first)
+    event, competing, known, unclear = _statuses(sheet[rule.event], rule, first)
+    end = first
+    if others:
+        at_first = (event & ~unclear) | (~np.isnan(first) & (rule.first_time_ends_all | (competing != "")))
+        end = np.where(at_first, first, np.fmax.reduce(others))
+    origin = clocks[rule.start] if rule.start else None
+    time = _since(origin, end, rule)
+    entry = _since(origin, clocks[rule.entry], rule).clip(min=0) if rule.entry else None
+    if rule.competing_deaths:
+        deaths = read_outcomes(sheet, rule.competing_deaths)
+        competing[~event & deaths.event & (deaths.time <= time)] = OTHER_DEATH
+
+    spans = filter(None, (*rule.time, rule.start))
+    unreadable = np.any([np.isnan(clocks[name]) & sheet[name].filled for name in spans], 0)
+    tests = {
+        NO_STATUS: ~known,
+        UNCLEAR: unclear & (rule.unclear_event != "event"),
+        BAD_TIME: np.isnan(time) & unreadable,
+        IMPOSSIBLE: impossible(end, rule) | impossible(end if origin is None else origin, rule),
+        NO_TIME: np.isnan(time),
+        NEGATIVE: time < 0,
+    }
+    if entry is not None:
+        tests |= {NO_ENTRY: np.isnan(entry), EARLY_EXIT: (entry > 0) & (entry >= time * (1 - 1e-7))}
+    faults = np.array(["", *tests], object)[np.select(list(tests.values()), range(1, len(tests) + 1))]
+    return RowOutcomes(time, event, competing, entry, faults)
+
+
+def _statuses(status: Column, rule: OutcomeRule, first: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Who had the event, each competing event, whose status is known, and whose is in doubt."""
+    nobody = np.zeros(len(first), bool)
+    if rule.event == rule.time[0]:
+        event = ~is_blank(status, rule.no_event_cells)
+        unclear = event & np.isnan(first)
+        if rule.unclear_event == "censored":
+            event, unclear = event & ~unclear, nobody
+        return event, np.full(len(first), "", object), ~nobody, unclear
+    known = status.filled | (is_blank(status, rule.no_event_cells) if rule.blank_is_censored else nobody)
+    competing = np.where(status.holds(own_levels(status, rule.competing_values)), status.by_row(), "")
+    return status.holds(own_levels(status, rule.event_values)), competing, known, nobody
+
+
+def own_levels(column: Column, values: tuple[str, ...]) -> list[str]:
+    return [level for value in values if (level := column.level(value))]
+
+
+def read_clock(column: Column, rule: ColumnRule) -> np.ndarray:
+    """Dates as days; durations in the outcome's unit."""
+    if rule.kind == "date":
+        return column.dates(rule.formats).values
+    values = column.numbers_by(rule).values
+    return np.where(np.isin(values, rule.codes), np.nan, values) * rule.factor
+
+
+def impossible(days: np.ndarray, rule: OutcomeRule) -> np.ndarray:
+    return (days < (rule.earliest or -np.inf)) | (days > (rule.latest or np.inf))
+
+
+def _since(origin: np.ndarray | None, end: np.ndarray, rule: OutcomeRule) -> np.ndarray:
+    if origin is None:
+        return end
+    span = np.floor(end) - np.floor(origin) if rule.whole_days else np.round(end - origin, 8)
+    return np.where(end == np.floor(origin), 0, span) if rule.same_day_is_zero else span

@@ -1,0 +1,82 @@
+"""Which column says who the patient is."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from survcore.importer.cells.column import FEW, Column
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.outcome.roles import is_date, time_role
+
+_CODE = re.compile(r"[^\W\d_]{0,8}[-_/. ]?\d[\w\-/.]*")
+_MOST_ROWS = 5000
+
+
+def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
+    """By its name; else one that gathers a patient's several rows; else any that tells the rows apart."""
+    ranked: list[tuple[int, int, bool, int, Column]] = []
+    for column in sheet.outer_columns(2000):
+        rank = next((rank for rank, key in enumerate(("patient_id", "record_id", "identifier")) if column.says(key)), 3)
+        if rank == 3 or column.kind == "empty" or 2 * column.filled.sum() < len(sheet):
+            continue
+        distinct, filled = len(column.spellings[0]), column.filled.sum()
+        certain = rank < 2 and distinct > 1 and (column.names[0].text == "id" or rank == 0) and distinct > filled / 200
+        if certain or (rank == 1 and distinct > max(FEW, filled / 20)) or distinct == filled:
+            ranked.append((rank, -distinct, len(column.spellings[0][0].as_py()) > 30, len(ranked), column))
+    named = min(ranked) if ranked else None
+    if named and (named[0] == 0 or -named[1] < named[-1].filled.sum()):
+        return named[-1]
+    early = [column for place, column in enumerate(sheet.outer_columns(400)) if place < 4 or column.says("identifier")]
+    early = [column for column in early[:12] if column.name not in taken and _could_identify(column)]
+    if gathering := next((column for column in early if _gathers_rows(sheet, column)), None):
+        return gathering
+    if named:
+        return named[-1]
+    first = next(iter(sheet.columns.values()))
+    names_rows = first.says("row_number") and first.n_values == len(sheet) and not np.nansum(first.numbers.values % 1)
+    if names_rows and first.name not in taken:
+        return first
+    return next((column for column in early if column.kind == "text" and column.n_values == len(sheet) >= 10), None)
+
+
+def _could_identify(column: Column) -> bool:
+    if column.kind not in ("number", "text") or column.filled.mean() < 0.9 or is_date(column) or column.says("age"):
+        return False
+    if column.kind == "text":
+        return all(_CODE.fullmatch(text) for text in column.spellings[0][:50].to_pylist())
+    return not np.nansum(column.numbers.values[:_MOST_ROWS] % 1) and not time_role(column).score
+
+
+def _gathers_rows(sheet: Sheet, column: Column) -> bool:
+    """Whether the rows that share a value also share their sex, birth and so on, far beyond chance."""
+    if not max(10, len(sheet) / 30) <= column.n_values < column.filled.sum():
+        return False
+    order = np.argsort(column.codes, kind="stable")
+    same = np.flatnonzero((np.diff(column.codes[order]) == 0) & (column.codes[order][1:] >= 0))[:_MOST_ROWS]
+    one, other = order[same], order[same + 1]
+    others = [found for found in sheet.outer_columns(60) if found is not column and found.n_values > 1]
+    constant = [found for found in others if _agree(found.codes[one], found.codes[other])]
+    if len(constant) == len(others) and column.kind == "number" and not column.says("identifier"):
+        return False  # whole rows are copies, which any measurement would gather
+    # An age group is constant within an age, but only because it follows from it.
+    telling = [found for found in constant if column.kind == "text" or not _follows(column, found)]
+    shares = [np.bincount(found.codes + 1) / len(sheet) for found in telling]
+    surprise = -len(one) * sum(np.log(share @ share) for share in shares)
+    is_code = column.kind == "text" or column.says("identifier")
+    return bool(
+        (len(telling) >= 2 and surprise > (6 if is_code else 25)) or (is_code and column.n_values > 0.9 * len(sheet))
+    )
+
+
+def _agree(one: np.ndarray, other: np.ndarray) -> bool:
+    known = (one >= 0) & (other >= 0)
+    return bool(known.mean() > 0.5 and (one == other)[known].mean() > 0.97)
+
+
+def _follows(column: Column, other: Column) -> bool:
+    """Whether the other changes only a few times, or steadily, as this one rises."""
+    order = np.argsort(column.numbers.values, kind="stable")
+    return bool(
+        (np.diff(other.codes[order]) != 0).sum() < 1.2 * other.n_values and other.n_values < 0.5 * column.n_values
+    ) or (other.kind == "number" and len(set(np.sign(np.nan_to_num(np.diff(other.numbers.values[order])))) - {0}) == 1)

@@ -1,0 +1,75 @@
+"""Keeping the rows of one endpoint, or the patients of a subgroup."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from survcore.cohort import Note
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.reading import Subgroup
+from survcore.cohort.wording import count, listing
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import Choices
+from survcore.importer.messages import quoted
+from survcore.importer.patients.repeats import varies_within
+from survcore.importer.patients.roster import Roster
+from survcore.runtime import InputError
+
+
+def conditions(sheet: Sheet, subgroup: Subgroup) -> Iterator[tuple[str, np.ndarray]]:
+    """Each in words that name no rare value, with the rows that meet it."""
+    for name, values in subgroup.where.items():
+        column = sheet[name]
+        levels = [level for value in values if (level := column.level(value))]
+        sizes = dict(zip(column.labels.levels, column.sizes(), strict=True))
+        words = [level if sizes[level] >= SMALLEST_SHARED else "a rare value" for level in levels]
+        yield f"{column.name} is {' or '.join(dict.fromkeys(words or values))}", column.holds(levels)
+    for name, (low, high) in subgroup.between.items():
+        column = sheet[name]
+        if column.kind != "number":
+            raise InputError(f"{column.name!r} does not hold numbers, so it has no range. Choose some of its values.")
+        limits = [f"at {side} {end:g}" for side, end in (("least", low), ("most", high)) if end is not None]
+        numbers = column.without([*subgroup.codes.get(name, ())])
+        inside = (numbers >= (-np.inf if low is None else low)) & (numbers <= (np.inf if high is None else high))
+        yield f"{column.name} is {' and '.join(limits) or 'known'}", inside
+
+
+def rows_in(sheet: Sheet, subgroup: Subgroup) -> np.ndarray:
+    return np.all([np.ones(len(sheet), bool), *(inside for _, inside in conditions(sheet, subgroup))], 0)
+
+
+def restrict(roster: Roster, subgroup: Subgroup) -> str:
+    """Returns the subgroup in words."""
+    rules = dict(conditions(roster.sheet, subgroup))
+    for rule, inside in rules.items():
+        outside = roster.exclude(~inside, f"is outside the rows where {rule}")
+        roster.notes.append(Note(f"Only rows where {rule} are used; {count(outside.sum(), 'row')} left out."))
+    if not roster.kept.any():
+        raise InputError(f"No row is left where {listing(rules)}. Widen the subgroup.")
+    return " and ".join(rules)
+
+
+def split_where(sheet: Sheet, choices: Choices, id_name: str) -> tuple[dict[str, tuple[str, ...]], Subgroup]:
+    """Of the user's conditions, those that pick among a patient's rows, and those that pick among patients."""
+    rows: dict[str, tuple[str, ...]] = {}
+    where: dict[str, tuple[str, ...]] = {}
+    for name, values in choices.where.items():
+        column = sheet[name]
+        if not all(levels := tuple(column.level(value) or "" for value in values)) or not levels:
+            raise InputError(f"Choose values that {column.name!r} has: {quoted(column.labels.levels)}.")
+        varies = id_name and varies_within(sheet[id_name].codes, column, sheet[id_name].codes >= 0)
+        (rows if varies or column.says("stacked") else where)[column.name] = levels
+    between = {sheet[name].name: tuple(ends) for name, ends in choices.between.items()}
+    codes = {name: tuple(sheet[name].missing_codes) for name in between if sheet[name].kind == "number"}
+    return rows, Subgroup(where, between, codes)
+
+
+def population_notes(roster: Roster) -> Iterator[Note]:
+    """ADaM marks the patients who belong to each analysis population, and leaves the choice to the analyst."""
+    for column in roster.sheet.outer_columns(400):
+        if column.says("population") and (outside := (roster.kept & ~column.holds(["Y"])).sum()) and column.level("Y"):
+            yield Note(
+                f"{column.name!r} is not Y for {count(outside, 'patient')}, who are included. To analyse that "
+                "population alone, choose it as a subgroup.",
+                "warning",
+            )

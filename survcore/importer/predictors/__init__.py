@@ -1,0 +1,1 @@
+"""Which columns were known at time zero, and their values."""

@@ -1,0 +1,67 @@
+"""Which columns become predictors, of which type, and with which reference."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.reading import ColumnRule
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.cells.vocabulary import cell_says
+from survcore.importer.choices import Choices
+from survcore.importer.messages import quoted
+from survcore.importer.outcome.clocks import date_order, date_rule
+from survcore.importer.patients.gathering import Patients
+from survcore.runtime import InputError
+
+
+def choose(sheet: Sheet, choices: Choices, screened_out: Collection[str], outcome: list[str]) -> list[str]:
+    include, exclude = ({sheet[name].name for name in names} for names in (choices.include, choices.exclude))
+    listed = None if choices.predictors is None else [sheet[name].name for name in choices.predictors]
+    if both := [name for name in outcome if name in include or name in (listed or ())]:
+        raise InputError(f"{both[0]!r} is part of the outcome, so it cannot be a predictor. Remove it from the list.")
+    if listed is None:
+        listed = [name for name in sheet.columns if name not in screened_out or name in include]
+    return [name for name in dict.fromkeys([*listed, *sorted(include)]) if name not in exclude]
+
+
+def holds_codes(column: Column) -> bool:
+    return column.kind == "number" and column.says("nominal") and 2 < column.n_values <= 50
+
+
+def column_rule(
+    sheet: Sheet, column: Column, everyone: Patients, kind: str | None, reference: str | None, order: str | None
+) -> ColumnRule:
+    """`kind`, `reference` and the dates' `order` are the user's."""
+    kind = kind or ("category" if reference or column.kind == "text" or holds_codes(column) else "number")
+    codes = tuple(column.missing_codes) if column.kind == "number" else ()
+    if kind == "category":
+        levels = [level for level in column.labels.levels if level not in {f"{code:g}" for code in codes}]
+        first = _usable_reference(column, levels, everyone) if reference is None else column.level(reference)
+        if reference is not None and first not in levels:
+            raise InputError(
+                f"No patient has {reference!r} in {column.name!r}. Choose a reference from {quoted(levels)}."
+            )
+        return ColumnRule(kind, codes=codes, levels=tuple(sorted(levels, key=lambda level: level != first)))
+    if column.kind == "date":
+        return date_rule(column, date_order(sheet, [column], order))
+    if column.kind == "text" and np.isnan(column.numbers.values).all():
+        raise InputError(f"{column.name!r} holds no numbers. Leave it as a category.")
+    return ColumnRule(kind, column.numbers.decimal, column.numbers.unit, codes)
+
+
+def _usable_reference(column: Column, levels: list[str], everyone: Patients) -> str | None:
+    """The natural reference, such as "No" or the lowest stage, unless every ratio against it would be vague."""
+    rows = everyone.pick(column)
+    sizes, events = (
+        dict(zip(column.labels.levels, column.sizes(part), strict=True))
+        for part in (rows, rows[everyone.outcomes.event[everyone.kept]])
+    )
+    usual = [] if column.value_labels else [level for level in levels[:50] if cell_says(level, "reference")]
+    rest = sorted(levels, key=lambda level: -sizes[level]) if column.says("nominal") else levels
+    most_events = max((events[level] for level in levels), default=0)
+    # With two levels the other choice only inverts the ratio, so a large control arm stays, even without events.
+    least_events = 0 if len(levels) == 2 else min(SMALLEST_SHARED, most_events / 2)
+    usable = (level for level in usual + rest if sizes[level] >= SMALLEST_SHARED and events[level] >= least_events)
+    return next(usable, (usual + rest)[0] if levels else None)
