@@ -1,0 +1,41 @@
+"""A fitted forest as its explanation sees it."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survcore.cohort import as_frame
+from survcore.explanation import Explainer, Explanation
+from survcore.explanation.reference import reference_patients
+from survcore.forest.default.model import DefaultModel
+from survcore.forest.trees import Patients
+from survcore.runtime import Progress
+
+if TYPE_CHECKING:
+    from survcore.forest.estimator import DipolarForest
+
+
+def explainer_of(forest: "DipolarForest") -> Explainer:
+    model, features = forest.model_, forest.features_
+    reference = reference_patients(model.training.values, features.owners)
+    effects = partial(_cox_effects, model) if isinstance(model, DefaultModel) else None
+    return Explainer(features.encoder.names, features.owners, reference, model.use(), effects)
+
+
+def explain(
+    forest: "DipolarForest", X: pd.DataFrame | ArrayLike, time: float, seed: int, progress: Progress | None
+) -> Explanation:
+    values, risk_of = forest.patients(X).values, partial(_risks, forest, time)
+    return explainer_of(forest).explain(risk_of, values, time, as_frame(X).index, seed, forest.n_jobs, progress)
+
+
+def _risks(forest: "DipolarForest", time: float, values: np.ndarray) -> np.ndarray:
+    return 1 - forest.model_.curves(np.array([time], float), False, False, Patients(values)).survival[:, 0]
+
+
+def _cox_effects(model: DefaultModel, values: np.ndarray) -> np.ndarray:
+    cox = model.event.parts.cox
+    return cox.basis.effects(cox.betas[-1], values.T).T
