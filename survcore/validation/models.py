@@ -13,6 +13,7 @@ from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.design import CoxDesign
 from survcore.runtime import InputError, Progress, run_tasks, span
+from survcore.stats.absolute_risk import Hazards, absolute_risk, conditional_risk
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 
@@ -72,13 +73,27 @@ def additive_cox(split: Split, progress: Progress) -> Prediction:
 
 
 def _of_cox(model: CauseSpecificModel, split: Split) -> Prediction:
-    outcome, new, given = split.outcome, split.new, split.given
-    if outcome.competing is None:
-        risk = model.predict(split.ranked)
-    else:  # the event's own hazard does not order absolute risks
+    """Only the hazards are kept, since a model of very many predictors is large and slow to ask again."""
+    own, other = (
+        model.hazards(split.ranked),
+        None if model.competing_ is None else model.competing_.hazards(split.ranked),
+    )
+    risk, outcome, new, given = own.log_ratios[:, 0], split.outcome, slice(split.n_new), split.given
+    if other is not None:  # the event's own hazard does not order absolute risks
         times = np.quantile(outcome.time[outcome.event], (np.arange(RISK_TIMES) + 1) / (RISK_TIMES + 1))
-        risk = model.predict_incidence(split.ranked, times).mean(axis=1)
-    return Prediction(risk, lambda times, _: _certain(model.predict_survival(new, times, given)), tuple(model.notes))
+        risk, other = absolute_risk(own, other, times).mean(axis=1), other.part(new)
+    return Prediction(risk, partial(_survival, own.part(new), other, given), tuple(model.notes))
+
+
+def _survival(
+    own: Hazards, other: Hazards | None, given: float | None, times: np.ndarray, progress: Progress | None
+) -> np.ndarray:
+    risk = absolute_risk(own, other, times)
+    if given is not None:
+        then = np.array([given])
+        competing = np.zeros(1) if other is None else absolute_risk(other, own, then)
+        risk = conditional_risk(risk, absolute_risk(own, other, then), competing)
+    return _certain(1 - risk)
 
 
 def _certain(survival: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from survcore.figures.accuracy import over_time_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import validation
-from survcore.report.sections.scored import Subject
+from survcore.report.sections.scored import Subject, late_entry
 from survcore.stats.outcome import Outcome
 from survcore.validation.held_out import FOLDS
 from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, why_no_random_forest
@@ -117,7 +117,7 @@ def _how_scored(found: Evaluation, subject: Subject) -> str:
     return (
         f"{how} There are {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}, and "
         f"{percent((~outcome.ended).mean())} are censored. The horizon is {subject.scale.format(found.horizon)}"
-        f"{capped}.{competing}{subject.since(found.start)}"
+        f"{capped}.{competing}{late_entry(found.start, subject.scale)}"
     )
 
 

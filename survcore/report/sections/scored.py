@@ -36,8 +36,7 @@ class Subject(NamedTuple):
         part = f"{n_patients:,} of " if n_patients < whole else ""
         return f"{opening} {part}this cohort's {count(whole, 'patient')}{subgroup}"
 
-    def since(self, start: float) -> str:
-        """A sentence for late entry, with a space before it; otherwise nothing."""
-        return (
-            f" Patients entered late, so risks are for those event-free at {self.scale.format(start)}." if start else ""
-        )
+
+def late_entry(start: float, scale: TimeScale) -> str:
+    """A sentence with a space before it, or nothing if risks are from time zero."""
+    return f" Patients entered late, so risks are for those event-free at {scale.format(start)}." if start else ""

@@ -6,11 +6,12 @@ import pandas as pd
 
 from survcore.analysis.steps import validating
 from survcore.analysis.steps.validating import OwnRisks, Validated
+from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import calibration_figure, decision_figure
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections.scored import Subject
+from survcore.report.sections.scored import Subject, late_entry
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
 from survcore.validation.models import FOREST
@@ -41,7 +42,7 @@ HEADERS = {
 FEW_EVENTS = 100  # the usual least for a validation study
 
 
-def verdict(found: Validation, opening: str, model: str, subject: Subject) -> str:
+def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> str:
     """It speaks of a fault only where the limits show one, and never calls the risks right."""
     predicted, observed, ratio, slope, auc = map(found.estimate, ("predicted", "observed", "oe", "slope", "auc"))
     level = (
@@ -53,20 +54,22 @@ def verdict(found: Validation, opening: str, model: str, subject: Subject) -> st
     decimals = int(observed.value < 0.1 or bool(level and percent(predicted.value) == percent(observed.value)))
     return (
         f"{opening}, {model} gives a mean risk of {percent(predicted.value, decimals)} by "
-        f"{subject.scale.format(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
+        f"{scale.format(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
         f"Its AUC is {with_limits(*auc, '.2f')}{ranks}"
     )
 
 
 def of_models(found: dict[str, Validated], subject: Subject, wanted: float | None) -> list[Block]:
     forest = found[FOREST].validation
-    blocks: list[Block] = [Text(verdict(forest, subject.among(forest.n_patients), subject.forest, subject), "finding")]
+    blocks: list[Block] = [
+        Text(verdict(forest, subject.among(forest.n_patients), subject.forest, subject.scale), "finding")
+    ]
     if wanted is not None and validating.SAME_TIME * forest.time < wanted:
         asked, used = map(subject.scale.format, (wanted, forest.time))
         blocks.append(
             Text(f"Too few patients were followed to {asked}, so the models are validated at {used}.", "info")
         )
-    blocks += _details(found, subject, "")
+    blocks += details(found, subject.scale)
     if not subject.external:
         blocks.append(
             Text("A model's own cohort nearly always gives observed over expected near 1. New patients test it.")
@@ -77,7 +80,7 @@ def of_models(found: dict[str, Validated], subject: Subject, wanted: float | Non
 def of_column(found: OwnRisks, column: str, subject: Subject) -> list[Block]:
     checked = found.validated.validation
     opening = subject.among(checked.n_patients, held_out=False)
-    blocks: list[Block] = [Text(verdict(checked, opening, f"the column {column}", subject), "finding")]
+    blocks: list[Block] = [Text(verdict(checked, opening, f"the column {column}", subject.scale), "finding")]
     if checked.estimate("auc").upper < 0.5:
         text = f"Patients with higher values of {column} did better. If it holds survival, give one minus it instead."
         blocks.append(Text(text, "warning"))
@@ -86,7 +89,7 @@ def of_column(found: OwnRisks, column: str, subject: Subject) -> list[Block]:
     read = "Its values were read as percentages. " if found.in_percent else ""
     return [
         *blocks,
-        *_details({column: found.validated}, subject, "Own "),
+        *details({column: found.validated}, subject.scale, "Own "),
         Text(
             f"{read}The column is not a predictor in any model here. If these patients were used to make it, its "
             "scores are too good."
@@ -94,11 +97,11 @@ def of_column(found: OwnRisks, column: str, subject: Subject) -> list[Block]:
     ]
 
 
-def _details(found: dict[str, Validated], subject: Subject, prefix: str) -> list[Block]:
+def details(found: dict[str, Validated], scale: TimeScale, prefix: str = "") -> list[Block]:
     """`prefix` keeps the names of a column's charts and tables apart from the models'."""
     checks = {name: each.validation for name, each in found.items()}
     decisions = {name: each.decisions for name, each in found.items()}
-    first, scale = next(iter(checks.values())), subject.scale
+    first = next(iter(checks.values()))
     when = scale.format(first.time)
     shown = pd.DataFrame({
         name: [with_limits(*each.estimate(measure), style=style) for measure, (_, style) in MEASURES.items()]
@@ -122,7 +125,7 @@ def _details(found: dict[str, Validated], subject: Subject, prefix: str) -> list
         Text(
             "Risks on the dotted line are right. The band, and the points for groups of like risk, hold 95% limits"
             f"{' for the forest' if len(found) > 1 else ''}. There were {count(first.n_events, 'event')} by {when}."
-            f"{few}{subject.since(first.start)}"
+            f"{few}{late_entry(first.start, scale)}"
         ),
         Table(named("validation"), shown, stacked({name: each.table for name, each in checks.items()})),
         Chart(
