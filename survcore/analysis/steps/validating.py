@@ -71,7 +71,7 @@ def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
     source = new_patients(analysis).get() if external else analysis.cohort
 
     def find(_: Progress) -> pd.DataFrame:
-        numbers = pd.concat([source.X.select_dtypes(float), getattr(source, "spare", None)], axis=1)
+        numbers = pd.concat([source.X.select_dtypes(float), source.spare], axis=1)
         low, high = (extreme.reduce(numbers.to_numpy(float), initial=np.nan) for extreme in (np.fmin, np.fmax))
         return numbers.loc[:, (low >= 0) & (high <= 100)]
 

@@ -40,6 +40,10 @@ HEADERS = {
     "treat_all": "Net benefit of treating all", "measure": "Measure",
 }  # fmt: skip
 FEW_EVENTS = 100  # the usual least for a validation study
+IPA_REFERENCE = (
+    "Kattan MW, Gerds TA. The index of prediction accuracy: an intuitive measure useful for evaluating risk "
+    "prediction models. Diagn Progn Res 2018;2:7."
+)
 
 
 def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> str:
@@ -91,8 +95,8 @@ def of_column(found: OwnRisks, column: str, subject: Subject) -> list[Block]:
         *blocks,
         *details({column: found.validated}, subject.scale, "Own "),
         Text(
-            f"{read}The column is not a predictor in any model here. If these patients were used to make it, its "
-            "scores are too good."
+            f"{read}The column is no predictor of the forest or the Cox models. If these patients were used to make "
+            "it, its scores are too good."
         ),
     ]
 
@@ -182,5 +186,5 @@ def _method(found: Validation, subject: Subject) -> Method:
         f"Risks at {subject.scale.format(found.time)} were validated {{}} by observed over expected risk, the "
         "calibration slope, a spline calibration curve with its integrated calibration index, the AUC, the Brier "
         "score, IPA {} and net benefit.",
-        (guide, "Kattan MW, Gerds TA. The index of prediction accuracy. Diagn Progn Res 2018;2:7."),
+        (guide, IPA_REFERENCE),
     )
