@@ -56,7 +56,7 @@ def reading_of_format_1(data: bytes, name: str, choices: dict[str, Any], predict
         {name: _rule(sheet, sheet[name], chosen, patients) for name in predictors},
         columns=tuple(sheet.columns), asked=chosen.keywords(), choices=chosen.keywords(), source=sheet.source,
     )  # fmt: skip
-    verdicts = screen(sheet, patients, own_columns(reading), [])
+    verdicts = screen(sheet, patients, outcome, own_columns(reading), [])
     return replace(reading, left_out={name: verdict.reason for name, verdict in verdicts.items()})
 
 

@@ -119,7 +119,7 @@ def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Patients, basis
     if basis:
         left_out, doubtful = carry_verdicts(sheet, basis, own)
     else:
-        verdicts = screen(sheet, everyone, own, others)
+        verdicts = screen(sheet, everyone, rule, own, others)
         left_out, doubtful = (
             {name: found.reason for name, found in verdicts.items() if found.certain == certain}
             for certain in (True, False)

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.messages import SHOWN, Question, quoted
+from survcore.importer.messages import Question, quoted
+from survcore.importer.outcome.candidates import ask_for_columns
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.entry import between_ages, with_entries
+from survcore.importer.outcome.entry import with_entries
 from survcore.importer.outcome.finding import endpoints_for_time, find_endpoints, unstack
-from survcore.importer.outcome.roles import LIKELY, could_be_status, is_date, is_trait, status_role, time_role
+from survcore.importer.outcome.roles import status_role
 
 
 def choose_endpoint(sheet: Sheet, choices: Choices, offered: list[Endpoint], id_name: str) -> Endpoint:
@@ -36,7 +36,7 @@ def choose_endpoint(sheet: Sheet, choices: Choices, offered: list[Endpoint], id_
     if time and event:
         fits = [replace(found, sure=True) for found in fits]
     if not any(found.sure for found in fits):
-        raise _nothing_found(sheet, time, event, fits, id_name)
+        raise ask_for_columns(sheet, time, event, fits, id_name)
     fits = [found for found in fits if found.sure]
     main = [found for found in fits if found.topic in ("", "death")]
     first = max(main or fits, key=lambda found: found.score)
@@ -83,51 +83,3 @@ def _same(sheet: Sheet, one: Endpoint, other: Endpoint) -> bool:
     a, b = (sheet[endpoint.time[0]].numbers.values for endpoint in (one, other))
     with np.errstate(all="ignore"):
         return bool(np.nanmax(np.abs(a / np.nanmax(a) - b / np.nanmax(b)), initial=0) < 0.01)
-
-
-def _nothing_found(
-    sheet: Sheet, time: tuple[str, ...], event: str | None, unsure: list[Endpoint], id_name: str
-) -> Question:
-    """Offers only what the values allow."""
-    if unsure := unsure or ([] if time else between_ages(sheet, event)):
-        answers = {str(found): found.keywords() for found in unsure}
-        return Question("Which of these is the follow-up time, and the event at its end?", "time", answers)
-    columns = [column for column in sheet.outer_columns(400) if column.name not in (*time, event, id_name)]
-    named = [column for column in columns if time_role(column).score >= LIKELY]
-    if time or (named and not event):
-        flags = [
-            column for column in columns if could_be_status(column) and column.n_values <= 4 and column not in named
-        ]
-        flags = [
-            column for column in flags if not is_trait(column) and (column.n_values > 1 or not column.filled.all())
-        ]
-        flags.sort(key=lambda column: (-status_role(column).score, column.n_values))
-        text = (
-            "No column clearly says who had the event at the follow-up time. Choose the event, or add it to the file."
-        )
-        chosen = {"time": named[0].name} if len(named) == 1 and not time else {}
-        return Question(text, "event", {column.name: chosen | {"event": column.name} for column in flags[:SHOWN]})
-    times = sorted(filter(_could_be_time, columns), key=lambda column: -time_role(column).score)
-    dated = sum(map(is_date, columns)) > 1
-    return Question(
-        "No column clearly holds the follow-up time. Survival analysis needs each patient's time to the event or "
-        "last contact, or the dates that it runs between. Choose the time, or add it to the file."
-        + " With dates, choose the start, the date of the event and the date of last contact."
-        * dated,
-        "time",
-        {column.name: {"time": column.name} for column in times[:SHOWN]},
-    )
-
-
-def _could_be_time(column: Column) -> bool:
-    if (
-        column.kind != "number"
-        or is_date(column)
-        or any(map(column.says, ("age", "identifier", "row_number", "trait")))
-    ):
-        return False
-    values = column.numbers.values[column.filled]
-    low, high = np.nanquantile(values, [0.02, 0.98])
-    # Some patients always leave early, so times reach down towards zero as no blood pressure or year does.
-    spread = column.n_values > min(FEW, len(values) / 2) and 0 <= low < high / 3 and (values == 0).mean() < 0.15
-    return bool(spread and column.filled.mean() > 0.5)

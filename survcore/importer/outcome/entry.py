@@ -25,6 +25,8 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
         scales := [way for way in other_scales(sheet, endpoint) if sheet[way.also["entry"]].says("entry")]
     ):
         raise _which_scale(scales[0], replace(endpoint, also={"entry": ""}))
+    if not choices.time and len(endpoint.time) == 1 and (zero := _own_zero(sheet, time)):
+        raise _which_scale(replace(endpoint, also={"entry": zero}), replace(endpoint, start=zero, also={"entry": ""}))
     ends = np.fmax.reduce([sheet[name].numbers.values for name in endpoint.time])
     for column in _entries(sheet):
         if column.name in endpoint.columns or (
@@ -50,6 +52,19 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
                 "entry",
                 {"Yes: they are at risk only from then": {"entry": column.name}, "No": {"entry": ""}},
             )
+    return None
+
+
+def _own_zero(sheet: Sheet, time: Column) -> str | None:
+    """Times that never come near zero may be ages, or days of a calendar. Then another column says where they begin."""
+    ends = time.numbers.values
+    if time.kind != "number" or len(sheet) < 20 or np.nanquantile(ends, 0.01) < 0.3 * np.nanmax(ends):
+        return None
+    for column in sheet.outer_columns(100):
+        if column is not time and column.kind == "number" and column.n_values > FEW:
+            spans = (ends - column.numbers.values)[column.filled & time.filled]
+            if len(spans) > len(sheet) / 2 and (spans >= 0).mean() > 0.98 and spans.min() < 0.1 * spans.max():
+                return column.name
     return None
 
 

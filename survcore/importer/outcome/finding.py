@@ -117,6 +117,8 @@ def by_cause(sheet: Sheet, deaths: Endpoint) -> list[Endpoint]:
     """From a column of causes of death, each cause with the others competing."""
     for column in sheet.named("cause"):
         if is_cause_of_death(column) and column.name != deaths.event and 1 < column.n_values <= MOST_STATUSES:
+            if not _spares_the_living(column):
+                continue
             levels, sizes = column.labels.levels, np.bincount(column.labels.codes + 1)[1:]
             causes = [
                 level
@@ -125,6 +127,10 @@ def by_cause(sheet: Sheet, deaths: Endpoint) -> list[Endpoint]:
             ]
             return [replace(deaths, event=column.name, sure=False, also={"event_values": [cause]}) for cause in causes]
     return []
+
+
+def _spares_the_living(causes: Column) -> bool:
+    return causes.filled.mean() < 0.98 or any(meaning_of(level) in ("censored", "no") for level in causes.labels.levels)
 
 
 def endpoints_for_time(sheet: Sheet, time: tuple[str, ...]) -> list[Endpoint]:

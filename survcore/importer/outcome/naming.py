@@ -8,6 +8,7 @@ import numpy as np
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import OutcomeRule
 from survcore.importer.cells.column import Column
+from survcore.importer.cells.vocabulary import TOPICS
 from survcore.importer.outcome.roles import is_cause_of_death
 from survcore.importer.outcome.rows import OTHER_DEATH
 from survcore.importer.outcome.status import meanings
@@ -17,6 +18,8 @@ _THE_DISEASE = "death from the disease"
 
 
 def event_name(status: Column, rule: OutcomeRule, topic: str) -> str:
+    if topic not in TOPICS and len(topic) <= 4:  # only a stem, such as the "cvd" of CVD or the "pg" of pgstat
+        topic = status.name if status.name.lower() == topic else ""
     if rule.event in rule.time:
         return topic or "event"
     said, events = meanings(status), list(rule.event_values)

@@ -36,7 +36,9 @@ def status_role(column: Column) -> Role:
         return Role(column, name, 0, name.topic)
     meanings = {meaning_of(level) for level in column.labels.levels if len(level) > 1}
     if column.kind == "text" and meanings == {""}:
-        score = min(score, LIKELY)  # a "Status" of Inpatient or Outpatient
+        score = min(
+            score, LIKELY if name.kinds & {"status", "event", "censor"} or name.topic else WEAK
+        )  # Inpatient, Ohio
     about_death = bool(meanings & {"death", "other_death"}) and "event" not in meanings
     if "censored" in meanings and meanings & {"death", "event"} and not (name.unit or name.says("baseline")):
         known = np.mean([bool(meaning_of(level)) for level in column.labels.levels])

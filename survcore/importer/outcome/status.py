@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,6 +124,14 @@ def ways_to_count(column: Column) -> dict[str, dict[str, Any]]:
     levels, said = column.labels.levels, meanings(column)
     living = [level for level in levels if said[level] == "censored" or (said[level] == "no" and len(levels) > 2)]
     endings = [level for level in levels if level not in living]
+    if not living and len(levels) == 3:
+        return {
+            f"{event} is the event, {competing} competes, {rest} is censored": {
+                "event_values": [event],
+                "competing_values": [competing],
+            }
+            for event, competing, rest in permutations(levels)
+        }
     if not living or len(endings) < 2:
         return {f"{level} is the event": {"event_values": [level]} for level in endings or levels}
     deaths = [level for level in endings if "death" in said[level]]

@@ -11,7 +11,7 @@ from survcore.cohort.wording import count
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.messages import Question
-from survcore.importer.outcome.roles import is_date
+from survcore.importer.outcome.roles import is_date, time_role
 from survcore.importer.outcome.rows import RowOutcomes
 from survcore.importer.patients.roster import Roster
 from survcore.importer.predictors.kinds import is_identifier
@@ -60,7 +60,8 @@ def _keys(
     for name, column in sheet.columns.items():
         if name not in ignored:
             # Columns about the outcome go with it, or their agreement with it would look like more than chance.
-            is_later = name in rule.columns or column.names[0].topic or column.says("after_baseline") or is_date(column)
+            is_later = name in rule.columns or column.names[0].topic or column.says("after_baseline")
+            is_later = is_later or is_date(column) or time_role(column).score
             (later if is_later else baseline).append(column)
     return (
         row_keys(chain([found.time[kept], found.event[kept]], (column.codes[kept] for column in later))),

@@ -32,8 +32,8 @@ class LeakTest:
         outcomes = np.array([self.time_ranks, self.event], float)
         self._standard = (outcomes - outcomes.mean(1)[:, None]) / np.maximum(outcomes.std(1), 1e-9)[:, None]
 
-    def verdict(self, values: np.ndarray, is_number: bool) -> Verdict | None:
-        """`values` are numbers, or a category's codes, with NaN for gaps."""
+    def verdict(self, values: np.ndarray, is_number: bool, is_trait: bool) -> Verdict | None:
+        """`values` are numbers, or a category's codes, with NaN for gaps. In a trait, such as a stage, all may die."""
         values = values[self.rows]
         known = ~np.isnan(values)
         if not known.all() and (found := self._by_gaps(known)):
@@ -54,7 +54,7 @@ class LeakTest:
         if is_number and len(distinct) > 2 and _accumulates(places, time, event, ended, self.caution):
             return Verdict("it grows with the length of follow-up, even among censored patients", False)
         for words, flag in _flags(codes, is_number):
-            if _only_with_event(flag, event, self.caution):
+            if not is_trait and _only_with_event(flag, event, self.caution):
                 return Verdict(f"{words} seen only in patients who had the event", False)
             if _needs_time(flag, time, time_ranks, ended, self.caution):
                 return Verdict(f"{words} hardly seen in patients who left early, as if that took time to occur", False)

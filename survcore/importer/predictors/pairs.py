@@ -43,6 +43,19 @@ def _spread(values: np.ndarray) -> float:
     return float(np.ptp(np.quantile(values, [0.1, 0.9])))
 
 
+def filled_with(known: np.ndarray, later_flags: dict[str, np.ndarray]) -> Verdict | None:
+    """A column that has values for just those to whom something later happened, such as a transplant."""
+    for name, flag in later_flags.items():
+        inside = (known & flag).sum()
+        if (
+            inside >= max(0.98 * known.sum(), 0.7 * flag.sum())
+            and flag.mean() < 0.9
+            and log_overlap(known, flag) < 1.5 * BY_CHANCE
+        ):
+            return Verdict(f"it is filled in only together with {name!r}, which comes after time zero", False)
+    return None
+
+
 def flag_of(
     values: np.ndarray, later_times: dict[str, np.ndarray], time: np.ndarray, ended: np.ndarray
 ) -> Verdict | None:
@@ -59,5 +72,7 @@ def flag_of(
             and flag[spared].mean() <= 0.05
             and log_overlap(flag[rows], happened[rows]) < 0.7 * BY_CHANCE
         ):
-            return Verdict(f"it says whether the event timed in {name!r} happened during follow-up", True)
+            return Verdict(
+                f"it says whether the event timed in {name!r} happened during follow-up", not np.isnan(times).any()
+            )
     return None

@@ -1,7 +1,12 @@
 """Sorting columns three ways: kept, left out and doubtful. Values count first, and a name alone only raises a doubt."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
+from survcore.cohort.reading import OutcomeRule
+from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.outcome.endpoint import Endpoint
@@ -10,13 +15,15 @@ from survcore.importer.patients.gathering import Patients
 from survcore.importer.patients.repeats import varies_within
 from survcore.importer.predictors.kinds import reason_by_kind
 from survcore.importer.predictors.leaks import LeakTest, Verdict
-from survcore.importer.predictors.pairs import flag_of, parts_of_time
+from survcore.importer.predictors.pairs import filled_with, flag_of, parts_of_time
 
 EMPTY, CONSTANT = "it is empty", "it has only one value"
 _MOST_PAIRED, _MOST_TIMES = 300, 40
 
 
-def screen(sheet: Sheet, patients: Patients, own: dict[str, str], others: list[Endpoint]) -> dict[str, Verdict]:
+def screen(
+    sheet: Sheet, patients: Patients, rule: OutcomeRule, own: dict[str, str], others: list[Endpoint]
+) -> dict[str, Verdict]:
     """`own` has the reasons for the ID and the outcome's columns, and `others` are the file's other endpoints."""
     found, kept = patients.outcomes, patients.kept
     time = found.time[kept] - (0 if found.entry is None else found.entry[kept])
@@ -29,30 +36,59 @@ def screen(sheet: Sheet, patients: Patients, own: dict[str, str], others: list[E
         if name not in verdicts and (verdict := _by_itself(column, patients, leaks)):
             verdicts[name] = verdict
 
-    candidates = [
-        column
-        for column in sheet.outer_columns(_MOST_PAIRED)
-        if column.name not in own and column.kind in ("number", "text")
-    ]
-    values = {column.name: values_of(column, patients)[leaks.rows] for column in candidates}
-    measured = [
-        column.name
-        for column in candidates
-        if column.kind == "number" and len(np.unique(values[column.name][:200])) > FEW
-    ]
-    is_open = {name: name not in verdicts or not verdicts[name].certain for name in values}
-    verdicts |= dict(parts_of_time({name: values[name] for name in measured if is_open[name]}, leaks.time))
-    later = [name for name in measured if name in verdicts and (values[name] > leaks.time).mean() < 0.05]
-    later_times = {name: np.where(values[name] > 0, values[name], np.nan) for name in later[:_MOST_TIMES]}
-    for name in values if later_times else ():
-        if name not in verdicts and (verdict := flag_of(values[name], later_times, leaks.time, leaks.ended)):
-            verdicts[name] = verdict
-
+    verdicts |= dict(_by_pairs(sheet, patients, rule, leaks, verdicts, own))
     for name, column in sheet.columns.items():
         by_name = None if name in verdicts and verdicts[name].certain else _by_name(column)
         if by_name and (by_name.certain or name not in verdicts):
             verdicts[name] = by_name
     return {name: verdicts[name] for name in sheet.columns if name in verdicts}
+
+
+def _by_pairs(
+    sheet: Sheet,
+    patients: Patients,
+    rule: OutcomeRule,
+    leaks: LeakTest,
+    verdicts: dict[str, Verdict],
+    own: dict[str, str],
+) -> Iterator[tuple[str, Verdict]]:
+    columns = [column for column in sheet.outer_columns(_MOST_PAIRED) if column.name not in own]
+    values = {c.name: values_of(c, patients)[leaks.rows] for c in columns if c.kind in ("number", "text")}
+    measured = [name for name in values if sheet[name].kind == "number" and len(np.unique(values[name][:200])) > FEW]
+    open_to_doubt = {name: values[name] for name in measured if name not in verdicts or not verdicts[name].certain}
+    yield from parts_of_time(open_to_doubt, leaks.time)
+
+    spans = {name: values[name] for name in measured if name in verdicts} | _days_from_start(
+        columns, sheet, patients, rule, leaks.rows
+    )
+    later = {
+        name: np.where(times > 0, times, np.nan)
+        for name, times in islice(spans.items(), _MOST_TIMES)
+        if (times > leaks.time).mean() < 0.05 and (times > 0).sum() > max(2, 4 * (times < 0).sum())
+    }
+    filled = {name: ~np.isnan(spans[name]) for name in later}
+    for name, found in values.items() if later else ():
+        if name not in verdicts and (
+            verdict := flag_of(found, later, leaks.time, leaks.ended) or filled_with(~np.isnan(found), filled)
+        ):
+            yield name, verdict
+
+
+def _days_from_start(
+    columns: list[Column], sheet: Sheet, patients: Patients, rule: OutcomeRule, rows: np.ndarray
+) -> dict[str, np.ndarray]:
+    """For the dates that only some patients have, such as a transplant's."""
+    dates = [column for column in columns if column.kind == "date"]
+    partial = [column for column in dates if column.filled.mean() < 0.95][:10]
+    starts = (
+        [sheet[rule.start]]
+        if rule.dated and rule.start
+        else [c for c in dates if c.says("origin") and c not in partial]
+    )
+    if not (starts and partial and rule.unit):
+        return {}
+    zero = starts[0].rough_days[patients.kept[rows]]
+    return {column.name: (column.rough_days[patients.kept[rows]] - zero) / DAYS_IN[rule.unit] for column in partial}
 
 
 def values_of(column: Column, patients: Patients) -> np.ndarray:
@@ -75,7 +111,7 @@ def _by_itself(column: Column, patients: Patients, leaks: LeakTest) -> Verdict |
     values = values_of(column, patients)
     if reason := lack_of_variety(values):
         return Verdict(reason, True)
-    verdict = leaks.verdict(values, column.kind == "number")
+    verdict = leaks.verdict(values, column.kind == "number", column.says("trait"))
     if verdict and not verdict.certain and (column.says("baseline") or column.says("calendar")):
         return None
     return verdict
