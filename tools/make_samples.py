@@ -69,10 +69,13 @@ def whas500() -> pd.DataFrame:
     })  # fmt: skip
 
 
+def from_r(name: str) -> pd.DataFrame:
+    command = ["Rscript", "-e", f"write.csv(survival::{name})"]
+    return pd.read_csv(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
+
+
 def pbc() -> pd.DataFrame:
-    # R's copy is the one that tells transplants from other censoring.
-    command = ["Rscript", "-e", "write.csv(survival::pbc)"]
-    raw = pd.read_csv(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
+    raw = from_r("pbc")  # the copy that tells transplants from other censoring
     return pd.DataFrame({
         "Follow-up (days)": raw["time"],
         "Status": raw["status"].map({0: "Alive", 1: "Transplant", 2: "Dead"}),
@@ -109,6 +112,29 @@ def melanoma() -> pd.DataFrame:
     })  # fmt: skip
 
 
+def mgus() -> pd.DataFrame:
+    raw = from_r("mgus2")
+    return pd.DataFrame({
+        "Follow-up (months)": raw["ptime"],
+        "Status": np.where(raw["pstat"], "Progression", raw["death"].map(ALIVE_DEAD)),
+        "Age (years)": raw["age"],
+        "Sex": raw["sex"].map({"M": "Male", "F": "Female"}),
+        "Haemoglobin (g/dL)": raw["hgb"],
+        "Creatinine (mg/dL)": raw["creat"],
+        "M-spike (g/dL)": raw["mspike"],
+    })  # fmt: skip
+
+
+def myeloma() -> pd.DataFrame:
+    raw = from_r("myeloma")
+    return pd.DataFrame({
+        "Entry (days)": raw["entry"],
+        "Follow-up (days)": raw["futime"],
+        "Status": raw["death"].map(ALIVE_DEAD),
+        "Year of entry": 1900 + raw["year"],
+    })  # fmt: skip
+
+
 def simulated(n: int = 300) -> pd.DataFrame:
     """A proportional-hazards cohort in which six records are then spoiled; it prints which."""
     random = np.random.default_rng(0)
@@ -136,7 +162,7 @@ def simulated(n: int = 300) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    for make in (gbsg2, lung, whas500, pbc, melanoma, simulated):
+    for make in (gbsg2, lung, whas500, pbc, melanoma, mgus, myeloma, simulated):
         table = make()
         table.insert(0, "Patient ID", np.arange(1, len(table) + 1))
         table.to_csv(FOLDER / f"{make.__name__}.csv", index=False, float_format="%.10g", lineterminator="\n")

@@ -9,6 +9,10 @@ def as_flags(choices: dict[str, Any]) -> list[str]:
     for key, value in choices.items():
         if key == "where":
             uses = [[column, level] for column, levels in value.items() for level in _as_list(levels)]
+        elif key == "recode":
+            uses = [[column, *pair] for column, pairs in value.items() for pair in pairs.items()]
+        elif isinstance(value, bool):
+            uses = [[]] * value
         elif isinstance(value, dict):
             uses = [[column, *_as_list(item)] for column, item in value.items()]
         else:

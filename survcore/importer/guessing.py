@@ -17,7 +17,7 @@ from survcore.importer.outcome.settling import settle_outcome, with_competing_de
 from survcore.importer.patients.copies import serial_numbers
 from survcore.importer.patients.gathering import Patients, gather, survey
 from survcore.importer.patients.identity import find_id
-from survcore.importer.patients.repeats import refuse_intervals
+from survcore.importer.patients.repeats import refuse_intervals, rows_at_time_zero
 from survcore.importer.patients.shapes import ask_about_counts, find_shape, reshape
 from survcore.importer.patients.subgroup import rows_in, split_where
 from survcore.importer.predictors import rules
@@ -107,6 +107,8 @@ def _outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> Outco
         refuse_intervals(sheet, sheet[attempt.id] if attempt.id else None)
     endpoint = attempt.endpoint = choose_endpoint(sheet, choices, attempt.offered, attempt.id)
     picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
+    if attempt.id and not picked:
+        picked = rows_at_time_zero(sheet, sheet[attempt.id], endpoint.columns)
     rows = rows_in(sheet, Subgroup(picked))
     rule = replace(settle_outcome(sheet, endpoint, choices, rows), rows=picked)
     return with_competing_deaths(sheet, rule, attempt.offered, choices, rows)

@@ -53,6 +53,19 @@ SAMPLES = {
         _FOLDER / "melanoma.csv",
         {"event_name": "death from melanoma"},
     ),
+    "mgus": Sample(
+        "Gammopathy",
+        "1,384 patients with MGUS. Most die before they can progress.",
+        "Mayo Clinic MGUS cohort (Kyle et al., 2002)",
+        _FOLDER / "mgus.csv",
+        {"event_values": ["Progression"], "competing_values": ["Dead"]},
+    ),
+    "myeloma": Sample(
+        "Myeloma",
+        "3,882 patients, many of whom enter the study long after diagnosis.",
+        "Mayo Clinic myeloma cohort, from R's survival package",
+        _FOLDER / "myeloma.csv",
+    ),
     "simulated": Sample(
         "Simulated cohort",
         "300 invented patients, six of them planted outliers.",

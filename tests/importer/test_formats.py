@@ -77,7 +77,7 @@ def test_a_sample_saved_another_way_is_the_same_cohort(way):
 @pytest.mark.parametrize(
     ("key", "patients", "events", "predictors"),
     [("gbsg2", 686, 299, 8), ("lung", 228, 165, 7), ("whas500", 500, 215, 13), ("pbc", 418, 161, 17),
-     ("melanoma", 205, 57, 5), ("simulated", 300, 239, 5)],
+     ("melanoma", 205, 57, 5), ("mgus", 1384, 115, 5), ("myeloma", 3882, 2769, 1), ("simulated", 300, 239, 5)],
 )  # fmt: skip
 def test_samples(key, patients, events, predictors):
     cohort = load_sample(key)

@@ -1,11 +1,18 @@
 """Endpoints that run from one date to another."""
 
+from itertools import permutations
+
 import numpy as np
 
+from survcore.importer.cells.column import Column
 from survcore.importer.cells.vocabulary import meaning_of
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.marks import is_marked
-from survcore.importer.outcome.roles import LIKELY, Role, ends_of_follow_up, is_contact, is_partial
+from survcore.importer.outcome.roles import LIKELY, WEAK, Role, ends_of_follow_up, is_contact, is_date, is_partial
+
+
+def date_roles(columns: list[Column]) -> list[Role]:
+    return [Role(column, column.names[-1], WEAK, column.names[-1].topic) for column in columns if is_date(column)]
 
 
 def origins(dates: list[Role]) -> list[Role]:
@@ -69,6 +76,22 @@ def _by_order(status: Role, dates: list[Role], options: list[tuple[str, ...]]) -
         for start in days
         if start not in time and precedes(days[start], np.fmax.reduce([days[name] for name in time]))
     ]
+
+
+def marks_by_order(dates: list[Role]) -> list[Endpoint]:
+    """With no status: a date that only some have, and another that follows the rest for about as long."""
+    days = {role.column.name: role.column.rough_days for role in dates[:8] if not role.column.says("birth")}
+    found = []
+    for start, mark, contact in permutations(days, 3):
+        marked = ~np.isnan(days[mark])
+        if 0 < marked.mean() < 0.95 and precedes(days[start][marked], days[mark][marked]):
+            spans = (days[mark] - days[start])[marked], (days[contact] - days[start])[~marked]
+            if (
+                precedes(days[start][~marked], days[contact][~marked])
+                and np.nanmedian(spans[1]) > np.nanmedian(spans[0]) / 2
+            ):
+                found.append(Endpoint((mark, contact), mark, start, sure=False))
+    return found
 
 
 def _dates_the_events(days: np.ndarray, status: Role) -> bool:

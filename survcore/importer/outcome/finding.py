@@ -8,7 +8,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import meaning_of, parse_name
-from survcore.importer.outcome.dated import from_dates, origins
+from survcore.importer.outcome.dated import date_roles, from_dates, origins
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.marks import is_marked
 from survcore.importer.outcome.roles import (
@@ -19,7 +19,6 @@ from survcore.importer.outcome.roles import (
     Role,
     ends_of_follow_up,
     is_cause_of_death,
-    is_date,
     is_partial,
     is_trait,
     status_role,
@@ -33,7 +32,7 @@ def find_endpoints(sheet: Sheet, event: Column | None = None) -> list[Endpoint]:
     """Every endpoint that names and values suggest; or, given the status, every time that could go with it."""
     columns = list(sheet.columns.values())
     times = sorted((role for role in map(time_role, columns) if role.score), key=lambda role: -role.score)[:_MOST_ROLES]
-    dates = [Role(column, column.names[-1], WEAK, column.names[-1].topic) for column in columns if is_date(column)]
+    dates = date_roles(columns)
     statuses = _statuses(columns, times)
     has_death = any(status.topic == "death" and status.score == CLEAR for status in statuses)
     if event:
@@ -82,7 +81,7 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
         if not fit or time.column is status.column:
             continue
         options: list[tuple[str, ...]] = [()]
-        score: float = time.score + status.score + fit
+        score = time.score + status.score + fit + 0.1 * (_tag(time) == _tag(status))
         if (time.topic or time.name.has("event")) and is_partial(time.column, status.column):
             options = ends_of_follow_up(time, times)
             score -= 0.5 if options[0] else 3
@@ -95,6 +94,12 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
                 for ends in options
             ]
     return found
+
+
+def _tag(role: Role) -> str:
+    """The letter that pairs TIME_D with CENSOR_D."""
+    *others, last = role.name.text.split() or [""]
+    return last if others and len(last) == 1 else ""
 
 
 def _follows_everyone(time: Column, status: Column) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.importer.cells.column import FEW, Column
-from survcore.importer.cells.vocabulary import TOPICS, Name, cell_says, meaning_of
+from survcore.importer.cells.vocabulary import MISSING_NUMBERS, TOPICS, Name, cell_says, meaning_of
 from survcore.importer.outcome.marks import is_marked
 
 WEAK, LIKELY, CLEAR = 1, 2, 3
@@ -70,8 +70,18 @@ def is_partial(time: Column, status: Column) -> bool:
     groups = [status.codes == code for code in range(-1, min(status.n_values, MOST_STATUSES))]
     for rows in groups if groups[0].mean() >= 0.1 else groups[1:]:
         known = time.codes[rows & marked]
-        shares.append(0 if len(known) > 2 and known.min() == known.max() else len(known) / rows.sum())
+        is_placeholder = len(known) > 2 and known.min() == known.max() and not _closes_study(time, rows & marked)
+        shares.append(0 if is_placeholder else len(known) / rows.sum())
     return bool(shares) and min(shares) < 0.5 and max(shares) > 2 * min(shares)
+
+
+def _closes_study(time: Column, rows: np.ndarray) -> bool:
+    """Whether the value that these rows share comes just after all the others, as day 28 does in a 28-day trial."""
+    values = time.rough_days if time.kind == "date" else time.numbers.values
+    shared, others = values[rows][0], values[~rows & ~np.isnan(values)]
+    return bool(
+        len(others) and others.max() <= shared <= others.max() + np.ptp(others) and shared not in MISSING_NUMBERS
+    )
 
 
 def ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[tuple[str, ...]]:

@@ -68,6 +68,22 @@ def refuse_intervals(sheet: Sheet, id_column: Column | None) -> None:
             )
 
 
+def rows_at_time_zero(sheet: Sheet, id_column: Column, outcome: list[str]) -> dict[str, tuple[str, ...]]:
+    """Of a row for each visit, the one at time zero, if every patient has one and every row repeats the outcome."""
+    patient = id_column.codes
+    if (
+        id_column.n_values == len(sheet)
+        or patient.min() < 0
+        or any(_varies(patient, sheet[name].codes).any() for name in outcome)
+    ):
+        return {}
+    for column in sheet.outer_columns(400):
+        is_clock = column.says("visit") and column.kind == "number" and np.nanmin(column.numbers.values) == 0
+        if is_clock and (np.bincount(patient, column.numbers.values == 0) == 1).all():
+            return {column.name: ("0",)}
+    return {}
+
+
 def varies_within(patient: np.ndarray, column: Column, rows: np.ndarray) -> bool:
     rows = rows & (column.codes >= 0)
     return bool(_varies(patient[rows], column.codes[rows]).any())

@@ -114,8 +114,13 @@ def _follows_time(
     values: np.ndarray, places: np.ndarray, time: np.ndarray, time_ranks: np.ndarray, event: np.ndarray
 ) -> bool:
     equal = values == time
-    if equal.mean() > 0.3 and len(np.unique(time[equal])) >= 10:
-        return True
+    if equal.sum() >= 5 and (n_distinct := len(np.unique(time[equal]))) >= 5:
+        # An earlier event's time is the follow-up time itself for those who were spared it.
+        by_chance = (values == np.roll(time, len(time) // 3)).sum() + 1
+        if (equal.mean() > 0.3 and n_distinct >= 10) or (
+            equal.sum() >= 6 * by_chance and (values > time).mean() < 0.02
+        ):
+            return True
     # With few events, a date of entry runs against the time, and is honest.
     agreement = correlation(places, time_ranks)
     if (agreement if event.mean() < 0.1 else abs(agreement)) > (0.9999 if len(time) < 15 else 0.98):

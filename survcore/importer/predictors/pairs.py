@@ -60,8 +60,12 @@ def flag_of(
     values: np.ndarray, later_times: dict[str, np.ndarray], time: np.ndarray, ended: np.ndarray
 ) -> Verdict | None:
     """The flag, or count, of an event whose time is in another column: it is set just where that time is early."""
-    for name, times in later_times.items():
-        happened, spared = times < time, ~(times < time) & ~ended
+    # A time of zero may be a real one, or stand for none.
+    ways = [(name, times, zero) for name, times in later_times.items() for zero in {True, not (times == 0).any()}]
+    for name, times, counts_zero in ways:
+        happened = (times < time) & (counts_zero | (times > 0))
+        spared = ~happened & ~ended  # a flag for "this, or death" is set for the dead too
+        spared = spared if spared.sum() >= 5 else ~happened
         if happened.sum() < 3 or spared.sum() < 3:
             continue
         usual = np.sort(values[spared])[spared.sum() // 2]

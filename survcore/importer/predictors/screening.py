@@ -62,7 +62,7 @@ def _by_pairs(
         columns, sheet, patients, rule, leaks.rows
     )
     later = {
-        name: np.where(times > 0, times, np.nan)
+        name: np.where(times >= 0, times, np.nan)
         for name, times in islice(spans.items(), _MOST_TIMES)
         if (times > leaks.time).mean() < 0.05 and (times > 0).sum() > max(2, 4 * (times < 0).sum())
     }
