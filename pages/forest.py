@@ -5,7 +5,7 @@ from survcore.analysis.settings import MAX_SEED
 from survcore.analysis.settings.training import MAX_TREES, RECIPES
 from survcore.report.sections import forest
 from survcore.ui import jobs, render, widgets
-from survcore.ui.forest import method, new_patients, patients
+from survcore.ui.forest import effects, method, new_patients, patients
 
 analysis = render.begin("Forest")
 cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
@@ -27,27 +27,26 @@ with st.expander("Settings"), st.container(horizontal=True):
     widgets.survival_times_setting(analysis)
 
 with top:
-    thirds = jobs.require(steps.risk_groups(analysis), "Training the forest")
-    render.show(forest.summary(cohort, steps.forest(analysis).get(), thirds, times, scale))
+    opening = st.container()
+    # The tabs are drawn even while the forest trains, so that the open one stays open.
     view = widgets.tabs(
-        "forest",
-        [
-            "Compare",
-            "One patient",
-            "Risk groups",
-            "Importance",
-            "New patients",
-            "How it works",
-        ],
+        "forest", ["Compare", "One patient", "Risk groups", "Importance", "Effects", "New patients", "How it works"]
     )
+    with opening:
+        jobs.require(steps.out_of_bag(analysis), "Training the forest")
+        thirds = jobs.require(steps.risk_groups(analysis), "Testing it on patients left out")
+        ranking = steps.ranking(analysis).get()
+        render.show(forest.summary(cohort, steps.forest(analysis).get(), thirds, ranking, times, scale))
     if view == "Compare":
         patients.compare_patients(analysis)
     elif view == "One patient":
         patients.explore_patient(analysis)
     elif view == "Risk groups":
-        render.show(forest.risk_groups(thirds, times, scale))
+        render.show(forest.risk_groups(cohort, thirds, times, scale))
     elif view == "Importance":
         render.show(forest.importance(cohort, jobs.require(steps.importance(analysis), "Measuring importance")))
+    elif view == "Effects":
+        effects.show_effects(analysis)
     elif view == "New patients":
         new_patients.predict_file(analysis)
     else:

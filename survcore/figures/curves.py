@@ -63,7 +63,7 @@ def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bo
 def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = CurveStyle()) -> go.Figure:  # noqa: B008
     """Curves with bands and censor marks, above the numbers at risk. With competing events they are absolute risks."""
     start, rising = arms[0].band.start, arms[0].outcome.competing is not None
-    axis = _time_axis(max(arm.band.end for arm in arms), scale, start)
+    axis = time_axis(max(arm.band.end for arm in arms), scale, start)
     traces: list[Trace] = []
     for arm, name, colour in zip(arms, distinct_names([arm.name for arm in arms], 120), cycle(PALETTE)):
         drawn = [*band_traces(arm.band, scale, name, colour, style.bands), _censor_marks(arm, scale, colour)]
@@ -128,14 +128,6 @@ def _risk_table(arms: Sequence[Arm], ticks: np.ndarray, scale: TimeScale, full: 
     }  # fmt: skip
 
 
-def patients_figure(patients: dict[str, Band], cohort: Band, scale: TimeScale, shaded: bool) -> go.Figure:
-    """Predicted curves against the cohort's."""
-    traces = band_traces(cohort, scale, "Whole cohort", GREY, False, dash="dot")
-    for (name, band), colour in zip(patients.items(), cycle(PALETTE)):
-        traces += band_traces(band, scale, name, colour, shaded)
-    return figure(traces, scale.label, SURVIVAL, xaxis=_time_axis(cohort.end, scale), yaxis=_SHARE_AXIS)
-
-
 def _drawn_times(curve: Curve, end: float) -> np.ndarray:
     shown = curve.times <= end
     return np.r_[0, curve.times[shown][_apart(np.nan_to_num(curve.survival[shown]), MAX_STEPS)], end]
@@ -159,7 +151,7 @@ def _censor_marks(arm: Arm, scale: TimeScale, colour: str) -> Trace:
     }  # fmt: skip
 
 
-def _time_axis(last: float, scale: TimeScale, start: float = 0.0) -> dict[str, Any]:
+def time_axis(last: float, scale: TimeScale, start: float = 0.0) -> dict[str, Any]:
     """From zero, unless the curves start so late, as they do when time is age, that this would waste the axis."""
     end = scale.show(scale.end or last or 1.0)
     first = scale.show(start) if end / 4 < scale.show(start) < end else 0.0

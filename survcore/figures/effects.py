@@ -1,32 +1,51 @@
-"""What each predictor does: importance and the first split."""
+"""What each predictor does: importance, its effect on risk, and the first split."""
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from survcore.figures.names import distinct_names
 from survcore.figures.theme import BLUE, GREEN, GREY, ORANGE, error_bars, faded, figure, guide, plain, row_axis
+from survcore.forest.effects import Effect
 from survcore.forest.illustration import FirstSplit
 
-MAX_ROWS = 40
+MAX_ROWS = 20
 
 
 def importance_figure(table: pd.DataFrame) -> go.Figure:
-    shown = table.head(MAX_ROWS // 2)
-    title = "Fall in IPA when shuffled, with 95% limits"
-    return _dots(list(shown["predictor"]), shown["importance"], shown, 0, title, {"tickformat": ".1~%"}, ".1%")
-
-
-def _dots(
-    names: list[str], values: pd.Series, limits: pd.DataFrame, null: float, title: str, axis: dict, style: str
-) -> go.Figure:
+    shown = table.head(MAX_ROWS)
     dots = {
-        "x": values.to_numpy(), "y": np.arange(len(names)), "mode": "markers",
+        "x": shown["importance"].to_numpy(), "y": np.arange(len(shown)), "mode": "markers",
         "marker": {"color": BLUE, "size": 9, "symbol": "square"},
-        "error_x": error_bars(values, limits["lower"], limits["upper"]) | {"color": BLUE},
-        "hovertemplate": f"%{{x:{style}}}<extra></extra>",
+        "error_x": error_bars(shown["importance"], shown["lower"], shown["upper"]) | {"color": BLUE},
+        "hovertemplate": "%{x:.1%}<extra></extra>",
     }  # fmt: skip
-    line = guide(null, 0, null, 1, yref="paper")
-    return figure([dots], title, "", 120 + 28 * len(names), xaxis=axis, yaxis=row_axis(names), shapes=[line])
+    return figure(
+        [dots], "Accuracy lost when shuffled, with 95% limits", "", 120 + 28 * len(shown), xaxis={"tickformat": ".1~%"},
+        yaxis=row_axis(list(shown["predictor"])), shapes=[guide(0, 0, 0, 1, yref="paper")],
+    )  # fmt: skip
+
+
+def effect_figure(effect: Effect, label: str, highest: float) -> go.Figure:
+    """Risk against one predictor, above the number of patients at each value. The axis reaches `highest`."""
+    top = float(np.clip(1.1 * highest, 0.02, 1))
+    risk = {
+        "x": effect.values, "y": effect.risk, "mode": "markers" if effect.labels else "lines",
+        "line": {"color": BLUE, "width": 2.5}, "marker": {"color": BLUE, "size": 11},
+        "hovertemplate": "%{y:.1%}<extra></extra>",
+    }  # fmt: skip
+    bars = {
+        "type": "bar", "x": effect.bins, "y": effect.counts, "yaxis": "y2", "marker": {"color": faded(GREY, 0.55)},
+        "hovertemplate": "%{y:,} patients<extra></extra>",
+    } | ({"width": 0.5} if effect.labels else {})  # fmt: skip
+    names = [plain(name) for name in distinct_names(list(effect.labels), 16)]
+    ticks = {"tickvals": effect.values, "ticktext": names, "range": [-0.5, len(names) - 0.5]} if names else {}
+    return figure(
+        [risk, bars], plain(effect.predictor, 44), label, 320, showlegend=False, margin={"t": 12}, bargap=0.08,
+        xaxis=ticks | {"anchor": "y2", "showgrid": False},
+        yaxis={"domain": [0.22, 1], "range": [0, top], "tickformat": ".1~%"},
+        yaxis2={"domain": [0, 0.16], "anchor": "x", "visible": False, "fixedrange": True},
+    )  # fmt: skip
 
 
 def first_split_figure(split: FirstSplit) -> go.Figure:

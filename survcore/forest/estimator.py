@@ -12,7 +12,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from survcore.cohort import as_frame
+from survcore.explanation import Explanation
 from survcore.forest.default.model import DefaultModel, usual_trees
+from survcore.forest.explaining import explain
 from survcore.forest.plan import Curves, Plan, in_blocks
 from survcore.forest.published.model import TREES, PublishedModel
 from survcore.forest.ranking import choose_references, place_among
@@ -127,6 +129,10 @@ class DipolarForest(BaseEstimator):
     def predict_median(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
         """When each curve falls to one half; infinite if that is not reached."""
         return self.curves(X, (), progress).median
+
+    def explain(self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None) -> Explanation:
+        """Each predictor's part in each patient's risk at `time`, as Shapley values."""
+        return explain(self, X, time, seed, progress)
 
     def predict_survival_function(self, X: Predictors, return_array: bool = False) -> np.ndarray:
         """scikit-survival's step functions or, with `return_array`, their values at `unique_times_`."""

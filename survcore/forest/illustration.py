@@ -1,4 +1,4 @@
-"""The dipoles of a whole cohort, for describing and drawing."""
+"""Dipoles and one split, for a picture of the method."""
 
 from typing import NamedTuple
 
@@ -15,17 +15,6 @@ from survcore.stats.outcome import Outcome
 MAX_DRAWN_PATIENTS, DRAWN_DIPOLES = 500, 20
 
 
-class PairShares(NamedTuple):
-    """Shares of all pairs of patients under the published definition, and its two limits in time."""
-
-    pure: float
-    mixed: float
-    between: float  # two events, too far apart to be pure and too close to be mixed
-    censored: float  # no dipole, because a time is unknown
-    eta: float
-    zeta: float
-
-
 class FirstSplit(NamedTuple):
     """Patients on two predictors, some of their dipoles as pairs of rows, and the line normal · point = threshold."""
 
@@ -35,19 +24,6 @@ class FirstSplit(NamedTuple):
     mixed: np.ndarray
     normal: np.ndarray
     threshold: float
-
-
-def pair_shares(y: np.ndarray) -> PairShares:
-    ordered = y[np.argsort(y["time"])]
-    n, n_events = len(y), int(y["event"].sum())
-    node = dipoles.Node(ordered["time"].copy(), np.ones(n), ordered["event"].astype(float), np.empty(0))
-    eta, zeta = (dipoles.gap_quantile(node, share) for share in (dipoles.PURE_QUANTILE, dipoles.MIXED_QUANTILE))
-    plus, minus = np.empty(n), np.empty(n)
-    pure = dipoles.count_pure(node, eta, np.zeros(n), plus, minus, np.empty((2, n + 1)))
-    mixed = dipoles.count_mixed(node, zeta, plus, minus)
-    between = n_events * (n_events - 1) / 2 - pure - plus @ node.events
-    pairs = max(1, n * (n - 1) / 2)
-    return PairShares(pure / pairs, mixed / pairs, between / pairs, 1 - (pure + mixed + between) / pairs, eta, zeta)
 
 
 def first_split(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> FirstSplit:

@@ -23,10 +23,11 @@ class PatientCurve(NamedTuple):
 
 def patient_curve(forest: DipolarForest, record: pd.DataFrame, training_row: int | None = None) -> PatientCurve:
     """The curves for a table of one row. With `training_row`, as if that patient had been left out."""
-    model, times = forest.model_, forest.unique_times_
+    model = forest.model_
     units = None if training_row is None else model.training.part(np.array([training_row])).units
     patient = Patients(forest.patients(record).values, units)
     end = float(forest.curve_ends(patient)[0])
+    times = forest.unique_times_[forest.unique_times_ <= end]
 
     def band(competing: bool) -> Band:
         survival = model.curves(times, competing, False, patient).survival[0]

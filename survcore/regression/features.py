@@ -12,7 +12,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.runtime import Progress, require_memory
 from survcore.stats.chunks import chunks
 
-MAX_LEVELS, MAX_PLAIN_LEVELS = 100, 50  # of one category; rarer ones are told from these, but not from each other
+MAX_LEVELS, MAX_PLAIN_LEVELS = 100, 50  # of one category; rarer ones count as gaps, or in plain features as one
 N_KNOTS = 21
 FARTHEST = 4.0  # deviations from the mean
 MOST_RANKED = 0.8  # the largest share that its normal score has in a number's feature
@@ -54,6 +54,8 @@ class Features(NamedTuple):
         for row in np.flatnonzero(levels >= 0):
             share = centre[row] = encoder.predictors[owners[row]].shares[levels[row]]
             scale[row] = 0.5 if evened else np.sqrt(share * (1 - share))
+        if evened and (several := np.bincount(owners)[owners] > 1).any():
+            centre[several] /= np.bincount(owners, centre)[owners[several]]
         numbers, kept = np.flatnonzero(levels < 0), np.ones(len(owners), bool)
         for part in chunks(len(numbers), max(len(codes), N_KNOTS**2), progress):
             rows = numbers[part]
@@ -64,8 +66,11 @@ class Features(NamedTuple):
                 medians = [[encoder.predictors[owner].median] for owner in owners[rows]]
                 values = np.where(np.isnan(values), medians, values)
                 centre[rows], scale[rows] = values.mean(axis=1), values.std(axis=1)
-        learned = cls(encoder, evened, *(by[kept] for by in (owners, levels, centre, scale, graded, knots, heights)))
+        learned = cls(encoder, evened, owners, levels, centre, scale, graded, knots, heights).select(kept)
         return learned, learned.of_codes(codes)
+
+    def select(self, rows: np.ndarray) -> "Features":
+        return Features(self.encoder, self.evened, *(part[rows] for part in self[2:]))
 
     def of(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         return self.of_codes(self.encoder.codes(X))
@@ -77,7 +82,10 @@ class Features(NamedTuple):
         for row, (owner, level) in enumerate(zip(self.owners.tolist(), self.levels.tolist(), strict=True)):
             values, centre = codes[:, owner], self.centre[row]
             if level >= 0:
-                matrix[row] = np.where(np.isnan(values), 0, (values == level) - centre) / self.scale[row]
+                if row == 0 or owner != self.owners[row - 1]:
+                    own = self.levels[self.owners == owner]
+                    known = np.isin(values, own) if self.evened and len(own) > 1 else ~np.isnan(values)
+                matrix[row] = known * ((values == level) - centre) / self.scale[row]
             elif self.evened:
                 matrix[row] = np.interp(values, self.knots[row], self.heights[row])
             else:
@@ -98,8 +106,10 @@ def _levels(predictor: Predictor, known: int, least: int) -> list[int]:
     shares = predictor.shares
     # Ordered by share and name, so that the choice of reference level cannot change a model.
     by_share = sorted(range(len(shares)), key=lambda level: (-shares[level], predictor.levels[level]))
-    most = len(shares) - 1 if len(shares) <= 2 else MAX_LEVELS if least else MAX_PLAIN_LEVELS
-    return [level for level in by_share[:most] if round(min(shares[level], 1 - shares[level]) * known) >= least]
+    common = [level for level in by_share if round(shares[level] * known) >= least]
+    if len(common) < 2:
+        return []
+    return common[: 1 if len(shares) == 2 else MAX_LEVELS if least else MAX_PLAIN_LEVELS]
 
 
 def _even(values: np.ndarray, known: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
@@ -109,7 +119,9 @@ def _even(values: np.ndarray, known: np.ndarray, least: int) -> tuple[np.ndarray
     """
     ordered, rows, count = np.sort(values), np.arange(len(values))[:, None], known[:, None]  # gaps sort last
     scores = ndtri(0.5 * least / count.clip(2 * least)) * np.linspace(1, -1, N_KNOTS)
-    starts = (ndtr(scores) * count - least / 2).round().astype(int)
+    # Two knots are means of the same patients or of wholly different ones, so their difference gives no value away.
+    stride = (count - least).clip(1) / (count // least - 1).clip(1)
+    starts = (((ndtr(scores) * count - least / 2) / stride).round() * stride).round().astype(int)
     members = ordered[rows[:, :, None], (starts[:, :, None] + np.arange(least)).clip(0, count[:, :, None] - 1)]
     knots = members[:, :, 0] + (members - members[:, :, :1]).mean(axis=2)
     low, high = ordered[:, :1], ordered[rows, count - 1]

@@ -8,6 +8,7 @@ from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.cohort import Cohort
 from survcore.forest import DipolarForest, predictions
+from survcore.forest.effects import Effect, effect_of
 from survcore.forest.importance import permutation_importance
 from survcore.runtime import Progress, Result, span
 
@@ -34,4 +35,15 @@ def importance(analysis: Analysis) -> Result[pd.DataFrame]:
         "importance",
         trained,
         lambda _, progress: permutation_importance(trained.get(span(progress, 0, 0)), seed, progress),
+    )
+
+
+def effect(analysis: Analysis, predictor: str) -> Result[Effect]:
+    """On the risk by the middle one of the tabulated times."""
+    trained, times = forest(analysis), tabulated_times(analysis)
+    time = float(times[len(times) // 2])
+    return analysis.result(
+        f"effect of {predictor}",
+        (trained, time),
+        lambda cohort, progress: effect_of(trained.get(span(progress, 0, 0)), cohort.X[predictor], time, progress),
     )

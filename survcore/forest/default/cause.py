@@ -20,7 +20,8 @@ from survcore.runtime.compile import kernel_array
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, time_order
+from survcore.stats.risk_sets import RiskSets, curve_start, time_order
+from survcore.stats.smooth_baseline import SmoothBaseline
 from survcore.stats.stretches import Stretches
 
 EVENTS_PER_STRETCH = 6
@@ -83,7 +84,8 @@ class Parts(NamedTuple):
 class Cause(NamedTuple):
     parts: Parts
     blend: Blend
-    baseline: Baseline
+    smooth: SmoothBaseline  # it shows no single patient's event
+    baseline: Baseline  # the same, as small steps
     ends: np.ndarray  # of the stretches
     uncertainty: Uncertainty
     order: np.ndarray  # row i of the trees is this training patient
@@ -113,9 +115,10 @@ class Cause(NamedTuple):
         blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
         found = np.concatenate([block for _, block in blocks], axis=2)
         blend = Blend.fit(found, *(kernel_array(by.T, np.float32) for by in (stretches.observed, expected)), folds)
-        held_out = Hazards(baseline, stretches.ends, blend.log_ratios(found, folds))
-        uncertainty = Uncertainty.of(held_out, found[0, 0], (sets.last - sets.first).cumsum(), cox.roughness)
-        return cls(parts, blend, baseline, stretches.ends, uncertainty, order, rules.min_events)
+        smooth = SmoothBaseline.of(baseline, sets.last - sets.first, curve_start(outcome), outcome.time.max())
+        held_out = Hazards(steps := smooth.steps(), smooth.snap(stretches.ends), blend.log_ratios(found, folds))
+        uncertainty = Uncertainty.of(held_out, found[0, 0], smooth.events_by(steps.times).clip(1), cox.roughness)
+        return cls(parts, blend, smooth, steps, held_out.ends, uncertainty, order, rules.min_events)
 
     def hazards(self, patients: Patients) -> Hazards:
         return Hazards(self.baseline, self.ends, self.blend.log_ratios(self.parts.of(patients), _folds(patients)))

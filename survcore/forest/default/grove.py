@@ -57,14 +57,19 @@ class Grove(NamedTuple):
     def log_ratios(self, patients: Patients, n_stretches: int) -> tuple[np.ndarray, np.ndarray]:
         """The pool's observed over expected events: overall, and by stretch as a departure from that."""
         pools = np.zeros((len(patients.values), 2 * STRETCHES), np.float32)
-        _add_leaves(self.trees.leaves(patients), self.rates.reshape(-1, 2 * STRETCHES), pools)
-        pools = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, :n_stretches]
-        observed, expected = pools.sum(axis=1)
-        # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
-        prior = np.float32(PRIOR_SHARE) * (observed + expected) + np.float32(1e-20)
-        ratio = (observed + prior) / (expected + prior)
-        observed, expected = np.einsum("jk,cki->cji", _smoother(n_stretches), pools)
-        return np.log(ratio), np.log((observed / ratio + prior) / (expected + prior))
+        add_leaves(self.trees.leaves(patients), self.rates.reshape(-1, 2 * STRETCHES), pools)
+        return pool_log_ratios(pools, smoother(n_stretches), PRIOR_SHARE)
+
+
+def pool_log_ratios(pools: np.ndarray, smoothing: np.ndarray, prior_share: float) -> tuple[np.ndarray, np.ndarray]:
+    """`pools` is as `add_leaves` fills it. Returns patients, and stretches by patients."""
+    pools = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, : len(smoothing)]
+    observed, expected = pools.sum(axis=1)
+    # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
+    prior = np.float32(prior_share) * (observed + expected) + np.float32(1e-20)
+    ratio = (observed + prior) / (expected + prior)
+    observed, expected = np.einsum("jk,cki->cji", smoothing, pools)
+    return np.log(ratio), np.log((observed / ratio + prior) / (expected + prior))
 
 
 def _grow_batch(
@@ -80,14 +85,14 @@ def _grow_batch(
 
 
 @cache
-def _smoother(n_stretches: int) -> np.ndarray:
+def smoother(n_stretches: int) -> np.ndarray:
     places = np.arange(n_stretches)
     weights = np.exp(-(((places - places[:, None]) / SMOOTHING) ** 2) / 2)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 @lean_kernel
-def _add_leaves(leaves: np.ndarray, rates: np.ndarray, pools: np.ndarray) -> None:
+def add_leaves(leaves: np.ndarray, rates: np.ndarray, pools: np.ndarray) -> None:
     for tree in range(len(leaves)):
         for patient in range(leaves.shape[1]):
             if leaves[tree, patient] >= 0:

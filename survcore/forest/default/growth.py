@@ -13,6 +13,7 @@ from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import lean_kernel, lean_subkernel
 
 STRETCHES = 8  # at most; fixed, so that loops over them unroll
+GRAIN = 64  # weights and thresholds are multiples of one over this, so that none gives a patient's value away
 ZERO = np.float32(0)
 
 
@@ -207,7 +208,8 @@ def _project(
     norm = abs(weights[0])
     for place in range(len(weights)):
         if weights[place]:
-            weights[place] /= norm
+            grains = np.floor(abs(weights[place]) / norm * GRAIN + 0.5)
+            weights[place] = np.copysign(grains if grains > 1 else 1.0, weights[place]) / GRAIN
             column, weight = values[features[place]], np.float64(weights[place])
             for i in range(len(rows)):
                 score[i] += weight * column[rows[i]]
@@ -219,7 +221,8 @@ def _choose_threshold(size: int, rules: Rules, space: _Space) -> float:
     score, best, most, tried = space.score, np.inf, -1.0, 0
     for _ in range(rules.cuts + 6):
         one, other = score[_below(size)], score[_below(size)]
-        drawn = one + (other - one) * (0.25 + np.random.random() / 2) + MARGIN
+        drawn = one + (other - one) * (0.25 + np.random.random() / 2)
+        drawn = (np.floor(drawn * GRAIN) + 0.5) / GRAIN + MARGIN
         count, pull, below, total = 0, ZERO, ZERO, ZERO
         for i in range(size):
             is_below = score[i] <= drawn

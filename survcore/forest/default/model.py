@@ -10,12 +10,12 @@ from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk
-from survcore.stats.kaplan_meier import MEDIAN_LEVEL
+from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_limits import risk_limits
 
 N_FOLDS = 32
 RISK_TIMES = 40  # quantiles of the event times that stand for them all in a risk score
-NUDGE = 0.01
 
 
 def usual_trees(n_patients: int) -> int:
@@ -74,14 +74,13 @@ class DefaultModel(NamedTuple):
         return np.average(pools, axis=0, weights=self.event.blend.weights[-1, 1 : 1 + len(pools)])
 
     def limits(self, times: np.ndarray, competing: bool, patients: Patients) -> np.ndarray:
-        """Lower and upper, by patients, by times. The two causes' errors add in quadrature, on the log-log scale."""
+        """Lower and upper, by patients, by times. More of the other cause means less of this one."""
         (own, other), (cause, rival) = self._hazards(patients, competing), self._causes(competing)
-        middle, margins = _log_log(absolute_risk(own, other, times)), cause.margins(patients, own, times)
+        margins = [cause.margins(patients, own, times)]
         if other is not None and rival is not None:
-            by_own = _log_log(absolute_risk(_nudged(own), other, times)) - middle
-            by_other = _log_log(absolute_risk(own, _nudged(other), times)) - middle
-            margins = np.hypot(by_own * margins, by_other * rival.margins(patients, other, times)[::-1]) / NUDGE
-        return np.exp(-np.exp([middle + margins[1], middle - margins[0]]))
+            margins.append(rival.margins(patients, other, times)[::-1])
+        down, up = ([(margin[side] / Z_95) ** 2 for margin in margins] for side in (0, 1))
+        return 1 - np.array([risk_limits(own, other, up, times)[2], risk_limits(own, other, down, times)[1]])
 
     def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         """Each training patient's out-of-bag risk, and patients by `references`: theirs without that same fold."""
@@ -138,11 +137,3 @@ def _summaries(own: Hazards, other: Hazards | None) -> tuple[np.ndarray, np.ndar
     level = grid[place] + np.diff(grid)[place] * ((np.log(2) - low) / (high - low).clip(1e-300)).clip(max=1 - 1e-9)
     median = steps[np.searchsorted(levels, level).clip(max=len(steps) - 1)]
     return risk[:, np.searchsorted(times, quantiles)].mean(axis=1), np.where(after < len(times), median, np.inf)
-
-
-def _nudged(hazards: Hazards) -> Hazards:
-    return hazards._replace(log_ratios=hazards.log_ratios + NUDGE)
-
-
-def _log_log(risk: np.ndarray) -> np.ndarray:
-    return np.log(-np.log1p(-risk.clip(1e-100, 1 - 1e-15)))

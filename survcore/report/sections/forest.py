@@ -1,50 +1,49 @@
-"""Risk groups, importance and patients' curves."""
+"""The forest's risk groups, what it relies on, and its predictions as a table."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from survcore.analysis import steps
+from survcore.analysis.steps.training import effect
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import listing, percent, short_number
+from survcore.cohort.wording import count, listing, percent
 from survcore.describe.groups import Comparison
-from survcore.figures.curves import patients_figure, survival_figure
-from survcore.figures.effects import importance_figure
+from survcore.figures.curves import CurveStyle, survival_figure
+from survcore.figures.effects import effect_figure, importance_figure
 from survcore.forest import DipolarForest
+from survcore.forest.effects import Effect
 from survcore.forest.importance import MAX_PREDICTORS
-from survcore.forest.patient import PatientCurve
 from survcore.forest.predictions import Predictions
-from survcore.report.blocks import Block, Chart, Method, Table, Text, narrow
+from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections.groups import band_columns, survival_table
-from survcore.stats.kaplan_meier import Band
+from survcore.report.sections.curves import event_name, late_entry_note, least_shown, survival_table
+from survcore.runtime import InputError
+from survcore.validation.estimates import Estimate
 
 TRUSTED_EVENTS = 50
-NEIGHBOURS, NEIGHBOUR_COLUMNS = 8, 30
+REPORTED_EFFECTS = 4
+KRETOWSKA = "Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010."
 
 
 def summary(
-    cohort: Cohort, forest: DipolarForest, groups: Comparison, times: np.ndarray, scale: TimeScale
+    cohort: Cohort, forest: DipolarForest, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale
 ) -> list[Block]:
-    low, high = (groups.arms[place].band.at(times)[0] for place in (0, -1))
-    known = np.flatnonzero(~np.isnan(low + high))
-    if len(groups.arms) < 2 or not len(known):
-        finding = "The forest gives each patient a survival curve."
-    else:
-        at = known[len(known) // 2]
-        finding = (
-            f"At {scale.format_horizon(times[at])}, {percent(low[at])} of the forest's low-risk patients were still "
-            f"free of the event, against {percent(high[at])} of its high-risk patients."
-        )
+    recipe = "as published" if forest.recipe == "published" else "that refine a Cox model with curved effects"
     blocks: list[Block] = [
-        Text(finding, "finding"),
+        Text(_headline(cohort, groups, ranking, times, scale), "finding"),
         Text(
-            f"The {forest.recipe} forest: {forest.n_estimators_:,} trees, split down to {forest.min_events_:,} events. "
-            "Each patient is predicted out of bag, that is, only by trees that never saw them."
+            f"{count(forest.n_estimators_, 'tree')} {recipe}. Each patient here is predicted without their own outcome."
         ),
     ]
+    if forest.start_:
+        start = scale.format(forest.start_)
+        blocks.append(
+            Text(f"Too few had entered earlier, so curves are for those free of any event at {start}.", "info")
+        )
     if cohort.n_events < TRUSTED_EVENTS:
         few = f"There are too few events to trust a forest: {cohort.n_events}, where it needs about {TRUSTED_EVENTS}."
         blocks.append(Text(f"{few} Treat its curves as a sketch, and prefer the curves by group.", "warning"))
@@ -53,10 +52,36 @@ def summary(
     return blocks
 
 
-def risk_groups(groups: Comparison, times: np.ndarray, scale: TimeScale) -> list[Block]:
+def _headline(cohort: Cohort, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale) -> str:
+    if len(groups.arms) < 2 or not ranking.lower > 0.5:
+        return "The forest cannot clearly tell high-risk from low-risk patients in this cohort."
+    low, high = (groups.arms[place].band.at(times)[0] for place in (0, -1))
+    known = np.flatnonzero(~np.isnan(low + high))
+    if not len(known) or low[at := known[len(known) // 2]] <= high[at]:
+        return "The forest ranks patients by risk better than chance."
+    time = scale.format(times[at])
+    if cohort.n_competing:
+        return (
+            f"By {time}, the risk of {event_name(cohort)} was {percent(1 - low[at])} in the forest's low-risk "
+            f"patients, against {percent(1 - high[at])} in its high-risk patients."
+        )
+    state = "alive" if cohort.endpoint == "death" else "free of the event"
+    return (
+        f"At {time}, {percent(low[at])} of the forest's low-risk patients were still {state}, against "
+        f"{percent(high[at])} of its high-risk patients."
+    )
+
+
+def risk_groups(cohort: Cohort, groups: Comparison, times: np.ndarray, scale: TimeScale) -> list[Block]:
+    grouped = sum(len(arm.outcome) for arm in groups.arms)
+    who = "Patients" if grouped == len(cohort) else f"{grouped:,} of the {len(cohort):,} patients,"
+    style = CurveStyle(curve_label=f"Risk of {event_name(cohort)}" if cohort.n_competing else None)
     return [
-        Chart("risk-groups", survival_figure(groups.arms, scale)),
-        Text("Patients in thirds by their out-of-bag risk, and what was then observed in each third."),
+        Chart("risk-groups", survival_figure(groups.arms, scale, style), "What happened in each risk group"),
+        Text(
+            f"{who} grouped by the risk from a forest trained without them (cross-validation), and what then happened."
+        ),
+        *late_entry_note(groups.arms, scale),
         survival_table("Risk groups", groups.arms, times, scale),
     ]
 
@@ -67,74 +92,83 @@ def importance(cohort: Cohort, table: pd.DataFrame) -> list[Block]:
     cut = f" Only the {MAX_PREDICTORS} most used were tried." if cohort.X.shape[1] > MAX_PREDICTORS else ""
     return [
         Text(finding, "finding"),
-        Chart("importance", importance_figure(table)),
+        Chart("importance", importance_figure(table), "What the forest relies on"),
         Text(
-            "How much accuracy is lost when one predictor is shuffled among patients. Related predictors share their "
-            f"credit, importance is not cause, and among many predictors a few will look useful by chance.{cut}"
+            "The accuracy (integrated IPA) that is lost when one predictor is shuffled among patients. The limits "
+            f"allow for the number of predictors. Related predictors share their credit, and importance is not cause.{cut}"
         ),
-        Table("Importance", pd.DataFrame(), table),
+        Table(
+            "Importance",
+            pd.DataFrame(),
+            table.set_axis(["Predictor", "Importance", "Lower limit", "Upper limit"], axis=1),
+        ),
     ]
 
 
-def patient_curves(
-    name: str, patients: dict[str, PatientCurve], cohort: Band, times: np.ndarray, scale: TimeScale, shaded: bool
-) -> list[Block]:
-    bands, end = {label: curve.band for label, curve in patients.items()}, times[-1]
-    mean = f"Mean within {scale.format_horizon(end)} ({scale.name})"
-    rows = [
-        {"Curve": label}
-        | band_columns(band, times, scale)
-        | {mean: "–" if np.isnan(band.at(end)[0]) else short_number(scale.show(band.curve.area(end)))}
-        for label, band in (bands | {"Whole cohort": cohort}).items()
-    ]
+def effects(cohort: Cohort, found: list[Effect], scale: TimeScale) -> list[Block]:
+    """A sentence, a chart for each predictor on one scale of risk, and a note."""
+    if not found:
+        return []
+    widest, time = max(found, key=lambda each: np.ptp(each.risk)), scale.format(found[0].time)
+    low, high, top = percent(widest.risk.min()), percent(widest.risk.max()), max(each.risk.max() for each in found)
+    change = f"stays near {low} for any value" if low == high else f"runs from {low} to {high} over the values"
     return [
-        Chart(name, patients_figure(bands, cohort, scale, shaded)),
-        Table(name, narrow(rows)),
-        Text(
-            "Each curve stops where its similar patients' follow-up does. The mean is the time free of the event "
-            "(restricted mean survival). Limits aim at 95%, but hold less often for patients of extreme risk."
+        Text(f"The forest's average risk of {event_name(cohort)} by {time} {change} of {widest.predictor}.", "finding"),
+        *(
+            Chart(f"effect-{place}", effect_figure(each, f"Risk by {time}", top), f"Risk by {each.predictor}")
+            for place, each in enumerate(found, 1)
         ),
-    ]
-
-
-def neighbours(cohort: Cohort, curve: PatientCurve, scale: TimeScale) -> list[Block]:
-    rows = np.argsort(-curve.shares, kind="stable")[:NEIGHBOURS]
-    outcome = [f"{'Event' if event else 'Censored'} at {scale.format(time)}" for event, time in cohort.y[rows].tolist()]
-    lead = {
-        "Patient": cohort.ids[rows],
-        "Weight": [percent(share, 1) for share in curve.shares[rows]],
-        "Outcome": outcome,
-    }
-    values = cohort.X.iloc[rows, :NEIGHBOUR_COLUMNS].reset_index(drop=True)
-    values = values.rename(columns=lambda name: f"{name} " if name in lead else name)
-    return [
-        Text("Who weighs most in this curve", "heading"),
         Text(
-            f"The curve pools similar patients. It is as steady as one from a group of {curve.effective_patients:,.0f}."
+            "Each line is the average predicted risk if every patient had that value and nothing else changed. Grey "
+            "bars count the patients, and rare values are left off. It describes the forest, not what treatment would "
+            "do, and a predictor that is not clearly important may slope by chance."
         ),
-        Table("Neighbours", pd.DataFrame(lead).join(values)),
     ]
 
 
 def predictions_table(found: Predictions, scale: TimeScale) -> pd.DataFrame:
-    """A row a patient. An infinite median is one that is not reached."""
+    """A row a patient. A time past the end of their curve is blank, and an infinite median is not reached."""
     table = pd.DataFrame({"Patient ID": found.ids, "Risk score": found.curves.risk})
-    for time, survival in zip(found.times, found.curves.survival.T, strict=True):
-        table[f"Survival at {scale.format_horizon(time)}"] = survival
-    table[f"Median ({scale.name})"] = scale.show(found.curves.median)
+    for place, time in enumerate(map(scale.format, found.times)):
+        if found.competing is None:
+            table[f"Survival at {time}"] = found.curves.survival[:, place]
+        else:
+            table[f"Risk by {time}"] = 1 - found.curves.survival[:, place]
+            table[f"Competing risk by {time}"] = found.competing[:, place]
+    if found.competing is None:
+        table[f"Median ({scale.name})"] = scale.show(found.curves.median)
     return table if found.flags is None else table.assign(Flags=found.flags)
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    thirds = request.get(steps.risk_groups(request.analysis), 0, 0.6)
-    yield from summary(request.cohort, steps.forest(request.analysis).get(), thirds, request.times, request.scale)
-    yield from risk_groups(thirds, request.times, request.scale)
+    analysis, cohort, times, scale = request.analysis, request.cohort, request.times, request.scale
+    least, trained = least_shown(request), request.get(steps.forest(analysis), 0, 0.2)
+    groups = request.get(steps.risk_groups(analysis), 0.2, 0.7)
+    if all(len(arm.outcome) >= least for arm in groups.arms):
+        yield from summary(cohort, trained, groups, steps.ranking(analysis).get(), times, scale)
+        yield from risk_groups(cohort, groups, times, scale)
+    else:
+        yield Text(f"The risk groups are not shown, as one has fewer than {least} patients.", "info")
     yield Text("Importance", "heading")
-    yield from importance(request.cohort, request.get(steps.importance(request.analysis), 0.6, 1))
-    trained = steps.forest(request.analysis).get()
-    recipe = "as published" if trained.recipe == "published" else "with Survcore's default recipe"
-    yield Method(
-        f"A dipolar survival forest {{}} of {trained.n_estimators_:,} trees was grown {recipe}, splitting nodes of "
-        f"{trained.min_events_:,} or more events, and predicted by pooled Kaplan-Meier curves.",
-        ("Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010.",),
+    table = request.get(steps.importance(analysis), 0.7, 0.95)
+    yield from importance(cohort, table)
+    found = []
+    for name in table["predictor"][table["lower"] > 0][:REPORTED_EFFECTS]:
+        with suppress(InputError):  # too few patients differ in it
+            found.append(request.get(effect(analysis, name), 0.95, 0.95))
+    yield from [Text("Effects", "heading")] * bool(found) + effects(cohort, found, scale)
+    yield _method(trained)
+
+
+def _method(forest: DipolarForest) -> Method:
+    opening = f"A dipolar survival forest {{}} of {forest.n_estimators_:,} trees was grown"
+    if forest.recipe == "published":
+        pooled = "Aalen-Johansen curves, with each tree counted equally" if forest.competes_ else "Kaplan-Meier curves"
+        return Method(f"{opening} as published, and predicted by pooled {pooled}.", (KRETOWSKA,))
+    causes = " One was grown for each cause, and their hazards gave the absolute risks." * forest.competes_
+    return Method(
+        f"{opening} with Survcore's default recipe: half on the outcomes, and half on the residuals of a penalised Cox "
+        "model with splines. The pooled hazards were combined with that model by weights learned out of bag."
+        f"{causes} Importance was the out-of-bag fall in integrated IPA on permuting a predictor.",
+        (KRETOWSKA,),
     )

@@ -12,7 +12,7 @@ from survcore.ui.text import alert, aside, finding
 
 def show_first_split(analysis: Analysis) -> None:
     cohort, seed = analysis.analysed, analysis.settings.seed
-    finding("A tree finds a line that cuts mixed dipoles and spares pure ones, then does so again on each side.")
+    finding("A tree draws a line that parts patients with unlike outcomes, then does so again on each side.")
     numbers_first = [*cohort.X.select_dtypes(float), *cohort.X.select_dtypes(exclude=float)]
     names = st.multiselect(
         "Two predictors", cohort.X.columns, numbers_first[:2], max_selections=2, key=widget_key("plane"),
@@ -26,8 +26,13 @@ def show_first_split(analysis: Analysis) -> None:
     ).get()
     widgets.chart(first_split_figure(split), "first-split")
     aside(
-        f"Each dot is a patient. Blue joins two whose events came close together (a pure dipole), and orange two whose "
-        f"outcomes were far apart (mixed); {DRAWN_DIPOLES} of each are drawn. Green is the first split of a published "
-        "tree on these two predictors. A patient's curve is the Kaplan-Meier curve of those who share their final "
-        "regions, over all trees."
+        "Each dot is a patient. Blue joins two whose events came close together, and orange two whose outcomes were "
+        f"far apart; {DRAWN_DIPOLES} of each are drawn. Such pairs are called dipoles (pure and mixed), and give the "
+        "forest its name. Green is the first split of a published tree on these two predictors. A patient's curve "
+        "pools the follow-up of those who share their final regions, over all trees."
     )
+    if analysis.settings.recipe == "default":
+        aside(
+            "The default forest also fits a Cox model with curved effects, grows half of its trees on what that model "
+            "misses, and lets patients who were left out decide how much each part counts."
+        )

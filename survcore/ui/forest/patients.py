@@ -1,5 +1,7 @@
 """Curves for chosen, typed-in and altered patients."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -8,12 +10,12 @@ from survcore.analysis import Analysis, steps
 from survcore.cohort import Predictor
 from survcore.figures.theme import PALETTE
 from survcore.forest.patient import PatientCurve, patient_curve
-from survcore.report.sections import forest as section
+from survcore.report.sections import forest_patients as section
 from survcore.runtime import InputError
 from survcore.ui import render
-from survcore.ui.state import widget_key
+from survcore.ui.state import recall, remember, widget_key
 from survcore.ui.text import alert, aside, literal
-from survcore.ui.widgets import listed
+from survcore.ui.widgets import bound, listed
 
 MAX_FIELDS = 24
 FROM_COHORT, TYPED = "A patient in the cohort", "A new patient"
@@ -30,7 +32,7 @@ def compare_patients(analysis: Analysis) -> None:
     )  # fmt: skip
     rows = {patient: _row(analysis, patient) for patient in chosen}
     curves = {f"Patient {patient}": patient_curve(forest, cohort.X.iloc[[row]], row) for patient, row in rows.items()}
-    _show_curves(analysis, "patient-curves", curves, shaded=len(curves) <= 3)
+    _show_curves(analysis, "patient-curves", curves)
 
 
 def explore_patient(analysis: Analysis) -> None:
@@ -51,9 +53,11 @@ def explore_patient(analysis: Analysis) -> None:
 
     curves, flags = {name: patient_curve(forest, record, row)}, forest.features_.encoder.flags(record)
     with st.container(horizontal=True):
-        changed = st.selectbox(
-            "What if this", list(predictors), None, key=widget_key("changed"), placeholder="Choose a predictor"
-        )
+        changed = recall("what if") if recall("what if") in predictors else None
+        bound(
+            st.selectbox, "What if this", widget_key("changed"), changed, partial(remember, "what if"), index=None,
+            placeholder="Choose a predictor", **listed(predictors, [changed]),
+        )  # fmt: skip
         if changed is not None:
             value = _field(predictors[changed], "were instead", f"what-if-{patient}", record[changed].iloc[0])
             altered = record.copy()
@@ -67,7 +71,7 @@ def explore_patient(analysis: Analysis) -> None:
             aside(
                 "This compares similar patients who differ in that value. It does not show the effect of changing it."
             )
-    _show_curves(analysis, "what-if", curves, shaded=True)
+    _show_curves(analysis, "what-if", curves)
     render.show(section.neighbours(cohort, curves[name], analysis.time_scale))
 
 
@@ -77,15 +81,22 @@ def _row(analysis: Analysis, patient: str) -> int:
     return int(rows[0])
 
 
-def _show_curves(analysis: Analysis, name: str, curves: dict[str, PatientCurve], shaded: bool) -> None:
-    whole, times = steps.follow_up(analysis).get().everyone.band, steps.tabulated_times(analysis)
-    render.show(section.patient_curves(name, curves, whole, times, analysis.time_scale, shaded))
+def _show_curves(analysis: Analysis, name: str, curves: dict[str, PatientCurve]) -> None:
+    whole, times = steps.follow_up(analysis).get().everyone, steps.tabulated_times(analysis)
+    render.show(section.patient_curves(name, curves, analysis.analysed, whole, times, analysis.time_scale))
 
 
 def _typed_record(predictors: dict[str, Predictor]) -> pd.DataFrame:
     names = list(predictors)
     if len(names) > MAX_FIELDS:
-        names = st.multiselect("Predictors to type in", names, names[:8], key=widget_key("fields"), max_selections=60)
+        names = st.multiselect(
+            "Predictors to type in",
+            names,
+            names[:8],
+            key=widget_key("fields"),
+            max_selections=60,
+            persist_state="session",
+        )
     aside("Each value starts at the cohort's typical one. Clear any that is unknown.")
     values: dict[str, object] = dict.fromkeys(predictors, np.nan)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -98,17 +109,22 @@ def _typed_record(predictors: dict[str, Predictor]) -> pd.DataFrame:
 
 
 def _field(predictor: Predictor, label: str, group: str, start: str | float) -> str | float:
-    """An input that can be cleared, which gives NaN."""
-    key = widget_key(f"{group}-{predictor.name}")
-    st.session_state.setdefault(key, None if pd.isna(start) else start if predictor.levels else float(start))
+    """An input that can be cleared, which gives NaN. It is redrawn from what was remembered, so the two agree."""
+    name = f"{group}-{predictor.name}"
+    value = recall(name, start)
+    if pd.isna(value) or isinstance(value, str) != bool(predictor.levels):
+        value = np.nan
     if predictor.levels:
-        value = st.selectbox(label, predictor.levels, None, key=key, placeholder="Unknown", persist_state="session")
+        value = value if value in predictor.levels else np.nan
+        widget, options = st.selectbox, {"options": predictor.levels, "index": None}
     else:
         step = 10.0 ** np.floor(np.log10((predictor.high - predictor.low) / 10 or 1))
-        value = st.number_input(
-            label, value=None, step=step, format="%g", key=key, placeholder="Unknown", persist_state="session"
-        )
-    return np.nan if value is None else value
+        value, widget, options = float(value), st.number_input, {"value": None, "step": step, "format": "%g"}
+    bound(
+        widget, label, widget_key(name), None if pd.isna(value) else value,
+        lambda typed: remember(name, np.nan if typed is None else typed), placeholder="Unknown", **options,
+    )  # fmt: skip
+    return value
 
 
 def _in_words(value: str | float) -> str:
