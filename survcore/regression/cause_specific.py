@@ -50,7 +50,8 @@ class CauseSpecificModel(ABC):
 
     def predict_incidence(self, X: pd.DataFrame | ArrayLike, times: ArrayLike, competing: bool = False) -> np.ndarray:
         """Patients by times: the absolute risk of the event or, if `competing`, of the competing event."""
-        own, other, times = self.hazards(X), self.competing_ and self.competing_.hazards(X), as_times(times)
+        own, times = self.hazards(X), as_times(times)
+        other = None if self.competing_ is None else self.competing_.hazards(X)
         if not competing:
             return absolute_risk(own, other, times)
         return np.zeros((len(own.log_ratios), len(times))) if other is None else absolute_risk(other, own, times)

@@ -21,7 +21,11 @@ class Blend(NamedTuple):
 
     @classmethod
     def fit(cls, parts: np.ndarray, observed: np.ndarray, expected: np.ndarray, folds: np.ndarray) -> "Blend":
-        """Poisson regression with a normal prior and no negative weight. Arrays end in stretches by patients."""
+        """Poisson regression with a normal prior and no negative weight.
+
+        `parts` is parts by stretches by patients. The events are patients by stretches.
+        """
+        observed, expected = (np.ascontiguousarray(events.T, np.float32) for events in (observed, expected))
         precision = np.linalg.inv(np.diag(DEVIATION**2) + np.outer(TRADE, TRADE))
         weights, events, flat = USUAL, observed.sum(axis=1), parts.reshape(len(parts), -1)
         seen = flat @ observed.ravel()

@@ -16,7 +16,6 @@ from survcore.regression.additive import fit_to_features
 from survcore.regression.additive_basis import BEND, Basis
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
-from survcore.runtime.compile import kernel_array
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline
 from survcore.stats.outcome import Outcome
@@ -114,7 +113,7 @@ class Cause(NamedTuple):
 
         blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
         found = np.concatenate([block for _, block in blocks], axis=2)
-        blend = Blend.fit(found, *(kernel_array(by.T, np.float32) for by in (stretches.observed, expected)), folds)
+        blend = Blend.fit(found, stretches.observed, expected, folds)
         smooth = SmoothBaseline.of(baseline, sets.last - sets.first, curve_start(outcome), outcome.time.max())
         held_out = Hazards(steps := smooth.steps(), smooth.snap(stretches.ends), blend.log_ratios(found, folds))
         uncertainty = Uncertainty.of(held_out, found[0, 0], smooth.events_by(steps.times).clip(1), cox.roughness)

@@ -5,7 +5,7 @@ dipoles share a price of one, in proportion to the events expected of their othe
 their observed events on the minus side and their expected events on the plus side, and are never listed.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from survcore.runtime.compile import lean_kernel, lean_subkernel
 
 STRETCHES = 8  # at most; fixed, so that loops over them unroll
 GRAIN = 64  # weights and thresholds are multiples of one over this, so that none gives a patient's value away
-ZERO = np.float32(0)
+ZERO: Any = np.float32(0)  # keeps sums in single precision
 
 
 class Training(NamedTuple):

@@ -78,9 +78,7 @@ def risk_groups(cohort: Cohort, groups: Comparison, times: np.ndarray, scale: Ti
     style = CurveStyle(curve_label=f"Risk of {event_name(cohort)}" if cohort.n_competing else None)
     return [
         Chart("risk-groups", survival_figure(groups.arms, scale, style), "What happened in each risk group"),
-        Text(
-            f"{who} grouped by the risk from a forest trained without them (cross-validation), and what then happened."
-        ),
+        Text(f"{who} grouped by a forest that was trained without them (cross-validation), and what then happened."),
         *late_entry_note(groups.arms, scale),
         survival_table("Risk groups", groups.arms, times, scale),
     ]

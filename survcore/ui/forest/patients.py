@@ -1,6 +1,8 @@
 """Curves for chosen, typed-in and altered patients."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -114,6 +116,8 @@ def _field(predictor: Predictor, label: str, group: str, start: str | float) -> 
     value = recall(name, start)
     if pd.isna(value) or isinstance(value, str) != bool(predictor.levels):
         value = np.nan
+    widget: Callable[..., Any]
+    options: dict[str, Any]
     if predictor.levels:
         value = value if value in predictor.levels else np.nan
         widget, options = st.selectbox, {"options": predictor.levels, "index": None}
