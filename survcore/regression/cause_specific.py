@@ -35,7 +35,12 @@ class CauseSpecificModel(ABC):
         frame = as_frame(X)
         outcome = Outcome.of(y, len(frame))
         competes = outcome.competing is not None and outcome.competing.any()
-        self.order_, sets = sorted_outcome(outcome, len(frame))
+        if not outcome.event.any():
+            raise InputError(
+                "No patient had the event, so a Cox model cannot be fitted. Check which values are events."
+            )
+        self.order_ = time_order(outcome)
+        sets = RiskSets.of(outcome[self.order_])
         times, hazard = whole = self._fit_event(frame, sets, span(progress, 0, 0.5 if competes else 1))
         self.start_ = curve_start(outcome)
         self.baseline = Baseline(times, (hazard - whole.at(self.start_)).clip(0)) if self.start_ else whole
@@ -69,12 +74,3 @@ class CauseSpecificModel(ABC):
     @abstractmethod
     def _fit_event(self, frame: pd.DataFrame, sets: RiskSets, progress: Progress) -> Baseline:
         """Fit the event's hazard, to the rows of `frame` in `order_`."""
-
-
-def sorted_outcome(y: np.ndarray | Outcome, n_rows: int) -> tuple[np.ndarray, RiskSets]:
-    """The rows in time order, and their risk sets."""
-    outcome = Outcome.of(y, n_rows)
-    if not outcome.event.any():
-        raise InputError("No patient had the event, so a Cox model cannot be fitted. Check which values are events.")
-    order = time_order(outcome)
-    return order, RiskSets.of(outcome[order])

@@ -5,7 +5,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.regression.cause_specific import CauseSpecificModel
-from survcore.regression.cause_specific import sorted_outcome as sorted_outcome
 from survcore.regression.design import CoxDesign
 from survcore.runtime import Progress, span
 from survcore.stats.chunks import chunks, gram
@@ -88,6 +87,10 @@ class CoxModel(CauseSpecificModel):
 
 def leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:
     """Principal axes by subspace iteration, which unlike one call of an SVD can be cancelled part way."""
+    if len(x) <= MAX_COMPONENTS:  # every axis is kept, and the products of the patients give them all
+        values, vectors = np.linalg.eigh(gram(x.T.astype(float, copy=False), progress=progress))
+        kept = values > 1e-9 * values[-1]
+        return x.T @ (vectors[:, kept] / np.sqrt(values[kept]))
     axes = np.random.default_rng(0).normal(size=(x.shape[1], min(*x.shape, MAX_COMPONENTS)))
     passes = 1 if min(x.shape) <= MAX_COMPONENTS else 4  # one pass is exact if no axis is left out
     for count in range(passes):

@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.runtime import Progress, require_memory
+from survcore.runtime.compile import kernel_array, lean_kernel
 from survcore.stats.chunks import chunks
 
 MAX_LEVELS, MAX_PLAIN_LEVELS = 100, 50  # of one category; rarer ones count as gaps, or in plain features as one
@@ -31,7 +32,7 @@ class Features(NamedTuple):
     centre: np.ndarray
     scale: np.ndarray
     graded: np.ndarray  # a number with more than two values
-    knots: np.ndarray  # an evened number is interpolated from these to `heights`, before it is centred and scaled
+    knots: np.ndarray  # an evened number is interpolated from these to `heights`, and not centred or scaled
     heights: np.ndarray
 
     @classmethod
@@ -79,24 +80,41 @@ class Features(NamedTuple):
         """Features by patients. A gap takes each level's share, or the median; in an evened number it stays NaN."""
         require_memory(12 * len(self.owners) * len(codes), "This model", "Use fewer predictors.")
         matrix = np.empty((len(self.owners), len(codes)), np.float32)
-        for row, (owner, level) in enumerate(zip(self.owners.tolist(), self.levels.tolist(), strict=True)):
-            values, centre = codes[:, owner], self.centre[row]
-            if level >= 0:
-                if row == 0 or owner != self.owners[row - 1]:
-                    own = self.levels[self.owners == owner]
-                    known = np.isin(values, own) if self.evened and len(own) > 1 else ~np.isnan(values)
-                matrix[row] = known * ((values == level) - centre) / self.scale[row]
-            elif self.evened:
-                matrix[row] = np.interp(values, self.knots[row], self.heights[row])
-            else:
-                values = np.where(np.isnan(values), self.encoder.predictors[owner].median, values)
-                matrix[row] = np.clip((values - centre) / self.scale[row], -1e30, 1e30)
+        numbers, levels = np.flatnonzero(self.levels < 0), np.flatnonzero(self.levels >= 0)
+        if self.evened:
+            _interpolate(kernel_array(codes.T), self.owners, numbers, self.knots, self.heights, matrix)
+        else:
+            for row in numbers:
+                values = codes[:, self.owners[row]]
+                values = np.where(np.isnan(values), self.encoder.predictors[self.owners[row]].median, values)
+                matrix[row] = np.clip((values - self.centre[row]) / self.scale[row], -1e30, 1e30)
+        for rows in np.split(levels, np.unique(self.owners[levels], return_index=True)[1])[1:]:
+            values = codes[:, self.owners[rows[0]]]
+            known = np.isin(values, self.levels[rows]) if self.evened and len(rows) > 1 else ~np.isnan(values)
+            for row in rows:
+                matrix[row] = known * ((values == self.levels[row]) - self.centre[row]) / self.scale[row]
         return matrix
 
 
 def without_gaps(values: np.ndarray) -> np.ndarray:
     """Features are centred, so a gap takes the average."""
     return np.where(np.isnan(values), np.float32(0), values)
+
+
+@lean_kernel
+def _interpolate(
+    codes: np.ndarray, owners: np.ndarray, rows: np.ndarray, knots: np.ndarray, heights: np.ndarray, matrix: np.ndarray
+) -> None:
+    """As `np.interp`, for many predictors at once. `codes` is predictors by patients."""
+    for row in rows:
+        values, x, y = codes[owners[row]], knots[row], heights[row]
+        for i in range(len(values)):
+            place = np.uint64(0)
+            for knot in range(1, N_KNOTS - 1):
+                place += np.uint64(x[knot] <= values[i])
+            after = place + np.uint64(1)
+            share = (values[i] - x[place]) / (x[after] - x[place] + 1e-300)
+            matrix[row, i] = y[place] + (y[after] - y[place]) * (0.0 if share < 0 else 1.0 if share > 1 else share)
 
 
 def _levels(predictor: Predictor, known: int, least: int) -> list[int]:

@@ -14,11 +14,12 @@ def limits(time, event, patient):
     return np.quantile(gaps, [0.2, 0.6], method="inverted_cdf") if gaps else (0, 0)
 
 
-def dipoles(time, event, patient, eta, zeta):
+def dipoles(time, event, patient, eta, zeta, entry=None):
     """Pure pairs, and mixed pairs as (shorter, longer)."""
     pairs = [(i, j) for i in range(len(time)) for j in range(len(time)) if patient[i] != patient[j]]
     pure = [(i, j) for i, j in pairs if i < j and event[i] and event[j] and abs(time[i] - time[j]) < eta]
-    return pure, [(i, j) for i, j in pairs if event[i] and time[j] - time[i] > zeta]
+    mixed = [(i, j) for i, j in pairs if event[i] and time[j] - time[i] > zeta]
+    return pure, [(i, j) for i, j in mixed if entry is None or entry[j] < time[i]]
 
 
 def hinges(pure, mixed, score):
@@ -40,23 +41,30 @@ def least_cost(terms, x):
     return linprog(np.r_[np.zeros(len(free)), prices], constraints, -np.ones(len(terms)), bounds=bounds).fun
 
 
-def leaf(trees, tree, values, min_events):
+def leaf(trees, tree, values):
     node = trees.root[tree]
-    while trees.child[node] and trees.events[node] >= min_events:
-        score = trees.weights[node].astype(float) @ values[trees.features[node]].astype(float)
+    while trees.child[node]:
+        score = trees.weights[node].astype(float) @ np.nan_to_num(values)[trees.features[node]].astype(float)
         node += trees.child[node] + (score > trees.threshold[node])
     return node
 
 
-def pool(forest, values, skip_row=None):
-    """Training rows and their weights, found by sending every drawn row down every tree again."""
-    model, rows, weights = forest.model_, [], []
-    for tree, copies in enumerate(model.trees.in_bag):
-        if skip_row is not None and copies[skip_row]:
-            continue
-        reached = leaf(model.trees, tree, values, model.min_events)
-        drawn = np.repeat(np.arange(len(copies)), copies)
-        together = [row for row in drawn if leaf(model.trees, tree, model.values[row], model.min_events) == reached]
-        rows += together
-        weights += [1 if forest.recipe == "published" else 1 / len(together)] * len(together)
-    return np.array(rows), np.array(weights, float)
+def leaf_mates(trees, training, values, unit=None):
+    """For each tree that left `unit` out, the drawn patients who share the leaf, found by sending each down again."""
+    for tree, copies in enumerate(trees.in_bag):
+        if unit is None or not copies[unit]:
+            reached, drawn = (
+                leaf(trees, tree, values),
+                np.repeat(np.arange(len(training.units)), copies[training.units]),
+            )
+            yield tree, np.array([row for row in drawn if leaf(trees, tree, training.values[row]) == reached])
+
+
+def absolute_risk(outcome, weight, times):
+    """Aalen and Johansen's estimate, one event time after another."""
+    entry, free, steps = -1 if outcome.entry is None else np.where(outcome.entry > 0, outcome.entry, -1), 1.0, {}
+    for time in np.unique(outcome.time[outcome.ended & (weight > 0)]):
+        at_risk, now = weight[(entry < time) & (outcome.time >= time)].sum(), outcome.time == time
+        steps[time] = free * weight[now & outcome.event].sum() / at_risk
+        free *= 1 - weight[now & outcome.ended].sum() / at_risk
+    return np.array([sum(step for time, step in steps.items() if time <= end) for end in times])

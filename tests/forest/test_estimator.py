@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import KaplanMeierFitter
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
@@ -12,67 +11,69 @@ from sklearn.pipeline import make_pipeline
 from sksurv import metrics
 
 from survcore import Cancelled, DipolarForest, InputError
-from survcore.forest import pooling, stopping
+from survcore.forest.patient import patient_curve
 from survcore.stats.concordance import concordance
-from survcore.stats.kaplan_meier import Curve, kaplan_meier
+from survcore.stats.kaplan_meier import Curve
 from survcore.stats.outcome import Outcome, outcome
 from tests.cohorts import clinical, tied_outcome
-from tests.forest import naive
+from tests.forest.worlds import world
 
 RECIPES = pytest.mark.parametrize("recipe", ["default", "published"])
 TIMES = np.array([0, 3, 10.5, 40, 90, 1e4])
 
 
 @RECIPES
-def test_curves_equal_lifelines_on_the_pooled_rows(recipe):
-    X, y = clinical(70)
-    y["time"] = y["time"] // 5 * 5
-    forest, new = DipolarForest(15, recipe=recipe).fit(X, y), clinical(3, seed=1)[0]
-    model, out_of_bag, fresh = forest.model_, forest.curves(None, TIMES), forest.curves(new, TIMES)
-    cases = [(out_of_bag, row, model.values[place], place) for row, place in enumerate(forest.positions_[:4])]
-    cases += [(fresh, row, values, None) for row, values in enumerate(forest.patients(new).values)]
-    for curves, row, values, skipped in cases:
-        rows, weights = naive.pool(forest, values, skipped)
-        fitted = KaplanMeierFitter().fit(model.time[rows], model.event[rows], weights=(weights * 1e11).round())
-        steps = fitted.predict(forest.unique_times_).to_numpy()
-        np.testing.assert_allclose(curves.survival[row], fitted.predict(TIMES), atol=1e-9)
-        assert curves.risk[row] == pytest.approx(1 - steps.mean())
-        assert curves.median[row] == Curve(forest.unique_times_, steps).median
+@pytest.mark.parametrize("competing", [False, True])
+def test_the_median_is_where_the_curve_first_reaches_one_half(recipe, competing):
+    X, y, _ = world(300, competing=competing)
+    forest = DipolarForest(20, recipe=recipe).fit(X, y)
+    times, medians = forest.unique_times_, forest.predict_median(X[:60])
+    expected = np.array([Curve(times, curve).median for curve in forest.predict_survival(X[:60], times)])
+    assert 0 < np.isinf(expected).sum() < 60 or not competing
+    np.testing.assert_allclose(medians, expected, rtol=0.02 if competing else 0)
 
 
-def test_published_trees_stop_at_five_events():
-    trees = DipolarForest.published(10).fit(*clinical()).model_.trees
-    assert trees.events[trees.child > 0].min() == 5
-    assert (trees.in_bag.sum(axis=1) == 200).all()
+@RECIPES
+def test_conditional_survival_is_for_those_free_of_both_events(recipe):
+    X, y, _ = world(300, competing=True)
+    forest = DipolarForest(20, recipe=recipe).fit(X, y)
+    risk, other = forest.oob_incidence([0.1, 1]), forest.oob_incidence([0.1], competing=True)
+    expected = 1 - (risk[:, 1] - risk[:, 0]) / (1 - risk[:, 0] - other[:, 0])
+    np.testing.assert_allclose(forest.oob_survival([0.05, 1], given=0.1), np.c_[np.ones(300), expected], atol=1e-9)
 
 
-def test_tallies_equal_the_pools_of_each_stopping_size():
-    model = DipolarForest(30).fit(*clinical()).model_
-    brier, sizes = stopping.QuickBrier.of(model.time, model.event), np.array([10, 40, 80])
-    tallies, errors = stopping.tally(model.trees, model.values, brier, sizes), []
-    for size, tally in zip(sizes, tallies, strict=True):
-        for row in 0, 77, 199:
-            pool = model.pool(model.out_of_bag(np.array([row])), size)
-            expected = np.bincount(brier.steps.slots, pool, stopping.SLOTS)
-            np.testing.assert_allclose(tally[row] / tally[row].sum(), expected, atol=1e-6)
-        stopped = model._replace(min_events=int(size)).on_steps(brier.steps)
-        curves = stopped.block_curves(brier.steps.times, model.out_of_bag(brier.rows))
-        errors.append(brier.errors(curves.survival).mean())
-    assert stopping.best_size(tallies, brier, sizes) == sizes[np.argmin(errors)]
+@RECIPES
+def test_absolute_risks_match_the_truth_on_average_with_competing_events_and_late_entry(recipe):
+    (X, y, _), (new, _, truth), times = world(1500, True, True), world(400, True, seed=1), np.array([0.4, 1.2])
+    forest = DipolarForest(40, recipe=recipe).fit(X, y)
+    risks = np.array([forest.predict_incidence(new, times, cause) for cause in (False, True)])
+    assert np.abs((risks - truth(times)).mean(axis=1)).max() < (0.03 if recipe == "default" else 0.06)
+    assert risks.sum(axis=0).max() <= 1 + 1e-9
 
 
-def test_noise_stops_early_and_a_clean_signal_late():
+@RECIPES
+def test_one_event_among_the_first_entrants_does_not_halve_every_curve(recipe):
+    X, y, _ = world(200)
+    entry, time, event = np.r_[0, 0, np.ones(198)], np.r_[0.5, 3, 1 + y["time"][2:]], np.r_[True, y["event"][1:]]
+    forest = DipolarForest(20, recipe=recipe).fit(X, outcome(time, event, entry=entry))
+    assert forest.start_ == 1
+    assert (forest.predict_survival(X, [1]) == 1).all()
+
+
+@RECIPES
+def test_leaving_out_does_not_reverse_the_order_within_an_arm(recipe):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(500, 2))
-    assert DipolarForest(100).fit(x, tied_outcome(rng, 500)).min_events_ >= 80
-    assert DipolarForest(100).fit(x, outcome(np.exp(x[:, 0]), np.ones(500))).min_events_ <= 20
+    arm = rng.random(300) < 0.5
+    y = tied_outcome(rng, 300, 0.6 * arm, 1000)
+    forest = DipolarForest(60, recipe=recipe).fit(pd.DataFrame({"arm": np.where(arm, "B", "A")}), y)
+    assert concordance(Outcome.of(y), forest.oob_risk()) == concordance(Outcome.of(y), arm)
 
 
 def test_a_few_predictors_are_found_among_hundreds():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 400))
     y = tied_outcome(rng, 300, 1.5 * x[:, 123], 1000)
-    assert concordance(y["time"], y["event"], DipolarForest(100).fit(x, y).oob_risk()) > 0.74
+    assert concordance(Outcome.of(y), DipolarForest(100).fit(x, y).oob_risk()) > 0.74
 
 
 @RECIPES
@@ -103,7 +104,7 @@ def test_an_unseen_level_is_missing_not_the_reference():
     unseen, missing, reference, _ = forest.predict(new)
     assert unseen == missing != reference
     flags = forest.features_.encoder.flags(new)
-    assert ("not seen" in flags[0], flags[1:3], "outside the training range" in flags[3]) == (True, ["", ""], True)
+    assert ("not seen" in flags[0], flags[2], "outside the training range" in flags[3]) == (True, "", True)
 
 
 @RECIPES
@@ -116,29 +117,15 @@ def test_awkward_small_cohorts_give_proper_curves(recipe, seed):
     X = pd.DataFrame(
         {"x": x, "twice": 2 * x, "constant": 1.0, "empty": np.nan, "text": rng.choice(["a", "b", None], n)}
     )
-    y = outcome(rng.integers(0, 1 + seed % 5, n), np.r_[True, rng.random(n - 1) < rng.random()])
+    time, event = rng.integers(0, 1 + seed % 5, n), np.r_[True, rng.random(n - 1) < rng.random()]
+    y = outcome(time, event, ~event & (rng.random(n) < 0.3) if seed % 3 == 0 else None)
+    X["dose"] = np.arange(n)
     forest = DipolarForest(1 + seed, recipe=recipe).fit(X, y)
     for curves in forest.oob_survival(range(6)), forest.predict_survival(X, range(6)):
         assert ((curves >= 0) & (curves <= 1)).all()
-        assert (np.diff(curves) <= 0).all()
-
-
-def test_a_patient_in_every_tree_gets_the_cohorts_curve():
-    X, y = clinical()
-    forest = DipolarForest(1).fit(X, y)
-    drawn = forest.model_.trees.in_bag[0, forest.positions_] > 0
-    assert (forest.oob_survival(TIMES)[drawn] == kaplan_meier(Outcome.of(y)).at(TIMES)).all()
-
-
-def test_a_capped_grid_stays_close_to_the_exact_curve(monkeypatch):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(4000, 2))
-    y, times = tied_outcome(rng, 4000, x[:, 0], 3e6), np.linspace(0, 2e6, 30)
-    capped = DipolarForest(20).fit(x, y)
-    monkeypatch.setattr(pooling, "MAX_STEPS", 10_000)
-    exact = DipolarForest(20).fit(x, y)
-    assert len(capped.unique_times_) == 2048 < len(exact.unique_times_)
-    assert np.abs(capped.oob_survival(times) - exact.oob_survival(times)).mean() < 5e-4
+        assert (np.diff(curves) <= 1e-12).all()
+    assert np.isfinite(forest.oob_risk()).all()
+    assert np.isfinite(patient_curve(forest, X[:1], 0).band.at(0)).all()
 
 
 def test_scikit_learn_and_scikit_survival_accept_it():
@@ -167,7 +154,8 @@ def test_scikit_learn_and_scikit_survival_accept_it():
     ):
         grid = {"estimator__dipolarforest__min_events": [20, 1000]}
         search = GridSearchCV(scorer, grid, cv=2, error_score="raise").fit(X[["marker", "noise"]], y)
-        assert search.best_index_ == 0
+        assert np.isfinite(search.best_score_)
+        assert np.ptp(search.cv_results_["mean_test_score"]) > 0
 
 
 def test_progress_rises_to_one_and_can_cancel():

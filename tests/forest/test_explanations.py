@@ -1,53 +1,100 @@
 import numpy as np
+import pandas as pd
+import pytest
 
 from survcore import DipolarForest
+from survcore.forest import predictions
+from survcore.forest.effects import effect_of
 from survcore.forest.importance import permutation_importance
-from survcore.forest.patient import patient_curve, pool_variance
-from survcore.simulate.kretowska import simulate
-from survcore.stats.kaplan_meier import kaplan_meier
-from survcore.stats.outcome import Outcome
-from tests.cohorts import clinical
+from survcore.forest.patient import patient_curve
+from survcore.runtime import span
+from tests.cohorts import clinical, tied_outcome
+from tests.forest.worlds import world
+
+RECIPES = pytest.mark.parametrize("recipe", ["default", "published"])
 
 
-def test_a_patients_curve_is_the_forests_and_leaves_them_out():
-    X, y = clinical()
-    forest = DipolarForest(60).fit(X, y)
+@RECIPES
+def test_a_patients_curve_is_the_forests_and_leaves_them_out(recipe):
+    X, y, _ = world(200, competing=True)
+    forest = DipolarForest(40, recipe=recipe).fit(X, y)
     own, as_new = patient_curve(forest, X.iloc[[7]], 7), patient_curve(forest, X.iloc[[7]])
-    times = forest.unique_times_
-    np.testing.assert_allclose(own.band.curve.survival, forest.oob_survival(times)[7])
-    np.testing.assert_allclose(as_new.band.curve.survival, forest.predict_survival(X.iloc[[7]], times)[0])
+    np.testing.assert_allclose(own.band.curve.survival, forest.oob_survival(own.band.curve.times)[7], atol=1e-6)
+    times, survival = as_new.competing.curve
+    np.testing.assert_allclose(1 - survival, forest.predict_incidence(X.iloc[[7]], times, True)[0], atol=1e-6)
     assert own.shares[7] == 0 < as_new.shares[7]
-    pooled = own.shares > 0
-    weighted = kaplan_meier(Outcome.of(y[pooled]), own.shares[pooled])
-    np.testing.assert_allclose(weighted.at(times), own.band.curve.survival, atol=1e-12)
-    assert own.band.end == y["time"][pooled].max()
+    assert own.shares.sum() == pytest.approx(1)
+    for band in own.band, own.competing:
+        assert (band.lower.survival <= band.curve.survival + 1e-9).all()
+        assert (band.curve.survival <= band.upper.survival + 1e-9).all()
 
 
-def test_variance_sums_the_squared_effects_of_dropping_a_little_of_each_patient():
-    model = DipolarForest(5).fit(*clinical(40)).model_
-    pool, times = np.random.default_rng(0).dirichlet(np.ones(40)), model.steps.times[:-3]
+@RECIPES
+def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
+    X, y, _ = world(200)
+    forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 1.5, 3, 50])
+    found = predictions.predict(forest, np.arange(200), None, times, span(None, 0, 1)).curves
+    assert 0 < np.isnan(found.survival[:, 2]).sum() < 200
+    for row in range(0, 200, 10):
+        band = patient_curve(forest, X.iloc[[row]], row).band
+        np.testing.assert_allclose(
+            found.survival[row], np.where(times <= band.end, band.at(times)[0], np.nan), atol=1e-6
+        )
+        assert np.isinf(found.median[row]) == np.isinf(band.curve.median)
 
-    def log_curve(weights):
-        return np.log(kaplan_meier(Outcome(model.time, model.event), weights).at(times))
 
-    effects = np.array([(log_curve(pool * (1 + 1e-6 * nudge)) - log_curve(pool)) / 1e-6 for nudge in np.eye(40)])
-    np.testing.assert_allclose(pool_variance(model.steps, pool)[1][:-3], np.sum(effects**2, axis=0), rtol=1e-4)
-
-
-def test_the_band_usually_covers_the_true_curve():
-    covered, times = [], np.array([0.3, 0.7])
-    for seed in range(6):
-        cohort, new = simulate("a", 0.3, seed=seed), simulate("a", seed=seed + 100, n=10)
-        forest = DipolarForest(200).fit(cohort.X, cohort.y)
-        for row, truth in enumerate(new.true_survival(times)):
-            _, lower, upper = patient_curve(forest, new.X.iloc[[row]]).band.at(times)
-            assert (upper - lower < 0.7).all()
-            covered.append((lower <= truth) & (truth <= upper))
-    assert np.mean(covered) > 0.85
+@pytest.mark.parametrize("competing", [False, True])
+def test_the_band_covers_the_true_curve_and_is_not_much_wider(competing):
+    covered, widths, times = [], [], np.array([0.3, 0.8])
+    for seed in range(8):
+        (X, y, _), (new, _, truth) = (world(n, competing, seed=seed + n) for n in (400, 60))
+        forest = DipolarForest(100).fit(X, y)
+        lower, upper = forest.model_.limits(times, False, forest.patients(new))
+        covered.append((lower <= 1 - truth(times)[0]) & (1 - truth(times)[0] <= upper))
+        widths.append(upper - lower)
+    assert np.mean(covered) > 0.92
+    assert np.mean(widths) < 0.25
 
 
 def test_importance_is_by_column_and_finds_what_matters():
     table = permutation_importance(DipolarForest(100).fit(*clinical(800))).set_index("predictor")
     assert list(table.index) == ["marker", "stage", "noise"]
-    assert table["lower"]["stage"] > 0
-    assert table["lower"]["noise"] < 0.002
+    assert table["lower"]["stage"] > 0 > table["lower"]["noise"]
+
+
+def test_importance_is_for_the_absolute_risk_under_competing_events_and_late_entry():
+    X, y, _ = world(2500, competing=True, late=True)
+    table = permutation_importance(DipolarForest(40).fit(X, y))
+    assert list(table["predictor"][table["lower"] > 0]) == ["a", "b"]  # c only decides who enters late
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_predictors", [10, 30])
+def test_importance_seldom_names_noise(n_predictors):
+    named = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        forest = DipolarForest(20, n_jobs=1).fit(rng.normal(size=(150, n_predictors)), tied_outcome(rng, 150, 0, 200))
+        named += (permutation_importance(forest)["lower"] > 0).any()
+    assert named <= 2
+
+
+def test_an_effect_shows_a_u_and_nothing_for_noise():
+    X, y, _ = world(1000, log_hazard=lambda X: 0.6 * X["a"] ** 2 - 1)
+    forest = DipolarForest(60).fit(X, y)
+    curved, idle = (effect_of(forest, X[name], 0.5) for name in "ad")
+    np.testing.assert_allclose(curved.risk, -np.expm1(-0.5 * np.exp(0.6 * curved.values**2 - 1)), atol=0.1)
+    assert np.ptp(idle.risk) < 0.05
+    assert 950 <= curved.counts.sum() <= 1000
+
+
+def test_an_effect_holds_no_rare_level_or_extreme_value():
+    X, y = clinical()
+    X.loc[:2, "stage"], X.loc[0, "marker"] = "rare", 987.0
+    X["dose"] = pd.Series(np.arange(200) % 3)
+    forest = DipolarForest(20).fit(X, y)
+    stage, marker, dose = (effect_of(forest, X[name], 30) for name in ("stage", "marker", "dose"))
+    assert (stage.labels, dose.labels) == (("I", "II", "III"), ("0", "1", "2"))
+    assert stage.risk.argmax() == 2
+    assert marker.values.max() < 3
+    assert marker.counts.min() >= 5

@@ -93,7 +93,7 @@ def importance(cohort: Cohort, table: pd.DataFrame) -> list[Block]:
         Chart("importance", importance_figure(table), "What the forest relies on"),
         Text(
             "The accuracy (integrated IPA) that is lost when one predictor is shuffled among patients. The limits "
-            f"allow for the number of predictors. Related predictors share their credit, and importance is not cause.{cut}"
+            f"allow for the number of predictors. Related ones share their credit, and importance is not cause.{cut}"
         ),
         Table(
             "Importance",

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from survcore.analysis import steps
+from survcore.report.blocks import Chart, Text
+from survcore.report.request import Request
+from survcore.report.sections import forest
+from survcore.runtime import span
+from tests.cohorts import analysis_from, as_table, clinical
+from tests.forest.worlds import world
+from tests.ui.driver import open_page, open_tab, sentences, tables
+
+
+def chapter(analysis):
+    return list(forest.chapter(Request(analysis, False, span(None, 0, 1))))
+
+
+def test_noise_gets_no_risk_groups_in_the_headline():
+    X, y = clinical()
+    blocks = chapter(analysis_from(as_table(X[["noise"]], y)))
+    findings = [block.text for block in blocks if isinstance(block, Text) and block.kind == "finding"]
+    assert findings[0].startswith("The forest cannot clearly tell")
+    assert findings[1:] == ["No one predictor clearly matters."]
+
+
+def test_the_chapter_holds_no_id_rare_level_or_extreme_value():
+    X, y = clinical(600)
+    X.loc[:3, "stage"], X.loc[5, "marker"] = "Secret", 98.765
+    blocks = chapter(analysis_from(as_table(X, y)))
+    whole = " ".join(block.figure.to_json() if isinstance(block, Chart) else str(block) for block in blocks)
+    assert "III" in whole
+    assert not any(text in whole for text in ("Secret", "98.765", "P599"))
+
+
+def test_two_arms_are_ranked_as_arms_in_the_workbooks_table():
+    X, y = clinical(300)
+    analysis = analysis_from(as_table((X[["marker"]] > 0).replace({True: "B", False: "A"}), y))
+    table = forest.predictions_table(steps.out_of_bag(analysis).get(), analysis.time_scale)
+    assert table["Risk score"].nunique() == 2
+
+
+@pytest.mark.slow
+def test_every_tab_gives_absolute_risks_with_competing_events_and_late_entry():
+    X, y, _ = world(500, competing=True, late=True)
+    status = np.where(y["event"], "relapse", np.where(y["competing"], "died", "censored"))
+    table = X.assign(entry=y["entry"], years=y["time"], status=status)
+    choices = {"event_values": ["relapse"], "competing_values": ["died"]}
+    app = open_page("forest", analysis_from(table, time="years", event="status", entry="entry", **choices))
+    assert "in the forest's low-risk patients" in sentences(app)
+    curves, neighbours = tables(open_tab(app, "forest", "One patient"))
+    assert "Competing risk by" in curves.to_string()
+    assert "Entered at" in neighbours
+    assert "average risk of" in sentences(open_tab(app, "forest", "Effects"))
+    assert "relies most on a" in sentences(open_tab(app, "forest", "Importance"))
+    for label in "Risk groups", "How it works":
+        assert open_tab(app, "forest", label).get("plotly_chart")
