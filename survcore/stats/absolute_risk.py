@@ -44,13 +44,17 @@ def as_times(times: ArrayLike) -> np.ndarray:
     return found
 
 
+def weighing_times(own: Hazards, other: Hazards) -> np.ndarray:
+    steps = np.union1d(own.baseline.times, other.baseline.times)
+    return steps[np.linspace(0, len(steps) - 1, min(len(steps), MAX_STEPS)).round().astype(int)]
+
+
 def absolute_risk(own: Hazards, other: Hazards | None, times: np.ndarray) -> np.ndarray:
     """Patients by times: the chance of having had the first cause, which the `other` may forestall."""
     if other is None:
         risk = own.at(times)
         return np.negative(np.expm1(np.negative(risk, out=risk), out=risk), out=risk)
-    steps = np.union1d(own.baseline.times, other.baseline.times)
-    steps = steps[np.linspace(0, len(steps) - 1, min(len(steps), MAX_STEPS)).round().astype(int)]
+    steps = weighing_times(own, other)
     # Between two steps, the risk grows as the cause's baseline does.
     place, levels = np.searchsorted(steps, times).clip(max=len(steps) - 1), np.r_[0, own.baseline.at(steps)]
     to_come = (levels[place + 1] - own.baseline.at(times)) / np.diff(levels)[place].clip(1e-300)

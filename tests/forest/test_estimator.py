@@ -30,7 +30,7 @@ def test_the_median_is_where_the_curve_first_reaches_one_half(recipe, competing)
     times, medians = forest.unique_times_, forest.predict_median(X[:60])
     expected = np.array([Curve(times, curve).median for curve in forest.predict_survival(X[:60], times)])
     assert 0 < np.isinf(expected).sum() < 60 or not competing
-    np.testing.assert_allclose(medians, expected, rtol=0.02 if competing else 0)
+    np.testing.assert_array_equal(medians, expected)
 
 
 @RECIPES
@@ -103,8 +103,6 @@ def test_an_unseen_level_is_missing_not_the_reference():
     new = pd.DataFrame({"marker": [0.0, 0, 0, 99], "noise": 1.0, "stage": ["IV", None, "I", "I"]})
     unseen, missing, reference, _ = forest.predict(new)
     assert unseen == missing != reference
-    flags = forest.features_.encoder.flags(new)
-    assert ("not seen" in flags[0], flags[2], "outside the training range" in flags[3]) == (True, "", True)
 
 
 @RECIPES

@@ -9,7 +9,7 @@ from survcore.forest.plan import Curves, Plan, in_blocks
 from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, require_memory, span
-from survcore.stats.absolute_risk import Hazards, absolute_risk
+from survcore.stats.absolute_risk import Hazards, absolute_risk, weighing_times
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_limits import risk_limits
@@ -128,12 +128,13 @@ def _summaries(own: Hazards, other: Hazards | None) -> tuple[np.ndarray, np.ndar
     """Risk scores and medians."""
     steps, levels = own.baseline
     quantiles = steps[((np.arange(RISK_TIMES) + 0.5) * len(steps) / RISK_TIMES).astype(int)]
-    times = np.union1d(quantiles, own.ends)
+    times = np.union1d(quantiles, own.ends if other is None else weighing_times(own, other))
     risk = absolute_risk(own, other, times)
-    # Between two of these times, the log of survival falls in step with the baseline.
+    # Between two of these times, the hazard grows in step with the baseline; with two causes, the risk itself does.
+    grown, half = (-np.log1p(-risk.clip(max=1 - 1e-15)), np.log(2)) if other is None else (risk, 0.5)
     after, rows = (1 - risk > MEDIAN_LEVEL).sum(axis=1), np.arange(len(risk))
-    place, totals = after.clip(max=len(times) - 1), np.c_[0 * rows, -np.log1p(-risk.clip(max=1 - 1e-15))]
-    low, high, grid = totals[rows, place], totals[rows, place + 1], np.r_[0, own.baseline.at(times)]
-    level = grid[place] + np.diff(grid)[place] * ((np.log(2) - low) / (high - low).clip(1e-300)).clip(max=1 - 1e-9)
+    place, totals, grid = after.clip(max=len(times) - 1), np.c_[0 * rows, grown], np.r_[0, own.baseline.at(times)]
+    low, high = totals[rows, place], totals[rows, place + 1]
+    level = grid[place] + np.diff(grid)[place] * ((half - low) / (high - low).clip(1e-300)).clip(max=1 - 1e-9)
     median = steps[np.searchsorted(levels, level).clip(max=len(steps) - 1)]
     return risk[:, np.searchsorted(times, quantiles)].mean(axis=1), np.where(after < len(times), median, np.inf)
