@@ -20,7 +20,7 @@ PAGES = {
 
 
 def main() -> None:
-    st.set_page_config(page_title="Survcore", page_icon="🌲", layout="wide", initial_sidebar_state=210)
+    st.set_page_config(page_title="Survcore", page_icon="🌲", layout="wide", initial_sidebar_state=244)
     show_page(PAGES)
 
 

@@ -6,14 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
-import numpy as np
+import pandas as pd
 
 from survcore.analysis import matching, references
 from survcore.analysis.records import Records
 from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, now
 from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.time_scale import TimeScale, usual_unit
 from survcore.importer import SAMPLES, load, load_new_patients
 from survcore.runtime import Cancelled, InputError, Progress, Result, Results
 
@@ -40,7 +40,9 @@ class Analysis:
     new_patients: Upload | None = None  # a second file, to predict for and validate on
     planted: tuple[str, ...] = ()  # in a simulated cohort, the IDs of its outliers
     unplaced: tuple[Unplaced, ...] = ()
-    source: Literal["file", "saved"] = "file"  # "saved" where the user may have no data file that gives this cohort
+    # After "revised" the choices alone may not give this cohort, and with "saved" the user may have no data file.
+    source: Literal["file", "revised", "saved"] = "file"
+    newer_reading: dict[str, Any] | None = None  # keywords of `load` under which today's rules read the file otherwise
     saved_name: str = ""  # of the saved file that it was opened from
     results: Results = field(default_factory=Results, init=False)
 
@@ -71,10 +73,12 @@ class Analysis:
 
     def reread(self, cohort: Cohort) -> "Analysis":
         """The same upload under other choices. Each decision follows its patient, or is set aside."""
-        successor = replace(self, cohort=cohort, settings=self.settings_for(cohort), reviews={})
+        successor = replace(self, cohort=cohort, settings=self.settings_for(cohort), reviews={}, newer_reading=None)
+        if self.source == "file":
+            successor.source = "revised"
         if self.reviews or self.unplaced or self.planted:
             old, new = self.records, successor.records
-            if cohort.choices.get("sheet") == self.cohort.choices.get("sheet"):
+            if _sheet_name(cohort) == _sheet_name(self.cohort):
                 pairs = matching.by_row(old, new)
             elif not matching.same_people(old, new, pairs := matching.by_identity(old, new)):
                 pairs = matching.NOBODY
@@ -87,6 +91,8 @@ class Analysis:
         kept: dict[str, Any] = {}
         for setting in fields(Settings):
             value, takes = getattr(self.settings, setting.name), setting.metadata["kind"].flag.get("metavar")
+            if setting.name == "risk_column":  # it need not be a predictor, and is for one time
+                takes = "TIME"
             if takes == "COLUMN" and isinstance(value, tuple):
                 kept[setting.name] = tuple(name for name in value if name in cohort.X)
             elif (takes != "COLUMN" or value in cohort.X) and (takes != "TIME" or same_clock):
@@ -150,7 +156,8 @@ class Analysis:
 
     @property
     def time_scale(self) -> TimeScale:
-        return TimeScale.between(self.cohort.unit, self.settings.shown_unit, self.settings.axis_end)
+        unit = self.settings.shown_unit or usual_unit(self.cohort.unit, self.cohort.outcome.time.max())
+        return TimeScale.between(self.cohort.unit, unit, self.settings.axis_end)
 
     @property
     def excluded_ids(self) -> frozenset[str]:
@@ -168,11 +175,21 @@ class Analysis:
         cohort, excluded = self.cohort, self.applied_exclusions
         if len(excluded) == len(cohort):
             raise InputError("Every patient is excluded. Change some review decisions on the Outliers page.")
-        return self.results.of(
-            "analysed", excluded, lambda _: cohort.subset(~np.isin(cohort.ids, list(excluded))) if excluded else cohort
-        ).get()
+        risks = self.settings.risk_column if self.settings.risk_column in cohort.X else None
+
+        def select(_: Progress) -> Cohort:
+            kept = cohort.subset(~pd.Index(cohort.ids).isin(excluded)) if excluded else cohort
+            return (
+                replace(kept, X=kept.X.drop(columns=risks)) if risks else kept
+            )  # those are validated, not learnt from
+
+        return self.results.of("analysed", (excluded, risks), select).get()
 
     def result(self, name: str, key: Hashable, compute: Callable[[Cohort, Progress], Value]) -> Result[Value]:
         """A result on the analysed patients. `key` covers whatever else `compute` reads."""
         cohort = self.analysed
         return self.results.of(name, (cohort, key), lambda progress: compute(cohort, progress))
+
+
+def _sheet_name(cohort: Cohort) -> str | None:
+    return cohort.reading.layout.sheet if cohort.reading else None

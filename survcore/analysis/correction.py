@@ -11,7 +11,7 @@ from survcore.analysis import matching
 from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.records import Records, differ
 from survcore.cohort import Cohort
-from survcore.importer import load
+from survcore.importer import Choices, load, read_sheet
 from survcore.runtime import InputError
 
 
@@ -43,13 +43,30 @@ def corrected(analysis: Analysis, upload: Upload, cohort: Cohort | None = None) 
     """The analysis of the corrected file, which is read as the old one was unless its `cohort` is given."""
     cohort = read_as_before(analysis, upload) if cohort is None else cohort
     settings = analysis.settings_for(cohort)
-    successor = replace(analysis, data=upload.data, cohort=cohort, settings=settings, source="file", saved_name="")
+    successor = replace(
+        analysis,
+        data=upload.data,
+        cohort=cohort,
+        settings=settings,
+        source="revised",
+        saved_name="",
+        newer_reading=None,
+    )
     successor.take_decisions(analysis, matching.by_identity(analysis.records, successor.records))
     return successor
 
 
 def same_people(before: Analysis, after: Analysis) -> bool:
     old, new = before.records, after.records
+    return matching.same_people(old, new, matching.by_identity(old, new))
+
+
+def looks_corrected(analysis: Analysis, upload: Upload) -> bool:
+    """As `same_people`, for a file that gives no cohort until a question is answered."""
+    old, sheet = analysis.records, read_sheet(upload.data, upload.name, Choices(), analysis.cohort.reading)
+    column = sheet.find(old.id_column) if old.id_column else None
+    ids = column.cells.fill_null("").to_pylist() if column else sheet.rows.astype(str)
+    new = Records.in_sheet(sheet, pd.Series(ids, sheet.rows).str.strip(), column.name if column else "", upload.data)
     return matching.same_people(old, new, matching.by_identity(old, new))
 
 

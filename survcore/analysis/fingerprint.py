@@ -12,29 +12,34 @@ from survcore.cohort import Cohort
 
 def fingerprints(cohort: Cohort) -> dict[str, str]:
     """One for each part, so that a difference can be named."""
-    outcomes = [_column(name, pd.Series(cohort.y[name])) for name in sorted(cohort.y.dtype.names or ())]
+    outcomes = [[name, column_fingerprint(pd.Series(cohort.y[name]))] for name in sorted(cohort.y.dtype.names or ())]
     return {
         "patients": _digest(cohort.ids.tolist()),
         "outcomes": _digest([cohort.unit, *outcomes]),
-        "predictors": _digest([_column(str(name), column) for name, column in cohort.X.items()]),
+        "predictors": _digest([[str(name), column_fingerprint(column)] for name, column in cohort.X.items()]),
     }
+
+
+def file_fingerprints(analysis: Analysis) -> dict[str, str]:
+    new = {"second file": analysis.new_patients.data} if analysis.new_patients else {}
+    return {part: hashlib.sha256(data).hexdigest() for part, data in ({"data file": analysis.data} | new).items()}
 
 
 def short_fingerprint(analysis: Analysis) -> str:
     """Of the cohort, the settings, the exclusions and the second file."""
-    new = analysis.new_patients and hashlib.sha256(analysis.new_patients.data).hexdigest()
+    new = file_fingerprints(analysis).get("second file")
     settings = json.loads(json.dumps(analysis.settings_changed), parse_int=float)  # a flag gives 10.0 for 10
     return _digest([fingerprints(analysis.cohort), settings, sorted(analysis.excluded_ids), new])[:10]
 
 
-def _column(name: str, column: pd.Series) -> list[object]:
+def column_fingerprint(column: pd.Series) -> str:
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels, values = list(map(str, column.cat.categories)), column.cat.codes.to_numpy("<i8")
     else:
         # About eleven digits: the last few may differ between computers, and NaN has many spellings in bytes.
         fraction, exponent = np.frexp(np.nan_to_num(column.to_numpy(float), nan=-np.finfo(float).max))
         levels, values = None, np.stack([np.round(fraction * 2.0**36), exponent]).astype("<i8")
-    return [name, levels, hashlib.sha256(values.tobytes()).hexdigest()]
+    return _digest([levels, hashlib.sha256(values.tobytes()).hexdigest()])
 
 
 def _digest(content: object) -> str:

@@ -30,7 +30,9 @@ NOBODY = Pairs(np.zeros(0, int), np.zeros(0, int))
 
 def by_row(old: Records, new: Records) -> Pairs:
     """For two readings of one sheet."""
-    return Pairs.of(np.arange(len(old)), pd.Index(new.rows).get_indexer(old.rows))
+    then, now = (pd.Series(records.rows) for records in (old, new))  # in a table of counts, patients share a row
+    then, now = (pd.MultiIndex.from_arrays([rows, rows.groupby(rows).cumcount()]) for rows in (then, now))
+    return Pairs.of(np.arange(len(old)), now.get_indexer(then))
 
 
 def by_identity(old: Records, new: Records) -> Pairs:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from survcore.cohort import Cohort
 from survcore.importer import Choices, read_sheet
+from survcore.importer.cells.sheet import Sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +29,25 @@ class Records:
 
     @classmethod
     def of(cls, data: bytes, cohort: Cohort) -> "Records":
-        rows, columns = _cells(data, cohort)
+        sheet = read_sheet(data, cohort.name, Choices.of(cohort.choices), cohort.reading)
         left_out = cohort.excluded[cohort.excluded["id"] != ""]
-        owners = pd.concat([pd.Series(cohort.ids, cohort.rows), left_out.set_index("row")["id"]]).reindex(rows)
+        owners = pd.concat([pd.Series(cohort.ids, cohort.rows), left_out.set_index("row")["id"]])
+        return cls.in_sheet(sheet, owners.sort_index(kind="stable"), cohort.choices.get("id", ""), data)
+
+    @classmethod
+    def in_sheet(cls, sheet: Sheet, owners: pd.Series, id_column: str, data: bytes) -> "Records":
+        """`owners` holds IDs by row. A patient may have several rows, and in a table of counts they share one."""
         patient, ids = pd.factorize(owners.to_numpy())
-        used = np.flatnonzero(patient >= 0)
-        first = used[np.unique(patient[used], return_index=True)[1]]
-        cells = pa.chunked_array([column.cast(pa.large_string()) for column in columns.values()]).combine_chunks()
-        cells = _one_a_patient(pc.utf8_trim_whitespace(cells.fill_null("")), patient, first)
-        id_column, seal = cohort.choices.get("id", ""), hashlib.blake2b(data).digest()
-        return cls(pd.Index(ids), rows[first], pd.Index(list(columns)), id_column, cells, seal)
+        rows = owners.index.to_numpy(int)
+        columns = [column.cells.cast(pa.large_string()) for column in sheet.columns.values()]
+        cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns).fill_null(""))
+        if not np.array_equal(rows, sheet.rows):
+            cells = cells.take(
+                np.add.outer(np.arange(len(columns)) * len(sheet), sheet.rows.searchsorted(rows)).ravel()
+            )
+        if len(ids) < len(rows):
+            cells, rows = _merged(cells, patient, len(ids)), rows[np.unique(patient, return_index=True)[1]]
+        return cls(pd.Index(ids), rows, pd.Index(list(sheet.columns)), id_column, cells, hashlib.blake2b(data).digest())
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -97,17 +107,10 @@ def differ(before: pa.Array, after: pa.Array) -> np.ndarray:
     return unequal
 
 
-def _cells(data: bytes, cohort: Cohort) -> tuple[np.ndarray, dict[str, pa.Array]]:
-    table = read_sheet(data, cohort.name, Choices.of(cohort.choices), cohort.reading)
-    return table.rows, {name: column.cells for name, column in table.columns.items()}
-
-
-def _one_a_patient(cells: pa.Array, patient: np.ndarray, first: np.ndarray) -> pa.Array:
+def _merged(cells: pa.Array, patient: np.ndarray, n_patients: int) -> pa.Array:
     """A patient with several rows gets the distinct values of them all, whatever their order."""
-    if len(first) == len(patient):
-        return cells
-    owners = np.add.outer(np.arange(len(cells) // len(patient)) * len(first), patient).ravel()
-    table = pa.table({"owner": owners, "cell": cells}).filter(np.resize(patient >= 0, len(cells)))
+    owners = np.add.outer(np.arange(len(cells) // len(patient)) * n_patients, patient).ravel()
+    table = pa.table({"owner": owners, "cell": cells})
     table = table.group_by(["owner", "cell"]).aggregate([]).sort_by([("owner", "ascending"), ("cell", "ascending")])
     offsets = np.r_[0, np.bincount(table["owner"].to_numpy()).cumsum()]
     lists = pa.LargeListArray.from_arrays(offsets, table["cell"].combine_chunks())

@@ -1,45 +1,56 @@
-"""The saved analysis: a zip of the original upload and a JSON manifest. Results are computed again on opening."""
+"""The saved analysis: a zip of the original upload and a JSON manifest. Results are computed again on opening.
 
-import hashlib
+A setting, or a field of `Reading`, `Review` or `Upload`, is saved without being named here. One that a file lacks takes
+its default, which must therefore change nothing.
+"""
+
 import json
 import zipfile
 import zlib
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
+from datetime import datetime
 from io import BytesIO
 from pathlib import PurePath
 from typing import Any
 
 from survcore import __version__
+from survcore.analysis import format_1, matching
 from survcore.analysis.analysis import Analysis, Upload
-from survcore.analysis.review import DECISIONS, Review
+from survcore.analysis.fingerprint import file_fingerprints, fingerprints
+from survcore.analysis.review import DECISIONS, Review, Unplaced
 from survcore.analysis.settings import Settings
-from survcore.cohort import Cohort, Note
-from survcore.importer import load
+from survcore.cohort import Note
+from survcore.cohort.wording import listing
+from survcore.importer import Reading, load
 from survcore.runtime import InputError
 
 SUFFIX = ".survcore"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WARNING = "This file contains patient data: the original upload and the review notes. Keep it as you would keep them."
 MANIFEST, UPLOAD, NEW_PATIENTS = "analysis.json", "upload", "new_patients"
 MAX_MEMBER_BYTES = 200 * 2**20
 MAX_BYTES = 2 * MAX_MEMBER_BYTES + 20 * 2**20
 
 _DAMAGED = "This is not a saved analysis, or it is damaged. Open another copy, or start again from the data file."
+_NEWER = "This analysis was saved by a newer Survcore. Upgrade to open it."
 
 
 def save_analysis(analysis: Analysis) -> bytes:
     cohort, new = analysis.cohort, analysis.new_patients
+    if cohort.reading is None:
+        raise InputError("Only an analysis of a file can be saved. Start it with Analysis.from_file.")
     manifest = {
         "warning": WARNING,
         "format": FORMAT_VERSION,
         "survcore": __version__,
         "name": cohort.name,
-        "choices": cohort.choices,
-        "predictors": list(cohort.X),
-        "outcomes": _fingerprint(cohort),
+        "reading": cohort.reading.to_dict(),
+        "newer_reading": analysis.newer_reading,
+        "fingerprints": file_fingerprints(analysis) | fingerprints(cohort),
         "settings": asdict(analysis.settings),
         "reviews": {patient: asdict(review) for patient, review in analysis.reviews.items()},
-        "new_patients": new and new.name,
+        "unplaced": [[patient, asdict(review)] for patient, review in analysis.unplaced],
+        "new_patients": new and {key: value for key, value in new._asdict().items() if key != "data"},
         "planted": analysis.planted,
     }
     saved = BytesIO()
@@ -67,7 +78,7 @@ def open_analysis(saved: bytes) -> Analysis:
         with zipfile.ZipFile(BytesIO(saved)) as archive:
             manifest = json.loads(_member(archive, MANIFEST))
             if manifest["format"] > FORMAT_VERSION:
-                raise InputError("This analysis was saved by a newer Survcore. Upgrade to open it.")
+                raise InputError(_NEWER)
             return _restore(manifest, archive)
     except InputError:
         raise
@@ -85,22 +96,45 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _restore(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Analysis:
-    reviews = {patient: Review(**review) for patient, review in dict(manifest["reviews"]).items()}
-    if not all(review.decision in (*DECISIONS, "note") and isinstance(review.note, str) for review in reviews.values()):
+    data, is_old = _member(archive, UPLOAD), manifest["format"] == 1
+    manifest = format_1.as_format_2(manifest, data) if is_old else manifest
+    if set(manifest["settings"]) - {setting.name for setting in fields(Settings)}:
+        raise InputError(_NEWER)
+    new = manifest["new_patients"]
+    analysis = Analysis(
+        data,
+        load(data, name=str(manifest["name"]), reading=Reading.from_dict(manifest["reading"])),
+        Settings(**manifest["settings"]),
+        {patient: _review(review) for patient, review in dict(manifest["reviews"]).items()},
+        None if new is None else Upload(**new, data=_member(archive, NEW_PATIENTS)),
+        tuple(map(str, manifest["planted"])),
+        tuple(Unplaced(str(patient), _review(review)) for patient, review in manifest["unplaced"]),
+        source="saved",
+    )
+    found = format_1.fingerprints(analysis) if is_old else file_fingerprints(analysis) | fingerprints(analysis.cohort)
+    if changed := [part for part, digest in dict(manifest["fingerprints"]).items() if found.get(part) != digest]:
+        _distrust(analysis, changed)
+    if is_old:
+        format_1.complete_reviews(analysis)
+    return format_1.with_offer(analysis, manifest["newer_reading"]) if manifest["newer_reading"] else analysis
+
+
+def _review(stored: dict[str, Any]) -> Review:
+    review = Review(**stored)
+    texts = [review.note, review.time, review.mark, *dict.values(review.values)]
+    if review.decision not in (*DECISIONS, "note") or not all(isinstance(text, str) for text in texts):
         raise InputError(_DAMAGED)
-    settings, data, name = Settings(**manifest["settings"]), _member(archive, UPLOAD), str(manifest["name"])
-    cohort = load(data, name=name, **manifest["choices"])
-    if list(cohort.X) != manifest["predictors"]:  # a later version may choose other predictors by default
-        pinned = {key: value for key, value in manifest["choices"].items() if key not in ("include", "exclude")}
-        cohort = load(data, name=name, **pinned | {"predictors": manifest["predictors"]})
-    if _fingerprint(cohort) != manifest["outcomes"]:
-        note = Note("The patients or outcomes are not read as they were when this analysis was saved.", "warning")
-        cohort = replace(cohort, notes=(note, *cohort.notes))
-    new_name = manifest["new_patients"]
-    new = None if new_name is None else Upload(str(new_name), _member(archive, NEW_PATIENTS))
-    return Analysis(data, cohort, settings, reviews, new, tuple(map(str, manifest["planted"])), source="saved")
+    if review.time:
+        datetime.fromisoformat(review.time)
+    return review
 
 
-def _fingerprint(cohort: Cohort) -> str:
-    content = [cohort.ids.tolist(), cohort.y["time"].round(9).tolist(), cohort.y["event"].tolist()]
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+def _distrust(analysis: Analysis, changed: list[str]) -> None:
+    """Say what differs. A row's number may now be someone else's, so such decisions are placed by their marks."""
+    text = f"Not as when this analysis was saved: the {listing(changed)}. Its results may differ from those you had."
+    analysis.cohort = replace(analysis.cohort, notes=(Note(text, "warning"), *analysis.cohort.notes))
+    records, reviews = analysis.records, analysis.reviews
+    named = {patient: patient for patient in reviews if patient in records.ids and patient not in records.marks}
+    unsure = [Unplaced(patient, review) for patient, review in reviews.items() if patient not in named]
+    sure = {patient: reviews[patient] for patient in named}
+    analysis.reviews, analysis.unplaced = matching.carry(sure, [*analysis.unplaced, *unsure], named, records)

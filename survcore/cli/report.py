@@ -43,6 +43,10 @@ def run(args: argparse.Namespace) -> int:
     _check_outputs(outputs, [path for path in (args.file, args.new_patients, args.corrected) if path])
     analysis, progress = _analysis(args), _progress_line()
     print(f"{analysis.cohort.summary}.", file=sys.stderr)
+    if analysis.source == "saved":  # what has changed since it was saved is among these
+        for note in analysis.cohort.notes:
+            if note.level == "warning":
+                print(note.shareable, file=sys.stderr)
     if args.scheduler:
         print(f"Patient data is sent to the Dask cluster at {args.scheduler}.", file=sys.stderr)
     with on_cluster(args.scheduler):
@@ -55,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
             args.workbook.write_bytes(make_workbook(analysis, span(progress, 0.9, 1)))
         if args.queries:
             args.queries.write_bytes(make_query_list(analysis))
+    progress(1)
     print(f"\nWrote {listing(outputs)}.", file=sys.stderr)
     return 0
 
@@ -104,8 +109,11 @@ def _analysis(args: argparse.Namespace) -> Analysis:
         analysis = _corrected(analysis, args.corrected)
     given = {field.name: getattr(args, field.name) for field in fields(Settings)}
     analysis.change(**{name: value for name, value in given.items() if value is not None})
+    for field in fields(Settings):
+        if field.metadata["kind"].flag.get("metavar") == "COLUMN" and field.name != "risk_column":
+            _check_predictors(analysis, given[field.name] or [])
     if args.group:
-        steps.comparison(analysis).get()  # a wrong name is bad input, not a section to skip
+        steps.comparison(analysis).get()  # wrong cut points are bad input, not a section to skip
     for patient in args.exclude_patient:
         _exclude(analysis, patient)
     if args.new_patients:
@@ -118,9 +126,15 @@ def _analysis(args: argparse.Namespace) -> Analysis:
     return analysis
 
 
+def _check_predictors(analysis: Analysis, names: str | list[str]) -> None:
+    for name in [names] if isinstance(names, str) else names:
+        if name not in analysis.cohort.X:
+            raise InputError(f"There is no predictor called {name!r}. Choose from {listing(analysis.cohort.X, 30)}.")
+
+
 def _exclude(analysis: Analysis, name: str) -> None:
     patient = references.find(name, analysis.records)
-    if name in analysis.records.marks and analysis.source == "file":
+    if name in analysis.records.marks and analysis.source != "saved":
         raise InputError(
             f"This file gives patient {name} no ID, and a row's number passes to someone else when rows are deleted "
             f"or sorted. If the patient whom you mean is now in row {analysis.records.row(patient)} of the file, write "

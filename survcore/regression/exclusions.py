@@ -25,12 +25,19 @@ class ExclusionComparison:
         return side_by_side(self.before, self.after)
 
 
-def side_by_side(before: HazardRatios, after: HazardRatios) -> pd.DataFrame:
+def side_by_side(before: HazardRatios, after: HazardRatios, shareable: bool = False) -> pd.DataFrame:
     """Two models' ratios in words. Rows pair up only if they have the same level and the same reference."""
-    keys = ["predictor", "level", "reference"]
-    left = before.table[keys].assign(before=ratio_text(before.table))
-    right = after.table[keys].assign(after=ratio_text(after.table))
-    new = right[~right.set_index(keys).index.isin(left.set_index(keys).index)]
-    both = pd.concat([left.merge(right, "left", keys), new], ignore_index=True).fillna("not in this model")
-    both["predictor"] += (": " + both["level"] + " vs " + both["reference"]).where(both["level"] != "", "")
-    return both[["predictor", "before", "after"]]
+    left, right = _in_words(before, "before"), _in_words(after, "after")
+    both = pd.concat([left.merge(right, "left", "predictor"), right[~right["predictor"].isin(left["predictor"])]])
+    if shareable:
+        rare = [*left["predictor"][~before.shareable], *right["predictor"][~after.shareable]]
+        both = both[~both["predictor"].isin(rare)]
+    return both[["predictor", "before", "after"]].fillna("not in this model").reset_index(drop=True)
+
+
+def _in_words(found: HazardRatios, name: str) -> pd.DataFrame:
+    compared = [
+        f": {row.level} vs {row.reference}" if row.level else "" if row.unit == 1 else f": per {row.unit:,.10g}"
+        for row in found.sample.comparisons.rows
+    ]
+    return pd.DataFrame({"predictor": found.table["predictor"] + compared, name: ratio_text(found.table)})

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survcore.analysis import Analysis, references, storage
-from survcore.analysis.fingerprint import short_fingerprint
+from survcore.analysis.fingerprint import fingerprints, short_fingerprint
 from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.importer import load
 from survcore.importer.flags import as_flags
 from survcore.report import shell_words
 from survcore.report.blocks import Block, Text
+from survcore.runtime import InputError, Progress
 
 SAMPLE_PREFIX = "sample:"
 MAX_CHARACTERS = 8000  # of a line in the Command Prompt
@@ -37,7 +39,7 @@ def command_line(analysis: Analysis, with_patients: bool = False, shareable: boo
     output = ["-o", "report.html", *["--with-patients"] * with_patients]
     flags = [*_setting_flags(analysis), *exclusions]
     saved = [_as_path(storage.file_name(analysis)), *output]
-    if analysis.source == "saved":
+    if _needs_saved_file(analysis):
         words = [*saved, f"--expect={short_fingerprint(analysis)}", *flags]
     else:
         source = SAMPLE_PREFIX + analysis.sample if analysis.sample else _as_path(analysis.cohort.name)
@@ -53,7 +55,7 @@ def python_lines(analysis: Analysis, with_patients: bool = False) -> str:
         return f"{function}({', '.join([*arguments, *(f'{key}={value!r}' for key, value in keywords.items())])})"
 
     settings = f"settings = {call('survcore.Settings', **analysis.settings_changed)}"
-    if analysis.source == "saved":
+    if _needs_saved_file(analysis):
         saved = f"Path({storage.file_name(analysis)!r}).read_bytes()"
         opening = [f"analysis = survcore.open_analysis({saved})", f"analysis.{settings}"]
     else:
@@ -74,13 +76,28 @@ def python_lines(analysis: Analysis, with_patients: bool = False) -> str:
     return "\n".join(lines)
 
 
+def _needs_saved_file(analysis: Analysis) -> bool:
+    """A corrected file keeps the earlier one's reading, which guessing afresh need not arrive at."""
+    data, cohort = analysis.data, analysis.cohort
+
+    def differs(_: Progress) -> bool:
+        try:
+            return fingerprints(load(data, name=cohort.name, **cohort.choices)) != fingerprints(cohort)
+        except InputError:
+            return True
+
+    if analysis.source == "revised":
+        return analysis.results.of("choices fall short", None, differs).get()
+    return analysis.source == "saved"
+
+
 def quotes_rare_cell(analysis: Analysis) -> bool:
     """Whether a choice or setting picks patients by ID, or holds text that few cells of the file have."""
-    choices = analysis.cohort.choices
-    if any(choices.get("id") in choices.get(key, ()) for key in ("where", "between")):
+    cohort = analysis.cohort
+    by_id = any(cohort.choices.get("id") in cohort.choices.get(key, ()) for key in ("where", "between"))
+    if by_id or cohort.shareable_choices != cohort.choices or analysis.settings_changed.get("new_file_choices"):
         return True
-    columns = {*analysis.cohort.X, *analysis.cohort.left_out}
-    texts = {text.strip().lower() for text in _texts([choices, analysis.settings_changed]) if text not in columns}
+    texts = {text.strip().lower() for text in _texts(list(analysis.settings_changed.values())) if text not in cohort.X}
     if not (analysis.data and (words := [text for text in texts if any(map(str.isalpha, text))])):
         return False
     cells = pc.utf8_lower(analysis.records.cells)
@@ -91,8 +108,8 @@ def quotes_rare_cell(analysis: Analysis) -> bool:
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield from (value, *value.split("=")) if "=" in value else [value]
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, list | tuple):
+        for item in value:
             yield from _texts(item)
 
 

@@ -14,15 +14,27 @@ from survcore.ui.server.workspace import Work, keep_hours
 from survcore.ui.text import aside, literal
 from survcore.ui.widgets import setting, time_setting
 
+# Tight enough that the pages, what is in use and Save all fit a window 720 pixels high.
+_COMPACT = """<style>
+[data-testid="stSidebarHeader"] {height: 2rem; margin-bottom: 0}
+[data-testid="stSidebarNavLink"] {margin-block: 0; line-height: 1.6rem}
+[data-testid="stNavSectionHeader"] {margin-block: 0.2rem 0; line-height: 1.3rem; font-size: 0.75rem}
+[data-testid="stSidebarNavSeparator"] {padding-top: 0.4rem}
+[data-testid="stSidebarUserContent"] {padding-top: 0.5rem}
+</style>"""
+
 
 def show_sidebar() -> None:
     work = state.work()
+    st.html(_COMPACT)
     with st.sidebar:
         saving.deliver(work)
         with st.container(gap="xsmall"):
             if work:
                 _in_use(work.analysis)
                 _saving(work)
+                _exclusions(work.analysis)
+                _closing(work)
             _other_work(work)
         if work:
             _display(work.analysis)
@@ -32,7 +44,7 @@ def show_sidebar() -> None:
 
 
 def _in_use(analysis: Analysis) -> None:
-    cohort, excluded, applied = analysis.cohort, len(analysis.excluded_ids), len(analysis.applied_exclusions)
+    cohort, applied = analysis.cohort, len(analysis.applied_exclusions)
     events = analysis.analysed.n_events if applied < len(cohort) else 0
     after = f", after excluding {applied:,} of {len(cohort):,}" if applied else ""
     with st.container(gap="xxsmall", key="in-use"):
@@ -41,8 +53,11 @@ def _in_use(analysis: Analysis) -> None:
         if cohort.subgroup:
             aside(f"Subgroup: {cohort.subgroup}")
         aside(f"{count(len(cohort) - applied, 'patient')}, {count(events, 'event')}{after}")
+
+
+def _exclusions(analysis: Analysis) -> None:
     with st.container():
-        if excluded:
+        if excluded := len(analysis.excluded_ids):
             setting(
                 analysis, "apply_exclusions", st.toggle, f"Leave out the {excluded:,} excluded",
                 help="Applies to every page but Data and Outliers, which always show the whole cohort.",
@@ -56,6 +71,9 @@ def _saving(work: Work) -> None:
         help=f"Survcore keeps your analysis in memory for {keep_hours():g} hours after you last had it open, unless "
         f"it is stopped. Saving downloads a file that opens it again. {storage.WARNING}",
     )
+
+
+def _closing(work: Work) -> None:
     close: dict[str, Any] = {"icon": ":material/close:", "type": "tertiary"}
     if not work.unsaved:
         st.button("Close this analysis", on_click=state.close, **close)
@@ -82,7 +100,7 @@ def _display(analysis: Analysis) -> None:
         if analysis.cohort.unit in DAYS_IN:
             setting(
                 analysis, "shown_unit", st.selectbox, "Show time in", options=list(DAYS_IN), index=None,
-                placeholder=analysis.cohort.unit,
+                placeholder=analysis.time_scale.unit,
             )  # fmt: skip
         time_setting(analysis, "axis_end", "Axis end", "Where time axes stop. It changes no result.")
         st.radio(

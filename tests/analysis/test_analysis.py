@@ -27,7 +27,7 @@ def test_a_result_changes_with_its_own_inputs_and_no_others(analysis):
     assert fresh_after(lambda: analysis.review("P1", "check", "odd")) == [False] * 4
     assert fresh_after(lambda: analysis.change(horizon=30)) == [False, False, True, False]
     assert fresh_after(lambda: analysis.change(recipe="published")) == [False, True, True, False]
-    assert fresh_after(lambda: analysis.change(seed=1)) == [False, True, True, True]
+    assert fresh_after(lambda: analysis.change(seed=1)) == [True, True, True, True]
     assert fresh_after(lambda: analysis.review("P1", "exclude")) == [True, True, True, False]
     assert steps.accuracy(analysis).get().n_patients == 199
     analysis.change(apply_exclusions=False)
@@ -86,5 +86,5 @@ def test_the_cohorts_own_patients_cannot_validate_it(analysis):
     found = steps.accuracy(analysis, external=True).get()
     assert (found.n_patients, steps.predicting.scorable_patients(analysis).get().notes) == (
         110,
-        ("Not scored, being in the cohort too: 40 patients.",),
+        ("Not scored, since their records match the cohort's more than chance explains: 40 patients.",),
     )

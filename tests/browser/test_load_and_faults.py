@@ -2,6 +2,7 @@ import http.client
 import json
 import sys
 import time
+from contextlib import closing
 
 import numpy as np
 import psutil
@@ -103,11 +104,25 @@ def test_another_file_ends_the_job_and_never_shows_its_result(visit, server, tmp
     assert "3,000" not in visitor.page.locator("body").inner_text()
 
 
-def test_a_closed_tab_ends_its_job_and_frees_its_data(visit, server, tmp_path):
+def test_a_closed_tab_ends_its_job_and_its_data_expires(visit, server, tmp_path):
     visitor = start_a_long_job(visit, tmp_path)
     assert probe(server)["analyses"]
-    visitor.close()
+    visitor.page.close()
     probe(server, lambda seen: not seen["working"] and not seen["analyses"])
+    visitor.another_tab(server.url).sees("has expired")
+
+
+def test_closing_the_analysis_frees_it_while_its_tabs_stay_open(visit, server, tmp_path):
+    visitor = visit(height=2600)
+    visitor.upload(write(tmp_path, 150))
+    second = visitor.another_tab()
+    second.go("Outliers")
+    second.decide("Check")
+    visitor.reload()
+    visitor.sidebar.get_by_role("button", name="Close this analysis").click()
+    visitor.page.get_by_role("button", name="Close without saving").click()
+    visitor.sees("Welcome")
+    probe(server, lambda seen: not seen["analyses"])
 
 
 def test_a_failed_job_keeps_the_notes_and_logs_no_values(visit, server, tmp_path):
@@ -146,10 +161,17 @@ def test_the_server_is_on_loopback_and_refuses_other_sites(server):
     assert {each.laddr.ip for each in process.net_connections() if each.status == "LISTEN"} == {"127.0.0.1"}
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
     upgrade["Sec-WebSocket-Key"] = "AAAAAAAAAAAAAAAAAAAAAA=="
-    for headers, status in ({}, 101), ({"Origin": "http://away.invalid"}, 403), ({"Host": "away.invalid"}, 403):
-        connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
-        connection.request("GET", "/_stcore/stream", headers=upgrade | headers)
-        with connection.getresponse() as response:
-            assert response.status == status
-        connection.close()
+    other_port = {"Origin": "http://127.0.0.1:1"}
+    for headers, status in ({}, 101), ({"Origin": "http://away.invalid"}, 403), (other_port, 403):
+        assert answer(server, "/_stcore/stream", upgrade | headers) == status
+    assert answer(server, "/_stcore/stream", upgrade | {"Host": "away.invalid"}) == 400
+    for path, status in ("/", 200), ("/outliers", 200), ("/media/report.html", 404):
+        assert [answer(server, path, {"Host": host}) for host in ("localhost", "away.invalid")] == [status, 400]
     assert probe(server)["foreign"] == []
+
+
+def answer(server, path, headers):
+    connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
+    connection.request("GET", path, headers=headers)
+    with closing(connection), connection.getresponse() as response:
+        return response.status

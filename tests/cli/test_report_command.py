@@ -15,6 +15,8 @@ from survcore.cli import main
 from survcore.report import files, reproduce, shell_words
 from tests.cohorts import QUICK, as_table, clinical
 
+pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):

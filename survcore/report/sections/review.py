@@ -6,7 +6,7 @@ import pandas as pd
 
 from survcore.analysis import Analysis, Review, steps
 from survcore.cohort.wording import count, listing
-from survcore.regression.exclusions import ExclusionComparison
+from survcore.regression.exclusions import ExclusionComparison, side_by_side
 from survcore.report.blocks import Block, Method, Table, Text
 from survcore.report.request import Request
 
@@ -89,13 +89,16 @@ def _was(number: int) -> str:
     return "was" if number == 1 else "were"
 
 
-def comparison(found: ExclusionComparison) -> list[Block]:
+def comparison(found: ExclusionComparison, with_patients: bool = True) -> list[Block]:
     names = ["Predictor", "Everyone", "After exclusions"]
     return [
         Text(found.finding, "finding"),
         Text(BY_CONSTRUCTION, "warning"),
-        Table("With and without the excluded", found.table.set_axis(names, axis=1)),
-        Text("Hazard ratios, with 95% limits. That of a number is for one unit of it."),
+        Table(
+            "With and without the excluded",
+            side_by_side(found.before, found.after, not with_patients).set_axis(names, axis=1),
+        ),
+        Text("Hazard ratios, with 95% limits. That of a number is for one unit of it, unless it says otherwise."),
         *map(Text, dict.fromkeys(found.before.notes + found.after.notes)),
     ]
 
@@ -114,4 +117,4 @@ def chapter(request: Request) -> Iterator[Block]:
     else:
         yield Text("The exclusions were not applied: every other section is for all patients.", "warning")
         yield Method(f"{marked} marked for exclusion, but kept in all analyses.")
-    yield from comparison(request.get(steps.exclusion_comparison(analysis)))
+    yield from comparison(request.get(steps.exclusion_comparison(analysis)), request.with_patients)

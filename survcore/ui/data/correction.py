@@ -5,30 +5,47 @@ from contextlib import suppress
 import streamlit as st
 
 from survcore.analysis import Analysis, Upload, correction
+from survcore.importer import Question
+from survcore.importer.choices import LAYOUT_CHOICES
 from survcore.runtime import InputError
 from survcore.ui import jobs, state
 from survcore.ui.data import draft as data_draft
+from survcore.ui.data.draft import Draft
 from survcore.ui.server import warm_up
 from survcore.ui.server.workspace import Work
 from survcore.ui.text import aside, literal
 
 
 def take_if_corrected(work: Work, upload: Upload) -> bool:
-    """Put the upload in use, if it reads as the file in use does and is of the same patients."""
+    """Put the upload in use, or ask what must be asked first, if it is of the same patients and has their columns."""
+    analysis = work.analysis
     with suppress(InputError):
-        successor = correction.corrected(work.analysis, upload)
-        if successor.cohort.n_events and correction.same_people(work.analysis, successor):
-            _move_on(work, successor)
-            return True
+        try:
+            successor = correction.corrected(analysis, upload)
+        except Question:
+            return correction.looks_corrected(analysis, upload) and _ask_first(analysis, upload)
+        if not correction.same_people(analysis, successor):
+            return False
+        if not successor.cohort.n_events:
+            return _ask_first(analysis, upload)
+        _move_on(work, successor)
+        return True
     return False
 
 
+def _ask_first(analysis: Analysis, upload: Upload) -> bool:
+    keywords = {key: value for key, value in analysis.cohort.choices.items() if key not in LAYOUT_CHOICES}
+    data_draft.put(Draft(upload.data, upload.name, keywords, reading=analysis.cohort.reading))
+    st.session_state["read_as_before"] = hash(upload.data)
+    return True
+
+
 def take_as_read(work: Work, fresh: Analysis) -> bool:
-    """The same for an upload that had to be read afresh, say for a renamed column."""
+    """The same for an upload that has been through the Data page's questions, or has lost or renamed a column."""
     if not correction.same_people(work.analysis, fresh):
         return False
     _move_on(work, correction.corrected(work.analysis, Upload(fresh.cohort.name, fresh.data), fresh.cohort))
-    work.read_afresh = True
+    work.read_afresh = st.session_state.pop("read_as_before", None) != hash(fresh.data)
     return True
 
 
@@ -66,14 +83,14 @@ def show_changes(work: Work, earlier: Analysis) -> None:
             else "Your choices, settings and decisions were kept."
         )
         aside(f"{analysis.cohort.name} has taken the place of {earlier.cohort.name}. {kept}")
-        render.show(section.what_changed(analysis, reviewing.changes(earlier, analysis).get()))
-        with st.container(), suppress(InputError):  # with everyone excluded there are no results
-            ratios = jobs.request(reviewing.ratios_before_and_after(earlier, analysis), "Comparing the results")
-            render.show([section.main_results(earlier, analysis, ratios)])
         with st.container(horizontal=True):
             st.button("Done", on_click=setattr, args=(work, "earlier", None), type="primary")
             st.button("Go back to the old file", on_click=_undo, args=(work,))
             st.button("Open it as a separate analysis", on_click=_separate, args=(work,))
+        render.show(section.what_changed(analysis, reviewing.changes(earlier, analysis).get()))
+        with st.container(), suppress(InputError):  # with everyone excluded there are no results
+            ratios = jobs.request(reviewing.ratios_before_and_after(earlier, analysis), "Comparing the results")
+            render.show([section.main_results(earlier, analysis, ratios)])
 
 
 def _move_on(work: Work, successor: Analysis) -> None:
@@ -87,6 +104,7 @@ def _undo(work: Work) -> None:
     if (earlier := work.earlier) is not None:
         restored = correction.corrected(work.analysis, Upload(earlier.cohort.name, earlier.data), earlier.cohort)
         restored.source, restored.saved_name, restored.planted = earlier.source, earlier.saved_name, earlier.planted
+        restored.newer_reading = earlier.newer_reading
         _move_on(work, restored)
         work.earlier = None
 
@@ -94,4 +112,4 @@ def _undo(work: Work) -> None:
 def _separate(work: Work) -> None:
     analysis = work.analysis
     _undo(work)
-    state.use(Analysis(analysis.data, analysis.cohort))
+    state.use(Analysis(analysis.data, analysis.cohort, source="revised"))

@@ -50,6 +50,7 @@ def put_in_use(draft: Draft | None) -> None:
             st.rerun()
         if draft and not draft.wanted and (work := state.work()):
             _show_history(work)
+            _show_what_opening_found(work.analysis, draft)
 
 
 def _use(draft: Draft, successor: Analysis) -> None:
@@ -84,6 +85,19 @@ def _show_history(work: Work) -> None:
                 correction.offer_to_carry_over(work, other)
 
 
+def _show_what_opening_found(analysis: Analysis, draft: Draft) -> None:
+    """The rest of the page tells only of the file, and not of how a saved analysis has fared."""
+    for note in analysis.cohort.notes:
+        if note.level == "warning" and draft.cohort and note not in draft.cohort.notes:
+            alert(note.text, "warning")
+
+    def read_again() -> None:
+        data_draft.put(Draft(analysis.data, analysis.cohort.name, dict(analysis.newer_reading or {}), analysis))
+
+    if analysis.newer_reading:
+        st.button("Read it by today's rules", on_click=read_again, help="Your settings and decisions stay.")
+
+
 def _alike(one: Analysis, other: Analysis) -> bool:
     names, others = ({*analysis.cohort.X, *analysis.cohort.left_out} for analysis in (one, other))
     return 2 * len(names & others) > len(others)
@@ -97,6 +111,8 @@ def _take_upload(key: str) -> None:
             state.use(replace(open_analysis(upload.data), saved_name=upload.name))
         except InputError as problem:
             st.session_state["open_failure"] = f"{upload.name}: {problem}"
+    elif upload.name.lower().endswith(".survmodel"):
+        st.session_state["open_failure"] = f"{upload.name} is a saved model. Open it on the Predict page."
     elif not ((work := state.work()) and correction.take_if_corrected(work, upload)):
         data_draft.put(Draft(upload.data, upload.name, {}))
 

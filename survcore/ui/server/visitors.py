@@ -108,21 +108,23 @@ def _note_departures() -> None:
 
 
 async def _watch() -> None:
-    # A dropped connection may come back. Streamlit waits for it, but frees the data only when someone else leaves.
-    grace = st.get_option("server.disconnectedSessionTTL") - 2
     while True:
         await asyncio.sleep(0.25)
-        with STORE.lock:
-            _note_departures()
-            now = time.time()
-            for session, tab in list(_tabs.items()):
-                if tab.left_at and now - tab.left_at >= grace:
-                    runtime.get_instance().close_session(session)
-                    memory.forget_tab(session, _tabs.pop(session).state)
-                    _freed.append(now)
-            tokens = {tab.token for tab in list(_tabs.values()) if not tab.left_at}
-            if STORE.sweep(tokens, shown_work(), now):
-                _freed.append(now)
+        _let_go(now := time.time())
         if _freed and now - _freed[0] > 1:  # once the last script has wound down
             del _freed[: sum(now - then > 1 for then in _freed)]
             memory.collect()
+
+
+def _let_go(now: float) -> None:
+    # A dropped connection may come back. Streamlit waits for it, but frees the data only when someone else leaves.
+    grace = st.get_option("server.disconnectedSessionTTL") - 2
+    with STORE.lock:
+        _note_departures()
+        for session, tab in list(_tabs.items()):
+            if tab.left_at and now - tab.left_at >= grace:
+                runtime.get_instance().close_session(session)
+                memory.forget_tab(session, _tabs.pop(session).state)
+                _freed.append(now)
+        if STORE.sweep({tab.token for tab in list(_tabs.values()) if not tab.left_at}, shown_work(), now):
+            _freed.append(now)

@@ -27,7 +27,7 @@ def keep_hours() -> float:
 
 def snapshot(analysis: Analysis) -> Hashable:
     """Equal for two analyses that would be saved alike."""
-    return hash(analysis.data), repr(analysis.cohort.choices), analysis.decisions()
+    return hash(analysis.data), repr(analysis.cohort.choices), bool(analysis.newer_reading), analysis.decisions()
 
 
 @dataclass(eq=False)

@@ -1,0 +1,159 @@
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+from starlette.formparsers import MultiPartParser
+
+from survcore import open_analysis
+from survcore.analysis import Analysis, steps
+from survcore.analysis.fingerprint import fingerprints
+from survcore.ui.server import privacy, workspace
+from survcore.ui.server.slots import Slots, Task
+from survcore.ui.server.workspace import Store
+from tests.analysis.test_storage import AS_READ, OLD_FILES
+from tests.cohorts import analysis_from, as_table, clinical
+from tests.importer.tables import csv
+from tests.ui.driver import open_page, sentences, settle
+
+HOUR = 3600
+
+
+@pytest.fixture
+def analysis():
+    return analysis_from(as_table(*clinical(60)))
+
+
+def press(app, label):
+    next(button for button in app.button if label in button.label).click()
+    return settle(app)
+
+
+def upload(app, table):
+    app.file_uploader[0].set_value(("other.csv", csv(table), "text/csv"))
+    return settle(app)
+
+
+def test_work_is_kept_for_a_working_day_and_its_end_is_told(analysis):
+    store = Store()
+    work = store.workspace("mine").add(analysis, [])
+    result = steps.follow_up(analysis)
+    store.sweep(["mine"], [work], time.time() + 100 * HOUR)
+    store.sweep([], [], time.time() + 60)
+    assert steps.follow_up(analysis) is result
+    store.sweep([], [], time.time() + 11.9 * HOUR)
+    assert (store.workspace("mine").latest(), store.workspace("yours").latest()) == (work, None)
+    assert steps.follow_up(analysis) is not result
+    store.sweep([], [], time.time() + 12.1 * HOUR)
+    assert store.workspace("mine").latest() is None
+    assert "expired, 12 hours" in store.take_notice("mine")
+    assert store.take_notice("mine") == store.take_notice("yours") == ""
+
+
+def test_over_the_bound_unsaved_work_goes_last(analysis, monkeypatch):
+    monkeypatch.setattr(workspace, "MAX_IDLE_BYTES", 2 * workspace.SMALLEST_BYTES)
+    store = Store()
+    works = {name: store.workspace(name).add(analysis.reread(analysis.cohort), []) for name in "abcd"}
+    works["a"].analysis.review("P1", "keep")
+    store.sweep(["b"], [works["b"]], time.time())
+    assert [name for name in works if store.workspace(name).works] == ["a", "b", "d"]
+    assert "needed the memory" in store.take_notice("c")
+
+
+def test_samples_leave_a_way_back_to_the_users_own_work(analysis):
+    app = open_page("data", analysis)
+    for sample in "Lung cancer", "Melanoma", "Heart attack":
+        press(app, sample)
+    assert press(app, "trial.csv").session_state["analysis"] is analysis
+
+
+def test_a_file_with_no_events_does_not_replace_the_cohort(analysis):
+    app = upload(open_page("data", analysis), as_table(*clinical(40, seed=1)).assign(died=0))
+    assert "nobody had the event" in sentences(app).lower()
+    assert app.session_state["analysis"] is analysis
+    assert "60 patients: " in sentences(press(app, "Go back"))
+
+
+def test_a_corrected_file_with_a_renamed_column_keeps_the_decisions(analysis):
+    analysis.review("P1", "exclude")
+    app = upload(open_page("data", analysis), as_table(*clinical(60)).rename(columns={"noise": "bmi"}))
+    assert "New columns: bmi." in sentences(app)
+    assert app.session_state["analysis"].excluded_ids == {"P1"}
+
+
+def test_a_corrected_file_with_a_new_status_asks_and_keeps_the_choices():
+    table = as_table(*clinical(60)).assign(died=lambda table: table["died"].map({0: "alive", 1: "dead"}))
+    analysis = analysis_from(table, where={"stage": ["I", "II"]}, exclude=["noise"])
+    analysis.review(patient := analysis.cohort.ids[0], "exclude")
+    table.loc[table["id"] == analysis.cohort.ids[1], "died"] = "moved on"
+    app = upload(open_page("data", analysis), table)
+    assert app.session_state["analysis"] is analysis
+    after = press(app, "ensored").session_state["analysis"]
+    assert (after.cohort.name, after.cohort.subgroup) == ("other.csv", analysis.cohort.subgroup)
+    assert (list(after.cohort.X), after.excluded_ids) == (["marker", "stage"], {patient})
+    assert "Your choices, settings and decisions were kept" in sentences(app)
+
+
+@pytest.mark.parametrize("name", AS_READ)
+def test_the_data_page_shows_an_old_file_as_it_was_read(name):
+    opened = open_analysis((OLD_FILES / f"{name}.survcore").read_bytes())
+    assert fingerprints(open_page("data", opened).session_state["draft"].cohort) == fingerprints(opened.cohort)
+
+
+def test_an_old_file_offers_todays_reading():
+    opened = open_analysis((OLD_FILES / "later-columns.survcore").read_bytes())
+    app = open_page("data", opened)
+    assert "Today's rules would also use" in sentences(app)
+    today = press(app, "today's rules").session_state["analysis"]
+    assert ("BCR-ABL" in today.cohort.X, today.reviews) == (True, opened.reviews)
+
+
+def test_decisions_pass_to_other_patients_with_the_same_ids_only_on_request(analysis):
+    analysis.review("P1", "exclude")
+    app = upload(open_page("data", analysis), as_table(*clinical(60, seed=1)))
+    assert app.session_state["analysis"].reviews == {}
+    assert press(app, "carry my work over").session_state["analysis"].changed_since_review("P1")
+
+
+def test_the_sidebar_agrees_with_the_page():
+    analysis = Analysis.from_sample("lung", where={"Sex": ["Female"]})
+    analysis.review(analysis.cohort.ids[analysis.cohort.y["event"]][0], "exclude")
+    analysis.review("1", "exclude")  # a man
+    text = sentences(open_page("groups", analysis))
+    assert "Subgroup: Sex is Female\n89 patients, 52 events, after excluding 1 of 90" in text
+    assert "1 of 90 patients was excluded in outlier review, leaving 89" in text
+
+
+def test_the_server_does_not_start_if_uploads_would_reach_the_disk(monkeypatch):
+    monkeypatch.setattr(MultiPartParser, "spool_max_size", 1000)
+    monkeypatch.setattr(privacy, "MultiPartParser", type("Renamed", (), {}))
+    monkeypatch.setattr(logging, "setLogRecordFactory", lambda _: None)
+    with ThreadPoolExecutor() as thread, pytest.raises(RuntimeError, match="written to disk"):
+        thread.submit(asyncio.run, privacy.guard_server()).result()
+
+
+def test_a_short_job_does_not_wait_for_long_ones():
+    slots, stop, starts = Slots(3, short_seconds=0.01), Event(), []
+
+    def long_task(number):
+        def run():
+            starts.append(number)
+            while not stop.wait(0.002):
+                slots.check(task)
+
+        task = Task(run)
+        return task
+
+    long_ones = list(map(long_task, range(6)))
+    for task in [*long_ones, short := Task(lambda: None)]:
+        slots.submit(task)
+    try:
+        short.future.result(60)
+        assert not any(task.future.done() for task in long_ones)
+    finally:
+        stop.set()
+    for task in long_ones:
+        task.future.result(60)
+    assert [starts.count(number) for number in range(6)] == [1, 1, 2, 2, 2, 2]
