@@ -27,4 +27,4 @@ with top:
         found = jobs.require(steps.accuracy(analysis, subject.external), "Scoring the models")
         sections = {"Explained variation": accuracy.variation, "AUC over time": accuracy.discrimination}
         render.show(sections.get(view, accuracy.overview)(found, subject))
-    render.show(accuracy.left_out(analysis, subject.external))
+    render.show(accuracy.caveats(analysis, subject.external))

@@ -6,9 +6,10 @@ import survcore
 from survcore.analysis import Analysis, Settings, steps
 from survcore.analysis.analysis import Upload
 from survcore.analysis.steps import validating
+from survcore.cohort.time_scale import TimeScale
 from survcore.report.blocks import Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections import accuracy
+from survcore.report.sections import accuracy, validation
 from survcore.report.sections.scored import Subject
 from survcore.runtime.paths import APP_FOLDER
 from survcore.stats.outcome import Outcome
@@ -158,3 +159,20 @@ def test_a_trial_is_validated_on_its_last_day():
     X, y = clinical()
     analysis = analysis_from(as_table(X, Outcome.of(y).until(28).array), Settings(n_trees=20, horizon=28))
     assert steps.accuracy(analysis).get().horizon == steps.validation(analysis).get()[FOREST].validation.time == 28
+
+
+def test_risks_are_called_too_high_only_if_they_are():
+    rng = np.random.default_rng(0)
+    rate = np.exp(0.7 * rng.normal(size=6000))
+    failure, lost, risk = (
+        rng.exponential(1 / rate),
+        rng.exponential(np.where(rate > 1, 0.7, 3)),
+        1 - np.exp(-0.7 * rate),
+    )
+    y = survcore.outcome(np.minimum(failure, lost), failure < lost)
+    right, high = (survcore.validate(y, each, 0.7) for each in (risk, risk**0.7))
+    assert right.estimate("oe").upper < 1  # since those at high risk are lost sooner
+    assert ["too high" in validation.verdict(each, "", "", TimeScale()) for each in (right, high)] == [False, True]
+    assert (
+        "depends on rate" in accuracy.caveats(analysis_from(as_table(pd.DataFrame({"rate": rate}), y)), False)[0].text
+    )

@@ -1,18 +1,20 @@
 """How well the models predict over follow-up."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.steps.predicting import scorable_patients
-from survcore.cohort.wording import count, percent, with_limits
+from survcore.cohort.wording import count, listing, percent, with_limits
 from survcore.figures.accuracy import over_time_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import validation
 from survcore.report.sections.scored import Subject, late_entry
+from survcore.runtime import InputError
 from survcore.stats.outcome import Outcome
 from survcore.validation.held_out import FOLDS
 from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, why_no_random_forest
@@ -121,9 +123,15 @@ def _how_scored(found: Evaluation, subject: Subject) -> str:
     )
 
 
-def left_out(analysis: Analysis, external: bool) -> list[Block]:
-    """The new patients who were not scored, and a rival that was asked for in vain."""
+def caveats(analysis: Analysis, external: bool) -> list[Block]:
+    """The new patients who were not scored, censoring that may bias the scores, and a rival asked for in vain."""
     notes = list(scorable_patients(analysis).get().notes) if external else []
+    with suppress(InputError):  # too few were censored to tell, or to matter
+        if not external and (causes := steps.censoring_dependence(analysis).get().predictors):
+            notes.append(
+                f"How long patients were followed depends on {listing(causes)}. If that affects the outcome too, late "
+                "scores may be biased for every model; the calibration slope and curve are the least affected."
+            )
     if analysis.settings.compare_random_forest and (reason := why_no_random_forest(analysis.analysed.outcome)):
         notes.append(reason)
     return [Text(note, "info") for note in notes]
@@ -205,7 +213,7 @@ def chapter(request: Request, external: bool = False) -> Iterator[Block]:
     yield from validation.own_chapter(request, subject)
     found = request.get(steps.accuracy(analysis, external), 0, 0.8)
     yield from overview(found, subject)
-    yield from left_out(analysis, external)
+    yield from caveats(analysis, external)
     yield Text("Explained variation", "heading")
     yield from variation(found, subject)
     yield Text("AUC over time", "heading")

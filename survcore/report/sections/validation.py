@@ -49,9 +49,9 @@ IPA_REFERENCE = (
 def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> str:
     """It speaks of a fault only where the limits show one, and never calls the risks right."""
     predicted, observed, ratio, slope, auc = map(found.estimate, ("predicted", "observed", "oe", "slope", "auc"))
-    level = (
-        ", so the risks are too low" if ratio.lower > 1 else ", so the risks are too high" if ratio.upper < 1 else ""
-    )
+    # Censoring that depends on risk moves the observed risk but not the curve, so both must show the fault.
+    off = found.estimate("ici").lower > 0 and (ratio.lower > 1 or ratio.upper < 1)
+    level = f", so the risks are too {'low' if ratio.value > 1 else 'high'}" if off else ""
     spread = " High and low risks are too extreme." if slope.upper < 1 else ""
     spread = " The risks differ too little between patients." if slope.lower > 1 else spread
     ranks = f".{spread}" if auc.lower > 0.5 else ", not clearly better than chance."
