@@ -18,11 +18,12 @@ from survcore.report.blocks import Text
 from survcore.report.contents import gather
 
 CLAIMS = {
+    "A predictor gives the outcome away": r"is a predictor by your choice",
     "Censoring depends on a predictor": r"^How long patients were followed depends on",
     "The groups differ": r"^(Survival|The risk of (?!the competing)).* differs by ",
     "A predictor is related to the hazard": r"(?<!No predictor) (is|are) (clearly )?related to the .*hazard",
-    "An effect changes over time": r"^Effects change over time",
-    "An effect differs between subgroups": r"differs (between|across|by) .*(subgroup|interaction)",
+    "An effect changes over time": r"^Hazards are not proportional",
+    "An effect differs between subgroups": r"^The effect of .* differs by",
     "The risk groups differ": r"low-risk(?!.*(not clearly|chance))",
     "The forest relies on a predictor": r"relies (most )?on",
     "The forest beats no predictors": r"forest removes",
@@ -32,6 +33,7 @@ CLAIMS = {
     "AUC over time is above chance": r"has an AUC of(?!.*chance)",
     "AUC at one time is above chance": r"Its AUC is(?!.*chance)",
     "Mean risk is too high or too low": r"so the risks are too",
+    "The outliers' model does not fit": r"proportional-hazards check fails",
     "Someone is an outlier": r"stands? out by more than chance",
 }
 

@@ -115,7 +115,7 @@ def test_competing_events_are_scored_as_absolute_risks():
     analysis = Analysis.from_file(APP_FOLDER / "sample_data/pbc.csv", Settings(n_trees=40, compare_random_forest=True))
     blocks, outcome = chapter(analysis), analysis.cohort.outcome
     assert "Wolbers' C" in set(next(block for block in blocks if isinstance(block, Table)).shown["Measure"])
-    assert "neither competing events nor late entry" in said(blocks, "info")[0]
+    assert "neither competing events nor late entry" in said(blocks, "info")[-1]
     found = steps.validation(analysis).get()[FOREST].validation
     assert found.estimate("observed").value == pytest.approx(naive.risk(outcome, found.time))
 

@@ -1,0 +1,44 @@
+import numpy as np
+
+import survcore
+from survcore.cohort.wording import with_limits
+from tests.cohorts import HOSTILE, as_table, clinical
+
+
+def test_a_column_of_own_risks_is_validated_and_leaves_the_models(visit, tmp_path):
+    (X, y), name = clinical(), HOSTILE[1]
+    risk = (1 - np.exp(-0.6 * np.exp(1.2 * X["marker"].fillna(0)))).round(4)
+    as_table(X, y).assign(**{name: risk}).to_csv(tmp_path / "trial.csv", index=False)
+    visitor = visit(height=1600)
+    visitor.upload(tmp_path / "trial.csv")
+    visitor.go("Accuracy")
+    visitor.tab("At one time")
+    visitor.main.get_by_role("combobox", name="your own predicted risks").click()
+    visitor.page.get_by_role("option", name="**bold**").click()
+    visitor.sees("Give the time to validate at")
+    field = visitor.main.get_by_role("spinbutton", name="Validate at")
+    days = 40 * (365.25 / 12 if "months" in field.get_attribute("aria-label") else 1) / 20
+    field.fill("2")
+    field.press("Enter")
+    visitor.sees(f"the column {name} gives a mean risk")
+    visitor.sees(with_limits(*survcore.validate(y, risk, days).estimate("auc"), ".3f"))
+    assert visitor.download("Excel").suggested_filename == "own-validation.xlsx"
+    visitor.tab("Overall")
+    visitor.sees(with_limits(*survcore.evaluate(X, y).estimate("harrell_c"), ".3f"))
+
+
+def test_the_link_from_new_patients_opens_their_scores(visit, tmp_path):
+    as_table(*clinical()).to_csv(tmp_path / "trial.csv", index=False)
+    as_table(*clinical(150, 1)).to_csv(tmp_path / "later.csv", index=False)
+    visitor = visit(height=1600)
+    visitor.upload(tmp_path / "trial.csv")
+    visitor.go("Forest")
+    visitor.tab("New patients")
+    visitor.upload(tmp_path / "later.csv")
+    for _ in range(2):  # the second time, the page was left on the cohort's own scores
+        visitor.main.get_by_role("link", name="have outcomes").click()
+        visitor.sees("On 150 new patients in later.csv, the default forest")
+        visitor.main.get_by_text("external validation").click()
+        visitor.sees("In cross-validation on this cohort's 200 patients")
+        visitor.go("Forest")
+        visitor.tab("New patients")
