@@ -1,8 +1,22 @@
-"""Which patients the Cox model cannot account for."""
+"""Which records are impossible, and which outcomes are surprising."""
 
 from survcore.outliers.deletion import one_step_deletion
 from survcore.outliers.dual_bootstrap import Dbht, dbht
 from survcore.outliers.findings import METHODS, Outliers, find_outliers
+from survcore.outliers.ranking import Ranking, rank_patients
 from survcore.outliers.reasons import ranked_table
+from survcore.outliers.values import ValueCheck, check_values
 
-__all__ = ["METHODS", "Dbht", "Outliers", "dbht", "find_outliers", "one_step_deletion", "ranked_table"]
+__all__ = [
+    "METHODS",
+    "Dbht",
+    "Outliers",
+    "Ranking",
+    "ValueCheck",
+    "check_values",
+    "dbht",
+    "find_outliers",
+    "one_step_deletion",
+    "rank_patients",
+    "ranked_table",
+]

@@ -1,22 +1,20 @@
-"""The combined score: the log odds that a record does not come from the cohort's own model.
+"""The log odds that an outcome does not come from the cohort's own model.
 
-A record is either sound or spoiled in one of a few ways, and each way gives it a likelihood. EM fits the sound
+An outcome is either sound or spoiled in one of a few ways, and each way gives it a likelihood. EM fits the sound
 patients' model and how common each way is in this cohort, so that outliers neither mask one another nor bend the fit.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.odd_values import OddValues
-from survcore.outliers.smooth_hazard import MAX_LOG_HAZARD, SmoothHazard
+from survcore.outliers.smooth_hazard import MAX_LOG_HAZARD, Observed, SmoothHazard
+from survcore.outliers.terms import Terms
 from survcore.runtime import Progress, span
 from survcore.stats.chunks import chunks
-from survcore.stats.cox import CoxFit
 
-CAUSES = ("time", "status", "value", "risk")
-ENTRY_PRIOR = (0.005, 0.006, 0.007)  # the expected share of records with a wrong time, status or value
+WAYS = ("time", "status", "risk")
+ENTRY_PRIOR = (0.005, 0.006)  # the expected share of records with a wrong time or status
 
 # A patient may follow other coefficients. Their log hazard ratio is then a multiple of the model's, plus noise in
 # units of the cohort's spread of risk: unrelated, reversed, steeper, or at an angle.
@@ -31,85 +29,113 @@ TIME_SHIFTS = np.outer([1, -1], np.log([3, 7, 10, 12, 30.4, 52, 100, 365.25, 200
 
 PRIOR_PATIENTS = 40  # the weight of the prior shares
 MAX_SHARE = 0.06  # of one way: anything commoner is a fault of the model
-DROPOUT = 0.02  # the least hazard of censoring, relative to the event's: anyone can be lost to follow-up
+DROPOUT = 0.02  # the least hazard of any other ending, relative to the event's: anyone can be lost to follow-up
 ROUNDS = 6
+LARGE, ROUNDS_IF_LARGE = 20_000, 3
 RIDGE = 0.5
+EVENT, CENSORED, COMPETING = range(3)
 
 
 class Mixture(NamedTuple):
     """For each patient in time order."""
 
     log_odds: np.ndarray
-    cause: np.ndarray  # the position in CAUSES of the likeliest way to be spoiled
-    log_hazard: np.ndarray  # the log cumulative hazard at their own time, were they sound
+    way: np.ndarray  # the position in WAYS of the likeliest way to be spoiled
+    risk: np.ndarray  # the log hazard ratio among sound patients
+    held_out_risk: np.ndarray  # the same, from a fit without this patient
+    variance: np.ndarray  # of that
+    log_baseline: np.ndarray  # the log cumulative hazard at their own time, for a risk of zero
 
 
 class _Sound(NamedTuple):
-    """The sound patients' hazards of the event and of censoring. The latter may rise or fall with their risk."""
+    """The sound patients' hazard of each ending. Those of censoring and of a competing event may follow their risk."""
 
     event: SmoothHazard
-    censoring: SmoothHazard
+    others: tuple[SmoothHazard, ...]
 
-    def log_likelihood(self, log_time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> np.ndarray:
-        (total, rate), (lost_total, lost_rate) = self.event.baseline(log_time), self.censoring.baseline(log_time)
-        lost_risk = self.censoring.beta[0] * risk
-        exposure = _capped_exp(total + risk) + _capped_exp(lost_total + lost_risk)
-        lost_rate = np.logaddexp(lost_rate, rate + np.log(DROPOUT))
-        return np.where(event, rate + risk, lost_rate + lost_risk) - exposure
+    def log_likelihood(self, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray) -> np.ndarray:
+        total, event_rate = self.event.baseline(log_time)
+        exposure, rate = _capped_exp(total + risk), event_rate
+        for own, hazard in enumerate(self.others, 1):
+            total, other_rate = hazard.baseline(log_time)
+            exposure += _capped_exp(total + hazard.beta[0] * risk)
+            rate = np.where(ending == own, np.logaddexp(other_rate, event_rate + np.log(DROPOUT)), rate)
+        return rate + np.array([1, *(hazard.beta[0] for hazard in self.others)])[ending] * risk - exposure
 
 
-def fit_mixture(
-    fit: CoxFit, odd: OddValues, corrected: Callable[[np.ndarray], np.ndarray], progress: Progress
-) -> Mixture:
-    """`corrected` gives, for any coefficients, how far correcting each patient's oddest value moves their risk."""
-    x, (time, event) = fit.x, (fit.sets.time, fit.sets.event)
+def fit_mixture(terms: Terms, progress: Progress) -> Mixture:
+    outcome, n = terms.outcome, len(terms.x)
+    time = outcome.time
     log_time = np.log(np.maximum(time, time[time > 0].min(initial=time[-1] or 1.0) / 2))
-    sound = _Sound(SmoothHazard.guess(log_time, event, fit.beta / 2), SmoothHazard.guess(log_time, ~event, np.zeros(1)))
-    weight = _first_weights(fit, log_time, odd)
+    ending = np.select([outcome.event, outcome.ended], [EVENT, COMPETING], CENSORED)
+    others = [SmoothHazard.guess(log_time, ending == own, np.zeros(1)) for own in range(1, max(ending.max(), 1) + 1)]
+    sound = _Sound(SmoothHazard.guess(log_time, outcome.event, terms.beta / 2), tuple(others))
+    weight, rounds = _first_weights(terms, log_time), ROUNDS if n <= LARGE else ROUNDS_IF_LARGE
     shares = prior = np.r_[ENTRY_PRIOR, RISK_PRIOR]
-    joint = np.empty((1 + len(prior), len(x)))
-    for count in range(ROUNDS):
-        start, middle, end = np.array([count, count + 0.5, count + 1]) / ROUNDS
+    joint = np.empty((1 + len(prior), n))
+    for count in range(rounds):
+        start, middle, end = np.array([count, count + 0.5, count + 1]) / rounds
+        events = Observed(log_time, outcome.event, terms.x, weight, terms.bends)
         for _ in range(1 if count else 4):
-            hazard = sound.event.improve(log_time, event, x, fit.penalty + RIDGE, weight, span(progress, start, start))
-            risk = x @ hazard.beta
-            sound = _Sound(hazard, sound.censoring.improve(log_time, ~event, risk[:, None], np.array([4.0]), weight))
+            hazard = sound.event.improve(events, terms.penalty + RIDGE, span(progress, start, start))
+            risk = terms.x @ hazard.beta + terms.bends
+            others = [
+                other.improve(Observed(log_time, ending == own, risk[:, None], weight), np.array([4.0]))
+                for own, other in enumerate(sound.others, 1)
+            ]
+            sound = _Sound(hazard, tuple(others))
+        judged, variance = risk, np.zeros(n)
+        if count == rounds - 1:
+            own_part, variance = hazard.leave_out(events, terms.penalty + RIDGE)
+            judged = risk - own_part + terms.held_out_bends - terms.bends
         spread = max(np.sqrt(np.average(risk**2, weights=weight)), 0.5)
-        moved = risk + corrected(hazard.beta)
-        for rows in chunks(len(x), 8 * len(RISK_GRID), span(progress, middle, end)):
-            patients = log_time[rows], event[rows], risk[rows]
+        for rows in chunks(n, 8 * len(RISK_GRID), span(progress, middle, end)):
+            patients = log_time[rows], ending[rows], judged[rows]
             joint[:, rows] = [
-                sound.log_likelihood(*patients),
+                _as_entered(sound, *patients, variance[rows]),
                 _wrong_time(sound, *patients),
-                sound.log_likelihood(log_time[rows], ~event[rows], risk[rows]),
-                sound.log_likelihood(log_time[rows], event[rows], moved[rows]) + odd.log_ratio[rows],
+                _wrong_status(sound, *patients),
                 *_other_risks(sound, *patients, spread),
             ]
         joint += np.log(np.r_[1 - shares.sum(), shares])[:, None]
         posterior = np.exp(joint - _log_sum(joint))
         weight = posterior[0] + 1e-300
-        shares = ((posterior[1:].sum(axis=1) + PRIOR_PATIENTS * prior) / (len(x) + PRIOR_PATIENTS)).clip(max=MAX_SHARE)
-    by_cause = np.vstack([joint[1 : len(CAUSES)], _log_sum(joint[len(CAUSES) :])])
-    return Mixture(_log_sum(by_cause) - joint[0], by_cause.argmax(axis=0), sound.event.baseline(log_time)[0] + risk)
+        shares = ((posterior[1:].sum(axis=1) + PRIOR_PATIENTS * prior) / (n + PRIOR_PATIENTS)).clip(max=MAX_SHARE)
+    by_way = np.vstack([joint[1 : len(WAYS)], _log_sum(joint[len(WAYS) :])])
+    log_odds = _log_sum(by_way) - joint[0]
+    return Mixture(log_odds, by_way.argmax(axis=0), risk, judged, variance, hazard.baseline(log_time)[0])
 
 
-def _first_weights(fit: CoxFit, log_time: np.ndarray, odd: OddValues) -> np.ndarray:
+def _first_weights(terms: Terms, log_time: np.ndarray) -> np.ndarray:
     """Start without the plainest outliers, which would otherwise be fitted and then look sound."""
     low, middle, high = np.quantile(log_time, [0.15, 0.5, 0.85])
     far = np.maximum((log_time - middle) / max(high - middle, 0.3), (middle - log_time) / max(middle - low, 0.3)) > 3.5
-    return ~far * np.where(fit.likelihood.expected > 4, 0.1, 1) / (1 + 0.02 * _capped_exp(odd.log_ratio))
+    return ~far * np.where(terms.expected > 4, 0.1, 1)
 
 
-def _wrong_time(sound: _Sound, log_time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> np.ndarray:
+def _as_entered(
+    sound: _Sound, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray, variance: np.ndarray
+) -> np.ndarray:
+    """Averaged over the uncertainty of the patient's risk, by Gauss-Hermite's three points."""
+    risks = risk + np.outer([-1, 0, 1], np.sqrt(3 * variance))
+    return _log_sum(sound.log_likelihood(log_time, ending, risks) + np.log([[1 / 6], [2 / 3], [1 / 6]]))
+
+
+def _wrong_time(sound: _Sound, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray) -> np.ndarray:
     """The time is in another unit or, one time in ten, anything at all."""
-    shifted = _log_sum(sound.log_likelihood(log_time - TIME_SHIFTS[:, None], event, risk)) - np.log(len(TIME_SHIFTS))
+    shifted = _log_sum(sound.log_likelihood(log_time - TIME_SHIFTS[:, None], ending, risk)) - np.log(len(TIME_SHIFTS))
     anything = 0.5 / (5 * np.pi * (1 + ((log_time - sound.event.origin) / 5) ** 2))
     return np.logaddexp(np.log(0.9) + shifted, np.log(0.1 * anything))
 
 
-def _other_risks(sound: _Sound, log_time: np.ndarray, event: np.ndarray, risk: np.ndarray, spread: float) -> np.ndarray:
+def _wrong_status(sound: _Sound, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """An event was entered as censored, or the reverse. A competing event explains itself."""
+    return np.where(ending == COMPETING, -np.inf, sound.log_likelihood(log_time, 1 * (ending == EVENT), risk))
+
+
+def _other_risks(sound: _Sound, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray, spread: float) -> np.ndarray:
     """The log likelihood under each kind of other coefficients, integrated over a grid of log hazard ratios."""
-    on_grid = sound.log_likelihood(log_time, event, RISK_GRID[:, None])
+    on_grid = sound.log_likelihood(log_time, ending, RISK_GRID[:, None])
     peak = on_grid.max(axis=0)
     # Single precision is ample here, and its exponential is several times faster.
     likelihood = np.exp((on_grid - peak).clip(-40).astype(np.float32))

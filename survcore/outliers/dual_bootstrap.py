@@ -18,7 +18,8 @@ from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.chunks import chunks
 from survcore.stats.concordance import Pairs, whole_concordance
-from survcore.stats.kaplan_meier import Z_95
+from survcore.stats.kaplan_meier import Z_95, RiskTable
+from survcore.stats.outcome import Outcome
 
 MIN_BOOTSTRAP = 10
 MIN_EVENTS = 3
@@ -87,15 +88,21 @@ def dbht(
     return dbht_of_model(model, n_bootstrap, n_jobs, random_state, span(progress, 0.05, 1))
 
 
-def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress) -> CoxModel:
-    model = CoxModel().fit(X, y, progress)
-    sets = model.fit_.sets
-    if sets.event.sum() < MIN_EVENTS:
+def require_comparable(outcome: Outcome) -> None:
+    if outcome.event.sum() < MIN_EVENTS:
         raise InputError(
             f"Outliers cannot be judged from fewer than {MIN_EVENTS} events. Check which values are events."
         )
-    if (sets.exposure.at_risk() == sets.last - sets.first).all():
+    table = RiskTable.of(outcome)
+    if (table.at_risk == table.events).all():
         raise InputError("Nobody outlived another patient's event, so none can be compared. Check the time column.")
+
+
+def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress) -> CoxModel:
+    """The model of the event's own hazard, in which a competing event ends follow-up."""
+    outcome = Outcome.of(y)
+    require_comparable(outcome)
+    model = CoxModel().fit(X, outcome.counting(outcome.event), progress)
     if not len(model.fit_.beta):
         raise InputError("Outliers are judged against a model, and no predictor varies. Choose at least one that does.")
     return model

@@ -1,119 +1,116 @@
-"""Calibrated p-values: how often a sound patient would look this extreme.
+"""How often a sound patient's outcome would look this extreme, even if the model is not quite right.
 
-Each patient takes five tests, which share the error rate by Bonferroni's rule. Two ask whether the event came too
-early or too late in the order of events, which holds for any baseline hazard. The others ask whether a time or a value
-lies far beyond the tail that the rest of the cohort traces.
+Each patient takes four tests, which share the error rate by Bonferroni's rule. Each test first learns from the other
+patients how far the model can be trusted at that end, so that a fault of the model is not laid on a patient.
 """
 
 import numpy as np
-from scipy.special import roots_hermitenorm
 
 from survcore.outliers.combined import Mixture
-from survcore.outliers.odd_values import log_sizes, straddles_zero
-from survcore.runtime import Progress, span
-from survcore.stats.chunks import chunks
-from survcore.stats.cox import MAX_RISK, CoxFit, fit_cox
+from survcore.outliers.values.numbers import Sorted
+from survcore.outliers.values.tails import MIN_VALUES, SET_ASIDE, Tail
+from survcore.stats.cox import Likelihood
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import RiskSets
 
 FALSE_DISCOVERY_RATE = 0.1
-SHARES = {"early": 0.35, "late": 0.3, "far too early": 0.15, "far too long": 0.1, "value": 0.1}
-SUSPECT = 1.0  # log odds above which a patient is left out of the reference model
+SHARES = {"early": 0.4, "late": 0.4, "far too early": 0.05, "far too long": 0.15}
+SUSPECT = 1.0  # log odds above which a patient is left out of the baseline hazard
 MAX_SUSPECTS = 0.15
-MIN_TAIL_PATIENTS = 30
+FEWEST_ALIKE = 5  # no risk is taken to be more extreme than this many patients'
+MAX_RISK = 30.0
+
+# How strongly risk acts among the earliest events, relative to the model, and the prior chance of each.
+SLOPES, SLOPE_PRIOR = np.array([(1.3, 0.1), (1, 0.7), (0.8, 0.1), (0.6, 0.05), (0.3, 0.03), (0, 0.02)]).T
+EARLY_EVENTS = 15
+STRAY = 0.08  # the share of those events that may be outliers themselves, and so say nothing of the slope
+
+# Cumulative hazards have an exponential tail if the model is right, and a longer one if it misses something.
+TAIL_SHAPES = np.geomspace(0.01, 4, 16)
+USUAL_SHAPE = 0.1
+TAIL_SCALES = np.geomspace(0.5, 8, 16)
+TAIL_PATIENTS = 200
 
 
-def reference_fit(fit: CoxFit, mixture: Mixture, progress: Progress) -> CoxFit:
-    """The Cox model of the patients who are not suspect."""
-    kept = mixture.log_odds <= max(SUSPECT, np.quantile(mixture.log_odds, 1 - MAX_SUSPECTS))
-    if 2 * fit.sets.event[kept].sum() < fit.sets.event.sum():
-        kept[:] = True
-    # The suspects may hold all the events of a level, hence the slight penalty.
-    return fit_cox(fit.x[kept], fit.sets.subset(kept), fit.penalty + 0.1, fit.beta, progress)
-
-
-def p_values(fit: CoxFit, reference: CoxFit, mixture: Mixture, numbers: np.ndarray, progress: Progress) -> np.ndarray:
-    """Tests by patients, in the order of SHARES, each already divided by its share."""
-    time, event = (fit.sets.time, fit.sets.event)
-    value = np.ones(len(time))
-    for column, values in enumerate(numbers.T):
-        progress(0.5 * column / numbers.shape[1])
-        size = log_sizes(values)
-        too_small = 1.0 if straddles_zero(values) else _size_p(-size)
-        value = np.minimum(value, 2 * numbers.shape[1] * np.minimum(_size_p(size), too_small))
+def p_values(outcome: Outcome, mixture: Mixture) -> np.ndarray:
+    """Tests by patients in time order, as in SHARES, each already divided by its share."""
+    risk = mixture.held_out_risk.clip(-MAX_RISK, MAX_RISK)
+    ordered = np.sort(risk)
+    few = min(FEWEST_ALIKE, len(risk) // 2) - 1
+    log_hazard = np.minimum(risk, ordered[-1 - few]) + _log_baseline(outcome, mixture, risk)
     tests = [
-        *_order_p(fit, reference, span(progress, 0.5, 1)),
-        # The lower tail of a log cumulative hazard has a scale of 1, whatever rounding does to its spacings.
-        _tail_p(np.where(event & (time > 0), -mixture.log_hazard, np.nan), least_scale=1, allowance=0),
-        _too_long_p(time, mixture.log_hazard),
-        value,
+        _early_p(outcome, np.maximum(risk, ordered[few]), mixture.variance),
+        _late_p(np.exp(log_hazard.clip(-MAX_RISK, MAX_RISK)), outcome.event),
+        *_time_p(outcome),
     ]
     return np.array(tests) / np.array(list(SHARES.values()))[:, None]
 
 
-def _order_p(fit: CoxFit, reference: CoxFit, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-    """The chances of failing so early and of lasting so long, for a newcomer among the reference patients.
+def _log_baseline(outcome: Outcome, mixture: Mixture, risk: np.ndarray) -> np.ndarray:
+    """The lower of the smooth cumulative hazard, which extrapolates, and Breslow's, whose last steps are wild."""
+    kept = mixture.log_odds <= max(SUSPECT, np.quantile(mixture.log_odds, 1 - MAX_SUSPECTS))
+    if 2 * outcome.event[kept].sum() < outcome.event.sum():
+        kept[:] = True
+    baseline = Likelihood(RiskSets.of(outcome[kept]), risk[kept]).baseline
+    outlasted = np.where(outcome.event, baseline.at(outcome.time, "left"), baseline.at(outcome.time))
+    return np.minimum(mixture.log_baseline, np.log(outlasted + 1e-300))
 
-    A patient of hazard ratio r outlasts an event with chance R / (R + r), where R sums the ratios of those at risk.
-    Both chances are averaged over the uncertainty of r.
+
+def _early_p(outcome: Outcome, risk: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The chance of coming so early in the order of events, which holds for any baseline hazard.
+
+    It is averaged over how strongly risk acts, as the other events of about that time show it: deaths around an
+    operation, say, may strike without regard to the predictors.
     """
-    (time, event), sets, likelihood = (fit.sets.time, fit.sets.event), reference.sets, reference.likelihood
-    error = np.empty(len(time))
-    for rows in chunks(len(time), len(fit.beta), span(progress, 0, 0.5)):
-        error[rows] = np.sqrt(((fit.x[rows] @ reference.covariance) * fit.x[rows]).sum(axis=1).clip(0))
-    nodes, weights = roots_hermitenorm(7)
-    risk = (fit.x @ reference.beta + np.outer(nodes, error)).clip(-MAX_RISK, MAX_RISK)
-    event_times = sets.time[sets.event]
-    through = np.searchsorted(event_times, time, "right")
-    outlasted = np.where(event, np.searchsorted(event_times, time), through)
-    hazard = _HazardTable(likelihood.at_risk, risk)
-    progress(0.8)
-    at_risk = np.r_[likelihood.ratio[::-1].cumsum()[::-1], 0][np.searchsorted(sets.time, time)]
-    own_turn = np.log1p(np.exp(risk) / at_risk.clip(1e-150))
-    early = weights @ -np.expm1(-hazard.after(through) - own_turn) / weights.sum()
-    return np.where(event, early, 1.0), weights @ np.exp(-hazard.after(outlasted)) / weights.sum()
+    event, sets = outcome.event, RiskSets.of(outcome)
+    through = np.cumsum(sets.last - sets.first)[sets.seen[event] - 1]  # the events up to each, ties and itself too
+    window = np.minimum(2 * through + EARLY_EVENTS, event.sum()) - 1
+    at_risk = sets.exposure.at_risk()[sets.seen[event] - 1]
+    support, chances = np.empty((2, len(SLOPES), event.sum()))
+    for place, slope in enumerate(SLOPES):
+        likelihood = Likelihood(sets, slope * risk)
+        own = np.log((1 - STRAY) * likelihood.ratio[event] / likelihood.at_risk + STRAY / at_risk)
+        support[place] = own.cumsum()[window] - own
+        ratio = likelihood.ratio[event] * np.exp(np.minimum(slope**2 * variance[event] / 2, MAX_RISK))
+        chances[place] = -np.expm1(-ratio * (1 / likelihood.at_risk).cumsum()[through - 1])
+    weights = SLOPE_PRIOR[:, None] * np.exp(support - support.max(axis=0))
+    p = np.ones(len(risk))
+    p[event] = (weights * chances).sum(axis=0) / weights.sum(axis=0)
+    return p
 
 
-class _HazardTable:
-    """Sums of log(1 + r / R) over the first events. A sum for each patient would be quadratic, so r is on a grid."""
+def _late_p(hazard: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """The chance of outlasting so great a cumulative hazard, in a generalised Pareto tail fitted to the others'.
 
-    def __init__(self, at_risk: np.ndarray, risk: np.ndarray) -> None:
-        grid = np.sinh(np.linspace(np.arcsinh(risk.min() - 1), np.arcsinh(risk.max() + 1), 48))
-        self._table = np.full((len(grid), 1 + len(at_risk)), np.log(1e-300))
-        for sums, ratio in zip(self._table, np.exp(grid), strict=True):
-            sums[1:] = np.log(np.log1p(ratio / at_risk).cumsum())
-        self._above = np.searchsorted(grid, risk)
-        self._share = (grid[self._above] - risk) / np.diff(grid)[self._above - 1]
-
-    def after(self, events: np.ndarray) -> np.ndarray:
-        above, below = self._table[self._above, events], self._table[self._above - 1, events]
-        return np.exp(above + self._share * (below - above))
-
-
-def _tail_p(values: np.ndarray, least_scale: float, allowance: float) -> np.ndarray:
-    """The chance of lying this far above the top 5%, less an `allowance`, if the tail is exponential. NaN gets 1.
-
-    The tail's scale comes from the spacings of the next 20%, which are then independent exponentials (Rényi), so the
-    chance allows for its uncertainty. A lighter tail only makes the test cautious.
+    That is the tail which an unmeasured gamma frailty gives. The very highest hazards count only as censored.
     """
-    ordered = np.sort(values[~np.isnan(values)])[::-1]
-    if len(ordered) < MIN_TAIL_PATIENTS:
-        return np.ones(len(values))
-    top, end = max(3, len(ordered) // 20), max(12, len(ordered) // 4)
-    spacings = -np.diff(ordered[top : end + 1]) * np.arange(top + 1, end + 1)
-    total = max(spacings.sum(), least_scale * len(spacings))
-    excess = np.nan_to_num(values - ordered[top] - allowance).clip(0)
-    return np.where(excess > 0, (top + 1) / len(values) * (1 + excess / total) ** -len(spacings), 1.0)
+    order, p = np.argsort(-hazard, kind="stable"), np.exp(-hazard)
+    size = min(TAIL_PATIENTS, len(hazard) // 2)
+    rows, threshold = order[:size], hazard[order[size]]
+    sizes = np.log(hazard[order])[None]
+    aside = max(min(SET_ASIDE, size // 5), Tail(sizes, sizes, np.array([len(hazard)])).cut.item())
+    excess, failed = hazard[rows] - threshold, event[rows] & (np.arange(size) >= aside)
+    shape, scale = (grid.reshape(-1, 1) for grid in np.meshgrid(TAIL_SHAPES, TAIL_SCALES))
+    growth = np.log1p(shape * np.minimum(excess, excess[min(aside, size - 1)]) / scale)
+    support = -(growth / shape).sum(axis=1) - (growth + np.log(scale)) @ failed
+    support += (np.log(shape) - 3 * np.log1p(shape / USUAL_SHAPE / 2) - 2 * np.log(scale) ** 2)[:, 0]
+    weights = np.exp(support - support.max())
+    reaching = np.exp(-(event[order] / np.arange(1, len(order) + 1))[size:].sum())
+    fitted = reaching * (weights @ (1 + shape * excess / scale) ** (-1 / shape)) / weights.sum()
+    p[rows] = np.maximum(p[rows], fitted)
+    p[order[size:]] = np.maximum(p[order[size:]], reaching)
+    return p
 
 
-def _too_long_p(time: np.ndarray, log_hazard: np.ndarray) -> np.ndarray:
-    """A time beyond the others' follow-up, judged as it stands and by the hazard that it would have survived.
-
-    That hazard is extrapolated, so its root is tested: a sound patient's has a far lighter tail than the test assumes.
-    """
-    by_size = _size_p(log_sizes(time))
-    by_hazard = _tail_p(np.exp(log_hazard.clip(max=MAX_RISK) / 2), least_scale=0.35, allowance=0)
-    return 2 * np.minimum(by_size, np.where(by_size < 1, by_hazard, 1))
-
-
-def _size_p(log_size: np.ndarray) -> np.ndarray:
-    """Measurements often have a heavier tail than their bulk suggests, so a doubling is allowed for."""
-    return _tail_p(log_size, least_scale=0.05, allowance=np.log(2))
+def _time_p(outcome: Outcome) -> np.ndarray:
+    """Whatever the predictors: an event far before all the others, and a follow-up far beyond them."""
+    time, p = outcome.time, np.ones((2, len(outcome)))
+    step = Sorted.of(time[None]).step[0]
+    early, long = np.flatnonzero(outcome.event & (time > 0)), np.flatnonzero(time > 0)[::-1]
+    # Any steady hazard, however slight, gives the earliest log times a scale of 1.
+    for found, rows, side, least_scale in (p[0], early, -1, 1.0), (p[1], long, 1, 0.05):
+        if len(rows) >= MIN_VALUES:
+            values, nearest = (side * np.log(times.clip(1e-300))[None] for times in (time[rows], time[rows] - side * step))
+            excess = Tail(values, nearest, np.array([len(rows)]), least_scale).excess(SET_ASIDE)
+            found[rows[: excess.size.size]] = np.where(excess.size > 0, excess.expected() / len(time), 1)[0]
+    return p

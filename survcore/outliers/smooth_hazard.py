@@ -5,6 +5,7 @@ A penalty on its bends draws it towards a Weibull model where events are few.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,15 @@ MAX_PIECES = 6
 EVENTS_PER_PIECE = 20
 BEND = 0.2  # the prior deviation of a change of slope, relative to the slope
 MAX_LOG_HAZARD = 30.0
+MAX_LEVERAGE = 0.75
+
+
+class Observed(NamedTuple):
+    log_time: np.ndarray
+    happened: np.ndarray
+    x: np.ndarray
+    weight: np.ndarray
+    offset: np.ndarray | float = 0.0  # a part of the log hazard ratio that is already known
 
 
 @dataclass(frozen=True)
@@ -37,55 +47,72 @@ class SmoothHazard:
 
     def baseline(self, log_time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At a risk of zero, the logarithms of the cumulative hazard and of the hazard per unit of log time."""
-        piece = self._piece(log_time)
+        piece = self.piece(log_time)
         anchors = self.knots[1:].copy()
         anchors[-1] = self.knots[-2]
-        heights = self.level + self._basis(anchors) @ self.slopes
+        heights = self.level + self.basis(anchors) @ self.slopes
         cumulative = heights[piece] + self.slopes[piece] * (log_time - anchors[piece])
         return cumulative, cumulative + np.log(self.slopes)[piece]
 
-    def improve(
-        self,
-        log_time: np.ndarray,
-        happened: np.ndarray,
-        x: np.ndarray,
-        penalty: np.ndarray,
-        weight: np.ndarray,
-        progress: Progress | None = None,
-    ) -> "SmoothHazard":
-        """One Newton step on the weighted likelihood, with the ridge `penalty` on the coefficients of `x`."""
-        size = len(self.slopes)
-        slopes = slice(1, 1 + size)
-        design = np.column_stack([np.ones(len(x)), self._basis(log_time), x])
-        # Half an event in each piece, against a small pull downwards, keeps its slope positive and finite.
-        events = np.bincount(self._piece(log_time), weight * happened, size) + 0.5
-        linear = (weight * happened) @ design
-        linear[slopes] -= 0.5
-        ridge = np.diag(np.r_[0.01, np.zeros(size), penalty])
-        bends = np.diff(np.eye(size), axis=0) / (BEND * (self.slopes[1:] + self.slopes[:-1]) / 2)[:, None]
-        ridge[slopes, slopes] = bends.T @ bends
-
-        def evaluate(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            expected = weight * np.exp(np.minimum(design @ theta, MAX_LOG_HAZARD))
-            fit = linear @ theta + events @ np.log(theta[slopes]) - expected.sum()
-            return fit - theta @ ridge @ theta / 2, expected
-
-        theta = np.r_[self.level, self.slopes, self.beta]
-        value, expected = evaluate(theta)
-        gradient, information = linear - expected @ design - ridge @ theta, gram(design, expected, progress) + ridge
-        gradient[slopes] += events / self.slopes
-        information[slopes, slopes] += np.diag(events / self.slopes**2)
-        step = np.linalg.lstsq(information, gradient, rcond=1e-14)[0]
+    def improve(self, data: Observed, penalty: np.ndarray, progress: Progress | None = None) -> "SmoothHazard":
+        """One Newton step on the weighted likelihood, with the ridge `penalty` on the coefficients of `data.x`."""
+        problem = _Problem(self, data, penalty)
+        theta, slopes = problem.start, problem.slopes
+        value, expected = problem.evaluate(theta)
+        step = np.linalg.lstsq(problem.information(expected, progress), problem.gradient(expected), rcond=1e-14)[0]
         for length in 0.5 ** np.arange(20):
             trial = theta + length * step
-            if (trial[slopes] > 0).all() and evaluate(trial)[0] >= value:
-                return replace(self, level=trial[0], slopes=trial[slopes], beta=trial[1 + size :])
+            if (trial[slopes] > 0).all() and problem.evaluate(trial)[0] >= value:
+                return replace(self, level=trial[0], slopes=trial[slopes], beta=trial[slopes.stop :])
         return self
 
-    def _piece(self, log_time: np.ndarray) -> np.ndarray:
+    def leave_out(self, data: Observed, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far each patient moved their own log hazard ratio, by one Newton step without them; and its variance."""
+        problem = _Problem(self, data, penalty)
+        expected, size = problem.evaluate(problem.start)[1], problem.slopes.stop
+        covariance = np.linalg.pinv(problem.information(expected), hermitian=True)[size:, size:]
+        centred = data.x - expected @ data.x / expected.sum()
+        variance = np.einsum("ij,ij->i", centred @ covariance, centred).clip(0)
+        variance /= 1 - np.minimum(variance * expected, MAX_LEVERAGE)
+        return variance * (data.weight * data.happened - expected), variance
+
+    def piece(self, log_time: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.knots[1:-1], log_time)
 
-    def _basis(self, log_time: np.ndarray) -> np.ndarray:
+    def basis(self, log_time: np.ndarray) -> np.ndarray:
         """How much of each piece lies between the origin and each time."""
         low, high = self.knots[:-1], self.knots[1:]
         return np.clip(log_time[:, None], low, high) - np.clip(self.origin, low, high)
+
+
+class _Problem:
+    """The penalised likelihood around one model, in its level, slopes and coefficients."""
+
+    def __init__(self, model: SmoothHazard, data: Observed, penalty: np.ndarray) -> None:
+        size, events = len(model.slopes), data.weight * data.happened
+        self.data, self.slopes = data, slice(1, 1 + size)
+        self.start = np.r_[model.level, model.slopes, model.beta]
+        self.design = np.column_stack([np.ones(len(data.x)), model.basis(data.log_time), data.x])
+        # Half an event in each piece, against a small pull downwards, keeps its slope positive and finite.
+        self.events = np.bincount(model.piece(data.log_time), events, size) + 0.5
+        self.linear = events @ self.design
+        self.linear[self.slopes] -= 0.5
+        self.ridge = np.diag(np.r_[0.01, np.zeros(size), penalty])
+        bends = np.diff(np.eye(size), axis=0) / (BEND * (model.slopes[1:] + model.slopes[:-1]) / 2)[:, None]
+        self.ridge[self.slopes, self.slopes] = bends.T @ bends
+
+    def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value, and each patient's weighted cumulative hazard."""
+        expected = self.data.weight * np.exp(np.minimum(self.design @ theta + self.data.offset, MAX_LOG_HAZARD))
+        fit = self.linear @ theta + self.events @ np.log(theta[self.slopes]) - expected.sum()
+        return fit - theta @ self.ridge @ theta / 2, expected
+
+    def gradient(self, expected: np.ndarray) -> np.ndarray:
+        gradient = self.linear - expected @ self.design - self.ridge @ self.start
+        gradient[self.slopes] += self.events / self.start[self.slopes]
+        return gradient
+
+    def information(self, expected: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+        information = gram(self.design, expected, progress) + self.ridge
+        information[self.slopes, self.slopes] += np.diag(self.events / self.start[self.slopes] ** 2)
+        return information

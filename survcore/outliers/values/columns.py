@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, swapped_values, typed
+from survcore.outliers.values.doubt import WRONG, Doubt, swapped_values, typed
 from survcore.outliers.values.numbers import MOST_GRADES, Sorted, extremes, repeated_codes
 from survcore.outliers.values.ranges import in_words
 from survcore.outliers.values.suggestions import suggest
 from survcore.runtime import Progress
 from survcore.stats.chunks import chunks
 
+MOST_SWAPPED = 100  # columns
 MOST_SUGGESTED = 200  # distinct values of a column: with more outside it, the range is the likelier fault
 
 
@@ -24,13 +25,15 @@ class NumberColumns:
 
     def doubts(self, progress: Progress | None) -> list[Doubt]:
         found: list[tuple[int, Doubt]] = []
+        first = self.values[:, :200]
+        searched = max(1, ((first != 0) & (first != 1) & ~np.isnan(first)).any(axis=1).sum())  # 0 and 1 have no tails
         for part in chunks(len(self.names), self.values.shape[1], progress):
             ordered = Sorted.of(self.values[part])
             self.usual[:, part] = ordered.quantile(0.05), ordered.quantile(0.95)
             self.distinct[part] = ordered.distinct
             chances: dict[int, dict[float, float]] = {}
-            for extreme in extremes(ordered, WORTH_A_LOOK / (2 * len(self.names))):
-                chances.setdefault(extreme.column, {})[extreme.value] = 2 * len(self.names) * extreme.expected
+            for extreme in extremes(ordered, searched):
+                chances.setdefault(extreme.column, {})[extreme.value] = extreme.chance
             for column, code in repeated_codes(ordered):
                 chances.setdefault(column, {})[code] = WRONG / 10
             limited = (place for place, name in enumerate(self.names[part]) if name in self.allowed)
@@ -67,12 +70,13 @@ class NumberColumns:
 
     def _with_swap(self, column: int, doubt: Doubt) -> Doubt:
         """The doubt, retold if the record would be ordinary with this value and one other changed round."""
-        if doubt.chance == 0 or doubt.chance > 1 or len(self.names) > 200:
+        if doubt.chance == 0 or doubt.chance > 1 or len(self.names) > MOST_SWAPPED:
             return doubt
         record, middle, reach = self.values[:, doubt.row], self.usual.mean(axis=0), np.ptp(self.usual, axis=0) / 2
         fits_here = np.abs(record - middle[column]) <= 2 * reach[column]
         fits_there = np.abs(record[column] - middle) <= 2 * reach
-        misplaced = np.abs(record - middle) > np.maximum(1.4 * reach, 0.7 * reach + np.abs(record[column] - middle))
+        far = (0.8 + 0.3 * np.log(len(self.names))) * reach  # among many columns, some are far out by chance
+        misplaced = np.abs(record - middle) > np.maximum(far, 0.7 * reach + np.abs(record[column] - middle))
         others = np.flatnonzero(fits_here & fits_there & misplaced & (self.distinct > MOST_GRADES))
         if len(others) != 1:
             return doubt

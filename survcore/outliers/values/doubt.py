@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 WRONG = 0.02  # a value looks wrong if a sound cohort would hold one like it with no more than this chance
-WORTH_A_LOOK = 5.0  # and is not worth reporting if a sound cohort would hold more than this many
+WORTH_A_LOOK = 10.0  # and is not worth reporting if a sound cohort would hold more than this many
 
 
 class Doubt(NamedTuple):

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.values.tails import MIN_VALUES, MOST_WRONG, Tail
+from survcore.outliers.values.doubt import WORTH_A_LOOK
+from survcore.outliers.values.tails import MIN_VALUES, MOST_WRONG, SET_ASIDE, Excess, Tail
 
 CODES = (-9999, -999, -99, -9, -1, 9, 77, 88, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
 CODE_BONUS, FRACTION_BONUS, ZERO_BONUS = 3.0, 3.0, 4.0  # in scales of the tail
 SQUEEZE = 0.4  # a tail that cannot pass zero falls this much faster than an exponential one
+SELDOM_TYPED = 5.0  # a column of both signs is mostly a computed score, where slips are this much rarer
+UNUSUAL = 0.2
 MOST_GRADES = 8  # a column with no more distinct values holds grades or codes
 
 
@@ -42,11 +45,11 @@ class Sorted(NamedTuple):
 class Extreme(NamedTuple):
     column: int
     value: float
-    expected: float  # how many such values a sound column would hold
+    chance: float
 
 
-def extremes(columns: Sorted, most_expected: float, measured: bool = True) -> Iterator[Extreme]:
-    """Each distinct value that stands out. Columns that were worked out, not `measured`, hold no codes."""
+def extremes(columns: Sorted, n_columns: float, measured: bool = True) -> Iterator[Extreme]:
+    """Each distinct value that stands out, in a search of `n_columns`. Columns not `measured` were worked out."""
     if columns.values.shape[1] < MIN_VALUES:
         return
     negative, positive = (columns.values < 0).sum(axis=1), (columns.values > 0).sum(axis=1)
@@ -55,17 +58,21 @@ def extremes(columns: Sorted, most_expected: float, measured: bool = True) -> It
     for side in 1, -1:
         end, inward = columns.end(side), (side * sign < 0) & ~signed
         values, nearest = (_scaled(columns, each, side, signed, inward) for each in (end, end - side * step))
-        tail = Tail.of(values, nearest, np.where(np.isnan(values[:, -1]), _count(values), columns.known))
-        judged, edge = end[:, : tail.excess.shape[1]], np.take_along_axis(end, tail.beyond, 1)
-        bonus = np.zeros(judged.shape)
-        if measured:
-            bonus += CODE_BONUS * np.isin(judged, CODES) * (tail.excess > 1.5)
-            bonus += FRACTION_BONUS * _stray_fractions(columns, judged)
-            bonus += inward * _towards_zero(sign * judged, sign * edge, tail, step)
-        expected = tail.expected(bonus)
-        expected[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
-        for column, place in np.argwhere((expected < most_expected) & (judged != edge) & (tail.excess + bonus > 0)):
-            yield Extreme(column, judged[column, place], expected[column, place])
+        tail = Tail(values, nearest, np.where(np.isnan(values[:, -1]), _count(values), columns.known))
+        judged, chances = end[:, : len(tail.places)], []
+        codes, fractions = measured & np.isin(judged, CODES), measured & _stray_fractions(columns, judged)
+        for excess in map(tail.excess, (0, SET_ASIDE, max(SET_ASIDE, columns.values.shape[1] // 50))):
+            edge = np.take_along_axis(end, excess.beyond, 1)
+            bonus = CODE_BONUS * codes * (excess.size > 1.5) + FRACTION_BONUS * fractions
+            bonus += (measured & inward) * _towards_zero(sign * judged, sign * edge, excess, step)
+            apart = (judged != edge) & (excess.size + bonus > 0)
+            chances.append(np.where(apart, 2 * n_columns * excess.expected(bonus), np.inf))
+        # Against the deepest edge a tail that lengthens looks wrong, so there a value can only be unusual.
+        chance = np.minimum(np.minimum(*chances[:2]), chances[2] + UNUSUAL * tail.places)
+        chance *= np.where(signed & measured, SELDOM_TYPED, 1)
+        chance[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
+        for column, place in np.argwhere(chance < WORTH_A_LOOK):
+            yield Extreme(column, judged[column, place], chance[column, place])
 
 
 def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inward: np.ndarray) -> np.ndarray:
@@ -77,12 +84,12 @@ def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inw
     return np.where(signed, free, np.where(inward, side * end, outward))
 
 
-def _towards_zero(value: np.ndarray, edge: np.ndarray, tail: Tail, step: np.ndarray) -> np.ndarray:
+def _towards_zero(value: np.ndarray, edge: np.ndarray, excess: Excess, step: np.ndarray) -> np.ndarray:
     """What it adds to a value's excess that the rest of its column stays clear of zero, or stops there."""
     with np.errstate(all="ignore"):
-        ratio = np.log(edge / np.maximum(value, step / 2)) * np.minimum(1, edge / tail.scale)
-    clear = (edge > 0) * (np.nan_to_num(ratio).clip(0, ZERO_BONUS) + SQUEEZE * tail.excess * (value < edge / 2))
-    return clear * (tail.excess > 0) + 2 * ZERO_BONUS * ((value < 0) & (edge == 0) & (tail.scale <= step / 2))
+        ratio = np.log(edge / np.maximum(value, step / 2)) * np.minimum(1, edge / excess.scale)
+    clear = (edge > 0) * (np.nan_to_num(ratio).clip(0, ZERO_BONUS) + SQUEEZE * excess.size * (value < edge / 2))
+    return clear * (excess.size > 0) + 2 * ZERO_BONUS * ((value < 0) & (edge == 0) & (excess.scale <= step / 2))
 
 
 def _stray_fractions(columns: Sorted, judged: np.ndarray) -> np.ndarray:
@@ -96,7 +103,7 @@ def repeated_codes(columns: Sorted) -> Iterator[tuple[int, float]]:
     """The column and code wherever 999 or the like is far commoner than the values around it."""
     for code in 999.0, 9999.0:
         counts = (columns.values == code).sum(axis=1)
-        for column in np.flatnonzero((counts >= 4) & (counts <= MOST_WRONG * columns.known)):
+        for column in np.flatnonzero((counts >= 4) & (counts <= MOST_WRONG * columns.known)).tolist():
             low, high = np.searchsorted(columns.values[column], [0.95 * code, 1.05 * code])
             if 2 * counts[column] > high - low:
                 yield column, code

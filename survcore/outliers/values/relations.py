@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.wording import listing, short_number
-from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, swapped_values, typed
+from survcore.outliers.values.doubt import WRONG, Doubt, swapped_values, typed
 from survcore.outliers.values.numbers import Sorted, extremes
 
 MOST_COLUMNS = 100
@@ -114,11 +114,10 @@ class _Breaches:
         residuals = self.weights @ self.scaled - self.relation.intercept
         residuals[np.abs(residuals) < 1e-9 * self.spread[0]] = 0
         ordered = Sorted.of(residuals[None])._replace(step=np.zeros(1), distinct=np.array([len(residuals)]))
-        for extreme in extremes(ordered, WORTH_A_LOOK, measured=False):
+        for extreme in extremes(ordered, n_relations, measured=False):
             if abs(extreme.value) >= MATERIAL * np.abs(self.weights * self.spread).max():
-                chance = 2 * n_relations * extreme.expected
                 for row in np.flatnonzero(residuals == extreme.value).tolist():
-                    yield self._swap(row, chance) or self._mismatch(row, extreme.value, chance)
+                    yield self._swap(row, extreme.chance) or self._mismatch(row, extreme.value, extreme.chance)
 
     def _swap(self, row: int, chance: float) -> Doubt | None:
         """If two values changed round would fit the relation, and their own columns far better."""
@@ -161,7 +160,7 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
         ):
             room = values[high] - values[low]
             breaches = np.flatnonzero(room < 0)
-            for extreme in extremes(Sorted.of(room[None]), WORTH_A_LOOK) if len(breaches) else ():
+            for extreme in extremes(Sorted.of(room[None]), 1) if len(breaches) else ():
                 for row in breaches[room[breaches] == extreme.value]:
                     value = typed(values[low, row])
                     reason = (
@@ -170,4 +169,4 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
                     )
                     # Far along a long tail, one column can pass another that it has nothing to do with.
                     ordinary = (values[low] >= values[low, row]).mean() > 0.01
-                    yield Doubt(row, names[low], value, 2 * extreme.expected + WRONG * (not ordinary), reason)
+                    yield Doubt(row, names[low], value, extreme.chance + WRONG * (not ordinary), reason)

@@ -11,6 +11,7 @@ import numpy as np
 MIN_VALUES = 20
 MOST_WRONG = 0.05  # of a column, on one side: anything commoner is a feature of the cohort
 NEAR = 20  # the gaps that give the scale
+SET_ASIDE = 4  # this many extremes are judged together, whatever the gaps between them
 CUT = 6.0  # scales: a gap this wide sets aside all the values beyond it, so that they cannot mask one another
 
 
@@ -18,17 +19,23 @@ def most_wrong(known: np.ndarray) -> np.ndarray:
     return np.maximum(np.minimum(5, known // 10), (MOST_WRONG * known).astype(int))
 
 
-class Tail(NamedTuple):
-    """Columns by places, from the most extreme inwards. A place that is not judged has an excess of 0."""
+class Excess(NamedTuple):
+    """Columns by places, from the most extreme inwards. A place that is not judged has a size of 0."""
 
-    excess: np.ndarray  # beyond `edge`, in scales
-    beyond: np.ndarray  # how many values lie past `edge`, which is also the edge's own place
+    size: np.ndarray  # how far past the last trusted value, in scales
+    beyond: np.ndarray  # how many values lie past that one, which is also its own place
     scale: np.ndarray
 
-    @classmethod
-    def of(cls, values: np.ndarray, nearest: np.ndarray, known: np.ndarray) -> "Tail":
-        """`values` fall along each row, with NaN last. `nearest` is each of them, less one step of rounding."""
-        places = np.arange(1, most_wrong(known.max(initial=MIN_VALUES)) + 1)
+    def expected(self, bonus: np.ndarray | float = 0.0) -> np.ndarray:
+        """How many sound values would lie as far out, allowing for the uncertainty of the scale."""
+        return self.beyond * (1 + (self.size + bonus) / NEAR) ** -NEAR
+
+
+class Tail:
+    """`values` fall along each row, with NaN last. `nearest` is each of them, less one step of rounding."""
+
+    def __init__(self, values: np.ndarray, nearest: np.ndarray, known: np.ndarray, least_scale: float = 1e-12) -> None:
+        places = self.places = np.arange(1, most_wrong(known.max()).clip(1) + 1)
         gaps = np.nan_to_num(values[:, :-1] - values[:, 1:]) * np.arange(1, values.shape[1])
         totals, known = gaps.cumsum(axis=1), known[:, None]
 
@@ -36,15 +43,17 @@ class Tail(NamedTuple):
             ends = np.minimum(places + width, totals.shape[1]) - 1
             return (np.take_along_axis(totals, ends, 1) - totals[:, places - 1]) / width.clip(1)
 
-        near, wide = mean_gap(np.maximum(np.minimum(NEAR, known // 3), places)), mean_gap(known // 4 + 0 * places)
-        scale = np.fmax(np.fmax(near, wide / 2), (values - nearest)[:, places] / 4).clip(1e-12)
-        judged = (places <= most_wrong(known)) & (known >= MIN_VALUES)
-        cuts = judged & ((nearest[:, places - 1] - values[:, places]) * places.clip(max=4) > CUT * scale)
-        beyond = np.maximum((cuts * places).max(axis=1, keepdims=True), places)
-        scale = np.take_along_axis(scale, beyond - 1, 1)
-        excess = (nearest[:, places - 1] - np.take_along_axis(values, beyond, 1)) / scale
-        return cls(np.nan_to_num(excess).clip(0) * judged, beyond, scale)
+        near, wide = mean_gap(np.maximum(np.minimum(NEAR, known // 3), places)), mean_gap(known // 4)
+        self._values, self._nearest, self._most = values, nearest[:, places - 1], most_wrong(known)
+        rounding = np.fmax(*((values - nearest)[:, at] for at in (places, [0])))
+        self._scale = np.fmax(np.fmax(near, wide / 2), rounding / 4).clip(least_scale)
+        self._judged = (places <= self._most) & (known >= MIN_VALUES)
+        cuts = self._judged & ((self._nearest - values[:, places]) * places.clip(max=4) > CUT * self._scale)
+        self.cut = (cuts * places).max(axis=1, keepdims=True)  # how many values lie past the innermost wide gap
 
-    def expected(self, bonus: np.ndarray | float = 0.0) -> np.ndarray:
-        """How many sound values would lie as far out, allowing for the uncertainty of the scale."""
-        return self.beyond * (1 + (self.excess + bonus) / NEAR) ** -NEAR
+    def excess(self, aside: int = 0) -> Excess:
+        """Each value against those inside it, leaving out any past a wide gap and at least `aside` in all."""
+        beyond = np.maximum(np.maximum(self.cut, np.minimum(aside, self._most)), self.places)
+        scale = np.take_along_axis(self._scale, beyond - 1, 1)
+        size = (self._nearest - np.take_along_axis(self._values, beyond, 1)) / scale
+        return Excess(np.nan_to_num(size).clip(0) * self._judged, beyond, scale)

@@ -1,0 +1,114 @@
+"""The default ranking, on two questions: is the record possible, and is the outcome surprising?"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survcore.cohort import as_frame
+from survcore.outliers import flags
+from survcore.outliers.combined import WAYS, Mixture, fit_mixture
+from survcore.outliers.dual_bootstrap import rank_from_top, require_comparable
+from survcore.outliers.flags import FALSE_DISCOVERY_RATE
+from survcore.outliers.similar import Similar
+from survcore.outliers.terms import Terms, from_entry
+from survcore.outliers.values import Ranges, ValueCheck, check_values
+from survcore.outliers.values.doubt import WRONG
+from survcore.runtime import Progress, one_blas_thread, span
+from survcore.stats.outcome import Outcome
+
+CAUSES = ("time", "status", "value", "risk")
+SLIPS = 0.0007  # a patient: how many wrong values are expected to look as odd as a sound cohort's oddest
+SMALL = 400  # patients: a smaller file is taken to have as many
+TIER = 5.0  # scores of flagged outcomes start here, and those of wrong values at twice this
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The result of `rank_patients`.
+
+    Attributes
+    ----------
+    table : a row for each patient, in input order, with the columns
+        combined : the score. Above 10 a value looks wrong, and from 5 to 10 the outcome is surprising. Below about 2
+        it is the log odds of being an outlier. cause : the likeliest of `CAUSES`, if they are one.
+        wrong_value, surprising_outcome : which question the record fails. flagged : either.
+        p_value, q_value : the calibrated test, and the false discovery rate at which it would flag.
+        risk : the log hazard ratio against a typical patient, in the flexible model of the sound patients.
+    values : the doubtful values.
+    similar : each patient's similar patients.
+    """
+
+    table: pd.DataFrame = field(repr=False)
+    values: ValueCheck = field(repr=False)
+    similar: Similar = field(repr=False)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Row positions, from the highest combined score down."""
+        return np.argsort(rank_from_top(self.table["combined"].to_numpy()))
+
+    @property
+    def finding(self) -> str:
+        flagged, wrong, surprising = self.table[["flagged", "wrong_value", "surprising_outcome"]].sum()
+        if not flagged:
+            return f"Nobody stands out: chance can explain even the most unusual of these {len(self.table):,} patients."
+        parts = [(wrong, "a value that looks wrong"), (surprising, "a surprising outcome")]
+        told = " and ".join(f"{size:,} {'has' if size == 1 else 'have'} {what}" for size, what in parts if size)
+        return f"{flagged:,} of {len(self.table):,} patients {'stands' if flagged == 1 else 'stand'} out: {told}."
+
+
+@one_blas_thread
+def rank_patients(
+    X: pd.DataFrame | ArrayLike, y: np.ndarray, ranges: Ranges | None = None, progress: Progress | None = None
+) -> Ranking:
+    """Rank patients by the combined score, and flag those who stand out. `ranges` is as in `check_values`."""
+    frame = as_frame(X)
+    values = check_values(frame, ranges, span(progress, 0, 0.1))
+    return rank_checked(frame, Outcome.of(y, len(frame)), values, span(progress, 0.1, 1))
+
+
+def rank_checked(X: pd.DataFrame, outcome: Outcome, values: ValueCheck, progress: Progress) -> Ranking:
+    """Values that look wrong count as gaps, so that they mislead the model about nobody."""
+    require_comparable(outcome)
+    terms = Terms.learn(values.blanked(X), outcome, span(progress, 0, 0.4))
+    mixture, back = fit_mixture(terms, span(progress, 0.4, 0.95)), np.argsort(terms.order)
+    tests = flags.p_values(terms.outcome, mixture)[:, back]
+    chance = values.table.groupby("row")["chance"].min().reindex(range(len(X)), fill_value=np.inf).to_numpy()
+    table = _verdicts(Mixture(*(part[back] for part in mixture)), tests, chance)
+    return Ranking(table, values, Similar(table["risk"].to_numpy(), from_entry(outcome)))
+
+
+def _verdicts(mixture: Mixture, tests: np.ndarray, chance: np.ndarray) -> pd.DataFrame:
+    from scipy.stats import false_discovery_control
+
+    outcome_p = tests.min(axis=0).clip(max=1)
+    outcome_q, value_q = false_discovery_control(outcome_p), chance * (FALSE_DISCOVERY_RATE / WRONG)
+    wrong, surprising = chance <= WRONG, outcome_q <= FALSE_DISCOVERY_RATE
+    value_odds = np.log(SLIPS * max(len(chance), SMALL)) - np.log(chance + 1e-30)
+    log_odds = np.logaddexp(mixture.log_odds, value_odds)
+    combined = np.select(
+        [wrong, surprising],
+        [2 * TIER + value_odds + _share(mixture.log_odds), TIER * (1 + _share(log_odds))],
+        np.where(log_odds > 0, 2 * TIER * (_share(log_odds) - 0.5), log_odds),
+    )
+    by_time = surprising & (tests.argmin(axis=0) >= list(flags.SHARES).index("far too early"))
+    by_value = wrong | (~surprising & (value_odds > mixture.log_odds))
+    cause = np.select([by_value, by_time], ["value", "time"], np.array(WAYS)[mixture.way])
+    return pd.DataFrame({
+        "combined": combined,
+        "cause": pd.Categorical(cause, CAUSES),
+        "p_value": np.minimum(outcome_p, value_q / len(chance)),
+        "q_value": np.minimum(outcome_q, value_q),
+        "flagged": wrong | surprising,
+        "wrong_value": wrong,
+        "surprising_outcome": surprising,
+        "risk": mixture.risk,
+    })  # fmt: skip
+
+
+def _share(log_odds: np.ndarray) -> np.ndarray:
+    """Between 0 and 1, and rising with the odds, however great they are."""
+    return 0.5 + log_odds / (2 * (TIER + np.abs(log_odds)))
