@@ -2,35 +2,34 @@ import streamlit as st
 
 from survcore.analysis import steps
 from survcore.analysis.settings.screening import MAX_BOOTSTRAP
+from survcore.report.sections.outliers import CAUTION
 from survcore.ui import jobs
-from survcore.ui.outliers import ranking, review, selection
-from survcore.ui.outliers.patient import show_patient
+from survcore.ui.outliers import patient, ranking, review
+from survcore.ui.outliers.selection import Selection
+from survcore.ui.outliers.values import show_ranges
 from survcore.ui.state import require_analysis
-from survcore.ui.text import alert, aside, finding
+from survcore.ui.text import aside, finding
 from survcore.ui.widgets import next_step, setting
 
 st.title("Outliers")
 analysis = require_analysis()
 
 with st.container():
-    found = jobs.request(steps.outliers(analysis), "The outlier search")
+    found = jobs.request(steps.outlier_ranking(analysis), "The outlier search")
     if found is not None:
         finding(found.finding)
-        aside(
-            "Patients are listed from the most unusual down, and someone always comes first. A flag is a reason to "
-            "check the record, not to remove it. This page always uses the whole cohort."
-        )
-        if found.ph_warning:
-            alert(found.ph_warning, "warning")
-        for note in found.dbht.notes:
-            alert(note)
-
-        ranking.show_ranking(analysis, found)
-        ranking.show_overview(analysis, found)
-        with st.expander("Other rankings"):
-            ranking.show_all_methods(analysis, found)
-        ranking.show_planted(analysis, found)
-        show_patient(analysis, found, selection.selected_row(found.order))
+        selection = Selection(analysis.cohort.ids, found.order)
+        left, right = st.columns(2, gap="medium")
+        with left:
+            ranking.show_ranking(analysis, found, selection)
+        with right:
+            patient.show_patient(analysis, found, selection.row)
+        aside(f"{CAUTION} This page always uses the whole cohort.")
+        patient.show_evidence(analysis, found, selection.row)
+        st.subheader("The whole cohort", anchor=False)
+        ranking.show_overview(analysis, found, selection)
+        ranking.show_other_rankings(analysis, selection)
+        ranking.show_planted(analysis)
 
 review.show_decisions(analysis)
 
@@ -39,4 +38,6 @@ with st.expander("Settings"):
         analysis, "n_bootstrap", st.number_input, "Bootstrap samples a side", min_value=20, max_value=MAX_BOOTSTRAP,
         step=500, help="More samples steady DBHT's ranks. They change neither the combined score nor the flags.",
     )  # fmt: skip
+    if found is not None:
+        show_ranges(analysis)
 next_step("report", "Next: the report")

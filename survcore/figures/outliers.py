@@ -7,106 +7,142 @@ import plotly.graph_objects as go
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.figures.curves import SURVIVAL, step_line
-from survcore.figures.theme import BLUE, GREY, ORANGE, PURPLE, RED, faded, figure, guide, plain
-from survcore.outliers import Outliers
-from survcore.stats.kaplan_meier import kaplan_meier
-from survcore.stats.outcome import Outcome
+from survcore.cohort.wording import count
+from survcore.figures.curves import RISK, SURVIVAL, step_line
+from survcore.figures.theme import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, faded, figure, guide, plain
+from survcore.outliers import Dbht, Ranking
+from survcore.stats.kaplan_meier import outcome_band
 
 POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
-BINS = 36
+BINS = 30
 MOST_OUTLYING, MOST_OTHERS = 200, 500  # patients drawn in the overview
-WIDE_RANGE = 30  # times this far beyond the median call for a logarithmic axis
+WIDE_RANGE = 10  # if many times lie this far beyond the median, the axis is logarithmic
+MARGIN = 0.25  # how far an axis may reach past nearly all patients, as a share of their range
 
 
-def histogram_figure(found: Outliers, cohort: Cohort, row: int) -> go.Figure:
+def histogram_figure(test: Dbht, cohort: Cohort, row: int, height: int = 360) -> go.Figure:
     """The antidote and poison samples of one patient, beside those of a typical patient on the same axes."""
-    rows = row, found.typical_row
-    samples = [(found.dbht.antidote(each), found.dbht.poison(each)) for each in rows]
+    rows = row, test.typical_row
+    samples = [(test.antidote(each), test.poison(each)) for each in rows]
     edges = np.histogram_bin_edges(np.concatenate([side for pair in samples for side in pair]), BINS)
     traces, means = [], []
     for axis, pair in zip(("x", "x2"), samples, strict=True):
-        for values, name, colour in zip(pair, ("Antidote: without", "Poison: with"), (BLUE, POISON), strict=True):
+        for values, name, colour in zip(pair, ("Without (antidote)", "With (poison)"), (BLUE, POISON), strict=True):
             traces.append({
                 "type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "width": edges[1] - edges[0], "xaxis": axis,
                 "y": np.histogram(values, edges)[0] / max(len(values), 1), "marker": {"color": faded(colour, 0.55)},
-                "name": f"{name} the patient", "legendgroup": name, "showlegend": axis == "x",
-                "hovertemplate": "%{y:.1%} of samples near %{x:+.4f}<extra></extra>",
+                "name": name, "legendgroup": name, "showlegend": axis == "x",
+                "hovertemplate": "%{y:.1%} of resamples near %{x:+.4f}<extra></extra>",
             })  # fmt: skip
             if len(values):
                 means.append(_vertical(values.mean(), colour, axis))
-    names = f"Patient {plain(cohort.ids[row], 18)}", f"A typical patient ({plain(cohort.ids[rows[1]], 12)})"
+    names = f"Patient {plain(cohort.ids[row], 14)}", "A typical patient"
+    above = {"yref": "paper", "y": 1, "yanchor": "bottom"}
     titles = [
-        {"text": name, "xref": f"{axis} domain", "x": 0.5, "yref": "paper", "y": 1.08, "showarrow": False}
+        {"text": name, "xref": f"{axis} domain", "x": 0.5, "showarrow": False} | above
         for name, axis in zip(names, ("x", "x2"), strict=True)
-    ]
+    ]  # fmt: skip
     # Streamlit's theme sizes the text of the first axis only.
-    font = {"size": 14}
-    panel = {"nticks": 5, "zeroline": False, "tickfont": font, "title": {"text": "Change in C", "font": font}}
+    font = {"size": 13}
+    panel = {"nticks": 4, "tickangle": 0, "exponentformat": "none", "zeroline": False, "tickfont": font}
+    panel["title"] = {"text": "Change in C", "font": font, "standoff": 6}
     return figure(
-        traces, "", "Share of samples", 360, barmode="overlay", shapes=means, annotations=titles,
+        traces, "", "Resamples", height, barmode="overlay", shapes=means, annotations=titles,
         xaxis=panel | {"domain": [0, 0.46]}, xaxis2=panel | {"domain": [0.54, 1], "matches": "x"},
-        yaxis={"tickformat": ".0%"}, legend={"y": 1.1}, margin={"t": 68},
+        yaxis={"tickformat": ".0%", "tickfont": font}, legend={"y": 1 + 20 / (height - 94), "font": font},
+        margin={"l": 60, "r": 8, "t": 48, "b": 46},
     )  # fmt: skip
 
 
-def patient_curve_figure(found: Outliers, cohort: Cohort, row: int, scale: TimeScale) -> go.Figure:
-    """The curve of patients like this one, against the cohort's, with this patient's own time marked."""
-    time, event, curve = cohort.y["time"][row], cohort.y["event"][row], found.curve(row)
-    last = cohort.y["time"].max()
-    mark = {
-        "x": [scale.show(time)], "y": curve.at([time]), "mode": "markers", "cliponaxis": False,
-        "name": "Event" if event else "Last seen", "hoverinfo": "name",
-        "marker": {"color": RED, "size": 13, "symbol": "circle" if event else "diamond"},
-    }  # fmt: skip
-    traces = [
-        step_line(kaplan_meier(Outcome.of(cohort.y)), last, scale, "Whole cohort", GREY, dash="dot"),
-        step_line(curve, last, scale, "Similar patients", BLUE),
-        mark,
+def patient_curve_figure(found: Ranking, cohort: Cohort, row: int, scale: TimeScale) -> go.Figure:
+    """What happened to the similar patients and to the whole cohort, with this patient's own time marked."""
+    outcome, similar = found.similar.outcome, found.similar.rows(row)
+    groups = [
+        (outcome, "Whole cohort", GREY, "dot"),
+        (outcome[similar], count(len(similar), "similar patient"), BLUE, "solid"),
     ]
+    traces = [
+        step_line(outcome_band(group).curve, group.time.max(), scale, name, colour, dash=dash)
+        for group, name, colour, dash in groups
+        if len(group)
+    ]
+    rising, time = outcome.competing is not None, scale.show(outcome.time[row])
+    for trace in traces if rising else ():
+        trace["y"] = 1 - trace["y"]
+    traces.append({"x": [time, time], "y": [0, 1], "mode": "lines", "name": "This patient", "line": {"color": RED}})
+    end = max(scale.show(scale.end or _limits(outcome.time)[1]), time)
     return figure(
-        traces, scale.label, SURVIVAL, 340, shapes=[_vertical(scale.show(time), RED)],
-        xaxis={"range": [0, 1.02 * scale.show(max(scale.end or last, time))]},
-        yaxis={"range": [0, 1.02], "tickformat": ".0%"},
+        traces, _time_label(cohort, scale), RISK if rising else SURVIVAL, 340,
+        xaxis={"range": [0, 1.02 * end]}, yaxis={"range": [0, 1.02], "tickformat": ".0%"},
     )  # fmt: skip
 
 
-def overview_rows(found: Outliers) -> np.ndarray:
+def overview_rows(found: Ranking) -> np.ndarray:
     """The patients that the overview draws: the most outlying, and an even selection of the others."""
     others = found.order[MOST_OUTLYING:]
     flagged = np.flatnonzero(found.table["flagged"])[:MOST_OTHERS]
     return np.unique(np.r_[found.order[:MOST_OUTLYING], others[:: len(others) // MOST_OTHERS + 1], flagged])
 
 
-def overview_figure(found: Outliers, cohort: Cohort, scale: TimeScale, selected: int | None = None) -> go.Figure:
-    """Risk against time. Each point's customdata starts with its row."""
-    time, event = scale.show(cohort.y["time"]), cohort.y["event"]
+def overview_figure(found: Ranking, cohort: Cohort, scale: TimeScale, selected: int | None = None) -> go.Figure:
+    """Risk against time. Each point's customdata starts with its row. One far off the scale is an arrow at its edge."""
+    outcome, flagged = found.similar.outcome, found.table["flagged"].to_numpy()
+    time, risk = scale.show(outcome.time), found.table["risk"].to_numpy()
     positive = time[time > 0]
-    logarithmic = len(positive) > 0 and positive.max() > WIDE_RANGE * np.median(positive)
-    place = np.maximum(time, positive.min() / 2) if logarithmic else time
-    risk, flagged = found.table["risk"].to_numpy(), found.table["flagged"].to_numpy()
+    logarithmic = len(positive) > 0 and np.quantile(positive, 0.9) > WIDE_RANGE * np.median(positive)
+    first, last = np.exp(_limits(np.log(positive))) if logarithmic else (0, _limits(time)[1])
+    x, y = time.clip(first, last), risk.clip(*_limits(risk))
+    arrows = np.select([time > last, time < first, risk > y, risk < y], ["right", "left", "up", "down"], "")
 
-    def points(rows: np.ndarray, name: str, **marker: Any) -> dict[str, Any]:
-        labels = [[row, plain(cohort.ids[row], 40), scale.format(cohort.y["time"][row])] for row in rows.tolist()]
+    def points(rows: np.ndarray, name: str, shape: str, **marker: Any) -> dict[str, Any]:
+        labels = [[row, plain(cohort.ids[row], 40), scale.format(outcome.time[row])] for row in rows.tolist()]
+        symbols = [
+            (f"triangle-{arrow}" if arrow else shape) + "-open" * (not event)
+            for arrow, event in zip(arrows[rows], outcome.event[rows], strict=True)
+        ]
         return {
-            "x": place[rows], "y": risk[rows], "mode": "markers", "name": name, "marker": marker, "customdata": labels,
-            "hovertemplate": "Patient %{customdata[1]}<br>%{customdata[2]}<extra></extra>",
+            "x": x[rows], "y": y[rows], "mode": "markers", "name": name, "marker": {"symbol": symbols} | marker,
+            "customdata": labels, "hovertemplate": "Patient %{customdata[1]}<br>%{customdata[2]}<extra></extra>",
         }  # fmt: skip
 
     rows = overview_rows(found)
-    calm, marked = rows[~flagged[rows]], rows[flagged[rows]]
+    rows = rows[np.argsort(arrows[rows] != "", kind="stable")]  # the legend shows the first point's symbol
+    calm, competing = rows[~flagged[rows]], outcome.ended & ~outcome.event
     traces = [
-        points(calm[~event[calm]], "Censored", color=GREY, size=7, symbol="circle-open"),
-        points(calm[event[calm]], "Event", color=faded(BLUE, 0.65), size=7),
-        points(marked, "Flagged", color=ORANGE, size=12, symbol=np.where(event[marked], "diamond", "diamond-open")),
+        points(calm[~outcome.ended[calm]], "Censored", "circle", color=GREY, size=7),
+        points(calm[outcome.event[calm]], "Event", "circle", color=faded(BLUE, 0.65), size=7),
+        *([points(calm[competing[calm]], "Competing event", "square", color=GREEN, size=7)] if competing.any() else []),
+        points(rows[flagged[rows]], "Flagged", "diamond", color=ORANGE, size=11),
     ]
     if selected is not None:
-        ring = {"color": PURPLE, "size": 22, "symbol": "circle-open", "line": {"width": 3}}
-        traces.append(points(np.array([selected]), "Selected", **ring))
+        ring = points(
+            np.array([selected]), "Selected", "", color=PURPLE, size=22, symbol="circle-open", line={"width": 3}
+        )
+        traces.append(ring | {"hovertemplate": None, "hoverinfo": "skip"})  # or it would take its neighbours' clicks
     return figure(
-        traces, scale.label, "Predicted risk (log hazard ratio)", 420, hovermode="closest", showlegend=True,
-        xaxis={"type": "log" if logarithmic else "linear"},
+        traces, _time_label(cohort, scale), "Hazard, against a typical patient", 420, hovermode="closest",
+        showlegend=True, xaxis={"type": "log" if logarithmic else "linear"},
+        yaxis=_ratio_axis(y),
     )  # fmt: skip
+
+
+def _ratio_axis(log_ratios: np.ndarray) -> dict[str, Any]:
+    """Ticks at 1/4, 1/2, 1, 2 and so on."""
+    low, high = int(log_ratios.min() // np.log(2)), int(log_ratios.max() // np.log(2)) + 1
+    powers = [power for power in range(low, high + 1) if not power % (1 + (high - low) // 8)]
+    labels = [f"{'1/' * (power < 0)}{2 ** abs(power):,}" for power in powers]
+    return {"tickvals": np.log(2) * np.array(powers), "ticktext": labels}
+
+
+def _limits(values: np.ndarray) -> tuple[float, float]:
+    """The range of the values, or less if a few would squeeze the rest together."""
+    low, high = np.quantile(values, 0.02, method="higher"), np.quantile(values, 0.98, method="lower")
+    reach = MARGIN * (high - low) if high > low else np.inf
+    return max(values.min(), low - reach), min(values.max(), high + reach)
+
+
+def _time_label(cohort: Cohort, scale: TimeScale) -> str:
+    return scale.label if cohort.outcome.entry is None else f"Time since entry ({scale.name})"
 
 
 def _vertical(x: float, colour: str, axis: str = "x") -> dict[str, Any]:

@@ -133,7 +133,9 @@ def _wrong_status(sound: _Sound, log_time: np.ndarray, ending: np.ndarray, risk:
     return np.where(ending == COMPETING, -np.inf, sound.log_likelihood(log_time, 1 * (ending == EVENT), risk))
 
 
-def _other_risks(sound: _Sound, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray, spread: float) -> np.ndarray:
+def _other_risks(
+    sound: _Sound, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray, spread: float
+) -> np.ndarray:
     """The log likelihood under each kind of other coefficients, integrated over a grid of log hazard ratios."""
     on_grid = sound.log_likelihood(log_time, ending, RISK_GRID[:, None])
     peak = on_grid.max(axis=0)

@@ -48,6 +48,11 @@ class Dbht:
     _changes: np.ndarray = field(repr=False)
     _column: np.ndarray = field(repr=False)
 
+    @property
+    def typical_row(self) -> int:
+        """The patient of middle rank."""
+        return int(np.argmax(self.table["dbht_rank"] == (len(self.table) + 1) // 2))
+
     def antidote(self, row: int) -> np.ndarray:
         """The change in C in each sample without the patient at this position."""
         return self._changes[(self._counts[:, self._column[row]] == 0) & ~np.isnan(self._changes)]

@@ -26,8 +26,8 @@ EARLY_EVENTS = 15
 STRAY = 0.08  # the share of those events that may be outliers themselves, and so say nothing of the slope
 
 # Cumulative hazards have an exponential tail if the model is right, and a longer one if it misses something.
-TAIL_SHAPES = np.geomspace(0.01, 4, 16)
-USUAL_SHAPE = 0.1
+TAIL_SHAPES = np.geomspace(0.005, 4, 18)
+USUAL_SHAPE = 0.04
 TAIL_SCALES = np.geomspace(0.5, 8, 16)
 TAIL_PATIENTS = 200
 
@@ -64,12 +64,13 @@ def _early_p(outcome: Outcome, risk: np.ndarray, variance: np.ndarray) -> np.nda
     """
     event, sets = outcome.event, RiskSets.of(outcome)
     through = np.cumsum(sets.last - sets.first)[sets.seen[event] - 1]  # the events up to each, ties and itself too
-    window = np.minimum(2 * through + EARLY_EVENTS, event.sum()) - 1
+    window = through[np.minimum(2 * through + EARLY_EVENTS, event.sum()) - 1] - 1
     at_risk = sets.exposure.at_risk()[sets.seen[event] - 1]
     support, chances = np.empty((2, len(SLOPES), event.sum()))
     for place, slope in enumerate(SLOPES):
         likelihood = Likelihood(sets, slope * risk)
-        own = np.log((1 - STRAY) * likelihood.ratio[event] / likelihood.at_risk + STRAY / at_risk)
+        total = sets.exposure.at_risk(likelihood.ratio)[sets.seen[event] - 1]
+        own = np.log((1 - STRAY) * likelihood.ratio[event] / total + STRAY / at_risk)
         support[place] = own.cumsum()[window] - own
         ratio = likelihood.ratio[event] * np.exp(np.minimum(slope**2 * variance[event] / 2, MAX_RISK))
         chances[place] = -np.expm1(-ratio * (1 / likelihood.at_risk).cumsum()[through - 1])
@@ -82,17 +83,19 @@ def _early_p(outcome: Outcome, risk: np.ndarray, variance: np.ndarray) -> np.nda
 def _late_p(hazard: np.ndarray, event: np.ndarray) -> np.ndarray:
     """The chance of outlasting so great a cumulative hazard, in a generalised Pareto tail fitted to the others'.
 
-    That is the tail which an unmeasured gamma frailty gives. The very highest hazards count only as censored.
+    That is the tail which an unmeasured gamma frailty gives. Hazards past a wide gap are left out of the fit, and
+    failing such a gap the very highest count only as censored.
     """
     order, p = np.argsort(-hazard, kind="stable"), np.exp(-hazard)
     size = min(TAIL_PATIENTS, len(hazard) // 2)
     rows, threshold = order[:size], hazard[order[size]]
     sizes = np.log(hazard[order])[None]
-    aside = max(min(SET_ASIDE, size // 5), Tail(sizes, sizes, np.array([len(hazard)])).cut.item())
+    cut = Tail(sizes, sizes, np.array([len(hazard)])).cut.item()
+    aside = max(min(SET_ASIDE, size // 5), cut)
     excess, failed = hazard[rows] - threshold, event[rows] & (np.arange(size) >= aside)
     shape, scale = (grid.reshape(-1, 1) for grid in np.meshgrid(TAIL_SHAPES, TAIL_SCALES))
-    growth = np.log1p(shape * np.minimum(excess, excess[min(aside, size - 1)]) / scale)
-    support = -(growth / shape).sum(axis=1) - (growth + np.log(scale)) @ failed
+    growth = np.log1p(shape * np.minimum(excess[cut:], excess[aside]) / scale)
+    support = -(growth / shape).sum(axis=1) - (growth + np.log(scale)) @ failed[cut:]
     support += (np.log(shape) - 3 * np.log1p(shape / USUAL_SHAPE / 2) - 2 * np.log(scale) ** 2)[:, 0]
     weights = np.exp(support - support.max())
     reaching = np.exp(-(event[order] / np.arange(1, len(order) + 1))[size:].sum())
@@ -110,7 +113,9 @@ def _time_p(outcome: Outcome) -> np.ndarray:
     # Any steady hazard, however slight, gives the earliest log times a scale of 1.
     for found, rows, side, least_scale in (p[0], early, -1, 1.0), (p[1], long, 1, 0.05):
         if len(rows) >= MIN_VALUES:
-            values, nearest = (side * np.log(times.clip(1e-300))[None] for times in (time[rows], time[rows] - side * step))
+            values, nearest = (
+                side * np.log(times.clip(1e-300))[None] for times in (time[rows], time[rows] - side * step)
+            )
             excess = Tail(values, nearest, np.array([len(rows)]), least_scale).excess(SET_ASIDE)
             found[rows[: excess.size.size]] = np.where(excess.size > 0, excess.expected() / len(time), 1)[0]
     return p

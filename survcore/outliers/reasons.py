@@ -38,10 +38,10 @@ def _reasons(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray)
     told = pd.concat([wrong, leading[~leading["row"].isin(wrong["row"])]])
     values = told[told["row"].isin(rows)].groupby("row")["reason"].agg(list).to_dict()
     reasons = []
-    for row, outcome, cause, score, surprising in zip(
-        rows, outcome_sentences(found, cohort, scale, rows), part["cause"], part["combined"], part["surprising_outcome"],
-        strict=True,
-    ):  # fmt: skip
+    verdicts = part[["cause", "combined", "surprising_outcome"]].itertuples()
+    for (row, cause, score, surprising), outcome in zip(
+        verdicts, outcome_sentences(found, cohort, scale, rows), strict=True
+    ):
         if cause == "value":
             more = len(values[row]) - MOST_VALUES
             sentences = values[row][:MOST_VALUES] + [f"And {count(more, 'other value')}."] * (more > 0)
@@ -54,7 +54,9 @@ def _reasons(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray)
 def outcome_sentences(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray) -> list[str]:
     """What happened to each patient, and to the real patients who are similar."""
     outcome, when = found.similar.outcome[rows], "at {}" if cohort.outcome.entry is None else "{} after entry"
-    happened = np.select([outcome.event, outcome.ended], ["Had the event", "Had a competing event"], "Last seen event-free")
+    happened = np.select(
+        [outcome.event, outcome.ended], ["Had the event", "Had a competing event"], "Last seen event-free"
+    )
     return [
         f"{what} {when.format(scale.format(time))}. {_comparison(*fates)}"
         for what, time, *fates in zip(happened, outcome.time, *found.similar.fates(rows), strict=True)

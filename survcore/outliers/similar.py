@@ -38,7 +38,11 @@ class Similar:
         counts = np.empty((3, len(rows)), int)
         for part in chunks(len(rows), 2 * self.size):
             others, near = self._nearest(rows[part])
-            own, theirs, failed = self.outcome.time[rows[part], None], self.outcome.time[others], self.outcome.event[others]
+            own, theirs, failed = (
+                self.outcome.time[rows[part], None],
+                self.outcome.time[others],
+                self.outcome.event[others],
+            )
             lasted = (theirs > own) | ((theirs == own) & ~self.outcome.ended[others])
             counts[:, part] = [(near & fate).sum(axis=1) for fate in (near, failed & (theirs <= own), lasted)]
         return Fates(*counts)

@@ -5,6 +5,7 @@ import survcore
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.figures.outliers import histogram_figure, overview_figure, overview_rows, patient_curve_figure
+from survcore.stats.kaplan_meier import kaplan_meier
 from tests.outliers.naive import make_cohort
 
 
@@ -17,18 +18,37 @@ def large():
 
 def test_histograms_show_the_samples_on_shared_bins(large):
     found, _ = large
-    bars = histogram_figure(*large, 5).data
-    samples = [side(row) for row in (5, found.typical_row) for side in (found.dbht.antidote, found.dbht.poison)]
+    bars = histogram_figure(found.dbht, large[1], 5).data
+    samples = [side(row) for row in (5, found.dbht.typical_row) for side in (found.dbht.antidote, found.dbht.poison)]
     for bar, values in zip(bars, samples, strict=True):
         np.testing.assert_array_equal(bar.x, bars[0].x)
         assert bar.x @ bar.y == pytest.approx(values.mean(), abs=bar.width / 2)
 
 
-def test_the_patients_time_is_marked_on_their_curve_in_the_shown_unit(large):
+def test_the_patients_time_is_marked_on_the_curve_of_their_similar_patients(large):
     found, cohort = large
     time = cohort.y["time"][5]
-    mark = patient_curve_figure(*large, 5, TimeScale.between("years", "months")).data[-1]
-    assert (mark.x[0], mark.y[0]) == pytest.approx((12 * time, found.curve(5).at(time)))
+    _, similar, mark = patient_curve_figure(*large, 5, TimeScale.between("years", "months")).data
+    assert mark.x[0] == pytest.approx(12 * time)
+    assert similar.name == "50 similar patients"
+    assert similar.y[-1] == pytest.approx(kaplan_meier(cohort.outcome[found.similar.rows(5)]).survival[-1])
+
+
+def test_one_extreme_time_or_value_does_not_flatten_the_overview():
+    def spans(X, y):
+        figure = overview_figure(survcore.rank_patients(X, y), Cohort(X, y, np.arange(300).astype(str)), TimeScale())
+        assert figure.layout.xaxis.type == "linear"
+        return [np.ptp(np.concatenate([trace[axis] for trace in figure.data])) for axis in "xy"], figure
+
+    X, y = make_cohort(300, strength=0.5)
+    before, _ = spans(X, y)
+    X.loc[3, "x0"], y["time"][4] = 99_999, 1e6
+    after, figure = spans(X, y)
+    np.testing.assert_allclose(after, before, rtol=0.25)
+    symbols = {
+        point[0]: mark for each in figure.data for point, mark in zip(each.customdata, each.marker.symbol, strict=True)
+    }
+    assert symbols[4].startswith("triangle-right")
 
 
 def test_the_overview_is_thinned_but_keeps_the_most_outlying_and_the_selected(large):

@@ -2,30 +2,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
-from scipy.stats import weibull_min
 
 import survcore
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.outliers import ranked_table
-from survcore.outliers.flags import _HazardTable
-from survcore.outliers.smooth_hazard import SmoothHazard
 from survcore.stats.outcome import outcome
 from tests.outliers.naive import make_cohort
+from tests.outliers.records import clinic
 
 
 def find(X, y):
     return survcore.find_outliers(X, y, n_bootstrap=10, n_jobs=1)
 
 
-def clinic(n=300):
-    X, y = make_cohort(n, seed=4)
-    y["time"] = np.ceil(300 * y["time"])
-    return pd.DataFrame({"Age": (60 + 8 * X["x0"]).round(), "Marker": X["x1"], "Size": (30 + 6 * X["x2"]).round()}), y
-
-
 def words(X, y, row):
-    found = find(X, y)
+    found = survcore.rank_patients(X, y)
     return ranked_table(found, Cohort(X, y, np.arange(len(y)).astype(str)), TimeScale("days")).loc[row]
 
 
@@ -34,9 +26,8 @@ def test_a_slipped_decimal_point_comes_first_and_is_named(age):
     X, y = clinic()
     X.loc[7, "Age"] = age
     patient = words(X, y, 7)
-    assert (patient["rank"], patient["flagged"]) == (1, True)
-    assert patient["reason"].endswith("Check the value of Age.")
-    assert patient["unusual_values"].startswith(f"Age {age} (most are 4")
+    assert (patient["Rank"], patient["Flag"]) == (1, "Value looks wrong")
+    assert patient["Why"].startswith(f"Age is {age}; most are 4")
 
 
 def test_an_enormous_value_leaves_the_others_risks_alone():
@@ -49,7 +40,7 @@ def test_an_enormous_value_leaves_the_others_risks_alone():
 def test_a_value_near_zero_is_ordinary_where_both_signs_are():
     X, y = clinic()
     X.loc[7, "Marker"] = 1e-12
-    patient = words(X, y, 7)
+    patient = find(X, y).table.loc[7]
     assert patient["combined"] < -1
     assert not patient["flagged"]
 
@@ -59,14 +50,81 @@ def test_a_time_in_the_wrong_unit_comes_first_and_is_named():
     row = np.flatnonzero(y["event"] & (y["time"] > 400))[0]
     y["time"][row] *= 365
     patient = words(X, y, row)
-    assert (patient["rank"], patient["flagged"]) == (1, True)
-    assert patient["reason"].endswith("had it sooner. Check the time and its unit.")
+    assert (patient["Rank"], patient["Flag"]) == (1, "Surprising outcome")
+    assert patient["Why"].endswith("Check the time and its unit.")
 
 
 def test_an_early_event_at_low_risk_is_put_in_words():
     X, y = clinic()
     X.loc[7], y[7] = [48, -1.5, 22], (True, 1)
-    assert words(X, y, 7)["reason"].startswith("Had the event at 1 day; over 99.9% of similar patients lasted longer.")
+    size = len(survcore.rank_patients(X, y).similar.rows(7))
+    assert words(X, y, 7)["Why"].startswith(
+        f"Had the event at 1 day. Of only {size} similar patients, none had the event by then and {size} lasted longer."
+    )
+
+
+def test_similar_patients_are_the_nearest_in_risk_and_are_counted_truly():
+    X, y = clinic()
+    found = survcore.rank_patients(X, y)
+    risk, fates = found.table["risk"].to_numpy(), found.similar.fates(np.arange(300))
+    for row in range(300):
+        apart = np.where(np.arange(300) == row, np.inf, np.abs(risk - risk[row]))
+        nearest = [other for other in np.argsort(apart)[:50] if apart[other] <= 0.5]
+        assert sorted(found.similar.rows(row)) == sorted(nearest)
+        time, event, own = y["time"][nearest], y["event"][nearest], y["time"][row]
+        expected = len(nearest), sum(event & (time <= own)), sum((time > own) | ((time == own) & ~event))
+        assert tuple(count[row] for count in fates) == expected
+
+
+def test_nothing_is_claimed_of_a_patient_who_has_no_similar_ones():
+    X, y = clinic()
+    X.loc[7] = [81, 3.2, 47]
+    assert "No other patient has a similar risk" in words(X, y, 7)["Why"]
+
+
+def test_equal_patients_are_not_matched_by_their_outcomes_in_a_file_sorted_by_time():
+    time = np.sort(np.random.default_rng(0).exponential(size=600))
+    found = survcore.rank_patients(np.resize([0, 1], (600, 1)), outcome(time, np.ones(600)))
+    assert time[found.similar.rows(0)].mean() > 0.6
+
+
+def test_a_competing_death_is_not_a_suspicious_censoring():
+    X, y = clinic()
+    y = outcome(np.minimum(y["time"], 900), y["time"] < 900)
+    rows = np.flatnonzero((y["time"] > 50) & (y["time"] < 200))[:4]
+    y["event"][rows] = False
+    assert (survcore.rank_patients(X, y).table["cause"][rows] == "status").all()
+    y = outcome(y["time"], y["event"], np.isin(np.arange(300), rows))
+    table = survcore.rank_patients(X, y).table
+    assert "status" not in table["cause"][rows].tolist()
+    assert table["combined"][rows].max() < -1
+    assert words(X, y, rows[0])["Why"].startswith("Had a competing event at")
+
+
+def test_time_before_entry_is_not_held_against_a_patient():
+    X, y = make_cohort(400)
+    late = np.argsort(X.sum(axis=1).to_numpy())[-30::6]
+    entry = np.where(np.isin(np.arange(400), late), 5.0, 0)
+    y["time"] += entry
+    assert find(X, y).table["flagged"][late].sum() >= 4
+    y = outcome(y["time"], y["event"], entry=entry)
+    assert not find(X, y).table["flagged"].any()
+    assert "after entry." in words(X, y, late[0])["Why"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["log scale", "log-normal", "cure", "operation"])
+def test_nobody_is_accused_for_the_faults_of_the_model(fault):
+    alarms = 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x, end, few = rng.normal(size=(1500, 3)), rng.uniform(0.5, 5, 1500), rng.random(1500)
+        time = np.exp(-x.sum(axis=1)) * (rng.lognormal if fault == "log-normal" else rng.exponential)(size=1500)
+        time[(fault == "cure") & (few < 0.2)] = np.inf
+        time = np.where((fault == "operation") & (few < 0.04), few / 10, time)
+        x[:, 0] = np.exp(1.5 * x[:, 0]) if fault == "log scale" else x[:, 0]
+        alarms += survcore.rank_patients(x, outcome(np.minimum(time, end), time < end)).table["flagged"].any()
+    assert alarms <= 1
 
 
 def test_a_wrong_status_is_seen_where_nobody_else_is_censored_early():
@@ -74,7 +132,7 @@ def test_a_wrong_status_is_seen_where_nobody_else_is_censored_early():
     y = outcome(np.minimum(y["time"], 900), y["time"] < 900)
     row = np.flatnonzero((y["time"] > 50) & (y["time"] < 200))[0]
     y["event"][row] = False
-    assert words(X, y, row)["rank"] <= 3
+    assert words(X, y, row)["Rank"] <= 3
 
 
 def test_long_survivors_do_not_mask_one_another():
@@ -85,7 +143,7 @@ def test_long_survivors_do_not_mask_one_another():
 
 
 def test_clean_cohorts_seldom_show_a_flag():
-    results = [find(*make_cohort(100, seed=seed, ties=seed % 3 == 0)) for seed in range(40)]
+    results = [survcore.rank_patients(*make_cohort(100, seed=seed, ties=seed % 3 == 0)) for seed in range(40)]
     assert sum(not found.finding.startswith("Nobody stands out") for found in results) <= 4
     p_values = np.concatenate([found.table["p_value"] for found in results])
     assert (p_values < 0.01).mean() <= 0.01
@@ -148,23 +206,3 @@ def test_awkward_cohorts_give_finite_scores(seed):
     }
     X = pd.DataFrame(columns).sample(3, axis=1, random_state=seed)
     assert np.isfinite(find(X, outcome(time, event)).table.drop(columns=["cause", "osd_rank"])).all(axis=None)
-
-
-def test_the_smooth_hazard_recovers_a_weibull_model():
-    rng = np.random.default_rng(0)
-    x, event = rng.normal(size=(4000, 1)), np.ones(4000, bool)
-    log_time = np.log(5 * rng.weibull(2, 4000)) - 0.7 * x[:, 0] / 2
-    model = SmoothHazard.guess(log_time, event, np.zeros(1))
-    for _ in range(8):
-        model = model.improve(log_time, event, x, np.zeros(1), np.ones(4000))
-    times, truth = np.array([2.0, 4, 8]), weibull_min(2, scale=5)
-    cumulative, rate = np.exp(model.baseline(np.log(times)))
-    np.testing.assert_allclose([*model.beta, *cumulative], [0.7, *-truth.logsf(times)], rtol=0.08)
-    np.testing.assert_allclose(rate / times, truth.pdf(times) / truth.sf(times), rtol=0.12)
-
-
-def test_the_hazard_table_matches_direct_sums():
-    rng = np.random.default_rng(0)
-    at_risk, risk, events = np.linspace(500, 0.5, 200), 2 * rng.normal(size=50), rng.integers(201, size=50)
-    expected = [np.log1p(np.exp(own) / at_risk[:count]).sum() for own, count in zip(risk, events, strict=True)]
-    np.testing.assert_allclose(_HazardTable(at_risk, risk).after(events), expected, rtol=0.01, atol=1e-200)

@@ -23,7 +23,7 @@ def test_the_page_says_that_nobody_stands_out_and_still_ranks_everyone(analysis)
     next(box for box in app.number_input if box.label.startswith("Page")).set_value(11)
     last = analysis.cohort.ids[steps.outliers(analysis).get().order[200:]]
     assert re.findall(r"Patient (\d+)", " ".join(button.label for button in settle(app).button)) == last.tolist()
-    assert app.dataframe[0].value["DBHT rank"].dtype.kind in "if"
+    assert "p <" not in sentences(app)
 
 
 def test_a_note_stays_with_its_patient(analysis):

@@ -11,7 +11,7 @@ from survcore.analysis.steps.describing import (
 from survcore.analysis.steps.predicting import new_patients, new_predictions
 from survcore.analysis.steps.reviewing import exclusion_comparison
 from survcore.analysis.steps.scoring import accuracy, ranking, risk_groups
-from survcore.analysis.steps.screening import outliers
+from survcore.analysis.steps.screening import dual_bootstrap, outlier_ranking, outliers
 from survcore.analysis.steps.training import forest, importance, out_of_bag
 from survcore.analysis.steps.validating import validation
 
@@ -20,6 +20,7 @@ __all__ = [
     "baseline",
     "censoring_dependence",
     "comparison",
+    "dual_bootstrap",
     "exclusion_comparison",
     "follow_up",
     "forest",
@@ -28,6 +29,7 @@ __all__ = [
     "new_patients",
     "new_predictions",
     "out_of_bag",
+    "outlier_ranking",
     "outliers",
     "ranking",
     "risk_groups",

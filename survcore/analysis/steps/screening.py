@@ -1,12 +1,14 @@
-"""The search for outliers."""
+"""Outlier review. It is always of the whole cohort, so that an exclusion can be undone."""
 
 import pandas as pd
 
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.settings.screening import read_range
-from survcore.outliers import Outliers, find_outliers
-from survcore.outliers.values import Ranges, ValueCheck, check_values
-from survcore.runtime import Result
+from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values, dbht
+from survcore.outliers.published import Published, other_methods
+from survcore.outliers.ranking import rank_checked
+from survcore.outliers.values import Ranges
+from survcore.runtime import Progress, Result, span
 
 
 def allowed_ranges(analysis: Analysis) -> Ranges:
@@ -24,11 +26,35 @@ def impossible_values(analysis: Analysis) -> Result[pd.DataFrame]:
     return analysis.results.of("wrong values", check, lambda progress: check.get(progress).wrong.drop(columns="chance"))
 
 
-def outliers(analysis: Analysis) -> Result[Outliers]:
-    """Always of the whole cohort, so that an exclusion can be undone."""
+def outlier_ranking(analysis: Analysis) -> Result[Ranking]:
+    cohort, check = analysis.cohort, value_check(analysis)
+
+    def compute(progress: Progress) -> Ranking:
+        return rank_checked(cohort.X, cohort.outcome, check.get(span(progress, 0, 0.1)), span(progress, 0.1, 1))
+
+    return analysis.results.of("outlier ranking", check, compute)
+
+
+def dual_bootstrap(analysis: Analysis) -> Result[Dbht]:
     cohort, draws, seed = analysis.cohort, analysis.settings.n_bootstrap, analysis.settings.seed
     return analysis.results.of(
-        "outliers",
-        (draws, seed),
-        lambda progress: find_outliers(cohort.X, cohort.y, n_bootstrap=draws, random_state=seed, progress=progress),
+        "dbht", (draws, seed), lambda progress: dbht(cohort.X, cohort.y, draws, -1, seed, progress)
     )
+
+
+def _other_methods(analysis: Analysis) -> Result[Published]:
+    cohort = analysis.cohort
+    return analysis.results.of(
+        "published methods", (), lambda progress: other_methods(cohort.X, cohort.y, -1, progress)
+    )
+
+
+def outliers(analysis: Analysis) -> Result[Outliers]:
+    """The ranking, with all the published methods beside it."""
+    ranking, test, others = outlier_ranking(analysis), dual_bootstrap(analysis), _other_methods(analysis)
+
+    def compute(progress: Progress) -> Outliers:
+        first = ranking.get(span(progress, 0, 0.1))
+        return Outliers.of(first, test.get(span(progress, 0.1, 0.65)), others.get(span(progress, 0.65, 1)))
+
+    return analysis.results.of("outliers", (ranking, test, others), compute)

@@ -67,6 +67,8 @@ def check_values(
 ) -> ValueCheck:
     """Find the values that look wrong. `ranges` gives columns their lowest and highest allowed value, or None."""
     frame = as_frame(X).infer_objects()
+    if frame.empty:
+        return ValueCheck(_as_table([]))
     is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], bool)
     names, values = frame.columns[is_number].tolist(), frame.loc[:, is_number].to_numpy(float, na_value=np.nan).T
     values = np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
@@ -87,8 +89,13 @@ def check_values(
     coded = {names[place]: pd.Series(values[place]) for place in np.flatnonzero(~measured)[:MOST_PAIRED]}
     doubts += lone_pairs(categories | coded)
 
-    table = pd.DataFrame(doubts, columns=Doubt._fields).astype({"row": int, "chance": float})
-    table = table[table["chance"] < WORTH_A_LOOK].sort_values(["chance", "row"]).drop_duplicates(["row", "column"])
     unused = [name for name in allowed if name not in places]
     notes = [f"The allowed range of {name} is not used, since it is not a numeric predictor." for name in unused]
-    return ValueCheck(table.reset_index(drop=True), tuple(notes))
+    return ValueCheck(_as_table(doubts), tuple(notes))
+
+
+def _as_table(doubts: list[Doubt]) -> pd.DataFrame:
+    """The strongest doubt about each cell."""
+    table = pd.DataFrame(doubts, columns=Doubt._fields).astype({"row": int, "chance": float})
+    table = table[table["chance"] < WORTH_A_LOOK].sort_values(["chance", "row"])
+    return table.drop_duplicates(["row", "column"]).reset_index(drop=True)

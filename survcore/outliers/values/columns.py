@@ -70,7 +70,7 @@ class NumberColumns:
 
     def _with_swap(self, column: int, doubt: Doubt) -> Doubt:
         """The doubt, retold if the record would be ordinary with this value and one other changed round."""
-        if doubt.chance == 0 or doubt.chance > 1 or len(self.names) > MOST_SWAPPED:
+        if doubt.chance == 0 or doubt.chance > 10 * WRONG or len(self.names) > MOST_SWAPPED:
             return doubt
         record, middle, reach = self.values[:, doubt.row], self.usual.mean(axis=0), np.ptp(self.usual, axis=0) / 2
         fits_here = np.abs(record - middle[column]) <= 2 * reach[column]
@@ -78,6 +78,8 @@ class NumberColumns:
         far = (0.8 + 0.3 * np.log(len(self.names))) * reach  # among many columns, some are far out by chance
         misplaced = np.abs(record - middle) > np.maximum(far, 0.7 * reach + np.abs(record[column] - middle))
         others = np.flatnonzero(fits_here & fits_there & misplaced & (self.distinct > MOST_GRADES))
+        sides = np.sign(record - middle)[others, None]
+        others = others[(sides * self.values[others] >= sides * record[others, None]).mean(axis=1) <= 0.02]
         if len(others) != 1:
             return doubt
         other = self.names[others[0]], typed(record[others[0]])

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.outliers.values.doubt import WORTH_A_LOOK
-from survcore.outliers.values.tails import MIN_VALUES, MOST_WRONG, SET_ASIDE, Excess, Tail
+from survcore.outliers.values.tails import CUT, MIN_VALUES, MOST_WRONG, SET_ASIDE, Excess, Tail
 
-CODES = (-9999, -999, -99, -9, -1, 9, 77, 88, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
+CODES = (-9999, -999, -99, -9, -1, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
+SMALL_CODES = (9, 77, 88)
 CODE_BONUS, FRACTION_BONUS, ZERO_BONUS = 3.0, 3.0, 4.0  # in scales of the tail
 SQUEEZE = 0.4  # a tail that cannot pass zero falls this much faster than an exponential one
 SELDOM_TYPED = 5.0  # a column of both signs is mostly a computed score, where slips are this much rarer
-UNUSUAL = 0.2
+SLIGHT = 0.01  # no slip changes a value by so small a share, as from the year 1974 to 1977
+UNUSUAL = 0.2  # the least chance of a value that is ranked, but never called wrong
 MOST_GRADES = 8  # a column with no more distinct values holds grades or codes
 
 
@@ -60,13 +62,20 @@ def extremes(columns: Sorted, n_columns: float, measured: bool = True) -> Iterat
         values, nearest = (_scaled(columns, each, side, signed, inward) for each in (end, end - side * step))
         tail = Tail(values, nearest, np.where(np.isnan(values[:, -1]), _count(values), columns.known))
         judged, chances = end[:, : len(tail.places)], []
-        codes, fractions = measured & np.isin(judged, CODES), measured & _stray_fractions(columns, judged)
+        codes, fractions = (
+            measured & is_code(judged, step) & (side * judged > 0),
+            measured & _stray_fractions(columns, judged),
+        )
+        unknown = codes | (measured & (judged == 0))  # a code that is used many times is still one oddity
+        repeats = np.where(unknown, unknown.sum(axis=1, keepdims=True), 1)
         for excess in map(tail.excess, (0, SET_ASIDE, max(SET_ASIDE, columns.values.shape[1] // 50))):
             edge = np.take_along_axis(end, excess.beyond, 1)
             bonus = CODE_BONUS * codes * (excess.size > 1.5) + FRACTION_BONUS * fractions
             bonus += (measured & inward) * _towards_zero(sign * judged, sign * edge, excess, step)
             apart = (judged != edge) & (excess.size + bonus > 0)
-            chances.append(np.where(apart, 2 * n_columns * excess.expected(bonus), np.inf))
+            expected = 2 * n_columns * excess.expected(bonus) / np.where(excess.size > CUT / 2, repeats, 1)
+            slight = np.abs(judged - edge) < SLIGHT * np.abs(edge)
+            chances.append(np.where(apart, expected + UNUSUAL * slight, np.inf))
         # Against the deepest edge a tail that lengthens looks wrong, so there a value can only be unusual.
         chance = np.minimum(np.minimum(*chances[:2]), chances[2] + UNUSUAL * tail.places)
         chance *= np.where(signed & measured, SELDOM_TYPED, 1)
@@ -90,6 +99,11 @@ def _towards_zero(value: np.ndarray, edge: np.ndarray, excess: Excess, step: np.
         ratio = np.log(edge / np.maximum(value, step / 2)) * np.minimum(1, edge / excess.scale)
     clear = (edge > 0) * (np.nan_to_num(ratio).clip(0, ZERO_BONUS) + SQUEEZE * excess.size * (value < edge / 2))
     return clear * (excess.size > 0) + 2 * ZERO_BONUS * ((value < 0) & (edge == 0) & (excess.scale <= step / 2))
+
+
+def is_code(values: np.ndarray | float, step: np.ndarray | float) -> np.ndarray:
+    """Which values are common codes for unknown. Among numbers with decimals, 9 or 88 is just a number."""
+    return np.isin(values, CODES) | (np.isin(values, SMALL_CODES) & (step >= 1))
 
 
 def _stray_fractions(columns: Sorted, judged: np.ndarray) -> np.ndarray:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.outliers.values.doubt import typed
-from survcore.outliers.values.numbers import CODES
+from survcore.outliers.values.numbers import is_code
 
 # A column is tried in another unit only if its name says what it measures. Each factor is tried both ways.
 UNITS = {
     r"weight|\bwt\b|\bkg\b|\blbs?\b": (2.2046, "pounds and kilograms"),
     r"height|\bht\b|length|waist": (2.54, "inches and centimetres"),
-    r"\bage": (12.0, "months and years"),
     r"creat|\bcrea?\b": (88.4, "µmol/L and mg/dL"),
     r"bili": (17.1, "µmol/L and mg/dL"),
     r"gluc": (18.0, "mmol/L and mg/dL"),
@@ -31,7 +30,7 @@ class Suggestion(NamedTuple):
 
 def suggest(name: str, value: float, sound: np.ndarray, step: float) -> Suggestion:
     """`sound` holds the column's trusted values in rising order."""
-    if value == 0 or (value in CODES and (abs(value) > 9 or value < 0 or step >= 1)):
+    if value == 0 or (is_code(value, step) and not (len(sound) and 0 < value < sound[0])):
         return Suggestion("", "It may stand for unknown.")
     if not len(sound):
         return Suggestion("", "")
@@ -54,12 +53,15 @@ def _corrections(name: str, value: float) -> Iterator[tuple[float, float, str]]:
     yield -value, 8, "wrong sign"
     for factor in 10, 100, 1000:
         yield value / factor, 4, "decimal point or unit"
-        yield value * factor, 4, "a lost digit, decimal point or unit" if factor == 10 else "decimal point or unit"
+        yield value * factor, 4, "a lost digit" if factor == 10 and step >= 1 else "decimal point or unit"
     words = re.sub(r"[\W_]+", " ", name.lower())
     for pattern, (multiple, units) in UNITS.items():
         if re.search(pattern, words):
             yield value / multiple, 4, f"{units} mixed up"
             yield value * multiple, 4, f"{units} mixed up"
+    if re.search(r"\bage\b", words):
+        yield value / 12, 4, "months"
+        yield value / 365.25, 4, "days"
     if re.search(r"\btemp", words):
         yield (value - 32) / 1.8, 8, "Fahrenheit"
         yield value * 1.8 + 32, 8, "Celsius"

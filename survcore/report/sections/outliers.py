@@ -1,51 +1,58 @@
-"""Outliers. Anything that shows one patient needs `with_patients`."""
+"""Outliers. Anything that shows one patient needs `with_patients`, and so do the published methods' rankings."""
 
 from collections.abc import Iterator
 
-import pandas as pd
-
-from survcore.analysis import Analysis, steps
-from survcore.cohort.wording import p_value
+from survcore.analysis import steps
 from survcore.figures.outliers import histogram_figure, overview_figure
-from survcore.outliers import Outliers, ranked_table
+from survcore.outliers import Dbht, ranked_table
+from survcore.outliers.flags import FALSE_DISCOVERY_RATE
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 
 LISTED = 20
+CAUTION = "Someone always comes first, and even a flag is a reason to check the record, not to remove it."
 
 
-def ranking(analysis: Analysis, found: Outliers, with_patients: bool) -> list[Block]:
-    cohort, scale = analysis.cohort, analysis.time_scale
-    blocks: list[Block] = [Text(found.finding, "finding"), *map(Text, found.notes)]
-    if found.ph_warning:
-        blocks.append(Text(found.ph_warning, "warning"))
-    if not with_patients:
-        return blocks
-    top = ranked_table(found, cohort, scale, found.order[: max(LISTED, found.table["flagged"].sum())])
-    shown = pd.DataFrame({
-        "Rank": top["rank"], "Patient ID": top["id"], "Why": top["reason"], "Unusual values": top["unusual_values"],
-        "Flagged": top["flagged"].map({True: "Yes", False: "No"}), "q": top["q_value"].map(p_value),
-        "DBHT rank": dbht_ranks(top), "DBHT p": top["dbht_p"].map(p_value),
-    })  # fmt: skip
-    return [
-        *blocks,
-        Chart("outlier-overview", overview_figure(found, cohort, scale)),
-        Table("Most unusual", shown),
-        Chart("outlier-histograms", histogram_figure(found, cohort, int(found.order[0]))),
-    ]
-
-
-def dbht_ranks(table: pd.DataFrame) -> list[str]:
-    """Each DBHT rank, with the range of ranks that Monte Carlo error cannot tell from it."""
-    ranks = table[["dbht_rank", "dbht_rank_low", "dbht_rank_high"]].to_numpy()
-    return [f"{rank:,}" if low == high else f"{rank:,} ({low:,}–{high:,})" for rank, low, high in ranks]
+def how_to_read(test: Dbht, row: int) -> str:
+    rank, low, high = test.table[["dbht_rank", "dbht_rank_low", "dbht_rank_high"]].iloc[row]
+    noise = "" if low == high else f" ({low:,} to {high:,} by resampling noise)"
+    return (
+        "The further blue lies to the right of red, the better a Cox model orders the cohort (C) without this "
+        f"patient. DBHT rank: {rank:,} of {len(test.table):,}{noise}."
+    )
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    yield from ranking(request.analysis, request.get(steps.outliers(request.analysis)), request.with_patients)
+    found = request.get(steps.outlier_ranking(request.analysis), 0, 0.2 if request.with_patients else 1)
+    yield Text(found.finding, "finding")
+    if len(found.values.wrong):
+        yield Text(
+            f"{found.values.finding} Curves and models use values as typed, unless the patient is excluded.", "warning"
+        )
+    yield from map(Text, found.values.notes)
     yield Method(
-        "Outliers were ranked by Survcore's combined score beside the dual bootstrap hypothesis test, DBHT {} "
-        f"({request.analysis.settings.n_bootstrap:,} samples a side), and flagged at a false discovery rate of 10%.",
+        "Predictors were screened for impossible and contradictory values. Outcomes were screened under an additive "
+        "Cox model, on predictions that left each patient out, at a false discovery rate of "
+        f"{FALSE_DISCOVERY_RATE:.0%}."
+    )
+    if request.with_patients:
+        yield from _patients(request)
+
+
+def _patients(request: Request) -> Iterator[Block]:
+    analysis = request.analysis
+    cohort, scale = analysis.cohort, analysis.time_scale.as_recorded
+    found, test = request.get(steps.outlier_ranking(analysis)), request.get(steps.dual_bootstrap(analysis), 0.2, 1)
+    top = ranked_table(found, cohort, scale, found.order[: max(LISTED, found.table["flagged"].sum())])
+    yield Text(CAUTION)
+    yield Table("Most unusual", top.join(test.table["dbht_rank"].rename("DBHT rank")).reset_index(drop=True))
+    yield Chart("outlier-overview", overview_figure(found, cohort, scale), "Each patient's predicted risk and outcome")
+    first = int(found.order[0])
+    yield Chart("outlier-histograms", histogram_figure(test, cohort, first), "DBHT for the most unusual patient")
+    yield from map(Text, (how_to_read(test, first), *test.notes))
+    yield Method(
+        f"Patients were also ranked by the dual bootstrap hypothesis test, DBHT {{}} ({test.n_bootstrap:,} samples a "
+        "side).",
         (
             "Pinto JD, Carvalho AM, Vinga S. Outlier detection in Cox proportional hazards models based on the "
             "concordance c-index. MOD 2015.",

@@ -4,62 +4,79 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from survcore.analysis import Analysis
-from survcore.cohort.wording import p_value
+from survcore.analysis import Analysis, steps
+from survcore.cohort.wording import count
 from survcore.figures.outliers import histogram_figure, patient_curve_figure
-from survcore.outliers import METHODS, Outliers, ranked_table
-from survcore.outliers.findings import DELETIONS
-from survcore.report.sections.outliers import dbht_ranks
+from survcore.outliers import Ranking, ranked_table
+from survcore.outliers.reasons import outcome_sentences
+from survcore.report.blocks import cell_text
+from survcore.report.sections.outliers import how_to_read
+from survcore.ui import jobs
 from survcore.ui.outliers.review import show_review
-from survcore.ui.tables import table
+from survcore.ui.state import widget_key
+from survcore.ui.tables import grid, table
 from survcore.ui.text import aside, finding
 from survcore.ui.widgets import chart
 
-
-def show_patient(analysis: Analysis, found: Outliers, row: int) -> None:
-    cohort, scale = analysis.cohort, analysis.time_scale
-    patient = ranked_table(found, cohort, scale, np.array([row])).iloc[0]
-    shift = np.format_float_positional(found.table["dbht_shift"].iloc[row], 2, fractional=False, sign=True)
-    st.subheader("Selected patient", anchor=False)
-    finding(f"Patient {patient['id']}: {patient['reason']}")
-    aside(
-        f"{'Flagged' if patient['flagged'] else 'Not flagged'} (q-value {p_value(patient['q_value'])})."
-        + (f" Unusual values: {patient['unusual_values']}." if patient["unusual_values"] else "")
-    )
-    show_review(analysis, patient["id"])
-
-    with st.container(horizontal=True):
-        with st.container(width=640):
-            chart(histogram_figure(found, cohort, row), "outlier-histograms")
-            aside(
-                "C is how well the model orders patients. If blue lies to the right of red, it does better without "
-                f"this patient. Here the difference is {shift} (DBHT p-value {p_value(patient['dbht_p'])})."
-            )
-        with st.container(width=320, height=420 if cohort.X.shape[1] > 10 else "content", border=False):
-            table(_record(analysis, row))
-    with st.container(horizontal=True):
-        with st.container(width=640):
-            chart(patient_curve_figure(found, cohort, row, scale), "outlier-curve")
-        with st.container(width=320):
-            table(_ranks(found, row))
-    for note in found.approximations:
-        aside(note)
+MOST_COLUMNS = 30  # of the similar patients' records
+UNUSUAL = 1.0  # a value is mentioned if a sound cohort would hold fewer like it
 
 
-def _record(analysis: Analysis, row: int) -> pd.DataFrame:
+def show_patient(analysis: Analysis, found: Ranking, row: int) -> None:
+    """The reason, the histograms and the decision, in one narrow column."""
     cohort = analysis.cohort
-    values = [
-        "missing" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
-        for value in cohort.X.iloc[row]
-    ]
-    outcome = [analysis.time_scale.format(cohort.y["time"][row]), "Event" if cohort.y["event"][row] else "Censored"]
-    return pd.DataFrame({"Record": ["Time", "Outcome", *cohort.X.columns], "Value": outcome + values})
+    patient = ranked_table(found, cohort, analysis.time_scale.as_recorded, np.array([row])).iloc[0]
+    with st.container(key="outlier-patient", gap="xsmall"):
+        finding(f"Patient {patient['Patient']}: {patient['Why']}")
+        histograms = st.container(gap="xsmall")
+        show_review(analysis, patient["Patient"])
+    with histograms:  # last, so that nothing waits for the bootstrap
+        if test := jobs.request(steps.dual_bootstrap(analysis), "The poison and antidote histograms"):
+            chart(histogram_figure(test, cohort, row, 235), "outlier-histograms")
+            aside(how_to_read(test, row))
 
 
-def _ranks(found: Outliers, row: int) -> pd.DataFrame:
-    ranks = {
-        method: f"not in the first {DELETIONS}" if np.isnan(rank) else f"{rank:,.0f}"
-        for method, rank in found.ranks.iloc[row].items()
+def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
+    """The two questions, each with what it rests on."""
+    cohort, scale, verdict = analysis.cohort, analysis.time_scale.as_recorded, found.table.iloc[row]
+    doubts = found.values.table[(found.values.table["row"] == row) & (found.values.table["chance"] < UNUSUAL)]
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        st.subheader("Is the record possible?", anchor=False)
+        answer = "A value looks wrong." if verdict["wrong_value"] else "No value looks wrong."
+        aside(
+            " ".join([answer + " Unusual:" * (len(doubts) > 0 and not verdict["wrong_value"]), *doubts["reason"][:5]])
+        )
+        with st.container(height=380 if cohort.X.shape[1] > 8 else "content", border=False):
+            table(_records(analysis, np.array([row]), None).T.set_axis(["Value"], axis=1).reset_index(names="Record"))
+    with right:
+        st.subheader("Is the outcome surprising?", anchor=False)
+        answer = "Yes, beyond chance." if verdict["surprising_outcome"] else "Chance could explain it."
+        aside(f"{answer} {outcome_sentences(found, cohort, scale, np.array([row]))[0]}")
+        chart(patient_curve_figure(found, cohort, row, scale), "outlier-curve")
+    expander = st.expander("The similar patients", key=widget_key("outlier-similar"), on_change="rerun")
+    with expander:
+        similar = found.similar.rows(row)
+        aside(
+            f"The {count(len(similar), 'patient')} whose predicted risk is nearest to this patient's, in order of time."
+            if len(similar)
+            else "No other patient has a similar predicted risk."
+        )
+        if expander.open and len(similar):
+            by_time = similar[np.argsort(found.similar.outcome.time[similar], kind="stable")]
+            grid(_records(analysis, by_time, MOST_COLUMNS), height=320 if len(similar) > 8 else "content")
+
+
+def _records(analysis: Analysis, rows: np.ndarray, most_columns: int | None) -> pd.DataFrame:
+    """With times as numbers, so that they sort."""
+    cohort, scale = analysis.cohort, analysis.time_scale.as_recorded
+    outcome = cohort.outcome[rows]
+    own = {
+        "Patient": cohort.ids[rows],
+        "Outcome": np.select([outcome.event, outcome.ended], ["Event", "Competing event"], "Censored"),
+        **({} if outcome.entry is None else {f"Entry ({scale.name})": scale.show(outcome.entry)}),
+        scale.label: scale.show(outcome.time),
     }
-    ranks["dbht"] = dbht_ranks(found.table.iloc[[row]])[0]
-    return pd.DataFrame({"Method": METHODS, f"Rank of {len(found.table):,}": ranks})
+    predictors = cohort.X.iloc[rows, :most_columns].reset_index(drop=True)
+    records = pd.DataFrame(own).join(predictors, rsuffix=" (predictor)")
+    return records if most_columns else records.astype(object).map(cell_text)

@@ -3,85 +3,108 @@
 import numpy as np
 import streamlit as st
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, steps
 from survcore.figures.outliers import overview_figure, overview_rows
-from survcore.outliers import METHODS, Outliers, ranked_table
-from survcore.ui.outliers import selection
-from survcore.ui.outliers.selection import PAGE_SIZE
+from survcore.outliers import METHODS, Outliers, Ranking, ranked_table
+from survcore.outliers.published import DELETIONS
+from survcore.ui import jobs
+from survcore.ui.outliers.selection import Selection
 from survcore.ui.state import widget_key
 from survcore.ui.tables import grid, table
-from survcore.ui.text import aside, literal
-from survcore.ui.widgets import bound, chart
+from survcore.ui.text import alert, aside, literal
+from survcore.ui.widgets import chart
 
-TOP_OF_EACH = 200  # in a large cohort, the table of all methods holds this many from the top of each
+TOP_OF_EACH = 500  # in a large cohort, the table of all methods holds this many from the top of each
 # The ranking is a list of buttons, since a grid would cut its sentences off.
 STYLE = """<style>
 .st-key-outlier-list button {padding: 0.35rem 0.6rem}
 .st-key-outlier-list button > div {justify-content: flex-start; text-align: left}
 .st-key-outlier-list button p {font-size: 0.875rem; line-height: 1.35}
 .st-key-outlier-list button code {white-space: normal; overflow-wrap: anywhere}
+.st-key-outlier-patient .finding {font-size: 1rem; line-height: 1.35; font-weight: 600}
+.st-key-outlier-patient [class*="st-key-note-"] {min-width: 18rem}
 </style>"""
 
 
-def show_ranking(analysis: Analysis, found: Outliers) -> None:
-    ids, order = analysis.cohort.ids, found.order
-    pages = -(-len(order) // PAGE_SIZE)
-    left, right = st.columns(2)
-    with left:
-        selection.show_search(ids, order)
-    with right:
-        label, key = f"Page (of {pages:,})", widget_key("outlier-pager")
-        bound(st.number_input, label, key, selection.page(), selection.turn_to, min_value=1, max_value=pages)
-    rows = order[(selection.page() - 1) * PAGE_SIZE :][:PAGE_SIZE]
+def show_ranking(analysis: Analysis, found: Ranking, selection: Selection) -> None:
     st.html(STYLE)
-    with st.container(key="outlier-list", height=430, border=False, gap="xxsmall"):
-        for row, patient in ranked_table(found, analysis.cohort, analysis.time_scale, rows).iterrows():
-            review = analysis.reviews.get(patient["id"])
-            marks = [f"Patient {patient['id']}", *["Flagged"] * patient["flagged"]]
-            marks += [f"Marked: {review.decision}"] if review else []
+    with st.container(gap="xsmall"):
+        rows = selection.show_controls()
+    ranked = ranked_table(found, analysis.cohort, analysis.time_scale.as_recorded, rows)
+    with st.container(key="outlier-list", height=440, border=False, gap="xxsmall"):
+        for row, rank, why, patient, flag in ranked.itertuples():
+            marks = " · ".join(filter(None, [f"Patient {patient}", flag, _decision(analysis, patient)]))
             st.button(
-                f"**{patient['rank']:,}.** {literal(patient['reason'])} **{literal(' · '.join(marks))}**",
-                key=widget_key(f"outlier-{row}"), on_click=selection.select, args=(order, row), width="stretch",
-                type="primary" if row == selection.selected_row(order) else "secondary", wrap=True,
+                f"**{rank:,}.** {literal(why)}  \n**{literal(marks)}**", key=widget_key(f"outlier-row-{row}"),
+                on_click=selection.choose, args=(row,), width="stretch", wrap=True,
+                type="primary" if row == selection.row else "secondary",
             )  # fmt: skip
 
 
-def show_overview(analysis: Analysis, found: Outliers) -> None:
-    cohort, selected = analysis.cohort, selection.selected_row(found.order)
-    name = f"outlier-overview-{selected + 1}"  # a fresh chart forgets its last click
+def _decision(analysis: Analysis, patient: str) -> str:
+    if (review := analysis.reviews.get(patient)) is None:
+        return ""
+    return f"Marked: {review.words.lower()}" + ", look again" * bool(analysis.changed_since_review(patient))
+
+
+def show_overview(analysis: Analysis, found: Ranking, selection: Selection) -> None:
+    cohort, name = analysis.cohort, f"outlier-overview-{selection.row + 1}"  # a fresh chart forgets its last click
 
     def choose() -> None:
         if points := st.session_state[widget_key(name)]["selection"]["points"]:
-            selection.select(found.order, points[0]["customdata"][0])
+            selection.choose(points[0]["customdata"][0])
 
-    chart(
-        overview_figure(found, cohort, analysis.time_scale, selected), name, on_select=choose, selection_mode="points"
-    )
+    figure = overview_figure(found, cohort, analysis.time_scale.as_recorded, selection.row)
+    chart(figure, name, on_select=choose, selection_mode="points")
     drawn = len(overview_rows(found))
     aside(
         "Click a point to select that patient. Early events at low risk lie at the bottom left, and long survivors at "
-        "high risk at the top right."
+        "high risk at the top right. A triangle is a patient off the scale."
         + (f" {drawn:,} of {len(cohort):,} patients are drawn, the most unusual among them." * (drawn < len(cohort)))
     )
 
 
-def show_all_methods(analysis: Analysis, found: Outliers) -> None:
+def show_other_rankings(analysis: Analysis, selection: Selection) -> None:
+    expander = st.expander("Other rankings", key=widget_key("outlier-others"), on_change="rerun")
+    with expander:
+        if expander.open and (found := _all_methods(analysis, "The other rankings")):
+            aside(
+                "Each number is a rank; click a heading to sort. The published methods use one straight-line Cox "
+                f"model, and flag nobody. One-step deletion ranks only {DELETIONS} patients."
+            )
+            _show_ranks(analysis, found, selection)
+            if found.ph_warning:
+                alert(found.ph_warning)
+            for note in found.notes:
+                aside(note)
+
+
+def _all_methods(analysis: Analysis, label: str) -> Outliers | None:
+    return jobs.request(steps.outliers(analysis), label)
+
+
+def _show_ranks(analysis: Analysis, found: Outliers, selection: Selection) -> None:
     ranks, key = found.ranks, widget_key("outlier-table")
     rows = found.order[(ranks.min(axis=1) <= TOP_OF_EACH).to_numpy()[found.order]]
-    shown = ranks.iloc[rows].rename(columns={method: f"{name} rank" for method, name in METHODS.items()})
+    rows = rows if selection.row in rows else np.r_[rows, selection.row]  # last, so that no other row moves
+    shown = ranks.iloc[rows].rename(columns=METHODS | {"dbht": "DBHT rank"})
     shown.insert(0, "Patient", analysis.cohort.ids[rows])
-    shown.insert(0, "Review", np.where(rows == selection.selected_row(found.order), "Selected", "Select"))
+    shown.insert(0, "Review", np.where(rows == selection.row, "Selected", "Select"))
 
     def choose() -> None:
-        selection.select(found.order, rows[st.session_state[key]["row"]])
+        selection.choose(rows[st.session_state[key]["row"]])
 
     button = st.column_config.ButtonColumn(on_click=choose, key=key, pinned=True)
     grid(shown, key=widget_key("outlier-methods"), column_config={"Review": button}, height=390)
+    if len(rows) < len(ranks):
+        aside(f"These are the first {TOP_OF_EACH} by each method. The workbook on the Report page has everyone.")
 
 
-def show_planted(analysis: Analysis, found: Outliers) -> None:
+def show_planted(analysis: Analysis) -> None:
     """In a simulated cohort, on request: where each method puts the outliers that were planted."""
     if not analysis.planted or not st.toggle("Reveal the planted outliers", key=widget_key("outlier-planted")):
+        return
+    if (found := _all_methods(analysis, "Ranking the planted outliers")) is None:
         return
     ids = analysis.cohort.ids
     rows = found.order[np.isin(ids[found.order], analysis.planted)]

@@ -6,42 +6,50 @@ None of them may keep a selection of its own, which the browser would send again
 import numpy as np
 import streamlit as st
 
-from survcore.ui.state import widget_key
+from survcore.ui import state
 from survcore.ui.text import alert
 from survcore.ui.widgets import bound
 
 PAGE_SIZE = 20
 
 
-def selected_row(order: np.ndarray) -> int:
-    """At first the top of the ranking, who then stays selected if the ranking changes."""
-    return st.session_state.setdefault(widget_key("outlier-row"), int(order[0]))
+class Selection:
+    """At first the top of the ranking. It is kept by ID, so it follows its patient into a corrected file."""
 
+    def __init__(self, ids: np.ndarray, order: np.ndarray) -> None:
+        self.ids, self.order = ids, order
+        remembered = np.flatnonzero(ids == state.recall("outlier-patient", ""))
+        self.row = int(remembered[0] if len(remembered) else order[0])
+        self.id = str(ids[self.row])
+        state.remember("outlier-patient", self.id)
+        self._page_key = state.widget_key("outlier-page")
 
-def select(order: np.ndarray, row: int) -> None:
-    """Select this patient, and turn the list to their page."""
-    st.session_state[widget_key("outlier-row")] = int(row)
-    turn_to(int(np.flatnonzero(order == row)[0]) // PAGE_SIZE + 1)
+    def choose(self, row: int) -> None:
+        """For the next run, select this patient and turn the list to them."""
+        state.remember("outlier-patient", str(self.ids[row]))
+        st.session_state.pop(self._page_key, None)
 
+    def show_controls(self) -> np.ndarray:
+        """The ID box and the page number. It returns the rows on that page."""
+        unknown = state.widget_key("outlier-unknown")
 
-def page() -> int:
-    return st.session_state.get(widget_key("outlier-page"), 1)
+        def find(typed: str) -> None:
+            if len(rows := np.flatnonzero((self.ids == typed) | (self.ids == typed.strip()))):
+                self.choose(rows[0])
+            else:
+                st.session_state[unknown] = typed.strip()
 
+        def turn_to(page: int) -> None:
+            st.session_state[self._page_key] = page
 
-def turn_to(number: int) -> None:
-    st.session_state[widget_key("outlier-page")] = number
-
-
-def show_search(ids: np.ndarray, order: np.ndarray) -> None:
-    """A box that always holds the selected patient's ID."""
-    unknown, current = widget_key("outlier-unknown"), ids[selected_row(order)]
-
-    def find(typed: str) -> None:
-        if len(rows := np.flatnonzero((ids == typed) | (ids == typed.strip()))):
-            select(order, rows[0])
-        else:
-            st.session_state[unknown] = typed.strip()
-
-    bound(st.text_input, "Find a patient by ID", widget_key("outlier-search"), str(current), find)
-    if typed := st.session_state.pop(unknown, ""):
-        alert(f"No patient has that ID ({typed}). Patient {current} is still selected.", "warning")
+        pages = -(-len(self.order) // PAGE_SIZE)
+        page = st.session_state.get(self._page_key, int(np.argmax(self.order == self.row)) // PAGE_SIZE + 1)
+        left, right = st.columns(2)
+        with left:
+            bound(st.text_input, "Find a patient by ID", state.widget_key("outlier-search"), self.id, find)
+        with right:
+            key = state.widget_key("outlier-pager")
+            bound(st.number_input, f"Page (of {pages:,})", key, page, turn_to, min_value=1, max_value=pages)
+        if typed := st.session_state.pop(unknown, ""):
+            alert(f"No patient has that ID ({typed}). Patient {self.id} is still selected.", "warning")
+        return self.order[(page - 1) * PAGE_SIZE :][:PAGE_SIZE]
