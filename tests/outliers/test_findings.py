@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ import survcore
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.outliers import ranked_table
+from survcore.outliers.reasons import outcome_sentences
+from survcore.outliers.similar import Similar
 from survcore.stats.outcome import outcome
 from tests.outliers.naive import make_cohort
 from tests.outliers.records import clinic
@@ -78,8 +82,11 @@ def test_similar_patients_are_the_nearest_in_risk_and_are_counted_truly():
 
 def test_nothing_is_claimed_of_a_patient_who_has_no_similar_ones():
     X, y = clinic()
-    X.loc[7] = [81, 3.2, 47]
-    assert "No other patient has a similar risk" in words(X, y, 7)["Why"]
+    found, cohort = survcore.rank_patients(X, y), Cohort(X, y, np.arange(300).astype(str))
+    found = replace(found, similar=Similar(np.r_[9, 20, 20.1, np.zeros(297)], cohort.outcome))
+    alone, pair = outcome_sentences(found, cohort, TimeScale(), np.arange(2))
+    assert alone.endswith("No other patient has a similar risk, so there is nobody to compare with.")
+    assert "Only 1 patient has a similar risk" in pair
 
 
 def test_equal_patients_are_not_matched_by_their_outcomes_in_a_file_sorted_by_time():

@@ -53,4 +53,4 @@ def test_planted_outliers_are_revealed_only_on_request():
     assert "planted" not in sentences(app)
     app.toggle[0].set_value(True)
     assert "6 of the 6 planted outliers are among the first 6" in sentences(settle(app))
-    assert sorted(tables(app)[0]["Patient"]) == sorted(sample.planted)
+    assert sorted(tables(app)[-1]["Patient"]) == sorted(sample.planted)

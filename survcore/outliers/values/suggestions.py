@@ -36,7 +36,7 @@ def suggest(name: str, value: float, sound: np.ndarray, step: float) -> Suggesti
         return Suggestion("", "")
     width = max((sound[3 * len(sound) // 4] - sound[len(sound) // 4]) / 4, step / 2)
     support: dict[str, tuple[float, str]] = {}
-    for meant, weight, slip in _corrections(name, value):
+    for meant, weight, slip in _corrections(name, value, step):
         if sound[len(sound) // 200] <= meant <= sound[-1 - len(sound) // 200]:
             near = np.searchsorted(sound, meant + width, "right") - np.searchsorted(sound, meant - width)
             decimals = int(np.ceil(-np.log10(step) - 1e-6).clip(0, 10)) if step else 10
@@ -48,7 +48,7 @@ def suggest(name: str, value: float, sound: np.ndarray, step: float) -> Suggesti
     return Suggestion(ranked[0], f"Perhaps {ranked[0]} ({support[ranked[0]][1]}).")
 
 
-def _corrections(name: str, value: float) -> Iterator[tuple[float, float, str]]:
+def _corrections(name: str, value: float, step: float) -> Iterator[tuple[float, float, str]]:
     """Each value that a common slip would turn into this one, and how common that slip is."""
     yield -value, 8, "wrong sign"
     for factor in 10, 100, 1000:
