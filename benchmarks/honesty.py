@@ -27,7 +27,7 @@ CLAIMS = {
     "The risk groups differ": r"low-risk(?!.*(not clearly|chance))",
     "The forest relies on a predictor": r"relies (most )?on",
     "The forest beats no predictors": r"forest removes",
-    "Cox beats no predictors": r"no predictors .*\) does\.$",
+    "Cox beats no predictors": r"no predictors .*\) does[.,]",
     "The forest beats both Cox models": r"clearly more than Cox",
     "The forest explains variation": r"forest explains",
     "AUC over time is above chance": r"has an AUC of(?!.*chance)",

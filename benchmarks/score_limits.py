@@ -1,6 +1,7 @@
 """How often the scores' 95% limits hold the truth: `python benchmarks/score_limits.py evaluate`, or `validate`.
 
-The truth of a cross-validated score is what the model fitted to the whole cohort scores on many fresh patients.
+The truth of a cross-validated score is what the model fitted to the whole cohort scores on many fresh patients. For
+explained variation, which rewards a model for being too sure by chance, it is the mean of that over cohorts.
 """
 
 import argparse
@@ -78,11 +79,18 @@ def cross_validated(world, rng):
         "Uno's C": holds(found.estimate("uno_c"), truth.estimate("uno_c").value),
         "AUC": auc.auc_lower <= true_auc.auc <= auc.auc_upper,
         "IPA": holds(found.estimate("ipa"), truth.estimate("ipa").value),
-        "Direct V": holds(found.estimate("direct"), truth.estimate("direct").value),
-        "Indirect V": holds(found.estimate("indirect"), truth.estimate("indirect").value),
+        "Direct V": (found.estimate("direct"), truth.estimate("direct").value),
+        "Indirect V": (found.estimate("indirect"), truth.estimate("indirect").value),
         "Lead in C": holds(found.lead("harrell_c"), truth.lead("harrell_c").value),
         "Lead in IPA": holds(found.lead("ipa"), truth.lead("ipa").value),
     }
+
+
+def coverage(table):
+    for name in "Direct V", "Indirect V":
+        estimates, truths = zip(*table[name], strict=True)
+        table[name] = [holds(each, np.mean(truths)) for each in estimates]
+    return table.mean()
 
 
 def validated(world, power, rng, repeats):
@@ -108,7 +116,7 @@ def main():
     for name in arguments.worlds or WORLDS:
         world, rng = WORLDS[name], np.random.default_rng(0)
         if arguments.part == "evaluate":
-            rows[name] = pd.DataFrame([cross_validated(world, rng) for _ in range(arguments.repeats)]).mean()
+            rows[name] = coverage(pd.DataFrame([cross_validated(world, rng) for _ in range(arguments.repeats)]))
         elif world.effects == SIGNAL:
             for label, power in ("right", 1), ("too extreme", 1.6):
                 rows[f"{name}, {label}"] = validated(world, power, rng, arguments.repeats)

@@ -154,7 +154,7 @@ class _Scorer:
             brier_limits = briers[-1].as_share(reach_of(len(risk), model.widening), len(risk))
             over_time.append((status.time, *absolute, *brier_limits, *auc.as_share(reach, status.n_events)))
             progress(0.7 + 0.3 * len(over_time) / TIME_POINTS)
-        brier, (direct, indirect) = _mean(briers), variation.statistics
+        brier, (direct, indirect) = _mean(briers), variation.statistics(self.scored.n_folds > 1)
         statistics = {
             "harrell_c": harrell_c(self.scored.outcome, model.risk),
             "uno_c": uno_c(self.weights, self.times[-1], model.risk),

@@ -48,12 +48,19 @@ class ExplainedVariation(NamedTuple):
     direct: Errors
     indirect: Errors
 
-    @property
-    def statistics(self) -> list[Statistic]:
-        """Each V, with influence. D's counts twice: a patient moves the cohort's curve as well as their own error."""
-        direct, indirect = self.direct.null_by_patient, self.indirect.null_by_patient
-        null = Statistic(self.direct.null_error, Statistic.mean(2 * direct - indirect).influence)
-        return [(Statistic.mean(errors.model_by_patient) / null).complement for errors in self]
+    def statistics(self, refitted: bool) -> list[Statistic]:
+        """Each V, with influence. A patient moves a curve fitted to them as well as their own error, so counts twice.
+
+        That is always so of the cohort's curve in D. It is so of the model's if it was `refitted`, in cross-validation.
+        """
+        direct, indirect = self
+        null = Statistic.mean(2 * direct.null_by_patient - indirect.null_by_patient).influence
+        twice = 2 * direct.model_by_patient - indirect.model_by_patient
+        influences = [Statistic.mean(twice if refitted else each.model_by_patient).influence for each in self]
+        return [
+            (Statistic(each.model_error, influence) / Statistic(each.null_error, null)).complement
+            for each, influence in zip(self, influences, strict=True)
+        ]
 
 
 def explained_variation(y: np.ndarray, times: ArrayLike, survival: ArrayLike) -> ExplainedVariation:

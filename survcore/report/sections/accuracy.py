@@ -17,7 +17,7 @@ from survcore.report.sections.scored import Subject, late_entry
 from survcore.runtime import InputError
 from survcore.stats.outcome import Outcome
 from survcore.validation.held_out import FOLDS
-from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, why_no_random_forest
+from survcore.validation.models import ADDITIVE_COX, COX, FOREST, why_no_random_forest
 from survcore.validation.scores import Evaluation
 
 
@@ -56,6 +56,8 @@ def verdict(found: Evaluation, subject: Subject) -> str:
     if not ipa.lower > 0:
         useful = [name for name in coxes if found.estimate("ipa", name).lower > 0]
         cox = f"{named[useful[0]]} does" if useful else "Nor does either Cox model"
+        if useful and not found.lead("ipa", over=useful[0]).upper < 0:
+            cox += ", but is not clearly better than the forest"
         return f"{opening} does not clearly beat having no predictors (integrated IPA {percent(ipa.value, 1)}). {cox}."
     removes = f"{opening} removes {percent(ipa.value, 1)} of the prediction error (integrated IPA)"
     unbeaten = [name for name in coxes if not found.lead("ipa", over=name).lower > 0]
@@ -70,7 +72,7 @@ def overview(found: Evaluation, subject: Subject) -> list[Block]:
     outcome, scale = found.scored.outcome, subject.scale
     named = measures(outcome)
     rows = [
-        {"Measure": name} | {model: _cell(found, measure, model, style) for model in found.models}
+        {"Measure": name} | {model: with_limits(*found.estimate(measure, model), style) for model in found.models}
         for measure, (name, style, _) in named.items()
     ]
     if outcome.competing is None:
@@ -97,13 +99,6 @@ def overview(found: Evaluation, subject: Subject) -> list[Block]:
         Text(f"Brackets hold 95% limits. The forest's lead {'; its lead '.join(leads)}."),
         *(Text(note) for note in dict.fromkeys(note for scores in found.models.values() for note in scores.notes)),
     ]
-
-
-def _cell(found: Evaluation, measure: str, model: str, style: str) -> str:
-    """Explaining nothing is the point of reference, so it is shown with no limits."""
-    value, lower, upper = found.estimate(measure, model)
-    reference = model == KAPLAN_MEIER and measure in ("direct", "indirect") and found.scored.n_folds > 1
-    return format(value, f"z{style}") if reference else with_limits(value, lower, upper, style)
 
 
 def _how_scored(found: Evaluation, subject: Subject) -> str:
