@@ -144,7 +144,7 @@ def _even(values: np.ndarray, known: np.ndarray, least: int) -> tuple[np.ndarray
     knots = members[:, :, 0] + (members - members[:, :, :1]).mean(axis=2)
     low, high = ordered[:, :1], ordered[rows, count - 1]
     at_low, at_high = (ordered == low).sum(axis=1), (ordered == high).sum(axis=1)
-    kept, graded = known - np.maximum(at_low, at_high) >= least, at_low + at_high < known
+    kept, graded = np.minimum(known - np.maximum(at_low, at_high), known // 2) >= least, at_low + at_high < known
 
     # The scale is learned on evenly spaced quantiles, which no single value can sway.
     sample = ordered[rows, (np.linspace(0, 1, 201)[1::2] * count).astype(int)].clip(knots[:, :1], knots[:, -1:])

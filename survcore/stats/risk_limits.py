@@ -35,6 +35,15 @@ def risk_limits(
     return around(risk, slopes[0] ** 2 * variances[0] + slopes[1] ** 2 * variances[1])
 
 
+def limits_within(
+    own: Hazards, other: Hazards | None, margins: Sequence[np.ndarray], times: np.ndarray, given: float | None = None
+) -> np.ndarray:
+    """As `risk_limits`, from each cause's 95% margins: down and up, by patients, by times."""
+    facing = [margins[0], *(rival[::-1] for rival in margins[1:])]  # more of the other cause means less of this one
+    down, up = (risk_limits(own, other, [(each[side] / Z_95) ** 2 for each in facing], times, given) for side in (0, 1))
+    return np.array([down[0], down[1], up[2]])
+
+
 def around(risk: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """The risk, and limits that are symmetric on the log-log scale, which is the scale of `variance`."""
     middle, margin = log_log(risk), Z_95 * np.sqrt(variance)

@@ -10,9 +10,9 @@ from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk, weighing_times
-from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
+from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_limits import risk_limits
+from survcore.stats.risk_limits import limits_within
 
 N_FOLDS = 32
 RISK_TIMES = 40  # quantiles of the event times that stand for them all in a risk score
@@ -64,7 +64,7 @@ class DefaultModel(NamedTuple):
         """Risks and medians are left empty unless `summarised`."""
         own, other = self._hazards(patients, competing)
         survival = 1 - absolute_risk(own, other, times)
-        return Curves(survival, *(_summaries(own, other) if summarised else np.empty((2, len(survival)))))
+        return Curves(survival, *(summaries(own, other) if summarised else np.empty((2, len(survival)))))
 
     def shares(self, patient: Patients) -> np.ndarray:
         """Each training patient's share of one patient's pools, with each grove as it counts in the blend."""
@@ -74,13 +74,12 @@ class DefaultModel(NamedTuple):
         return np.average(pools, axis=0, weights=self.event.blend.weights[-1, 1 : 1 + len(pools)])
 
     def limits(self, times: np.ndarray, competing: bool, patients: Patients) -> np.ndarray:
-        """Lower and upper, by patients, by times. More of the other cause means less of this one."""
+        """Lower and upper, by patients, by times."""
         (own, other), (cause, rival) = self._hazards(patients, competing), self._causes(competing)
         margins = [cause.margins(patients, own, times)]
         if other is not None and rival is not None:
-            margins.append(rival.margins(patients, other, times)[::-1])
-        down, up = ([(margin[side] / Z_95) ** 2 for margin in margins] for side in (0, 1))
-        return 1 - np.array([risk_limits(own, other, up, times)[2], risk_limits(own, other, down, times)[1]])
+            margins.append(rival.margins(patients, other, times))
+        return 1 - limits_within(own, other, margins, times)[:0:-1]
 
     def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         """Each training patient's out-of-bag risk, and patients by `references`: theirs without that same fold."""
@@ -111,7 +110,7 @@ class DefaultModel(NamedTuple):
         return own.hazards(patients), None if other is None else other.hazards(patients)
 
     def _risks(self, patients: Patients) -> np.ndarray:
-        return _summaries(*self._hazards(patients, False))[0]
+        return summaries(*self._hazards(patients, False))[0]
 
 
 def _deal_folds(outcome: Outcome, seed: int) -> np.ndarray:
@@ -124,7 +123,7 @@ def _deal_folds(outcome: Outcome, seed: int) -> np.ndarray:
     return folds
 
 
-def _summaries(own: Hazards, other: Hazards | None) -> tuple[np.ndarray, np.ndarray]:
+def summaries(own: Hazards, other: Hazards | None) -> tuple[np.ndarray, np.ndarray]:
     """Risk scores and medians."""
     steps, levels = own.baseline
     quantiles = steps[((np.arange(RISK_TIMES) + 0.5) * len(steps) / RISK_TIMES).astype(int)]
