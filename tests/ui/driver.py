@@ -27,7 +27,7 @@ def open_page(name, analysis=None):
 
 
 def open_tab(app, page, label):
-    return settle(app, {f"tabs-{page}-0": label})
+    return settle(app, {f"tabs-{page}-{app.session_state['analysis_number']}": label})
 
 
 def settle(app, held=None):
