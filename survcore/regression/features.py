@@ -113,7 +113,8 @@ def _interpolate(
             for knot in range(1, N_KNOTS - 1):
                 place += np.uint64(x[knot] <= values[i])
             after = place + np.uint64(1)
-            share = (values[i] - x[place]) / (x[after] - x[place] + 1e-300)
+            width = x[after] - x[place]
+            share = (values[i] - x[place]) / (width if width > 0 else 1.0)  # tied knots have one height
             matrix[row, i] = y[place] + (y[after] - y[place]) * (0.0 if share < 0 else 1.0 if share > 1 else share)
 
 

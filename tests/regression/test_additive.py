@@ -92,9 +92,11 @@ def test_progress_rises_and_can_cancel(model):
 def test_features_interpolate_their_knots_and_treat_a_rare_level_as_a_gap():
     X, _ = clinical()
     X.loc[:3, "stage"] = "rare"
+    X = X.assign(treated=1.0 * (X["noise"] > 1), score=X["marker"].round().clip(-1, 1))
     features, values = Features.learn(X)
-    wide = X.assign(marker=3 * X["marker"])
-    expected = np.interp(wide["marker"], features.knots[0], features.heights[0])
-    np.testing.assert_allclose(features.of(wide)[0], expected, atol=1e-6)
+    for table in X, X.assign(marker=3 * X["marker"], score=X["score"] - 0.5):
+        for row in np.flatnonzero(features.levels < 0):
+            expected = np.interp(table.iloc[:, features.owners[row]], features.knots[row], features.heights[row])
+            np.testing.assert_allclose(features.of(table)[row], expected, atol=1e-6)
     assert (values[features.owners == 2, :4] == 0).all()
     assert not np.isin(features.knots[0], X["marker"]).any()
