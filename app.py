@@ -13,7 +13,11 @@ PAGES = {
         "groups": ("Groups", "compare_arrows"),
         "hazard_ratios": ("Hazard ratios", "balance"),
     },
-    "Model": {"forest": ("Forest", "forest"), "accuracy": ("Accuracy", "target")},
+    "Model": {
+        "forest": ("Forest", "forest"),
+        "accuracy": ("Accuracy", "target"),
+        "predict": ("Predict", "stethoscope"),
+    },
     "Review and report": {"outliers": ("Outliers", "person_search"), "report": ("Report", "description")},
     "Learn": {"simulations": ("Simulations", "science")},
 }

@@ -5,7 +5,7 @@ from survcore.analysis.settings import MAX_SEED
 from survcore.analysis.settings.training import MAX_TREES, RECIPES
 from survcore.report.sections import forest
 from survcore.ui import jobs, render, widgets
-from survcore.ui.forest import effects, method, new_patients, patients
+from survcore.ui.forest import effects, method, patients
 
 analysis = render.begin("Forest")
 cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
@@ -29,9 +29,7 @@ with st.expander("Settings"), st.container(horizontal=True):
 with top:
     opening = st.container()
     # The tabs are drawn even while the forest trains, so that the open one stays open.
-    view = widgets.tabs(
-        "forest", ["Compare", "One patient", "Risk groups", "Importance", "Effects", "New patients", "How it works"]
-    )
+    view = widgets.tabs("forest", ["Compare", "One patient", "Risk groups", "Importance", "Effects", "How it works"])
     with opening:
         jobs.require(steps.out_of_bag(analysis), "Training the forest")
         thirds = jobs.require(steps.risk_groups(analysis), "Testing it on patients left out")
@@ -47,8 +45,6 @@ with top:
         render.show(forest.importance(cohort, jobs.require(steps.importance(analysis), "Measuring importance")))
     elif view == "Effects":
         effects.show_effects(analysis)
-    elif view == "New patients":
-        new_patients.predict_file(analysis)
     else:
         method.show_first_split(analysis)
 widgets.next_step("accuracy", "Next: how accurate is it?")

@@ -29,9 +29,11 @@ _HOMES = {
     "one_step_deletion": "outliers",
     "rank_patients": "outliers",
     "open_analysis": "analysis.storage",
+    "open_model": "calculator.opening",
     "outcome": "stats.outcome",
     "restricted_mean": "describe.restricted",
     "save_analysis": "analysis.storage",
+    "save_model": "calculator.saving",
     "validate": "validation.at_time",
 }
 __all__ = list(_HOMES)

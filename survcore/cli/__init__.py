@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from survcore.cli import dashboard, inspect, report
+from survcore.cli import dashboard, inspect, predict, report
 from survcore.importer.flags import as_flags
 from survcore.report import shell_words
 from survcore.runtime import InputError
@@ -13,6 +13,7 @@ from survcore.runtime import InputError
 COMMANDS = {
     "inspect": (inspect, "say how a file is read"),
     "report": (report, "run the whole analysis and write its report"),
+    "predict": (predict, "predict for a file of patients with a saved model"),
 }
 
 

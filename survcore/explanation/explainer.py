@@ -78,7 +78,7 @@ class Explainer(NamedTuple):
         coalitions: np.ndarray,
     ) -> np.ndarray:
         worths = np.empty(coalitions.shape[:2])
-        for rows in chunks(len(worths), worths.shape[1] * len(players)):
+        for rows in chunks(len(worths), worths[0].size * len(players)):
             mixed = np.where(coalitions[rows].take(players, axis=2), patient, self.reference[rows, None])
             worths[rows] = risk_of(mixed.reshape(-1, len(players))).reshape(mixed.shape[:2])
         return worths

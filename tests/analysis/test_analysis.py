@@ -56,7 +56,7 @@ def test_new_patients_are_scored_by_the_forest_of_the_cohort(analysis):
     assert found.estimate("harrell_c", FOREST).value == pytest.approx(steps.forest(analysis).get().score(X, y))
     analysis.new_patients = Upload("new.csv", X.to_csv(index=False).encode())
     np.testing.assert_allclose(
-        steps.new_predictions(analysis).get().curves.risk, steps.forest(analysis).get().predict(X)
+        steps.new_predictions(analysis).get().score, steps.forest(analysis).get().predict(X), atol=0.005
     )
     with pytest.raises(InputError, match="no outcomes"):
         steps.accuracy(analysis, external=True).get()

@@ -8,7 +8,8 @@ from survcore.analysis.steps.describing import (
     hazard_ratios,
     tabulated_times,
 )
-from survcore.analysis.steps.predicting import new_patients, new_predictions
+from survcore.analysis.steps.handing_over import validated_calculator
+from survcore.analysis.steps.predicting import calculator, new_patients, new_predictions
 from survcore.analysis.steps.reviewing import exclusion_comparison
 from survcore.analysis.steps.scoring import accuracy, ranking, risk_groups
 from survcore.analysis.steps.screening import dual_bootstrap, outlier_ranking, outliers
@@ -18,6 +19,7 @@ from survcore.analysis.steps.validating import validation
 __all__ = [
     "accuracy",
     "baseline",
+    "calculator",
     "censoring_dependence",
     "comparison",
     "dual_bootstrap",
@@ -34,5 +36,6 @@ __all__ = [
     "ranking",
     "risk_groups",
     "tabulated_times",
+    "validated_calculator",
     "validation",
 ]

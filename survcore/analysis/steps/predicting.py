@@ -1,36 +1,79 @@
-"""A second file of patients."""
+"""The model that predicts, and a second file of patients."""
+
+import json
+from dataclasses import replace
 
 from survcore.analysis.analysis import Analysis
-from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.training import forest
+from survcore.calculator import Calculator
+from survcore.calculator.calculator import LEEWAY
+from survcore.calculator.files import FilePredictions, predict_file
+from survcore.calculator.making import Fitted, calculator_of
 from survcore.cohort import Cohort
-from survcore.forest import predictions
 from survcore.importer import NewPatients, load_new_patients
+from survcore.regression.additive import AdditiveCoxModel
+from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.validation.overlap import ExternalPatients, external_patients
 
+MOST_TIMES = 20
+
+
+def calculator(analysis: Analysis) -> Result[Calculator]:
+    """The model of the setting `predict_with`, with no validation results on its card yet."""
+    kind, wanted, excluded = (
+        analysis.settings.predict_with,
+        analysis.settings.survival_times,
+        len(analysis.applied_exclusions),
+    )
+    trained = forest(analysis) if kind == "forest" else None
+
+    def compute(cohort: Cohort, progress: Progress) -> Calculator:
+        cox, fitting = CoxModel() if kind == "cox" else AdditiveCoxModel(), span(progress, 0, 0.95)
+        fitted: Fitted = trained.get(fitting) if trained else cox.fit(cohort.X, cohort.y, fitting)
+        made = calculator_of(fitted, cohort)
+        times = sorted({float(time) for time in wanted if made.card.start < time <= LEEWAY * made.card.end})
+        return replace(
+            made, card=replace(made.card, excluded=excluded, times=tuple(times[:MOST_TIMES]) or made.card.times)
+        )
+
+    return analysis.result("calculator", (kind, trained, wanted), compute)
+
 
 def new_patients(analysis: Analysis) -> Result[NewPatients]:
-    upload, cohort = analysis.new_patients, analysis.cohort
+    upload, choices = analysis.new_patients, analysis.settings.new_file_choices
     if upload is None:
-        raise InputError("There is no file of new patients. Upload one on the Forest page.")
-    return analysis.results.of(
-        "new patients", upload, lambda _: load_new_patients(upload.data, cohort, name=upload.name)
+        raise InputError("There is no file of new patients. Upload one on the Predict page.")
+    return analysis.result(
+        "new patients",
+        (upload, choices),
+        lambda cohort, _: load_new_patients(upload.data, cohort, name=upload.name, **json.loads(choices or "{}")),
     )
 
 
-def new_predictions(analysis: Analysis) -> Result[predictions.Predictions]:
-    trained, new, times = forest(analysis), new_patients(analysis), tabulated_times(analysis)
+def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
+    made, new = calculator(analysis), new_patients(analysis)
 
-    def compute(_: Cohort, progress: Progress) -> predictions.Predictions:
-        patients = new.get()
-        return predictions.predict(
-            trained.get(span(progress, 0, 0.5)), patients.ids, patients.X, times, span(progress, 0.5, 1)
-        )
+    def compute(_: Cohort, progress: Progress) -> FilePredictions:
+        patients, model = new.get(), made.get(span(progress, 0, 0.5))
+        return predict_file(model, patients, model.card.times, None, span(progress, 0.5, 1))
 
-    return analysis.result("new predictions", (trained, new, tuple(times)), compute)
+    return analysis.result("new predictions", (made, new), compute)
 
 
 def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
     new, keep = new_patients(analysis), analysis.settings.score_matches
     return analysis.result("scorable", (new, keep), lambda cohort, _: external_patients(cohort, new.get(), keep))
+
+
+def matched_patients(analysis: Analysis) -> Result[list[str]]:
+    """The IDs of the new patients with outcomes who seem to be in the cohort too, whether or not they are scored."""
+    new = new_patients(analysis)
+
+    def compute(cohort: Cohort, _: Progress) -> list[str]:
+        try:
+            return external_patients(cohort, new.get(), True).in_cohort.tolist()
+        except InputError:  # nobody can be scored
+            return []
+
+    return analysis.result("matched", new, compute)

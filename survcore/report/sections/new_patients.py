@@ -1,18 +1,128 @@
 """Predictions for a second file, and their accuracy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
-from survcore.analysis import steps
-from survcore.report.blocks import Block, Chart, Table, Text
+from survcore.analysis.steps import predicting
+from survcore.analysis.steps.validating import Validated
+from survcore.calculator import Card
+from survcore.calculator.calculator import LEEWAY
+from survcore.calculator.files import FilePredictions
+from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import count, listing
+from survcore.importer import NewPatients, Question
+from survcore.report.blocks import NOT_REACHED, Block, Chart, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections import accuracy, forest
+from survcore.report.sections import accuracy, validation
+from survcore.report.sections.patient import event_words, risk_words
+from survcore.runtime import InputError
+from survcore.validation.at_time import Validation
+
+MOST_NAMED = 200
+
+
+def summary(found: FilePredictions, patients: NewPatients, name: str, named: bool = True) -> list[Block]:
+    """Without `named`, it holds no ID and no cell."""
+    withheld, everyone = int(found.outlook.withheld.sum()), len(found.ids)
+    flagged = sum(map(bool, found.outlook.flags)) - withheld
+    finding = f"Predictions for {count(everyone - withheld, 'patient')} in {name}"
+    finding += f", {flagged:,} of them flagged for a missing or unusual value." if flagged else "."
+    finding += (
+        f" No prediction for {count(withheld, 'patient')} with no usable value, or an impossible one."
+        if withheld
+        else ""
+    )
+    blocks: list[Block] = [Text(finding, "finding")]
+    if patients.subgroup:
+        outside = f"{count(patients.n_outside, 'other row')} left out" if patients.n_outside else "every row is in it"
+        blocks.append(
+            Text(f"The model is for a subgroup ({patients.subgroup}), so only that is used: {outside}.", "info")
+        )
+    notes = [(note.text if named else note.shareable, note.level) for note in patients.notes]
+    blocks += [Text(text, level) for text, level in notes if level == "warning"]
+    return blocks + [Text(read) for read in [" ".join(text for text, level in notes if level == "info")] if read]
+
+
+def matches(ids: list[str], scored: bool) -> list[Block]:
+    if not ids:
+        return []
+    fate = "They are scored at your request, which flatters every model" if scored else "They are not scored"
+    return [Text(f"Seemingly in the training cohort too: {listing(ids, MOST_NAMED)}. {fate}.", "warning")]
+
+
+def shown_table(found: FilePredictions, scale: TimeScale, rows: np.ndarray) -> pd.DataFrame:
+    outlook, table = found.outlook, pd.DataFrame({"Patient ID": found.ids[rows]})
+    for place, time in enumerate(outlook.times):
+        limits = (part[rows, place] for part in (outlook.risk, outlook.lower, outlook.upper))
+        table[f"Risk by {scale.format(time)}"] = list(map(risk_words, *limits))
+    table["Median"] = ["–" if np.isnan(median) else scale.format(median) for median in found.median[rows]]
+    return table.assign(Flags=[outlook.flags[row] for row in rows])
+
+
+def exact_table(found: FilePredictions, card: Card, scale: TimeScale, matched: Sequence[str] = ()) -> pd.DataFrame:
+    """The same numbers as the screen's, with gaps where it has them. An infinite median is one that is not reached."""
+    outlook, since = found.outlook, max(found.given or 0, card.start)
+    given = f" if event-free at {scale.format(since)}" if since else ""
+    columns = {"Patient ID": found.ids, "Risk score": found.score}
+    for place, time in enumerate(outlook.times):
+        when = scale.format(time) + given
+        columns[f"Risk by {when}"] = outlook.risk[:, place]
+        if not np.isnan(outlook.lower).all():
+            columns[f"Risk by {when}, lower 95% limit"] = outlook.lower[:, place]
+            columns[f"Risk by {when}, upper 95% limit"] = outlook.upper[:, place]
+        if found.competing is None:
+            columns[f"Survival at {when}"] = 1 - outlook.risk[:, place]
+        else:
+            columns[f"Competing risk by {when}"] = found.competing[:, place]
+    if found.given:  # these two are for the start of follow-up
+        del columns["Risk score"]
+    else:
+        columns[f"Median ({scale.name})"] = scale.show(found.median)
+    if matched:
+        columns["Seemingly in the cohort too"] = np.where(np.isin(found.ids, matched), "yes", "").astype(object)
+    return pd.DataFrame(columns).assign(Flags=outlook.flags)
+
+
+def legend(found: FilePredictions, card: Card, scale: TimeScale, gap: str = "A dash") -> str:
+    outlook, since = found.outlook, max(found.given or 0, card.start)
+    whose = f", for patients free of any event at {scale.format(since)}" if since else ""
+    limits = "" if np.isnan(outlook.lower).all() else ", with 95% limits"
+    gaps = f" {gap} is a time that too few similar patients reached." * bool(
+        np.isnan(outlook.risk[~outlook.withheld]).any()
+    )
+    return f"These are risks of {event_words(card)}{whose}{limits}.{gaps}"
+
+
+def saved_validation(found: Validation, wanted: float, scale: TimeScale) -> list[Block]:
+    """Of a saved model, which knows none of its own patients."""
+    opening = f"On {count(found.n_patients, 'patient')} with outcomes"
+    blocks: list[Block] = [Text(validation.verdict(found, opening, "the saved model", scale), "finding")]
+    if LEEWAY * found.time < wanted:
+        blocks.append(Text(f"Too few patients were followed to {scale.format(wanted)} to validate then.", "info"))
+    blocks.append(Text("A saved model cannot recognise its own patients. If any are here, these scores are too good."))
+    return blocks + validation.details({"Saved model": Validated.of(found)}, scale, "")
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    predicted = request.get(steps.new_predictions(request.analysis), 0, 0)
-    yield from (Text(note.text) for note in steps.new_patients(request.analysis).get().notes)
-    yield Table("New patients", pd.DataFrame(), forest.predictions_table(predicted, request.scale))
+    analysis, name = request.analysis, request.analysis.new_patients.name if request.analysis.new_patients else ""
+    try:
+        patients = predicting.new_patients(analysis).get()
+    except InputError as problem:  # it may quote cells
+        cause = problem.text if isinstance(problem, Question) else str(problem)
+        why = cause if request.with_patients else "It is not written as the training file is."
+        raise InputError(f"{name} was not used. {why} The Predict page says what to do.") from None
+    found, card = request.get(predicting.new_predictions(analysis), 0, 0), predicting.calculator(analysis).get().card
+    yield from summary(found, patients, name, request.with_patients)
+    if request.with_patients:
+        matched = predicting.matched_patients(analysis).get()
+        yield from matches(matched, analysis.settings.score_matches)
+        table = exact_table(found, card, request.scale, matched)
+        yield Text(f"{card.model}. {legend(found, card, request.scale)}")
+        yield Table("New patients", shown_table(found, request.scale, np.arange(len(found.ids))), table, NOT_REACHED)
+    if not patients.has_outcome.any():
+        yield Text("The file has no outcomes, so the models were not validated on it.")
+        return
     for block in accuracy.chapter(request, external=True):
         yield block._replace(name=f"External {block.name.lower()}") if isinstance(block, Chart | Table) else block

@@ -1,0 +1,19 @@
+import streamlit as st
+
+from survcore.ui import widgets
+from survcore.ui.predict import card, many, one, source
+
+VIEWS = {
+    "One patient": one.show_patient,
+    "Sheet to print": one.show_sheet,
+    "Many patients": many.show_file,
+    "Model card and saving": card.show_card,
+}
+
+st.title("Predict")
+top = st.container()
+source.controls()
+with top:
+    owner = source.require_owner()
+    view = VIEWS[widgets.tabs("predict", list(VIEWS))]
+    view(source.require_source(owner))

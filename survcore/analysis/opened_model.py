@@ -1,0 +1,42 @@
+"""A saved model in use with no analysis, and the file of patients that it was given."""
+
+import json
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from survcore.analysis.analysis import Upload
+from survcore.calculator import Calculator
+from survcore.calculator.files import FilePredictions, predict_file, read_patients, validate_file
+from survcore.importer import NewPatients
+from survcore.runtime import InputError, Result, Results
+from survcore.validation.at_time import Validation
+
+
+@dataclass(eq=False, repr=False)
+class OpenedModel:
+    name: str
+    model: Calculator
+    new_patients: Upload | None = None
+    choices: dict[str, Any] = field(default_factory=dict)  # how that file is read
+    number: int = field(default_factory=count(1).__next__, init=False)  # keeps two models' widgets apart
+    results: Results = field(default_factory=Results, init=False)
+
+    def patients(self) -> Result[NewPatients]:
+        model, upload, choices = self.model, self.new_patients, self.choices
+        if upload is None:
+            raise InputError("There is no file of patients. Upload one.")
+        key = upload, json.dumps(choices)
+        return self.results.of("patients", key, lambda _: read_patients(model, upload.data, upload.name, **choices))
+
+    def predictions(self) -> Result[FilePredictions]:
+        model, new = self.model, self.patients()
+        return self.results.of(
+            "predictions", new, lambda progress: predict_file(model, new.get(), model.card.times, None, progress)
+        )
+
+    def validation(self, time: float) -> Result[Validation]:
+        model, new = self.model, self.patients()
+        return self.results.of(
+            "validation", (new, time), lambda progress: validate_file(model, new.get(), time, progress)
+        )

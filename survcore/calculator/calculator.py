@@ -1,0 +1,220 @@
+"""A model as a clinic uses it: patients in; risks, limits, flags and reasons out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from survcore.calculator.card import Card
+from survcore.calculator.formula import Formula
+from survcore.calculator.published import Published
+from survcore.cohort import Encoder, as_frame
+from survcore.cohort.reading import Reading
+from survcore.cohort.wording import listing
+from survcore.explanation import Explainer, Explanation
+from survcore.explanation.explainer import MOST_PLAYERS
+from survcore.regression.features import Features
+from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, run_tasks, span
+from survcore.stats.absolute_risk import as_times
+from survcore.stats.kaplan_meier import Z_95
+from survcore.stats.risk_limits import log_log
+
+Predictors: TypeAlias = pd.DataFrame | ArrayLike
+
+DEVIATIONS_IN_RANGE = 5  # about how many standard deviations a predictor's range spans
+FARTHEST = 5  # a value more than this many ranges outside its own is taken for a slip
+LEEWAY = 1.003  # so that follow-up cut at 365 or 1,825 days reaches 1 or 5 years
+CELLS_PER_TASK = 500_000
+
+
+class Outlook(NamedTuple):
+    """What may be told of each patient. Risks and limits are patients by times, and NaN where they are withheld."""
+
+    times: np.ndarray
+    risk: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    ends: np.ndarray  # after these, too few similar patients were followed
+    withheld: np.ndarray  # the patients who get no prediction at all
+    flags: list[str]
+
+    def at(self, places: slice) -> "Outlook":
+        """At some of its times."""
+        return self._replace(**{name: getattr(self, name)[..., places] for name in ("times", "risk", "lower", "upper")})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calculator:
+    """A fitted forest or Cox model, apart from its patients. `survcore.open_model` gives one.
+
+    `X` is a table with the model's predictors, which may have gaps, or an array with them in the order of `names`.
+
+    Attributes
+    ----------
+    card : the endpoint, unit, counts, validation results and versions.
+    names : all the predictors that it was trained on.
+    reading : how to read a file of patients, if the model was made from one.
+    private : why it cannot be saved without giving patients away, or "".
+    """
+
+    card: Card
+    names: tuple[str, ...]
+    features: Features
+    formula: Formula | Published
+    reference: np.ndarray  # the made-up patients that explanations start from, by features
+    use: np.ndarray  # by feature: roughly how much it counts
+    codes: dict[str, tuple[float, ...]]  # the values of each number that takes only a few
+    reading: Reading | None = None
+    private: str = ""
+
+    def __repr__(self) -> str:
+        return f"<{self.card.model} of {self.card.endpoint}, from {self.card.patients} patients>"
+
+    def predict(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
+        """A score from 0 to 1 to rank patients by: higher is worse."""
+        return self.summaries(X, progress)[0]
+
+    def predict_incidence(
+        self,
+        X: Predictors,
+        times: ArrayLike,
+        competing: bool = False,
+        progress: Progress | None = None,
+        *,
+        given: float | None = None,
+    ) -> np.ndarray:
+        """Patients by times: the absolute risk of the event or, if `competing`, of the competing event."""
+        times = as_times(times)
+        risk = partial(self.formula.risk, times=times, competing=competing, given=given)
+        return self._in_blocks(risk, self._values(X), (len(times),), progress)
+
+    def predict_survival(
+        self, X: Predictors, times: ArrayLike, progress: Progress | None = None, *, given: float | None = None
+    ) -> np.ndarray:
+        """Patients by times: one minus the absolute risk. With `given`, for those free of both events at that time."""
+        return 1 - self.predict_incidence(X, times, False, progress, given=given)
+
+    def summaries(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
+        """Risk scores, and when each risk reaches one half."""
+        return self._in_blocks(lambda rows: np.c_[self.formula.summaries(rows)], self._values(X), (2,), progress).T
+
+    def explain(
+        self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None, *, given: float | None = None
+    ) -> Explanation:
+        """Each predictor's part in each patient's risk at `time`, as Shapley values."""
+
+        def risk_of(values: np.ndarray) -> np.ndarray:
+            # Whoever cannot be free of the event at `given` is as good as certain to have it.
+            return np.nan_to_num(self.formula.risk(values, np.array([time], float), False, given)[:, 0], nan=1)
+
+        return self._explainer.explain(risk_of, self._values(X), time, as_frame(X).index, seed, -1, progress)
+
+    @one_blas_thread
+    def outlook(
+        self,
+        X: Predictors,
+        times: ArrayLike,
+        progress: Progress | None = None,
+        *,
+        given: float | None = None,
+        limits: bool = True,
+    ) -> Outlook:
+        """Risks with 95% limits, which a missing or strange value widens, and only as far as follow-up bears them."""
+        frame, times = self._frame(X), as_times(times)
+        codes = self.encoder.codes(frame)
+        values, outside = self._values(frame), self._ranges_outside(codes)
+        ends = self._in_blocks(self.formula.ends, values, (), span(progress, 0, 0.4)).clip(max=self.card.end)
+        found = np.full((3, len(values), len(times)), np.nan)
+        if limits:
+            of_block = partial(self._limits, times, given)
+            found = self._in_blocks(of_block, values, (3, len(times)), span(progress, 0.4, 1)).transpose(1, 0, 2)
+            doubts = np.where(np.isnan(codes), 1, (DEVIATIONS_IN_RANGE * outside.clip(max=1)) ** 2)
+            if len(rows := np.flatnonzero(doubts.any(axis=1))):
+                found[1:, rows] = _widened(found[:, rows], (doubts[rows] @ self._unknowns)[:, None])
+        else:
+            found[0] = self.predict_incidence(frame, times, False, span(progress, 0.4, 1), given=given)
+
+        flags, withheld = self.encoder.flags(frame), self.encoder.all_missing(frame)
+        for row in np.flatnonzero((outside > FARTHEST).any(axis=1)):
+            names = listing(np.array(self.encoder.names, object)[outside[row] > FARTHEST])
+            flags[row] += f"; there is no prediction, since {names} lies so far out. Check the value and its unit"
+            withheld[row] = True
+        found[:, withheld[:, None] | (times > LEEWAY * ends[:, None]) | (times < max(self.card.start, given or 0))] = (
+            np.nan
+        )
+        return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
+
+    @property
+    def encoder(self) -> Encoder:
+        """The predictors that it uses, with their ranges or levels."""
+        return self.features.encoder
+
+    @property
+    def by_use(self) -> list[str]:
+        """The predictors that it uses, with those that count most first."""
+        use = np.bincount(self.features.owners, self.use, len(self.encoder.predictors))
+        return [self.encoder.predictors[place].name for place in np.argsort(-use, kind="stable")]
+
+    def _frame(self, X: Predictors) -> pd.DataFrame:
+        frame = as_frame(X)
+        if isinstance(X, pd.DataFrame):
+            return frame
+        if frame.shape[1] != len(self.names):
+            raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(self.names)} used in training.")
+        return frame.set_axis(self.names, axis=1)
+
+    def _values(self, X: Predictors) -> np.ndarray:
+        return self.features.of(self._frame(X)).T
+
+    def _limits(self, times: np.ndarray, given: float | None, values: np.ndarray) -> np.ndarray:
+        return self.formula.limits(values, times, given).transpose(1, 0, 2)
+
+    def _in_blocks(
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        values: np.ndarray,
+        shape: tuple[int, ...],
+        progress: Progress | None,
+    ) -> np.ndarray:
+        """`shape` is that of one patient's result."""
+        cells = int(np.prod(shape))
+        require_memory(24 * len(values) * cells, "Predicting", "Ask for fewer patients or times at once.")
+        size = max(16, CELLS_PER_TASK // (500 + cells + values.shape[1]))
+        blocks = [values[start : start + size] for start in range(0, len(values), size)]
+        return np.concatenate([np.empty((0, *shape)), *run_tasks(function, blocks, -1, progress)])
+
+    def _ranges_outside(self, codes: np.ndarray) -> np.ndarray:
+        """Patients by predictors: how far each number lies outside its range, in lengths of that range."""
+        bounds = [(0, len(each.levels)) if each.levels else (each.low, each.high) for each in self.encoder.predictors]
+        low, high = np.reshape(bounds, (-1, 2)).T
+        return np.fmax(np.maximum(low - codes, codes - high), 0) / np.where(high > low, high - low, np.inf)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        owners = pd.Index(self.names).get_indexer(self.encoder.names)[self.features.owners]
+        effects = self.formula.event.terms.effects if isinstance(self.formula, Formula) else None
+        return Explainer(list(self.names), owners, self.reference, self.use, effects)
+
+    @cached_property
+    def _unknowns(self) -> np.ndarray:
+        """By predictor: the mean square by which the log-log of a risk is wrong when its value is not known."""
+        use = np.bincount(self.features.owners, self.use, len(self.encoder.predictors)) + 1e-200
+        group = np.argsort(np.argsort(-use, kind="stable")).clip(max=MOST_PLAYERS)  # the least of many go together
+        gap = self.features.of_codes(np.full((1, len(self.encoder.predictors)), np.nan))[:, 0]
+        hidden = np.arange(group.max() + 2)[:, None, None] == group[self.features.owners]
+        time = np.array([self.card.times[len(self.card.times) // 2]])
+        risks = np.array([self.formula.risk(np.where(each, gap, self.reference), time, False, None) for each in hidden])
+        levels = log_log(risks[:, :, 0].clip(1e-4, 1 - 1e-4))
+        return ((levels[:-1] - levels[-1]) ** 2).mean(axis=1)[group] * use / np.bincount(group, use)[group]
+
+
+def _widened(found: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The limits of `found`, each with this much more variance on the log-log scale."""
+    middle = log_log(found[0])
+    margins = np.sqrt((log_log(found[1:]) - middle) ** 2 + Z_95**2 * variance)
+    lower, upper = -np.expm1(-np.exp((middle + np.array([-1, 1])[:, None, None] * margins).clip(max=30)))
+    return np.array([np.minimum(lower, found[1]), np.maximum(upper, found[2])])

@@ -1,0 +1,156 @@
+"""Each fitted model's hazard as a formula, with whatever points to single patients left behind."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from survcore.calculator.formula import Cause, Doubt, Grove, Terms, bare_trees
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.forest.default import cause as forest_cause
+from survcore.forest.default import grove as forest_grove
+from survcore.forest.default.uncertainty import SPLINES_MISS
+from survcore.regression.additive import AdditiveCoxModel
+from survcore.regression.additive_basis import Basis, bend_shapes
+from survcore.regression.cause_specific import CauseSpecificModel
+from survcore.regression.cox_model import CoxModel
+from survcore.regression.features import FARTHEST, Features
+from survcore.stats.cox import Baseline
+from survcore.stats.outcome import Outcome
+from survcore.stats.smooth_baseline import SmoothBaseline
+
+SHAPE_POINTS = 129
+BITS = 7  # that a leaf's rates and a covariance keep
+SAMPLE = 1000  # patients on whom a simplified variance is matched to the full one
+
+
+def of_forest(cause: forest_cause.Cause, training: np.ndarray) -> Cause:
+    """`training` is patients by features."""
+    cox, weights = cause.parts.cox, cause.blend.weights[-1]
+    groves, (_, roughness, correction) = (cause.parts.plain, cause.parts.residual), cause.uncertainty
+    terms, doubt = _additive(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training)
+    doubt = doubt._replace(constant=doubt.constant + SPLINES_MISS * roughness, correction=correction)
+    bare = tuple(
+        _grove(grove, len(cause.ends), *weights[1 + place :: 2])
+        for place, grove in enumerate(groves)
+        if len(grove.trees.root)
+    )
+    return Cause(
+        cause.smooth, cause.baseline, cause.ends, cause.blend.levels[-1], terms, doubt, float(weights[0]), bare
+    )
+
+
+def of_additive(model: AdditiveCoxModel, training: np.ndarray, outcome: Outcome) -> Cause:
+    fit = model.fit_
+    terms, doubt = _additive(model.basis_, fit.beta, fit.centre, fit.covariance, training)
+    return _proportional(model, outcome, terms.centre @ terms.coefficients, terms, doubt)
+
+
+def of_straight(model: CoxModel, features: Features, training: np.ndarray, outcome: Outcome) -> Cause:
+    """The model's own terms are `offset` plus `loadings` times the features."""
+    design, places = model.design_, {name: place for place, name in enumerate(features.encoder.names)}
+    loadings, offset = np.zeros((len(design.terms), len(features.owners))), np.zeros(len(design.terms))
+    for row, (term, members) in enumerate(zip(design.terms, design.members, strict=True)):
+        own = design.encoder.predictors[term.predictor]
+        if own.name not in places:  # it tells fewer than five patients from the rest
+            offset[row] = sum(own.shares[code] for code in members) if members else own.median
+            continue
+        columns = np.flatnonzero(features.owners == places[own.name])
+        if members:
+            among = np.isin(
+                features.encoder.predictors[places[own.name]].levels, [own.levels[code] for code in members]
+            )
+            offset[row] = among @ features.centre[columns]
+            loadings[row, columns] = among - offset[row]
+        else:
+            offset[row], loadings[row, columns] = features.centre[columns[0]], features.scale[columns]
+    offset, loadings = (offset - design.centre) / design.scale, loadings / design.scale[:, None]
+    beta = model.term_coefficients(model.fit_.beta)
+    to_fitted = loadings if model.rotation_ is None else model.rotation_.T @ loadings
+    centre, covariance = training[outcome.event].mean(axis=0), model.fit_.covariance
+    apart = _sample(training) - centre
+    fitted = apart @ to_fitted.T
+    if len(training) >= SMALLEST_SHARED * len(centre) and model.rotation_ is None:
+        doubt = _whole(to_fitted.T @ covariance @ to_fitted)
+    else:
+        doubt = _simplified(_quadratic(to_fitted.T, covariance), apart, _quadratic(fitted, covariance))
+    return _proportional(
+        model, outcome, beta @ (offset + loadings @ centre), Terms.straight(centre, beta @ loadings), doubt
+    )
+
+
+def without_predictors(cause: Cause, training: np.ndarray) -> Cause:
+    """The same hazard for everyone: the effects of a cause with under five events would describe those patients."""
+    levels, zeros = (
+        np.log(np.exp(cause.hazards(_sample(training)).log_ratios).mean(axis=0)),
+        np.zeros(training.shape[1]),
+    )
+    doubt = Doubt(np.zeros((len(zeros), 0)), zeros, 0.0)
+    return cause._replace(levels=levels, terms=Terms.straight(zeros, zeros), doubt=doubt, groves=())
+
+
+def _proportional(model: CauseSpecificModel, outcome: Outcome, offset: float, terms: Terms, doubt: Doubt) -> Cause:
+    later = model.baseline.times > (model.start_ or -np.inf)
+    exact = Baseline(model.baseline.times[later], model.baseline.hazard[later] * np.exp(offset))
+    events = np.diff(np.searchsorted(np.sort(outcome.time[outcome.event]), model.baseline.times, "right"), prepend=0)
+    smooth = SmoothBaseline.of(exact, events[later], model.start_, outcome.time.max())
+    return Cause(smooth, smooth.steps(), smooth.times[-1:], np.zeros(1), terms, doubt)
+
+
+def _additive(
+    basis: Basis, beta: np.ndarray, centre: np.ndarray, covariance: np.ndarray, training: np.ndarray
+) -> tuple[Terms, Doubt]:
+    """Principal components are folded into the slopes, since their axes span the training rows."""
+    n_lines, start = len(basis.lines), len(basis.lines) + basis.axes.shape[1]
+
+    def by_column(by_basis: np.ndarray, of_components: np.ndarray | float = 0.0) -> np.ndarray:
+        by_feature = np.bincount(basis.lines, by_basis[:n_lines], training.shape[1]) + of_components
+        return np.r_[by_feature, by_basis[start:]]
+
+    shapes = bend_shapes()[: basis.bend_means.shape[1]]
+    coefficients, middle = by_column(beta, basis.axes @ beta[n_lines:start]), by_column(centre)
+    # The components' centre has no columns of its own, so the others move along the coefficients to make up for it.
+    middle += coefficients * (beta @ centre - coefficients @ middle) / max(coefficients @ coefficients, 1e-300)
+    grid, coarse = np.linspace(-FARTHEST, FARTHEST, SHAPE_POINTS), shapes[:, :: shapes.shape[1] // (SHAPE_POINTS - 1)]
+    terms = Terms(basis.bent, grid, coarse, basis.bend_means, basis.pairs, middle, coefficients)
+    if len(training) >= SMALLEST_SHARED * len(beta) and n_lines == training.shape[1]:
+        return terms, _whole(covariance)
+    sample = _sample(training)
+    full, apart = _quadratic(basis.columns(sample.T).T - centre, covariance), terms.columns(sample)
+    return terms, _simplified(by_column(np.diag(covariance)), apart, full)
+
+
+def _whole(covariance: np.ndarray) -> Doubt:
+    variances, axes = np.linalg.eigh(covariance)
+    return Doubt(_blurred(axes * np.sqrt(variances.clip(0))), np.zeros(len(axes)), 0.0)
+
+
+def _simplified(variances: np.ndarray, apart: np.ndarray, full: np.ndarray) -> Doubt:
+    """With few patients a column, a covariance gives their rows away. Independent errors are matched to it instead."""
+    share, constant = nnls(np.c_[apart**2 @ variances, np.ones(len(full))], full)[0]
+    return Doubt(np.zeros((len(variances), 0)), _blurred(np.sqrt(share * variances.clip(0))), float(constant))
+
+
+def _grove(grove: forest_grove.Grove, n_stretches: int, overall: float, over_time: float) -> Grove:
+    trees, splits = grove.trees, grove.trees.child > 0
+    weights = trees.weights * splits[:, None]
+    width = max(1, int((weights != 0).sum(axis=1).max()))
+    bare = bare_trees(
+        trees.root, trees.child, np.where(splits, trees.threshold, 0).astype(np.float32),
+        (trees.features * (weights != 0))[:, :width], weights[:, :width],
+    )  # fmt: skip
+    rates = _blurred(grove.rates * ~splits[:, None, None]).astype(np.float16).astype(np.float32)
+    return Grove(
+        bare, rates, forest_grove.smoother(n_stretches), forest_grove.PRIOR_SHARE, float(overall), float(over_time)
+    )
+
+
+def _blurred(values: np.ndarray) -> np.ndarray:
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.round(fraction * 2**BITS), exponent - BITS)
+
+
+def _quadratic(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows @ matrix, rows)
+
+
+def _sample(training: np.ndarray) -> np.ndarray:
+    return training[:: 1 + len(training) // SAMPLE]

@@ -1,0 +1,49 @@
+"""Everything that is told of one patient."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survcore.calculator.calculator import Calculator, Outlook
+from survcore.explanation import Explanation
+from survcore.runtime import InputError
+
+CURVE_POINTS = 200
+Value = str | float | None
+
+
+class Consultation(NamedTuple):
+    values: dict[str, Value]  # None where unknown
+    given: float | None
+    at_time: Outlook  # at the time asked for
+    curve: Outlook
+    competing: np.ndarray | None  # that event's risk along the curve, and lastly at the time asked for
+    reasons: Explanation | None
+
+    @property
+    def time(self) -> float:
+        return float(self.at_time.times[0])
+
+    @property
+    def risk(self) -> tuple[float, float, float]:
+        """With its limits. It is NaN if it is withheld."""
+        return self.at_time.risk.item(), self.at_time.lower.item(), self.at_time.upper.item()
+
+
+def consult(
+    model: Calculator, values: Mapping[str, Value], time: float, given: float | None = None, explained: bool = True
+) -> Consultation:
+    if given and given >= time:
+        raise InputError("The time already passed must be earlier than the time of the risk. Change one of them.")
+    known = {name: values.get(name) for name in model.encoder.names}
+    record = pd.DataFrame([{name: np.nan if value is None else value for name, value in known.items()}])
+    first = min(max(model.card.start, given or 0), model.card.end)
+    times = np.r_[np.linspace(first, model.card.end, CURVE_POINTS), time]
+    found = model.outlook(record, times, given=given)
+    competing = None
+    if model.card.competing:
+        competing = np.where(np.isnan(found.risk), np.nan, model.predict_incidence(record, times, True, given=given))[0]
+    reasons = model.explain(record, time, given=given) if explained and not np.isnan(found.risk[0, -1]) else None
+    return Consultation(known, given, found.at(slice(-1, None)), found.at(slice(-1)), competing, reasons)

@@ -1,0 +1,69 @@
+"""A file of patients: reading it, predicting for it and validating on it, with nothing but the model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from survcore.calculator.calculator import LEEWAY, Calculator, Outlook
+from survcore.calculator.formula import Formula
+from survcore.cohort.reading import ColumnRule
+from survcore.importer import NewPatients, load_new_patients
+from survcore.importer.formats.sources import Source
+from survcore.runtime import InputError, Progress, span
+from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import since
+from survcore.validation.at_time import Validation, validation_of
+from survcore.validation.scores import sound_time
+
+
+class FilePredictions(NamedTuple):
+    """Each is NaN for a patient who gets no prediction."""
+
+    ids: np.ndarray
+    outlook: Outlook
+    competing: np.ndarray | None  # that event's risks
+    score: np.ndarray
+    median: np.ndarray  # infinite if it is not reached while similar patients were followed
+    given: float | None
+
+
+def read_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> NewPatients:
+    """`choices` are those of `load_new_patients`."""
+    predictors = model.encoder.predictors
+    rules = {each.name: ColumnRule("category" if each.levels else "number", levels=each.levels) for each in predictors}
+    ranges = {each.name: (each.low, np.nan, each.high) for each in predictors if not each.levels}
+    return load_new_patients(source, model.reading or rules, name=name, typical=ranges | model.codes, **choices)
+
+
+def predict_file(
+    model: Calculator,
+    patients: NewPatients,
+    times: ArrayLike,
+    given: float | None = None,
+    progress: Progress | None = None,
+) -> FilePredictions:
+    """The published forest's limits take a pass over the cohort for each patient, so they are left out."""
+    X, limits = patients.X, isinstance(model.formula, Formula)
+    outlook, competing = model.outlook(X, times, span(progress, 0, 0.6), given=given, limits=limits), None
+    if model.card.competing:
+        competing = model.predict_incidence(X, times, True, span(progress, 0.6, 0.8), given=given)
+        competing[np.isnan(outlook.risk)] = np.nan
+    score, median = np.where(outlook.withheld, np.nan, model.summaries(X, span(progress, 0.8, 1)))
+    median[median > outlook.ends] = np.inf
+    return FilePredictions(patients.ids, outlook, competing, score, median, given)
+
+
+def validate_file(
+    model: Calculator, patients: NewPatients, time: float, progress: Progress | None = None
+) -> Validation:
+    """On those with an outcome and a prediction, at `time` or as late as both cohorts were followed."""
+    rows = np.flatnonzero(patients.has_outcome & ~model.outlook(patients.X, (), limits=False).withheld)
+    if patients.y is None or not len(rows):
+        raise InputError("No patient in this file has both an outcome and a prediction, so none can be scored.")
+    outcome = since(Outcome.of(patients.y[rows]), model.card.start)
+    weights = CensoringWeights(outcome)
+    time = sound_time(weights, min(time, LEEWAY * model.card.end))
+    risk = model.predict_incidence(patients.X.iloc[rows], time, False, progress, given=weights.start)
+    return validation_of(outcome, np.nan_to_num(risk[:, 0], nan=1), time)

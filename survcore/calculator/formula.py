@@ -1,0 +1,163 @@
+"""From features to hazards, on plain arrays that hold no patient. docs/model-file.md gives the same in symbols."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.forest.default.grove import add_leaves, pool_log_ratios
+from survcore.forest.default.model import summaries
+from survcore.forest.default.uncertainty import Uncertainty
+from survcore.forest.trees import Patients, Trees
+from survcore.regression.features import without_gaps
+from survcore.stats.absolute_risk import Hazards
+from survcore.stats.cox import Baseline
+from survcore.stats.risk_limits import limits_within, risk_given
+from survcore.stats.smooth_baseline import SmoothBaseline
+
+LEAVES_FOLLOWED = 0.25
+ALL_BUT_OVER = 0.9  # with this risk of either event, little is left for later follow-up to tell
+
+
+class Terms(NamedTuple):
+    """The Cox part of a log hazard ratio. Its columns are the features, then their bends, then products."""
+
+    bent: np.ndarray  # features
+    grid: np.ndarray
+    shapes: np.ndarray  # bends by points of the grid
+    bend_means: np.ndarray  # bent features by bends
+    pairs: np.ndarray  # products by 2
+    centre: np.ndarray  # by column
+    coefficients: np.ndarray
+
+    @classmethod
+    def straight(cls, centre: np.ndarray, slopes: np.ndarray) -> "Terms":
+        nothing = np.zeros(0, int)
+        return cls(
+            nothing, np.array([0.0, 1]), np.zeros((0, 2)), np.zeros((0, 0)), nothing.reshape(0, 2), centre, slopes
+        )
+
+    def columns(self, values: np.ndarray) -> np.ndarray:
+        """Patients by columns, centred. Before that, a gap is zero in each."""
+        bends = np.empty((len(values), *self.bend_means.shape), np.float32)
+        for place, shape in enumerate(self.shapes):
+            bends[:, :, place] = np.interp(values[:, self.bent], self.grid, shape) - self.bend_means[:, place]
+        columns = np.hstack([values, bends.reshape(len(values), -1), values[:, self.pairs].prod(axis=2)])
+        return without_gaps(columns) - self.centre
+
+    def log_ratios(self, columns: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,j->i", columns, self.coefficients)
+
+    def effects(self, values: np.ndarray) -> np.ndarray:
+        """Patients by features, products aside."""
+        parts, width = self.columns(values) * self.coefficients, values.shape[1]
+        bends = parts[:, width : width + self.bend_means.size].reshape(len(values), *self.bend_means.shape)
+        parts[:, self.bent] += bends.sum(axis=2)
+        return parts[:, :width]
+
+
+class Doubt(NamedTuple):
+    """How far a patient's log hazard ratio may be wrong, from their centred columns."""
+
+    root: np.ndarray  # columns by directions: a square root of the coefficients' covariance
+    errors: np.ndarray  # by column: independent errors, where too few patients stand behind a whole covariance
+    constant: float
+    correction: float = 0.0  # as in `Uncertainty`
+
+    def variance(self, apart: np.ndarray) -> np.ndarray:
+        return ((apart @ self.root) ** 2).sum(axis=1) + apart**2 @ self.errors**2 + self.constant
+
+
+class Grove(NamedTuple):
+    """Trees without their patients. A leaf holds its observed and expected events a patient, by stretch."""
+
+    trees: Trees
+    rates: np.ndarray  # nodes by (observed, expected) by stretches, padded as the forest's are
+    smoother: np.ndarray  # stretches by stretches
+    prior_share: float
+    overall: float  # the weight of the pool's log ratio
+    over_time: float  # and of each stretch's departure from it
+
+    def log_ratios(self, filled: np.ndarray) -> np.ndarray:
+        pools = np.zeros((len(filled), self.rates[0].size), np.float32)
+        add_leaves(self.trees.leaves(Patients(filled)), self.rates.reshape(len(self.rates), -1), pools)
+        overall, by_stretch = pool_log_ratios(pools, self.smoother, self.prior_share)
+        return (self.overall * overall + self.over_time * by_stretch).T
+
+    def last_stretches(self, filled: np.ndarray) -> np.ndarray:
+        """The last stretch in which a quarter of each patient's leaves still had somebody at risk."""
+        followed = self.rates[:, 1, : len(self.smoother)] > 0
+        by_node = (followed * np.arange(followed.shape[1], dtype=np.int8)).max(axis=1)
+        return np.quantile(by_node[self.trees.leaves(Patients(filled))], 1 - LEAVES_FOLLOWED, axis=0, method="higher")
+
+
+class Cause(NamedTuple):
+    smooth: SmoothBaseline
+    baseline: Baseline  # the steps of `smooth`
+    ends: np.ndarray  # of the stretches of follow-up
+    levels: np.ndarray  # by stretch: added to the log hazard
+    terms: Terms
+    doubt: Doubt
+    weight: float = 1.0  # of the Cox part
+    groves: tuple[Grove, ...] = ()
+
+    def hazards(self, values: np.ndarray) -> Hazards:
+        of_cox, filled = self.weight * self.terms.log_ratios(self.terms.columns(values)), without_gaps(values)
+        log_ratios = sum((grove.log_ratios(filled) for grove in self.groves), of_cox[:, None] + self.levels)
+        return Hazards(self.baseline, self.ends, log_ratios)
+
+    def margins(self, values: np.ndarray, hazards: Hazards, times: np.ndarray, given: float | None) -> np.ndarray:
+        """Down and up, by patients, by times. With `given`, only the hazard and events after it count."""
+        (steps, hazard), columns = self.baseline, self.terms.columns(values)
+        events = self.smooth.events_by(steps)
+        if given:
+            hazard, events = (hazard - self.baseline.at(given)).clip(0), events - self.smooth.events_by(given)
+        return Uncertainty(events.clip(1), 0.0, self.doubt.correction).margins(
+            hazards._replace(baseline=Baseline(steps, hazard)), self.terms.log_ratios(columns),
+            self.doubt.variance(columns), times,
+        )  # fmt: skip
+
+
+class Formula(NamedTuple):
+    """Values are patients by features."""
+
+    event: Cause
+    competing: Cause | None
+
+    def risk(self, values: np.ndarray, times: np.ndarray, competing: bool, given: float | None) -> np.ndarray:
+        own, other = self._hazards(values)
+        if not competing:
+            return risk_given(own, other, times, given)
+        return np.zeros((len(values), len(times))) if other is None else risk_given(other, own, times, given)
+
+    def limits(self, values: np.ndarray, times: np.ndarray, given: float | None) -> np.ndarray:
+        own, other = self._hazards(values)
+        margins = [self.event.margins(values, own, times, given)]
+        if self.competing is not None and other is not None:
+            margins.append(self.competing.margins(values, other, times, given))
+        return limits_within(own, other, margins, times, given)
+
+    def summaries(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return summaries(*self._hazards(values))
+
+    def ends(self, values: np.ndarray) -> np.ndarray:
+        """When each patient's similar patients were no longer followed; infinite if they were to the last."""
+        if not self.event.groves:
+            return np.full(len(values), np.inf)
+        ends, last = self.event.ends[:-1], self.event.groves[0].last_stretches(without_gaps(values))
+        found = np.r_[ends, np.inf][last]
+        if len(early := np.flatnonzero(last < len(ends))):
+            either = sum(self.risk(values[early], ends, competing, None) for competing in (False, True))
+            found[early[np.asarray(either)[np.arange(len(early)), last[early]] >= ALL_BUT_OVER]] = np.inf
+        return found
+
+    def _hazards(self, values: np.ndarray) -> tuple[Hazards, Hazards | None]:
+        return self.event.hazards(values), None if self.competing is None else self.competing.hazards(values)
+
+
+def bare_trees(
+    roots: np.ndarray, child: np.ndarray, threshold: np.ndarray, features: np.ndarray, weights: np.ndarray
+) -> Trees:
+    """Trees that can be descended, and know nothing of who grew them."""
+    nobody = Trees.empty(np.zeros((len(roots), 0), np.uint8), 0, 0, 0)
+    splits = {"root": roots, "child": child, "threshold": threshold, "features": features, "weights": weights}
+    return nobody._replace(**{name: np.array(by, getattr(nobody, name).dtype) for name, by in splits.items()})

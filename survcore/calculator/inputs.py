@@ -1,0 +1,69 @@
+"""A model's predictors, described by nothing that rests on fewer than five patients."""
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Encoder, Predictor
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.importer.predictors.recoding import typical_values
+from survcore.regression.features import Features
+from survcore.stats.smooth_baseline import roundest
+
+MARGIN = 0.2  # of the way from the median to an end of a range: how far outwards that end may be rounded
+
+
+def without_patients(features: Features) -> Features:
+    """The same evened features, of only the predictors that have one, with rounded ranges and no rare level."""
+    used, first, owners = np.unique(features.owners, return_index=True, return_inverse=True)
+    predictors, levels = [], features.levels.copy()
+    for owner, row in zip(used.tolist(), first.tolist(), strict=True):
+        predictor = features.encoder.predictors[owner]
+        if not predictor.levels:
+            predictors.append(_number(predictor, features.knots[row], features.heights[row], features.graded[row]))
+            continue
+        rows = features.owners == owner  # two common levels share one feature; of more, each common one has its own
+        named = np.isin(np.arange(len(predictor.levels)), levels[rows]) | (rows.sum() == 1)
+        levels[rows] = named.cumsum()[levels[rows]] - 1
+        shares, labels = np.array(predictor.shares)[named], np.array(predictor.levels, object)[named]
+        predictors.append(Predictor(predictor.name, tuple(labels), tuple((shares / shares.sum()).tolist())))
+    return features._replace(encoder=Encoder(tuple(predictors)), owners=owners, levels=levels)
+
+
+def straightened(evened: Features) -> Features:
+    """For the same predictors: each number as it is, from its typical value, and each level as an indicator."""
+    places: list[tuple[float, ...]] = []
+    for owner, each in enumerate(evened.encoder.predictors):
+        levels = [(owner, code, share, 1) for code, share in enumerate(each.shares)]
+        places += levels or [(owner, -1, each.median, (each.high - each.low) / 4)]
+    owners, codes, centre, scale = np.reshape(places, (-1, 4)).T
+    knots = np.zeros((len(owners), 0))
+    return Features(
+        evened.encoder, False, owners.astype(int), codes.astype(int), centre, scale, codes < 0, knots, knots
+    )
+
+
+def coded_numbers(evened: Features, X: pd.DataFrame | None) -> dict[str, tuple[float, ...]]:
+    """The values, of five or more patients each, of the numbers that take only a few. Without `X`, only two."""
+    names, two = np.array(evened.encoder.names, object)[evened.owners], (evened.levels < 0) & ~evened.graded
+    codes = dict(zip(names[two], map(tuple, evened.knots[two][:, [0, -1]].tolist()), strict=True))
+    if X is not None:
+        for name, values in typical_values(X[names[evened.graded]]).items():
+            shared = X[name].value_counts()[values].to_numpy() >= SMALLEST_SHARED if np.isfinite(values).all() else []
+            if np.sum(shared) >= 2:
+                codes[name] = tuple(np.array(values)[shared].tolist())
+    return codes
+
+
+def _number(exact: Predictor, knots: np.ndarray, heights: np.ndarray, graded: bool) -> Predictor:
+    """Each knot is the mean of five patients' values, so the ends stop short of the most extreme.
+
+    An end that those five share is a true bound, such as one positive node in a trial of node-positive disease.
+    """
+    below, middle, above = knots[len(knots) // 2 - 1 :][:3].tolist()
+    typical = roundest(middle - (middle - below) / 8, middle + (above - middle) / 8)
+    low, high = knots[[0, -1]].tolist()
+    if low > exact.low:
+        low = roundest(low - MARGIN * (middle - low), low)
+    if high < exact.high:
+        high = roundest(high, high + MARGIN * (high - middle))
+    return Predictor(exact.name, (), (), typical if graded else float(knots[np.abs(heights).argmin()]), low, high)

@@ -1,0 +1,176 @@
+"""A fitted model to a calculator and its card."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from importlib.metadata import version
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from survcore import __version__
+from survcore.calculator import causes, inputs
+from survcore.calculator.calculator import Calculator
+from survcore.calculator.card import Card, Score
+from survcore.calculator.formula import Formula
+from survcore.calculator.published import Published
+from survcore.cohort import Cohort, Encoder
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.time_scale import round_times, usual_horizons
+from survcore.cohort.wording import count
+from survcore.explanation.reference import reference_patients
+from survcore.forest import DipolarForest
+from survcore.forest.default.model import DefaultModel
+from survcore.forest.explaining import explainer_of
+from survcore.regression.additive import AdditiveCoxModel
+from survcore.regression.cox_model import CoxModel
+from survcore.regression.features import Features
+from survcore.runtime import InputError, one_blas_thread
+from survcore.stats.censoring_weights import LEAST_AT_RISK, CensoringWeights
+from survcore.stats.outcome import Outcome
+from survcore.stats.smooth_baseline import roundest
+from survcore.validation.at_time import Validation, validation_of
+
+Fitted = DipolarForest | CoxModel | AdditiveCoxModel
+
+LEAST_PATIENTS = 4 * SMALLEST_SHARED  # with fewer, features rest on smaller groups
+TOLERANCE = 0.008
+POOLED = (
+    "The published recipe draws each curve from its training patients' own outcomes, so saving it would save them. "
+    "Use the default recipe, or a Cox model."
+)
+
+
+@one_blas_thread
+def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
+    """`cohort` is the one that `model` was fitted to. A Cox model needs it; a forest takes its card's words from it."""
+    if isinstance(model, DipolarForest):
+        check_is_fitted(model)
+        _check_cohort(cohort, len(model.model_.outcome), model.features_.encoder)
+        made = _of_forest(model, cohort)
+    elif not isinstance(model, CoxModel | AdditiveCoxModel):
+        raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
+    elif cohort is None:
+        raise InputError("Give the cohort that this Cox model was fitted to, for the ranges on its card.")
+    else:
+        _check_cohort(
+            cohort, len(model.order_), (model.design_ if isinstance(model, CoxModel) else model.features_).encoder
+        )
+        made = _of_cox(model, cohort)
+    if cohort is None:
+        return made
+    card = replace(
+        made.card, endpoint=cohort.endpoint, unit=cohort.unit, subgroup=cohort.subgroup,
+        competing=made.card.competing and (cohort.competing_name or made.card.competing),
+        times=_usual_times(cohort.outcome, cohort.unit, made.card.start, made.card.end),
+    )  # fmt: skip
+    levels = {predictor.name: predictor.levels for predictor in made.encoder.predictors}
+    return replace(made, card=card, reading=cohort.reading and cohort.reading.shareable(levels))
+
+
+def with_scores(made: Calculator, found: Validation, source: str, measures: Iterable[str]) -> Calculator:
+    """They are rounded, as is their time, which may be some patient's last."""
+    time, scores = found.time if found.time in made.card.times else roundest(0.99 * found.time, 1.01 * found.time), []
+    for measure in measures:
+        value, lower, upper = (round(float(part), 3) if np.isfinite(part) else None for part in found.estimate(measure))
+        if value is not None:
+            scores.append(Score(source, found.n_patients, measure, time, value, lower, upper))
+    return replace(made, card=replace(made.card, scores=(*made.card.scores, *scores)))
+
+
+def with_out_of_bag_scores(made: Calculator, forest: DipolarForest) -> Calculator:
+    """For a forest that comes without an analysis, and so without cross-validation."""
+    time = made.card.times[-1]
+    with suppress(InputError):  # too few were followed
+        risk = forest.oob_incidence(time)[:, 0]
+        ranked = np.sort(risk)[np.searchsorted(np.sort(order := forest.oob_risk()), order)]
+        found = validation_of(forest.model_.outcome, risk, time, ranked)
+        made = with_scores(made, found, "out of bag", ("auc", "ipa"))
+    return made
+
+
+def _check_cohort(cohort: Cohort | None, n_patients: int, encoder: Encoder) -> None:
+    if cohort is not None and (len(cohort), list(cohort.X)) != (n_patients, encoder.names):
+        raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
+
+
+def _of_forest(forest: DipolarForest, cohort: Cohort | None) -> Calculator:
+    model, explainer = forest.model_, explainer_of(forest)
+    card = _card(f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}", model.outcome, forest.start_)
+    rest = explainer.reference, explainer.use.astype(np.float32)
+    if not isinstance(model, DefaultModel):
+        card = replace(card, model=f"{card.model}, published recipe")
+        return Calculator(card, tuple(explainer.names), forest.features_, Published(forest), *rest, {}, private=POOLED)
+    training = model.training.values
+    formula = Formula(
+        causes.of_forest(model.event, training), model.competing and causes.of_forest(model.competing, training)
+    )
+    features = inputs.without_patients(forest.features_)
+    codes = inputs.coded_numbers(features, None if cohort is None else cohort.X)
+    return _checked(Calculator(card, tuple(explainer.names), features, formula, *rest, codes), formula, training)
+
+
+def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
+    learned = model.features_ if isinstance(model, AdditiveCoxModel) else Features.learn(cohort.X)[0]
+    if not len(learned.owners):
+        raise InputError("No predictor varies among enough of these patients to predict from. Add one.")
+    features, outcome = inputs.without_patients(learned), cohort.outcome
+    codes = inputs.coded_numbers(features, cohort.X)
+    features = inputs.straightened(features) if isinstance(model, CoxModel) else features
+    training = features.of(cohort.X).T
+
+    def cause(fitted: CoxModel | AdditiveCoxModel, ending: Outcome) -> causes.Cause:
+        if isinstance(fitted, CoxModel):
+            return causes.of_straight(fitted, features, training, ending)
+        return causes.of_additive(fitted, training, ending)
+
+    other = None if model.competing_ is None else cause(model.competing_, outcome.swapped())
+    formula = Formula(cause(model, outcome), other)
+    reference = reference_patients(training, features.owners)
+    card = _card("Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects", outcome, model.start_)
+    use = formula.event.terms.effects(reference).var(axis=0).astype(np.float32)
+    made = Calculator(card, tuple(learned.encoder.names), features, formula, reference, use, codes)
+    return _checked(made, formula, training)
+
+
+def _checked(made: Calculator, formula: Formula, training: np.ndarray) -> Calculator:
+    card, too_few = made.card, "A saved model may hold nothing that rests on fewer than five patients"
+    if card.patients < LEAST_PATIENTS or card.events < SMALLEST_SHARED:
+        has = f"{count(card.patients, 'patient')} and {count(card.events, 'event')}"
+        needs = f"{LEAST_PATIENTS} patients and {SMALLEST_SHARED} events"
+        return replace(made, private=f"{too_few}, which takes {needs}. This one has {has}.")
+    if formula.competing is None or card.competing_events is not None:
+        return made
+    plain = formula._replace(competing=causes.without_predictors(formula.competing, training))
+    if not formula.event.groves:  # only a forest promises its own curves
+        return replace(made, formula=plain)
+    full, simple = (each.risk(training[:2000], np.linspace(0, card.end, 9), False, None) for each in (formula, plain))
+    if np.abs(full - simple).max() <= TOLERANCE:
+        return replace(made, formula=plain)
+    remedy = "Count that event as censoring on the Data page, or add patients."
+    return replace(made, private=f"{too_few}, and these risks depend on the few who had the competing event. {remedy}")
+
+
+def _card(model: str, outcome: Outcome, start: float) -> Card:
+    longest = np.sort(outcome.time)[::-1]
+    end = float(longest[min(LEAST_AT_RISK, len(longest)) - 1])
+    if np.count_nonzero(longest == end) < SMALLEST_SHARED:
+        end = roundest(end - (end - start) / 50, end)
+    start, competing = (
+        start and roundest(start, start + (end - start) / 50),
+        int((outcome.ended & ~outcome.event).sum()),
+    )
+    return Card(
+        model, len(outcome), int(outcome.event.sum()), float(start), end, _usual_times(outcome, None, start, end),
+        competing="a competing event" * bool(competing),
+        competing_events=None if 0 < competing < SMALLEST_SHARED else competing, made=date.today().isoformat(),
+        versions={"survcore": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")},
+    )  # fmt: skip
+
+
+def _usual_times(outcome: Outcome, unit: str | None, start: float, end: float) -> tuple[float, ...]:
+    limit = float(np.fmin(np.fmax(CensoringWeights(outcome).limit, np.median(outcome.time)), end))
+    choices = usual_horizons(unit, limit), round_times(limit, 12).tolist(), [end]
+    later = ([float(f"{time:.12g}") for time in times if time > start] for times in choices)
+    return tuple(next((times[-4:] for times in later if times), [end or 1.0]))

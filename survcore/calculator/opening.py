@@ -1,0 +1,182 @@
+"""Read a saved model, and refuse whatever does not follow docs/model-file.md."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from survcore.calculator.archive import DAMAGED, LARGEST, Archive, check_size, require
+from survcore.calculator.calculator import Calculator
+from survcore.calculator.card import Card
+from survcore.calculator.formula import Cause, Doubt, Formula, Grove, Terms, bare_trees
+from survcore.cohort import Encoder, Predictor
+from survcore.cohort.reading import Reading, restore
+from survcore.forest.default.growth import STRETCHES
+from survcore.regression.features import Features
+from survcore.runtime import InputError
+from survcore.stats.smooth_baseline import SmoothBaseline
+
+MEASURES = ("auc", "brier", "ici", "ipa", "oe", "slope")
+MOST_REFERENCES, MOST_KNOTS, MOST_NODES, MOST_COLUMNS = 256, 10_000, 2_000_000, 1_000_000
+ANY = {"low": -1e300, "high": 1e300}  # for numbers in the user's own units
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    name: str
+    levels: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
+    low: float | None = None
+    typical: float | None = None
+    high: float | None = None
+    codes: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Grove:
+    prior: float
+    overall: float
+    over_time: float
+
+
+@dataclass(frozen=True)
+class _Cause:
+    weight: float
+    variance: float
+    correction: float
+    groves: tuple[_Grove, ...]
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    kind: str
+    format: int
+    card: Card
+    predictors: tuple[_Predictor, ...]
+    causes: dict[str, _Cause]
+    reading: Reading | None
+    arrays: dict
+
+
+def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
+    """The model in these bytes, or at this path. Nothing in the file is run.
+
+    Raises
+    ------
+    InputError : if the file is damaged, too large, or from a newer Survcore.
+    """
+    if isinstance(saved, str | PathLike):
+        check_size(Path(saved).stat().st_size)
+        saved = Path(saved).read_bytes()
+    try:
+        return _calculator(Archive(saved))
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile, zlib.error, ArithmeticError, AttributeError, EOFError, LookupError, OSError, RuntimeError,
+        TypeError, ValueError,
+    ):  # fmt: skip
+        raise InputError(DAMAGED) from None
+
+
+def _calculator(archive: Archive) -> Calculator:
+    manifest: _Manifest = restore(_Manifest, archive.manifest)
+    card, names = manifest.card, tuple(each.name for each in manifest.predictors)
+    require(len(set(names)) == len(names) and 0 < card.events <= card.patients and 0 <= card.start <= card.end < 1e300)
+    require(0 < len(card.times) <= 20 and all(0 < time < 1e300 for time in card.times))
+    require(len(card.scores) <= 100 and all(score.measure in MEASURES for score in card.scores))
+    require(set(manifest.causes) == ({"event", "competing"} if card.competing else {"event"}))
+
+    features = _features(archive, manifest.predictors)
+    width = len(features.owners)
+    causes = {name: _cause(archive, name, cause, width) for name, cause in manifest.causes.items()}
+    reference = archive.numbers("features/reference", None, width).astype(np.float32)
+    use = archive.numbers("features/use", width, low=0)
+    require(0 < len(reference) <= MOST_REFERENCES and not archive.unread)
+    require(manifest.reading is None or set(features.encoder.names) <= set(manifest.reading.predictors))
+    formula = Formula(causes["event"], causes.get("competing"))
+    codes = {each.name: tuple(map(float, each.codes)) for each in manifest.predictors if each.codes}
+    return Calculator(card, names, features, formula, reference, use, codes, manifest.reading)
+
+
+def _features(archive: Archive, listed: tuple[_Predictor, ...]) -> Features:
+    used, owners = np.unique(archive.places("features/predictor", None, below=len(listed)), return_inverse=True)
+    predictors, width = tuple(_predictor(listed[place]) for place in used), len(owners)
+    n_levels = np.array([len(predictor.levels) for predictor in predictors])[owners]
+    levels = archive.places("features/level", width, low=-1, below=n_levels.max())
+    require(((levels < n_levels) & ((levels < 0) == (n_levels == 0))).all())
+    knots = archive.numbers("features/knots", width, None, **ANY)
+    heights = archive.numbers("features/heights", *knots.shape)
+    require((np.diff(knots) >= 0).all())
+    centre = archive.numbers("features/centre", width, **ANY)
+    scale = archive.numbers("features/scale", width, low=1e-300, high=1e300)
+    require((np.abs(centre[levels >= 0]) <= 1).all() and (scale[levels >= 0] >= 1e-6).all())
+    return Features(Encoder(predictors), knots.size > 0, owners, levels, centre, scale, levels < 0, knots, heights)
+
+
+def _predictor(listed: _Predictor) -> Predictor:
+    if listed.levels:
+        require(len(set(listed.levels)) == len(listed.levels) == len(listed.shares))
+        return Predictor(listed.name, listed.levels, listed.shares)
+    low, typical, high = np.array([listed.low, listed.typical, listed.high], float).tolist()
+    require(-1e300 < low <= typical <= high < 1e300 and low < high)
+    return Predictor(listed.name, median=typical, low=low, high=high)
+
+
+def _cause(archive: Archive, name: str, listed: _Cause, width: int) -> Cause:
+    knots = archive.numbers(f"{name}/baseline", None, 3, low=0, high=1e300)
+    ends = archive.numbers(f"{name}/ends", None, low=0, high=1e300)
+    require(2 <= len(knots) <= MOST_KNOTS and (np.diff(knots, axis=0) >= 0).all())
+    require(knots[0, 1] == 0 < knots[-1, 1] < 1e100)
+    require(all(0 <= number <= LARGEST for number in (listed.weight, listed.variance, listed.correction)))
+    require(0 < len(ends) <= STRETCHES and (np.diff(ends) >= 0).all() and ends[-1] >= knots[-1, 0])
+
+    bent, grid = archive.places(f"{name}/bent", None, below=width), archive.numbers(f"{name}/grid", None)
+    shapes, pairs = (
+        archive.numbers(f"{name}/shapes", None, len(grid)),
+        archive.places(f"{name}/pairs", None, 2, below=width),
+    )
+    n_columns = width + len(bent) * len(shapes) + len(pairs)
+    require(len(grid) >= 2 and (np.diff(grid) > 0).all() and n_columns <= MOST_COLUMNS and len(shapes) <= 100)
+    means = archive.numbers(f"{name}/bend_means", len(bent), len(shapes))
+    centre, beta, errors = (
+        archive.numbers(f"{name}/{part}", n_columns) for part in ("centre", "coefficients", "errors")
+    )
+    terms = Terms(bent, grid, shapes, means, pairs, centre, beta)
+    doubt = Doubt(archive.numbers(f"{name}/root", n_columns, None), errors, listed.variance, listed.correction)
+    require(doubt.root.shape[1] <= n_columns)
+
+    smooth, levels = SmoothBaseline(*knots.T.copy()), archive.numbers(f"{name}/levels", len(ends))
+    groves = (
+        _grove(archive, f"{name}/grove{place}", each, width, len(ends)) for place, each in enumerate(listed.groves)
+    )
+    return Cause(smooth, smooth.steps(), ends, levels, terms, doubt, listed.weight, tuple(groves))
+
+
+def _grove(archive: Archive, name: str, listed: _Grove, n_features: int, n_stretches: int) -> Grove:
+    """Kernels check no index, so every step must lead forwards, and stay within its own tree."""
+    child = archive.places(f"{name}/child", None, below=MOST_NODES)
+    roots, splits = archive.places(f"{name}/roots", None, below=len(child)), np.flatnonzero(child)
+    require(len(child) <= MOST_NODES and len(roots) and roots[0] == 0 and (np.diff(roots) > 0).all())
+    require((splits + child[splits] + 1 < np.r_[roots, len(child)][np.searchsorted(roots, splits, "right")]).all())
+    require(0 < listed.prior <= 1 and max(abs(listed.overall), abs(listed.over_time)) <= 1000)
+
+    tried = archive.places(f"{name}/features", len(splits), None, below=n_features)
+    require(0 < tried.shape[1] <= 64)
+    features, weights, threshold = (
+        np.zeros((len(child), tried.shape[1]), np.uint32),
+        np.zeros((len(child), tried.shape[1]), np.float32),
+        np.zeros(len(child)),
+    )
+    features[splits], weights[splits] = tried, archive.numbers(f"{name}/weights", *tried.shape)
+    threshold[splits] = archive.numbers(f"{name}/thresholds", len(splits))
+    rates = np.zeros((len(child), 2, STRETCHES), np.float32)
+    rates[child == 0, :, :n_stretches] = archive.numbers(
+        f"{name}/rates", len(child) - len(splits), 2, n_stretches, low=0
+    )
+    smoother = archive.numbers(f"{name}/smoother", n_stretches, n_stretches, low=0, high=1).astype(np.float32)
+    trees = bare_trees(roots, child, threshold, features, weights)
+    return Grove(trees, rates, smoother, listed.prior, listed.overall, listed.over_time)

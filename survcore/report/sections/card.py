@@ -1,0 +1,99 @@
+"""A model's card, in words."""
+
+from itertools import groupby
+
+import pandas as pd
+
+from survcore.calculator import Calculator, Card, Score
+from survcore.cohort import Predictor
+from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import count, listing, with_limits
+from survcore.report.blocks import Block, Table, Text
+from survcore.report.sections.forest import TRUSTED_EVENTS
+from survcore.report.sections.patient import competing_words, event_words, value_words
+from survcore.report.sections.validation import MEASURES
+
+SOURCES = {"cross-validation": "In cross-validation", "out of bag": "Out of bag", "new patients": "On new patients"}
+MOST_LEVELS = 30
+
+
+def summary(card: Card) -> str:
+    subgroup = f" ({card.subgroup})" if card.subgroup else ""
+    return (
+        f"{card.model}, for {event_words(card)}. It was trained on {count(card.patients, 'patient')}{subgroup} with "
+        f"{count(card.events, 'event')}."
+    )
+
+
+def cautions(card: Card) -> list[Block]:
+    """What a user must know beside any prediction."""
+    texts = [f"This model is only for patients in this subgroup: {card.subgroup}."] * bool(card.subgroup)
+    if card.events < TRUSTED_EVENTS:
+        texts.append(f"The model rests on only {count(card.events, 'event')}, so treat its risks as a sketch.")
+    if "published" in card.model:
+        texts.append("The published recipe is overconfident. Use the default forest for predictions.")
+    for score in card.scores:
+        where = SOURCES.get(score.source, score.source)
+        if score.measure == "auc" and (score.lower or 0) <= 0.5:
+            texts.append(f"{where}, the model did not clearly tell higher-risk from lower-risk patients.")
+        if score.measure == "oe" and not (score.lower or 0) <= 1 <= (score.upper or float("inf")):
+            texts.append(f"{where}, its risks were too {'low' if score.value > 1 else 'high'}.")
+    return [Text(" ".join(texts), "warning")] if texts else []
+
+
+def validation_lines(card: Card, scale: TimeScale) -> list[tuple[str, str]]:
+    lines = [
+        (
+            SOURCES.get(source, source),
+            f"{count(patients, 'patient')}, at {scale.format(time)}: {'; '.join(map(_score, scores))}",
+        )
+        for (source, patients, time), scores in groupby(
+            card.scores, lambda each: (each.source, each.patients, each.time)
+        )
+    ]
+    if not any(score.source == "new patients" for score in card.scores):
+        lines.append(("On new patients", "Not validated") if lines else ("Validation", "None"))
+    return lines
+
+
+def facts(card: Card, scale: TimeScale) -> list[tuple[str, str]]:
+    competing = "fewer than 5" if card.competing_events is None else f"{card.competing_events:,}"
+    trained = f"{count(card.patients, 'patient')} with {count(card.events, 'event')}"
+    trained += f"; {competing} had {competing_words(card)}" if card.competing else ""
+    trained += (
+        f"; {card.excluded:,} more had been excluded as outliers, which flatters its scores" if card.excluded else ""
+    )
+    since = f"From {scale.format(card.start)}, for those event-free then, to" if card.start else "Up to"
+    unit = f"recorded in {card.unit}" if card.unit else "in a unit that the file did not state"
+    versions = ", ".join(f"{name} {number}" for name, number in card.versions.items())
+    return [
+        ("Model", card.model),
+        ("Endpoint", card.endpoint),
+        *([("Subgroup", card.subgroup)] if card.subgroup else []),
+        ("Trained on", trained),
+        ("Follow-up", f"{since} {scale.format(card.end)}, {unit}"),
+        *validation_lines(card, scale),
+        ("Made", f"{card.made}, with {versions}"),
+    ]
+
+
+def experience(predictor: Predictor) -> str:
+    if predictor.levels:
+        return listing(predictor.levels, MOST_LEVELS)
+    return f"{value_words(predictor.low)} to {value_words(predictor.high)}"
+
+
+def blocks(model: Calculator, scale: TimeScale) -> list[Block]:
+    used = {predictor.name: experience(predictor) for predictor in model.encoder.predictors}
+    rows = [(name, used.get(name, "Not used: it hardly varies")) for name in model.names]
+    return [
+        Table("Model card", pd.DataFrame(facts(model.card, scale), columns=["Model card", ""])),
+        Table("Model predictors", pd.DataFrame(rows, columns=["Predictor", "Usual range, or levels"])),
+        Text("Ranges are rounded, and leave out the most extreme. Levels of under five patients count as unknown."),
+    ]
+
+
+def _score(score: Score) -> str:
+    name, style = MEASURES[score.measure]
+    lower, upper = (score.value if limit is None else limit for limit in (score.lower, score.upper))
+    return f"{name} {with_limits(score.value, lower, upper, style.replace('.3f', '.2f'))}"

@@ -1,0 +1,140 @@
+"""One patient's risk and its reasons, in words."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.calculator import Card
+from survcore.calculator.consultation import Consultation, Value
+from survcore.cohort.time_scale import TimeScale
+from survcore.figures.patient import reasons_figure, risk_figure
+from survcore.report.blocks import Block, Chart, Text
+
+MOST_REASONS = 8
+NOT_CAUSES = "These figures describe the model. They do not say what treatment, or changing a value, would do."
+
+
+class Reasons(NamedTuple):
+    """The largest first; the smallest of many are added up as one."""
+
+    labels: list[str]
+    parts: np.ndarray
+    texts: list[str]  # the parts, in percentage points
+    sentence: str
+
+
+def chance(share: float) -> str:
+    """Never 0% or 100%, which nobody can promise."""
+    if share < 0.001 or share >= 0.995:
+        return "under 0.1%" if share < 0.5 else "over 99%"
+    return f"{share:.{int(share < 0.095)}%}"
+
+
+def risk_words(risk: float, lower: float, upper: float, limits: str = "") -> str:
+    if np.isnan(risk):
+        return "–"
+    return chance(risk) + ("" if np.isnan(lower) else f" ({limits}{chance(lower)} to {chance(upper)})")
+
+
+def value_words(value: Value) -> str:
+    return "unknown" if value is None else value if isinstance(value, str) else f"{value:,.10g}"
+
+
+def event_words(card: Card) -> str:
+    return "the event" if card.endpoint == "event" else card.endpoint
+
+
+def finding(found: Consultation, card: Card, scale: TimeScale) -> str:
+    when, since = scale.format(found.time), max(found.given or 0, card.start)
+    if found.at_time.withheld[0]:
+        return "There is no prediction for this patient."
+    if found.time < card.start:
+        return f"No risk can be given by {when}: too few patients were followed before {scale.format(card.start)}."
+    if np.isnan(found.risk[0]):
+        if found.time <= found.at_time.ends[0]:
+            return f"No risk can be given: hardly anyone like this is event-free at {scale.format(since)}."
+        end = scale.format(found.at_time.ends[0])
+        return f"No risk can be given by {when}: too few similar patients were followed beyond {end}."
+    free = "free of both events" if card.competing else "alive" if card.endpoint == "death" else "free of the event"
+    opening = f"Given that they are {free} at {scale.format(since)}, this" if since else "This"
+    counted = " from the start of follow-up" if found.given else ""
+    risk = risk_words(*found.risk, "95% limits ")
+    return f"{opening} patient's risk of {event_words(card)} by {when}{counted} is {risk}."
+
+
+def of_a_hundred(found: Consultation) -> tuple[int, int, int]:
+    """How many have the event, the competing event, and neither."""
+    events = round(100 * found.risk[0])
+    competing = 0 if found.competing is None else min(round(100 * found.competing[-1]), 100 - events)
+    return events, competing, 100 - events - competing
+
+
+def hundred_sentence(found: Consultation, card: Card, scale: TimeScale) -> str:
+    events, competing, neither = (f"about {number}" if number else "fewer than 1" for number in of_a_hundred(found))
+    opening = f"Of 100 patients like this, by {scale.format(found.time)} {events} would have"
+    had = "died" if card.endpoint == "death" else "had the event"
+    if not card.competing:
+        return f"{opening} {had}, and {neither} would not."
+    return f"{opening} {had}, {competing} would first have had {competing_words(card)}, and {neither} neither."
+
+
+def competing_words(card: Card) -> str:
+    return card.competing if "competing event" in card.competing else f"the competing event ({card.competing})"
+
+
+def warnings(found: Consultation) -> list[Block]:
+    if not (flag := found.at_time.flags[0]):
+        return []
+    widened = " The limits are wider for it." if not np.isnan(found.risk[1]) else ""
+    return [Text(f"{flag}.{widened}", "warning")]
+
+
+def reasons(found: Consultation) -> Reasons | None:
+    if found.reasons is None:
+        return None
+    parts, average = found.reasons.table.iloc[0][list(found.values)], found.reasons.baseline
+    parts = parts.iloc[np.argsort(-parts.abs().to_numpy(), kind="stable")]
+    decimals = int(max(average, found.risk[0]) < 0.095)
+    labels = [f"{name}: {value_words(found.values[name])}" for name in parts.index]
+
+    def moves(sign: int, verb: str) -> list[str]:
+        """A value that is not known is no reason."""
+        sizes = 100 * sign * parts[[found.values[name] is not None for name in parts.index]]
+        if sizes.empty or round(sizes.max(), decimals) <= 0:
+            return []
+        name, size = sizes.idxmax(), f"{sizes.max():.{decimals}f}"
+        return [f"{name} = {value_words(found.values[name])} {verb} it most, by {size} point{'s' * (size != '1')}"]
+
+    clauses = moves(1, "raises") + moves(-1, "lowers")
+    told = (
+        ", and ".join(clauses if parts.iloc[0] > 0 else clauses[::-1]) or "none of this patient's values moves it much"
+    )
+    shown = parts.to_numpy()
+    if len(shown) > MOST_REASONS:
+        labels = [*labels[: MOST_REASONS - 1], f"The other {len(shown) - MOST_REASONS + 1:,} together"]
+        shown = np.r_[shown[: MOST_REASONS - 1], shown[MOST_REASONS - 1 :].sum()]
+    texts = [f"{100 * part:+z.1f}".replace("-", "−").replace("+0.0", "0.0") for part in shown]
+    return Reasons(labels, shown, texts, f"The model starts from an average risk of {chance(average)}: {told}.")
+
+
+def curve(patients: dict[str, Consultation], card: Card, scale: TimeScale) -> list[Block]:
+    found = next(iter(patients.values()))
+    if np.isnan(found.curve.risk).all():
+        return []
+    blocks: list[Block] = [Chart("patient-risk", risk_figure(patients, scale), "This patient's risk over time")]
+    if np.isnan(found.risk[0]):
+        return blocks
+    band = "The band holds 95% limits." if not np.isnan(found.risk[1]) else "The published recipe has no limits here."
+    return [*blocks, Text(f"{hundred_sentence(found, card, scale)} {band}")]
+
+
+def why(found: Consultation) -> list[Block]:
+    if (told := reasons(found)) is None:
+        return []
+    figure = reasons_figure(told.labels, told.parts, told.texts)
+    return [
+        Text("Why", "heading"),
+        Text(told.sentence, "finding"),
+        Chart("patient-reasons", figure, "Reasons"),
+        Text(NOT_CAUSES),
+    ]

@@ -1,0 +1,201 @@
+"""The patient's values, and the times asked about. They are kept apart from the widgets, which come and go."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from survcore.analysis import Analysis
+from survcore.calculator.consultation import Value
+from survcore.cohort import Predictor
+from survcore.cohort.levels import as_text
+from survcore.report.sections.card import experience
+from survcore.report.sections.patient import value_words
+from survcore.ui import state, widgets
+from survcore.ui.predict.source import Source
+from survcore.ui.text import aside, literal
+
+MOST_FIELDS, FIRST_FIELDS, MOST_CHOSEN = 40, 12, 100
+
+
+@dataclass
+class Typed:
+    """Times are in the training file's unit."""
+
+    values: dict[str, Value] = field(default_factory=dict)
+    time: float | None = None
+    given: float | None = None
+    changed: str | None = None  # the predictor of the what-if
+    instead: Value = None
+    copied: str | None = None  # the ID of the cohort's patient whose values these are
+    fields: list[str] | None = None  # those shown, if there are too many for all
+    unit: str | None = None
+
+
+def typed_for(source: Source) -> Typed:
+    """Without whatever no longer fits the model, which may have been trained again."""
+    typed = state.recall(f"typed for {source.name}") or Typed()
+    state.remember(f"typed for {source.name}", typed)
+    kinds = {each.name: str if each.levels else float for each in source.model.encoder.predictors}
+    typed.values = {name: value for name, value in typed.values.items() if type(value) is kinds.get(name)}
+    if typed.changed not in kinds or type(typed.instead) not in (kinds[typed.changed], type(None)):
+        typed.changed = typed.instead = None
+    if typed.unit != source.model.card.unit:
+        typed.time, typed.given, typed.unit = None, None, source.model.card.unit
+    return typed
+
+
+def time_of(source: Source, typed: Typed) -> float:
+    return typed.time or source.model.card.times[-1]
+
+
+def times(source: Source, typed: Typed) -> None:
+    scale = source.scale
+
+    def ask(place: Any, name: str, label: str, value: float | None, **options: Any) -> None:
+        _widget(
+            place.number_input, f"{label} ({scale.name})", f"{source.name}-{name}", value and scale.show(value),
+            lambda shown: setattr(typed, name, shown / scale.factor if shown else None),
+            min_value=0.0, value=None, step=1.0, format="%g", **options,
+        )  # fmt: skip
+
+    left, right = st.columns(2, gap="xsmall", vertical_alignment="bottom")
+    ask(left, "time", "Risk by", time_of(source, typed))
+    help = (
+        "For a patient who has already come this far without the event. Both times count from the start of follow-up."
+    )
+    ask(right, "given", "Event-free at", typed.given, placeholder="The start", help=help)
+
+
+def values(source: Source, typed: Typed) -> None:
+    predictors = {each.name: each for each in source.model.encoder.predictors}
+    names = list(predictors)
+    if len(names) > MOST_FIELDS:
+        names = [name for name in typed.fields or source.model.by_use[:FIRST_FIELDS] if name in predictors]
+        _widget(
+            st.multiselect, "Predictors to type in", f"{source.name}-fields", names,
+            lambda chosen: setattr(typed, "fields", chosen), max_selections=MOST_CHOSEN,
+            options=list(dict.fromkeys([*names, *source.model.by_use[: widgets.MAX_LISTED]])),
+            help="Those that count most come first. For all of a patient's values, upload a file.",
+        )  # fmt: skip
+    for start in range(0, len(names), 2):
+        for place, name in zip(
+            st.columns(2, gap="xsmall", vertical_alignment="bottom"), names[start : start + 2], strict=False
+        ):
+            with place:
+                _field(source, predictors[name], literal(name), "value", typed.values.get(name), _setter(typed, name))
+    with st.container(horizontal=True):
+        st.button(
+            "Typical values",
+            on_click=_fill,
+            args=(typed, {name: _typical(each) for name, each in predictors.items()}),
+            help="Fills in every predictor with a typical value, to try the model out.",
+        )
+        st.button("Clear", on_click=_fill, args=(typed, {}))
+    if isinstance(source.owner, Analysis):
+        _copy_patient(source, source.owner, typed)
+
+
+def what_if(source: Source, typed: Typed) -> None:
+    predictors = {each.name: each for each in source.model.encoder.predictors}
+
+    def choose(name: str | None) -> None:
+        typed.changed, typed.instead = name, typed.values.get(name or "")
+
+    options = list(dict.fromkeys([*source.model.by_use[: widgets.MAX_LISTED], *filter(None, [typed.changed])]))
+    _widget(
+        st.selectbox, "What if this", f"{source.name}-changed", typed.changed, choose, options=options, index=None,
+        placeholder="Choose a predictor",
+    )  # fmt: skip
+    if typed.changed is not None:
+        _field(
+            source,
+            predictors[typed.changed],
+            "were instead",
+            "instead",
+            typed.instead,
+            partial(setattr, typed, "instead"),
+        )
+
+
+def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
+    cohort = analysis.analysed
+
+    def copy(patient: str | None) -> None:
+        if len(rows := np.flatnonzero(cohort.ids == patient)):
+            record = cohort.X.iloc[rows[0]].dropna()
+            kinds = {each.name: as_text if each.levels else float for each in source.model.encoder.predictors}
+            _fill(typed, {name: kinds[name](value) for name, value in record.items() if name in kinds})
+        typed.copied = patient
+
+    if typed.copied is not None and typed.copied not in cohort.ids:
+        st.toast("No patient in this analysis has that ID.")
+        typed.copied = None
+    _widget(
+        st.selectbox, "Or copy a patient of the cohort", f"{source.name}-copied", typed.copied, copy, index=None,
+        placeholder="Patient ID", **widgets.listed(cohort.ids, [typed.copied]),
+    )  # fmt: skip
+    if typed.copied is not None:
+        aside("The model was trained on this patient. The Forest page shows their curve as if it had not been.")
+
+
+def _fill(typed: Typed, values: dict[str, Value]) -> None:
+    typed.values, typed.copied, typed.changed, typed.instead = values, None, None, None
+
+
+def _setter(typed: Typed, name: str) -> Callable[[Value], None]:
+    def store(value: Value) -> None:
+        typed.values, typed.copied = typed.values | {name: value}, None
+
+    return store
+
+
+def _typical(predictor: Predictor) -> Value:
+    return predictor.levels[int(np.argmax(predictor.shares))] if predictor.levels else float(predictor.median)
+
+
+def _field(
+    source: Source, predictor: Predictor, label: str, role: str, value: Value, store: Callable[[Value], None]
+) -> None:
+    """Left empty, the value is unknown."""
+    key, codes = f"{source.name}-{role}-{predictor.name}", source.model.codes.get(predictor.name, ())
+    if choices := predictor.levels or (codes if codes == (predictor.low, predictor.high) and len(codes) == 2 else ()):
+        options = list(dict.fromkeys([*choices, *([] if value is None else [value])]))
+        _widget(
+            st.selectbox,
+            label,
+            key + "-level",
+            value,
+            store,
+            options=options,
+            index=None,
+            format_func=value_words,
+            placeholder="Unknown",
+        )
+        return
+    step = 1.0 if codes else 10.0 ** math.floor(math.log10((predictor.high - predictor.low) / 10 or 1))
+    _widget(
+        st.number_input,
+        label,
+        key,
+        value,
+        store,
+        value=None,
+        step=step,
+        format="%.10g",
+        placeholder=experience(predictor),
+    )
+
+
+def _widget(
+    widget: Callable[..., Any], label: str, name: str, value: Any, store: Callable[[Any], None], /, **options: Any
+) -> None:
+    """As `widgets.bound`, but a value that has not changed is not sent again, which would undo typing under way."""
+    key = state.widget_key(name)
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    widget(label, key=key, on_change=lambda: store(st.session_state[key]), **options)

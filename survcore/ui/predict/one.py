@@ -1,0 +1,110 @@
+"""One patient: the risk, the reasons, and the sheet to print."""
+
+from html import escape
+
+import pandas as pd
+import streamlit as st
+
+from survcore.analysis import Analysis, steps
+from survcore.calculator.consultation import Consultation, consult
+from survcore.forest.patient import patient_curve
+from survcore.report.blocks import Block, Text
+from survcore.report.sections import card, forest_patients, patient
+from survcore.runtime import InputError
+from survcore.ui import render, state
+from survcore.ui.predict import form
+from survcore.ui.predict.source import Source
+from survcore.ui.text import alert, aside, finding
+
+EMPTY = "Enter a patient's values to see their risk. Leave empty any that is unknown."
+PRINTABLE = """<button onclick="frames[0].print()" style="margin-bottom: 8px; padding: 8px 16px; font: 16px sans-serif">
+Print</button><iframe title="The sheet" srcdoc="%s" style="display: block; width: 100%%; height: 1000px;
+border: 1px solid #868e96; box-sizing: border-box; background: white"></iframe>"""
+
+
+def show_patient(source: Source) -> None:
+    typed, top = form.typed_for(source), st.container()
+    left, right = st.columns([4, 7], gap="medium")
+    with left.container(gap="xsmall"):
+        form.times(source, typed)
+        form.values(source, typed)
+        if typed.values:
+            form.what_if(source, typed)
+    with top:
+        found = _consult(source, typed)
+    with right:
+        caution = st.container()
+        if found is not None:
+            patients, compared = {"This patient": found}, _what_if(source, typed, found)
+            render.show(patient.curve(patients | compared, source.model.card, source.scale))
+            render.show(_comparison(found, compared))
+            render.show(patient.why(found))
+    with st.container():
+        if found is not None and not found.at_time.withheld[0] and isinstance(source.owner, Analysis):
+            _similar_patients(source.owner, found)
+    with st.container():
+        model = source.validated() or source.model
+        lines = card.validation_lines(model.card, source.scale) if model.card.scores else []
+        aside(" ".join([card.summary(model.card), *(f"{where}: {scores}." for where, scores in lines)]))
+    with caution:
+        render.show(card.cautions(model.card))
+
+
+def show_sheet(source: Source) -> None:
+    from survcore.report.sheet import patient_sheet  # it imports Matplotlib, which is slow
+
+    typed = form.typed_for(source)
+    if not typed.values:
+        alert("Enter a patient's values first, under One patient.")
+        return
+    found = consult(source.model, typed.values, form.time_of(source, typed), typed.given)
+    if (model := source.validated()) is not None:
+        sheet = patient_sheet(model, found, source.scale)
+        st.download_button(
+            "Download the sheet",
+            sheet,
+            "risk-estimate.html",
+            "text/html",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        st.iframe(PRINTABLE % escape(sheet), height=1080, alt="The sheet, with a button to print it")
+
+
+def _consult(source: Source, typed: form.Typed) -> Consultation | None:
+    if not typed.values:
+        finding(EMPTY)
+        return None
+    try:
+        found = consult(source.model, typed.values, form.time_of(source, typed), typed.given)
+    except InputError as problem:
+        alert(str(problem), "error")
+        return None
+    finding(patient.finding(found, source.model.card, source.scale))
+    render.show(patient.warnings(found))
+    return found
+
+
+def _what_if(source: Source, typed: form.Typed, found: Consultation) -> dict[str, Consultation]:
+    if typed.changed is None or typed.instead == typed.values.get(typed.changed):
+        return {}
+    altered = consult(source.model, typed.values | {typed.changed: typed.instead}, found.time, found.given, False)
+    return {f"If {typed.changed} were {patient.value_words(typed.instead)}": altered}
+
+
+def _comparison(found: Consultation, compared: dict[str, Consultation]) -> list[Block]:
+    blocks: list[Block] = []
+    for label, altered in compared.items():
+        risk = "not given" if pd.isna(altered.risk[0]) else patient.risk_words(*altered.risk)
+        flag = f" {altered.at_time.flags[0]}." if altered.at_time.flags[0] not in ("", *found.at_time.flags) else ""
+        compares = "This compares patients who differ in one value. It is not the effect of changing it."
+        blocks.append(Text(f"{label}, the risk would be {risk}.{flag} {compares}", "info"))
+    return blocks
+
+
+def _similar_patients(analysis: Analysis, found: Consultation) -> None:
+    key = state.widget_key("similar")
+    if analysis.settings.predict_with == "forest" and st.toggle("Show similar patients in the cohort", key=key):
+        record = pd.DataFrame([{name: value for name, value in found.values.items() if value is not None}])
+        curve = patient_curve(steps.forest(analysis).get(), record.reindex(columns=analysis.analysed.X.columns))
+        render.show(forest_patients.neighbours(analysis.analysed, curve, analysis.time_scale))

@@ -1,0 +1,125 @@
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+
+from survcore import Analysis, Settings, save_analysis
+from tests.browser.driver import PATIENCE, serve
+from tests.calculator.cohorts import as_file, made_up
+
+PATIENT = {"x0": "1.2", "x1": "0.3", "lab": "35"}
+
+
+def write_cohort(path, **kind):
+    table = as_file(*made_up(p=2, competing=0.5, **kind), prefix=path.stem)
+    table["status"] = table["status"].map({"censored": 0, "relapse": 1, "died of other causes": 2})
+    table.round(2).to_csv(path, index=False)
+    return table
+
+
+def analyse(visitor, path):
+    """A saved analysis settles the outcome, which is not what these tests are about."""
+    choices = {"time": "days", "event": "status", "event_values": [1], "competing_values": [2], "event_name": "relapse"}
+    saved = path.with_suffix(".survcore")
+    saved.write_bytes(save_analysis(Analysis.from_file(path, Settings(n_trees=60), **choices)))
+    visitor.upload(saved)
+    visitor.go("Predict")
+
+
+def type_in(visitor, label, text):
+    field = visitor.main.get_by_role("spinbutton", name=label)
+    field.fill(text)
+    field.press("Enter")
+    visitor.settle()
+
+
+def choose(visitor, label, option):
+    visitor.main.get_by_role("combobox", name=label).click()
+    visitor.page.get_by_role("option", name=option, exact=True).click()
+    visitor.settle()
+
+
+def findings_for_the_patient(visitor):
+    for label, text in (PATIENT | {"Risk by": "2", "Event-free at": "0.5"}).items():
+        type_in(visitor, label, text)
+    choose(visitor, "stage", "III")
+    visitor.sees("x0 = 1.2 raises it most")
+    return visitor.main.locator(".finding").all_inner_texts()
+
+
+def test_a_saved_model_gives_the_same_risk_after_a_restart_with_no_data(visit, tmp_path):
+    write_cohort(tmp_path / "trial.csv")
+    with serve(tmp_path) as first:
+        visitor = visit(url=first.url)
+        analyse(visitor, tmp_path / "trial.csv")
+        trained = findings_for_the_patient(visitor)
+        assert re.match(
+            r"Given that they are free of both events at 0.5 years, .* relapse by 2 years .* \d+%", trained[0]
+        )
+        visitor.tab("Model card and saving")
+        visitor.download("Download saved model").save_as(tmp_path / "trial.survmodel")
+
+    with serve(tmp_path) as second:
+        visitor = visit("predict", url=second.url)
+        visitor.upload(tmp_path / "trial.csv")
+        visitor.sees("not a saved Survcore model")
+        visitor.upload(tmp_path / "trial.survmodel")
+        assert findings_for_the_patient(visitor) == trained
+        visitor.sees("In cross-validation: 200 patients")
+
+        visitor.tab("Sheet to print")
+        visitor.download("Download the sheet").save_as(tmp_path / "sheet.html")
+        visitor.sees(trained[0], visitor.main.frame_locator("iframe").frame_locator("iframe").locator("body"))
+        sheet = visitor.context.new_page()
+        sheet.set_content((tmp_path / "sheet.html").read_text("utf-8"))
+        for paper in "A4", "Letter":
+            assert len(re.findall(rb"/Type\s*/Page\b", sheet.pdf(format=paper))) == 1
+
+        write_cohort(tmp_path / "other.csv", n=150, seed=1)
+        visitor.tab("Many patients")
+        visitor.upload(tmp_path / "other.csv")
+        visitor.sees("On 150 patients with outcomes, the saved model gives a mean risk")
+        assert "failed" not in second.log.read_text()
+
+
+def test_a_second_file_is_questioned_then_predicted_and_scored_as_external(visit, tmp_path):
+    own = write_cohort(tmp_path / "trial.csv")
+    other = write_cohort(tmp_path / "other.csv", n=120, seed=1)
+    other.iloc[:2], other.loc[5, "lab"] = own[:2], np.nan
+    other.replace({"I": "A", "II": "B", "III": "C"}).round(2).to_csv(tmp_path / "other.csv", index=False)
+    visitor = visit()
+    analyse(visitor, tmp_path / "trial.csv")
+    visitor.go("Accuracy")  # so that it last showed the cohort's own scores
+    visitor.go("Predict")
+    visitor.tab("Many patients")
+    visitor.upload(tmp_path / "other.csv")
+    visitor.sees("coded differently")
+    visitor.press("A is I, B is II and C is III")
+    visitor.sees("Seemingly in the training cohort too: trial0000 and trial0001")
+    lines = visitor.download("Download all predictions").path().read_text("utf-8").splitlines()
+    assert "No value of lab" in lines[6]
+    visitor.main.get_by_role("link", name="on the 118 patients with outcomes").click()
+    visitor.sees("On 118 new patients in other.csv")
+
+
+def test_a_what_if_stays_in_step_through_a_slow_retrain_and_a_reload(visit, tmp_path):
+    write_cohort(tmp_path / "trial.csv")
+    visitor = visit(height=2000)
+    analyse(visitor, tmp_path / "trial.csv")
+    choose(visitor, "Or copy a patient", "trial0001")
+    type_in(visitor, "Risk by", "1")
+    choose(visitor, "What if this", "lab")
+    type_in(visitor, "were instead", "17")
+    visitor.sees("If lab were 17")
+
+    visitor.go("Forest")
+    visitor.main.get_by_text("Settings", exact=True).click()
+    visitor.main.get_by_label("Trees", exact=True).fill("1500")
+    visitor.page.keyboard.press("Enter")
+    visitor.go("Predict")
+    visitor.sees("1,500 trees")
+    visitor.reload()
+    visitor.sees("If lab were 17")
+    expect(visitor.main.get_by_label("were instead")).to_have_value("17", timeout=PATIENCE)
+    type_in(visitor, "were instead", "20")
+    visitor.sees("If lab were 20")
