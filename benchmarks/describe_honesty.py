@@ -13,7 +13,7 @@ from survcore import Cohort, hazard_ratios, outcome, restricted_mean
 from survcore.describe.censoring import censoring_dependence
 from survcore.describe.groups import compare_by
 from survcore.describe.subgroups import subgroup_effects
-from survcore.report.sections import ratio_details
+from survcore.regression.checks import beyond_chance
 
 NOISE = {
     "200 patients, 10 numbers": {"n": 200, "p": 10},
@@ -47,10 +47,10 @@ def noise(rng, n, p, rare=False, gaps=0.0, **kind):
         "Any p under 0.05": (found.table["p"] < 0.05).any(),
         "A predictor is named": bool(found.related),
         "Related together": not found.related and found.p < 0.01,
-        "Not proportional": bool(ratio_details.changing(found)),
+        "Not proportional": bool(found.changing),
         "Groups differ": (compared.gray or compared.test).p < 0.05,
         "Restricted means differ": restricted_mean(y, 1, X["arm"]).differences["p"].item() < 0.05,
-        "Subgroups differ": bool(ratio_details.beyond_chance(interactions)),
+        "Subgroups differ": bool(beyond_chance(interactions)),
         "Censoring depends": cohort.n_censored >= 20 and bool(censoring_dependence(cohort).predictors),
     }
 

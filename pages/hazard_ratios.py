@@ -28,7 +28,7 @@ else:
     elif models:
         found = models.adjusted
         blocks = [ratio_details.drift_finding(found), ratio_details.drift_table(found)]
-        if ratio_details.changing(found):
+        if found.changing:
             periods = jobs.request(describing.ratios_over_time(analysis), "The model of each period")
             blocks[1:1] = [] if periods is None else ratio_details.over_time(found, periods, analysis.time_scale)
     with opening:

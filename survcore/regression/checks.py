@@ -1,10 +1,13 @@
 """Tests of a fitted model: which predictors matter, and whether their hazards are proportional."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, drop_statistic
+from survcore.regression.imputation import FEWEST_IMPUTATIONS
 from survcore.regression.sample import Sample
 from survcore.runtime import Progress, span
 from survcore.stats.concordance import Pairs, whole_concordance
@@ -13,31 +16,41 @@ from survcore.stats.outcome import Outcome
 from survcore.stats.proportional_hazards import ProportionalHazardsTest
 from survcore.stats.risk_sets import RiskSets
 
-CHECKED_IMPUTATIONS = 5
+CHECKED_IMPUTATIONS = 15
 MAX_REFITS = 20
 WELL_KNOWN = 0.1  # below this standard error of a scaled coefficient, Wald's test can be trusted
 
 
+class Drift(NamedTuple):
+    """Tests of proportional hazards."""
+
+    each: dict[str, float]  # by predictor
+    overall: float
+    changing: list[str]  # those that clearly fail; if only all together do, the likeliest
+
+
 class Checks:
-    """Gathered from the fits to the first few imputations, of which the median counts."""
+    """Gathered from the fits to the first few imputations."""
 
     def __init__(self, sample: Sample, progress: Progress) -> None:
         self._columns, self._progress = sample.comparisons.columns, progress
-        self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 1e6 else 3
-        self._found: list[list[float]] = []
+        self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 2e5 else FEWEST_IMPUTATIONS
+        self._drifts: list[ProportionalHazardsTest] = []
 
     def __call__(self, fit: CoxFit, kept: np.ndarray) -> None:
-        if not self._found:
+        if not self._drifts:
             self._first, self._kept = fit, kept
-        if len(self._found) < self._wanted:
-            drift, sound = ProportionalHazardsTest.of(fit, self._progress), ~fit.diverging & fit.converged
-            each = [drift.p_value(self._mask(columns) & sound) for columns in self._columns.values()]
-            self._found.append([*each, drift.p_value(sound)])
+        if len(self._drifts) < self._wanted:
+            self._drifts.append(ProportionalHazardsTest.of(fit, self._progress))
 
-    def medians(self) -> tuple[dict[str, float], float]:
-        """Each predictor's p for proportional hazards, and the global one."""
-        *each, overall = pd.DataFrame(self._found).median()
-        return dict(zip(self._columns, each, strict=True)), overall
+    def drift(self, found: Estimates) -> Drift:
+        test, sound = ProportionalHazardsTest.pooled(self._drifts), found.reasons[self._kept] == ""
+        masks = {name: self._mask(columns) & sound for name, columns in self._columns.items()}
+        cautious = pd.Series({name: test.cautious_p_value(mask) for name, mask in masks.items()}).dropna()
+        changing = beyond_chance(cautious)
+        if not changing and len(cautious) and test.cautious_p_value(sound) < 0.05:
+            changing = [cautious.idxmin()]
+        return Drift({name: test.p_value(mask) for name, mask in masks.items()}, test.p_value(sound), changing)
 
     def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:
         """Each predictor's p, for all its columns together.
@@ -67,7 +80,7 @@ class Checks:
     @property
     def _allowance(self) -> float:
         """With few events for each coefficient, the likelihood ratio runs high by about one over this."""
-        return 1 - (len(self._first.beta) - 1) / (self._first.sets.event.sum() + len(self._first.beta))
+        return 1 - (len(self._first.beta) - 1) / self._first.sets.event.sum()
 
     def _mask(self, columns: np.ndarray) -> np.ndarray:
         return np.isin(np.flatnonzero(self._kept), columns)

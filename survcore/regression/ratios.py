@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.cohort.wording import count, listing
 from survcore.regression import equation
 from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.comparisons import Row
-from survcore.regression.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT
-from survcore.regression.estimates import INFINITE, UNSETTLED, Estimates, Ratio
+from survcore.regression.cox_model import CONSTANT
+from survcore.regression.estimates import INFINITE, Estimates, Ratio
+from survcore.regression.ratio_notes import sample_notes, table_notes
 from survcore.regression.sample import Sample
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.outcome import Outcome
@@ -36,12 +36,14 @@ class HazardRatios:
     tests : each predictor's p, for all its levels together. It holds even if a level has no events.
     p : the test of all predictors together.
     ph_p : the global test of proportional hazards.
+    changing : the predictors whose hazards are clearly not proportional.
     """
 
     table: pd.DataFrame
     tests: pd.Series
     p: float
     ph_p: float
+    changing: list[str]
     sample: Sample = field(repr=False)
     sets: RiskSets = field(repr=False)
     estimates: Estimates = field(repr=False)
@@ -51,14 +53,14 @@ class HazardRatios:
     def of(cls, sample: Sample, subdistribution: bool = False, progress: Progress | None = None) -> "HazardRatios":
         sets, checks = risk_sets(sample.outcome, sample.strata, subdistribution), Checks(sample, span(progress, 0, 0))
         found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
-        tests, (ph_each, ph_p) = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.medians()
+        tests, drift = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.drift(found)
         table = _table(sample.comparisons.rows, found)
         constant = [sample.comparisons.design.constant[row.columns].all() for row in sample.comparisons.rows]
         table["reason"] = table["reason"].mask(constant, CONSTANT)
-        table.insert(7, "ph_p", table["predictor"].map(ph_each).where(table["reason"] == ""))
+        table.insert(7, "ph_p", table["predictor"].map(drift.each).where(table["reason"] == ""))
         alone = (table["reason"] == INFINITE) & ~table["predictor"].duplicated(keep=False)
         table["p"] = table["p"].mask(alone, table["predictor"].map(tests))
-        return cls(table, tests, checks.overall_test(found), ph_p, sample, sets, found)
+        return cls(table, tests, checks.overall_test(found), drift.overall, drift.changing, sample, sets, found)
 
     @property
     def n_patients(self) -> int:
@@ -86,7 +88,9 @@ class HazardRatios:
     @property
     def notes(self) -> tuple[str, ...]:
         """What limits these ratios. No level of under five patients is named."""
-        return (*self.sample.comparisons.design.notes, *_table_notes(self), *_sample_notes(self))
+        sample = self.sample
+        failures = table_notes(self.table, self.shareable, sample)
+        return (*sample.comparisons.design.notes, *failures, *sample_notes(sample, self.estimates.reasons))
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -188,41 +192,6 @@ def _cells(row: Row, found: Estimates | None) -> tuple:
 
 def _table(rows: list[Row], found: Estimates) -> pd.DataFrame:
     return pd.DataFrame([_cells(row, found) for row in rows], columns=_COLUMNS)
-
-
-def _table_notes(found: HazardRatios) -> list[str]:
-    table, notes = found.table, []
-    levels = (" = " + table["level"]).where(found.shareable, " (a rare level)")
-    names = table["predictor"] + levels.where(table["level"] != "", "")
-    for reason in CONSTANT, COLLINEAR, INFINITE, UNSETTLED:
-        if len(failed := names[table["reason"] == reason].unique()):
-            in_strata = " or from the strata" * (reason == COLLINEAR and found.sample.strata is not None)
-            notes.append(f"Not estimable, because {reason}{in_strata}: {listing(failed)}.")
-    if moved := found.sample.comparisons.moved:
-        notes.append(
-            f"The usual reference level of {listing(moved)} has no events here, or under five patients, so the "
-            "largest level takes its place."
-        )
-    return notes
-
-
-def _sample_notes(found: HazardRatios) -> list[str]:
-    sample, notes = found.sample, []
-    if sample.gaps:
-        patients = int(np.any([gap.missing for gap in sample.gaps.values()], axis=0).sum())
-        notes.append(
-            f"Gaps in {listing(sample.gaps)} ({count(patients, 'patient')}) were filled by multiple imputation, "
-            f"{len(sample.donors)} times, from the other predictors and the outcome. The limits allow for that."
-        )
-    if sample.n_left_out:
-        total = sample.n_left_out + found.n_patients
-        notes.append(f"Left out of this model for a missing value: {sample.n_left_out:,} of {total:,} patients.")
-    if found.n_events < EVENTS_PER_COEFFICIENT * (fitted := int((found.estimates.reasons != COLLINEAR).sum())):
-        notes.append(
-            f"There are only {count(found.n_events, 'event')} for {count(fitted, 'coefficient')}. With fewer than "
-            f"{EVENTS_PER_COEFFICIENT} each, hazard ratios and C tend to be exaggerated."
-        )
-    return notes
 
 
 def ratio_text(table: pd.DataFrame) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from survcore.runtime import Progress, span
+from survcore.stats.chunks import gram
 from survcore.stats.cox import CoxFit
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.risk_sets import curve_start, since
@@ -16,6 +17,7 @@ class ProportionalHazardsTest(NamedTuple):
 
     score: np.ndarray
     variance: np.ndarray
+    observed: np.ndarray  # the variance as the events themselves show it
 
     @classmethod
     def of(cls, fit: CoxFit, progress: Progress | None = None) -> "ProportionalHazardsTest":
@@ -29,14 +31,30 @@ class ProportionalHazardsTest(NamedTuple):
         centre = clock.mean()
         cross = timed - centre * plain
         variance = squared - 2 * centre * timed + centre**2 * plain - cross @ fit.covariance @ cross
-        return cls((clock - centre) @ (x[outcome.event] - means), variance)
+        residuals = x[outcome.event] - means
+        parts = (clock - centre)[:, None] * residuals
+        return cls(parts.sum(axis=0), variance, gram(parts - residuals @ (fit.covariance @ cross)))
+
+    @classmethod
+    def pooled(cls, tests: "list[ProportionalHazardsTest]") -> "ProportionalHazardsTest":
+        """Of several imputations, by Rubin's rules."""
+        score, variance, observed = (np.mean(part, axis=0) for part in zip(*tests, strict=True))
+        apart = np.array([test.score for test in tests]) - score
+        between = apart.T @ apart * (1 + 1 / len(tests)) / max(len(tests) - 1, 1)
+        return cls(score, variance + between, observed + between)
 
     def p_value(self, chosen: np.ndarray | slice = slice(None)) -> float:
         """The p for the `chosen` coefficients together. NaN if the events cannot show a change."""
-        values, vectors = np.linalg.eigh(self.variance[chosen][:, chosen])
-        informed = values > 1e-7
-        if not informed.any():
-            return np.nan
-        return float(
-            chdtrc(informed.sum(), ((self.score[chosen] @ vectors[:, informed]) ** 2 / values[informed]).sum())
-        )
+        return _p_value(self.score[chosen], self.variance[chosen][:, chosen])
+
+    def cautious_p_value(self, chosen: np.ndarray) -> float:
+        """At least `p_value`, which is far too small with a rare level, or with few events a coefficient."""
+        return float(np.maximum(self.p_value(chosen), _p_value(self.score[chosen], self.observed[chosen][:, chosen])))
+
+
+def _p_value(score: np.ndarray, variance: np.ndarray) -> float:
+    values, vectors = np.linalg.eigh(variance)
+    informed = values > 1e-7
+    if not informed.any():
+        return np.nan
+    return float(chdtrc(informed.sum(), ((score @ vectors[:, informed]) ** 2 / values[informed]).sum()))

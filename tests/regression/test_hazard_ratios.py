@@ -102,6 +102,7 @@ def test_noise_is_rarely_named_among_many_predictors():
     found = [hazard_ratios(rng.normal(size=(150, 20)), tied_outcome(rng, 150)) for _ in range(30)]
     assert sum((each.table["p"] < 0.05).any() for each in found) > 15
     assert sum(bool(each.related) for each in found) <= 3
+    assert sum(bool(each.changing) for each in found) <= 3
 
 
 def test_one_enormous_value_does_not_upset_the_fit():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from survcore import InputError, hazard_ratios
+from survcore import InputError, hazard_ratios, outcome
 from tests.describe.samples import breast, liver
 
 LIMITS = ["hazard_ratio", "lower", "upper"]
@@ -131,3 +131,11 @@ def test_fine_gray_with_strata_and_with_late_entry():
 def test_a_model_that_makes_no_sense_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         fit(breast(), "age grade pgr", **options)
+
+
+def test_late_entrants_whose_hazard_dwarfs_the_rest_do_not_break_the_fit():
+    # The second half enter after the first have all gone but one, and all die before that one.
+    time, entry = np.r_[1:10, 99, 11:21], np.repeat([0, 10], 10)
+    found = hazard_ratios(np.c_[entry / 10, np.arange(20) % 3], outcome(time, np.ones(20), entry=entry))
+    assert "infinite" in found.table["reason"][0]
+    assert np.isfinite(found.table["hazard_ratio"][1])

@@ -99,7 +99,7 @@ def _complement(table: pd.DataFrame, whole: float) -> pd.DataFrame:
 
 
 def _changing(found: Comparison) -> list[Block]:
-    if found.ratios is None or not found.ratios.ph_p < 0.05:
+    if found.ratios is None or not found.ratios.changing:
         return []
     return [
         Text(

@@ -35,36 +35,31 @@ def row_names(found: HazardRatios) -> pd.Series:
     return found.table["predictor"] + (": " + compared).where(compared != "per unit", "")
 
 
-def changing(found: HazardRatios) -> list[str]:
-    """The predictors whose hazards are not proportional; if only the global test says so, the likeliest."""
-    tests = _drift_tests(found).dropna()
-    return beyond_chance(tests) or ([tests.idxmin()] if found.ph_p < 0.05 and len(tests) else [])
-
-
 def _drift_tests(found: HazardRatios) -> pd.Series:
     return found.table.groupby("predictor", sort=False)["ph_p"].first()
 
 
 def proportional_hazards(found: HazardRatios) -> list[Block]:
-    if np.isnan(found.ph_p):
-        return []
-    if not (names := changing(found)):
-        return [Text(f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}).")]
+    if not found.changing:
+        return [] if np.isnan(found.ph_p) else [Text(drift_finding(found).text)]
     return [
         Text(
-            f"Hazards are not proportional, most clearly for {listing(names)} (global {p_clause(found.ph_p)}). Read "
-            "such a ratio as an average over follow-up, see its effect over time, or stratify by that predictor.",
+            f"Hazards are not proportional, most clearly for {listing(found.changing)}. Read such a ratio as an "
+            "average over follow-up, see its effect over time, or stratify by that predictor.",
             "warning",
         )
     ]
 
 
 def drift_finding(found: HazardRatios) -> Text:
+    if found.changing:
+        return Text(f"Effects change over time, most clearly that of {listing(found.changing)}.", "finding")
     if np.isnan(found.ph_p):
         return Text("These events cannot show whether an effect changes over time.", "finding")
-    if names := changing(found):
-        return Text(f"Effects change over time, most clearly that of {listing(names)}.", "finding")
-    return Text(f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}).", "finding")
+    doubt = ", but that rests on too few events to trust" if found.ph_p < 0.05 else ""
+    return Text(
+        f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}{doubt}).", "finding"
+    )
 
 
 def drift_table(found: HazardRatios) -> Table:
@@ -74,7 +69,7 @@ def drift_table(found: HazardRatios) -> Table:
 
 
 def over_time(found: HazardRatios, periods: pd.DataFrame, scale: TimeScale, with_patients: bool = True) -> list[Block]:
-    names = changing(found)[:MAX_CHANGING]
+    names = found.changing[:MAX_CHANGING]
     periods = periods[periods["predictor"].isin(names) & (found.shareable | with_patients)[periods.index]]
     periods = periods.assign(name=row_names(found), comparison=comparisons(found)).sort_index(kind="stable")
     blocks: list[Block] = []

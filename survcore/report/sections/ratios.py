@@ -141,7 +141,7 @@ def chapter(request: Request) -> Iterator[Block]:
     yield from hazard_ratios(models, request.with_patients)
     yield from unused_units(found, analysis.settings)
     yield from _methods(models)
-    if details.changing(found):
+    if found.changing:
         yield Text("Effects over time", "heading")
         try:
             periods = request.get(describing.ratios_over_time(analysis), 0.6, 0.8)

@@ -1,0 +1,44 @@
+"""What limits a table of hazard ratios, in sentences."""
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort.wording import count, listing
+from survcore.regression.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT
+from survcore.regression.estimates import INFINITE, UNSETTLED
+from survcore.regression.sample import Sample
+
+
+def table_notes(table: pd.DataFrame, shareable: np.ndarray, sample: Sample) -> list[str]:
+    notes = []
+    levels = (" = " + table["level"]).where(shareable, " (a rare level)")
+    names = table["predictor"] + levels.where(table["level"] != "", "")
+    for reason in CONSTANT, COLLINEAR, INFINITE, UNSETTLED:
+        if len(failed := names[table["reason"] == reason].unique()):
+            in_strata = " or from the strata" * (reason == COLLINEAR and sample.strata is not None)
+            notes.append(f"Not estimable, because {reason}{in_strata}: {listing(failed)}.")
+    if moved := sample.comparisons.moved:
+        notes.append(
+            f"The usual reference level of {listing(moved)} has no events here, or under five patients, so the "
+            "largest level takes its place."
+        )
+    return notes
+
+
+def sample_notes(sample: Sample, reasons: np.ndarray) -> list[str]:
+    notes, events = [], int(sample.outcome.event.sum())
+    if sample.gaps:
+        patients = int(np.any([gap.missing for gap in sample.gaps.values()], axis=0).sum())
+        notes.append(
+            f"Gaps in {listing(sample.gaps)} ({count(patients, 'patient')}) were filled by multiple imputation, "
+            f"{len(sample.donors)} times, from the other predictors and the outcome. The limits allow for that."
+        )
+    if sample.n_left_out:
+        total = sample.n_left_out + len(sample.outcome)
+        notes.append(f"Left out of this model for a missing value: {sample.n_left_out:,} of {total:,} patients.")
+    if events < EVENTS_PER_COEFFICIENT * (fitted := int((reasons != COLLINEAR).sum())):
+        notes.append(
+            f"There are only {count(events, 'event')} for {count(fitted, 'coefficient')}. With fewer than "
+            f"{EVENTS_PER_COEFFICIENT} each, hazard ratios and C tend to be exaggerated."
+        )
+    return notes
