@@ -18,6 +18,7 @@ from survcore.stats.risk_sets import RiskSets
 
 CHECKED_IMPUTATIONS = 15
 MAX_REFITS = 20
+NOTABLE_CHANGE = 0.1  # in a scaled coefficient; a huge cohort detects less, such as what imputation leaves
 WELL_KNOWN = 0.1  # below this standard error of a scaled coefficient, Wald's test can be trusted
 
 
@@ -50,6 +51,10 @@ class Checks:
         changing = beyond_chance(cautious)
         if not changing and len(cautious) and test.cautious_p_value(sound) < 0.05:
             changing = [cautious.idxmin()]
+        # About how far each coefficient moves from the first event to the last.
+        errors = np.sqrt(np.diag(found.within)[self._kept])
+        moves = np.sqrt(12) * errors * np.abs(test.score) / np.sqrt(np.diag(test.variance).clip(1e-12))
+        changing = [name for name in changing if moves[masks[name]].max() > NOTABLE_CHANGE]
         return Drift({name: test.p_value(mask) for name, mask in masks.items()}, test.p_value(sound), changing)
 
     def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.runtime import Progress, span
-from survcore.stats.cox import Likelihood
+from survcore.stats.cox import Likelihood, fit_cox
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import risk_sets, time_order
+from survcore.stats.risk_sets import RiskSets, risk_sets, time_order
 
 MOST_IMPUTATIONS, FEWEST_IMPUTATIONS = 30, 5
 WORK = 6e6  # cells of the model's matrix, over all imputations
 MAX_HELPERS = 40  # columns that predict one predictor, besides the outcome
 MAX_STRATA = 10
+EVENTS_TO_LEARN, RIDGE = 10_000, 10.0  # the hazard ratios that guide the imputation need only be roughly right
 DONORS, MAX_CELLS = 5, 2000  # about how many donors share a cell of like predictions
 
 
@@ -27,47 +28,85 @@ class Gap(NamedTuple):
     missing: np.ndarray
 
 
+class _Cause:
+    """What one kind of event says of a predictor: the event flag, and the hazard that the patient lived through.
+
+    At first that is Nelson and Aalen's hazard. It suits only weak effects, and shrinks strong ones by a tenth, so it
+    is then multiplied by the patient's hazard ratio for all the other predictors.
+    """
+
+    def __init__(self, outcome: Outcome, strata: np.ndarray | None, n_terms: int) -> None:
+        self._outcome, self._strata, self._order = outcome, strata, time_order(outcome, strata)
+        self._beta = np.zeros(n_terms, np.float32)
+        self._set_hazard(np.zeros(len(outcome)))
+
+    def learn(self, x: np.ndarray) -> None:
+        rows = self._order[:: 1 + int(self._outcome.event.sum()) // EVENTS_TO_LEARN]
+        if self._outcome.event[rows].any():
+            self._beta = fit_cox(np.asfortranarray(x[rows], float), self._sets(rows), RIDGE).beta.astype(np.float32)
+            self._set_hazard(x @ self._beta)
+
+    def columns(self, z: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Rows of the flag and of curves in the hazard, leaving out the effect of the columns `own`."""
+        beta = np.zeros(z.shape[1], np.float32)
+        beta[: len(self._beta)], beta[own] = self._beta, 0
+        hazard, event = np.log1p(self._hazard * np.exp((z @ beta).clip(-20, 20))), self._outcome.event
+        root = np.sqrt(hazard)
+        return np.array([event, hazard, root, event * root], np.float32)
+
+    def _set_hazard(self, risk: np.ndarray) -> None:
+        likelihood = Likelihood(self._sets(self._order), risk[self._order].astype(float).clip(-20, 20))
+        self._hazard = np.empty(len(risk), np.float32)
+        self._hazard[self._order] = likelihood.expected.clip(0) / likelihood.ratio
+
+    def _sets(self, rows: np.ndarray) -> RiskSets:
+        return risk_sets(self._outcome[rows], None if self._strata is None else self._strata[rows])
+
+
 def impute(
     x: np.ndarray, gaps: list[Gap], outcome: Outcome, strata: np.ndarray | None, seed: int, progress: Progress | None
 ) -> list[list[np.ndarray]]:
     """For each imputation and each of `gaps`, the row that each patient without a value borrows from."""
-    rng, report = np.random.default_rng(seed), span(progress, 0, 1)
-    known = _outcome_columns(outcome, strata)
-    z = np.ascontiguousarray(np.c_[x, known], np.float32)
+    rng, report, n_terms = np.random.default_rng(seed), span(progress, 0, 1), x.shape[1]
+    causes = [_Cause(each, strata, n_terms) for each in (outcome, outcome.swapped()) if each.event.any()]
+    z = np.c_[x, np.zeros((len(x), 4 * len(causes))), _fixed_columns(outcome, strata)].astype(np.float32, "C")
     chains = [
-        (gap.columns, np.flatnonzero(gap.missing), np.flatnonzero(~gap.missing), _helpers(z, gap, x.shape[1]))
+        (gap.columns, np.flatnonzero(gap.missing), np.flatnonzero(~gap.missing), _helpers(z, gap, n_terms))
         for gap in gaps
     ]
-    count = int(np.clip(WORK // max(x.size, 3000 * len(gaps)), FEWEST_IMPUTATIONS, MOST_IMPUTATIONS))
-    # One predictor's gaps depend on no earlier round. Several forget the last one more slowly the more is missing.
-    worst = max(gap.missing.mean() for gap in gaps)
-    spacing = 1 if len(gaps) == 1 else 2 + int(worst > 0.4)
-    rounds, imputations = spacing * count + 3 * (len(gaps) > 1), []
+    count, spacing, first = _plan(x.size, gaps)
+    rounds, imputations = first + 1 + spacing * (count - 1), []
     for done in range(rounds):
         donors = []
         for place, (columns, missing, observed, helpers) in enumerate(chains):
             report((done + place / len(chains)) / rounds)
+            z[:, n_terms : n_terms + 4 * len(causes)] = np.vstack([cause.columns(z, columns) for cause in causes]).T
             donors.append(_match(z, columns, helpers, missing, observed, rng))
             z[missing[:, None], columns] = z[donors[-1][:, None], columns]
-        if (rounds - 1 - done) % spacing == 0:
+        if done in (0, first - 1):
+            for cause in causes:
+                cause.learn(z[:, :n_terms])
+        if done >= first and (done - first) % spacing == 0:
             imputations.append(donors)
-    return imputations[-count:]
+    return imputations
 
 
-def _outcome_columns(outcome: Outcome, strata: np.ndarray | None) -> np.ndarray:
-    """Each kind of event's flag and Nelson-Aalen hazard, the entry time and the largest strata; then a constant."""
-    columns = [] if outcome.entry is None else [outcome.entry]
-    for each in [outcome] if outcome.competing is None else [outcome, outcome.swapped()]:
-        if each.event.any():
-            order, hazard = time_order(each, strata), np.empty(len(each))
-            sets = risk_sets(each[order], None if strata is None else strata[order])
-            hazard[order] = Likelihood(sets, np.zeros(len(each))).expected.clip(0)
-            # The flag and the hazard alone suit only weak effects. The root lets the relation bend.
-            columns += [each.event, hazard, np.sqrt(hazard), each.event * np.sqrt(hazard)]
+def _plan(cells: int, gaps: list[Gap]) -> tuple[int, int, int]:
+    """How many imputations to keep, every how many rounds, and from which round on."""
+    count = int(np.clip(WORK // max(cells, 3000 * len(gaps)), FEWEST_IMPUTATIONS, MOST_IMPUTATIONS))
+    if len(gaps) == 1:  # no round depends on the last
+        return count, 1, 1
+    worst = max(gap.missing.mean() for gap in gaps)
+    return count, 1 + int(worst > (0.1 if count > FEWEST_IMPUTATIONS else 0.25)) + int(worst > 0.4), 3
+
+
+def _fixed_columns(outcome: Outcome, strata: np.ndarray | None) -> np.ndarray:
+    """The entry time and the largest strata, and last a constant."""
+    entry = outcome.entry
+    columns = [] if entry is None else [(entry - entry.mean()) / (entry.std() or 1)]
     if strata is not None:
         columns += [strata == code for code in np.argsort(-np.bincount(strata))[:-1][:MAX_STRATA]]
-    values = np.array(columns, float).T
-    return np.c_[(values - values.mean(axis=0)) / values.std(axis=0).clip(1e-9), np.ones(len(values))]
+    return np.array([*columns, np.ones(len(outcome))]).T
 
 
 def _helpers(z: np.ndarray, gap: Gap, n_terms: int) -> np.ndarray:
@@ -94,7 +133,7 @@ def _match(
     pool = observed.repeat(np.bincount(rng.integers(len(observed), size=len(observed)), minlength=len(observed)))
     used, width = np.r_[helpers, columns], len(helpers)
     if 2 * len(used) < z.shape[1]:
-        z, used = z[:, used], np.arange(len(used))
+        z, used = z.take(used, axis=1), np.arange(len(used))
     sample = z.take(pool, axis=0)
     products = (sample.T @ sample).astype(float)[np.ix_(used, used)] / len(pool)
     own, cross = products[:width, :width], products[:width, width:]

@@ -160,8 +160,10 @@ def fit_cox(
         step = covariance @ gradient
         # Along a direction that separates the outcomes the gain vanishes but the step does not.
         diverging = np.abs(step) > 1e-3 * np.maximum(np.abs(step).max(initial=1.0), np.abs(beta) / 10)
-        fit = CoxFit(x, beta, penalty, likelihood, covariance, diverging, step @ gradient < 1e-6)
-        if step @ gradient < 1e-12:
+        # With late entry, following such a direction any further would leave no digits in the risk sets.
+        enough = sets.outcome.entry is not None and step @ gradient < 1e-4 and count > 8 and diverging.any()
+        fit = CoxFit(x, beta, penalty, likelihood, covariance, diverging, enough or step @ gradient < 1e-6)
+        if enough or step @ gradient < 1e-12:
             break
         for size in 0.5 ** np.arange(30):
             beta = fit.beta + size * step

@@ -120,14 +120,6 @@ def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
     return Band(middle, lower, upper, end, start)
 
 
-def censoring_curve(outcome: Outcome) -> Curve:
-    """The chance of still being followed, for censoring weights. At a tie, events come before censorings."""
-    table = RiskTable.of(outcome.counting(~outcome.ended))
-    event_times = np.sort(outcome.time[outcome.ended])
-    tied = np.searchsorted(event_times, table.times, "right") - np.searchsorted(event_times, table.times)
-    return table._replace(at_risk=table.at_risk - tied).curve
-
-
 def cumulative_incidence(outcome: Outcome) -> tuple[Curve, np.ndarray]:
     """One minus the Aalen-Johansen incidence of the event, and its standard error by the delta method."""
     table = RiskTable.of(outcome.counting(outcome.ended))

@@ -82,3 +82,13 @@ def test_a_nearly_empty_column_leaves_the_others_estimable(n_known):
     X["sparse"] = np.where(np.arange(150) < n_known, np.arange(150), np.nan)
     X["words"] = pd.Series(np.resize(["a", "b"], 150)).where(np.arange(150) >= 150 - n_known)
     assert "marker" in hazard_ratios(X, y).related
+
+
+def test_several_strong_effects_are_not_shrunk_nor_made_to_change_over_time():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(15_000, 3))
+    failure, dropout = rng.exponential(np.exp(-0.7 * x.sum(axis=1))), rng.uniform(0.3, 4, len(x))
+    y = outcome(np.minimum(failure, dropout), failure <= dropout)
+    found = hazard_ratios(np.where(rng.random(x.shape) < 0.25, np.nan, x), y)
+    assert found.coefficients["coefficient"].mean() == pytest.approx(0.7, 0.03)
+    assert not found.changing

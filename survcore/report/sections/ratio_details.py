@@ -56,7 +56,7 @@ def drift_finding(found: HazardRatios) -> Text:
         return Text(f"Effects change over time, most clearly that of {listing(found.changing)}.", "finding")
     if np.isnan(found.ph_p):
         return Text("These events cannot show whether an effect changes over time.", "finding")
-    doubt = ", but that rests on too few events to trust" if found.ph_p < 0.05 else ""
+    doubt = ", but the change is slight or rests on few events" if found.ph_p < 0.05 else ""
     return Text(
         f"There is no clear sign that effects change over time (global {p_clause(found.ph_p)}{doubt}).", "finding"
     )
