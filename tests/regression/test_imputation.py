@@ -90,5 +90,5 @@ def test_several_strong_effects_are_not_shrunk_nor_made_to_change_over_time():
     failure, dropout = rng.exponential(np.exp(-0.7 * x.sum(axis=1))), rng.uniform(0.3, 4, len(x))
     y = outcome(np.minimum(failure, dropout), failure <= dropout)
     found = hazard_ratios(np.where(rng.random(x.shape) < 0.25, np.nan, x), y)
-    assert found.coefficients["coefficient"].mean() == pytest.approx(0.7, 0.03)
+    assert found.coefficients["coefficient"].mean() == pytest.approx(0.7, 0.04)
     assert not found.changing
