@@ -1,8 +1,8 @@
 """How often each headline of the default report is false on cohorts where nothing matters.
 
 `python benchmarks/honesty.py [--repeats N]`. Outcomes and censoring are drawn apart from the predictors and nobody is
-an outlier, so every claim below is false. The last column is a control, where the claims that it can make are true: it
-shows that each pattern still matches the report's words.
+an outlier, so every claim below is false. The last column is a control with strong effects: it shows that the
+patterns still match the report's words.
 """
 
 import argparse
@@ -24,8 +24,9 @@ CLAIMS = {
     "A predictor is related to the hazard": r"(?<!No predictor) (is|are) (clearly )?related to the .*hazard",
     "An effect changes over time": r"^Hazards are not proportional",
     "An effect differs between subgroups": r"^The effect of .* differs by",
-    "The risk groups differ": r"low-risk(?!.*(not clearly|chance))",
+    "The risk groups differ": r"low-risk patients.* against|by risk better than chance",
     "The forest relies on a predictor": r"relies (most )?on",
+    "The forest shows a predictor's effect": r"average risk .* runs from",
     "The forest beats no predictors": r"forest removes",
     "Cox beats no predictors": r"no predictors .*\) does[.,]",
     "The forest beats both Cox models": r"clearly more than Cox",
@@ -33,8 +34,7 @@ CLAIMS = {
     "AUC over time is above chance": r"has an AUC of(?!.*chance)",
     "AUC at one time is above chance": r"Its AUC is(?!.*chance)",
     "Mean risk is too high or too low": r"so the risks are too",
-    "The outliers' model does not fit": r"proportional-hazards check fails",
-    "Someone is an outlier": r"stands? out by more than chance",
+    "Someone is an outlier": r"patients stands? out",
 }
 
 
