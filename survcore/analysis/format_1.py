@@ -61,9 +61,10 @@ def with_offer(analysis: Analysis, choices: dict[str, Any]) -> Analysis:
 
 def _differences(old: Cohort, new: Cohort) -> Iterator[str]:
     """Each completes "Today's rules would", and names no patient and no cell."""
+    rows_old, rows_new = np.asarray(old.rows), np.asarray(new.rows)
     if len(new) != len(old):
         yield f"find {count(len(new), 'patient')}, not {len(old):,}"
-    elif not np.array_equal(old.rows, new.rows):  # type: ignore[arg-type]
+    elif not np.array_equal(rows_old, rows_new):
         yield "use other rows"
     elif not all(np.allclose(old.y[name], new.y[name], 1e-9, 0) for name in ("time", "event")):
         yield "read some patients' outcomes differently"
@@ -77,9 +78,9 @@ def _differences(old: Cohort, new: Cohort) -> Iterator[str]:
         yield f"also use {listing(added)}"
     if dropped := [repr(name) for name in old.X if name not in new.X]:
         yield f"leave out {listing(dropped)}"
-    rows_old, rows_new = np.intersect1d(old.rows, new.rows, return_indices=True)[1:]  # type: ignore[arg-type]
+    _, in_old, in_new = np.intersect1d(rows_old, rows_new, return_indices=True)
     shared = [name for name in old.X if name in new.X]
-    if other := [repr(name) for name in shared if _differs(old.X[name].iloc[rows_old], new.X[name].iloc[rows_new])]:
+    if other := [repr(name) for name in shared if _differs(old.X[name].iloc[in_old], new.X[name].iloc[in_new])]:
         yield f"read {listing(other)} differently"
 
 

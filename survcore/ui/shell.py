@@ -27,6 +27,7 @@ def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
     with st.container(key="notice"):
         if notice:
             alert(notice, "warning")
+            st.button("Dismiss", on_click=state.show, args=(state.work(),), type="tertiary")
     if page.url_path:
         warm_up.wait_for_libraries()
     try:

@@ -24,6 +24,22 @@ CHROMIUM_FLAGS = [
 LAUNCHER = [sys.executable, "-c", "from survcore.cli import main; main()"]
 PATIENCE = int(os.environ.get("SURVCORE_PATIENCE", 120_000))  # milliseconds; the first job may have to compile
 
+# Notes when the page has asked for a run (such a message begins with 0x5a), and when it last heard from the server.
+LISTENER = """{
+const send = WebSocket.prototype.send;
+WebSocket.prototype.send = function (message) {
+  if (message[0] === 0x5a) window.unanswered = true;
+  this.heard ??= this.addEventListener("message", () => {
+    window.unanswered = false;
+    window.heardAt = performance.now();
+  }) ?? true;
+  send.call(this, message);
+};
+}"""
+IDLE = """() => !window.unanswered && performance.now() - window.heardAt > 120
+    && document.querySelector('[data-test-script-state="notRunning"]')
+    && !document.querySelector('[data-testid="stProgress"], [data-stale="true"], [data-testid="stSkeleton"]')"""
+
 
 class Server(NamedTuple):
     url: str
@@ -77,6 +93,7 @@ class Visitor:
         self.context.set_default_timeout(PATIENCE)
         self.foreign_requests = []
         self.context.route(lambda address: urlsplit(address).hostname not in (None, "127.0.0.1"), self._refuse)
+        self.context.add_init_script(LISTENER)
         self.context.add_init_script(script)
         self._open(url)
 
@@ -107,11 +124,8 @@ class Visitor:
 
     def settle(self):
         """Wait until the page has finished running and shows no progress bar."""
-        idle = """() => document.querySelector('[data-test-script-state="notRunning"]')
-            && !document.querySelector('[data-testid="stProgress"], [data-stale="true"], [data-testid="stSkeleton"]')"""
-        for _ in range(2):
-            self.page.wait_for_timeout(150)
-            self.page.wait_for_function(idle)
+        self.page.wait_for_timeout(150)  # some widgets wait a moment before they send their value
+        self.page.wait_for_function(IDLE, polling=30)
 
     def go(self, name, settle=True):
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()

@@ -164,7 +164,7 @@ def test_the_server_is_on_loopback_and_refuses_other_sites(server):
     other_port = {"Origin": "http://127.0.0.1:1"}
     for headers, status in ({}, 101), ({"Origin": "http://away.invalid"}, 403), (other_port, 403):
         assert answer(server, "/_stcore/stream", upgrade | headers) == status
-    assert answer(server, "/_stcore/stream", upgrade | {"Host": "away.invalid"}) == 400
+    assert answer(server, "/_stcore/stream", upgrade | {"Host": "away.invalid"}) == 403
     for path, status in ("/", 200), ("/outliers", 200), ("/media/report.html", 404):
         assert [answer(server, path, {"Host": host}) for host in ("localhost", "away.invalid")] == [status, 400]
     assert probe(server)["foreign"] == []

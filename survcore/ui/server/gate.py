@@ -42,7 +42,8 @@ class Gate:
         self.if_named = TrustedHostMiddleware(self._admit, st.get_option("server.allowedHosts") or None, False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self.app if scope["type"] == "lifespan" else self.if_named)(scope, receive, send)
+        # Streamlit checks the name for its WebSocket, and for nothing else.
+        await {"http": self.if_named, "websocket": self._admit}.get(scope["type"], self.app)(scope, receive, send)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = HTTPConnection(scope)
