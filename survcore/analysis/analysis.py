@@ -1,5 +1,6 @@
 """The cohort in use, the user's decisions, and every result that belongs to them."""
 
+import json
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field, fields, replace
 from os import PathLike
@@ -87,7 +88,9 @@ class Analysis:
 
     def settings_for(self, cohort: Cohort) -> Settings:
         """Without those that name a predictor which `cohort` lacks, or are times on another clock."""
-        same_clock = all(cohort.choices.get(key) == self.cohort.choices.get(key) for key in ("unit", "time", "start"))
+        same_clock = all(
+            cohort.choices.get(key) == self.cohort.choices.get(key) for key in ("unit", "time", "start", "landmark")
+        )
         kept: dict[str, Any] = {}
         for setting in fields(Settings):
             value, takes = getattr(self.settings, setting.name), setting.metadata["kind"].flag.get("metavar")
@@ -130,9 +133,12 @@ class Analysis:
         review = self.reviews.get(patient)
         return self.records.changes_since(patient, review.values) if review and review.values else {}
 
-    def add_new_patients(self, path: str | PathLike[str]) -> None:
-        load_new_patients(path, self.cohort)  # so that a bad file is refused now
+    def add_new_patients(self, path: str | PathLike[str], **choices: Any) -> None:
+        """`choices` answer questions about the file. Those given for an earlier file do not pass to this one."""
+        choices = choices or ({} if self.new_patients else json.loads(self.settings.new_file_choices or "{}"))
+        load_new_patients(path, self.analysed, **choices)  # so that a bad file is refused now
         self.new_patients = Upload(Path(path).name, Path(path).read_bytes())
+        self.change(new_file_choices=json.dumps(choices) if choices else "")
 
     def written(self, name: str, key: Hashable, write: Callable[["Analysis", Progress], Value]) -> Result[Value]:
         """A file of the whole analysis. `write` reads a copy, and is cancelled if a decision changes meanwhile."""

@@ -47,7 +47,7 @@ def answers_from(args: argparse.Namespace) -> dict[str, Any]:
 def run(args: argparse.Namespace) -> int:
     from survcore.calculator.files import predict_file, read_patients, validate_file
     from survcore.calculator.opening import open_model
-    from survcore.cli.report import _check_outputs as check_outputs
+    from survcore.cli.report import check_outputs
     from survcore.report.blocks import NOT_REACHED, Text
     from survcore.report.sections import card, new_patients
     from survcore.report.spreadsheets import csv_file

@@ -1,12 +1,14 @@
 """`survcore report`: run the whole analysis without a browser."""
 
 import argparse
+import json
 import sys
 from dataclasses import fields, replace
 from pathlib import Path
 
 from survcore.analysis import Analysis, Review, Settings, references
 from survcore.cli.load_options import add_load_options, choices_from
+from survcore.cli.predict import add_answer_options, answers_from
 from survcore.cohort.wording import listing
 from survcore.runtime import InputError, Progress, span
 from survcore.runtime.cluster import on_cluster
@@ -18,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the report to write: .html, or .docx for Word")
     add("--workbook", type=Path, help="also write all tables, with a row for each patient, to this .xlsx file")
     add("--queries", type=Path, help="also write the data manager's query list to this .xlsx file")
+    add("--model", type=Path, help="also write the validated model to this .survmodel file")
     add("--with-patients", action="store_true", help="put rows and figures of single patients in the report")
     add("--new-patients", type=Path, metavar="FILE", help="a second file to predict for and validate on")
     add("--exclude-patient", action="append", default=[], metavar="ID", help="as in outlier review; repeat for more")
@@ -33,14 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{field.name.replace('_', '-')}", help=field.metadata["help"], **field.metadata["kind"].flag
         )
     add_load_options(parser)
+    add_answer_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    from survcore.analysis.steps.handing_over import model_file
     from survcore.report.files import make_report, make_word, make_workbook
     from survcore.report.queries import make_query_list
 
-    outputs = [path for path in (args.output, args.workbook, args.queries) if path]
-    _check_outputs(outputs, [path for path in (args.file, args.new_patients, args.corrected) if path])
+    outputs = [path for path in (args.output, args.workbook, args.queries, args.model) if path]
+    check_outputs(outputs, [path for path in (args.file, args.new_patients, args.corrected) if path])
     analysis, progress = _analysis(args), _progress_line()
     print(f"{analysis.cohort.summary}.", file=sys.stderr)
     if analysis.source == "saved":  # what has changed since it was saved is among these
@@ -59,12 +64,14 @@ def run(args: argparse.Namespace) -> int:
             args.workbook.write_bytes(make_workbook(analysis, span(progress, 0.9, 1)))
         if args.queries:
             args.queries.write_bytes(make_query_list(analysis))
+        if args.model:
+            args.model.write_bytes(model_file(analysis).get())
     progress(1)
     print(f"\nWrote {listing(outputs)}.", file=sys.stderr)
     return 0
 
 
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
+def check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
     for place, output in enumerate(outputs):
         if not output.parent.is_dir() or output.is_dir():
             raise InputError(f"Cannot write {output}. Name a file in a folder that exists.")
@@ -117,7 +124,9 @@ def _analysis(args: argparse.Namespace) -> Analysis:
     for patient in args.exclude_patient:
         _exclude(analysis, patient)
     if args.new_patients:
-        analysis.add_new_patients(args.new_patients)
+        analysis.add_new_patients(args.new_patients, **answers_from(args) or json.loads(args.new_file_choices or "{}"))
+    elif answers_from(args):
+        raise InputError("Answers about a file of new patients need that file. Give it with --new-patients.")
     if args.expect and args.expect != short_fingerprint(analysis):
         raise InputError(
             f"{args.file} is not the analysis that this command was printed for: its patients, settings or exclusions "

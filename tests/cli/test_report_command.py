@@ -9,7 +9,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from survcore import Analysis, InputError, make_report, open_analysis, save_analysis
+from survcore import Analysis, InputError, make_report, open_analysis, open_model, save_analysis
 from survcore.analysis.fingerprint import short_fingerprint
 from survcore.cli import main
 from survcore.report import files, reproduce, shell_words
@@ -55,8 +55,9 @@ def test_the_command_in_the_report_writes_that_report(folder, capsys):
 
 
 @pytest.mark.slow
-def test_a_docx_name_gives_a_word_file():
-    assert not main(["report", "my trial.csv", "-o", "r.docx", "--n-trees=20", "--n-bootstrap=20"])
+def test_a_docx_name_gives_a_word_file_and_the_model_can_be_written_too(folder):
+    assert not main(["report", "my trial.csv", "-o", "r.docx", "--n-trees=20", "--n-bootstrap=20", "--model=m"])
+    assert open_model((folder / "m").read_bytes()).predict_survival(clinical(3)[0], [10]).shape == (3, 1)
     with zipfile.ZipFile("r.docx") as word:
         assert b"survcore report" in word.read("word/document.xml")
 
@@ -77,6 +78,13 @@ def test_the_printed_command_and_python_repeat_the_analysis(start, folder, opene
     assert not run_as_printed(reproduce.command_line(analysis, shareable=True))
     exec(reproduce.python_lines(analysis))
     assert list(map(short_fingerprint, opened)) == [short_fingerprint(analysis)] * 3
+
+
+def test_answers_about_a_second_file_are_in_the_printed_command(opened):
+    assert not main(["report", "my trial.csv", "-o", "r.html", "--new-patients", "new.csv", "--unknown", "noise"])
+    assert not run_as_printed(reproduce.command_line(opened[0]))
+    exec(reproduce.python_lines(opened[0]))
+    assert [each.settings.new_file_choices for each in opened] == ['{"unknown": ["noise"]}'] * 3
 
 
 def test_a_saved_file_that_is_out_of_date_is_refused(folder, capsys):
