@@ -1,7 +1,7 @@
 import streamlit as st
 
 from survcore.ui import state, widgets
-from survcore.ui.data import details, layout, questions, source, subgroup
+from survcore.ui.data import details, layout, prepare, questions, source, subgroup
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.outcome import show_outcome
 from survcore.ui.data.predictors import show_predictors
@@ -44,6 +44,7 @@ with st.container():
         show_doubtful_values(in_use)
 with st.container():
     if attempt:
+        prepare.show_preparing(draft, attempt)
         subgroup.show_subgroup(draft, attempt)
         details.show_cells(attempt)
     if cohort:

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from survcore.cli.prepare_options import add_prepare_options, preparation_from
 from survcore.importer.flags import flag_for
 
 # For each keyword: what its flag takes, and its help.
@@ -53,6 +54,7 @@ def add_load_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag_for(key), metavar=takes, help=text, nargs="*", action="extend")
     for key, (parts, text) in _BY_COLUMN.items():
         group.add_argument(flag_for(key), metavar=parts, help=text, nargs=len(parts), action="append")
+    add_prepare_options(parser)
 
 
 def choices_from(args: argparse.Namespace) -> dict[str, Any]:
@@ -65,4 +67,4 @@ def choices_from(args: argparse.Namespace) -> dict[str, Any]:
                 chosen.setdefault(column, []).extend(values)
             else:
                 chosen[column] = values if key == "between" else values[0]
-    return choices
+    return choices | preparation_from(args)

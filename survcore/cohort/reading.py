@@ -44,6 +44,22 @@ class ColumnRule:
     factor: float = 1.0
     formats: tuple[str, ...] = ()  # of dates
     levels: tuple[str, ...] = ()  # the reference first
+    cuts: tuple[str, ...] = ()  # make a category of numbers; each is in the lower group, unless written as "<65"
+    relabel: dict[str, str] = field(default_factory=dict)  # new names for levels; those that share one are merged
+    rare: tuple[str, ...] = ()  # of those names, old or new, the ones that few patients have
+    log_shift: float | None = None  # the predictor is the logarithm of the number plus this
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.cuts or self.relabel) or self.log_shift is not None
+
+    def name_for(self, column: str) -> str:
+        """The predictor's name."""
+        return column if self.log_shift is None else f"log({column}{' + 1' * bool(self.log_shift)})"
+
+    def shareable(self, levels: tuple[str, ...]) -> "ColumnRule":
+        relabel = {old: new for old, new in self.relabel.items() if old not in self.rare and new not in self.rare}
+        return replace(self, levels=levels, relabel=relabel, rare=())
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,11 @@ class OutcomeRule:
     same_day_is_zero: bool = False  # a bare date is not earlier than a time on that day
     earliest: float | None = None  # the dates that are possible, as days since the year 1
     latest: float | None = None
+    others: "tuple[OutcomeRule, ...]" = ()  # the endpoint is the first of this one and those
+    censor_late_events: bool = False  # one that follows the last assessment for another is censored there
+    landmark: float | None = None  # this and the end count from the file's time zero, in `unit`
+    end: float | None = None
+    marks: "tuple[OutcomeRule, ...]" = ()  # whether each had happened by the landmark is a predictor
 
     @property
     def dated(self) -> bool:
@@ -91,7 +112,8 @@ class OutcomeRule:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (*self.time, self.event, self.start, self.entry))))
+        others = (name for other in self.others for name in (*other.columns, *other.rows))
+        return list(dict.fromkeys(filter(None, (*self.time, self.event, self.start, self.entry, *others))))
 
 
 @dataclass(frozen=True)
@@ -134,9 +156,16 @@ class Reading:
     def __repr__(self) -> str:
         return f"<Reading of {self.outcome.name} with {len(self.predictors)} predictors>"
 
+    @property
+    def sources(self) -> dict[str, str]:
+        """By a predictor's name, its column's."""
+        return {rule.name_for(column): column for column, rule in self.predictors.items()}
+
     def shareable(self, levels: dict[str, tuple[str, ...]]) -> "Reading":
         """Just enough to read a second file: these predictors with these levels, and nothing from single rows."""
-        predictors = {name: replace(self.predictors[name], levels=tuple(kept)) for name, kept in levels.items()}
+        sources, mark = self.sources, ColumnRule("category")
+        columns = {sources.get(name, name): tuple(kept) for name, kept in levels.items()}
+        predictors = {name: self.predictors.get(name, mark).shareable(kept) for name, kept in columns.items()}
         patients, outcome = PatientRule(self.patients.id), _without_cells(self.outcome)
         return Reading(Layout(), self.conventions, self.shape, patients, outcome, self.subgroup, predictors)
 
@@ -154,6 +183,7 @@ class Reading:
 
 def _without_cells(rule: OutcomeRule) -> OutcomeRule:
     deaths = rule.competing_deaths and _without_cells(rule.competing_deaths)
+    rule = replace(rule, others=tuple(map(_without_cells, rule.others)), marks=tuple(map(_without_cells, rule.marks)))
     return replace(rule, competing_deaths=deaths, no_event_cells=(), earliest=None, latest=None)
 
 

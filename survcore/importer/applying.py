@@ -14,11 +14,15 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.messages import quoted
 from survcore.importer.outcome import notes as outcome_notes
 from survcore.importer.outcome.naming import competing_name
+from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Patients, gather
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import population_notes
 from survcore.importer.predictors.screening import lack_of_variety
 from survcore.importer.predictors.values import Converter
+from survcore.importer.prepare import changes as changing
+from survcore.importer.prepare.composite import endpoint_name
+from survcore.importer.prepare.window import in_window, marks_of
 
 NOT_CHOSEN = "it was not chosen"
 _MOST_SPARE = 200
@@ -28,6 +32,8 @@ def apply(sheet: Sheet, reading: Reading, patients: Patients | None = None) -> C
     """`patients` spares gathering them again."""
     rule = reading.outcome
     patients = patients or gather(sheet, reading.patients, rule, reading.subgroup, bool(reading.shape.count))
+    as_filed = read_outcomes(sheet, rule) if rule.others else patients.outcomes
+    patients = in_window(patients, rule)
     roster, found, kept = patients.roster, patients.outcomes, patients.kept
     X, unvaried, changes = _predictors(sheet, reading, patients)
     reasons = reading.left_out | reading.doubtful | unvaried
@@ -45,19 +51,19 @@ def apply(sheet: Sheet, reading: Reading, patients: Patients | None = None) -> C
         *outcome_notes.other_endpoints(reading.other_endpoints, bool(rule.rows)),
         *roster.notes,
         *population_notes(roster),
-        *filter(None, outcome_notes.cross_checks(sheet, rule, found, roster)),
+        *filter(None, outcome_notes.cross_checks(sheet, rule, as_filed, roster)),
         *changes,
         *_predictor_notes(X, reasons, doubtful, {reading.patients.id, *rule.columns}),
     ]
     competing = found.competing[kept]
     return Cohort(
-        X,
+        changing.with_logarithms(X, reading.predictors),
         found.array(kept),
         roster.ids[kept],
         rule.unit,
         tuple(notes),
         sheet.name,
-        reading.asked.get("event_name") or rule.name,
+        reading.asked.get("event_name") or endpoint_name(rule),
         competing=competing if (competing != "").any() else None,
         competing_name=competing_name(sheet[rule.event], rule, competing),
         subgroup=patients.subgroup,
@@ -78,7 +84,9 @@ def _predictors(sheet: Sheet, reading: Reading, patients: Patients) -> tuple[pd.
     for name, rule in reading.predictors.items():
         column = sheet[name]
         if rule.kind == "category":
-            values = converter.levels_in_use(column, converter.category(column, rule, patients.pick(column)))
+            values = converter.levels_in_use(
+                column, changing.categories(converter, column, rule, patients.pick(column))
+            )
             numbers = np.where(values.codes < 0, np.nan, values.codes)
         else:
             values = numbers = converter.numbers(column, rule)[patients.pick(column)]
@@ -86,7 +94,9 @@ def _predictors(sheet: Sheet, reading: Reading, patients: Patients) -> tuple[pd.
             unvaried[name] = reason + " in the subgroup" * bool(reading.subgroup)
         else:
             columns[name] = values
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(patients.kept))), unvaried, converter.notes()
+    marks = {name: values[patients.kept] for name, values in marks_of(patients.roster, reading.outcome).items()}
+    notes = converter.notes() + changing.notes({name: reading.predictors[name] for name in columns})
+    return pd.DataFrame(columns | marks, index=pd.RangeIndex(len(patients.kept))), unvaried, notes
 
 
 def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.DataFrame:
@@ -144,6 +154,8 @@ def _shareable_choices(sheet: Sheet, reading: Reading, roster: Roster) -> dict[s
             code for code in choices[key] if code.lower() in reading.conventions.gaps or code.lstrip("-").isdigit()
         ]
         choices[key] = usual + ["other text"] * (len(usual) < len(choices[key]))
+    if "relabel" in choices:
+        choices["relabel"] = {name: reading.predictors[name].shareable(()).relabel for name in choices["relabel"]}
     if "where" in choices:
         choices["where"] = {name: hide(name, values) for name, values in choices["where"].items()}
     if "references" in choices:

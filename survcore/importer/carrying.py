@@ -61,10 +61,10 @@ def _with_new_statuses(status: Column, rule: OutcomeRule) -> OutcomeRule:
 
 
 def carry_rule(sheet: Sheet, column: Column, rule: ColumnRule, order: str | None) -> ColumnRule:
-    if rule.kind == "date":
-        return clocks.date_rule(column, clocks.date_order(sheet, [column], order))
+    if rule.kind == "date" or (rule.formats and column.kind == "date"):
+        return replace(rule, formats=clocks.date_rule(column, clocks.date_order(sheet, [column], order)).formats)
     codes = tuple(dict.fromkeys([*rule.codes, *(column.far_codes if column.kind == "number" else ())]))
-    if rule.kind == "category":
+    if rule.kind == "category" and not rule.cuts:
         return replace(rule, codes=codes)
     return replace(rule, decimal=column.numbers.decimal, unit=rule.unit or column.numbers.unit, codes=codes)
 

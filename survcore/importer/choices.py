@@ -9,6 +9,7 @@ from survcore.cohort.reading import Layout, Reading
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.vocabulary import fold
 from survcore.importer.messages import quoted
+from survcore.importer.prepare.keywords import Part, check_cuts, check_labels, check_parts, check_span
 from survcore.runtime import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -21,10 +22,22 @@ OPTIONS: dict[str, Iterable[str]] = {
     "unclear_event": ("event", "censored", "drop"),
     "duplicates": ("drop", "keep"),
     "conflicts": ("drop",),
+    "late_events": ("count", "censor"),
 }
 LAYOUT_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal")
 # These can change without any guess being made again.
-ADJUSTMENTS = ("where", "between", "predictors", "include", "exclude", "types", "references", "event_name", "unit")
+ADJUSTMENTS: tuple[str, ...] = (
+    "where",
+    "between",
+    "predictors",
+    "include",
+    "exclude",
+    "types",
+    "references",
+    "event_name",
+    "unit",
+)
+ADJUSTMENTS += ("end", "cuts", "relabel", "log")
 
 
 def _text(value: Any) -> str:
@@ -120,6 +133,14 @@ class Choices:
     exclude: list[str] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)
     references: dict[str, str] = field(default_factory=dict)
+    or_event: list[Part] = field(default_factory=list)
+    late_events: str | None = None
+    end: str | None = None
+    landmark: str | None = None
+    by_landmark: list[Part] = field(default_factory=list)
+    cuts: dict[str, list[str]] = field(default_factory=dict)
+    relabel: dict[str, dict[str, str]] = field(default_factory=dict)
+    log: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Choices":
@@ -141,11 +162,11 @@ class Choices:
         """Without the wishes about predictors that are not among these columns, or have become the outcome."""
         usable = set(map(fold, columns)) - set(map(fold, [*self.time, self.event or ""]))
         lists: dict[str, Any] = {
-            key: [name for name in getattr(self, key) if fold(name) in usable] for key in ("include", "exclude")
+            key: [name for name in getattr(self, key) if fold(name) in usable] for key in ("include", "exclude", "log")
         }
         lists |= {
             key: {name: wish for name, wish in getattr(self, key).items() if fold(name) in usable}
-            for key in ("types", "references")
+            for key in ("types", "references", "cuts", "relabel")
         }
         return replace(
             self, predictors=self.predictors and [name for name in self.predictors if fold(name) in usable], **lists
@@ -176,6 +197,7 @@ _LISTS = (
     "predictors",
     "include",
     "exclude",
+    "log",
 )
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     **{choice.name: _texts if choice.name in _LISTS else _text for choice in fields(Choices)},
@@ -187,4 +209,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "between": _by_column(_range),
     "types": _by_column(_one_of(("number", "category"))),
     "references": _by_column(_text),
+    **dict.fromkeys(("or_event", "by_landmark"), check_parts),
+    **dict.fromkeys(("end", "landmark"), check_span),
+    "cuts": _by_column(check_cuts),
+    "relabel": _by_column(check_labels),
 }

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from survcore.importer.prepare.keywords import part_words
+
 
 def as_flags(choices: dict[str, Any]) -> list[str]:
     """The arguments that give these keywords, not yet quoted for a shell. They go after the file's name."""
@@ -9,7 +11,9 @@ def as_flags(choices: dict[str, Any]) -> list[str]:
     for key, value in choices.items():
         if key == "where":
             uses = [[column, level] for column, levels in value.items() for level in _as_list(levels)]
-        elif key == "recode":
+        elif key in ("or_event", "by_landmark", "outcome"):
+            uses = list(map(part_words, value))
+        elif key in ("recode", "relabel"):
             uses = [[column, *pair] for column, pairs in value.items() for pair in pairs.items()]
         elif isinstance(value, bool):
             uses = [[]] * value

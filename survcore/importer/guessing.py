@@ -22,6 +22,9 @@ from survcore.importer.patients.shapes import ask_about_counts, find_shape, resh
 from survcore.importer.patients.subgroup import rows_in, split_where
 from survcore.importer.predictors import rules
 from survcore.importer.predictors.screening import screen
+from survcore.importer.prepare.rules import changed_rules, pinned_changes
+from survcore.importer.prepare.settling import carry_parts, pinned_parts, with_parts, with_window
+from survcore.importer.prepare.window import screen_at_landmark
 from survcore.runtime import InputError
 
 
@@ -55,14 +58,23 @@ def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Patients]
             subgroup, codes={name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
         )
     if settled and _picks_the_same_rows(rows, settled):
-        outcome = settled.outcome if same_file else carry_outcome(sheet, settled.outcome, choices)
+        outcome = (
+            settled.outcome
+            if same_file
+            else carry_parts(sheet, carry_outcome(sheet, settled.outcome, choices), choices)
+        )
         if not outcome.dated and choices.unit != settled.choices.get("unit"):
-            outcome = replace(outcome, unit=choices.unit or outcome.stated_unit)
+            outcome = with_parts(
+                sheet, attempt.offered, replace(outcome, unit=choices.unit or outcome.stated_unit), choices
+            )
     else:
         settled, outcome = None, _outcome(attempt, rows)
         if choices.count is None and not (id_name and not sheet[id_name].says("row_number")):
             ask_about_counts(sheet, [id_name, *outcome.columns])
+        attempt.outcome = outcome
+        outcome = with_parts(sheet, attempt.offered, outcome, choices)
     attempt.outcome = outcome
+    outcome = with_window(outcome, choices)
 
     serials = settled.patients.serial_numbers if settled and same_file else serial_numbers(sheet)
     duplicates = choices.duplicates or ("keep" if settled and same_file else None)
@@ -79,7 +91,9 @@ def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Patients]
     )  # fmt: skip
     basis = settled or (None if same_file else earlier)  # a corrected file keeps its predictors
     reading = _with_predictors(_with_verdicts(reading, attempt, everyone, basis), attempt, everyone, basis)
-    reading = replace(reading, choices=_pinned(reading, attempt).keywords())
+    reading = replace(
+        reading, choices=pinned_changes(pinned_parts(_pinned(reading, attempt), outcome), reading).keywords()
+    )
     return reading, gather(sheet, patient_rule, outcome, subgroup, counted) if subgroup else everyone
 
 
@@ -116,12 +130,12 @@ def _outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> Outco
 
 def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Patients, basis: Reading | None) -> Reading:
     sheet, rule = attempt.sheet, reading.outcome
-    others = [found for found in attempt.offered if not is_in_use(found, rule)]
+    others = [found for found in attempt.offered if not any(is_in_use(found, part) for part in (rule, *rule.others))]
     own = own_columns(reading)
     if basis:
         left_out, doubtful = carry_verdicts(sheet, basis, own)
     else:
-        verdicts = screen(sheet, everyone, rule, own, others)
+        verdicts = screen_at_landmark(lambda patients: screen(sheet, patients, rule, own, others), everyone, rule)
         left_out, doubtful = (
             {name: found.reason for name, found in verdicts.items() if found.certain == certain}
             for certain in (True, False)
@@ -134,7 +148,8 @@ def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Patients, basis
 
 def own_columns(reading: Reading) -> dict[str, str]:
     """Why those that make the patients and their outcomes are not predictors."""
-    own = dict.fromkeys([*reading.outcome.columns, *reading.outcome.rows], "it is part of the outcome")
+    own = {name: "it may be later than the landmark" for mark in reading.outcome.marks for name in mark.columns}
+    own |= dict.fromkeys([*reading.outcome.columns, *reading.outcome.rows], "it is part of the outcome")
     own |= {reading.shape.count: "it counts the patients", reading.patients.id: "it is the patient ID"}
     return {name: reason for name, reason in own.items() if name}
 
@@ -149,7 +164,12 @@ def is_in_use(endpoint: Endpoint, rule: OutcomeRule) -> bool:
 
 def _with_predictors(reading: Reading, attempt: Attempt, everyone: Patients, basis: Reading | None) -> Reading:
     sheet, choices, outcome = attempt.sheet, attempt.choices, reading.outcome
-    names = rules.choose(sheet, choices, reading.left_out | reading.doubtful, [*outcome.time, outcome.event])
+    names = rules.choose(
+        sheet,
+        choices,
+        reading.left_out | reading.doubtful,
+        [name for part in (outcome, *outcome.others) for name in (*part.time, part.event)],
+    )
     wishes, before = (
         [{sheet[name].name: wish for name, wish in keywords.get(key, {}).items()} for key in ("types", "references")]
         for keywords in (reading.asked, basis.asked if basis else {})
@@ -157,11 +177,13 @@ def _with_predictors(reading: Reading, attempt: Attempt, everyone: Patients, bas
     known = {
         sheet[name].name: rule
         for name, rule in (basis.predictors if basis else {}).items()
-        if name not in choices.exclude
+        if name not in choices.exclude and not rule.changed
     }
-    found = {}
+    found, changed = {}, changed_rules(sheet, names, choices, everyone, basis)
     for name in names:
-        if name in known and all(now.get(name) == then.get(name) for now, then in zip(wishes, before, strict=True)):
+        if name in changed:
+            found[name] = changed[name]
+        elif name in known and all(now.get(name) == then.get(name) for now, then in zip(wishes, before, strict=True)):
             same_file = basis and basis.source == reading.source != ""
             found[name] = known[name] if same_file else carry_rule(sheet, sheet[name], known[name], outcome.date_order)
         else:

@@ -15,6 +15,7 @@ from survcore.importer.patients.copies import check_copies
 from survcore.importer.patients.repeats import collapse, repeats
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import restrict
+from survcore.importer.prepare.composite import with_others
 
 
 @dataclass
@@ -59,6 +60,7 @@ def gather(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, subgroup: Subg
     faults.ask_about_unclear(roster, found, outcome)
     faults.refuse_misreading(roster, found, outcome)
     faults.exclude_faults(roster, found, outcome)
+    found = with_others(roster, found, outcome)
     patient = collapse(roster, found, outcome, rule.drop_conflicts)
     if not counted:
         check_copies(roster, found, outcome, rule)
@@ -72,6 +74,7 @@ def survey(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, counted: bool)
     eligible, patient = roster.kept, pd.factorize(roster.ids)[0]
     faults.ask_about_unclear(roster, found, outcome)
     faults.exclude_faults(roster, found, outcome)
+    found = with_others(roster, found, outcome)
     if rule.drop_conflicts:
         collapse(roster, found, outcome, drop_conflicts=True)
     roster.exclude(repeats(patient, roster.kept), "repeats a patient")

@@ -8,6 +8,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.wording import listing
 from survcore.report.blocks import Block, Table, Text
 from survcore.report.request import Request
+from survcore.report.sections import preparing
 
 
 def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
@@ -42,3 +43,4 @@ def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
 
 def chapter(request: Request) -> Iterator[Block]:
     yield from reading(request.analysis.cohort, request.with_patients)
+    yield from preparing.methods(request.analysis.cohort, request.with_patients)

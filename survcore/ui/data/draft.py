@@ -17,7 +17,7 @@ from survcore.runtime import InputError
 from survcore.ui import state, widgets
 
 _FOR_EVENT = ("event_values", "competing_values", "censored_values", "blank_status", "unclear_event", "event_name")
-_DEPENDENTS = {"event": _FOR_EVENT, "time": ("unit", "entry"), "id": ("conflicts",)}
+_DEPENDENTS = {"event": (*_FOR_EVENT, "or_event", "late_events"), "time": ("unit", "entry"), "id": ("conflicts",)}
 _FOR_CELLS = (*LAYOUT_CHOICES, "missing", "not_missing")
 
 

@@ -42,11 +42,12 @@ def show_predictors(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
 
 def _overview(attempt: Attempt, cohort: Cohort) -> pd.DataFrame:
     own = set(own_columns(cohort.reading) if cohort.reading else ()) - set(cohort.X)
-    used = dict(cohort.X.items())
+    sources = cohort.reading.sources if cohort.reading else {}
+    used = {sources.get(str(name), name): values for name, values in cohort.X.items()}
     rows: list[tuple[bool, str, str, int | None]] = []
     for name in attempt.sheet.columns:
         if name in used:
-            rows.append((True, name, _describe(used[name]), int(pd.isna(used[name].array).sum())))
+            rows.append((True, name, _describe(used[name], name), int(pd.isna(used[name].array).sum())))
         elif name not in own:
             rows.append(
                 (False, name, f"{'In doubt' if name in cohort.doubtful else 'Left out'}: {cohort.left_out[name]}", None)
@@ -54,7 +55,7 @@ def _overview(attempt: Attempt, cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Use", "Column", _DETAILS, "Missing"]).astype({"Missing": "Int64"})
 
 
-def _describe(values: pd.Series) -> str:
+def _describe(values: pd.Series, column: str) -> str:
     if isinstance(values.dtype, pd.CategoricalDtype):
         levels = list(values.cat.categories)
         return listing([f"{level} (reference)" for level in levels[:1]] + levels[1:], 4)
@@ -62,7 +63,7 @@ def _describe(values: pd.Series) -> str:
         np.format_float_positional(end.reduce(values.to_numpy()), 5, fractional=False, trim="-")
         for end in (np.fmin, np.fmax)
     )
-    return f"Numbers, {low} to {high}"
+    return f"{'Numbers' if values.name == column else values.name}, {low} to {high}"
 
 
 def _tick(draft: Draft, names: list[str], key: str) -> None:
@@ -92,7 +93,7 @@ def _retype(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
     left, middle, right = st.columns(3)
     name = left.selectbox(
         "Change a type",
-        **listed(cohort.X.columns),
+        **listed([name for name in cohort.X if name in attempt.sheet.columns]),
         index=None,
         placeholder="Predictor",
         key=draft.key("retyped"),
@@ -112,7 +113,8 @@ def _retype(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
             options=["number", "category"],
             format_func=str.capitalize,
             horizontal=True,
-            disabled=bool(is_category and np.isnan(attempt.sheet[name].numbers.values).all()),
+            disabled=bool(is_category and np.isnan(attempt.sheet[name].numbers.values).all())
+            or any(name in draft.keywords.get(key, ()) for key in ("cuts", "relabel")),
         )
     if is_category and (levels := list(cohort.X[name].cat.categories)):
         with right:

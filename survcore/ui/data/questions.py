@@ -63,7 +63,8 @@ def ask_about_doubtful(draft: Draft, cohort: Cohort) -> None:
         draft.change(include=include or None, exclude=exclude or None)
 
     with st.form(draft.key("doubtful")):
-        st.markdown("**Were these known at time zero?** Tick those that were. Until then, no model uses them.")
+        when = "by the landmark, for everyone" if "landmark" in draft.keywords else "at time zero"
+        st.markdown(f"**Were these known {when}?** Tick those that were. Until then, no model uses them.")
         with st.container(height=230 if len(doubts) > _DOUBTS_IN_VIEW else "content", border=False, gap="xsmall"):
             for name, evidence in doubts.items():
                 st.checkbox(f"**{literal(name)}**: {literal(evidence + '.')}", key=keys[name])

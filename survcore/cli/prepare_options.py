@@ -1,0 +1,30 @@
+"""The flags that prepare the data."""
+
+import argparse
+from typing import Any
+
+from survcore.importer.prepare.keywords import part_from_words
+
+ENDPOINT: dict[str, Any] = {"metavar": ("COLUMN", "KEY=VALUE"), "nargs": "+", "action": "append"}
+CUTS: dict[str, Any] = {"metavar": ("COLUMN", "CUT"), "nargs": "+", "action": "append"}
+
+
+def add_prepare_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("preparing the data (see docs/preparing.md)").add_argument
+    add("--or-event", help="a further status, or date of an event: the endpoint is whichever comes first", **ENDPOINT)
+    add("--late-events", metavar="count|censor", help="for a death after the last assessment for recurrence")
+    add("--end", metavar="TIME", help="censor everyone then, such as 5years")
+    add("--landmark", metavar="TIME", help="start the clock then, in those who are still free of any event")
+    add("--by-landmark", help="a time, date or status; whether it had happened by then is a predictor", **ENDPOINT)
+    add("--cuts", help="cut a number into groups; a cut is in the lower one, unless written as '<65'", **CUTS)
+    add("--relabel", metavar=("COLUMN", "OLD", "NEW"), nargs=3, action="append", help="rename a level, or merge it")
+    add("--log", metavar="COLUMN", nargs="+", action="extend", help="use the natural logarithm")
+
+
+def preparation_from(args: argparse.Namespace) -> dict[str, Any]:
+    chosen = {key: getattr(args, key) for key in ("late_events", "end", "landmark", "log")}
+    chosen |= {key: list(map(part_from_words, getattr(args, key) or ())) for key in ("or_event", "by_landmark")}
+    chosen |= {"cuts": {column: cuts for column, *cuts in args.cuts or ()}, "relabel": {}}
+    for column, old, new in args.relabel or ():
+        chosen["relabel"].setdefault(column, {})[old] = new
+    return {key: value for key, value in chosen.items() if value}

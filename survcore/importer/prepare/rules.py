@@ -1,0 +1,103 @@
+"""From the user's keywords to the rule of a predictor that is changed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.reading import ColumnRule, Reading
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.cells.vocabulary import fold
+from survcore.importer.choices import Choices
+from survcore.importer.messages import quoted
+from survcore.importer.patients.gathering import Patients
+from survcore.importer.predictors.rules import column_rule
+from survcore.importer.predictors.values import Converter
+from survcore.importer.prepare.changes import categories, relabelled
+from survcore.runtime import InputError
+
+
+def changed_rules(
+    sheet: Sheet, names: list[str], choices: Choices, everyone: Patients, basis: Reading | None
+) -> dict[str, ColumnRule]:
+    """For those of these predictors that the user has changed. A corrected file may have lost a renamed level."""
+    cuts, labels, references = (
+        {sheet[name].name: wish for name, wish in wishes.items() if wish}
+        for wishes in (choices.cuts, choices.relabel, choices.references)
+    )
+    logged, rules = {sheet[name].name for name in choices.log}, {}
+    for name in names:
+        column, earlier = sheet[name], basis.predictors.get(name) if basis else None
+        if name in logged and (name in cuts or name in labels):
+            raise InputError(f"{name!r} cannot both have groups and be a logarithm. Choose one.")
+        if name in logged:
+            rules[name] = _logged(sheet, column, everyone, choices)
+        elif name in cuts or name in labels:
+            rule = column_rule(
+                sheet, column, everyone, "number" if name in cuts else "category", None, choices.date_order
+            )
+            rule = replace(rule, kind="category", cuts=tuple(cuts.get(name, ())), levels=())
+            before = {
+                old
+                for key, wish in (basis.asked if basis else {}).get("relabel", {}).items()
+                for old in wish
+                if sheet.find(key) is column
+            }
+            rule = _grouped(sheet, column, rule, labels.get(name, {}), before, everyone, references.get(name))
+            corrected = basis and basis.source != sheet.source
+            rules[name] = _in_order(rule, earlier.levels) if corrected and earlier and name not in references else rule
+    return rules
+
+
+def _logged(sheet: Sheet, column: Column, everyone: Patients, choices: Choices) -> ColumnRule:
+    rule = column_rule(sheet, column, everyone, "number", None, choices.date_order)
+    least = np.fmin.reduce(Converter(everyone.roster).numbers(column, rule)[everyone.pick(column)])
+    if least < 0:
+        raise InputError(f"{column.name!r} has values below zero, which have no logarithm. Leave it as it is.")
+    rule = replace(rule, log_shift=float(least == 0))
+    if sheet.find(rule.name_for(column.name)):
+        raise InputError(f"The file has a column {rule.name_for(column.name)!r} already. Use that one.")
+    return rule
+
+
+def _grouped(
+    sheet: Sheet, column: Column, rule: ColumnRule, labels: dict[str, str], may_lack: set[str], everyone: Patients,
+    reference: str | None,
+) -> ColumnRule:  # fmt: skip
+    plain = categories(Converter(everyone.roster), column, rule, np.arange(len(sheet)))
+    own = {fold(level): level for level in plain.categories}
+    found = {old: own.get(fold(old)) or (None if rule.cuts else column.level(old)) for old in labels}
+    if absent := [old for old, level in found.items() if not level and old not in may_lack]:
+        raise InputError(f"{column.name!r} has no level {quoted(absent)}. Choose from {quoted(plain.categories)}.")
+    moves = {level: labels[old] for old, level in found.items() if level and level != labels[old]}
+    spelled = {key: level for key, level in own.items() if level not in moves}
+    moves = {old: spelled.setdefault(fold(new), new) for old, new in moves.items()}
+    # Otherwise nobody could tell, of a new patient's value, whether it is the old name or the new.
+    if reused := [new for new in moves.values() if fold(moves.get(own.get(fold(new), ""), new)) != fold(new)]:
+        raise InputError(f"In {column.name!r}, {reused[0]!r} would be both an old name and a new. Use another name.")
+    rule = replace(rule, relabel=moves)
+    final, rows = relabelled(plain, rule), everyone.pick(column)
+    if rule.cuts and len(pd.unique(final[rows].dropna())) < 2:
+        raise InputError(f"Those cuts put every patient in one group of {column.name!r}. Cut within its values.")
+    sizes = plain[rows].value_counts().to_dict() | final[rows].value_counts().to_dict()
+    rare = [] if rule.cuts else [level for pair in moves.items() for level in pair if sizes[level] < SMALLEST_SHARED]
+    labelled = Column(
+        column.name, pa.array(final).cast(pa.string()), conventions=replace(sheet.conventions, gaps=(), missing=()),
+        value_labels={level: level for level in final.categories} if rule.cuts or column.value_labels else {},
+    )  # fmt: skip
+    reference = reference and moves.get(own.get(fold(reference), ""), reference)
+    first = column_rule(sheet, labelled, everyone, "category", reference and labelled.level(reference), None).levels[:1]
+    return _in_order(replace(rule, levels=tuple(final.categories), rare=tuple(dict.fromkeys(rare))), first)
+
+
+def _in_order(rule: ColumnRule, first: tuple[str, ...]) -> ColumnRule:
+    return replace(rule, levels=tuple(sorted(rule.levels, key=lambda level: level not in first[:1])))
+
+
+def pinned_changes(choices: Choices, reading: Reading) -> Choices:
+    """Only what took effect, so that these choices read this very file again."""
+    rules = reading.predictors
+    return replace(choices, relabel={name: dict(rule.relabel) for name, rule in rules.items() if rule.relabel})

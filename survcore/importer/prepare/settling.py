@@ -1,0 +1,98 @@
+"""From the user's keywords to an outcome's composite, landmark and end."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from survcore.cohort.reading import OutcomeRule, Subgroup
+from survcore.cohort.time_scale import DAYS_IN
+from survcore.importer.carrying import carry_outcome
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import Choices
+from survcore.importer.messages import Question
+from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.rows import read_outcomes
+from survcore.importer.patients.subgroup import rows_in
+from survcore.importer.prepare.composite import without_covered_deaths
+from survcore.importer.prepare.keywords import Part
+from survcore.importer.prepare.parts import keywords_of, settle_part, settle_parts, unit_factor
+from survcore.runtime import InputError
+
+_SAME_UNIT = 5  # two follow-ups of one patient do not typically differ by more than this factor
+
+
+def with_parts(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, choices: Choices) -> OutcomeRule:
+    if choices.by_landmark and not choices.landmark:
+        raise InputError("There is no landmark for anything to have happened by. Give its time.")
+
+    def settle(_: int, part: Part) -> OutcomeRule:
+        return settle_other(sheet, offered, rule, part)
+
+    others, marks = (settle_parts(key, getattr(choices, key), settle) for key in ("or_event", "by_landmark"))
+    return with_composite(replace(rule, marks=marks), others, choices.late_events)
+
+
+def carry_parts(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRule:
+    """To a corrected file."""
+
+    def carry(keyword: str, rules: tuple[OutcomeRule, ...]) -> tuple[OutcomeRule, ...]:
+        parts = getattr(choices, keyword)
+        return settle_parts(keyword, parts, lambda place, part: carry_outcome(sheet, rules[place], Choices.of(part)))
+
+    return replace(rule, others=carry("or_event", rule.others), marks=carry("by_landmark", rule.marks))
+
+
+def with_composite(rule: OutcomeRule, others: tuple[OutcomeRule, ...], late_events: str | None) -> OutcomeRule:
+    seen = [_identity(part) for part in (rule, *others, *rule.marks)]
+    if twice := [key[0] for key in seen if seen.count(key) > 1]:
+        raise InputError(f"{twice[0]!r} is in the endpoint already. Choose another event to add.")
+    return without_covered_deaths(replace(rule, others=others, censor_late_events=late_events == "censor"))
+
+
+def _identity(rule: OutcomeRule) -> tuple:
+    return rule.event, rule.event_values, rule.rows
+
+
+def settle_other(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule, asked: Part) -> OutcomeRule:
+    """An endpoint beside `main`, whose times can be compared with its own."""
+    part = settle_part(sheet, offered, main, asked)
+    if part.unit and not main.unit:
+        raise InputError(f"{part.time[0]!r} is in {part.unit}. Say first what unit {main.time[0]!r} is in.")
+    if not part.unit and (main.dated or not _alike(sheet, main, part)):
+        answers = {unit.capitalize(): {"unit": unit} for unit in DAYS_IN} if main.unit else {}
+        advice = "What unit is it in?" if answers else f"Say first what unit {main.time[0]!r} is in."
+        raise Question(f"{part.time[0]!r} may not be in the unit of the outcome. {advice}", "unit", answers)
+    return part
+
+
+def _alike(sheet: Sheet, main: OutcomeRule, part: OutcomeRule) -> bool:
+    """Whether the longest times are of one size. A time with no end of its own may well be much the shorter."""
+    longest = []
+    for rule in (main, part):
+        times = read_outcomes(sheet, rule).time[rows_in(sheet, Subgroup(rule.rows))]
+        longest.append(np.quantile(known, 0.95) if len(known := times[times > 0]) else np.nan)
+    ratio = longest[1] * unit_factor(part, main) / longest[0]
+    return not (ratio > _SAME_UNIT or ratio < 1 / _SAME_UNIT)
+
+
+def with_window(rule: OutcomeRule, choices: Choices) -> OutcomeRule:
+    landmark, end = (_in_unit(span, rule) if span else None for span in (choices.landmark, choices.end))
+    if landmark and end and end <= landmark:
+        raise InputError("Follow-up must end after the landmark. Both count from the original time zero.")
+    return replace(rule, landmark=landmark, end=end)
+
+
+def _in_unit(span: str, rule: OutcomeRule) -> float:
+    number, _, unit = span.partition(" ")
+    if unit and not rule.unit:
+        answers = {each.capitalize(): {"unit": each} for each in DAYS_IN}
+        raise Question(f"To find {span} in the follow-up, what unit is {rule.time[0]!r} in?", "unit", answers)
+    return round(float(number) * (DAYS_IN[unit] / DAYS_IN[rule.unit] if unit and rule.unit else 1), 10)
+
+
+def pinned_parts(choices: Choices, rule: OutcomeRule) -> Choices:
+    return replace(
+        choices,
+        or_event=list(map(keywords_of, rule.others, choices.or_event)),
+        by_landmark=list(map(keywords_of, rule.marks, choices.by_landmark)),
+    )

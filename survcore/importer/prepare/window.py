@@ -1,0 +1,123 @@
+"""The part of follow-up that is analysed: from a landmark, and up to an end."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Note
+from survcore.cohort.reading import OutcomeRule
+from survcore.cohort.time_scale import TimeScale, usual_unit
+from survcore.cohort.wording import count
+from survcore.importer.outcome.rows import RowOutcomes
+from survcore.importer.patients.gathering import Patients
+from survcore.importer.patients.roster import Roster
+from survcore.importer.predictors.leaks import Verdict
+from survcore.importer.prepare.parts import aligned
+from survcore.runtime import InputError
+
+MARK_LEVELS = ("No", "Yes")
+BEFORE_LANDMARK = "is outside the landmark analysis"
+_ROUNDING = 1 + 1e-9  # 6 months in days and back again is still 6 months
+_PERHAPS_BY_THEN = "it seems to have been recorded during follow-up, perhaps by the landmark"
+
+
+def time_words(time: float, unit: str | None) -> str:
+    """In the longest unit in which it is a whole number."""
+    for shown in ("years", "months", unit) if usual_unit(unit, time) != unit or unit == "months" else (unit,):
+        scale = TimeScale.between(unit, shown)
+        if round(scale.show(time), 6).is_integer():
+            break
+    return scale.format(time)
+
+
+def outside(found: RowOutcomes, rule: OutcomeRule) -> dict[str, np.ndarray]:
+    """For each reason, the rows that are never at risk between the landmark and the end."""
+    reasons = {}
+    if rule.landmark:
+        gone = found.time <= rule.landmark * _ROUNDING
+        ways = {"had the event": found.event, "had a competing event": found.competing != "", "was censored": gone}
+        for way, rows in ways.items():
+            reasons[f"{BEFORE_LANDMARK}, as the patient {way} by then"] = gone & rows
+            gone = gone & ~rows
+    if rule.end and found.entry is not None:
+        reasons["is outside the follow-up, as the patient entered after its end"] = found.entry * _ROUNDING >= rule.end
+    return reasons
+
+
+def on_new_clock(found: RowOutcomes, rule: OutcomeRule) -> RowOutcomes:
+    """Cut at the end, on which day an event still counts, and timed from the landmark."""
+    if rule.end:
+        within = found.time <= rule.end * _ROUNDING
+        time, competing = found.time.clip(max=rule.end), np.where(within, found.competing, "")
+        found = found._replace(time=time, event=found.event & within, competing=competing)
+    if rule.landmark:
+        entry = None if found.entry is None else (found.entry - rule.landmark).round(10).clip(min=0)
+        found = found._replace(time=(found.time - rule.landmark).round(10), entry=entry)
+    return found
+
+
+def in_window(patients: Patients, rule: OutcomeRule) -> Patients:
+    """Those who are at risk in it, with their outcomes on its clock."""
+    if not (rule.landmark or rule.end):
+        return patients
+    inside, found = _at_risk(patients, rule), on_new_clock(patients.outcomes, rule)
+    roster, words = inside.roster, patients.subgroup
+    if rule.landmark:
+        when, gone = time_words(rule.landmark, rule.unit), patients.roster.kept & ~roster.kept
+        words = " and ".join(filter(None, [words, f"no event had occurred by {when}, the landmark that is time zero"]))
+        roster.notes.append(
+            Note(
+                f"Landmark at {when}: times count from then, and each predictor must have been known by then. Left "
+                f"out, as they were no longer followed: {count(gone.sum(), 'patient')}, of whom "
+                f"{(gone & patients.outcomes.event).sum():,} had had the event."
+            )
+        )
+    if rule.end:
+        lost = count((roster.kept & patients.outcomes.event & ~found.event).sum(), "later event")
+        since = " after the original time zero" * bool(rule.landmark)
+        roster.notes.append(Note(f"Follow-up ends at {time_words(rule.end, rule.unit)}{since}: {lost} not counted."))
+    if patients.outcomes.event[patients.kept].any() and not found.event[inside.kept].any():
+        raise InputError("Nobody had the event within the follow-up that is left. Move its end, or the landmark.")
+    return replace(inside, outcomes=found, subgroup=words)
+
+
+def _at_risk(patients: Patients, rule: OutcomeRule) -> Patients:
+    roster = replace(patients.roster, reasons=patients.roster.reasons.copy(), notes=list(patients.roster.notes))
+    for reason, rows in outside(patients.outcomes, rule).items():
+        roster.exclude(rows, reason)
+    if not roster.kept.any():
+        longest = TimeScale(rule.unit).format(patients.outcomes.time[patients.kept].max())
+        raise InputError(f"Nobody is at risk between the landmark and the end. The longest follow-up is {longest}.")
+    return replace(patients, roster=roster)
+
+
+def screen_at_landmark(
+    screen: Callable[[Patients], dict[str, Verdict]], everyone: Patients, rule: OutcomeRule
+) -> dict[str, Verdict]:
+    """A column that tells the future only before the landmark may be honest. Values cannot prove it, so we ask."""
+    throughout = screen(everyone)
+    if not rule.landmark:
+        return throughout
+    later = screen(_at_risk(everyone, rule))
+    return dict.fromkeys(throughout, Verdict(_PERHAPS_BY_THEN, False)) | later
+
+
+def mark_name(part: OutcomeRule) -> str:
+    rows = "".join(f" ({name} {' or '.join(values)})" for name, values in part.rows.items())
+    words = re.sub(r"(?i)^(date|time|days|weeks|months|years)[ _](of|to)[ _]|[ _]date$|^date[ _]", "", part.event)
+    return f"{words if words == part.event else words[0].upper() + words[1:]}{rows} by the landmark"
+
+
+def marks_of(roster: Roster, rule: OutcomeRule) -> dict[str, pd.Categorical]:
+    return {mark_name(part): by_landmark(roster, part, rule) for part in rule.marks}
+
+
+def by_landmark(roster: Roster, part: OutcomeRule, rule: OutcomeRule) -> pd.Categorical:
+    """For each row, whether it had happened by the landmark. Whatever came later counts as not yet."""
+    found, landmark = aligned(roster, part, rule), rule.landmark or 0
+    happened = found.event & (found.time <= landmark * _ROUNDING)
+    lapsed = ~found.event & (found.competing == "") & (found.time * _ROUNDING < landmark)
+    return pd.Categorical.from_codes(np.where(lapsed | (found.faults != ""), -1, happened), MARK_LEVELS)
