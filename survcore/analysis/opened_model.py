@@ -7,8 +7,9 @@ from typing import Any
 
 from survcore.analysis.analysis import Upload
 from survcore.calculator import Calculator
-from survcore.calculator.files import FilePredictions, predict_file, read_patients, validate_file
+from survcore.calculator.files import FilePredictions, match_patients, predict_file, validate_file
 from survcore.importer import NewPatients
+from survcore.importer.new_patients import Matching
 from survcore.runtime import InputError, Result, Results
 from survcore.validation.at_time import Validation
 
@@ -22,12 +23,16 @@ class OpenedModel:
     number: int = field(default_factory=count(1).__next__, init=False)  # keeps two models' widgets apart
     results: Results = field(default_factory=Results, init=False)
 
-    def patients(self) -> Result[NewPatients]:
+    def matching(self) -> Result[Matching]:
         model, upload, choices = self.model, self.new_patients, self.choices
         if upload is None:
             raise InputError("There is no file of patients. Upload one.")
         key = upload, json.dumps(choices)
-        return self.results.of("patients", key, lambda _: read_patients(model, upload.data, upload.name, **choices))
+        return self.results.of("matching", key, lambda _: match_patients(model, upload.data, upload.name, **choices))
+
+    def patients(self) -> Result[NewPatients]:
+        matched = self.matching()
+        return self.results.of("patients", matched, lambda _: matched.get().settled())
 
     def predictions(self) -> Result[FilePredictions]:
         model, new = self.model, self.patients()

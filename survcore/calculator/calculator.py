@@ -17,6 +17,7 @@ from survcore.cohort.reading import Reading
 from survcore.cohort.wording import listing
 from survcore.explanation import Explainer, Explanation
 from survcore.explanation.explainer import MOST_PLAYERS
+from survcore.importer.prepare.changes import prepared
 from survcore.regression.features import Features
 from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, run_tasks, span
 from survcore.stats.absolute_risk import as_times
@@ -162,7 +163,7 @@ class Calculator:
     def _frame(self, X: Predictors) -> pd.DataFrame:
         frame = as_frame(X)
         if isinstance(X, pd.DataFrame):
-            return frame
+            return prepared(frame, self.reading.predictors) if self.reading else frame
         if frame.shape[1] != len(self.names):
             raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(self.names)} used in training.")
         return frame.set_axis(self.names, axis=1)

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from survcore.calculator.calculator import LEEWAY, Calculator, Outlook
 from survcore.calculator.formula import Formula
 from survcore.cohort.reading import ColumnRule
-from survcore.importer import NewPatients, load_new_patients
+from survcore.importer import NewPatients
 from survcore.importer.formats.sources import Source
+from survcore.importer.matching.training import Training
+from survcore.importer.new_patients import Matching, match_file
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.outcome import Outcome
@@ -31,10 +33,14 @@ class FilePredictions(NamedTuple):
 
 def read_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> NewPatients:
     """`choices` are those of `load_new_patients`."""
+    return match_patients(model, source, name, **choices).settled()
+
+
+def match_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> Matching:
     predictors = model.encoder.predictors
     rules = {each.name: ColumnRule("category" if each.levels else "number", levels=each.levels) for each in predictors}
-    ranges = {each.name: (each.low, np.nan, each.high) for each in predictors if not each.levels}
-    return load_new_patients(source, model.reading or rules, name=name, typical=ranges | model.codes, **choices)
+    ranges = {each.name: each.shares or (each.low, np.nan, each.high) for each in predictors}
+    return match_file(source, Training.of(model.reading or rules, ranges | model.codes), name, **choices)
 
 
 def predict_file(

@@ -96,7 +96,7 @@ def _calculator(archive: Archive) -> Calculator:
     reference = archive.numbers("features/reference", None, width).astype(np.float32)
     use = archive.numbers("features/use", width, low=0)
     require(0 < len(reference) <= MOST_REFERENCES and not archive.unread)
-    require(manifest.reading is None or set(features.encoder.names) <= set(manifest.reading.predictors))
+    require(manifest.reading is None or set(features.encoder.names) <= set(manifest.reading.sources))
     formula = Formula(causes["event"], causes.get("competing"))
     codes = {each.name: tuple(map(float, each.codes)) for each in manifest.predictors if each.codes}
     return Calculator(card, names, features, formula, reference, use, codes, manifest.reading)

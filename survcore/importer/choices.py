@@ -40,31 +40,31 @@ ADJUSTMENTS: tuple[str, ...] = (
 ADJUSTMENTS += ("end", "cuts", "relabel", "log")
 
 
-def _text(value: Any) -> str:
+def one_text(value: Any) -> str:
     if isinstance(value, list | tuple | set | Mapping):
         raise ValueError("one name or value")
     return as_text(value).strip()
 
 
-def _texts(value: Any) -> list[str]:
+def several_texts(value: Any) -> list[str]:
     several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    return [_text(item) for item in (value if several else [value])]
+    return [one_text(item) for item in (value if several else [value])]
 
 
-def _by_column(convert: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
+def by_column(convert: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
     def check(value: Any) -> dict[str, Any]:
         if not isinstance(value, Mapping):
             raise ValueError("a dictionary with column names as its keys")
-        return {_text(name): convert(item) for name, item in value.items()}
+        return {one_text(name): convert(item) for name, item in value.items()}
 
     return check
 
 
 def _one_of(options: Iterable[str]) -> Callable[[Any], str]:
     def check(value: Any) -> str:
-        if _text(value) not in options:
+        if one_text(value) not in options:
             raise ValueError(f"one of {quoted(options)}")
-        return _text(value)
+        return one_text(value)
 
     return check
 
@@ -78,9 +78,9 @@ def _range(value: Any) -> list[float | None]:
 
 
 def _row(value: Any) -> int:
-    if not _text(value).isdecimal():
+    if not one_text(value).isdecimal():
         raise ValueError("a row number from 1, or 0 if there is no header")
-    return int(_text(value))
+    return int(one_text(value))
 
 
 def _separator(value: Any) -> str:
@@ -92,10 +92,10 @@ def _separator(value: Any) -> str:
 
 def _encoding(value: Any) -> str:
     try:
-        "".encode(_text(value))
+        "".encode(one_text(value))
     except (LookupError, ValueError):
         raise ValueError("the name of a text encoding, such as 'utf-8' or 'cp1250'") from None
-    return _text(value)
+    return one_text(value)
 
 
 @dataclass(frozen=True)
@@ -200,17 +200,17 @@ _LISTS = (
     "log",
 )
 _CHECKS: dict[str, Callable[[Any], Any]] = {
-    **{choice.name: _texts if choice.name in _LISTS else _text for choice in fields(Choices)},
+    **{choice.name: several_texts if choice.name in _LISTS else one_text for choice in fields(Choices)},
     **{key: _one_of(options) for key, options in OPTIONS.items()},
     "encoding": _encoding,
     "separator": _separator,
     "header_row": _row,
-    "where": _by_column(_texts),
-    "between": _by_column(_range),
-    "types": _by_column(_one_of(("number", "category"))),
-    "references": _by_column(_text),
+    "where": by_column(several_texts),
+    "between": by_column(_range),
+    "types": by_column(_one_of(("number", "category"))),
+    "references": by_column(one_text),
     **dict.fromkeys(("or_event", "by_landmark"), check_parts),
     **dict.fromkeys(("end", "landmark"), check_span),
-    "cuts": _by_column(check_cuts),
-    "relabel": _by_column(check_labels),
+    "cuts": by_column(check_cuts),
+    "relabel": by_column(check_labels),
 }

@@ -1,33 +1,35 @@
 """Patients to predict for, read by the rules of the cohort that the model was trained on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from survcore.cohort import Cohort, Note
 from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
-from survcore.cohort.wording import count
+from survcore.cohort.wording import listing
 from survcore.importer.applying import spare_numbers
-from survcore.importer.carrying import carry_outcome, carry_rule
-from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.formats.sources import Source
 from survcore.importer.loading import read_sheet
+from survcore.importer.matching.answers import Answers
+from survcore.importer.matching.marks import read_mark
+from survcore.importer.matching.names import suggest_columns
+from survcore.importer.matching.outcome import OutcomeMatch, match_outcome, read_matched
+from survcore.importer.matching.predictors import Matched, Reader, answer_notes, column_for, in_cohorts_terms
+from survcore.importer.matching.training import Training
 from survcore.importer.messages import Question, quoted
-from survcore.importer.outcome.rows import own_levels, read_outcomes
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.shapes import reshape
 from survcore.importer.patients.subgroup import restrict
-from survcore.importer.predictors.recoding import Answers, check_values, text_for_number, typical_values
 from survcore.importer.predictors.values import Converter
+from survcore.importer.prepare.changes import with_logarithms
+from survcore.importer.prepare.window import mark_name
 from survcore.runtime import InputError
-from survcore.stats.outcome import outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,162 +51,146 @@ class NewPatients:
     id_column: str = ""  # "" if the rows are only numbered
 
 
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """How far a file could be matched. Its patients are provisional while there is a `problem`."""
+
+    sheet: Sheet
+    training: Training
+    answers: Answers
+    predictors: dict[str, Matched]  # by the names of the cohort's columns
+    possible: dict[str, list[str]]  # for each predictor that has no column yet, those that it might be
+    likely: dict[str, str]
+    outcome: OutcomeMatch
+    subgroup_question: Question | None
+    patients: NewPatients
+
+    @property
+    def problem(self) -> InputError | None:
+        questions = (
+            self.outcome.question,
+            self.subgroup_question,
+            *(each.question for each in self.predictors.values()),
+        )
+        return self._lacking() if self.possible else next(filter(None, questions), None)
+
+    def _lacking(self) -> InputError:
+        absent, ways = list(self.possible), {}
+        if self.likely:
+            words = listing(f"{name} is {column}" for name, column in self.likely.items())
+            ways[words] = self.answers.plus("match", self.likely)
+        if len(absent) < len(self.predictors):
+            ways["Go on, with those unknown for everyone"] = self.answers.plus("unknown", absent)
+        text = f"The new patients lack {quoted(absent)}. Add or match a column for each, or train a model without it."
+        return Question(text, "match" if self.likely else "unknown", ways) if ways else InputError(text)
+
+    def settled(self) -> NewPatients:
+        if problem := self.problem:
+            raise problem
+        return self.patients
+
+
 def load_new_patients(
     source: Source, cohort: Cohort | Reading | dict[str, ColumnRule], *, name: str | None = None,
     typical: Mapping[str, Sequence[float]] | None = None, **choices: Any,
 ) -> NewPatients:  # fmt: skip
-    """Read `cohort`'s predictors, and its outcome if the file has it.
+    """Read `cohort`'s predictors, and its outcome if the file has it, prepared as the cohort's were.
 
-    `choices` say how the file is written, as in `load`, or answer a `Question`; docs/files.md lists those.
+    `choices` say how the file is written, as in `load`, or match it to the cohort; docs/preparing.md lists those.
     In place of the cohort, its `Reading` or a rule for each predictor will do; `typical`, from `typical_values`, then
     lets numbers be checked too.
     """
-    answers = Answers(**{part.name: choices.pop(part.name) for part in fields(Answers) if part.name in choices})
-    reading, rules = _rules_of(cohort)
-    typical = typical_values(cohort.X) if isinstance(cohort, Cohort) else typical or {}
-    inherited = (
-        {"missing": reading.conventions.missing, "not_missing": reading.conventions.not_missing} if reading else {}
-    )
+    return match_file(source, Training.of(cohort, typical), name, **choices).settled()
+
+
+def match_file(source: Source, training: Training, name: str | None = None, /, **choices: Any) -> Matching:
+    """As `load_new_patients`, but every question is returned beside whatever could be read."""
+    answers, reading, rules = Answers.take(choices), training.reading, training.rules
+    inherited = {key: getattr(reading.conventions, key) for key in ("missing", "not_missing")} if reading else {}
     checked = Choices.of(inherited | choices)
-    sheet = read_sheet(source, name, checked, reading)
-    if reading and all(
-        map(sheet.find, filter(None, (*reading.shape.group_columns, reading.shape.count, reading.shape.marked_time)))
-    ):
-        sheet = reshape(sheet, reading.shape)
-    if absent := [column for column in rules if not sheet.find(column) and column not in answers.unknown]:
-        text = f"The new patients lack {quoted(absent)}. Add each as a column."
-        go_on = {"Go on, with those unknown for everyone": answers.plus("unknown", absent)}
-        raise Question(text, "unknown", go_on) if len(absent) < len(rules) else InputError(text)
+    sheet = _reshaped(read_sheet(source, name, checked, reading), reading)
+    outcome = match_outcome(sheet, reading.outcome, answers.outcome, checked) if reading else OutcomeMatch()
 
     own_id = sheet.find(checked.id or (reading.patients.id if reading else ""))
-    id_column = None if checked.id == "" else own_id or find_id(sheet, [*rules])
+    id_column = None if checked.id == "" else own_id or find_id(sheet, [*rules, *answers.match.values()])
     roster = Roster.of(sheet, id_column.name if id_column else "")
-    words, n_outside = _restrict(roster, reading, answers) if reading else ("", 0)
-    rows, converter = np.flatnonzero(roster.kept), Converter(roster)
+    words, n_outside, question = _restrict(roster, reading, outcome.rule, answers) if reading else ("", 0, None)
     order = checked.date_order or (reading.outcome.date_order if reading else None)
-    columns = {}
-    for key, rule in rules.items():
-        usual = rule.levels or typical.get(key, ())
-        columns[key] = _values(sheet, key, rule, converter, rows, order, usual, answers)
-        if key not in answers.unknown:
-            check_values(key, columns[key], usual, answers)
-    y = _outcome(roster, reading.outcome, checked) if reading else None
-    notes = (*sheet.notes, *roster.notes, *converter.notes(), *_answer_notes(answers))
-    return NewPatients(
-        pd.DataFrame(columns, index=pd.RangeIndex(len(rows))),
-        roster.ids[rows],
-        notes,
-        None if y is None else y[rows],
-        np.zeros(len(rows), bool) if y is None else ~np.isnan(y["time"][rows]),
-        words,
-        n_outside,
-        spare_numbers(sheet, {*rules, *(reading.outcome.columns if reading else ())}, rows),
-        id_column.name if id_column else "",
+    reader = Reader(Converter(roster), np.flatnonzero(roster.kept), order, training.typical, answers)
+    found, rows = _predictors(reader, training, outcome.rule), reader.rows
+    y = read_matched(roster, outcome.rule, reading.outcome) if reading and outcome.rule else None
+
+    used = {each.column.name for each in found.values() if each.column} | set(
+        outcome.rule.columns if outcome.rule else ()
     )
+    lacking = {key: rules[key] for key, each in found.items() if not each.column and key not in answers.unknown}
+    X = pd.DataFrame({key: each.values for key, each in found.items()}, index=pd.RangeIndex(len(rows)))
+    notes = (
+        *sheet.notes,
+        *outcome.notes,
+        *roster.notes,
+        *reader.converter.notes(),
+        *answer_notes(answers, rules, found),
+    )
+    patients = NewPatients(
+        with_logarithms(X, rules), roster.ids[rows], notes, None if y is None else y[rows],
+        np.zeros(len(rows), bool) if y is None else ~np.isnan(y["time"][rows]), words, n_outside,
+        spare_numbers(sheet, used, rows), id_column.name if id_column else "",
+    )  # fmt: skip
+    taken = used | {
+        patients.id_column,
+        *(name for part in outcome.suggested for name in (part["event"], *part["time"])),
+    }
+    possible, likely = suggest_columns(sheet, lacking, training.typical, taken) if lacking else ({}, {})
+    return Matching(sheet, training, answers, found, possible, likely, outcome, question, patients)
 
 
-def _rules_of(cohort: Cohort | Reading | dict[str, ColumnRule]) -> tuple[Reading | None, dict[str, ColumnRule]]:
-    if not isinstance(cohort, Cohort):
-        return (cohort, cohort.predictors) if isinstance(cohort, Reading) else (None, cohort)
-    rules = {}
-    for name, values in cohort.X.items():
-        rule = (cohort.reading.predictors.get(name) if cohort.reading else None) or ColumnRule("number")
-        is_category = isinstance(values.dtype, pd.CategoricalDtype)
-        rules[name] = replace(rule, kind="category", levels=tuple(values.cat.categories)) if is_category else rule
-    return cohort.reading, rules
+def _reshaped(sheet: Sheet, reading: Reading | None) -> Sheet:
+    if reading is None:
+        return sheet
+    shape = reading.shape
+    needed = filter(None, (*shape.group_columns, shape.count, shape.marked_time))
+    return reshape(sheet, shape) if all(map(sheet.find, needed)) else sheet
 
 
-def _restrict(roster: Roster, reading: Reading, answers: Answers) -> tuple[str, int]:
-    sheet, subgroup = roster.sheet, reading.subgroup
-    restrict(roster, Subgroup({name: values for name, values in reading.outcome.rows.items() if sheet.find(name)}))
+def _predictors(reader: Reader, training: Training, own: OutcomeRule | None) -> dict[str, Matched]:
+    sheet, cohorts, found = reader.converter.roster.sheet, training.reading and training.reading.outcome, {}
+    marks = {mark_name(mark): mark for mark in cohorts.marks} if cohorts else {}
+    for name, rule in training.rules.items():
+        column = column_for(sheet, name, reader.answers)
+        try:
+            marked = read_mark(reader, name, marks[name], cohorts, own) if cohorts and name in marks else None
+        except InputError as problem:
+            marked = Matched(column, reader.blank(rule), Question(getattr(problem, "text", str(problem)), "match"))
+        found[name] = marked or (reader.read(name, rule, column) if column else Matched(None, reader.blank(rule)))
+    return found
+
+
+def _restrict(
+    roster: Roster, reading: Reading, own: OutcomeRule | None, answers: Answers
+) -> tuple[str, int, Question | None]:
+    """The subgroup in words, how many rows it left out, and what must be asked if it could not be applied."""
+    sheet, subgroup, picked = roster.sheet, reading.subgroup, (own or reading.outcome).rows
+    restrict(roster, Subgroup({name: values for name, values in picked.items() if sheet.find(name)}))
     if not subgroup:
-        return "", 0
+        return "", 0, None
     names, before = [*subgroup.where, *subgroup.between], int(roster.kept.sum())
     if answers.whole_file:
-        roster.notes.append(
-            Note(f"The model is for a subgroup by {quoted(names)}. By your choice, every row is used.", "warning")
-        )
-        return "", 0
+        told = f"The model is for a subgroup by {quoted(names)}. By your choice, every row is used."
+        roster.notes.append(Note(told, "warning"))
+        return "", 0, None
+    columns = {name: column for name in names if (column := column_for(sheet, name, replace(answers, unknown=[])))}
+    alike = {name: in_cohorts_terms(column, name, answers, scaled=True) for name, column in columns.items()}
+    trial = replace(
+        roster, sheet=replace(sheet, columns=alike), reasons=roster.reasons.copy(), notes=list(roster.notes)
+    )
     try:
-        words = restrict(roster, subgroup)
+        words = restrict(trial, subgroup)
     except InputError:
-        raise Question(
+        text = (
             f"The model is for a subgroup by {quoted(names)}, and this file does not show that any patient is in it. "
-            "Add what is missing, coded as in training.",
-            "whole_file",
-            {"They are all in the subgroup": {"whole_file": True}},
-        ) from None
-    return words, before - int(roster.kept.sum())
-
-
-def _values(
-    sheet: Sheet,
-    name: str,
-    rule: ColumnRule,
-    converter: Converter,
-    rows: np.ndarray,
-    order: str | None,
-    usual: Sequence[Any],
-    answers: Answers,
-) -> np.ndarray | pd.Categorical:
-    column = Column(name, pa.nulls(len(sheet), pa.string())) if name in answers.unknown else sheet[name]
-    if name in answers.recode:
-        wanted = {column.level(str(old)): str(new) for old, new in answers.recode[name].items()}
-        column = replace(
-            column, cells=pa.array([wanted.get(label, label) for label in column.by_row()], pa.string()), typed=True
+            "Add or match what is missing, coded as in training."
         )
-    rule = carry_rule(sheet, column, rule, order)
-    if rule.kind == "category":
-        return converter.category(column, rule, rows)
-    values = converter.numbers(column, replace(rule, factor=float(answers.scale.get(name, 1))))[rows]
-    if column.kind == "text" and np.isnan(values[column.filled[rows]]).sum() > column.filled[rows].sum() / 2:
-        raise text_for_number(name, column.labels.levels, usual, answers)
-    return values
-
-
-def _answer_notes(answers: Answers) -> list[Note]:
-    told = {
-        "treated as unknown for everyone, which weakens every prediction": answers.unknown,
-        "used as written, although unlike the training values": answers.as_written,
-        "recoded": answers.recode,
-        "converted to the training unit": answers.scale,
-    }
-    return [Note(f"By your choice, {how}: {quoted(names)}.", "warning") for how, names in told.items() if names]
-
-
-def _outcome(roster: Roster, rule: OutcomeRule, choices: Choices) -> np.ndarray | None:
-    sheet = roster.sheet
-    if absent := [name for name in rule.columns if not sheet.find(name)]:
-        if len(absent) < len(rule.columns):
-            roster.notes.append(Note(f"Outcomes were not read, as the file lacks {quoted(absent)}.", "warning"))
-        return None
-    if choices.event_values is not None:
-        status = sheet[rule.event]
-        events, competing = (
-            own_levels(status, tuple(values or ())) for values in (choices.event_values, choices.competing_values)
-        )
-        rest = tuple(level for level in status.labels.levels if level not in events + competing)
-        rule = replace(rule, event_values=tuple(events), competing_values=tuple(competing), censored_values=rest)
-    try:
-        found = read_outcomes(sheet, carry_outcome(sheet, replace(rule, unclear_event=choices.unclear_event), choices))
-    except InputError as problem:
-        cause = problem.text if isinstance(problem, Question) else problem
-        safe = "Outcomes were not read, as they are not written as in the training file."
-        roster.notes.append(Note(f"Outcomes were not read. {cause}", "warning", safe))
-        return None
-
-    lacking = roster.kept & (found.faults != "")
-    distinct = pd.DataFrame({"id": roster.ids, "time": found.time, "event": found.event})[
-        roster.kept & ~lacking
-    ].drop_duplicates()
-    usable = np.zeros(len(sheet), bool)
-    usable[distinct.index[~distinct["id"].duplicated(keep=False)]] = True
-    if not usable.any():
-        return None
-    for left, why in ((lacking, "no usable outcome"), (roster.kept & ~lacking & ~usable, "a repeated ID")):
-        if left.any():
-            told = f"{count(left.sum(), 'row')} with {why} will be predicted but not scored"
-            roster.notes.append(Note(f"{told}: {roster.named(left)}.", "warning", f"{told}."))
-    competes = (found.competing != "") & usable if rule.competing_values or rule.competing_deaths else None
-    entry = None if found.entry is None else np.where(usable, found.entry, 0)
-    return outcome(np.where(usable, found.time, np.nan), found.event & usable, competes, entry)
+        return "", 0, Question(text, "whole_file", {"They are all in the subgroup": {"whole_file": True}})
+    roster.kept, roster.reasons, roster.notes = trial.kept, trial.reasons, trial.notes
+    return words, before - int(roster.kept.sum()), None

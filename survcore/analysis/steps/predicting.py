@@ -10,7 +10,9 @@ from survcore.calculator.calculator import LEEWAY
 from survcore.calculator.files import FilePredictions, predict_file
 from survcore.calculator.making import Fitted, calculator_of
 from survcore.cohort import Cohort
-from survcore.importer import NewPatients, load_new_patients
+from survcore.importer import NewPatients
+from survcore.importer.matching.training import Training
+from survcore.importer.new_patients import Matching, match_file
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span
@@ -40,15 +42,20 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
     return analysis.result("calculator", (kind, trained, wanted), compute)
 
 
-def new_patients(analysis: Analysis) -> Result[NewPatients]:
+def matching(analysis: Analysis) -> Result[Matching]:
     upload, choices = analysis.new_patients, analysis.settings.new_file_choices
     if upload is None:
         raise InputError("There is no file of new patients. Upload one on the Predict page.")
     return analysis.result(
-        "new patients",
+        "matching",
         (upload, choices),
-        lambda cohort, _: load_new_patients(upload.data, cohort, name=upload.name, **json.loads(choices or "{}")),
+        lambda cohort, _: match_file(upload.data, Training.of(cohort), upload.name, **json.loads(choices or "{}")),
     )
+
+
+def new_patients(analysis: Analysis) -> Result[NewPatients]:
+    matched = matching(analysis)
+    return analysis.result("new patients", matched, lambda *_: matched.get().settled())
 
 
 def new_predictions(analysis: Analysis) -> Result[FilePredictions]:

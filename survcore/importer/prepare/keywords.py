@@ -13,6 +13,7 @@ Part = dict[str, Any]  # one endpoint, in the keywords of `load`
 
 _SINGLE = ("event", "start", "entry", "unit", "date_order", "blank_status", "unclear_event", "late_events")
 _SEVERAL = ("time", "event_values", "competing_values", "censored_values")
+PART_KEYS = (*_SINGLE, *_SEVERAL, "where")
 _SPAN = re.compile(r"([\d.e+-]+?)\s*([a-z]*)")
 _PART = f"a column, or a dictionary with 'event' and any of {', '.join((*_SEVERAL, *_SINGLE[1:]))} and where"
 
@@ -31,7 +32,7 @@ def check_parts(value: Any) -> list[Part]:
 
 def _check_part(part: Mapping[str, Any]) -> Part:
     given = {key: value for key, value in part.items() if value is not None}
-    if "event" not in given or given.keys() - {*_SINGLE, *_SEVERAL, "where"}:
+    if "event" not in given or given.keys() - set(PART_KEYS):
         raise ValueError(_PART)
     checked: Part = {key: as_text(given[key]).strip() for key in _SINGLE if key in given}
     checked |= {key: _texts(given[key]) for key in _SEVERAL if key in given}
@@ -81,7 +82,7 @@ def check_span(value: Any) -> str:
     units = [unit for unit in DAYS_IN if unit.startswith(found[2])] if found and found[2] else [""]
     if not found or len(units) != 1 or not 0 < _number(found[1]) < math.inf:
         raise ValueError("a time after zero, such as '5 years', or a number in the file's unit")
-    return f"{float(found[1]):.12g} {units[0]}".strip()
+    return f"{float(found[1]):.12g} {units[0][: -1 if float(found[1]) == 1 else None]}".strip()
 
 
 def check_cuts(value: Any) -> list[str]:

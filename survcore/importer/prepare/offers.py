@@ -4,6 +4,7 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.guessing import is_in_use
 from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.finding import find_endpoints
 from survcore.importer.outcome.roles import could_be_status, is_date, is_trait, time_role
 from survcore.importer.prepare.keywords import Part, check_parts
 
@@ -12,6 +13,15 @@ _MOST_ROWS = 12  # endpoints stacked in one column
 
 def as_part(endpoint: Endpoint) -> Part:
     return check_parts(endpoint.keywords())[0]
+
+
+def all_endpoints(sheet: Sheet) -> dict[str, Part]:
+    """By their words: the file's endpoints, then any other status or date."""
+    found = find_endpoints(sheet)
+    events = {endpoint.event for endpoint in found}
+    columns = [c for c in sheet.outer_columns(400) if c.kind != "empty" and (could_be_status(c) or is_date(c))]
+    singles = {column.name: {"event": column.name} for column in columns if column.name not in events}
+    return {str(endpoint): as_part(endpoint) for endpoint in found} | singles
 
 
 def further_endpoints(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, id_name: str) -> dict[str, Part]:
@@ -35,7 +45,7 @@ def words_for(part: Part, offers: dict[str, Part]) -> str:
     same = (
         words
         for words, offer in offers.items()
-        if all(offer.get(key) == part.get(key) for key in ("event", "where"))
+        if offer.get("where") == part.get("where")
         and all(part.get(key, value) == value for key, value in offer.items())
     )
     return next(same, part["event"])

@@ -68,6 +68,7 @@ def _endpoint(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule | None, c
     own = [found for found in offered if found.event == column.name and not found.also]
     if not (time or own or could_be_status(column)):
         own = [found for found in offered if found.time[0] == column.name and found.sure and not found.also]
+        own = [found for found in own if not main or found.event != main.event]
         choices = replace(choices, event=own[0].event) if own else choices
         time = own[0].time if own else (column.name,)
     dated = is_date(sheet[time[0]]) if time else any(found.start for found in own)

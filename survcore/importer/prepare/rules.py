@@ -1,6 +1,7 @@
 """From the user's keywords to the rule of a predictor that is changed."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,11 +25,9 @@ def changed_rules(
     sheet: Sheet, names: list[str], choices: Choices, everyone: Patients, basis: Reading | None
 ) -> dict[str, ColumnRule]:
     """For those of these predictors that the user has changed. A corrected file may have lost a renamed level."""
-    cuts, labels, references = (
-        {sheet[name].name: wish for name, wish in wishes.items() if wish}
-        for wishes in (choices.cuts, choices.relabel, choices.references)
-    )
-    logged, rules = {sheet[name].name for name in choices.log}, {}
+    cuts, labels = _by_column(sheet, choices.cuts), _by_column(sheet, choices.relabel)
+    references, logged, rules = _by_column(sheet, choices.references), {sheet[name].name for name in choices.log}, {}
+    renamed = _by_column(sheet, basis.asked.get("relabel", {}) if basis else {}, lenient=True)
     for name in names:
         column, earlier = sheet[name], basis.predictors.get(name) if basis else None
         if name in logged and (name in cuts or name in labels):
@@ -40,16 +39,15 @@ def changed_rules(
                 sheet, column, everyone, "number" if name in cuts else "category", None, choices.date_order
             )
             rule = replace(rule, kind="category", cuts=tuple(cuts.get(name, ())), levels=())
-            before = {
-                old
-                for key, wish in (basis.asked if basis else {}).get("relabel", {}).items()
-                for old in wish
-                if sheet.find(key) is column
-            }
-            rule = _grouped(sheet, column, rule, labels.get(name, {}), before, everyone, references.get(name))
+            may_lack = set(renamed.get(name, ()))
+            rule = _grouped(sheet, column, rule, labels.get(name, {}), may_lack, everyone, references.get(name))
             corrected = basis and basis.source != sheet.source
             rules[name] = _in_order(rule, earlier.levels) if corrected and earlier and name not in references else rule
     return rules
+
+
+def _by_column(sheet: Sheet, wishes: dict[str, Any], lenient: bool = False) -> dict[str, Any]:
+    return {sheet[name].name: wish for name, wish in wishes.items() if wish and (not lenient or sheet.find(name))}
 
 
 def _logged(sheet: Sheet, column: Column, everyone: Patients, choices: Choices) -> ColumnRule:

@@ -84,6 +84,7 @@ def with_window(rule: OutcomeRule, choices: Choices) -> OutcomeRule:
 
 def _in_unit(span: str, rule: OutcomeRule) -> float:
     number, _, unit = span.partition(" ")
+    unit = unit and unit.removesuffix("s") + "s"
     if unit and not rule.unit:
         answers = {each.capitalize(): {"unit": each} for each in DAYS_IN}
         raise Question(f"To find {span} in the follow-up, what unit is {rule.time[0]!r} in?", "unit", answers)

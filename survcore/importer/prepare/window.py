@@ -1,5 +1,6 @@
 """The part of follow-up that is analysed: from a landmark, and up to an end."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,7 @@ import pandas as pd
 
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.time_scale import TimeScale, usual_unit
+from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count
 from survcore.importer.outcome.rows import RowOutcomes
 from survcore.importer.patients.gathering import Patients
@@ -26,11 +27,9 @@ _PERHAPS_BY_THEN = "it seems to have been recorded during follow-up, perhaps by 
 
 def time_words(time: float, unit: str | None) -> str:
     """In the longest unit in which it is a whole number."""
-    for shown in ("years", "months", unit) if usual_unit(unit, time) != unit or unit == "months" else (unit,):
-        scale = TimeScale.between(unit, shown)
-        if round(scale.show(time), 6).is_integer():
-            break
-    return scale.format(time)
+    scales = [TimeScale.between(unit, shown) for shown in ("years", "months", unit)]
+    whole = (scale for scale in scales if math.isclose(scale.show(time), round(scale.show(time))))
+    return next(whole, scales[-1]).format(time)
 
 
 def outside(found: RowOutcomes, rule: OutcomeRule) -> dict[str, np.ndarray]:
@@ -89,7 +88,7 @@ def _at_risk(patients: Patients, rule: OutcomeRule) -> Patients:
     for reason, rows in outside(patients.outcomes, rule).items():
         roster.exclude(rows, reason)
     if not roster.kept.any():
-        longest = TimeScale(rule.unit).format(patients.outcomes.time[patients.kept].max())
+        longest = TimeScale.between(rule.unit, None).format(patients.outcomes.time[patients.kept].max())
         raise InputError(f"Nobody is at risk between the landmark and the end. The longest follow-up is {longest}.")
     return replace(patients, roster=roster)
 

@@ -16,6 +16,7 @@ from survcore.cohort.levels import as_text
 from survcore.report.sections.card import experience
 from survcore.report.sections.patient import value_words
 from survcore.ui import state, widgets
+from survcore.ui.predict.logarithms import before_logarithm
 from survcore.ui.predict.source import Source
 from survcore.ui.text import aside, literal
 
@@ -162,6 +163,12 @@ def _field(
     source: Source, predictor: Predictor, label: str, role: str, value: Value, store: Callable[[Value], None]
 ) -> None:
     """Left empty, the value is unknown."""
+    if (reading := source.model.reading) and (column := reading.sources.get(predictor.name, "")) not in (
+        "",
+        predictor.name,
+    ):
+        label = literal(column) if role == "value" else label
+        predictor, value, store = before_logarithm(predictor, reading.predictors[column], value, store)
     key, codes = f"{source.name}-{role}-{predictor.name}", source.model.codes.get(predictor.name, ())
     if choices := predictor.levels or (codes if codes == (predictor.low, predictor.high) and len(codes) == 2 else ()):
         options = list(dict.fromkeys([*choices, *([] if value is None else [value])]))

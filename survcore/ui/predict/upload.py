@@ -1,6 +1,7 @@
 """The file of patients: taking it, and settling the importer's questions about it."""
 
 import json
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -9,7 +10,10 @@ from survcore.analysis import Analysis, Upload
 from survcore.analysis.opened_model import OpenedModel
 from survcore.analysis.steps import predicting
 from survcore.importer import NewPatients, Question
+from survcore.importer.new_patients import Matching
 from survcore.runtime import InputError, Result
+from survcore.ui.matching.table import show_matching
+from survcore.ui.matching.view import MatchingView
 from survcore.ui.server import memory
 from survcore.ui.text import alert, aside, literal
 
@@ -26,7 +30,7 @@ def patients_of(owner: Owner) -> NewPatients | None:
         if failure := st.session_state.pop("new_patients_failure", None):
             alert(failure, "error")
         if owner.new_patients is None:
-            aside("If the file also has the outcome's columns, the model is validated on it.")
+            aside("Its names, units and codes may differ. If it also has outcomes, the model is validated on it.")
             return None
         with st.container(horizontal=True):
             st.button(
@@ -40,21 +44,21 @@ def patients_of(owner: Owner) -> NewPatients | None:
                     type="tertiary",
                     icon=":material/undo:",
                 )
-        try:
-            return _read(owner).get()
-        except Question as question:
-            _ask(owner, question)
-        except InputError as problem:
-            alert(f"{owner.new_patients.name}: {problem}", "error")
+    try:
+        matching = _read(owner).get()
+    except InputError as problem:
+        _ask(owner, problem)
         return None
+    show_matching(MatchingView(matching, choices_of(owner), partial(_use, owner, owner.new_patients)), owner)
+    return None if matching.problem else matching.patients
 
 
 def choices_of(owner: Owner) -> dict[str, Any]:
     return json.loads(owner.settings.new_file_choices or "{}") if isinstance(owner, Analysis) else owner.choices
 
 
-def _read(owner: Owner) -> Result[NewPatients]:
-    return predicting.new_patients(owner) if isinstance(owner, Analysis) else owner.patients()
+def _read(owner: Owner) -> Result[Matching]:
+    return predicting.matching(owner) if isinstance(owner, Analysis) else owner.matching()
 
 
 def _use(owner: Owner, upload: Upload | None, choices: dict[str, Any]) -> None:
@@ -67,22 +71,28 @@ def _use(owner: Owner, upload: Upload | None, choices: dict[str, Any]) -> None:
     owner.new_patients = upload
 
 
-def _ask(owner: Owner, question: Question) -> None:
-    alert(question.text, "warning")
-    for place, (words, answer) in enumerate(question.answers.items()):
+def _ask(owner: Owner, problem: InputError) -> None:
+    """About how the file is written, before any column can be matched."""
+    if not isinstance(problem, Question):
+        alert(str(problem), "error")
+        return
+    alert(problem.text, "warning")
+    for place, (words, answer) in enumerate(problem.answers.items()):
         chosen = owner, owner.new_patients, choices_of(owner) | answer
-        st.button(literal(words), key=f"answer-{hash((question.text, place))}", on_click=_use, args=chosen, wrap=True)
-    aside("Nothing is predicted or scored until this is settled. You can also correct the file and upload it again.")
+        st.button(literal(words), key=f"answer-{hash((problem.text, place))}", on_click=_use, args=chosen, wrap=True)
 
 
 def _take(owner: Owner, key: str) -> None:
+    """A file that cannot be read, or seems to have none of the predictors, does not displace one that is in use."""
     if (upload := memory.take_upload(key)) is None:
         return
     previous = owner.new_patients, choices_of(owner)
     _use(owner, upload, {})
     try:
-        _read(owner).get()
+        matching = _read(owner).get()
+        if previous[0]:
+            matching.settled()
     except InputError as problem:
-        if not (isinstance(problem, Question) and problem.answers):
+        if not isinstance(problem, Question):
             _use(owner, *previous)
             st.session_state["new_patients_failure"] = f"{upload.name}: {problem}"

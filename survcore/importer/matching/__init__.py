@@ -1,0 +1,1 @@
+"""Matching a second file's columns, levels, units and outcome to the cohort's. A suggestion is only ever asked."""

@@ -1,0 +1,69 @@
+"""What the user has said about a second file."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from survcore.cohort.levels import as_text
+from survcore.importer.choices import by_column, one_text, several_texts
+from survcore.importer.prepare.keywords import PART_KEYS, Part, check_cuts, check_parts
+from survcore.runtime import InputError
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The keywords of `load_new_patients` that settle its questions. All are by the cohort's name for a column."""
+
+    match: dict[str, str] = field(default_factory=dict)
+    scale: dict[str, float] = field(default_factory=dict)
+    group_at: dict[str, list[str]] = field(default_factory=dict)
+    recode: dict[str, dict[str, str]] = field(default_factory=dict)
+    unknown: list[str] = field(default_factory=list)
+    as_written: list[str] = field(default_factory=list)
+    whole_file: bool = False
+    outcome: list[Part] = field(default_factory=list)  # the first of these is the event
+
+    @classmethod
+    def take(cls, choices: dict[str, Any]) -> "Answers":
+        """Takes its keywords out of `choices`, and an outcome that is given as it would be to `load`."""
+        if choices.get("event") and not choices.get("outcome"):
+            own = {key: choices.pop(key) for key in PART_KEYS if key in choices}
+            choices["outcome"] = [own, *check_parts(choices.pop("or_event", []))]
+        given = {key: choices.pop(key, None) for key in _CHECKS}
+        checked: dict[str, Any] = {}
+        for key, value in given.items():
+            try:
+                checked |= {} if value is None else {key: _CHECKS[key](value)}
+            except ValueError as wanted:
+                raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
+        return cls(**checked)
+
+    def plus(self, key: str, value: Any) -> dict[str, Any]:
+        """One more answer. It repeats the earlier ones under its keyword, so that it can replace them."""
+        before = getattr(self, key)
+        return {key: before | value if isinstance(before, dict) else [*before, *value]}
+
+
+def _factor(value: Any) -> float:
+    if not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ValueError("a positive number for each column")
+    return float(value)
+
+
+def _meanings(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise ValueError("for each column, a dictionary from its values to the cohort's")
+    return {one_text(old): "" if new is None else as_text(new).strip() for old, new in value.items()}
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "match": by_column(one_text),
+    "scale": by_column(_factor),
+    "group_at": by_column(check_cuts),
+    "recode": by_column(_meanings),
+    "unknown": several_texts,
+    "as_written": several_texts,
+    "whole_file": bool,
+    "outcome": check_parts,
+}

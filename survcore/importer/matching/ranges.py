@@ -1,0 +1,55 @@
+"""Levels that are ranges of a number, such as "<=20", "20-50" and ">50"."""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+_NUMBER = r"(\d+(?:\.\d+)?)"
+_BELOW, _ABOVE = r"(<=|≤|up to|<|under)", r"(>=|≥|>|over)"
+_UNIT = r"(?: ?[a-z%]+)?"
+_OPEN = ("<", "under", ">", "over")
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    low_open: bool = False
+    high_open: bool = False
+
+
+def is_span(usual: Sequence[Any]) -> bool:
+    """Whether a number's typical values are two ends, and not its few codes."""
+    return len(usual) == 3 and bool(pd.isna(usual[1]))
+
+
+def range_of(level: str) -> Range | None:
+    text = level.strip().lower()
+    if found := re.fullmatch(rf"{_BELOW} ?{_NUMBER}{_UNIT}", text):
+        return Range(-math.inf, float(found[2]), high_open=found[1] in _OPEN)
+    if found := re.fullmatch(rf"{_ABOVE}? ?{_NUMBER} ?(?:-|–|to) ?{_BELOW}? ?{_NUMBER}{_UNIT}", text):
+        return Range(float(found[2]), float(found[4]), found[1] in _OPEN, found[3] in _OPEN)
+    if found := re.fullmatch(rf"{_ABOVE} ?{_NUMBER}{_UNIT}", text):
+        return Range(float(found[2]), math.inf, low_open=found[1] in _OPEN)
+    if found := re.fullmatch(rf"{_NUMBER}( ?\+{_UNIT}| or more)?", text):
+        return Range(float(found[1]), math.inf if found[2] else float(found[1]))
+    return None
+
+
+def cuts_between(levels: Sequence[str]) -> tuple[list[str], list[str]] | None:
+    """The cuts that give these levels, and the levels in their order; None unless they are ranges that fit together."""
+    ranges = {level: found for level in levels if (found := range_of(level))}
+    if len(ranges) < max(2, len(levels)) or all(each.low == each.high for each in ranges.values()):
+        return None
+    order, cuts = sorted(ranges, key=ranges.__getitem__), []
+    for below, above in pairwise(map(ranges.__getitem__, order)):
+        if not 0 <= above.low - below.high <= 1:
+            return None
+        # Where "20-50" meets "50-80", 50 goes as the first level's limit does.
+        shared = above.low == below.high and not above.low_open and ranges[order[0]].high_open
+        starts_above = below.high_open or (above.high == math.inf and not above.low_open) or shared
+        cuts.append(f"<{above.low:.12g}" if starts_above else f"{below.high:.12g}")
+    return cuts, order

@@ -1,0 +1,50 @@
+"""What a second file is matched to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Cohort
+from survcore.cohort.reading import ColumnRule, Reading
+from survcore.importer.matching.doubts import typical_values
+
+
+class Training(NamedTuple):
+    """Both dictionaries are by the names of the cohort's columns, and in their values before any logarithm."""
+
+    reading: Reading | None
+    rules: dict[str, ColumnRule]
+    typical: dict[str, Sequence[float]]  # a number's `typical_values`, or the share of each level
+
+    @classmethod
+    def of(
+        cls, cohort: Cohort | Reading | dict[str, ColumnRule], typical: Mapping[str, Sequence[float]] | None = None
+    ) -> "Training":
+        """`typical` is by predictor. A cohort has its own."""
+        if isinstance(cohort, Cohort):
+            reading, rules = cohort.reading, _rules_of(cohort)
+            labels = cohort.X.select_dtypes("category")
+            shares = {name: values.value_counts(normalize=True, sort=False).tolist() for name, values in labels.items()}
+            typical = typical_values(cohort.X) | shares
+        else:
+            reading, rules = (cohort, cohort.predictors) if isinstance(cohort, Reading) else (None, cohort)
+        found = {name: (typical or {}).get(rule.name_for(name), ()) for name, rule in rules.items()}
+        return cls(reading, rules, {name: as_filed(values, rules[name]) for name, values in found.items()})
+
+
+def as_filed(values: Sequence[float], rule: ColumnRule) -> Sequence[float]:
+    """With any logarithm undone."""
+    return values if rule.log_shift is None else (np.exp(values) - rule.log_shift).round(9).tolist()
+
+
+def _rules_of(cohort: Cohort) -> dict[str, ColumnRule]:
+    known, sources = (cohort.reading.predictors, cohort.reading.sources) if cohort.reading else ({}, {})
+    rules = {}
+    for predictor, dtype in cohort.X.dtypes.items():
+        name = sources.get(predictor, predictor)
+        rule, is_category = known.get(name, ColumnRule("number")), isinstance(dtype, pd.CategoricalDtype)
+        rules[name] = replace(rule, kind="category", levels=tuple(dtype.categories)) if is_category else rule
+    return rules

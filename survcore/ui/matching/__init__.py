@@ -1,0 +1,1 @@
+"""Matching a second file to the cohort."""
