@@ -1,7 +1,7 @@
 """The forest beside its peers, in one run: `python benchmarks/forest_speed.py [path to Rscript]`.
 
 The job is to fit 100 trees at otherwise default settings and return out-of-bag curves at 30 times. R needs the
-packages randomForestSRC and ranger. A peer that takes over LIMIT seconds is stopped.
+packages randomForestSRC, aorsf and ranger. A peer that takes over LIMIT seconds is stopped.
 """
 
 import multiprocessing
@@ -21,6 +21,7 @@ from survcore import DipolarForest
 from survcore.stats.outcome import outcome
 
 MAIN = ("GBSG2", "rott2", "support2")
+R_PEERS = ("randomForestSRC", "aorsf", "ranger")
 LIMIT = 45
 
 
@@ -30,6 +31,10 @@ def all_cohorts():
     X, y = public_numbers("rott2")
     end = np.sort(y["time"][y["event"]])[99]
     yield "rott2, ended early", X, outcome(y["time"].clip(max=end), y["event"] & (y["time"] <= end))
+    for name in MAIN[:2]:  # a random third of the events become competing ones
+        X, y = public_numbers(name)
+        other = np.random.default_rng(0).random(len(y)) < 1 / 3
+        yield f"{name}, competing", X, outcome(y["time"], y["event"] & ~other, y["event"] & other)
 
 
 def thirty_times(y):
@@ -72,23 +77,29 @@ def r_peer(peer, path, threads, repeats):
 
 def compare(name, X, y, path):
     numbered = pd.DataFrame(X.to_numpy()).add_prefix("x")
-    numbered.assign(time=y["time"], event=y["event"] * 1).to_csv(path, index=False)
+    competes = "competing" in y.dtype.names
+    numbered.assign(time=y["time"], event=y["event"] + 2 * (y["competing"] if competes else 0)).to_csv(
+        path, index=False
+    )
     repeats = 5 if len(y) * y["event"].sum() < 1e6 else 1
     for threads in 1, 2:
-        peers = {peer: r_peer(peer, path, threads, repeats) for peer in ("randomForestSRC", "ranger")}
+        peers = {peer: r_peer(peer, path, threads, repeats) for peer in R_PEERS[: 1 if competes else None]}
         # It holds nodes by times, which for support2 is more than the memory.
-        peers["scikit-survival"] = within_limit(scikit_survival, X, y, threads) if len(y) < 5000 else np.nan
+        if len(y) < 5000 and not competes:
+            peers["scikit-survival"] = within_limit(scikit_survival, X, y, threads)
         seconds = ours(X, y, threads)
         size = {"Data": name, "Patients": len(y), "Events": int(y["event"].sum()), "Threads": threads}
-        yield size | {"Survcore": seconds} | peers | {"Lead": np.nanmin(list(peers.values())) / seconds}
+        yield size | {"Survcore": seconds} | peers
 
 
 if __name__ == "__main__":
     DipolarForest(20).fit(*public_numbers("veteran")).oob_risk()
     with tempfile.TemporaryDirectory() as folder:
         table = pd.DataFrame(row for cohort in all_cohorts() for row in compare(*cohort, Path(folder, "data.csv")))
+    for peer in R_PEERS[:2]:
+        table[f"Lead over {peer}"] = table[peer] / table["Survcore"]
     print_table("Seconds", table.set_index("Data").replace(np.inf, f"over {LIMIT}"))
     for threads, rows in table[table["Data"].isin(MAIN)].groupby("Threads"):
-        print(f"Geometric mean lead on {threads} thread(s): {gmean(rows['Lead']):.1f}")
+        print(f"Geometric means on {threads} thread(s):", rows.filter(like="Lead").agg(gmean).round(1).to_dict())
     by_threads = table.pivot(index="Data", columns="Threads", values="Survcore")
     print("Gain from the second thread:", (by_threads[1] / by_threads[2]).round(2).to_dict())

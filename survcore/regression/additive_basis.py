@@ -116,7 +116,7 @@ def bend_shapes() -> np.ndarray:
     root_density /= np.linalg.norm(root_density)
     curvature = np.diff(np.eye(len(coarse)), 2, axis=0) / root_density
     roughness, vectors = (part[..., 2 : 2 + MOST_BENDS] for part in np.linalg.eigh(curvature.T @ curvature))
-    shapes = (vectors / root_density[:, None] * (roughness[0] / roughness) ** 0.35).T
+    shapes = (vectors / root_density[:, None] * np.sqrt(roughness[0] / roughness)).T
     grid = np.linspace(-FARTHEST, FARTHEST, GRID)
     return np.array([np.interp(grid, coarse, shape * np.sign(shape[-1])) for shape in shapes], np.float32)
 

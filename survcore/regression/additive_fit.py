@@ -17,7 +17,7 @@ from survcore.stats.stretches import Stretches
 # By kind of column: lines, bends, components, products.
 USUAL_VARIANCE = np.array([0.15, 0.05, 0.02, 0.15]) ** 2
 USUAL_WEIGHT = np.array([0.5, 0.5, 0.2, 2.0])  # the coefficients' worth of evidence that those stand for
-TAILS = np.array([8.0, 1.0, 100.0, 2.0])  # degrees of freedom of a group's own factor
+TAILS = np.array([8.0, 2.0, 100.0, 2.0])  # degrees of freedom of a group's own factor
 MOST_VARIANCE = 4.0
 MAX_ROUNDS, UPDATES, SETTLED = 15, 3, 0.2
 MAX_LOG_RATIO = 30.0

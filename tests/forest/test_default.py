@@ -98,3 +98,10 @@ def test_one_late_event_does_not_drop_a_curve():
     forest = DipolarForest(100).fit(X, y)
     assert forest.curve_ends(forest.patients(X.iloc[[low]]))[0] == 1
     assert forest.predict_survival(X.iloc[[low]], [1])[0, 0] > 0.8
+
+
+def test_a_competing_event_of_under_five_patients_depends_on_no_predictor():
+    X, y = clinical()
+    competing = np.isin(np.arange(200), np.flatnonzero(~y["event"])[:3])
+    model = DipolarForest(20).fit(X, outcome(y["time"], y["event"], competing)).model_
+    assert not model.competing.hazards(model.training).log_ratios.any()

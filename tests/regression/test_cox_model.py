@@ -6,7 +6,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from survcore import Cancelled, InputError
 from survcore.regression.cox_model import CoxModel
 from survcore.stats.concordance import concordance
-from survcore.stats.outcome import outcome
+from survcore.stats.outcome import Outcome, outcome
 from tests.outliers.naive import make_cohort
 
 
@@ -57,7 +57,7 @@ def test_more_genes_than_patients_are_reduced_and_still_predict():
     model = CoxModel().fit(genes[:100], y[:100])
     assert "principal components" in model.notes[0]
     assert "ridge" in model.notes[1]
-    assert concordance(y["time"][100:], y["event"][100:], model.predict(genes[100:])) > 0.75
+    assert concordance(Outcome.of(y[100:]), model.predict(genes[100:])) > 0.75
 
 
 def test_noise_is_shrunk_to_almost_nothing():

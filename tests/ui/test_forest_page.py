@@ -19,7 +19,7 @@ def test_noise_gets_no_risk_groups_in_the_headline():
     X, y = clinical()
     blocks = chapter(analysis_from(as_table(X[["noise"]], y)))
     findings = [block.text for block in blocks if isinstance(block, Text) and block.kind == "finding"]
-    assert findings[0].startswith("The forest cannot clearly tell")
+    assert "the default forest cannot clearly tell" in findings[0]
     assert findings[1:] == ["No one predictor clearly matters."]
 
 
@@ -46,7 +46,7 @@ def test_every_tab_gives_absolute_risks_with_competing_events_and_late_entry():
     table = X.assign(entry=y["entry"], years=y["time"], status=status)
     choices = {"event_values": ["relapse"], "competing_values": ["died"]}
     app = open_page("forest", analysis_from(table, time="years", event="status", entry="entry", **choices))
-    assert "in the forest's low-risk patients" in sentences(app)
+    assert "in the default forest's low-risk patients" in sentences(app)
     curves, neighbours = tables(open_tab(app, "forest", "One patient"))
     assert "Competing risk by" in curves.to_string()
     assert "Entered at" in neighbours

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.forest.default.blend import Blend
 from survcore.forest.default.cause import Cause
 from survcore.forest.plan import Curves, Plan, in_blocks
 from survcore.forest.trees import Patients, Trees
@@ -40,6 +42,8 @@ class DefaultModel(NamedTuple):
         competes = outcome.competing is not None and outcome.competing.any()
         event = Cause.fit(features, training, outcome, plan, span(progress, 0, 0.5 if competes else 1))
         other = Cause.fit(features, training, outcome.swapped(), plan, span(progress, 0.5, 1)) if competes else None
+        if other is not None and (outcome.ended & ~outcome.event).sum() < SMALLEST_SHARED:
+            other = other._replace(blend=Blend(*map(np.zeros_like, other.blend)))  # effects would describe those few
         return cls(event, other, training, outcome)
 
     @property

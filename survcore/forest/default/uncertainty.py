@@ -11,8 +11,8 @@ import numpy as np
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.kaplan_meier import Z_95
 
-SPLINES_MISS = 2.5  # times the variance in their two finest bends
-TREES_MISS, TREES_POWER = 0.45, 0.55
+SPLINES_MISS = 5.0  # times the variance in their two finest bends
+TREES_MISS, TREES_POWER = 0.22, 0.42
 MAX_SAMPLED = 500
 WIDEST = 8.0
 

@@ -34,7 +34,7 @@ def summary(
 ) -> list[Block]:
     recipe = "as published" if forest.recipe == "published" else "that refine a Cox model with curved effects"
     blocks: list[Block] = [
-        Text(_headline(cohort, groups, ranking, times, scale), "finding"),
+        Text(_headline(cohort, forest.recipe, groups, ranking, times, scale), "finding"),
         Text(
             f"{count(forest.n_estimators_, 'tree')} {recipe}. Each patient here is predicted without their own outcome."
         ),
@@ -52,23 +52,26 @@ def summary(
     return blocks
 
 
-def _headline(cohort: Cohort, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale) -> str:
+def _headline(
+    cohort: Cohort, recipe: str, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale
+) -> str:
+    opening = "Cross-validated in this cohort,"
     if len(groups.arms) < 2 or not ranking.lower > 0.5:
-        return "The forest cannot clearly tell high-risk from low-risk patients in this cohort."
+        return f"{opening} the {recipe} forest cannot clearly tell high-risk from low-risk patients."
     low, high = (groups.arms[place].band.at(times)[0] for place in (0, -1))
     known = np.flatnonzero(~np.isnan(low + high))
     if not len(known) or low[at := known[len(known) // 2]] <= high[at]:
-        return "The forest ranks patients by risk better than chance."
-    time = scale.format(times[at])
+        return f"{opening} the {recipe} forest ranks patients by risk better than chance."
+    time, theirs = scale.format(times[at]), f"the {recipe} forest's low-risk patients"
     if cohort.n_competing:
         return (
-            f"By {time}, the risk of {event_name(cohort)} was {percent(1 - low[at])} in the forest's low-risk "
-            f"patients, against {percent(1 - high[at])} in its high-risk patients."
+            f"{opening} the risk of {event_name(cohort)} by {time} was {percent(1 - low[at])} in {theirs}, "
+            f"against {percent(1 - high[at])} in its high-risk ones."
         )
     state = "alive" if cohort.endpoint == "death" else "free of the event"
     return (
-        f"At {time}, {percent(low[at])} of the forest's low-risk patients were still {state}, against "
-        f"{percent(high[at])} of its high-risk patients."
+        f"{opening} {percent(low[at])} of {theirs} were {state} at {time}, against {percent(high[at])} of its "
+        "high-risk ones."
     )
 
 
