@@ -7,12 +7,12 @@ from cohorts import public_cohort
 from tables import print_table
 
 import survcore
-from survcore.simulate.entry_errors import KINDS, plant_errors
+from survcore.simulate.entry_errors import KINDS, NOT_DESIGNED_FOR, plant_errors
 from survcore.simulate.pinto import SCENARIOS, detection, run_scenario
 
-RUNS = 200
+RUNS = 100
 # The combined score's settings were chosen without these cohorts.
-COHORTS = ("colon", "cost", "follic", "actg", "grace", "wpbc", "nki70", "retinopathy", "TRACE", "LeukSurv", "rott2")
+COHORTS = ("LeukSurv", "Pbc3", "actg", "cost", "grace", "mgus", "ova", "retinopathy", "rott2", "zinc")
 
 
 def scenarios():
@@ -34,13 +34,17 @@ def errors():
     for number, name in enumerate(COHORTS):
         cohort = public_cohort(name)
         for kind in KINDS:
-            for repeat in range(3):
-                X, y, planted = plant_errors(*cohort, (kind,), 0.03, 1000 + 10 * number + repeat)
-                if planted.any():
-                    results[kind, name, repeat] = detection(survcore.find_outliers(X, y, n_jobs=1).scores, planted)
-    means = pd.concat(results, names=["Error", "cohort", "repeat", None]).groupby(level=[0, 3], sort=False).mean()
-    for measure in "auc", "tpr":
-        print_table(f"{measure}, errors in 3% of records", means[measure].unstack(sort=False).drop(columns="osd"), 2)
+            X, y, planted = plant_errors(*cohort, (kind,), 0.02, 1000 + number)
+            if planted.any():
+                found = survcore.find_outliers(X, y, n_bootstrap=200, n_jobs=1)
+                flagged = found.table["flagged"][planted].mean()
+                results[kind, name] = detection(found.scores, planted).assign(flagged=flagged)
+    means = pd.concat(results, names=["Error", "cohort", None]).groupby(level=[0, 2], sort=False).mean()
+    ours, published = means.xs("combined", level=1), means.drop("combined", level=1).groupby("Error").max()
+    table = ours.join(published[["tpr", "auc"]].add_prefix("best published "))
+    unforeseen = table.index.isin(NOT_DESIGNED_FOR)
+    print_table("Errors in 2% of records, of kinds that the score was designed for", table[~unforeseen], 2)
+    print_table("And of other kinds", table[unforeseen], 2)
 
 
 if __name__ == "__main__":

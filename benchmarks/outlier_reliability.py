@@ -1,35 +1,58 @@
-"""False alarms, power, and the stability of DBHT's ranks: `python benchmarks/outlier_reliability.py`."""
+"""False alarms, power, and the stability of DBHT's ranks.
+
+`python benchmarks/outlier_reliability.py [simulated] [real] [power] [stability]`
+"""
+
+import sys
 
 import numpy as np
 import pandas as pd
 from cohorts import clean_cohort, public_cohort
+from outlier_worlds import KNOWN, UNSEEN, world
 from tables import print_table
 
 import survcore
 
-CLEAN = {
-    "Exponential, 25% censored": {},
-    "No censoring": {"censoring": 0},
-    "70% censored": {"censoring": 0.7},
-    "Weibull, shape 0.5": {"shape": 0.5},
-    "Weibull, shape 3": {"shape": 3},
-    "At most 12 distinct times": {"shape": 2, "distinct_times": 12},
-    "Log-normal predictors": {"skewed": True},
-    "30 predictors": {"p": 30},
-}
+RUNS = {100: 40, 400: 40, 2000: 20}  # cohorts of each size
 
 
 def flags(X, y):
-    # Flags do not use the bootstrap.
-    return survcore.find_outliers(X, y, n_bootstrap=10, n_jobs=1).table["flagged"].to_numpy()
+    return survcore.rank_patients(X, y).table["flagged"].to_numpy()
 
 
-def false_alarms(rng, runs=300):
-    shares = {
-        name: np.mean([flags(*clean_cohort(rng, n, **options)).any() for n in np.resize([100, 300, 1000], runs)])
-        for name, options in CLEAN.items()
+def simulated():
+    unseen = {name: (times, {}) for name, times in UNSEEN.items()} | {
+        "Late entry, log-normal times": (KNOWN["Log-normal times"], {"late": True}),
+        "Late entry, Weibull of shape 3": (KNOWN["Weibull, shape 3"], {"late": True}),
+        "Competing events, U shape": (KNOWN["U shape"], {"competing": True}),
     }
-    print_table("Clean cohorts with any flag", pd.DataFrame({"share": shares}), 3)
+    for title, worlds in ("developed on", {name: (times, {}) for name, times in KNOWN.items()}), ("unseen", unseen):
+        alarms = {}
+        for number, (name, (times, options)) in enumerate(worlds.items()):
+            rng = np.random.default_rng([number, len(worlds)])
+            alarms[name] = {
+                f"{n:,} patients, of {runs}": sum(flags(*world(rng, times, n, **options)).any() for _ in range(runs))
+                for n, runs in RUNS.items()
+            }
+        table = pd.DataFrame(alarms).T
+        table.loc["All"] = table.sum()
+        print_table(f"Clean cohorts with any flag: {title}", table.astype(str))
+
+
+def real():
+    """SurvSet's cohorts of one row a patient, under 15,000 patients and 200 numbers. Every other one was unseen."""
+    from SurvSet.data import SurvLoader
+
+    names = sorted(SurvLoader().df_ds.query("not is_td and n < 15000 and n_num < 200")["ds"])
+    for title, part in ("developed on", names[::2]), ("unseen", names[1::2]):
+        found = {name: survcore.rank_patients(*public_cohort(name)) for name in part}
+        columns = ["wrong_value", "surprising_outcome"]
+        table = pd.DataFrame({name: each.table[columns].sum() for name, each in found.items()}).T
+        patients = sum(len(each.table) for each in found.values())
+        print_table(f"Flags in {len(part)} cohorts of {patients:,} patients: {title}", table[table.any(axis=1)])
+        for name, each in found.items():
+            for reason in each.values.wrong["reason"].unique():
+                print(f"{name}: {reason}")
 
 
 def spoil(X, y, error, rng):
@@ -45,7 +68,8 @@ def spoil(X, y, error, rng):
     return rows
 
 
-def power(rng, runs=100):
+def power(runs=100):
+    rng = np.random.default_rng(1)
     errors = {
         "Low risk, event at 1/1,000 of the median time": ("low", "time", 0.001),
         "High risk, event at 5 times the median time": ("high", "time", 5),
@@ -86,6 +110,6 @@ def stability(seeds=5):
 
 
 if __name__ == "__main__":
-    stability()
-    power(np.random.default_rng(0))
-    false_alarms(np.random.default_rng(0))
+    for part in simulated, real, power, stability:
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

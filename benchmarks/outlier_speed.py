@@ -27,19 +27,20 @@ cat(system.time(lapply(samples, fit))[["elapsed"]] / length(samples))
 """
 
 
-def seconds(method, X, y, repeats):
+def seconds(method, X, y, repeats, **options):
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        method(X, y, n_jobs=2)
+        method(X, y, **options)
         times.append(time.perf_counter() - start)
     return float(np.median(times))
 
 
 def measure(X, y, repeats):
-    alone, together = (seconds(method, X, y, repeats) for method in (survcore.dbht, survcore.find_outliers))
+    first = seconds(survcore.rank_patients, X, y, repeats)
+    alone, together = (seconds(method, X, y, repeats, n_jobs=2) for method in (survcore.dbht, survcore.find_outliers))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) // 10**6
-    return {"dbht (s)": alone, "find_outliers (s)": together, "ratio": together / alone, "peak so far (MB)": str(peak)}
+    return {"rank_patients (s)": first, "dbht (s)": alone, "find_outliers (s)": together, "peak so far (MB)": str(peak)}
 
 
 def main(rscript):

@@ -89,11 +89,11 @@ def test_the_way_in_which_a_record_was_spoiled_is_named():
     x = rng.normal(size=(600, 2))
     time = rng.weibull(3, 600) * np.exp(-0.1 * x[:, 0])
     time, event = time.clip(max=1.2), time < 1.2
-    first, second = np.flatnonzero(event & (time > 0.2) & (time < 0.35))[:2]
-    time[first], event[second] = 365 * time[first], False
+    first, *others = np.flatnonzero(event & (time > 0.2) & (time < 0.6))[:7]
+    time[first], event[others] = 365 * time[first], False
     found = mixture_of(x, time, event)
-    assert [WAYS[way] for way in found.way[[first, second]]] == ["time", "status"]
-    assert {first, second} <= set(np.argsort(-found.log_odds)[:3])
+    assert [WAYS[way] for way in found.way[[first, *others]]] == ["time"] + 6 * ["status"]
+    assert found.log_odds.argmax() == first
 
 
 def test_bends_and_interactions_are_learned():

@@ -40,13 +40,16 @@ class Tail:
         totals, known = gaps.cumsum(axis=1), known[:, None]
 
         def mean_gap(width: np.ndarray) -> np.ndarray:
-            ends = np.minimum(places + width, totals.shape[1]) - 1
-            return (np.take_along_axis(totals, ends, 1) - totals[:, places - 1]) / width.clip(1)
+            """Of those inside each place: first as the values stand, then as if the outer ones were not there."""
+            ends = np.minimum(places + width, totals.shape[1])
+            total = np.take_along_axis(totals, ends - 1, 1) - totals[:, places - 1]
+            reach = values[:, places] - np.take_along_axis(values, ends, 1)
+            return np.array([total, total - places * reach]) / width.clip(1)
 
         near, wide = mean_gap(np.maximum(np.minimum(NEAR, known // 3), places)), mean_gap(known // 4)
         self._values, self._nearest, self._most = values, nearest[:, places - 1], most_wrong(known)
         rounding = np.fmax(*((values - nearest)[:, at] for at in (places, [0])))
-        self._scale = np.fmax(np.fmax(near, wide / 2), rounding / 4).clip(least_scale)
+        self._scale, self._own_scale = np.fmax(np.fmax(near, wide / 2), rounding / 4).clip(least_scale)
         self._judged = (places <= self._most) & (known >= MIN_VALUES)
         cuts = self._judged & ((self._nearest - values[:, places]) * places.clip(max=4) > CUT * self._scale)
         self.cut = (cuts * places).max(axis=1, keepdims=True)  # how many values lie past the innermost wide gap
@@ -54,6 +57,7 @@ class Tail:
     def excess(self, aside: int = 0) -> Excess:
         """Each value against those inside it, leaving out any past a wide gap and at least `aside` in all."""
         beyond = np.maximum(np.maximum(self.cut, np.minimum(aside, self._most)), self.places)
-        scale = np.take_along_axis(self._scale, beyond - 1, 1)
+        cut_off = (beyond == self.cut) & (beyond > 1)
+        scale = np.where(cut_off, *(np.take_along_axis(each, beyond - 1, 1) for each in (self._own_scale, self._scale)))
         size = (self._nearest - np.take_along_axis(self._values, beyond, 1)) / scale
         return Excess(np.nan_to_num(size).clip(0) * self._judged, beyond, scale)
