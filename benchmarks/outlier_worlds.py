@@ -62,9 +62,10 @@ KNOWN = {
     "A quarter are cured": lambda rng, x: _hidden_group(rng, x, 0.25, np.inf),
     "4% die of the operation": lambda rng, x: _hidden_group(rng, x, 0.04, rng.uniform(0, 0.02, len(x))),
     "Unmeasured frailty": lambda rng, x: rng.exponential(np.exp(-1.3 * _risk(x))) / rng.gamma(1, 1, len(x)),
+    "Three-way interaction": lambda rng, x: rng.exponential(np.exp(-_risk(x) - 0.7 * x[:, :3].prod(axis=1))),
     "Long-tailed laboratory values": _laboratory,
 }
-# These were first run when the tests were finished.
+# No setting was chosen on these.
 UNSEEN = {
     "Log-logistic times": lambda rng, x: np.exp(-_risk(x) + 0.5 * rng.logistic(size=len(x))),
     "Spread of times depends on a predictor": lambda rng, x: np.exp(
@@ -73,7 +74,8 @@ UNSEEN = {
     "Threshold": lambda rng, x: rng.exponential(np.exp(-2.5 * (x[:, 0] > 1) - 0.7 * x[:, 1])),
     "Effect that reverses with time": _reversing,
     "Additive hazards": lambda rng, x: rng.exponential(1 / (0.1 + np.exp(1.5 * x[:, 0]) + (x[:, 1] > 0))),
-    "Three-way interaction": lambda rng, x: rng.exponential(np.exp(-_risk(x) - 0.7 * x[:, :3].prod(axis=1))),
+    "Effect that is a wave": lambda rng, x: rng.exponential(np.exp(-1.2 * np.sin(2.5 * x[:, 0]) - x[:, 1])),
+    "The worse of two predictors decides": lambda rng, x: rng.exponential(np.exp(1 - 1.5 * x[:, :2].max(axis=1))),
     "Bathtub hazard": lambda rng, x: np.minimum(2 * _straight(rng, x) ** 0.25, 30 * rng.weibull(0.4, len(x))),
     "Heavy-tailed predictors": _heavy_tails,
 }

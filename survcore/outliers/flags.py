@@ -27,7 +27,7 @@ STRAY = 0.08  # the share of those events that may be outliers themselves, and s
 
 # Cumulative hazards have an exponential tail if the model is right, and a longer one if it misses something.
 TAIL_SHAPES = np.geomspace(0.005, 4, 18)
-USUAL_SHAPE = 0.04
+USUAL_SHAPE = 0.08
 TAIL_SCALES = np.geomspace(0.5, 8, 16)
 TAIL_PATIENTS = 200
 

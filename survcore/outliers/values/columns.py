@@ -6,6 +6,7 @@ import numpy as np
 
 from survcore.outliers.values.doubt import WRONG, Doubt, swapped_values, typed
 from survcore.outliers.values.numbers import MOST_GRADES, Sorted, extremes, repeated_codes
+from survcore.outliers.values.plausibility import weigh
 from survcore.outliers.values.ranges import in_words
 from survcore.outliers.values.suggestions import suggest
 from survcore.runtime import Progress
@@ -33,7 +34,8 @@ class NumberColumns:
             self.distinct[part] = ordered.distinct
             chances: dict[int, dict[float, float]] = {}
             for extreme in extremes(ordered, searched):
-                chances.setdefault(extreme.column, {})[extreme.value] = extreme.chance
+                chance = weigh(extreme, self.names[part.start + extreme.column], ordered)
+                chances.setdefault(extreme.column, {})[extreme.value] = chance
             for column, code in repeated_codes(ordered):
                 chances.setdefault(column, {})[code] = WRONG / 10
             limited = (place for place, name in enumerate(self.names[part]) if name in self.allowed)

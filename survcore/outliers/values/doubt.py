@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 WRONG = 0.02  # a value looks wrong if a sound cohort would hold one like it with no more than this chance
-WORTH_A_LOOK = 10.0  # and is not worth reporting if a sound cohort would hold more than this many
+UNUSUAL = 0.2  # added to the chance of a value that is to be ranked, but not called wrong
+WORTH_A_LOOK = 10.0  # a value is not worth reporting if a sound cohort would hold more than this many
 
 
 class Doubt(NamedTuple):

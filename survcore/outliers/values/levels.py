@@ -8,7 +8,7 @@ import pandas as pd
 
 from survcore.cohort.levels import as_text
 from survcore.cohort.wording import count, listing
-from survcore.outliers.values.doubt import WRONG, Doubt
+from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt
 
 COMMON = 10  # a misspelling is at least this many times as rare as its level
 MOST_LEVELS = 200
@@ -122,6 +122,6 @@ def lone_pairs(columns: dict[str, pd.Series]) -> Iterator[Doubt]:
         )
         size = int(together[first, second])
         reason = f"{name} is {label} and {other} is {other_label}, which go together in only {count(size, 'record')}."
-        chance = max(2 * WRONG, size**2 * len(found) / independent[first, second])
+        chance = max(UNUSUAL, size**2 * len(found) / independent[first, second])
         for row in np.flatnonzero(rows & other_rows).tolist():
             yield Doubt(row, name, label, chance, reason)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.values.doubt import WORTH_A_LOOK
+from survcore.outliers.values.doubt import UNUSUAL, WORTH_A_LOOK
 from survcore.outliers.values.tails import CUT, MIN_VALUES, MOST_WRONG, SET_ASIDE, Excess, Tail
 
 CODES = (-9999, -999, -99, -9, -1, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
@@ -13,9 +13,7 @@ SMALL_CODES = (9, 77, 88)
 CODE_BONUS, FRACTION_BONUS, ZERO_BONUS = 3.0, 3.0, 4.0  # in scales of the tail
 SQUEEZE = 0.4  # a tail that cannot pass zero falls this much faster than an exponential one
 SELDOM_TYPED = 5.0  # a column of both signs is mostly a computed score, where slips are this much rarer
-SLIGHT = 0.01  # no slip changes a value by so small a share, as from the year 1974 to 1977
-UNUSUAL = 0.2  # the least chance of a value that is ranked, but never called wrong
-MOST_GRADES = 8  # a column with no more distinct values holds grades or codes
+MOST_GRADES = 6  # a column with no more distinct values holds grades or codes
 
 
 class Sorted(NamedTuple):
@@ -47,6 +45,7 @@ class Sorted(NamedTuple):
 class Extreme(NamedTuple):
     column: int
     value: float
+    edge: float  # the last value before the few most extreme
     chance: float
 
 
@@ -74,14 +73,14 @@ def extremes(columns: Sorted, n_columns: float, measured: bool = True) -> Iterat
             bonus += (measured & inward) * _towards_zero(sign * judged, sign * edge, excess, step)
             apart = (judged != edge) & (excess.size + bonus > 0)
             expected = 2 * n_columns * excess.expected(bonus) / np.where(excess.size > CUT / 2, repeats, 1)
-            slight = np.abs(judged - edge) < SLIGHT * np.abs(edge)
-            chances.append(np.where(apart, expected + UNUSUAL * slight, np.inf))
+            chances.append(np.where(apart, expected, np.inf))
         # Against the deepest edge a tail that lengthens looks wrong, so there a value can only be unusual.
         chance = np.minimum(np.minimum(*chances[:2]), chances[2] + UNUSUAL * tail.places)
         chance *= np.where(signed & measured, SELDOM_TYPED, 1)
         chance[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
+        edges = np.take_along_axis(end, tail.excess(SET_ASIDE).beyond, 1)
         for column, place in np.argwhere(chance < WORTH_A_LOOK):
-            yield Extreme(column, judged[column, place], chance[column, place])
+            yield Extreme(column, judged[column, place], edges[column, place], chance[column, place])
 
 
 def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inward: np.ndarray) -> np.ndarray:
@@ -96,9 +95,12 @@ def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inw
 def _towards_zero(value: np.ndarray, edge: np.ndarray, excess: Excess, step: np.ndarray) -> np.ndarray:
     """What it adds to a value's excess that the rest of its column stays clear of zero, or stops there."""
     with np.errstate(all="ignore"):
-        ratio = np.log(edge / np.maximum(value, step / 2)) * np.minimum(1, edge / excess.scale)
-    clear = (edge > 0) * (np.nan_to_num(ratio).clip(0, ZERO_BONUS) + SQUEEZE * excess.size * (value < edge / 2))
-    return clear * (excess.size > 0) + 2 * ZERO_BONUS * ((value < 0) & (edge == 0) & (excess.scale <= step / 2))
+        ratio = np.log(edge / np.maximum(value, step / 2))
+    clear = (edge / excess.scale / 3 - 1).clip(0, 1)  # none while zero is within the tail's own reach
+    bonus = np.nan_to_num(clear) * (
+        np.nan_to_num(ratio).clip(0, ZERO_BONUS) + SQUEEZE * excess.size * (value < edge / 2)
+    )
+    return bonus * (excess.size > 0) + 2 * ZERO_BONUS * ((value < 0) & (edge == 0) & (excess.scale <= step / 2))
 
 
 def is_code(values: np.ndarray | float, step: np.ndarray | float) -> np.ndarray:

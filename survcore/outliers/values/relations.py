@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.wording import listing, short_number
-from survcore.outliers.values.doubt import WRONG, Doubt, swapped_values, typed
+from survcore.outliers.values.doubt import UNUSUAL, Doubt, swapped_values, typed
 from survcore.outliers.values.numbers import Sorted, extremes
 
 MOST_COLUMNS = 100
@@ -140,7 +140,7 @@ class _Breaches:
         others = listing(" ".join(each) for each in told)
         if self.relation.looseness > TIGHT:
             side = "high" if residual / self.weights[blamed] > 0 else "low"
-            return Doubt(row, name, value, chance + WRONG, f"{name} is {value}, unusually {side} beside {others}.")
+            return Doubt(row, name, value, chance + UNUSUAL, f"{name} is {value}, unusually {side} beside {others}.")
         implied = short_number(np.exp(mended[blamed]) if self.relation.logarithmic else mended[blamed])
         reason = f"{name} is {value}, but {others} would make it about {implied}. Check each of them."
         return Doubt(row, name, value, chance, reason, implied)
@@ -169,4 +169,4 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
                     )
                     # Far along a long tail, one column can pass another that it has nothing to do with.
                     ordinary = (values[low] >= values[low, row]).mean() > 0.01
-                    yield Doubt(row, names[low], value, extreme.chance + WRONG * (not ordinary), reason)
+                    yield Doubt(row, names[low], value, extreme.chance + UNUSUAL * (not ordinary), reason)

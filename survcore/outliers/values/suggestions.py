@@ -8,6 +8,7 @@ import numpy as np
 
 from survcore.outliers.values.doubt import typed
 from survcore.outliers.values.numbers import is_code
+from survcore.outliers.values.plausibility import name_words
 
 # A column is tried in another unit only if its name says what it measures. Each factor is tried both ways.
 UNITS = {
@@ -54,7 +55,7 @@ def _corrections(name: str, value: float, step: float) -> Iterator[tuple[float, 
     for factor in 10, 100, 1000:
         yield value / factor, 4, "decimal point or unit"
         yield value * factor, 4, "a lost digit" if factor == 10 and step >= 1 else "decimal point or unit"
-    words = re.sub(r"[\W_]+", " ", name.lower())
+    words = name_words(name)
     for pattern, (multiple, units) in UNITS.items():
         if re.search(pattern, words):
             yield value / multiple, 4, f"{units} mixed up"
