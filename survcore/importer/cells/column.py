@@ -162,6 +162,11 @@ class Column:
         spellings, rows = self.spellings
         return rows if len(spellings) > _MOST_MERGED else self.labels.codes
 
+    @property
+    def rough_codes(self) -> np.ndarray:
+        """As `codes`, but quicker for IDs and dates, whose spellings it does not merge."""
+        return self.spellings[1] if self.kind != "number" and len(self.spellings[0]) > 100 else self.codes
+
     @cached_property
     def spellings(self) -> tuple[pa.Array, np.ndarray]:
         """The distinct texts, and each row's position among them, or -1."""

@@ -25,6 +25,7 @@ _LOOSE = {
     r"^\((\d[\d.,]*)\)$": r"-\1",
     r"^–(\d)": r"-\1",
 }
+_TRAILING_MINUS = r"^(\d[\d.,]*)-$"
 _SMALL_CODES = {-1.0, -2.0, -3.0, -7.0, -8.0}
 
 
@@ -70,6 +71,8 @@ def written_numbers(
     texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
     for pattern, plain in _LOOSE.items() if loose else ():
         texts = pc.replace_substring_regex(texts, pattern, plain)
+    if loose and _matches(texts, _TRAILING_MINUS).sum() > 1:  # a single "80-" may be an open range
+        texts = pc.replace_substring_regex(texts, _TRAILING_MINUS, r"-\1")
     parts = pc.extract_regex(texts, _PARTS)
     bound, number, unit = (pc.struct_field(parts, index).fill_null("") for index in range(3))
     mark = rule.decimal if rule else decimal_mark(number) or mark or _mark_by_size(number, name)
@@ -101,8 +104,7 @@ def far_codes(values: np.ndarray) -> list[float]:
 
 def small_codes(values: np.ndarray) -> list[float]:
     """Such as -1, where a measurement is never otherwise negative."""
-    negative = values[values < 0]
-    if not len(negative) or not set(negative.tolist()) <= _SMALL_CODES:
+    if np.fmin.reduce(values) not in _SMALL_CODES or not set(negative := values[values < 0]) <= _SMALL_CODES:
         return []
     rest, codes = values[values >= 0], np.unique(negative).tolist()
     if len(rest) < 5 or len(np.unique(rest)) < 2:

@@ -7,7 +7,7 @@ import zipfile
 from html import unescape
 from xml.etree import ElementTree
 
-from survcore.importer.formats.limits import HEAD_ROWS, MAX_UNPACKED_BYTES, check_shape
+from survcore.importer.formats.limits import HEAD_ROWS, MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, check_shape
 from survcore.runtime import InputError
 
 _ROOMY_CELLS = 5_000_000  # a rectangle up to this size is laid out however empty it is
@@ -55,6 +55,10 @@ def _sheet_path(archive: zipfile.ZipFile, name: str) -> str | None:
 
 def _check_cells(xml: bytes, name: str) -> None:
     """The size that a sheet declares counts formatted blanks, so the cells with a value are measured."""
+    height = max(map(int, re.findall(rb' r="(\d+)', xml)), default=MAX_ROWS)
+    width = max(map(_column_number, set(re.findall(rb' r="([A-Z]{2,})', xml))), default=26)
+    if height * width <= min(max(_ROOMY_CELLS, 10 * xml.count(b"<v>")), MAX_CELLS):
+        return  # small enough even with its blanks, which is quicker to see
     height = width = filled = 0
     for start in range(0, len(xml), step := 2**22):
         if cells := _FILLED_CELL.findall(xml, start, start + step + 200):

@@ -23,7 +23,7 @@ from survcore.importer.formats.header import find_header
 from survcore.importer.formats.limits import HEAD_ROWS, check_shape
 from survcore.runtime import InputError
 
-_HEAD_CHARACTERS, _LONGEST_HEAD, _SNIFFED_CHARACTERS = 1_000_000, 8_000_000, 1000
+_HEAD_CHARACTERS, _LONGEST_HEAD, _SNIFFED_CHARACTERS = 1_000_000, 8_000_000, 500
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -93,7 +93,7 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
 
 def _find_separator(lines: list[str]) -> str:
     lines = [line.strip(" \n")[:_SNIFFED_CHARACTERS] for line in lines[:HEAD_ROWS] if line.strip()]
-    sample = re.sub(r"['~\\]", "", "\n".join(lines[:10] + lines[10:][-15:]))  # only " quotes a cell
+    sample = re.sub(r"['~\\]", "", "\n".join(lines[:8] + lines[8:][-10:]))  # only " quotes a cell
     marks = [mark for mark in SEPARATORS if mark != " " or not re.search("[\t;|]", sample)]
     dialect = clevercsv.Detector().detect(sample, delimiters=marks, method="consistency")
     return (dialect and dialect.delimiter) or ","

@@ -9,7 +9,6 @@ import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from survcore.cohort import Note
-from survcore.cohort.levels import as_text
 from survcore.cohort.reading import Conventions, Layout
 from survcore.cohort.wording import count, listing
 from survcore.importer.formats.archive import Archive
@@ -113,4 +112,6 @@ def _as_text(rows: list[list[Any]]) -> list[list[str]]:
 
 
 def _cell_text(cell: Any) -> str | None:
-    return cell.value if type(cell) is CellError else as_text(cell) or None
+    if type(cell) is float:  # nearly every cell, so it comes first
+        return str(int(cell) if cell.is_integer() else cell)
+    return cell.value if type(cell) is CellError else str(cell) or None

@@ -29,7 +29,7 @@ def event_like_value(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> str 
         if other.name not in endpoint.columns and not (
             other.names[0].kinds & {"time", "status", "censor"} or other.names[0].topic
         ):
-            values = other.numbers.values[rows] if other.kind == "number" else other.codes[rows].astype(float)
+            values = other.numbers.values[rows] if other.kind == "number" else other.rough_codes[rows].astype(float)
             ranks = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy()
             if not other.says("identifier") and not other.says("row_number"):
                 strength += [min(_z_score(ranks, residual) ** 2, 50) for residual in residuals]

@@ -49,6 +49,8 @@ def status_role(column: Column) -> Role:
 
 def is_date(column: Column) -> bool:
     """Written as dates, or named like a date and holding a spreadsheet's serial numbers or YYYYMMDD."""
+    if column.kind == "text" and column.names[-1].has("date"):  # serial numbers, and words for those without a date
+        return bool(np.mean((column.numbers.values > 10_000) & (column.numbers.values < 80_000)) > 0.1)
     if column.kind != "number":
         return column.kind == "date"
     name, values = column.names[-1], column.numbers.values
@@ -134,7 +136,7 @@ def could_be_status(column: Column) -> bool:
             and not np.nansum(values % 1)
             and np.nanmin(np.abs(values)) <= 2
         )
-    return column.kind == "text" and column.n_values <= MOST_STATUSES
+    return column.kind == "text" and column.rough_codes.max() < MOST_STATUSES
 
 
 def _time_score(column: Column, name: Name) -> int:

@@ -37,7 +37,9 @@ def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
     names_rows = first.says("row_number") and first.n_values == len(sheet) and not np.nansum(first.numbers.values % 1)
     if names_rows and first.name not in taken:
         return first
-    return next((column for column in early if column.kind == "text" and column.n_values == len(sheet) >= 10), None)
+    return next(
+        (column for column in early if column.kind == "text" and len(column.spellings[0]) == len(sheet) >= 10), None
+    )
 
 
 def _could_identify(column: Column) -> bool:
@@ -50,13 +52,15 @@ def _could_identify(column: Column) -> bool:
 
 def _gathers_rows(sheet: Sheet, column: Column) -> bool:
     """Whether the rows that share a value also share their sex, birth and so on, far beyond chance."""
+    if column.kind == "text" and len(column.spellings[0]) == column.filled.sum():
+        return False
     if not max(10, len(sheet) / 30) <= column.n_values < column.filled.sum():
         return False
     order = np.argsort(column.codes, kind="stable")
     same = np.flatnonzero((np.diff(column.codes[order]) == 0) & (column.codes[order][1:] >= 0))[:_MOST_ROWS]
     one, other = order[same], order[same + 1]
-    others = [found for found in sheet.outer_columns(60) if found is not column and found.n_values > 1]
-    constant = [found for found in others if _agree(found.codes[one], found.codes[other])]
+    others = [found for found in sheet.outer_columns(60) if found is not column and found.rough_codes.max() > 0]
+    constant = [found for found in others if _agree(found.rough_codes[one], found.rough_codes[other])]
     if len(constant) == len(others) and column.kind == "number" and not column.says("identifier"):
         return False  # whole rows are copies, which any measurement would gather
     # An age group is constant within an age, but only because it follows from it.

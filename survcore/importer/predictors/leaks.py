@@ -56,6 +56,10 @@ class LeakTest:
         for words, flag in _flags(codes, is_number):
             if not is_trait and _only_with_event(flag, event, self.caution):
                 return Verdict(f"{words} seen only in patients who had the event", False)
+            if _splits_time(flag, time_ranks):
+                return Verdict("its values give the follow-up time away", True)
+            if not is_trait and _says_whether_but_not_when(flag, time, event):
+                return Verdict("it goes closely with having the event, but not with having it early", False)
             if _needs_time(flag, time, time_ranks, ended, self.caution):
                 return Verdict(f"{words} hardly seen in patients who left early, as if that took time to occur", False)
         return None
@@ -164,6 +168,21 @@ def _only_with_event(flag: np.ndarray, event: np.ndarray, caution: float) -> boo
     return bool(
         inside >= max(0.99 * flag.sum(), 0.25 * event.sum()) and log_overlap(flag, event) < 0.8 * BY_CHANCE - caution
     )
+
+
+def _splits_time(flag: np.ndarray, time_ranks: np.ndarray) -> bool:
+    """As "not assessed" does, if it is written for all who left before the assessment."""
+    return log_choose(len(flag), int(flag.sum())) > -1.3 * BY_CHANCE and abs(auc(time_ranks, flag) - 0.5) > 0.497
+
+
+def _says_whether_but_not_when(flag: np.ndarray, time: np.ndarray, event: np.ndarray) -> bool:
+    """A risk factor that brings nearly everyone the event also brings it sooner. A relapse on the way does not."""
+    with_flag, without = (flag & event).sum(), (~flag & event).sum()
+    if min(with_flag, without) < 10 or with_flag < 0.8 * flag.sum() or without > 0.45 * (~flag).sum():
+        return False
+    error = np.sqrt((1 / with_flag + 1 / without) / 12)
+    later = auc(ranks(time[event]), flag[event])
+    return bool(later > max(0.46, 0.38 + 2 * error) and log_overlap(flag, event) < BY_CHANCE)
 
 
 def _needs_time(flag: np.ndarray, time: np.ndarray, time_ranks: np.ndarray, ended: np.ndarray, caution: float) -> bool:
