@@ -18,3 +18,46 @@ def test_ticking_predictors_and_text_that_looks_like_markup(visit, tmp_path):
         visitor.settle()
     visitor.press("Use the defaults")
     visitor.sees("3 columns in use")
+
+
+def pick(visitor, label, option):
+    visitor.main.get_by_role("combobox", name=label).first.click()
+    visitor.page.get_by_role("option", name=option, exact=True).click()
+    visitor.settle()
+
+
+def test_escape_clears_nothing(visit, tmp_path):
+    (tmp_path / "three.csv").write_bytes(csv(trial().assign(status=lambda frame: frame["age"] % 3)))
+    visitor = visit(height=1500)
+    visitor.upload(tmp_path / "three.csv")
+    pick(visitor, "2 `", "Event")
+    for label in ("2 `", "Patient ID", "Follow-up time"):
+        visitor.main.get_by_role("combobox", name=label).first.click()
+        for _ in range(2):
+            visitor.page.keyboard.press("Escape")
+        visitor.settle()
+    pick(visitor, "1 `", "Competing")
+    pick(visitor, "0 `", "Censored")
+    visitor.sees("had a competing event")
+    visitor.main.get_by_text("How the file was read").click()
+    visitor.sees("Patients are identified by 'id'")
+
+
+def test_widening_a_subgroup_keeps_the_other_choices(visit, tmp_path):
+    (tmp_path / "trial.csv").write_bytes(csv(trial()))
+    visitor = visit(height=2200)
+    visitor.upload(tmp_path / "trial.csv")
+    visitor.main.get_by_text("Restrict to a subgroup").click()
+    for label, option in (("Columns to select by", "arm"), ("is one of", "Drug")):
+        pick(visitor, label, option)
+        for _ in range(2):
+            visitor.page.keyboard.press("Escape")
+    visitor.sees("Only those in whom arm is Drug")
+    box = visitor.main.get_by_test_id("stDataFrame").first.bounding_box()
+    visitor.page.mouse.click(box["x"] + 8, box["y"] + 18 + 35, delay=50)
+    visitor.settle()
+    visitor.page.keyboard.press("Space")
+    visitor.sees("1 column in use")
+    visitor.settle()
+    pick(visitor, "is one of", "Placebo")
+    visitor.sees("2 columns in use")

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ from survcore.analysis import Analysis
 from survcore.importer import SAMPLES
 from survcore.runtime.paths import APP_FOLDER
 from survcore.ui.data import draft as data_draft
-from tests.importer.tables import csv, trial
+from tests.importer.tables import csv, dates, trial
 from tests.ui.driver import open_page, sentences, settle
 
 TRIAL = trial()
@@ -100,6 +101,55 @@ def test_subgroups_types_and_references_do_not_parse_the_file_again(lung, monkey
     choose(choose(app, "Read as", "category"), "Reference level", "1")
     assert cohort(app).X["ECOG score"].cat.categories[0] == "1"
     assert len(cohort(choose(app, "Columns to select by", []))) == 228
+
+
+def test_doubtful_columns_wait_for_one_answer():
+    app = upload(csv(TRIAL.assign(response=TRIAL["age"] % 3, complications=TRIAL["age"] % 2)))
+    assert list(cohort(app).doubtful) == ["response", "complications"]
+    labelled(app.checkbox, "response").check()
+    press(app, "Use the ticked ones")
+    assert (list(cohort(app).X), cohort(app).doubtful) == (["age", "albumin", "arm", "response"], {})
+
+
+def test_an_unknown_unit_is_asked_for():
+    app = press(upload(csv(TRIAL)), "Weeks")
+    assert cohort(app).unit == "weeks"
+    assert not [button for button in app.button if button.label == "Weeks"]
+
+
+def test_an_answer_can_be_changed():
+    app = press(upload(csv(pd.concat([TRIAL, TRIAL]).drop(columns="id"))), "Drop the copies")
+    assert len(cohort(press(press(app, "Change"), "Keep them"))) == 400
+
+
+def test_choices_wait_while_another_sheet_or_event_is_looked_at():
+    data, frame = io.BytesIO(), TRIAL.assign(pfs_event=TRIAL["age"] % 2, pfs_months=TRIAL["age"])
+    with pd.ExcelWriter(data, engine="xlsxwriter") as writer:
+        frame.to_excel(writer, sheet_name="Patients", index=False)
+        pd.DataFrame({"Variable": ["age"], "Meaning": ["Years"]}).to_excel(writer, sheet_name="About", index=False)
+    app = choose(choose(upload(data.getvalue()), "Change a type", "arm"), "Reference level", "Drug")
+    labelled(app.text_input, "Name of the event").set_value("graft loss")
+    chosen = cohort(press(settle(app), "Weeks")).choices
+    choose(choose(app, "Sheet", "About"), "Sheet", "Patients")
+    assert cohort(app).choices == chosen
+    assert cohort(choose(app, "Endpoint", "pfs_months, pfs_event")).unit == "months"
+    assert cohort(choose(app, "Endpoint", "time, status")).choices == chosen
+
+
+def test_dates_are_chosen_by_hand_one_step_at_a_time():
+    time, dead = TRIAL["time"], TRIAL["status"] == 1
+    frame = TRIAL[["age"]].assign(a=dates(0 * time), b=pd.Series(dates(time)).where(dead), c=dates(time))
+    app = choose(upload(csv(frame)), "gives follow-up as", "Dates")
+    for label, column, wanted in (("Start date", "a", "start date"), ("Date of the event", "b", "date of the event")):
+        assert f"Now choose the {wanted}" in sentences(app)
+        choose(app, label, column)
+    assert cohort(choose(app, "Last contact", ["c"])).y.tolist() == list(zip(dead, time, strict=True))
+
+
+def test_late_entry_can_be_chosen_and_withdrawn():
+    app = upload(csv(TRIAL.assign(wait=TRIAL["time"] // 2)))
+    assert list(cohort(choose(app, "Late entry", "wait")).y["entry"]) == list(TRIAL["time"] // 2)
+    assert cohort(choose(app, "Late entry", "")).y.dtype.names == ("event", "time")
 
 
 def test_a_damaged_saved_analysis_gets_a_message(lung):

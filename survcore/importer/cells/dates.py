@@ -92,6 +92,8 @@ def find_order(columns: Iterable[DateTexts], preferred: str | None = None) -> st
     # Years are less varied than days of the month, so 17-03-04 may be year first only if the first part is.
     orders = ["dmy", "mdy"] + ["ymd"] * (max(map(len, last)) < 4 and len(set(first)) < len(set(last)))
     failed = {order: set(found[np.isnan(_parse_days(found, _BY_ORDER[order])[0])]) for order in orders}
+    if len(set.intersection(*failed.values())) == len(found):
+        return None  # only the likes of 00/00/0000
     fewest = min(map(len, failed.values()))
     # One slip of the keyboard proves nothing against another, so a winner with faults must win by far.
     fits = [order for order in orders if len(failed[order]) <= 10 * fewest]

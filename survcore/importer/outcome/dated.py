@@ -25,7 +25,7 @@ def origins(dates: list[Role]) -> list[Role]:
     ]
 
 
-def from_dates(status: Role, dates: list[Role]) -> list[Endpoint]:
+def from_dates(status: Role, dates: list[Role], by_order: bool = True) -> list[Endpoint]:
     if status.score < LIKELY:
         return []
     topic = status.topic or "death"
@@ -42,7 +42,7 @@ def from_dates(status: Role, dates: list[Role]) -> list[Endpoint]:
         for origin in origins(dates)
         for time in options
     ]
-    return found or _by_order(status, dates, options)
+    return found or (_by_order(status, dates, options) if by_order else [])
 
 
 def _repeats_mark(mark: Role, ends: tuple[str, ...], dates: list[Role]) -> bool:

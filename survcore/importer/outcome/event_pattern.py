@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.chance import correlation, expected_exits
 from survcore.importer.outcome.endpoint import Endpoint
 
 
@@ -23,7 +24,7 @@ def event_like_value(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> str 
     if (last := second[time == time.max()]).size >= max(5, len(time) / 20) and last.min() == last.max():
         return column.labels.levels[int(not last[0])]  # those who all end on the last day are censored
     later = _z_score(pd.Series(time).rank().to_numpy(), second.astype(float))
-    residuals = [_martingale(time, flag) for flag in (~second, second)]
+    residuals = [flag - expected_exits(time, flag) for flag in (~second, second)]
     strength = np.zeros(2)
     for other in list(sheet.columns.values())[:200]:
         if other.name not in endpoint.columns and not (
@@ -37,13 +38,5 @@ def event_like_value(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> str 
     return column.labels.levels[event] if abs(later) > 4 and strength[event] > 1.5 * strength[1 - event] + 10 else None
 
 
-def _martingale(time: np.ndarray, event: np.ndarray) -> np.ndarray:
-    """Observed minus expected events, with no predictors."""
-    _, place, tied = np.unique(time, return_inverse=True, return_counts=True)
-    at_risk = np.cumsum(tied[::-1])[::-1]
-    return event - np.cumsum(np.bincount(place, event) / at_risk)[place]
-
-
 def _z_score(x: np.ndarray, y: np.ndarray) -> float:
-    spread = x.std() * y.std()
-    return float(np.sqrt(len(x)) * np.mean((x - x.mean()) * (y - y.mean())) / spread) if spread > 1e-12 else 0.0
+    return np.sqrt(len(x)) * correlation(x, y)

@@ -39,7 +39,8 @@ def find_endpoints(sheet: Sheet, event: Column | None = None) -> list[Endpoint]:
         statuses = [status_role(event)._replace(score=CLEAR)]
     found = []
     for status in statuses:
-        options = [*_from_durations(status, times, has_death), *from_dates(status, dates)]
+        options = _from_durations(status, times, has_death)
+        options += from_dates(status, dates, by_order=not options and not any(endpoint.sure for endpoint in found))
         best = max(((option.sure, option.score) for option in options), default=None)
         found += [option for option in options if (option.sure, option.score) == best]
     if not event:

@@ -12,7 +12,8 @@ def is_identifier(column: Column) -> bool:
     if column.kind == "empty":
         return False
     named = any(map(column.says, ("patient_id", "identifier", "personal", "row_number")))
-    if named and (column.n_values > 12 or column.n_values == column.filled.sum()):
+    is_measured = named and column.kind == "number" and np.nansum(column.numbers.values % 1) > 0  # the gene IDS
+    if named and not is_measured and (column.n_values > 12 or column.n_values == column.filled.sum()):
         return not (column.kind == "number" and column.says("row_number")) or _counts_rows(column, named=True)
     if column.kind == "text":
         return column.n_values == len(column.filled) >= 10

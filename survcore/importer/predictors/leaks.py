@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.importer.predictors.chance import auc, correlation, log_choose, log_overlap, ranks
+from survcore.importer.chance import auc, correlation, log_choose, log_overlap, ranks
+from survcore.importer.predictors.early_leavers import EarlyLeavers
 
 BY_CHANCE = np.log(1e-5)
 _MOST_ROWS = 2500  # of each status
@@ -29,6 +30,7 @@ class LeakTest:
         self.time_ranks = ranks(self.time)
         self.earliest = self.time <= np.quantile(self.time, 0.1)
         self.caution = max(0.0, np.log(n_columns / 50))  # among thousands of genes, rarer accidents happen
+        self.leavers = EarlyLeavers(self.time, self.ended, self.caution)
         outcomes = np.array([self.time_ranks, self.event], float)
         self._standard = (outcomes - outcomes.mean(1)[:, None]) / np.maximum(outcomes.std(1), 1e-9)[:, None]
 
@@ -47,11 +49,12 @@ class LeakTest:
             return Verdict("its values give the event away", True)
         if is_number and len(distinct) >= 8 and _follows_time(values, places, time, time_ranks, event):
             return Verdict("its values give the follow-up time away", True)
-        if is_number and len(distinct) >= 5 and _never_exceeds(values, time, self.caution):
+        if is_number and len(distinct) >= 5 and _never_exceeds(values, time, self.time, self.caution):
             return Verdict(
                 "it never exceeds the follow-up time, as a duration or count during follow-up would not", False
             )
-        if is_number and len(distinct) > 2 and _accumulates(places, time, event, ended, self.caution):
+        leavers = self.leavers if known.all() else EarlyLeavers(time, ended, self.caution)
+        if is_number and len(distinct) > 2 and leavers.have_less(places):
             return Verdict("it grows with the length of follow-up, even among censored patients", False)
         for words, flag in _flags(codes, is_number):
             if not is_trait and _only_with_event(flag, event, self.caution):
@@ -60,7 +63,7 @@ class LeakTest:
                 return Verdict("its values give the follow-up time away", True)
             if not is_trait and _says_whether_but_not_when(flag, time, event):
                 return Verdict("it goes closely with having the event, but not with having it early", False)
-            if _needs_time(flag, time, time_ranks, ended, self.caution):
+            if leavers.lack(flag):
                 return Verdict(f"{words} hardly seen in patients who left early, as if that took time to occur", False)
         return None
 
@@ -78,9 +81,7 @@ class LeakTest:
                         f"it is {state} almost only for patients {who} the event", inside > 0.5 * group.sum()
                     )
         absent_early = known.mean() > 0.4 and not known[self.earliest].any() and self.ended[self.earliest].mean() > 0.2
-        if (absent_early and log_overlap(self.earliest, ~known) < 1.5 * BY_CHANCE) or _needs_time(
-            known, self.time, self.time_ranks, self.ended, self.caution
-        ):
+        if (absent_early and log_overlap(self.earliest, ~known) < 1.5 * BY_CHANCE) or self.leavers.lack(known):
             return Verdict(
                 "it is missing for patients with a short follow-up, so it was probably measured later", False
             )
@@ -132,7 +133,7 @@ def _follows_time(
     return bool(event.sum() >= 20 and not event.all() and abs(correlation(values[event], time[event])) > 0.995)
 
 
-def _never_exceeds(values: np.ndarray, time: np.ndarray, caution: float) -> bool:
+def _never_exceeds(values: np.ndarray, time: np.ndarray, all_times: np.ndarray, caution: float) -> bool:
     """In some unit, the value fits within each patient's own follow-up, but would not within other patients'."""
     top = values.max()
     rows = (
@@ -140,7 +141,7 @@ def _never_exceeds(values: np.ndarray, time: np.ndarray, caution: float) -> bool
     )  # not a code for never
     if values.min() < 0 or rows.sum() < 10:
         return False
-    ratios, times = np.sort(time[rows] / values[rows]), np.sort(time[time > 0])
+    ratios, times = np.sort(time[rows] / values[rows]), np.sort(all_times[all_times > 0])
     tightest = ratios[len(ratios) // 100]
     natural = _UNIT_RATIOS[1.02 * tightest >= _UNIT_RATIOS].max(initial=0)
 
@@ -152,15 +153,6 @@ def _never_exceeds(values: np.ndarray, time: np.ndarray, caution: float) -> bool
         surprise(natural) > max(9 + caution, 0.1 * len(ratios))
         or surprise(tightest) > max(20 + caution, 0.2 * len(ratios))
     )
-
-
-def _accumulates(places: np.ndarray, time: np.ndarray, event: np.ndarray, ended: np.ndarray, caution: float) -> bool:
-    """Costs and counts of visits rise with time in both groups. A calendar year falls with it."""
-    for rows, least in ((~ended, 0.45), (event, 0.3)):
-        r = correlation(places[rows], ranks(time[rows])) if rows.sum() >= 10 else 0
-        if r < least or r * np.sqrt(rows.sum()) < 2.6 + caution / 4:
-            return False
-    return True
 
 
 def _only_with_event(flag: np.ndarray, event: np.ndarray, caution: float) -> bool:
@@ -183,33 +175,3 @@ def _says_whether_but_not_when(flag: np.ndarray, time: np.ndarray, event: np.nda
     error = np.sqrt((1 / with_flag + 1 / without) / 12)
     later = auc(ranks(time[event]), flag[event])
     return bool(later > max(0.46, 0.38 + 2 * error) and log_overlap(flag, event) < BY_CHANCE)
-
-
-def _needs_time(flag: np.ndarray, time: np.ndarray, time_ranks: np.ndarray, ended: np.ndarray, caution: float) -> bool:
-    """Early leavers lack the flag, whether they died or were censored.
-
-    A good prognosis thins out only the early deaths, and an early calendar year only the early censorings.
-    """
-    if min(flag.sum(), (~flag).sum()) < 5 or ended.sum() < 10 or auc(time_ranks, flag) < 0.55:
-        return False
-    first = np.quantile(time[flag], 0.01, method="lower")
-    if (before := ended & (time < first)).sum() >= 10:
-        # Had the flag been there from the start, its patients would have died early at their later rate.
-        spans = (time - first).clip(min=0)
-        rates = [(ended & ~before)[rows].sum() / max(spans[rows].sum(), 1e-9) for rows in (flag, ~flag)]
-        expected = before.sum() * flag.mean() * min(1, rates[0] / max(rates[1], 1e-12))
-        if expected > 12 + caution + 5 * (before & flag).sum():
-            return True
-    early = time <= np.quantile(time[ended], 1 / 3)
-    censored, lost = ~ended, ended & early
-    if min((censored & flag).sum(), (censored & ~flag).sum(), (~early).sum()) < 3:
-        return False
-    places = ranks(time[censored])
-    longer = (
-        correlation(places, flag[censored]) * np.sqrt(censored.sum()) > 2.6 + caution / 4
-        and auc(places, flag[censored]) > 0.65
-    )
-    rarer = (
-        flag[lost].mean() < 0.5 * flag[~early].mean() and log_overlap(lost[lost | ~early], ~flag[lost | ~early]) < -6
-    )
-    return bool(longer and rarer)

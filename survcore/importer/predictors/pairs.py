@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from survcore.importer.predictors.chance import log_overlap
+from survcore.importer.chance import log_overlap
 from survcore.importer.predictors.leaks import BY_CHANCE, Verdict
 
 _MOST_ROWS = 1000

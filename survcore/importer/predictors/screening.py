@@ -121,6 +121,8 @@ def _by_name(column: Column) -> Verdict | None:
     if not any(name.kinds - {"", "filler", "letter"} or name.says("after_baseline") for name in column.names):
         return None
     time, status = time_role(column), status_role(column)
+    if column.kind == "number" and np.nanmean(column.numbers.values < 0) > 0.1 and not column.says("after_baseline"):
+        return None  # neither a time nor a status, but a gene such as REC8
     if time.score >= LIKELY and (time.topic or time.name.has("follow", "event", "censor")):
         return Verdict("it is the time of another endpoint", True)
     if status.score >= CLEAR and status.topic:

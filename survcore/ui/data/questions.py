@@ -6,6 +6,7 @@ import streamlit as st
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import DAYS_IN
+from survcore.cohort.wording import short_number
 from survcore.importer import Question
 from survcore.importer.choices import DATE_ORDERS
 from survcore.ui import state
@@ -13,7 +14,7 @@ from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import alert, aside, literal
 
-_MOST_DOUBTS, _DOUBTS_IN_VIEW = 60, 5
+_MOST_DOUBTS, _DOUBTS_IN_VIEW = 60, 7
 _ANSWERS = {
     "duplicates": {"drop": "Copies of a row are dropped.", "keep": "Equal rows are different patients."},
     "conflicts": {"drop": "Patients whose rows conflict are left out."},
@@ -74,7 +75,7 @@ def ask_about_doubtful(draft: Draft, cohort: Cohort) -> None:
 def ask_about_unit(draft: Draft, cohort: Cohort) -> None:
     if cohort.unit is None:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**What unit are the times in?** The longest is {cohort.y['time'].max():,.4g}.")
+            st.markdown(f"**What unit are the times in?** The longest is {short_number(cohort.y['time'].max())}.")
             for unit in sorted(DAYS_IN, key=lambda unit: DAYS_IN[unit] < 1):
                 st.button(unit.capitalize(), key=f"unit-{unit}", on_click=draft.change, kwargs={"unit": unit})
 

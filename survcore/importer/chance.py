@@ -24,6 +24,13 @@ def auc(places: np.ndarray, group: np.ndarray) -> float:
     return float((places[group].mean() - (size + 1) / 2) / (len(group) - size))
 
 
+def expected_exits(time: np.ndarray, exits: np.ndarray) -> np.ndarray:
+    """Each patient's expected number of these exits, if everyone still followed were as likely to make one."""
+    _, place, tied = np.unique(time, return_inverse=True, return_counts=True)
+    at_risk = np.cumsum(tied[::-1])[::-1]
+    return np.cumsum(np.bincount(place, exits) / at_risk)[place]
+
+
 def log_overlap(rows: np.ndarray, group: np.ndarray) -> float:
     """The log chance of just this overlap between two sets of rows, were they unrelated; 0 if it is not large."""
     n, size, drawn, inside = len(rows), int(group.sum()), int(rows.sum()), int((rows & group).sum())

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from survcore import load
+from survcore.importer import Question, load_new_patients
+from tests.importer.tables import told, trial
+
+TRIAL = trial().assign(sex=lambda frame: frame["age"] % 2)
+COHORT = load(TRIAL)
+
+
+def answered(frame, cohort=COHORT, answer=0):
+    with pytest.raises(Question) as asked:
+        load_new_patients(frame, cohort)
+    return load_new_patients(frame, cohort, **list(asked.value.answers.values())[answer])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"arm": TRIAL["arm"].str[0]},
+        {"arm": TRIAL["arm"].replace("Drug", "Active")},
+        {"sex": TRIAL["sex"] + 1},
+        {"sex": np.where(TRIAL["sex"], "yes", "no")},
+        {"albumin": TRIAL["albumin"] * 10},
+    ],
+)
+def test_another_coding_is_asked_about_and_can_be_undone(change):
+    frame = TRIAL.assign(**change)
+    assert any(answered(frame, answer=answer).X.round(9).equals(COHORT.X) for answer in (0, 1))
+
+
+@pytest.mark.parametrize("frame", [TRIAL.assign(albumin=np.nan), TRIAL.drop(columns="albumin")])
+def test_a_predictor_that_nobody_has_is_asked_about(frame):
+    new = answered(frame)
+    assert new.X["albumin"].isna().all()
+    assert "unknown for everyone" in told(new)
+
+
+def test_other_patients_from_the_same_source_raise_no_question():
+    assert len(load_new_patients(trial(30, seed=5).assign(sex=1), COHORT).X) == 30
+
+
+def test_the_subgroup_is_applied_or_asked_about():
+    cohort, inside = (
+        load(TRIAL, where={"arm": "Drug"}, between={"age": [60, None]}),
+        TRIAL.query("arm == 'Drug' and age >= 60"),
+    )
+    new = load_new_patients(TRIAL, cohort)
+    assert (list(new.ids), new.n_outside, new.subgroup) == (list(inside["id"]), 200 - len(inside), cohort.subgroup)
+    assert len(answered(inside.drop(columns="arm"), cohort).X) == len(inside)
+
+
+def test_competing_events_and_entry_are_carried():
+    frame = TRIAL.assign(status=TRIAL["age"] % 3, entry=TRIAL["time"] // 2)
+    cohort = load(frame, event_values=[1], exclude=["age", "sex"])
+    assert cohort.y.dtype.names == ("event", "time", "competing", "entry")
+    np.testing.assert_array_equal(load_new_patients(frame, cohort).y, cohort.y)

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+
+from survcore import load
+from survcore.report.sections.reading import reading
+from tests.importer.tables import csv, dates, trial
+
+SECRET = "zq"
+
+
+def untidy_cohort():
+    frame = trial().astype(object)
+    frame["id"] = SECRET + frame["id"]
+    frame["status"] = frame["status"].map({1: "Dead", 0: "Alive"})
+    frame["death date"] = np.where(frame["status"] == "Dead", dates(frame["time"].astype(int)), "")
+    frame.loc[0, "albumin"], frame.loc[1, "time"], frame.loc[2, "status"] = (
+        f"{SECRET} moved away",
+        -1,
+        f"{SECRET} graft",
+    )
+    frame.loc[[3, 4], "arm"] = f"{SECRET}drug", f"{SECRET}DRUG"
+    frame.loc[frame["status"].eq("Alive").idxmax(), "death date"] = "2021-01-01"
+    frame["remark"] = [f"{SECRET} typed", *[""] * 199]
+    return load(
+        csv(pd.concat([frame, frame[9:10].assign(time=3)])), conflicts="drop", event_values=["Dead"],
+        competing_values=[f"{SECRET} graft"], where={"arm": ["Drug", "Placebo", f"{SECRET}drug"]},
+        references={"arm": f"{SECRET}drug"}, missing=[f"{SECRET} typed"],
+    )  # fmt: skip
+
+
+def shown(blocks):
+    return " ".join(block.text if hasattr(block, "text") else block.shown.to_csv() for block in blocks).lower()
+
+
+def test_the_default_report_names_no_patient_cell_or_rare_level():
+    cohort = untidy_cohort()
+    assert shown(reading(cohort, with_patients=True)).count(SECRET) >= 6
+    assert SECRET not in shown(reading(cohort, with_patients=False))
+    assert SECRET not in repr([cohort.shareable_choices, cohort.competing_name, cohort.subgroup]).lower()
