@@ -28,6 +28,8 @@ Predictors: TypeAlias = pd.DataFrame | ArrayLike
 
 DEVIATIONS_IN_RANGE = 5  # about how many standard deviations a predictor's range spans
 FARTHEST = 5  # a value more than this many ranges outside its own is taken for a slip
+LEAST_USE = 0.02  # share of the model below which a slip cannot matter; among thousands of genes some always are
+MOST_FLAGS = 6
 LEEWAY = 1.003  # so that follow-up cut at 365 or 1,825 days reaches 1 or 5 years
 CELLS_PER_TASK = 500_000
 
@@ -139,9 +141,10 @@ class Calculator:
         else:
             found[0] = self.predict_incidence(frame, times, False, span(progress, 0.4, 1), given=given)
 
-        flags, withheld = self.encoder.flags(frame), self.encoder.all_missing(frame)
-        for row in np.flatnonzero((outside > FARTHEST).any(axis=1)):
-            names = listing(np.array(self.encoder.names, object)[outside[row] > FARTHEST])
+        flags, withheld = list(map(_shortened, self.encoder.flags(frame))), self.encoder.all_missing(frame)
+        slips = (outside > FARTHEST) & (self._uses >= LEAST_USE * self._uses.sum())
+        for row in np.flatnonzero(slips.any(axis=1)):
+            names = listing(np.array(self.encoder.names, object)[slips[row]])
             flags[row] += f"; there is no prediction, since {names} lies so far out. Check the value and its unit"
             withheld[row] = True
         found[:, withheld[:, None] | (times > LEEWAY * ends[:, None]) | (times < max(self.card.start, given or 0))] = (
@@ -157,8 +160,7 @@ class Calculator:
     @property
     def by_use(self) -> list[str]:
         """The predictors that it uses, with those that count most first."""
-        use = np.bincount(self.features.owners, self.use, len(self.encoder.predictors))
-        return [self.encoder.predictors[place].name for place in np.argsort(-use, kind="stable")]
+        return [self.encoder.predictors[place].name for place in np.argsort(-self._uses, kind="stable")]
 
     def _frame(self, X: Predictors) -> pd.DataFrame:
         frame = as_frame(X)
@@ -195,6 +197,10 @@ class Calculator:
         return np.fmax(np.maximum(low - codes, codes - high), 0) / np.where(high > low, high - low, np.inf)
 
     @cached_property
+    def _uses(self) -> np.ndarray:
+        return np.bincount(self.features.owners, self.use, len(self.encoder.predictors)) + 1e-200
+
+    @cached_property
     def _explainer(self) -> Explainer:
         owners = pd.Index(self.names).get_indexer(self.encoder.names)[self.features.owners]
         effects = self.formula.event.terms.effects if isinstance(self.formula, Formula) else None
@@ -203,7 +209,7 @@ class Calculator:
     @cached_property
     def _unknowns(self) -> np.ndarray:
         """By predictor: the mean square by which the log-log of a risk is wrong when its value is not known."""
-        use = np.bincount(self.features.owners, self.use, len(self.encoder.predictors)) + 1e-200
+        use = self._uses
         group = np.argsort(np.argsort(-use, kind="stable")).clip(max=MOST_PLAYERS)  # the least of many go together
         gap = self.features.of_codes(np.full((1, len(self.encoder.predictors)), np.nan))[:, 0]
         hidden = np.arange(group.max() + 2)[:, None, None] == group[self.features.owners]
@@ -211,6 +217,13 @@ class Calculator:
         risks = np.array([self.formula.risk(np.where(each, gap, self.reference), time, False, None) for each in hidden])
         levels = log_log(risks[:, :, 0].clip(1e-4, 1 - 1e-4))
         return ((levels[:-1] - levels[-1]) ** 2).mean(axis=1)[group] * use / np.bincount(group, use)[group]
+
+
+def _shortened(flags: str) -> str:
+    """The last flag is the one that names any gaps."""
+    if len(each := flags.split("; ")) <= MOST_FLAGS:
+        return flags
+    return "; ".join([*each[: MOST_FLAGS - 2], f"{len(each) - MOST_FLAGS + 1:,} more values are unusual", each[-1]])
 
 
 def _widened(found: np.ndarray, variance: np.ndarray) -> np.ndarray:

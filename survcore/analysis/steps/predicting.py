@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 from survcore.analysis.analysis import Analysis
+from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
 from survcore.calculator.calculator import LEEWAY
@@ -25,7 +26,7 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
     """The model of the setting `predict_with`, with no validation results on its card yet."""
     kind, wanted, excluded = (
         analysis.settings.predict_with,
-        analysis.settings.survival_times,
+        tuple(tabulated_times(analysis)),
         len(analysis.applied_exclusions),
     )
     trained = forest(analysis) if kind == "forest" else None
