@@ -1,7 +1,7 @@
 """A model as a clinic uses it: patients in; risks, limits, flags and reasons out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from survcore.calculator.card import Card
 from survcore.calculator.formula import Formula
+from survcore.calculator.measured import Measured
 from survcore.calculator.published import Published
 from survcore.cohort import Encoder, as_frame
-from survcore.cohort.reading import Reading
+from survcore.cohort.reading import ColumnRule, Reading
 from survcore.cohort.wording import listing
 from survcore.explanation import Explainer, Explanation
 from survcore.explanation.explainer import MOST_PLAYERS
@@ -127,9 +128,9 @@ class Calculator:
         limits: bool = True,
     ) -> Outlook:
         """Risks with 95% limits, which a missing or strange value widens, and only as far as follow-up bears them."""
-        frame, times = self._frame(X), as_times(times)
+        frame, times = self.frame(X), as_times(times)
         codes = self.encoder.codes(frame)
-        values, outside = self._values(frame), self._ranges_outside(codes)
+        values, outside = self.features.of_codes(codes).T, self._ranges_outside(codes)
         ends = self._in_blocks(self.formula.ends, values, (), span(progress, 0, 0.4)).clip(max=self.card.end)
         found = np.full((3, len(values), len(times)), np.nan)
         if limits:
@@ -141,10 +142,11 @@ class Calculator:
         else:
             found[0] = self.predict_incidence(frame, times, False, span(progress, 0.4, 1), given=given)
 
-        flags, withheld = list(map(_shortened, self.encoder.flags(frame))), self.encoder.all_missing(frame)
+        flags = list(map(_shortened, self.measured.encoder.flags(self.measured.table(frame))))
+        withheld = self.encoder.all_missing(frame)
         slips = (outside > FARTHEST) & (self._uses >= LEAST_USE * self._uses.sum())
         for row in np.flatnonzero(slips.any(axis=1)):
-            names = listing(np.array(self.encoder.names, object)[slips[row]])
+            names = listing(np.array(self.measured.encoder.names, object)[slips[row]])
             flags[row] += f"; there is no prediction, since {names} lies so far out. Check the value and its unit"
             withheld[row] = True
         found[:, withheld[:, None] | (times > LEEWAY * ends[:, None]) | (times < max(self.card.start, given or 0))] = (
@@ -157,21 +159,26 @@ class Calculator:
         """The predictors that it uses, with their ranges or levels."""
         return self.features.encoder
 
+    @cached_property
+    def measured(self) -> Measured:
+        return Measured.of(self.encoder, self.reading)
+
     @property
     def by_use(self) -> list[str]:
-        """The predictors that it uses, with those that count most first."""
-        return [self.encoder.predictors[place].name for place in np.argsort(-self._uses, kind="stable")]
+        """The predictors that it uses, as they are measured, with those that count most first."""
+        return [self.measured.encoder.predictors[place].name for place in np.argsort(-self._uses, kind="stable")]
 
-    def _frame(self, X: Predictors) -> pd.DataFrame:
+    def frame(self, X: Predictors) -> pd.DataFrame:
+        """The table with any groups and logarithms made, as they were for training."""
         frame = as_frame(X)
         if isinstance(X, pd.DataFrame):
-            return prepared(frame, self.reading.predictors) if self.reading else frame
+            return prepared(frame, self._rules)
         if frame.shape[1] != len(self.names):
             raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(self.names)} used in training.")
         return frame.set_axis(self.names, axis=1)
 
     def _values(self, X: Predictors) -> np.ndarray:
-        return self.features.of(self._frame(X)).T
+        return self.features.of(self.frame(X)).T
 
     def _limits(self, times: np.ndarray, given: float | None, values: np.ndarray) -> np.ndarray:
         return self.formula.limits(values, times, given).transpose(1, 0, 2)
@@ -195,6 +202,16 @@ class Calculator:
         bounds = [(0, len(each.levels)) if each.levels else (each.low, each.high) for each in self.encoder.predictors]
         low, high = np.reshape(bounds, (-1, 2)).T
         return np.fmax(np.maximum(low - codes, codes - high), 0) / np.where(high > low, high - low, np.inf)
+
+    @cached_property
+    def _rules(self) -> dict[str, ColumnRule]:
+        """A level that the model knows is never renamed again: with II merged into I and III called II, II stays."""
+        rules = self.reading.predictors if self.reading else {}
+        return {
+            name: replace(rule, relabel={old: new for old, new in rule.relabel.items() if old not in rule.levels})
+            for name, rule in rules.items()
+            if rule.changed
+        }
 
     @cached_property
     def _uses(self) -> np.ndarray:

@@ -34,6 +34,7 @@ class Card:
     endpoint: str = "event"
     unit: str | None = None
     subgroup: str = ""
+    landmark: float | None = None  # if there is one, all the other times count from it
     competing: str = ""  # in words; "" if nothing competes
     competing_events: int | None = 0  # None for one to four
     excluded: int = 0  # in outlier review

@@ -15,7 +15,7 @@ Value = str | float | None
 
 
 class Consultation(NamedTuple):
-    values: dict[str, Value]  # None where unknown
+    values: dict[str, Value]  # as they are measured; None where unknown
     given: float | None
     at_time: Outlook  # at the time asked for
     curve: Outlook
@@ -37,7 +37,7 @@ def consult(
 ) -> Consultation:
     if given and given >= time:
         raise InputError("The time already passed must be earlier than the time of the risk. Change one of them.")
-    known = {name: values.get(name) for name in model.encoder.names}
+    known = {name: values.get(name) for name in model.measured.encoder.names}
     record = pd.DataFrame([{name: np.nan if value is None else value for name, value in known.items()}])
     first = min(max(model.card.start, given or 0), model.card.end)
     times = np.r_[np.linspace(first, model.card.end, CURVE_POINTS), time]
@@ -45,5 +45,8 @@ def consult(
     competing = None
     if model.card.competing:
         competing = np.where(np.isnan(found.risk), np.nan, model.predict_incidence(record, times, True, given=given))[0]
-    reasons = model.explain(record, time, given=given) if explained and not np.isnan(found.risk[0, -1]) else None
+    reasons = None
+    if explained and not np.isnan(found.risk[0, -1]):
+        reasons = model.explain(record, time, given=given)
+        reasons = reasons._replace(table=reasons.table[model.encoder.names].set_axis(list(known), axis=1))
     return Consultation(known, given, found.at(slice(-1, None)), found.at(slice(-1)), competing, reasons)

@@ -35,7 +35,7 @@ from survcore.validation.at_time import Validation, validation_of
 Fitted = DipolarForest | CoxModel | AdditiveCoxModel
 
 LEAST_PATIENTS = 4 * SMALLEST_SHARED  # with fewer, features rest on smaller groups
-TOLERANCE = 0.008
+BY_ID = "Its subgroup is a list of patient IDs, which the file would have to name. Choose them by another column."
 POOLED = (
     "The published recipe draws each curve from its training patients' own outcomes, so saving it would save them. "
     "Use the default recipe, or a Cox model."
@@ -62,9 +62,12 @@ def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
         return made
     card = replace(
         made.card, endpoint=cohort.endpoint, unit=cohort.unit, subgroup=cohort.subgroup,
+        landmark=cohort.reading.outcome.landmark if cohort.reading else None,
         competing=made.card.competing and (cohort.competing_name or made.card.competing),
         times=_usual_times(cohort.outcome, cohort.unit, made.card.start, made.card.end),
     )  # fmt: skip
+    if cohort.reading and cohort.reading.patients.id in cohort.reading.subgroup.where:
+        made = replace(made, private=made.private or BY_ID)
     levels = {predictor.name: predictor.levels for predictor in made.encoder.predictors}
     return replace(made, card=card, reading=cohort.reading and cohort.reading.shareable(levels))
 
@@ -142,14 +145,7 @@ def _checked(made: Calculator, formula: Formula, training: np.ndarray) -> Calcul
         return replace(made, private=f"{too_few}, which takes {needs}. This one has {has}.")
     if formula.competing is None or card.competing_events is not None:
         return made
-    plain = formula._replace(competing=causes.without_predictors(formula.competing, training))
-    if not formula.event.groves:  # only a forest promises its own curves
-        return replace(made, formula=plain)
-    full, simple = (each.risk(training[:2000], np.linspace(0, card.end, 9), False, None) for each in (formula, plain))
-    if np.abs(full - simple).max() <= TOLERANCE:
-        return replace(made, formula=plain)
-    remedy = "Count that event as censoring on the Data page, or add patients."
-    return replace(made, private=f"{too_few}, and these risks depend on the few who had the competing event. {remedy}")
+    return replace(made, formula=formula._replace(competing=causes.without_predictors(formula.competing, training)))
 
 
 def _card(model: str, outcome: Outcome, start: float) -> Card:
@@ -157,10 +153,8 @@ def _card(model: str, outcome: Outcome, start: float) -> Card:
     end = float(longest[min(LEAST_AT_RISK, len(longest)) - 1])
     if np.count_nonzero(longest == end) < SMALLEST_SHARED:
         end = roundest(end - (end - start) / 50, end)
-    start, competing = (
-        start and roundest(start, start + (end - start) / 50),
-        int((outcome.ended & ~outcome.event).sum()),
-    )
+    start = start and roundest(start, start + (end - start) / 50)
+    competing = int((outcome.ended & ~outcome.event).sum())
     return Card(
         model, len(outcome), int(outcome.event.sum()), float(start), end, _usual_times(outcome, None, start, end),
         competing="a competing event" * bool(competing),

@@ -30,6 +30,7 @@ KINDS = {
     "gaps": {"gaps": 0.2},
     "rare levels": {"rare": True},
     "competing": {"competing": 0.6},
+    "few competing": {"competing": 0.04},
     "late entry": {"late": True},
     "everything": {"gaps": 0.1, "competing": 0.5, "late": True, "rare": True},
 }

@@ -115,3 +115,34 @@ def test_a_saved_model_reads_and_validates_a_file_with_competing_events():
     patients = read_patients(model, as_file(X, y).to_csv(index=False, sep=";", decimal=",").encode())
     found, expected = validate_file(model, patients, 800), survcore.validate(y, model.predict_incidence(X, 800), 800)
     assert found.table["value"].to_numpy() == pytest.approx(expected.table["value"].to_numpy())
+
+
+def test_a_logged_predictor_is_typed_flagged_and_explained_as_it_is_measured():
+    X, y = made_up()
+    cohort = survcore.load(as_file(X, y), log=["lab"], cuts={"x1": [0]}, landmark=100, **choices_for(y))
+    forest = DipolarForest(20).fit(cohort.X, cohort.y)
+    model, values = open_model(survcore.save_model(forest, cohort)), cohort.X.iloc[0].to_dict()
+    found = consult(model, values | {"lab": np.exp(values["log(lab)"])}, 500)
+    assert found.risk[0] == pytest.approx(forest.predict_incidence(cohort.X[:1], 500).item(), abs=0.005)
+    assert "after the landmark" in patient.finding(found, model.card, model.card.time_scale)
+    strange = consult(model, values | {"lab": 5000.0}, 500)
+    assert strange.at_time.flags[0].startswith("lab is outside")
+    assert "lab: 5,000" in patient.reasons(strange).labels
+
+
+def test_among_many_predictors_flags_stay_short_and_an_idle_one_withholds_nothing():
+    X, _, _, saved = fitted("wide")
+    model = open_model(saved)
+    found = model.outlook(X[:1].assign(**dict.fromkeys(model.by_use[-50:], 1000.0), x0=np.nan), [300])
+    assert not found.withheld.any()
+    assert found.flags[0].count(";") == 5
+    assert "No value of x0" in found.flags[0]
+
+
+def test_levels_are_renamed_once():
+    X, y = made_up()
+    cohort = survcore.load(as_file(X, y), relabel={"stage": {"II": "I", "III": "II"}}, **choices_for(y))
+    forest = DipolarForest(20).fit(cohort.X, cohort.y)
+    model = open_model(survcore.save_model(forest, cohort))
+    found = model.predict_incidence(read_patients(model, as_file(X, y)).X, 500)
+    assert found == pytest.approx(forest.predict_incidence(cohort.X, 500), abs=0.005)

@@ -79,9 +79,10 @@ def test_a_wide_model_holds_nothing_that_spans_its_patients_rows():
     assert open_model(fitted("wide")[3]).formula.event.doubt.root.shape[1] == 0
 
 
-def test_a_few_competing_events_leave_no_count_and_no_effects():
+@pytest.mark.parametrize("make", [CoxModel, lambda: DipolarForest(10)])
+def test_a_few_competing_events_leave_no_count_and_no_effects(make):
     X, y = made_up(competing=0.04)
-    model = open_model(save_model(CoxModel().fit(X, y), Cohort(X, y, np.arange(len(y)))))
+    model = open_model(save_model(make().fit(X, y), Cohort(X, y, np.arange(len(y)))))
     assert 0 < y["competing"].sum() < 5
     assert model.card.competing_events is None
     assert not model.formula.competing.groves
@@ -155,3 +156,11 @@ def test_a_range_keeps_a_bound_that_many_share_and_hides_one_wild_value():
     assert nodes.low == 1
     assert nodes.high < 300
     assert "nodes is outside" in model.outlook(X[:1].assign(nodes=0.0), [500]).flags[0]
+
+
+def test_a_subgroup_that_lists_patients_is_not_saved():
+    X, y = made_up()
+    table = as_file(X, y)
+    cohort = survcore.load(table, where={"id": table["id"][:100].tolist()}, **choices_for(y))
+    with pytest.raises(InputError, match="list of patient IDs"):
+        save_model(CoxModel().fit(cohort.X, cohort.y), cohort)

@@ -24,21 +24,19 @@ MOST_TIMES = 20
 
 def calculator(analysis: Analysis) -> Result[Calculator]:
     """The model of the setting `predict_with`, with no validation results on its card yet."""
-    kind, wanted, excluded = (
-        analysis.settings.predict_with,
-        tuple(tabulated_times(analysis)),
-        len(analysis.applied_exclusions),
-    )
+    kind, wanted = analysis.settings.predict_with, tuple(tabulated_times(analysis).tolist())
+    excluded = len(analysis.applied_exclusions)
     trained = forest(analysis) if kind == "forest" else None
 
     def compute(cohort: Cohort, progress: Progress) -> Calculator:
         cox, fitting = CoxModel() if kind == "cox" else AdditiveCoxModel(), span(progress, 0, 0.95)
         fitted: Fitted = trained.get(fitting) if trained else cox.fit(cohort.X, cohort.y, fitting)
         made = calculator_of(fitted, cohort)
-        times = sorted({float(time) for time in wanted if made.card.start < time <= LEEWAY * made.card.end})
-        return replace(
-            made, card=replace(made.card, excluded=excluded, times=tuple(times[:MOST_TIMES]) or made.card.times)
-        )
+        card, last = made.card, cohort.outcome.time.max()  # the last time is one patient's, unless the card ends there
+        times = [
+            time for time in wanted if card.start < time <= LEEWAY * card.end and (time != last or last == card.end)
+        ]
+        return replace(made, card=replace(card, excluded=excluded, times=tuple(times[:MOST_TIMES]) or card.times))
 
     return analysis.result("calculator", (kind, trained, wanted), compute)
 

@@ -15,6 +15,7 @@ from survcore.report.sections.validation import MEASURES
 
 SOURCES = {"cross-validation": "In cross-validation", "out of bag": "Out of bag", "new patients": "On new patients"}
 MOST_LEVELS = 30
+UNUSED = "Not used: too few patients differ in it"
 
 
 def summary(card: Card) -> str:
@@ -84,8 +85,8 @@ def experience(predictor: Predictor) -> str:
 
 
 def blocks(model: Calculator, scale: TimeScale) -> list[Block]:
-    used = {predictor.name: experience(predictor) for predictor in model.encoder.predictors}
-    rows = [(name, used.get(name, "Not used: it hardly varies")) for name in model.names]
+    used = dict(zip(model.encoder.names, model.measured.encoder.predictors, strict=True))
+    rows = [(used[name].name, experience(used[name])) if name in used else (name, UNUSED) for name in model.names]
     return [
         Table("Model card", pd.DataFrame(facts(model.card, scale), columns=["Model card", ""])),
         Table("Model predictors", pd.DataFrame(rows, columns=["Predictor", "Usual range, or levels"])),

@@ -89,11 +89,12 @@ def exact_table(found: FilePredictions, card: Card, scale: TimeScale, matched: S
 def legend(found: FilePredictions, card: Card, scale: TimeScale, gap: str = "A dash") -> str:
     outlook, since = found.outlook, max(found.given or 0, card.start)
     whose = f", for patients free of any event at {scale.format(since)}" if since else ""
+    landmark = " Times count from the landmark." * bool(card.landmark)
     limits = "" if np.isnan(outlook.lower).all() else ", with 95% limits"
     gaps = f" {gap} is a time that too few similar patients reached." * bool(
         np.isnan(outlook.risk[~outlook.withheld]).any()
     )
-    return f"These are risks of {event_words(card)}{whose}{limits}.{gaps}"
+    return f"These are risks of {event_words(card)}{whose}{limits}.{landmark}{gaps}"
 
 
 def saved_validation(found: Validation, wanted: float, scale: TimeScale) -> list[Block]:

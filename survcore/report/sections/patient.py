@@ -57,7 +57,7 @@ def finding(found: Consultation, card: Card, scale: TimeScale) -> str:
         return f"No risk can be given by {when}: too few similar patients were followed beyond {end}."
     free = "free of both events" if card.competing else "alive" if card.endpoint == "death" else "free of the event"
     opening = f"Given that they are {free} at {scale.format(since)}, this" if since else "This"
-    counted = " from the start of follow-up" if found.given else ""
+    counted = " after the landmark" if card.landmark else " from the start of follow-up" if found.given else ""
     risk = risk_words(*found.risk, "95% limits ")
     return f"{opening} patient's risk of {event_words(card)} by {when}{counted} is {risk}."
 
@@ -92,7 +92,7 @@ def warnings(found: Consultation) -> list[Block]:
 def reasons(found: Consultation) -> Reasons | None:
     if found.reasons is None:
         return None
-    parts, average = found.reasons.table.iloc[0][list(found.values)], found.reasons.baseline
+    parts, average = found.reasons.table.iloc[0], found.reasons.baseline
     parts = parts.iloc[np.argsort(-parts.abs().to_numpy(), kind="stable")]
     decimals = int(max(average, found.risk[0]) < 0.095)
     labels = [f"{name}: {value_words(found.values[name])}" for name in parts.index]

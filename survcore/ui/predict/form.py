@@ -1,7 +1,7 @@
 """The patient's values, and the times asked about. They are kept apart from the widgets, which come and go."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,7 +16,6 @@ from survcore.cohort.levels import as_text
 from survcore.report.sections.card import experience
 from survcore.report.sections.patient import value_words
 from survcore.ui import state, widgets
-from survcore.ui.predict.logarithms import before_logarithm
 from survcore.ui.predict.source import Source
 from survcore.ui.text import aside, literal
 
@@ -41,7 +40,7 @@ def typed_for(source: Source) -> Typed:
     """Without whatever no longer fits the model, which may have been trained again."""
     typed = state.recall(f"typed for {source.name}") or Typed()
     state.remember(f"typed for {source.name}", typed)
-    kinds = {each.name: str if each.levels else float for each in source.model.encoder.predictors}
+    kinds = {each.name: str if each.levels else float for each in source.model.measured.encoder.predictors}
     typed.values = {name: value for name, value in typed.values.items() if type(value) is kinds.get(name)}
     if typed.changed not in kinds or type(typed.instead) not in (kinds[typed.changed], type(None)):
         typed.changed = typed.instead = None
@@ -64,16 +63,14 @@ def times(source: Source, typed: Typed) -> None:
             min_value=0.0, value=None, step=1.0, format="%g", **options,
         )  # fmt: skip
 
-    left, right = st.columns(2, gap="xsmall", vertical_alignment="bottom")
+    left, right = _side_by_side()
     ask(left, "time", "Risk by", time_of(source, typed))
-    help = (
-        "For a patient who has already come this far without the event. Both times count from the start of follow-up."
-    )
+    help = "For a patient who has already come this far without the event. Both times count from the same start."
     ask(right, "given", "Event-free at", typed.given, placeholder="The start", help=help)
 
 
 def values(source: Source, typed: Typed) -> None:
-    predictors = {each.name: each for each in source.model.encoder.predictors}
+    predictors = {each.name: each for each in source.model.measured.encoder.predictors}
     names = list(predictors)
     if len(names) > MOST_FIELDS:
         names = [name for name in typed.fields or source.model.by_use[:FIRST_FIELDS] if name in predictors]
@@ -84,25 +81,19 @@ def values(source: Source, typed: Typed) -> None:
             help="Those that count most come first. For all of a patient's values, upload a file.",
         )  # fmt: skip
     for start in range(0, len(names), 2):
-        for place, name in zip(
-            st.columns(2, gap="xsmall", vertical_alignment="bottom"), names[start : start + 2], strict=False
-        ):
+        for place, name in zip(_side_by_side(), names[start : start + 2], strict=False):
             with place:
                 _field(source, predictors[name], literal(name), "value", typed.values.get(name), _setter(typed, name))
     with st.container(horizontal=True):
-        st.button(
-            "Typical values",
-            on_click=_fill,
-            args=(typed, {name: _typical(each) for name, each in predictors.items()}),
-            help="Fills in every predictor with a typical value, to try the model out.",
-        )
+        typical, help = {name: _typical(each) for name, each in predictors.items()}, "To try the model out."
+        st.button("Typical values", on_click=_fill, args=(typed, typical), help=help)
         st.button("Clear", on_click=_fill, args=(typed, {}))
     if isinstance(source.owner, Analysis):
         _copy_patient(source, source.owner, typed)
 
 
 def what_if(source: Source, typed: Typed) -> None:
-    predictors = {each.name: each for each in source.model.encoder.predictors}
+    predictors = {each.name: each for each in source.model.measured.encoder.predictors}
 
     def choose(name: str | None) -> None:
         typed.changed, typed.instead = name, typed.values.get(name or "")
@@ -113,14 +104,8 @@ def what_if(source: Source, typed: Typed) -> None:
         placeholder="Choose a predictor",
     )  # fmt: skip
     if typed.changed is not None:
-        _field(
-            source,
-            predictors[typed.changed],
-            "were instead",
-            "instead",
-            typed.instead,
-            partial(setattr, typed, "instead"),
-        )
+        store = partial(setattr, typed, "instead")
+        _field(source, predictors[typed.changed], "were instead", "instead", typed.instead, store)
 
 
 def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
@@ -128,8 +113,8 @@ def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
 
     def copy(patient: str | None) -> None:
         if len(rows := np.flatnonzero(cohort.ids == patient)):
-            record = cohort.X.iloc[rows[0]].dropna()
-            kinds = {each.name: as_text if each.levels else float for each in source.model.encoder.predictors}
+            record = source.model.measured.table(cohort.X.iloc[rows]).iloc[0].dropna()
+            kinds = {each.name: as_text if each.levels else float for each in source.model.measured.encoder.predictors}
             _fill(typed, {name: kinds[name](value) for name, value in record.items() if name in kinds})
         typed.copied = patient
 
@@ -163,39 +148,23 @@ def _field(
     source: Source, predictor: Predictor, label: str, role: str, value: Value, store: Callable[[Value], None]
 ) -> None:
     """Left empty, the value is unknown."""
-    if (reading := source.model.reading) and (column := reading.sources.get(predictor.name, "")) not in (
-        "",
-        predictor.name,
-    ):
-        label = literal(column) if role == "value" else label
-        predictor, value, store = before_logarithm(predictor, reading.predictors[column], value, store)
     key, codes = f"{source.name}-{role}-{predictor.name}", source.model.codes.get(predictor.name, ())
     if choices := predictor.levels or (codes if codes == (predictor.low, predictor.high) and len(codes) == 2 else ()):
         options = list(dict.fromkeys([*choices, *([] if value is None else [value])]))
         _widget(
-            st.selectbox,
-            label,
-            key + "-level",
-            value,
-            store,
-            options=options,
-            index=None,
-            format_func=value_words,
+            st.selectbox, label, key + "-level", value, store, options=options, index=None, format_func=value_words,
             placeholder="Unknown",
-        )
-        return
-    step = 1.0 if codes else 10.0 ** math.floor(math.log10((predictor.high - predictor.low) / 10 or 1))
-    _widget(
-        st.number_input,
-        label,
-        key,
-        value,
-        store,
-        value=None,
-        step=step,
-        format="%.10g",
-        placeholder=experience(predictor),
-    )
+        )  # fmt: skip
+    else:
+        step = 1.0 if codes else 10.0 ** math.floor(math.log10((predictor.high - predictor.low) / 10 or 1))
+        _widget(
+            st.number_input, label, key, value, store, value=None, step=step, format="%.10g",
+            placeholder=experience(predictor),
+        )  # fmt: skip
+
+
+def _side_by_side() -> Sequence[Any]:
+    return st.columns(2, gap="xsmall", vertical_alignment="bottom")
 
 
 def _widget(

@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
+from survcore.calculator import Calculator
 from survcore.calculator.consultation import Consultation, consult
 from survcore.forest.patient import patient_curve
 from survcore.report.blocks import Block, Text
@@ -41,7 +42,7 @@ def show_patient(source: Source) -> None:
             render.show(patient.why(found))
     with st.container():
         if found is not None and not found.at_time.withheld[0] and isinstance(source.owner, Analysis):
-            _similar_patients(source.owner, found)
+            _similar_patients(source.owner, source.model, found)
     with st.container():
         model = source.validated() or source.model
         lines = card.validation_lines(model.card, source.scale) if model.card.scores else []
@@ -102,9 +103,11 @@ def _comparison(found: Consultation, compared: dict[str, Consultation]) -> list[
     return blocks
 
 
-def _similar_patients(analysis: Analysis, found: Consultation) -> None:
+def _similar_patients(analysis: Analysis, model: Calculator, found: Consultation) -> None:
     key = state.widget_key("similar")
     if analysis.settings.predict_with == "forest" and st.toggle("Show similar patients in the cohort", key=key):
         record = pd.DataFrame([{name: value for name, value in found.values.items() if value is not None}])
-        curve = patient_curve(steps.forest(analysis).get(), record.reindex(columns=analysis.analysed.X.columns))
+        curve = patient_curve(
+            steps.forest(analysis).get(), model.frame(record).reindex(columns=analysis.analysed.X.columns)
+        )
         render.show(forest_patients.neighbours(analysis.analysed, curve, analysis.time_scale))
