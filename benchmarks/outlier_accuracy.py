@@ -10,9 +10,9 @@ import survcore
 from survcore.simulate.entry_errors import KINDS, NOT_DESIGNED_FOR, plant_errors
 from survcore.simulate.pinto import SCENARIOS, detection, run_scenario
 
-RUNS = 100
+RUNS = 200
 # The combined score's settings were chosen without these cohorts.
-COHORTS = ("LeukSurv", "Pbc3", "actg", "cost", "grace", "mgus", "ova", "retinopathy", "rott2", "zinc")
+COHORTS = ("LeukSurv", "Pbc3", "actg", "cost", "grace", "mgus", "Framingham", "retinopathy", "rott2", "zinc")
 
 
 def scenarios():

@@ -112,7 +112,7 @@ def overview_figure(found: Ranking, cohort: Cohort, scale: TimeScale, selected: 
         points(calm[~outcome.ended[calm]], "Censored", "circle", color=GREY, size=7),
         points(calm[outcome.event[calm]], "Event", "circle", color=faded(BLUE, 0.65), size=7),
         *([points(calm[competing[calm]], "Competing event", "square", color=GREEN, size=7)] if competing.any() else []),
-        points(rows[flagged[rows]], "Flagged", "diamond", color=ORANGE, size=11),
+        points(rows[flagged[rows]], "Flagged", "diamond", color=ORANGE, size=11, line={"width": 2, "color": ORANGE}),
     ]
     if selected is not None:
         ring = points(

@@ -54,23 +54,24 @@ def _reasons(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray)
 def outcome_sentences(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray) -> list[str]:
     """What happened to each patient, and to the real patients who are similar."""
     outcome, when = found.similar.outcome[rows], "at {}" if cohort.outcome.entry is None else "{} after entry"
+    left = "had left follow-up" if outcome.competing is None else "had a competing event or had left"
     happened = np.select(
         [outcome.event, outcome.ended], ["Had the event", "Had a competing event"], "Last seen event-free"
     )
     return [
-        f"{what} {when.format(scale.format(time))}. {_comparison(*fates)}"
+        f"{what} {when.format(scale.format(time))}. {_comparison(left, *fates)}"
         for what, time, *fates in zip(happened, outcome.time, *found.similar.fates(rows), strict=True)
     ]
 
 
-def _comparison(similar: int, had_event: int, lasted: int) -> str:
+def _comparison(left: str, similar: int, had_event: int, lasted: int) -> str:
     if not similar:
         return "No other patient has a similar risk, so there is nobody to compare with."
     if similar == 1:
-        fate = "had the event by then" if had_event else "lasted longer" if lasted else "was no longer followed"
+        fate = "had the event by then" if had_event else "lasted longer" if lasted else left
         return f"Only 1 patient has a similar risk, and {fate}."
     fates = [f"{had_event or 'none'} had the event by then", f"{lasted or 'none'} lasted longer"]
     whom = f"Of only {similar} similar patients" if similar < FEWEST_SIMILAR else f"Of {similar} similar patients"
     if gone := similar - had_event - lasted:
-        return f"{whom}, {', '.join(fates)} and {gone} had left follow-up."
+        return f"{whom}, {', '.join(fates)} and {gone} {left}."
     return f"{whom}, {' and '.join(fates)}."

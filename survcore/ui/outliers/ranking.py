@@ -87,7 +87,8 @@ def _show_ranks(analysis: Analysis, found: Outliers, selection: Selection) -> No
     ranks, key = found.ranks, widget_key("outlier-table")
     rows = found.order[(ranks.min(axis=1) <= TOP_OF_EACH).to_numpy()[found.order]]
     rows = rows if selection.row in rows else np.r_[rows, selection.row]  # last, so that no other row moves
-    shown = ranks.iloc[rows].rename(columns=METHODS | {"dbht": "DBHT rank"})
+    names = {method: name.removesuffix(" residual") for method, name in METHODS.items()} | {"dbht": "DBHT rank"}
+    shown = ranks.iloc[rows].rename(columns=names)
     shown.insert(0, "Patient", analysis.cohort.ids[rows])
     shown.insert(0, "Review", np.where(rows == selection.row, "Selected", "Select"))
 

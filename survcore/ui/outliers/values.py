@@ -15,6 +15,13 @@ SHOWN = 5  # the others are in an expander
 MOST_LISTED = 5000
 
 
+def warn_of_values(analysis: Analysis) -> None:
+    """One line for the top of the page, which `show_doubtful_values` explains further down."""
+    check = value_check(analysis).get()
+    if len(check.wrong):
+        alert(f"{check.finding} {check.wrong['reason'].iloc[0]} The list is below the predictors.", "warning")
+
+
 def show_doubtful_values(analysis: Analysis) -> None:
     check = value_check(analysis).get()
     wrong = check.in_words(analysis.cohort)
