@@ -47,7 +47,7 @@ def baseline_survival(sample: Sample, found: Estimates, sets: RiskSets, times: n
     for part, at in zip(getattr(sets, "parts", [sets]), getattr(sets, "places", [slice(None)]), strict=True):
         own = Baseline(part.exposure.times, (steps[at] * ((part.exposure.times > start) | (start == 0))).cumsum())
         survival.append(np.where((start <= times) & (times <= part.time.max()), np.exp(-own.at(times)), np.nan))
-    return pd.DataFrame(survival, sample.stratum_names or ["All patients"], times)
+    return pd.DataFrame(survival, sample.stratum_names or ["Where all terms are zero"], times)
 
 
 def _centre(sample: Sample, name: str) -> float:

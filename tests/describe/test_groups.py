@@ -188,6 +188,15 @@ def test_baseline_table_on_paper():
     ]
 
 
+def test_the_standardised_difference_of_several_levels_is_yang_and_daltons():
+    cohort = breast()
+    first, second = pd.crosstab(cohort.X["hormone"], cohort.X["grade"], normalize="index").to_numpy()[:, 1:]
+    spread = sum(np.diag(p) - np.outer(p, p) for p in (first, second)) / 2
+    expected = np.sqrt((first - second) @ np.linalg.solve(spread, first - second))
+    table = baseline_table(cohort.X, compare_by(cohort, "hormone")).set_index("Predictor")
+    assert table.loc["grade", "Standardised difference"] == f"{expected:.2f}"
+
+
 @pytest.mark.parametrize("effect", [0, 1])
 @pytest.mark.parametrize("late", [False, True])
 def test_dependent_censoring_is_found_and_named(effect, late):

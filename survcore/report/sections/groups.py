@@ -136,8 +136,15 @@ def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Blo
         " A standardised difference is the gap between groups in standard deviations; under 0.1 is usually called "
         "balanced, though small groups often exceed that by chance."
     ) * (len(found.arms) > 1)
+    apart = pd.to_numeric(table.iloc[:, -1], errors="coerce").dropna() if len(found.arms) > 1 else pd.Series()
+    finding = f"Patients at the start, by {found.predictor}."
+    if len(apart) > 1:
+        finding = (
+            f"At the start, the groups by {found.predictor} were furthest apart in "
+            f"{table['Predictor'][apart.idxmax()]} (standardised difference {apart.max():.2f})."
+        )
     return [
-        Text(f"Patients at the start, by {found.predictor}.", "finding"),
+        Text(finding, "finding"),
         Table("Baseline", table),
         Text(f"Shares are of those with a value.{difference}{cut}"),
         *left_out(found),

@@ -162,7 +162,7 @@ def equation(models: SideBySide, times: np.ndarray, scale: TimeScale, with_patie
     start = curve_start(sample.outcome)
     caveats = [
         "A reference level adds nothing.",
-        "For a curve, read its height from the natural cubic spline through its rows."
+        "For a curve, read its height from the natural cubic spline through its rows, straight beyond them."
         * bool(sample.comparisons.splines),
         f"It is for those still free of the event at {scale.format(start)}." * bool(start),
         "It does not serve a patient in a level that has no coefficient here."
