@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort.encoding import Encoder, Predictor
+from survcore.cohort.levels import pool_name, split_rare
 from survcore.cohort.wording import listing
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.chunks import chunks
@@ -77,14 +78,6 @@ class CoxDesign:
             x[:, columns] = (part.T - self.centre[columns]) / self.scale[columns]
         return x
 
-    def numbers(self, X: pd.DataFrame, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """The names of the numeric terms, and their values in the file's units, with NaN for gaps."""
-        names = self.encoder.names
-        names = [names[self.terms[column].predictor] for column in np.flatnonzero(self.numeric)]
-        values = X[names].to_numpy(float, na_value=np.nan).T.take(rows, axis=1).T
-        values[np.isnan(values)] = np.nan  # R's NA is a signalling NaN, and arithmetic on it warns
-        return names, values
-
     def select(self, kept: np.ndarray) -> "CoxDesign":
         columns = np.flatnonzero(kept)
         return replace(
@@ -98,10 +91,6 @@ class CoxDesign:
     @property
     def constant(self) -> np.ndarray:
         return np.isinf(self.scale)
-
-    @property
-    def numeric(self) -> np.ndarray:
-        return np.array([not self.encoder.predictors[term.predictor].levels for term in self.terms], bool)
 
     def name(self, chosen: np.ndarray) -> str:
         """The terms where `chosen` is true, for a sentence."""
@@ -130,9 +119,8 @@ def _levels(predictor: Predictor) -> list[tuple[str | None, tuple[int, ...]]]:
     """The label and level codes of each term. A number, or a category with one level, is one term with no codes."""
     if len(predictor.levels) < 2:
         return [(None, ())]
-    codes = sorted(range(1, len(predictor.levels)), key=lambda code: -predictor.shares[code])
-    own = MAX_LEVELS - 2 if len(predictor.levels) > MAX_LEVELS else len(codes)
-    terms: list[tuple[str | None, tuple[int, ...]]] = [(predictor.levels[c], (c,)) for c in sorted(codes[:own])]
-    if rare := tuple(codes[own:]):
-        terms.append((f"{len(rare):,} rarer levels", rare))
+    own, rare = (1 + codes for codes in split_rare(predictor.shares[1:], MAX_LEVELS - 1))
+    terms: list[tuple[str | None, tuple[int, ...]]] = [(predictor.levels[code], (code,)) for code in own.tolist()]
+    if len(rare):
+        terms.append((pool_name(len(rare)), tuple(rare.tolist())))
     return terms

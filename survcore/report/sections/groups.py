@@ -16,10 +16,7 @@ from survcore.regression.ratios import HazardRatios, ratio_text
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import curves as shared
-from survcore.report.sections.curves import band_columns, survival_table
 from survcore.report.sections.differences import differences
-
-__all__ = ["band_columns", "survival_table"]
 
 
 def curves(analysis: Analysis, found: Comparison) -> list[Block]:
@@ -33,7 +30,7 @@ def curves(analysis: Analysis, found: Comparison) -> list[Block]:
         *shared.late_entry_note(arms, scale),
         Chart("curves-by-group", survival_figure(arms, scale, style), f"{what} by {found.predictor}"),
         *left_out(found),
-        survival_table(f"{what} by group", arms, times, scale),
+        shared.survival_table(f"{what} by group", arms, times, scale),
         Text("Brackets hold 95% limits. A dash is a time outside that group's follow-up. Nothing is adjusted for."),
         *shared.median_notes(arms, scale),
         *shared.ignored_times_note(analysis.settings.survival_times, times, scale),
@@ -123,7 +120,7 @@ def competing_events(analysis: Analysis, found: Comparison) -> list[Block]:
         *shared.late_entry_note(arms, scale),
         Chart("competing-by-group", survival_figure(arms, scale, style), f"Competing events by {found.predictor}"),
         *left_out(found),
-        survival_table("Competing risk by group", arms, times, scale),
+        shared.survival_table("Competing risk by group", arms, times, scale),
         Text(f"Here the event is {name}, and {shared.event_name(cohort)} competes with it. Brackets hold 95% limits."),
     ]
 
