@@ -5,8 +5,6 @@ late entry it is the usual Kaplan-Meier curve of censoring, just before t; with 
 (Geskus 2011). At a tie, events come before censorings, so whoever is censored at t is known to be event-free at t.
 """
 
-from typing import Any
-
 import numpy as np
 
 from survcore.stats.concordance import Pairs, WeightedPairs
@@ -25,10 +23,9 @@ class CensoringWeights:
     on that. Otherwise `start` is zero.
     """
 
-    def __init__(self, outcome: Any, event: np.ndarray | None = None) -> None:
-        outcome = outcome if event is None else Outcome(outcome, event)
+    def __init__(self, outcome: Outcome) -> None:
         self.start = curve_start(outcome)
-        self.outcome: Outcome = since(outcome, self.start)
+        self.outcome = since(outcome, self.start)
         self.time, self.event, ended = self.outcome.time, self.outcome.event, self.outcome.ended
         self._free = RiskTable.of(self.outcome.counting(ended)).curve
         self._exits = Exposure.of(self.outcome, np.unique(self.time))

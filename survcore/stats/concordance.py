@@ -4,7 +4,7 @@ A pair is comparable if one patient had the event while the other was at risk, e
 time. Two events at one time are not comparable. A comparable pair with equal risks counts one half.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,9 +27,8 @@ class Pairs(NamedTuple):
     entered: np.ndarray  # how many of those times had passed at entry; empty if everyone is there from the start
 
     @classmethod
-    def of(cls, outcome: Any, event: np.ndarray | None = None) -> "Pairs":
+    def of(cls, outcome: Outcome) -> "Pairs":
         """The pairs of a cause-specific hazard: a competing event ends follow-up, as censoring does."""
-        outcome = outcome if event is None else Outcome(outcome, event)
         times, entered, seen = Exposure.of(outcome, np.unique(outcome.time[outcome.event]))
         return cls(
             kernel_array(seen - outcome.event, np.uint32),
@@ -54,13 +53,11 @@ class WeightedPairs(NamedTuple):
     weight: np.ndarray
 
 
-def concordance(outcome: Any, risk: Any, weight: ArrayLike | None = None) -> float:
+def concordance(outcome: Outcome, risk: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The share of comparable pairs in which the higher risk failed first; NaN if there are none.
 
     With competing events it is Wolbers' C, for a risk that is absolute. A `weight` of k counts as k copies.
     """
-    if not isinstance(outcome, Outcome):
-        outcome, risk, weight = Outcome(np.asarray(outcome, float), np.asarray(risk, bool)), weight, None
     risk = np.asarray(risk, float)
     weight = np.ones(len(outcome)) if weight is None else np.asarray(weight, float)
     if not outcome.time.shape == risk.shape == weight.shape:

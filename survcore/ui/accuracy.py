@@ -4,6 +4,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.steps import validating
+from survcore.analysis.steps.predicting import scorable_patients
 from survcore.report.sections import validation
 from survcore.report.sections.scored import Subject
 from survcore.runtime import InputError
@@ -30,7 +31,18 @@ def choose_patients(analysis: Analysis) -> Subject:
     if asked or key not in st.session_state:
         st.session_state[key] = bool(asked) or _have_outcomes(analysis)
     external = st.toggle("Score the new patients (external validation)", key=key, persist_state="session")
+    if external:
+        _require_scorable(analysis)
     return Subject.of(analysis, external)
+
+
+def _require_scorable(analysis: Analysis) -> None:
+    try:
+        scorable_patients(analysis).get()
+    except InputError as problem:
+        alert(str(problem), "warning")
+        widgets.next_step("predict", "Check the new patients")
+        st.stop()
 
 
 def _have_outcomes(analysis: Analysis) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from survcore.analysis import Analysis
 from survcore.analysis.steps import validating
 from survcore.analysis.steps.validating import OwnRisks, Validated
 from survcore.cohort.time_scale import TimeScale
@@ -159,8 +160,7 @@ def own_chapter(request: Request, subject: Subject) -> Iterator[Block]:
     analysis, column = request.analysis, request.analysis.settings.risk_column
     if column is None:
         return
-    elsewhere = analysis.new_patients is not None and column in validating.risk_columns(analysis, not subject.external)
-    if elsewhere and column not in validating.risk_columns(analysis, subject.external):
+    if not _holds(analysis, column, subject.external) and _holds(analysis, column, not subject.external):
         return
     yield Text("Your own predicted risks", "heading")
     try:
@@ -171,6 +171,13 @@ def own_chapter(request: Request, subject: Subject) -> Iterator[Block]:
         yield from of_column(found, column, subject)
         yield _method(found.validated.validation, subject)
     yield Text("The forest and the Cox models", "heading")
+
+
+def _holds(analysis: Analysis, column: str, external: bool) -> bool:
+    try:
+        return column in validating.risk_columns(analysis, external)
+    except InputError:  # there is no second file, or it cannot be read yet
+        return False
 
 
 def _method(found: Validation, subject: Subject) -> Method:
