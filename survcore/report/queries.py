@@ -72,9 +72,9 @@ def _reviewed(analysis: Analysis, progress: Progress | None) -> Iterator[Query]:
     cohort, reasons = analysis.cohort, {}
     if len(rows := np.flatnonzero(pd.Index(cohort.ids).isin(marked))):
         with suppress(InputError):  # the search needs a model, and the list does not
-            ranked = ranked_table(steps.outliers(analysis).get(progress), cohort, analysis.time_scale, rows)
-            for patient, why, values in ranked[["id", "reason", "unusual_values"]].itertuples(index=False):
-                reasons[patient] = f" {why}" + f" Unusual values: {values}." * bool(values)
+            found = steps.outlier_ranking(analysis).get(progress)
+            ranked = ranked_table(found, cohort, analysis.time_scale.as_recorded, rows)
+            reasons = dict(zip(ranked["Patient"], " " + ranked["Why"], strict=True))
     for patient, review in marked.items():
         record = analysis.records.values(patient)
         columns = [name for name in _outcome_columns(analysis) if name in record]

@@ -1,5 +1,6 @@
 """The command and the Python lines that repeat an analysis."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ from survcore.runtime import InputError, Progress
 
 SAMPLE_PREFIX = "sample:"
 MAX_CHARACTERS = 8000  # of a line in the Command Prompt
+_ANSWERS_WITHOUT_CELLS = {"match", "group_at", "unknown", "as_written", "scale", "whole_file"}  # on a second file
 
 
 def blocks(analysis: Analysis, with_patients: bool) -> list[Block]:
@@ -95,7 +97,9 @@ def quotes_rare_cell(analysis: Analysis) -> bool:
     """Whether a choice or setting picks patients by ID, or holds text that few cells of the file have."""
     cohort = analysis.cohort
     by_id = any(cohort.choices.get("id") in cohort.choices.get(key, ()) for key in ("where", "between"))
-    if by_id or cohort.shareable_choices != cohort.choices or analysis.settings_changed.get("new_file_choices"):
+    if by_id or cohort.shareable_choices != cohort.choices:
+        return True
+    if json.loads(analysis.settings.new_file_choices or "{}").keys() - _ANSWERS_WITHOUT_CELLS:
         return True
     texts = {text.strip().lower() for text in _texts(list(analysis.settings_changed.values())) if text not in cohort.X}
     if not (analysis.data and (words := [text for text in texts if any(map(str.isalpha, text))])):

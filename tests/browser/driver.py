@@ -71,7 +71,7 @@ def serve(folder, command=(*LAUNCHER, "--no-browser", "--port"), environment=Non
             [*command, str(port)], cwd=folder, stdout=output, stderr=output, env=os.environ | (environment or {})
         )
     try:
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + PATIENCE / 1000
         while True:
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:

@@ -46,11 +46,11 @@ def counted(get):
     return wrapper
 
 
-def failing(find_outliers):
-    def wrapper(X, y, **options):
-        if options["n_bootstrap"] == 666:
+def failing(dbht):
+    def wrapper(X, y, n_bootstrap, *options):
+        if n_bootstrap == 666:
             raise RuntimeError(f"cannot use {X.iloc[0].tolist()}")
-        return find_outliers(X, y, **options)
+        return dbht(X, y, n_bootstrap, *options)
 
     return wrapper
 
@@ -65,7 +65,7 @@ def answer():
 
 
 if __name__ == "__main__":
-    Result.get, screening.find_outliers = counted(Result.get), failing(screening.find_outliers)
+    Result.get, screening.dbht = counted(Result.get), failing(screening.dbht)
     sys.addaudithook(audit)
     threading.Thread(target=answer, daemon=True).start()
     main(sys.argv[1:])

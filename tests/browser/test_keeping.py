@@ -76,7 +76,9 @@ def test_work_comes_back_after_a_reload_a_long_disconnection_and_a_closed_tab(re
     reviewer.page.evaluate("window.offline = true; window.socket.close()")
     stranger = visit()
     reviewer.page.wait_for_timeout(3000)  # longer than the server waits for this connection
-    reviewer.page.evaluate("window.offline = false")
+    reviewer.page.evaluate("window.offline = false; window.unanswered = true")
+    reviewer.settle()
+    reviewer.sees("Exclude P17")
     review(reviewer, "P3", "Check", "Ask the site")
     reviewer.sees("119 patients", reviewer.sidebar)
 

@@ -7,11 +7,12 @@ from contextlib import closing
 import numpy as np
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 import survcore
 from survcore.cohort.wording import with_limits
 from tests.browser import probed_server
-from tests.browser.driver import serve
+from tests.browser.driver import PATIENCE, serve
 from tests.cohorts import as_table, clinical
 
 SECRET = 987654.25
@@ -26,7 +27,7 @@ def server(browser, tmp_path_factory):
 
 
 def probe(server, until=lambda seen: True):
-    deadline, ask = time.monotonic() + 30, server.log.with_name("ask")
+    deadline, ask = time.monotonic() + PATIENCE / 1000, server.log.with_name("ask")
     while True:
         ask.touch()
         while ask.exists():
@@ -59,7 +60,7 @@ def start_a_long_job(visit, folder):
     visitor.upload(write(folder, 3000))
     visitor.go("Outliers")
     set_bootstrap_samples(visitor, 100_000)
-    visitor.sees("The outlier search:")
+    visitor.sees("histograms:")
     return visitor
 
 
@@ -82,7 +83,7 @@ def test_ten_visitors_each_get_their_own_results(visit, server, tmp_path):
 
 def test_a_job_survives_a_page_switch_and_cancel_ends_it(visit, server, tmp_path):
     visitor = start_a_long_job(visit, tmp_path)
-    assert "stand" not in visitor.main.inner_text()  # the result for the old setting is gone
+    expect(visitor.main).not_to_contain_text("(antidote)", timeout=PATIENCE)  # the result for the old setting
     visitor.go("Groups")
     visitor.sees("log-rank")
     visitor.go("Outliers", settle=False)
