@@ -37,7 +37,7 @@ def test_the_link_from_new_patients_opens_their_scores(visit, tmp_path):
     visitor.upload(tmp_path / "later.csv")
     for _ in range(2):  # the second time, the page was left on the cohort's own scores
         visitor.main.get_by_role("link", name="with outcomes").click()
-        visitor.sees("On 150 new patients in later.csv, the default forest")
+        visitor.sees("On 149 new patients in later.csv, the default forest")  # one has no predictor at all
         visitor.main.get_by_text("external validation").click()
         visitor.sees("In cross-validation on this cohort's 200 patients")
         visitor.go("Predict")
