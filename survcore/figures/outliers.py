@@ -26,30 +26,32 @@ def histogram_figure(test: Dbht, cohort: Cohort, row: int, height: int = 360) ->
     samples = [(test.antidote(each), test.poison(each)) for each in rows]
     edges = np.histogram_bin_edges(np.concatenate([side for pair in samples for side in pair]), BINS)
     traces, means = [], []
-    for axis, pair in zip(("x", "x2"), samples, strict=True):
+    for panel, pair in zip(("", "2"), samples, strict=True):
         for values, name, colour in zip(pair, ("Without (antidote)", "With (poison)"), (BLUE, POISON), strict=True):
             traces.append({
-                "type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "width": edges[1] - edges[0], "xaxis": axis,
+                "type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "width": edges[1] - edges[0], "xaxis": f"x{panel}",
                 "y": np.histogram(values, edges)[0] / max(len(values), 1), "marker": {"color": faded(colour, 0.55)},
-                "name": name, "legendgroup": name, "showlegend": axis == "x",
+                "name": name, "legendgroup": name, "showlegend": not panel, "yaxis": f"y{panel}",
                 "hovertemplate": "%{y:.1%} of resamples near %{x:+.4f}<extra></extra>",
             })  # fmt: skip
             if len(values):
-                means.append(_vertical(values.mean(), colour, axis))
+                means.append(_vertical(values.mean(), colour, panel))
     names = f"Patient {plain(cohort.ids[row], 14)}", "A typical patient"
-    above = {"yref": "paper", "y": 1, "yanchor": "bottom"}
+    above = {"x": 0.5, "y": 1, "yanchor": "bottom", "showarrow": False}
     titles = [
-        {"text": name, "xref": f"{axis} domain", "x": 0.5, "showarrow": False} | above
-        for name, axis in zip(names, ("x", "x2"), strict=True)
+        {"text": name, "xref": f"x{panel} domain", "yref": f"y{panel} domain"} | above
+        for name, panel in zip(names, ("", "2"), strict=True)
     ]  # fmt: skip
     # Streamlit's theme sizes the text of the first axis only.
     font = {"size": 13}
-    panel = {"nticks": 4, "tickangle": 0, "exponentformat": "none", "zeroline": False, "tickfont": font}
-    panel["title"] = {"text": "Change in C", "font": font, "standoff": 6}
+    across = {"nticks": 4, "tickangle": 0, "exponentformat": "none", "zeroline": False, "tickfont": font}
+    across["title"] = {"text": "Change in C", "font": font, "standoff": 6}
+    shares = {"tickformat": ".0%", "tickfont": font, "range": [0, 1.05 * max(max(trace["y"]) for trace in traces)]}
     return figure(
         traces, "", "Resamples", height, barmode="overlay", shapes=means, annotations=titles,
-        xaxis=panel | {"domain": [0, 0.46]}, xaxis2=panel | {"domain": [0.54, 1], "matches": "x"},
-        yaxis={"tickformat": ".0%", "tickfont": font}, legend={"y": 1 + 20 / (height - 94), "font": font},
+        xaxis=across | {"domain": [0, 0.46]}, xaxis2=across | {"domain": [0.54, 1], "matches": "x", "anchor": "y2"},
+        yaxis2=shares | {"anchor": "x2", "showticklabels": False, "zeroline": False},
+        yaxis=shares, legend={"y": 1 + 20 / (height - 94), "font": font},
         margin={"l": 60, "r": 8, "t": 48, "b": 46},
     )  # fmt: skip
 
@@ -120,7 +122,8 @@ def overview_figure(found: Ranking, cohort: Cohort, scale: TimeScale, selected: 
         )
         traces.append(ring | {"hovertemplate": None, "hoverinfo": "skip"})  # or it would take its neighbours' clicks
     return figure(
-        traces, _time_label(cohort, scale), "Hazard, against a typical patient", 420, hovermode="closest",
+        [trace for trace in traces if len(trace["x"])], _time_label(cohort, scale),
+        "Hazard, against a typical patient", 420, hovermode="closest",
         showlegend=True, xaxis={"type": "log" if logarithmic else "linear"},
         yaxis=_ratio_axis(y),
     )  # fmt: skip
@@ -145,7 +148,7 @@ def _time_label(cohort: Cohort, scale: TimeScale) -> str:
     return scale.label if cohort.outcome.entry is None else f"Time since entry ({scale.name})"
 
 
-def _vertical(x: float, colour: str, axis: str = "x") -> dict[str, Any]:
-    line = guide(x, 0, x, 0.98, xref=axis, yref="paper")
+def _vertical(x: float, colour: str, panel: str) -> dict[str, Any]:
+    line = guide(x, 0, x, 0.98, xref=f"x{panel}", yref=f"y{panel} domain")
     line["line"] |= {"color": colour, "width": 2}
     return line

@@ -122,6 +122,8 @@ def test_a_wrong_value_leads_on_a_small_screen_until_its_range_allows_it(visit, 
     as_table(X, y).to_csv(path := tmp_path / "clinic.csv", index=False)
     visitor = visit(height=720)
     visitor.upload(path)
+    visitor.sees("1 value looks wrong, in Age.")
+    visitor.sees("Perhaps 56 (wrong sign).")
     visitor.go("Outliers")
     visitor.sees("Patient P7: Age is -56;")
     histograms = visitor.main.locator("[class*=st-key-outlier-histograms] .js-plotly-plot")

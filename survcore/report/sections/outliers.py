@@ -46,7 +46,8 @@ def _patients(request: Request) -> Iterator[Block]:
     top = ranked_table(found, cohort, scale, found.order[: max(LISTED, found.table["flagged"].sum())])
     yield Text(CAUTION)
     yield Table("Most unusual", top.join(test.table["dbht_rank"].rename("DBHT rank")).reset_index(drop=True))
-    yield Chart("outlier-overview", overview_figure(found, cohort, scale), "Each patient's predicted risk and outcome")
+    title = "Predicted risk and outcome. A patient far off the scale is drawn at its edge"
+    yield Chart("outlier-overview", overview_figure(found, cohort, scale), title)
     first = int(found.order[0])
     yield Chart("outlier-histograms", histogram_figure(test, cohort, first), "DBHT for the most unusual patient")
     yield from map(Text, (how_to_read(test, first), *test.notes))
