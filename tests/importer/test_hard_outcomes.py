@@ -52,6 +52,12 @@ def test_dates_in_an_unknown_language_need_one_answer(columns):
     assert_outcome(read(answers(**columns)[0], **columns), TRIAL)
 
 
+@pytest.mark.parametrize("time", [{"time": TIME}, {"dx date": BEGAN, "last seen": dates(TIME)}])
+@pytest.mark.parametrize("name", ["status", "event"])
+def test_a_status_whose_events_come_last_is_asked_about(name, time):
+    assert answers(**time, **{name: 1 - DEAD}) == [{"event_values": ["0"]}, {"event_values": ["1"]}]
+
+
 def test_sex_and_the_living_are_never_offered_as_the_event():
     offered = answers(time=TIME, q=DEAD, Geschlecht=AGE % 2, r=np.where(AGE % 2, "Male", "Female"))
     assert [answer["event"] for answer in offered] == ["q"]

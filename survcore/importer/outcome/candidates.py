@@ -6,6 +6,7 @@ import numpy as np
 
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.chance import correlation, ranks
 from survcore.importer.messages import SHOWN, Question
 from survcore.importer.outcome.dated import date_roles, from_dates, marks_by_order
 from survcore.importer.outcome.endpoint import Endpoint
@@ -32,7 +33,13 @@ def ask_for_columns(
         text = (
             "No column clearly says who had the event at the follow-up time. Choose the event, or add it to the file."
         )
-        return Question(text, "event", _statuses([column for column in columns if column not in named], chosen))
+        return Question(
+            text,
+            "event",
+            _statuses(
+                [column for column in columns if column not in named], sheet[time[0]] if time else named[0], chosen
+            ),
+        )
     text = (
         "No column clearly holds the follow-up time. Survival analysis needs each patient's time to the event or "
         "last contact, or the dates that it runs between. Choose the time, or add it to the file."
@@ -50,13 +57,17 @@ def _from_dates(columns: list[Column], event: str | None) -> list[Endpoint]:
     return marks_by_order(dates) + [found for status in statuses for found in from_dates(status, dates)]
 
 
-def _statuses(columns: list[Column], chosen: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _statuses(columns: list[Column], time: Column, chosen: dict[str, Any]) -> dict[str, dict[str, Any]]:
     def hint(column: Column) -> int:
         return status_role(column).score + column.says("cause")
 
+    def link(column: Column) -> float:
+        """Events and censorings seldom come at the same times."""
+        return abs(correlation(ranks(np.nan_to_num(time.numbers.values)), column.codes))
+
     flags = [column for column in columns if could_be_status(column) and column.n_values <= 4 and not is_trait(column)]
     answers = {}
-    for column in sorted(flags, key=lambda column: (-hint(column), column.n_values))[:SHOWN]:
+    for column in sorted(flags, key=lambda column: (-hint(column), column.n_values > 2, -link(column)))[:SHOWN]:
         if column.n_values > 2 and hint(column):
             ways = ways_to_count(column).items()
             answers |= {f"{column.name}: {words}": chosen | {"event": column.name} | way for words, way in ways}

@@ -88,7 +88,7 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
             score -= 0.5 if options[0] else 3
         topic = status.topic or time.topic or (status.stem if fit == 4 else "")
         # "Smoker" and "smoker years" pair up as well as "stroke" and "stroke days" do.
-        sure = status.score >= LIKELY or time.score >= LIKELY or time.name.has("time")
+        sure = status.score >= LIKELY or time.score >= LIKELY or time.name.has("time") or status.name.has("letter")
         if sure or _follows_everyone(time.column, status.column):
             found += [
                 Endpoint((time.column.name, *ends), status.column.name, None, topic, {}, score, sure)

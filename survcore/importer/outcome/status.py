@@ -14,7 +14,7 @@ from survcore.importer.cells.vocabulary import cell_says, legend_of, meaning_of
 from survcore.importer.choices import Choices
 from survcore.importer.messages import Question, quoted
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.event_pattern import event_like_value
+from survcore.importer.outcome.event_pattern import event_like_value, looks_censored
 from survcore.importer.outcome.marks import is_marked
 from survcore.importer.outcome.roles import is_cause_of_death, is_date, status_role, time_role
 
@@ -109,7 +109,7 @@ def _propose(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
         return [level for level in levels if level == usual]
     # The data's pattern may confirm or doubt a name, but is wrong too often to settle a coding by itself.
     if len(levels) == 2 and not witness:
-        if usual is not None and (certain or event_like_value(sheet, endpoint, rows) in (None, usual)):
+        if usual is not None and not looks_censored(sheet, endpoint, rows, usual, certain):
             return [usual]
         names_an_event = column.names[0].has("censor") and column.names[0].topic and usual is None
         if names_an_event and set(levels) == {"0", "1"} and event_like_value(sheet, endpoint, rows) == "1":
