@@ -5,7 +5,7 @@ from survcore.ui.data import details, layout, prepare, questions, source, subgro
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.outcome import show_outcome
 from survcore.ui.data.predictors import show_predictors
-from survcore.ui.outliers.values import show_doubtful_values
+from survcore.ui.outliers.values import show_doubtful_values, warn_of_values
 from survcore.ui.text import alert, finding
 
 st.title("Data")
@@ -17,7 +17,8 @@ if draft is None:
     st.stop()
 
 source.put_in_use(draft)
-attempt, cohort, in_use = draft.attempt, draft.cohort, state.current()
+attempt, cohort = draft.attempt, draft.cohort
+shown = draft.analysis if cohort and draft.analysis is state.current() and not draft.wanted else None
 with st.container():
     if cohort:
         finding(f"{cohort.summary}." + f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup))
@@ -26,6 +27,8 @@ with st.container():
         for note in cohort.notes:
             if note.level == "warning":
                 alert(note.text, "warning")
+        if shown:
+            warn_of_values(shown)
     else:
         questions.show_problem(draft)
     questions.show_answers(draft)
@@ -40,8 +43,8 @@ with st.container():
     if attempt and cohort:
         show_predictors(draft, attempt, cohort)
 with st.container():
-    if cohort and in_use and in_use is draft.analysis and not draft.wanted:
-        show_doubtful_values(in_use)
+    if shown:
+        show_doubtful_values(shown)
 with st.container():
     if attempt:
         prepare.show_preparing(draft, attempt)

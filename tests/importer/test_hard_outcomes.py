@@ -21,6 +21,8 @@ def answers(choices=None, /, **columns):
 READ_UNASKED = {
     "a plus for the censored": {"Survival (days)": [f"{t}{'' if d else '+'}" for t, d in zip(TIME, DEAD, strict=True)]},
     "a stage called t": {"t": AGE % 9 + 1, "dx date": BEGAN, "last contact": dates(TIME), "status": DEAD},
+    "a length that is not the follow-up": {"months": AGE, "dx date": BEGAN, "last seen": dates(TIME), "dead": DEAD},
+    "a limit for the censored": {"days": np.where(DEAD, TIME.astype(str), [f">{t}" for t in TIME])},
     "a row number called obs": {"obs": np.arange(200) + 1, "time": TIME, "death": DEAD},
     "zeros for no date": {"op date": BEGAN, "death date": np.where(DEAD, DIED, "00/00/0000"), "last review": SEEN},
     "a far date for none": {"op date": BEGAN, "death date": np.where(DEAD, DIED, "1900-01-01"), "last review": SEEN},
@@ -94,7 +96,7 @@ def test_death_competes_with_a_relapse():
 def test_a_composite_is_not_called_death():
     stacked = {
         "USUBJID": [*TRIAL["id"]] * 2, "PARAMCD": ["MACE"] * 200 + ["ACM"] * 200, "AVAL": [*TIME // 2, *TIME],
-        "PARAM": ["Death, MI or stroke"] * 200 + ["All-cause mortality"] * 200, "CNSR": [*1 - DEAD] * 2,
+        "PARAM": ["Death/MI/stroke"] * 200 + ["All-cause mortality"] * 200, "CNSR": [*1 - DEAD] * 2,
     }  # fmt: skip
     assert_outcome(read(**stacked), TRIAL)
     assert read(time=TIME, **{"Death or dialysis": DEAD}).endpoint == "death or dialysis"

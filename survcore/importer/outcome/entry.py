@@ -13,6 +13,8 @@ from survcore.importer.outcome.clocks import stated_unit
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import LIKELY, is_date, status_role
 
+_ENTRY_NAMES = ("entry", "interval_start", "possible_entry")
+
 
 def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndarray) -> str | None:
     """A column that is named as an entry, and that comes before the time more often than chance would have it."""
@@ -43,7 +45,15 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
         way = replace(endpoint, also={"entry": column.name})
         if time.says("interval_stop") and not choices.time:
             raise _which_scale(way, replace(endpoint, start=column.name, also={"entry": ""}))
-        if observed <= 0.1 * expected and (expected >= 5 or column.says("interval_start")) and column.n_values > 2:
+        is_named = column.says("entry") or column.says("interval_start")
+        if not is_named and (expected < 3 or observed > 0.1 * expected or not column.filled.all()):
+            continue
+        if (
+            is_named
+            and observed <= 0.1 * expected
+            and (expected >= 5 or column.says("interval_start"))
+            and column.n_values > 2
+        ):
             return column.name
         if observed <= 0.5 * expected and column.n_values > min(FEW, len(sheet) / 4):
             raise Question(
@@ -69,7 +79,7 @@ def _own_zero(sheet: Sheet, time: Column) -> str | None:
 
 
 def _entries(sheet: Sheet) -> list[Column]:
-    named = [column for column in sheet.outer_columns(400) if column.says("entry") or column.says("interval_start")]
+    named = [column for column in sheet.outer_columns(400) if any(map(column.says, _ENTRY_NAMES))]
     return [column for column in named if _is_span(column) and np.nanmax(column.numbers.values) > 0]
 
 

@@ -24,11 +24,16 @@ def looks_censored(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray, value: st
     return bool(closes_study or (later > 0.15 * (1 + trusted) and later * np.sqrt(len(time)) > 1.8 * (1 + trusted)))
 
 
-def _times(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A sample of the rows that have a status and a time, and those times."""
+def rough_times(sheet: Sheet, endpoint: Endpoint) -> np.ndarray:
+    """Good enough to compare, before the reading is settled."""
     columns = [sheet[name] for name in (*endpoint.time, *filter(None, [endpoint.start]))]
     clocks = [column.rough_days if is_date(column) else column.numbers.values for column in columns]
-    time = np.fmax.reduce(clocks[: len(endpoint.time)]) - (clocks[-1] if endpoint.start else 0)
+    return np.fmax.reduce(clocks[: len(endpoint.time)]) - (clocks[-1] if endpoint.start else 0)
+
+
+def _times(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of the rows that have a status and a time, and those times."""
+    time = rough_times(sheet, endpoint)
     rows = np.flatnonzero(rows & sheet[endpoint.event].filled & ~np.isnan(time))
     rows = rows[:: len(rows) // 5000 + 1]
     return rows, time[rows]

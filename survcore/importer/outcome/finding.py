@@ -8,8 +8,10 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import meaning_of, parse_name
+from survcore.importer.chance import correlation, ranks
 from survcore.importer.outcome.dated import date_roles, from_dates, origins
 from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.event_pattern import rough_times
 from survcore.importer.outcome.marks import is_marked
 from survcore.importer.outcome.roles import (
     CLEAR,
@@ -20,6 +22,7 @@ from survcore.importer.outcome.roles import (
     ends_of_follow_up,
     is_cause_of_death,
     is_partial,
+    is_qualified,
     is_trait,
     status_role,
     time_role,
@@ -40,12 +43,28 @@ def find_endpoints(sheet: Sheet, event: Column | None = None) -> list[Endpoint]:
     found = []
     for status in statuses:
         options = _from_durations(status, times, has_death)
-        options += from_dates(status, dates, by_order=not options and not any(endpoint.sure for endpoint in found))
+        dated = from_dates(status, dates, by_order=not options and not any(endpoint.sure for endpoint in found))
+        options = _checked_by_dates(sheet, options, dated) + dated
         best = max(((option.sure, option.score) for option in options), default=None)
         found += [option for option in options if (option.sure, option.score) == best]
     if not event:
         found += _without_status(times, dates, {endpoint.topic or "death" for endpoint in found if endpoint.sure})
     return unstack(sheet, sorted(found, key=lambda endpoint: -endpoint.score))
+
+
+def _checked_by_dates(sheet: Sheet, durations: list[Endpoint], dated: list[Endpoint]) -> list[Endpoint]:
+    """A length of time that has nothing to do with the dates yields to them; if clearly named, it is asked about."""
+    if not (dated and durations) or len(sheet) < 20:
+        return durations
+    spans, found = [rough_times(sheet, endpoint)[:2000] for endpoint in dated], []
+    for endpoint in durations:
+        time = rough_times(sheet, endpoint)[:2000]
+        pairs = [(time[known], span[known]) for span in spans if (known := ~np.isnan(time + span)).sum() >= 20]
+        if not pairs or any(correlation(ranks(one), ranks(other)) > 0.5 for one, other in pairs):
+            found.append(endpoint)
+        elif time_role(sheet[endpoint.time[0]]).score == CLEAR:
+            found.append(replace(endpoint, score=dated[0].score))
+    return found
 
 
 def _statuses(columns: list[Column], times: list[Role]) -> list[Role]:
@@ -158,7 +177,10 @@ def unstack(sheet: Sheet, endpoints: list[Endpoint]) -> list[Endpoint]:
     for level in dict.fromkeys(filter(None, key.by_row())):
         words = wording[key.holds([level])][0] or level
         name = parse_name(f"{level} {words}")
-        topic = words if not name.topic or (name.topic == "death" and name.says("qualified")) else name.topic
+        topic = words if not name.topic or (name.topic == "death" and is_qualified(words)) else name.topic
+        plainness = -0.01 * len(parse_name(words).rest) * (topic == "death")
         where = {key.name: [level]} if key.n_values > 1 else {}
-        found += [replace(endpoint, topic=topic, where=where) for endpoint in endpoints]
+        found += [
+            replace(endpoint, topic=topic, where=where, score=endpoint.score + plainness) for endpoint in endpoints
+        ]
     return found

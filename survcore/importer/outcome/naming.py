@@ -9,7 +9,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import OutcomeRule
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.vocabulary import TOPICS
-from survcore.importer.outcome.roles import is_cause_of_death
+from survcore.importer.outcome.roles import is_cause_of_death, is_qualified
 from survcore.importer.outcome.rows import OTHER_DEATH
 from survcore.importer.outcome.status import meanings
 
@@ -44,7 +44,7 @@ def event_name(status: Column, rule: OutcomeRule, topic: str) -> str:
         return _join(status, events, "event", all_deaths=set(deaths) <= set(events))
     if topic == "death" and not deaths and 1 <= len(events) < len(endings) and rule.competing_values:
         return f"death with {status.name} {' or '.join(events)}"
-    if topic == "death" and status.says("qualified") and not is_cause_of_death(status):
+    if topic == "death" and is_qualified(status.label or status.name) and not is_cause_of_death(status):
         words = re.sub(r"\s*\(.*|[_\s]+", " ", status.label or status.name).strip()
         return _cause(words) if re.match(r"(?i)\w+ (of|from|due)\b", words) else _in_sentence(words)
     return topic or ("death" if events and set(events) == set(deaths) else "event")

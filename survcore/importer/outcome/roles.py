@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.importer.cells.column import FEW, Column
-from survcore.importer.cells.vocabulary import MISSING_NUMBERS, TOPICS, Name, cell_says, meaning_of
+from survcore.importer.cells.vocabulary import MISSING_NUMBERS, TOPICS, Name, cell_says, meaning_of, parse_name
 from survcore.importer.outcome.marks import is_marked
 
 WEAK, LIKELY, CLEAR = 1, 2, 3
@@ -117,10 +117,16 @@ def is_contact(role: Role) -> bool:
 
 def is_trait(column: Column) -> bool:
     """Sex, arm, stage and the like, which cannot be the status."""
-    if column.says("sex") or column.says("trait") or column.says("baseline"):
+    if column.says("sex") or column.says("trait") or column.says("baseline") or column.says("nominal"):
         return True
     levels = column.labels.levels if column.kind == "text" and column.n_values == 2 else []
     return bool(levels) and all(cell_says(level, "sex_value") for level in levels)
+
+
+def is_qualified(name: str) -> bool:
+    """Whether a name about death means only some deaths, or more than death."""
+    bare = re.sub(r"\(.*?\)|\[.*?\]", "", name)
+    return parse_name(name).says("qualified") or bool(re.search("[/,+&]", bare) and len(parse_name(bare).rest) > 0)
 
 
 def is_cause_of_death(column: Column) -> bool:
@@ -160,7 +166,11 @@ def _time_score(column: Column, name: Name) -> int:
     coded = column.n_values <= FEW and np.nanmax(values) <= 4 and not np.nansum(values % 1)
     if coded and (np.nanmax(values) <= 1 or not (name.has("time") or plural)):
         return 0
-    if not measures and column.says("row_number") and column.n_values == len(values):
+    if (
+        not measures
+        and column.n_values == len(values)
+        and (column.says("row_number") or np.ptp(values) + 1 == len(values) > 9)
+    ):
         return 0
     if name.text == "t" and column.n_values <= 12 and np.nanmax(values) <= 12 and len(values) > 2 * column.n_values:
         return WEAK  # a tumour's T

@@ -27,7 +27,7 @@ def settle_outcome(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.
         raise Question(f"{rule.entry!r} cannot be both the entry and the outcome. Choose another column.", "entry")
     rule = with_clocks(sheet, rule, rows, choices.date_order, choices.unit)
     if rule.event not in rule.time:
-        coding = find_coding(sheet, endpoint, choices, rows)
+        coding = find_coding(sheet, replace(endpoint, start=rule.entry or rule.start), choices, rows)
         censored = [level for level in sheet[rule.event].labels.levels if level not in coding.events + coding.competing]
         rule = replace(
             rule, event_values=tuple(coding.events), censored_values=tuple(censored),

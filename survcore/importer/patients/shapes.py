@@ -18,7 +18,8 @@ from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_rol
 from survcore.runtime import InputError
 from survcore.stats.keys import row_keys
 
-_MARKED = r"^(\d[\d.,]*) ?[+*]$"
+_PLUS = r"^(\d[\d.,]*) ?[+*]$"
+_MARKED = rf"{_PLUS}|^> ?(\d[\d.,]*)$"
 
 
 def find_shape(sheet: Sheet, choices: Choices) -> Shape:
@@ -26,7 +27,7 @@ def find_shape(sheet: Sheet, choices: Choices) -> Shape:
     if choices.event and choices.group_columns is None and sheet.find(choices.event):
         groups = []
     times = [sheet[name] for name in choices.time[:1]] or sheet.outer_columns(100)
-    marked = next((column.name for column in times if _is_marked_time(column, bool(choices.time))), "")
+    marked = next((column.name for column in times if _is_marked_time(sheet, column, bool(choices.time))), "")
     return Shape(sheet[choices.count].name if choices.count else "", tuple(column.name for column in groups), marked)
 
 
@@ -39,19 +40,26 @@ def reshape(sheet: Sheet, shape: Shape) -> Sheet:
     return _repeat_rows(sheet, sheet[shape.count]) if shape.count else sheet
 
 
-def _is_marked_time(column: Column, chosen: bool) -> bool:
+def _is_marked_time(sheet: Sheet, column: Column, chosen: bool) -> bool:
     name = column.names[0]
     if not (chosen or name.has("time", "follow") or name.topic or (name.unit and not name.rest)) or name.says("age"):
         return False
-    return bool(pc.any(pc.match_substring_regex(column.written, _MARKED)).as_py())
+    if not pc.any(pc.match_substring_regex(column.written, _MARKED)).as_py():
+        return False
+    # Beside a status, ">60" is a limit that hides the time.
+    return pc.any(pc.match_substring_regex(column.written, _PLUS)).as_py() or not _has_status(sheet.outer_columns(400))
+
+
+def _has_status(columns: list[Column]) -> bool:
+    return any(status_role(column).score >= LIKELY for column in columns)
 
 
 def _split_marks(sheet: Sheet, time: Column) -> Sheet:
     marked = pc.match_substring_regex(time.written, _MARKED)
     status = pc.if_else(time.filled, pc.if_else(marked, "Censored", "Event"), None)
-    plain = replace(time, cells=pc.replace_substring_regex(time.written, _MARKED, r"\1"))
+    plain = replace(time, cells=pc.replace_substring_regex(time.written, _MARKED, r"\1\2"))
     added = _new_column(sheet, "Status", status)
-    note = Note(f"A + or * after a time in {time.name!r} means censored. That gives the column {added.name!r}.")
+    note = Note(f"A +, * or > with a time in {time.name!r} means censored. That gives the column {added.name!r}.")
     return replace(sheet, columns=sheet.columns | {time.name: plain, added.name: added}, notes=[*sheet.notes, note])
 
 
@@ -63,7 +71,7 @@ def _group_columns(sheet: Sheet) -> list[Column]:
     if len(flags) < 2 or filled.max() > 1 or filled.mean() < 0.9:
         return []
     others = [column for column in sheet.outer_columns(400) if column not in flags]
-    return [] if any(status_role(column).score >= LIKELY for column in others) else flags
+    return [] if _has_status(others) else flags
 
 
 def _gather_groups(sheet: Sheet, groups: list[Column]) -> Sheet:

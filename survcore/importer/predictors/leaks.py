@@ -50,9 +50,7 @@ class LeakTest:
         if is_number and len(distinct) >= 8 and _follows_time(values, places, time, time_ranks, event):
             return Verdict("its values give the follow-up time away", True)
         if is_number and len(distinct) >= 5 and _never_exceeds(values, time, self.time, self.caution):
-            return Verdict(
-                "it never exceeds the follow-up time, as a duration or count during follow-up would not", False
-            )
+            return Verdict("it never exceeds the follow-up time, like a duration within it or a late entry", False)
         leavers = self.leavers if known.all() else EarlyLeavers(time, ended, self.caution)
         if is_number and len(distinct) > 2 and leavers.have_less(places):
             return Verdict("it grows with the length of follow-up, even among censored patients", False)
