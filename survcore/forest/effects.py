@@ -1,4 +1,4 @@
-"""How the forest's risk changes with one predictor (Friedman's partial dependence)."""
+"""How the forest's risk changes with one predictor (its partial dependence)."""
 
 from functools import partial
 from typing import NamedTuple

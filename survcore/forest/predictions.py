@@ -1,9 +1,8 @@
-"""The forest's predictions, patient by patient, as far as a page would show them."""
+"""The forest's out-of-bag predictions, patient by patient, as far as a page would show them."""
 
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from survcore.forest import DipolarForest
 from survcore.forest.plan import Curves
@@ -16,20 +15,15 @@ class Predictions(NamedTuple):
     ids: np.ndarray
     times: np.ndarray
     curves: Curves
-    flags: list[str] | None  # for new patients: what lies outside the training data
     competing: np.ndarray | None = None  # patients by times: the absolute risk of the competing event
 
 
-def predict(
-    forest: DipolarForest, ids: np.ndarray, new: pd.DataFrame | None, times: np.ndarray, progress: Progress
-) -> Predictions:
-    """For new patients or, with None, for the training patients out of bag."""
-    flags = None if new is None else forest.features_.encoder.flags(new)
-    survival, risk, median = forest.curves(new, times, span(progress, 0, 0.7))
-    ends = forest.curve_ends(forest.patients(new), span(progress, 0.7, 0.8))
+def out_of_bag(forest: DipolarForest, ids: np.ndarray, times: np.ndarray, progress: Progress) -> Predictions:
+    survival, risk, median = forest.curves(None, times, span(progress, 0, 0.7))
+    ends = forest.curve_ends(forest.patients(None), span(progress, 0.7, 0.8))
     shown = (times >= forest.start_) & (times <= ends[:, None])
     curves = Curves(np.where(shown, survival, np.nan), risk, np.where(median <= ends, median, np.inf))
     if not forest.competes_:
-        return Predictions(ids, times, curves, flags)
-    competing = forest.predict_incidence(new, times, True, span(progress, 0.8, 1))
-    return Predictions(ids, times, curves, flags, np.where(shown, competing, np.nan))
+        return Predictions(ids, times, curves)
+    competing = forest.oob_incidence(times, True, span(progress, 0.8, 1))
+    return Predictions(ids, times, curves, np.where(shown, competing, np.nan))

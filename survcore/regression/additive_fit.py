@@ -1,7 +1,7 @@
 """A penalised Cox fit that learns its own penalties, by Laplace's approximation to the marginal likelihood.
 
 Each group of coefficients has a normal prior. Its variance is a typical one for its kind, times a factor of its own
-with heavy tails. So idle groups are shrunk hard and strong ones hardly at all (MacKay 1992; Wood and Fasiolo 2017).
+with heavy tails. So idle groups are shrunk hard and strong ones hardly at all (Wood and Fasiolo 2017).
 """
 
 from typing import NamedTuple

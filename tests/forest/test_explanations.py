@@ -33,7 +33,7 @@ def test_a_patients_curve_is_the_forests_and_leaves_them_out(recipe):
 def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
     X, y, _ = world(200)
     forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 1.5, 3, 50])
-    found = predictions.predict(forest, np.arange(200), None, times, span(None, 0, 1)).curves
+    found = predictions.out_of_bag(forest, np.arange(200), times, span(None, 0, 1)).curves
     assert 0 < np.isnan(found.survival[:, 2]).sum() < 200
     for row in range(0, 200, 10):
         band = patient_curve(forest, X.iloc[[row]], row).band

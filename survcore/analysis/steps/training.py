@@ -24,7 +24,7 @@ def out_of_bag(analysis: Analysis) -> Result[predictions.Predictions]:
     trained, times = forest(analysis), tabulated_times(analysis)
 
     def compute(cohort: Cohort, progress: Progress) -> predictions.Predictions:
-        return predictions.predict(trained.get(span(progress, 0, 0.8)), cohort.ids, None, times, span(progress, 0.8, 1))
+        return predictions.out_of_bag(trained.get(span(progress, 0, 0.5)), cohort.ids, times, span(progress, 0.5, 1))
 
     return analysis.result("out of bag", (trained, tuple(times)), compute)
 

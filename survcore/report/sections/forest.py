@@ -138,7 +138,7 @@ def predictions_table(found: Predictions, scale: TimeScale) -> pd.DataFrame:
             table[f"Competing risk by {time}"] = found.competing[:, place]
     if found.competing is None:
         table[f"Median ({scale.name})"] = scale.show(found.curves.median)
-    return table if found.flags is None else table.assign(Flags=found.flags)
+    return table
 
 
 def chapter(request: Request) -> Iterator[Block]:

@@ -7,10 +7,8 @@ from survcore.analysis.steps.training import effect
 from survcore.forest.effects import varying_predictors
 from survcore.report.blocks import Chart
 from survcore.report.sections import forest as section
-from survcore.runtime import InputError
-from survcore.ui import render, widgets
+from survcore.ui import jobs, render, widgets
 from survcore.ui.state import recall, remember, widget_key
-from survcore.ui.text import alert
 
 USUAL, MOST = 4, 8
 
@@ -19,17 +17,13 @@ def show_effects(analysis: Analysis) -> None:
     trained = steps.forest(analysis)
     names = analysis.result("used predictors", trained, lambda *_: varying_predictors(trained.get())).get()
     chosen = [name for name in recall("effects", names[:USUAL]) if name in names]
-    opening, found = st.container(), []
+    opening = st.container()
     widgets.bound(
         st.multiselect, "Predictors", widget_key("effects"), chosen, lambda picked: remember("effects", picked),
         max_selections=MOST, help="It starts with those that the forest uses most.", **widgets.listed(names, chosen),
     )  # fmt: skip
-    for name in chosen:
-        try:
-            found.append(effect(analysis, name).get())
-        except InputError as problem:
-            alert(str(problem))
-    blocks = section.effects(analysis.analysed, found, analysis.time_scale)
+    found = [jobs.request(effect(analysis, name), f"Drawing effect {place}") for place, name in enumerate(chosen, 1)]
+    blocks = section.effects(analysis.analysed, list(filter(None, found)), analysis.time_scale)
     charts = [block for block in blocks if isinstance(block, Chart)]
     with opening:
         render.show(blocks[:1])
