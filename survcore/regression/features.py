@@ -36,6 +36,7 @@ class Features(NamedTuple):
     heights: np.ndarray
 
     @classmethod
+    @np.errstate(invalid="ignore")
     def learn(
         cls, X: pd.DataFrame | ArrayLike, evened: bool = True, progress: Progress | None = None
     ) -> tuple["Features", np.ndarray]:
@@ -76,6 +77,7 @@ class Features(NamedTuple):
     def of(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         return self.of_codes(self.encoder.codes(X))
 
+    @np.errstate(invalid="ignore")  # R's NA is a signalling NaN, and arithmetic on it warns
     def of_codes(self, codes: np.ndarray) -> np.ndarray:
         """Features by patients. A gap takes each level's share, or the median; in an evened number it stays NaN."""
         require_memory(12 * len(self.owners) * len(codes), "This model", "Use fewer predictors.")

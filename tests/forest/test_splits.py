@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numba import njit
 
@@ -22,17 +23,19 @@ def sample(seed, n, features=3, distinct=12):
 
 
 @njit
-def fit(node, problem):
+def fit(node, problem, factor, smaller, in_span):
+    if in_span:
+        return hyperplane.fit_in_span(node, problem, factor, smaller)
     return hyperplane.fit_hyperplane(node, problem)
 
 
-def solve(node, x):
+def solve(node, x, in_span=False):
     n, width = x.shape
     design = np.vstack([np.ones(n), x.T, np.zeros((3, n))]).copy(order="C")
     square = np.zeros((width + 4, width + 4))
     room = square, np.zeros((4, n + 1)), np.zeros(1, bool)
     problem = hyperplane.Problem(design, np.zeros(width + 1), *np.zeros((3, n)), *room)
-    assert fit(node, problem)
+    assert fit(node, problem, square.copy(), np.ones_like(square), in_span)
     return problem.plane
 
 
@@ -71,6 +74,20 @@ def test_a_mixed_dipole_needs_the_longer_survivor_to_have_entered(seed):
     mixed = rows[2][np.array(naive.dipoles(*rows, 0, zeta, entry[rows[2]])[1], int).reshape(-1, 2)]
     assert dipoles.count_mixed(node._replace(entry=entry), zeta, plus, minus) == len(mixed)
     np.testing.assert_array_equal([minus, plus], [np.bincount(ends, minlength=len(entry)) for ends in mixed.T])
+
+
+def test_a_wide_split_is_as_good_as_the_linear_programmes():
+    node, x, rows = sample(4, 130, features=34, distinct=100)
+    plane, x = solve(node, x), x[rows[2]]
+    score = plane[0] + x @ plane[1:]
+    terms = naive.hinges(*naive.dipoles(*rows, *naive.limits(*rows)), score)
+    merged = pd.DataFrame(terms).groupby([0, 1], as_index=False).sum().itertuples(index=False)
+    assert naive.cost(terms, score) <= 1.02 * naive.least_cost(list(merged), x)
+
+
+def test_a_few_patients_with_many_features_get_the_same_split_in_their_span():
+    node, x, _ = sample(2, 15, features=40, distinct=100)
+    np.testing.assert_allclose(solve(node, x, in_span=True), solve(node, x), atol=1e-4)
 
 
 def test_the_pictured_split_follows_the_predictor_that_matters():

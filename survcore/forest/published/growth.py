@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.forest.published.algebra import WIDE
 from survcore.forest.published.dipoles import Node
-from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
+from survcore.forest.published.hyperplane import Problem, fit_hyperplane, fit_in_span, project
 from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import kernel_array, lean_kernel, lean_subkernel
 from survcore.stats.outcome import Outcome
@@ -41,6 +42,8 @@ class _Space(NamedTuple):
     scratch: np.ndarray
     design: np.ndarray
     gram: np.ndarray
+    factor: np.ndarray  # these two are for a node with fewer patients than features
+    smaller: np.ndarray
     plane: np.ndarray
     order: np.ndarray  # of features
     abandoned: np.ndarray
@@ -55,11 +58,13 @@ def grow(training: Training, rules: GrowthRules, seeds: np.ndarray, abandoned: n
         np.empty((4, n + 1)),
         np.zeros((width + 4, n)),
         np.zeros((width + 4, width + 4)),
+        np.zeros((width + 4, width + 4)),
+        np.zeros((width + 4, width + 4)),
         np.empty(width + 1),
         np.arange(n_features, dtype=np.uint32),
         np.zeros(1, bool) if abandoned is None else kernel_array(abandoned, bool),
     )
-    space.design[0] = 1
+    space.design[0] = space.smaller[0] = 1
     return trees.trimmed(_grow(training, rules, seeds, trees, space))
 
 
@@ -154,7 +159,10 @@ def _fit_split(node: Node, space: _Space, weights: np.ndarray) -> float:
     size, room, plane = len(node.time), space.by_patient, space.plane[: len(weights) + 1]
     score, plus, minus = room[3][:size], room[4][:size], room[5][:size]
     problem = Problem(space.design, plane, score, plus, minus, space.gram, space.scratch, space.abandoned)
-    if not len(weights) or not fit_hyperplane(node, problem):
+    few = len(weights) > WIDE and 4 * size < 3 * len(weights)
+    if not len(weights) or not (
+        fit_in_span(node, problem, space.factor, space.smaller) if few else fit_hyperplane(node, problem)
+    ):
         return np.inf
     norm = 1e-100
     for place in range(len(weights)):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.forest.published.algebra import WIDE, add_products, add_wide_products, factorise, solve_lower, solve_upper
 from survcore.forest.published.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
 from survcore.runtime.compile import lean_subkernel
 from survcore.runtime.loops import dot
@@ -11,7 +12,6 @@ from survcore.runtime.loops import dot
 PURE_PRICE = 0.25
 MAX_ROUNDS, MAX_STEPS, MAX_DOUBLINGS = 8, 200, 10
 SMOOTHING = 0.003  # the least distance from a hinge that reweighting divides by
-CHUNK = 512  # patients whose features stay in the processor's cache
 
 
 class Problem(NamedTuple):
@@ -52,6 +52,34 @@ def fit_hyperplane(node: Node, problem: Problem) -> bool:
         if _cost(problem, problem.score, 0.0) >= 0.998 * solved:
             break
         solved = _minimise(problem, ridge)
+    return True
+
+
+@lean_subkernel
+def fit_in_span(node: Node, problem: Problem, factor: np.ndarray, smaller: np.ndarray) -> bool:
+    """`fit_hyperplane` for fewer patients than features. The best plane lies in their span, so it is fitted there."""
+    design, plane, size = problem.design, problem.plane, len(problem.score)
+    for i in range(size):
+        for j in range(i + 1):
+            factor[i, j] = 0.0
+        for feature in range(1, len(plane)):
+            values, products = design[feature], factor[i]
+            for j in range(i + 1):
+                products[j] += values[i] * values[j]
+    factorise(factor, size)
+    for axis in range(size):
+        for i in range(size):
+            smaller[axis + 1, i] = factor[i, axis] if i > axis else 0.0
+        smaller[axis + 1, axis] = 1 / factor[axis, axis] if factor[axis, axis] else 0.0
+    _, _, score, plus, minus, gram, scratch, abandoned = problem
+    within = Problem(smaller, plane[: size + 1], score, plus, minus, gram, scratch, abandoned)
+    if not fit_hyperplane(node, within):
+        return False
+    for i in range(size):
+        score[i] = plane[i + 1]
+    solve_upper(factor, score)
+    for feature in range(1, len(plane)):
+        plane[feature] = dot(score, design[feature])
     return True
 
 
@@ -116,7 +144,7 @@ def _cost(problem: Problem, shift: np.ndarray, length: float) -> float:
 def _solve(problem: Problem, smoothing: float, ridge: float, solution: np.ndarray) -> None:
     """Minimise the parabolas that touch each hinge from above at the present scores."""
     design, gram, size = problem.design, problem.gram, len(problem.score)
-    weight, pull, weighted = problem.scratch[0], problem.scratch[1], problem.scratch[2]
+    weight, pull = problem.scratch[0], problem.scratch[1]
     for i in range(size):
         to_plus, to_minus = abs(1 - problem.score[i]), abs(1 + problem.score[i])
         up = problem.plus[i] / (to_plus if to_plus > smoothing else smoothing)
@@ -127,46 +155,10 @@ def _solve(problem: Problem, smoothing: float, ridge: float, solution: np.ndarra
         solution[row] = 0.0
         for column in range(row + 1):
             gram[row, column] = ridge if 0 < row == column else 0.0
-    for start in range(0, size, CHUNK):
-        end = start + CHUNK if start + CHUNK < size else size
-        weights, products = weight[start:end], weighted[: end - start]
-        for row in range(len(solution)):
-            values = design[row][start:end]
-            pulls, pulled = pull[start:end], 0.0
-            for i in range(len(values)):
-                products[i] = values[i] * weights[i]
-                pulled += values[i] * pulls[i]
-            solution[row] += pulled
-            for column in range(0, row + 1, 4):  # four at once share their loads; any past the diagonal are ignored
-                a, b = design[column][start:end], design[column + 1][start:end]
-                c, d = design[column + 2][start:end], design[column + 3][start:end]
-                with_a = with_b = with_c = with_d = 0.0
-                for i in range(len(products)):
-                    with_a += products[i] * a[i]
-                    with_b += products[i] * b[i]
-                    with_c += products[i] * c[i]
-                    with_d += products[i] * d[i]
-                sums = gram[row][column:]
-                sums[0] += with_a
-                sums[1] += with_b
-                sums[2] += with_c
-                sums[3] += with_d
-    _solve_in_place(gram, solution)
-
-
-@lean_subkernel
-def _solve_in_place(lower: np.ndarray, vector: np.ndarray) -> None:
-    """Cholesky's method on a lower triangle. An unknown that the others determine gets 0."""
-    size = len(vector)
-    for row in range(size):
-        factors = lower[row]
-        for column in range(row):
-            factors[column] = (factors[column] - dot(factors[:column], lower[column])) * lower[column, column]
-        pivot = factors[row] - dot(factors[:row], factors)
-        factors[row] = 1 / np.sqrt(pivot) if pivot > 1e-13 * factors[row] else 0.0  # kept as its inverse
-        vector[row] = (vector[row] - dot(factors[:row], vector)) * factors[row]
-    for back in range(size):
-        row = size - 1 - back
-        vector[row] *= lower[row, row]
-        for column in range(row):
-            vector[column] -= lower[row, column] * vector[row]
+    if len(solution) > WIDE:
+        add_wide_products(design, weight[:size], pull, gram, solution)
+    else:
+        add_products(design, weight[:size], pull, gram, solution, problem.scratch[2])
+    factorise(gram, len(solution))
+    solve_lower(gram, solution)
+    solve_upper(gram, solution)
