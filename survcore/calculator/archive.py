@@ -22,7 +22,7 @@ TOO_LARGE = "This file is too large to be a saved model, which is under 10 MB."
 def pack(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
     listed = {name: {"type": array.dtype.name, "shape": array.shape} for name, array in arrays.items()}
     manifest = {"kind": KIND, "format": VERSION} | manifest | {"arrays": listed}
-    members = {MANIFEST: json.dumps(manifest, ensure_ascii=False, allow_nan=False).encode()}
+    members = {MANIFEST: json.dumps(manifest, allow_nan=False).encode()}
     members |= {name: array.astype(TYPES[array.dtype.name]).tobytes() for name, array in arrays.items()}
     saved, fits = BytesIO(), sum(map(len, members.values())) <= MAX_UNPACKED and len(members[MANIFEST]) <= MAX_MANIFEST
     with zipfile.ZipFile(saved, "w") as archive:

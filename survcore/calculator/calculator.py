@@ -1,7 +1,7 @@
 """A model as a clinic uses it: patients in; risks, limits, flags and reasons out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
@@ -14,7 +14,7 @@ from survcore.calculator.formula import Formula
 from survcore.calculator.measured import Measured
 from survcore.calculator.published import Published
 from survcore.cohort import Encoder, as_frame
-from survcore.cohort.reading import ColumnRule, Reading
+from survcore.cohort.reading import Reading
 from survcore.cohort.wording import listing
 from survcore.explanation import Explainer, Explanation
 from survcore.explanation.explainer import MOST_PLAYERS
@@ -172,7 +172,7 @@ class Calculator:
         """The table with any groups and logarithms made, as they were for training."""
         frame = as_frame(X)
         if isinstance(X, pd.DataFrame):
-            return prepared(frame, self._rules)
+            return prepared(frame, self.reading.predictors) if self.reading else frame
         if frame.shape[1] != len(self.names):
             raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(self.names)} used in training.")
         return frame.set_axis(self.names, axis=1)
@@ -202,16 +202,6 @@ class Calculator:
         bounds = [(0, len(each.levels)) if each.levels else (each.low, each.high) for each in self.encoder.predictors]
         low, high = np.reshape(bounds, (-1, 2)).T
         return np.fmax(np.maximum(low - codes, codes - high), 0) / np.where(high > low, high - low, np.inf)
-
-    @cached_property
-    def _rules(self) -> dict[str, ColumnRule]:
-        """A level that the model knows is never renamed again: with II merged into I and III called II, II stays."""
-        rules = self.reading.predictors if self.reading else {}
-        return {
-            name: replace(rule, relabel={old: new for old, new in rule.relabel.items() if old not in rule.levels})
-            for name, rule in rules.items()
-            if rule.changed
-        }
 
     @cached_property
     def _uses(self) -> np.ndarray:

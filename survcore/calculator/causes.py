@@ -28,14 +28,11 @@ def of_forest(cause: forest_cause.Cause, training: np.ndarray) -> Cause:
     groves, (_, roughness, correction) = (cause.parts.plain, cause.parts.residual), cause.uncertainty
     terms, doubt = _additive(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training)
     doubt = doubt._replace(constant=doubt.constant + SPLINES_MISS * roughness, correction=correction)
-    bare = tuple(
-        _grove(grove, len(cause.ends), *weights[1 + place :: 2])
-        for place, grove in enumerate(groves)
-        if len(grove.trees.root)
-    )
-    return Cause(
-        cause.smooth, cause.baseline, cause.ends, cause.blend.levels[-1], terms, doubt, float(weights[0]), bare
-    )
+    # A grove that counts for nothing is left out, unless it is the first, which says how long patients were followed.
+    counted = [(grove, weights[1 + place :: 2]) for place, grove in enumerate(groves) if len(grove.trees.root)]
+    bare = tuple(_grove(grove, len(cause.ends), *own) for grove, own in counted if own.any() or grove is groves[0])
+    levels = cause.blend.levels[-1]
+    return Cause(cause.smooth, cause.baseline, cause.ends, levels, terms, doubt, float(weights[0]), bare)
 
 
 def of_additive(model: AdditiveCoxModel, training: np.ndarray, outcome: Outcome) -> Cause:

@@ -123,6 +123,11 @@ class Formula(NamedTuple):
     event: Cause
     competing: Cause | None
 
+    @property
+    def start(self) -> float:
+        """No hazard accrues before this. With late entry it is a round time, just after enough had entered."""
+        return float(min(cause.smooth.times[0] for cause in self if cause is not None))
+
     def risk(self, values: np.ndarray, times: np.ndarray, competing: bool, given: float | None) -> np.ndarray:
         own, other = self._hazards(values)
         if not competing:

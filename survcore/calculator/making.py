@@ -29,6 +29,7 @@ from survcore.regression.features import Features
 from survcore.runtime import InputError, one_blas_thread
 from survcore.stats.censoring_weights import LEAST_AT_RISK, CensoringWeights
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import since
 from survcore.stats.smooth_baseline import roundest
 from survcore.validation.at_time import Validation, validation_of
 
@@ -100,16 +101,16 @@ def _check_cohort(cohort: Cohort | None, n_patients: int, encoder: Encoder) -> N
 
 def _of_forest(forest: DipolarForest, cohort: Cohort | None) -> Calculator:
     model, explainer = forest.model_, explainer_of(forest)
-    card = _card(f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}", model.outcome, forest.start_)
+    name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
     rest = explainer.reference, explainer.use.astype(np.float32)
     if not isinstance(model, DefaultModel):
-        card = replace(card, model=f"{card.model}, published recipe")
+        card = _card(f"{name}, published recipe", model.outcome, forest.start_)
         return Calculator(card, tuple(explainer.names), forest.features_, Published(forest), *rest, {}, private=POOLED)
     training = model.training.values
     formula = Formula(
         causes.of_forest(model.event, training), model.competing and causes.of_forest(model.competing, training)
     )
-    features = inputs.without_patients(forest.features_)
+    features, card = inputs.without_patients(forest.features_), _card(name, model.outcome, formula.start)
     codes = inputs.coded_numbers(features, None if cohort is None else cohort.X)
     return _checked(Calculator(card, tuple(explainer.names), features, formula, *rest, codes), formula, training)
 
@@ -131,7 +132,8 @@ def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
     other = None if model.competing_ is None else cause(model.competing_, outcome.swapped())
     formula = Formula(cause(model, outcome), other)
     reference = reference_patients(training, features.owners)
-    card = _card("Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects", outcome, model.start_)
+    name = "Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects"
+    card = _card(name, since(outcome, model.start_), formula.start)
     use = formula.event.terms.effects(reference).var(axis=0).astype(np.float32)
     made = Calculator(card, tuple(learned.encoder.names), features, formula, reference, use, codes)
     return _checked(made, formula, training)
@@ -153,8 +155,7 @@ def _card(model: str, outcome: Outcome, start: float) -> Card:
     end = float(longest[min(LEAST_AT_RISK, len(longest)) - 1])
     if np.count_nonzero(longest == end) < SMALLEST_SHARED:
         end = roundest(end - (end - start) / 50, end)
-    start = start and roundest(start, start + (end - start) / 50)
-    competing = int((outcome.ended & ~outcome.event).sum())
+    end, competing = max(end, start), int((outcome.ended & ~outcome.event).sum())
     return Card(
         model, len(outcome), int(outcome.event.sum()), float(start), end, _usual_times(outcome, None, start, end),
         competing="a competing event" * bool(competing),

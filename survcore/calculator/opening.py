@@ -20,7 +20,7 @@ from survcore.runtime import InputError
 from survcore.stats.smooth_baseline import SmoothBaseline
 
 MEASURES = ("auc", "brier", "ici", "ipa", "oe", "slope")
-MOST_REFERENCES, MOST_KNOTS, MOST_NODES, MOST_COLUMNS = 256, 10_000, 2_000_000, 1_000_000
+MOST_REFERENCES, MOST_KNOTS, MOST_TREES, MOST_NODES, MOST_FURTHER_COLUMNS = 256, 10_000, 50_000, 2_000_000, 5000
 ANY = {"low": -1e300, "high": 1e300}  # for numbers in the user's own units
 
 
@@ -140,7 +140,12 @@ def _cause(archive: Archive, name: str, listed: _Cause, width: int) -> Cause:
         archive.places(f"{name}/pairs", None, 2, below=width),
     )
     n_columns = width + len(bent) * len(shapes) + len(pairs)
-    require(len(grid) >= 2 and (np.diff(grid) > 0).all() and n_columns <= MOST_COLUMNS and len(shapes) <= 100)
+    require(
+        len(grid) >= 2
+        and (np.diff(grid) > 0).all()
+        and n_columns - width <= MOST_FURTHER_COLUMNS
+        and len(shapes) <= 100
+    )
     means = archive.numbers(f"{name}/bend_means", len(bent), len(shapes))
     centre, beta, errors = (
         archive.numbers(f"{name}/{part}", n_columns) for part in ("centre", "coefficients", "errors")
@@ -160,7 +165,8 @@ def _grove(archive: Archive, name: str, listed: _Grove, n_features: int, n_stret
     """Kernels check no index, so every step must lead forwards, and stay within its own tree."""
     child = archive.places(f"{name}/child", None, below=MOST_NODES)
     roots, splits = archive.places(f"{name}/roots", None, below=len(child)), np.flatnonzero(child)
-    require(len(child) <= MOST_NODES and len(roots) and roots[0] == 0 and (np.diff(roots) > 0).all())
+    require(len(child) == len(roots) + 2 * len(splits) <= MOST_NODES)
+    require(0 < len(roots) <= MOST_TREES and roots[0] == 0 and (np.diff(roots) > 0).all())
     require((splits + child[splits] + 1 < np.r_[roots, len(child)][np.searchsorted(roots, splits, "right")]).all())
     require(0 < listed.prior <= 1 and max(abs(listed.overall), abs(listed.over_time)) <= 1000)
 

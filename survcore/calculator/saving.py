@@ -31,14 +31,13 @@ def save_model(model: Fitted | Calculator, cohort: Cohort | None = None) -> byte
     InputError : if the model cannot be saved without giving patients away, or within 10 MB.
     """
     made = model if isinstance(model, Calculator) else calculator_of(model, cohort)
-    if made.private or not isinstance(made.formula, Formula):
+    if made.private or not isinstance(formula := made.formula, Formula):
         raise InputError(f"This model cannot be saved. {made.private}")
     if isinstance(model, DipolarForest):
         made = with_out_of_bag_scores(made, model)
-    assert isinstance(made.formula, Formula)
     used, causes = {each.name: each for each in made.encoder.predictors}, {}
     arrays = _within("features", _features(made.features, made.names) | _floats(reference=made.reference, use=made.use))
-    for name, cause in made.formula._asdict().items():
+    for name, cause in formula._asdict().items():
         if cause is not None:
             groves = [
                 {"prior": each.prior_share, "overall": each.overall, "over_time": each.over_time}

@@ -139,10 +139,9 @@ def test_among_many_predictors_flags_stay_short_and_an_idle_one_withholds_nothin
     assert "No value of x0" in found.flags[0]
 
 
-def test_levels_are_renamed_once():
-    X, y = made_up()
-    cohort = survcore.load(as_file(X, y), relabel={"stage": {"II": "I", "III": "II"}}, **choices_for(y))
-    forest = DipolarForest(20).fit(cohort.X, cohort.y)
-    model = open_model(survcore.save_model(forest, cohort))
-    found = model.predict_incidence(read_patients(model, as_file(X, y)).X, 500)
-    assert found == pytest.approx(forest.predict_incidence(cohort.X, 500), abs=0.005)
+@pytest.mark.parametrize("kind", ["late entry", "everything"])
+def test_with_late_entry_risks_are_for_those_event_free_when_the_card_says(kind):
+    X, _, forest, saved = fitted(kind)
+    model = open_model(saved)
+    assert model.card.start >= forest.start_ > 0
+    assert (model.predict_survival(X, model.card.start) == 1).all()

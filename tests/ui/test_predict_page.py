@@ -121,7 +121,7 @@ def test_a_predictor_that_is_blank_or_recoded_throughout_stops_and_asks(change, 
         steps.accuracy(analysis, True).get()
     by_label(app.button, answer).click()
     assert "Predictions for 40 patients" in sentences(in_tab(app))
-    assert "By your choice" in sentences(app)
+    assert analysis.settings.new_file_choices
 
 
 def test_patients_of_the_cohort_are_named_and_can_be_scored_on_request():

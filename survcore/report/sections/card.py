@@ -37,6 +37,8 @@ def cautions(card: Card) -> list[Block]:
         where = SOURCES.get(score.source, score.source)
         if score.measure == "auc" and (score.lower or 0) <= 0.5:
             texts.append(f"{where}, the model did not clearly tell higher-risk from lower-risk patients.")
+        if score.measure == "slope" and (score.upper or 1) < 1:
+            texts.append(f"{where}, its high and low risks were too extreme.")
         if score.measure == "oe" and not (score.lower or 0) <= 1 <= (score.upper or float("inf")):
             texts.append(f"{where}, its risks were too {'low' if score.value > 1 else 'high'}.")
     return [Text(" ".join(texts), "warning")] if texts else []
