@@ -7,8 +7,10 @@ from survcore.ui.describe import controls
 
 analysis = render.begin("Groups")
 cohort = analysis.analysed
-view = widgets.tabs("groups", ["Curves", *["Competing event"] * bool(cohort.n_competing), "Baseline table"])
-with st.container(horizontal=True):
+views, choices = st.columns(2, vertical_alignment="bottom")  # side by side, so that the curves fit a small screen
+with views:
+    view = widgets.tabs("groups", ["Curves", *["Competing event"] * bool(cohort.n_competing), "Baseline table"])
+with choices, st.container(horizontal=True):
     controls.grouping(analysis)
 found = steps.comparison(analysis).get()
 

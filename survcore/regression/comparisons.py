@@ -25,6 +25,7 @@ class Row(NamedTuple):
     events: int
     shareable: bool  # false if it tells of under five patients
     unit: float = 1.0  # of a number
+    pair: str = ""  # such as "1 vs 0", for a number that has only two values, a unit apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +79,15 @@ class Comparisons:
 
     def _number_row(self, column: pd.Series, event: np.ndarray, unit: float) -> Row:
         columns, known = self.columns[column.name], column.notna().to_numpy()
-        median = self.design.encoder.predictors[self.design.terms[columns[0]].predictor].median
-        unusual = np.count_nonzero(column.array[known] != median)
+        seen = self.design.encoder.predictors[self.design.terms[columns[0]].predictor]
+        values = np.asarray(column.array[known])
+        unusual = np.count_nonzero(values != seen.median)
+        two = seen.high - seen.low == unit and ((values == seen.low) | (values == seen.high)).all()
+        pair = f"{seen.high:.10g} vs {seen.low:.10g}" if two else ""
         weights, shareable = unit / self.design.scale[columns], not 0 < unusual < SMALLEST_SHARED
-        return Row(column.name, "", "", columns, weights, int(known.sum()), int(event[known].sum()), shareable, unit)
+        return Row(
+            column.name, "", "", columns, weights, int(known.sum()), int(event[known].sum()), shareable, unit, pair
+        )
 
     def _level_rows(self, column: pd.Series, event: np.ndarray) -> list[Row]:
         columns, (patients, events) = self.columns[column.name], _level_counts(column.array, event)

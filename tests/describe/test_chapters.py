@@ -93,3 +93,8 @@ def test_every_header_is_words():
     headers = {name for block in blocks if isinstance(block, Table) for name in (*block.shown, *block.full)}
     assert {"Proportional hazards p", "Interaction p", "Standard error"} <= headers
     assert not [name for name in headers if "_" in name]
+
+
+def test_a_two_valued_number_is_compared_by_its_values():
+    X, y = clinical(100)
+    assert "smoker,1 vs 0," in shown(blocks_of(ratios, cohort_of(y, smoker=np.arange(100.0) % 2, marker=X["marker"])))

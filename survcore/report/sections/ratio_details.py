@@ -25,7 +25,8 @@ def competes(found: HazardRatios) -> bool:
 def comparisons(found: HazardRatios) -> pd.Series:
     """What each row of the table compares, such as "III vs I" or "per 10"."""
     return pd.Series([
-        f"{row.level} vs {row.reference}" if row.level else "per unit" if row.unit == 1 else f"per {row.unit:,.10g}"
+        f"{row.level} vs {row.reference}" if row.level
+        else row.pair or ("per unit" if row.unit == 1 else f"per {row.unit:,.10g}")
         for row in found.sample.comparisons.rows
     ])  # fmt: skip
 
@@ -53,7 +54,7 @@ def proportional_hazards(found: HazardRatios) -> list[Block]:
 
 def drift_finding(found: HazardRatios) -> Text:
     if found.changing:
-        return Text(f"Effects change over time, most clearly that of {listing(found.changing)}.", "finding")
+        return Text(f"Effects change over time, most clearly for {listing(found.changing)}.", "finding")
     if np.isnan(found.ph_p):
         return Text("These events cannot show whether an effect changes over time.", "finding")
     doubt = ", but the change is slight or rests on few events" if found.ph_p < 0.05 else ""
