@@ -12,7 +12,7 @@ from survcore.simulate.pinto import SCENARIOS, detection, run_scenario
 
 RUNS = 200
 # The combined score's settings were chosen without these cohorts.
-COHORTS = ("LeukSurv", "Pbc3", "actg", "cost", "grace", "mgus", "Framingham", "retinopathy", "rott2", "zinc")
+COHORTS = ("LeukSurv", "Pbc3", "actg", "cost", "grace", "mgus", "retinopathy", "veteran", "zinc")
 
 
 def scenarios():

@@ -93,7 +93,7 @@ def test_every_way_of_choosing_a_patient_agrees_with_every_other(visitor, expect
         all_agree_on(visitor, ranked[0])
 
     # As text, the second rank would be 10.
-    click_at(visitor, methods, 270, 18)
+    click_at(visitor, methods, 295, 18)
     by_dbht = cohort.ids[np.argsort(found.table["dbht_rank"])]
     expect(methods.locator("[data-testid=glide-cell-1-8]")).to_have_text(by_dbht[8], timeout=PATIENCE)
     click_at(visitor, methods, 35, 35 * 9.5)
