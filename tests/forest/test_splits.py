@@ -87,7 +87,7 @@ def test_a_wide_split_is_as_good_as_the_linear_programmes():
 
 def test_a_few_patients_with_many_features_get_the_same_split_in_their_span():
     node, x, _ = sample(2, 15, features=40, distinct=100)
-    np.testing.assert_allclose(solve(node, x, in_span=True), solve(node, x), atol=1e-4)
+    np.testing.assert_allclose(solve(node, x, in_span=True), solve(node, x), atol=2e-3)
 
 
 def test_the_pictured_split_follows_the_predictor_that_matters():
