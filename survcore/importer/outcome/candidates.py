@@ -66,7 +66,7 @@ def _statuses(columns: list[Column], time: Column, chosen: dict[str, Any]) -> di
         return abs(correlation(ranks(np.nan_to_num(time.numbers.values)), column.codes))
 
     flags = [column for column in columns if could_be_status(column) and column.n_values <= 4 and not is_trait(column)]
-    answers = {}
+    answers: dict[str, dict[str, Any]] = {}
     for column in sorted(flags, key=lambda column: (-hint(column), column.n_values > 2, -link(column)))[:SHOWN]:
         if column.n_values > 2 and hint(column):
             ways = ways_to_count(column).items()

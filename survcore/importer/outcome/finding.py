@@ -40,7 +40,7 @@ def find_endpoints(sheet: Sheet, event: Column | None = None) -> list[Endpoint]:
     has_death = any(status.topic == "death" and status.score == CLEAR for status in statuses)
     if event:
         statuses = [status_role(event)._replace(score=CLEAR)]
-    found = []
+    found: list[Endpoint] = []
     for status in statuses:
         options = _from_durations(status, times, has_death)
         dated = from_dates(status, dates, by_order=not options and not any(endpoint.sure for endpoint in found))
