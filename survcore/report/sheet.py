@@ -1,7 +1,6 @@
 """One patient on one printable page. It runs no script and loads nothing."""
 
 from base64 import b64encode
-from collections.abc import Iterable
 from datetime import date
 from html import escape
 from importlib.resources import files
@@ -12,30 +11,41 @@ import numpy as np
 from survcore.calculator import Calculator
 from survcore.calculator.consultation import Consultation
 from survcore.cohort.time_scale import TimeScale
+from survcore.figures.names import distinct_names
 from survcore.figures.patient import risk_figure
 from survcore.figures.raster import png
 from survcore.figures.theme import BLUE, RED
 from survcore.report.blocks import Text
 from survcore.report.sections import card, patient
 
-MOST_VALUES, LONGEST = 45, 60  # so that it stays on one page
+MOST_VALUES = 45
+# Pixels and letters, from which a full sheet is shrunk to one page of A4 or Letter.
+PAGE_HEIGHT, FIXED_HEIGHT, LINE_HEIGHT, LINE_LENGTH = 970, 600, 17, 90
 EVENT, COMPETING, NEITHER = RED, "#52606d", "#d5dce3"
 
 
 def patient_sheet(model: Calculator, found: Consultation, scale: TimeScale) -> str:
     told, has_risk = patient.reasons(found), not np.isnan(found.risk[0])
+    finding, values, facts = (
+        patient.finding(found, model.card, scale),
+        _values(model, found),
+        card.facts(model.card, scale),
+    )
     alerts = [block.text for block in (*patient.warnings(found), *card.cautions(model.card)) if isinstance(block, Text)]
     picture = b64encode(png(risk_figure({"This patient": found}, scale, 270))).decode()
+    texts = [finding, finding, told.sentence if told else "", *alerts, *(" ".join(fact) for fact in facts)]
+    n_lines = sum(1 + len(text) // LINE_LENGTH for text in texts) + len(values) / 3
     return Template(files(__package__).joinpath("sheet.html").read_text("utf-8")).substitute(
+        zoom=f"{min(1, PAGE_HEIGHT / (FIXED_HEIGHT + LINE_HEIGHT * n_lines)):.2f}",
         today=date.today().isoformat(),
-        finding=escape(patient.finding(found, model.card, scale)),
-        warnings="".join(f'<p class="warning">{escape(_cut(text, 600))}</p>' for text in alerts),
+        finding=escape(finding),
+        warnings="".join(f'<p class="warning">{escape(text)}</p>' for text in alerts),
         people=_people(*patient.of_a_hundred(found)) if has_risk else "",
         hundred=escape(patient.hundred_sentence(found, model.card, scale)) if has_risk else "",
         curve=f'<img alt="Risk over time, with 95% limits" src="data:image/png;base64,{picture}">',
-        values=_values(model, found),
+        values="".join(f"<li>{value}</li>" for value in values),
         reasons="" if told is None else _reasons(told),
-        card=_rows(card.facts(model.card, scale)),
+        card="".join(f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in facts),
     )
 
 
@@ -48,23 +58,23 @@ def _people(events: int, competing: int, neither: int) -> str:
     return f'<svg viewBox="0 0 100 100" role="img" aria-label="{events} of 100">{"".join(dots)}</svg>'
 
 
-def _values(model: Calculator, found: Consultation) -> str:
+def _values(model: Calculator, found: Consultation) -> list[str]:
+    """Of very many, those that count most."""
     names = list(found.values)
     if len(names) > MOST_VALUES:
         names = [name for name in model.by_use if found.values[name] is not None][: MOST_VALUES - 1]
-    width = LONGEST if len(names) <= MOST_VALUES // 2 else LONGEST // 3
-    items = [
-        f"{escape(_cut(name, width))}: <b>{escape(_cut(patient.value_words(found.values[name]), width))}</b>"
-        for name in names
-    ]
-    items += [f"and {len(found.values) - len(names):,} more"] * (len(names) < len(found.values))
-    return "".join(f"<li>{item}</li>" for item in items)
+    labels, values = (
+        distinct_names(names, 28),
+        distinct_names([patient.value_words(found.values[name]) for name in names], 28),
+    )
+    items = [f"{escape(label)}: <b>{escape(value)}</b>" for label, value in zip(labels, values, strict=True)]
+    return items + [f"and {len(found.values) - len(names):,} more"] * (len(names) < len(found.values))
 
 
 def _reasons(told: patient.Reasons) -> str:
     largest = max(np.abs(told.parts).max(), 1e-9)
     rows = (
-        f'<tr><td>{escape(_cut(label, LONGEST))}</td><td class="bar">'
+        f'<tr><td>{escape(label)}</td><td class="bar">'
         f'<div style="width: {50 * abs(part) / largest:.1f}%; '
         f'margin-left: {50 + 50 * min(part, 0) / largest:.1f}%; background: {RED if part > 0 else BLUE}"></div></td>'
         f"<td>{text}</td></tr>"
@@ -74,11 +84,3 @@ def _reasons(told: patient.Reasons) -> str:
         f'<h2>Why</h2><p>{escape(told.sentence)}</p><table class="reasons">{"".join(rows)}</table>'
         f'<p class="aside">In percentage points. {patient.NOT_CAUSES}</p>'
     )
-
-
-def _rows(facts: Iterable[tuple[str, str]]) -> str:
-    return "".join(f"<tr><th>{escape(name)}</th><td>{escape(_cut(text, 240))}</td></tr>" for name, text in facts)
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"

@@ -4,8 +4,12 @@ import numpy as np
 from playwright.sync_api import expect
 
 from survcore import Analysis, Settings, save_analysis
+from survcore.analysis import steps
+from survcore.calculator.consultation import consult
+from survcore.report.sheet import patient_sheet
 from tests.browser.driver import PATIENCE, serve
-from tests.calculator.cohorts import as_file, made_up
+from tests.calculator.cohorts import as_file, choices_for, made_up
+from tests.cohorts import analysis_from
 
 PATIENT = {"x0": "1.2", "x1": "0.3", "lab": "35"}
 
@@ -37,6 +41,10 @@ def choose(visitor, label, option):
     visitor.main.get_by_role("combobox", name=label).click()
     visitor.page.get_by_role("option", name=option, exact=True).click()
     visitor.settle()
+
+
+def pages_printed(page):
+    return [len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) for paper in ("A4", "Letter")]
 
 
 def findings_for_the_patient(visitor):
@@ -72,8 +80,7 @@ def test_a_saved_model_gives_the_same_risk_after_a_restart_with_no_data(visit, t
         visitor.sees(trained[0], visitor.main.frame_locator("iframe").frame_locator("iframe").locator("body"))
         sheet = visitor.context.new_page()
         sheet.set_content((tmp_path / "sheet.html").read_text("utf-8"))
-        for paper in "A4", "Letter":
-            assert len(re.findall(rb"/Type\s*/Page\b", sheet.pdf(format=paper))) == 1
+        assert pages_printed(sheet) == [1, 1]
 
         write_cohort(tmp_path / "other.csv", n=150, seed=1)
         visitor.tab("Many patients")
@@ -123,3 +130,18 @@ def test_a_what_if_stays_in_step_through_a_slow_retrain_and_a_reload(visit, tmp_
     expect(visitor.main.get_by_label("were instead")).to_have_value("17", timeout=PATIENCE)
     type_in(visitor, "were instead", "20")
     visitor.sees("If lab were 20")
+
+
+def test_a_full_sheet_is_still_one_page(browser):
+    X, y = made_up(120, 43, competing=0.6)
+    X.columns = [
+        *(f"A laboratory measurement with a long name, number {place} (mmol/L)" for place in range(44)),
+        "stage",
+    ]
+    analysis = analysis_from(as_file(X, y), where={"stage": ["I", "III"]}, **choices_for(y))
+    model = steps.validated_calculator(analysis).get()
+    values = {name: 3.9 for place, name in enumerate(X.columns[:44]) if place % 3}
+    page = browser.new_page()
+    page.set_content(patient_sheet(model, consult(model, values, 400, 100), analysis.time_scale))
+    assert pages_printed(page) == [1, 1]
+    page.close()

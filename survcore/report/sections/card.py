@@ -10,7 +10,7 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, with_limits
 from survcore.report.blocks import Block, Table, Text
 from survcore.report.sections.forest import TRUSTED_EVENTS
-from survcore.report.sections.patient import competing_words, event_words, value_words
+from survcore.report.sections.patient import competing_words, early_time, event_words, value_words
 from survcore.report.sections.validation import MEASURES
 
 SOURCES = {"cross-validation": "In cross-validation", "out of bag": "Out of bag", "new patients": "On new patients"}
@@ -66,7 +66,7 @@ def facts(card: Card, scale: TimeScale) -> list[tuple[str, str]]:
     trained += (
         f"; {card.excluded:,} more had been excluded as outliers, which flatters its scores" if card.excluded else ""
     )
-    since = f"From {scale.format(card.start)}, for those event-free then, to" if card.start else "Up to"
+    since = f"From {early_time(card.start, scale)}, for those event-free then, to" if card.start else "Up to"
     unit = f"recorded in {card.unit}" if card.unit else "in a unit that the file did not state"
     versions = ", ".join(f"{name} {number}" for name, number in card.versions.items())
     return [

@@ -17,7 +17,7 @@ from survcore.importer import NewPatients, Question
 from survcore.report.blocks import NOT_REACHED, Block, Chart, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import accuracy, matching, validation
-from survcore.report.sections.patient import event_words, risk_words
+from survcore.report.sections.patient import early_time, event_words, risk_words
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
 
@@ -65,7 +65,7 @@ def shown_table(found: FilePredictions, scale: TimeScale, rows: np.ndarray) -> p
 def exact_table(found: FilePredictions, card: Card, scale: TimeScale, matched: Sequence[str] = ()) -> pd.DataFrame:
     """The same numbers as the screen's, with gaps where it has them. An infinite median is one that is not reached."""
     outlook, since = found.outlook, max(found.given or 0, card.start)
-    given = f" if event-free at {scale.format(since)}" if since else ""
+    given = f" if event-free at {early_time(since, scale)}" if since else ""
     columns = {"Patient ID": found.ids, "Risk score": found.score}
     for place, time in enumerate(outlook.times):
         when = scale.format(time) + given
@@ -88,7 +88,7 @@ def exact_table(found: FilePredictions, card: Card, scale: TimeScale, matched: S
 
 def legend(found: FilePredictions, card: Card, scale: TimeScale, gap: str = "A dash") -> str:
     outlook, since = found.outlook, max(found.given or 0, card.start)
-    whose = f", for patients free of any event at {scale.format(since)}" if since else ""
+    whose = f", for patients free of any event at {early_time(since, scale)}" if since else ""
     landmark = " Times count from the landmark." * bool(card.landmark)
     limits = "" if np.isnan(outlook.lower).all() else ", with 95% limits"
     gaps = f" {gap} is a time that too few similar patients reached." * bool(

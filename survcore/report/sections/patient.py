@@ -7,10 +7,11 @@ import numpy as np
 from survcore.calculator import Card
 from survcore.calculator.consultation import Consultation, Value
 from survcore.cohort.time_scale import TimeScale
+from survcore.figures.names import distinct_names
 from survcore.figures.patient import reasons_figure, risk_figure
 from survcore.report.blocks import Block, Chart, Text
 
-MOST_REASONS = 8
+MOST_REASONS, LONGEST_LABEL = 8, 44
 NOT_CAUSES = "These figures describe the model. They do not say what treatment, or changing a value, would do."
 
 
@@ -40,6 +41,11 @@ def value_words(value: Value) -> str:
     return "unknown" if value is None else value if isinstance(value, str) else f"{value:,.10g}"
 
 
+def early_time(time: float, scale: TimeScale) -> str:
+    """Such as "2 days", and not "0.00548 years"."""
+    return (scale if scale.show(time) >= 0.25 else scale.as_recorded).format(time)
+
+
 def event_words(card: Card) -> str:
     return "the event" if card.endpoint == "event" else card.endpoint
 
@@ -49,14 +55,14 @@ def finding(found: Consultation, card: Card, scale: TimeScale) -> str:
     if found.at_time.withheld[0]:
         return "There is no prediction for this patient."
     if found.time < card.start:
-        return f"No risk can be given by {when}: too few patients were followed before {scale.format(card.start)}."
+        return f"No risk can be given by {when}: too few patients were followed before {early_time(card.start, scale)}."
     if np.isnan(found.risk[0]):
         if found.time <= found.at_time.ends[0]:
-            return f"No risk can be given: hardly anyone like this is event-free at {scale.format(since)}."
+            return f"No risk can be given: hardly anyone like this is event-free at {early_time(since, scale)}."
         end = scale.format(found.at_time.ends[0])
         return f"No risk can be given by {when}: too few similar patients were followed beyond {end}."
     free = "free of both events" if card.competing else "alive" if card.endpoint == "death" else "free of the event"
-    opening = f"Given that they are {free} at {scale.format(since)}, this" if since else "This"
+    opening = f"Given that they are {free} at {early_time(since, scale)}, this" if since else "This"
     counted = " after the landmark" if card.landmark else " from the start of follow-up" if found.given else ""
     risk = risk_words(*found.risk, "95% limits ")
     return f"{opening} patient's risk of {event_words(card)} by {when}{counted} is {risk}."
@@ -114,6 +120,7 @@ def reasons(found: Consultation) -> Reasons | None:
         labels = [*labels[: MOST_REASONS - 1], f"The other {len(shown) - MOST_REASONS + 1:,} together"]
         shown = np.r_[shown[: MOST_REASONS - 1], shown[MOST_REASONS - 1 :].sum()]
     texts = [f"{100 * part:+z.1f}".replace("-", "−").replace("+0.0", "0.0") for part in shown]
+    labels = distinct_names(labels, LONGEST_LABEL)
     return Reasons(labels, shown, texts, f"The model starts from an average risk of {chance(average)}: {told}.")
 
 

@@ -34,6 +34,7 @@ def show_patient(source: Source) -> None:
     with top:
         found = _consult(source, typed)
     with right:
+        render.show([] if found is None else patient.warnings(found))  # here, so that the fields do not move
         caution = st.container()
         if found is not None:
             patients, compared = {"This patient": found}, _what_if(source, typed, found)
@@ -82,7 +83,6 @@ def _consult(source: Source, typed: form.Typed) -> Consultation | None:
         alert(str(problem), "error")
         return None
     finding(patient.finding(found, source.model.card, source.scale))
-    render.show(patient.warnings(found))
     return found
 
 
