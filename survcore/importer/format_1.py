@@ -14,7 +14,7 @@ from survcore.cohort.reading import ColumnRule, Conventions, Layout, OutcomeRule
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.dates import LOCAL_MONTHS
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import cell_says, meaning_of
+from survcore.importer.cells.vocabulary import meaning_of, words_of
 from survcore.importer.choices import SEPARATORS, Choices
 from survcore.importer.formats.sources import lay_out, open_source
 from survcore.importer.guessing import own_columns
@@ -36,6 +36,10 @@ _GAPS = (
     "no data", "n/d", "n.d.", "blank(s)", "(blank)", "[not available]", "[not applicable]", "[not evaluated]",
     "[not reported]", "[unknown]", "[discrepancy]", "[pending]", "[completed]", "#n/a", "#na", "#nv", "#null!",
     "#value!", "#div/0!", "#ref!", "#num!", "#name?", "unbekannt", "inconnu", "desconocido",
+)  # fmt: skip
+_REFERENCES = (
+    "no", "n", "none", "never", "false", "negative", "neg", "absent", "normal", "placebo", "control", "standard", "low",
+    "wild type", "wildtype", "wt",
 )  # fmt: skip
 
 
@@ -121,7 +125,7 @@ def _rule(sheet: Sheet, column: Column, chosen: Choices, patients: Patients) -> 
         return ColumnRule("number", column.numbers.decimal, column.numbers.unit, codes)
     sizes = dict(zip(column.labels.levels, column.sizes(patients.pick(column)), strict=True))
     levels = [level for level, size in sizes.items() if size and level not in {f"{code:g}" for code in codes}]
-    usual = [] if column.value_labels else [level for level in levels[:50] if cell_says(level, "reference")]
+    usual = [] if column.value_labels else [level for level in levels[:50] if words_of(level) in _REFERENCES]
     commonest = [max(levels, key=sizes.__getitem__)] if levels and column.says("nominal") else []
     first = column.level(reference) if reference else next(iter(usual + commonest), None)
     return ColumnRule("category", codes=codes, levels=tuple(sorted(levels, key=lambda level: level != first)))

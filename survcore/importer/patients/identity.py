@@ -68,6 +68,8 @@ def _gathers_rows(sheet: Sheet, column: Column) -> bool:
     shares = [np.bincount(found.codes + 1) / len(sheet) for found in telling]
     surprise = -len(one) * sum(np.log(share @ share) for share in shares)
     is_code = column.kind == "text" or column.says("identifier")
+    if not is_code and column is not next(iter(sheet.columns.values())) and 4 * len(telling) < len(others):
+        return False  # those who share a last day of follow-up share their status too
     return bool(
         (len(telling) >= 2 and surprise > (6 if is_code else 25)) or (is_code and column.n_values > 0.9 * len(sheet))
     )

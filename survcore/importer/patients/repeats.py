@@ -40,10 +40,14 @@ def collapse(roster: Roster, found: RowOutcomes, rule: OutcomeRule, drop_conflic
 def _conflict(roster: Roster, id_name: str, patient: np.ndarray, clashing: np.ndarray) -> Question:
     kept, n_clashing = np.flatnonzero(roster.kept), len(set(patient[clashing]))
     answers = _ways_to_split(roster.sheet, patient, kept)
+    splitter = next((name for answer in answers.values() for name in answer["where"]), None)
     rest_is_unbiased = clashing.sum() <= len(kept) / 4 or n_clashing == 1 < len(set(patient[kept]))
     if rest_is_unbiased:
         answers[f"Leave out the {count(n_clashing, 'patient')}"] = {"conflicts": "drop"}
     answers[f"{id_name} is not the patient: count every row"] = {"id": ""}
+    if splitter:
+        text = f"{id_name!r} repeats: each patient has a row for each value of {splitter!r}. Which rows are meant?"
+        return Question(text, "conflicts", answers)
     return Question(
         f"{id_name!r} repeats with conflicting times or statuses for {count(n_clashing, 'patient')}: "
         f"{roster.named(clashing)}. Each patient needs one outcome; repeated events and start/stop rows cannot be "
