@@ -14,7 +14,9 @@ view = widgets.tabs(
 )
 top = st.container()
 with st.expander("Settings"), st.container(horizontal=True, vertical_alignment="bottom"):
-    widgets.time_setting(analysis, "horizon", "Horizon", "By default, when nine in ten events have happened.")
+    widgets.time_setting(
+        analysis, "horizon", "Horizon", "By default, a study's last day, or when nine in ten events have happened."
+    )
     widgets.setting(analysis, "compare_random_forest", st.checkbox, "Add scikit-survival's forest", help="It is slow.")
 widgets.next_step("outliers", "Next: review outliers")
 

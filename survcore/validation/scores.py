@@ -23,6 +23,7 @@ from survcore.validation.status import Status
 from survcore.validation.variation import ExplainedVariation, weighting_of
 
 TIME_POINTS = 25
+SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
 MEASURES = ("harrell_c", "uno_c", "ipa", "brier", "direct", "indirect")
 SHARES = ("harrell_c", "uno_c", "brier")  # these lie between 0 and 1
 RIVALS: dict[str, models.Model] = {
@@ -114,12 +115,17 @@ def held_out_concordance(scored: Scored, model: HeldOut) -> Estimate:
     return harrell_c(scored.outcome, model.risk).as_share(reach_of(events, model.widening), events)
 
 
+def last_day(weights: CensoringWeights) -> float | None:
+    """The end of follow-up, if it was cut or planned, so that enough patients reach it."""
+    return weights.limit if SAME_TIME * weights.limit >= weights.time.max() else None
+
+
 def sound_time(weights: CensoringWeights, wanted: float | None) -> float:
-    """`wanted`, or the usual horizon, but no later than censoring weights hold."""
+    """`wanted`, or else the last day or the usual horizon, but no later than censoring weights hold."""
     if not weights.event.any() or not weights.limit >= weights.time[weights.event].min():
         raise InputError("Too few patients were followed past the first event to measure accuracy.")
     if wanted is None:
-        return weights.usual_horizon
+        return last_day(weights) or weights.usual_horizon
     if not wanted >= weights.time[weights.event].min():
         raise InputError("No event had happened by that time, so there is nothing to score. Choose a later one.")
     return float(min(wanted, weights.limit))
@@ -135,7 +141,9 @@ def score_models(
         name: scorer.score(model, span(progress, place / count, (place + 1) / count))
         for place, (name, model) in enumerate(held_out.items())
     }
-    return Evaluation(scores, weights.start, end, weights.limit, horizon is not None and bool(end < horizon), scored)
+    return Evaluation(
+        scores, weights.start, end, weights.limit, horizon is not None and bool(SAME_TIME * end < horizon), scored
+    )
 
 
 class _Scorer:

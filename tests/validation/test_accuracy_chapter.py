@@ -157,7 +157,7 @@ def test_own_risks_are_never_scored_at_a_time_that_they_are_not_for():
 
 def test_a_trial_is_validated_on_its_last_day():
     X, y = clinical()
-    analysis = analysis_from(as_table(X, Outcome.of(y).until(28).array), Settings(n_trees=20, horizon=28))
+    analysis = analysis_from(as_table(X, Outcome.of(y).until(28).array), Settings(n_trees=20))
     assert steps.accuracy(analysis).get().horizon == steps.validation(analysis).get()[FOREST].validation.time == 28
 
 
@@ -176,3 +176,19 @@ def test_risks_are_called_too_high_only_if_they_are():
     assert (
         "depends on rate" in accuracy.caveats(analysis_from(as_table(pd.DataFrame({"rate": rate}), y)), False)[0].text
     )
+
+
+def test_a_shift_in_overall_risk_is_not_called_explained_variation():
+    rng = np.random.default_rng(0)
+
+    def noise(risk):
+        y = Outcome.of(tied_outcome(rng, 600, risk, 300)).until(30).array
+        return as_table(pd.DataFrame({"noise": rng.normal(size=600)}), y)
+
+    analysis = analysis_from(noise(-1.0), Settings(n_trees=20))
+    analysis.new_patients = Upload("later.csv", noise(0.3).to_csv(index=False).encode())
+    found = steps.accuracy(analysis, external=True).get()
+    assert found.estimate("direct").lower > 0
+    blocks = accuracy.variation(found, Subject.of(analysis, True))
+    assert "does not clearly beat" in said(blocks)[0]
+    assert "differ in overall risk" in said(blocks, "aside")[0]

@@ -17,10 +17,9 @@ from survcore.stats.outcome import Outcome
 from survcore.validation.at_time import Validation, validation_of
 from survcore.validation.models import KAPLAN_MEIER
 from survcore.validation.ranking import aligned
-from survcore.validation.scores import sound_time
+from survcore.validation.scores import SAME_TIME, last_day, sound_time
 
 THRESHOLDS = 40
-SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
 
 
 class Validated(NamedTuple):
@@ -62,8 +61,8 @@ def validation(analysis: Analysis, external: bool = False) -> Result[dict[str, V
 def _time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...]) -> float:
     """By default the last day of a study that ends on one, or else the latest usual time that can be scored."""
     fallback, first, limit = sound_time(weights, None), weights.time[weights.event].min(), weights.limit
-    suitable = [limit] if limit == weights.time.max() else [time for time in usual if first <= time <= limit]
-    return sound_time(weights, wanted or max(suitable, default=fallback))
+    suitable = [time for time in usual if first <= time <= limit]
+    return sound_time(weights, wanted or last_day(weights) or max(suitable, default=fallback))
 
 
 def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:

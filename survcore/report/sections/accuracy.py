@@ -17,7 +17,7 @@ from survcore.report.sections.scored import Subject, late_entry
 from survcore.runtime import InputError
 from survcore.stats.outcome import Outcome
 from survcore.validation.held_out import FOLDS
-from survcore.validation.models import ADDITIVE_COX, COX, FOREST, why_no_random_forest
+from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, why_no_random_forest
 from survcore.validation.scores import Evaluation
 
 
@@ -97,6 +97,7 @@ def overview(found: Evaluation, subject: Subject) -> list[Block]:
         Metrics(numbers),
         Table("Accuracy", pd.DataFrame(rows), exact),
         Text(f"Brackets hold 95% limits. The forest's lead {'; its lead '.join(leads)}."),
+        *_shifted(found, subject),
         *(Text(note) for note in dict.fromkeys(note for scores in found.models.values() for note in scores.notes)),
     ]
 
@@ -116,6 +117,20 @@ def _how_scored(found: Evaluation, subject: Subject) -> str:
         f"{percent((~outcome.ended).mean())} are censored. The horizon is {subject.scale.format(found.horizon)}"
         f"{capped}.{competing}{late_entry(found.start, subject.scale)}"
     )
+
+
+def _shifted(found: Evaluation, subject: Subject) -> list[Block]:
+    """Absolute error rewards risks that lie further from one half, even if they are the same for everyone."""
+    null = found.estimate("direct", KAPLAN_MEIER).value
+    if not subject.external or abs(null) < 0.005:
+        return []
+    return [
+        Text(
+            f"The two cohorts differ in overall risk, which alone gives a direct explained variation of "
+            f"{percent(null, 1)} with no predictors. Beyond that, the forest's is "
+            f"{with_limits(*found.lead('direct', over=KAPLAN_MEIER), '.1%')}."
+        )
+    ]
 
 
 def caveats(analysis: Analysis, external: bool) -> list[Block]:
@@ -155,7 +170,9 @@ def variation(found: Evaluation, subject: Subject) -> list[Block]:
     shown = exact.assign(D=exact["D"].map("{:.3f}".format), Dx=exact["Dx"].map("{:.3f}".format))
     shown["Explained variation"] = [percent(value, 1) for value in exact["Explained variation"]]
     explained = found.estimate("direct")
-    explains = "explains {} of the variation" if explained.lower > 0 else "does not clearly explain any variation: {}"
+    explains = "explains {} of the variation"
+    if not (explained.lower > 0 and found.estimate("ipa").lower > 0):  # wrong risks can raise V, but never IPA
+        explains = "has an explained variation of {}, but does not clearly beat having no predictors"
     weighted = (
         ""
         if outcome.competing is None and outcome.entry is None
@@ -172,6 +189,7 @@ def variation(found: Evaluation, subject: Subject) -> list[Block]:
         ),
         Chart("error-over-time", figure, "Mean absolute error over time"),
         Table("Explained variation", shown, exact),
+        *_shifted(found, subject),
         Text(
             "The error is the distance between a patient's predicted risk and their status, averaged over event times "
             f"up to {scale.format(found.limit)}. The direct estimator uses the observed status; the indirect one "
@@ -221,9 +239,9 @@ def chapter(request: Request, external: bool = False) -> Iterator[Block]:
 
 
 def _methods(found: Evaluation, subject: Subject) -> Iterator[Method]:
-    outcome, folds = found.scored.outcome, found.scored.n_folds
+    outcome, folds, horizon = found.scored.outcome, found.scored.n_folds, subject.scale.format(found.horizon)
     if subject.external:
-        yield Method("Models fitted to the whole cohort were scored in the same way on a second cohort.")
+        yield Method(f"Models fitted to the whole cohort were scored on a second cohort, there up to {horizon}.")
         return
     part = "" if folds == FOLDS else f" ({folds} of them scored)"
     ranks = "Harrell's and Uno's C" if outcome.competing is None else "Wolbers' C for competing risks"
@@ -231,7 +249,7 @@ def _methods(found: Evaluation, subject: Subject) -> Iterator[Method]:
         f"The forest, a Cox model and an additive Cox model were cross-validated on the same {FOLDS} folds{part}, with "
         f"patients ranked within folds. They were scored on {ranks}, "
         f"on the Brier score and its index of prediction accuracy (IPA), both integrated over time up to "
-        f"{subject.scale.format(found.horizon)} {{}}, and on explained variation {{}} {{}}. Limits came from influence "
+        f"{horizon} {{}}, and on explained variation {{}} {{}}. Limits came from influence "
         "functions, widened for the overlap of training sets.",
         (
             "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification "

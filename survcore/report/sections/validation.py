@@ -16,6 +16,7 @@ from survcore.report.sections.scored import Subject, late_entry
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
 from survcore.validation.models import FOREST
+from survcore.validation.scores import SAME_TIME
 
 MEASURES = {
     "observed": ("Observed risk", ".1%"),
@@ -69,7 +70,7 @@ def of_models(found: dict[str, Validated], subject: Subject, wanted: float | Non
     blocks: list[Block] = [
         Text(verdict(forest, subject.among(forest.n_patients), subject.forest, subject.scale), "finding")
     ]
-    if wanted is not None and validating.SAME_TIME * forest.time < wanted:
+    if wanted is not None and SAME_TIME * forest.time < wanted:
         asked, used = map(subject.scale.format, (wanted, forest.time))
         blocks.append(
             Text(f"Too few patients were followed to {asked}, so the models are validated at {used}.", "info")
