@@ -100,7 +100,9 @@ class Analysis:
                 kept[setting.name] = tuple(name for name in value if name in cohort.X)
             elif (takes != "COLUMN" or value in cohort.X) and (takes != "TIME" or same_clock):
                 kept[setting.name] = value
-        return Settings(**kept | ({} if "group" in kept else {"cut_points": ()}))
+        if "group" not in kept:
+            del kept["cut_points"]
+        return Settings(**kept)
 
     def take_decisions(self, earlier: "Analysis", pairs: matching.Pairs) -> None:
         names = dict(zip(earlier.records.ids[pairs.old], self.records.ids[pairs.new], strict=True))

@@ -29,6 +29,7 @@ def show_sidebar() -> None:
     st.html(_COMPACT)
     with st.sidebar:
         saving.deliver(work)
+        _run_on_reconnecting()
         with st.container(gap="xsmall"):
             if work:
                 _in_use(work.analysis)
@@ -107,6 +108,14 @@ def _display(analysis: Analysis) -> None:
             "Save figures as", ["SVG", "PNG"], key="image_format", horizontal=True,
             help="To save a figure, point at it and press its camera button.",
         )  # fmt: skip
+
+
+@st.fragment(run_every=24 * 3600)
+def _run_on_reconnecting() -> None:
+    """Only a page with a timer asks for a run when its connection returns.
+
+    After a long break the server has forgotten the page's widgets, and would ignore the first click or note.
+    """
 
 
 @st.fragment(run_every=1)

@@ -2,10 +2,11 @@
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
 import survcore
 from survcore.analysis import Review
-from tests.browser.driver import serve
+from tests.browser.driver import PATIENCE, serve
 from tests.cohorts import as_table, clinical
 
 # Lets a test cut the connection, and keep it cut.
@@ -69,6 +70,7 @@ def test_work_comes_back_after_a_reload_a_long_disconnection_and_a_closed_tab(re
     asked = []
     reviewer.page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.accept()))
     reviewer.sees("Unsaved changes", reviewer.sidebar)
+    expect(reviewer.sidebar).not_to_contain_text("Preparing", timeout=PATIENCE)  # its timer would hide a fault below
     reviewer.reload()
     assert asked == ["beforeunload"]
     reviewer.sees("Wrong date")

@@ -43,7 +43,8 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Streamlit checks the name for its WebSocket, and for nothing else.
-        await {"http": self.if_named, "websocket": self._admit}.get(scope["type"], self.app)(scope, receive, send)
+        by_type: dict[str, ASGIApp] = {"http": self.if_named, "websocket": self._admit}
+        await by_type.get(scope["type"], self.app)(scope, receive, send)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = HTTPConnection(scope)
