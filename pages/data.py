@@ -21,7 +21,11 @@ attempt, cohort = draft.attempt, draft.cohort
 shown = draft.analysis if cohort and draft.analysis is state.current() and not draft.wanted else None
 with st.container():
     if cohort:
-        finding(f"{cohort.summary}." + f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup))
+        finding(
+            f"{cohort.summary}."
+            + f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup)
+            + prepare.ending(cohort)
+        )
         questions.ask_about_doubtful(draft, cohort)
         questions.ask_about_unit(draft, cohort)
         for note in cohort.notes:
@@ -40,6 +44,9 @@ with st.container():
     if attempt:
         show_outcome(draft, attempt)
 with st.container():
+    if attempt:
+        prepare.show_preparing(draft, attempt)
+with st.container():
     if attempt and cohort:
         show_predictors(draft, attempt, cohort)
 with st.container():
@@ -47,7 +54,6 @@ with st.container():
         show_doubtful_values(shown)
 with st.container():
     if attempt:
-        prepare.show_preparing(draft, attempt)
         subgroup.show_subgroup(draft, attempt)
         details.show_cells(attempt)
     if cohort:

@@ -94,8 +94,8 @@ def _predictors(sheet: Sheet, reading: Reading, patients: Patients) -> tuple[pd.
             unvaried[name] = reason + " in the subgroup" * bool(reading.subgroup)
         else:
             columns[name] = values
-    marks = {name: values[patients.kept] for name, values in marks_of(patients.roster, reading.outcome).items()}
-    notes = converter.notes() + changing.notes({name: reading.predictors[name] for name in columns})
+    marks, notes = marks_of(patients, reading.outcome)
+    notes += converter.notes() + changing.notes({name: reading.predictors[name] for name in columns})
     return pd.DataFrame(columns | marks, index=pd.RangeIndex(len(patients.kept))), unvaried, notes
 
 

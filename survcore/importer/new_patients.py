@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from survcore.importer.patients.shapes import reshape
 from survcore.importer.patients.subgroup import restrict
 from survcore.importer.predictors.values import Converter
 from survcore.importer.prepare.changes import with_logarithms
+from survcore.importer.prepare.keywords import Part
+from survcore.importer.prepare.offers import all_endpoints
 from survcore.importer.prepare.window import mark_name
 from survcore.runtime import InputError
 
@@ -64,6 +67,11 @@ class Matching:
     outcome: OutcomeMatch
     subgroup_question: Question | None
     patients: NewPatients
+
+    @cached_property
+    def endpoints(self) -> dict[str, Part]:
+        """By their words, all that could be this file's outcome."""
+        return all_endpoints(self.sheet)
 
     @property
     def problem(self) -> InputError | None:

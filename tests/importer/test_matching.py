@@ -62,6 +62,26 @@ def test_a_composite_of_the_second_files_own_dates():
     assert "seems to be death, but" in told(load_new_patients(csv(other), COHORT, outcome="death_date"))
 
 
+def test_competing_events_and_late_entry_in_another_unit():
+    status, entry = np.where(FRAME["relapse"], 1, 2 * FRAME["death"]), FRAME["relapse_days"] // 3
+    own = pd.DataFrame({"age": FRAME["age"], "entry": entry, "days": FRAME["relapse_days"], "status": status})
+    cohort = load(own, entry="entry", event_values=1, competing_values=2, landmark=100, end=700)
+    other = pd.DataFrame(
+        {"age": own["age"], "from": entry / 7, "to": own["days"] / 7, "why": np.array([*"ARD"])[status]}
+    )
+    part = {
+        "event": "why",
+        "time": "to",
+        "entry": "from",
+        "unit": "weeks",
+        "event_values": "R",
+        "competing_values": "D",
+    }
+    new = load_new_patients(other, cohort, outcome=part)
+    assert cohort.n_competing
+    np.testing.assert_allclose(new.y[new.has_outcome].tolist(), cohort.y.tolist(), atol=1e-6)
+
+
 def test_half_a_composite_is_not_an_outcome():
     assert load_new_patients(FRAME.drop(columns=["relapse", "relapse_days"]), COHORT).y is None
 

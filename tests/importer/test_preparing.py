@@ -93,6 +93,13 @@ def test_a_patient_who_lacks_a_part_is_left_out_and_named():
     assert [cell.column for note in cohort.notes for cell in note.cells] == ["relapse"]
 
 
+def test_a_recurrence_before_late_entry_is_left_out():
+    frame = followed().assign(entry_days=lambda frame: (frame["os_days"] // 10).clip(upper=100))
+    cohort, early = load(frame, entry="entry_days", or_event="relapse"), frame["relapse_days"] <= frame["entry_days"]
+    assert cohort.excluded["id"].tolist() == frame["id"][early].tolist() != []
+    assert cohort.outcome.entry.tolist() == frame["entry_days"][~early].tolist()
+
+
 def test_an_end_and_a_landmark_with_competing_events_and_late_entry():
     lines = ["a,0,10,1", "b,0,11,1", "c,5,30,1", "d,20,31,2", "e,30,40,1", "f,0,4,2", "g,15,25,2", "h,0,9,0"]
     choices = {"entry": "entry", "event_values": 1, "competing_values": 2, "unit": "months"}

@@ -56,7 +56,8 @@ def doubt_about(
         found = found or _other_codes(name, known, rule.levels, answers)
     else:
         found = (_other_unit if is_span(usual) else _other_codes)(name, known, usual, answers)
-    keep = {"It is right as it is": answers.plus("as_written", [name])}
+    usable = rule.kind != "category" or known.isin(rule.levels).any()  # a level that is new counts as unknown
+    keep = {"It is right as it is": answers.plus("as_written", [name])} if usable else {}
     return found and Question(found.text, found.topic, found.answers | keep | give_up)
 
 

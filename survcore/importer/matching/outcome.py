@@ -43,9 +43,9 @@ def match_outcome(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part], choices
             return _own(sheet, cohorts, parts)
         except InputError as problem:
             return OutcomeMatch(question=problem.with_traceback(None))
-    suggested = _suggest(sheet, cohorts)
     advice = " To validate on this file, say which columns hold its outcome."
     if absent := [name for name in cohorts.columns if not sheet.find(name)]:
+        suggested = _suggest(sheet, cohorts)
         telling = suggested or len(absent) < len(cohorts.columns)
         note = Note(f"Outcomes were not read, as the file lacks {quoted(absent)}.{advice}", "warning")
         return OutcomeMatch(notes=(note,) if telling else (), suggested=suggested)
@@ -54,7 +54,8 @@ def match_outcome(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part], choices
     except InputError as problem:
         cause = problem.text if isinstance(problem, Question) else problem
         safe = "Outcomes were not read, as they are not written as in the training file."
-        return OutcomeMatch(notes=(Note(f"Outcomes were not read. {cause}", "warning", safe),), suggested=suggested)
+        note = Note(f"Outcomes were not read. {cause}", "warning", safe)
+        return OutcomeMatch(notes=(note,), suggested=_suggest(sheet, cohorts))
 
 
 def _carried(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRule:

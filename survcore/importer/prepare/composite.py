@@ -89,9 +89,10 @@ def without_covered_deaths(rule: OutcomeRule) -> OutcomeRule:
     return replace(rule, competing_deaths=None) if covered else rule
 
 
-def composite_words(rule: OutcomeRule) -> str:
+def composite_words(rule: OutcomeRule, name: str = "") -> str:
+    subject = f"The endpoint, {name}," if name else "The endpoint"
     return (
-        f"The endpoint was the first of {listing(map(part_name, (rule, *rule.others)))}; "
+        f"{subject} was the first of {listing(map(part_name, (rule, *rule.others)))}; "
         f"other patients were censored when last known to be free of {'them all' if rule.others[1:] else 'both'}."
     )
 

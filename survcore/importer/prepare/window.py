@@ -32,6 +32,11 @@ def time_words(time: float, unit: str | None) -> str:
     return next(whole, scales[-1]).format(time)
 
 
+def end_words(rule: OutcomeRule, verb: str) -> str:
+    since = " after the original time zero" * bool(rule.landmark)
+    return f"Follow-up {verb} at {time_words(rule.end or 0, rule.unit)}{since}"
+
+
 def outside(found: RowOutcomes, rule: OutcomeRule) -> dict[str, np.ndarray]:
     """For each reason, the rows that are never at risk between the landmark and the end."""
     reasons = {}
@@ -76,8 +81,7 @@ def in_window(patients: Patients, rule: OutcomeRule) -> Patients:
         )
     if rule.end:
         lost = count((roster.kept & patients.outcomes.event & ~found.event).sum(), "later event")
-        since = " after the original time zero" * bool(rule.landmark)
-        roster.notes.append(Note(f"Follow-up ends at {time_words(rule.end, rule.unit)}{since}: {lost} not counted."))
+        roster.notes.append(Note(f"{end_words(rule, 'ends')}: {lost} not counted."))
     if patients.outcomes.event[patients.kept].any() and not found.event[inside.kept].any():
         raise InputError("Nobody had the event within the follow-up that is left. Move its end, or the landmark.")
     return replace(inside, outcomes=found, subgroup=words)
@@ -110,8 +114,17 @@ def mark_name(part: OutcomeRule) -> str:
     return f"{words if words == part.event else words[0].upper() + words[1:]}{rows} by the landmark"
 
 
-def marks_of(roster: Roster, rule: OutcomeRule) -> dict[str, pd.Categorical]:
-    return {mark_name(part): by_landmark(roster, part, rule) for part in rule.marks}
+def marks_of(patients: Patients, rule: OutcomeRule) -> tuple[dict[str, pd.Categorical], list[Note]]:
+    """The predictors of what had happened by the landmark. One that is the same for everyone is only told of."""
+    marks, notes = {}, []
+    for part in rule.marks:
+        name, values = mark_name(part), by_landmark(patients.roster, part, rule)[patients.kept]
+        if len(values.dropna().unique()) < 2:
+            notes.append(Note(f"{name!r} is the same for everyone, so it is not used. Move the landmark.", "warning"))
+        else:
+            marks[name] = values
+            notes.append(Note(f"{name!r} is Yes only if {part.time[0]!r} is on or before the landmark."))
+    return marks, notes
 
 
 def by_landmark(roster: Roster, part: OutcomeRule, rule: OutcomeRule) -> pd.Categorical:

@@ -7,7 +7,7 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count, listing
 from survcore.importer.prepare.changes import change_words
 from survcore.importer.prepare.composite import composite_words, lapsed_words, later_words
-from survcore.importer.prepare.window import BEFORE_LANDMARK, mark_name, time_words
+from survcore.importer.prepare.window import BEFORE_LANDMARK, end_words, mark_name, time_words
 from survcore.report.blocks import Method
 
 LANDMARK = "Anderson JR, Cain KC, Gelber RD. Analysis of survival by tumor response. J Clin Oncol 1983;1:710-719."
@@ -19,13 +19,12 @@ def methods(cohort: Cohort, with_patients: bool) -> Iterator[Method]:
     rule = reading.outcome
     if rule.others:
         fate = "was censored at that assessment" if rule.censor_late_events else "was counted when it occurred"
-        yield Method(composite_words(rule))
+        yield Method(composite_words(rule, reading.asked.get("event_name", "")))
         yield Method(f"{later_words(rule)} after the last assessment for {lapsed_words(rule)} {fate}.")
     if rule.landmark:
         yield from _landmark(cohort, rule, rule.landmark)
     if rule.end:
-        since = " after the original time zero" * bool(rule.landmark)
-        yield Method(f"Follow-up was censored at {time_words(rule.end, rule.unit)}{since}.")
+        yield Method(f"{end_words(rule, 'was censored')}.")
     for name, column in reading.predictors.items():
         if column.changed and column.name_for(name) in cohort.X:
             yield Method(change_words(name, column, not with_patients))

@@ -4,11 +4,13 @@ from functools import partial
 
 import streamlit as st
 
+from survcore.cohort import Cohort
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer import Attempt
 from survcore.importer.prepare.keywords import Part, check_span
 from survcore.importer.prepare.offers import further_endpoints, words_for
+from survcore.importer.prepare.window import end_words
 from survcore.ui.data.draft import Draft
 from survcore.ui.data.prepare_predictors import show_changes
 from survcore.ui.widgets import listed
@@ -24,6 +26,12 @@ _HELP = {
     "by_landmark": "Choose the date or time of a response, a transplant or the like. The new predictor is Yes only if "
     "it had happened by the landmark. A column that says whether it ever happened would flatter those patients.",
 }
+
+
+def ending(cohort: Cohort) -> str:
+    """For the page's first sentence, whose counts are otherwise puzzling."""
+    rule = cohort.reading and cohort.reading.outcome
+    return f" {end_words(rule, 'ends')}." if rule and rule.end else ""
 
 
 def show_preparing(draft: Draft, attempt: Attempt) -> None:

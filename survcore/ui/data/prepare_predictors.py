@@ -11,7 +11,6 @@ from survcore.importer.prepare.changes import group_names
 from survcore.importer.prepare.keywords import typed_cuts
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import aside, literal
-from survcore.ui.widgets import listed
 
 CUTS_HELP = (
     "Numbers with spaces between. 20 50 gives: up to 20, over 20 to 50, over 50. <65 gives: under 65, 65 or more."
@@ -24,15 +23,17 @@ def show_changes(draft: Draft, attempt: Attempt) -> None:
     changed = [name for key in ("cuts", "relabel", "log") for name in draft.keywords.get(key, ())]
     names = [name for name in (draft.reading.predictors if draft.reading else changed) if name in attempt.sheet.columns]
     left, middle, right = st.columns([2, 1, 1], vertical_alignment="bottom")
-    name = left.selectbox(
-        "Group, rename or transform a predictor", **listed(names), index=None, placeholder="Predictor",
-        key=draft.key("prepared-column"),
-    )  # fmt: skip
+    key = draft.key("being-prepared")  # not a widget's, which would be forgotten whenever the file is read again
+    name = st.session_state.get(key) if st.session_state.get(key) in names else None
+    with left:
+        pick = partial(st.session_state.__setitem__, key)
+        draft.select("Group, rename or transform a predictor", name, pick, names, nothing="Choose a predictor")
     with st.container():
-        if name in attempt.sheet.columns:
+        if name:
             _controls(draft, attempt.sheet[name], middle, right)
+    made = st.container(gap=None)
     for each in dict.fromkeys(changed):
-        with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        with made.container(horizontal=True, vertical_alignment="center", gap="small"):
             st.text(f"{each}: {_summary(draft, attempt, each)}")
             st.button(
                 "Undo", key=draft.key(f"unprepare-{each}"), on_click=partial(_set, draft, each), type="tertiary",

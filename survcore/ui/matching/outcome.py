@@ -9,22 +9,22 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.outcome.roles import could_be_status, is_date
 from survcore.importer.prepare.keywords import Part
-from survcore.importer.prepare.offers import all_endpoints, words_for
+from survcore.importer.prepare.offers import words_for
 from survcore.ui.matching.view import WIDTHS, MatchingView
-from survcore.ui.text import aside, literal
+from survcore.ui.text import aside
 from survcore.ui.widgets import listed
 
 
 def show_outcome(view: MatchingView, in_training: str, here: str) -> None:
     matching = view.matching
-    found, offers, parts = matching.outcome, all_endpoints(matching.sheet), matching.answers.outcome
+    found, offers, parts = matching.outcome, matching.endpoints, matching.answers.outcome
     chosen = {words_for(part, offers): part for part in parts}
 
     def answer(picked: list[str]) -> dict[str, Any]:
         return {"outcome": [(offers | chosen).get(words, {"event": words}) for words in picked]}
 
     first, source, before, now, last = st.columns(WIDTHS, gap="xsmall", vertical_alignment="center")
-    first.markdown("Outcome" if found.rule else "**Outcome**")
+    first.text("Outcome")
     with source:
         view.widget(
             st.multiselect, "Outcome in this file", "outcome", list(chosen), answer, **listed(offers | chosen, chosen),
@@ -43,8 +43,8 @@ def show_outcome(view: MatchingView, in_training: str, here: str) -> None:
         if found.question:
             view.ask("outcome", found.question)
         elif not found.rule and found.suggested:
-            words = " or ".join(f"({words_for(part, offers)})" for part in found.suggested)
-            view.buttons("own-outcome", {f"The outcome is {words}": {"outcome": list(found.suggested)}})
+            words = "; or ".join(words_for(part, offers) for part in found.suggested)
+            view.buttons("own-outcome", {f"The outcome is in {words}": {"outcome": list(found.suggested)}})
         elif not found.rule:
             aside("To validate the model, choose this file's outcome. Of several, the first to happen counts.")
 
@@ -67,7 +67,7 @@ def _details(view: MatchingView, place: int, rule: OutcomeRule | None) -> None:
 
     if not (status := sheet.find(part["event"])):
         return
-    st.markdown(f"**{literal(status.name)}**")
+    st.text(status.name)
     times = [column.name for column in sheet.outer_columns(400) if column.kind in ("number", "date")]
     pick("Time, or dates of the event and of last contact", "time", times, several=True)
     time = sheet.find(next(iter(rule.time if rule else part.get("time", ())), ""))

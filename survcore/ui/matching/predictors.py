@@ -9,7 +9,7 @@ import streamlit as st
 
 from survcore.cohort.levels import as_text
 from survcore.importer.cells.column import Column
-from survcore.importer.matching.predictors import column_for
+from survcore.importer.matching.predictors import Matched, column_for
 from survcore.importer.matching.ranges import is_span
 from survcore.importer.prepare.changes import group_names
 from survcore.importer.prepare.keywords import typed_cuts
@@ -27,13 +27,13 @@ def show_predictor(view: MatchingView, name: str, in_training: str) -> None:
     matching = view.matching
     found, possible = matching.predictors[name], matching.possible.get(name)
     first, source, before, now, last = st.columns(WIDTHS, gap="xsmall", vertical_alignment="center")
-    first.markdown(f"**{literal(name)}**" if found.question or possible is not None else literal(name))
+    first.text(name)
     with source:
         _pick_column(view, name, found.column)
     with before:
         aside(in_training)
     with now:
-        aside(distribution(pd.Series(found.values)) if found.column else "–")
+        aside(_here(found))
     if found.column:
         with last.popover("Convert", key=f"convert-{name}", type="tertiary"):
             _convert(view, name, found.column)
@@ -44,10 +44,17 @@ def show_predictor(view: MatchingView, name: str, in_training: str) -> None:
             view.buttons(f"column-{name}", {f"{name} is {each}": _from(view, name, each) for each in possible})
 
 
+def _here(found: Matched) -> str:
+    if found.column is None:
+        return "–"
+    ungrouped = found.question is not None and found.question.topic == "group_at"
+    return distribution(pd.Series(found.column.numbers.values if ungrouped else found.values))
+
+
 def show_subgroup_column(view: MatchingView, name: str, levels: Sequence[str]) -> None:
     column = column_for(view.matching.sheet, name, view.matching.answers)
     first, source, before, _, last = st.columns(WIDTHS, gap="xsmall", vertical_alignment="center")
-    first.markdown(literal(name))
+    first.text(name)
     with source:
         _pick_column(view, name, column)
     with before:

@@ -17,6 +17,7 @@ from survcore.ui.matching.view import WIDTHS, MatchingView
 from survcore.ui.text import alert, aside, literal
 
 _MOST_ROWS = 30
+_TABS = "tabs-predict"
 
 
 def show_matching(view: MatchingView, owner: Analysis | OpenedModel) -> None:
@@ -24,7 +25,7 @@ def show_matching(view: MatchingView, owner: Analysis | OpenedModel) -> None:
     doubted = [name for name, found in matching.predictors.items() if found.question or name in matching.possible]
     with st.container():
         if matching.problem:
-            alert("Nothing is predicted or scored until this file is matched to the cohort. See the questions below.")
+            alert(f"Nothing is predicted or scored until {matching.sheet.name} is matched to the cohort, below.")
         elif isinstance(owner, Analysis):
             render.show(section.unlike_times(owner.analysed, matching))
     # Once it has had to open, it stays open until the user closes it.
@@ -101,8 +102,10 @@ def _lacking(view: MatchingView, owner: Analysis | OpenedModel) -> None:
 
 
 def _refit(analysis: Analysis, names: list[str]) -> None:
+    tab = st.session_state.get(state.widget_key(_TABS))
     try:
         state.revise(without_predictors(analysis, names))
+        st.session_state[state.widget_key(_TABS)] = tab  # a new analysis would open on the first
     except InputError as problem:
         st.session_state["new_patients_failure"] = str(problem)
 

@@ -1,0 +1,149 @@
+"""Two studies, each from raw files through the pages to a Word file."""
+
+import re
+
+import docx
+import numpy as np
+import pandas as pd
+from lifelines import CoxPHFitter, KaplanMeierFitter
+
+from survcore.cohort.wording import with_limits
+from tests.browser.test_describe import choose, type_in
+
+FIVE_YEARS = 1826.25
+
+
+def patients(n, seed):
+    """Times are in days. Scans stop when follow-up does, or for a few, long before."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame({
+        "treated": random.integers(0, 2, n), "age": random.integers(35, 85, n), "size": random.integers(5, 70, n),
+        "grade": random.integers(1, 4, n), "marker": random.lognormal(3, 0.4, n).round(1),
+    })  # fmt: skip
+    risk = np.exp(0.6 * (frame["size"] > 20) + 0.7 * (frame["grade"] == 3) + np.log(frame["marker"] / 20))
+    relapse = random.exponential(3000 / risk * (1 + frame["treated"])).round() + 1
+    death, closing = random.exponential(6000, n).round() + 1, random.integers(1200, 3200, n)
+    last = np.minimum(death, closing)
+    scanned = np.where(random.random(n) < 0.1, last // 2 + 1, last)
+    frame = frame.assign(
+        relapsed=relapse <= scanned, scan=np.minimum(relapse, scanned), died=death <= closing, last=last
+    )
+    time = np.where(~frame["relapsed"] & frame["died"], last, frame["scan"])
+    return frame.assign(
+        time=time.clip(max=FIVE_YEARS), event=(frame["relapsed"] | frame["died"]) & (time <= FIVE_YEARS)
+    )
+
+
+def first_ratio(frame, **options):
+    summary = CoxPHFitter().fit(frame, "time", "event", **options).summary.loc["treated"]
+    return with_limits(*summary[["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%"]], ".2f")
+
+
+def prepare(visitor, other_event):
+    visitor.main.get_by_text("Prepare the data").click()
+    choose(visitor, "Also count as the event", other_event)
+    visitor.sees("died after their last assessment for recurrence")
+    type_in(visitor, "End follow-up at", "5 years")
+    visitor.sees("Follow-up ends at 5 years.")
+
+
+def change(visitor, predictor, field, text):
+    choose(visitor, "Group, rename or transform", predictor)
+    type_in(visitor, field, text)
+
+
+def word_file(visitor):
+    """Its text, and how many pictures it has."""
+    visitor.go("Report")
+    document = docx.Document(visitor.download("Word file").path())
+    cells = (cell for table in document.tables for row in table.rows for cell in row.cells)
+    return "\n".join(part.text for part in (*document.paragraphs, *cells)), len(document.inline_shapes)
+
+
+def test_a_trial_report(visit, tmp_path):
+    trial = patients(240, 0)
+    pd.DataFrame({
+        "Subject": [f"S-{number:04}" for number in range(len(trial))],
+        "Arm": trial["treated"].map({0: "Control", 1: "Drug"}), "Age": trial["age"],
+        "Grade": trial["grade"].map({1: "G1", 2: "G2", 3: "G3"}),
+        "Days to relapse": trial["scan"], "Relapse": trial["relapsed"].map({True: "Yes", False: "No"}),
+        "Survival (days)": trial["last"], "Vital status": trial["died"].map({True: "Dead", False: "Alive"}),
+    }).to_csv(tmp_path / "trial.csv", index=False, sep=";")  # fmt: skip
+    visitor = visit(height=1600)
+    visitor.upload(tmp_path / "trial.csv")
+    prepare(visitor, "Relapse")
+    visitor.sees(f"240 patients: {trial['event'].sum()} had the event")
+    change(visitor, "Grade", re.compile("G2.* becomes"), "G1")
+    change(visitor, "Age", "Cut at", "<65")
+    visitor.sees(f"Under 65 ({(trial['age'] < 65).sum()})")
+
+    visitor.go("Groups")
+    visitor.sees(unadjusted := first_ratio(trial[["time", "event", "treated"]]))
+    visitor.go("Hazard ratios")
+    visitor.main.get_by_text("Predictors, strata, units and curves").click()
+    choose(visitor, "Stratify by", "Grade")
+    model = trial[["time", "event", "treated"]].assign(old=1 * (trial["age"] >= 65), high=1 * (trial["grade"] == 3))
+    visitor.sees(adjusted := first_ratio(model, strata=["high"]))
+
+    text, pictures = word_file(visitor)
+    for words in (
+        unadjusted,
+        adjusted,
+        "the first of death",
+        "censored at 5 years",
+        "65 or more",
+        "--or-event Relapse",
+    ):
+        assert words in text
+    assert pictures >= 3
+    assert "S-00" not in text
+
+
+def test_a_validation_study(visit, tmp_path):
+    own, other = patients(300, 1), patients(200, 2)
+    pd.DataFrame({
+        "pid": range(1000, 1300), "size": pd.cut(own["size"], [0, 20, 50, 99], labels=["<=20", "20-50", ">50"]),
+        "grade": own["grade"].map({1: "low", 2: "low", 3: "high"}), "marker": own["marker"], "chemo": own["treated"],
+        "rtime": own["scan"], "recur": 1 * own["relapsed"], "dtime": own["last"], "death": 1 * own["died"],
+    }).to_csv(tmp_path / "development.csv", index=False)  # fmt: skip
+    whole = np.where(~other["relapsed"] & other["died"], other["last"], other["scan"])
+    pd.DataFrame({
+        "Tumour size (cm)": other["size"] / 10, "Histological grade": other["grade"].map({1: "L", 2: "L", 3: "H"}),
+        "Serum marker": other["marker"] * 1000, "DFS time": whole / 30.4375,
+        "DFS status": np.where(other["relapsed"] | other["died"], "Event", "Censored"),
+    }).to_excel(tmp_path / "validation.xlsx", index=False)  # fmt: skip
+    visitor = visit(height=1600)
+    visitor.upload(tmp_path / "development.csv")
+    visitor.press("Days")
+    prepare(visitor, "recur")
+    choose(visitor, "Group, rename or transform", "marker")
+    visitor.main.get_by_text("Take the logarithm").click()
+    visitor.sees("marker: its logarithm")
+
+    visitor.go("Predict")
+    visitor.sees("marker")
+    visitor.tab("Many patients")
+    visitor.upload(tmp_path / "validation.xlsx")
+    visitor.sees("Nothing is predicted or scored")
+    answers = ["Accept", "Refit the models without", "Group it", "Multiply it by 10", "H is high", "Divide it by 1000"]
+    for answer in [*answers, "The outcome is", "Months"]:
+        visitor.press(answer)
+    visitor.sees(f"{other['event'].sum()} events in 200 patients")
+    visitor.sees(f"<=20: {(other['size'] <= 20).mean():.0%}")
+    visitor.main.get_by_role("button", name="Convert").last.click()
+    visitor.sees("Multiply by", visitor.page.get_by_test_id("stPopoverBody"))
+    visitor.page.keyboard.press("Escape")
+    visitor.main.get_by_role("link", name="200 patients with outcomes").click()
+    visitor.sees("On 200 new patients in validation.xlsx")
+
+    text, pictures = word_file(visitor)
+    for words in (
+        "On 200 new patients",
+        "natural logarithm",
+        "'size' was multiplied by 10",
+        "Training cohort (n = 300)",
+    ):
+        assert words in text
+    observed = 1 - KaplanMeierFitter().fit(other["time"], other["event"]).predict(FIVE_YEARS)
+    assert re.search(f"On 200 new patients.*5 years.*{observed:.0%}", text)
+    assert pictures >= 3
