@@ -23,6 +23,7 @@ READ_UNASKED = {
     "a stage called t": {"t": AGE % 9 + 1, "dx date": BEGAN, "last contact": dates(TIME), "status": DEAD},
     "a length that is not the follow-up": {"months": AGE, "dx date": BEGAN, "last seen": dates(TIME), "dead": DEAD},
     "a limit for the censored": {"days": np.where(DEAD, TIME.astype(str), [f">{t}" for t in TIME])},
+    "ADaM with its dates": {"AVAL": TIME, "CNSR": 1 - DEAD, "Time to event origin date": BEGAN, "ADT": dates(TIME)},
     "a row number called obs": {"obs": np.arange(200) + 1, "time": TIME, "death": DEAD},
     "zeros for no date": {"op date": BEGAN, "death date": np.where(DEAD, DIED, "00/00/0000"), "last review": SEEN},
     "a far date for none": {"op date": BEGAN, "death date": np.where(DEAD, DIED, "1900-01-01"), "last review": SEEN},

@@ -31,6 +31,7 @@ def from_dates(status: Role, dates: list[Role], by_order: bool = True) -> list[E
     topic = status.topic or "death"
     about = ("death", topic) if topic == "death from the disease" else (topic,)
     marks = [role for role in dates if role.topic in about or (not role.topic and role.name.has("event"))]
+    marks = [role for role in marks if role.topic or not role.column.says("origin")]  # "Time to event origin date"
     options: list[tuple[str, ...]] = []
     for mark in marks:
         for ends in ends_of_follow_up(mark, dates) if is_partial(mark.column, status.column) else [()]:

@@ -51,6 +51,8 @@ class LeakTest:
             return Verdict("its values give the follow-up time away", True)
         if is_number and len(distinct) >= 5 and _never_exceeds(values, time, self.time, self.caution):
             return Verdict("it never exceeds the follow-up time, like a duration within it or a late entry", False)
+        if is_number and max(abs(correlation(places, other)) for other in (time_ranks, event)) ** 2 * len(time) < 2:
+            return None  # what follows is slower, and needs some link with the outcome
         leavers = self.leavers if known.all() else EarlyLeavers(time, ended, self.caution)
         if is_number and len(distinct) > 2 and leavers.have_less(places):
             return Verdict("it grows with the length of follow-up, even among censored patients", False)
