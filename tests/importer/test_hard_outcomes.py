@@ -61,6 +61,10 @@ def test_a_status_whose_events_come_last_is_asked_about(name, time):
     assert answers(**time, **{name: 1 - DEAD}) == [{"event_values": ["0"]}, {"event_values": ["1"]}]
 
 
+def test_a_column_called_death_is_believed_although_its_censored_are_recent():
+    assert read(time=TIME, death=1 - DEAD).n_events == (1 - DEAD).sum()
+
+
 def test_sex_and_the_living_are_never_offered_as_the_event():
     offered = answers(time=TIME, q=DEAD, Geschlecht=AGE % 2, r=np.where(AGE % 2, "Male", "Female"))
     assert [answer["event"] for answer in offered] == ["q"]

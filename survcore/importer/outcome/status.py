@@ -109,7 +109,8 @@ def _propose(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
         return [level for level in levels if level == usual]
     # The data's pattern may confirm or doubt a name, but is wrong too often to settle a coding by itself.
     if len(levels) == 2 and not witness:
-        if usual is not None and not looks_censored(sheet, endpoint, rows, usual, certain):
+        names_itself = certain and bool(column.names[0].topic or not column.names[0].has("event"))  # unlike "event"
+        if usual is not None and (names_itself or not looks_censored(sheet, endpoint, rows, usual, certain)):
             return [usual]
         names_an_event = column.names[0].has("censor") and column.names[0].topic and usual is None
         if names_an_event and set(levels) == {"0", "1"} and event_like_value(sheet, endpoint, rows) == "1":
