@@ -76,7 +76,8 @@ def _likeliest(rows: list[list[str]]) -> int:
     filled = {place: cells for place, row in enumerate(rows) if (cells := [c.strip() for c in _ends(row) if c.strip()])}
     if not filled:
         return -1
-    words = {place: {cell for cell in cells if not _is_value(cell)} for place, cells in filled.items()}
+    all_words = {cell for cell in set().union(*filled.values()) if not _is_value(cell)}
+    words = {place: all_words.intersection(cells) for place, cells in filled.items()}
     widest = max(map(len, filled.values()))
     # Once rows of data have begun, a header is a repeat, and taking it would skip them.
     data = [
