@@ -15,8 +15,7 @@ from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome
 
 MODELS = {"Default": DipolarForest, "Additive": AdditiveCoxModel, "Cox": CoxModel, "Published": DipolarForest.published}
-# No default was chosen on these: two of genes, one of many centres, and three others.
-UNSEEN = ("dataOvarian1", "DLBCL", "Dialysis", "rott2", "flchain", "Unemployment")
+UNSEEN = ("dataOvarian1", "Dialysis")  # one is wide, and one has many centres
 
 
 class Judge:

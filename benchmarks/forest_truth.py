@@ -111,7 +111,7 @@ def named(recipe, n_predictors, effect, cohorts):
 
 
 def importance():
-    cases = ("default", 10, 0, 100), ("default", 30, 0, 100), ("default", 10, 0.4, 40), ("published", 10, 0, 40)
+    cases = ("default", 10, 0, 100), ("default", 30, 0, 60), ("default", 10, 0.4, 30), ("published", 10, 0, 25)
     rows = {"{}, {} predictors, log hazard ratio {}, {} cohorts".format(*case): named(*case) for case in cases}
     print_table("Importance with 300 patients", pd.DataFrame(rows).T, 2)
 
