@@ -52,10 +52,11 @@ def change(visitor, predictor, field, text):
     type_in(visitor, field, text)
 
 
-def word_file(visitor):
+def word_file(visitor, path):
     """Its text, and how many pictures it has."""
     visitor.go("Report")
-    document = docx.Document(visitor.download("Word file").path())
+    visitor.download("Word file").save_as(path)
+    document = docx.Document(path)
     cells = (cell for table in document.tables for row in table.rows for cell in row.cells)
     return "\n".join(part.text for part in (*document.paragraphs, *cells)), len(document.inline_shapes)
 
@@ -85,7 +86,7 @@ def test_a_trial_report(visit, tmp_path):
     model = trial[["time", "event", "treated"]].assign(old=1 * (trial["age"] >= 65), high=1 * (trial["grade"] == 3))
     visitor.sees(adjusted := first_ratio(model, strata=["high"]))
 
-    text, pictures = word_file(visitor)
+    text, pictures = word_file(visitor, tmp_path / "paper.docx")
     for words in (
         unadjusted,
         adjusted,
@@ -136,7 +137,7 @@ def test_a_validation_study(visit, tmp_path):
     visitor.main.get_by_role("link", name="200 patients with outcomes").click()
     visitor.sees("On 200 new patients in validation.xlsx")
 
-    text, pictures = word_file(visitor)
+    text, pictures = word_file(visitor, tmp_path / "paper.docx")
     for words in (
         "On 200 new patients",
         "natural logarithm",

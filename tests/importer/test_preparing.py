@@ -126,7 +126,9 @@ def waiting_list(n, seed):
 def test_a_landmark_makes_no_immortal_time():
     frame = waiting_list(4000, 0)
     cohort = load(frame, landmark="6 months", by_landmark="days_to_transplant")
-    assert (list(cohort.X), list(cohort.doubtful)) == (["Transplant by the landmark"], ["transplanted"])
+    assert (list(cohort.X), list(cohort.doubtful)) == (["Transplant by the landmark"], [])
+    assert "after the landmark" in cohort.left_out["transplanted"]
+    assert "transplanted" in load(frame, landmark="6 months").doubtful
     alive = frame[frame["os_days"] > 182.625]
     assert (cohort.X.iloc[:, 0] == "Yes").tolist() == (alive["days_to_transplant"] <= 182.625).tolist()
     honest = hazard_ratios(cohort.X, cohort.y).table.iloc[0]

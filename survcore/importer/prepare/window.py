@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +22,8 @@ from survcore.runtime import InputError
 MARK_LEVELS = ("No", "Yes")
 BEFORE_LANDMARK = "is outside the landmark analysis"
 _ROUNDING = 1 + 1e-9  # 6 months in days and back again is still 6 months
-_PERHAPS_BY_THEN = "it seems to have been recorded during follow-up, perhaps by the landmark"
+_DURING_FOLLOW_UP = "it seems to have been recorded during follow-up, possibly after the landmark"
+_MOST_COMPARED = 400
 
 
 def time_words(time: float, unit: str | None) -> str:
@@ -104,8 +105,22 @@ def screen_at_landmark(
     throughout = screen(everyone)
     if not rule.landmark:
         return throughout
-    later = screen(_at_risk(everyone, rule))
-    return dict.fromkeys(throughout, Verdict(_PERHAPS_BY_THEN, False)) | later
+    followed = _at_risk(everyone, rule)
+    verdicts = dict.fromkeys(throughout, Verdict(_DURING_FOLLOW_UP, False)) | screen(followed)
+    return verdicts | {name: verdict for part in rule.marks for name, verdict in _ever_flags(followed, part, rule)}
+
+
+def _ever_flags(followed: Patients, part: OutcomeRule, rule: OutcomeRule) -> Iterator[tuple[str, Verdict]]:
+    """The columns that say whether it ever happened, where for some patients it did so after the landmark."""
+    found, kept = aligned(followed.roster, part, rule), followed.kept
+    ever = found.event[kept]
+    late = ever & (found.time[kept] > (rule.landmark or 0) * _ROUNDING)
+    for column in followed.roster.sheet.outer_columns(_MOST_COMPARED) if late.any() and not ever.all() else ():
+        if column.n_values == 2 and column.name not in (*rule.columns, *part.columns):
+            flag = column.codes[kept] == 1
+            agrees = max(flag == ever, flag != ever, key=np.sum)
+            if all(agrees[group].mean() > 0.95 for group in (ever, ~ever, late)):
+                yield column.name, Verdict(f"it also tells of a {part.time[0]!r} after the landmark", True)
 
 
 def mark_name(part: OutcomeRule) -> str:

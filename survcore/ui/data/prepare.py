@@ -10,9 +10,10 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer import Attempt
 from survcore.importer.prepare.keywords import Part, check_span
 from survcore.importer.prepare.offers import further_endpoints, words_for
-from survcore.importer.prepare.window import end_words
+from survcore.importer.prepare.window import end_words, mark_name
 from survcore.ui.data.draft import Draft
-from survcore.ui.data.prepare_predictors import show_changes
+from survcore.ui.data.prepare_predictors import level_sizes, show_changes
+from survcore.ui.text import aside
 from survcore.ui.widgets import listed
 
 _KEYWORDS = ("or_event", "end", "landmark", "cuts", "relabel", "log")
@@ -60,6 +61,10 @@ def _outcome(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:
         _span(draft, "landmark", "Landmark at", "Such as 6 months", rule)
     if draft.keywords.get("landmark"):
         _parts(draft, "by_landmark", "Make a predictor of what had happened by the landmark", offers)
+        with st.container():
+            for name in map(mark_name, rule.marks):
+                if attempt.cohort and name in attempt.cohort.X:
+                    aside(f"{name}: {level_sizes(attempt.cohort.X[name])}")
 
 
 def _parts(draft: Draft, keyword: str, label: str, offers: dict[str, Part]) -> None:

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from survcore.importer import Attempt
@@ -107,7 +108,11 @@ def _summary(draft: Draft, attempt: Attempt, name: str) -> str:
         return "its logarithm"
     if attempt.cohort is None or name not in attempt.cohort.X:
         return "in groups, but not in use"
-    sizes = attempt.cohort.X[name].value_counts(sort=False)
+    return level_sizes(attempt.cohort.X[name])
+
+
+def level_sizes(values: pd.Series) -> str:
+    sizes = values.value_counts(sort=False)
     return "; ".join(f"{level} ({size:,})" for level, size in sizes[:_FEW_NUMBERS].items()) + "; …" * (
         len(sizes) > _FEW_NUMBERS
     )
