@@ -33,7 +33,7 @@ SLIPS: dict[str, Callable[[float, Random], float]] = {
     "digits reversed": _retyped(lambda digits, rng: digits[::-1]),
     "wrong first digit": _retyped(lambda digits, rng: f"{rng.integers(1, 10)}{digits[1:]}"),
     "logarithm typed": lambda value, rng: np.log(abs(value)),
-    "year typed": lambda value, rng: rng.integers(1930, 2000),
+    "year typed": lambda value, rng: float(rng.integers(1930, 2000)),
 }
 OUTCOME_ERRORS = ("time unit", "status", "swapped outcome", "wrong year in a date")
 RECORD_ERRORS = ("swapped columns", "row shifted by a column", "value from another patient")
