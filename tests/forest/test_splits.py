@@ -23,19 +23,17 @@ def sample(seed, n, features=3, distinct=12):
 
 
 @njit
-def fit(node, problem, factor, smaller, in_span):
-    if in_span:
-        return hyperplane.fit_in_span(node, problem, factor, smaller)
+def fit(node, problem):
     return hyperplane.fit_hyperplane(node, problem)
 
 
-def solve(node, x, in_span=False):
+def solve(node, x):
     n, width = x.shape
     design = np.vstack([np.ones(n), x.T, np.zeros((3, n))]).copy(order="C")
     square = np.zeros((width + 4, width + 4))
     room = square, np.zeros((4, n + 1)), np.zeros(1, bool)
     problem = hyperplane.Problem(design, np.zeros(width + 1), *np.zeros((3, n)), *room)
-    assert fit(node, problem, square.copy(), np.ones_like(square), in_span)
+    assert fit(node, problem)
     return problem.plane
 
 
@@ -86,8 +84,13 @@ def test_a_wide_split_is_as_good_as_the_linear_programmes():
 
 
 def test_a_few_patients_with_many_features_get_the_same_split_in_their_span():
-    node, x, _ = sample(2, 15, features=40, distinct=100)
-    np.testing.assert_allclose(solve(node, x, in_span=True), solve(node, x), atol=2e-3)
+    node, x, _ = sample(2, 35, features=40, distinct=100)
+    training = Training(x.T.astype(np.float32, order="C"), node.time, node.events > 0, node.entry)
+    tree = grow(training, GrowthRules(40, 2), np.zeros(1, np.uint32))
+    copies = tree.in_bag[0].astype(float)
+    drawn = dipoles.Node(*(part[copies > 0] for part in (node.time, copies, copies * training.event)), node.entry)
+    plane = solve(drawn, training.values.T[copies > 0].astype(float))
+    np.testing.assert_allclose(tree.weights[0], plane[1:] / np.abs(plane[1:]).sum(), atol=5e-4)
 
 
 def test_the_pictured_split_follows_the_predictor_that_matters():

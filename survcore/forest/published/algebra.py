@@ -101,3 +101,30 @@ def solve_upper(lower: np.ndarray, vector: np.ndarray) -> None:
         vector[row] *= lower[row, row]
         for column in range(row):
             vector[column] -= lower[row, column] * vector[row]
+
+
+@lean_subkernel
+def into_span(design: np.ndarray, n_features: int, size: int, factor: np.ndarray, smaller: np.ndarray) -> None:
+    """With fewer patients than features, the best plane lies in their span. Give `smaller` their places on its axes."""
+    for i in range(size):
+        for j in range(i + 1):
+            factor[i, j] = 0.0
+        for feature in range(1, n_features + 1):
+            values, products = design[feature], factor[i]
+            for j in range(i + 1):
+                products[j] += values[i] * values[j]
+    factorise(factor, size)
+    for axis in range(size):
+        for i in range(size):
+            smaller[axis + 1, i] = factor[i, axis] if i > axis else 0.0
+        smaller[axis + 1, axis] = 1 / factor[axis, axis] if factor[axis, axis] else 0.0
+
+
+@lean_subkernel
+def out_of_span(design: np.ndarray, factor: np.ndarray, plane: np.ndarray, scratch: np.ndarray) -> None:
+    """Turn a plane on those axes, of which there are as many as `scratch` is long, into one on the features."""
+    for i in range(len(scratch)):
+        scratch[i] = plane[i + 1]
+    solve_upper(factor, scratch)
+    for feature in range(1, len(plane)):
+        plane[feature] = dot(scratch, design[feature])

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.published.algebra import WIDE
+from survcore.forest.published.algebra import WIDE, into_span, out_of_span
 from survcore.forest.published.dipoles import Node
-from survcore.forest.published.hyperplane import Problem, fit_hyperplane, fit_in_span, project
+from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
 from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import kernel_array, lean_kernel, lean_subkernel
 from survcore.stats.outcome import Outcome
@@ -158,12 +158,15 @@ def _fit_split(node: Node, space: _Space, weights: np.ndarray) -> float:
     """Fill `weights` and the patients' scores, and return the threshold; infinite if there is nothing to split."""
     size, room, plane = len(node.time), space.by_patient, space.plane[: len(weights) + 1]
     score, plus, minus = room[3][:size], room[4][:size], room[5][:size]
-    problem = Problem(space.design, plane, score, plus, minus, space.gram, space.scratch, space.abandoned)
     few = len(weights) > WIDE and 4 * size < 3 * len(weights)
-    if not len(weights) or not (
-        fit_in_span(node, problem, space.factor, space.smaller) if few else fit_hyperplane(node, problem)
-    ):
+    if few:
+        into_span(space.design, len(weights), size, space.factor, space.smaller)
+    design, unknowns = (space.smaller, plane[: size + 1]) if few else (space.design, plane)
+    problem = Problem(design, unknowns, score, plus, minus, space.gram, space.scratch, space.abandoned)
+    if not len(weights) or not fit_hyperplane(node, problem):
         return np.inf
+    if few:
+        out_of_span(space.design, space.factor, plane, score)
     norm = 1e-100
     for place in range(len(weights)):
         norm += abs(plane[place + 1])

@@ -7,7 +7,6 @@ import numpy as np
 from survcore.forest.published.algebra import WIDE, add_products, add_wide_products, factorise, solve_lower, solve_upper
 from survcore.forest.published.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
 from survcore.runtime.compile import lean_subkernel
-from survcore.runtime.loops import dot
 
 PURE_PRICE = 0.25
 MAX_ROUNDS, MAX_STEPS, MAX_DOUBLINGS = 8, 200, 10
@@ -52,34 +51,6 @@ def fit_hyperplane(node: Node, problem: Problem) -> bool:
         if _cost(problem, problem.score, 0.0) >= 0.998 * solved:
             break
         solved = _minimise(problem, ridge)
-    return True
-
-
-@lean_subkernel
-def fit_in_span(node: Node, problem: Problem, factor: np.ndarray, smaller: np.ndarray) -> bool:
-    """`fit_hyperplane` for fewer patients than features. The best plane lies in their span, so it is fitted there."""
-    design, plane, size = problem.design, problem.plane, len(problem.score)
-    for i in range(size):
-        for j in range(i + 1):
-            factor[i, j] = 0.0
-        for feature in range(1, len(plane)):
-            values, products = design[feature], factor[i]
-            for j in range(i + 1):
-                products[j] += values[i] * values[j]
-    factorise(factor, size)
-    for axis in range(size):
-        for i in range(size):
-            smaller[axis + 1, i] = factor[i, axis] if i > axis else 0.0
-        smaller[axis + 1, axis] = 1 / factor[axis, axis] if factor[axis, axis] else 0.0
-    _, _, score, plus, minus, gram, scratch, abandoned = problem
-    within = Problem(smaller, plane[: size + 1], score, plus, minus, gram, scratch, abandoned)
-    if not fit_hyperplane(node, within):
-        return False
-    for i in range(size):
-        score[i] = plane[i + 1]
-    solve_upper(factor, score)
-    for feature in range(1, len(plane)):
-        plane[feature] = dot(score, design[feature])
     return True
 
 
