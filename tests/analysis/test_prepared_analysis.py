@@ -14,6 +14,7 @@ from survcore.cli import main
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer import Question
 from survcore.importer.flags import as_flags
+from survcore.importer.matching.sharing import quotes_rare_value
 from survcore.report.blocks import Table
 from survcore.report.sections import matching
 from tests.importer.test_preparing import followed
@@ -63,6 +64,11 @@ def test_the_matching_is_saved_and_its_table_names_no_rare_level(analysis, tmp_p
         blocks = matching.side_by_side(opened.cohort, predicting.matching(opened).get(), opened.time_scale, least)
         told = " ".join(block.shown.to_string() if isinstance(block, Table) else block.text for block in blocks)
         assert ("Herbs" in told) == named
+    assert not quotes_rare_value(predicting.matching(opened).get())
+    analysis.add_new_patients(
+        tmp_path / "other.csv", **MATCHED | {"recode": {"arm": {1: "Drug", 0: "Placebo", "Herbs": ""}}}
+    )
+    assert quotes_rare_value(predicting.matching(analysis).get())
 
 
 def test_refitting_without_a_predictor_keeps_the_rest(analysis, tmp_path):
