@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     from survcore.calculator.files import predict_file, read_patients, validate_file
     from survcore.calculator.opening import open_model
     from survcore.cli.report import check_outputs
-    from survcore.report.blocks import NOT_REACHED, Text
+    from survcore.report.blocks import NOT_REACHED, Chart, Text
     from survcore.report.sections import card, new_patients
     from survcore.report.spreadsheets import csv_file
 
@@ -88,8 +89,9 @@ def run(args: argparse.Namespace) -> int:
             told += new_patients.saved_validation(validate_file(model, patients, times[-1]), times[-1], scale)
         except InputError as problem:
             told.append(Text(f"Not validated. {problem}"))
-    for block in told:
-        _print(block)
+    for before, block in pairwise([None, *told]):
+        if not isinstance(before, Chart):  # a caption is no use without its figure
+            _print(block)
     return 0
 
 
