@@ -1,4 +1,4 @@
-"""One patient's risk over time, and the reasons for it."""
+"""One patient's risk over time."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from survcore.calculator.consultation import Consultation
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.figures.theme import BLUE, GREY, PURPLE, RED, faded, figure, plain, row_axis
+from survcore.figures.theme import BLUE, GREY, PURPLE, faded, figure, plain
 
 
 def risk_figure(patients: dict[str, Consultation], scale: TimeScale, height: int = 340) -> go.Figure:
@@ -33,21 +33,6 @@ def risk_figure(patients: dict[str, Consultation], scale: TimeScale, height: int
         margin={"t": 30, "b": 55, "l": 70},
         xaxis={"range": [start, end + 0.02 * (end - start)], "showgrid": False, "tickformat": ",~g"},
         yaxis={"range": [-0.01 * top, 1.02 * top], "tickformat": ".0%", "dtick": round_times(top, 5)[0]},
-    )  # fmt: skip
-
-
-def reasons_figure(labels: list[str], parts: np.ndarray, texts: list[str]) -> go.Figure:
-    """`parts` are shares of one, and are drawn as percentage points."""
-    bars = {
-        "type": "bar", "orientation": "h", "x": 100 * parts, "y": np.arange(len(parts)), "text": texts,
-        "textposition": "outside", "cliponaxis": False, "hoverinfo": "skip",
-        "marker": {"color": [RED if part > 0 else BLUE for part in parts]},
-    }  # fmt: skip
-    low, high = 100 * min(parts.min(), 0), 100 * max(parts.max(), 0)
-    room = 0.16 * (high - low) or 1
-    return figure(
-        [bars], "Lowers or raises the risk (percentage points)", "", 75 + 27 * len(parts), yaxis=row_axis(labels),
-        xaxis={"range": [low - room, high + room], "zeroline": True, "zerolinecolor": GREY}, margin={"t": 10, "b": 55},
     )  # fmt: skip
 
 

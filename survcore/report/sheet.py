@@ -14,8 +14,9 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.figures.names import distinct_names
 from survcore.figures.patient import risk_figure
 from survcore.figures.raster import png
-from survcore.figures.theme import BLUE, RED
+from survcore.figures.theme import RED
 from survcore.report.blocks import Text
+from survcore.report.reason_bars import reason_bars
 from survcore.report.sections import card, patient
 
 MOST_VALUES = 45
@@ -72,15 +73,4 @@ def _values(model: Calculator, found: Consultation) -> list[str]:
 
 
 def _reasons(told: patient.Reasons) -> str:
-    largest = max(np.abs(told.parts).max(), 1e-9)
-    rows = (
-        f'<tr><td>{escape(label)}</td><td class="bar">'
-        f'<div style="width: {50 * abs(part) / largest:.1f}%; '
-        f'margin-left: {50 + 50 * min(part, 0) / largest:.1f}%; background: {RED if part > 0 else BLUE}"></div></td>'
-        f"<td>{text}</td></tr>"
-        for label, part, text in zip(told.labels, told.parts, told.texts, strict=True)
-    )
-    return (
-        f'<h2>Why</h2><p>{escape(told.sentence)}</p><table class="reasons">{"".join(rows)}</table>'
-        f'<p class="aside">In percentage points. {patient.NOT_CAUSES}</p>'
-    )
+    return f'<h2>Why</h2><p>{escape(told.sentence)}</p>{reason_bars(told)}<p class="aside">{patient.NOT_CAUSES}</p>'

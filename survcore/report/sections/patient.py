@@ -8,7 +8,7 @@ from survcore.calculator import Card
 from survcore.calculator.consultation import Consultation, Value
 from survcore.cohort.time_scale import TimeScale
 from survcore.figures.names import distinct_names
-from survcore.figures.patient import reasons_figure, risk_figure
+from survcore.figures.patient import risk_figure
 from survcore.report.blocks import Block, Chart, Text
 
 MOST_REASONS, LONGEST_LABEL = 8, 44
@@ -133,15 +133,3 @@ def curve(patients: dict[str, Consultation], card: Card, scale: TimeScale) -> li
         return blocks
     band = "The band holds 95% limits." if not np.isnan(found.risk[1]) else "The published recipe has no limits here."
     return [*blocks, Text(f"{hundred_sentence(found, card, scale)} {band}")]
-
-
-def why(found: Consultation) -> list[Block]:
-    if (told := reasons(found)) is None:
-        return []
-    figure = reasons_figure(told.labels, told.parts, told.texts)
-    return [
-        Text("Why", "heading"),
-        Text(told.sentence, "finding"),
-        Chart("patient-reasons", figure, "Reasons"),
-        Text(NOT_CAUSES),
-    ]

@@ -10,6 +10,7 @@ from survcore.calculator import Calculator
 from survcore.calculator.consultation import Consultation, consult
 from survcore.forest.patient import patient_curve
 from survcore.report.blocks import Block, Text
+from survcore.report.reason_bars import reason_bars
 from survcore.report.sections import card, forest_patients, patient
 from survcore.runtime import InputError
 from survcore.ui import render, state
@@ -40,7 +41,7 @@ def show_patient(source: Source) -> None:
             patients, compared = {"This patient": found}, _what_if(source, typed, found)
             render.show(patient.curve(patients | compared, source.model.card, source.scale))
             render.show(_comparison(found, compared))
-            render.show(patient.why(found))
+            _why(found)
     with st.container():
         if found is not None and not found.at_time.withheld[0] and isinstance(source.owner, Analysis):
             _similar_patients(source.owner, source.model, found)
@@ -84,6 +85,13 @@ def _consult(source: Source, typed: form.Typed) -> Consultation | None:
         return None
     finding(patient.finding(found, source.model.card, source.scale))
     return found
+
+
+def _why(found: Consultation) -> None:
+    if (told := patient.reasons(found)) is not None:
+        render.show([Text("Why", "heading"), Text(told.sentence, "finding")])
+        st.html(f'<div style="line-height: 1.9">{reason_bars(told)}</div>')
+        aside(patient.NOT_CAUSES)
 
 
 def _what_if(source: Source, typed: form.Typed, found: Consultation) -> dict[str, Consultation]:
