@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 
 from survcore.analysis import Analysis, references, storage
 from survcore.analysis.fingerprint import fingerprints, short_fingerprint
+from survcore.analysis.steps.predicting import matching
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer import load
 from survcore.importer.flags import as_flags
+from survcore.importer.matching.sharing import quotes_rare_value
 from survcore.report import shell_words
 from survcore.report.blocks import Block, Text
 from survcore.runtime import InputError, Progress
@@ -99,7 +101,7 @@ def quotes_rare_cell(analysis: Analysis) -> bool:
     by_id = any(cohort.choices.get("id") in cohort.choices.get(key, ()) for key in ("where", "between"))
     if by_id or cohort.shareable_choices != cohort.choices:
         return True
-    if json.loads(analysis.settings.new_file_choices or "{}").keys() - _ANSWERS_WITHOUT_CELLS:
+    if _quotes_second_file(analysis):
         return True
     texts = {text.strip().lower() for text in _texts(list(analysis.settings_changed.values())) if text not in cohort.X}
     if not (analysis.data and (words := [text for text in texts if any(map(str.isalpha, text))])):
@@ -107,6 +109,16 @@ def quotes_rare_cell(analysis: Analysis) -> bool:
     cells = pc.utf8_lower(analysis.records.cells)
     counts = cells.filter(pc.is_in(cells, pa.array(words, cells.type))).value_counts().field("counts")
     return any(number < SMALLEST_SHARED for number in counts.to_pylist())
+
+
+def _quotes_second_file(analysis: Analysis) -> bool:
+    answers = json.loads(analysis.settings.new_file_choices or "{}").keys() - _ANSWERS_WITHOUT_CELLS
+    if not answers or answers - {"recode", "outcome"}:  # only those two can be checked
+        return bool(answers)
+    try:
+        return quotes_rare_value(matching(analysis).get())
+    except InputError:
+        return True
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -87,6 +87,16 @@ def test_answers_about_a_second_file_are_in_the_printed_command(opened):
     assert [each.settings.new_file_choices for each in opened] == ['{"unknown": ["noise"]}'] * 3
 
 
+@pytest.mark.parametrize(("patients", "quoted"), [(2, False), (20, True)])
+def test_the_shareable_command_quotes_only_a_common_value_of_the_second_file(patients, quoted):
+    table = as_table(*clinical(80, 1))
+    table.loc[: patients - 1, "stage"] = "advanced"
+    table.to_csv("new.csv", index=False)
+    analysis = Analysis.from_file("my trial.csv")
+    analysis.add_new_patients("new.csv", recode={"stage": {"advanced": "III"}})
+    assert ("advanced" in reproduce.command_line(analysis, shareable=True)) == quoted
+
+
 def test_a_saved_file_that_is_out_of_date_is_refused(folder, capsys):
     analysis = Analysis.from_file("my trial.csv")
     analysis.review("P4", "exclude")
