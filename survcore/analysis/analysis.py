@@ -70,7 +70,7 @@ class Analysis:
     @property
     def records(self) -> Records:
         data, cohort = self.data, self.cohort
-        return self.results.of("records", None, lambda _: Records.of(data, cohort)).get()
+        return self.results.of("records", lambda _: Records.of(data, cohort)).get()
 
     def reread(self, cohort: Cohort) -> "Analysis":
         """The same upload under other choices. Each decision follows its patient, or is set aside."""
@@ -155,7 +155,7 @@ class Analysis:
 
             return write(copy, while_current)
 
-        return self.results.of(name, (decisions, key), compute)
+        return self.results.keyed(name, (decisions, key), compute)
 
     def decisions(self) -> Hashable:
         """All that the user can change without reading the file again."""
@@ -165,7 +165,8 @@ class Analysis:
     @property
     def time_scale(self) -> TimeScale:
         unit = self.settings.shown_unit or usual_unit(self.cohort.unit, self.cohort.outcome.time.max())
-        return TimeScale.between(self.cohort.unit, unit, self.settings.axis_end)
+        scale, reading = TimeScale.between(self.cohort.unit, unit, self.settings.axis_end), self.cohort.reading
+        return scale._replace(since_landmark=bool(reading and reading.outcome.landmark))
 
     @property
     def excluded_ids(self) -> frozenset[str]:
@@ -178,25 +179,27 @@ class Analysis:
         return self.excluded_ids if self.settings.apply_exclusions else frozenset()
 
     @property
+    def reviewed(self) -> Cohort:
+        """What outlier review sees: every patient, but not a column of risks, which is validated, not learnt from."""
+        cohort, risks = self.cohort, self.settings.risk_column
+        if risks not in cohort.X:
+            return cohort
+        return self.results.of("reviewed", lambda _: replace(cohort, X=cohort.X.drop(columns=risks))).get()
+
+    @property
     def analysed(self) -> Cohort:
-        """The patients that curves, models and scores use. Outlier review always sees the whole cohort."""
-        cohort, excluded = self.cohort, self.applied_exclusions
+        """The patients that curves, models and scores use."""
+        cohort, excluded = self.reviewed, self.applied_exclusions
         if len(excluded) == len(cohort):
             raise InputError("Every patient is excluded. Change some review decisions on the Outliers page.")
-        risks = self.settings.risk_column if self.settings.risk_column in cohort.X else None
+        if not excluded:
+            return cohort
+        return self.results.of("analysed", lambda _: cohort.subset(~pd.Index(cohort.ids).isin(excluded))).get()
 
-        def select(_: Progress) -> Cohort:
-            kept = cohort.subset(~pd.Index(cohort.ids).isin(excluded)) if excluded else cohort
-            return (
-                replace(kept, X=kept.X.drop(columns=risks)) if risks else kept
-            )  # those are validated, not learnt from
-
-        return self.results.of("analysed", (excluded, risks), select).get()
-
-    def result(self, name: str, key: Hashable, compute: Callable[[Cohort, Progress], Value]) -> Result[Value]:
-        """A result on the analysed patients. `key` covers whatever else `compute` reads."""
+    def result(self, name: str, compute: Callable[[Cohort, Progress], Value]) -> Result[Value]:
+        """A result on the analysed patients. It is made afresh when they, or what `compute` closes over, change."""
         cohort = self.analysed
-        return self.results.of(name, (cohort, key), lambda progress: compute(cohort, progress))
+        return self.results.of(name, lambda progress: compute(cohort, progress))
 
 
 def _sheet_name(cohort: Cohort) -> str | None:

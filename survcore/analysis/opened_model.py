@@ -1,6 +1,5 @@
 """A saved model in use with no analysis, and the file of patients that it was given."""
 
-import json
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -27,21 +26,18 @@ class OpenedModel:
         model, upload, choices = self.model, self.new_patients, self.choices
         if upload is None:
             raise InputError("There is no file of patients. Upload one.")
-        key = upload, json.dumps(choices)
-        return self.results.of("matching", key, lambda _: match_patients(model, upload.data, upload.name, **choices))
+        return self.results.of("matching", lambda _: match_patients(model, upload.data, upload.name, **choices))
 
     def patients(self) -> Result[NewPatients]:
         matched = self.matching()
-        return self.results.of("patients", matched, lambda _: matched.get().settled())
+        return self.results.of("patients", lambda _: matched.get().settled())
 
     def predictions(self) -> Result[FilePredictions]:
         model, new = self.model, self.patients()
         return self.results.of(
-            "predictions", new, lambda progress: predict_file(model, new.get(), model.card.times, None, progress)
+            "predictions", lambda progress: predict_file(model, new.get(), model.card.times, None, progress)
         )
 
     def validation(self, time: float) -> Result[Validation]:
         model, new = self.model, self.patients()
-        return self.results.of(
-            "validation", (new, time), lambda progress: validate_file(model, new.get(), time, progress)
-        )
+        return self.results.of("validation", lambda progress: validate_file(model, new.get(), time, progress))

@@ -19,6 +19,7 @@ class TimeScale(NamedTuple):
     factor: float = 1.0
     end: float | None = None
     file_unit: str | None = None
+    since_landmark: bool = False
 
     @classmethod
     def between(cls, file_unit: str | None, shown_unit: str | None, end: float | None = None) -> "TimeScale":
@@ -29,7 +30,7 @@ class TimeScale(NamedTuple):
     @property
     def as_recorded(self) -> "TimeScale":
         """In the file's own unit, for a time that someone may look up in the file."""
-        return TimeScale.between(self.file_unit or self.unit, None, self.end)
+        return self._replace(unit=self.file_unit or self.unit, factor=1.0)
 
     @property
     def name(self) -> str:
@@ -37,7 +38,7 @@ class TimeScale(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"Time ({self.unit or 'unit not stated'})"
+        return f"Time{' since the landmark' * self.since_landmark} ({self.unit or 'unit not stated'})"
 
     def show(self, times: Times) -> Times:
         return times * self.factor
@@ -53,8 +54,6 @@ class TimeScale(NamedTuple):
         """Such as "2.09 years (764 days)", where the file has another unit than that shown."""
         shown, recorded = self.format(time), self.as_recorded.format(time)
         return shown if shown == recorded else f"{shown} ({recorded})"
-
-    format_horizon = format
 
 
 def usual_unit(file_unit: str | None, longest: float) -> str | None:

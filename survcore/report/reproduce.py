@@ -91,7 +91,7 @@ def _needs_saved_file(analysis: Analysis) -> bool:
             return True
 
     if analysis.source == "revised":
-        return analysis.results.of("choices fall short", None, differs).get()
+        return analysis.results.of("choices fall short", differs).get()
     return analysis.source == "saved"
 
 

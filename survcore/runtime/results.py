@@ -5,6 +5,7 @@ from threading import Lock
 from typing import Any, Generic, TypeVar
 
 from survcore.runtime.blas import one_blas_thread
+from survcore.runtime.keys import key_of
 from survcore.runtime.tasks import Progress, span
 
 Value = TypeVar("Value")
@@ -44,8 +45,12 @@ class Results:
         self._latest: dict[str, Result[Any]] = {}
         self._lock = Lock()
 
-    def of(self, name: str, key: Hashable, compute: Callable[[Progress], Value]) -> Result[Value]:
-        """The result called `name`, made afresh if `key` has changed. `key` must cover all that `compute` reads."""
+    def of(self, name: str, compute: Callable[[Progress], Value]) -> Result[Value]:
+        """The result called `name`, made afresh if anything that `compute` closes over has changed."""
+        return self.keyed(name, key_of(compute), compute)
+
+    def keyed(self, name: str, key: Hashable, compute: Callable[[Progress], Value]) -> Result[Value]:
+        """For a computation that reads something changeable, all of which `key` must cover."""
         with self._lock:
             known = self._latest.get(name)
             if known is not None and known.key == key:

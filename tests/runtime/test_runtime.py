@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,11 +15,15 @@ from survcore.runtime.paths import APP_FOLDER
 from tests.cohorts import clinical
 
 
-def test_a_result_is_computed_once_and_replaced_when_its_key_changes():
-    results, calls = Results(), []
-    first = results.of("sum", 1, lambda _: calls.append(1) or 10)
-    assert (first.ready, first.get(), results.of("sum", 1, None).get(), calls) == (False, 10, 10, [1])
-    assert results.of("sum", 2, lambda _: 20).get() == 20
+def test_a_result_is_computed_once_and_replaced_when_what_it_reads_changes():
+    results, calls = Results(), Mock()
+
+    def tenfold(number):
+        return results.of("product", lambda _: calls() and 10 * number)
+
+    first = tenfold(1)
+    assert (first.ready, first.get(), tenfold(1).get(), calls.call_count) == (False, 10, 10, 1)
+    assert tenfold(2).get() == 20
     assert first.superseded
 
 

@@ -32,9 +32,9 @@ def validated_calculator(analysis: Analysis) -> Result[Calculator]:
                 model = with_scores(model, found, "new patients", ("auc", "ipa", "slope", "oe"))
         return model
 
-    return analysis.result("validated calculator", (made, own, new), compute)
+    return analysis.result("validated calculator", compute)
 
 
 def model_file(analysis: Analysis) -> Result[bytes]:
     made = validated_calculator(analysis)
-    return analysis.result("model file", made, lambda _, progress: save_model(made.get(span(progress, 0, 0.9))))
+    return analysis.result("model file", lambda _, progress: save_model(made.get(span(progress, 0, 0.9))))

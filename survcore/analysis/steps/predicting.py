@@ -38,7 +38,7 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
         ]
         return replace(made, card=replace(card, excluded=excluded, times=tuple(times[:MOST_TIMES]) or card.times))
 
-    return analysis.result("calculator", (kind, trained, wanted), compute)
+    return analysis.result("calculator", compute)
 
 
 def matching(analysis: Analysis) -> Result[Matching]:
@@ -47,14 +47,13 @@ def matching(analysis: Analysis) -> Result[Matching]:
         raise InputError("There is no file of new patients. Upload one on the Predict page.")
     return analysis.result(
         "matching",
-        (upload, choices),
         lambda cohort, _: match_file(upload.data, Training.of(cohort), upload.name, **json.loads(choices or "{}")),
     )
 
 
 def new_patients(analysis: Analysis) -> Result[NewPatients]:
     matched = matching(analysis)
-    return analysis.result("new patients", matched, lambda *_: matched.get().settled())
+    return analysis.result("new patients", lambda *_: matched.get().settled())
 
 
 def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
@@ -64,12 +63,12 @@ def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
         patients, model = new.get(), made.get(span(progress, 0, 0.5))
         return predict_file(model, patients, model.card.times, None, span(progress, 0.5, 1))
 
-    return analysis.result("new predictions", (made, new), compute)
+    return analysis.result("new predictions", compute)
 
 
 def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
     new, keep = new_patients(analysis), analysis.settings.score_matches
-    return analysis.result("scorable", (new, keep), lambda cohort, _: external_patients(cohort, new.get(), keep))
+    return analysis.result("scorable", lambda cohort, _: external_patients(cohort, new.get(), keep))
 
 
 def matched_patients(analysis: Analysis) -> Result[list[str]]:
@@ -82,4 +81,4 @@ def matched_patients(analysis: Analysis) -> Result[list[str]]:
         except InputError:  # nobody can be scored
             return []
 
-    return analysis.result("matched", new, compute)
+    return analysis.result("matched", compute)

@@ -17,20 +17,20 @@ def exclusion_comparison(analysis: Analysis) -> Result[ExclusionComparison]:
     def compute(progress: Progress) -> ExclusionComparison:
         return ExclusionComparison(before.get(span(progress, 0, 0.5)), after.get(span(progress, 0.5, 1)))
 
-    return analysis.results.of("exclusions", (before, after), compute)
+    return analysis.results.of("exclusions", compute)
 
 
 def _with_exclusions(analysis: Analysis, applied: bool) -> Analysis:
     if applied == analysis.settings.apply_exclusions:
         return analysis
     twin = replace(analysis, settings=replace(analysis.settings, apply_exclusions=applied))
-    twin.results = analysis.results.of("with exclusions the other way", None, lambda _: Results()).get()
+    twin.results = analysis.results.of("with exclusions the other way", lambda _: Results()).get()
     return twin
 
 
 def changes(before: Analysis, after: Analysis) -> Result[correction.Changes]:
     old, new = before.records, after.records
-    return after.results.of("changes", (old, new), lambda _: correction.changes(old, new))
+    return after.results.of("changes", lambda _: correction.changes(old, new))
 
 
 def ratios_before_and_after(before: Analysis, after: Analysis) -> Result[tuple[HazardRatios, ...]]:
@@ -43,4 +43,4 @@ def ratios_before_and_after(before: Analysis, after: Analysis) -> Result[tuple[H
         except InputError:
             return ()
 
-    return after.results.of("ratios before and after", (old, new), compute)
+    return after.results.of("ratios before and after", compute)

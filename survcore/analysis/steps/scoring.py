@@ -24,16 +24,14 @@ def risk_groups(analysis: Analysis) -> Result[groups.Comparison]:
     def compute(cohort: Cohort, progress: Progress) -> groups.Comparison:
         return groups.compare_risk_groups(cohort.subset(patients.get().rows), predicted.get(progress).risk)
 
-    return analysis.result("risk groups", (patients, predicted), compute)
+    return analysis.result("risk groups", compute)
 
 
 def ranking(analysis: Analysis) -> Result[Estimate]:
     """The C of the risks that made the risk groups. They differ clearly only if its lower limit is above 0.5."""
     patients, predicted = scored_patients(analysis), _forest(analysis, False)
     return analysis.result(
-        "ranking",
-        (patients, predicted),
-        lambda _, progress: scores.held_out_concordance(patients.get(), predicted.get(progress)),
+        "ranking", lambda _, progress: scores.held_out_concordance(patients.get(), predicted.get(progress))
     )
 
 
@@ -45,18 +43,16 @@ def accuracy(analysis: Analysis, external: bool = False) -> Result[scores.Evalua
         found = predicted.get(span(progress, 0, 0.7))
         return scores.score_models(patients.get(), found, horizon, span(progress, 0.7, 1))
 
-    return analysis.result(f"accuracy {external}", (patients, predicted, horizon), compute)
+    return analysis.result(f"accuracy {external}", compute)
 
 
 def scored_patients(analysis: Analysis, external: bool = False) -> Result[Scored]:
     seed = analysis.settings.seed
     if not external:
-        return analysis.result("folds", seed, lambda cohort, _: held_out.cross_validation(cohort.outcome, seed))
+        return analysis.result("folds", lambda cohort, _: held_out.cross_validation(cohort.outcome, seed))
     new = scorable_patients(analysis)
     return analysis.result(
-        "external outcomes",
-        new,
-        lambda cohort, _: held_out.external_validation(cohort.outcome, Outcome.of(new.get().y)),
+        "external outcomes", lambda cohort, _: held_out.external_validation(cohort.outcome, Outcome.of(new.get().y))
     )
 
 
@@ -67,15 +63,14 @@ def predictions(analysis: Analysis, external: bool = False) -> Result[dict[str, 
     if settings.compare_random_forest and not models.why_no_random_forest(analysis.analysed.outcome):
         model = partial(models.random_forest, seed=settings.seed)
         rivals[RANDOM_FOREST] = _held_out(analysis, RANDOM_FOREST, model, external)
-    others = tuple(rivals.items())
 
     def compute(_: Cohort, progress: Progress) -> dict[str, HeldOut]:
         found, rest = {FOREST: own.get(span(progress, 0, FOREST_SHARE))}, span(progress, FOREST_SHARE, 1)
-        for place, (name, rival) in enumerate(others):
-            found[name] = rival.get(span(rest, place / len(others), (place + 1) / len(others)))
+        for place, (name, rival) in enumerate(rivals.items()):
+            found[name] = rival.get(span(rest, place / len(rivals), (place + 1) / len(rivals)))
         return found
 
-    return analysis.result(f"predictions {external}", (own, others), compute)
+    return analysis.result(f"predictions {external}", compute)
 
 
 def _forest(analysis: Analysis, external: bool) -> Result[HeldOut]:
@@ -86,12 +81,10 @@ def _forest(analysis: Analysis, external: bool) -> Result[HeldOut]:
         return models.of_forest(trained.get(span(progress, 0, 0.8)), split, span(progress, 0.8, 1))
 
     afresh = partial(models.forest, n_trees=settings.n_trees, recipe=settings.recipe, seed=settings.seed)
-    return _held_out(analysis, FOREST, already_trained if external else afresh, external, trained)
+    return _held_out(analysis, FOREST, already_trained if external else afresh, external)
 
 
-def _held_out(
-    analysis: Analysis, name: str, model: models.Model, external: bool, key: object = None
-) -> Result[HeldOut]:
+def _held_out(analysis: Analysis, name: str, model: models.Model, external: bool) -> Result[HeldOut]:
     patients, new = scored_patients(analysis, external), scorable_patients(analysis) if external else None
     n_jobs = 1 if name in (FOREST, RANDOM_FOREST) else -1  # forests spread their own trees over the cores
 
@@ -101,4 +94,4 @@ def _held_out(
             return held_out.cross_validate(model, cohort.X, cohort.outcome, scored, progress, n_jobs)
         return HeldOut(*model(Split(cohort.X, cohort.outcome, new.get().X, len(scored.rows), scored.given), progress))
 
-    return analysis.result(f"{name} {external}", (patients, analysis.settings.seed, key), compute)
+    return analysis.result(f"{name} {external}", compute)

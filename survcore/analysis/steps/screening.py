@@ -16,37 +16,33 @@ def allowed_ranges(analysis: Analysis) -> Ranges:
 
 
 def value_check(analysis: Analysis) -> Result[ValueCheck]:
-    X, ranges = analysis.cohort.X, allowed_ranges(analysis)
-    return analysis.results.of("values", tuple(ranges.items()), lambda progress: check_values(X, ranges, progress))
+    X, ranges = analysis.reviewed.X, allowed_ranges(analysis)
+    return analysis.results.of("values", lambda progress: check_values(X, ranges, progress))
 
 
 def impossible_values(analysis: Analysis) -> Result[pd.DataFrame]:
     """The values that look wrong, with the columns row, column, value, reason and suggestion."""
     check = value_check(analysis)
-    return analysis.results.of("wrong values", check, lambda progress: check.get(progress).wrong.drop(columns="chance"))
+    return analysis.results.of("wrong values", lambda progress: check.get(progress).wrong.drop(columns="chance"))
 
 
 def outlier_ranking(analysis: Analysis) -> Result[Ranking]:
-    cohort, check = analysis.cohort, value_check(analysis)
+    cohort, check = analysis.reviewed, value_check(analysis)
 
     def compute(progress: Progress) -> Ranking:
         return rank_checked(cohort.X, cohort.outcome, check.get(span(progress, 0, 0.1)), span(progress, 0.1, 1))
 
-    return analysis.results.of("outlier ranking", check, compute)
+    return analysis.results.of("outlier ranking", compute)
 
 
 def dual_bootstrap(analysis: Analysis) -> Result[Dbht]:
-    cohort, draws, seed = analysis.cohort, analysis.settings.n_bootstrap, analysis.settings.seed
-    return analysis.results.of(
-        "dbht", (draws, seed), lambda progress: dbht(cohort.X, cohort.y, draws, -1, seed, progress)
-    )
+    cohort, draws, seed = analysis.reviewed, analysis.settings.n_bootstrap, analysis.settings.seed
+    return analysis.results.of("dbht", lambda progress: dbht(cohort.X, cohort.y, draws, -1, seed, progress))
 
 
 def _other_methods(analysis: Analysis) -> Result[Published]:
-    cohort = analysis.cohort
-    return analysis.results.of(
-        "published methods", (), lambda progress: other_methods(cohort.X, cohort.y, -1, progress)
-    )
+    cohort = analysis.reviewed
+    return analysis.results.of("published methods", lambda progress: other_methods(cohort.X, cohort.y, -1, progress))
 
 
 def outliers(analysis: Analysis) -> Result[Outliers]:
@@ -57,4 +53,4 @@ def outliers(analysis: Analysis) -> Result[Outliers]:
         first = ranking.get(span(progress, 0, 0.1))
         return Outliers.of(first, test.get(span(progress, 0.1, 0.65)), others.get(span(progress, 0.65, 1)))
 
-    return analysis.results.of("outliers", (ranking, test, others), compute)
+    return analysis.results.of("outliers", compute)

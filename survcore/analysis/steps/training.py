@@ -16,8 +16,7 @@ from survcore.runtime import Progress, Result, span
 def forest(analysis: Analysis) -> Result[DipolarForest]:
     settings = analysis.settings
     untrained = partial(DipolarForest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
-    key = settings.n_trees, settings.recipe, settings.seed
-    return analysis.result("forest", key, lambda cohort, progress: untrained().fit(cohort.X, cohort.y, progress))
+    return analysis.result("forest", lambda cohort, progress: untrained().fit(cohort.X, cohort.y, progress))
 
 
 def out_of_bag(analysis: Analysis) -> Result[predictions.Predictions]:
@@ -26,15 +25,13 @@ def out_of_bag(analysis: Analysis) -> Result[predictions.Predictions]:
     def compute(cohort: Cohort, progress: Progress) -> predictions.Predictions:
         return predictions.out_of_bag(trained.get(span(progress, 0, 0.5)), cohort.ids, times, span(progress, 0.5, 1))
 
-    return analysis.result("out of bag", (trained, tuple(times)), compute)
+    return analysis.result("out of bag", compute)
 
 
 def importance(analysis: Analysis) -> Result[pd.DataFrame]:
     trained, seed = forest(analysis), analysis.settings.seed
     return analysis.result(
-        "importance",
-        trained,
-        lambda _, progress: permutation_importance(trained.get(span(progress, 0, 0)), seed, progress),
+        "importance", lambda _, progress: permutation_importance(trained.get(span(progress, 0, 0)), seed, progress)
     )
 
 
@@ -44,6 +41,5 @@ def effect(analysis: Analysis, predictor: str) -> Result[Effect]:
     time = float(times[len(times) // 2])
     return analysis.result(
         f"effect of {predictor}",
-        (trained, time),
         lambda cohort, progress: effect_of(trained.get(span(progress, 0, 0)), cohort.X[predictor], time, progress),
     )

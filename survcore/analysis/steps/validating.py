@@ -55,7 +55,7 @@ def validation(analysis: Analysis, external: bool = False) -> Result[dict[str, V
             found[name] = Validated.of(checked)
         return found
 
-    return analysis.result(f"validation {external}", (patients, predicted, wanted, usual), compute)
+    return analysis.result(f"validation {external}", compute)
 
 
 def _time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...]) -> float:
@@ -74,7 +74,7 @@ def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
         low, high = (extreme.reduce(numbers.to_numpy(float), initial=np.nan) for extreme in (np.fmin, np.fmax))
         return numbers.loc[:, (low >= 0) & (high <= 100)]
 
-    return analysis.results.of(f"risk columns {external}", source, find).get()
+    return analysis.results.of(f"risk columns {external}", find).get()
 
 
 def own_risks(analysis: Analysis, external: bool = False) -> Result[OwnRisks]:
@@ -86,9 +86,9 @@ def own_risks(analysis: Analysis, external: bool = False) -> Result[OwnRisks]:
         raise InputError(f"{where} has no column {name!r} of risks from 0 to 1, or of percentages, to validate.")
     if time is None:
         raise InputError(f"Give the time to validate at: the one that the risks in {name!r} are for.")
-    column = columns[name].to_numpy(float)
 
     def compute(cohort: Cohort, _: Progress) -> OwnRisks:
+        column = columns[name].to_numpy(float)
         if new is None:
             outcome, risk = cohort.outcome, column[pd.Index(whole.ids).get_indexer(cohort.ids)]
         else:
@@ -101,4 +101,4 @@ def own_risks(analysis: Analysis, external: bool = False) -> Result[OwnRisks]:
         found = validation_of(outcome[known], risk[known] / (100 if in_percent else 1), at)
         return OwnRisks(Validated.of(found), int((~known).sum()), in_percent)
 
-    return analysis.result(f"own risks {external}", (new, name, time), compute)
+    return analysis.result(f"own risks {external}", compute)

@@ -15,7 +15,7 @@ USUAL, MOST = 4, 8
 
 def show_effects(analysis: Analysis) -> None:
     trained = steps.forest(analysis)
-    names = analysis.result("used predictors", trained, lambda *_: varying_predictors(trained.get())).get()
+    names = analysis.result("used predictors", lambda *_: varying_predictors(trained.get())).get()
     chosen = [name for name in recall("effects", names[:USUAL]) if name in names]
     opening = st.container()
     widgets.bound(

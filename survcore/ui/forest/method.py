@@ -21,9 +21,7 @@ def show_first_split(analysis: Analysis) -> None:
     if len(names) < 2:
         alert("Choose two predictors to see the picture.")
         return
-    split = analysis.result(
-        "first split", (*names, seed), lambda *_: first_split(cohort.X[names], cohort.y, seed)
-    ).get()
+    split = analysis.result("first split", lambda *_: first_split(cohort.X[names], cohort.y, seed)).get()
     widgets.chart(first_split_figure(split), "first-split")
     aside(
         "Each dot is a patient. Blue joins two whose events came close together, and orange two whose outcomes were "

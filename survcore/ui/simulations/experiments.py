@@ -27,9 +27,7 @@ def censoring_experiment() -> None:
             "Noise-free times", True, key="noise-free", persist_state="session",
             help="Each patient fails at exactly their median time. Otherwise times are random, as in real life.",
         )  # fmt: skip
-    result = _results().of(
-        "sweep", (model, noise_free), lambda progress: kretowska.sweep_model(model, noise_free, SEED, progress)
-    )
+    result = _results().of("sweep", lambda progress: kretowska.sweep_model(model, noise_free, SEED, progress))
     _show_sweep(jobs.require(result, "The experiment"), "model")
     aside(
         "Krętowska's experiment, on 400 simulated patients, scored out of bag. The paper's values appear only with "
@@ -48,7 +46,7 @@ def own_cohort_experiment() -> None:
     render.show(exclusion_label(analysis))
     seed = analysis.settings.seed
     result = analysis.result(
-        "sweep", seed, lambda cohort, progress: kretowska.sweep_cohort(cohort.X, cohort.y, seed, progress)
+        "sweep", lambda cohort, progress: kretowska.sweep_cohort(cohort.X, cohort.y, seed, progress)
     )
     _show_sweep(jobs.require(result, "Adding censoring"), "cohort")
     most = kretowska.MAX_PATIENTS
@@ -68,7 +66,6 @@ def outlier_experiment() -> None:
     )  # fmt: skip
     result = _results().of(
         "scenario",
-        (number, independent),
         lambda progress: pinto.run_scenario(number, random_state=SEED, progress=progress, independent=independent),
     )
     table = jobs.require(result, "The scenario")
