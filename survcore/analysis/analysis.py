@@ -9,13 +9,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
 
-from survcore.analysis import matching, references
+from survcore.analysis import pairing, references
 from survcore.analysis.records import Records
 from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, now
 from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale, usual_unit
 from survcore.importer import SAMPLES, load, load_new_patients
+from survcore.importer.samples import sample_file
 from survcore.runtime import Cancelled, InputError, Progress, Result, Results
 
 Value = TypeVar("Value")
@@ -56,9 +57,7 @@ class Analysis:
     @classmethod
     def from_sample(cls, key: str, settings: Settings | None = None, **choices: Any) -> "Analysis":
         """Start from one of the cohorts that `survcore.load_sample` gives."""
-        if key not in SAMPLES:
-            raise InputError(f"There is no sample called {key!r}. Choose one of {', '.join(SAMPLES)}.")
-        sample = SAMPLES[key]
+        sample = sample_file(key)
         return replace(cls.from_file(sample.path, settings, **sample.choices | choices), planted=sample.planted)
 
     @property
@@ -80,9 +79,9 @@ class Analysis:
         if self.reviews or self.unplaced or self.planted:
             old, new = self.records, successor.records
             if _sheet_name(cohort) == _sheet_name(self.cohort):
-                pairs = matching.by_row(old, new)
-            elif not matching.same_people(old, new, pairs := matching.by_identity(old, new)):
-                pairs = matching.NOBODY
+                pairs = pairing.by_row(old, new)
+            elif not pairing.same_people(old, new, pairs := pairing.by_identity(old, new)):
+                pairs = pairing.NOBODY
             successor.take_decisions(self, pairs)
         return successor
 
@@ -93,20 +92,18 @@ class Analysis:
         )
         kept: dict[str, Any] = {}
         for setting in fields(Settings):
-            value, takes = getattr(self.settings, setting.name), setting.metadata["kind"].flag.get("metavar")
-            if setting.name == "risk_column":  # it need not be a predictor, and is for one time
-                takes = "TIME"
-            if takes == "COLUMN" and isinstance(value, tuple):
+            value, tie = getattr(self.settings, setting.name), setting.metadata["kind"].tied_to
+            if tie == "predictors" and isinstance(value, tuple):
                 kept[setting.name] = tuple(name for name in value if name in cohort.X)
-            elif (takes != "COLUMN" or value in cohort.X) and (takes != "TIME" or same_clock):
+            elif (tie != "predictors" or value in cohort.X) and (tie != "clock" or same_clock):
                 kept[setting.name] = value
         if "group" not in kept:
             del kept["cut_points"]
         return Settings(**kept)
 
-    def take_decisions(self, earlier: "Analysis", pairs: matching.Pairs) -> None:
+    def take_decisions(self, earlier: "Analysis", pairs: pairing.Pairing) -> None:
         names = dict(zip(earlier.records.ids[pairs.old], self.records.ids[pairs.new], strict=True))
-        self.reviews, self.unplaced = matching.carry(earlier.reviews, earlier.unplaced, names, self.records)
+        self.reviews, self.unplaced = pairing.carry(earlier.reviews, earlier.unplaced, names, self.records)
         self.planted = tuple(names[patient] for patient in earlier.planted if patient in names)
 
     @property

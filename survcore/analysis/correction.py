@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from survcore.analysis import matching
+from survcore.analysis import pairing
 from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.records import Records, differ
 from survcore.cohort import Cohort
@@ -52,13 +52,13 @@ def corrected(analysis: Analysis, upload: Upload, cohort: Cohort | None = None) 
         saved_name="",
         newer_reading=None,
     )
-    successor.take_decisions(analysis, matching.by_identity(analysis.records, successor.records))
+    successor.take_decisions(analysis, pairing.by_identity(analysis.records, successor.records))
     return successor
 
 
 def same_people(before: Analysis, after: Analysis) -> bool:
     old, new = before.records, after.records
-    return matching.same_people(old, new, matching.by_identity(old, new))
+    return pairing.same_people(old, new, pairing.by_identity(old, new))
 
 
 def looks_corrected(analysis: Analysis, upload: Upload) -> bool:
@@ -67,11 +67,11 @@ def looks_corrected(analysis: Analysis, upload: Upload) -> bool:
     column = sheet.find(old.id_column) if old.id_column else None
     ids = column.cells.fill_null("").to_pylist() if column else sheet.rows.astype(str)
     new = Records.in_sheet(sheet, pd.Series(ids, sheet.rows).str.strip(), column.name if column else "", upload.data)
-    return matching.same_people(old, new, matching.by_identity(old, new))
+    return pairing.same_people(old, new, pairing.by_identity(old, new))
 
 
 def changes(old: Records, new: Records) -> Changes:
-    pairs, columns = matching.by_identity(old, new), matching.shared_columns(old, new)
+    pairs, columns = pairing.by_identity(old, new), pairing.shared_columns(old, new)
     order = np.argsort(pairs.new)
     then, now = old.block(pairs.old[order], columns), new.block(pairs.new[order], columns)
     changed = np.flatnonzero(differ(then, now))
@@ -85,7 +85,7 @@ def changes(old: Records, new: Records) -> Changes:
         cells,
         list(new.columns.difference(old.columns, sort=False)),
         list(old.columns.difference(new.columns, sort=False)),
-        bool(old.id_column and new.id_column) and not matching.renumbered(old, new),
+        bool(old.id_column and new.id_column) and not pairing.renumbered(old, new),
     )
 
 

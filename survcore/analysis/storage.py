@@ -14,7 +14,7 @@ from pathlib import PurePath
 from typing import Any
 
 from survcore import __version__
-from survcore.analysis import format_1, matching
+from survcore.analysis import format_1, pairing
 from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.fingerprint import file_fingerprints, fingerprints
 from survcore.analysis.review import DECISIONS, Review, Unplaced
@@ -137,4 +137,4 @@ def _distrust(analysis: Analysis, changed: list[str]) -> None:
     named = {patient: patient for patient in reviews if patient in records.ids and patient not in records.marks}
     unsure = [Unplaced(patient, review) for patient, review in reviews.items() if patient not in named]
     sure = {patient: reviews[patient] for patient in named}
-    analysis.reviews, analysis.unplaced = matching.carry(sure, [*analysis.unplaced, *unsure], named, records)
+    analysis.reviews, analysis.unplaced = pairing.carry(sure, [*analysis.unplaced, *unsure], named, records)

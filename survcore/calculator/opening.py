@@ -13,10 +13,11 @@ from survcore.calculator.calculator import Calculator
 from survcore.calculator.card import Card
 from survcore.calculator.formula import Cause, Doubt, Formula, Grove, Terms, bare_trees
 from survcore.cohort import Encoder, Predictor
-from survcore.cohort.reading import Reading, restore
+from survcore.cohort.reading import Reading
 from survcore.forest.default.growth import STRETCHES
 from survcore.regression.features import Features
 from survcore.runtime import InputError
+from survcore.runtime.from_json import from_json
 from survcore.stats.smooth_baseline import SmoothBaseline
 
 MEASURES = ("auc", "brier", "ici", "ipa", "oe", "slope")
@@ -83,7 +84,7 @@ def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
 
 
 def _calculator(archive: Archive) -> Calculator:
-    manifest: _Manifest = restore(_Manifest, archive.manifest)
+    manifest: _Manifest = from_json(_Manifest, archive.manifest)
     card, names = manifest.card, tuple(each.name for each in manifest.predictors)
     require(len(set(names)) == len(names) and 0 < card.events <= card.patients and 0 <= card.start <= card.end < 1e300)
     require(0 < len(card.times) <= 20 and all(0 < time < 1e300 for time in card.times))

@@ -117,7 +117,7 @@ def _analysis(args: argparse.Namespace) -> Analysis:
     given = {field.name: getattr(args, field.name) for field in fields(Settings)}
     analysis.change(**{name: value for name, value in given.items() if value is not None})
     for field in fields(Settings):
-        if field.metadata["kind"].flag.get("metavar") == "COLUMN" and field.name != "risk_column":
+        if field.metadata["kind"].tied_to == "predictors":
             _check_predictors(analysis, given[field.name] or [])
     if args.group:
         steps.comparison(analysis).get()  # wrong cut points are bad input, not a section to skip

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.cohort.levels import as_text
+from survcore.cohort.levels import as_text, level_counts
 from survcore.cohort.wording import listing
 from survcore.runtime import InputError
 from survcore.stats.chunks import chunks
@@ -125,7 +125,7 @@ def _learn_levels(column: pd.Series) -> Predictor:
         raise InputError(f"The predictor {name!r} holds dates or durations. Convert it to a number, or leave it out.")
     labels, codes = _labels(column)
     counts: dict[str, int] = {}
-    for label, count in zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True):
+    for label, count in zip(labels, level_counts(codes, len(labels)).tolist(), strict=True):
         if count:
             counts[label] = counts.get(label, 0) + count
     total = sum(counts.values())

@@ -12,6 +12,11 @@ def as_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def level_counts(codes: np.ndarray, n_levels: int = 0) -> np.ndarray:
+    """How many have each code. Gaps, which are -1, are not counted."""
+    return np.bincount(codes.astype(np.intp, copy=False) + 1, minlength=n_levels + 1)[1:]
+
+
 def split_rare(counts: ArrayLike, most: int, least: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The codes of the levels to keep and of those to pool, each in order.
 
@@ -32,7 +37,7 @@ def pool_rare(values: pd.Series | pd.Categorical, most: int, least: int = 0) -> 
     """The levels in use, with the rare ones as one. A pool that is itself under `least` becomes gaps."""
     labels = pd.Categorical(values).remove_unused_categories()
     codes = labels.codes.astype(np.intp)
-    counts = np.bincount(codes + 1, minlength=len(labels.categories) + 1)[1:]
+    counts = level_counts(codes, len(labels.categories))
     kept, rare = split_rare(counts, most, least)
     if not len(rare):
         return labels

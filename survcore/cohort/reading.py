@@ -3,12 +3,11 @@
 Saved analyses hold a `Reading`, so a field that is added needs a default under which nothing changes.
 """
 
-from dataclasses import asdict, dataclass, field, is_dataclass, replace
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from survcore.runtime import InputError
+from survcore.runtime.from_json import from_json
 
 
 @dataclass(frozen=True)
@@ -176,7 +175,7 @@ class Reading:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Reading":
         try:
-            return restore(cls, stored)
+            return from_json(cls, stored)
         except (TypeError, KeyError, AttributeError):
             raise InputError("The stored reading is damaged, or comes from a newer Survcore.") from None
 
@@ -185,22 +184,3 @@ def _without_cells(rule: OutcomeRule) -> OutcomeRule:
     deaths = rule.competing_deaths and _without_cells(rule.competing_deaths)
     rule = replace(rule, others=tuple(map(_without_cells, rule.others)), marks=tuple(map(_without_cells, rule.marks)))
     return replace(rule, competing_deaths=deaths, no_event_cells=(), earliest=None, latest=None)
-
-
-_field_types = cache(get_type_hints)
-
-
-def restore(kind: Any, value: Any) -> Any:
-    """A value from JSON as this type, or a TypeError."""
-    origin, parts = get_origin(kind), get_args(kind)
-    if origin is UnionType or NoneType in parts:
-        return None if value is None else restore(parts[0], value)
-    if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: restore(_field_types(kind)[name], item) for name, item in value.items()})
-    if origin is dict:
-        return {name: restore(parts[1], item) for name, item in value.items()}
-    if origin is tuple and isinstance(value, list | tuple):
-        return tuple(restore(parts[0], item) for item in value)
-    if kind is Any or (not origin and isinstance(value, int | float if kind is float else kind)):
-        return value
-    raise TypeError(kind)

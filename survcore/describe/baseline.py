@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from survcore.cohort.levels import as_text, pool_rare
+from survcore.cohort.levels import as_text, level_counts, pool_rare
 from survcore.cohort.wording import short_number
-from survcore.describe.arms import FEW_VALUES
+from survcore.describe.grouping import FEW_VALUES
 from survcore.describe.groups import Comparison
 
 MAX_PREDICTORS, MAX_LEVELS = 200, 20
@@ -67,8 +67,7 @@ def _number(values: np.ndarray, parts: list[np.ndarray], least: int) -> Describe
 
 
 def _category(labels: pd.Categorical, parts: list[np.ndarray]) -> Described:
-    codes, size = labels.codes.astype(int) + 1, len(labels.categories) + 1
-    counts = np.array([np.bincount(codes[part], minlength=size)[1:] for part in parts])
+    counts = np.array([level_counts(labels.codes[part], len(labels.categories)) for part in parts])
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     rows = [
         [as_text(name), *(f"{count:,} ({share:.0%})" for count, share in zip(*row, strict=True))]

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cohort
-from survcore.describe.arms import Arm, group_labels, make_arms, members_of, natural_ranks, usual_grouping
+from survcore.describe.arms import Arm, make_arms, members_of
+from survcore.describe.grouping import group_labels, natural_ranks, usual_grouping
 from survcore.regression.ratios import HazardRatios
 from survcore.regression.sample import Sample
 from survcore.runtime import InputError

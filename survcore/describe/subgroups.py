@@ -9,7 +9,8 @@ from scipy.special import chdtrc
 
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.describe.arms import Arm, group_labels, members_of
+from survcore.describe.arms import Arm, members_of
+from survcore.describe.grouping import group_labels
 from survcore.describe.groups import Comparison
 from survcore.regression.estimates import Estimates, Ratio, drop_statistic
 from survcore.runtime import InputError, Progress, one_blas_thread, span

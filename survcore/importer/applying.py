@@ -15,7 +15,7 @@ from survcore.importer.messages import quoted
 from survcore.importer.outcome import notes as outcome_notes
 from survcore.importer.outcome.naming import competing_name
 from survcore.importer.outcome.rows import read_outcomes
-from survcore.importer.patients.gathering import Patients, gather
+from survcore.importer.patients.gathering import Gathered, gather
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import population_notes
 from survcore.importer.predictors.screening import lack_of_variety
@@ -28,7 +28,7 @@ NOT_CHOSEN = "it was not chosen"
 _MOST_SPARE = 200
 
 
-def apply(sheet: Sheet, reading: Reading, patients: Patients | None = None) -> Cohort:
+def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> Cohort:
     """`patients` spares gathering them again."""
     rule = reading.outcome
     patients = patients or gather(sheet, reading.patients, rule, reading.subgroup, bool(reading.shape.count))
@@ -77,7 +77,7 @@ def apply(sheet: Sheet, reading: Reading, patients: Patients | None = None) -> C
     )
 
 
-def _predictors(sheet: Sheet, reading: Reading, patients: Patients) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
+def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
     """A column that does not vary among these patients is set aside, unless the user asked for it by name."""
     insisted = {sheet[name].name for key in ("predictors", "include") for name in reading.asked.get(key, ())}
     converter, columns, unvaried = Converter(patients.roster), {}, {}

@@ -27,17 +27,9 @@ OPTIONS: dict[str, Iterable[str]] = {
 LAYOUT_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal")
 # These can change without any guess being made again.
 ADJUSTMENTS: tuple[str, ...] = (
-    "where",
-    "between",
-    "predictors",
-    "include",
-    "exclude",
-    "types",
-    "references",
-    "event_name",
-    "unit",
-)
-ADJUSTMENTS += ("end", "cuts", "relabel", "log")
+    "where", "between", "predictors", "include", "exclude", "types", "references", "event_name", "unit", "end", "cuts",
+    "relabel", "log",
+)  # fmt: skip
 
 
 def one_text(value: Any) -> str:
@@ -186,21 +178,9 @@ class Choices:
 
 
 _DEFAULTS = Choices()
-_LISTS = (
-    "missing",
-    "not_missing",
-    "time",
-    "event_values",
-    "competing_values",
-    "censored_values",
-    "group_columns",
-    "predictors",
-    "include",
-    "exclude",
-    "log",
-)
+_LISTS = list[str], list[str] | None
 _CHECKS: dict[str, Callable[[Any], Any]] = {
-    **{choice.name: several_texts if choice.name in _LISTS else one_text for choice in fields(Choices)},
+    **{choice.name: several_texts if choice.type in _LISTS else one_text for choice in fields(Choices)},
     **{key: _one_of(options) for key, options in OPTIONS.items()},
     "encoding": _encoding,
     "separator": _separator,

@@ -23,7 +23,7 @@ from survcore.importer.outcome.naming import event_name
 from survcore.importer.outcome.roles import status_role
 from survcore.importer.outcome.rows import own_levels, read_clock
 from survcore.importer.patients.copies import serial_numbers
-from survcore.importer.patients.gathering import Patients, gather
+from survcore.importer.patients.gathering import Gathered, gather
 from survcore.importer.patients.subgroup import rows_in, split_where
 from survcore.importer.predictors.rules import holds_codes
 from survcore.importer.predictors.screening import screen
@@ -113,7 +113,7 @@ def _in_english(rule: ColumnRule) -> ColumnRule:
     return replace(rule, formats=tuple(text for text in rule.formats if text != LOCAL_MONTHS))
 
 
-def _rule(sheet: Sheet, column: Column, chosen: Choices, patients: Patients) -> ColumnRule:
+def _rule(sheet: Sheet, column: Column, chosen: Choices, patients: Gathered) -> ColumnRule:
     kind, reference = (
         {sheet[name].name: wish for name, wish in wishes.items()}.get(column.name)
         for wishes in (chosen.types, chosen.references)

@@ -9,13 +9,13 @@ from survcore.cohort.reading import OutcomeRule, PatientRule, Reading, Subgroup
 from survcore.importer.carrying import carry_outcome, carry_rule, carry_verdicts
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
-from survcore.importer.outcome.choice import choose_endpoint
+from survcore.importer.outcome.choosing import choose_endpoint
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.entry import other_scales
 from survcore.importer.outcome.finding import by_cause, find_endpoints
 from survcore.importer.outcome.settling import settle_outcome, with_competing_deaths
 from survcore.importer.patients.copies import serial_numbers
-from survcore.importer.patients.gathering import Patients, gather, survey
+from survcore.importer.patients.gathering import Gathered, gather, survey
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.repeats import refuse_intervals, rows_at_time_zero
 from survcore.importer.patients.shapes import ask_about_counts, find_shape, reshape
@@ -43,7 +43,7 @@ class Attempt:
     problem: InputError | None = None
 
 
-def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Patients]:
+def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Gathered]:
     """Whatever an `earlier` reading settled stays, unless the choices that led to it have changed."""
     choices, same_file = attempt.choices, bool(earlier and earlier.source and earlier.source == attempt.sheet.source)
     free = ADJUSTMENTS if same_file else ADJUSTMENTS + LAYOUT_CHOICES
@@ -128,7 +128,7 @@ def _outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> Outco
     return with_competing_deaths(sheet, rule, attempt.offered, choices, rows)
 
 
-def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Patients, basis: Reading | None) -> Reading:
+def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Gathered, basis: Reading | None) -> Reading:
     sheet, rule = attempt.sheet, reading.outcome
     others = [found for found in attempt.offered if not any(is_in_use(found, part) for part in (rule, *rule.others))]
     own = own_columns(reading)
@@ -162,7 +162,7 @@ def is_in_use(endpoint: Endpoint, rule: OutcomeRule) -> bool:
     )
 
 
-def _with_predictors(reading: Reading, attempt: Attempt, everyone: Patients, basis: Reading | None) -> Reading:
+def _with_predictors(reading: Reading, attempt: Attempt, everyone: Gathered, basis: Reading | None) -> Reading:
     sheet, choices, outcome = attempt.sheet, attempt.choices, reading.outcome
     names = rules.choose(
         sheet,

@@ -9,7 +9,7 @@ from survcore.importer.applying import apply
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import MISSING
 from survcore.importer.choices import LAYOUT_CHOICES, Choices
-from survcore.importer.formats.sources import Opened, Source, lay_out, open_source
+from survcore.importer.formats.sources import OpenedFile, Source, lay_out, open_source
 from survcore.importer.guessing import Attempt, guess
 from survcore.importer.patients.shapes import reshape
 from survcore.runtime import InputError
@@ -52,7 +52,7 @@ def read_sheet(source: Source, name: str | None, choices: Choices, earlier: Read
     return _sheet(open_source(source, name), choices, earlier)
 
 
-def _sheet(file: Opened, choices: Choices, earlier: Reading | None) -> Sheet:
+def _sheet(file: OpenedFile, choices: Choices, earlier: Reading | None) -> Sheet:
     conventions = replace(
         earlier.conventions if earlier else Conventions(tuple(sorted(MISSING))),
         missing=tuple(code.lower() for code in choices.missing),
@@ -67,7 +67,7 @@ def _sheet(file: Opened, choices: Choices, earlier: Reading | None) -> Sheet:
     return _likeliest_sheet(file, layout, conventions, earlier)
 
 
-def _likeliest_sheet(file: Opened, layout: Layout, conventions: Conventions, earlier: Reading) -> Sheet:
+def _likeliest_sheet(file: OpenedFile, layout: Layout, conventions: Conventions, earlier: Reading) -> Sheet:
     """Of another file: laid out as the user had chosen for the first if that shows the same columns, else afresh."""
     chosen = {
         key: earlier.choices[key] for key in LAYOUT_CHOICES if key in earlier.choices and getattr(layout, key) is None

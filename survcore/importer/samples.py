@@ -11,7 +11,7 @@ from survcore.runtime.paths import APP_FOLDER
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleFile:
     title: str
     description: str
     credit: str
@@ -22,51 +22,51 @@ class Sample:
 
 _FOLDER = APP_FOLDER / "sample_data"
 SAMPLES = {
-    "gbsg2": Sample(
+    "gbsg2": SampleFile(
         "Breast cancer",
         "686 node-positive patients, followed to recurrence or death.",
         "German Breast Cancer Study Group 2 (Schumacher et al., 1994)",
         _FOLDER / "gbsg2.csv",
     ),
-    "lung": Sample(
+    "lung": SampleFile(
         "Lung cancer",
         "228 patients with advanced disease, and many missing values.",
         "North Central Cancer Treatment Group (Loprinzi et al., 1994)",
         _FOLDER / "lung.csv",
     ),
-    "whas500": Sample(
+    "whas500": SampleFile(
         "Heart attack",
         "500 patients, followed from admission to death.",
         "Worcester Heart Attack Study (Hosmer, Lemeshow and May, 2008)",
         _FOLDER / "whas500.csv",
     ),
-    "pbc": Sample(
+    "pbc": SampleFile(
         "Liver disease",
         "418 patients with biliary cholangitis. Transplant competes with death.",
         "Mayo Clinic PBC trial (Therneau and Grambsch, 2000)",
         _FOLDER / "pbc.csv",
     ),
-    "melanoma": Sample(
+    "melanoma": SampleFile(
         "Melanoma",
         "205 patients after surgery, most of them censored.",
         "Danish melanoma cohort, from R's MASS package",
         _FOLDER / "melanoma.csv",
         {"event_name": "death from melanoma"},
     ),
-    "mgus": Sample(
+    "mgus": SampleFile(
         "Gammopathy",
         "1,384 patients with MGUS. Most die before they can progress.",
         "Mayo Clinic MGUS cohort (Kyle et al., 2002)",
         _FOLDER / "mgus.csv",
         {"event_values": ["Progression"], "competing_values": ["Dead"]},
     ),
-    "myeloma": Sample(
+    "myeloma": SampleFile(
         "Myeloma",
         "3,882 patients, many of whom enter the study long after diagnosis.",
         "Mayo Clinic myeloma cohort, from R's survival package",
         _FOLDER / "myeloma.csv",
     ),
-    "simulated": Sample(
+    "simulated": SampleFile(
         "Simulated cohort",
         "300 invented patients, six of them planted outliers.",
         "Simulated for Survcore",
@@ -76,8 +76,13 @@ SAMPLES = {
 }
 
 
-def load_sample(key: str) -> Cohort:
-    """One of the cohorts in `SAMPLES`."""
+def sample_file(key: str) -> SampleFile:
     if key not in SAMPLES:
         raise InputError(f"There is no sample called {key!r}. Choose one of {', '.join(SAMPLES)}.")
-    return load(SAMPLES[key].path, **SAMPLES[key].choices)
+    return SAMPLES[key]
+
+
+def load_sample(key: str) -> Cohort:
+    """One of the cohorts in `SAMPLES`."""
+    sample = sample_file(key)
+    return load(sample.path, **sample.choices)

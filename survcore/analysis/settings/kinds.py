@@ -4,13 +4,14 @@ import argparse
 import math
 from collections.abc import Callable, Collection
 from dataclasses import field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Kind(NamedTuple):
     accepts: Callable[[Any], bool]
     wanted: str  # completes "The setting must be"
     flag: dict[str, Any]  # keywords of argparse's add_argument
+    tied_to: Literal["predictors", "clock"] | None = None  # what it loses its meaning without
 
 
 def setting(default: Any, kind: Kind, help: str) -> Any:
@@ -29,7 +30,7 @@ def one_of(options: Collection[str]) -> Kind:
 
 def several(kind: Kind, wanted: str) -> Kind:
     flag = kind.flag | {"nargs": "+", "action": "extend"}
-    return Kind(lambda values: isinstance(values, tuple) and all(map(kind.accepts, values)), wanted, flag)
+    return Kind(lambda values: isinstance(values, tuple) and all(map(kind.accepts, values)), wanted, flag, kind.tied_to)
 
 
 def _is_number(value: object) -> bool:
@@ -37,6 +38,8 @@ def _is_number(value: object) -> bool:
 
 
 NUMBER = Kind(_is_number, "a number", {"type": float, "metavar": "VALUE"})
-TIME = Kind(lambda value: _is_number(value) and value > 0, "a positive time", {"type": float, "metavar": "TIME"})
+TIME = Kind(
+    lambda value: _is_number(value) and value > 0, "a positive time", {"type": float, "metavar": "TIME"}, "clock"
+)
 SWITCH = Kind(lambda value: isinstance(value, bool), "true or false", {"action": argparse.BooleanOptionalAction})
-COLUMN = Kind(lambda value: isinstance(value, str), "a column's name", {"metavar": "COLUMN"})
+COLUMN = Kind(lambda value: isinstance(value, str), "a column's name", {"metavar": "COLUMN"}, "predictors")

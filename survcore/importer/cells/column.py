@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from survcore.cohort.levels import level_counts
 from survcore.cohort.reading import ColumnRule, Conventions
 from survcore.importer.cells.dates import (
     SPREADSHEET_DAYS,
@@ -185,7 +186,7 @@ class Column:
         spellings, rows = [tidy(text) for text in self.spellings[0].to_pylist()], self.spellings[1]
         keys = [fold(text) for text in spellings]
         usual: dict[str, str] = {}
-        for index in np.argsort(-np.bincount(rows + 1, minlength=len(keys) + 1)[1:], kind="stable"):
+        for index in np.argsort(-level_counts(rows, len(keys)), kind="stable"):
             usual.setdefault(keys[index], spellings[index])
         given = {fold(label): place for place, label in enumerate(self.value_labels.values())}
         order = sorted(usual, key=lambda key: (given.get(key, len(given)), _natural(key)))
@@ -212,7 +213,7 @@ class Column:
 
     def sizes(self, rows: np.ndarray | slice = slice(None)) -> list[int]:
         """How many of these rows have each label."""
-        return np.bincount(self.labels.codes[rows] + 1, minlength=len(self.labels.levels) + 1)[1:].tolist()
+        return level_counts(self.labels.codes[rows], len(self.labels.levels)).tolist()
 
     def by_row(self) -> np.ndarray:
         """Each row's label, or ""."""

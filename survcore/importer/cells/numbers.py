@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from survcore.cohort.levels import level_counts
 from survcore.cohort.reading import ColumnRule
 from survcore.importer.cells.vocabulary import MISSING_NUMBERS
 from survcore.importer.messages import Question
@@ -80,7 +81,7 @@ def written_numbers(
     if (unread := np.isnan(values) & _matches(number, r"\d")).any():
         values[unread] = _convert(number.filter(unread), "," if mark == "." else ".")
 
-    counts = np.bincount(rows + 1, minlength=len(texts) + 1)[1:]
+    counts = level_counts(rows, len(texts))
     units = pc.utf8_lower(pc.utf8_rtrim(unit, ". ")).to_numpy(zero_copy_only=False)
     usual = rule.unit if rule else _usual_unit(units, counts)
     others = tuple(

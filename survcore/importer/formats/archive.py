@@ -15,7 +15,7 @@ _FILLED_CELL = re.compile(rb'r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
 _HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row (?=[^>]*hidden="[1t])[^>]*?\br="(\d+)""")
 
 
-class Archive:
+class WorkbookArchive:
     """An old .xls is not zipped, and cannot be large, so it passes every check."""
 
     def __init__(self, data: bytes) -> None:

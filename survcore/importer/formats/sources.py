@@ -37,24 +37,24 @@ _NOT_TABLES = {
 }
 
 
-class Opened(NamedTuple):
+class OpenedFile(NamedTuple):
     content: bytes | pd.DataFrame
     name: str
     digest: str
 
 
-def open_source(source: Source, name: str | None) -> Opened:
+def open_source(source: Source, name: str | None) -> OpenedFile:
     if isinstance(source, pd.DataFrame):
-        return Opened(source, name or "", "")
+        return OpenedFile(source, name or "", "")
     if isinstance(source, str | os.PathLike):
         name, source = name or Path(source).name, _read_file(Path(source))
     if not isinstance(source, bytes | bytearray | memoryview):
         raise InputError(f"A {type(source).__name__} cannot be loaded. Give a path, a file's bytes or a DataFrame.")
     check_size(len(source))
-    return Opened(bytes(source), name or "", hashlib.sha256(source).hexdigest())
+    return OpenedFile(bytes(source), name or "", hashlib.sha256(source).hexdigest())
 
 
-def lay_out(file: Opened, layout: Layout, conventions: Conventions) -> Sheet:
+def lay_out(file: OpenedFile, layout: Layout, conventions: Conventions) -> Sheet:
     """The parts of `layout` that are None are found."""
     if isinstance(file.content, pd.DataFrame):
         grid = read_frame(file.content)

@@ -11,7 +11,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
 from survcore.cohort.wording import count, listing
-from survcore.importer.formats.archive import Archive
+from survcore.importer.formats.archive import WorkbookArchive
 from survcore.importer.formats.grid import Grid
 from survcore.importer.formats.header import find_header, holds_follow_up
 from survcore.importer.formats.limits import HEAD_ROWS, check_shape
@@ -20,7 +20,7 @@ from survcore.runtime import InputError
 
 
 def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
-    archive = Archive(data)
+    archive = WorkbookArchive(data)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
@@ -86,7 +86,7 @@ def _named_sheet(names: list[str], wanted: str) -> str:
     raise InputError(f"There is no sheet called {wanted!r}. Choose from {quoted(names)}.")
 
 
-def _find_sheet(book: CalamineWorkbook, archive: Archive, names: list[str]) -> str:
+def _find_sheet(book: CalamineWorkbook, archive: WorkbookArchive, names: list[str]) -> str:
     """The only sheet with data, or the only one whose header names a time."""
     if len(names) == 1:
         return names[0]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.levels import SMALLEST_SHARED, level_counts
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import meaning_of, parse_name
@@ -144,7 +144,7 @@ def by_cause(sheet: Sheet, deaths: Endpoint) -> list[Endpoint]:
         if is_cause_of_death(column) and column.name != deaths.event and 1 < column.n_values <= MOST_STATUSES:
             if not _spares_the_living(column):
                 continue
-            levels, sizes = column.labels.levels, np.bincount(column.labels.codes + 1)[1:]
+            levels, sizes = column.labels.levels, level_counts(column.labels.codes)
             causes = [
                 level
                 for level, size in zip(levels, sizes, strict=True)

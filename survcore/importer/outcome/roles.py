@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.cohort.levels import level_counts
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.vocabulary import MISSING_NUMBERS, TOPICS, Name, cell_says, meaning_of, parse_name
 from survcore.importer.outcome.marks import is_marked
@@ -99,7 +100,7 @@ def ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[tuple[str, ..
 
 
 def _is_common(column: Column) -> bool:
-    sizes = np.bincount(column.codes + 1)[1:]
+    sizes = level_counts(column.codes)
     return bool(sizes.sum() >= 5 and sizes.max() >= 0.9 * sizes.sum())
 
 

@@ -19,7 +19,9 @@ from survcore.importer.prepare.composite import with_others
 
 
 @dataclass
-class Patients:
+class Gathered:
+    """A sheet's rows, gathered into patients."""
+
     roster: Roster
     outcomes: RowOutcomes  # of every row
     patient: np.ndarray  # a number for each row's patient
@@ -51,7 +53,7 @@ class Patients:
         return np.where(found < 0, self.kept, found)
 
 
-def gather(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, subgroup: Subgroup, counted: bool) -> Patients:
+def gather(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, subgroup: Subgroup, counted: bool) -> Gathered:
     """`counted` rows were repeated on purpose, and are not copies."""
     roster, found = Roster.of(sheet, rule.id), read_outcomes(sheet, outcome)
     restrict(roster, Subgroup(outcome.rows))
@@ -64,10 +66,10 @@ def gather(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, subgroup: Subg
     patient = collapse(roster, found, outcome, rule.drop_conflicts)
     if not counted:
         check_copies(roster, found, outcome, rule)
-    return Patients(roster, found, patient, eligible, words)
+    return Gathered(roster, found, patient, eligible, words)
 
 
-def survey(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, counted: bool) -> Patients:
+def survey(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, counted: bool) -> Gathered:
     """Everyone in the file, to judge it by. Faults that a subgroup may leave behind do not stop this."""
     roster, found = Roster.of(sheet, rule.id), read_outcomes(sheet, outcome)
     restrict(roster, Subgroup(outcome.rows))
@@ -80,4 +82,4 @@ def survey(sheet: Sheet, rule: PatientRule, outcome: OutcomeRule, counted: bool)
     roster.exclude(repeats(patient, roster.kept), "repeats a patient")
     if not counted:
         check_copies(roster, found, outcome, rule)
-    return Patients(roster, found, patient, eligible)
+    return Gathered(roster, found, patient, eligible)

@@ -12,7 +12,7 @@ from survcore.importer.cells.vocabulary import cell_says
 from survcore.importer.choices import Choices
 from survcore.importer.messages import quoted
 from survcore.importer.outcome.clocks import date_order, date_rule
-from survcore.importer.patients.gathering import Patients
+from survcore.importer.patients.gathering import Gathered
 from survcore.runtime import InputError
 
 
@@ -31,7 +31,7 @@ def holds_codes(column: Column) -> bool:
 
 
 def column_rule(
-    sheet: Sheet, column: Column, everyone: Patients, kind: str | None, reference: str | None, order: str | None
+    sheet: Sheet, column: Column, everyone: Gathered, kind: str | None, reference: str | None, order: str | None
 ) -> ColumnRule:
     """`kind`, `reference` and the dates' `order` are the user's."""
     kind = kind or ("category" if reference or column.kind == "text" or holds_codes(column) else "number")
@@ -51,7 +51,7 @@ def column_rule(
     return ColumnRule(kind, column.numbers.decimal, column.numbers.unit, codes)
 
 
-def _usable_reference(column: Column, levels: list[str], everyone: Patients) -> str | None:
+def _usable_reference(column: Column, levels: list[str], everyone: Gathered) -> str | None:
     """The natural reference, such as "No" or the lowest stage, unless every ratio against it would be vague."""
     rows = everyone.pick(column)
     sizes, events = (

@@ -11,7 +11,7 @@ from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
-from survcore.importer.patients.gathering import Patients
+from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.repeats import varies_within
 from survcore.importer.predictors.kinds import reason_by_kind
 from survcore.importer.predictors.leaks import LeakTest, Verdict
@@ -22,7 +22,7 @@ _MOST_PAIRED, _MOST_TIMES = 300, 40
 
 
 def screen(
-    sheet: Sheet, patients: Patients, rule: OutcomeRule, own: dict[str, str], others: list[Endpoint]
+    sheet: Sheet, patients: Gathered, rule: OutcomeRule, own: dict[str, str], others: list[Endpoint]
 ) -> dict[str, Verdict]:
     """`own` has the reasons for the ID and the outcome's columns, and `others` are the file's other endpoints."""
     found, kept = patients.outcomes, patients.kept
@@ -46,7 +46,7 @@ def screen(
 
 def _by_pairs(
     sheet: Sheet,
-    patients: Patients,
+    patients: Gathered,
     rule: OutcomeRule,
     leaks: LeakTest,
     verdicts: dict[str, Verdict],
@@ -75,7 +75,7 @@ def _by_pairs(
 
 
 def _days_from_start(
-    columns: list[Column], sheet: Sheet, patients: Patients, rule: OutcomeRule, rows: np.ndarray
+    columns: list[Column], sheet: Sheet, patients: Gathered, rule: OutcomeRule, rows: np.ndarray
 ) -> dict[str, np.ndarray]:
     """For the dates that only some patients have, such as a transplant's."""
     dates = [column for column in columns if column.kind == "date"]
@@ -91,7 +91,7 @@ def _days_from_start(
     return {column.name: (column.rough_days[patients.kept[rows]] - zero) / DAYS_IN[rule.unit] for column in partial}
 
 
-def values_of(column: Column, patients: Patients) -> np.ndarray:
+def values_of(column: Column, patients: Gathered) -> np.ndarray:
     """Each patient's number, or the code of their label."""
     if column.kind == "number":
         return column.without(column.missing_codes)[patients.pick(column)]
@@ -103,7 +103,7 @@ def lack_of_variety(values: np.ndarray) -> str | None:
     return EMPTY if np.isnan(low) else CONSTANT if low == high else None
 
 
-def _by_itself(column: Column, patients: Patients, leaks: LeakTest) -> Verdict | None:
+def _by_itself(column: Column, patients: Gathered, leaks: LeakTest) -> Verdict | None:
     if reason := reason_by_kind(column):
         return Verdict(reason, True)
     if patients.has_repeats and varies_within(patients.patient, column, patients.seen):

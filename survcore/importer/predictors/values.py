@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cell, Note
+from survcore.cohort.levels import level_counts
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
@@ -69,7 +70,7 @@ class Converter:
         return pd.Categorical.from_codes(recoded, list(place), validate=False)
 
     def levels_in_use(self, column: Column, values: pd.Categorical) -> pd.Categorical:
-        sizes = np.bincount(values.codes + 1, minlength=len(values.categories) + 1)[1:]
+        sizes = level_counts(values.codes, len(values.categories))
         if sizes.all():
             return values
         levels = list(values.categories[sizes > 0])

@@ -12,7 +12,7 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.messages import Question
-from survcore.importer.outcome.choice import choose_endpoint
+from survcore.importer.outcome.choosing import choose_endpoint
 from survcore.importer.outcome.clocks import with_clocks
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import could_be_status, is_date

@@ -14,7 +14,7 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import fold
 from survcore.importer.choices import Choices
 from survcore.importer.messages import quoted
-from survcore.importer.patients.gathering import Patients
+from survcore.importer.patients.gathering import Gathered
 from survcore.importer.predictors.rules import column_rule
 from survcore.importer.predictors.values import Converter
 from survcore.importer.prepare.changes import categories, relabelled
@@ -22,7 +22,7 @@ from survcore.runtime import InputError
 
 
 def changed_rules(
-    sheet: Sheet, names: list[str], choices: Choices, everyone: Patients, basis: Reading | None
+    sheet: Sheet, names: list[str], choices: Choices, everyone: Gathered, basis: Reading | None
 ) -> dict[str, ColumnRule]:
     """For those of these predictors that the user has changed. A corrected file may have lost a renamed level."""
     cuts, labels = _by_column(sheet, choices.cuts), _by_column(sheet, choices.relabel)
@@ -50,7 +50,7 @@ def _by_column(sheet: Sheet, wishes: dict[str, Any], lenient: bool = False) -> d
     return {sheet[name].name: wish for name, wish in wishes.items() if wish and (not lenient or sheet.find(name))}
 
 
-def _logged(sheet: Sheet, column: Column, everyone: Patients, choices: Choices) -> ColumnRule:
+def _logged(sheet: Sheet, column: Column, everyone: Gathered, choices: Choices) -> ColumnRule:
     rule = column_rule(sheet, column, everyone, "number", None, choices.date_order)
     least = np.fmin.reduce(Converter(everyone.roster).numbers(column, rule)[everyone.pick(column)])
     if least < 0:
@@ -62,7 +62,7 @@ def _logged(sheet: Sheet, column: Column, everyone: Patients, choices: Choices) 
 
 
 def _grouped(
-    sheet: Sheet, column: Column, rule: ColumnRule, labels: dict[str, str], may_lack: set[str], everyone: Patients,
+    sheet: Sheet, column: Column, rule: ColumnRule, labels: dict[str, str], may_lack: set[str], everyone: Gathered,
     reference: str | None,
 ) -> ColumnRule:  # fmt: skip
     plain = categories(Converter(everyone.roster), column, rule, np.arange(len(sheet)))

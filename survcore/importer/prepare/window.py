@@ -13,7 +13,7 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count
 from survcore.importer.outcome.rows import RowOutcomes
-from survcore.importer.patients.gathering import Patients
+from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.roster import Roster
 from survcore.importer.predictors.leaks import Verdict
 from survcore.importer.prepare.parts import aligned
@@ -64,7 +64,7 @@ def on_new_clock(found: RowOutcomes, rule: OutcomeRule) -> RowOutcomes:
     return found
 
 
-def in_window(patients: Patients, rule: OutcomeRule) -> Patients:
+def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
     """Those who are at risk in it, with their outcomes on its clock."""
     if not (rule.landmark or rule.end):
         return patients
@@ -88,7 +88,7 @@ def in_window(patients: Patients, rule: OutcomeRule) -> Patients:
     return replace(inside, outcomes=found, subgroup=words)
 
 
-def _at_risk(patients: Patients, rule: OutcomeRule) -> Patients:
+def _at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
     roster = replace(patients.roster, reasons=patients.roster.reasons.copy(), notes=list(patients.roster.notes))
     for reason, rows in outside(patients.outcomes, rule).items():
         roster.exclude(rows, reason)
@@ -99,7 +99,7 @@ def _at_risk(patients: Patients, rule: OutcomeRule) -> Patients:
 
 
 def screen_at_landmark(
-    screen: Callable[[Patients], dict[str, Verdict]], everyone: Patients, rule: OutcomeRule
+    screen: Callable[[Gathered], dict[str, Verdict]], everyone: Gathered, rule: OutcomeRule
 ) -> dict[str, Verdict]:
     """A column that tells the future only before the landmark may be honest. Values cannot prove it, so we ask."""
     throughout = screen(everyone)
@@ -110,7 +110,7 @@ def screen_at_landmark(
     return verdicts | {name: verdict for part in rule.marks for name, verdict in _ever_flags(followed, part, rule)}
 
 
-def _ever_flags(followed: Patients, part: OutcomeRule, rule: OutcomeRule) -> Iterator[tuple[str, Verdict]]:
+def _ever_flags(followed: Gathered, part: OutcomeRule, rule: OutcomeRule) -> Iterator[tuple[str, Verdict]]:
     """The columns that say whether it ever happened, where for some patients it did so after the landmark."""
     found, kept = aligned(followed.roster, part, rule), followed.kept
     ever = found.event[kept]
@@ -129,7 +129,7 @@ def mark_name(part: OutcomeRule) -> str:
     return f"{words if words == part.event else words[0].upper() + words[1:]}{rows} by the landmark"
 
 
-def marks_of(patients: Patients, rule: OutcomeRule) -> tuple[dict[str, pd.Categorical], list[Note]]:
+def marks_of(patients: Gathered, rule: OutcomeRule) -> tuple[dict[str, pd.Categorical], list[Note]]:
     """The predictors of what had happened by the landmark. One that is the same for everyone is only told of."""
     marks, notes = {}, []
     for part in rule.marks:

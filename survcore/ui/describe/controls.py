@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.describe.arms import usual_grouping
+from survcore.describe.grouping import usual_grouping
 from survcore.describe.subgroups import USUAL_PREDICTORS
 from survcore.ui import widgets
 from survcore.ui.state import widget_key

@@ -13,49 +13,49 @@ from survcore.analysis.review import Review, Unplaced
 SAMPLE = 500  # patients enough to tell whether two files are of the same people
 
 
-class Pairs(NamedTuple):
+class Pairing(NamedTuple):
     """Positions in the old and new records. Nobody appears twice."""
 
     old: np.ndarray
     new: np.ndarray
 
     @classmethod
-    def of(cls, old: np.ndarray, new: np.ndarray) -> "Pairs":
+    def of(cls, old: np.ndarray, new: np.ndarray) -> "Pairing":
         """`new` is -1 for an old patient who was not found."""
         return cls(old[new >= 0], new[new >= 0])
 
 
-NOBODY = Pairs(np.zeros(0, int), np.zeros(0, int))
+NOBODY = Pairing(np.zeros(0, int), np.zeros(0, int))
 
 
-def by_row(old: Records, new: Records) -> Pairs:
+def by_row(old: Records, new: Records) -> Pairing:
     """For two readings of one sheet."""
     then, now = (pd.Series(records.rows) for records in (old, new))  # in a table of counts, patients share a row
     then, now = (pd.MultiIndex.from_arrays([rows, rows.groupby(rows).cumcount()]) for rows in (then, now))
-    return Pairs.of(np.arange(len(old)), now.get_indexer(then))
+    return Pairing.of(np.arange(len(old)), now.get_indexer(then))
 
 
-def by_identity(old: Records, new: Records) -> Pairs:
+def by_identity(old: Records, new: Records) -> Pairing:
     """By ID. A patient without one is found only by a row that has not changed at all."""
     if renumbered(old, new):
         return _by_content(old, new, np.arange(len(old)), np.arange(len(new)))
     named = np.flatnonzero(~old.numbered)
     found = new.ids.get_indexer(old.ids[named])
-    with_ids = Pairs.of(named, np.where(new.numbered[found], -1, found))
+    with_ids = Pairing.of(named, np.where(new.numbered[found], -1, found))
     rest_old, rest_new = (
         np.setdiff1d(np.arange(len(old)), with_ids.old),
         np.setdiff1d(np.arange(len(new)), with_ids.new),
     )
     if old.id_column and new.id_column:  # then another ID is another patient
         rest_old = rest_old[old.numbered[rest_old]]
-    return Pairs(*np.hstack([with_ids, _by_content(old, new, rest_old, rest_new)]))
+    return Pairing(*np.hstack([with_ids, _by_content(old, new, rest_old, rest_new)]))
 
 
 def shared_columns(old: Records, new: Records) -> pd.Index:
     return old.columns.intersection(new.columns, sort=False).difference([old.id_column, new.id_column], sort=False)
 
 
-def same_people(old: Records, new: Records, pairs: Pairs) -> bool:
+def same_people(old: Records, new: Records, pairs: Pairing) -> bool:
     """Whether paired records agree far more than strangers' do. Two sites may both number their patients from 1."""
     columns = shared_columns(old, new)
     if columns.empty or 2 * len(pairs.old) < min(len(old), len(new)):
@@ -93,13 +93,15 @@ def _is_back(patient: str, review: Review, new: Records) -> bool:
     return known and set(review.values) <= set(new.columns) and not new.changes_since(patient, review.values)
 
 
-def _by_content(old: Records, new: Records, among_old: np.ndarray, among_new: np.ndarray) -> Pairs:
+def _by_content(old: Records, new: Records, among_old: np.ndarray, among_new: np.ndarray) -> Pairing:
     """Copies of a row pair up only while there are as many: deleting one must not pass its exclusion to the other."""
     columns = shared_columns(old, new)
     if columns.empty or not len(among_old):
         return NOBODY
     places = dict(zip(new.contents(among_new, columns), among_new, strict=True))
-    return Pairs.of(among_old, np.array([places.get(content, -1) for content in old.contents(among_old, columns)], int))
+    return Pairing.of(
+        among_old, np.array([places.get(content, -1) for content in old.contents(among_old, columns)], int)
+    )
 
 
 def renumbered(old: Records, new: Records) -> bool:
