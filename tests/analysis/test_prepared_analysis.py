@@ -81,3 +81,10 @@ def test_refitting_without_a_predictor_keeps_the_rest(analysis, tmp_path):
     pd.testing.assert_frame_equal(smaller.cohort.X, analysis.cohort.X[["age", "arm"]])
     np.testing.assert_array_equal(smaller.cohort.y, analysis.cohort.y)
     assert (smaller.settings, list(smaller.reviews)) == (analysis.settings, ["P007"])
+
+
+def test_a_time_axis_says_that_it_counts_from_the_landmark(analysis):
+    later = analysis.reread(survcore.load(analysis.data, landmark="3 months"))
+    assert "landmark" not in analysis.time_scale.label
+    assert later.time_scale.as_recorded.label == "Time since the landmark (days)"
+    assert later.time_scale.label.startswith("Time since the landmark")

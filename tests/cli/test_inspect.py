@@ -17,6 +17,9 @@ EVERY_CHOICE = {
     "where": {">=60": ["-ve", "b"]}, "between": {"age": [-1.5, None]}, "duplicates": "drop", "conflicts": "drop",
     "predictors": ["a"], "include": ["b"], "exclude": ["c", "d"], "types": {"a": "category"}, "references": {"a": "2"},
     "entry": "t0", "count": "n", "group_columns": ["A", "B"], "censored_values": ["9"], "unclear_event": "drop",
+    "or_event": [{"event": "relapse", "time": ["t", "seen"], "event_values": ["1"], "where": {"type": ["a=b"]}}],
+    "late_events": "censor", "end": "5 years", "landmark": "90", "by_landmark": [{"event": "response"}],
+    "cuts": {"age": ["-1", "<65"]}, "relabel": {"stage": {"-ve": "Early", "II": "Early"}}, "log": ["albumin"],
 }  # fmt: skip
 
 
