@@ -29,11 +29,15 @@ STYLE = """<style>
 /* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 </style>"""
+# Words and numbers in which Markdown finds nothing: no list, link, emphasis, arrow or dash.
+PLAIN = re.compile(r"(?!\d+\))[^\W_](?:[^\W_]|[ ,/%()'?=+≤≥]|(?<=[^\W_])[-_](?=[^\W_])|(?<=\d)\.(?=\d))*")
 
 
 def literal(text: object) -> str:
     """Users' text for a place that takes Markdown, such as a widget's label."""
     text = " ".join(str(text).split())
+    if PLAIN.fullmatch(text):  # screen readers speak a label's backticks
+        return text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}"
 

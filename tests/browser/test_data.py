@@ -30,14 +30,14 @@ def test_escape_clears_nothing(visit, tmp_path):
     (tmp_path / "three.csv").write_bytes(csv(trial().assign(status=lambda frame: frame["age"] % 3)))
     visitor = visit(height=1500)
     visitor.upload(tmp_path / "three.csv")
-    pick(visitor, "2 `", "Event")
-    for label in ("2 `", "Patient ID", "Follow-up time"):
+    pick(visitor, "“2”", "Event")
+    for label in ("“2”", "Patient ID", "Follow-up time"):
         visitor.main.get_by_role("combobox", name=label).first.click()
         for _ in range(2):
             visitor.page.keyboard.press("Escape")
         visitor.settle()
-    pick(visitor, "1 `", "Competing")
-    pick(visitor, "0 `", "Censored")
+    pick(visitor, "“1”", "Competing")
+    pick(visitor, "“0”", "Censored")
     visitor.sees("had a competing event")
     visitor.main.get_by_text("How the file was read").click()
     visitor.sees("Patients are identified by 'id'")

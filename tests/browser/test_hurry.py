@@ -32,7 +32,7 @@ def test_a_note_is_never_lost(visit, tmp_path):
     visitor.upload(path)
     visitor.go("Outliers")
     for number in range(6):
-        visitor.main.get_by_label("Note").fill(f"Checked against chart {number}")
-        visitor.main.get_by_label("Note").press("Enter")
+        visitor.main.get_by_role("textbox", name="Note").fill(f"Checked against chart {number}")
+        visitor.main.get_by_role("textbox", name="Note").press("Enter")
         visitor.sees(f"Checked against chart {number}")
         visitor.settle()

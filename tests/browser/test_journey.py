@@ -8,7 +8,7 @@ from survcore.importer import SAMPLES
 from tests.browser.driver import PATIENCE
 from tests.cohorts import HOSTILE, as_table, clinical, hostile_table
 
-FOREST_TABS = ["One patient", "Risk groups", "Importance", "How it works", "New patients"]
+FOREST_TABS = ["One patient", "Risk groups", "Importance", "Effects", "How it works"]
 
 
 def test_a_deep_link_as_the_very_first_request(visit):
@@ -36,12 +36,13 @@ def test_from_upload_to_report_and_back_in_a_new_tab(visit, tmp_path):
     visitor.sees(re.compile(rf"Patient 1.*{forest.oob_survival([365.25])[0, 0]:.0%} \("))
     visitor.go("Accuracy")
     visitor.sees(with_limits(*scores.estimate("harrell_c"), ".3f"))
+    visitor.tab("Explained variation")
     visitor.sees(f"Dx = {scores.models['Dipolar forest'].variation.direct.model_error:.3f}")
     visitor.go("Outliers")
     top = found.order[0]
     visitor.sees(f"Patient {cohort.ids[top]}:")
-    visitor.main.get_by_label("Note").fill("Checked against the chart")
-    visitor.main.get_by_text("Exclude", exact=True).click()
+    visitor.note("Checked against the chart")
+    visitor.decide("Exclude")
     visitor.sees("C rises by construction")
 
     rest = cohort.subset(cohort.ids != cohort.ids[top])
@@ -75,8 +76,8 @@ def test_figures_can_be_saved_and_tables_offer_no_unguarded_csv(visit):
     visitor.go("Groups")
     visitor.main.locator(".js-plotly-plot").hover()
     assert visitor.download("Download plot").suggested_filename == "curves-by-group.svg"
-    visitor.go("Outliers")
-    visitor.main.get_by_test_id("stDataFrame").hover()
+    visitor.go("Data")
+    visitor.main.get_by_test_id("stDataFrame").first.hover()
     visitor.main.get_by_role("button", name="Search").wait_for()
     assert not visitor.main.get_by_role("button", name="CSV").count()
 
@@ -88,14 +89,13 @@ def test_new_patients_get_predictions_and_an_external_validation(visit, tmp_path
     forest = survcore.DipolarForest().fit(X, y)
     visitor = visit(height=1600)
     visitor.upload(tmp_path / "trial.csv")
-    visitor.go("Forest")
-    visitor.tab("New patients")
+    visitor.go("Predict")
+    visitor.tab("Many patients")
     visitor.upload(tmp_path / "new.csv")
     first = visitor.download("Download all predictions").path().read_text("utf-8-sig").splitlines()[1].split(",")
     assert float(first[1]) == pytest.approx(forest.predict(new_X)[0])
     visitor.go("Accuracy")
-    visitor.main.get_by_text("external validation").click()
-    visitor.sees("There are 150 patients")
+    visitor.sees("On 149 new patients in new.csv")  # one has no predictor at all
     visitor.sees(f"{forest.score(new_X, new_y):.3f} (")
 
 
@@ -112,25 +112,33 @@ def test_hostile_names_and_ids_are_inert_on_every_page(visit, tmp_path):
     visitor.upload(path)
     visitor.sees("120 patients")
     check_inert(everything)
-    tabs = {"Censoring": [], "Groups": ["Baseline table", "Hazard ratios"], "Forest": FOREST_TABS, "Accuracy": []}
+    tabs = {
+        "Censoring": [],
+        "Groups": ["Baseline table"],
+        "Hazard ratios": ["Over time", "Subgroups", "Equation"],
+        "Forest": FOREST_TABS,
+        "Accuracy": ["At one time"],
+        "Predict": ["Model card", "Many patients"],
+    }
     for name, labels in tabs.items():
         visitor.go(name)
         check_inert(everything)
         if name == "Groups":
             visitor.sees(f"by {HOSTILE[4]}")
             assert HOSTILE[2] in visitor.main.locator(".legend").text_content()
+        if name == "Predict":
+            visitor.press("Typical values")
+            visitor.sees(HOSTILE[1])
+            check_inert(everything)
         for label in labels:
             visitor.tab(label)
-            if label.startswith("One patient"):
-                visitor.main.get_by_text("A new patient").click()
-                visitor.sees(HOSTILE[1])
-            if label.startswith("New"):
+            if label == "Many patients":
                 visitor.upload(path)
                 visitor.sees("Predictions for 120 patients")
             check_inert(everything)
     visitor.go("Outliers")
-    visitor.main.get_by_label("Note").fill(HOSTILE[0])
-    visitor.main.get_by_text("Exclude", exact=True).click()
+    visitor.note(HOSTILE[0])
+    visitor.decide("Exclude")
     visitor.sees("C rises by construction")
     check_inert(everything)
     visitor.go("Report")

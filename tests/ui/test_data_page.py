@@ -66,11 +66,11 @@ def test_a_bad_file_leaves_the_cohort_as_it_was(lung):
 
 def test_three_statuses_are_asked_about_and_can_be_moved():
     app = upload(csv(TRIAL.assign(status=TRIAL["age"] % 3)))
-    for value, role in (("` 2 `", "Event"), ("` 0 `", "Censored"), ("` 1 `", "Competing")):
+    for value, role in (("“2”", "Event"), ("“0”", "Censored"), ("“1”", "Competing")):
         assert "analysis" not in app.session_state
         choose(app, value, role)
     assert (cohort(app).n_events, set(cohort(app).competing)) == ((TRIAL["age"] % 3 == 2).sum(), {"", "1"})
-    assert cohort(choose(app, "` 1 `", "Event")).n_events == (TRIAL["age"] % 3 > 0).sum()
+    assert cohort(choose(app, "“1”", "Event")).n_events == (TRIAL["age"] % 3 > 0).sum()
 
 
 def test_a_question_is_answered_by_a_button():
@@ -81,7 +81,7 @@ def test_a_question_is_answered_by_a_button():
 
 def test_columns_with_unknown_names_can_be_chosen():
     app = upload(csv(TRIAL.rename(columns={"time": "a", "status": "b"})))
-    choose(choose(choose(app, "Follow-up time", "a"), "Event column", "b"), "` 1 `", "Event")
+    choose(choose(choose(app, "Follow-up time", "a"), "Event column", "b"), "“1”", "Event")
     assert cohort(app).n_events == TRIAL["status"].sum()
 
 

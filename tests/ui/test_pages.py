@@ -1,14 +1,18 @@
+import asyncio
 import logging
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from survcore import Analysis, load_sample
 from survcore.importer import SAMPLES
 from survcore.ui.server import privacy
-from tests.cohorts import QUICK, analysis_from, as_table, clinical
+from survcore.ui.text import literal
+from tests.cohorts import HOSTILE, QUICK, analysis_from, as_table, clinical
 from tests.ui.driver import open_page, open_tab, sentences, settle, tables
 
-PAGES = ["censoring", "groups", "forest", "accuracy", "report"]
+PAGES = ["censoring", "groups", "hazard_ratios", "forest", "accuracy", "report"]
 
 
 def by_label(widgets, label):
@@ -31,7 +35,7 @@ def test_every_view_draws_and_is_labelled_after_exclusions(page):
     pbc.review("5", "exclude")
     app = open_page(page, pbc)
     for label in [tab.label for tab in app.tabs] or [""]:
-        text = sentences(open_tab(app, page, label))
+        text = sentences(open_tab(app, page.removeprefix("hazard_"), label))
         assert "After exclusions: 1 of 418" in text
         assert "failed" not in text
 
@@ -47,18 +51,14 @@ def test_too_few_events_are_told():
 
 
 def test_what_if_for_a_typed_patient_flags_a_value_out_of_range(analysis):
-    app = open_tab(open_page("forest", analysis), "forest", "One patient")
-    for change in (
-        lambda: by_label(app.radio, "Start from").set_value("A new patient"),
-        lambda: by_label(app.selectbox, "What if").set_value("marker"),
-        lambda: by_label(app.number_input, "were instead").set_value(50.0),
-    ):
-        change()
-        open_tab(app, "forest", "One patient")
-    assert "marker is outside the training range" in sentences(app)
-    curves = tables(app)[0]
-    assert list(curves.columns[1:]) == ["New patient", "If marker were 50", "Whole cohort"]
-    assert float(curves.iloc[-1, 2]) < float(curves.iloc[-1, 1])
+    app = open_page("predict", analysis)
+    by_label(app.button, "Typical values").click()
+    by_label(settle(app).selectbox, "What if").set_value("marker")
+    by_label(settle(app).number_input, "were instead").set_value(50.0)
+    text = sentences(settle(app))
+    assert "marker is outside the training range" in text
+    usual, changed = (int(re.search(rf"{words}\D*(\d+)%", text)[1]) for words in (r"risk of .*? is", "risk would be"))
+    assert changed > usual
 
 
 def test_times_are_typed_in_the_shown_unit(analysis):
@@ -88,6 +88,13 @@ def test_simulations_run_and_open_in_the_other_pages(analysis):
     assert (app.title[0].value, len(app.session_state["analysis"].planted)) == ("Outliers", 10)
 
 
+def test_only_text_that_markdown_would_change_is_fenced():
+    for plain in "Age (years)", "2", "0.5 mg/l", "ECOG_2", "P-007", "Größe", "56%":
+        assert literal(plain) == plain
+    for text in *HOSTILE, "www.away.invalid", "a@b", "1) a", "1. a", "- a", "a -- b", "a _b_", "a >= 1", ":x:", "$a$":
+        assert literal(text).startswith("`")
+
+
 def test_the_first_screen_says_when_data_can_leave(monkeypatch):
     assert privacy.exposures("127.0.0.1", ["localhost"], None) == []
     assert (
@@ -102,7 +109,8 @@ def test_the_first_screen_says_when_data_can_leave(monkeypatch):
 
 
 def test_a_pages_exception_is_logged_without_its_text(caplog):
-    privacy.guard_server()
+    with ThreadPoolExecutor(1) as thread:  # a browser test may have left a loop running in this one
+        thread.submit(asyncio.run, privacy.guard_server()).result()
     logger = logging.getLogger("streamlit.error_util")
     logger.addHandler(caplog.handler)
     logger.error("Uncaught app execution", exc_info=KeyError("patient 007"))

@@ -1,7 +1,5 @@
 """Review decisions, and what the exclusions do to the Cox model."""
 
-import re
-
 import streamlit as st
 
 from survcore.analysis import Analysis, Review, steps
@@ -35,7 +33,7 @@ def show_review(analysis: Analysis, patient: str) -> None:
         if decision == "exclude":
             latest.change(apply_exclusions=True)
 
-    name = patient if re.fullmatch(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*", patient) else literal(patient)
+    name = literal(patient)
     with st.container(horizontal=True):
         st.segmented_control(
             "Decision", DECISIONS, format_func=lambda decision: f"{decision.capitalize()} {name}", key=decision_key,
