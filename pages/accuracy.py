@@ -14,11 +14,10 @@ view = widgets.tabs(
 )
 top = st.container()
 with st.expander("Settings"), st.container(horizontal=True, vertical_alignment="bottom"):
-    widgets.time_setting(
-        analysis, "horizon", "Horizon", "By default, a study's last day, or when nine in ten events have happened."
-    )
+    help = "Scores cover follow-up to here: by default a study's last day, or when nine in ten events have happened."
+    widgets.time_setting(analysis, "horizon", "Horizon", help)
     widgets.setting(analysis, "compare_random_forest", st.checkbox, "Add scikit-survival's forest", help="It is slow.")
-widgets.next_step("outliers", "Next: review outliers")
+widgets.next_step("predict", "Next: predict for a patient")
 
 with top:
     if view == "What the scores mean":

@@ -60,4 +60,4 @@ with st.container():
         details.show_record(cohort)
 layout.show_layout(draft)
 if cohort:
-    widgets.next_step("censoring", "Next: follow-up and censoring")
+    widgets.next_step("censoring", "Next: survival and censoring")

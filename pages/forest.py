@@ -18,7 +18,7 @@ with st.expander("Settings"), st.container(horizontal=True):
     )  # fmt: skip
     widgets.setting(
         analysis, "n_trees", st.number_input, "Trees", min_value=20, max_value=MAX_TREES, value=None, step=100,
-        placeholder="Automatic",
+        placeholder="Automatic", help="Left empty, a large cohort gets fewer trees than a small one, to save time.",
     )  # fmt: skip
     widgets.setting(
         analysis, "seed", st.number_input, "Seed", min_value=0, max_value=MAX_SEED,

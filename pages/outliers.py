@@ -36,7 +36,7 @@ review.show_decisions(analysis)
 with st.expander("Settings"):
     setting(
         analysis, "n_bootstrap", st.number_input, "Bootstrap samples a side", min_value=20, max_value=MAX_BOOTSTRAP,
-        step=500, help="More samples steady DBHT's ranks. They change neither the combined score nor the flags.",
+        step=500, help="More samples steady the histograms. They change neither the list's order nor the flags.",
     )  # fmt: skip
     if found is not None:
         show_ranges(analysis)

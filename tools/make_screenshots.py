@@ -9,7 +9,7 @@ sys.path.insert(0, str(PROJECT))
 
 from tests.browser.driver import Visitor, chromium, serve  # noqa: E402
 
-HEIGHTS = {"Data": 800, "Groups": 920, "Forest": 790, "Accuracy": 1000, "Outliers": 1080}
+HEIGHTS = {"Data": 800, "Groups": 760, "Forest": 790, "Accuracy": 780, "Predict": 900, "Outliers": 760}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server, chromium() as browser:
@@ -19,5 +19,12 @@ if __name__ == "__main__":
         for name, height in HEIGHTS.items():
             visitor.page.set_viewport_size({"width": 1280, "height": height})
             visitor.go(name)
+            if name == "Predict":
+                visitor.press("Typical values")
+                nodes = visitor.main.get_by_role("spinbutton", name="Positive nodes")
+                nodes.fill("20")
+                nodes.press("Enter")
+                visitor.settle()
+            visitor.page.mouse.move(0, 0)
             visitor.page.wait_for_timeout(1500)
             visitor.page.screenshot(path=PROJECT / "docs" / "images" / f"{name.lower()}.png")

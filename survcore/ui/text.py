@@ -24,13 +24,20 @@ STYLE = """<style>
     font: inherit !important; color: inherit !important; background: none !important; padding: 0 !important}
 [data-testid="stMetricLabel"] p, [data-testid="stMetricValue"] p {white-space: normal}
 [data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem min(2rem, 2.2vw) 4rem}
+/* Beside an open sidebar the header is empty, and its room lets a figure fit a laptop's screen. */
+.stApp:has(#stSidebar[data-collapsed="false"]) [data-testid="stMainBlockContainer"] {padding-top: 0.75rem}
+[data-testid="stMain"] h1 {font-size: 1.9rem; padding-bottom: 0.25rem}
 [class*="st-key-table-downloads"] {margin: -0.9rem 0 -0.6rem; opacity: 0.75}
 [class*="st-key-table-downloads"] p {font-size: 0.8rem}
 /* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 </style>"""
 # Words and numbers in which Markdown finds nothing: no list, link, emphasis, arrow or dash.
-PLAIN = re.compile(r"(?!\d+\))[^\W_](?:[^\W_]|[ ,/%()'?=+≤≥]|(?<=[^\W_])[-_](?=[^\W_])|(?<=\d)\.(?=\d))*")
+PLAIN = re.compile(
+    r"""(?!\d+(\)|\.\ |\.$)) [^\W_]
+    ( [^\W_] | [ ,;/%()'?=+≤≥·] | [.:](?=\ |$) | (?<=[^\W_])[-_](?=[^\W_]) | (?<=\d)\.(?=\d) )*""",
+    re.VERBOSE,
+)
 
 
 def literal(text: object) -> str:

@@ -57,7 +57,9 @@ def test_what_if_for_a_typed_patient_flags_a_value_out_of_range(analysis):
     by_label(settle(app).number_input, "were instead").set_value(50.0)
     text = sentences(settle(app))
     assert "marker is outside the training range" in text
-    usual, changed = (int(re.search(rf"{words}\D*(\d+)%", text)[1]) for words in (r"risk of .*? is", "risk would be"))
+    usual, changed = (
+        float(re.search(rf"{words} (?:over )?([\d.]+)%", text)[1]) for words in (r"risk of .*? is", "risk would be")
+    )
     assert changed > usual
 
 
@@ -89,7 +91,7 @@ def test_simulations_run_and_open_in_the_other_pages(analysis):
 
 
 def test_only_text_that_markdown_would_change_is_fenced():
-    for plain in "Age (years)", "2", "0.5 mg/l", "ECOG_2", "P-007", "Größe", "56%":
+    for plain in "Age (years)", "2", "0.5 mg/l", "ECOG_2", "P-007", "Größe", "56%", "Age is 21; most are older.":
         assert literal(plain) == plain
     for text in *HOSTILE, "www.away.invalid", "a@b", "1) a", "1. a", "- a", "a -- b", "a _b_", "a >= 1", ":x:", "$a$":
         assert literal(text).startswith("`")

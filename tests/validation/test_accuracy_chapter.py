@@ -192,3 +192,19 @@ def test_a_shift_in_overall_risk_is_not_called_explained_variation():
     blocks = accuracy.variation(found, Subject.of(analysis, True))
     assert "does not clearly beat" in said(blocks)[0]
     assert "differ in overall risk" in said(blocks, "aside")[0]
+
+
+def test_the_warning_of_censoring_is_about_the_patients_who_are_scored():
+    def table(seed, lost_early):
+        rng = np.random.default_rng(seed)
+        marker = rng.normal(size=400)
+        failure, lost = rng.exponential(np.exp(-marker)), rng.exponential(np.exp(-marker * lost_early))
+        y = survcore.outcome(np.minimum(failure, lost), failure < lost)
+        return as_table(pd.DataFrame({"marker": marker}), y)
+
+    for in_new in False, True:
+        analysis = analysis_from(table(0, not in_new))
+        analysis.new_patients = Upload("later.csv", table(1, in_new).to_csv(index=False).encode())
+        for external in False, True:
+            warned = any("depends on marker" in note.text for note in accuracy.caveats(analysis, external))
+            assert warned == (external == in_new)

@@ -1,12 +1,13 @@
 """How well the models predict: in cross-validation or, if `external`, on the new patients."""
 
+from dataclasses import replace
 from functools import partial
 
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.predicting import scorable_patients
 from survcore.analysis.steps.training import forest
 from survcore.cohort import Cohort
-from survcore.describe import groups
+from survcore.describe import censoring, groups
 from survcore.runtime import Progress, Result, span
 from survcore.stats.outcome import Outcome
 from survcore.validation import held_out, models, scores
@@ -44,6 +45,15 @@ def accuracy(analysis: Analysis, external: bool = False) -> Result[scores.Evalua
         return scores.score_models(patients.get(), found, horizon, span(progress, 0.7, 1))
 
     return analysis.result(f"accuracy {external}", compute)
+
+
+def new_censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
+    new = scorable_patients(analysis)
+
+    def compute(cohort: Cohort, progress: Progress) -> censoring.Dependence:
+        return censoring.censoring_dependence(replace(cohort, X=new.get().X, y=new.get().y), progress)
+
+    return analysis.result("new dependence", new, compute)
 
 
 def scored_patients(analysis: Analysis, external: bool = False) -> Result[Scored]:

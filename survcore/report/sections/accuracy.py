@@ -8,6 +8,7 @@ import pandas as pd
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.steps.predicting import scorable_patients
+from survcore.analysis.steps.scoring import new_censoring_dependence
 from survcore.cohort.wording import count, listing, percent, with_limits
 from survcore.figures.accuracy import over_time_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
@@ -137,7 +138,8 @@ def caveats(analysis: Analysis, external: bool) -> list[Block]:
     """The new patients who were not scored, censoring that may bias the scores, and a rival asked for in vain."""
     notes = list(scorable_patients(analysis).get().notes) if external else []
     with suppress(InputError):  # too few were censored to tell, or to matter
-        if not external and (causes := steps.censoring_dependence(analysis).get().predictors):
+        check = new_censoring_dependence if external else steps.censoring_dependence
+        if causes := check(analysis).get().predictors:
             notes.append(
                 f"How long patients were followed depends on {listing(causes)}. If that affects the outcome too, late "
                 "scores may be biased for every model; the calibration slope and curve are the least affected."

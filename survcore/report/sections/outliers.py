@@ -18,7 +18,7 @@ def how_to_read(test: Dbht, row: int) -> str:
     noise = "" if low == high else f" ({low:,} to {high:,} by resampling noise)"
     return (
         "The further blue lies to the right of red, the better a Cox model orders the cohort (C) without this "
-        f"patient. DBHT rank: {rank:,} of {len(test.table):,}{noise}."
+        f"patient. Rank by this bootstrap test (DBHT): {rank:,} of {len(test.table):,}{noise}."
     )
 
 

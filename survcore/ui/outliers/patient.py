@@ -31,7 +31,7 @@ def show_patient(analysis: Analysis, found: Ranking, row: int) -> None:
         histograms = st.container(gap="xsmall")
         show_review(analysis, patient["Patient"])
     with histograms:  # last, so that nothing waits for the bootstrap
-        if test := jobs.request(steps.dual_bootstrap(analysis), "The poison and antidote histograms"):
+        if test := jobs.request(steps.dual_bootstrap(analysis), "Resampling with and without each patient"):
             chart(histogram_figure(test, cohort, row, 235), "outlier-histograms")
             aside(how_to_read(test, row))
 
