@@ -27,6 +27,9 @@ STYLE = """<style>
 /* Beside an open sidebar the header is empty, and its room lets a figure fit a laptop's screen. */
 .stApp:has(#stSidebar[data-collapsed="false"]) [data-testid="stMainBlockContainer"] {padding-top: 0.75rem}
 [data-testid="stMain"] h1 {font-size: 1.9rem; padding-bottom: 0.25rem}
+/* On a phone a figure with columns of numbers scrolls, as a wide table does. */
+[class*="-ratios"]:has(> * > .stPlotlyChart) {overflow: auto hidden}
+[class*="-ratios"] > :has(> .stPlotlyChart) {min-width: 44rem}
 [class*="st-key-table-downloads"] {margin: -0.9rem 0 -0.6rem; opacity: 0.75}
 [class*="st-key-table-downloads"] p {font-size: 0.8rem}
 /* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */

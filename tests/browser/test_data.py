@@ -21,7 +21,9 @@ def test_ticking_predictors_and_text_that_looks_like_markup(visit, tmp_path):
 
 
 def pick(visitor, label, option):
-    visitor.main.get_by_role("combobox", name=label).first.click()
+    box = visitor.main.get_by_role("combobox", name=label).first
+    box.scroll_into_view_if_needed()  # scrolling would close the list
+    box.click()
     visitor.page.get_by_role("option", name=option, exact=True).click()
     visitor.settle()
 
@@ -48,6 +50,7 @@ def test_widening_a_subgroup_keeps_the_other_choices(visit, tmp_path):
     visitor = visit(height=2200)
     visitor.upload(tmp_path / "trial.csv")
     visitor.main.get_by_text("Restrict to a subgroup").click()
+    visitor.settle()
     for label, option in (("Columns to select by", "arm"), ("is one of", "Drug")):
         pick(visitor, label, option)
         for _ in range(2):

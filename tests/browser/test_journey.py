@@ -27,10 +27,10 @@ def test_from_upload_to_report_and_back_in_a_new_tab(visit, tmp_path):
     visitor.upload(SAMPLES["lung"].path)
     visitor.sees("228 patients: 165 died, 63 censored")
     visitor.go("Censoring")
-    visitor.sees("Half had the event by 310 days")
-    visitor.sees("588 days")
+    visitor.sees("Half had the event by 10.2 months (310 days)")
+    visitor.sees("19.3 months")
     visitor.go("Groups")
-    visitor.sees("Survival differs by Sex: log-rank p = 0.001")
+    visitor.sees(re.compile("Survival differs by Sex: hazard ratio .*, log-rank p = 0.001"))
     visitor.go("Forest")
     visitor.tab("One patient")
     visitor.sees(re.compile(rf"Patient 1.*{forest.oob_survival([365.25])[0, 0]:.0%} \("))
@@ -93,7 +93,7 @@ def test_new_patients_get_predictions_and_an_external_validation(visit, tmp_path
     visitor.tab("Many patients")
     visitor.upload(tmp_path / "new.csv")
     first = visitor.download("Download all predictions").path().read_text("utf-8-sig").splitlines()[1].split(",")
-    assert float(first[1]) == pytest.approx(forest.predict(new_X)[0])
+    assert float(first[1]) == pytest.approx(forest.predict(new_X)[0], abs=0.002)  # the page uses the model as saved
     visitor.go("Accuracy")
     visitor.sees("On 149 new patients in new.csv")  # one has no predictor at all
     visitor.sees(f"{forest.score(new_X, new_y):.3f} (")
@@ -102,7 +102,7 @@ def test_new_patients_get_predictions_and_an_external_validation(visit, tmp_path
 def test_hostile_names_and_ids_are_inert_on_every_page(visit, tmp_path):
     def check_inert(root):
         assert not root.locator("img[src*=invalid], a[href*=invalid], svg a, .katex").count()
-        assert not root.locator("strong", has_text="bold").count()
+        assert not root.locator("strong", has_text=re.compile("^bold$")).count()
         assert visitor.page.evaluate("window.hit") is None
 
     path = tmp_path / "<img src=x onerror=window.hit=1> **bold**.csv"

@@ -53,7 +53,7 @@ def new_censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]
     def compute(cohort: Cohort, progress: Progress) -> censoring.Dependence:
         return censoring.censoring_dependence(replace(cohort, X=new.get().X, y=new.get().y), progress)
 
-    return analysis.result("new dependence", new, compute)
+    return analysis.result("new dependence", compute)
 
 
 def scored_patients(analysis: Analysis, external: bool = False) -> Result[Scored]:

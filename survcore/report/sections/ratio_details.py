@@ -157,7 +157,8 @@ def equation(models: SideBySide, times: np.ndarray, scale: TimeScale, with_patie
     baseline = found.baseline_survival(times).set_axis([f"At {scale.format(t)}" for t in times], axis=1)
     if sample.strata is not None and not with_patients:
         baseline = baseline[np.bincount(sample.strata) >= SMALLEST_SHARED]
-    baseline = baseline.rename_axis("One minus baseline risk" if models.fine_gray else "Baseline survival").reset_index()
+    heading = "One minus baseline risk" if models.fine_gray else "Baseline survival"
+    baseline = baseline.rename_axis(heading).reset_index()
     percents = baseline.assign(**{name: [percent(v, 2) for v in baseline[name]] for name in baseline.columns[1:]})
     what = "one minus their absolute risk, by Fine and Gray's model," if models.fine_gray else "their survival"
     start = curve_start(sample.outcome)
