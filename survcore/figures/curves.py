@@ -28,7 +28,6 @@ class CurveStyle(NamedTuple):
     full_risk_table: bool = False
     curve_label: str | None = None
     time_label: str | None = None
-    origin: str = ""  # what time is counted from, if that needs saying
     legend_title: str = ""
     caption: tuple[str, ...] = ()  # lines set in a free corner, such as the hazard ratio and p
     competing_name: str = ""  # if given, one group's competing event is drawn too
@@ -82,14 +81,13 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
     counts, table_axis = _risk_table(arms, axis["tickvals"], scale, style.full_risk_table)
     table_height = ROW_HEIGHT * len(table_axis["tickvals"])
     inner = PLOT_HEIGHT + AXIS_GAP + table_height
-    across = f"Time since {style.origin} ({scale.name})" if style.origin else scale.label
     caption = {
         "text": "<br>".join(wrapped(line, 60) for line in style.caption), "showarrow": False, "align": "left",
         "xref": "x domain", "yref": "y domain", "x": 0.045, "xanchor": "left", "font": {"size": 13},
         "y": 0.98 if rising else 0.03, "yanchor": "top" if rising else "bottom",
     }  # fmt: skip
     return figure(
-        traces + counts, plain(style.time_label or across), wrapped(style.curve_label or _usual_label(rising), 40),
+        traces + counts, plain(style.time_label or scale.label), wrapped(style.curve_label or _usual_label(rising), 40),
         inner + 66, showlegend=len(arms) > 1 or both, xaxis=axis | {"anchor": "y"}, margin={"b": 16},
         yaxis=share_axis | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, annotations=[caption] * bool(style.caption),
         legend={"title": {"text": plain(style.legend_title, 40)}},

@@ -35,7 +35,8 @@ def sweep_figure(sweep: pd.DataFrame, measure: str, title: str) -> go.Figure:
 def scenario_figure(table: pd.DataFrame, measure: str, title: str) -> go.Figure:
     """`measure`, "tpr" or "auc", by method, beside the published value."""
     rows = np.arange(len(table))
-    common = {"y": rows, "hovertemplate": "%{x:.2f}"}
+    style = ".0%" if measure == "tpr" else ".2f"
+    common = {"y": rows, "hovertemplate": f"%{{x:{style}}}"}
     traces = [
         common
         | {
@@ -47,4 +48,5 @@ def scenario_figure(table: pd.DataFrame, measure: str, title: str) -> go.Figure:
         },
         common | _STYLES[REPORTED] | {"x": table[f"published_{measure}"].to_numpy(), "name": REPORTED},
     ]
-    return figure(traces, title, "", 340, xaxis={"range": [0, 1]}, yaxis=row_axis(list(table["method"])))
+    axis = {"range": [0, 1], "tickformat": style}
+    return figure(traces, title, "", 340, xaxis=axis, yaxis=row_axis(list(table["method"])))

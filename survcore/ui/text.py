@@ -26,7 +26,9 @@ STYLE = """<style>
 [data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem min(2rem, 2.2vw) 4rem}
 /* Beside an open sidebar the header is empty, and its room lets a figure fit a laptop's screen. */
 .stApp:has(#stSidebar[data-collapsed="false"]) [data-testid="stMainBlockContainer"] {padding-top: 0.75rem}
-[data-testid="stMain"] h1 {font-size: 1.9rem; padding-bottom: 0.25rem}
+.stApp:has(#stSidebar[data-collapsed="false"]) [data-testid="stHeader"] {visibility: hidden}
+[data-testid="stHeader"] :is(button, [data-testid="stStatusWidget"]) {visibility: visible}
+[data-testid="stMain"] h1 {font-size: 1.9rem; padding-bottom: 0.5rem}
 /* On a phone a figure with columns of numbers scrolls, as a wide table does. */
 [class*="-ratios"]:has(> * > .stPlotlyChart) {overflow: auto hidden}
 [class*="-ratios"] > :has(> .stPlotlyChart) {min-width: 44rem}

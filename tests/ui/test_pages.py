@@ -55,8 +55,9 @@ def test_what_if_for_a_typed_patient_flags_a_value_out_of_range(analysis):
     by_label(app.button, "Typical values").click()
     by_label(settle(app).selectbox, "What if").set_value("marker")
     by_label(settle(app).number_input, "were instead").set_value(50.0)
+    assert "there is no prediction, since marker lies so far out" in sentences(settle(app))
+    by_label(app.number_input, "were instead").set_value(3.0)
     text = sentences(settle(app))
-    print(text)
     assert "marker is outside the training range" in text
     usual, changed = (
         float(re.search(rf"{words} (?:over )?([\d.]+)%", text)[1]) for words in (r"risk of .*? is", "risk would be")

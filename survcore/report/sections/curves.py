@@ -38,9 +38,8 @@ def curve_style(cohort: Cohort, settings: Settings) -> CurveStyle:
     usual = {"death": "Survival", "event": None}.get(cohort.endpoint, f"Free of {cohort.endpoint}")
     if cohort.outcome.competing is not None:
         usual = f"Risk of {event_name(cohort)}"
-    origin = "the landmark" if cohort.reading is not None and cohort.reading.outcome.landmark else ""
     label = settings.curve_label or usual
-    return CurveStyle(settings.bands, settings.full_risk_table, label, settings.time_label, origin)
+    return CurveStyle(settings.bands, settings.full_risk_table, label, settings.time_label)
 
 
 def risks_at(band: Band, times: np.ndarray) -> np.ndarray:

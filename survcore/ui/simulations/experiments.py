@@ -30,9 +30,9 @@ def censoring_experiment() -> None:
     result = _results().of("sweep", lambda progress: kretowska.sweep_model(model, noise_free, SEED, progress))
     _show_sweep(jobs.require(result, "The experiment"), "model")
     aside(
-        "Krętowska's experiment, on 400 simulated patients, scored out of bag. The paper's values appear only with "
-        "noise-free times. With random times the true model itself explains far less, and a forest that scores above "
-        "it is overconfident."
+        "Krętowska's experiment, on 400 simulated patients, each scored by trees that never saw them. The paper's "
+        "values are reached only with noise-free times. With random times the true model itself explains far less, "
+        "and a forest that scores clearly above it is overconfident."
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         share = st.selectbox("Share censored", kretowska.CENSORING, 3, percent, width=200)
@@ -73,11 +73,12 @@ def outlier_experiment() -> None:
         f"The combined score puts {percent(table['tpr']['combined'])} of the planted outliers at the top, and DBHT "
         f"{percent(table['tpr']['dbht'])}. The best published result is {percent(table['published_tpr'].max())}."
     )
-    widgets.chart(scenario_figure(table, "tpr", "True-positive rate"), "true-positive-rate")
+    widgets.chart(scenario_figure(table, "tpr", "Planted outliers found (true-positive rate)"), "true-positive-rate")
     widgets.chart(scenario_figure(table, "auc", "AUC"), "outlier-auc")
     aside(
         "Pinto's experiment, on cohorts of 100 patients with 5 or 10 planted outliers. By chance each rate varies "
-        f"by about {table['tpr_error'].mean():.2f}. One-step deletion gives an order but no score, so it has no AUC."
+        f"by about {100 * table['tpr_error'].mean():.0f} percentage points. The combined score orders the Outliers "
+        "page; DBHT and BHT are the paper's bootstrap tests. One-step deletion gives no score, so it has no AUC."
     )
     if st.button("Open this cohort in the other pages"):
         _open(analysis_of(f"scenario-{number}.csv", *pinto.simulate_scenario(number, SEED, independent=independent)))
