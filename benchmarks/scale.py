@@ -21,14 +21,15 @@ from tables import print_table
 
 # Patients, predictors, and what else is hard.
 SHAPES = {
-    "300x5": (300, 5, ""),
     "1000x20": (1000, 20, ""),
     "3000x20": (3000, 20, ""),
     "30000x20": (30_000, 20, ""),
     "100000x20": (100_000, 20, ""),
     "3000x200": (3000, 200, ""),
-    "30000x200": (30_000, 200, ""),
-    "200x5000": (200, 5000, ""),
+    "200x25000": (200, 24_990, ""),
+    "30000x20-competing": (30_000, 20, "competing"),
+    "30000x20-entry": (30_000, 20, "entry"),
+    "30000x20-gaps": (30_000, 20, "gaps"),
     "30000x20-tied": (30_000, 20, "tied"),
     "30000x20-censored": (30_000, 20, "censored"),
     "30000x20-levels": (30_000, 20, "levels"),
@@ -43,13 +44,18 @@ def write_cohort(path, n, p, trait):
     risk = 0.5 * x[:, 0] + 0.4 * np.abs(x[:, 1]) + 0.5 * (x[:, 4] > 0) + 0.2 * x[:, 2] * x[:, 3]
     failure, lost = 900 * rng.weibull(1.2, n) * np.exp(-risk), rng.exponential(60 if trait == "censored" else 1200, n)
     days = np.minimum(failure, lost)
-    table = pd.DataFrame(x.round(3)).add_prefix("marker ").mask(rng.random((n, p)) < 0.01)
+    table = pd.DataFrame(x.round(3)).add_prefix("marker ").mask(rng.random((n, p)) < (0.2 if trait == "gaps" else 0.01))
     table["marker 2"] = np.exp(table["marker 2"]).round(3)
     table["marker 4"] = np.select([x[:, 4] > 1, x[:, 4] > 0], ["high", "middle"], "low")
     if trait == "levels":
         table["marker 5"] = [f"type {level}" for level in rng.integers(500, size=n)]
     days = np.ceil(days / 365) * 365 if trait == "tied" else days.round(3)
     outcome = pd.DataFrame({"id": np.arange(n) + 1, "days": days, "died": (failure <= lost) * 1})
+    if trait == "competing":
+        rival = (failure > lost) & (rng.random(n) < 0.5)
+        outcome["status"] = np.select([outcome.pop("died") == 1, rival], ["dead", "transplant"], "alive")
+    if trait == "entry":
+        outcome["entry_days"] = (days * rng.random(n) * (rng.random(n) < 0.7)).round(4)
     outcome.join(table).to_csv(path, index=False)
 
 
@@ -58,39 +64,47 @@ def peak_megabytes():
 
 
 def time_python(path):
-    """Seconds for each feature, and the process's peak memory."""
+    """Seconds for each chapter of the default report, then for what it does not run; and the process's peak memory."""
     import survcore
     from survcore.analysis import steps
     from survcore.forest.estimator import PUBLISHED_MAX_FEATURES
-    from survcore.report.files import make_workbook
+    from survcore.report.request import Request
+    from survcore.report.sections import accuracy, censoring, forest, groups, outliers, ratios
     from survcore.ui.server.warm_up import compile_kernels
 
     compile_kernels()
-    row, peaks, start = {}, {}, time.perf_counter()
-    analysis = survcore.Analysis.from_file(path)
-    row["Load"] = time.perf_counter() - start
-    features = {
-        "Censoring": [steps.follow_up, steps.censoring_dependence],
-        "Groups": [steps.baseline, steps.hazard_ratios],
-        "Forest": [steps.risk_groups],
-        "Accuracy": [steps.accuracy, steps.validation],
-        "Importance": [steps.importance],
-        "Outliers": [steps.outliers],
-    }
-    for name, parts in features.items():
+    row = {}
+
+    def timed(name, work):
         start = time.perf_counter()
-        for part in parts:
-            try:
-                part(analysis).get()
-            except survcore.InputError as refusal:
-                print(f"{path.stem}: {refusal}", file=sys.stderr)
-        row[name], peaks[name] = time.perf_counter() - start, peak_megabytes()
-    X, y = analysis.cohort.X, analysis.cohort.y
-    row["Predict"] = timeit(lambda: steps.forest(analysis).get().predict(X), number=1)
-    row["Workbook"] = timeit(lambda: make_workbook(analysis), number=1)
+        try:
+            found = work()
+        except survcore.InputError as refusal:
+            return print(f"{path.stem}, {name}: {refusal}", file=sys.stderr)
+        row[name] = time.perf_counter() - start
+        return found
+
+    analysis = timed("Load", partial(survcore.Analysis.from_file, path))
+    X, y, request = analysis.cohort.X, analysis.cohort.y, Request(analysis, False, lambda _: None)
+    for kind in "competing", "entry":
+        assert (kind in y.dtype.names) == path.stem.endswith(kind)
+    trained = timed("Train", steps.forest(analysis).get)
+    chapters = {
+        "Survival": censoring, "Groups": groups, "Hazard ratios": ratios, "Accuracy": accuracy, "Forest": forest,
+        "Outlier ranking": outliers,
+    }  # fmt: skip
+    for name, section in chapters.items():
+        timed(name, lambda section=section: list(section.chapter(request)))
+    row["MB, report"] = peak_megabytes()
+    timed("Word", partial(survcore.make_word, analysis))
+    timed("Predict", partial(trained.predict, X))
+    timed("Explain one", partial(trained.explain, X[:1], np.median(y["time"])))
+    timed("Save model", partial(survcore.save_model, trained))
+    timed("DBHT", steps.outliers(analysis).get)
+    timed("Workbook", partial(survcore.make_workbook, analysis))
     if X.shape[1] <= PUBLISHED_MAX_FEATURES:
-        row["Two published trees"] = timeit(lambda: survcore.DipolarForest.published(2).fit(X, y), number=1)
-    return row | {"MB to Accuracy": peaks["Accuracy"], "MB in all": peaks["Outliers"]}
+        timed("Two published trees", partial(survcore.DipolarForest.published(2).fit, X, y))
+    return row | {"MB in all": peak_megabytes()}
 
 
 def time_command(path):

@@ -15,13 +15,7 @@ import time, survcore.report.files
 from survcore.ui.server.warm_up import compile_kernels
 start = time.perf_counter(); compile_kernels(); print(time.perf_counter() - start)
 """
-PAGES = {
-    "Censoring": [],
-    "Groups": ["Baseline table", "Hazard ratios", "Curves"],
-    "Forest": ["One patient", "Risk groups", "How it works", "Compare"],
-    "Accuracy": ["AUC over time", "Calibration", "Explained variation"],
-    "Outliers": [],
-}
+PAGES = ("Survival and censoring", "Groups", "Hazard ratios", "Forest", "Accuracy", "Predict", "Outliers")
 
 
 def time_pages(path):
@@ -35,17 +29,16 @@ def time_pages(path):
     return row | summary(clicks) | {"Largest message, MB": largest}
 
 
-def time_clicks(watch, pages=PAGES):
-    """Each click's median of three."""
+def time_clicks(watch, pages=("Data", *PAGES), tabs=True):
+    """Each page and tab's median of three, after a round that computes them."""
     main, found = watch.visitor.main, defaultdict(list)
-    for _ in range(3):
-        for page, tabs in ({"Data": []} | pages).items():
+    for _ in range(4 if tabs else 3):
+        for page in pages:
             found[page].append(watch.go(page))
-            for tab in tabs:
-                found[tab].append(watch.click(main.get_by_role("tab", name=tab)))
-            if page == "Outliers":
-                found["Review"].append(watch.click(main.get_by_role("radio", name="Keep")))
-    return {name: np.median(timings, axis=0) for name, timings in found.items()}
+            names = main.get_by_role("tab").all_inner_texts() if tabs else []
+            for tab in names[1:] + names[:1]:
+                found[f"{page}: {tab}"].append(watch.click(main.get_by_role("tab", name=tab, exact=True)))
+    return {name: np.median(timings[-3:], axis=0) for name, timings in found.items()}
 
 
 def summary(clicks):
@@ -78,13 +71,13 @@ def time_cancel(path):
     with chromium() as browser, serve(path.parent) as server:
         visitor, process = Visitor(browser, server.url), psutil.Process(server.process.pid)
         visitor.upload(path)
-        for page in "Forest", "Accuracy", "Outliers", "Report":
+        for page in "Forest", "Outliers", "Report":
             visitor.go(page, settle=False)
-            visitor.page.wait_for_timeout(2000)
-            button = visitor.main.get_by_role("button", name="Cancel").element_handle()
+            visitor.page.wait_for_timeout(1500)
+            button = visitor.main.get_by_role("button", name="Cancel").first.element_handle()
             start = time.perf_counter()
             button.dispatch_event("click")
-            visitor.main.get_by_text("was cancelled").wait_for()
+            visitor.main.get_by_text("was cancelled").first.wait_for()
             while process.cpu_percent(0.05) > 30:
                 pass
             found[f"Cancel on {page}"] = time.perf_counter() - start
@@ -102,6 +95,6 @@ def time_crowd(large, small):
             visitor.upload(large)
         for visitor in others:
             visitor.go("Outliers", settle=False)
-        clicks = summary(time_clicks(watch, {page: [] for page in PAGES}))
+        clicks = summary(time_clicks(watch, PAGES, tabs=False))
         assert others[-1].main.get_by_role("button", name="Cancel").count(), "The searches ended too soon."
     return {f"{name} beside nine busy visitors": clicks[name] for name in ("Click answered", "Click drawn")}
