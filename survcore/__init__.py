@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the dashboard and the command line start quickly.
 _HOMES = {
+    "AdditiveCoxModel": "regression.additive",
     "Analysis": "analysis",
     "Cancelled": "runtime",
     "Cohort": "cohort",
+    "CoxModel": "regression.cox_model",
     "DipolarForest": "forest",
     "InputError": "runtime",
     "Settings": "analysis",

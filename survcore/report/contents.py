@@ -50,7 +50,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
         ("Forest", forest.chapter, 4, label),
         ("Accuracy", accuracy.chapter, 3, label),
         *([("New patients", new_patients.chapter, 2, label)] if analysis.new_patients else []),
-        ("Outliers", outliers.chapter, 5, []),
+        ("Outliers", outliers.chapter, 5 if with_patients else 1, []),
         ("Review", review.chapter, 0, []),
     ]
     edges = np.cumsum([0, *(effort for _, _, effort, _ in plan)])

@@ -68,7 +68,7 @@ class _Writer:
         if isinstance(block, Text):
             self.paragraph(block.text, STYLES[block.kind])
         elif isinstance(block, Metrics):
-            self.table(pd.DataFrame(block.numbers, columns=["Measure", "Value", "Meaning"]))
+            self.block(Table("Main figures", pd.DataFrame(block.numbers, columns=["Measure", "Value", "Meaning"])))
         elif isinstance(block, Chart):
             self.n_figures += 1
             self.paragraph(f"Figure {self.n_figures}. {block.caption}", "Caption")
@@ -124,13 +124,14 @@ def _styled_document() -> Document:
     styles["Normal"].font.name, styles["Normal"].font.size = "Arial", Pt(10)
     styles["Normal"].paragraph_format.space_after = Pt(6)
     styles["Title"].font.size = Pt(20)
-    styles["Caption"].paragraph_format.keep_with_next = True
     for name in "Title", "Heading 1", "Heading 2", "Caption":
         styles[name].font.color.rgb = RGBColor(0x1F, 0x29, 0x33)
+        styles[name].element.rPr._remove_rFonts()  # the template's heading face, in place of the text's
     for name, size in ("Finding", 11), ("Note", 8.5), ("Caution", 10), ("Cell", 8.5), ("Code", 8):
         style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style, style.font.size = styles["Normal"], Pt(size)
     styles["Caution"].font.italic, styles["Code"].font.name = True, "Courier New"
+    styles["Caption"].paragraph_format.keep_with_next = styles["Finding"].paragraph_format.keep_with_next = True
     styles["Cell"].paragraph_format.space_after = styles["Cell"].paragraph_format.space_before = Pt(1)
     rule = 'w:val="single" w:sz="6" w:color="1F2933"'
     styles.element.append(

@@ -28,7 +28,7 @@ def test_every_sample_gives_every_section(sample):
     page = body(make_report(Analysis(b"", load_sample(sample), QUICK)))
     assert "Not available" not in page
     assert page.count("<figure") >= 11
-    assert ("Aalen-Johansen" in page) == (sample == "pbc")
+    assert ("Aalen-Johansen" in page) == (sample in ("pbc", "mgus"))
     assert not re.search(r"\b(nan|inf)\b", re.sub("<[^>]*>", " ", page))
 
 
@@ -75,7 +75,7 @@ def test_the_workbook_is_keyed_by_id_at_full_precision():
     np.testing.assert_allclose(patients["Risk score"], steps.forest(analysis).get().oob_risk(), 1e-13)
     np.testing.assert_allclose(patients["outlier q_value"], steps.outliers(analysis).get().table["q_value"], 1e-13)
     np.testing.assert_allclose(sheets["Accuracy"]["value"], steps.accuracy(analysis).get().table["value"], 1e-13)
-    assert {"Baseline", "Hazard ratios", "Log-rank test", "Importance", "Calibration"} <= set(sheets)
+    assert {"Baseline", "Hazard ratios", "Tests between groups", "Importance", "Calibration"} <= set(sheets)
 
 
 def test_users_text_stays_text_in_report_and_workbook():
