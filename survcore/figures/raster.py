@@ -166,7 +166,8 @@ def _finish(axes: Axes, layout: Any, x_name: str, y_name: str) -> None:
                     text.set(color=found[1], weight="bold")
         elif axis.dtick and axis.type != "log":
             drawn.set_major_locator(MultipleLocator(axis.dtick))
-        limit(seen if axis.range is None else 10.0 ** np.array(axis.range) if axis.type == "log" else axis.range)
+        ends = seen if axis.range is None else 10.0 ** np.array(axis.range) if axis.type == "log" else axis.range
+        limit(ends[0], ends[1])
         if axis.visible is False or (name == x_name and (axis.anchor or "y") != y_name):
             drawn.set_visible(False)
             continue

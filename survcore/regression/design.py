@@ -93,10 +93,9 @@ class CoxDesign:
         return np.isinf(self.scale)
 
     def name(self, chosen: np.ndarray) -> str:
-        """The terms where `chosen` is true, for a sentence."""
-        terms = (self.terms[column] for column in np.flatnonzero(chosen))
-        names = self.encoder.names
-        return listing(names[index] + ("" if level is None else f" = {level}") for index, level in terms)
+        """The terms where `chosen` is true, for a sentence. It names no level, which may be one patient's own."""
+        terms, names = (self.terms[column] for column in np.flatnonzero(chosen)), self.encoder.names
+        return listing(dict.fromkeys(("" if level is None else "a level of ") + names[index] for index, level in terms))
 
     @property
     def notes(self) -> list[str]:

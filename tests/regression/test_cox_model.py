@@ -31,7 +31,7 @@ def test_a_level_without_events_stays_finite_and_is_told():
     X, y = make_cohort(200)
     X["site"] = np.where(np.isin(np.arange(200), np.flatnonzero(~y["event"])[:6]), "B", "A")
     model = CoxModel().fit(X, y)
-    assert "site = B" in model.notes[0]
+    assert "a level of site" in model.notes[0]
     assert -4 < np.diff(model.predict(X.iloc[[0, 0]].assign(site=["A", "B"])))[0] < 0
 
 
