@@ -162,8 +162,8 @@ class Analysis:
     @property
     def time_scale(self) -> TimeScale:
         unit = self.settings.shown_unit or usual_unit(self.cohort.unit, self.cohort.outcome.time.max())
-        scale, reading = TimeScale.between(self.cohort.unit, unit, self.settings.axis_end), self.cohort.reading
-        return scale._replace(since_landmark=bool(reading and reading.outcome.landmark))
+        scale = TimeScale.between(self.cohort.unit, unit, self.settings.axis_end)
+        return scale._replace(since_landmark=bool(self.cohort.landmark))
 
     @property
     def excluded_ids(self) -> frozenset[str]:

@@ -43,7 +43,7 @@ def require(holds: object) -> None:
         raise InputError(DAMAGED)
 
 
-class Archive:
+class ModelArchive:
     def __init__(self, saved: bytes) -> None:
         check_size(len(saved))
         self._zip = zipfile.ZipFile(BytesIO(saved))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from survcore.calculator.card import Card
 from survcore.calculator.formula import Formula
 from survcore.calculator.measured import Measured
-from survcore.calculator.published import Published
+from survcore.calculator.published import PublishedFormula
 from survcore.cohort import Encoder, as_frame
 from survcore.cohort.reading import Reading
 from survcore.cohort.wording import listing
@@ -24,6 +24,7 @@ from survcore.runtime import InputError, Progress, one_blas_thread, require_memo
 from survcore.stats.absolute_risk import as_times
 from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.risk_limits import log_log
+from survcore.validation.scores import SAME_TIME
 
 Predictors: TypeAlias = pd.DataFrame | ArrayLike
 
@@ -31,7 +32,6 @@ DEVIATIONS_IN_RANGE = 5  # about how many standard deviations a predictor's rang
 FARTHEST = 5  # a value more than this many ranges outside its own is taken for a slip
 LEAST_USE = 0.02  # share of the model below which a slip cannot matter; among thousands of genes some always are
 MOST_FLAGS = 6
-LEEWAY = 1.003  # so that follow-up cut at 365 or 1,825 days reaches 1 or 5 years
 CELLS_PER_TASK = 500_000
 
 
@@ -68,7 +68,7 @@ class Calculator:
     card: Card
     names: tuple[str, ...]
     features: Features
-    formula: Formula | Published
+    formula: Formula | PublishedFormula
     reference: np.ndarray  # the made-up patients that explanations start from, by features
     use: np.ndarray  # by feature: roughly how much it counts
     codes: dict[str, tuple[float, ...]]  # the values of each number that takes only a few
@@ -149,9 +149,9 @@ class Calculator:
             names = listing(np.array(self.measured.encoder.names, object)[slips[row]])
             flags[row] += f"; there is no prediction, since {names} lies so far out. Check the value and its unit"
             withheld[row] = True
-        found[:, withheld[:, None] | (times > LEEWAY * ends[:, None]) | (times < max(self.card.start, given or 0))] = (
-            np.nan
-        )
+        found[
+            :, withheld[:, None] | (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
+        ] = np.nan
         return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
 
     @property

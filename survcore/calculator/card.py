@@ -44,4 +44,6 @@ class Card:
 
     @property
     def time_scale(self) -> TimeScale:
-        return TimeScale.between(self.unit, usual_unit(self.unit, self.end))
+        return TimeScale.between(self.unit, usual_unit(self.unit, self.end))._replace(
+            since_landmark=bool(self.landmark)
+        )

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from survcore.calculator.formula import Cause, Doubt, Grove, Terms, bare_trees
+from survcore.calculator.formula import BareCause, BareGrove, CoxPart, RatioVariance, bare_trees
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default import cause as forest_cause
 from survcore.forest.default import grove as forest_grove
@@ -22,7 +22,7 @@ BITS = 7  # that a leaf's rates and a covariance keep
 SAMPLE = 1000  # patients on whom a simplified variance is matched to the full one
 
 
-def of_forest(cause: forest_cause.Cause, training: np.ndarray) -> Cause:
+def of_forest(cause: forest_cause.Cause, training: np.ndarray) -> BareCause:
     """`training` is patients by features."""
     cox, weights = cause.parts.cox, cause.blend.weights[-1]
     groves, (_, roughness, correction) = (cause.parts.plain, cause.parts.residual), cause.uncertainty
@@ -32,16 +32,16 @@ def of_forest(cause: forest_cause.Cause, training: np.ndarray) -> Cause:
     counted = [(grove, weights[1 + place :: 2]) for place, grove in enumerate(groves) if len(grove.trees.root)]
     bare = tuple(_grove(grove, len(cause.ends), *own) for grove, own in counted if own.any() or grove is groves[0])
     levels = cause.blend.levels[-1]
-    return Cause(cause.smooth, cause.baseline, cause.ends, levels, terms, doubt, float(weights[0]), bare)
+    return BareCause(cause.smooth, cause.baseline, cause.ends, levels, terms, doubt, float(weights[0]), bare)
 
 
-def of_additive(model: AdditiveCoxModel, training: np.ndarray, outcome: Outcome) -> Cause:
+def of_additive(model: AdditiveCoxModel, training: np.ndarray, outcome: Outcome) -> BareCause:
     fit = model.fit_
     terms, doubt = _additive(model.basis_, fit.beta, fit.centre, fit.covariance, training)
     return _proportional(model, outcome, terms.centre @ terms.coefficients, terms, doubt)
 
 
-def of_straight(model: CoxModel, features: Features, training: np.ndarray, outcome: Outcome) -> Cause:
+def of_straight(model: CoxModel, features: Features, training: np.ndarray, outcome: Outcome) -> BareCause:
     """The model's own terms are `offset` plus `loadings` times the features."""
     design, places = model.design_, {name: place for place, name in enumerate(features.encoder.names)}
     loadings, offset = np.zeros((len(design.terms), len(features.owners))), np.zeros(len(design.terms))
@@ -70,31 +70,33 @@ def of_straight(model: CoxModel, features: Features, training: np.ndarray, outco
     else:
         doubt = _simplified(_quadratic(to_fitted.T, covariance), apart, _quadratic(fitted, covariance))
     return _proportional(
-        model, outcome, beta @ (offset + loadings @ centre), Terms.straight(centre, beta @ loadings), doubt
+        model, outcome, beta @ (offset + loadings @ centre), CoxPart.straight(centre, beta @ loadings), doubt
     )
 
 
-def without_predictors(cause: Cause, training: np.ndarray) -> Cause:
+def without_predictors(cause: BareCause, training: np.ndarray) -> BareCause:
     """The same hazard for everyone: the effects of a cause with under five events would describe those patients."""
     levels, zeros = (
         np.log(np.exp(cause.hazards(_sample(training)).log_ratios).mean(axis=0)),
         np.zeros(training.shape[1]),
     )
-    doubt = Doubt(np.zeros((len(zeros), 0)), zeros, 0.0)
-    return cause._replace(levels=levels, terms=Terms.straight(zeros, zeros), doubt=doubt, groves=())
+    doubt = RatioVariance(np.zeros((len(zeros), 0)), zeros, 0.0)
+    return cause._replace(levels=levels, terms=CoxPart.straight(zeros, zeros), doubt=doubt, groves=())
 
 
-def _proportional(model: CauseSpecificModel, outcome: Outcome, offset: float, terms: Terms, doubt: Doubt) -> Cause:
+def _proportional(
+    model: CauseSpecificModel, outcome: Outcome, offset: float, terms: CoxPart, doubt: RatioVariance
+) -> BareCause:
     later = model.baseline.times > (model.start_ or -np.inf)
     exact = Baseline(model.baseline.times[later], model.baseline.hazard[later] * np.exp(offset))
     events = np.diff(np.searchsorted(np.sort(outcome.time[outcome.event]), model.baseline.times, "right"), prepend=0)
     smooth = SmoothBaseline.of(exact, events[later], model.start_, outcome.time.max())
-    return Cause(smooth, smooth.steps(), smooth.times[-1:], np.zeros(1), terms, doubt)
+    return BareCause(smooth, smooth.steps(), smooth.times[-1:], np.zeros(1), terms, doubt)
 
 
 def _additive(
     basis: Basis, beta: np.ndarray, centre: np.ndarray, covariance: np.ndarray, training: np.ndarray
-) -> tuple[Terms, Doubt]:
+) -> tuple[CoxPart, RatioVariance]:
     """Principal components are folded into the slopes, since their axes span the training rows."""
     n_lines, start = len(basis.lines), len(basis.lines) + basis.axes.shape[1]
 
@@ -107,7 +109,7 @@ def _additive(
     # The components' centre has no columns of its own, so the others move along the coefficients to make up for it.
     middle += coefficients * (beta @ centre - coefficients @ middle) / max(coefficients @ coefficients, 1e-300)
     grid, coarse = np.linspace(-FARTHEST, FARTHEST, SHAPE_POINTS), shapes[:, :: shapes.shape[1] // (SHAPE_POINTS - 1)]
-    terms = Terms(basis.bent, grid, coarse, basis.bend_means, basis.pairs, middle, coefficients)
+    terms = CoxPart(basis.bent, grid, coarse, basis.bend_means, basis.pairs, middle, coefficients)
     if len(training) >= SMALLEST_SHARED * len(beta) and n_lines == training.shape[1]:
         return terms, _whole(covariance)
     sample = _sample(training)
@@ -115,18 +117,18 @@ def _additive(
     return terms, _simplified(by_column(np.diag(covariance)), apart, full)
 
 
-def _whole(covariance: np.ndarray) -> Doubt:
+def _whole(covariance: np.ndarray) -> RatioVariance:
     variances, axes = np.linalg.eigh(covariance)
-    return Doubt(_blurred(axes * np.sqrt(variances.clip(0))), np.zeros(len(axes)), 0.0)
+    return RatioVariance(_blurred(axes * np.sqrt(variances.clip(0))), np.zeros(len(axes)), 0.0)
 
 
-def _simplified(variances: np.ndarray, apart: np.ndarray, full: np.ndarray) -> Doubt:
+def _simplified(variances: np.ndarray, apart: np.ndarray, full: np.ndarray) -> RatioVariance:
     """With few patients a column, a covariance gives their rows away. Independent errors are matched to it instead."""
     share, constant = nnls(np.c_[apart**2 @ variances, np.ones(len(full))], full)[0]
-    return Doubt(np.zeros((len(variances), 0)), _blurred(np.sqrt(share * variances.clip(0))), float(constant))
+    return RatioVariance(np.zeros((len(variances), 0)), _blurred(np.sqrt(share * variances.clip(0))), float(constant))
 
 
-def _grove(grove: forest_grove.Grove, n_stretches: int, overall: float, over_time: float) -> Grove:
+def _grove(grove: forest_grove.Grove, n_stretches: int, overall: float, over_time: float) -> BareGrove:
     trees, splits = grove.trees, grove.trees.child > 0
     weights = trees.weights * splits[:, None]
     width = max(1, int((weights != 0).sum(axis=1).max()))
@@ -135,7 +137,7 @@ def _grove(grove: forest_grove.Grove, n_stretches: int, overall: float, over_tim
         (trees.features * (weights != 0))[:, :width], weights[:, :width],
     )  # fmt: skip
     rates = _blurred(grove.rates * ~splits[:, None, None]).astype(np.float16).astype(np.float32)
-    return Grove(
+    return BareGrove(
         bare, rates, forest_grove.smoother(n_stretches), forest_grove.PRIOR_SHARE, float(overall), float(over_time)
     )
 

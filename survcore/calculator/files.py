@@ -5,19 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survcore.calculator.calculator import LEEWAY, Calculator, Outlook
+from survcore.calculator.calculator import Calculator, Outlook
 from survcore.calculator.formula import Formula
 from survcore.cohort.reading import ColumnRule
 from survcore.importer import NewPatients
 from survcore.importer.formats.sources import Source
-from survcore.importer.matching.training import Training
+from survcore.importer.matching.training import MatchTarget
 from survcore.importer.new_patients import Matching, match_file
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import since
 from survcore.validation.at_time import Validation, validation_of
-from survcore.validation.scores import sound_time
+from survcore.validation.scores import SAME_TIME, sound_time
 
 
 class FilePredictions(NamedTuple):
@@ -40,7 +40,7 @@ def match_patients(model: Calculator, source: Source, name: str | None = None, *
     predictors = model.encoder.predictors
     rules = {each.name: ColumnRule("category" if each.levels else "number", levels=each.levels) for each in predictors}
     ranges = {each.name: each.shares or (each.low, np.nan, each.high) for each in predictors}
-    return match_file(source, Training.of(model.reading or rules, ranges | model.codes), name, **choices)
+    return match_file(source, MatchTarget.of(model.reading or rules, ranges | model.codes), name, **choices)
 
 
 def predict_file(
@@ -70,6 +70,6 @@ def validate_file(
         raise InputError("No patient in this file has both an outcome and a prediction, so none can be scored.")
     outcome = since(Outcome.of(patients.y[rows]), model.card.start)
     weights = CensoringWeights(outcome)
-    time = sound_time(weights, min(time, LEEWAY * model.card.end))
+    time = sound_time(weights, min(time, SAME_TIME * model.card.end))
     risk = model.predict_incidence(patients.X.iloc[rows], time, False, progress, given=weights.start)
     return validation_of(outcome, np.nan_to_num(risk[:, 0], nan=1), time)

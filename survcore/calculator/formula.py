@@ -18,7 +18,7 @@ LEAVES_FOLLOWED = 0.25
 ALL_BUT_OVER = 0.9  # with this risk of either event, little is left for later follow-up to tell
 
 
-class Terms(NamedTuple):
+class CoxPart(NamedTuple):
     """The Cox part of a log hazard ratio. Its columns are the features, then their bends, then products."""
 
     bent: np.ndarray  # features
@@ -30,7 +30,7 @@ class Terms(NamedTuple):
     coefficients: np.ndarray
 
     @classmethod
-    def straight(cls, centre: np.ndarray, slopes: np.ndarray) -> "Terms":
+    def straight(cls, centre: np.ndarray, slopes: np.ndarray) -> "CoxPart":
         nothing = np.zeros(0, int)
         return cls(
             nothing, np.array([0.0, 1]), np.zeros((0, 2)), np.zeros((0, 0)), nothing.reshape(0, 2), centre, slopes
@@ -55,7 +55,7 @@ class Terms(NamedTuple):
         return parts[:, :width]
 
 
-class Doubt(NamedTuple):
+class RatioVariance(NamedTuple):
     """How far a patient's log hazard ratio may be wrong, from their centred columns."""
 
     root: np.ndarray  # columns by directions: a square root of the coefficients' covariance
@@ -67,7 +67,7 @@ class Doubt(NamedTuple):
         return ((apart @ self.root) ** 2).sum(axis=1) + apart**2 @ self.errors**2 + self.constant
 
 
-class Grove(NamedTuple):
+class BareGrove(NamedTuple):
     """Trees without their patients. A leaf holds its observed and expected events a patient, by stretch."""
 
     trees: Trees
@@ -90,15 +90,15 @@ class Grove(NamedTuple):
         return np.quantile(by_node[self.trees.leaves(Patients(filled))], 1 - LEAVES_FOLLOWED, axis=0, method="higher")
 
 
-class Cause(NamedTuple):
+class BareCause(NamedTuple):
     smooth: SmoothBaseline
     baseline: Baseline  # the steps of `smooth`
     ends: np.ndarray  # of the stretches of follow-up
     levels: np.ndarray  # by stretch: added to the log hazard
-    terms: Terms
-    doubt: Doubt
+    terms: CoxPart
+    doubt: RatioVariance
     weight: float = 1.0  # of the Cox part
-    groves: tuple[Grove, ...] = ()
+    groves: tuple[BareGrove, ...] = ()
 
     def hazards(self, values: np.ndarray) -> Hazards:
         of_cox, filled = self.weight * self.terms.log_ratios(self.terms.columns(values)), without_gaps(values)
@@ -120,8 +120,8 @@ class Cause(NamedTuple):
 class Formula(NamedTuple):
     """Values are patients by features."""
 
-    event: Cause
-    competing: Cause | None
+    event: BareCause
+    competing: BareCause | None
 
     @property
     def start(self) -> float:

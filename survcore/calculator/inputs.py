@@ -5,7 +5,7 @@ import pandas as pd
 
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.importer.matching.doubts import typical_values
+from survcore.importer.matching.typical import typical_values
 from survcore.regression.features import Features
 from survcore.stats.smooth_baseline import roundest
 

@@ -14,7 +14,7 @@ from survcore.calculator import causes, inputs
 from survcore.calculator.calculator import Calculator
 from survcore.calculator.card import Card, Score
 from survcore.calculator.formula import Formula
-from survcore.calculator.published import Published
+from survcore.calculator.published import PublishedFormula
 from survcore.cohort import Cohort, Encoder
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import round_times, usual_horizons
@@ -63,7 +63,7 @@ def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
         return made
     card = replace(
         made.card, endpoint=cohort.endpoint, unit=cohort.unit, subgroup=cohort.subgroup,
-        landmark=cohort.reading.outcome.landmark if cohort.reading else None,
+        landmark=cohort.landmark,
         competing=made.card.competing and (cohort.competing_name or made.card.competing),
         times=_usual_times(cohort.outcome, cohort.unit, made.card.start, made.card.end),
     )  # fmt: skip
@@ -105,7 +105,9 @@ def _of_forest(forest: DipolarForest, cohort: Cohort | None) -> Calculator:
     rest = explainer.reference, explainer.use.astype(np.float32)
     if not isinstance(model, DefaultModel):
         card = _card(f"{name}, published recipe", model.outcome, forest.start_)
-        return Calculator(card, tuple(explainer.names), forest.features_, Published(forest), *rest, {}, private=POOLED)
+        return Calculator(
+            card, tuple(explainer.names), forest.features_, PublishedFormula(forest), *rest, {}, private=POOLED
+        )
     training = model.training.values
     formula = Formula(
         causes.of_forest(model.event, training), model.competing and causes.of_forest(model.competing, training)
@@ -124,7 +126,7 @@ def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
     features = inputs.straightened(features) if isinstance(model, CoxModel) else features
     training = features.of(cohort.X).T
 
-    def cause(fitted: CoxModel | AdditiveCoxModel, ending: Outcome) -> causes.Cause:
+    def cause(fitted: CoxModel | AdditiveCoxModel, ending: Outcome) -> causes.BareCause:
         if isinstance(fitted, CoxModel):
             return causes.of_straight(fitted, features, training, ending)
         return causes.of_additive(fitted, training, ending)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from survcore.calculator.archive import DAMAGED, LARGEST, Archive, check_size, require
+from survcore.calculator.archive import DAMAGED, LARGEST, ModelArchive, check_size, require
 from survcore.calculator.calculator import Calculator
 from survcore.calculator.card import Card
-from survcore.calculator.formula import Cause, Doubt, Formula, Grove, Terms, bare_trees
+from survcore.calculator.formula import BareCause, BareGrove, CoxPart, Formula, RatioVariance, bare_trees
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.reading import Reading
 from survcore.forest.default.growth import STRETCHES
@@ -26,7 +26,7 @@ ANY = {"low": -1e300, "high": 1e300}  # for numbers in the user's own units
 
 
 @dataclass(frozen=True)
-class _Predictor:
+class _ListedPredictor:
     name: str
     levels: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
@@ -37,18 +37,18 @@ class _Predictor:
 
 
 @dataclass(frozen=True)
-class _Grove:
+class _ListedGrove:
     prior: float
     overall: float
     over_time: float
 
 
 @dataclass(frozen=True)
-class _Cause:
+class _ListedCause:
     weight: float
     variance: float
     correction: float
-    groves: tuple[_Grove, ...]
+    groves: tuple[_ListedGrove, ...]
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class _Manifest:
     kind: str
     format: int
     card: Card
-    predictors: tuple[_Predictor, ...]
-    causes: dict[str, _Cause]
+    predictors: tuple[_ListedPredictor, ...]
+    causes: dict[str, _ListedCause]
     reading: Reading | None
     arrays: dict
 
@@ -73,7 +73,7 @@ def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
         check_size(Path(saved).stat().st_size)
         saved = Path(saved).read_bytes()
     try:
-        return _calculator(Archive(saved))
+        return _calculator(ModelArchive(saved))
     except InputError:
         raise
     except (
@@ -83,7 +83,7 @@ def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
         raise InputError(DAMAGED) from None
 
 
-def _calculator(archive: Archive) -> Calculator:
+def _calculator(archive: ModelArchive) -> Calculator:
     manifest: _Manifest = from_json(_Manifest, archive.manifest)
     card, names = manifest.card, tuple(each.name for each in manifest.predictors)
     require(len(set(names)) == len(names) and 0 < card.events <= card.patients and 0 <= card.start <= card.end < 1e300)
@@ -103,7 +103,7 @@ def _calculator(archive: Archive) -> Calculator:
     return Calculator(card, names, features, formula, reference, use, codes, manifest.reading)
 
 
-def _features(archive: Archive, listed: tuple[_Predictor, ...]) -> Features:
+def _features(archive: ModelArchive, listed: tuple[_ListedPredictor, ...]) -> Features:
     used, owners = np.unique(archive.places("features/predictor", None, below=len(listed)), return_inverse=True)
     predictors, width = tuple(_predictor(listed[place]) for place in used), len(owners)
     n_levels = np.array([len(predictor.levels) for predictor in predictors])[owners]
@@ -118,7 +118,7 @@ def _features(archive: Archive, listed: tuple[_Predictor, ...]) -> Features:
     return Features(Encoder(predictors), knots.size > 0, owners, levels, centre, scale, levels < 0, knots, heights)
 
 
-def _predictor(listed: _Predictor) -> Predictor:
+def _predictor(listed: _ListedPredictor) -> Predictor:
     if listed.levels:
         require(len(set(listed.levels)) == len(listed.levels) == len(listed.shares))
         return Predictor(listed.name, listed.levels, listed.shares)
@@ -127,7 +127,7 @@ def _predictor(listed: _Predictor) -> Predictor:
     return Predictor(listed.name, median=typical, low=low, high=high)
 
 
-def _cause(archive: Archive, name: str, listed: _Cause, width: int) -> Cause:
+def _cause(archive: ModelArchive, name: str, listed: _ListedCause, width: int) -> BareCause:
     knots = archive.numbers(f"{name}/baseline", None, 3, low=0, high=1e300)
     ends = archive.numbers(f"{name}/ends", None, low=0, high=1e300)
     require(2 <= len(knots) <= MOST_KNOTS and (np.diff(knots, axis=0) >= 0).all())
@@ -151,18 +151,18 @@ def _cause(archive: Archive, name: str, listed: _Cause, width: int) -> Cause:
     centre, beta, errors = (
         archive.numbers(f"{name}/{part}", n_columns) for part in ("centre", "coefficients", "errors")
     )
-    terms = Terms(bent, grid, shapes, means, pairs, centre, beta)
-    doubt = Doubt(archive.numbers(f"{name}/root", n_columns, None), errors, listed.variance, listed.correction)
+    terms = CoxPart(bent, grid, shapes, means, pairs, centre, beta)
+    doubt = RatioVariance(archive.numbers(f"{name}/root", n_columns, None), errors, listed.variance, listed.correction)
     require(doubt.root.shape[1] <= n_columns)
 
     smooth, levels = SmoothBaseline(*knots.T.copy()), archive.numbers(f"{name}/levels", len(ends))
     groves = (
         _grove(archive, f"{name}/grove{place}", each, width, len(ends)) for place, each in enumerate(listed.groves)
     )
-    return Cause(smooth, smooth.steps(), ends, levels, terms, doubt, listed.weight, tuple(groves))
+    return BareCause(smooth, smooth.steps(), ends, levels, terms, doubt, listed.weight, tuple(groves))
 
 
-def _grove(archive: Archive, name: str, listed: _Grove, n_features: int, n_stretches: int) -> Grove:
+def _grove(archive: ModelArchive, name: str, listed: _ListedGrove, n_features: int, n_stretches: int) -> BareGrove:
     """Kernels check no index, so every step must lead forwards, and stay within its own tree."""
     child = archive.places(f"{name}/child", None, below=MOST_NODES)
     roots, splits = archive.places(f"{name}/roots", None, below=len(child)), np.flatnonzero(child)
@@ -186,4 +186,4 @@ def _grove(archive: Archive, name: str, listed: _Grove, n_features: int, n_stret
     )
     smoother = archive.numbers(f"{name}/smoother", n_stretches, n_stretches, low=0, high=1).astype(np.float32)
     trees = bare_trees(roots, child, threshold, features, weights)
-    return Grove(trees, rates, smoother, listed.prior, listed.overall, listed.over_time)
+    return BareGrove(trees, rates, smoother, listed.prior, listed.overall, listed.over_time)

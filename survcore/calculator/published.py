@@ -9,7 +9,7 @@ from survcore.forest.trees import Patients
 from survcore.stats.absolute_risk import conditional_risk
 
 
-class Published(NamedTuple):
+class PublishedFormula(NamedTuple):
     forest: DipolarForest
 
     def risk(self, values: np.ndarray, times: np.ndarray, competing: bool, given: float | None) -> np.ndarray:

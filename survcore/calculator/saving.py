@@ -7,7 +7,7 @@ import numpy as np
 
 from survcore.calculator.archive import pack
 from survcore.calculator.calculator import Calculator
-from survcore.calculator.formula import Cause, Formula, Grove
+from survcore.calculator.formula import BareCause, BareGrove, Formula
 from survcore.calculator.making import Fitted, calculator_of, with_out_of_bag_scores
 from survcore.cohort import Cohort, Predictor
 from survcore.forest import DipolarForest
@@ -80,7 +80,7 @@ def _features(features: Features, names: tuple[str, ...]) -> Arrays:
     return arrays | {"centre": features.centre, "scale": features.scale, "knots": short if fits.all() else knots}
 
 
-def _cause(cause: Cause) -> Arrays:
+def _cause(cause: BareCause) -> Arrays:
     terms, doubt = cause.terms, cause.doubt
     arrays = {"baseline": np.column_stack(cause.smooth), "ends": cause.ends, "levels": cause.levels.astype(float)}
     arrays |= _integers(bent=terms.bent, pairs=terms.pairs)
@@ -93,7 +93,7 @@ def _cause(cause: Cause) -> Arrays:
     return arrays
 
 
-def _grove(grove: Grove) -> Arrays:
+def _grove(grove: BareGrove) -> Arrays:
     trees, splits = grove.trees, grove.trees.child > 0
     arrays = _integers(roots=trees.root, child=trees.child, features=trees.features[splits])
     arrays |= _floats(weights=trees.weights[splits], thresholds=trees.threshold[splits], smoother=grove.smoother)

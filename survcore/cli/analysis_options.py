@@ -7,8 +7,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from survcore.analysis import Analysis, Review, Settings, references
+from survcore.cli.answer_options import add_answer_options, answers_from
 from survcore.cli.load_options import add_load_options, choices_from
-from survcore.cli.predict import add_answer_options, answers_from
 from survcore.cohort.wording import listing
 from survcore.runtime import InputError
 

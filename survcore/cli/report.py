@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from survcore.cli.analysis_options import add_analysis_options, analysis_from
+from survcore.cli.outputs import check_outputs
 from survcore.cohort.wording import listing
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import Progress, span
 from survcore.runtime.cluster import on_cluster
 
 
@@ -21,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--scheduler", default=argparse.SUPPRESS, help="a Dask scheduler's address; patient data is sent to its workers"
     )
-
     add_analysis_options(parser)
 
 
@@ -55,15 +55,6 @@ def run(args: argparse.Namespace) -> int:
     progress(1)
     print(f"\nWrote {listing(outputs)}.", file=sys.stderr)
     return 0
-
-
-def check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    for place, output in enumerate(outputs):
-        if not output.parent.is_dir() or output.is_dir():
-            raise InputError(f"Cannot write {output}. Name a file in a folder that exists.")
-        for other in inputs + outputs[:place]:
-            if output.resolve() == other.resolve() or (output.exists() and other.exists() and output.samefile(other)):
-                raise InputError(f"Writing {output} would overwrite {other}. Choose another name.")
 
 
 def _progress_line() -> Progress:

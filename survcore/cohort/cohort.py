@@ -92,6 +92,11 @@ class Cohort:
         """The keywords of `load` that give this cohort again."""
         return self.reading.choices if self.reading else {}
 
+    @property
+    def landmark(self) -> float | None:
+        """If there is one, the cohort's times count from it."""
+        return self.reading.outcome.landmark if self.reading else None
+
     @cached_property
     def outcome(self) -> Outcome:
         return Outcome.of(self.y)

@@ -32,6 +32,20 @@ ADJUSTMENTS: tuple[str, ...] = (
 )  # fmt: skip
 
 
+def checked_keywords(keywords: Mapping[str, Any], checks: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
+    """Those that are not None. A check gives the value's one form, or raises a ValueError that says what it wants."""
+    checked = {}
+    for key, value in keywords.items():
+        if key not in checks:
+            raise InputError(f"There is no choice called {key!r}. Use one of {', '.join(checks)}.")
+        try:
+            if value is not None:
+                checked[key] = checks[key](value)
+        except ValueError as wanted:
+            raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
+    return checked
+
+
 def one_text(value: Any) -> str:
     if isinstance(value, list | tuple | set | Mapping):
         raise ValueError("one name or value")
@@ -136,16 +150,7 @@ class Choices:
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Choices":
-        checked = {}
-        for key, value in keywords.items():
-            if key not in _CHECKS:
-                raise InputError(f"There is no choice called {key!r}. Use one of {', '.join(_CHECKS)}.")
-            try:
-                if value is not None:
-                    checked[key] = _CHECKS[key](value)
-            except ValueError as wanted:
-                raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
-        return cls(**checked)
+        return cls(**checked_keywords(keywords, _CHECKS))
 
     def layout(self) -> Layout:
         return Layout(self.encoding, self.separator, self.sheet, self.header_row, decimal=self.decimal)

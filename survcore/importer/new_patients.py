@@ -21,7 +21,7 @@ from survcore.importer.matching.marks import read_mark
 from survcore.importer.matching.names import suggest_columns
 from survcore.importer.matching.outcome import OutcomeMatch, match_outcome, read_matched
 from survcore.importer.matching.predictors import Matched, Reader, answer_notes, column_for, in_cohorts_terms
-from survcore.importer.matching.training import Training
+from survcore.importer.matching.training import MatchTarget
 from survcore.importer.messages import Question, quoted
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.roster import Roster
@@ -59,7 +59,7 @@ class Matching:
     """How far a file could be matched. Its patients are provisional while there is a `problem`."""
 
     sheet: Sheet
-    training: Training
+    training: MatchTarget
     answers: Answers
     predictors: dict[str, Matched]  # by the names of the cohort's columns
     possible: dict[str, list[str]]  # for each predictor that has no column yet, those that it might be
@@ -108,10 +108,10 @@ def load_new_patients(
     In place of the cohort, its `Reading` or a rule for each predictor will do; `typical`, from `typical_values`, then
     lets numbers be checked too.
     """
-    return match_file(source, Training.of(cohort, typical), name, **choices).settled()
+    return match_file(source, MatchTarget.of(cohort, typical), name, **choices).settled()
 
 
-def match_file(source: Source, training: Training, name: str | None = None, /, **choices: Any) -> Matching:
+def match_file(source: Source, training: MatchTarget, name: str | None = None, /, **choices: Any) -> Matching:
     """As `load_new_patients`, but every question is returned beside whatever could be read."""
     answers, reading, rules = Answers.take(choices), training.reading, training.rules
     inherited = {key: getattr(reading.conventions, key) for key in ("missing", "not_missing")} if reading else {}
@@ -161,7 +161,7 @@ def _reshaped(sheet: Sheet, reading: Reading | None) -> Sheet:
     return reshape(sheet, shape) if all(map(sheet.find, needed)) else sheet
 
 
-def _predictors(reader: Reader, training: Training, own: OutcomeRule | None) -> dict[str, Matched]:
+def _predictors(reader: Reader, training: MatchTarget, own: OutcomeRule | None) -> dict[str, Matched]:
     sheet, cohorts, found = reader.converter.roster.sheet, training.reading and training.reading.outcome, {}
     marks = {mark_name(mark): mark for mark in cohorts.marks} if cohorts else {}
     for name, rule in training.rules.items():

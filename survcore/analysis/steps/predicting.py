@@ -7,17 +7,17 @@ from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
-from survcore.calculator.calculator import LEEWAY
 from survcore.calculator.files import FilePredictions, predict_file
 from survcore.calculator.making import Fitted, calculator_of
 from survcore.cohort import Cohort
 from survcore.importer import NewPatients
-from survcore.importer.matching.training import Training
+from survcore.importer.matching.training import MatchTarget
 from survcore.importer.new_patients import Matching, match_file
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.validation.overlap import ExternalPatients, external_patients
+from survcore.validation.scores import SAME_TIME
 
 MOST_TIMES = 20
 
@@ -34,7 +34,7 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
         made = calculator_of(fitted, cohort)
         card, last = made.card, cohort.outcome.time.max()  # the last time is one patient's, unless the card ends there
         times = [
-            time for time in wanted if card.start < time <= LEEWAY * card.end and (time != last or last == card.end)
+            time for time in wanted if card.start < time <= SAME_TIME * card.end and (time != last or last == card.end)
         ]
         return replace(made, card=replace(card, excluded=excluded, times=tuple(times[:MOST_TIMES]) or card.times))
 
@@ -47,7 +47,7 @@ def matching(analysis: Analysis) -> Result[Matching]:
         raise InputError("There is no file of new patients. Upload one on the Predict page.")
     return analysis.result(
         "matching",
-        lambda cohort, _: match_file(upload.data, Training.of(cohort), upload.name, **json.loads(choices or "{}")),
+        lambda cohort, _: match_file(upload.data, MatchTarget.of(cohort), upload.name, **json.loads(choices or "{}")),
     )
 
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from survcore.cohort.levels import as_text
-from survcore.importer.choices import by_column, one_text, several_texts
+from survcore.importer.choices import by_column, checked_keywords, one_text, several_texts
 from survcore.importer.prepare.keywords import PART_KEYS, Part, check_cuts, check_parts
-from survcore.runtime import InputError
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,7 @@ class Answers:
         if choices.get("event") and not choices.get("outcome"):
             own = {key: choices.pop(key) for key in PART_KEYS if key in choices}
             choices["outcome"] = [own, *check_parts(choices.pop("or_event", []))]
-        given = {key: choices.pop(key, None) for key in _CHECKS}
-        checked: dict[str, Any] = {}
-        for key, value in given.items():
-            try:
-                checked |= {} if value is None else {key: _CHECKS[key](value)}
-            except ValueError as wanted:
-                raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
-        return cls(**checked)
+        return cls(**checked_keywords({key: choices.pop(key, None) for key in _CHECKS}, _CHECKS))
 
     def plus(self, key: str, value: Any) -> dict[str, Any]:
         """One more answer. It repeats the earlier ones under its keyword, so that it can replace them."""

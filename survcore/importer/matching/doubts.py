@@ -11,9 +11,9 @@ import pandas as pd
 from survcore.cohort.levels import as_text
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.wording import listing, percent, short_number
-from survcore.importer.cells.column import FEW
 from survcore.importer.matching.answers import Answers
-from survcore.importer.matching.ranges import cuts_between, is_span
+from survcore.importer.matching.ranges import cuts_between
+from survcore.importer.matching.typical import is_span
 from survcore.importer.messages import Question, quoted
 from survcore.importer.prepare.changes import cut, group_names
 
@@ -26,16 +26,6 @@ _FACTORS_BY_NAME = {
     "creat": 88.4, "bili": 17.1, "gluc": 18.016, "chol|ldl|hdl": 38.67, "trig": 88.57, "weight|^wt": 2.20462,
     "height|^ht": 2.54, "calcium": 4.008, "h[ae]+moglobin|^hg?b": 1.611,
 }  # fmt: skip
-
-
-def typical_values(X: pd.DataFrame) -> dict[str, list[float]]:
-    """For each number: its few values; or [low, NaN, high], between which nearly all of its many lie."""
-    found = {}
-    for name, values in X.select_dtypes("number").items():
-        if len(distinct := np.unique(known := values.dropna().to_numpy())):
-            is_code = len(distinct) <= FEW and len(known) >= 5 * len(distinct)
-            found[name] = distinct.tolist() if is_code else [np.quantile(known, 0.02), np.nan, np.quantile(known, 0.98)]
-    return found
 
 
 def doubt_about(

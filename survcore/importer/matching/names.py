@@ -11,7 +11,8 @@ from survcore.cohort.reading import ColumnRule
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import words_of
-from survcore.importer.matching.ranges import cuts_between, is_span
+from survcore.importer.matching.ranges import cuts_between
+from survcore.importer.matching.typical import is_span
 from survcore.importer.predictors.kinds import is_identifier
 
 _MOST_COMPARED, _MOST_OFFERED = 200, 3

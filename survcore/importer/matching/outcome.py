@@ -160,7 +160,7 @@ def read_matched(roster: Roster, rule: OutcomeRule, cohorts: OutcomeRule) -> np.
     found = window.on_new_clock(found, cohorts)
     if cohorts.end:
         roster.notes.append(
-            Note(f"As in the cohort, follow-up ends at {window.time_words(cohorts.end, cohorts.unit)}.")
+            Note(f"As in the cohort, follow-up ends at {window.duration_words(cohorts.end, cohorts.unit)}.")
         )
     competes = (found.competing != "") & usable if _competes(rule) or _competes(cohorts) else None
     entry = None if found.entry is None else np.where(usable, found.entry, 0)

@@ -4,9 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import NamedTuple
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _BELOW, _ABOVE = r"(<=|≤|up to|<|under)", r"(>=|≥|>|over)"
@@ -19,11 +17,6 @@ class Range(NamedTuple):
     high: float
     low_open: bool = False
     high_open: bool = False
-
-
-def is_span(usual: Sequence[Any]) -> bool:
-    """Whether a number's typical values are two ends, and not its few codes."""
-    return len(usual) == 3 and bool(pd.isna(usual[1]))
 
 
 def range_of(level: str) -> Range | None:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from survcore.cohort import Cohort
 from survcore.cohort.reading import ColumnRule, Reading
-from survcore.importer.matching.doubts import typical_values
+from survcore.importer.matching.typical import typical_values
 
 
-class Training(NamedTuple):
+class MatchTarget(NamedTuple):
     """Both dictionaries are by the names of the cohort's columns, and in their values before any logarithm."""
 
     reading: Reading | None
@@ -22,7 +22,7 @@ class Training(NamedTuple):
     @classmethod
     def of(
         cls, cohort: Cohort | Reading | dict[str, ColumnRule], typical: Mapping[str, Sequence[float]] | None = None
-    ) -> "Training":
+    ) -> "MatchTarget":
         """`typical` is by predictor. A cohort has its own."""
         if isinstance(cohort, Cohort):
             reading, rules = cohort.reading, _rules_of(cohort)

@@ -26,7 +26,7 @@ _DURING_FOLLOW_UP = "it seems to have been recorded during follow-up, possibly a
 _MOST_COMPARED = 400
 
 
-def time_words(time: float, unit: str | None) -> str:
+def duration_words(time: float, unit: str | None) -> str:
     """In the longest unit in which it is a whole number."""
     scales = [TimeScale.between(unit, shown) for shown in ("years", "months", unit)]
     whole = (scale for scale in scales if math.isclose(scale.show(time), round(scale.show(time))))
@@ -35,7 +35,7 @@ def time_words(time: float, unit: str | None) -> str:
 
 def end_words(rule: OutcomeRule, verb: str) -> str:
     since = " after the original time zero" * bool(rule.landmark)
-    return f"Follow-up {verb} at {time_words(rule.end or 0, rule.unit)}{since}"
+    return f"Follow-up {verb} at {duration_words(rule.end or 0, rule.unit)}{since}"
 
 
 def outside(found: RowOutcomes, rule: OutcomeRule) -> dict[str, np.ndarray]:
@@ -71,7 +71,7 @@ def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
     inside, found = _at_risk(patients, rule), on_new_clock(patients.outcomes, rule)
     roster, words = inside.roster, patients.subgroup
     if rule.landmark:
-        when, gone = time_words(rule.landmark, rule.unit), patients.roster.kept & ~roster.kept
+        when, gone = duration_words(rule.landmark, rule.unit), patients.roster.kept & ~roster.kept
         words = " and ".join(filter(None, [words, f"no event had occurred by {when}, the landmark that is time zero"]))
         roster.notes.append(
             Note(

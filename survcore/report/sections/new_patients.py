@@ -8,7 +8,6 @@ import pandas as pd
 from survcore.analysis.steps import predicting
 from survcore.analysis.steps.validating import Validated
 from survcore.calculator import Card
-from survcore.calculator.calculator import LEEWAY
 from survcore.calculator.files import FilePredictions
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
@@ -20,6 +19,7 @@ from survcore.report.sections import accuracy, matching, validation
 from survcore.report.sections.patient import early_time, event_words, risk_words
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
+from survcore.validation.scores import SAME_TIME
 
 MOST_NAMED = 200
 
@@ -101,7 +101,7 @@ def saved_validation(found: Validation, wanted: float, scale: TimeScale) -> list
     """Of a saved model, which knows none of its own patients."""
     opening = f"On {count(found.n_patients, 'patient')} with outcomes"
     blocks: list[Block] = [Text(validation.verdict(found, opening, "the saved model", scale), "finding")]
-    if LEEWAY * found.time < wanted:
+    if SAME_TIME * found.time < wanted:
         blocks.append(Text(f"Too few patients were followed to {scale.format(wanted)} to validate then.", "info"))
     blocks.append(Text("A saved model cannot recognise its own patients. If any are here, these scores are too good."))
     return blocks + validation.details({"Saved model": Validated.of(found)}, scale, "")

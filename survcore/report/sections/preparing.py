@@ -7,7 +7,7 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count, listing
 from survcore.importer.prepare.changes import change_words
 from survcore.importer.prepare.composite import composite_words, lapsed_words, later_words
-from survcore.importer.prepare.window import BEFORE_LANDMARK, end_words, mark_name, time_words
+from survcore.importer.prepare.window import BEFORE_LANDMARK, duration_words, end_words, mark_name
 from survcore.report.blocks import Method
 
 LANDMARK = "Anderson JR, Cain KC, Gelber RD. Analysis of survival by tumor response. J Clin Oncol 1983;1:710-719."
@@ -33,7 +33,7 @@ def methods(cohort: Cohort, with_patients: bool) -> Iterator[Method]:
 def _landmark(cohort: Cohort, rule: OutcomeRule, landmark: float) -> Iterator[Method]:
     gone = count(int(cohort.excluded["reason"].str.startswith(BEFORE_LANDMARK).sum()), "patient")
     yield Method(
-        f"Time was counted from a landmark at {time_words(landmark, rule.unit)} {{}}, leaving out {gone} whose "
+        f"Time was counted from a landmark at {duration_words(landmark, rule.unit)} {{}}, leaving out {gone} whose "
         "follow-up had ended by then.",
         (LANDMARK,),
     )

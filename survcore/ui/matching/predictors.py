@@ -10,7 +10,7 @@ import streamlit as st
 from survcore.cohort.levels import as_text
 from survcore.importer.cells.column import Column
 from survcore.importer.matching.predictors import Matched, column_for
-from survcore.importer.matching.ranges import is_span
+from survcore.importer.matching.typical import is_span
 from survcore.importer.prepare.changes import group_names
 from survcore.importer.prepare.keywords import typed_cuts
 from survcore.report.sections.matching import distribution

@@ -1,0 +1,14 @@
+"""Where a command may write."""
+
+from pathlib import Path
+
+from survcore.runtime import InputError
+
+
+def check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
+    for place, output in enumerate(outputs):
+        if not output.parent.is_dir() or output.is_dir():
+            raise InputError(f"Cannot write {output}. Name a file in a folder that exists.")
+        for other in inputs + outputs[:place]:
+            if output.resolve() == other.resolve() or (output.exists() and other.exists() and output.samefile(other)):
+                raise InputError(f"Writing {output} would overwrite {other}. Choose another name.")
