@@ -1,6 +1,7 @@
 """How a predictor divides a cohort into groups, and whether those have an order."""
 
 import re
+from decimal import ROUND_CEILING, Context
 from itertools import pairwise
 
 import numpy as np
@@ -39,7 +40,7 @@ def _ranges(column: pd.Series, cut_points: tuple[float, ...]) -> pd.Categorical:
     values, known = column.to_numpy(), np.unique(column.dropna())
     if not cut_points and len(known) <= FEW_VALUES:
         return pd.Categorical(values).rename_categories(lambda value: f"{value:.15g}")
-    cuts = sorted(set(cut_points)) or [min(np.nanmedian(values), known[-2])]
+    cuts = sorted(set(cut_points)) or [_shortened(min(np.nanmedian(values), known[-2]), known)]
     if len(cuts) >= MAX_GROUPS:
         raise InputError(f"At most {MAX_GROUPS} groups can be compared. Give fewer cut points.")
     names = [
@@ -48,6 +49,15 @@ def _ranges(column: pd.Series, cut_points: tuple[float, ...]) -> pd.Categorical:
         f"Over {cuts[-1]:.10g}",
     ]
     return pd.Categorical.from_codes(np.where(np.isnan(values), -1, np.searchsorted(cuts, values)), names)
+
+
+def _shortened(cut: float, known: np.ndarray) -> float:
+    """A cut of many digits, such as a logarithm, rounded up as far as moves nobody to the other group."""
+    if f"{cut:.6g}" == f"{cut:.10g}":
+        return cut
+    following = known[known > cut][0]
+    rounded = (float(Context(digits, ROUND_CEILING).create_decimal_from_float(cut)) for digits in range(3, 11))
+    return next((each for each in rounded if each < following), cut)
 
 
 def natural_ranks(names: list[str]) -> np.ndarray | None:

@@ -207,3 +207,13 @@ def test_dependent_censoring_is_found_and_named(effect, late):
     time = np.minimum.reduce([failure, other, lost])
     y = outcome(time, time == failure, time == other, entry if late else None)
     assert censoring_dependence(cohort_of(y, age=age, stage=stage)).predictors == ["age"] * effect
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("size", [100, 101])
+def test_a_default_cut_of_many_digits_is_rounded_without_moving_anyone(seed, size):
+    values = pd.Series(np.log(np.random.default_rng(seed).lognormal(3 - 2 * seed, 1, size).round(5)))
+    labels = group_labels(values)
+    cut = labels.categories[0].removeprefix("Up to ")
+    assert len(cut) <= 7
+    assert list(labels.codes == 0) == list(values <= float(cut)) == list(values <= values.median())
