@@ -19,7 +19,14 @@ PREDICTED = {"calculator", "new_predictions", *SAVED}
 VALIDATED = {"validation", "new validation", *SAVED}
 SCORED = {"accuracy", "new accuracy", *VALIDATED}
 FOREST = {"forest", "importance", "out_of_bag", "effect", "risk_groups", "ranking", *SCORED, *PREDICTED}
-NEW_SCORED = {"scorable_patients", "new accuracy", "new validation", "new own_risks", *SAVED}
+NEW_SCORED = {
+    "scorable_patients",
+    "new_censoring_dependence",
+    "new accuracy",
+    "new validation",
+    "new own_risks",
+    *SAVED,
+}
 NEW = {"matching", "new_patients", "matched_patients", "new_predictions", "new risk_columns", *NEW_SCORED}
 VALUES = {"value_check", "impossible_values", "outlier_ranking", "outliers"}
 DBHT = {"dual_bootstrap", "outliers"}

@@ -21,7 +21,7 @@ from survcore.analysis.steps.predicting import (
     scorable_patients,
 )
 from survcore.analysis.steps.reviewing import exclusion_comparison
-from survcore.analysis.steps.scoring import accuracy, ranking, risk_groups
+from survcore.analysis.steps.scoring import accuracy, new_censoring_dependence, ranking, risk_groups
 from survcore.analysis.steps.screening import dual_bootstrap, impossible_values, outlier_ranking, outliers, value_check
 from survcore.analysis.steps.training import effect, forest, importance, out_of_bag
 from survcore.analysis.steps.validating import own_risks, risk_columns, validation
@@ -43,6 +43,7 @@ __all__ = [
     "matched_patients",
     "matching",
     "model_file",
+    "new_censoring_dependence",
     "new_patients",
     "new_predictions",
     "out_of_bag",
