@@ -3,7 +3,7 @@ import streamlit as st
 from survcore.analysis import steps
 from survcore.analysis.settings import MAX_SEED
 from survcore.analysis.settings.training import MAX_TREES, RECIPES
-from survcore.report.sections import forest
+from survcore.report.sections import curves, forest
 from survcore.ui import jobs, render, widgets
 from survcore.ui.forest import effects, method, patients
 
@@ -35,6 +35,7 @@ with top:
         thirds = jobs.require(steps.risk_groups(analysis), "Testing it on patients left out")
         ranking = steps.ranking(analysis).get()
         render.show(forest.summary(cohort, steps.forest(analysis).get(), thirds, ranking, times, scale))
+        render.show(curves.ignored_times_note(analysis.settings.survival_times, times, scale))
     if view == "Compare":
         patients.compare_patients(analysis)
     elif view == "One patient":

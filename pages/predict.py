@@ -1,6 +1,6 @@
 import streamlit as st
 
-from survcore.ui import widgets
+from survcore.ui import state, widgets
 from survcore.ui.predict import card, many, one, source
 
 VIEWS = {
@@ -13,6 +13,8 @@ VIEWS = {
 st.title("Predict")
 top = st.container()
 source.controls()
+if state.current() is not None:
+    widgets.next_step("outliers", "Next: review outliers")
 with top:
     owner = source.require_owner()
     view = VIEWS[widgets.tabs("predict", list(VIEWS))]

@@ -9,7 +9,7 @@ sys.path.insert(0, str(PROJECT))
 
 from tests.browser.driver import Visitor, chromium, serve  # noqa: E402
 
-HEIGHTS = {"Data": 800, "Groups": 740, "Forest": 790, "Accuracy": 780, "Predict": 900, "Outliers": 760}
+HEIGHTS = {"Data": 800, "Groups": 740, "Forest": 750, "Accuracy": 745, "Predict": 1030, "Outliers": 700}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server, chromium() as browser:

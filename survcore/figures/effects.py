@@ -36,7 +36,7 @@ def effect_figure(effect: Effect, label: str, highest: float) -> go.Figure:
     }  # fmt: skip
     bars = {
         "type": "bar", "x": effect.bins, "y": effect.counts, "yaxis": "y2", "marker": {"color": faded(GREY, 0.55)},
-        "hovertemplate": "%{y:,} patients<extra></extra>",
+        "hovertemplate": "Patients: %{y:,}<extra></extra>",
     } | ({"width": 0.5} if effect.labels else {})  # fmt: skip
     names = [plain(name) for name in distinct_names(list(effect.labels), 16)]
     ticks = {"tickvals": effect.values, "ticktext": names, "range": [-0.5, len(names) - 0.5]} if names else {}

@@ -96,7 +96,8 @@ def test_new_patients_get_predictions_and_an_external_validation(visit, tmp_path
     assert float(first[1]) == pytest.approx(forest.predict(new_X)[0], abs=0.002)  # the page uses the model as saved
     visitor.go("Accuracy")
     visitor.sees("On 149 new patients in new.csv")  # one has no predictor at all
-    visitor.sees(f"{forest.score(new_X, new_y):.3f} (")
+    scored = new_X.notna().any(axis=1).to_numpy()
+    visitor.sees(f"{forest.score(new_X[scored], new_y[scored]):.3f} (")
 
 
 def test_hostile_names_and_ids_are_inert_on_every_page(visit, tmp_path):

@@ -55,7 +55,7 @@ def test_what_if_for_a_typed_patient_flags_a_value_out_of_range(analysis):
     by_label(app.button, "Typical values").click()
     by_label(settle(app).selectbox, "What if").set_value("marker")
     by_label(settle(app).number_input, "were instead").set_value(50.0)
-    assert "there is no prediction, since marker lies so far out" in sentences(settle(app))
+    assert "If marker were 50, the risk cannot be given. marker is outside" in sentences(settle(app))
     by_label(app.number_input, "were instead").set_value(3.0)
     text = sentences(settle(app))
     assert "marker is outside the training range" in text
@@ -71,6 +71,12 @@ def test_times_are_typed_in_the_shown_unit(analysis):
     settle(by_label(app.number_input, "Horizon").set_value(4.0).run())
     assert analysis.settings.horizon == pytest.approx(28)
     assert "The horizon is 4 weeks" in sentences(app)
+
+
+@pytest.mark.parametrize("page", ["censoring", "groups", "forest"])
+def test_a_time_past_follow_up_is_named_as_ignored(page, analysis):
+    analysis.change(survival_times=(30.0, 9000.0), shown_unit="days")
+    assert "the curve does not cover it: 9,000 days" in sentences(open_page(page, analysis))
 
 
 def test_a_number_is_cut_where_the_user_says(analysis):

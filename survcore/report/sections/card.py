@@ -67,14 +67,14 @@ def facts(card: Card, scale: TimeScale) -> list[tuple[str, str]]:
         f"; {card.excluded:,} more had been excluded as outliers, which flatters its scores" if card.excluded else ""
     )
     since = f"From {early_time(card.start, scale)}, for those event-free then, to" if card.start else "Up to"
-    unit = f"recorded in {card.unit}" if card.unit else "in a unit that the file did not state"
+    unit = f"was recorded in {card.unit}" if card.unit else "was in a unit that the file did not state"
     versions = ", ".join(f"{name} {number}" for name, number in card.versions.items())
     return [
         ("Model", card.model),
         ("Endpoint", card.endpoint),
         *([("Subgroup", card.subgroup)] if card.subgroup else []),
         ("Trained on", trained),
-        ("Follow-up", f"{since} {scale.format(card.end)}, {unit}"),
+        ("Gives risks", f"{since} {scale.format(card.end)}; follow-up {unit}"),
         *validation_lines(card, scale),
         ("Made", f"{card.made}, with {versions}"),
     ]
@@ -99,4 +99,4 @@ def blocks(model: Calculator, scale: TimeScale) -> list[Block]:
 def _score(score: Score) -> str:
     name, style = MEASURES[score.measure]
     lower, upper = (score.value if limit is None else limit for limit in (score.lower, score.upper))
-    return f"{name} {with_limits(score.value, lower, upper, style.replace('.3f', '.2f'))}"
+    return f"{name} {with_limits(score.value, lower, upper, style)}"

@@ -104,10 +104,10 @@ def _what_if(source: Source, typed: form.Typed, found: Consultation) -> dict[str
 def _comparison(found: Consultation, compared: dict[str, Consultation]) -> list[Block]:
     blocks: list[Block] = []
     for label, altered in compared.items():
-        risk = "not given" if pd.isna(altered.risk[0]) else patient.risk_words(*altered.risk)
+        risk = "cannot be given" if pd.isna(altered.risk[0]) else f"would be {patient.risk_words(*altered.risk)}"
         flag = f" {altered.at_time.flags[0]}." if altered.at_time.flags[0] not in ("", *found.at_time.flags) else ""
         compares = "This compares patients who differ in one value. It is not the effect of changing it."
-        blocks.append(Text(f"{label}, the risk would be {risk}.{flag} {compares}", "info"))
+        blocks.append(Text(f"{label}, the risk {risk}.{flag} {compares}", "info"))
     return blocks
 
 
