@@ -140,7 +140,7 @@ def _in_english(text: str, months: dict[str, str]) -> str:
 
 
 def _first_fit(texts: np.ndarray, formats: Iterable[str]) -> tuple[np.ndarray, list[str]]:
-    moments, used = np.full(len(texts), np.datetime64("NaT"), "M8[ns]"), []
+    moments, used = np.full(len(texts), np.datetime64("NaT", "ns")), []
     for pattern in formats:
         if not (left := np.isnat(moments) & (texts != "")).any():
             break
