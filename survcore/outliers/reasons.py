@@ -9,7 +9,6 @@ from survcore.cohort.wording import count
 from survcore.outliers.ranking import Ranking
 
 HINTS = {"time": "Check the time and its unit.", "status": "Check the status."}
-HINT_SCORE = -1.0  # a cause is suggested only if the chance of an outlier is above about a quarter
 MOST_VALUES = 3  # told in one reason
 FEWEST_SIMILAR = 5
 WRONG_VALUE, SURPRISING_OUTCOME = "Value looks wrong", "Surprising outcome"
@@ -38,16 +37,14 @@ def _reasons(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray)
     told = pd.concat([wrong, leading[~leading["row"].isin(wrong["row"])]])
     values = told[told["row"].isin(rows)].groupby("row")["reason"].agg(list).to_dict()
     reasons = []
-    verdicts = part[["cause", "combined", "surprising_outcome"]].itertuples()
-    for (row, cause, score, surprising), outcome in zip(
-        verdicts, outcome_sentences(found, cohort, scale, rows), strict=True
-    ):
+    verdicts = part[["cause", "surprising_outcome"]].itertuples()
+    for (row, cause, surprising), outcome in zip(verdicts, outcome_sentences(found, cohort, scale, rows), strict=True):
         if cause == "value":
             more = len(values[row]) - MOST_VALUES
             sentences = values[row][:MOST_VALUES] + [f"And {count(more, 'other value')}."] * (more > 0)
             reasons.append(" ".join(sentences + [outcome] * surprising))
         else:
-            reasons.append(f"{outcome} {HINTS[cause]}" if cause in HINTS and score > HINT_SCORE else outcome)
+            reasons.append(f"{outcome} {HINTS[cause]}" if cause in HINTS and surprising else outcome)
     return reasons
 
 
