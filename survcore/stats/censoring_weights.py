@@ -30,7 +30,6 @@ class CensoringWeights:
         self._free = RiskTable.of(self.outcome.counting(ended)).curve
         self._exits = Exposure.of(self.outcome, np.unique(self.time))
         self.of_ended = ended * self._inverse_chance(self._exits)[self._exits.seen - 1]
-        self.of_events = self.event * self.of_ended
 
     @property
     def limit(self) -> float:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from survcore import DipolarForest
-from survcore.forest.default.growth import Draws, Rules, Training, grow
+from survcore.forest.default.growth import CountedSample, Draws, Rules, grow
 from survcore.stats.concordance import concordance
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome, outcome
@@ -44,7 +44,7 @@ def test_a_split_is_a_ridge_step_on_the_ends_of_listed_dipoles():
     rng = np.random.default_rng(0)
     x, expected = rng.normal(size=(3, 40)).astype(np.float32), rng.random((40, 2))
     observed = np.eye(3)[rng.integers(0, 3, 40)][:, :2]
-    training = Training.of(x, np.zeros(40), observed, expected)
+    training = CountedSample.of(x, np.zeros(40), observed, expected)
     draws = Draws(np.zeros(1, np.uint32), np.ones((1, 1), np.uint8), np.ones((1, 40), np.float32))
     trees, _ = grow(training._replace(prices=training.prices[:1]), Rules(3, 1, 5, 3, 7.0, 1), draws)
 

@@ -76,4 +76,4 @@ def test_an_event_in_a_tiny_early_risk_set_is_left_out():
     entry, time = np.r_[1, np.linspace(3, 4, 40)], np.r_[2, np.linspace(5, 9, 40)]
     weights = CensoringWeights(Outcome(time, np.ones(41, bool), None, entry))
     assert 3 < weights.start < 4
-    np.testing.assert_allclose(weights.of_events, np.r_[0, np.full(40, 41 / 40)])
+    np.testing.assert_allclose(weights.event * weights.of_ended, np.r_[0, np.full(40, 41 / 40)])

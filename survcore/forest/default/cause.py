@@ -8,7 +8,7 @@ import numpy as np
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default.blend import Blend
 from survcore.forest.default.grove import Explained, Grove
-from survcore.forest.default.growth import STRETCHES, Rules, Training
+from survcore.forest.default.growth import STRETCHES, CountedSample, Rules
 from survcore.forest.default.uncertainty import Uncertainty
 from survcore.forest.plan import Plan, in_blocks
 from survcore.forest.trees import Patients
@@ -101,12 +101,12 @@ class Cause(NamedTuple):
         stretches = Stretches.of(sets, int(np.clip(n_events // EVENTS_PER_STRETCH, 1, STRETCHES)))
         baseline = Baseline(sets.exposure.times, stretches.breslow(explained.risk))
         expected, marginal = map(stretches.expected, (baseline.hazard, stretches.breslow(nothing.risk)))
-        training = Training.of(without_gaps(values), folds, stretches.observed, marginal)
+        training = CountedSample.of(without_gaps(values), folds, stretches.observed, marginal)
 
         rng, (n_residual, odd) = np.random.default_rng(plan.seeds), divmod(len(plan.seeds), 2)
         rules, n_plain = _scaled(PLAIN, plan, len(values), n_events), n_residual + odd
         plain = Grove.fit(training, rules, nothing, n_plain, rng, plan.n_jobs, span(progress, 0.3, 0.6))
-        training = Training.of(training.values, folds, stretches.observed, expected)
+        training = CountedSample.of(training.values, folds, stretches.observed, expected)
         narrow = _scaled(RESIDUAL, plan, len(values), n_events)
         residual = Grove.fit(training, narrow, explained, n_residual, rng, plan.n_jobs, span(progress, 0.6, 0.8))
         parts = Parts(cox, plain, residual, len(stretches.ends))

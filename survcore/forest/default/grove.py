@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.default.growth import STRETCHES, Draws, Rules, Training, grow
+from survcore.forest.default.growth import STRETCHES, CountedSample, Draws, Rules, grow
 from survcore.forest.trees import Patients, Trees, task_count
 from survcore.runtime import Progress, run_tasks
 from survcore.runtime.compile import lean_kernel
@@ -35,7 +35,7 @@ class Grove(NamedTuple):
     @classmethod
     def fit(
         cls,
-        training: Training,
+        training: CountedSample,
         rules: Rules,
         explained: Explained,
         n_trees: int,
@@ -73,7 +73,7 @@ def pool_log_ratios(pools: np.ndarray, smoothing: np.ndarray, prior_share: float
 
 
 def _grow_batch(
-    training: Training, rules: Rules, explained: Explained, batch: tuple[np.ndarray, np.ndarray]
+    training: CountedSample, rules: Rules, explained: Explained, batch: tuple[np.ndarray, np.ndarray]
 ) -> tuple[Trees, np.ndarray]:
     seeds, in_bag = batch
     trees, sums = grow(training, rules, Draws(seeds, in_bag, explained.ratios(in_bag)))

@@ -17,7 +17,7 @@ GRAIN = 64  # weights and thresholds are multiples of one over this, so that non
 ZERO: Any = np.float32(0)  # keeps sums in single precision
 
 
-class Training(NamedTuple):
+class CountedSample(NamedTuple):
     """Patients in time order. Numbers are in single precision."""
 
     values: np.ndarray  # features by patients
@@ -27,7 +27,7 @@ class Training(NamedTuple):
     prices: np.ndarray  # rows of a price for each stretch's dipoles; a node draws one
 
     @classmethod
-    def of(cls, values: np.ndarray, folds: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> "Training":
+    def of(cls, values: np.ndarray, folds: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> "CountedSample":
         """Half of the nodes look only at early or at late events, and so see an effect that changes with time."""
         count = observed.shape[1]
         late = np.linspace(-1, 2, count).clip(0, 1) if count > 1 else np.array([0.5])
@@ -63,7 +63,7 @@ class _Space(NamedTuple):
     evidence: np.ndarray  # of the split's features
 
 
-def grow(training: Training, rules: Rules, draws: Draws) -> tuple[Trees, np.ndarray]:
+def grow(training: CountedSample, rules: Rules, draws: Draws) -> tuple[Trees, np.ndarray]:
     """The trees, and nodes by (observed, expected) by stretches: the sums over each node's patients."""
     n_features, n = training.values.shape
     n_nodes = 2 * (n // rules.min_patients) + 1
@@ -85,7 +85,7 @@ def _padded(by_stretch: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def _grow(training: Training, rules: Rules, draws: Draws, trees: Trees, sums: np.ndarray, space: _Space) -> int:
+def _grow(training: CountedSample, rules: Rules, draws: Draws, trees: Trees, sums: np.ndarray, space: _Space) -> int:
     """Fill `trees` breadth first, and return the number of nodes."""
     n_nodes = n_rows = 0
     for tree in range(len(draws.seeds)):
@@ -126,7 +126,7 @@ def _below(limit: int) -> int:
 
 @lean_subkernel
 def _take_sample(
-    training: Training, in_bag: np.ndarray, ratios: np.ndarray, rows: np.ndarray, expected: np.ndarray
+    training: CountedSample, in_bag: np.ndarray, ratios: np.ndarray, rows: np.ndarray, expected: np.ndarray
 ) -> int:
     size = np.uint64(0)
     for row in range(len(ratios)):
@@ -154,7 +154,7 @@ def _sum_node(observed: np.ndarray, expected: np.ndarray, rows: np.ndarray, sums
 
 
 @lean_subkernel
-def _count_dipoles(training: Training, rows: np.ndarray, sums: np.ndarray, space: _Space) -> None:
+def _count_dipoles(training: CountedSample, rows: np.ndarray, sums: np.ndarray, space: _Space) -> None:
     price, share = training.prices[_below(len(training.prices))], space.stretch[0]
     for k in range(STRETCHES):
         share[k] = price[k] * sums[0, k] / (sums[1, k] + np.float32(1e-20))

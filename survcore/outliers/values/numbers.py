@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.outliers.values.doubt import UNUSUAL, WORTH_A_LOOK
-from survcore.outliers.values.tails import CUT, MIN_VALUES, MOST_WRONG, SET_ASIDE, Excess, Tail
+from survcore.outliers.values.tails import CUT, MIN_VALUES, MOST_WRONG, SET_ASIDE, Overshoot, Tail
 
 CODES = (-9999, -999, -99, -9, -1, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
 SMALL_CODES = (9, 77, 88)
@@ -92,7 +92,7 @@ def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inw
     return np.where(signed, free, np.where(inward, side * end, outward))
 
 
-def _towards_zero(value: np.ndarray, edge: np.ndarray, excess: Excess, step: np.ndarray) -> np.ndarray:
+def _towards_zero(value: np.ndarray, edge: np.ndarray, excess: Overshoot, step: np.ndarray) -> np.ndarray:
     """What it adds to a value's excess that the rest of its column stays clear of zero, or stops there."""
     with np.errstate(all="ignore"):
         ratio = np.log(edge / np.maximum(value, step / 2))

@@ -19,7 +19,7 @@ def most_wrong(known: np.ndarray) -> np.ndarray:
     return np.maximum(np.minimum(5, known // 10), (MOST_WRONG * known).astype(int))
 
 
-class Excess(NamedTuple):
+class Overshoot(NamedTuple):
     """Columns by places, from the most extreme inwards. A place that is not judged has a size of 0."""
 
     size: np.ndarray  # how far past the last trusted value, in scales
@@ -54,10 +54,10 @@ class Tail:
         cuts = self._judged & ((self._nearest - values[:, places]) * places.clip(max=4) > CUT * self._scale)
         self.cut = (cuts * places).max(axis=1, keepdims=True)  # how many values lie past the innermost wide gap
 
-    def excess(self, aside: int = 0) -> Excess:
+    def excess(self, aside: int = 0) -> Overshoot:
         """Each value against those inside it, leaving out any past a wide gap and at least `aside` in all."""
         beyond = np.maximum(np.maximum(self.cut, np.minimum(aside, self._most)), self.places)
         cut_off = (beyond == self.cut) & (beyond > 1)
         scale = np.where(cut_off, *(np.take_along_axis(each, beyond - 1, 1) for each in (self._own_scale, self._scale)))
         size = (self._nearest - np.take_along_axis(self._values, beyond, 1)) / scale
-        return Excess(np.nan_to_num(size).clip(0) * self._judged, beyond, scale)
+        return Overshoot(np.nan_to_num(size).clip(0) * self._judged, beyond, scale)
