@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -32,7 +32,16 @@ def kernel(function: Function, **options: bool) -> Function:
     index = compiled._cache._cache_file
     folders = (Path(source).parent for source in (function.__code__.co_filename, __file__))
     index._source_stamp = index._source_stamp, *map(_subkernel_stamp, folders)
+    index._load_index = partial(_unless_outdated, index._load_index)
     return cast(Function, compiled)
+
+
+def _unless_outdated(load_index: Callable[[], dict[Any, str]]) -> dict[Any, str]:
+    """numba unpickles an index before it checks its age, and an old one can name a class that is gone."""
+    try:
+        return load_index()
+    except (AttributeError, ImportError):
+        return {}
 
 
 def subkernel(function: Function, **options: bool) -> Function:
