@@ -14,6 +14,7 @@ def analysis():
     return analysis_from(as_table(*clinical()))
 
 
+@pytest.mark.slow
 def test_a_result_changes_with_its_own_inputs_and_no_others(analysis):
     def results():
         return [step(analysis) for step in (steps.hazard_ratios, steps.forest, steps.accuracy, steps.outliers)]

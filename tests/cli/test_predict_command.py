@@ -18,6 +18,7 @@ def forest(tmp_path, monkeypatch):
     return forest
 
 
+@pytest.mark.slow
 def test_it_predicts_explains_and_validates(forest, capsys):
     X, y = made_up(n=120, competing=0.5, seed=1)
     as_file(X, y, "Yak").to_csv("new.csv", index=False)

@@ -21,6 +21,7 @@ def workbook(edit, frame=TRIAL):
 
 
 @pytest.mark.parametrize("column", [0, 16383])
+@pytest.mark.slow
 def test_a_formatted_blank_in_the_last_row_does_no_harm(column):
     data = workbook(lambda sheet, book: sheet.write_blank(1_048_575, column, None, book.add_format({"bold": True})))
     assert_outcome(load(data), TRIAL)

@@ -173,6 +173,7 @@ def test_row_order_units_and_seed_change_neither_score_nor_flags():
     np.testing.assert_allclose(other[columns], find(X, y).table.iloc[shuffled][columns], rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_threads_and_processes_give_the_same_table():
     X, y = make_cohort(400)
     alone = survcore.find_outliers(X, y, 300, n_jobs=1).table

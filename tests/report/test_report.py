@@ -24,6 +24,7 @@ def body(report):
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.slow
 def test_every_sample_gives_every_section(sample):
     page = body(make_report(Analysis(b"", load_sample(sample), QUICK)))
     assert "Not available" not in page
@@ -57,6 +58,7 @@ def test_patients_appear_only_when_asked_for():
         lambda table: table.head(12),
     ],
 )
+@pytest.mark.slow
 def test_a_hard_cohort_loses_only_what_cannot_be_estimated(change):
     table = change(as_table(*clinical(80)))
     values = ["1"] if table["died"].any() else []

@@ -19,6 +19,7 @@ def cells(table):
     return [[cell.text for cell in row.cells] for row in table.rows]
 
 
+@pytest.mark.slow
 def test_the_word_file_has_every_table_and_figure_and_text_stays_text():
     analysis = analysis_from(hostile_table(), id="id")
     for patient in HOSTILE:

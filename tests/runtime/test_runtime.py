@@ -41,6 +41,7 @@ def run_python(code, folder, **environment):
     ).stdout
 
 
+@pytest.mark.slow
 def test_a_changed_subkernel_is_compiled_again(tmp_path):
     header = f"from {compile.__name__} import kernel, subkernel\n"
     (tmp_path / "outer.py").write_text(
@@ -51,6 +52,25 @@ def test_a_changed_subkernel_is_compiled_again(tmp_path):
         assert run_python("import outer; print(outer.read())", tmp_path) == f"{value}\n"
 
 
+@pytest.mark.slow
+def test_a_cache_that_names_a_renamed_class_is_compiled_again(tmp_path):
+    for name in "Old", "Newer":
+        (tmp_path / "module.py").write_text(
+            f"from typing import NamedTuple\nfrom {compile.__name__} import kernel\n"
+            f"class {name}(NamedTuple): value: int\n@kernel\ndef read(pair): return pair.value"
+        )
+        assert run_python(f"import module; print(module.read(module.{name}(7)))", tmp_path) == "7\n"
+
+
+@pytest.mark.slow
+def test_kernels_run_as_plain_python_for_a_debugger(tmp_path):
+    code = "import survcore as s; c = s.load_sample('lung'); print(s.DipolarForest(4).fit(c.X, c.y).score(c.X, c.y))"
+    assert float(run_python(code, tmp_path, NUMBA_DISABLE_JIT="1")) == pytest.approx(
+        float(run_python(code, tmp_path)), abs=0.005
+    )
+
+
+@pytest.mark.slow
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Plain files in the way stop even an administrator from making the cache's folders.
     (tmp_path / "__pycache__").touch()
@@ -61,6 +81,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_a_two_worker_cluster_gives_identical_results():
     from distributed import Client, LocalCluster
 

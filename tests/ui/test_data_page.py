@@ -158,6 +158,7 @@ def test_a_damaged_saved_analysis_gets_a_message(lung):
     assert app.session_state["analysis"] is lung
 
 
+@pytest.mark.slow
 def test_the_first_page_does_not_wait_for_the_slow_libraries():
     modules = "app, survcore.ui.data.details, survcore.ui.data.outcome, survcore.ui.data.source"
     code = f"import sys, {modules}; print({{'numba', 'sklearn', 'scipy'}} & set(sys.modules))"

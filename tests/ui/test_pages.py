@@ -30,6 +30,7 @@ def test_without_data_a_page_says_so(page):
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.slow
 def test_every_view_draws_and_is_labelled_after_exclusions(page):
     pbc = Analysis(SAMPLES["pbc"].path.read_bytes(), load_sample("pbc"), QUICK)
     pbc.review("5", "exclude")
@@ -88,6 +89,7 @@ def test_a_number_is_cut_where_the_user_says(analysis):
     assert (analysis.settings.cut_points, len(app.toast)) == ((-1, 0.5), 1)
 
 
+@pytest.mark.slow
 def test_simulations_run_and_open_in_the_other_pages(analysis):
     app = open_page("simulations", analysis)
     assert "The published forest explains" in sentences(app)
