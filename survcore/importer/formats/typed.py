@@ -103,7 +103,7 @@ def _usable_labels(values: pd.Series, labels: dict[Any, str], conventions: Conve
 def _column(name: Any, values: pd.Series) -> Column:
     title = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
     if values.dtype.kind == "m":
-        return Column(title, pa.array(values / pd.Timedelta(days=1)).cast(pa.string()), f"{title} days", typed=True)
+        return Column(title, pa.array(values / np.timedelta64(1, "D")).cast(pa.string()), f"{title} days", typed=True)
     if values.dtype.kind in "iuf":
         whole = values.dtype.kind != "f"
         numbers = pa.array(values.array if whole else values.to_numpy(float, na_value=float("nan")), from_pandas=True)
