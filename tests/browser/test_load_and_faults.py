@@ -60,7 +60,7 @@ def start_a_long_job(visit, folder):
     visitor.upload(write(folder, 3000))
     visitor.go("Outliers")
     set_bootstrap_samples(visitor, 100_000)
-    visitor.sees("histograms:")
+    visitor.sees("with and without each patient:")
     return visitor
 
 
