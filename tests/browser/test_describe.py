@@ -5,6 +5,12 @@ from survcore.importer.samples import SAMPLES
 
 def choose(visitor, label, option):
     box = visitor.main.get_by_role("combobox", name=label).first
+    box.wait_for()
+    # A list closes if its box moves, as it does while an expander opens.
+    visitor.page.wait_for_function(
+        "() => !document.getAnimations().some(each => each.effect.target.matches('details'))"
+    )
+    visitor.settle()
     box.click()
     box.fill(option)
     visitor.page.get_by_role("option", name=option).first.click()
