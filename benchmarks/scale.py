@@ -67,7 +67,6 @@ def time_python(path):
     """Seconds for each chapter of the default report, then for what it does not run; and the process's peak memory."""
     import survcore
     from survcore.analysis import steps
-    from survcore.forest.estimator import PUBLISHED_MAX_FEATURES
     from survcore.report.request import Request
     from survcore.report.sections import accuracy, censoring, forest, groups, outliers, ratios
     from survcore.ui.server.warm_up import compile_kernels
@@ -102,8 +101,7 @@ def time_python(path):
     timed("Save model", partial(survcore.save_model, trained))
     timed("DBHT", steps.outliers(analysis).get)
     timed("Workbook", partial(survcore.make_workbook, analysis))
-    if X.shape[1] <= PUBLISHED_MAX_FEATURES:
-        timed("Two published trees", partial(survcore.DipolarForest.published(2).fit, X, y))
+    timed("Two published trees", partial(survcore.DipolarForest.published(2).fit, X, y))
     return row | {"MB in all": peak_megabytes()}
 
 
