@@ -5,7 +5,7 @@ from survcore.ui.data import details, layout, prepare, questions, source, subgro
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.outcome import show_outcome
 from survcore.ui.data.predictors import show_predictors
-from survcore.ui.outliers.values import show_doubtful_values, warn_of_values
+from survcore.ui.server import warm_up
 from survcore.ui.text import alert, finding
 
 st.title("Data")
@@ -31,10 +31,9 @@ with st.container():
         for note in cohort.notes:
             if note.level == "warning":
                 alert(note.text, "warning")
-        if shown:
-            warn_of_values(shown)
     else:
         questions.show_problem(draft)
+    values_warning = st.container()
     questions.show_answers(draft)
 with st.expander("Open another file", expanded=attempt is None, key=draft.key("sources")):
     source.offer_sources()
@@ -49,9 +48,7 @@ with st.container():
 with st.container():
     if attempt and cohort:
         show_predictors(draft, attempt, cohort)
-with st.container():
-    if shown:
-        show_doubtful_values(shown)
+values_view = st.container()
 with st.container():
     if attempt:
         subgroup.show_subgroup(draft, attempt)
@@ -61,3 +58,11 @@ with st.container():
 layout.show_layout(draft)
 if cohort:
     widgets.next_step("censoring", "Next: survival and censoring")
+if shown:  # last, since it needs the slow libraries, which the rest of this page does not wait for
+    warm_up.wait_for_libraries()
+    from survcore.ui.outliers import values
+
+    with values_warning:
+        values.warn_of_values(shown)
+    with values_view:
+        values.show_doubtful_values(shown)

@@ -160,6 +160,6 @@ def test_a_damaged_saved_analysis_gets_a_message(lung):
 
 @pytest.mark.slow
 def test_the_first_page_does_not_wait_for_the_slow_libraries():
-    modules = "app, survcore.ui.data.details, survcore.ui.data.outcome, survcore.ui.data.source"
-    code = f"import sys, {modules}; print({{'numba', 'sklearn', 'scipy'}} & set(sys.modules))"
+    imports = (APP_FOLDER / "pages" / "data.py").read_text().partition("st.title")[0]
+    code = f"import sys, app, survcore.cli\n{imports}\nprint({{'numba', 'sklearn', 'scipy'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=APP_FOLDER, text=True).strip() == "set()"

@@ -7,11 +7,9 @@ from collections import Counter
 from contextlib import suppress
 from itertools import islice
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
 from survcore.cohort import Note
@@ -67,6 +65,8 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             raise InputError(f"The file is not {encoding} text. Choose another encoding.") from None
     else:
         # The first that decodes, after any byte-order mark. A statistical guess can take sound UTF-8 for another.
+        from bs4 import UnicodeDammit  # late, as is clevercsv: they would slow the first page
+
         decoded = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"])
         text, encoding = decoded.unicode_markup or "", decoded.original_encoding
     return text.lstrip("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n"), encoding or ""
@@ -95,6 +95,8 @@ def _find_separator(lines: list[str]) -> str:
     lines = [line.strip(" \n")[:_SNIFFED_CHARACTERS] for line in lines[:HEAD_ROWS] if line.strip()]
     sample = re.sub(r"['~\\]", "", "\n".join(lines[:8] + lines[8:][-10:]))  # only " quotes a cell
     marks = [mark for mark in SEPARATORS if mark != " " or not re.search("[\t;|]", sample)]
+    import clevercsv
+
     dialect = clevercsv.Detector().detect(sample, delimiters=marks, method="consistency")
     return (dialect and dialect.delimiter) or ","
 
