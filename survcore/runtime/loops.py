@@ -12,3 +12,9 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
     for i in range(len(first)):
         total += first[i] * second[i]
     return total
+
+
+@lean_subkernel
+def random_below(limit: int) -> int:
+    """Unsigned, so that indexing with it needs no check for a negative."""
+    return np.uint32(np.random.random() * limit)  # type: ignore[return-value]

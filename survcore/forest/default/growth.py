@@ -11,6 +11,7 @@ import numpy as np
 
 from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import lean_kernel, lean_subkernel
+from survcore.runtime.loops import random_below
 
 STRETCHES = 8  # at most; fixed, so that loops over them unroll
 GRAIN = 64  # weights and thresholds are multiples of one over this, so that none gives a patient's value away
@@ -120,11 +121,6 @@ def _grow(training: CountedSample, rules: Rules, draws: Draws, trees: Trees, sum
 
 
 @lean_subkernel
-def _below(limit: int) -> int:
-    return np.uint32(np.random.random() * limit)  # type: ignore[return-value]
-
-
-@lean_subkernel
 def _take_sample(
     training: CountedSample, in_bag: np.ndarray, ratios: np.ndarray, rows: np.ndarray, expected: np.ndarray
 ) -> int:
@@ -155,7 +151,7 @@ def _sum_node(observed: np.ndarray, expected: np.ndarray, rows: np.ndarray, sums
 
 @lean_subkernel
 def _count_dipoles(training: CountedSample, rows: np.ndarray, sums: np.ndarray, space: _Space) -> None:
-    price, share = training.prices[_below(len(training.prices))], space.stretch[0]
+    price, share = training.prices[random_below(len(training.prices))], space.stretch[0]
     for k in range(STRETCHES):
         share[k] = price[k] * sums[0, k] / (sums[1, k] + np.float32(1e-20))
     for i in range(len(rows)):
@@ -177,7 +173,7 @@ def _fit_hyperplane(
     for place in range(len(features)):
         evidence[place] = weights[place] = 0.0
     for tried in range(rules.candidates):
-        drawn = tried + _below(len(order) - tried)
+        drawn = tried + random_below(len(order) - tried)
         order[tried], order[drawn] = order[drawn], order[tried]
         column, first, second, pull = values[order[tried]], ZERO, ZERO, ZERO
         origin = column[rows[0]]
@@ -220,7 +216,7 @@ def _choose_threshold(size: int, rules: Rules, space: _Space) -> float:
     """The best of a few drawn between two random patients, which smooths the forest. Infinite if none will do."""
     score, best, most, tried = space.score, np.inf, -1.0, 0
     for _ in range(rules.cuts + 6):
-        one, other = score[_below(size)], score[_below(size)]
+        one, other = score[random_below(size)], score[random_below(size)]
         drawn = one + (other - one) * (0.25 + np.random.random() / 2)
         drawn = (np.floor(drawn * GRAIN) + 0.5) / GRAIN + MARGIN
         count, pull, below, total = 0, ZERO, ZERO, ZERO

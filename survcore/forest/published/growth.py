@@ -9,6 +9,7 @@ from survcore.forest.published.dipoles import Node
 from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
 from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import kernel_array, lean_kernel, lean_subkernel
+from survcore.runtime.loops import random_below
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import time_order
 
@@ -101,14 +102,9 @@ def _grow(training: Training, rules: GrowthRules, seeds: np.ndarray, trees: Tree
 
 
 @lean_subkernel
-def _below(limit: int) -> int:
-    return np.int64(np.random.random() * limit)  # type: ignore[return-value]
-
-
-@lean_subkernel
 def _draw_sample(in_bag: np.ndarray, rows: np.ndarray, copies: np.ndarray) -> int:
     for _ in range(len(in_bag)):
-        in_bag[_below(len(in_bag))] += 1
+        in_bag[random_below(len(in_bag))] += 1
     size = 0
     for row in range(len(in_bag)):
         rows[size], copies[size] = row, in_bag[row]
@@ -138,7 +134,7 @@ def _draw_features(values: np.ndarray, rows: np.ndarray, space: _Space, features
     for place in range(len(order)):
         if width == len(features):
             break
-        drawn = place if len(features) == len(order) else place + _below(len(order) - place)
+        drawn = place if len(features) == len(order) else place + random_below(len(order) - place)
         order[place], order[drawn] = order[drawn], order[place]
         column, copy = values[order[place]], space.design[width + 1]
         first, differing = column[rows[0]], 0
