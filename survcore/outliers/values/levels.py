@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from survcore.cohort.levels import as_text
+from survcore.cohort.levels import as_text, level_counts
 from survcore.cohort.wording import count, listing
 from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt
 
@@ -20,7 +20,7 @@ ROMAN = r"(?:i{1,3}|iv|vi{0,3}|i?x)[abc]?"
 
 def stray_levels(name: str, column: pd.Series, n_columns: int) -> Iterator[Doubt]:
     codes, found = pd.factorize(column)
-    counts = np.bincount(codes + 1, minlength=len(found) + 1)[1:]
+    counts = level_counts(codes, len(found))
     rare = counts <= max(2, counts.sum() // 50)
     if not rare.any() or rare.all() or len(found) > MOST_LEVELS or counts.sum() < 20:
         return
