@@ -24,11 +24,24 @@ CHROMIUM_FLAGS = [
 LAUNCHER = [sys.executable, "-c", "from survcore.cli import main; main()"]
 PATIENCE = int(os.environ.get("SURVCORE_PATIENCE", 120_000))  # milliseconds; the first job may have to compile
 
-# Notes when the page has asked for a run (such a message begins with 0x5a), and when it last heard from the server.
+# Notes when the page has asked for a run, and when it last heard from the server. A timer's request is not waited
+# for: the server ignores it if the timer's fragment has gone. The numbers are fields of Streamlit's BackMsg.
 LISTENER = """{
+const RERUN = 11, IS_AUTO_RERUN = 6;
+window.whoAsksForRun = message => {
+  let at = 0;
+  const number = () => message[at] < 128 ? message[at++] : message[at++] - 128 + 128 * number();
+  if (number() >> 3 !== RERUN) return null;
+  for (const end = number() + at; at < end;) {
+    const tag = number(), valueOrLength = number();
+    if (tag >> 3 === IS_AUTO_RERUN && valueOrLength) return "timer";
+    if (tag % 8 === 2) at += valueOrLength;
+  }
+  return "visitor";
+};
 const send = WebSocket.prototype.send;
 WebSocket.prototype.send = function (message) {
-  if (message[0] === 0x5a) window.unanswered = true;
+  if (window.whoAsksForRun(message) === "visitor") window.unanswered = true;
   this.heard ??= this.addEventListener("message", () => {
     window.unanswered = false;
     window.heardAt = performance.now();
