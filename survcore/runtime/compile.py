@@ -58,6 +58,11 @@ def lean_subkernel(function: Function) -> Function:
     return subkernel(function, _nrt=False)
 
 
+def inlined(function: Function) -> Function:
+    """A subkernel that is pasted into its caller. Otherwise each layer of calls optimises all below it once more."""
+    return cast(Function, njit(inline="always")(function))
+
+
 @cache
 def _subkernel_stamp(folder: Path) -> int:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))

@@ -5,7 +5,9 @@ from numba import njit
 
 from survcore.forest.illustration import first_split
 from survcore.forest.published import dipoles, hyperplane
+from survcore.forest.published.algebra import CHUNK, least_squares
 from survcore.forest.published.growth import GrowthRules, Training, grow
+from survcore.forest.published.products import add_tile, tiled_zeros
 from tests.cohorts import clinical, tied_outcome
 from tests.forest import naive
 
@@ -22,19 +24,42 @@ def sample(seed, n, features=3, distinct=12):
     return node, x, (y["time"][patient], y["event"][patient], patient)
 
 
-@njit
-def fit(node, problem):
-    return hyperplane.fit_hyperplane(node, problem)
+count_mixed = njit(lambda *given: dipoles.count_mixed(*given))
+count_pure = njit(lambda *given: dipoles.count_pure(*given))
+fit = njit(lambda node, problem: hyperplane.fit_hyperplane(node, problem))
 
 
 def solve(node, x):
     n, width = x.shape
-    design = np.vstack([np.ones(n), x.T, np.zeros((3, n))]).copy(order="C")
-    square = np.zeros((width + 4, width + 4))
-    room = square, np.zeros((4, n + 1)), np.zeros(1, bool)
-    problem = hyperplane.Problem(design, np.zeros(width + 1), *np.zeros((3, n)), *room)
+    design = np.vstack([np.ones(n), x.T]).copy(order="C")
+    room = tiled_zeros(width + 1, width + 2), tiled_zeros(CHUNK, width + 2), np.zeros(width + 1), np.zeros((4, n + 1))
+    problem = hyperplane.Problem(design, np.zeros(width + 1), *np.zeros((3, n)), *room, np.zeros(1, bool))
     assert fit(node, problem)
     return problem.plane
+
+
+@njit
+def fit_least_squares(design, root_weight, target, ridge, solution, gram, chunk):
+    least_squares(design, root_weight, target, ridge, solution, gram, chunk)
+
+
+@pytest.mark.parametrize(("n", "count"), [(3, 1), (9, 4), (128, 15), (129, 16), (300, 17), (700, 83)])
+def test_least_squares_equals_numpys_and_passes_over_a_repeated_feature(n, count):
+    rng = np.random.default_rng(n)
+    design, root_weight, target = rng.normal(size=(count, n)), rng.random(n), rng.normal(size=n)
+    expected = np.linalg.lstsq((design * root_weight).T, target)[0]
+    solution, room = np.empty(count + 1), (tiled_zeros(count + 1, count + 2), tiled_zeros(CHUNK, count + 2))
+    fit_least_squares(np.insert(design, 1, design[0], axis=0), root_weight, target, 0.0, solution, *room)
+    np.testing.assert_allclose(solution, np.insert(expected, 1, 0), atol=1e-10)
+
+
+def test_a_compiled_tile_equals_its_python_form():
+    values, compiled, plain = tiled_zeros(7, 40), tiled_zeros(12, 40), tiled_zeros(12, 40)
+    values[:] = np.random.default_rng(0).normal(size=values.shape)
+    njit(lambda total, values: add_tile(total, values, 4, 16, -1.0))(compiled, values)
+    add_tile(plain, values, 4, 16, -1.0)
+    assert plain.any()
+    np.testing.assert_allclose(compiled, plain)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -46,10 +71,10 @@ def test_counts_equal_those_of_listed_dipoles(seed):
 
     pure, mixed = (patient[np.array(pairs, int).reshape(-1, 2)] for pairs in naive.dipoles(*rows, eta, zeta))
     plus, minus = np.empty(n), np.empty(n)
-    assert dipoles.count_mixed(node, float(zeta), plus, minus) == len(mixed)
+    assert count_mixed(node, float(zeta), plus, minus) == len(mixed)
     np.testing.assert_array_equal([minus, plus], [np.bincount(ends, minlength=n) for ends in mixed.T])
 
-    assert dipoles.count_pure(node, float(eta), score, plus, minus, np.empty((2, n + 1))) == len(pure)
+    assert count_pure(node, float(eta), score, plus, minus, np.empty((2, n + 1))) == len(pure)
     up = score[pure].sum(axis=1) >= 0
     np.testing.assert_array_equal([plus, minus], [np.bincount(pure[side].ravel(), minlength=n) for side in (up, ~up)])
 
@@ -70,7 +95,7 @@ def test_a_mixed_dipole_needs_the_longer_survivor_to_have_entered(seed):
     entry = np.floor(node.time * np.random.default_rng(seed).random(len(node.time)))
     zeta, plus, minus = float(seed % 3), *np.empty((2, len(entry)))
     mixed = rows[2][np.array(naive.dipoles(*rows, 0, zeta, entry[rows[2]])[1], int).reshape(-1, 2)]
-    assert dipoles.count_mixed(node._replace(entry=entry), zeta, plus, minus) == len(mixed)
+    assert count_mixed(node._replace(entry=entry), zeta, plus, minus) == len(mixed)
     np.testing.assert_array_equal([minus, plus], [np.bincount(ends, minlength=len(entry)) for ends in mixed.T])
 
 

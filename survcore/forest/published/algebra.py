@@ -1,130 +1,96 @@
-"""Least squares for small systems, inside kernels that allocate nothing."""
+"""Least squares inside kernels that allocate nothing. Every matrix comes from `tiled_zeros`."""
 
 import numpy as np
 
-from survcore.runtime.compile import lean_subkernel
+from survcore.forest.published.products import TILE_HEIGHT, TILE_WIDTH, add_products, add_tile
+from survcore.runtime.compile import inlined, lean_subkernel
 from survcore.runtime.loops import dot
 
-CHUNK = 512  # patients whose features stay in the processor's cache
-WIDE = 32  # features, beyond which larger blocks, or a change of axes, pay for themselves
+CHUNK = 128  # patients whose features stay in the processor's cache
 
 
 @lean_subkernel
-def add_products(
+def fill(values: np.ndarray, value: float) -> None:
+    for i in range(len(values)):
+        values[i] = value
+
+
+@inlined
+def least_squares(
     design: np.ndarray,
-    weight: np.ndarray,
-    pull: np.ndarray,
-    gram: np.ndarray,
+    root_weight: np.ndarray,
+    target: np.ndarray,
+    ridge: float,
     solution: np.ndarray,
-    weighted: np.ndarray,
+    gram: np.ndarray,
+    chunk: np.ndarray,
 ) -> None:
-    """Add the rows' weighted products to the lower triangle of `gram`, and their products with `pull` to `solution`."""
-    size = len(weight)
-    for start in range(0, size, CHUNK):
-        end = start + CHUNK if start + CHUNK < size else size
-        weights, products = weight[start:end], weighted[: end - start]
-        for row in range(len(solution)):
-            values = design[row][start:end]
-            pulls, pulled = pull[start:end], 0.0
-            for i in range(len(values)):
-                products[i] = values[i] * weights[i]
-                pulled += values[i] * pulls[i]
-            solution[row] += pulled
-            for column in range(0, row + 1, 4):  # four at once share their loads; any past the diagonal are ignored
-                a, b = design[column][start:end], design[column + 1][start:end]
-                c, d = design[column + 2][start:end], design[column + 3][start:end]
-                with_a = with_b = with_c = with_d = 0.0
-                for i in range(len(products)):
-                    with_a += products[i] * a[i]
-                    with_b += products[i] * b[i]
-                    with_c += products[i] * c[i]
-                    with_d += products[i] * d[i]
-                _add_four(gram[row][column:], with_a, with_b, with_c, with_d)
-
-
-@lean_subkernel
-def add_wide_products(
-    design: np.ndarray, weight: np.ndarray, pull: np.ndarray, gram: np.ndarray, solution: np.ndarray
-) -> None:
-    """As `add_products`, with three rows meeting four at once."""
+    """Minimise Σ (root_weight · (solution @ design) − target)², with a ridge on all but the first unknown."""
     count = len(solution)
-    for start in range(0, len(weight), CHUNK):
-        end = start + CHUNK if start + CHUNK < len(weight) else len(weight)
-        weights = weight[start:end]
+    for row in range(count):
+        fill(gram[row][: count + 1], 0.0)
+        gram[row, row] = ridge if row else 0.0
+    for start in range(0, len(target), CHUNK):
+        roots = root_weight[start : start + CHUNK]
         for row in range(count):
-            solution[row] += dot(pull[start:end], design[row][start:end])
-        for row in range(0, count, 3):
-            x, y, z = design[row][start:end], design[row + 1][start:end], design[row + 2][start:end]
-            for column in range(0, row + 3 if row + 3 < count else count, 4):
-                a, b = design[column][start:end], design[column + 1][start:end]
-                c, d = design[column + 2][start:end], design[column + 3][start:end]
-                xa = xb = xc = xd = ya = yb = yc = yd = za = zb = zc = zd = 0.0
-                for i in range(len(weights)):
-                    u, v, w = x[i] * weights[i], y[i] * weights[i], z[i] * weights[i]
-                    xa, xb, xc, xd = xa + u * a[i], xb + u * b[i], xc + u * c[i], xd + u * d[i]
-                    ya, yb, yc, yd = ya + v * a[i], yb + v * b[i], yc + v * c[i], yd + v * d[i]
-                    za, zb, zc, zd = za + w * a[i], zb + w * b[i], zc + w * c[i], zd + w * d[i]
-                _add_four(gram[row][column:], xa, xb, xc, xd)
-                _add_four(gram[row + 1][column:], ya, yb, yc, yd)
-                _add_four(gram[row + 2][column:], za, zb, zc, zd)
+            values = design[row][start:]
+            for i in range(len(roots)):
+                chunk[i, row] = values[i] * roots[i]
+        for i in range(len(roots)):
+            chunk[i, count] = target[start + i]
+        add_products(gram, chunk[: len(roots)], count, count + 1)
+    factorise(gram, count, count + 1)
+    for row in range(count):
+        solution[row] = gram[row, count]
+    solve_upper(gram, solution)
 
 
 @lean_subkernel
-def _add_four(sums: np.ndarray, a: float, b: float, c: float, d: float) -> None:
-    sums[0] += a
-    sums[1] += b
-    sums[2] += c
-    sums[3] += d
+def factorise(upper: np.ndarray, height: int, width: int) -> None:
+    """Cholesky's method, in place. A row that others determine becomes zero.
+
+    Columns beyond `height` are right-hand sides, which are left needing only `solve_upper`.
+    """
+    for row in range(height):
+        upper[row, -1] = 1e-13 * upper[row, row]  # the least pivot that is more than rounding error
+    for row in range(height):
+        done, own = row - row % TILE_HEIGHT, upper[row][row:width]
+        if done == row:
+            for column in range(row - row % TILE_WIDTH, width, TILE_WIDTH):
+                add_tile(upper, upper[:row], row, column, -1.0)
+        for earlier in range(done, row):
+            other = upper[earlier][row:]
+            share = other[0]
+            for i in range(len(own)):
+                own[i] -= share * other[i]
+        scale = 1 / np.sqrt(own[0]) if own[0] > upper[row, -1] else 0.0
+        for i in range(len(own)):
+            own[i] *= scale
 
 
 @lean_subkernel
-def factorise(lower: np.ndarray, size: int) -> None:
-    """Cholesky's method, in place. The diagonal is kept as its inverse, which is 0 for a row that others determine."""
-    for column in range(size):
-        known = lower[column][:column]
-        pivot = lower[column, column] - dot(known, known)
-        inverse = lower[column, column] = 1 / np.sqrt(pivot) if pivot > 1e-13 * lower[column, column] else 0.0
-        for row in range(column + 1, size):
-            lower[row, column] = (lower[row, column] - dot(lower[row][:column], known)) * inverse
+def solve_upper(upper: np.ndarray, vector: np.ndarray) -> None:
+    for row in range(len(vector) - 1, -1, -1):
+        rest = vector[row] - dot(vector[row + 1 :], upper[row][row + 1 :])
+        vector[row] = rest / upper[row, row] if upper[row, row] else 0.0
 
 
-@lean_subkernel
-def solve_lower(lower: np.ndarray, vector: np.ndarray) -> None:
-    for row in range(len(vector)):
-        vector[row] = (vector[row] - dot(lower[row][:row], vector)) * lower[row, row]
-
-
-@lean_subkernel
-def solve_upper(lower: np.ndarray, vector: np.ndarray) -> None:
-    for back in range(len(vector)):
-        row = len(vector) - 1 - back
-        vector[row] *= lower[row, row]
-        for column in range(row):
-            vector[column] -= lower[row, column] * vector[row]
-
-
-@lean_subkernel
-def into_span(design: np.ndarray, n_features: int, size: int, factor: np.ndarray, smaller: np.ndarray) -> None:
-    """With fewer patients than features, the best plane lies in their span. Give `smaller` their places on its axes."""
-    for i in range(size):
-        for j in range(i + 1):
-            factor[i, j] = 0.0
-        for feature in range(1, n_features + 1):
-            values, products = design[feature], factor[i]
-            for j in range(i + 1):
-                products[j] += values[i] * values[j]
-    factorise(factor, size)
+@inlined
+def into_span(features: np.ndarray, size: int, places: np.ndarray) -> None:
+    """With fewer patients than features, the best plane lies in their span. Find their `places` on its axes."""
     for axis in range(size):
-        for i in range(size):
-            smaller[axis + 1, i] = factor[i, axis] if i > axis else 0.0
-        smaller[axis + 1, axis] = 1 / factor[axis, axis] if factor[axis, axis] else 0.0
+        fill(places[axis][:size], 0.0)
+    add_products(places, features, size, size)
+    factorise(places, size, size)
+    for axis in range(size):
+        fill(places[axis][:axis], 0.0)
 
 
-@lean_subkernel
-def out_of_span(design: np.ndarray, factor: np.ndarray, plane: np.ndarray, scratch: np.ndarray) -> None:
-    """Turn a plane on those axes, of which there are as many as `scratch` is long, into one on the features."""
+@inlined
+def out_of_span(features: np.ndarray, places: np.ndarray, normal: np.ndarray, scratch: np.ndarray) -> None:
+    """Turn a normal on those axes, of which there are as many as `scratch` is long, into one on the features."""
     for i in range(len(scratch)):
-        scratch[i] = plane[i + 1]
-    solve_upper(factor, scratch)
-    for feature in range(1, len(plane)):
-        plane[feature] = dot(scratch, design[feature])
+        scratch[i] = normal[i]
+    solve_upper(places, scratch)
+    for feature in range(len(normal)):
+        normal[feature] = dot(scratch, features[feature])

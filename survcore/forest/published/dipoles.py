@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.runtime.compile import lean_kernel, lean_subkernel
+from survcore.runtime.compile import inlined, lean_kernel, lean_subkernel
 
 PURE_QUANTILE, MIXED_QUANTILE = 0.2, 0.6
 
@@ -20,7 +20,7 @@ class Node(NamedTuple):
     entry: np.ndarray  # a patient is at risk only after this; empty if everyone is there from the start
 
 
-@lean_kernel
+@lean_subkernel
 def count_mixed(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) -> float:
     """Pairs in which the earlier had the event, and the other was followed for more than `zeta` longer."""
     if len(node.entry):
@@ -43,7 +43,7 @@ def count_mixed(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) ->
     return total
 
 
-@lean_subkernel
+@inlined
 def _count_mixed_since_entry(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) -> float:
     """The longer survivor must have been at risk at the event, so their dipoles are with a range of the patients."""
     time, size, total = node.time, len(node.time), 0.0
@@ -107,7 +107,7 @@ def _gaps_within(node: Node, limit: float) -> tuple[float, float, float]:
     return pairs, below, above
 
 
-@lean_kernel
+@lean_subkernel
 def count_pure(
     node: Node, eta: float, score: np.ndarray, plus: np.ndarray, minus: np.ndarray, scratch: np.ndarray
 ) -> float:
@@ -165,7 +165,7 @@ def _rank(ranked: np.ndarray, value: float) -> int:
     return low
 
 
-@lean_subkernel
+@inlined
 def _sort(values: np.ndarray) -> None:
     """Shell's sort: numba's own allocates, and takes seconds to compile."""
     gap = len(values)

@@ -4,14 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.published.algebra import WIDE, into_span, out_of_span
+from survcore.forest.published.algebra import CHUNK, into_span, out_of_span
 from survcore.forest.published.dipoles import Node
 from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
+from survcore.forest.published.products import tiled_zeros
 from survcore.forest.trees import MARGIN, Trees
-from survcore.runtime.compile import kernel_array, lean_kernel, lean_subkernel
+from survcore.runtime.compile import inlined, lean_kernel, lean_subkernel
 from survcore.runtime.loops import random_below
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import time_order
+
+WIDE = 32  # features, beyond which a change of axes pays for itself
 
 
 class Training(NamedTuple):
@@ -36,16 +39,17 @@ class GrowthRules(NamedTuple):
     min_events: int
 
 
-class _Space(NamedTuple):
+class _NodeBuffers(NamedTuple):
     """Room for the largest node."""
 
     by_patient: np.ndarray  # time, copies, events, score, plus, minus, entry
     scratch: np.ndarray
     design: np.ndarray
     gram: np.ndarray
-    factor: np.ndarray  # these two are for a node with fewer patients than features
-    smaller: np.ndarray
+    chunk: np.ndarray
+    smaller: np.ndarray  # the design of a node with fewer patients than features
     plane: np.ndarray
+    step: np.ndarray
     order: np.ndarray  # of features
     abandoned: np.ndarray
 
@@ -54,23 +58,24 @@ def grow(training: Training, rules: GrowthRules, seeds: np.ndarray, abandoned: n
     """One tree for each seed. Setting the one flag in `abandoned` ends the work, and leaves the trees unfinished."""
     (n_features, n), width = training.values.shape, rules.width
     trees = Trees.empty(np.zeros((len(seeds), n), np.uint8), n, 2 * n, width)
-    space = _Space(
+    buffers = _NodeBuffers(
         np.empty((7, n)),
         np.empty((4, n + 1)),
-        np.zeros((width + 4, n)),
-        np.zeros((width + 4, width + 4)),
-        np.zeros((width + 4, width + 4)),
-        np.zeros((width + 4, width + 4)),
+        tiled_zeros(width + 1, n),
+        tiled_zeros(width + 1, width + 2),
+        tiled_zeros(CHUNK, width + 2),
+        tiled_zeros(width + 1, width),
+        np.empty(width + 1),
         np.empty(width + 1),
         np.arange(n_features, dtype=np.uint32),
-        np.zeros(1, bool) if abandoned is None else kernel_array(abandoned, bool),
+        np.zeros(1, bool) if abandoned is None else abandoned,
     )
-    space.design[0] = space.smaller[0] = 1
-    return trees.trimmed(_grow(training, rules, seeds, trees, space))
+    buffers.design[0] = buffers.smaller[0] = 1
+    return trees.trimmed(_grow(training, rules, seeds, trees, buffers))
 
 
 @lean_kernel
-def _grow(training: Training, rules: GrowthRules, seeds: np.ndarray, trees: Trees, space: _Space) -> int:
+def _grow(training: Training, rules: GrowthRules, seeds: np.ndarray, trees: Trees, buffers: _NodeBuffers) -> int:
     """Fill `trees` breadth first, and return the number of nodes."""
     n_nodes = n_rows = 0
     for tree in range(len(seeds)):
@@ -83,15 +88,15 @@ def _grow(training: Training, rules: GrowthRules, seeds: np.ndarray, trees: Tree
         while node < n_nodes:
             start, end = trees.start[node], trees.end[node]
             rows, copies = trees.rows[start:end], trees.copies[start:end]
-            patients, trees.events[node] = _gather(training, rows, copies, space.by_patient)
+            patients, trees.events[node] = _gather(training, rows, copies, buffers.by_patient)
             features, weights = trees.features[node], trees.weights[node]
             for place in range(rules.width):
                 features[place] = weights[place] = 0
             trees.threshold[node] = trees.child[node] = n_minus = 0
-            if trees.events[node] >= rules.min_events and not space.abandoned[0]:
-                width = _draw_features(training.values, rows, space, features)
-                trees.threshold[node] = _fit_split(patients, space, weights[:width])
-                n_minus = _partition(rows, copies, space.by_patient[3], trees.threshold[node], space.scratch)
+            if trees.events[node] >= rules.min_events and not buffers.abandoned[0]:
+                width = _draw_features(training.values, rows, buffers, features)
+                trees.threshold[node] = _fit_split(patients, buffers, weights[:width])
+                n_minus = _partition(rows, copies, buffers.by_patient[3], trees.threshold[node], buffers.scratch)
             if 0 < n_minus < len(rows):
                 trees.child[node] = n_nodes - node
                 trees.start[n_nodes], trees.end[n_nodes] = start, start + n_minus
@@ -128,15 +133,15 @@ def _gather(training: Training, rows: np.ndarray, copies: np.ndarray, room: np.n
 
 
 @lean_subkernel
-def _draw_features(values: np.ndarray, rows: np.ndarray, space: _Space, features: np.ndarray) -> int:
+def _draw_features(values: np.ndarray, rows: np.ndarray, buffers: _NodeBuffers, features: np.ndarray) -> int:
     """Copy all features, or some at random, to the design, but none that is constant. Return their number."""
-    order, width = space.order, 0
+    order, width = buffers.order, 0
     for place in range(len(order)):
         if width == len(features):
             break
         drawn = place if len(features) == len(order) else place + random_below(len(order) - place)
         order[place], order[drawn] = order[drawn], order[place]
-        column, copy = values[order[place]], space.design[width + 1]
+        column, copy = values[order[place]], buffers.design[width + 1]
         first, differing = column[rows[0]], 0
         for i in range(len(rows)):
             copy[i] = column[rows[i]]
@@ -149,20 +154,31 @@ def _draw_features(values: np.ndarray, rows: np.ndarray, space: _Space, features
     return width
 
 
-@lean_subkernel
-def _fit_split(node: Node, space: _Space, weights: np.ndarray) -> float:
+@inlined
+def _fit_split(node: Node, buffers: _NodeBuffers, weights: np.ndarray) -> float:
     """Fill `weights` and the patients' scores, and return the threshold; infinite if there is nothing to split."""
-    size, room, plane = len(node.time), space.by_patient, space.plane[: len(weights) + 1]
+    size, room, plane = len(node.time), buffers.by_patient, buffers.plane[: len(weights) + 1]
     score, plus, minus = room[3][:size], room[4][:size], room[5][:size]
     few = len(weights) > WIDE and 4 * size < 3 * len(weights)
     if few:
-        into_span(space.design, len(weights), size, space.factor, space.smaller)
-    design, unknowns = (space.smaller, plane[: size + 1]) if few else (space.design, plane)
-    problem = Problem(design, unknowns, score, plus, minus, space.gram, space.scratch, space.abandoned)
+        into_span(buffers.design[1 : len(plane)], size, buffers.smaller[1:])
+    design, unknowns = (buffers.smaller, plane[: size + 1]) if few else (buffers.design, plane)
+    problem = Problem(
+        design,
+        unknowns,
+        score,
+        plus,
+        minus,
+        buffers.gram,
+        buffers.chunk,
+        buffers.step,
+        buffers.scratch,
+        buffers.abandoned,
+    )
     if not len(weights) or not fit_hyperplane(node, problem):
         return np.inf
     if few:
-        out_of_span(space.design, space.factor, plane, score)
+        out_of_span(buffers.design[1:], buffers.smaller[1:], plane[1:], score)
     norm = 1e-100
     for place in range(len(weights)):
         norm += abs(plane[place + 1])
@@ -172,7 +188,7 @@ def _fit_split(node: Node, space: _Space, weights: np.ndarray) -> float:
         if weights[place] == 0:
             weights[place] = 1e-30  # zero would end the list
         plane[place + 1] = weights[place]
-    project(space.design, plane, score)
+    project(buffers.design, plane, score)
     return threshold + MARGIN
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.published.algebra import WIDE, add_products, add_wide_products, factorise, solve_lower, solve_upper
+from survcore.forest.published.algebra import fill, least_squares
 from survcore.forest.published.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
-from survcore.runtime.compile import lean_subkernel
+from survcore.runtime.compile import inlined, lean_subkernel
 
 PURE_PRICE = 0.25
 MAX_ROUNDS, MAX_STEPS, MAX_DOUBLINGS = 8, 200, 10
@@ -19,17 +19,19 @@ class Problem(NamedTuple):
     The lengths of `plane` and `score` give the problem's size; the two-dimensional arrays may be larger.
     """
 
-    design: np.ndarray  # features by patients, with three spare rows
+    design: np.ndarray  # features by patients
     plane: np.ndarray
     score: np.ndarray
     plus: np.ndarray
     minus: np.ndarray
-    gram: np.ndarray  # scratch: a square as high as `design`
+    gram: np.ndarray  # these two are scratch for `least_squares`
+    chunk: np.ndarray
+    step: np.ndarray  # as long as `plane`
     scratch: np.ndarray  # four rows of patients
     abandoned: np.ndarray  # one flag, which another thread may set
 
 
-@lean_subkernel
+@inlined
 def fit_hyperplane(node: Node, problem: Problem) -> bool:
     """Solve, turn the pure dipoles, and repeat until that gains little. False if there is no mixed dipole."""
     plus, minus, scratch = problem.plus, problem.minus, problem.scratch
@@ -38,7 +40,8 @@ def fit_hyperplane(node: Node, problem: Problem) -> bool:
     if mixed == 0:
         return False
     ridge = 1e-9 * mixed  # only so that collinear features can be solved for
-    _solve_from_zero(problem, ridge)
+    fill(problem.score, 0.0)
+    _solve(problem, 1.0, ridge, problem.plane)
     project(problem.design, problem.plane, problem.score)
     solved = np.inf
     for _ in range(MAX_ROUNDS):
@@ -64,18 +67,11 @@ def project(design: np.ndarray, plane: np.ndarray, score: np.ndarray) -> None:
             score[i] += weight * values[i]
 
 
-@lean_subkernel
-def _solve_from_zero(problem: Problem, ridge: float) -> None:
-    for i in range(len(problem.score)):
-        problem.score[i] = 0.0
-    _solve(problem, 1.0, ridge, problem.plane)
-
-
-@lean_subkernel
+@inlined
 def _minimise(problem: Problem, ridge: float) -> float:
     """Improve the plane and its scores until the cost settles, and return that."""
     plane, score = problem.plane, problem.score
-    target, shift = problem.gram[len(problem.gram) - 1][: len(plane)], problem.scratch[3][: len(score)]
+    target, shift = problem.step[: len(plane)], problem.scratch[3][: len(score)]
     cost, smoothing = _cost(problem, score, 0.0), 0.1
     for _ in range(MAX_STEPS):
         if problem.abandoned[0]:
@@ -114,22 +110,12 @@ def _cost(problem: Problem, shift: np.ndarray, length: float) -> float:
 @lean_subkernel
 def _solve(problem: Problem, smoothing: float, ridge: float, solution: np.ndarray) -> None:
     """Minimise the parabolas that touch each hinge from above at the present scores."""
-    design, gram, size = problem.design, problem.gram, len(problem.score)
-    weight, pull = problem.scratch[0], problem.scratch[1]
+    size = len(problem.score)
+    root_weight, target = problem.scratch[0][:size], problem.scratch[1][:size]
     for i in range(size):
         to_plus, to_minus = abs(1 - problem.score[i]), abs(1 + problem.score[i])
         up = problem.plus[i] / (to_plus if to_plus > smoothing else smoothing)
         down = problem.minus[i] / (to_minus if to_minus > smoothing else smoothing)
-        weight[i] = up + down
-        pull[i] = up - down + problem.plus[i] - problem.minus[i]
-    for row in range(len(solution)):
-        solution[row] = 0.0
-        for column in range(row + 1):
-            gram[row, column] = ridge if 0 < row == column else 0.0
-    if len(solution) > WIDE:
-        add_wide_products(design, weight[:size], pull, gram, solution)
-    else:
-        add_products(design, weight[:size], pull, gram, solution, problem.scratch[2])
-    factorise(gram, len(solution))
-    solve_lower(gram, solution)
-    solve_upper(gram, solution)
+        root_weight[i] = np.sqrt(up + down)
+        target[i] = (up - down + problem.plus[i] - problem.minus[i]) / (root_weight[i] + 1e-300)
+    least_squares(problem.design, root_weight, target, ridge, solution, problem.gram, problem.chunk)
