@@ -12,7 +12,7 @@ _HOMES = {
     "Cancelled": "runtime",
     "Cohort": "cohort",
     "CoxModel": "regression.cox_model",
-    "DipolarForest": "forest",
+    "DipolarForest": "forest.estimator",
     "InputError": "runtime",
     "Settings": "analysis",
     "correct_analysis": "analysis.correction",

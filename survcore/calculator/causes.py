@@ -1,7 +1,6 @@
 """Each fitted model's hazard as a formula, with whatever points to single patients left behind."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from survcore.calculator.formula import BareCause, BareGrove, CoxPart, RatioVariance, bare_trees
 from survcore.cohort.levels import SMALLEST_SHARED
@@ -124,6 +123,8 @@ def _whole(covariance: np.ndarray) -> RatioVariance:
 
 def _simplified(variances: np.ndarray, apart: np.ndarray, full: np.ndarray) -> RatioVariance:
     """With few patients a column, a covariance gives their rows away. Independent errors are matched to it instead."""
+    from scipy.optimize import nnls
+
     share, constant = nnls(np.c_[apart**2 @ variances, np.ones(len(full))], full)[0]
     return RatioVariance(np.zeros((len(variances), 0)), _blurred(np.sqrt(share * variances.clip(0))), float(constant))
 

@@ -7,7 +7,6 @@ from datetime import date
 from importlib.metadata import version
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from survcore import __version__
 from survcore.calculator import causes, inputs
@@ -20,7 +19,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import round_times, usual_horizons
 from survcore.cohort.wording import count
 from survcore.explanation.reference import reference_patients
-from survcore.forest import DipolarForest
+from survcore.forest import Forest
 from survcore.forest.default.model import DefaultModel
 from survcore.forest.explaining import explainer_of
 from survcore.regression.additive import AdditiveCoxModel
@@ -33,7 +32,7 @@ from survcore.stats.risk_sets import since
 from survcore.stats.smooth_baseline import roundest
 from survcore.validation.at_time import Validation, validation_of
 
-Fitted = DipolarForest | CoxModel | AdditiveCoxModel
+Fitted = Forest | CoxModel | AdditiveCoxModel
 
 LEAST_PATIENTS = 4 * SMALLEST_SHARED  # with fewer, features rest on smaller groups
 BY_ID = "Its subgroup is a list of patient IDs, which the file would have to name. Choose them by another column."
@@ -46,9 +45,8 @@ POOLED = (
 @one_blas_thread
 def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
     """`cohort` is the one that `model` was fitted to. A Cox model needs it; a forest takes its card's words from it."""
-    if isinstance(model, DipolarForest):
-        check_is_fitted(model)
-        _check_cohort(cohort, len(model.model_.outcome), model.features_.encoder)
+    if isinstance(model, Forest):
+        _check_cohort(cohort, len(model.patients(None).values), model.features_.encoder)
         made = _of_forest(model, cohort)
     elif not isinstance(model, CoxModel | AdditiveCoxModel):
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
@@ -83,7 +81,7 @@ def with_scores(made: Calculator, found: Validation, source: str, measures: Iter
     return replace(made, card=replace(made.card, scores=(*made.card.scores, *scores)))
 
 
-def with_out_of_bag_scores(made: Calculator, forest: DipolarForest) -> Calculator:
+def with_out_of_bag_scores(made: Calculator, forest: Forest) -> Calculator:
     """For a forest that comes without an analysis, and so without cross-validation."""
     time = made.card.times[-1]
     with suppress(InputError):  # too few were followed
@@ -99,7 +97,7 @@ def _check_cohort(cohort: Cohort | None, n_patients: int, encoder: Encoder) -> N
         raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
 
 
-def _of_forest(forest: DipolarForest, cohort: Cohort | None) -> Calculator:
+def _of_forest(forest: Forest, cohort: Cohort | None) -> Calculator:
     model, explainer = forest.model_, explainer_of(forest)
     name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
     rest = explainer.reference, explainer.use.astype(np.float32)

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest import DipolarForest
+from survcore.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.stats.absolute_risk import conditional_risk
 
 
 class PublishedFormula(NamedTuple):
-    forest: DipolarForest
+    forest: Forest
 
     def risk(self, values: np.ndarray, times: np.ndarray, competing: bool, given: float | None) -> np.ndarray:
         if given:

@@ -10,7 +10,7 @@ from survcore.calculator.calculator import Calculator
 from survcore.calculator.formula import BareCause, BareGrove, Formula
 from survcore.calculator.making import Fitted, calculator_of, with_out_of_bag_scores
 from survcore.cohort import Cohort, Predictor
-from survcore.forest import DipolarForest
+from survcore.forest import Forest
 from survcore.regression.features import Features
 from survcore.runtime import InputError
 
@@ -33,7 +33,7 @@ def save_model(model: Fitted | Calculator, cohort: Cohort | None = None) -> byte
     made = model if isinstance(model, Calculator) else calculator_of(model, cohort)
     if made.private or not isinstance(formula := made.formula, Formula):
         raise InputError(f"This model cannot be saved. {made.private}")
-    if isinstance(model, DipolarForest):
+    if isinstance(model, Forest):
         made = with_out_of_bag_scores(made, model)
     used, causes = {each.name: each for each in made.encoder.predictors}, {}
     arrays = _within("features", _features(made.features, made.names) | _floats(reference=made.reference, use=made.use))

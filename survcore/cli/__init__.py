@@ -1,19 +1,22 @@
 """The `survcore` command."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from survcore.cli import dashboard, inspect, predict, report
-from survcore.importer.flags import as_flags
+from survcore.cli import dashboard
 from survcore.report import shell_words
 from survcore.runtime import InputError
 
+# Each is a module of this package. Only the one asked for is loaded, so that the dashboard starts at once.
 COMMANDS = {
-    "inspect": (inspect, "say how a file is read"),
-    "report": (report, "run the whole analysis and write its report"),
-    "predict": (predict, "predict for a file of patients with a saved model"),
+    "inspect": "say how a file is read",
+    "report": "run the whole analysis and write its report",
+    "predict": "predict for a file of patients with a saved model",
 }
 
 
@@ -21,15 +24,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it cannot hold a name such as "≥65"
             stream.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # or Python spends a third of a second on its last search for garbage
     parser = argparse.ArgumentParser(prog="survcore", description="With no command, open the dashboard.")
     dashboard.add_arguments(parser)
     parser.set_defaults(run=dashboard.run)
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name, (module, summary) in COMMANDS.items():
+    words = list(map(shell_words.restore, sys.argv[1:] if arguments is None else arguments))
+    for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    args = parser.parse_args(list(map(shell_words.restore, sys.argv[1:] if arguments is None else arguments)))
+        if name in words:
+            module = import_module(f"survcore.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
     try:
         return args.run(args)
     except (InputError, OSError) as error:
@@ -42,6 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _in_flags(error: Exception) -> str:
     """A question about the file lists its answers as flags, not as Python's keywords."""
     from survcore.importer import Question
+    from survcore.importer.flags import as_flags
 
     if not (isinstance(error, Question) and error.answers):
         return str(error)

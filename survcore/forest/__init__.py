@@ -1,5 +1,5 @@
 """The dipolar survival forest."""
 
-from survcore.forest.estimator import DipolarForest
+from survcore.forest.forest import Forest
 
-__all__ = ["DipolarForest"]
+__all__ = ["Forest"]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from survcore.cohort import Encoder
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.forest.estimator import DipolarForest
+from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.stats.smooth_baseline import roundest
@@ -29,14 +29,14 @@ class Effect(NamedTuple):
     counts: np.ndarray
 
 
-def varying_predictors(forest: DipolarForest) -> list[str]:
+def varying_predictors(forest: Forest) -> list[str]:
     """Those that the forest can use, from the most used."""
     owners, names = forest.features_.owners, forest.features_.encoder.names
     use = np.bincount(owners, forest.model_.use())
     return [names[index] for index in sorted(np.unique(owners), key=lambda index: -use[index])]
 
 
-def effect_of(forest: DipolarForest, column: pd.Series, time: float, progress: Progress | None = None) -> Effect:
+def effect_of(forest: Forest, column: pd.Series, time: float, progress: Progress | None = None) -> Effect:
     """`column` holds one predictor's values for the training patients."""
     features, name = forest.features_, str(column.name)
     index = features.encoder.names.index(name)
@@ -80,7 +80,7 @@ def _spread(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return points, ((edges[:-1] + edges[1:]) / 2)[shown], counts[shown]
 
 
-def _mean_risk(forest: DipolarForest, sample: np.ndarray, rows: np.ndarray, time: float, setting: np.ndarray) -> float:
+def _mean_risk(forest: Forest, sample: np.ndarray, rows: np.ndarray, time: float, setting: np.ndarray) -> float:
     values = sample.copy()
     values[:, rows] = setting
     return float(1 - forest.model_.curves(np.array([time]), False, False, Patients(values)).survival.mean())

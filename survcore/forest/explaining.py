@@ -15,10 +15,10 @@ from survcore.forest.trees import Patients
 from survcore.runtime import Progress
 
 if TYPE_CHECKING:
-    from survcore.forest.estimator import DipolarForest
+    from survcore.forest.forest import Forest
 
 
-def explainer_of(forest: "DipolarForest") -> Explainer:
+def explainer_of(forest: "Forest") -> Explainer:
     model, features = forest.model_, forest.features_
     reference = reference_patients(model.training.values, features.owners)
     effects = partial(_cox_effects, model) if isinstance(model, DefaultModel) else None
@@ -26,13 +26,13 @@ def explainer_of(forest: "DipolarForest") -> Explainer:
 
 
 def explain(
-    forest: "DipolarForest", X: pd.DataFrame | ArrayLike, time: float, seed: int, progress: Progress | None
+    forest: "Forest", X: pd.DataFrame | ArrayLike, time: float, seed: int, progress: Progress | None
 ) -> Explanation:
     values, risk_of = forest.patients(X).values, partial(_risks, forest, time)
     return explainer_of(forest).explain(risk_of, values, time, as_frame(X).index, seed, forest.n_jobs, progress)
 
 
-def _risks(forest: "DipolarForest", time: float, values: np.ndarray) -> np.ndarray:
+def _risks(forest: "Forest", time: float, values: np.ndarray) -> np.ndarray:
     return 1 - forest.model_.curves(np.array([time], float), False, False, Patients(values)).survival[:, 0]
 
 

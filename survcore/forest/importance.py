@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from survcore.forest.estimator import DipolarForest
+from survcore.forest.forest import Forest
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.kaplan_meier import outcome_band
@@ -42,7 +42,7 @@ class QuickBrier(NamedTuple):
         return np.mean((self.alive - survival) ** 2 * self.weights, axis=1)
 
 
-def permutation_importance(forest: DipolarForest, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
+def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
     """How much the integrated IPA falls when a predictor is shuffled among patients, from the largest fall.
 
     The 95% limits hold for all predictors at once, so one whose lower limit is above zero is unlikely to be noise. Of
@@ -72,7 +72,7 @@ def permutation_importance(forest: DipolarForest, seed: int = 0, progress: Progr
     return table.sort_values("importance", ascending=False, ignore_index=True)
 
 
-def _errors(forest: DipolarForest, brier: QuickBrier, seed: int, shuffle: tuple[np.ndarray, int]) -> np.ndarray:
+def _errors(forest: Forest, brier: QuickBrier, seed: int, shuffle: tuple[np.ndarray, int]) -> np.ndarray:
     """Each patient keeps the part of the forest that left them out, so the shift from leaving them out cancels."""
     (features, repeats), rng = shuffle, np.random.default_rng(seed)
     patients, errors = forest.model_.training.part(brier.rows), []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.forest.estimator import DipolarForest
+from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.stats.kaplan_meier import Band, Curve
 
@@ -21,7 +21,7 @@ class PatientCurve(NamedTuple):
         return float(1 / (self.shares @ self.shares))
 
 
-def patient_curve(forest: DipolarForest, record: pd.DataFrame, training_row: int | None = None) -> PatientCurve:
+def patient_curve(forest: Forest, record: pd.DataFrame, training_row: int | None = None) -> PatientCurve:
     """The curves for a table of one row. With `training_row`, as if that patient had been left out."""
     model = forest.model_
     units = None if training_row is None else model.training.part(np.array([training_row])).units

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest import DipolarForest
+from survcore.forest import Forest
 from survcore.forest.plan import Curves
 from survcore.runtime import Progress, span
 
@@ -18,7 +18,7 @@ class Predictions(NamedTuple):
     competing: np.ndarray | None = None  # patients by times: the absolute risk of the competing event
 
 
-def out_of_bag(forest: DipolarForest, ids: np.ndarray, times: np.ndarray, progress: Progress) -> Predictions:
+def out_of_bag(forest: Forest, ids: np.ndarray, times: np.ndarray, progress: Progress) -> Predictions:
     survival, risk, median = forest.curves(None, times, span(progress, 0, 0.7))
     ends = forest.curve_ends(forest.patients(None), span(progress, 0.7, 0.8))
     shown = (times >= forest.start_) & (times <= ends[:, None])

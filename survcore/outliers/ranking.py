@@ -81,11 +81,15 @@ def rank_checked(X: pd.DataFrame, outcome: Outcome, values: ValueCheck, progress
     return Ranking(table, values, Similar(table["risk"].to_numpy(), from_entry(outcome)))
 
 
-def _verdicts(mixture: Mixture, tests: np.ndarray, chance: np.ndarray) -> pd.DataFrame:
-    from scipy.stats import false_discovery_control
+def q_values(p: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's. scipy.stats has them, but takes longer to import than a cohort takes to rank."""
+    falling = np.argsort(-p)
+    return np.minimum.accumulate(p[falling] * len(p) / np.arange(len(p), 0, -1))[np.argsort(falling)]
 
+
+def _verdicts(mixture: Mixture, tests: np.ndarray, chance: np.ndarray) -> pd.DataFrame:
     outcome_p = tests.min(axis=0).clip(max=1)
-    outcome_q, value_q = false_discovery_control(outcome_p), chance * (FALSE_DISCOVERY_RATE / WRONG)
+    outcome_q, value_q = q_values(outcome_p), chance * (FALSE_DISCOVERY_RATE / WRONG)
     wrong, surprising = chance <= WRONG, outcome_q <= FALSE_DISCOVERY_RATE
     value_odds = np.log(SLIPS * max(len(chance), SMALL)) - np.log(chance + 1e-30)
     log_odds = np.logaddexp(mixture.log_odds, value_odds)

@@ -25,14 +25,17 @@ class Spline(NamedTuple):
 
     def basis(self, values: np.ndarray) -> np.ndarray:
         """Values by knots but the first. A column's coefficient is the curve's height at its knot, above the first."""
-        from scipy.interpolate import CubicSpline
-
-        curves = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:], bc_type="natural")
-        inside = values.clip(self.knots[0], self.knots[-1])
-        return curves(inside) + curves(inside, 1) * (values - inside)[:, None]
+        return self._truncated_powers(values) @ np.linalg.inv(self._truncated_powers(self.knots))[:, 1:]
 
     @property
     def bends(self) -> np.ndarray:
         """Combinations of the coefficients that are all zero for a straight line."""
         slopes = np.diff(self.basis(self.knots), axis=0) / np.diff(self.knots)[:, None]
         return np.diff(slopes, axis=0) * np.ptp(self.knots)
+
+    def _truncated_powers(self, values: np.ndarray) -> np.ndarray:
+        """A constant, a line and a bend for each inner knot (Hastie and others 2009, section 5.2.1)."""
+        x, knots = ((each - self.knots[0]) / np.ptp(self.knots) for each in (values[:, None], self.knots[:-1]))
+        # Past the last knot the cubes cancel, and are left out so that a far value keeps its digits.
+        cubes = (x.clip(max=1) - knots).clip(0) ** 3 / (1 - knots) + 3 * (1 - knots) * (x - 1).clip(0)
+        return np.c_[np.ones(len(x)), x, cubes[:, :-1] - cubes[:, -1:]]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from survcore.forest import DipolarForest
+from survcore.forest import Forest
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
@@ -118,7 +118,7 @@ def _score_forests(
 ) -> list[dict[str, object]]:
     rows = []
     for place, name in enumerate(names):
-        forest = DipolarForest(recipe="published" if name == PUBLISHED else "default", random_state=seed)
+        forest = Forest(recipe="published" if name == PUBLISHED else "default", random_state=seed)
         forest.fit(X, y, span(progress, place / len(names), (place + 1) / len(names)))
         rows += _score(y, share, name, forest.oob_survival)
     return rows

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.forest import DipolarForest
+from survcore.forest import Forest
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.cox_model import CoxModel
@@ -51,12 +51,12 @@ def forest(
     split: Split, progress: Progress, n_trees: int | None = None, recipe: str = "default", seed: int = 0,
     n_jobs: int | None = -1,
 ) -> Prediction:  # fmt: skip
-    untrained = DipolarForest(n_trees, recipe=recipe, random_state=seed, n_jobs=n_jobs)
+    untrained = Forest(n_trees, recipe=recipe, random_state=seed, n_jobs=n_jobs)
     fitted = untrained.fit(split.X, split.outcome, span(progress, 0, 0.8))
     return of_forest(fitted, split, span(progress, 0.8, 1))
 
 
-def of_forest(fitted: DipolarForest, split: Split, progress: Progress) -> Prediction:
+def of_forest(fitted: Forest, split: Split, progress: Progress) -> Prediction:
     new, given = split.new, split.given
     return Prediction(
         fitted.predict(split.ranked, progress),

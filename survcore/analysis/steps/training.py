@@ -7,15 +7,15 @@ import pandas as pd
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.cohort import Cohort
-from survcore.forest import DipolarForest, predictions
+from survcore.forest import Forest, predictions
 from survcore.forest.effects import Effect, effect_of
 from survcore.forest.importance import permutation_importance
 from survcore.runtime import Progress, Result, span
 
 
-def forest(analysis: Analysis) -> Result[DipolarForest]:
+def forest(analysis: Analysis) -> Result[Forest]:
     settings = analysis.settings
-    untrained = partial(DipolarForest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
+    untrained = partial(Forest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
     return analysis.result("forest", lambda cohort, progress: untrained().fit(cohort.X, cohort.y, progress))
 
 

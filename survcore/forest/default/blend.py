@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 # The parts: the Cox model, the plain grove, the grove on what the Cox model leaves, and each grove's change over time.
 USUAL = np.array([0.4, 0.7, 0.15, 0.5, 0.2])
@@ -38,8 +37,7 @@ class Blend(NamedTuple):
             information = weighted.reshape(flat.shape) @ flat.T - (means * events) @ means.T + precision
             step = np.linalg.solve(information, seen - means @ events - precision @ (weights - USUAL))
             if (weights + step < LEAST).any():
-                root = np.linalg.cholesky(information).T
-                step = LEAST + nnls(root, root @ (weights + step - LEAST))[0] - weights
+                step = LEAST + nearest_not_negative(weights + step - LEAST, information) - weights
             if step @ information @ step < 0.05 or count == MAX_STEPS - 1:
                 break
             weights = weights + step / max(1, 2 * np.abs(step).max())
@@ -56,3 +54,11 @@ class Blend(NamedTuple):
     def log_ratios(self, parts: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """Patients by stretches."""
         return np.einsum("jki,ij->ik", parts, self.weights[folds]) + self.levels[folds]
+
+
+def nearest_not_negative(point: np.ndarray, metric: np.ndarray) -> np.ndarray:
+    """Try every set of coordinates at zero. With so few, that is quicker than importing a solver."""
+    free = (np.arange(2 ** len(point))[:, None] >> np.arange(len(point))) & 1
+    systems = np.where(free[:, :, None] & free[:, None], metric, np.eye(len(point)))
+    tried = np.linalg.solve(systems, (free * (metric @ point))[:, :, None])[:, :, 0].clip(0)
+    return tried[np.einsum("ij,jk,ik->i", tried - point, metric, tried - point).argmin()]

@@ -14,7 +14,7 @@ from survcore.cohort.wording import count, listing, percent
 from survcore.describe.groups import Comparison
 from survcore.figures.curves import CurveStyle, survival_figure
 from survcore.figures.effects import effect_figure, importance_figure
-from survcore.forest import DipolarForest
+from survcore.forest import Forest
 from survcore.forest.effects import Effect
 from survcore.forest.importance import MAX_PREDICTORS
 from survcore.forest.predictions import Predictions
@@ -30,7 +30,7 @@ KRETOWSKA = "Krętowska M. The influence of censoring for the performance of sur
 
 
 def summary(
-    cohort: Cohort, forest: DipolarForest, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale
+    cohort: Cohort, forest: Forest, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale
 ) -> list[Block]:
     recipe = "as published" if forest.recipe == "published" else "that refine a Cox model with curved effects"
     blocks: list[Block] = [
@@ -161,7 +161,7 @@ def chapter(request: Request) -> Iterator[Block]:
     yield _method(trained)
 
 
-def _method(forest: DipolarForest) -> Method:
+def _method(forest: Forest) -> Method:
     opening = f"A dipolar survival forest {{}} of {forest.n_estimators_:,} trees was grown"
     if forest.recipe == "published":
         pooled = "Aalen-Johansen curves, with each tree counted equally" if forest.competes_ else "Kaplan-Meier curves"
