@@ -80,20 +80,25 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
 def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
     """A column that does not vary among these patients is set aside, unless the user asked for it by name."""
     insisted = {sheet[name].name for key in ("predictors", "include") for name in reading.asked.get(key, ())}
-    converter, columns, unvaried = Converter(patients.roster), {}, {}
-    for name, rule in reading.predictors.items():
+    converter, picked = Converter(patients.roster), patients.pick
+    numbers, categories = np.empty((len(reading.predictors), len(patients.kept))), {}
+    for place, (name, rule) in enumerate(reading.predictors.items()):
         column = sheet[name]
         if rule.kind == "category":
-            values = converter.levels_in_use(
-                column, changing.categories(converter, column, rule, patients.pick(column))
-            )
-            numbers = np.where(values.codes < 0, np.nan, values.codes)
+            values = converter.levels_in_use(column, changing.categories(converter, column, rule, picked(column)))
+            categories[name], numbers[place] = values, np.where(values.codes < 0, np.nan, values.codes)
         else:
-            values = numbers = converter.numbers(column, rule)[patients.pick(column)]
-        if name not in insisted and (reason := lack_of_variety(numbers)):
-            unvaried[name] = reason + " in the subgroup" * bool(reading.subgroup)
-        else:
-            columns[name] = values
+            numbers[place] = converter.numbers(column, rule)[picked(column)]
+    unvaried = {
+        name: reason + " in the subgroup" * bool(reading.subgroup)
+        for name, reason in zip(reading.predictors, lack_of_variety(numbers), strict=True)
+        if reason and name not in insisted
+    }
+    columns = {
+        name: categories.get(name, values)
+        for name, values in zip(reading.predictors, numbers, strict=True)
+        if name not in unvaried
+    }
     marks, notes = marks_of(patients, reading.outcome)
     notes += converter.notes() + changing.notes({name: reading.predictors[name] for name in columns})
     return pd.DataFrame(columns | marks, index=pd.RangeIndex(len(patients.kept))), unvaried, notes

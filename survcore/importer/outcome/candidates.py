@@ -63,7 +63,7 @@ def _statuses(columns: list[Column], time: Column, chosen: dict[str, Any]) -> di
 
     def link(column: Column) -> float:
         """Events and censorings seldom come at the same times."""
-        return abs(correlation(ranks(np.nan_to_num(time.numbers.values)), column.codes))
+        return abs(float(correlation(ranks(np.nan_to_num(time.numbers.values)), column.codes)))
 
     flags = [column for column in columns if could_be_status(column) and column.n_values <= 4 and not is_trait(column)]
     answers: dict[str, dict[str, Any]] = {}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.chance import correlation, expected_exits, ranks
+from survcore.importer.chance import Order, correlation, ranks
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import is_date
 
@@ -49,7 +49,7 @@ def event_like_value(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> str 
     if min(second.sum(), (~second).sum()) < 10:
         return None
     later = _z_score(ranks(time), second.astype(float))
-    residuals = [flag - expected_exits(time, flag) for flag in (~second, second)]
+    residuals = [flag - Order(time).expected_exits(flag, np.ones_like(flag)) for flag in (~second, second)]
     strength = np.zeros(2)
     for other in list(sheet.columns.values())[:200]:
         if other.name not in endpoint.columns and not (
@@ -64,4 +64,4 @@ def event_like_value(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> str 
 
 
 def _z_score(x: np.ndarray, y: np.ndarray) -> float:
-    return np.sqrt(len(x)) * correlation(x, y)
+    return float(np.sqrt(len(x)) * correlation(x, y))

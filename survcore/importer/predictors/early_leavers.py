@@ -9,51 +9,55 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.importer.chance import expected_exits
+from survcore.importer.chance import total
+from survcore.importer.predictors.stack import Stack
 
 
 class Contrast(NamedTuple):
-    observed: float  # the leavers' mean value
-    expected: float
-    z: float  # positive if the leavers' values are low
+    observed: np.ndarray  # the leavers' mean value
+    expected: np.ndarray
+    is_low: np.ndarray  # beyond chance
 
 
-class EarlyLeavers:
-    def __init__(self, time: np.ndarray, ended: np.ndarray, caution: float) -> None:
-        self.time, self.ended, self.caution = time, ended, caution
-        groups = [rows & (time <= np.quantile(time[rows], 1 / 3)) for rows in (~ended, ended) if rows.sum() >= 6]
-        self._weights = [(left / left.sum(), expected_exits(time, left) / left.sum(), left.sum()) for left in groups]
+def leavers_have_less(shares: Stack) -> np.ndarray:
+    """Of a cost or a count, given as ranks from 0 to 1."""
+    return np.all([each.is_low & (each.expected - each.observed > 0.18) for each in _contrasts(shares)], 0)
 
-    def _contrasts(self, values: np.ndarray) -> list[Contrast]:
-        """For the early censorings and the early events; none if either is too rare."""
-        found = []
-        for leavers, followed, size in self._weights if len(self._weights) == 2 else ():
-            observed, expected = leavers @ values, followed @ values
-            spread = np.sqrt(max(followed @ values**2 - expected**2, 1e-12) / size)
-            found.append(Contrast(observed, expected, (expected - observed) / spread))
-        return found
 
-    def _are_beyond_chance(self, contrasts: list[Contrast]) -> bool:
-        return bool(contrasts) and min(contrast.z for contrast in contrasts) > 2.3 + self.caution / 4
+def leavers_lack(flags: Stack) -> np.ndarray:
+    def is_rare(each: Contrast) -> np.ndarray:
+        return each.observed * (1 - each.expected) / np.maximum(each.expected * (1 - each.observed), 1e-12) < 0.5
 
-    def have_less(self, places: np.ndarray) -> bool:
-        """Of a cost or a count, given as ranks."""
-        contrasts = self._contrasts(places / len(places))
-        return self._are_beyond_chance(contrasts) and all(c.expected - c.observed > 0.18 for c in contrasts)
+    def test(flags: Stack) -> np.ndarray:
+        return np.all([each.is_low & is_rare(each) for each in _contrasts(flags)], 0) | _starts_late(flags)
 
-    def lack(self, flag: np.ndarray) -> bool:
-        if min(flag.sum(), (~flag).sum()) < 5:
-            return False
-        contrasts = self._contrasts(flag.astype(float))
-        odds_ratios = [c.observed * (1 - c.expected) / max(c.expected * (1 - c.observed), 1e-12) for c in contrasts]
-        return (self._are_beyond_chance(contrasts) and max(odds_ratios) < 0.5) or self._starts_late(flag)
+    size = flags.values.sum(1)
+    return flags.test(np.minimum(size, flags.n - size) >= 5, test)
 
-    def _starts_late(self, flag: np.ndarray) -> bool:
-        """Had the flag been there from the start, its patients would have died early at about their later rate."""
-        first = np.partition(self.time[flag], place := flag.sum() // 100)[place]
-        if (before := self.ended & (self.time < first)).sum() < 10:
-            return False
-        spans = (self.time - first).clip(min=0)
-        own, others = ((self.ended & ~before)[rows].sum() / max(spans[rows].sum(), 1e-9) for rows in (flag, ~flag))
-        expected = before.sum() * flag.mean() * min(1, own / max(others, 1e-12))
-        return bool(own > others / 2 and expected > 12 + self.caution + 5 * (before & flag).sum())
+
+def _contrasts(stack: Stack) -> list[Contrast]:
+    """For the first third of the censorings, and of the events."""
+    follow_up, values, found = stack.follow_up, stack.values.astype(float), []
+    known = stack.known[:1] if stack.known.all() else stack.known  # without gaps, all share the work
+    for group in (known & ~follow_up.ended, known & follow_up.ended):
+        n = group.sum(1)
+        leavers = group & (follow_up.order.below(group) <= (n[:, None] - 1) // 3)
+        followed, size = follow_up.order.expected_exits(leavers, known), leavers.sum(1)
+        observed, expected = total(values, leavers) / size, total(values, followed) / size
+        spread = np.sqrt(np.maximum(total(values**2, followed) / size - expected**2, 1e-12) / size)
+        is_low = (n >= 6) & ((expected - observed) / spread > 2.3 + follow_up.caution / 4)
+        found.append(Contrast(observed, expected, is_low))
+    return found
+
+
+def _starts_late(flags: Stack) -> np.ndarray:
+    """Had the flag been there from the start, its patients would have died early at about their later rate."""
+    follow_up, flag, size = flags.follow_up, flags.values, flags.values.sum(1)
+    first_few = flag & (follow_up.order.below(flag) <= size[:, None] // 100)
+    spans = follow_up.time - (follow_up.time * first_few).max(1, keepdims=True)
+    before, after = follow_up.ended & flags.known & (spans < 0), follow_up.ended & (spans >= 0)
+    own, others = (
+        (after & rows).sum(1) / np.maximum(total(spans.clip(min=0), rows), 1e-9) for rows in (flag, flags.known & ~flag)
+    )
+    expected = before.sum(1) * size / flags.n * np.minimum(1, own / np.maximum(others, 1e-12))
+    return (own > others / 2) & (expected > 12 + follow_up.caution + 5 * (before & flag).sum(1))

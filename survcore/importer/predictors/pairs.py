@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from survcore.importer.chance import log_overlap
-from survcore.importer.predictors.leaks import BY_CHANCE, Verdict
+from survcore.importer.predictors.stack import BY_CHANCE, Verdict
 
 _MOST_ROWS = 1000
 
@@ -50,7 +50,7 @@ def filled_with(known: np.ndarray, later_flags: dict[str, np.ndarray]) -> Verdic
         if (
             inside >= max(0.98 * known.sum(), 0.7 * flag.sum())
             and flag.mean() < 0.9
-            and log_overlap(known, flag) < 1.5 * BY_CHANCE
+            and log_overlap(known, flag, len(flag)) < 1.5 * BY_CHANCE
         ):
             return Verdict(f"it is filled in only together with {name!r}, which comes after time zero", False)
     return None
@@ -74,7 +74,7 @@ def flag_of(
         if (
             flag[happened].mean() >= 0.9
             and flag[spared].mean() <= 0.05
-            and log_overlap(flag[rows], happened[rows]) < 0.7 * BY_CHANCE
+            and log_overlap(flag[rows], happened[rows], rows.sum()) < 0.7 * BY_CHANCE
         ):
             return Verdict(
                 f"it says whether the event timed in {name!r} happened during follow-up", not np.isnan(times).any()

@@ -14,11 +14,13 @@ from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_rol
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.repeats import varies_within
 from survcore.importer.predictors.kinds import reason_by_kind
-from survcore.importer.predictors.leaks import LeakTest, Verdict
+from survcore.importer.predictors.leaks import find_leaks
 from survcore.importer.predictors.pairs import filled_with, flag_of, parts_of_time
+from survcore.importer.predictors.stack import FollowUp, Verdict
 
 EMPTY, CONSTANT = "it is empty", "it has only one value"
 _MOST_PAIRED, _MOST_TIMES = 300, 40
+_STACKED_CELLS = 100_000
 
 
 def screen(
@@ -27,16 +29,18 @@ def screen(
     """`own` has the reasons for the ID and the outcome's columns, and `others` are the file's other endpoints."""
     found, kept = patients.outcomes, patients.kept
     time = found.time[kept] - (0 if found.entry is None else found.entry[kept])
-    leaks = LeakTest(time, found.event[kept], (found.event | (found.competing != ""))[kept], len(sheet.columns))
+    follow_up = FollowUp.of(time, found.event[kept], (found.event | (found.competing != ""))[kept], len(sheet.columns))
     verdicts = {name: Verdict(reason, True) for name, reason in own.items()}
     for endpoint in others:
         if endpoint.sure or endpoint.also.get("event_values"):
             verdicts = dict.fromkeys(endpoint.columns, Verdict("it belongs to another endpoint", True)) | verdicts
     for name, column in sheet.columns.items():
-        if name not in verdicts and (verdict := _by_itself(column, patients, leaks)):
-            verdicts[name] = verdict
-
-    verdicts |= dict(_by_pairs(sheet, patients, rule, leaks, verdicts, own))
+        if name not in verdicts and (reason := reason_by_kind(column) or _reason_by_rows(column, patients)):
+            verdicts[name] = Verdict(reason, True)
+    verdicts |= _by_values(
+        [column for name, column in sheet.columns.items() if name not in verdicts], patients, follow_up
+    )
+    verdicts |= dict(_by_pairs(sheet, patients, rule, follow_up, verdicts, own))
     for name, column in sheet.columns.items():
         by_name = None if name in verdicts and verdicts[name].certain else _by_name(column)
         if by_name and (by_name.certain or name not in verdicts):
@@ -48,28 +52,28 @@ def _by_pairs(
     sheet: Sheet,
     patients: Gathered,
     rule: OutcomeRule,
-    leaks: LeakTest,
+    follow_up: FollowUp,
     verdicts: dict[str, Verdict],
     own: dict[str, str],
 ) -> Iterator[tuple[str, Verdict]]:
     columns = [column for column in sheet.outer_columns(_MOST_PAIRED) if column.name not in own]
-    values = {c.name: values_of(c, patients)[leaks.rows] for c in columns if c.kind in ("number", "text")}
+    values = {c.name: values_of(c, patients)[follow_up.rows] for c in columns if c.kind in ("number", "text")}
     measured = [name for name in values if sheet[name].kind == "number" and len(np.unique(values[name][:200])) > FEW]
     open_to_doubt = {name: values[name] for name in measured if name not in verdicts or not verdicts[name].certain}
-    yield from parts_of_time(open_to_doubt, leaks.time)
+    yield from parts_of_time(open_to_doubt, follow_up.time)
 
     spans = {name: values[name] for name in measured if name in verdicts} | _days_from_start(
-        columns, sheet, patients, rule, leaks.rows
+        columns, sheet, patients, rule, follow_up.rows
     )
     later = {
         name: np.where(times >= 0, times, np.nan)
         for name, times in islice(spans.items(), _MOST_TIMES)
-        if (times > leaks.time).mean() < 0.05 and (times > 0).sum() > max(2, 4 * (times < 0).sum())
+        if (times > follow_up.time).mean() < 0.05 and (times > 0).sum() > max(2, 4 * (times < 0).sum())
     }
     filled = {name: ~np.isnan(spans[name]) for name in later}
     for name, found in values.items() if later else ():
         if name not in verdicts and (
-            verdict := flag_of(found, later, leaks.time, leaks.ended) or filled_with(~np.isnan(found), filled)
+            verdict := flag_of(found, later, follow_up.time, follow_up.ended) or filled_with(~np.isnan(found), filled)
         ):
             yield name, verdict
 
@@ -98,23 +102,30 @@ def values_of(column: Column, patients: Gathered) -> np.ndarray:
     return np.where(column.codes < 0, np.nan, column.codes)[patients.pick(column)]
 
 
-def lack_of_variety(values: np.ndarray) -> str | None:
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return EMPTY if np.isnan(low) else CONSTANT if low == high else None
+def lack_of_variety(values: np.ndarray) -> list[str]:
+    """For each row of values, why it cannot predict, or ""."""
+    low, high = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
+    return np.where(np.isnan(low), EMPTY, np.where(low == high, CONSTANT, "")).tolist()
 
 
-def _by_itself(column: Column, patients: Gathered, leaks: LeakTest) -> Verdict | None:
-    if reason := reason_by_kind(column):
-        return Verdict(reason, True)
-    if patients.has_repeats and varies_within(patients.patient, column, patients.seen):
-        return Verdict("it varies within a patient", True)
-    values = values_of(column, patients)
-    if reason := lack_of_variety(values):
-        return Verdict(reason, True)
-    verdict = leaks.verdict(values, column.kind == "number", column.says("trait"))
-    if verdict and not verdict.certain and (column.says("baseline") or column.says("calendar")):
-        return None
-    return verdict
+def _reason_by_rows(column: Column, patients: Gathered) -> str | None:
+    varies = patients.has_repeats and varies_within(patients.patient, column, patients.seen)
+    return "it varies within a patient" if varies else None
+
+
+def _by_values(columns: list[Column], patients: Gathered, follow_up: FollowUp) -> dict[str, Verdict]:
+    verdicts, step = {}, _STACKED_CELLS // len(follow_up.rows)
+    for start in range(0, len(columns), step):
+        some = columns[start : start + step]
+        values = np.array([values_of(column, patients) for column in some])
+        is_number, is_trait = np.array([(column.kind == "number", column.says("trait")) for column in some]).T
+        for place, verdict in find_leaks(follow_up, values, is_number, is_trait).items():
+            if verdict.certain or not (some[place].says("baseline") or some[place].says("calendar")):
+                verdicts[some[place].name] = verdict
+        for column, reason in zip(some, lack_of_variety(values), strict=True):
+            if reason:
+                verdicts[column.name] = Verdict(reason, True)
+    return verdicts
 
 
 def _by_name(column: Column) -> Verdict | None:

@@ -15,7 +15,7 @@ from survcore.cohort.wording import count
 from survcore.importer.outcome.rows import RowOutcomes
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.roster import Roster
-from survcore.importer.predictors.leaks import Verdict
+from survcore.importer.predictors.stack import Verdict
 from survcore.importer.prepare.parts import aligned
 from survcore.runtime import InputError
 
