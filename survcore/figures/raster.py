@@ -1,235 +1,178 @@
-"""A Plotly figure as a PNG, for Word. Plotly's own export needs a browser, so Matplotlib draws the same traces.
+"""A Plotly figure as a PNG, for Word and the patient's sheet. Plotly's own export needs a browser.
 
 It knows what our figures use: lines, steps, fills, markers, error bars, text, bars, guides and several axes.
 """
 
-import html
 import re
-import warnings
-from functools import cache
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
-from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, MultipleLocator, NullLocator, PercentFormatter
-from matplotlib.transforms import Bbox, BboxTransformTo, blended_transform_factory
+from matplotlib.transforms import Bbox
+from PIL.Image import Image
 
-from survcore.figures.theme import PALETTE
+from survcore.figures.canvas import FONT_SIZE, LEADING, Canvas
+from survcore.figures.raster_axes import Axis, Spec, words
+from survcore.figures.theme import GREY, PALETTE
 
-WIDTH, DOTS_PER_PIXEL = 760, 2.6  # about 300 dots an inch across a page
-INK, GRID, FONT_SIZE = "#1f2933", "#e6eaee", 10
-POINTS = 0.72  # in a pixel
-DASHES = {"dash": "--", "dot": ":", "dashdot": "-.", "longdash": "--"}
-SYMBOLS = {"square": "s", "diamond": "D", "line-ns": "|", "x": "x", "cross": "+", "triangle-up": "^"}
-SCRIPT_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Malgun Gothic", "Arial Unicode MS")
+WIDTH, MARGINS = 640, 100  # pixels: of the area inside the axes, and of a figure's height that lies outside it
+SMALL, KEY, SPACE = FONT_SIZE - 1.5, 28, 22  # the size of figures in a table; the width of a legend's key, and after it
 
 
 def png(figure: go.Figure) -> bytes:
-    layout, height = figure.layout, figure.layout.height or 400
-    page = Figure(figsize=(WIDTH / 100, height / 100))
-    panels: dict[tuple[str, str], Axes] = {}
-    below = None
-    for place, trace in enumerate(figure.data):
-        names = trace.xaxis or "x", trace.yaxis or "y"
-        if names not in panels:
-            panels[names] = _panel(page, layout, *names)
-        if trace.type == "bar":
-            _bars(panels[names], trace, figure.data[:place] if layout.barmode == "stack" else (), layout)
-        else:
-            _scatter(panels[names], trace, below, PALETTE[place % len(PALETTE)])
-        below = trace
-    for names, axes in panels.items():
-        _finish(axes, layout, *names)
-    if panels:
-        _overlays(panels, layout)
-    for text in page.findobj(Text):
-        text.set(parse_math=False, fontfamily=_fonts())
-    saved = BytesIO()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a missing glyph's warning quotes it
-        page.savefig(
-            saved, format="png", dpi=100 * DOTS_PER_PIXEL, bbox_inches="tight", pil_kwargs={"compress_level": 3}
-        )
+    return _compressed(_drawn(figure))
+
+
+def pngs(figures: Iterable[go.Figure]) -> list[bytes]:
+    """Compressing takes as long as drawing, so each is compressed while the next is drawn."""
+    with ThreadPoolExecutor(1) as pool:
+        return list(pool.map(_compressed, map(_drawn, figures)))
+
+
+def _compressed(picture: Image) -> bytes:
+    picture.save(saved := BytesIO(), "png", compress_level=2)
     return saved.getvalue()
 
 
-def _axis(layout: Any, name: str) -> Any:
-    key = f"{name[0]}axis{name[1:]}"
-    return layout[key] if key in layout else go.Layout()[f"{name[0]}axis"]
+def _drawn(figure: go.Figure) -> Image:
+    data, layout = [trace.to_plotly_json() for trace in figure.data], figure.layout.to_plotly_json()
+    paper = Bbox.from_bounds(0, 0, WIDTH, layout["height"] - MARGINS)
+    canvas, traces = Canvas(paper), _resolved(data, layout)
+    axes = {
+        name: Axis(name, layout, paper, [trace for trace in traces if name in (trace["xaxis"], trace["yaxis"])])
+        for name in dict.fromkeys(trace[key] for trace in traces for key in ("xaxis", "yaxis"))
+    }
+    for axis in axes.values():
+        axis.draw(canvas, axes)
+    for below, trace in zip([None, *traces], traces, strict=False):
+        x, y = axes[trace["xaxis"]], axes[trace["yaxis"]]
+        if trace.get("type") == "bar":
+            _bars(canvas, trace, x, y)
+        else:
+            _scatter(canvas, trace, below, x, y)
+    _overlays(canvas, layout, axes, paper)
+    _legend(canvas, traces, layout, paper)
+    return canvas.picture()
 
 
-def _paper(layout: Any) -> Bbox:
-    """The part of the picture inside the margins, which Plotly calls the paper."""
-    return Bbox.from_bounds(0.14, 0.1, 0.84, 1 - 100 / (layout.height or 400))
+def _resolved(data: list[Spec], layout: Spec) -> list[Spec]:
+    """With what Plotly would assume filled in, and how far each reaches along its axes as `x_reach` and `y_reach`."""
+    traces: list[Spec] = []
+    for place, given in enumerate(data):
+        trace = {"xaxis": "x", "yaxis": "y", "mode": "lines", "line": {}, "marker": {}} | given
+        for name, other in "xy", "yx":
+            spaced = trace.get(f"{name}0", 0) + trace.get(f"d{name}", 1) * np.arange(len(trace.get(other, ())))
+            trace[name] = values = np.asarray(trace.get(name, spaced), float)
+            limits = trace.get(f"error_{name}", {"array": 0, "arrayminus": 0})
+            trace[f"{name}_reach"] = np.array([values - limits["arrayminus"], values + limits["array"]], float)
+        marker = trace["marker"].get("color") or trace["marker"].get("line", {}).get("color")
+        trace["colour"] = trace["line"].get("color") or marker or PALETTE[place % len(PALETTE)]
+        trace["marker"] = {"color": marker or trace["colour"], "size": 6, "symbol": "circle"} | trace["marker"]
+        if trace.get("type") == "bar":
+            along, length = "yx" if trace.get("orientation") == "h" else "xy"
+            places = np.unique(trace[along])
+            room = np.diff(places).min() if len(places) > 1 else trace.get(f"d{along}", 1)
+            half = trace.get("width", room * (1 - layout.get("bargap", 0.2))) / 2
+            base = traces[-1][f"{length}_reach"][1] if traces and layout.get("barmode") == "stack" else 0
+            trace[f"{along}_reach"] = trace[along] + [[-half], [half]]
+            trace[f"{length}_reach"] = base + np.outer([0, 1], trace[length])
+        traces.append(trace)
+    return traces
 
 
-def _panel(page: Figure, layout: Any, x_name: str, y_name: str) -> Axes:
-    (left, right), (bottom, top) = (_axis(layout, name).domain or (0, 1) for name in (x_name, y_name))
-    axes = page.add_axes(
-        Bbox.from_extents(left, bottom, right, top).transformed(BboxTransformTo(_paper(layout))).bounds
-    )
-    axes.set(**{f"{name[0]}scale": "log" for name in (x_name, y_name) if _axis(layout, name).type == "log"})
-    axes.set_axisbelow(True)
-    return axes
+def _scatter(canvas: Canvas, trace: Spec, below: Spec | None, x: Axis, y: Axis) -> None:
+    def outline(of: Spec) -> np.ndarray:
+        across, up = x.place(of["x"]), y.place(of["y"])
+        return np.c_[across.repeat(2)[1:], up.repeat(2)[:-1]] if of["line"].get("shape") == "hv" else np.c_[across, up]
+
+    points, panel, edge = np.c_[x.place(trace["x"]), y.place(trace["y"])], x.panel(y), outline(trace)
+    if not len(points):
+        return
+    if fill := trace.get("fill"):
+        floor = np.c_[edge[[0, -1], 0], y.place(np.zeros(2))]
+        other = edge[:0] if fill == "toself" else outline(below) if fill == "tonexty" and below else floor
+        area = np.vstack([edge, other[::-1]])
+        canvas.fill(area[np.isfinite(area).all(axis=1)], trace["fillcolor"], panel)
+    if _has_line(trace):
+        canvas.line(edge, trace["colour"], trace["line"].get("width", 2), trace["line"].get("dash", ""), panel)
+    if limits := trace.get("error_x") or trace.get("error_y"):
+        bars = np.stack([x.place(trace["x_reach"]).T, y.place(trace["y_reach"]).T], axis=2)
+        broken = np.concatenate([bars, np.full((len(bars), 1, 2), np.nan)], axis=1).reshape(-1, 2)
+        canvas.line(broken, limits.get("color", trace["colour"]), 1.6, clip=panel)
+    if "markers" in trace["mode"]:
+        marker, inside = trace["marker"], ((panel.min - 1 <= points) & (points <= panel.max + 1)).all(axis=1)
+        symbols = np.broadcast_to(marker["symbol"], len(points))
+        for symbol in np.unique(symbols[inside]):
+            canvas.markers(points[inside & (symbols == symbol)], marker["color"], marker["size"], symbol)
+    if "text" in trace["mode"]:
+        anchor = "left middle" if trace.get("textposition") == "middle right" else "center middle"
+        for point, text in zip(points, trace["text"], strict=True):
+            canvas.text(point, words(text), anchor, SMALL)
 
 
-def _places(trace: Any, name: str) -> np.ndarray:
-    if trace[name] is not None:
-        return np.asarray(trace[name], float)
-    return (trace[f"{name}0"] or 0) + (trace[f"d{name}"] or 1) * np.arange(len(trace["y" if name == "x" else "x"]))
+def _has_line(trace: Spec) -> bool:
+    return "lines" in trace["mode"] and trace["line"].get("width") != 0
 
 
-def _scatter(axes: Axes, trace: Any, below: Any, usual: str) -> None:
-    x, y, mode = _places(trace, "x"), _places(trace, "y"), trace.mode or "lines"
-    colour, stepped = _colour(trace.line.color or usual), trace.line.shape == "hv"
-    label = _words(trace.name) if trace.name and trace.showlegend is not False else None
-    if trace.fill:
-        edge = _outline(x, y, stepped)
-        if trace.fill == "tonexty" and below is not None:
-            edge = np.vstack([edge, _outline(_places(below, "x"), _places(below, "y"), stepped)[::-1]])
-        elif trace.fill != "toself":
-            edge = np.vstack([edge, edge[[-1, 0]] * [1, 0]])
-        edge = edge[np.isfinite(edge).all(axis=1)]
-        axes.fill(
-            *edge.T, color=_colour(trace.fillcolor or usual), linewidth=0, label=None if "lines" in mode else label
-        )
-    if "lines" in mode and trace.line.width != 0:
-        axes.plot(
-            *_outline(x, y, stepped).T, color=colour, linestyle=DASHES.get(trace.line.dash, "-"),
-            linewidth=POINTS * (trace.line.width or 2), label=label,
-        )  # fmt: skip
-    for name in "x", "y":
-        if (bars := trace[f"error_{name}"]).array is not None:
-            reach = np.abs(np.array([bars.array if bars.arrayminus is None else bars.arrayminus, bars.array], float))
-            style: dict[str, Any] = {f"{name}err": reach, "ecolor": _colour(bars.color) if bars.color else colour}
-            axes.errorbar(x, y, fmt="none", elinewidth=1.2, **style)
-    if "markers" in mode:
-        _markers(axes, x, y, trace.marker, colour, None if "lines" in mode else label)
-    if "text" in mode:
-        side = {"left": "right", "right": "left"}.get(str(trace.textposition).split()[-1], "center")
-        for across, up, text in zip(x, y, np.broadcast_to(trace.text, len(x)), strict=True):
-            axes.annotate(_words(text), (across, up), ha=side, va="center", size=FONT_SIZE - 1, annotation_clip=False)
-        axes.update_datalim(np.c_[x, y])
+def _bars(canvas: Canvas, trace: Spec, x: Axis, y: Axis) -> None:
+    """Only bars that lie flat have labels."""
+    label = re.fullmatch(r"%\{x:(.*)\}", trace.get("texttemplate", ""))
+    for across, up, value in zip(x.place(trace["x_reach"]).T, y.place(trace["y_reach"]).T, trace["x"], strict=True):
+        canvas.fill(np.c_[across[[0, 1, 1, 0]], up[[0, 0, 1, 1]]], trace["colour"], x.panel(y))
+        if label:
+            canvas.text((across[1] + 5, up.mean()), format(value, label[1]), "left middle")
 
 
-def _markers(axes: Axes, x: np.ndarray, y: np.ndarray, marker: Any, usual: Any, label: str | None) -> None:
-    given, symbol = marker.line.color if marker.color is None else marker.color, str(marker.symbol)
-    colours = [usual] if given is None else [_colour(each) for each in np.atleast_1d(given)]
-    paint = {"facecolors": "none", "edgecolors": colours} if symbol.endswith("-open") else {"c": colours}
-    size = (POINTS * np.asarray(6 if marker.size is None else marker.size)) ** 2
-    axes.scatter(
-        x, y, size, marker=SYMBOLS.get(symbol.removesuffix("-open"), "o"), label=label, lw=0.7, zorder=3, **paint
-    )
+def _overlays(canvas: Canvas, layout: Spec, axes: dict[str, Axis], paper: Bbox) -> None:
+    """Guides and annotations."""
+
+    def places(item: Spec, *suffixes: str) -> Iterator[Any]:
+        for name, length in zip("xy", paper.size, strict=True):
+            values = np.array([item[name + suffix] for suffix in suffixes], float)
+            axis, _, domain = item.get(f"{name}ref", name).partition(" ")
+            yield values * length if axis == "paper" else (axes[axis].share if domain else axes[axis].place)(values)
+
+    for shape in layout.get("shapes", ()):
+        line = shape["line"]
+        canvas.line(np.c_[*places(shape, "0", "1")], line.get("color", GREY), 1.4, line.get("dash", ""), paper)
+    for note in layout.get("annotations", ()):
+        anchor = f"{note.get('xanchor', 'center')} {note.get('yanchor', 'middle')}"
+        canvas.text(np.r_[*places(note, "")], words(note["text"]), anchor)
 
 
-def _outline(x: np.ndarray, y: np.ndarray, stepped: bool) -> np.ndarray:
-    return np.c_[x.repeat(2)[1:], y.repeat(2)[:-1]] if stepped else np.c_[x, y]
+def _legend(canvas: Canvas, traces: list[Spec], layout: Spec, paper: Bbox) -> None:
+    """Above the figure, in as many rows as it needs."""
+    named = [trace for trace in traces if trace.get("name") and trace.get("showlegend", True)]
+    if len(named) < 2 or not layout.get("showlegend", True):
+        return
+    rows: list[list[tuple[float, str, Spec]]] = []
+    left = np.inf
+    for trace in named:
+        width = KEY + 8 + canvas.width(name := words(trace["name"]))
+        if left + width > paper.width:
+            left = 0
+            rows.append([])
+        rows[-1].append((left, name, trace))
+        left += width + SPACE
+    bottom = layout["legend"]["y"] * paper.height + 4
+    for row in reversed(rows):
+        height = 3 + LEADING * FONT_SIZE * max(1 + name.count("\n") for _, name, _ in row)
+        for left, name, trace in row:
+            _key(canvas, trace, np.array([left, bottom + height / 2]))
+            canvas.text((left + KEY + 8, bottom + height / 2), name, "left middle")
+        bottom += height
+    canvas.text((0, bottom), words(layout["legend"].get("title", {}).get("text", "")), "left bottom")
 
 
-def _bars(axes: Axes, trace: Any, stacked_on: tuple[Any, ...], layout: Any) -> None:
-    flat = trace.orientation == "h"
-    along, length = "yx" if flat else "xy"
-    places, sizes = _places(trace, along), _places(trace, length)
-    base = sum(_places(other, length) for other in stacked_on if other.type == "bar" and other.yaxis == trace.yaxis)
-    room = np.diff(np.unique(places)).min() if len(places) > 1 else trace[f"d{along}"] or 1
-    width = room * (1 - (0.2 if layout.bargap is None else layout.bargap)) if trace.width is None else trace.width
-    colours = [
-        _colour(each) for each in np.atleast_1d(PALETTE[0] if trace.marker.color is None else trace.marker.color)
-    ]
-    label = _words(trace.name) if trace.name and trace.showlegend is not False else None
-    draw = axes.barh if flat else axes.bar
-    bars = draw(places, sizes, width, base, color=colours, alpha=trace.opacity, label=label)
-    if found := re.fullmatch(r"%\{[xy]:(.*)\}", trace.texttemplate or ""):
-        axes.bar_label(bars, [format(size, found[1].replace("~", "")) for size in sizes], padding=3)
-
-
-def _finish(axes: Axes, layout: Any, x_name: str, y_name: str) -> None:
-    """Ticks, titles and ranges. A horizontal axis that several panels share is drawn under its anchor alone."""
-    axes.autoscale_view()
-    axes.spines[:].set_visible(False)
-    for name, drawn, limit in (x_name, axes.xaxis, axes.set_xlim), (y_name, axes.yaxis, axes.set_ylim):
-        axis = _axis(layout, name)
-        drawn.set_minor_locator(NullLocator())
-        percent = (axis.tickformat or "").endswith("%")
-        drawn.set_major_formatter(PercentFormatter(1) if percent else FuncFormatter(lambda value, _: f"{value:z,.6g}"))
-        seen = np.array(drawn.get_view_interval())
-        if axis.tickvals is not None:
-            drawn.set_ticks(axis.tickvals, None if axis.ticktext is None else list(map(_words, axis.ticktext)))
-            for text, markup in zip(
-                drawn.get_ticklabels(), () if axis.ticktext is None else axis.ticktext, strict=False
-            ):
-                if found := re.search("color:(#\\w+)", str(markup)):
-                    text.set(color=found[1], weight="bold")
-        elif axis.dtick and axis.type != "log":
-            drawn.set_major_locator(MultipleLocator(axis.dtick))
-        ends = seen if axis.range is None else 10.0 ** np.array(axis.range) if axis.type == "log" else axis.range
-        limit(ends[0], ends[1])
-        if axis.visible is False or (name == x_name and (axis.anchor or "y") != y_name):
-            drawn.set_visible(False)
-            continue
-        drawn.set_tick_params(length=0, pad=5, labelsize=FONT_SIZE, label1On=axis.showticklabels is not False)
-        drawn.set_label_text(_words(axis.title.text or ""), size=FONT_SIZE + 1)
-        if axis.showgrid is not False:
-            drawn.grid(True, color=GRID)
-
-
-def _overlays(panels: dict[tuple[str, str], Axes], layout: Any) -> None:
-    """Guides, annotations and the legend."""
-    first = next(iter(panels.values()))
-    paper = BboxTransformTo(_paper(layout)) + first.figure.transFigure
-
-    def frame(item: Any) -> tuple[Axes, Any]:
-        references = item.xref or "x", item.yref or "y"
-        axes = next((each for names, each in panels.items() if names[1] == references[1].split()[0]), first)
-        systems = (
-            paper if each == "paper" else axes.transAxes if "domain" in each else axes.transData for each in references
-        )
-        return axes, blended_transform_factory(*systems)
-
-    for shape in layout.shapes:
-        axes, system = frame(shape)
-        style = {"color": _colour(shape.line.color or INK), "linestyle": DASHES.get(shape.line.dash, "-"), "lw": 1}
-        axes.plot([shape.x0, shape.x1], [shape.y0, shape.y1], transform=system, scalex=False, scaley=False, **style)
-    for note in layout.annotations:
-        axes, system = frame(note)
-        across, up = note.xanchor or "center", {"middle": "center", None: "center"}.get(note.yanchor, note.yanchor)
-        axes.text(note.x, note.y, _words(note.text), transform=system, ha=across, va=up, size=FONT_SIZE)
-    # Matplotlib would skip a label that starts with an underscore, so labels are handed over.
-    named: list[Any] = [
-        each for axes in panels.values() for each in (*axes.get_children(), *axes.containers) if _is_named(each)
-    ]
-    if layout.showlegend is not False and len(named) > 1:
-        labels = [each.get_label() for each in named]
-        columns = max(1, 80 // (max(map(len, labels)) + 7))
-        corner = 0, max(1.01, layout.legend.y or 0)
-        first.legend(
-            named, labels, loc="lower left", bbox_to_anchor=corner, bbox_transform=paper, ncols=columns, frameon=False,
-            title=_words(layout.legend.title.text or ""), alignment="left",
-        )  # fmt: skip
-
-
-def _is_named(artist: Any) -> bool:
-    label = artist.get_label()
-    return isinstance(label, str) and bool(label) and not re.match("_(child|container|nolegend)", label)
-
-
-def _words(markup: object) -> str:
-    return html.unescape(re.sub("<[^>]*>", "", re.sub("<br ?/?>", "\n", str(markup))))
-
-
-def _colour(colour: str) -> Any:
-    if not colour.startswith("rgb"):
-        return colour
-    red, green, blue, *opacity = map(float, re.findall(r"[\d.]+", colour))
-    return red / 255, green / 255, blue / 255, *opacity
-
-
-@cache
-def _fonts() -> list[str]:
-    """Matplotlib's own font, then any installed one for scripts that it lacks."""
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return ["DejaVu Sans", *(name for name in SCRIPT_FONTS if name in installed)]
+def _key(canvas: Canvas, trace: Spec, left: np.ndarray) -> None:
+    if trace.get("type") == "bar":
+        canvas.fill(left + [[0, -5], [KEY, -5], [KEY, 5], [0, 5]], trace["colour"])
+    elif _has_line(trace):
+        line = trace["line"]
+        canvas.line([left, left + [KEY, 0]], trace["colour"], line.get("width", 2), line.get("dash", ""))
+    else:
+        marker = trace["marker"]
+        canvas.markers([left + [KEY / 2, 0]], marker["color"], min(marker["size"], 12), np.ravel(marker["symbol"])[0])

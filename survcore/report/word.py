@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from html import escape
 from io import BytesIO
 
 import docx
@@ -10,13 +11,14 @@ import numpy as np
 import pandas as pd
 from docx.document import Document
 from docx.enum.style import WD_STYLE_TYPE
-from docx.oxml import OxmlElement, parse_xml
+from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Cm, Pt, RGBColor
 
-from survcore.figures.raster import png
+from survcore.figures.raster import pngs
 from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text, cell_text
-from survcore.runtime import Progress, span
+from survcore.runtime import Progress
+from survcore.stats.chunks import CHUNK, chunks
 
 TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.18, 0.45  # centimetres, on an A4 page
 MAX_COLUMNS = 63  # Word's limit
@@ -32,13 +34,13 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def word_report(sections: Sequence[Section], title: str, preface: str, progress: Progress | None = None) -> bytes:
-    writer = _Writer()
+    figures = [block.figure for section in sections for block in section.blocks if isinstance(block, Chart)]
+    writer = _Writer(pngs(figures[part.start] for part in chunks(len(figures), CHUNK, progress)))
     writer.paragraph(title, "Title")
     writer.paragraph(preface, "Note")
-    for place, section in enumerate(sections):
+    for section in sections:
         writer.paragraph(section.title, "Heading 1")
         for block in section.blocks:
-            span(progress, 0, 1)(place / len(sections))
             writer.block(block)
     return writer.saved()
 
@@ -54,7 +56,9 @@ def word_table(table: Table, notes: Iterable[str] = ()) -> bytes:
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, pictures: Sequence[bytes] = ()) -> None:
+        """`pictures` are those of the charts to come, in order."""
+        self.pictures = pictures
         self.document, self.n_tables, self.n_figures = _styled_document(), 0, 0
 
     def saved(self) -> bytes:
@@ -62,7 +66,8 @@ class _Writer:
         return saved.getvalue()
 
     def paragraph(self, text: str, style: str) -> None:
-        self.document.add_paragraph(_writable(text), style)
+        # By name, each paragraph would search all styles.
+        self.document.add_paragraph(_writable(text))._p.style = style.replace(" ", "")
 
     def block(self, block: Block) -> None:
         if isinstance(block, Text):
@@ -72,7 +77,7 @@ class _Writer:
         elif isinstance(block, Chart):
             self.n_figures += 1
             self.paragraph(f"Figure {self.n_figures}. {block.caption}", "Caption")
-            picture = self.document.add_picture(BytesIO(png(block.figure)), Cm(TEXT_WIDTH - 1))
+            picture = self.document.add_picture(BytesIO(self.pictures[self.n_figures - 1]), Cm(TEXT_WIDTH - 1))
             if (excess := picture.height / Cm(22)) > 1:
                 picture.width, picture.height = round(picture.width / excess), round(picture.height / excess)
         elif isinstance(block, Table) and not block.shown.empty:
@@ -83,21 +88,27 @@ class _Writer:
                 self.paragraph(f"The workbook has all {len(block.shown):,} rows.", "Note")
 
     def table(self, frame: pd.DataFrame) -> None:
-        """Ruled as journals do, with a heading row that repeats on each page."""
+        """Ruled as journals do, with a heading row that repeats on each page. python-docx is slow cell by cell."""
         rows = [list(map(cell_text, row[:MAX_COLUMNS])) for row in (frame.columns, *frame.to_numpy(object))]
-        table = self.document.add_table(len(rows), len(rows[0]), "Journal table")
-        table.autofit, widths, style = False, _widths(rows), self.document.styles["Cell"].style_id
+        table, widths = self.document.add_table(0, len(rows[0])), _widths(rows)
+        table.autofit, table._tbl.tblStyle_val = False, "JournalTable"
         for column, width in zip(table.columns, widths, strict=True):
             column.width = width
-        for place, (row, texts) in enumerate(zip(table.rows, rows, strict=True)):
-            row._tr.get_or_add_trPr().extend(map(OxmlElement, ["w:cantSplit"] + ["w:tblHeader"] * (place == 0)))
-            for cell, text, width in zip(row.cells, texts, widths, strict=True):
-                cell.width, paragraph = width, cell.paragraphs[0]
-                paragraph._p.style = style  # by name, each cell would search all styles
-                paragraph.add_run(_writable(text))
-                if place == 0 or place < len(rows) - 1 < 15:
-                    paragraph.paragraph_format.keep_with_next = True
+        for place, texts in enumerate(rows):
+            keep = "<w:keepNext/>" * (place == 0 or place < len(rows) - 1 < 15)
+            cells = "".join(
+                f'<w:tc><w:tcPr><w:tcW w:type="dxa" w:w="{width.twips}"/></w:tcPr>'
+                f'<w:p><w:pPr><w:pStyle w:val="Cell"/>{keep}</w:pPr><w:r>{_cell_content(text)}</w:r></w:p></w:tc>'
+                for text, width in zip(texts, widths, strict=True)
+            )
+            rules = "<w:cantSplit/>" + "<w:tblHeader/>" * (place == 0)
+            table._tbl.append(parse_xml(f"<w:tr {nsdecls('w')}><w:trPr>{rules}</w:trPr>{cells}</w:tr>"))
         self.paragraph("", "Cell")
+
+
+def _cell_content(text: str) -> str:
+    lines = re.split("\r\n?|\n", escape(_writable(text)))
+    return "<w:br/>".join(f'<w:t xml:space="preserve">{line}</w:t>' for line in lines)
 
 
 def _widths(rows: list[list[str]]) -> list[Cm]:
