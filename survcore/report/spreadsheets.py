@@ -85,13 +85,21 @@ def _cells(column: pd.Series, infinite: str) -> pa.Array:
         values = column.to_numpy()
         cells = pc.binary_join_element_wise("<c><v>", pa.array(values).cast(pa.string()), "</v></c>", "")
         odd = ~np.isfinite(values)
-        return pc.replace_with_mask(
-            cells, odd, pa.array([_cell(v, infinite) for v in values[odd].tolist()], pa.string())
-        )
-    return pa.array([_cell(value, infinite) for value in column.tolist()], pa.string())
+        return pc.replace_with_mask(cells, odd, _by_value(column[odd], infinite)) if odd.any() else cells
+    if pd.api.types.infer_dtype(column).startswith("mixed"):  # among these, True and 1 would be one value
+        return pa.array([_cell(value, infinite) for value in column.tolist()], pa.string())
+    return _by_value(column, infinite)
+
+
+def _by_value(column: pd.Series, infinite: str) -> pa.Array:
+    """Each distinct value is written once."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return pa.array([_cell(value, infinite) for value in values.tolist()], pa.string()).take(codes)
 
 
 def _cell(value: object, infinite: str) -> str:
+    if isinstance(value, str):
+        return _text_cell(value)
     if isinstance(value, bool | np.bool_):
         return f'<c t="b"><v>{int(value)}</v></c>'
     if isinstance(value, int | float | np.number):
@@ -100,12 +108,12 @@ def _cell(value: object, infinite: str) -> str:
         if abs(float(value)) != np.inf:
             return f"<c><v>{value}</v></c>"
         value = infinite if float(value) > 0 else f"minus {INFINITE}"
-    if value is None or value is pd.NA or value is pd.NaT or value == "":
-        return _EMPTY
-    text = _UNWRITABLE.sub(
-        lambda found: _ENTITIES.get(found[0], f"_x{ord(found[0]):04X}_"), str(value)[:MAX_CHARACTERS]
-    )
-    return f'<c t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
+    return _EMPTY if value is None or value is pd.NA or value is pd.NaT else _text_cell(str(value))
+
+
+def _text_cell(text: str) -> str:
+    text = _UNWRITABLE.sub(lambda found: _ENTITIES.get(found[0], f"_x{ord(found[0]):04X}_"), text[:MAX_CHARACTERS])
+    return f'<c t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>' if text else _EMPTY
 
 
 def csv_file(table: pd.DataFrame, infinite: str = INFINITE) -> bytes:

@@ -25,6 +25,7 @@ def test_every_kind_of_cell_comes_back(label, monkeypatch):
         "flag": [True, False, True, True, False],
         "text": [" a & <b>", "=1+1", "_x0041_", "bell\x07", "007"],
         "mixed": [1.5, "two", None, np.int64(4), np.float32(0.5)],
+        "repeated": ["a", None, "a", "", np.nan],
     })  # fmt: skip
     found = read(Table("Cells", table), label=label)["Cells"]
     assert found.to_dict("list") == table.astype(object).where(table.notna(), "").to_dict("list")
@@ -39,3 +40,10 @@ def test_only_a_median_is_not_reached():
 def test_tables_of_one_name_each_get_a_sheet():
     tables = [Table("Observed/expected, in the second file", pd.DataFrame({"n": [n]})) for n in range(3)]
     assert [sheet["n"][0] for sheet in read(*tables).values()] == [0, 1, 2]
+
+
+def test_true_and_one_stay_apart_and_a_category_may_have_gaps():
+    table = pd.DataFrame({"mixed": [True, 1, 1.5], "level": pd.Categorical(["a", None, "a"])})
+    found = read(Table("Cells", table))["Cells"]
+    assert list(map(repr, found["mixed"])) == ["True", "1", "1.5"]
+    assert found["level"].tolist() == ["a", "", "a"]

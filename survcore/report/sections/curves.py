@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from survcore.analysis import Settings
+from survcore.analysis import Settings, steps
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
@@ -24,6 +24,12 @@ def least_shown(request: Request) -> int:
     if len(request.cohort) < least:
         raise InputError(f"With under {least} patients these results would describe single ones.")
     return least
+
+
+def least_in_groups(request: Request) -> int:
+    """As `least_shown`, but zero if no group is that small, so that the results of the pages serve."""
+    least, arms = least_shown(request), steps.comparison(request.analysis).get().arms
+    return least if min(len(arm.outcome) for arm in arms) < least else 0
 
 
 def event_name(cohort: Cohort) -> str:

@@ -16,7 +16,7 @@ from survcore.regression.ratios import HazardRatios, ratio_text
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import ratio_details as details
-from survcore.report.sections.curves import least_shown
+from survcore.report.sections.curves import least_in_groups, least_shown
 from survcore.runtime import InputError
 
 MAX_ROWS = 40
@@ -134,7 +134,8 @@ def _splines(found: HazardRatios) -> Iterator[Block]:
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    analysis, least = request.analysis, least_shown(request)
+    least_shown(request)
+    analysis = request.analysis
     models = request.get(describing.side_by_side(analysis), 0, 0.6)
     found = models.adjusted
     yield finding(found)
@@ -151,7 +152,7 @@ def chapter(request: Request) -> Iterator[Block]:
     yield Text("The model's equation", "heading")
     yield from details.equation(models, steps.tabulated_times(analysis), request.scale, request.with_patients)
     yield Text("Subgroups", "heading")
-    effects = request.get(describing.subgroups(analysis, least), 0.8, 1)
+    effects = request.get(describing.subgroups(analysis, least_in_groups(request)), 0.8, 1)
     yield from details.subgroups(effects, details.competes(found))
     if analysis.settings.treated not in (None, effects.treated):
         yield Text("The group that was asked for is not among those compared, so the last one is used.", "info")
