@@ -72,10 +72,11 @@ def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
 
 
 def with_scores(made: Calculator, found: Validation, source: str, measures: Iterable[str]) -> Calculator:
-    """They are rounded, as is their time, which may be some patient's last."""
+    """They are rounded as they are shown, and so only once. So is their time, which may be some patient's last."""
     time, scores = found.time if found.time in made.card.times else roundest(0.99 * found.time, 1.01 * found.time), []
     for measure in measures:
-        value, lower, upper = (round(float(part), 3) if np.isfinite(part) else None for part in found.estimate(measure))
+        decimals = 2 if measure in ("slope", "oe") else 3
+        value, lower, upper = (round(float(x), decimals) if np.isfinite(x) else None for x in found.estimate(measure))
         if value is not None:
             scores.append(Score(source, found.n_patients, measure, time, value, lower, upper))
     return replace(made, card=replace(made.card, scores=(*made.card.scores, *scores)))

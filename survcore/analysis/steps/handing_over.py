@@ -29,7 +29,7 @@ def validated_calculator(analysis: Analysis) -> Result[Calculator]:
         with suppress(InputError):
             if new and not (keeps_matches and len(new[0].get().in_cohort)):  # its own patients are not new
                 found = new[1].get(span(progress, 0.8, 1))[name].validation
-                model = with_scores(model, found, "new patients", ("auc", "ipa", "slope", "oe"))
+                model = with_scores(model, found, "new patients", ("auc", "ipa", "slope", "oe", "ici"))
         return model
 
     return analysis.result("validated calculator", compute)

@@ -1,6 +1,7 @@
 """A model's card, in words."""
 
 from itertools import groupby
+from math import inf
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from survcore.cohort import Predictor
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, with_limits
 from survcore.report.blocks import Block, Table, Text
-from survcore.report.sections.forest import TRUSTED_EVENTS
+from survcore.report.sections.forest import OVERCONFIDENT, TRUSTED_EVENTS
 from survcore.report.sections.patient import competing_words, early_time, event_words, value_words
 from survcore.report.sections.validation import MEASURES
 
@@ -32,14 +33,17 @@ def cautions(card: Card) -> list[Block]:
     if card.events < TRUSTED_EVENTS:
         texts.append(f"The model rests on only {count(card.events, 'event')}, so treat its risks as a sketch.")
     if "published" in card.model:
-        texts.append("The published recipe is overconfident. Use the default forest for predictions.")
+        texts.append(OVERCONFIDENT)
+    # As on the Accuracy page, the calibration curve must bear out a fault in the mean risk.
+    calibrated = {score.source for score in card.scores if score.measure == "ici" and not score.lower}
     for score in card.scores:
         where = SOURCES.get(score.source, score.source)
-        if score.measure == "auc" and (score.lower or 0) <= 0.5:
+        lower, upper = -inf if score.lower is None else score.lower, inf if score.upper is None else score.upper
+        if score.measure == "auc" and lower <= 0.5:
             texts.append(f"{where}, the model did not clearly tell higher-risk from lower-risk patients.")
-        if score.measure == "slope" and (score.upper or 1) < 1:
+        if score.measure == "slope" and upper < 1:
             texts.append(f"{where}, its high and low risks were too extreme.")
-        if score.measure == "oe" and not (score.lower or 0) <= 1 <= (score.upper or float("inf")):
+        if score.measure == "oe" and not lower <= 1 <= upper and score.source not in calibrated:
             texts.append(f"{where}, its risks were too {'low' if score.value > 1 else 'high'}.")
     return [Text(" ".join(texts), "warning")] if texts else []
 

@@ -26,6 +26,7 @@ from survcore.validation.estimates import Estimate
 
 TRUSTED_EVENTS = 50
 REPORTED_EFFECTS = 4
+OVERCONFIDENT = "The published recipe is overconfident. Use the default forest for predictions."
 KRETOWSKA = "Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010."
 
 
@@ -48,7 +49,7 @@ def summary(
         few = f"There are too few events to trust a forest: {cohort.n_events}, where it needs about {TRUSTED_EVENTS}."
         blocks.append(Text(f"{few} Treat its curves as a sketch, and prefer the curves by group.", "warning"))
     if forest.recipe == "published":
-        blocks.append(Text("The published recipe is overconfident. Use the default forest for predictions.", "warning"))
+        blocks.append(Text(OVERCONFIDENT, "warning"))
     return blocks
 
 
