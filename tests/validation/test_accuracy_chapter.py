@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from survcore.report.sections import accuracy, validation
 from survcore.report.sections.scored import Subject
 from survcore.runtime.paths import APP_FOLDER
 from survcore.stats.outcome import Outcome
+from survcore.validation.estimates import Estimate
 from survcore.validation.held_out import HeldOut, external_validation
 from survcore.validation.models import ADDITIVE_COX, COX, FOREST
 from survcore.validation.scores import score_models
@@ -208,3 +211,19 @@ def test_the_warning_of_censoring_is_about_the_patients_who_are_scored():
         for external in False, True:
             warned = any("depends on marker" in note.text for note in accuracy.caveats(analysis, external))
             assert warned == (external == in_new)
+
+
+@pytest.mark.parametrize(
+    ("forest", "lead", "words"),
+    [
+        ((0.019, -0.002, 0.04), (0, -0.01, 0.01), "is 1.9% (-0.2 to 4.0). That of Cox, 1.9% (0.3 to 3.5), has limits"),
+        ((0.0194, 0.01, 0.03), (0.0003, 0.0001, 0.0005), "1.94% of the prediction error (integrated IPA), clearly"),
+    ],
+)
+def test_scores_that_round_alike_do_not_read_as_a_contradiction(forest, lead, words):
+    found = SimpleNamespace(
+        n_patients=200,
+        estimate=lambda _, model=FOREST: Estimate(*(forest if model == FOREST else (0.0191, 0.003, 0.035))),
+        lead=lambda _, over: Estimate(*lead),
+    )
+    assert words in accuracy.verdict(found, Subject.of(analysis_from(as_table(*clinical()))))

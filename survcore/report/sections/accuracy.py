@@ -14,7 +14,7 @@ from survcore.figures.accuracy import over_time_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import validation
-from survcore.report.sections.scored import Subject, late_entry
+from survcore.report.sections.scored import Subject, decimals_to_part, late_entry
 from survcore.runtime import InputError
 from survcore.stats.outcome import Outcome
 from survcore.validation.held_out import FOLDS
@@ -53,20 +53,27 @@ def verdict(found: Evaluation, subject: Subject) -> str:
     """The forest is better than Cox only if it clearly beats both Cox models."""
     opening, ipa = f"{subject.among(found.n_patients)}, {subject.forest}", found.estimate("ipa")
     coxes = sorted((COX, ADDITIVE_COX), key=lambda name: -found.estimate("ipa", name).value)
-    named = {name: f"{name} ({percent(found.estimate('ipa', name).value, 1)})" for name in coxes}
     if not ipa.lower > 0:
         useful = [name for name in coxes if found.estimate("ipa", name).lower > 0]
-        cox = f"{named[useful[0]]} does" if useful else "Nor does either Cox model"
-        if useful and not found.lead("ipa", over=useful[0]).upper < 0:
-            cox += ", but is not clearly better than the forest"
-        return f"{opening} does not clearly beat having no predictors (integrated IPA {percent(ipa.value, 1)}). {cox}."
-    removes = f"{opening} removes {percent(ipa.value, 1)} of the prediction error (integrated IPA)"
+        cox = "Nor does either Cox model"
+        if useful:
+            theirs = f"That of {useful[0]}, {with_limits(*found.estimate('ipa', useful[0]), '.1%')},"
+            ahead = found.lead("ipa", over=useful[0]).upper < 0
+            cox = f"{theirs} {'is clearly higher' if ahead else 'has limits above zero, but is not clearly higher'}"
+        own = with_limits(*ipa, ".1%")
+        return f"{opening} does not clearly beat having no predictors: its integrated IPA is {own}. {cox}."
     unbeaten = [name for name in coxes if not found.lead("ipa", over=name).lower > 0]
     if not unbeaten:
-        return f"{removes}, clearly more than {' and '.join(named.values())}."
-    if found.lead("ipa", over=unbeaten[0]).upper < 0:
-        return f"{removes}, but {named[unbeaten[0]]} does better."
-    return f"{removes}. That is not clearly different from {named[unbeaten[0]]}."
+        apart, ending = coxes, ", clearly more than {}."
+    elif found.lead("ipa", over=unbeaten[0]).upper < 0:
+        apart, ending = unbeaten[:1], ", but {} does better."
+    else:
+        apart, ending = [], ". That is not clearly different from {}."
+    shares = {name: found.estimate("ipa", name).value for name in apart or unbeaten[:1]}
+    decimals = decimals_to_part(ipa.value, [shares[name] for name in apart], 1)
+    named = " and ".join(f"{name} ({percent(share, decimals)})" for name, share in shares.items())
+    removes = f"{opening} removes {percent(ipa.value, decimals)} of the prediction error (integrated IPA)"
+    return removes + ending.format(named)
 
 
 def overview(found: Evaluation, subject: Subject) -> list[Block]:

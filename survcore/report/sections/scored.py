@@ -1,11 +1,11 @@
-"""Whose patients a score is for, and which forest's it is."""
+"""What the headlines of scores share: whose patients they are for, which forest, and how they are rounded."""
 
 from typing import NamedTuple
 
 from survcore.analysis import Analysis
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import count
+from survcore.cohort.wording import count, percent
 
 
 class Subject(NamedTuple):
@@ -40,3 +40,11 @@ class Subject(NamedTuple):
 def late_entry(start: float, scale: TimeScale) -> str:
     """A sentence with a space before it, or nothing if risks are from time zero."""
     return f" Patients entered late, so risks are for those event-free at {scale.format(start)}." if start else ""
+
+
+def decimals_to_part(share: float, others: list[float], least: int) -> int:
+    """Enough that percentages which a sentence calls different do not read alike."""
+    for decimals in least, least + 1:
+        if all(percent(share, decimals) != percent(other, decimals) for other in others):
+            return decimals
+    return least + 2

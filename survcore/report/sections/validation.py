@@ -12,7 +12,7 @@ from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import calibration_figure, decision_figure
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections.scored import Subject, late_entry
+from survcore.report.sections.scored import Subject, decimals_to_part, late_entry
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
 from survcore.validation.models import FOREST
@@ -57,7 +57,7 @@ def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> st
     spread = " High and low risks are too extreme." if slope.upper < 1 else ""
     spread = " The risks differ too little between patients." if slope.lower > 1 else spread
     ranks = f".{spread}" if auc.lower > 0.5 else ", not clearly better than chance."
-    decimals = int(observed.value < 0.1 or bool(level and percent(predicted.value) == percent(observed.value)))
+    decimals = decimals_to_part(observed.value, [predicted.value] * bool(off), int(observed.value < 0.1))
     return (
         f"{opening}, {model} gives a mean risk of {percent(predicted.value, decimals)} by "
         f"{scale.format(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
