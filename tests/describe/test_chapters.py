@@ -98,3 +98,21 @@ def test_every_header_is_words():
 def test_a_two_valued_number_is_compared_by_its_values():
     X, y = clinical(100)
     assert "smoker,1 vs 0," in shown(blocks_of(ratios, cohort_of(y, smoker=np.arange(100.0) % 2, marker=X["marker"])))
+
+
+def test_counts_in_tables_have_commas_and_stay_numbers_in_the_workbook():
+    X, y = clinical(2400)
+    cohort = cohort_of(y, arm=pd.Categorical(np.resize(["new", "old"], 2400)), marker=X["marker"])
+    for section, words in (censoring, '"2,400"'), (groups, '"1,200"'), (ratios, '"2,400"'):
+        tables = [block for block in blocks_of(section, cohort) if isinstance(block, Table)]
+        assert words in shown(tables)
+        assert all(table.full["Patients"].dtype.kind == "i" for table in tables if "Patients" in table.full)
+
+
+def test_a_predictor_that_parts_the_groups_wholly_is_not_passed_over_in_silence():
+    X, y = clinical()
+    arm = pd.Categorical(np.resize(["new", "old"], len(y)))
+    cohort = cohort_of(y, arm=arm, ward=arm.rename_categories(["A", "B"]), marker=X["marker"], noise=X["noise"])
+    told = shown(blocks_of(groups, cohort))
+    assert "of those with a figure below" in told
+    assert "groups do not overlap" in told

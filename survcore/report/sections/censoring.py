@@ -91,10 +91,10 @@ def dependence(found: Dependence) -> list[Block]:
     return [
         Text(f"How long patients were followed depends on {listing(found.predictors)}.", "warning"),
         Text(
-            "Hazard ratios adjusted for that are sound. But the cohort's curve, Fine-Gray ratios and the scores on the "
-            "Accuracy page treat censored patients as typical of everyone, so they may be biased at late times if the "
-            "same predictors affect the outcome. A year of entry is a common cause, since recent patients have had "
-            "less time."
+            "That does not bias hazard ratios that are adjusted for it. But the cohort's curve, Fine-Gray ratios and "
+            "the scores on the Accuracy page treat censored patients as typical of everyone, so they may be biased at "
+            "late times if the same predictors affect the outcome. A year of entry is a common cause, since recent "
+            "patients have had less time."
         ),
     ]
 

@@ -85,7 +85,8 @@ def survival_table(name: str, arms: Sequence[Arm], times: np.ndarray, scale: Tim
         else:
             counts["Competing events"] = int(outcome.competing.sum())
             estimates = dict(zip((f"Risk by {scale.format(t)}" for t in times), risks_at(band, times).T, strict=True))
-        shown.append(counts | band_columns(band, times, scale, outcome.competing is not None))
+        in_words = {key: value if key == "Group" else f"{value:,}" for key, value in counts.items()}
+        shown.append(in_words | band_columns(band, times, scale, outcome.competing is not None))
         exact += [
             counts | {"Measure": measure} | dict(zip(("Value", "Lower limit", "Upper limit"), values, strict=True))
             for measure, values in estimates.items()

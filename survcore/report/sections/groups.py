@@ -133,13 +133,16 @@ def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Blo
         " A standardised difference is the gap between groups in standard deviations; under 0.1 is usually called "
         "balanced, though small groups often exceed that by chance."
     ) * (len(found.arms) > 1)
-    apart = pd.to_numeric(table.iloc[:, -1], errors="coerce").dropna() if len(found.arms) > 1 else pd.Series()
+    stated = table.iloc[:, -1][table["Predictor"] != ""] if len(found.arms) > 1 else pd.Series()
+    apart = pd.to_numeric(stated, errors="coerce")
     finding = f"Patients at the start, by {found.predictor}."
-    if len(apart) > 1:
+    if apart.count() > 1:
+        among = ", of those with a figure below," if cut or apart.hasnans else ""
         finding = (
-            f"At the start, the groups by {found.predictor} were furthest apart in "
+            f"The predictor in which the groups by {found.predictor} differed most at the start{among} was "
             f"{table['Predictor'][apart.idxmax()]} (standardised difference {apart.max():.2f})."
         )
+    difference += " A dash stands where groups do not overlap, or have too few values." * apart.hasnans
     return [
         Text(finding, "finding"),
         Table("Baseline", table),

@@ -1,6 +1,7 @@
 """Predictions for a second file, and their accuracy."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ MOST_NAMED = 200
 def summary(found: FilePredictions, patients: NewPatients, name: str, named: bool = True) -> list[Block]:
     """Without `named`, it holds no ID and no cell."""
     withheld, everyone = int(found.outlook.withheld.sum()), len(found.ids)
-    flagged = sum(map(bool, found.outlook.flags)) - withheld
+    flagged = sum(bool(flag) for flag in compress(found.outlook.flags, ~found.outlook.withheld))
     finding = f"Predictions for {count(everyone - withheld, 'patient')} in {name}"
     finding += f", {flagged:,} of them flagged for a missing or unusual value." if flagged else "."
     finding += (

@@ -111,6 +111,8 @@ def subgroups(found: Subgroups, cause_specific: bool) -> list[Block]:
     exact = table.set_axis(["Predictor", "Subgroup", "Patients", "Events", ratio, *list(_RATIO.values())[1:]], axis=1)
     shown = exact.iloc[:, :4].assign(
         Predictor=table["predictor"].where(first, ""),
+        Patients=table["patients"].map("{:,}".format),
+        Events=table["events"].map("{:,}".format),
         **{
             f"{ratio} (95% limits)": ratio_text(table),
             "Interaction p": interaction.map(p_value).where(notes != "", ""),

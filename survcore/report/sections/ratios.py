@@ -19,7 +19,7 @@ from survcore.report.sections import ratio_details as details
 from survcore.report.sections.curves import least_in_groups, least_shown
 from survcore.runtime import InputError
 
-MAX_ROWS = 40
+MOST_PLOTTED = 40
 
 
 def finding(found: HazardRatios) -> Text:
@@ -47,7 +47,7 @@ def hazard_ratios(models: SideBySide, with_patients: bool = True) -> list[Block]
     found = models.adjusted
     kept = found.shareable | with_patients
     table, names = found.table[kept], details.row_names(found)[kept]
-    plotted = table[table["reason"] == ""].nsmallest(MAX_ROWS, "p").sort_index()
+    plotted = table[table["reason"] == ""].nsmallest(MOST_PLOTTED, "p").sort_index()
     title = f"{'Cause-specific hazard' if details.competes(found) else 'Hazard'} ratio, with 95% limits"
     blocks: list[Block] = []
     if len(plotted):
@@ -70,10 +70,11 @@ def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
 def _legend(found: HazardRatios, n_rows: int) -> str:
     strata = f", stratified by {listing(found.sample.stratified_by)}" if found.sample.stratified_by else ""
     strata += ", with gaps imputed" * bool(found.sample.gaps)
-    cut = f" The plot shows the {MAX_ROWS} with the smallest p." if n_rows > MAX_ROWS else ""
+    cut = f" The plot shows the {MOST_PLOTTED} with the smallest p." if n_rows > MOST_PLOTTED else ""
+    means = "a higher rate of the event" if details.competes(found) else "that the event comes sooner"
     return (
         f"One Cox model of {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}{strata}. A ratio "
-        f"above 1 means that the event comes sooner.{cut}"
+        f"above 1 means {means}.{cut}"
     )
 
 

@@ -22,7 +22,7 @@ def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
     ]
     if len(cohort.excluded):
         rows = cohort.excluded.set_axis(["Row", "Patient ID", "Reason"], axis=1)
-        counts = rows["Reason"].value_counts().reset_index(name="Rows")
+        counts = rows["Reason"].value_counts().map("{:,}".format).reset_index(name="Rows")
         blocks += [Text("Rows left out", "heading"), Table("Rows left out", rows if with_patients else counts, rows)]
     if cohort.doubtful:
         doubts = pd.DataFrame(cohort.doubtful.items(), columns=["Column", "Evidence"])
