@@ -45,7 +45,7 @@ def analysis_from(args: argparse.Namespace) -> Analysis:
     for patient in args.exclude_patient:
         _exclude(analysis, patient)
     if args.new_patients:
-        analysis.add_new_patients(args.new_patients, **answers_from(args) or json.loads(args.new_file_choices or "{}"))
+        analysis.add_new_patients(args.new_patients, **json.loads(args.new_file_choices or "{}") | answers_from(args))
     elif answers_from(args):
         raise InputError("Answers about a file of new patients need that file. Give it with --new-patients.")
     if args.expect and args.expect != short_fingerprint(analysis):

@@ -2,25 +2,21 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from survcore.analysis import Analysis, references, storage
 from survcore.analysis.fingerprint import fingerprints, short_fingerprint
-from survcore.analysis.steps.predicting import matching
-from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer import load
 from survcore.importer.flags import as_flags
-from survcore.importer.matching.sharing import quotes_rare_value
+from survcore.importer.matching.answers import Answers
 from survcore.report import shell_words
 from survcore.report.blocks import Block, Text
+from survcore.report.rare_cells import quotes_rare_cell
 from survcore.runtime import InputError, Progress
 
 SAMPLE_PREFIX = "sample:"
-MAX_CHARACTERS = 8000  # of a line in the Command Prompt
-_ANSWERS_WITHOUT_CELLS = {"match", "group_at", "unknown", "as_written", "scale", "whole_file"}  # on a second file
+MAX_CHARACTERS = 6000  # a line in the Command Prompt takes 8,191, and Word's copy has further spaces
 
 
 def blocks(analysis: Analysis, with_patients: bool) -> list[Block]:
@@ -48,7 +44,7 @@ def command_line(analysis: Analysis, with_patients: bool = False, shareable: boo
     else:
         source = SAMPLE_PREFIX + analysis.sample if analysis.sample else _as_path(analysis.cohort.name)
         words = [source, *output, *as_flags(analysis.cohort.choices), *flags]
-        words += [f"--new-patients={new.name}" for new in [analysis.new_patients] if new]
+        words += _second_file_flags(analysis)
     if len(shell_words.join(words)) > MAX_CHARACTERS or (shareable and quotes_rare_cell(analysis)):
         words = [*saved, f"--expect={short_fingerprint(analysis)}"]
     return shell_words.join(["survcore", "report", *words])
@@ -95,47 +91,25 @@ def _needs_saved_file(analysis: Analysis) -> bool:
     return analysis.source == "saved"
 
 
-def quotes_rare_cell(analysis: Analysis) -> bool:
-    """Whether a choice or setting picks patients by ID, or holds text that few cells of the file have."""
-    cohort = analysis.cohort
-    by_id = any(cohort.choices.get("id") in cohort.choices.get(key, ()) for key in ("where", "between"))
-    if by_id or cohort.shareable_choices != cohort.choices:
-        return True
-    if _quotes_second_file(analysis):
-        return True
-    texts = {text.strip().lower() for text in _texts(list(analysis.settings_changed.values())) if text not in cohort.X}
-    if not (analysis.data and (words := [text for text in texts if any(map(str.isalpha, text))])):
-        return False
-    cells = pc.utf8_lower(analysis.records.cells)
-    counts = cells.filter(pc.is_in(cells, pa.array(words, cells.type))).value_counts().field("counts")
-    return any(number < SMALLEST_SHARED for number in counts.to_pylist())
-
-
-def _quotes_second_file(analysis: Analysis) -> bool:
-    answers = json.loads(analysis.settings.new_file_choices or "{}").keys() - _ANSWERS_WITHOUT_CELLS
-    if not answers or answers - {"recode", "outcome"}:  # only those two can be checked
-        return bool(answers)
-    try:
-        return quotes_rare_value(matching(analysis).get())
-    except InputError:
-        return True
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield from (value, *value.split("=")) if "=" in value else [value]
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item)
-
-
 def _setting_flags(analysis: Analysis) -> Iterator[str]:
     for key, value in analysis.settings_changed.items():
+        if key == "new_file_choices":  # it goes with the second file, or is in the saved analysis
+            continue
         flag = key.replace("_", "-")
         if isinstance(value, bool):
             yield f"--{flag}" if value else f"--no-{flag}"
         else:
             yield from (f"--{flag}={item}" for item in (value if isinstance(value, tuple) else [value]))
+
+
+def _second_file_flags(analysis: Analysis) -> list[str]:
+    """Answers have flags of their own. Only how the file is written, such as its sheet, has none."""
+    if analysis.new_patients is None:
+        return []
+    rest = json.loads(analysis.settings.new_file_choices or "{}")
+    answers = {field.name: value for field in fields(Answers) if (value := rest.pop(field.name, None))}
+    flags = [f"--new-patients={analysis.new_patients.name}", *as_flags(answers)]
+    return flags + [f"--new-file-choices={json.dumps(rest)}"] * bool(rest)
 
 
 def _as_path(name: str) -> str:

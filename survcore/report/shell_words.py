@@ -24,6 +24,19 @@ def join(words: Iterable[str]) -> str:
     return " ".join(written)
 
 
+def padded(command: str, columns: int) -> str:
+    """With further spaces, so that a page of about this many columns wraps it between words and not at a hyphen.
+
+    A line break or a hyphen that does not break would spoil it for pasting.
+    """
+    lines = [""]
+    for word in re.findall(r'(?:"[^"]*"|\S)+', command):
+        if lines[-1] and len(lines[-1] + word) > columns - 4:
+            lines.append("")
+        lines[-1] += word + " "
+    return "".join([*(line.ljust(columns + 2) for line in lines[:-1]), lines[-1].rstrip()])
+
+
 def restore(word: str) -> str:
     """An argument as it was before `join`."""
     return _BY_NUMBER.sub(lambda found: chr(int(found[1], 16)) if found[1] else "", word)

@@ -1,5 +1,6 @@
 import html
 import io
+import json
 import re
 import shlex
 import subprocess
@@ -85,6 +86,20 @@ def test_answers_about_a_second_file_are_in_the_printed_command(opened):
     assert not run_as_printed(reproduce.command_line(opened[0]))
     exec(reproduce.python_lines(opened[0]))
     assert [each.settings.new_file_choices for each in opened] == ['{"unknown": ["noise"]}'] * 3
+
+
+def test_a_second_files_matching_is_printed_as_flags(opened):
+    table = as_table(*clinical(80, 1)).rename(columns={"marker": "M (%)"}).replace({"stage": {"III": "-ve"}})
+    table.to_csv("new.csv", index=False)
+    answers = {"match": {"marker": "M (%)"}, "scale": {"noise": 1.1}, "recode": {"stage": {"-ve": "III"}}}
+    analysis = Analysis.from_file("my trial.csv")
+    analysis.add_new_patients("new.csv", **answers)
+    assert "--scale noise 1.1" in (command := reproduce.command_line(analysis))
+    assert "new-file-choices" not in command
+    assert not run_as_printed(command)
+    analysis.add_new_patients("new.csv", **answers, id="")
+    assert not run_as_printed(reproduce.command_line(analysis))
+    assert [json.loads(each.settings.new_file_choices) for each in opened] == [answers, answers | {"id": ""}]
 
 
 @pytest.mark.parametrize(("patients", "quoted"), [(2, False), (20, True)])

@@ -1,4 +1,6 @@
 import io
+import shlex
+import textwrap
 
 import docx
 import numpy as np
@@ -9,9 +11,10 @@ from PIL import Image
 from survcore import make_word
 from survcore.figures.raster import png
 from survcore.figures.theme import RED, figure, plain
-from survcore.report.blocks import Chart, Table, cell_text
+from survcore.report import shell_words
+from survcore.report.blocks import Chart, Section, Table, Text, cell_text
 from survcore.report.contents import gather
-from survcore.report.word import word_table
+from survcore.report.word import word_report, word_table
 from tests.cohorts import HOSTILE, analysis_from, hostile_table
 
 
@@ -52,3 +55,27 @@ def test_a_step_is_drawn_where_it_falls():
     rows, columns = np.nonzero((pixels == list(bytes.fromhex(RED[1:]))).all(axis=2))
     drop = columns[rows == (rows.min() + rows.max()) // 2].mean()
     assert (drop - columns.min()) / np.ptp(columns) == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_command_wraps_between_its_words_and_still_runs():
+    words = ["survcore", "report", *(f"--exclude-patient=P {'1' * size}" for size in range(20))]
+    saved = word_report([Section("Methods", [Text(shell_words.join(words), "code")])], "Title", "")
+    text = docx.Document(io.BytesIO(saved)).paragraphs[-1].text
+    assert shlex.split(text) == words
+    assert all(line.count('"') % 2 == 0 for line in textwrap.wrap(text, 100))
+
+
+def test_markers_bars_and_a_logarithmic_axis_are_drawn_to_scale():
+    def columns(traces, **layout):
+        pixels = np.asarray(Image.open(io.BytesIO(png(figure(traces, "x", "y", **layout)))))
+        return np.nonzero((pixels == list(bytes.fromhex(RED[1:]))).all(axis=2))
+
+    dots = {"x": [1, 10, 1000], "y": [0, 0, 0], "mode": "markers", "marker": {"color": RED}}
+    across = np.unique(columns([dots], xaxis={"type": "log"})[1])
+    first, middle, last = (each.mean() for each in np.split(across, np.flatnonzero(np.diff(across) > 1) + 1))
+    assert (middle - first) / (last - first) == pytest.approx(1 / 3, abs=0.005)
+    lower, upper = ({"type": "bar", "x": [0], "y": [y], "showlegend": False} for y in (1, 3))
+    red = [{"marker": {"color": RED}}, {}]
+    below, above = (columns([lower | one, upper | two], barmode="stack")[0] for one, two in (red, red[::-1]))
+    assert above.max() < below.min()
+    assert np.ptp(above) / np.ptp(below) == pytest.approx(3, abs=0.05)

@@ -10,6 +10,7 @@ from survcore import __version__
 from survcore.analysis import Analysis
 from survcore.report import reproduce
 from survcore.report.blocks import Block, Method, Table, Text, cell_text
+from survcore.report.rare_cells import quotes_rare_cell
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival")
 
@@ -37,10 +38,11 @@ def _cited(method: Method, references: list[str]) -> str:
 
 def settings_and_versions(analysis: Analysis, with_patients: bool) -> list[Block]:
     """Only settings that were changed are listed. One that holds text may quote a cell."""
-    withheld = not with_patients and reproduce.quotes_rare_cell(analysis)
+    withheld = not with_patients and quotes_rare_cell(analysis)
     changed = {
         key.replace("_", " ").capitalize().replace("N ", "Number of "): _in_words(value, withheld)
         for key, value in analysis.settings_changed.items()
+        if key != "new_file_choices"  # the chapter on new patients has them in words
     }
     facts = {
         "File": analysis.cohort.name,
