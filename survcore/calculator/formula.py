@@ -7,6 +7,7 @@ import numpy as np
 from survcore.forest.default.grove import add_leaves, pool_log_ratios
 from survcore.forest.default.model import summaries
 from survcore.forest.default.uncertainty import Uncertainty
+from survcore.forest.support import LEAVES_FOLLOWED
 from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import without_gaps
 from survcore.stats.absolute_risk import Hazards
@@ -14,7 +15,6 @@ from survcore.stats.cox import Baseline
 from survcore.stats.risk_limits import limits_within, risk_given
 from survcore.stats.smooth_baseline import SmoothBaseline
 
-LEAVES_FOLLOWED = 0.25
 ALL_BUT_OVER = 0.9  # with this risk of either event, little is left for later follow-up to tell
 
 
