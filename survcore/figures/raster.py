@@ -77,7 +77,7 @@ def _resolved(data: list[Spec], layout: Spec) -> list[Spec]:
             room = np.diff(places).min() if len(places) > 1 else trace.get(f"d{along}", 1)
             half = trace.get("width", room * (1 - layout.get("bargap", 0.2))) / 2
             base = traces[-1][f"{length}_reach"][1] if traces and layout.get("barmode") == "stack" else 0
-            trace[f"{along}_reach"] = trace[along] + [[-half], [half]]
+            trace[f"{along}_reach"] = np.add.outer([-half, half], trace[along])
             trace[f"{length}_reach"] = base + np.outer([0, 1], trace[length])
         traces.append(trace)
     return traces
@@ -161,18 +161,17 @@ def _legend(canvas: Canvas, traces: list[Spec], layout: Spec, paper: Bbox) -> No
     for row in reversed(rows):
         height = 3 + LEADING * FONT_SIZE * max(1 + name.count("\n") for _, name, _ in row)
         for left, name, trace in row:
-            _key(canvas, trace, np.array([left, bottom + height / 2]))
+            _key(canvas, trace, left, bottom + height / 2)
             canvas.text((left + KEY + 8, bottom + height / 2), name, "left middle")
         bottom += height
     canvas.text((0, bottom), words(layout["legend"].get("title", {}).get("text", "")), "left bottom")
 
 
-def _key(canvas: Canvas, trace: Spec, left: np.ndarray) -> None:
+def _key(canvas: Canvas, trace: Spec, x: float, y: float) -> None:
+    line, marker = trace["line"], trace["marker"]
     if trace.get("type") == "bar":
-        canvas.fill(left + [[0, -5], [KEY, -5], [KEY, 5], [0, 5]], trace["colour"])
+        canvas.fill([(x, y - 5), (x + KEY, y - 5), (x + KEY, y + 5), (x, y + 5)], trace["colour"])
     elif _has_line(trace):
-        line = trace["line"]
-        canvas.line([left, left + [KEY, 0]], trace["colour"], line.get("width", 2), line.get("dash", ""))
+        canvas.line([(x, y), (x + KEY, y)], trace["colour"], line.get("width", 2), line.get("dash", ""))
     else:
-        marker = trace["marker"]
-        canvas.markers([left + [KEY / 2, 0]], marker["color"], min(marker["size"], 12), np.ravel(marker["symbol"])[0])
+        canvas.markers([(x + KEY / 2, y)], marker["color"], min(marker["size"], 12), np.ravel(marker["symbol"])[0])

@@ -115,6 +115,8 @@ def test_a_model_of_noise_warns_beside_its_predictions():
 @pytest.mark.parametrize("recipe", ["default", "published"])
 def test_predict_and_forest_end_each_patients_curve_together(recipe):
     X, y = made_up(p=2)
+    lost = (X["x0"] < -0.3) & (y["time"] > 200)
+    y["time"][lost], y["event"][lost] = 200, False
     analysis = analysis_from(as_file(X, y), **choices_for(y))
     analysis.change(recipe=recipe)
     ends = steps.calculator(analysis).get().outlook(analysis.analysed.X, (), limits=False).ends

@@ -33,7 +33,9 @@ def test_a_patients_curve_is_the_forests_and_leaves_them_out(recipe):
 @RECIPES
 def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
     X, y, _ = world(200)
-    forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 1.5, 3, 50])
+    lost = (X["a"] < -0.3) & (y["time"] > 0.3)
+    y["time"][lost], y["event"][lost] = 0.3, False
+    forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 0.6, 1.2, 50])
     ends = calculator_of(forest).ends(X)
     found = predictions.out_of_bag(forest, np.arange(200), times, ends, span(None, 0, 1)).curves
     assert 0 < np.isnan(found.survival[:, 2]).sum() < 200

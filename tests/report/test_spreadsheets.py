@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 
 from survcore.report.blocks import NOT_REACHED, Table
 from survcore.report.spreadsheets import workbook
@@ -44,6 +45,7 @@ def test_tables_of_one_name_each_get_a_sheet():
 
 def test_true_and_one_stay_apart_and_a_category_may_have_gaps():
     table = pd.DataFrame({"mixed": [True, 1, 1.5], "level": pd.Categorical(["a", None, "a"])})
-    found = read(Table("Cells", table))["Cells"]
-    assert list(map(repr, found["mixed"])) == ["True", "1", "1.5"]
-    assert found["level"].tolist() == ["a", "", "a"]
+    _, *rows = (
+        CalamineWorkbook.from_filelike(io.BytesIO(workbook([Table("Cells", table)]))).get_sheet_by_index(0).to_python()
+    )
+    assert repr(rows) == repr([[True, "a"], [1.0, ""], [1.5, "a"]])

@@ -10,7 +10,7 @@ from PIL import Image
 
 from survcore import make_word
 from survcore.figures.raster import png
-from survcore.figures.theme import RED, figure, plain
+from survcore.figures.theme import BLUE, RED, figure, plain
 from survcore.report import shell_words
 from survcore.report.blocks import Chart, Section, Table, Text, cell_text
 from survcore.report.contents import gather
@@ -75,7 +75,7 @@ def test_markers_bars_and_a_logarithmic_axis_are_drawn_to_scale():
     first, middle, last = (each.mean() for each in np.split(across, np.flatnonzero(np.diff(across) > 1) + 1))
     assert (middle - first) / (last - first) == pytest.approx(1 / 3, abs=0.005)
     lower, upper = ({"type": "bar", "x": [0], "y": [y], "showlegend": False} for y in (1, 3))
-    red = [{"marker": {"color": RED}}, {}]
+    red = [{"marker": {"color": colour}} for colour in (RED, BLUE)]
     below, above = (columns([lower | one, upper | two], barmode="stack")[0] for one, two in (red, red[::-1]))
     assert above.max() < below.min()
     assert np.ptp(above) / np.ptp(below) == pytest.approx(3, abs=0.05)

@@ -216,7 +216,7 @@ def test_the_warning_of_censoring_is_about_the_patients_who_are_scored():
 @pytest.mark.parametrize(
     ("forest", "lead", "words"),
     [
-        ((0.019, -0.002, 0.04), (0, -0.01, 0.01), "is 1.9% (-0.2 to 4.0). That of Cox, 1.9% (0.3 to 3.5), has limits"),
+        ((0.019, -0.002, 0.04), (0, -0.01, 0.01), "is 1.9% (-0.2 to 4.0). Cox is not clearly better than the forest"),
         ((0.0194, 0.01, 0.03), (0.0003, 0.0001, 0.0005), "1.94% of the prediction error (integrated IPA), clearly"),
     ],
 )

@@ -57,9 +57,9 @@ def verdict(found: Evaluation, subject: Subject) -> str:
         useful = [name for name in coxes if found.estimate("ipa", name).lower > 0]
         cox = "Nor does either Cox model"
         if useful:
-            theirs = f"That of {useful[0]}, {with_limits(*found.estimate('ipa', useful[0]), '.1%')},"
+            theirs = with_limits(*found.estimate("ipa", useful[0]), ".1%")
             ahead = found.lead("ipa", over=useful[0]).upper < 0
-            cox = f"{theirs} {'is clearly higher' if ahead else 'has limits above zero, but is not clearly higher'}"
+            cox = f"{useful[0]} {'does better' if ahead else 'is not clearly better than the forest'}, at {theirs}"
         own = with_limits(*ipa, ".1%")
         return f"{opening} does not clearly beat having no predictors: its integrated IPA is {own}. {cox}."
     unbeaten = [name for name in coxes if not found.lead("ipa", over=name).lower > 0]
