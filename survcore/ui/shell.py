@@ -7,7 +7,7 @@ from survcore.runtime.paths import page_path
 from survcore.ui import jobs, state
 from survcore.ui.server import warm_up
 from survcore.ui.sidebar import show_sidebar
-from survcore.ui.text import STYLE, alert
+from survcore.ui.text import SPOKEN_LABELS, STYLE, alert
 
 
 def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
@@ -23,6 +23,8 @@ def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
         }
     )
     st.html(STYLE)
+    with st.container(key="spoken-labels"):
+        st.html(SPOKEN_LABELS, unsafe_allow_javascript=True)
     show_sidebar()
     with st.container(key="notice"):
         if notice:

@@ -36,7 +36,20 @@ STYLE = """<style>
 [class*="st-key-table-downloads"] p {font-size: 0.8rem}
 /* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
+[data-testid="stLayoutWrapper"]:has(> .st-key-spoken-labels) {display: none}
 </style>"""
+# Streamlit gives screen readers a label's Markdown, and has no setting for it. This takes out our fences and bold.
+SPOKEN_LABELS = r"""<script>
+window.survcoreLabels ??= new MutationObserver(() => {
+  for (const element of document.querySelectorAll('[aria-label*="` "], [aria-label^="**"]')) {
+    const label = element.getAttribute("aria-label");
+    if (label === element.survcoreSpoken) continue;
+    element.survcoreSpoken = label.replace(/(`+) (.*?) \1(?!`)|\*\*/g, "$2");
+    element.setAttribute("aria-label", element.survcoreSpoken);
+  }
+});
+window.survcoreLabels.observe(document.body, {subtree: true, childList: true, attributeFilter: ["aria-label"]});
+</script>"""
 # Words and numbers in which Markdown finds nothing: no list, link, emphasis, arrow or dash.
 PLAIN = re.compile(
     r"""(?!\d+(\)|\.\ |\.$)) [^\W_]
@@ -48,7 +61,7 @@ PLAIN = re.compile(
 def literal(text: object) -> str:
     """Users' text for a place that takes Markdown, such as a widget's label."""
     text = " ".join(str(text).split())
-    if PLAIN.fullmatch(text):  # screen readers speak a label's backticks
+    if PLAIN.fullmatch(text):
         return text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}"

@@ -132,6 +132,24 @@ def test_a_what_if_stays_in_step_through_a_slow_retrain_and_a_reload(visit, tmp_
     visitor.sees("If lab were 20")
 
 
+def test_labels_are_spoken_as_written_and_print_prints_the_sheet_alone(visit, tmp_path):
+    names = {"x0": "*CD4* [10^9/L]", "x1": "a `b` c", "stage": "T <stage>"}
+    write_cohort(tmp_path / "trial.csv").rename(columns=names).to_csv(tmp_path / "trial.csv", index=False)
+    visitor = visit()
+    analyse(visitor, tmp_path / "trial.csv")
+    for name in names.values():
+        expect(visitor.main.get_by_label(name, exact=True)).to_be_visible(timeout=PATIENCE)
+        visitor.sees(name)
+    visitor.press("Typical values")
+    visitor.tab("Sheet to print")
+    holder = visitor.main.frame_locator("iframe")
+    sheet = holder.frame_locator("iframe").locator("body")
+    visitor.sees("Of 100 patients like this", sheet)
+    sheet.evaluate("body => { window.onbeforeprint = () => { body.dataset.printed = 'yes'; }; }")
+    holder.get_by_role("button", name="Print").click()
+    expect(sheet).to_have_attribute("data-printed", "yes", timeout=PATIENCE)
+
+
 def test_a_full_sheet_is_still_one_page(browser):
     X, y = made_up(120, 43, competing=0.6)
     X.columns = [
