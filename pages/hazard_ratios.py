@@ -2,7 +2,9 @@ import streamlit as st
 
 from survcore.analysis import steps
 from survcore.analysis.steps import describing
-from survcore.report.sections import ratio_details, ratios
+from survcore.report.sections import drift, ratios
+from survcore.report.sections.equation import equation
+from survcore.report.sections.subgroups import subgroups
 from survcore.ui import jobs, render, widgets
 from survcore.ui.describe import controls
 
@@ -12,7 +14,7 @@ view = widgets.tabs("ratios", ["Ratios", "Over time", "Subgroups", "Equation"])
 if view == "Subgroups":
     controls.subgroup_choices(analysis)
     if effects := jobs.request(describing.subgroups(analysis), "The subgroups"):
-        render.show(ratio_details.subgroups(effects, bool(analysis.analysed.n_competing)))
+        render.show(subgroups(effects, bool(analysis.analysed.n_competing)))
 else:
     # The controls keep their place, and stay in reach, while the model is fitted or cannot be.
     opening = st.container()
@@ -24,13 +26,13 @@ else:
         blocks = [ratios.finding(models.adjusted), *ratios.hazard_ratios(models)]
         blocks += ratios.unused_units(models.adjusted, analysis.settings)
     elif models and view == "Equation":
-        blocks = ratio_details.equation(models, steps.tabulated_times(analysis), analysis.time_scale)
+        blocks = equation(models, steps.tabulated_times(analysis), analysis.time_scale)
     elif models:
         found = models.adjusted
-        blocks = [ratio_details.drift_finding(found), ratio_details.drift_table(found)]
+        blocks = [drift.finding(found), drift.table(found)]
         if found.changing:
             periods = jobs.request(describing.ratios_over_time(analysis), "The model of each period")
-            blocks[1:1] = [] if periods is None else ratio_details.over_time(found, periods, analysis.time_scale)
+            blocks[1:1] = [] if periods is None else drift.over_time(found, periods, analysis.time_scale)
     with opening:
         render.show(blocks[:1])
     render.show(blocks[1:])

@@ -1,11 +1,11 @@
 import streamlit as st
 
 from survcore.ui import state, widgets
-from survcore.ui.predict import card, many, one, source
+from survcore.ui.predict import card, many, one, sheet, source
 
 VIEWS = {
     "One patient": one.show_patient,
-    "Sheet to print": one.show_sheet,
+    "Sheet to print": sheet.show_sheet,
     "Many patients": many.show_file,
     "Model card and saving": card.show_card,
 }

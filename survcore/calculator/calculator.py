@@ -217,7 +217,7 @@ class Calculator:
     @cached_property
     def _explainer(self) -> Explainer:
         owners = pd.Index(self.names).get_indexer(self.encoder.names)[self.features.owners]
-        effects = self.formula.event.terms.effects if isinstance(self.formula, Formula) else None
+        effects = self.formula.event.cox_part.effects if isinstance(self.formula, Formula) else None
         return Explainer(list(self.names), owners, self.reference, self.use, effects)
 
     @cached_property

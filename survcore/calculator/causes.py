@@ -25,19 +25,19 @@ def of_forest(cause: forest_cause.Cause, training: np.ndarray) -> BareCause:
     """`training` is patients by features."""
     cox, weights = cause.parts.cox, cause.blend.weights[-1]
     groves, (_, roughness, correction) = (cause.parts.plain, cause.parts.residual), cause.uncertainty
-    terms, doubt = _additive(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training)
-    doubt = doubt._replace(constant=doubt.constant + SPLINES_MISS * roughness, correction=correction)
+    cox_part, spread = _additive(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training)
+    spread = spread._replace(constant=spread.constant + SPLINES_MISS * roughness, correction=correction)
     # A grove that counts for nothing is left out, unless it is the first, which says how long patients were followed.
     counted = [(grove, weights[1 + place :: 2]) for place, grove in enumerate(groves) if len(grove.trees.root)]
     bare = tuple(_grove(grove, len(cause.ends), *own) for grove, own in counted if own.any() or grove is groves[0])
     levels = cause.blend.levels[-1]
-    return BareCause(cause.smooth, cause.baseline, cause.ends, levels, terms, doubt, float(weights[0]), bare)
+    return BareCause(cause.smooth, cause.baseline, cause.ends, levels, cox_part, spread, float(weights[0]), bare)
 
 
 def of_additive(model: AdditiveCoxModel, training: np.ndarray, outcome: Outcome) -> BareCause:
     fit = model.fit_
-    terms, doubt = _additive(model.basis_, fit.beta, fit.centre, fit.covariance, training)
-    return _proportional(model, outcome, terms.centre @ terms.coefficients, terms, doubt)
+    cox_part, spread = _additive(model.basis_, fit.beta, fit.centre, fit.covariance, training)
+    return _proportional(model, outcome, cox_part.centre @ cox_part.coefficients, cox_part, spread)
 
 
 def of_straight(model: CoxModel, features: Features, training: np.ndarray, outcome: Outcome) -> BareCause:
@@ -65,11 +65,11 @@ def of_straight(model: CoxModel, features: Features, training: np.ndarray, outco
     apart = _sample(training) - centre
     fitted = apart @ to_fitted.T
     if len(training) >= SMALLEST_SHARED * len(centre) and model.rotation_ is None:
-        doubt = _whole(to_fitted.T @ covariance @ to_fitted)
+        spread = _whole(to_fitted.T @ covariance @ to_fitted)
     else:
-        doubt = _simplified(_quadratic(to_fitted.T, covariance), apart, _quadratic(fitted, covariance))
+        spread = _simplified(_quadratic(to_fitted.T, covariance), apart, _quadratic(fitted, covariance))
     return _proportional(
-        model, outcome, beta @ (offset + loadings @ centre), CoxPart.straight(centre, beta @ loadings), doubt
+        model, outcome, beta @ (offset + loadings @ centre), CoxPart.straight(centre, beta @ loadings), spread
     )
 
 
@@ -79,18 +79,18 @@ def without_predictors(cause: BareCause, training: np.ndarray) -> BareCause:
         np.log(np.exp(cause.hazards(_sample(training)).log_ratios).mean(axis=0)),
         np.zeros(training.shape[1]),
     )
-    doubt = RatioVariance(np.zeros((len(zeros), 0)), zeros, 0.0)
-    return cause._replace(levels=levels, terms=CoxPart.straight(zeros, zeros), doubt=doubt, groves=())
+    spread = RatioVariance(np.zeros((len(zeros), 0)), zeros, 0.0)
+    return cause._replace(levels=levels, cox_part=CoxPart.straight(zeros, zeros), spread=spread, groves=())
 
 
 def _proportional(
-    model: CauseSpecificModel, outcome: Outcome, offset: float, terms: CoxPart, doubt: RatioVariance
+    model: CauseSpecificModel, outcome: Outcome, offset: float, cox_part: CoxPart, spread: RatioVariance
 ) -> BareCause:
     later = model.baseline.times > (model.start_ or -np.inf)
     exact = Baseline(model.baseline.times[later], model.baseline.hazard[later] * np.exp(offset))
     events = np.diff(np.searchsorted(np.sort(outcome.time[outcome.event]), model.baseline.times, "right"), prepend=0)
     smooth = SmoothBaseline.of(exact, events[later], model.start_, outcome.time.max())
-    return BareCause(smooth, smooth.steps(), smooth.times[-1:], np.zeros(1), terms, doubt)
+    return BareCause(smooth, smooth.steps(), smooth.times[-1:], np.zeros(1), cox_part, spread)
 
 
 def _additive(
@@ -108,12 +108,12 @@ def _additive(
     # The components' centre has no columns of its own, so the others move along the coefficients to make up for it.
     middle += coefficients * (beta @ centre - coefficients @ middle) / max(coefficients @ coefficients, 1e-300)
     grid, coarse = np.linspace(-FARTHEST, FARTHEST, SHAPE_POINTS), shapes[:, :: shapes.shape[1] // (SHAPE_POINTS - 1)]
-    terms = CoxPart(basis.bent, grid, coarse, basis.bend_means, basis.pairs, middle, coefficients)
+    cox_part = CoxPart(basis.bent, grid, coarse, basis.bend_means, basis.pairs, middle, coefficients)
     if len(training) >= SMALLEST_SHARED * len(beta) and n_lines == training.shape[1]:
-        return terms, _whole(covariance)
+        return cox_part, _whole(covariance)
     sample = _sample(training)
-    full, apart = _quadratic(basis.columns(sample.T).T - centre, covariance), terms.columns(sample)
-    return terms, _simplified(by_column(np.diag(covariance)), apart, full)
+    full, apart = _quadratic(basis.columns(sample.T).T - centre, covariance), cox_part.columns(sample)
+    return cox_part, _simplified(by_column(np.diag(covariance)), apart, full)
 
 
 def _whole(covariance: np.ndarray) -> RatioVariance:

@@ -95,25 +95,25 @@ class BareCause(NamedTuple):
     baseline: Baseline  # the steps of `smooth`
     ends: np.ndarray  # of the stretches of follow-up
     levels: np.ndarray  # by stretch: added to the log hazard
-    terms: CoxPart
-    doubt: RatioVariance
+    cox_part: CoxPart
+    spread: RatioVariance
     weight: float = 1.0  # of the Cox part
     groves: tuple[BareGrove, ...] = ()
 
     def hazards(self, values: np.ndarray) -> Hazards:
-        of_cox, filled = self.weight * self.terms.log_ratios(self.terms.columns(values)), without_gaps(values)
+        of_cox, filled = self.weight * self.cox_part.log_ratios(self.cox_part.columns(values)), without_gaps(values)
         log_ratios = sum((grove.log_ratios(filled) for grove in self.groves), of_cox[:, None] + self.levels)
         return Hazards(self.baseline, self.ends, log_ratios)
 
     def margins(self, values: np.ndarray, hazards: Hazards, times: np.ndarray, given: float | None) -> np.ndarray:
         """Down and up, by patients, by times. With `given`, only the hazard and events after it count."""
-        (steps, hazard), columns = self.baseline, self.terms.columns(values)
+        (steps, hazard), columns = self.baseline, self.cox_part.columns(values)
         events = self.smooth.events_by(steps)
         if given:
             hazard, events = (hazard - self.baseline.at(given)).clip(0), events - self.smooth.events_by(given)
-        return Uncertainty(events.clip(1), 0.0, self.doubt.correction).margins(
-            hazards._replace(baseline=Baseline(steps, hazard)), self.terms.log_ratios(columns),
-            self.doubt.variance(columns), times,
+        return Uncertainty(events.clip(1), 0.0, self.spread.correction).margins(
+            hazards._replace(baseline=Baseline(steps, hazard)), self.cox_part.log_ratios(columns),
+            self.spread.variance(columns), times,
         )  # fmt: skip
 
 

@@ -135,7 +135,7 @@ def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
     reference = reference_patients(training, features.owners)
     name = "Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects"
     card = _card(name, since(outcome, model.start_), formula.start)
-    use = formula.event.terms.effects(reference).var(axis=0).astype(np.float32)
+    use = formula.event.cox_part.effects(reference).var(axis=0).astype(np.float32)
     made = Calculator(card, tuple(learned.encoder.names), features, formula, reference, use, codes)
     return _checked(made, formula, training)
 

@@ -151,15 +151,15 @@ def _cause(archive: ModelArchive, name: str, listed: _ListedCause, width: int) -
     centre, beta, errors = (
         archive.numbers(f"{name}/{part}", n_columns) for part in ("centre", "coefficients", "errors")
     )
-    terms = CoxPart(bent, grid, shapes, means, pairs, centre, beta)
-    doubt = RatioVariance(archive.numbers(f"{name}/root", n_columns, None), errors, listed.variance, listed.correction)
-    require(doubt.root.shape[1] <= n_columns)
+    cox_part = CoxPart(bent, grid, shapes, means, pairs, centre, beta)
+    spread = RatioVariance(archive.numbers(f"{name}/root", n_columns, None), errors, listed.variance, listed.correction)
+    require(spread.root.shape[1] <= n_columns)
 
     smooth, levels = SmoothBaseline(*knots.T.copy()), archive.numbers(f"{name}/levels", len(ends))
     groves = (
         _grove(archive, f"{name}/grove{place}", each, width, len(ends)) for place, each in enumerate(listed.groves)
     )
-    return BareCause(smooth, smooth.steps(), ends, levels, terms, doubt, listed.weight, tuple(groves))
+    return BareCause(smooth, smooth.steps(), ends, levels, cox_part, spread, listed.weight, tuple(groves))
 
 
 def _grove(archive: ModelArchive, name: str, listed: _ListedGrove, n_features: int, n_stretches: int) -> BareGrove:

@@ -45,8 +45,8 @@ def save_model(model: Fitted | Calculator, cohort: Cohort | None = None) -> byte
             ]
             causes[name] = {
                 "weight": cause.weight,
-                "variance": cause.doubt.constant,
-                "correction": cause.doubt.correction,
+                "variance": cause.spread.constant,
+                "correction": cause.spread.correction,
                 "groves": groves,
             }
             arrays |= _within(name, _cause(cause))
@@ -81,13 +81,13 @@ def _features(features: Features, names: tuple[str, ...]) -> Arrays:
 
 
 def _cause(cause: BareCause) -> Arrays:
-    terms, doubt = cause.terms, cause.doubt
+    cox_part, spread = cause.cox_part, cause.spread
     arrays = {"baseline": np.column_stack(cause.smooth), "ends": cause.ends, "levels": cause.levels.astype(float)}
-    arrays |= _integers(bent=terms.bent, pairs=terms.pairs)
+    arrays |= _integers(bent=cox_part.bent, pairs=cox_part.pairs)
     arrays |= _floats(
-        grid=terms.grid, shapes=terms.shapes, bend_means=terms.bend_means, coefficients=terms.coefficients
+        grid=cox_part.grid, shapes=cox_part.shapes, bend_means=cox_part.bend_means, coefficients=cox_part.coefficients
     )
-    arrays |= _floats(centre=terms.centre, root=doubt.root, errors=doubt.errors)
+    arrays |= _floats(centre=cox_part.centre, root=spread.root, errors=spread.errors)
     for place, grove in enumerate(cause.groves):
         arrays |= _within(f"grove{place}", _grove(grove))
     return arrays

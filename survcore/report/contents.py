@@ -55,7 +55,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
     ]
     edges = np.cumsum([0, *(effort for _, _, effort, _ in plan)])
     sections, done = [], []
-    for place, (title, chapter, _, first) in enumerate(plan):
+    for place, (name, chapter, _, first) in enumerate(plan):
         request = Request(analysis, with_patients, span(progress, *edges[place : place + 2] / edges[-1]))
         request.progress(0)
         blocks = list(first)
@@ -65,7 +65,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
         except InputError as error:
             blocks.append(Text(f"Not available. {error}", "info"))
         done += [block for block in blocks if isinstance(block, Method)]
-        sections.append(Section(title, [block for block in blocks if not isinstance(block, Method)]))
+        sections.append(Section(name, [block for block in blocks if not isinstance(block, Method)]))
     return [*sections, Section("Methods", methods.chapter(analysis, done, with_patients))]
 
 

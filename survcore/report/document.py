@@ -18,8 +18,8 @@ _LOOK = {"layout": {"font": {"family": "sans-serif", "color": "#1f2933"}, "xaxis
 
 def html_report(sections: list[Section], title: str, preface: str) -> str:
     body = "".join(
-        f'<section id="part-{place}"><h2>{escape(title)}</h2>{"".join(map(_block, blocks))}</section>\n'
-        for place, (title, blocks) in enumerate(sections)
+        f'<section id="part-{place}"><h2>{escape(name)}</h2>{"".join(map(_block, blocks))}</section>\n'
+        for place, (name, blocks) in enumerate(sections)
     )
     links = "".join(f'<a href="#part-{place}">{escape(section.title)}</a>' for place, section in enumerate(sections))
     page = Template(files(__package__).joinpath("report.html").read_text("utf-8"))

@@ -76,7 +76,7 @@ def test_every_leaf_and_knot_rests_on_five_patients(kind):
 
 
 def test_a_wide_model_holds_nothing_that_spans_its_patients_rows():
-    assert open_model(fitted("wide")[3]).formula.event.doubt.root.shape[1] == 0
+    assert open_model(fitted("wide")[3]).formula.event.spread.root.shape[1] == 0
 
 
 @pytest.mark.parametrize("make", [CoxModel, lambda: DipolarForest(10)])
@@ -86,7 +86,7 @@ def test_a_few_competing_events_leave_no_count_and_no_effects(make):
     assert 0 < y["competing"].sum() < 5
     assert model.card.competing_events is None
     assert not model.formula.competing.groves
-    assert not model.formula.competing.terms.coefficients.any()
+    assert not model.formula.competing.cox_part.coefficients.any()
 
 
 @pytest.mark.parametrize("make", [CoxModel, AdditiveCoxModel])

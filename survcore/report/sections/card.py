@@ -10,8 +10,9 @@ from survcore.cohort import Predictor
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, with_limits
 from survcore.report.blocks import Block, Table, Text
+from survcore.report.sections.curves import event_name
 from survcore.report.sections.forest import OVERCONFIDENT, TRUSTED_EVENTS
-from survcore.report.sections.patient import competing_words, early_time, event_words, value_words
+from survcore.report.sections.patient import competing_words, early_time, value_words
 from survcore.report.sections.validation import MEASURES
 
 SOURCES = {"cross-validation": "In cross-validation", "out of bag": "Out of bag", "new patients": "On new patients"}
@@ -22,7 +23,7 @@ UNUSED = "Not used: too few patients differ in it"
 def summary(card: Card) -> str:
     subgroup = f" ({card.subgroup})" if card.subgroup else ""
     return (
-        f"{card.model}, for {event_words(card)}. It was trained on {count(card.patients, 'patient')}{subgroup} with "
+        f"{card.model}, for {event_name(card)}. It was trained on {count(card.patients, 'patient')}{subgroup} with "
         f"{count(card.events, 'event')}."
     )
 

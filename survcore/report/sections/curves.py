@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis import Settings, steps
+from survcore.calculator import Card
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, short_number, with_limits
 from survcore.describe.arms import Arm
-from survcore.figures.curves import CurveStyle
+from survcore.figures.curves import SURVIVAL, CurveStyle
 from survcore.report.blocks import NOT_REACHED, Block, Table, Text, narrow
 from survcore.report.request import Request
 from survcore.runtime import InputError
@@ -32,19 +33,22 @@ def least_in_groups(request: Request) -> int:
     return least if min(len(arm.outcome) for arm in arms) < least else 0
 
 
-def event_name(cohort: Cohort) -> str:
-    return "the event" if cohort.endpoint == "event" else cohort.endpoint
+def event_name(of: Cohort | Card) -> str:
+    return "the event" if of.endpoint == "event" else of.endpoint
 
 
 def competing_name(cohort: Cohort) -> str:
     return cohort.competing_name or "a competing event"
 
 
-def curve_style(cohort: Cohort, settings: Settings) -> CurveStyle:
-    usual = {"death": "Survival", "event": None}.get(cohort.endpoint, f"Free of {cohort.endpoint}")
+def curve_label(cohort: Cohort) -> str:
     if cohort.outcome.competing is not None:
-        usual = f"Risk of {event_name(cohort)}"
-    label = settings.curve_label or usual
+        return f"Risk of {event_name(cohort)}"
+    return {"death": "Survival", "event": SURVIVAL}.get(cohort.endpoint, f"Free of {cohort.endpoint}")
+
+
+def curve_style(cohort: Cohort, settings: Settings) -> CurveStyle:
+    label = settings.curve_label or curve_label(cohort)
     return CurveStyle(settings.bands, settings.full_risk_table, label, settings.time_label)
 
 
@@ -138,4 +142,5 @@ def ignored_times_note(chosen: tuple[float, ...], times: np.ndarray, scale: Time
 
 def risk_text(values: np.ndarray) -> str:
     """A small risk gets a decimal."""
-    return with_limits(*values, ".1%" if 0 < values[0] < 0.095 else ".0%")  # type: ignore[call-arg]
+    risk, lower, upper = values
+    return with_limits(risk, lower, upper, ".1%" if 0 < risk < 0.095 else ".0%")

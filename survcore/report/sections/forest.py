@@ -20,7 +20,7 @@ from survcore.forest.importance import MAX_PREDICTORS
 from survcore.forest.predictions import Predictions
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections.curves import event_name, late_entry_note, least_shown, survival_table
+from survcore.report.sections.curves import curve_label, event_name, late_entry_note, least_shown, survival_table
 from survcore.runtime import InputError
 from survcore.validation.estimates import Estimate
 
@@ -79,7 +79,7 @@ def _headline(
 def risk_groups(cohort: Cohort, groups: Comparison, times: np.ndarray, scale: TimeScale) -> list[Block]:
     grouped = sum(len(arm.outcome) for arm in groups.arms)
     who = "Patients" if grouped == len(cohort) else f"{grouped:,} of the {len(cohort):,} patients,"
-    style = CurveStyle(curve_label=f"Risk of {event_name(cohort)}" if cohort.n_competing else None)
+    style = CurveStyle(curve_label=curve_label(cohort))
     return [
         Chart("risk-groups", survival_figure(groups.arms, scale, style), "What happened in each risk group"),
         Text(f"{who} grouped by a forest that was trained without them (cross-validation), and what then happened."),

@@ -10,7 +10,7 @@ from survcore.describe.arms import Arm
 from survcore.figures.patients import patients_figure, stacked_figure
 from survcore.forest.patient import PatientCurve
 from survcore.report.blocks import Block, Chart, Table, Text, narrow
-from survcore.report.sections.curves import band_columns, competing_name, event_name, risk_text, risks_at
+from survcore.report.sections.curves import band_columns, competing_name, curve_label, risk_text, risks_at
 from survcore.stats.kaplan_meier import Band
 
 NEIGHBOURS, NEIGHBOUR_COLUMNS = 8, 30
@@ -21,11 +21,10 @@ def patient_curves(
     name: str, patients: dict[str, PatientCurve], cohort: Cohort, everyone: Arm, times: np.ndarray, scale: TimeScale
 ) -> list[Block]:
     bands, competes = {label: curve.band for label, curve in patients.items()}, cohort.n_competing > 0
-    own, other = f"Risk of {event_name(cohort)}", f"Risk of {competing_name(cohort)}"
-    label = own if competes else "Survival" if cohort.endpoint == "death" else "Still free of the event"
+    label, other = curve_label(cohort), f"Risk of {competing_name(cohort)}"
     first = next(iter(patients.values()), None)
     if first is not None and first.competing is not None and len(patients) == 1:
-        chart = stacked_figure(first.band, first.competing, (own, other), everyone.band, scale)
+        chart = stacked_figure(first.band, first.competing, (label, other), everyone.band, scale)
     else:
         chart = patients_figure(bands, everyone.band, scale, label, len(bands) <= 3, competes)
     whole = PatientCurve(everyone.band, np.empty(0), everyone.swapped().band if competes else None)

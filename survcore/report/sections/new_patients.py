@@ -17,7 +17,8 @@ from survcore.importer import NewPatients, Question
 from survcore.report.blocks import NOT_REACHED, Block, Chart, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import accuracy, matching, validation
-from survcore.report.sections.patient import early_time, event_words, risk_words
+from survcore.report.sections.curves import event_name
+from survcore.report.sections.patient import early_time, risk_words
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
 from survcore.validation.scores import SAME_TIME
@@ -95,7 +96,7 @@ def legend(found: FilePredictions, card: Card, scale: TimeScale, gap: str = "A d
     gaps = f" {gap} is a time that too few similar patients reached." * bool(
         np.isnan(outlook.risk[~outlook.withheld]).any()
     )
-    return f"These are risks of {event_words(card)}{whose}{limits}.{landmark}{gaps}"
+    return f"These are risks of {event_name(card)}{whose}{limits}.{landmark}{gaps}"
 
 
 def saved_validation(found: Validation, wanted: float, scale: TimeScale) -> list[Block]:

@@ -10,6 +10,7 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.figures.names import distinct_names
 from survcore.figures.patient import risk_figure
 from survcore.report.blocks import Block, Chart, Text
+from survcore.report.sections.curves import event_name
 
 MOST_REASONS, LONGEST_LABEL = 8, 44
 NOT_CAUSES = "These figures describe the model. They do not say what treatment, or changing a value, would do."
@@ -46,10 +47,6 @@ def early_time(time: float, scale: TimeScale) -> str:
     return (scale if scale.show(time) >= 0.25 else scale.as_recorded).format(time)
 
 
-def event_words(card: Card) -> str:
-    return "the event" if card.endpoint == "event" else card.endpoint
-
-
 def finding(found: Consultation, card: Card, scale: TimeScale) -> str:
     when, since = scale.format(found.time), max(found.given or 0, card.start)
     if found.at_time.withheld[0]:
@@ -65,7 +62,7 @@ def finding(found: Consultation, card: Card, scale: TimeScale) -> str:
     opening = f"Given that they are {free} at {early_time(since, scale)}, this" if since else "This"
     counted = " after the landmark" if card.landmark else " from the start of follow-up" if found.given else ""
     risk = risk_words(*found.risk, "95% limits ")
-    return f"{opening} patient's risk of {event_words(card)} by {when}{counted} is {risk}."
+    return f"{opening} patient's risk of {event_name(card)} by {when}{counted} is {risk}."
 
 
 def of_a_hundred(found: Consultation) -> tuple[int, int, int]:

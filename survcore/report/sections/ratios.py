@@ -15,8 +15,11 @@ from survcore.regression.estimates import INFINITE
 from survcore.regression.ratios import HazardRatios, ratio_text
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections import ratio_details as details
+from survcore.report.sections import drift
 from survcore.report.sections.curves import least_in_groups, least_shown
+from survcore.report.sections.equation import equation
+from survcore.report.sections.ratio_rows import comparisons, competes, row_names
+from survcore.report.sections.subgroups import subgroups
 from survcore.runtime import InputError
 
 MOST_PLOTTED = 40
@@ -24,7 +27,7 @@ MOST_PLOTTED = 40
 
 def finding(found: HazardRatios) -> Text:
     """It names only what survives a correction for the number of predictors."""
-    tests, hazard = found.tests.dropna(), "the cause-specific hazard" if details.competes(found) else "the hazard"
+    tests, hazard = found.tests.dropna(), "the cause-specific hazard" if competes(found) else "the hazard"
     if tests.empty:
         return Text("No hazard ratio can be estimated from these predictors. The notes below say why.", "finding")
     if len(tests) == 1:
@@ -46,9 +49,9 @@ def hazard_ratios(models: SideBySide, with_patients: bool = True) -> list[Block]
     """What follows the `finding`."""
     found = models.adjusted
     kept = found.shareable | with_patients
-    table, names = found.table[kept], details.row_names(found)[kept]
+    table, names = found.table[kept], row_names(found)[kept]
     plotted = table[table["reason"] == ""].nsmallest(MOST_PLOTTED, "p").sort_index()
-    title = f"{'Cause-specific hazard' if details.competes(found) else 'Hazard'} ratio, with 95% limits"
+    title = f"{'Cause-specific hazard' if competes(found) else 'Hazard'} ratio, with 95% limits"
     blocks: list[Block] = []
     if len(plotted):
         figure = forest_figure(list(names[plotted.index]), plotted, title)
@@ -57,7 +60,7 @@ def hazard_ratios(models: SideBySide, with_patients: bool = True) -> list[Block]
     if not kept.all():
         blocks.append(Text(f"Levels of under {SMALLEST_SHARED} patients are in the model, but are not shown."))
     blocks += [Text(note, "info") for note in found.notes]
-    return [*blocks, *details.proportional_hazards(found), *_splines(found)]
+    return [*blocks, *drift.proportional_hazards(found), *_splines(found)]
 
 
 def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
@@ -71,7 +74,7 @@ def _legend(found: HazardRatios, n_rows: int) -> str:
     strata = f", stratified by {listing(found.sample.stratified_by)}" if found.sample.stratified_by else ""
     strata += ", with gaps imputed" * bool(found.sample.gaps)
     cut = f" The plot shows the {MOST_PLOTTED} with the smallest p." if n_rows > MOST_PLOTTED else ""
-    means = "a higher rate of the event" if details.competes(found) else "that the event comes sooner"
+    means = "a higher rate of the event" if competes(found) else "that the event comes sooner"
     return (
         f"One Cox model of {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}{strata}. A ratio "
         f"above 1 means {means}.{cut}"
@@ -80,12 +83,12 @@ def _legend(found: HazardRatios, n_rows: int) -> str:
 
 def _table(models: SideBySide, kept: np.ndarray) -> Table:
     found, table = models.adjusted, models.adjusted.table
-    kind = " cause-specific" * details.competes(found)
+    kind = " cause-specific" * competes(found)
     sides = {f"Unadjusted{kind}": models.unadjusted, f"Adjusted{kind}": table}
     if models.fine_gray is not None:
         sides["Adjusted Fine-Gray"] = models.fine_gray.table
     rows = found.sample.comparisons.rows
-    shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": details.comparisons(found)})
+    shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": comparisons(found)})
     exact = shown.assign(Patients=[row.patients for row in rows], Events=[row.events for row in rows])
     for name, side in sides.items():
         shown[f"{name} ratio (95% limits)"] = ratio_text(side)
@@ -147,14 +150,14 @@ def chapter(request: Request) -> Iterator[Block]:
         yield Text("Effects over time", "heading")
         try:
             periods = request.get(describing.ratios_over_time(analysis), 0.6, 0.8)
-            yield from details.over_time(found, periods, request.scale, request.with_patients)
+            yield from drift.over_time(found, periods, request.scale, request.with_patients)
         except InputError as error:
             yield Text(str(error), "info")
     yield Text("The model's equation", "heading")
-    yield from details.equation(models, steps.tabulated_times(analysis), request.scale, request.with_patients)
+    yield from equation(models, steps.tabulated_times(analysis), request.scale, request.with_patients)
     yield Text("Subgroups", "heading")
     effects = request.get(describing.subgroups(analysis, least_in_groups(request)), 0.8, 1)
-    yield from details.subgroups(effects, details.competes(found))
+    yield from subgroups(effects, competes(found))
     if analysis.settings.treated not in (None, effects.treated):
         yield Text("The group that was asked for is not among those compared, so the last one is used.", "info")
     yield Method("Within subgroups, ratios were unadjusted, with likelihood-ratio tests of interaction.")

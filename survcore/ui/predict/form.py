@@ -40,7 +40,7 @@ def typed_for(source: Source) -> Typed:
     """Without whatever no longer fits the model, which may have been trained again."""
     typed = state.recall(f"typed for {source.name}") or Typed()
     state.remember(f"typed for {source.name}", typed)
-    kinds = {each.name: str if each.levels else float for each in source.model.measured.encoder.predictors}
+    kinds = {name: str if each.levels else float for name, each in source.predictors.items()}
     typed.values = {name: value for name, value in typed.values.items() if type(value) is kinds.get(name)}
     if typed.changed not in kinds or type(typed.instead) not in (kinds[typed.changed], type(None)):
         typed.changed = typed.instead = None
@@ -70,7 +70,7 @@ def times(source: Source, typed: Typed) -> None:
 
 
 def values(source: Source, typed: Typed) -> None:
-    predictors = {each.name: each for each in source.model.measured.encoder.predictors}
+    predictors = source.predictors
     names = list(predictors)
     if len(names) > MOST_FIELDS:
         names = [name for name in typed.fields or source.model.by_use[:FIRST_FIELDS] if name in predictors]
@@ -93,7 +93,7 @@ def values(source: Source, typed: Typed) -> None:
 
 
 def what_if(source: Source, typed: Typed) -> None:
-    predictors = {each.name: each for each in source.model.measured.encoder.predictors}
+    predictors = source.predictors
 
     def choose(name: str | None) -> None:
         typed.changed, typed.instead = name, typed.values.get(name or "")
@@ -114,7 +114,7 @@ def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
     def copy(patient: str | None) -> None:
         if len(rows := np.flatnonzero(cohort.ids == patient)):
             record = source.model.measured.table(cohort.X.iloc[rows]).iloc[0].dropna()
-            kinds = {each.name: as_text if each.levels else float for each in source.model.measured.encoder.predictors}
+            kinds = {name: as_text if each.levels else float for name, each in source.predictors.items()}
             _fill(typed, {name: kinds[name](value) for name, value in record.items() if name in kinds})
         typed.copied = patient
 

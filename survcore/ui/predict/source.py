@@ -11,6 +11,7 @@ from survcore.analysis.settings.predicting import MODELS
 from survcore.analysis.steps import handing_over, predicting
 from survcore.calculator import Calculator
 from survcore.calculator.opening import open_model
+from survcore.cohort import Predictor
 from survcore.cohort.time_scale import TimeScale
 from survcore.report.sections.review import exclusion_label
 from survcore.runtime import InputError
@@ -28,6 +29,11 @@ class Source(NamedTuple):
     def name(self) -> str:
         """Keeps what was typed for one model from another."""
         return "analysis" if isinstance(self.owner, Analysis) else f"model-{self.owner.number}"
+
+    @property
+    def predictors(self) -> dict[str, Predictor]:
+        """As they are measured, by name."""
+        return {each.name: each for each in self.model.measured.encoder.predictors}
 
     def validated(self) -> Calculator | None:
         """The model with its validation results; until there are any, show how that is going."""

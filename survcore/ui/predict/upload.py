@@ -36,7 +36,7 @@ def patients_of(owner: Owner) -> NewPatients | None:
             st.button(
                 "Forget this file", on_click=_use, args=(owner, None, {}), type="tertiary", icon=":material/close:"
             )
-            if choices_of(owner):
+            if _choices(owner):
                 st.button(
                     "Undo my answers",
                     on_click=_use,
@@ -49,11 +49,11 @@ def patients_of(owner: Owner) -> NewPatients | None:
     except InputError as problem:
         _ask(owner, problem)
         return None
-    show_matching(MatchingView(matching, choices_of(owner), partial(_use, owner, owner.new_patients)), owner)
+    show_matching(MatchingView(matching, _choices(owner), partial(_use, owner, owner.new_patients)), owner)
     return None if matching.problem else matching.patients
 
 
-def choices_of(owner: Owner) -> dict[str, Any]:
+def _choices(owner: Owner) -> dict[str, Any]:
     return json.loads(owner.settings.new_file_choices or "{}") if isinstance(owner, Analysis) else owner.choices
 
 
@@ -78,7 +78,7 @@ def _ask(owner: Owner, problem: InputError) -> None:
         return
     alert(problem.text, "warning")
     for place, (words, answer) in enumerate(problem.answers.items()):
-        chosen = owner, owner.new_patients, choices_of(owner) | answer
+        chosen = owner, owner.new_patients, _choices(owner) | answer
         st.button(literal(words), key=f"answer-{hash((problem.text, place))}", on_click=_use, args=chosen, wrap=True)
 
 
@@ -86,7 +86,7 @@ def _take(owner: Owner, key: str) -> None:
     """A file that cannot be read, or seems to have none of the predictors, does not displace one that is in use."""
     if (upload := memory.take_upload(key)) is None:
         return
-    previous = owner.new_patients, choices_of(owner)
+    previous = owner.new_patients, _choices(owner)
     _use(owner, upload, {})
     try:
         matching = _read(owner).get()
