@@ -22,7 +22,7 @@ class PatientCurve(NamedTuple):
 
 
 def patient_curve(
-    forest: DipolarForest, record: pd.DataFrame, training_row: int | None = None, end: float = np.inf
+    forest: Forest, record: pd.DataFrame, training_row: int | None = None, end: float = np.inf
 ) -> PatientCurve:
     """The curves up to `end` for a table of one row. With `training_row`, as if that patient had been left out."""
     model = forest.model_

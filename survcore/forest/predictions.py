@@ -19,9 +19,7 @@ class Predictions(NamedTuple):
     competing: np.ndarray | None = None  # patients by times: the absolute risk of the competing event
 
 
-def out_of_bag(
-    forest: DipolarForest, ids: np.ndarray, times: np.ndarray, ends: np.ndarray, progress: Progress
-) -> Predictions:
+def out_of_bag(forest: Forest, ids: np.ndarray, times: np.ndarray, ends: np.ndarray, progress: Progress) -> Predictions:
     survival, risk, median = forest.curves(None, times, span(progress, 0, 0.8))
     shown = (times >= forest.start_) & (times <= ends[:, None])
     curves = Curves(np.where(shown, survival, np.nan), risk, np.where(median <= ends, median, np.inf))
