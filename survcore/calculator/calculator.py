@@ -131,7 +131,7 @@ class Calculator:
         frame, times = self.frame(X), as_times(times)
         codes = self.encoder.codes(frame)
         values, outside = self.features.of_codes(codes).T, self._ranges_outside(codes)
-        ends = self._ends(values, span(progress, 0, 0.4))
+        ends = self._in_blocks(self.formula.ends, values, (), span(progress, 0, 0.4)).clip(max=self.card.end)
         found = np.full((3, len(values), len(times)), np.nan)
         if limits:
             of_block = partial(self._limits, times, given)
@@ -153,10 +153,6 @@ class Calculator:
             :, withheld[:, None] | (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
         ] = np.nan
         return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
-
-    def ends(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
-        """The time after which too few patients like each were followed for a risk to be shown."""
-        return self._ends(self._values(X), progress)
 
     @property
     def encoder(self) -> Encoder:
@@ -183,9 +179,6 @@ class Calculator:
 
     def _values(self, X: Predictors) -> np.ndarray:
         return self.features.of(self.frame(X)).T
-
-    def _ends(self, values: np.ndarray, progress: Progress | None) -> np.ndarray:
-        return self._in_blocks(self.formula.ends, values, (), progress).clip(max=self.card.end)
 
     def _limits(self, times: np.ndarray, given: float | None, values: np.ndarray) -> np.ndarray:
         return self.formula.limits(values, times, given).transpose(1, 0, 2)

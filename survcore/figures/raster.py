@@ -62,7 +62,7 @@ def _resolved(data: list[Spec], layout: Spec) -> list[Spec]:
     """With what Plotly would assume filled in, and how far each reaches along its axes as `x_reach` and `y_reach`."""
     traces: list[Spec] = []
     for place, given in enumerate(data):
-        trace = {"xaxis": "x", "yaxis": "y", "mode": "lines", "line": {}, "marker": {}} | given
+        trace: Spec = {"xaxis": "x", "yaxis": "y", "mode": "lines", "line": {}, "marker": {}} | given
         for name, other in "xy", "yx":
             spaced = trace.get(f"{name}0", 0) + trace.get(f"d{name}", 1) * np.arange(len(trace.get(other, ())))
             trace[name] = values = np.asarray(trace.get(name, spaced), float)
@@ -103,7 +103,7 @@ def _scatter(canvas: Canvas, trace: Spec, below: Spec | None, x: Axis, y: Axis) 
         broken = np.concatenate([bars, np.full((len(bars), 1, 2), np.nan)], axis=1).reshape(-1, 2)
         canvas.line(broken, limits.get("color", trace["colour"]), 1.6, clip=panel)
     if "markers" in trace["mode"]:
-        marker, inside = trace["marker"], ((panel.min - 1 <= points) & (points <= panel.max + 1)).all(axis=1)
+        marker, inside = trace["marker"], np.isclose(points, points.clip(panel.min, panel.max)).all(axis=1)
         symbols = np.broadcast_to(marker["symbol"], len(points))
         for symbol in np.unique(symbols[inside]):
             canvas.markers(points[inside & (symbols == symbol)], marker["color"], marker["size"], symbol)

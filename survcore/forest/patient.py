@@ -21,14 +21,12 @@ class PatientCurve(NamedTuple):
         return float(1 / (self.shares @ self.shares))
 
 
-def patient_curve(
-    forest: Forest, record: pd.DataFrame, training_row: int | None = None, end: float = np.inf
-) -> PatientCurve:
-    """The curves up to `end` for a table of one row. With `training_row`, as if that patient had been left out."""
+def patient_curve(forest: Forest, record: pd.DataFrame, training_row: int | None = None) -> PatientCurve:
+    """The curves for a table of one row. With `training_row`, as if that patient had been left out."""
     model = forest.model_
     units = None if training_row is None else model.training.part(np.array([training_row])).units
     patient = Patients(forest.patients(record).values, units)
-    end = float(min(end, model.outcome.time.max()))
+    end = float(forest.curve_ends(patient)[0])
     times = forest.unique_times_[forest.unique_times_ <= end]
 
     def band(competing: bool) -> Band:

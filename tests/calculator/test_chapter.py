@@ -110,15 +110,3 @@ def test_a_model_of_noise_warns_beside_its_predictions():
     model = steps.validated_calculator(analysis_from(as_file(noise, y), **choices_for(y))).get()
     (caution,) = card.cautions(model.card)
     assert caution.text.startswith("In cross-validation, the model did not clearly tell higher-risk from lower-risk")
-
-
-@pytest.mark.parametrize("recipe", ["default", "published"])
-def test_predict_and_forest_end_each_patients_curve_together(recipe):
-    X, y = made_up(p=2)
-    lost = (X["x0"] < -0.3) & (y["time"] > 200)
-    y["time"][lost], y["event"][lost] = 200, False
-    analysis = analysis_from(as_file(X, y), **choices_for(y))
-    analysis.change(recipe=recipe)
-    ends = steps.calculator(analysis).get().outlook(analysis.analysed.X, (), limits=False).ends
-    assert len(set(ends)) > 1
-    assert steps.out_of_bag(analysis).get().ends.tolist() == ends.tolist()

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from survcore import DipolarForest
-from survcore.calculator.making import calculator_of
 from survcore.forest import predictions
 from survcore.forest.effects import effect_of
 from survcore.forest.importance import permutation_importance
@@ -33,14 +32,11 @@ def test_a_patients_curve_is_the_forests_and_leaves_them_out(recipe):
 @RECIPES
 def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
     X, y, _ = world(200)
-    lost = (X["a"] < -0.3) & (y["time"] > 0.3)
-    y["time"][lost], y["event"][lost] = 0.3, False
-    forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 0.6, 1.2, 50])
-    ends = calculator_of(forest).ends(X)
-    found = predictions.out_of_bag(forest, np.arange(200), times, ends, span(None, 0, 1)).curves
+    forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 1.5, 3, 50])
+    found = predictions.out_of_bag(forest, np.arange(200), times, span(None, 0, 1)).curves
     assert 0 < np.isnan(found.survival[:, 2]).sum() < 200
     for row in range(0, 200, 10):
-        band = patient_curve(forest, X.iloc[[row]], row, ends[row]).band
+        band = patient_curve(forest, X.iloc[[row]], row).band
         np.testing.assert_allclose(
             found.survival[row], np.where(times <= band.end, band.at(times)[0], np.nan), atol=1e-6
         )

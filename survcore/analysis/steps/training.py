@@ -6,7 +6,6 @@ import pandas as pd
 
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
-from survcore.calculator.making import calculator_of
 from survcore.cohort import Cohort
 from survcore.forest import Forest, predictions
 from survcore.forest.effects import Effect, effect_of
@@ -24,9 +23,7 @@ def out_of_bag(analysis: Analysis) -> Result[predictions.Predictions]:
     trained, times = forest(analysis), tabulated_times(analysis)
 
     def compute(cohort: Cohort, progress: Progress) -> predictions.Predictions:
-        fitted = trained.get(span(progress, 0, 0.5))
-        ends = calculator_of(fitted).ends(cohort.X, span(progress, 0.5, 0.6))  # where the Predict page ends them
-        return predictions.out_of_bag(fitted, cohort.ids, times, ends, span(progress, 0.6, 1))
+        return predictions.out_of_bag(trained.get(span(progress, 0, 0.5)), cohort.ids, times, span(progress, 0.5, 1))
 
     return analysis.result("out of bag", compute)
 

@@ -11,6 +11,7 @@ from survcore.figures.names import distinct_names
 from survcore.figures.patient import risk_figure
 from survcore.report.blocks import Block, Chart, Text
 from survcore.report.sections.curves import event_name
+from survcore.validation.scores import SAME_TIME
 
 MOST_REASONS, LONGEST_LABEL = 8, 44
 NOT_CAUSES = "These figures describe the model. They do not say what treatment, or changing a value, would do."
@@ -130,3 +131,14 @@ def curve(patients: dict[str, Consultation], card: Card, scale: TimeScale) -> li
         return blocks
     band = "The band holds 95% limits." if not np.isnan(found.risk[1]) else "The published recipe has no limits here."
     return [*blocks, Text(f"{hundred_sentence(found, card, scale)} {band}")]
+
+
+def thin_follow_up(found: Consultation, end: float, scale: TimeScale) -> list[Block]:
+    """A model knows follow-up only by stretches, so its curve can pass `end`, where the Forest page's stops."""
+    if found.at_time.ends[0] <= SAME_TIME * end:
+        return []
+    text = (
+        f"Few similar patients were followed beyond {scale.format(end)}, where the Forest page stops this curve. "
+        "After that it rests mostly on other patients."
+    )
+    return [Text(text, "warning" if found.time > end and not np.isnan(found.risk[0]) else "aside")]

@@ -15,7 +15,7 @@ from survcore.ui.widgets import listed, next_step
 
 
 def compare_patients(analysis: Analysis) -> None:
-    cohort = analysis.analysed
+    cohort, forest = analysis.analysed, steps.forest(analysis).get()
     by_risk = np.argsort(steps.out_of_bag(analysis).get().curves.risk, kind="stable")
     examples = dict.fromkeys(cohort.ids[by_risk[[len(cohort) // 10, len(cohort) // 2, len(cohort) * 9 // 10]]])
     chosen = st.multiselect(
@@ -24,7 +24,7 @@ def compare_patients(analysis: Analysis) -> None:
         persist_state="session",
     )  # fmt: skip
     rows = {patient: _row(analysis, patient) for patient in chosen}
-    curves = {f"Patient {patient}": _curve(analysis, row) for patient, row in rows.items()}
+    curves = {f"Patient {patient}": patient_curve(forest, cohort.X.iloc[[row]], row) for patient, row in rows.items()}
     _show_curves(analysis, "patient-curves", curves)
 
 
@@ -33,16 +33,11 @@ def explore_patient(analysis: Analysis) -> None:
     patient = st.selectbox("Patient ID", key=widget_key("patient"), persist_state="session", **listed(cohort.ids))
     row = _row(analysis, patient)
     record = cohort.X.iloc[[row]]
-    curve, (flag,) = _curve(analysis, row), forest.features_.encoder.flags(record)
+    curve, (flag,) = patient_curve(forest, record, row), forest.features_.encoder.flags(record)
     render.show([Text(f"{flag}.", "warning")] if flag else [])
     _show_curves(analysis, "one-patient", {f"Patient {patient}": curve})
     render.show(section.neighbours(cohort, curve, analysis.time_scale))
     next_step("predict", "Type in a new patient, or change a value and ask why")
-
-
-def _curve(analysis: Analysis, row: int) -> PatientCurve:
-    end = steps.out_of_bag(analysis).get().ends[row]
-    return patient_curve(steps.forest(analysis).get(), analysis.analysed.X.iloc[[row]], row, end)
 
 
 def _row(analysis: Analysis, patient: str) -> int:

@@ -1,10 +1,10 @@
 """One patient: the risk and the reasons."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.calculator import Calculator
 from survcore.calculator.consultation import Consultation, consult
 from survcore.forest.patient import patient_curve
 from survcore.report.blocks import Block, Text
@@ -29,17 +29,19 @@ def show_patient(source: Source) -> None:
             form.what_if(source, typed)
     with top:
         found = _consult(source, typed)
+    in_cohort = None if found is None else _forest_record(source, found)
     with right:
         render.show([] if found is None else patient.warnings(found))  # here, so that the fields do not move
         caution = st.container()
         if found is not None:
             patients, compared = {"This patient": found}, _what_if(source, typed, found)
             render.show(patient.curve(patients | compared, source.model.card, source.scale))
-            render.show(_comparison(found, compared))
+            end = _followed_until(*in_cohort, typed.copied) if in_cohort else np.inf
+            render.show(patient.thin_follow_up(found, end, source.scale) + _comparison(found, compared))
             _why(found)
     with st.container():
-        if found is not None and not found.at_time.withheld[0] and isinstance(source.owner, Analysis):
-            _similar_patients(source.owner, source.model, found)
+        if in_cohort:
+            _similar_patients(*in_cohort)
     with st.container():
         model = source.validated() or source.model
         lines = card.validation_lines(model.card, source.scale) if model.card.scores else []
@@ -85,11 +87,22 @@ def _comparison(found: Consultation, compared: dict[str, Consultation]) -> list[
     return blocks
 
 
-def _similar_patients(analysis: Analysis, model: Calculator, found: Consultation) -> None:
-    key = state.widget_key("similar")
-    if analysis.settings.predict_with == "forest" and st.toggle("Show similar patients in the cohort", key=key):
-        record = pd.DataFrame([{name: value for name, value in found.values.items() if value is not None}])
-        curve = patient_curve(
-            steps.forest(analysis).get(), model.frame(record).reindex(columns=analysis.analysed.X.columns)
-        )
+def _forest_record(source: Source, found: Consultation) -> tuple[Analysis, pd.DataFrame] | None:
+    """The patient as a row of the cohort, if the model is a forest with its cohort at hand."""
+    analysis = source.owner
+    if not isinstance(analysis, Analysis) or analysis.settings.predict_with != "forest" or found.at_time.withheld[0]:
+        return None
+    record = pd.DataFrame([{name: value for name, value in found.values.items() if value is not None}])
+    return analysis, source.model.frame(record).reindex(columns=analysis.analysed.X.columns)
+
+
+def _followed_until(analysis: Analysis, record: pd.DataFrame, copied: str | None) -> float:
+    """Where the Forest page ends this patient's curve."""
+    forest, rows = steps.forest(analysis).get(), np.flatnonzero(analysis.analysed.ids == copied)
+    return float(forest.curve_ends(forest.patients(None).part(rows) if len(rows) else forest.patients(record))[0])
+
+
+def _similar_patients(analysis: Analysis, record: pd.DataFrame) -> None:
+    if st.toggle("Show similar patients in the cohort", key=state.widget_key("similar")):
+        curve = patient_curve(steps.forest(analysis).get(), record)
         render.show(forest_patients.neighbours(analysis.analysed, curve, analysis.time_scale))
