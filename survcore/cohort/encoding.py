@@ -1,6 +1,7 @@
 """Predictors to numbers. Everything is learned from training rows alone."""
 
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Encoder:
     @classmethod
     def fit(cls, X: pd.DataFrame | ArrayLike) -> "Encoder":
         frame, found = as_frame(X), dict[int, Predictor]()
-        if any(dtype == np.object_ for dtype in frame.dtypes):
+        if np.dtype(object) in frame.dtypes.unique():
             frame = frame.infer_objects()
         for places in _number_chunks(frame):
             found |= dict(zip(places.tolist(), _learn_numbers(frame.iloc[:, places]), strict=True))
@@ -58,8 +59,7 @@ class Encoder:
         frame = self.align(X)
         codes = np.empty(frame.shape, order="F")
         pending = np.ones(frame.shape[1], bool)
-        for places in _number_chunks(frame):
-            places = places[[not self.predictors[place].levels for place in places]]
+        for places in _number_chunks(frame, [not predictor.levels for predictor in self.predictors]):
             codes[:, places], pending[places] = _numbers(frame.iloc[:, places]), False
         for place in np.flatnonzero(pending):
             codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
@@ -98,25 +98,29 @@ class Encoder:
             if frame.shape[1] != len(names):
                 raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(names)} used in training.")
             return frame.set_axis(names, axis=1)
-        if list(frame.columns) == names:
+        if frame.columns.tolist() == names:
             return frame
         if missing := [name for name in names if name not in frame]:
             raise InputError(f"These predictors are missing: {', '.join(missing)}. Add them, with gaps if unknown.")
         return frame[names]
 
 
-def _number_chunks(frame: pd.DataFrame) -> list[np.ndarray]:
+def _number_chunks(frame: pd.DataFrame, among: list[bool] | bool = True) -> list[np.ndarray]:
     """The positions of the numeric columns, in groups: thousands of genes are too slow one by one."""
-    places = np.flatnonzero([dtype.kind in "biuf" for dtype in frame.dtypes])
+    places = np.flatnonzero(
+        np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool) & np.array(among, bool)
+    )
     return [places[part] for part in chunks(len(places), len(frame))]
 
 
 def _learn_numbers(frame: pd.DataFrame) -> list[Predictor]:
-    ordered = np.sort(np.vstack([_numbers(frame), np.full(frame.shape[1], np.nan)]).T)  # gaps sort last
-    last = np.sum(~np.isnan(ordered), axis=1) - 1
+    ordered = np.full((frame.shape[1], len(frame) + 1), np.nan)
+    ordered[:, :-1] = _numbers(frame).T
+    ordered.sort()  # gaps come last
+    last = np.isnan(ordered).argmax(axis=1) - 1
     low, below, above, high = np.nan_to_num(ordered[np.arange(len(last)), [0 * last, last // 2, -(-last // 2), last]])
-    summaries = np.c_[(below + above) / 2, low, high].tolist()
-    return [Predictor(name, (), (), *summary) for name, summary in zip(frame.columns, summaries, strict=True)]
+    summaries = (values.tolist() for values in ((below + above) / 2, low, high))
+    return list(map(Predictor, frame.columns.tolist(), repeat(()), repeat(()), *summaries))
 
 
 def _learn_levels(column: pd.Series) -> Predictor:
@@ -152,7 +156,8 @@ def _labels(column: pd.Series) -> tuple[list[str], np.ndarray]:
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:
-    values = frame.astype(float).to_numpy()
-    if len(infinite := frame.columns[np.isinf(values).any(axis=0)]):
-        raise InputError(f"The predictor {infinite[0]!r} has an infinite value. Correct it, or leave it blank.")
+    values = frame.astype(float, copy=False).to_numpy()
+    if (infinite := np.isinf(values)).any():
+        name = frame.columns[infinite.any(axis=0).argmax()]
+        raise InputError(f"The predictor {name!r} has an infinite value. Correct it, or leave it blank.")
     return values

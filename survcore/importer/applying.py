@@ -1,6 +1,6 @@
 """A sheet and a `Reading` to a cohort. Nothing is guessed here: whatever is not in the reading only adds a note."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -80,28 +80,28 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
 def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
     """A column that does not vary among these patients is set aside, unless the user asked for it by name."""
     insisted = {sheet[name].name for key in ("predictors", "include") for name in reading.asked.get(key, ())}
-    converter, picked = Converter(patients.roster), patients.pick
-    numbers, categories = np.empty((len(reading.predictors), len(patients.kept))), {}
+    converter, categories = Converter(patients.roster), {}
+    numbers = np.empty((len(reading.predictors), len(patients.kept)))
     for place, (name, rule) in enumerate(reading.predictors.items()):
         column = sheet[name]
         if rule.kind == "category":
-            values = converter.levels_in_use(column, changing.categories(converter, column, rule, picked(column)))
-            categories[name], numbers[place] = values, np.where(values.codes < 0, np.nan, values.codes)
+            values = changing.categories(converter, column, rule, patients.pick(column))
+            categories[name] = converter.levels_in_use(column, values)
+            numbers[place] = np.where(values.codes < 0, np.nan, values.codes)
         else:
-            numbers[place] = converter.numbers(column, rule)[picked(column)]
+            numbers[place] = converter.numbers(column, rule)[patients.pick(column)]
     unvaried = {
         name: reason + " in the subgroup" * bool(reading.subgroup)
         for name, reason in zip(reading.predictors, lack_of_variety(numbers), strict=True)
         if reason and name not in insisted
     }
-    columns = {
-        name: categories.get(name, values)
-        for name, values in zip(reading.predictors, numbers, strict=True)
-        if name not in unvaried
-    }
+    used = {name: rule for name, rule in reading.predictors.items() if name not in unvaried}
     marks, notes = marks_of(patients, reading.outcome)
-    notes += converter.notes() + changing.notes({name: reading.predictors[name] for name in columns})
-    return pd.DataFrame(columns | marks, index=pd.RangeIndex(len(patients.kept))), unvaried, notes
+    measured = pd.DataFrame(numbers.T, columns=list(reading.predictors)).drop(
+        columns=[*categories, *marks], errors="ignore"
+    )
+    X = pd.concat([measured, pd.DataFrame(categories | marks, measured.index)], axis=1, copy=False)
+    return X[[*(used | marks)]], unvaried, notes + converter.notes() + changing.notes(used)
 
 
 def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.DataFrame:
@@ -127,10 +127,8 @@ def _predictor_notes(
     X: pd.DataFrame, reasons: dict[str, str], doubtful: dict[str, str], own: set[str]
 ) -> Iterator[Note]:
     """The gaps, what was left out or let back in, and the one thing that only the user can check."""
-    if (gaps := X.isna().sum()).any():
-        where = listing(
-            f"{name!r} ({n:,})" for name, n in gaps[gaps > 0].sort_values(ascending=False, kind="stable").items()
-        )
+    if gaps := +Counter(dict(zip(X, X.isna().to_numpy().sum(0).tolist(), strict=True))):
+        where = listing(f"{name!r} ({n:,})" for name, n in gaps.most_common())
         yield Note(f"Patients with missing values are kept, and each model imputes them. Gaps: {where}.")
     by_reason = defaultdict(list)
     for name, reason in reasons.items():

@@ -105,7 +105,7 @@ def _outcome(sheet: Sheet, chosen: Choices, rows: np.ndarray) -> OutcomeRule:
             blank_is_censored=chosen.blank_status == "censored",
         )  # fmt: skip
     return replace(
-        rule, name=event_name(status, rule, status_role(status).topic or sheet[rule.time[0]].names[-1].topic)
+        rule, name=event_name(status, rule, status_role(status).topic or sheet[rule.time[0]].description.topic)
     )
 
 

@@ -206,8 +206,8 @@ def test_input_past_a_limit_is_refused_before_a_table_is_built(monkeypatch):
     monkeypatch.setattr(sources, "build_sheet", None)
     with pytest.raises(InputError, match="1,000,000 rows"):
         load(b"time,status\n" + b"1,1\n" * 1_001_000)
-    with pytest.raises(InputError, match="25,000 columns"):
-        load(b"x," * 25_001 + b"\n" + b"1," * 25_001)
+    with pytest.raises(InputError, match="30,000 columns"):
+        load(b"x," * 30_001 + b"\n" + b"1," * 30_001)
     monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks"):
         load(RESAVED["workbook"])

@@ -56,11 +56,21 @@ class Column:
     _parsed: dict[tuple[str, ...], ParsedDates] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
-    def names(self) -> list[Name]:
-        return [parse_name(text) for text in (self.name, self.label) if text]
+    def heading(self) -> Name:
+        return parse_name(self.name)
 
-    def says(self, key: str) -> bool:
-        return any(name.says(key) for name in self.names)
+    @cached_property
+    def description(self) -> Name:
+        """Its label, or else its name."""
+        return parse_name(self.label) if self.label else self.heading
+
+    @property
+    def names(self) -> tuple[Name, ...]:
+        return (self.heading, self.description) if self.label else (self.heading,)
+
+    def says(self, *keys: str) -> bool:
+        """Whether its name or its label says any of these things."""
+        return self.heading.says(*keys) or (bool(self.label) and self.description.says(*keys))
 
     @cached_property
     def written(self) -> pa.Array:

@@ -28,6 +28,7 @@ _LOOSE = {
 }
 _TRAILING_MINUS = r"^(\d[\d.,]*)-$"
 _SMALL_CODES = {-1.0, -2.0, -3.0, -7.0, -8.0}
+_TO_FLOAT = pc.CastOptions(pa.float64())
 
 
 class ParsedNumbers(NamedTuple):
@@ -43,12 +44,14 @@ def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return encoded.dictionary, encoded.indices.fill_null(-1).to_numpy().astype(np.intp)
 
 
-def decimal_mark(cells: pa.Array) -> str | None:
-    """The mark that most of these cells prove, if any does."""
-    cells = cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d"))
-    point, comma = (_matches(cells, pattern) for pattern in _WRITTEN_WITH.values())
-    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-    return None if points == commas else "." if points > commas else ","
+def decimal_marks(columns: list[pa.Array]) -> list[str | None]:
+    """For each column, the mark that most of its cells prove, if any does."""
+    cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns)).fill_null("")
+    owners = np.repeat(np.arange(len(columns)), list(map(len, columns)))
+    marked = _matches(cells, r"\d[.,]\d")
+    point, comma = (_matches(cells.filter(marked), pattern) for pattern in _WRITTEN_WITH.values())
+    leads = np.bincount(owners[marked], point.astype(int) - comma, len(columns))
+    return [None if lead == 0 else "." if lead > 0 else "," for lead in leads]
 
 
 def plain_numbers(cells: pa.Array, mark: str | None) -> np.ndarray | None:
@@ -57,10 +60,12 @@ def plain_numbers(cells: pa.Array, mark: str | None) -> np.ndarray | None:
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".") if mark else cells
-    with suppress(pa.ArrowInvalid):
+    with suppress(ValueError):
+        # Failing on a whole column is slow, so its top is tried first.
+        float(cells[0].as_py() or 0)
         if len(cells) > 1000:
-            cells[:100].cast(pa.float64())  # failing on a whole column is slow
-        return _finite(cells.cast(pa.float64()))
+            pc.call_function("cast", [cells[:100]], _TO_FLOAT)
+        return _finite(pc.call_function("cast", [cells], _TO_FLOAT))
     return None
 
 
@@ -76,7 +81,7 @@ def written_numbers(
         texts = pc.replace_substring_regex(texts, _TRAILING_MINUS, r"-\1")
     parts = pc.extract_regex(texts, _PARTS)
     bound, number, unit = (pc.struct_field(parts, index).fill_null("") for index in range(3))
-    mark = rule.decimal if rule else decimal_mark(number) or mark or _mark_by_size(number, name)
+    mark = rule.decimal if rule else decimal_marks([number])[0] or mark or _mark_by_size(number, name)
     values = _convert(number, mark)
     if (unread := np.isnan(values) & _matches(number, r"\d")).any():
         values[unread] = _convert(number.filter(unread), "," if mark == "." else ".")

@@ -5,7 +5,7 @@ import tomllib
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from survcore.cohort.time_scale import DAYS_IN
@@ -26,11 +26,7 @@ def _any_of(patterns: Iterable[str]) -> str:
     return without_accents(f"(?:{'|'.join(patterns)})")
 
 
-_PATTERNS = {
-    key: re.compile(rf"\b{_any_of(patterns)}\b")
-    for section in ("names", "meanings", "cells")
-    for key, patterns in _WORDS[section].items()
-}
+_SEARCHED = _WORDS["names"] | _WORDS["meanings"] | _WORDS["cells"]
 _PHRASE = re.compile("|".join(rf"\b(?P<{word}>{_any_of(found)})\b" for word, found in _WORDS["phrases"].items()))
 _CLASSES = {**_WORDS["kinds"], **_WORDS["units"], **_WORDS["topics"]}
 _CLASS_NAMES = list(_CLASSES)
@@ -56,8 +52,8 @@ class Name:
     def has(self, *kinds: str) -> bool:
         return not self.kinds.isdisjoint(kinds)
 
-    def says(self, key: str) -> bool:
-        return bool(_PATTERNS[key].search(self.text))
+    def says(self, *keys: str) -> bool:
+        return bool(_pattern(*keys).search(self.text))
 
 
 def words_of(text: str) -> str:
@@ -94,11 +90,11 @@ def meaning_of(value: str) -> str:
     if re.fullmatch(r"-\d+", value):
         return ""
     text = re.sub(r"^\d+ (?=\D)", "", words_of(value))
-    return next((key for key in _WORDS["meanings"] if _PATTERNS[key].search(text)), "")
+    return next((key for key in _WORDS["meanings"] if _pattern(key).search(text)), "")
 
 
 def cell_says(value: str, key: str) -> bool:
-    return bool(_PATTERNS[key].search(words_of(value)))
+    return bool(_pattern(key).search(words_of(value)))
 
 
 def fold(label: str) -> str:
@@ -107,6 +103,11 @@ def fold(label: str) -> str:
     if len(key) == 2 and key[0].lower() == key[1].lower() and key.lower() in ("aa", "bb"):
         return key  # AA, Aa and aa are three genotypes
     return re.sub(r"^(-?\d+)\.0+$", r"\1", key.casefold())
+
+
+@cache
+def _pattern(*keys: str) -> re.Pattern[str]:
+    return re.compile(rf"\b{_any_of(pattern for key in keys for pattern in _SEARCHED[key])}\b")
 
 
 @lru_cache(4096)

@@ -125,7 +125,7 @@ def _parse(text: str, separator: str, width: int, gaps: list[str]) -> tuple[list
             column_types=dict.fromkeys(names, pa.string()), null_values=gaps, strings_can_be_null=True
         ),
     )
-    cells = [column.combine_chunks() for column in table.columns]
+    cells = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
     if not odd:
         return cells, {}
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
 from survcore.importer.cells.column import Column, tidy
-from survcore.importer.cells.numbers import decimal_mark
+from survcore.importer.cells.numbers import decimal_marks
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import cell_says
 from survcore.importer.formats.header import Header, distinct_names
@@ -69,8 +69,7 @@ def build_sheet(grid: Grid, name: str, given: Layout, conventions: Conventions, 
 def _decimal_mark(columns: list[Column]) -> str:
     """Each column has one vote, so that a column of lists such as "1,2" does not outvote the measurements."""
     written = [column for column in columns if not column.typed]
-    spread = written[:: len(written) // 200 + 1]
-    votes = [decimal_mark(pc.utf8_trim_whitespace(column.cells[:500].drop_null())) for column in spread]
+    votes = decimal_marks([column.cells[:500] for column in written[:: len(written) // 200 + 1]]) if written else []
     return "" if votes.count(".") == votes.count(",") else max(".,", key=votes.count)
 
 

@@ -5,7 +5,7 @@ from survcore.runtime import InputError
 MAX_BYTES = 200 * 2**20
 MAX_UNPACKED_BYTES = 500 * 2**20
 MAX_ROWS = 1_000_000
-MAX_COLUMNS = 25_000
+MAX_COLUMNS = 30_000
 MAX_CELLS = 100_000_000
 HEAD_ROWS = 100  # the header is looked for among these
 

@@ -16,13 +16,19 @@ from survcore.importer.formats.delimited import read_text
 from survcore.importer.formats.grid import Grid, build_sheet
 from survcore.importer.formats.limits import MAX_BYTES, check_size
 from survcore.importer.formats.typed import read_frame, read_parquet, read_statistical
-from survcore.importer.formats.workbook import read_workbook
 from survcore.runtime import InputError
 
 Source: TypeAlias = str | os.PathLike | bytes | pd.DataFrame
 
+
+def _read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
+    from survcore.importer.formats.workbook import read_workbook  # its libraries load only if a workbook is met
+
+    return read_workbook(data, layout, conventions)
+
+
 _FORMATS: list[tuple[bytes, str, Callable[[bytes, Layout, Conventions], Grid]]] = [
-    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook", read_workbook),
+    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook", _read_workbook),
     (rb"PAR1\x15", "Parquet", read_parquet),
     (rb"\$FL[23]", "SPSS", partial(read_statistical, "read_sav")),
     (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", partial(read_statistical, "read_dta")),
@@ -80,7 +86,7 @@ def _read_bytes(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
         if re.match(signature, data):
             try:
                 return read(data, layout, conventions)
-            except (InputError, MemoryError):
+            except (InputError, MemoryError, ImportError):
                 raise
             except Exception as error:  # each library has its own errors for a damaged file
                 raise InputError(

@@ -81,11 +81,7 @@ def _time_hint(column: Column) -> int:
 
 
 def _could_be_time(column: Column) -> bool:
-    if (
-        column.kind != "number"
-        or is_date(column)
-        or any(map(column.says, ("age", "identifier", "row_number", "trait")))
-    ):
+    if column.kind != "number" or is_date(column) or column.says("age", "identifier", "row_number", "trait"):
         return False
     values = column.numbers.values[column.filled]
     low, high = np.nanquantile(values, [0.02, 0.98])

@@ -21,7 +21,7 @@ def choose_endpoint(sheet: Sheet, choices: Choices, offered: list[Endpoint], id_
     where = {sheet[name].name: values for name, values in choices.where.items()}
     offered = [found for found in offered if not found.also]
     if time and event:
-        topic = status_role(sheet[event]).topic or sheet[time[0]].names[-1].topic
+        topic = status_role(sheet[event]).topic or sheet[time[0]].description.topic
         fits = [found for found in offered if (found.time, found.event, found.start) == (time, event, start)]
         fits = fits or unstack(sheet, [Endpoint(time, event, start, topic)])
     elif event:

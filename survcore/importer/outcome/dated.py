@@ -12,15 +12,14 @@ from survcore.importer.outcome.roles import LIKELY, WEAK, Role, ends_of_follow_u
 
 
 def date_roles(columns: list[Column]) -> list[Role]:
-    return [Role(column, column.names[-1], WEAK, column.names[-1].topic) for column in columns if is_date(column)]
+    return [Role(column, column.description, WEAK, column.description.topic) for column in columns if is_date(column)]
 
 
 def origins(dates: list[Role]) -> list[Role]:
     return [
         role
         for role in dates
-        if role.column.says("origin")
-        and not (role.topic or role.column.says("last_contact") or role.column.says("birth"))
+        if role.column.says("origin") and not (role.topic or role.column.says("last_contact", "birth"))
         if role.column.filled.mean() > 0.5
     ]
 

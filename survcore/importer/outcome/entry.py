@@ -31,9 +31,7 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
         raise _which_scale(replace(endpoint, also={"entry": zero}), replace(endpoint, start=zero, also={"entry": ""}))
     ends = np.fmax.reduce([sheet[name].numbers.values for name in endpoint.time])
     for column in _entries(sheet):
-        if column.name in endpoint.columns or (
-            column.says("age") and not time.says("age") and not time.says("interval_stop")
-        ):
+        if column.name in endpoint.columns or (column.says("age") and not time.says("age", "interval_stop")):
             continue
         units = stated_unit(column), stated_unit(time)
         entries = column.numbers.values * (DAYS_IN[units[0]] / DAYS_IN[units[1]] if units[0] and units[1] else 1)
@@ -45,7 +43,7 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
         way = replace(endpoint, also={"entry": column.name})
         if time.says("interval_stop") and not choices.time:
             raise _which_scale(way, replace(endpoint, start=column.name, also={"entry": ""}))
-        is_named = column.says("entry") or column.says("interval_start")
+        is_named = column.says("entry", "interval_start")
         if not is_named and (expected < 3 or observed > 0.1 * expected or not column.filled.all()):
             continue
         if (
@@ -79,7 +77,7 @@ def _own_zero(sheet: Sheet, time: Column) -> str | None:
 
 
 def _entries(sheet: Sheet) -> list[Column]:
-    named = [column for column in sheet.outer_columns(400) if any(map(column.says, _ENTRY_NAMES))]
+    named = [column for column in sheet.outer_columns(400) if column.says(*_ENTRY_NAMES)]
     return [column for column in named if _is_span(column) and np.nanmax(column.numbers.values) > 0]
 
 
@@ -107,9 +105,7 @@ def other_scales(sheet: Sheet, endpoint: Endpoint) -> list[Endpoint]:
     if endpoint.start or len(endpoint.time) > 1 or time.kind != "number":
         return []
     spans = [
-        c
-        for c in sheet.outer_columns(400)
-        if any(map(c.says, ("age", "entry", "interval_stop"))) and c is not time and _is_span(c)
+        c for c in sheet.outer_columns(400) if c.says("age", "entry", "interval_stop") and c is not time and _is_span(c)
     ]
     durations, found = time.numbers.values[:2000], []
     for entry in spans[:8]:

@@ -53,11 +53,11 @@ def event_like_value(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> str 
     strength = np.zeros(2)
     for other in list(sheet.columns.values())[:200]:
         if other.name not in endpoint.columns and not (
-            other.names[0].kinds & {"time", "status", "censor"} or other.names[0].topic
+            other.heading.kinds & {"time", "status", "censor"} or other.heading.topic
         ):
             values = other.numbers.values[rows] if other.kind == "number" else other.rough_codes[rows].astype(float)
             places = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy()
-            if not other.says("identifier") and not other.says("row_number"):
+            if not other.says("identifier", "row_number"):
                 strength += [min(_z_score(places, residual) ** 2, 50) for residual in residuals]
     event = int(later < 0)
     return column.labels.levels[event] if abs(later) > 4 and strength[event] > 1.5 * strength[1 - event] + 10 else None

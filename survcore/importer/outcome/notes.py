@@ -43,7 +43,7 @@ def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
             f"The file gives the times in {rule.stated_unit}. They are now called {rule.unit}, not converted.",
             "warning",
         )
-    timed, marked = (sheet[name].names[-1].topic for name in (rule.time[0], rule.event))
+    timed, marked = (sheet[name].description.topic for name in (rule.time[0], rule.event))
     if timed and marked and not (timed.startswith(marked) or marked.startswith(timed)):
         yield Note(
             f"{rule.time[0]!r} seems to be about {timed}, but {rule.event!r} about {marked}. Check the pair.", "warning"
@@ -87,7 +87,7 @@ def cross_checks(sheet: Sheet, rule: OutcomeRule, found: RowOutcomes, roster: Ro
             yield roster.warning(
                 differs, other, f"{rule.event!r} and {other.name!r} disagree", f" {rule.event!r} is used."
             )
-    if len(rule.time) > 1 and sheet[rule.time[0]].names[-1].topic == "death":
+    if len(rule.time) > 1 and sheet[rule.time[0]].description.topic == "death":
         death = read_clock(sheet[rule.time[0]], rule.clocks[rule.time[0]])
         for column in (sheet[name] for name in rule.time[1:]):
             seen = read_clock(column, rule.clocks[column.name])

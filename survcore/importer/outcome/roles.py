@@ -50,19 +50,15 @@ def status_role(column: Column) -> Role:
 
 def is_date(column: Column) -> bool:
     """Written as dates, or named like a date and holding a spreadsheet's serial numbers or YYYYMMDD."""
-    if column.kind == "text" and column.names[-1].has("date"):  # serial numbers, and words for those without a date
+    if column.kind == "text" and column.description.has("date"):  # serial numbers, and words for those without a date
         return bool(np.mean((column.numbers.values > 10_000) & (column.numbers.values < 80_000)) > 0.1)
     if column.kind != "number":
         return column.kind == "date"
-    name, values = column.names[-1], column.numbers.values
+    name, values = column.description, column.numbers.values
     if any(name.has("date") for name in column.names):
         typical = np.nanmedian(values)
         return bool(3000 < typical < 80_000 or 19_000_000 < typical < 21_000_000)
-    if (
-        name.unit
-        or "age" in name.rest
-        or not (name.has("follow") or name.topic or name.says("origin") or name.says("last_contact"))
-    ):
+    if name.unit or "age" in name.rest or not (name.has("follow") or name.topic or name.says("origin", "last_contact")):
         return False
     return bool(np.nanmin(values) > 10_000 and np.nanmax(values) < 80_000)  # as days, all would be over 27 years
 
@@ -118,7 +114,7 @@ def is_contact(role: Role) -> bool:
 
 def is_trait(column: Column) -> bool:
     """Sex, arm, stage and the like, which cannot be the status."""
-    if column.says("sex") or column.says("trait") or column.says("baseline") or column.says("nominal"):
+    if column.says("sex", "trait", "baseline", "nominal"):
         return True
     levels = column.labels.levels if column.kind == "text" and column.n_values == 2 else []
     return bool(levels) and all(cell_says(level, "sex_value") for level in levels)
@@ -158,7 +154,7 @@ def _time_score(column: Column, name: Name) -> int:
     if column.kind == "text" and (name.rest or np.isnan(values).mean() > 0.5):
         return 0
     calendar = np.nanmin(values) > 1900 and np.nanmax(values) < 2100 and name.unit in (None, "years")
-    if is_date(column) or calendar or np.nanmedian(values) < 0 or name.says("baseline") or name.says("age"):
+    if is_date(column) or calendar or np.nanmedian(values) < 0 or name.says("baseline", "age"):
         return 0
     if name.says("entry") and not name.has("follow") and not name.topic and " from " not in name.text:
         return 0
@@ -191,7 +187,7 @@ def _time_score(column: Column, name: Name) -> int:
 
 
 def _status_score(name: Name) -> int:
-    if name.unit or name.has("time", "date") or name.says("baseline") or name.says("cause"):
+    if name.unit or name.has("time", "date") or name.says("baseline", "cause"):
         return 0
     if name.rest and (name.topic or name.has("event", "censor", "alive")):
         return LIKELY

@@ -34,7 +34,7 @@ def settle_outcome(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.
             competing_values=tuple(coding.competing), blank_is_censored=coding.blank_is_censored,
         )  # fmt: skip
     name = event_name(sheet[rule.event], rule, endpoint.topic)
-    of_death = len(rule.time) > 1 and sheet[rule.time[0]].names[-1].topic == "death"
+    of_death = len(rule.time) > 1 and sheet[rule.time[0]].description.topic == "death"
     rule = replace(rule, name=name, first_time_ends_all=of_death and name not in ("death", "event"))
     return with_blanks(sheet, replace(rule, unclear_event=choices.unclear_event))
 

@@ -85,7 +85,7 @@ def _levels(column: Column, values: list[str]) -> list[str]:
 def _competing(column: Column, others: list[str], blank_is_censored: bool) -> list[str]:
     """Of the values that are not the event, those that are not plain censoring either."""
     said = meanings(column)
-    if column.names[0].has("censor"):
+    if column.heading.has("censor"):
         return []
     plain = [level for level in others if said[level] in ("censored", "no") or level.startswith("0:")]
     if blank_is_censored or (plain and is_cause_of_death(column)):
@@ -99,7 +99,7 @@ def _propose(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
     levels = column.labels.levels
     if (events := _by_words(column, endpoint.topic)) is not None:
         return events
-    if column.names[0].text == "cnsr" and column.kind == "number":
+    if column.heading.text == "cnsr" and column.kind == "number":
         return [level for level in levels if level == "0"]
     usual, certain = _by_convention(column)
     witness = _by_witness(sheet, endpoint) if len(levels) == 2 else None
@@ -109,10 +109,10 @@ def _propose(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
         return [level for level in levels if level == usual]
     # The data's pattern may confirm or doubt a name, but is wrong too often to settle a coding by itself.
     if len(levels) == 2 and not witness:
-        names_itself = certain and bool(column.names[0].topic or not column.names[0].has("event"))  # unlike "event"
+        names_itself = certain and bool(column.heading.topic or not column.heading.has("event"))  # unlike "event"
         if usual is not None and (names_itself or not looks_censored(sheet, endpoint, rows, usual, certain)):
             return [usual]
-        names_an_event = column.names[0].has("censor") and column.names[0].topic and usual is None
+        names_an_event = column.heading.has("censor") and column.heading.topic and usual is None
         if names_an_event and set(levels) == {"0", "1"} and event_like_value(sheet, endpoint, rows) == "1":
             return ["1"]
     raise Question(
@@ -157,7 +157,7 @@ def _by_words(column: Column, topic: str) -> list[str] | None:
         for meaning in ("death", "other_death", "event", "censored", "competing")
     )
     censored += [level for level in levels if said[level] == "no"] if deaths or events else []
-    if column.names[0].topic_word == "os" or "or death" in topic:
+    if column.heading.topic_word == "os" or "or death" in topic:
         deaths, other_deaths = deaths + other_deaths, []
     if "or death" in topic:
         deaths, events = deaths + events, []
@@ -201,7 +201,7 @@ def witnesses(sheet: Sheet, endpoint: Endpoint) -> Iterator[tuple[Column, np.nda
     for other in sheet.outer_columns(2000):
         if other.name == endpoint.event:
             continue
-        if other.names[-1].topic == topic and (is_date(other) or time_role(other).score):
+        if other.description.topic == topic and (is_date(other) or time_role(other).score):
             yield other, is_marked(other)
         elif (role := status_role(other)).topic == topic and 0 < other.n_values <= MOST_VALUES:
             usual, certain = _by_convention(other) if role.score else (None, False)

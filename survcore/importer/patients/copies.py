@@ -60,7 +60,7 @@ def _keys(
     for name, column in sheet.columns.items():
         if name not in ignored:
             # Columns about the outcome go with it, or their agreement with it would look like more than chance.
-            is_later = name in rule.columns or column.names[0].topic or column.says("after_baseline")
+            is_later = name in rule.columns or column.heading.topic or column.says("after_baseline")
             is_later = is_later or is_date(column) or time_role(column).score > 0
             (later if is_later else baseline).append(column)
     return (

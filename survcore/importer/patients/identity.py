@@ -21,7 +21,7 @@ def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
         if rank == 3 or column.kind == "empty" or 2 * column.filled.sum() < len(sheet):
             continue
         distinct, filled = len(column.spellings[0]), column.filled.sum()
-        certain = rank < 2 and distinct > 1 and (column.names[0].text == "id" or rank == 0) and distinct > filled / 200
+        certain = rank < 2 and distinct > 1 and (column.heading.text == "id" or rank == 0) and distinct > filled / 200
         if certain or (rank == 1 and distinct > max(FEW, filled / 20)) or distinct == filled:
             ranked.append((rank, -distinct, len(column.spellings[0][0].as_py()) > 30, len(ranked), column))
     named = min(ranked) if ranked else None

@@ -41,7 +41,7 @@ def reshape(sheet: Sheet, shape: Shape) -> Sheet:
 
 
 def _is_marked_time(sheet: Sheet, column: Column, chosen: bool) -> bool:
-    name = column.names[0]
+    name = column.heading
     if not (chosen or name.has("time", "follow") or name.topic or (name.unit and not name.rest)) or name.says("age"):
         return False
     if not pc.any(pc.match_substring_regex(column.written, _MARKED)).as_py():
@@ -120,7 +120,7 @@ def ask_about_counts(sheet: Sheet, used: list[str]) -> None:
         ]
         alike = np.prod([np.sum((np.bincount(codes + 1) / len(sheet)) ** 2) for codes in others])
         by_chance = alike * len(sheet) * (len(sheet) - 1) / 2
-        is_body_weight = column.names[0].text.startswith("w") and column.numbers.values.min() > 3
+        is_body_weight = column.heading.text.startswith("w") and column.numbers.values.min() > 3
         needed = 0.5 if column.says("count") and not is_body_weight else 8
         if by_chance >= needed and row_keys(others).max() + 1 == len(sheet):
             total = count(int(column.numbers.values.sum()), "patient")

@@ -11,7 +11,7 @@ _FORM_STATUSES = {"0", "1", "2", "incomplete", "unverified", "complete"}  # as i
 def is_identifier(column: Column) -> bool:
     if column.kind == "empty":
         return False
-    named = any(map(column.says, ("patient_id", "identifier", "personal", "row_number")))
+    named = column.says("patient_id", "identifier", "personal", "row_number")
     is_measured = named and column.kind == "number" and np.nansum(column.numbers.values % 1) > 0  # the gene IDS
     if named and not is_measured and (column.n_values > 12 or column.n_values == column.filled.sum()):
         return not (column.kind == "number" and column.says("row_number")) or _counts_rows(column, named=True)

@@ -142,7 +142,7 @@ def _by_name(column: Column) -> Verdict | None:
     if time.score == CLEAR or abbreviated:
         return Verdict("its name suggests another follow-up time", False)
     if status.score >= CLEAR or (
-        status.score and len(status.stem) <= 2 and column.names[0].text == f"{status.stem}stat"
+        status.score and len(status.stem) <= 2 and column.heading.text == f"{status.stem}stat"
     ):
         return Verdict("its name suggests another outcome", False)
     for name, part in zip(column.names, ("name", "label"), strict=False):

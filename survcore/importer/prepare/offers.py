@@ -35,7 +35,7 @@ def further_endpoints(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, 
     taken = {id_name, *rule.time, rule.event, rule.start, rule.entry, *rule.rows, *(found.event for found in others)}
     taken |= {found.time[0] for found in others}
     columns = [column for column in sheet.outer_columns(400) if column.name not in taken and column.kind != "empty"]
-    times = [c for c in columns if (is_date(c) and rule.dated) or time_role(c).score or c.names[-1].unit]
+    times = [c for c in columns if (is_date(c) and rule.dated) or time_role(c).score or c.description.unit]
     statuses = [column for column in columns if could_be_status(column) and not is_trait(column)]
     return offers | {column.name: {"event": column.name} for column in times + statuses if not column.says("age")}
 

@@ -74,7 +74,7 @@ def _endpoint(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule | None, c
     dated = is_date(sheet[time[0]]) if time else any(found.start for found in own)
     start = start and sheet[start].name if dated or choices.start else None
     if time == (column.name,) and choices.event and sheet[choices.event] is column:
-        return Endpoint(time, column.name, start, column.names[-1].topic)
+        return Endpoint(time, column.name, start, column.description.topic)
     return choose_endpoint(sheet, replace(choices, time=list(time), start=start), offered, "")
 
 
