@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from survcore.analysis.analysis import Analysis
 from survcore.importer import load
-from survcore.importer.prepare.window import mark_name
+from survcore.importer.prepare.landmark import mark_name
 from survcore.runtime import InputError
 
 

@@ -10,7 +10,7 @@ from survcore.calculator.formula import Formula
 from survcore.cohort.reading import ColumnRule
 from survcore.importer import NewPatients
 from survcore.importer.formats.sources import Source
-from survcore.importer.matching.training import MatchTarget
+from survcore.importer.matching.target import MatchTarget
 from survcore.importer.new_patients import Matching, match_file
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.censoring_weights import CensoringWeights

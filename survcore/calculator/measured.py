@@ -7,7 +7,7 @@ import pandas as pd
 
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.reading import ColumnRule, Reading
-from survcore.importer.matching.training import as_filed
+from survcore.importer.matching.target import as_filed
 
 
 class Measured(NamedTuple):

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from survcore.cli.prepare_options import CUTS, ENDPOINT
-from survcore.importer.prepare.keywords import part_from_words
+from survcore.importer.flags import part_from_words
 from survcore.runtime import InputError
 
 

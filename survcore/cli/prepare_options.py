@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from survcore.importer.prepare.keywords import part_from_words
+from survcore.importer.flags import part_from_words
 
 ENDPOINT: dict[str, Any] = {"metavar": ("COLUMN", "KEY=VALUE"), "nargs": "+", "action": "append"}
 CUTS: dict[str, Any] = {"metavar": ("COLUMN", "CUT"), "nargs": "+", "action": "append"}

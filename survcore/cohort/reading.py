@@ -32,6 +32,7 @@ class Conventions:
     not_missing: tuple[str, ...] = ()
     loose_numbers: bool = True  # "80+" is 80, and "(6)" is -6
     cell_formats: bool = True  # the file's own formats make dates, durations and errors of its cells
+    refuse_strays: bool = True  # a workbook with a cell very far from its table, which takes gigabytes to lay out
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,23 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class OutcomeRule:
-    """With several `time` columns, the first is the event's, and the latest of the others ends everyone else.
-
-    If `event` is that first column, having a value in it is the event.
-    """
+class OutcomeColumns:
+    """With several `time` columns, the first is the event's, and the latest of the others ends everyone else."""
 
     time: tuple[str, ...]
     event: str
     start: str | None = None
+
+    @property
+    def has_status(self) -> bool:
+        """Otherwise `event` is that first column, and having a value in it is the event."""
+        return self.event not in self.time
+
+
+@dataclass(frozen=True)
+class OutcomeRule(OutcomeColumns):
+    """How those columns give each row's outcome."""
+
     entry: str | None = None
     clocks: dict[str, ColumnRule] = field(default_factory=dict)  # for each of the times, the start and the entry
     rows: dict[str, tuple[str, ...]] = field(default_factory=dict)  # picks one of a patient's several rows
@@ -155,10 +164,22 @@ class Reading:
     def __repr__(self) -> str:
         return f"<Reading of {self.outcome.name} with {len(self.predictors)} predictors>"
 
+    def is_of(self, source: str) -> bool:
+        """Whether it was settled on the very file with this digest. A DataFrame has none."""
+        return self.source == source != ""
+
     @property
     def sources(self) -> dict[str, str]:
         """By a predictor's name, its column's."""
         return {rule.name_for(column): column for column, rule in self.predictors.items()}
+
+    @property
+    def own_columns(self) -> dict[str, str]:
+        """Why those that make the patients and their outcomes are not predictors."""
+        own = {name: "it may be later than the landmark" for mark in self.outcome.marks for name in mark.columns}
+        own |= dict.fromkeys([*self.outcome.columns, *self.outcome.rows], "it is part of the outcome")
+        own |= {self.shape.count: "it counts the patients", self.patients.id: "it is the patient ID"}
+        return {name: reason for name, reason in own.items() if name}
 
     def shareable(self, levels: dict[str, tuple[str, ...]]) -> "Reading":
         """Just enough to read a second file: these predictors with these levels, and nothing from single rows."""

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,16 @@ from survcore.importer.outcome import notes as outcome_notes
 from survcore.importer.outcome.naming import competing_name
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, gather
-from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import population_notes
-from survcore.importer.predictors.screening import lack_of_variety
-from survcore.importer.predictors.values import Converter
-from survcore.importer.prepare import changes as changing
+from survcore.importer.predictors.converter import Converter
+from survcore.importer.predictors.kinds import lack_of_variety
+from survcore.importer.prepare.changes import categories, change_notes, with_logarithms
 from survcore.importer.prepare.composite import endpoint_name
-from survcore.importer.prepare.window import in_window, marks_of
+from survcore.importer.prepare.landmark import marks_of
+from survcore.importer.prepare.window import in_window
+from survcore.importer.shareable import shareable_choices
 
-NOT_CHOSEN = "it was not chosen"
+_NOT_CHOSEN = "it was not chosen"
 _MOST_SPARE = 200
 
 
@@ -57,7 +57,7 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
     ]
     competing = found.competing[kept]
     return Cohort(
-        changing.with_logarithms(X, reading.predictors),
+        with_logarithms(X, reading.predictors),
         found.array(kept),
         roster.ids[kept],
         rule.unit,
@@ -69,24 +69,24 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
         subgroup=patients.subgroup,
         rows=sheet.rows[kept],
         excluded=roster.excluded(),
-        left_out={name: reasons.get(name, NOT_CHOSEN) for name in sheet.columns if name not in X},
+        left_out={name: reasons.get(name, _NOT_CHOSEN) for name in sheet.columns if name not in X},
         doubtful=doubtful,
         spare=spare_numbers(sheet, {*X, reading.patients.id, *rule.columns}, kept),
         reading=reading,
-        shareable_choices=_shareable_choices(sheet, reading, roster),
+        shareable_choices=shareable_choices(reading, roster),
     )
 
 
 def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
     """A column that does not vary among these patients is set aside, unless the user asked for it by name."""
     insisted = {sheet[name].name for key in ("predictors", "include") for name in reading.asked.get(key, ())}
-    converter, categories = Converter(patients.roster), {}
+    converter, labelled = Converter(patients.roster), {}
     numbers = np.empty((len(reading.predictors), len(patients.kept)))
     for place, (name, rule) in enumerate(reading.predictors.items()):
         column = sheet[name]
         if rule.kind == "category":
-            values = changing.categories(converter, column, rule, patients.pick(column))
-            categories[name] = converter.levels_in_use(column, values)
+            values = categories(converter, column, rule, patients.pick(column))
+            labelled[name] = converter.levels_in_use(column, values)
             numbers[place] = np.where(values.codes < 0, np.nan, values.codes)
         else:
             numbers[place] = converter.numbers(column, rule)[patients.pick(column)]
@@ -98,10 +98,10 @@ def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.
     used = {name: rule for name, rule in reading.predictors.items() if name not in unvaried}
     marks, notes = marks_of(patients, reading.outcome)
     measured = pd.DataFrame(numbers.T, columns=list(reading.predictors)).drop(
-        columns=[*categories, *marks], errors="ignore"
+        columns=[*labelled, *marks], errors="ignore"
     )
-    X = pd.concat([measured, pd.DataFrame(categories | marks, measured.index)], axis=1, copy=False)
-    return X[[*(used | marks)]], unvaried, notes + converter.notes() + changing.notes(used)
+    X = pd.concat([measured, pd.DataFrame(labelled | marks, measured.index)], axis=1, copy=False)
+    return X[[*(used | marks)]], unvaried, notes + converter.notes() + change_notes(used)
 
 
 def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.DataFrame:
@@ -109,7 +109,7 @@ def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.D
     columns = [
         column for column in sheet.outer_columns(_MOST_SPARE) if column.name not in used and column.kind == "number"
     ]
-    values = {column.name: column.without(column.missing_codes)[rows] for column in columns}
+    values = {column.name: column.measurements[rows] for column in columns}
     return pd.DataFrame(
         {name: v for name, v in values.items() if 0 <= np.fmin.reduce(v) < np.fmax.reduce(v) <= 100},
         index=pd.RangeIndex(len(rows)),
@@ -142,25 +142,3 @@ def _predictor_notes(
         yield Note(f"{count(X.shape[1], 'predictor')} in use. Check that each was known at time zero.")
     else:
         yield Note("No column is a predictor, so only the cohort's own curve can be drawn.", "warning")
-
-
-def _shareable_choices(sheet: Sheet, reading: Reading, roster: Roster) -> dict[str, Any]:
-    def hide(name: str, values: list[str]) -> list[str]:
-        common = roster.shareable(sheet[name], values)
-        return common + ["a rare value"] * (len(common) < len(values))
-
-    choices = dict(reading.choices)
-    for key in choices.keys() & {"event_values", "competing_values"}:
-        choices[key] = hide(reading.outcome.event, choices[key])
-    for key in choices.keys() & {"missing", "not_missing"}:
-        usual = [
-            code for code in choices[key] if code.lower() in reading.conventions.gaps or code.lstrip("-").isdigit()
-        ]
-        choices[key] = usual + ["other text"] * (len(usual) < len(choices[key]))
-    if "relabel" in choices:
-        choices["relabel"] = {name: reading.predictors[name].shareable(()).relabel for name in choices["relabel"]}
-    if "where" in choices:
-        choices["where"] = {name: hide(name, values) for name, values in choices["where"].items()}
-    if "references" in choices:
-        choices["references"] = {name: hide(name, [level])[0] for name, level in choices["references"].items()}
-    return choices

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
+from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.messages import Question, quoted
 from survcore.importer.outcome import clocks
-from survcore.importer.outcome.rows import own_levels
+from survcore.importer.outcome.meanings import meanings
 from survcore.importer.outcome.settling import with_blanks
-from survcore.importer.outcome.status import meanings
-from survcore.importer.patients.subgroup import rows_in
+from survcore.importer.patients.subgroup import rows_where
 from survcore.runtime import InputError
 
 
@@ -20,10 +19,10 @@ def carry_outcome(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeR
         rule, time=tuple(sheet[name].name for name in rule.time), event=sheet[rule.event].name,
         start=rule.start and sheet[rule.start].name, entry=rule.entry and sheet[rule.entry].name,
         rows={name: values for name, values in rule.rows.items() if sheet.find(name)},
-        clocks={sheet[name].name: clock for name, clock in rule.clocks.items()},
+        clocks=sheet.by_own_names(rule.clocks),
     )  # fmt: skip
-    rows = rows_in(sheet, Subgroup(rule.rows))
-    if rule.event not in rule.time:
+    rows = rows_where(sheet, rule.rows)
+    if rule.has_status:
         rule = _with_new_statuses(
             sheet[rule.event], replace(rule, censored_values=(*rule.censored_values, *choices.censored_values))
         )
@@ -44,7 +43,7 @@ def carry_outcome(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeR
 def _with_new_statuses(status: Column, rule: OutcomeRule) -> OutcomeRule:
     """A new word for being alive is censored. Any other new value is asked about."""
     events, censored, competing = (
-        own_levels(status, values) for values in (rule.event_values, rule.censored_values, rule.competing_values)
+        status.levels_for(values) for values in (rule.event_values, rule.censored_values, rule.competing_values)
     )
     new = {level: said for level, said in meanings(status).items() if level not in events + censored + competing}
     if unseen := [level for level, said in new.items() if said != "censored"]:

@@ -4,13 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from survcore.cohort.levels import as_text
 from survcore.cohort.reading import Layout, Reading
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.vocabulary import fold
-from survcore.importer.messages import quoted
+from survcore.importer.checks import by_column, checked_keywords, one_of, one_text, several_texts
 from survcore.importer.prepare.keywords import Part, check_cuts, check_labels, check_parts, check_span
-from survcore.runtime import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -30,49 +28,6 @@ ADJUSTMENTS: tuple[str, ...] = (
     "where", "between", "predictors", "include", "exclude", "types", "references", "event_name", "unit", "end", "cuts",
     "relabel", "log",
 )  # fmt: skip
-
-
-def checked_keywords(keywords: Mapping[str, Any], checks: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
-    """Those that are not None. A check gives the value's one form, or raises a ValueError that says what it wants."""
-    checked = {}
-    for key, value in keywords.items():
-        if key not in checks:
-            raise InputError(f"There is no choice called {key!r}. Use one of {', '.join(checks)}.")
-        try:
-            if value is not None:
-                checked[key] = checks[key](value)
-        except ValueError as wanted:
-            raise InputError(f"{key}={value!r} cannot be used. Give {wanted}.") from None
-    return checked
-
-
-def one_text(value: Any) -> str:
-    if isinstance(value, list | tuple | set | Mapping):
-        raise ValueError("one name or value")
-    return as_text(value).strip()
-
-
-def several_texts(value: Any) -> list[str]:
-    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    return [one_text(item) for item in (value if several else [value])]
-
-
-def by_column(convert: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
-    def check(value: Any) -> dict[str, Any]:
-        if not isinstance(value, Mapping):
-            raise ValueError("a dictionary with column names as its keys")
-        return {one_text(name): convert(item) for name, item in value.items()}
-
-    return check
-
-
-def _one_of(options: Iterable[str]) -> Callable[[Any], str]:
-    def check(value: Any) -> str:
-        if one_text(value) not in options:
-            raise ValueError(f"one of {quoted(options)}")
-        return one_text(value)
-
-    return check
 
 
 def _range(value: Any) -> list[float | None]:
@@ -186,13 +141,13 @@ _DEFAULTS = Choices()
 _LISTS = list[str], list[str] | None
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     **{choice.name: several_texts if choice.type in _LISTS else one_text for choice in fields(Choices)},
-    **{key: _one_of(options) for key, options in OPTIONS.items()},
+    **{key: one_of(options) for key, options in OPTIONS.items()},
     "encoding": _encoding,
     "separator": _separator,
     "header_row": _row,
     "where": by_column(several_texts),
     "between": by_column(_range),
-    "types": by_column(_one_of(("number", "category"))),
+    "types": by_column(one_of(("number", "category"))),
     "references": by_column(one_text),
     **dict.fromkeys(("or_event", "by_landmark"), check_parts),
     **dict.fromkeys(("end", "landmark"), check_span),

@@ -17,14 +17,15 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import meaning_of, words_of
 from survcore.importer.choices import SEPARATORS, Choices
 from survcore.importer.formats.sources import lay_out, open_source
-from survcore.importer.guessing import own_columns
 from survcore.importer.outcome import clocks
 from survcore.importer.outcome.naming import event_name
 from survcore.importer.outcome.roles import status_role
-from survcore.importer.outcome.rows import own_levels, read_clock
+from survcore.importer.outcome.rows import read_clock
+from survcore.importer.outcome.settling import with_statuses
 from survcore.importer.patients.copies import serial_numbers
 from survcore.importer.patients.gathering import Gathered, gather
-from survcore.importer.patients.subgroup import rows_in, split_where
+from survcore.importer.patients.roster import Roster
+from survcore.importer.patients.subgroup import restrict, split_where
 from survcore.importer.predictors.rules import holds_codes
 from survcore.importer.predictors.screening import screen
 from survcore.runtime import InputError
@@ -50,9 +51,8 @@ def reading_of_format_1(data: bytes, name: str, choices: dict[str, Any], predict
     sheet = _sheet(data, name, chosen)
     picked, subgroup = split_where(sheet, chosen, chosen.id or "")
     subgroup = replace(subgroup, codes={name: tuple(sheet[name].far_codes) for name in subgroup.between})
-    outcome = replace(
-        _outcome(sheet, chosen, rows_in(sheet, replace(subgroup, where=picked | subgroup.where))), rows=picked
-    )
+    restrict(roster := Roster.of(sheet, ""), replace(subgroup, where=picked | subgroup.where))
+    outcome = replace(_outcome(sheet, chosen, roster.kept), rows=picked)
     rule = PatientRule(chosen.id or "", chosen.conflicts == "drop", chosen.duplicates or "keep", serial_numbers(sheet))
     patients = gather(sheet, rule, outcome, subgroup, counted=False)
     reading = Reading(
@@ -60,7 +60,7 @@ def reading_of_format_1(data: bytes, name: str, choices: dict[str, Any], predict
         {name: _rule(sheet, sheet[name], chosen, patients) for name in predictors},
         columns=tuple(sheet.columns), asked=chosen.keywords(), choices=chosen.keywords(), source=sheet.source,
     )  # fmt: skip
-    verdicts = screen(sheet, patients, outcome, own_columns(reading), [])
+    verdicts = screen(sheet, patients, outcome, reading.own_columns, [])
     return replace(reading, left_out={name: verdict.reason for name, verdict in verdicts.items()})
 
 
@@ -68,7 +68,7 @@ def _sheet(data: bytes, name: str, chosen: Choices) -> Sheet:
     """The layout was not saved, but the right one has the saved columns."""
     file, wanted = open_source(data, name), [*chosen.time, str(chosen.event), *(chosen.predictors or ())]
     added, withdrawn = (tuple(code.lower() for code in codes) for codes in (chosen.missing, chosen.not_missing))
-    conventions = Conventions(_GAPS, added, withdrawn, loose_numbers=False, cell_formats=False)
+    conventions = Conventions(_GAPS, added, withdrawn, loose_numbers=False, cell_formats=False, refuse_strays=False)
     for layout in _layouts(chosen.layout()):
         with suppress(InputError):
             if all(map((sheet := lay_out(file, layout, conventions)).columns.get, wanted)):
@@ -89,21 +89,15 @@ def _outcome(sheet: Sheet, chosen: Choices, rows: np.ndarray) -> OutcomeRule:
     rule = replace(
         rule, clocks={name: _in_english(clock) for name, clock in rule.clocks.items()}, unit=chosen.unit,
         whole_days=False, same_day_is_zero=False, earliest=None, latest=None,
-        no_event_cells=tuple(status.written.filter(~status.filled).unique().to_pylist()),
+        no_event_cells=tuple(status.written_gaps),
     )  # fmt: skip
-    if rule.event in rule.time:
+    if not rule.has_status:
         unread = status.written.filter(np.isnan(read_clock(status, rule.clocks[rule.event]))).unique().to_pylist()
         alive = tuple(text for text in unread if meaning_of(text) in ("censored", "no"))
         rule = replace(rule, no_event_cells=rule.no_event_cells + alive, unclear_event="drop")
     else:
-        events, competing = (
-            own_levels(status, tuple(values or ())) for values in (chosen.event_values, chosen.competing_values)
-        )
-        rule = replace(
-            rule, event_values=tuple(events), competing_values=tuple(competing),
-            censored_values=tuple(level for level in status.labels.levels if level not in events + competing),
-            blank_is_censored=chosen.blank_status == "censored",
-        )  # fmt: skip
+        rule = with_statuses(rule, status, chosen.event_values, chosen.competing_values)
+        rule = replace(rule, blank_is_censored=chosen.blank_status == "censored")
     return replace(
         rule, name=event_name(status, rule, status_role(status).topic or sheet[rule.time[0]].description.topic)
     )
@@ -114,16 +108,13 @@ def _in_english(rule: ColumnRule) -> ColumnRule:
 
 
 def _rule(sheet: Sheet, column: Column, chosen: Choices, patients: Gathered) -> ColumnRule:
-    kind, reference = (
-        {sheet[name].name: wish for name, wish in wishes.items()}.get(column.name)
-        for wishes in (chosen.types, chosen.references)
-    )
+    kind, reference = (sheet.by_own_names(wishes).get(column.name) for wishes in (chosen.types, chosen.references))
     codes = tuple(column.far_codes) if column.kind == "number" else ()
     if (kind or ("category" if reference or column.kind == "text" or holds_codes(column) else "number")) == "number":
         if column.kind == "date":
             return _in_english(clocks.date_rule(column, clocks.date_order(sheet, [column], chosen.date_order)))
         return ColumnRule("number", column.numbers.decimal, column.numbers.unit, codes)
-    sizes = dict(zip(column.labels.levels, column.sizes(patients.pick(column)), strict=True))
+    sizes = column.sizes(patients.pick(column))
     levels = [level for level, size in sizes.items() if size and level not in {f"{code:g}" for code in codes}]
     usual = [] if column.value_labels else [level for level in levels[:50] if words_of(level) in _REFERENCES]
     commonest = [max(levels, key=sizes.__getitem__)] if levels and column.says("nominal") else []

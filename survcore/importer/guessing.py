@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from survcore.cohort import Cohort
-from survcore.cohort.reading import OutcomeRule, PatientRule, Reading, Subgroup
-from survcore.importer.carrying import carry_outcome, carry_rule, carry_verdicts
+from survcore.cohort.reading import OutcomeRule, PatientRule, Reading
+from survcore.importer.carrying import carry_outcome, carry_verdicts
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
 from survcore.importer.outcome.choosing import choose_endpoint
@@ -19,12 +19,12 @@ from survcore.importer.patients.gathering import Gathered, gather, survey
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.repeats import refuse_intervals, rows_at_time_zero
 from survcore.importer.patients.shapes import ask_about_counts, find_shape, reshape
-from survcore.importer.patients.subgroup import rows_in, split_where
-from survcore.importer.predictors import rules
+from survcore.importer.patients.subgroup import rows_where, split_where
+from survcore.importer.pinning import pinned
 from survcore.importer.predictors.screening import screen
-from survcore.importer.prepare.rules import changed_rules, pinned_changes
-from survcore.importer.prepare.settling import carry_parts, pinned_parts, with_parts, with_window
-from survcore.importer.prepare.window import screen_at_landmark
+from survcore.importer.predictors.settling import settle_predictors
+from survcore.importer.prepare.landmark import screen_at_landmark
+from survcore.importer.prepare.settling import carry_parts, with_parts, with_window
 from survcore.runtime import InputError
 
 
@@ -45,7 +45,7 @@ class Attempt:
 
 def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Gathered]:
     """Whatever an `earlier` reading settled stays, unless the choices that led to it have changed."""
-    choices, same_file = attempt.choices, bool(earlier and earlier.source and earlier.source == attempt.sheet.source)
+    choices, same_file = attempt.choices, bool(earlier and earlier.is_of(attempt.sheet.source))
     free = ADJUSTMENTS if same_file else ADJUSTMENTS + LAYOUT_CHOICES
     settled = earlier if earlier and choices.leads_to(earlier, but=free) else None
     shape = settled.shape if settled else find_shape(attempt.sheet, choices)
@@ -58,17 +58,9 @@ def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Gathered]
             subgroup, codes={name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
         )
     if settled and _picks_the_same_rows(rows, settled):
-        outcome = (
-            settled.outcome
-            if same_file
-            else carry_parts(sheet, carry_outcome(sheet, settled.outcome, choices), choices)
-        )
-        if not outcome.dated and choices.unit != settled.choices.get("unit"):
-            outcome = with_parts(
-                sheet, attempt.offered, replace(outcome, unit=choices.unit or outcome.stated_unit), choices
-            )
+        outcome = _settled_outcome(attempt, settled)
     else:
-        settled, outcome = None, _outcome(attempt, rows)
+        settled, outcome = None, _fresh_outcome(attempt, rows)
         if choices.count is None and not (id_name and not sheet[id_name].says("row_number")):
             ask_about_counts(sheet, [id_name, *outcome.columns])
         attempt.outcome = outcome
@@ -90,10 +82,9 @@ def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Gathered]
         asked=choices.keywords(), source=sheet.source,
     )  # fmt: skip
     basis = settled or (None if same_file else earlier)  # a corrected file keeps its predictors
-    reading = _with_predictors(_with_verdicts(reading, attempt, everyone, basis), attempt, everyone, basis)
-    reading = replace(
-        reading, choices=pinned_changes(pinned_parts(_pinned(reading, attempt), outcome), reading).keywords()
-    )
+    reading = _with_verdicts(reading, attempt, everyone, basis)
+    reading = replace(reading, predictors=settle_predictors(sheet, choices, reading, everyone, basis))
+    reading = replace(reading, choices=pinned(reading, sheet, choices).keywords())
     return reading, gather(sheet, patient_rule, outcome, subgroup, counted) if subgroup else everyone
 
 
@@ -115,7 +106,16 @@ def _picks_the_same_rows(rows: dict[str, tuple[str, ...]], settled: Reading) -> 
     return rows == settled.outcome.rows or (guessed and not rows)
 
 
-def _outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> OutcomeRule:
+def _settled_outcome(attempt: Attempt, settled: Reading) -> OutcomeRule:
+    sheet, choices, outcome = attempt.sheet, attempt.choices, settled.outcome
+    if not settled.is_of(sheet.source):
+        outcome = carry_parts(sheet, carry_outcome(sheet, outcome, choices), choices)
+    if outcome.dated or choices.unit == settled.choices.get("unit"):
+        return outcome
+    return with_parts(sheet, attempt.offered, replace(outcome, unit=choices.unit or outcome.stated_unit), choices)
+
+
+def _fresh_outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> OutcomeRule:
     sheet, choices = attempt.sheet, attempt.choices
     if not choices.time and not chosen_rows:
         refuse_intervals(sheet, sheet[attempt.id] if attempt.id else None)
@@ -123,15 +123,15 @@ def _outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> Outco
     picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
     if attempt.id and not picked:
         picked = rows_at_time_zero(sheet, sheet[attempt.id], endpoint.columns)
-    rows = rows_in(sheet, Subgroup(picked))
+    rows = rows_where(sheet, picked)
     rule = replace(settle_outcome(sheet, endpoint, choices, rows), rows=picked)
     return with_competing_deaths(sheet, rule, attempt.offered, choices, rows)
 
 
 def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Gathered, basis: Reading | None) -> Reading:
     sheet, rule = attempt.sheet, reading.outcome
-    others = [found for found in attempt.offered if not any(is_in_use(found, part) for part in (rule, *rule.others))]
-    own = own_columns(reading)
+    others = [found for found in attempt.offered if not any(found.is_read_by(part) for part in (rule, *rule.others))]
+    own = reading.own_columns
     if basis:
         left_out, doubtful = carry_verdicts(sheet, basis, own)
     else:
@@ -144,70 +144,3 @@ def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Gathered, basis
         str(found) for found in others if found.also or (found.sure and found.event != rule.event) or found.where
     )
     return replace(reading, left_out=left_out, doubtful=doubtful, other_endpoints=listed)
-
-
-def own_columns(reading: Reading) -> dict[str, str]:
-    """Why those that make the patients and their outcomes are not predictors."""
-    own = {name: "it may be later than the landmark" for mark in reading.outcome.marks for name in mark.columns}
-    own |= dict.fromkeys([*reading.outcome.columns, *reading.outcome.rows], "it is part of the outcome")
-    own |= {reading.shape.count: "it counts the patients", reading.patients.id: "it is the patient ID"}
-    return {name: reason for name, reason in own.items() if name}
-
-
-def is_in_use(endpoint: Endpoint, rule: OutcomeRule) -> bool:
-    return (
-        (endpoint.time, endpoint.event, endpoint.start) == (rule.time, rule.event, rule.start)
-        and all(rule.rows.get(name) == tuple(values) for name, values in endpoint.where.items())
-        and tuple(endpoint.also.get("event_values", rule.event_values)) == rule.event_values
-    )
-
-
-def _with_predictors(reading: Reading, attempt: Attempt, everyone: Gathered, basis: Reading | None) -> Reading:
-    sheet, choices, outcome = attempt.sheet, attempt.choices, reading.outcome
-    names = rules.choose(
-        sheet,
-        choices,
-        reading.left_out | reading.doubtful,
-        [name for part in (outcome, *outcome.others) for name in (*part.time, part.event)],
-    )
-    wishes, before = (
-        [{sheet[name].name: wish for name, wish in keywords.get(key, {}).items()} for key in ("types", "references")]
-        for keywords in (reading.asked, basis.asked if basis else {})
-    )
-    known = {
-        sheet[name].name: rule
-        for name, rule in (basis.predictors if basis else {}).items()
-        if name not in choices.exclude and not rule.changed
-    }
-    found, changed = {}, changed_rules(sheet, names, choices, everyone, basis)
-    for name in names:
-        if name in changed:
-            found[name] = changed[name]
-        elif name in known and all(now.get(name) == then.get(name) for now, then in zip(wishes, before, strict=True)):
-            same_file = basis and basis.source == reading.source != ""
-            found[name] = known[name] if same_file else carry_rule(sheet, sheet[name], known[name], outcome.date_order)
-        else:
-            found[name] = rules.column_rule(
-                sheet, sheet[name], everyone, wishes[0].get(name), wishes[1].get(name), choices.date_order
-            )
-    return replace(reading, predictors=found)
-
-
-def _pinned(reading: Reading, attempt: Attempt) -> Choices:
-    """The user's choices, and every guess that decides the patients, times and events."""
-    choices, rule = attempt.choices, reading.outcome
-    return replace(
-        choices,
-        sheet=reading.layout.sheet if len(attempt.sheet.sheets) > 1 else None,
-        group_columns=list(reading.shape.group_columns) or choices.group_columns,
-        id=reading.patients.id,
-        time=list(rule.time),
-        start=rule.start,
-        entry=rule.entry or choices.entry,
-        date_order=choices.date_order or rule.date_order,
-        unit=rule.unit,
-        event=rule.event,
-        event_values=None if rule.event in rule.time else list(rule.event_values),
-        competing_values=list(rule.competing_values) or (None if choices.competing_values is None else []),
-        where={name: list(values) for name, values in (rule.rows | reading.subgroup.where).items()},
-    )

@@ -32,7 +32,7 @@ def load(source: Source, *, name: str | None = None, reading: Reading | None = N
     InputError : if the file cannot be used, or can be read in several ways. The message lists them.
     """
     file = open_source(source, name)
-    if reading and file.digest and file.digest == reading.source and not choices:
+    if reading and reading.is_of(file.digest) and not choices:
         return apply(reshape(lay_out(file, reading.layout, reading.conventions), reading.shape), reading)
     checked = Choices.of((_inherited_choices(reading, file.digest) if reading else {}) | choices)
     attempt = Attempt(_sheet(file, checked, reading), checked)
@@ -61,7 +61,7 @@ def _sheet(file: OpenedFile, choices: Choices, earlier: Reading | None) -> Sheet
     layout = choices.layout()
     if not earlier:
         return lay_out(file, layout, conventions)
-    if file.digest and file.digest == earlier.source:
+    if earlier.is_of(file.digest):
         same = any(Choices.of(keywords).layout() == layout for keywords in (earlier.asked, earlier.choices))
         return lay_out(file, earlier.layout if same else layout, conventions)
     return _likeliest_sheet(file, layout, conventions, earlier)

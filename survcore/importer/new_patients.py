@@ -17,21 +17,21 @@ from survcore.importer.choices import Choices
 from survcore.importer.formats.sources import Source
 from survcore.importer.loading import read_sheet
 from survcore.importer.matching.answers import Answers
-from survcore.importer.matching.marks import read_mark
+from survcore.importer.matching.landmark import read_mark
 from survcore.importer.matching.names import suggest_columns
 from survcore.importer.matching.outcome import OutcomeMatch, match_outcome, read_matched
 from survcore.importer.matching.predictors import Matched, Reader, answer_notes, column_for, in_cohorts_terms
-from survcore.importer.matching.training import MatchTarget
+from survcore.importer.matching.target import MatchTarget
 from survcore.importer.messages import Question, quoted
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.shapes import reshape
 from survcore.importer.patients.subgroup import restrict
-from survcore.importer.predictors.values import Converter
+from survcore.importer.predictors.converter import Converter
 from survcore.importer.prepare.changes import with_logarithms
 from survcore.importer.prepare.keywords import Part
+from survcore.importer.prepare.landmark import mark_name
 from survcore.importer.prepare.offers import all_endpoints
-from survcore.importer.prepare.window import mark_name
 from survcore.runtime import InputError
 
 

@@ -37,3 +37,14 @@ def test_the_default_report_names_no_patient_cell_or_rare_level():
     assert shown(reading(cohort, with_patients=True)).count(SECRET) >= 6
     assert SECRET not in shown(reading(cohort, with_patients=False))
     assert SECRET not in repr([cohort.shareable_choices, cohort.competing_name, cohort.subgroup]).lower()
+
+
+def test_no_rare_status_is_among_the_shareable_choices():
+    frame = trial()
+    frame["relapse"] = [f"{SECRET} spread", *np.where(frame["age"][1:] % 2, "Yes", "No")]
+    frame["status"] = [f"{SECRET} moved", *frame["status"][1:].map({1: "Dead", 0: "Alive"})]
+    part = {"event": "relapse", "time": "time", "event_values": ["Yes", f"{SECRET} spread"]}
+    cohort = load(frame, event="status", event_values="Dead", censored_values=f"{SECRET} moved", or_event=part)
+    assert repr(cohort.choices).count(SECRET) == 2
+    assert SECRET not in repr(cohort.shareable_choices)
+    assert cohort.shareable_choices["or_event"][0]["event_values"] == ["Yes", "a rare value"]

@@ -1,12 +1,14 @@
 import io
 import zipfile
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pandas as pd
 import pyreadstat
 import pytest
 
 from survcore import InputError, load
+from survcore.importer import Reading, reading_of_format_1
 from tests.importer.tables import assert_outcome, csv, dates, told, trial
 
 TRIAL = trial(50)
@@ -30,6 +32,19 @@ def test_a_formatted_blank_in_the_last_row_does_no_harm(column):
 def test_a_stray_cell_far_away_is_refused_by_its_place():
     with pytest.raises(InputError, match="row 99,001 and column 1,000"):
         load(workbook(lambda sheet, _: sheet.write(99_000, 999, "x")))
+
+
+@pytest.mark.slow
+def test_a_stray_cell_does_not_stop_an_analysis_saved_in_format_1(monkeypatch):
+    data = workbook(lambda sheet, _: sheet.write(20_000, 259, "x"))
+    with pytest.raises(InputError, match="stray cells"):
+        load(data)
+    choices = {"id": "id", "time": "time", "event": "status", "event_values": ["1"]}
+    reading = Reading.from_dict(reading_of_format_1(data, "old", choices, ["age"]).to_dict())
+    assert_outcome(load(data, reading=reading), TRIAL)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1e8))
+    with pytest.raises(InputError, match="GB of memory"):
+        load(data, reading=reading)
 
 
 def test_a_stray_cell_far_away_in_open_document(tmp_path):

@@ -11,7 +11,7 @@ from survcore.calculator.files import FilePredictions, predict_file
 from survcore.calculator.making import Fitted, calculator_of
 from survcore.cohort import Cohort
 from survcore.importer import NewPatients
-from survcore.importer.matching.training import MatchTarget
+from survcore.importer.matching.target import MatchTarget
 from survcore.importer.new_patients import Matching, match_file
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel

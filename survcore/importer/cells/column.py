@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -22,14 +23,8 @@ from survcore.importer.cells.dates import (
     parse_dates,
     split_dates,
 )
-from survcore.importer.cells.numbers import (
-    ParsedNumbers,
-    distinct,
-    far_codes,
-    plain_numbers,
-    small_codes,
-    written_numbers,
-)
+from survcore.importer.cells.missing_codes import far_codes, small_codes, without
+from survcore.importer.cells.numbers import Distinct, ParsedNumbers, distinct, plain_numbers, written_numbers
 from survcore.importer.cells.vocabulary import Name, fold, parse_name
 
 FEW = 6  # with no more values than this, "0, 1, 2, >2" is a category
@@ -98,8 +93,7 @@ class Column:
         if self._plain is None:
             return written_numbers(self.texts, self._mark, self.name, self.conventions.loose_numbers)
         named = [float(code) for code in self.conventions.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)]
-        values = np.where(np.isin(self._plain, named), np.nan, self._plain) if named else self._plain
-        return ParsedNumbers(values, decimal=self._mark or ".")
+        return ParsedNumbers(without(self._plain, named), decimal=self._mark or ".")
 
     def numbers_by(self, rule: ColumnRule) -> ParsedNumbers:
         if self._plain is not None:
@@ -112,13 +106,13 @@ class Column:
 
     @cached_property
     def missing_codes(self) -> list[float]:
-        found = small_codes(self.without(self.far_codes))
+        found = small_codes(without(self.numbers.values, self.far_codes))
         return self.far_codes + [code for code in found if f"{code:g}" not in self.conventions.not_missing]
 
-    def without(self, codes: list[float]) -> np.ndarray:
-        """The numbers, with gaps for these codes."""
-        values = self.numbers.values
-        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+    @property
+    def measurements(self) -> np.ndarray:
+        """The numbers, with gaps for the missing codes."""
+        return without(self.numbers.values, self.missing_codes)
 
     @cached_property
     def date_texts(self) -> DateTexts:
@@ -143,6 +137,11 @@ class Column:
         if self._plain is not None:
             return ~np.isnan(self.numbers.values)
         return self.texts.is_valid().to_numpy(zero_copy_only=False)
+
+    @property
+    def written_gaps(self) -> list[str]:
+        """The ways in which its gaps are written."""
+        return self.written.filter(~self.filled).unique().to_pylist()
 
     @cached_property
     def kind(self) -> str:
@@ -170,17 +169,15 @@ class Column:
         """Equal for equal values, and -1 for gaps. Cheaper than `labels` for a column of measurements."""
         if self.kind == "number":
             return pd.factorize(self.numbers.values)[0]
-        spellings, rows = self.spellings
-        return rows if len(spellings) > _MOST_MERGED else self.labels.codes
+        return self.spellings.rows if len(self.spellings.texts) > _MOST_MERGED else self.labels.codes
 
     @property
     def rough_codes(self) -> np.ndarray:
         """As `codes`, but quicker for IDs and dates, whose spellings it does not merge."""
-        return self.spellings[1] if self.kind != "number" and len(self.spellings[0]) > 100 else self.codes
+        return self.spellings.rows if self.kind != "number" and len(self.spellings.texts) > 100 else self.codes
 
     @cached_property
-    def spellings(self) -> tuple[pa.Array, np.ndarray]:
-        """The distinct texts, and each row's position among them, or -1."""
+    def spellings(self) -> Distinct:
         return distinct(self.texts)
 
     @cached_property
@@ -193,7 +190,7 @@ class Column:
         if self.kind == "number" and (self._plain is not None or self._only_numbers()):
             codes, values = pd.factorize(self.numbers.values, sort=True)
             return Labels([f"{value:.17g}" if abs(value) > 1e14 else f"{value:.15g}" for value in values], codes)
-        spellings, rows = [tidy(text) for text in self.spellings[0].to_pylist()], self.spellings[1]
+        spellings, rows = [tidy(text) for text in self.spellings.texts.to_pylist()], self.spellings.rows
         keys = [fold(text) for text in spellings]
         usual: dict[str, str] = {}
         for index in np.argsort(-level_counts(rows, len(keys)), kind="stable"):
@@ -217,13 +214,18 @@ class Column:
         tried = (value, self.value_labels.get(value, value), *coded, truth)
         return next((levels[fold(text)] for text in tried if fold(text) in levels), None)
 
+    def levels_for(self, values: Iterable[str] | None) -> list[str]:
+        """Of those of the values that it has."""
+        return [level for value in values or () if (level := self.level(value))]
+
     def holds(self, levels: list[str]) -> np.ndarray:
         """The rows that have one of these labels."""
         return np.array([*(level in levels for level in self.labels.levels), False])[self.labels.codes]
 
-    def sizes(self, rows: np.ndarray | slice = slice(None)) -> list[int]:
+    def sizes(self, rows: np.ndarray | slice = slice(None)) -> dict[str, int]:
         """How many of these rows have each label."""
-        return level_counts(self.labels.codes[rows], len(self.labels.levels)).tolist()
+        levels = self.labels.levels
+        return dict(zip(levels, level_counts(self.labels.codes[rows], len(levels)).tolist(), strict=True))
 
     def by_row(self) -> np.ndarray:
         """Each row's label, or ""."""

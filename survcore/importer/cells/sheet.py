@@ -1,7 +1,9 @@
 """The cells of a file under their column names, without the rows that are not data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from survcore.importer.cells.column import Column
 from survcore.importer.cells.vocabulary import fold
 from survcore.importer.messages import quoted
 from survcore.runtime import InputError
+
+Wish = TypeVar("Wish")
 
 
 @dataclass(eq=False)
@@ -45,11 +49,15 @@ class Sheet:
         hint = f"The closest: {quoted(close)}." if close else f"Choose from {quoted(self.columns)}."
         raise InputError(f"There is no column called {name!r}. {hint}")
 
+    def by_own_names(self, wishes: Mapping[str, Wish]) -> dict[str, Wish]:
+        """The user may have spelled the columns' names in another way."""
+        return {self[name].name: wish for name, wish in wishes.items()}
+
     def named(self, key: str) -> list[Column]:
         """The columns with values whose names say this."""
         return [column for column in self.columns.values() if column.says(key) and column.kind != "empty"]
 
-    def outer_columns(self, most: int) -> list[Column]:
+    def outer_columns(self, most: int = 400) -> list[Column]:
         """Clinical columns come before or after thousands of genes, not among them."""
         columns = list(self.columns.values())
         return columns if len(columns) <= most else columns[: most // 2] + columns[-most // 2 :]

@@ -20,7 +20,7 @@ from survcore.runtime import InputError
 
 
 def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
-    archive = WorkbookArchive(data)
+    archive = WorkbookArchive(data, conventions.refuse_strays)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from survcore.cohort.levels import as_text
-from survcore.importer.choices import by_column, checked_keywords, one_text, several_texts
+from survcore.importer.checks import by_column, checked_keywords, one_text, several_texts
 from survcore.importer.prepare.keywords import PART_KEYS, Part, check_cuts, check_parts
 
 
@@ -46,7 +45,7 @@ def _factor(value: Any) -> float:
 def _meanings(value: Any) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise ValueError("for each column, a dictionary from its values to the cohort's")
-    return {one_text(old): "" if new is None else as_text(new).strip() for old, new in value.items()}
+    return {one_text(old): "" if new is None else one_text(new) for old, new in value.items()}
 
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {

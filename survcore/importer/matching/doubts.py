@@ -19,7 +19,7 @@ from survcore.importer.prepare.changes import cut, group_names
 
 Ways = dict[str, dict[str, Any]]
 
-GIVE_UP = "Go on, with it unknown for everyone"
+_GIVE_UP = "Go on, with it unknown for everyone"
 _ENOUGH_ROWS, _MANY_ROWS = 3, 20  # in fewer, a gap or a new value says nothing about the file
 _FACTORS = (10, 100, 1000, 12, 365.25)
 _FACTORS_BY_NAME = {
@@ -33,7 +33,7 @@ def doubt_about(
     usual: Sequence[float], answers: Answers,
 ) -> Question | None:  # fmt: skip
     """`numbers` are the column's as written. `usual` has a number's `typical_values`, or each level's share."""
-    known, give_up = pd.Series(values).dropna(), {GIVE_UP: answers.plus("unknown", [name])}
+    known, give_up = pd.Series(values).dropna(), {_GIVE_UP: answers.plus("unknown", [name])}
     if len(values) >= _ENOUGH_ROWS and known.empty:
         text = f"{name!r} is blank, or unreadable, for every new patient. It is best to fill it in."
         return Question(text, "unknown", give_up)
@@ -54,7 +54,7 @@ def doubt_about(
 def text_for_number(name: str, labels: list[str], usual: Sequence[Any], answers: Answers) -> Question:
     ways = {} if is_span(usual) else _recodings(name, labels, [*map(as_text, usual)], False, answers)
     text = f"{name!r} was a number in training, but holds text here, such as {labels[0]!r}. Say what each value means."
-    return Question(text, "recode", ways | {GIVE_UP: answers.plus("unknown", [name])})
+    return Question(text, "recode", ways | {_GIVE_UP: answers.plus("unknown", [name])})
 
 
 def _other_unit(name: str, known: pd.Series, usual: Sequence[float], answers: Answers) -> Question | None:

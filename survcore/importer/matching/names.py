@@ -89,5 +89,6 @@ def _fit(column: Column, rule: ColumnRule, usual: Sequence[Any]) -> float:
     if column.kind != "number":
         return 0.0
     low, high = np.nanquantile(column.numbers.values, [0.02, 0.98])
-    shared, whole = min(high, usual[2]) - max(low, usual[0]), max(high, usual[2]) - min(low, usual[0])
+    usual_low, _, usual_high = usual
+    shared, whole = min(high, usual_high) - max(low, usual_low), max(high, usual_high) - min(low, usual_low)
     return float(max(shared / whole if whole else 0, 0.3 * measured))

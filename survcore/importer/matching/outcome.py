@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Note
-from survcore.cohort.reading import OutcomeRule, Subgroup
-from survcore.cohort.time_scale import DAYS_IN
+from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.messages import Question, quoted
+from survcore.importer.messages import UNIT_ANSWERS, Question, quoted
 from survcore.importer.outcome.finding import find_endpoints
 from survcore.importer.outcome.notes import describe_status, describe_time
-from survcore.importer.outcome.rows import RowOutcomes, own_levels, read_outcomes
-from survcore.importer.outcome.settling import with_competing_deaths
+from survcore.importer.outcome.rows import RowOutcomes, read_outcomes
+from survcore.importer.outcome.settling import with_competing_deaths, with_statuses
 from survcore.importer.patients import faults
 from survcore.importer.patients.roster import Roster
-from survcore.importer.patients.subgroup import rows_in
+from survcore.importer.patients.subgroup import rows_where
 from survcore.importer.prepare import composite, window
 from survcore.importer.prepare.keywords import Part
 from survcore.importer.prepare.offers import as_part
@@ -60,12 +59,7 @@ def match_outcome(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part], choices
 
 def _carried(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRule:
     if choices.event_values is not None:
-        status = sheet[rule.event]
-        events, competing = (
-            own_levels(status, tuple(values or ())) for values in (choices.event_values, choices.competing_values)
-        )
-        rest = tuple(level for level in status.labels.levels if level not in events + competing)
-        rule = replace(rule, event_values=tuple(events), competing_values=tuple(competing), censored_values=rest)
+        rule = with_statuses(rule, sheet[rule.event], choices.event_values, choices.competing_values)
     others = tuple(carry_outcome(sheet, part, Choices(date_order=choices.date_order)) for part in rule.others)
     return carry_outcome(sheet, replace(rule, unclear_event=choices.unclear_event, others=others), choices)
 
@@ -78,7 +72,7 @@ def _own(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part]) -> OutcomeMatch:
             return settle_other(sheet, offered, settled[0], part)
         rule = settle_part(sheet, offered, None, part)
         _check_clock(rule, cohorts)
-        rule = with_competing_deaths(sheet, rule, offered, Choices.of(part), rows_in(sheet, Subgroup(rule.rows)))
+        rule = with_competing_deaths(sheet, rule, offered, Choices.of(part), rows_where(sheet, rule.rows))
         settled.append(rule)
         return rule
 
@@ -92,9 +86,7 @@ def _own(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part]) -> OutcomeMatch:
     ]
     notes += [Note(composite.composite_words(rule))] if others else []
     try:
-        faults.refuse_misreading(
-            replace(roster, kept=rows_in(sheet, Subgroup(rule.rows))), read_outcomes(sheet, rule), rule
-        )
+        faults.refuse_misreading(replace(roster, kept=rows_where(sheet, rule.rows)), read_outcomes(sheet, rule), rule)
     except Question as question:
         raise InputError(question.text) from None
     return OutcomeMatch(rule, (*notes, *_differences(rule, cohorts)))
@@ -104,10 +96,7 @@ def _check_clock(rule: OutcomeRule, cohorts: OutcomeRule) -> None:
     if rule.time == (rule.event,):
         raise Question("It gives no time for those without the event. Choose also that of the last contact.", "time")
     if cohorts.unit and not rule.unit:
-        units = sorted(DAYS_IN, key=lambda unit: DAYS_IN[unit] < 1)
-        raise Question(
-            f"What unit is {rule.time[0]!r} in?", "unit", {unit.capitalize(): {"unit": unit} for unit in units}
-        )
+        raise Question(f"What unit is {rule.time[0]!r} in?", "unit", UNIT_ANSWERS)
     if rule.unit and not cohorts.unit:
         raise InputError(f"This file's times are in {rule.unit}. To convert them, first give the training file's unit.")
 

@@ -17,7 +17,7 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.matching.answers import Answers
 from survcore.importer.matching.doubts import doubt_about, text_for_number
 from survcore.importer.messages import Question, quoted
-from survcore.importer.predictors.values import Converter
+from survcore.importer.predictors.converter import Converter
 from survcore.importer.prepare.changes import categories, cut, group_names
 
 Values: TypeAlias = np.ndarray | pd.Categorical
@@ -43,10 +43,10 @@ def in_cohorts_terms(column: Column, name: str, answers: Answers, scaled: bool =
     """Under the cohort's name, grouped and recoded. Unless it is grouped or `scaled`, its unit is still its own."""
     column = replace(column, name=name) if column.name != name else column
     if cuts := answers.group_at.get(name):
-        groups = cut(column.without(column.missing_codes) * answers.scale.get(name, 1), cuts)
+        groups = cut(column.measurements * answers.scale.get(name, 1), cuts)
         column = _with_labels(column, pa.array(groups).cast(pa.string()))
     elif scaled and name in answers.scale:
-        numbers = (column.without(column.missing_codes) * answers.scale[name]).round(10)
+        numbers = (column.measurements * answers.scale[name]).round(10)
         column = _with_labels(column, pa.array(numbers, from_pandas=True).cast(pa.string()))
     if name in answers.recode:
         wanted = {column.level(old): new for old, new in answers.recode[name].items()}
@@ -85,7 +85,7 @@ class Reader:
         unread, filled = pd.isna(values)[column.filled[rows]].sum(), column.filled[rows].sum()
         if column.kind == "text" and (rule.kind != "category" or rule.cuts) and unread > filled / 2:
             return Matched(written, values, text_for_number(name, column.labels.levels, rule.levels or usual, answers))
-        numbers = written.without(written.missing_codes)[rows] if written.kind == "number" else None
+        numbers = written.measurements[rows] if written.kind == "number" else None
         return Matched(written, values, doubt_about(name, values, numbers, rule, usual, answers))
 
 

@@ -19,7 +19,7 @@ class Range(NamedTuple):
     high_open: bool = False
 
 
-def range_of(level: str) -> Range | None:
+def _range_of(level: str) -> Range | None:
     text = level.strip().lower()
     if found := re.fullmatch(rf"{_BELOW} ?{_NUMBER}{_UNIT}", text):
         return Range(-math.inf, float(found[2]), high_open=found[1] in _OPEN)
@@ -34,7 +34,7 @@ def range_of(level: str) -> Range | None:
 
 def cuts_between(levels: Sequence[str]) -> tuple[list[str], list[str]] | None:
     """The cuts that give these levels, and the levels in their order; None unless they are ranges that fit together."""
-    ranges = {level: found for level in levels if (found := range_of(level))}
+    ranges = {level: found for level in levels if (found := _range_of(level))}
     if len(ranges) < max(2, len(levels)) or all(each.low == each.high for each in ranges.values()):
         return None
     order, cuts = sorted(ranges, key=ranges.__getitem__), []

@@ -2,8 +2,7 @@
 
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.new_patients import Matching
-
-_STATUSES = ("event_values", "competing_values", "censored_values")
+from survcore.importer.prepare.keywords import STATUS_KEYS
 
 
 def quotes_rare_value(matching: Matching) -> bool:
@@ -15,7 +14,7 @@ def quotes_rare_value(matching: Matching) -> bool:
         if name not in answers.group_at
     ]
     for part in answers.outcome:
-        quoted += [(part["event"], part.get(key, [])) for key in _STATUSES] + [*part.get("where", {}).items()]
+        quoted += [(part["event"], part.get(key, [])) for key in STATUS_KEYS] + [*part.get("where", {}).items()]
     for name, values in quoted:
         column = sheet.find(name)
         if any(not column or column.holds([column.level(value) or ""]).sum() < SMALLEST_SHARED for value in values):

@@ -21,7 +21,7 @@ def ask_for_columns(
     if unsure := unsure or ([] if time else between_ages(sheet, event)):
         answers = {str(found): found.keywords() for found in unsure}
         return Question("Which of these is the follow-up time, and the event at its end?", "time", answers)
-    columns = [column for column in sheet.outer_columns(400) if column.name not in (*time, event, id_name)]
+    columns = [column for column in sheet.outer_columns() if column.name not in (*time, event, id_name)]
     times = sorted(filter(_could_be_time, columns), key=lambda column: -_time_hint(column))
     named = [column for column in columns if time_role(column).score >= LIKELY] or [c for c in times if _time_hint(c)]
     if not (time or named) and (dated := _from_dates(columns, event)):

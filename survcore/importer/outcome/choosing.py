@@ -18,7 +18,7 @@ def choose_endpoint(sheet: Sheet, choices: Choices, offered: list[Endpoint], id_
     """The endpoint that the user named, completed from the file; by default, overall survival."""
     time = tuple(sheet[name].name for name in choices.time)
     start, event = (sheet[name].name if name else None for name in (choices.start, choices.event))
-    where = {sheet[name].name: values for name, values in choices.where.items()}
+    where = sheet.by_own_names(choices.where)
     offered = [found for found in offered if not found.also]
     if time and event:
         topic = status_role(sheet[event]).topic or sheet[time[0]].description.topic

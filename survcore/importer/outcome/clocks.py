@@ -23,8 +23,8 @@ def with_clocks(sheet: Sheet, rule: OutcomeRule, rows: np.ndarray, order: str | 
     """`order` and `unit` are the user's."""
     columns = [sheet[name] for name in filter(None, (*rule.time, rule.start, rule.entry))]
     if not _uses_dates(columns, rule):
-        stated = find_unit(sheet, rule.time, rows)
-        clocks = {column.name: duration_rule(column, stated) for column in columns}
+        stated = _find_unit(sheet, rule.time, rows)
+        clocks = {column.name: _duration_rule(column, stated) for column in columns}
         return replace(rule, clocks=clocks, stated_unit=stated, unit=unit or stated)
     if unit not in (None, "days"):
         raise InputError(f"Times from dates are in days, not {unit}. Leave the unit out.")
@@ -43,7 +43,7 @@ def date_rule(column: Column, order: str | None) -> ColumnRule:
     return ColumnRule("date", formats=column.dates(formats_for(order, column.serial)).formats)
 
 
-def duration_rule(column: Column, stated: str | None) -> ColumnRule:
+def _duration_rule(column: Column, stated: str | None) -> ColumnRule:
     numbers, unit = column.numbers, stated_unit(column)
     if numbers.bounded or any(parse_name(other).unit for other in numbers.other_units):
         what = "limits such as '>60'" if numbers.bounded else f"times in {quoted(numbers.other_units)} among others"
@@ -88,7 +88,7 @@ def stated_unit(column: Column) -> str | None:
     return in_cells or next((name.unit for name in column.names if name.unit), None)
 
 
-def find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | None:
+def _find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | None:
     """From the time's name or cells, a column of units, two dates that it lies between, or its being an age."""
     if unit := next(filter(None, (stated_unit(sheet[name]) for name in time)), None):
         return unit
@@ -104,7 +104,7 @@ def find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | No
 
 
 def _unit_by_dates(sheet: Sheet, time: Column) -> str | None:
-    dates = [column for column in sheet.outer_columns(400) if column.kind == "date"][:8]
+    dates = [column for column in sheet.outer_columns() if column.kind == "date"][:8]
     heads = [replace(column, cells=column.cells[:200]) for column in dates] if len(dates) > 1 else []
     durations = time.numbers.values[:200]
     for span in (end.rough_days - start.rough_days for end in heads for start in heads):

@@ -7,7 +7,7 @@ import numpy as np
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.vocabulary import meaning_of
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.marks import is_marked
+from survcore.importer.outcome.event_times import is_marked
 from survcore.importer.outcome.roles import LIKELY, WEAK, Role, ends_of_follow_up, is_contact, is_date, is_partial
 
 
@@ -74,7 +74,7 @@ def _by_order(status: Role, dates: list[Role], options: list[tuple[str, ...]]) -
         for time in options
         if set(time) <= set(days)
         for start in days
-        if start not in time and precedes(days[start], np.fmax.reduce([days[name] for name in time]))
+        if start not in time and _precedes(days[start], np.fmax.reduce([days[name] for name in time]))
     ]
 
 
@@ -84,10 +84,10 @@ def marks_by_order(dates: list[Role]) -> list[Endpoint]:
     found = []
     for start, mark, contact in permutations(days, 3):
         marked = ~np.isnan(days[mark])
-        if 0 < marked.mean() < 0.95 and precedes(days[start][marked], days[mark][marked]):
+        if 0 < marked.mean() < 0.95 and _precedes(days[start][marked], days[mark][marked]):
             spans = (days[mark] - days[start])[marked], (days[contact] - days[start])[~marked]
             if (
-                precedes(days[start][~marked], days[contact][~marked])
+                _precedes(days[start][~marked], days[contact][~marked])
                 and np.nanmedian(spans[1]) > np.nanmedian(spans[0]) / 2
             ):
                 found.append(Endpoint((mark, contact), mark, start, sure=False))
@@ -101,7 +101,7 @@ def _dates_the_events(days: np.ndarray, status: Role) -> bool:
     return bool(not events or np.isnan(days[column.holds(events)]).mean() < 0.5)
 
 
-def precedes(start: np.ndarray, end: np.ndarray) -> bool:
+def _precedes(start: np.ndarray, end: np.ndarray) -> bool:
     """For nearly everyone, and by less than a lifetime."""
     spans = (end - start)[~np.isnan(end - start)]
     return bool(len(spans) > len(start) / 2 and (spans >= 0).mean() > 0.9 and 0 < np.median(spans) < 30 * 365)

@@ -3,17 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from survcore.cohort.reading import OutcomeColumns, OutcomeRule
+
 
 @dataclass(frozen=True)
-class Endpoint:
-    """With several times, the first is the time of the event, and the others end the follow-up of those without.
+class Endpoint(OutcomeColumns):
+    """A candidate. Once it is chosen, settling how its cells are read gives an `OutcomeRule`."""
 
-    If `event` is that first column, having a value in it is the event.
-    """
-
-    time: tuple[str, ...]
-    event: str
-    start: str | None = None
     topic: str = ""
     where: dict[str, list[str]] = field(default_factory=dict)
     score: float = 0
@@ -23,6 +19,13 @@ class Endpoint:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (*self.time, self.event, self.start, *self.where))))
+
+    def is_read_by(self, rule: OutcomeRule) -> bool:
+        return (
+            (self.time, self.event, self.start) == (rule.time, rule.event, rule.start)
+            and all(rule.rows.get(name) == tuple(values) for name, values in self.where.items())
+            and tuple(self.also.get("event_values", rule.event_values)) == rule.event_values
+        )
 
     def keywords(self) -> dict[str, Any]:
         chosen = {"time": list(self.time) if len(self.time) > 1 else self.time[0], "event": self.event}

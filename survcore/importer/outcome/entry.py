@@ -77,7 +77,7 @@ def _own_zero(sheet: Sheet, time: Column) -> str | None:
 
 
 def _entries(sheet: Sheet) -> list[Column]:
-    named = [column for column in sheet.outer_columns(400) if column.says(*_ENTRY_NAMES)]
+    named = [column for column in sheet.outer_columns() if column.says(*_ENTRY_NAMES)]
     return [column for column in named if _is_span(column) and np.nanmax(column.numbers.values) > 0]
 
 
@@ -105,7 +105,7 @@ def other_scales(sheet: Sheet, endpoint: Endpoint) -> list[Endpoint]:
     if endpoint.start or len(endpoint.time) > 1 or time.kind != "number":
         return []
     spans = [
-        c for c in sheet.outer_columns(400) if c.says("age", "entry", "interval_stop") and c is not time and _is_span(c)
+        c for c in sheet.outer_columns() if c.says("age", "entry", "interval_stop") and c is not time and _is_span(c)
     ]
     durations, found = time.numbers.values[:2000], []
     for entry in spans[:8]:
@@ -124,7 +124,7 @@ def other_scales(sheet: Sheet, endpoint: Endpoint) -> list[Endpoint]:
 def between_ages(sheet: Sheet, event: str | None) -> list[Endpoint]:
     """With no follow-up time, an age at entry and one at exit give both scales."""
     ages = [column for column in sheet.named("age") if _is_span(column)][:8]
-    statuses = [event] if event else [c.name for c in sheet.outer_columns(400) if status_role(c).score >= LIKELY][:2]
+    statuses = [event] if event else [c.name for c in sheet.outer_columns() if status_role(c).score >= LIKELY][:2]
     found = []
     for entry, end, status in ((entry, end, status) for entry in ages for end in ages for status in statuses):
         lived = end.numbers.values - entry.numbers.values

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from survcore.cohort.levels import SMALLEST_SHARED, level_counts
+from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import meaning_of, parse_name
@@ -12,7 +12,7 @@ from survcore.importer.chance import correlation, ranks
 from survcore.importer.outcome.dated import date_roles, from_dates, origins
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.event_pattern import rough_times
-from survcore.importer.outcome.marks import is_marked
+from survcore.importer.outcome.event_times import is_marked
 from survcore.importer.outcome.roles import (
     CLEAR,
     LIKELY,
@@ -110,7 +110,7 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
         sure = status.score >= LIKELY or time.score >= LIKELY or time.name.has("time") or status.name.has("letter")
         if sure or _follows_everyone(time.column, status.column):
             found += [
-                Endpoint((time.column.name, *ends), status.column.name, None, topic, {}, score, sure)
+                Endpoint((time.column.name, *ends), status.column.name, topic=topic, score=score, sure=sure)
                 for ends in options
             ]
     return found
@@ -140,14 +140,11 @@ def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> li
 
 def by_cause(sheet: Sheet, deaths: Endpoint) -> list[Endpoint]:
     """From a column of causes of death, each cause with the others competing."""
-    for column in sheet.named("cause"):
-        if is_cause_of_death(column) and column.name != deaths.event and 1 < column.n_values <= MOST_STATUSES:
-            if not _spares_the_living(column):
-                continue
-            levels, sizes = column.labels.levels, level_counts(column.labels.codes)
+    for column in filter(is_cause_of_death, sheet.named("cause")):
+        if column.name != deaths.event and 1 < column.n_values <= MOST_STATUSES and _spares_the_living(column):
             causes = [
                 level
-                for level, size in zip(levels, sizes, strict=True)
+                for level, size in column.sizes().items()
                 if size >= SMALLEST_SHARED and meaning_of(level) not in ("censored", "no")
             ]
             return [replace(deaths, event=column.name, sure=False, also={"event_values": [cause]}) for cause in causes]

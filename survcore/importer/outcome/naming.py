@@ -9,9 +9,9 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import OutcomeRule
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.vocabulary import TOPICS
+from survcore.importer.outcome.meanings import meanings
 from survcore.importer.outcome.roles import is_cause_of_death, is_qualified
 from survcore.importer.outcome.rows import OTHER_DEATH
-from survcore.importer.outcome.status import meanings
 
 _DIED_OF = re.compile(r"(?i)^(?:\d+\W+)?(?:died?|dead|deaths?|deceased)\b\W*(?:(?:of|from|due to|by)\b\W*)?(.*?)\)?$")
 _THE_DISEASE = "death from the disease"
@@ -20,7 +20,7 @@ _THE_DISEASE = "death from the disease"
 def event_name(status: Column, rule: OutcomeRule, topic: str) -> str:
     if topic not in TOPICS and len(topic) <= 4:  # only a stem, such as the "cvd" of CVD or the "pg" of pgstat
         topic = status.name if status.name.lower() == topic else ""
-    if rule.event in rule.time:
+    if not rule.has_status:
         return topic or "event"
     said, events = meanings(status), list(rule.event_values)
     deaths = [level for level in said if "death" in said[level]]

@@ -14,9 +14,9 @@ from survcore.importer.choices import DATE_ORDERS
 from survcore.importer.messages import quoted
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.entry import later_enrolments
+from survcore.importer.outcome.meanings import witnesses
 from survcore.importer.outcome.roles import CLEAR, status_role
 from survcore.importer.outcome.rows import RowOutcomes, read_clock
-from survcore.importer.outcome.status import witnesses
 from survcore.importer.patients.roster import Roster
 
 _LONGEST_LIFE = 120 * DAYS_IN["years"]
@@ -62,7 +62,7 @@ def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterat
         also = f" Competing with the event: {competing}." if competing else ""
         return f"In {rule.event!r}, the event is {events or 'no value'}, and censoring is {censored}.{also}"
 
-    if rule.event in rule.time:
+    if not rule.has_status:
         yield Note(f"Patients with a value in {rule.event!r} had the event; the rest are censored.")
     else:
         values = rule.event_values + rule.competing_values + rule.censored_values

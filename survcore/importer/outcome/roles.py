@@ -8,7 +8,7 @@ import numpy as np
 from survcore.cohort.levels import level_counts
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.vocabulary import MISSING_NUMBERS, TOPICS, Name, cell_says, meaning_of, parse_name
-from survcore.importer.outcome.marks import is_marked
+from survcore.importer.outcome.event_times import is_marked
 
 WEAK, LIKELY, CLEAR = 1, 2, 3
 MOST_STATUSES = 12

@@ -6,8 +6,9 @@ import numpy as np
 
 from survcore.cohort.reading import ColumnRule, OutcomeRule
 from survcore.importer.cells.column import Column
+from survcore.importer.cells.missing_codes import without
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.outcome.marks import is_blank
+from survcore.importer.outcome.event_times import is_blank
 from survcore.stats.outcome import outcome
 
 NO_STATUS, UNCLEAR, BAD_TIME, IMPOSSIBLE, NO_TIME, NEGATIVE, NO_ENTRY, EARLY_EXIT = FAULTS = (
@@ -40,7 +41,7 @@ class RowOutcomes(NamedTuple):
 def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
     clocks = {name: read_clock(sheet[name], clock) for name, clock in rule.clocks.items()}
     first, *others = (clocks[name] for name in rule.time)
-    if rule.event == rule.time[0]:
+    if not rule.has_status:
         first = np.where(is_blank(sheet[rule.event], rule.no_event_cells), np.nan, first)
     event, competing, known, unclear = _statuses(sheet[rule.event], rule, first)
     end = first
@@ -73,27 +74,22 @@ def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
 def _statuses(status: Column, rule: OutcomeRule, first: np.ndarray) -> tuple[np.ndarray, ...]:
     """Who had the event, each competing event, whose status is known, and whose is in doubt."""
     nobody = np.zeros(len(first), bool)
-    if rule.event == rule.time[0]:
+    if not rule.has_status:
         event = ~is_blank(status, rule.no_event_cells)
         unclear = event & np.isnan(first)
         if rule.unclear_event == "censored":
             event, unclear = event & ~unclear, nobody
         return event, np.full(len(first), "", object), ~nobody, unclear
     known = status.filled | (is_blank(status, rule.no_event_cells) if rule.blank_is_censored else nobody)
-    competing = np.where(status.holds(own_levels(status, rule.competing_values)), status.by_row(), "")
-    return status.holds(own_levels(status, rule.event_values)), competing, known, nobody
-
-
-def own_levels(column: Column, values: tuple[str, ...]) -> list[str]:
-    return [level for value in values if (level := column.level(value))]
+    competing = np.where(status.holds(status.levels_for(rule.competing_values)), status.by_row(), "")
+    return status.holds(status.levels_for(rule.event_values)), competing, known, nobody
 
 
 def read_clock(column: Column, rule: ColumnRule) -> np.ndarray:
     """Dates as days; durations in the outcome's unit."""
     if rule.kind == "date":
         return column.dates(rule.formats).values
-    values = column.numbers_by(rule).values
-    return np.where(np.isin(values, rule.codes), np.nan, values) * rule.factor
+    return without(column.numbers_by(rule).values, rule.codes) * rule.factor
 
 
 def impossible(days: np.ndarray, rule: OutcomeRule) -> np.ndarray:

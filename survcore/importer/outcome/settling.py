@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from survcore.cohort.reading import OutcomeRule
+from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import NOTHING
 from survcore.importer.choices import Choices
@@ -12,7 +13,7 @@ from survcore.importer.messages import Question
 from survcore.importer.outcome.clocks import with_clocks
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.entry import find_entry
-from survcore.importer.outcome.marks import no_event_cells
+from survcore.importer.outcome.event_times import no_event_cells
 from survcore.importer.outcome.naming import event_name
 from survcore.importer.outcome.rows import read_clock, read_outcomes
 from survcore.importer.outcome.status import find_coding
@@ -26,13 +27,10 @@ def settle_outcome(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.
     if rule.entry in (*rule.time, rule.event):
         raise Question(f"{rule.entry!r} cannot be both the entry and the outcome. Choose another column.", "entry")
     rule = with_clocks(sheet, rule, rows, choices.date_order, choices.unit)
-    if rule.event not in rule.time:
+    if rule.has_status:
         coding = find_coding(sheet, replace(endpoint, start=rule.entry or rule.start), choices, rows)
-        censored = [level for level in sheet[rule.event].labels.levels if level not in coding.events + coding.competing]
-        rule = replace(
-            rule, event_values=tuple(coding.events), censored_values=tuple(censored),
-            competing_values=tuple(coding.competing), blank_is_censored=coding.blank_is_censored,
-        )  # fmt: skip
+        rule = with_statuses(rule, sheet[rule.event], coding.events, coding.competing)
+        rule = replace(rule, blank_is_censored=coding.blank_is_censored)
     name = event_name(sheet[rule.event], rule, endpoint.topic)
     of_death = len(rule.time) > 1 and sheet[rule.time[0]].description.topic == "death"
     rule = replace(rule, name=name, first_time_ends_all=of_death and name not in ("death", "event"))
@@ -42,10 +40,10 @@ def settle_outcome(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.
 def with_blanks(sheet: Sheet, rule: OutcomeRule) -> OutcomeRule:
     """With this file's ways of writing that nothing happened."""
     column = sheet[rule.event]
-    if rule.event in rule.time:
+    if not rule.has_status:
         found = no_event_cells(column, read_clock(column, rule.clocks[rule.event]), rule.dated)
     else:
-        gaps = column.written.filter(~column.filled).unique().to_pylist() if rule.blank_is_censored else []
+        gaps = column.written_gaps if rule.blank_is_censored else []
         found = tuple(text for text in gaps if text.lower() in NOTHING or len(gaps) == 1)
     return replace(rule, no_event_cells=tuple(dict.fromkeys(filter(None, rule.no_event_cells + found))))
 
@@ -74,3 +72,12 @@ def with_competing_deaths(
             if deaths.name == "death" and died.any() and (found.time == own.time)[died].mean() > 0.5:
                 return replace(rule, competing_deaths=deaths)
     return rule
+
+
+def with_statuses(
+    rule: OutcomeRule, status: Column, events: list[str] | None, competing: list[str] | None
+) -> OutcomeRule:
+    """Every other value is censored."""
+    events, competing = status.levels_for(events), status.levels_for(competing)
+    censored = tuple(level for level in status.labels.levels if level not in events + competing)
+    return replace(rule, event_values=tuple(events), competing_values=tuple(competing), censored_values=censored)

@@ -15,44 +15,50 @@ _MOST_ROWS = 5000
 
 def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
     """By its name; else one that gathers a patient's several rows; else any that tells the rows apart."""
-    ranked: list[tuple[int, int, bool, int, Column]] = []
-    for column in sheet.outer_columns(2000):
-        rank = next((rank for rank, key in enumerate(("patient_id", "record_id", "identifier")) if column.says(key)), 3)
-        if rank == 3 or column.kind == "empty" or 2 * column.filled.sum() < len(sheet):
-            continue
-        distinct, filled = len(column.spellings[0]), column.filled.sum()
-        certain = rank < 2 and distinct > 1 and (column.heading.text == "id" or rank == 0) and distinct > filled / 200
-        if certain or (rank == 1 and distinct > max(FEW, filled / 20)) or distinct == filled:
-            ranked.append((rank, -distinct, len(column.spellings[0][0].as_py()) > 30, len(ranked), column))
-    named = min(ranked) if ranked else None
-    if named and (named[0] == 0 or -named[1] < named[-1].filled.sum()):
-        return named[-1]
-    early = [column for place, column in enumerate(sheet.outer_columns(400)) if place < 4 or column.says("identifier")]
+    named = min(filter(_is_named_id, sheet.outer_columns(2000)), key=_unlikeliness, default=None)
+    if named and (named.says("patient_id") or len(named.spellings.texts) < named.filled.sum()):
+        return named
+    early = [column for place, column in enumerate(sheet.outer_columns()) if place < 4 or column.says("identifier")]
     early = [column for column in early[:12] if column.name not in taken and _could_identify(column)]
     if gathering := next((column for column in early if _gathers_rows(sheet, column)), None):
         return gathering
     if named:
-        return named[-1]
+        return named
     first = next(iter(sheet.columns.values()))
     names_rows = first.says("row_number") and first.n_values == len(sheet) and not np.nansum(first.numbers.values % 1)
     if names_rows and first.name not in taken:
         return first
     return next(
-        (column for column in early if column.kind == "text" and len(column.spellings[0]) == len(sheet) >= 10), None
+        (column for column in early if column.kind == "text" and len(column.spellings.texts) == len(sheet) >= 10), None
     )
+
+
+def _is_named_id(column: Column) -> bool:
+    if not column.says("patient_id", "record_id", "identifier") or 2 * column.filled.sum() < len(column.filled):
+        return False
+    distinct, filled = len(column.spellings.texts), column.filled.sum()
+    if column.says("patient_id") or column.heading.text == "id":
+        return bool(distinct == filled or distinct > max(1, filled / 200))
+    return bool(distinct == filled or (column.says("record_id") and distinct > max(FEW, filled / 20)))
+
+
+def _unlikeliness(column: Column) -> tuple[int, int, bool]:
+    """The plainest name comes first, then the most values, then a code that is short enough to read."""
+    texts, by_name = column.spellings.texts, 0 if column.says("patient_id") else 1 if column.says("record_id") else 2
+    return by_name, -len(texts), len(texts[0].as_py()) > 30
 
 
 def _could_identify(column: Column) -> bool:
     if column.kind not in ("number", "text") or column.filled.mean() < 0.9 or is_date(column) or column.says("age"):
         return False
     if column.kind == "text":
-        return all(_CODE.fullmatch(text) for text in column.spellings[0][:50].to_pylist())
+        return all(_CODE.fullmatch(text) for text in column.spellings.texts[:50].to_pylist())
     return not np.nansum(column.numbers.values[:_MOST_ROWS] % 1) and not time_role(column).score
 
 
 def _gathers_rows(sheet: Sheet, column: Column) -> bool:
     """Whether the rows that share a value also share their sex, birth and so on, far beyond chance."""
-    if column.kind == "text" and len(column.spellings[0]) == column.filled.sum():
+    if column.kind == "text" and len(column.spellings.texts) == column.filled.sum():
         return False
     if not max(10, len(sheet) / 30) <= column.n_values < column.filled.sum():
         return False

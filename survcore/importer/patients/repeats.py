@@ -81,7 +81,7 @@ def rows_at_time_zero(sheet: Sheet, id_column: Column, outcome: list[str]) -> di
         or any(_varies(patient, sheet[name].codes).any() for name in outcome)
     ):
         return {}
-    for column in sheet.outer_columns(400):
+    for column in sheet.outer_columns():
         is_clock = column.says("visit") and column.kind == "number" and np.nanmin(column.numbers.values) == 0
         if is_clock and (np.bincount(patient, column.numbers.values == 0) == 1).all():
             return {column.name: ("0",)}
@@ -108,7 +108,7 @@ def repeats(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 def _ways_to_split(sheet: Sheet, patient: np.ndarray, kept: np.ndarray) -> dict[str, dict]:
     """A column such as an event type, each of whose values picks at most one row of a patient."""
-    for column in sheet.outer_columns(400):
+    for column in sheet.outer_columns():
         if 1 < column.n_values <= 8 and column.codes.min() >= 0:
             sizes = np.bincount(column.codes[kept])
             if sizes.min() == sizes.max() and row_keys([patient[kept], column.codes[kept]]).max() + 1 == len(kept):

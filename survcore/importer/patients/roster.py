@@ -55,7 +55,7 @@ class Roster:
 
     def shareable(self, column: Column, values: Iterable[str]) -> list[str]:
         """Those of the values that enough of the cohort's patients have."""
-        sizes = dict(zip(column.labels.levels, column.sizes(self.kept), strict=True))
+        sizes = column.sizes(self.kept)
         return [value for value in values if sizes.get(column.level(value) or "", 0) >= SMALLEST_SHARED]
 
     def excluded(self) -> pd.DataFrame:

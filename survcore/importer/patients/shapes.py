@@ -47,7 +47,7 @@ def _is_marked_time(sheet: Sheet, column: Column, chosen: bool) -> bool:
     if not pc.any(pc.match_substring_regex(column.written, _MARKED)).as_py():
         return False
     # Beside a status, ">60" is a limit that hides the time.
-    return pc.any(pc.match_substring_regex(column.written, _PLUS)).as_py() or not _has_status(sheet.outer_columns(400))
+    return pc.any(pc.match_substring_regex(column.written, _PLUS)).as_py() or not _has_status(sheet.outer_columns())
 
 
 def _has_status(columns: list[Column]) -> bool:
@@ -70,7 +70,7 @@ def _group_columns(sheet: Sheet) -> list[Column]:
     filled = np.sum([column.filled for column in flags], 0)
     if len(flags) < 2 or filled.max() > 1 or filled.mean() < 0.9:
         return []
-    others = [column for column in sheet.outer_columns(400) if column not in flags]
+    others = [column for column in sheet.outer_columns() if column not in flags]
     return [] if _has_status(others) else flags
 
 

@@ -1,6 +1,6 @@
 """Keeping the rows of one endpoint, or the patients of a subgroup."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from survcore.cohort import Note
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import Subgroup
 from survcore.cohort.wording import count, listing
+from survcore.importer.cells.missing_codes import without
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.messages import quoted
@@ -16,12 +17,12 @@ from survcore.importer.patients.roster import Roster
 from survcore.runtime import InputError
 
 
-def conditions(sheet: Sheet, subgroup: Subgroup) -> Iterator[tuple[str, np.ndarray]]:
+def _conditions(sheet: Sheet, subgroup: Subgroup) -> Iterator[tuple[str, np.ndarray]]:
     """Each in words that name no rare value, with the rows that meet it."""
     for name, values in subgroup.where.items():
         column = sheet[name]
-        levels = [level for value in values if (level := column.level(value))]
-        sizes = dict(zip(column.labels.levels, column.sizes(), strict=True))
+        levels = column.levels_for(values)
+        sizes = column.sizes()
         words = [level if sizes[level] >= SMALLEST_SHARED else "a rare value" for level in levels]
         yield f"{column.name} is {' or '.join(dict.fromkeys(words or values))}", column.holds(levels)
     for name, (low, high) in subgroup.between.items():
@@ -29,18 +30,20 @@ def conditions(sheet: Sheet, subgroup: Subgroup) -> Iterator[tuple[str, np.ndarr
         if column.kind != "number":
             raise InputError(f"{column.name!r} does not hold numbers, so it has no range. Choose some of its values.")
         limits = [f"at {side} {end:g}" for side, end in (("least", low), ("most", high)) if end is not None]
-        numbers = column.without([*subgroup.codes.get(name, ())])
+        numbers = without(column.numbers.values, subgroup.codes.get(name, ()))
         inside = (numbers >= (-np.inf if low is None else low)) & (numbers <= (np.inf if high is None else high))
         yield f"{column.name} is {' and '.join(limits) or 'known'}", inside
 
 
-def rows_in(sheet: Sheet, subgroup: Subgroup) -> np.ndarray:
-    return np.all([np.ones(len(sheet), bool), *(inside for _, inside in conditions(sheet, subgroup))], 0)
+def rows_where(sheet: Sheet, where: Mapping[str, Sequence[str]]) -> np.ndarray:
+    """Those that have one of its values in each of these columns."""
+    holds = (sheet[name].holds(sheet[name].levels_for(values)) for name, values in where.items())
+    return np.all([np.ones(len(sheet), bool), *holds], 0)
 
 
 def restrict(roster: Roster, subgroup: Subgroup) -> str:
     """Returns the subgroup in words."""
-    rules = dict(conditions(roster.sheet, subgroup))
+    rules = dict(_conditions(roster.sheet, subgroup))
     for rule, inside in rules.items():
         outside = roster.exclude(~inside, f"is outside the rows where {rule}")
         roster.notes.append(Note(f"Only rows where {rule} are used; {count(outside.sum(), 'row')} left out."))
@@ -66,7 +69,7 @@ def split_where(sheet: Sheet, choices: Choices, id_name: str) -> tuple[dict[str,
 
 def population_notes(roster: Roster) -> Iterator[Note]:
     """ADaM marks the patients who belong to each analysis population, and leaves the choice to the analyst."""
-    for column in roster.sheet.outer_columns(400):
+    for column in roster.sheet.outer_columns():
         if column.says("population") and (outside := (roster.kept & ~column.holds(["Y"])).sum()) and column.level("Y"):
             yield Note(
                 f"{column.name!r} is not Y for {count(outside, 'patient')}, who are included. To analyse that "

@@ -1,10 +1,11 @@
-"""Columns whose values are of a kind that cannot predict: identifiers, dates, free text and form statuses."""
+"""Columns of a kind that cannot predict: constants, identifiers, dates, free text and form statuses."""
 
 import numpy as np
 
 from survcore.importer.cells.column import Column
 from survcore.importer.outcome.roles import is_date
 
+EMPTY = "it is empty"
 _FORM_STATUSES = {"0", "1", "2", "incomplete", "unverified", "complete"}  # as in REDCap
 
 
@@ -22,7 +23,7 @@ def is_identifier(column: Column) -> bool:
 
 def reason_by_kind(column: Column) -> str | None:
     if column.kind == "empty":
-        return "it is empty"
+        return EMPTY
     if is_date(column):
         return "it holds dates, which may be later than time zero"
     if is_identifier(column):
@@ -48,6 +49,12 @@ def _counts_rows(column: Column, named: bool) -> bool:
 
 
 def _is_free_text(column: Column) -> bool:
-    wordy = np.mean([len(level) for level in column.spellings[0][:200].to_pylist()]) > 60
+    wordy = np.mean([len(level) for level in column.spellings.texts[:200].to_pylist()]) > 60
     varied = column.n_values > 0.5 * column.filled.sum()
     return bool((column.n_values > 10 and (varied or wordy)) or (column.says("free_text") and column.n_values > 1))
+
+
+def lack_of_variety(values: np.ndarray) -> list[str]:
+    """For each row of values, why it cannot predict, or ""."""
+    low, high = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
+    return np.where(np.isnan(low), EMPTY, np.where(low == high, "it has only one value", "")).tolist()

@@ -1,6 +1,4 @@
-"""Which columns become predictors, of which type, and with which reference."""
-
-from collections.abc import Collection
+"""A predictor's type and reference level."""
 
 import numpy as np
 
@@ -9,21 +7,10 @@ from survcore.cohort.reading import ColumnRule
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import cell_says
-from survcore.importer.choices import Choices
 from survcore.importer.messages import quoted
 from survcore.importer.outcome.clocks import date_order, date_rule
 from survcore.importer.patients.gathering import Gathered
 from survcore.runtime import InputError
-
-
-def choose(sheet: Sheet, choices: Choices, screened_out: Collection[str], outcome: list[str]) -> list[str]:
-    include, exclude = ({sheet[name].name for name in names} for names in (choices.include, choices.exclude))
-    listed = None if choices.predictors is None else [sheet[name].name for name in choices.predictors]
-    if both := [name for name in outcome if name in include or name in (listed or ())]:
-        raise InputError(f"{both[0]!r} is part of the outcome, so it cannot be a predictor. Remove it from the list.")
-    if listed is None:
-        listed = [name for name in sheet.columns if name not in screened_out or name in include]
-    return [name for name in dict.fromkeys([*listed, *sorted(include)]) if name not in exclude]
 
 
 def holds_codes(column: Column) -> bool:
@@ -54,10 +41,7 @@ def column_rule(
 def _usable_reference(column: Column, levels: list[str], everyone: Gathered) -> str | None:
     """The natural reference, such as "No" or the lowest stage, unless every ratio against it would be vague."""
     rows = everyone.pick(column)
-    sizes, events = (
-        dict(zip(column.labels.levels, column.sizes(part), strict=True))
-        for part in (rows, rows[everyone.outcomes.event[everyone.kept]])
-    )
+    sizes, events = column.sizes(rows), column.sizes(rows[everyone.outcomes.event[everyone.kept]])
     usual = [] if column.value_labels else [level for level in levels[:50] if cell_says(level, "reference")]
     rest = sorted(levels, key=lambda level: -sizes[level]) if column.says("nominal") else levels
     most_events = max((events[level] for level in levels), default=0)

@@ -10,15 +10,14 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.repeats import varies_within
-from survcore.importer.predictors.kinds import reason_by_kind
+from survcore.importer.predictors.kinds import lack_of_variety, reason_by_kind
 from survcore.importer.predictors.leaks import find_leaks
+from survcore.importer.predictors.names import verdict_by_name
 from survcore.importer.predictors.pairs import filled_with, flag_of, parts_of_time
 from survcore.importer.predictors.stack import FollowUp, Verdict
 
-EMPTY, CONSTANT = "it is empty", "it has only one value"
 _MOST_PAIRED, _MOST_TIMES = 300, 40
 _STACKED_CELLS = 100_000
 
@@ -42,7 +41,7 @@ def screen(
     )
     verdicts |= dict(_by_pairs(sheet, patients, rule, follow_up, verdicts, own))
     for name, column in sheet.columns.items():
-        by_name = None if name in verdicts and verdicts[name].certain else _by_name(column)
+        by_name = None if name in verdicts and verdicts[name].certain else verdict_by_name(column)
         if by_name and (by_name.certain or name not in verdicts):
             verdicts[name] = by_name
     return {name: verdicts[name] for name in sheet.columns if name in verdicts}
@@ -57,7 +56,7 @@ def _by_pairs(
     own: dict[str, str],
 ) -> Iterator[tuple[str, Verdict]]:
     columns = [column for column in sheet.outer_columns(_MOST_PAIRED) if column.name not in own]
-    values = {c.name: values_of(c, patients)[follow_up.rows] for c in columns if c.kind in ("number", "text")}
+    values = {c.name: _values_of(c, patients)[follow_up.rows] for c in columns if c.kind in ("number", "text")}
     measured = [name for name in values if sheet[name].kind == "number" and len(np.unique(values[name][:200])) > FEW]
     open_to_doubt = {name: values[name] for name in measured if name not in verdicts or not verdicts[name].certain}
     yield from parts_of_time(open_to_doubt, follow_up.time)
@@ -95,17 +94,11 @@ def _days_from_start(
     return {column.name: (column.rough_days[patients.kept[rows]] - zero) / DAYS_IN[rule.unit] for column in partial}
 
 
-def values_of(column: Column, patients: Gathered) -> np.ndarray:
+def _values_of(column: Column, patients: Gathered) -> np.ndarray:
     """Each patient's number, or the code of their label."""
     if column.kind == "number":
-        return column.without(column.missing_codes)[patients.pick(column)]
+        return column.measurements[patients.pick(column)]
     return np.where(column.codes < 0, np.nan, column.codes)[patients.pick(column)]
-
-
-def lack_of_variety(values: np.ndarray) -> list[str]:
-    """For each row of values, why it cannot predict, or ""."""
-    low, high = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
-    return np.where(np.isnan(low), EMPTY, np.where(low == high, CONSTANT, "")).tolist()
 
 
 def _reason_by_rows(column: Column, patients: Gathered) -> str | None:
@@ -117,7 +110,7 @@ def _by_values(columns: list[Column], patients: Gathered, follow_up: FollowUp) -
     verdicts, step = {}, _STACKED_CELLS // len(follow_up.rows)
     for start in range(0, len(columns), step):
         some = columns[start : start + step]
-        values = np.array([values_of(column, patients) for column in some])
+        values = np.array([_values_of(column, patients) for column in some])
         is_number, is_trait = np.array([(column.kind == "number", column.says("trait")) for column in some]).T
         for place, verdict in find_leaks(follow_up, values, is_number, is_trait).items():
             if verdict.certain or not (some[place].says("baseline") or some[place].says("calendar")):
@@ -126,32 +119,3 @@ def _by_values(columns: list[Column], patients: Gathered, follow_up: FollowUp) -
             if reason:
                 verdicts[column.name] = Verdict(reason, True)
     return verdicts
-
-
-def _by_name(column: Column) -> Verdict | None:
-    if not any(name.kinds - {"", "filler", "letter"} or name.says("after_baseline") for name in column.names):
-        return None
-    time, status = time_role(column), status_role(column)
-    if column.kind == "number" and np.nanmean(column.numbers.values < 0) > 0.1 and not column.says("after_baseline"):
-        return None  # neither a time nor a status, but a gene such as REC8
-    if time.score >= LIKELY and (time.topic or time.name.has("follow", "event", "censor")):
-        return Verdict("it is the time of another endpoint", True)
-    if status.score >= CLEAR and status.topic:
-        return Verdict("it is another endpoint", True)
-    abbreviated = len(time.stem) <= 2 and time.score and time.name.has("time")  # rltime, but not protime
-    if time.score == CLEAR or abbreviated:
-        return Verdict("its name suggests another follow-up time", False)
-    if status.score >= CLEAR or (
-        status.score and len(status.stem) <= 2 and column.heading.text == f"{status.stem}stat"
-    ):
-        return Verdict("its name suggests another outcome", False)
-    for name, part in zip(column.names, ("name", "label"), strict=False):
-        later = (
-            name.says("after_baseline")
-            or name.topic
-            or name.has("censor")
-            or (name.has("event") and "event" in name.text)
-        )
-        if later and not column.says("baseline"):
-            return Verdict(f"its {part} suggests that it was not known at time zero", False)
-    return None

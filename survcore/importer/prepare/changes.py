@@ -13,7 +13,7 @@ from survcore.cohort.reading import ColumnRule
 from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.vocabulary import fold
-from survcore.importer.predictors.values import Converter
+from survcore.importer.predictors.converter import Converter
 
 
 def group_names(cuts: Sequence[str]) -> list[str]:
@@ -73,7 +73,7 @@ def prepared(X: pd.DataFrame, rules: Mapping[str, ColumnRule]) -> pd.DataFrame:
     return with_logarithms(X, rules)
 
 
-def notes(rules: Mapping[str, ColumnRule]) -> list[Note]:
+def change_notes(rules: Mapping[str, ColumnRule]) -> list[Note]:
     return [
         Note(change_words(name, rule, False), safe=change_words(name, rule, True))
         for name, rule in rules.items()

@@ -15,7 +15,7 @@ from survcore.importer.patients.roster import Roster
 from survcore.importer.prepare.parts import aligned, part_name, unit_factor
 
 
-def is_fatal(rule: OutcomeRule) -> bool:
+def _is_fatal(rule: OutcomeRule) -> bool:
     return rule.name.startswith("death")
 
 
@@ -50,7 +50,7 @@ def with_others(roster: Roster, main: RowOutcomes, rule: OutcomeRule) -> RowOutc
 
 def first_of(parts: list[RowOutcomes], rule: OutcomeRule) -> tuple[RowOutcomes, np.ndarray]:
     """`parts` are the main endpoint and `rule.others`. Also, whose follow-up ended only after a part's had lapsed."""
-    fatal = np.array([is_fatal(part) for part in (rule, *rule.others)])[:, None]
+    fatal = np.array([_is_fatal(part) for part in (rule, *rule.others)])[:, None]
     times, events, labels = (np.array([getattr(part, key) for part in parts]) for key in ("time", "event", "competing"))
     deaths = [label for label in set(labels.ravel()) if "death" in meaning_of(label)]
     competes = (labels != "") & ~(np.isin(labels, deaths) & (events & fatal).any(0))
@@ -98,13 +98,13 @@ def composite_words(rule: OutcomeRule, name: str = "") -> str:
 
 
 def lapsed_words(rule: OutcomeRule) -> str:
-    names = dict.fromkeys(part.name for part in (rule, *rule.others) if not is_fatal(part))
+    names = dict.fromkeys(part.name for part in (rule, *rule.others) if not _is_fatal(part))
     return next(iter(names)) if len(names) == 1 and "event" not in names else "another part of the endpoint"
 
 
 def later_words(rule: OutcomeRule) -> str:
     """What can follow the last assessment."""
-    return "A death" if len(rule.others) == 1 and is_fatal(rule.others[0]) != is_fatal(rule) else "An event"
+    return "A death" if len(rule.others) == 1 and _is_fatal(rule.others[0]) != _is_fatal(rule) else "An event"
 
 
 def late_notes(late: np.ndarray, rule: OutcomeRule) -> list[Note]:
@@ -131,5 +131,5 @@ def _events_after_death(roster: Roster, parts: list[RowOutcomes], rule: OutcomeR
         )
         for death, died in pairs
         for part, found in pairs
-        if is_fatal(death) and not is_fatal(part)
+        if _is_fatal(death) and not _is_fatal(part)
     ]

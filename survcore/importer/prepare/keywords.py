@@ -1,79 +1,37 @@
-"""The keywords that prepare the data, checked and put in one form; and the same as words of a command line."""
+"""The keywords that prepare the data, checked and put in one form."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from survcore.cohort.levels import as_text
 from survcore.cohort.time_scale import DAYS_IN
-from survcore.runtime import InputError
+from survcore.importer.checks import as_list, one_text, several_texts
 
 Part = dict[str, Any]  # one endpoint, in the keywords of `load`
 
-_SINGLE = ("event", "start", "entry", "unit", "date_order", "blank_status", "unclear_event", "late_events")
-_SEVERAL = ("time", "event_values", "competing_values", "censored_values")
-PART_KEYS = (*_SINGLE, *_SEVERAL, "where")
+SINGLE_KEYS = ("event", "start", "entry", "unit", "date_order", "blank_status", "unclear_event", "late_events")
+STATUS_KEYS = ("event_values", "competing_values", "censored_values")
+LIST_KEYS = ("time", *STATUS_KEYS)
+PART_KEYS = (*SINGLE_KEYS, *LIST_KEYS, "where")
 _SPAN = re.compile(r"([\d.e+-]+?)\s*([a-z]*)")
-_PART = f"a column, or a dictionary with 'event' and any of {', '.join((*_SEVERAL, *_SINGLE[1:]))} and where"
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
-
-
-def _texts(value: Any) -> list[str]:
-    return [as_text(item).strip() for item in _listed(value)]
+_PART = f"a column, or a dictionary with 'event' and any of {', '.join((*LIST_KEYS, *SINGLE_KEYS[1:]))} and where"
 
 
 def check_parts(value: Any) -> list[Part]:
-    return [_check_part(part if isinstance(part, Mapping) else {"event": part}) for part in _listed(value)]
+    return [_check_part(part if isinstance(part, Mapping) else {"event": part}) for part in as_list(value)]
 
 
 def _check_part(part: Mapping[str, Any]) -> Part:
     given = {key: value for key, value in part.items() if value is not None}
     if "event" not in given or given.keys() - set(PART_KEYS):
         raise ValueError(_PART)
-    checked: Part = {key: as_text(given[key]).strip() for key in _SINGLE if key in given}
-    checked |= {key: _texts(given[key]) for key in _SEVERAL if key in given}
+    checked: Part = {key: one_text(given[key]) for key in SINGLE_KEYS if key in given}
+    checked |= {key: several_texts(given[key]) for key in LIST_KEYS if key in given}
     if not isinstance(where := given.get("where", {}), Mapping):
         raise ValueError(_PART)
-    return checked | ({"where": {str(name): _texts(values) for name, values in where.items()}} if where else {})
-
-
-def part_words(part: Part) -> list[str]:
-    """Such as: status time=days event_values=1 where=etype is=2."""
-    words = [part["event"]]
-    for key, value in part.items():
-        if key == "where":
-            words += [
-                word for name, levels in value.items() for word in (f"where={name}", *map("is={}".format, levels))
-            ]
-        elif key != "event":
-            words += [f"{key}={item}" for item in _listed(value) or [""]]
-    return words
-
-
-def part_from_words(words: list[str]) -> Part:
-    part: Part = {"event": words[0]}
-    levels = None
-    for word in words[1:]:
-        key, equals, value = word.strip().partition("=")
-        key = key.replace("-", "_")
-        if equals and key == "where":
-            levels = part.setdefault("where", {}).setdefault(value, [])
-        elif equals and key == "is" and levels is not None:
-            levels.append(value)
-        elif equals and key in _SEVERAL:
-            part.setdefault(key, []).extend(filter(None, [value]))
-        elif equals and key in _SINGLE[1:]:
-            part[key] = value
-        else:
-            raise InputError(
-                f"{word!r} cannot follow {words[0]!r}. Write such words as time=COLUMN, event_values=VALUE, "
-                "unit=days or where=COLUMN is=VALUE, and repeat the flag for another endpoint."
-            )
-    return part
+    return checked | ({"where": {str(name): several_texts(values) for name, values in where.items()}} if where else {})
 
 
 def check_span(value: Any) -> str:
@@ -88,7 +46,7 @@ def check_span(value: Any) -> str:
 def check_cuts(value: Any) -> list[str]:
     """A cut belongs to the lower group, unless it is written as in "<65"."""
     cuts: dict[tuple[float, bool], str] = {}
-    for text in _texts(value):
+    for text in several_texts(value):
         number, below = _number(re.sub("^(<=|≤|<)", "", text)), text.startswith("<") and not text.startswith("<=")
         if not math.isfinite(number):
             raise ValueError("numbers to cut each column at, such as 20 or '<65'")
@@ -105,9 +63,9 @@ def typed_cuts(text: str) -> list[str]:
 
 
 def check_labels(value: Any) -> dict[str, str]:
-    if not isinstance(value, Mapping) or not all(labels := _texts(value.values())):
+    if not isinstance(value, Mapping) or not all(labels := several_texts(value.values())):
         raise ValueError("for each column, a dictionary from its levels to their new names")
-    return dict(zip(_texts(value.keys()), labels, strict=True))
+    return dict(zip(several_texts(value.keys()), labels, strict=True))
 
 
 def _number(text: str) -> float:

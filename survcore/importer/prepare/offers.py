@@ -2,7 +2,6 @@
 
 from survcore.cohort.reading import OutcomeRule
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.guessing import is_in_use
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.finding import find_endpoints
 from survcore.importer.outcome.roles import could_be_status, is_date, is_trait, time_role
@@ -19,14 +18,14 @@ def all_endpoints(sheet: Sheet) -> dict[str, Part]:
     """By their words: the file's endpoints, then any other status or date."""
     found = find_endpoints(sheet)
     events = {endpoint.event for endpoint in found}
-    columns = [c for c in sheet.outer_columns(400) if c.kind != "empty" and (could_be_status(c) or is_date(c))]
+    columns = [c for c in sheet.outer_columns() if c.kind != "empty" and (could_be_status(c) or is_date(c))]
     singles = {column.name: {"event": column.name} for column in columns if column.name not in events}
     return {str(endpoint): as_part(endpoint) for endpoint in found} | singles
 
 
 def further_endpoints(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, id_name: str) -> dict[str, Part]:
     """By their words: the file's other endpoints, the same in its other rows, then single times and statuses."""
-    others = [found for found in offered if not (is_in_use(found, rule) or "entry" in found.also)]
+    others = [found for found in offered if not (found.is_read_by(rule) or "entry" in found.also)]
     offers = {str(found): as_part(found) for found in others if found.start in (None, rule.start)}
     for name, values in rule.rows.items() if not any(found.where for found in others) else ():
         for level in [level for level in sheet[name].labels.levels if level not in values][:_MOST_ROWS]:
@@ -34,7 +33,7 @@ def further_endpoints(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, 
             offers[f"The rows where {name} is {level}"] = as_part(other)
     taken = {id_name, *rule.time, rule.event, rule.start, rule.entry, *rule.rows, *(found.event for found in others)}
     taken |= {found.time[0] for found in others}
-    columns = [column for column in sheet.outer_columns(400) if column.name not in taken and column.kind != "empty"]
+    columns = [column for column in sheet.outer_columns() if column.name not in taken and column.kind != "empty"]
     times = [c for c in columns if (is_date(c) and rule.dated) or time_role(c).score or c.description.unit]
     statuses = [column for column in columns if could_be_status(column) and not is_trait(column)]
     return offers | {column.name: {"event": column.name} for column in times + statuses if not column.says("age")}

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survcore.cohort.reading import OutcomeRule, Subgroup
+from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
@@ -19,7 +18,7 @@ from survcore.importer.outcome.roles import could_be_status, is_date
 from survcore.importer.outcome.rows import NO_STATUS, RowOutcomes, read_outcomes
 from survcore.importer.outcome.settling import settle_outcome, with_blanks
 from survcore.importer.patients.roster import Roster
-from survcore.importer.patients.subgroup import rows_in
+from survcore.importer.patients.subgroup import rows_where
 from survcore.importer.prepare.keywords import Part
 from survcore.runtime import InputError
 
@@ -47,7 +46,7 @@ def settle_part(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule | None,
     choices = Choices.of(inherited | part)
     endpoint = _endpoint(sheet, offered, main, choices)
     picked = {sheet[name].name: tuple(values) for name, values in (endpoint.where | choices.where).items()}
-    if not (rows := rows_in(sheet, Subgroup(picked))).any():
+    if not (rows := rows_where(sheet, picked)).any():
         raise InputError(f"No row holds the endpoint {endpoint.event!r}. Check the values that pick its rows.")
     if endpoint.time != (endpoint.event,):
         rule = replace(settle_outcome(sheet, endpoint, choices, rows), rows=picked)
@@ -78,16 +77,6 @@ def _endpoint(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule | None, c
     return choose_endpoint(sheet, replace(choices, time=list(time), start=start), offered, "")
 
 
-def keywords_of(rule: OutcomeRule, asked: Part) -> Part:
-    """What the user asked for, and every guess."""
-    part: dict[str, Any] = asked | {"event": rule.event, "time": list(rule.time), "start": rule.start}
-    if rule.event not in rule.time:
-        part["event_values"] = list(rule.event_values)
-        part["competing_values"] = list(rule.competing_values) or asked.get("competing_values")
-    part["where"] = {name: list(values) for name, values in rule.rows.items()} or None
-    return {key: value for key, value in part.items() if value is not None}
-
-
 def unit_factor(part: OutcomeRule, main: OutcomeRule) -> float:
     """What turns the part's times into the main endpoint's. Where a unit is not stated, they share it."""
     return DAYS_IN[part.unit] / DAYS_IN[main.unit] if part.unit and main.unit else 1.0
@@ -105,7 +94,7 @@ def aligned(roster: Roster, part: OutcomeRule, main: OutcomeRule) -> RowOutcomes
         return found
     if roster.id_column is None:
         raise InputError("Endpoints in different rows can be joined only by the patient's ID. Choose that column.")
-    rows = np.flatnonzero(rows_in(roster.sheet, Subgroup(part.rows)))
+    rows = np.flatnonzero(rows_where(roster.sheet, part.rows))
     own = pd.DataFrame({"id": roster.ids[rows], "time": found.time[rows], "event": found.event[rows]}, rows)
     own = own.drop_duplicates().drop_duplicates("id", keep=False)  # rows that disagree say nothing
     places = pd.Index(own["id"]).get_indexer(roster.ids)

@@ -15,8 +15,8 @@ from survcore.importer.cells.vocabulary import fold
 from survcore.importer.choices import Choices
 from survcore.importer.messages import quoted
 from survcore.importer.patients.gathering import Gathered
+from survcore.importer.predictors.converter import Converter
 from survcore.importer.predictors.rules import column_rule
-from survcore.importer.predictors.values import Converter
 from survcore.importer.prepare.changes import categories, relabelled
 from survcore.runtime import InputError
 
@@ -93,9 +93,3 @@ def _grouped(
 
 def _in_order(rule: ColumnRule, first: tuple[str, ...]) -> ColumnRule:
     return replace(rule, levels=tuple(sorted(rule.levels, key=lambda level: level not in first[:1])))
-
-
-def pinned_changes(choices: Choices, reading: Reading) -> Choices:
-    """Only what took effect, so that these choices read this very file again."""
-    rules = reading.predictors
-    return replace(choices, relabel={name: dict(rule.relabel) for name, rule in rules.items() if rule.relabel})

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from survcore.cohort.reading import OutcomeRule, Subgroup
+from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.messages import Question
+from survcore.importer.messages import UNIT_ANSWERS, Question
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.rows import read_outcomes
-from survcore.importer.patients.subgroup import rows_in
+from survcore.importer.patients.subgroup import rows_where
 from survcore.importer.prepare.composite import without_covered_deaths
 from survcore.importer.prepare.keywords import Part
-from survcore.importer.prepare.parts import keywords_of, settle_part, settle_parts, unit_factor
+from survcore.importer.prepare.parts import settle_part, settle_parts, unit_factor
 from survcore.runtime import InputError
 
 _SAME_UNIT = 5  # two follow-ups of one patient do not typically differ by more than this factor
@@ -59,7 +59,7 @@ def settle_other(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule, asked
     if part.unit and not main.unit:
         raise InputError(f"{part.time[0]!r} is in {part.unit}. Say first what unit {main.time[0]!r} is in.")
     if not part.unit and (main.dated or not _alike(sheet, main, part)):
-        answers = {unit.capitalize(): {"unit": unit} for unit in DAYS_IN} if main.unit else {}
+        answers = UNIT_ANSWERS if main.unit else {}
         advice = "What unit is it in?" if answers else f"Say first what unit {main.time[0]!r} is in."
         raise Question(f"{part.time[0]!r} may not be in the unit of the outcome. {advice}", "unit", answers)
     return part
@@ -69,7 +69,7 @@ def _alike(sheet: Sheet, main: OutcomeRule, part: OutcomeRule) -> bool:
     """Whether the longest times are of one size. A time with no end of its own may well be much the shorter."""
     longest = []
     for rule in (main, part):
-        times = read_outcomes(sheet, rule).time[rows_in(sheet, Subgroup(rule.rows))]
+        times = read_outcomes(sheet, rule).time[rows_where(sheet, rule.rows)]
         longest.append(np.quantile(known, 0.95) if len(known := times[times > 0]) else np.nan)
     ratio = longest[1] * unit_factor(part, main) / longest[0]
     return not (ratio > _SAME_UNIT or ratio < 1 / _SAME_UNIT)
@@ -86,14 +86,5 @@ def _in_unit(span: str, rule: OutcomeRule) -> float:
     number, _, unit = span.partition(" ")
     unit = unit and unit.removesuffix("s") + "s"
     if unit and not rule.unit:
-        answers = {each.capitalize(): {"unit": each} for each in DAYS_IN}
-        raise Question(f"To find {span} in the follow-up, what unit is {rule.time[0]!r} in?", "unit", answers)
+        raise Question(f"To find {span} in the follow-up, what unit is {rule.time[0]!r} in?", "unit", UNIT_ANSWERS)
     return round(float(number) * (DAYS_IN[unit] / DAYS_IN[rule.unit] if unit and rule.unit else 1), 10)
-
-
-def pinned_parts(choices: Choices, rule: OutcomeRule) -> Choices:
-    return replace(
-        choices,
-        or_event=list(map(keywords_of, rule.others, choices.or_event)),
-        by_landmark=list(map(keywords_of, rule.marks, choices.by_landmark)),
-    )

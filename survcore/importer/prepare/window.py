@@ -1,12 +1,9 @@
 """The part of follow-up that is analysed: from a landmark, and up to an end."""
 
 import math
-import re
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
@@ -14,16 +11,10 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count
 from survcore.importer.outcome.rows import RowOutcomes
 from survcore.importer.patients.gathering import Gathered
-from survcore.importer.patients.roster import Roster
-from survcore.importer.predictors.stack import Verdict
-from survcore.importer.prepare.parts import aligned
 from survcore.runtime import InputError
 
-MARK_LEVELS = ("No", "Yes")
 BEFORE_LANDMARK = "is outside the landmark analysis"
-_ROUNDING = 1 + 1e-9  # 6 months in days and back again is still 6 months
-_DURING_FOLLOW_UP = "it seems to have been recorded during follow-up, possibly after the landmark"
-_MOST_COMPARED = 400
+ROUNDING = 1 + 1e-9  # 6 months in days and back again is still 6 months
 
 
 def duration_words(time: float, unit: str | None) -> str:
@@ -42,20 +33,20 @@ def outside(found: RowOutcomes, rule: OutcomeRule) -> dict[str, np.ndarray]:
     """For each reason, the rows that are never at risk between the landmark and the end."""
     reasons = {}
     if rule.landmark:
-        gone = found.time <= rule.landmark * _ROUNDING
+        gone = found.time <= rule.landmark * ROUNDING
         ways = {"had the event": found.event, "had a competing event": found.competing != "", "was censored": gone}
         for way, rows in ways.items():
             reasons[f"{BEFORE_LANDMARK}, as the patient {way} by then"] = gone & rows
             gone = gone & ~rows
     if rule.end and found.entry is not None:
-        reasons["is outside the follow-up, as the patient entered after its end"] = found.entry * _ROUNDING >= rule.end
+        reasons["is outside the follow-up, as the patient entered after its end"] = found.entry * ROUNDING >= rule.end
     return reasons
 
 
 def on_new_clock(found: RowOutcomes, rule: OutcomeRule) -> RowOutcomes:
     """Cut at the end, on which day an event still counts, and timed from the landmark."""
     if rule.end:
-        within = found.time <= rule.end * _ROUNDING
+        within = found.time <= rule.end * ROUNDING
         time, competing = found.time.clip(max=rule.end), np.where(within, found.competing, "")
         found = found._replace(time=time, event=found.event & within, competing=competing)
     if rule.landmark:
@@ -68,7 +59,7 @@ def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
     """Those who are at risk in it, with their outcomes on its clock."""
     if not (rule.landmark or rule.end):
         return patients
-    inside, found = _at_risk(patients, rule), on_new_clock(patients.outcomes, rule)
+    inside, found = at_risk(patients, rule), on_new_clock(patients.outcomes, rule)
     roster, words = inside.roster, patients.subgroup
     if rule.landmark:
         when, gone = duration_words(rule.landmark, rule.unit), patients.roster.kept & ~roster.kept
@@ -88,7 +79,7 @@ def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
     return replace(inside, outcomes=found, subgroup=words)
 
 
-def _at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
+def at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
     roster = replace(patients.roster, reasons=patients.roster.reasons.copy(), notes=list(patients.roster.notes))
     for reason, rows in outside(patients.outcomes, rule).items():
         roster.exclude(rows, reason)
@@ -96,55 +87,3 @@ def _at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
         longest = TimeScale.between(rule.unit, None).format(patients.outcomes.time[patients.kept].max())
         raise InputError(f"Nobody is at risk between the landmark and the end. The longest follow-up is {longest}.")
     return replace(patients, roster=roster)
-
-
-def screen_at_landmark(
-    screen: Callable[[Gathered], dict[str, Verdict]], everyone: Gathered, rule: OutcomeRule
-) -> dict[str, Verdict]:
-    """A column that tells the future only before the landmark may be honest. Values cannot prove it, so we ask."""
-    throughout = screen(everyone)
-    if not rule.landmark:
-        return throughout
-    followed = _at_risk(everyone, rule)
-    verdicts = dict.fromkeys(throughout, Verdict(_DURING_FOLLOW_UP, False)) | screen(followed)
-    return verdicts | {name: verdict for part in rule.marks for name, verdict in _ever_flags(followed, part, rule)}
-
-
-def _ever_flags(followed: Gathered, part: OutcomeRule, rule: OutcomeRule) -> Iterator[tuple[str, Verdict]]:
-    """The columns that say whether it ever happened, where for some patients it did so after the landmark."""
-    found, kept = aligned(followed.roster, part, rule), followed.kept
-    ever = found.event[kept]
-    late = ever & (found.time[kept] > (rule.landmark or 0) * _ROUNDING)
-    for column in followed.roster.sheet.outer_columns(_MOST_COMPARED) if late.any() and not ever.all() else ():
-        if column.n_values == 2 and column.name not in (*rule.columns, *part.columns):
-            flag = column.codes[kept] == 1
-            agrees = max(flag == ever, flag != ever, key=np.sum)
-            if all(agrees[group].mean() > 0.95 for group in (ever, ~ever, late)):
-                yield column.name, Verdict(f"it also tells of a {part.time[0]!r} after the landmark", True)
-
-
-def mark_name(part: OutcomeRule) -> str:
-    rows = "".join(f" ({name} {' or '.join(values)})" for name, values in part.rows.items())
-    words = re.sub(r"(?i)^(date|time|days|weeks|months|years)[ _](of|to)[ _]|[ _]date$|^date[ _]", "", part.event)
-    return f"{words if words == part.event else words[0].upper() + words[1:]}{rows} by the landmark"
-
-
-def marks_of(patients: Gathered, rule: OutcomeRule) -> tuple[dict[str, pd.Categorical], list[Note]]:
-    """The predictors of what had happened by the landmark. One that is the same for everyone is only told of."""
-    marks, notes = {}, []
-    for part in rule.marks:
-        name, values = mark_name(part), by_landmark(patients.roster, part, rule)[patients.kept]
-        if len(values.dropna().unique()) < 2:
-            notes.append(Note(f"{name!r} is the same for everyone, so it is not used. Move the landmark.", "warning"))
-        else:
-            marks[name] = values
-            notes.append(Note(f"{name!r} is Yes only if {part.time[0]!r} is on or before the landmark."))
-    return marks, notes
-
-
-def by_landmark(roster: Roster, part: OutcomeRule, rule: OutcomeRule) -> pd.Categorical:
-    """For each row, whether it had happened by the landmark. Whatever came later counts as not yet."""
-    found, landmark = aligned(roster, part, rule), rule.landmark or 0
-    happened = found.event & (found.time <= landmark * _ROUNDING)
-    lapsed = ~found.event & (found.competing == "") & (found.time * _ROUNDING < landmark)
-    return pd.Categorical.from_codes(np.where(lapsed | (found.faults != ""), -1, happened), MARK_LEVELS)

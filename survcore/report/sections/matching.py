@@ -10,7 +10,7 @@ from survcore.cohort.levels import as_text, pool_rare
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, percent, short_number
-from survcore.importer.matching.training import as_filed
+from survcore.importer.matching.target import as_filed
 from survcore.importer.new_patients import Matching
 from survcore.report.blocks import Block, Method, Table, Text
 

@@ -7,7 +7,8 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count, listing
 from survcore.importer.prepare.changes import change_words
 from survcore.importer.prepare.composite import composite_words, lapsed_words, later_words
-from survcore.importer.prepare.window import BEFORE_LANDMARK, duration_words, end_words, mark_name
+from survcore.importer.prepare.landmark import mark_name
+from survcore.importer.prepare.window import BEFORE_LANDMARK, duration_words, end_words
 from survcore.report.blocks import Method
 
 LANDMARK = "Anderson JR, Cain KC, Gelber RD. Analysis of survival by tumor response. J Clin Oncol 1983;1:710-719."

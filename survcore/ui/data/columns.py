@@ -1,7 +1,7 @@
 """Choosing the columns of the outcome by hand: a length of time, or dates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer import Attempt
 from survcore.importer.outcome.roles import is_date
 from survcore.ui.data.draft import Draft
+from survcore.ui.data.picks import Picks, picks_in_use
 from survcore.ui.text import aside
 from survcore.ui.widgets import listed
 
@@ -29,43 +30,10 @@ _HELP = {
 }
 
 
-@dataclass(frozen=True)
-class Picks:
-    dated: bool
-    first: str | None  # the follow-up time, or the date of the event
-    contacts: tuple[str, ...]
-    status: str | None
-    start: str | None
-
-    @property
-    def lacking(self) -> str:
-        """What is still to be chosen before dates give an outcome."""
-        if not self.start:
-            return "the start date"
-        if not (self.first or self.status):
-            return "the date of the event, or the event column, or both"
-        return "" if self.contacts or (self.first and self.status) else "the date of last contact"
-
-    def keywords(self) -> dict[str, Any]:
-        time = [name for name in (self.first, *self.contacts) if name]
-        event = self.status or (self.first if self.dated or self.contacts else None)
-        return {"time": (time if len(time) > 1 else time[0]) if time else None, "event": event, "start": self.start}
-
-
-def _picks_in_use(attempt: Attempt) -> Picks:
-    sheet, known = attempt.sheet, attempt.outcome or attempt.endpoint or attempt.choices
-    time = [column.name for name in known.time if (column := sheet.find(name))]
-    start, event = (found.name if name and (found := sheet.find(name)) else None for name in (known.start, known.event))
-    dated = is_date(sheet[time[0]]) if time else False
-    if dated and len(time) == 1:
-        return Picks(True, None, tuple(time), event, start)
-    return Picks(dated, next(iter(time), None), tuple(time[1:]), None if event in time else event, start)
-
-
 def show_columns(draft: Draft, attempt: Attempt, on_event: Callable[[str | None], bool]) -> None:
     """`on_event` says whether it has dealt with a new event column itself."""
-    sheet, rule, in_use = attempt.sheet, attempt.outcome, _picks_in_use(attempt)
-    picks: Picks = draft.picks_so_far.get("picks", in_use)
+    sheet, rule, in_use = attempt.sheet, attempt.outcome, picks_in_use(attempt)
+    picks = draft.picks_so_far or in_use
 
     def change(**parts: Any) -> None:
         if "status" in parts and picks == in_use and on_event(parts["status"]):
@@ -74,7 +42,7 @@ def show_columns(draft: Draft, attempt: Attempt, on_event: Callable[[str | None]
         if now.dated != picks.dated:
             now = in_use if now.dated == in_use.dated else Picks(now.dated, None, (), picks.status, None)
         waits = now != in_use and bool(now.lacking if now.dated else in_use.dated and not now.first)
-        draft.picks_so_far = {"picks": now} if waits else {}
+        draft.picks_so_far = now if waits else None
         if not waits and now != in_use:
             draft.change(**now.keywords())
 

@@ -27,8 +27,8 @@ def show_record(cohort: Cohort) -> None:
 
 
 def show_cells(attempt: Attempt) -> None:
-    table = attempt.sheet
+    sheet = attempt.sheet
     with st.expander("The first rows of the file", expanded=attempt.cohort is None):
-        names = list(table.columns)[:_SHOWN_COLUMNS]
-        tables.table(pd.DataFrame({name: table[name].cells[:8].to_pylist() for name in names}))
-        aside(f"The file has {count(len(table), 'row')} and {count(len(table.columns), 'column')}.")
+        names = list(sheet.columns)[:_SHOWN_COLUMNS]
+        tables.table(pd.DataFrame({name: sheet[name].cells[:8].to_pylist() for name in names}))
+        aside(f"The file has {count(len(sheet), 'row')} and {count(len(sheet.columns), 'column')}.")

@@ -15,6 +15,7 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import LAYOUT_CHOICES
 from survcore.runtime import InputError
 from survcore.ui import state, widgets
+from survcore.ui.data.picks import Picks
 
 _FOR_EVENT = ("event_values", "competing_values", "censored_values", "blank_status", "unclear_event", "event_name")
 _DEPENDENTS = {"event": (*_FOR_EVENT, "or_event", "late_events"), "time": ("unit", "entry"), "id": ("conflicts",)}
@@ -39,7 +40,7 @@ class Draft:
     edition: int = 0  # the table of predictors starts afresh when this changes
     overview: pd.DataFrame | None = None  # that table, which takes a moment to make for a wide file
     roles_so_far: dict[str, str] = field(default_factory=dict)  # of the statuses, until all have one
-    picks_so_far: dict[str, Any] = field(default_factory=dict)  # of the outcome's columns, likewise
+    picks_so_far: Picks | None = None  # of the outcome's columns, likewise
     previous: dict[str, Any] | None = None  # the keywords before the last change
     set_aside: dict[tuple[str, str], Any] = field(default_factory=dict)  # what was chosen for other sheets and events
 
@@ -140,5 +141,5 @@ def put(draft: Draft) -> None:
 
 def discard() -> None:
     """Back to the analysis in use."""
-    for key in ("draft", "draft_beside", "opened"):
+    for key in ("draft", "draft_beside"):
         st.session_state.pop(key, None)

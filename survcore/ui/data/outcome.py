@@ -7,9 +7,8 @@ import streamlit as st
 
 from survcore.cohort.wording import count
 from survcore.importer import Attempt
-from survcore.importer.guessing import is_in_use
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.status import MOST_VALUES
+from survcore.importer.outcome.meanings import MOST_VALUES
 from survcore.ui.data.columns import show_columns
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import aside, literal
@@ -40,11 +39,11 @@ def show_outcome(draft: Draft, attempt: Attempt) -> None:
 
 def _status_values(draft: Draft, attempt: Attempt) -> None:
     rule, known, sheet = attempt.outcome, attempt.outcome or attempt.endpoint, attempt.sheet
-    if not known or known.event in known.time or sheet[known.event].n_values > MOST_VALUES:
+    if not known or not known.has_status or sheet[known.event].n_values > MOST_VALUES:
         return
     status, roles = sheet[known.event], draft.roles_so_far
     values = status.labels.levels
-    sizes = dict(zip(values, status.sizes(slice(None) if attempt.kept is None else attempt.kept), strict=True))
+    sizes = status.sizes(slice(None) if attempt.kept is None else attempt.kept)
     if rule:
         roles = dict.fromkeys(values, CENSORED)
         roles |= dict.fromkeys(rule.event_values, EVENT) | dict.fromkeys(rule.competing_values, COMPETING)
@@ -81,7 +80,7 @@ def _status_values(draft: Draft, attempt: Attempt) -> None:
 
 def _endpoints(draft: Draft, attempt: Attempt) -> None:
     by_words, rule = {str(endpoint): endpoint for endpoint in attempt.offered}, attempt.outcome
-    chosen = next((words for words, found in by_words.items() if rule and is_in_use(found, rule)), None)
+    chosen = next((words for words, found in by_words.items() if rule and found.is_read_by(rule)), None)
     draft.select(
         "Endpoint", chosen or (str(attempt.endpoint) if attempt.endpoint else None),
         lambda words: _switch(draft, by_words[words]) if words in by_words else None, by_words, nothing=None,
@@ -91,6 +90,6 @@ def _endpoints(draft: Draft, attempt: Attempt) -> None:
 
 def _switch(draft: Draft, endpoint: Endpoint) -> None:
     where: dict[str, Any] = draft.keywords.get("where", {}) | endpoint.where
-    draft.picks_so_far = {}
+    draft.picks_so_far = None
     renamed = {"event_name": None} if endpoint.where else {}
     draft.change(**{"start": None} | renamed | endpoint.keywords() | {"where": where or None})

@@ -7,7 +7,6 @@ import streamlit as st
 from survcore.cohort import Cohort
 from survcore.cohort.wording import count, listing
 from survcore.importer import Attempt
-from survcore.importer.guessing import own_columns
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import aside
 from survcore.ui.widgets import listed
@@ -41,7 +40,7 @@ def show_predictors(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
 
 
 def _overview(attempt: Attempt, cohort: Cohort) -> pd.DataFrame:
-    own = set(own_columns(cohort.reading) if cohort.reading else ()) - set(cohort.X)
+    own = set(cohort.reading.own_columns if cohort.reading else ()) - set(cohort.X)
     sources = cohort.reading.sources if cohort.reading else {}
     used = {sources.get(str(name), name): values for name, values in cohort.X.items()}
     rows: list[tuple[bool, str, str, int | None]] = []

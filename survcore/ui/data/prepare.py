@@ -9,8 +9,9 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer import Attempt
 from survcore.importer.prepare.keywords import Part, check_span
+from survcore.importer.prepare.landmark import mark_name
 from survcore.importer.prepare.offers import further_endpoints, words_for
-from survcore.importer.prepare.window import end_words, mark_name
+from survcore.importer.prepare.window import end_words
 from survcore.ui.data.draft import Draft
 from survcore.ui.data.prepare_predictors import level_sizes, show_changes
 from survcore.ui.text import aside

@@ -5,10 +5,10 @@ from typing import Any
 import streamlit as st
 
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import short_number
 from survcore.importer import Question
 from survcore.importer.choices import DATE_ORDERS
+from survcore.importer.messages import UNIT_ANSWERS
 from survcore.ui import state
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
@@ -39,15 +39,19 @@ def show_problem(draft: Draft) -> None:
     else:
         alert(f"{draft.name}: {problem}", "error")
     if in_use:
-        aside(f"The other pages still use {in_use.cohort.name} as it was ({in_use.cohort.summary}).")
-        st.button("Go back to that", on_click=data_draft.discard, icon=":material/undo:")
+        offer_way_back(in_use.cohort)
     elif draft.previous is not None:
         st.button("Undo my last choice", on_click=draft.undo, icon=":material/undo:")
 
 
+def offer_way_back(in_use: Cohort) -> None:
+    aside(f"The other pages still use {in_use.name} as it was ({in_use.summary}).")
+    st.button("Go back to that", on_click=data_draft.discard, icon=":material/undo:")
+
+
 def _answer(draft: Draft, keywords: dict[str, Any]) -> None:
     where = {"where": draft.keywords.get("where", {}) | keywords["where"]} if "where" in keywords else {}
-    draft.picks_so_far = {}
+    draft.picks_so_far = None
     draft.change(**keywords | where)
 
 
@@ -76,8 +80,8 @@ def ask_about_unit(draft: Draft, cohort: Cohort) -> None:
     if cohort.unit is None:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(f"**What unit are the times in?** The longest is {short_number(cohort.y['time'].max())}.")
-            for unit in sorted(DAYS_IN, key=lambda unit: DAYS_IN[unit] < 1):
-                st.button(unit.capitalize(), key=f"unit-{unit}", on_click=draft.change, kwargs={"unit": unit})
+            for words, answer in UNIT_ANSWERS.items():
+                st.button(words, key=f"unit-{answer['unit']}", on_click=draft.change, kwargs=answer)
 
 
 def show_answers(draft: Draft) -> None:

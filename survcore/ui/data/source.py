@@ -12,6 +12,7 @@ from survcore.ui import state, widgets
 from survcore.ui.data import correction
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
+from survcore.ui.data.questions import offer_way_back
 from survcore.ui.server import memory
 from survcore.ui.server.workspace import Work
 from survcore.ui.text import alert, aside
@@ -70,10 +71,8 @@ def _may_replace(successor: Analysis) -> bool:
     if successor.cohort.n_events or in_use is None or not in_use.cohort.n_events:
         return True
     alert(f"{successor.cohort.name}: nobody had the event, as it is now read. Check the event values below.", "error")
-    aside(f"The other pages still use {in_use.cohort.name} as it was ({in_use.cohort.summary}).")
-    with st.container(horizontal=True):
-        st.button("Go back to that", on_click=data_draft.discard, icon=":material/undo:")
-        return st.button("Use it all the same")
+    offer_way_back(in_use.cohort)
+    return st.button("Use it all the same")
 
 
 def _show_history(work: Work) -> None:

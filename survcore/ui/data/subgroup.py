@@ -11,25 +11,25 @@ from survcore.ui.data.draft import Draft
 from survcore.ui.text import literal
 from survcore.ui.widgets import listed
 
-_LISTED_LEVELS, _MOST_LEVELS = 1000, 12
+_MOST_LISTED, _FEW_NUMBERS = 1000, 12
 
 
 def show_subgroup(draft: Draft, attempt: Attempt) -> None:
-    table = attempt.sheet
+    sheet = attempt.sheet
     rules = {kind: draft.keywords.get(kind, {}) for kind in ("where", "between")}
     picked = st.session_state.get(draft.key("subgroup"), [])
-    ruled = [name for name in dict.fromkeys([*rules["where"], *rules["between"], *picked]) if name in table.columns]
+    ruled = [name for name in dict.fromkeys([*rules["where"], *rules["between"], *picked]) if name in sheet.columns]
 
     def keep(names: list[str]) -> None:
         kept = {kind: {name: rule[name] for name in names if name in rule} for kind, rule in rules.items()}
         draft.change(**{kind: rule or None for kind, rule in kept.items()})
 
     with st.expander("Restrict to a subgroup", expanded=bool(ruled)):
-        options = listed(table.columns, ruled)
+        options = listed(sheet.columns, ruled)
         draft.widget(st.multiselect, "Columns to select by", ruled, keep, key="subgroup", select_all=False, **options)
         for name in ruled:
-            column = table[name]
-            measured = column.kind == "number" and column.n_values > _MOST_LEVELS
+            column = sheet[name]
+            measured = column.kind == "number" and column.n_values > _FEW_NUMBERS
             if name in rules["between"] or (measured and name not in rules["where"]):
                 _range(draft, name, rules["between"].get(name, [None, None]))
             else:
@@ -49,10 +49,10 @@ def _range(draft: Draft, name: str, ends: list[float | None]) -> None:
 
 
 def _values(draft: Draft, column: Column, values: list[str]) -> None:
-    chosen = [level for value in values if (level := column.level(value))]
+    chosen = column.levels_for(values)
     draft.widget(
         st.multiselect, f"{literal(column.name)} is one of", chosen, partial(_set_rule, draft, "where", column.name),
-        options=list(dict.fromkeys([*column.labels.levels[:_LISTED_LEVELS], *chosen])), placeholder="Any value",
+        options=list(dict.fromkeys([*column.labels.levels[:_MOST_LISTED], *chosen])), placeholder="Any value",
     )  # fmt: skip
 
 

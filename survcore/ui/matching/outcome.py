@@ -68,7 +68,7 @@ def _details(view: MatchingView, place: int, rule: OutcomeRule | None) -> None:
     if not (status := sheet.find(part["event"])):
         return
     st.text(status.name)
-    times = [column.name for column in sheet.outer_columns(400) if column.kind in ("number", "date")]
+    times = [column.name for column in sheet.outer_columns() if column.kind in ("number", "date")]
     pick("Time, or dates of the event and of last contact", "time", times, several=True)
     time = sheet.find(next(iter(rule.time if rule else part.get("time", ())), ""))
     if time and is_date(time):

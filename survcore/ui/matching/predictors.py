@@ -41,7 +41,7 @@ def show_predictor(view: MatchingView, name: str, in_training: str) -> None:
         if found.question:
             view.ask(name, found.question)
         elif possible:
-            view.buttons(f"column-{name}", {f"{name} is {each}": _from(view, name, each) for each in possible})
+            view.buttons(f"column-{name}", {f"{name} is {each}": _use_column(view, name, each) for each in possible})
 
 
 def _here(found: Matched) -> str:
@@ -71,12 +71,12 @@ def _pick_column(view: MatchingView, name: str, column: Column | None) -> None:
     options["options"] = [""] * (not chosen) + options["options"] + [_UNKNOWN] * (name in view.matching.predictors)
     words = {"": "Choose", _UNKNOWN: "None: unknown for everyone"}
     view.widget(
-        st.selectbox, f"Column for {literal(name)}", f"column-{name}", chosen, partial(_from, view, name), **options,
-        format_func=lambda option: words.get(option, option), label_visibility="collapsed",
+        st.selectbox, f"Column for {literal(name)}", f"column-{name}", chosen, partial(_use_column, view, name),
+        **options, format_func=lambda option: words.get(option, option), label_visibility="collapsed",
     )  # fmt: skip
 
 
-def _from(view: MatchingView, name: str, column: str) -> dict[str, Any]:
+def _use_column(view: MatchingView, name: str, column: str) -> dict[str, Any]:
     """What was said of the column before does not hold for this one."""
     match = column if column != name and column in view.matching.sheet.columns else None
     fresh = dict.fromkeys(("scale", "group_at", "recode", "as_written"))

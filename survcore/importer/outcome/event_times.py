@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survcore.importer.cells.column import Column
+from survcore.importer.cells.missing_codes import without
 from survcore.importer.cells.numbers import distinct
 from survcore.importer.cells.vocabulary import NOTHING, meaning_of
 
@@ -43,5 +44,5 @@ def is_blank(column: Column, spellings: tuple[str, ...]) -> np.ndarray:
 def is_marked(column: Column) -> np.ndarray:
     """The rows with a real time or date, as far as can be told before the reading is settled."""
     dated = column.kind == "date"
-    values = column.rough_days if dated else column.without(column.far_codes)
+    values = column.rough_days if dated else without(column.numbers.values, column.far_codes)
     return column.filled & ~is_blank(column, no_event_cells(column, values, dated))

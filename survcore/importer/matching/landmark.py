@@ -10,8 +10,8 @@ from survcore.importer.matching.outcome import in_files_unit
 from survcore.importer.matching.predictors import Matched, Reader, column_for
 from survcore.importer.outcome.finding import find_endpoints
 from survcore.importer.outcome.roles import could_be_status
+from survcore.importer.prepare.landmark import by_landmark
 from survcore.importer.prepare.settling import settle_other
-from survcore.importer.prepare.window import by_landmark
 from survcore.runtime import InputError
 
 

@@ -11,6 +11,7 @@ from survcore.cohort.levels import level_counts
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
+from survcore.importer.cells.missing_codes import without
 from survcore.importer.cells.vocabulary import fold
 from survcore.importer.patients.roster import MOST_CELLS, Roster
 
@@ -49,8 +50,7 @@ class Converter:
         for code in rule.codes:
             if code in read.values:
                 self._tell("codes", column, f"{code:g}")
-        values = np.where(np.isin(read.values, rule.codes), np.nan, read.values) if rule.codes else read.values
-        return values if rule.factor == 1 else values * rule.factor
+        return without(read.values, rule.codes) * rule.factor
 
     def category(self, column: Column, rule: ColumnRule, rows: np.ndarray) -> pd.Categorical:
         """The rule's levels in its spelling, then any others."""
@@ -58,8 +58,7 @@ class Converter:
         for old, new in respelled:
             self._tell("respelled", column, f"{old!r} into {new!r}")
         if column.kind == "text" and not column.filled.all():
-            blanks = column.written.filter(~column.filled).unique().to_pylist()
-            self.changes["words"] |= {repr(text): column.name for text in blanks if text}
+            self.changes["words"] |= {repr(text): column.name for text in column.written_gaps if text}
         gaps = {f"{code:g}" for code in rule.codes}.intersection(labels)
         for level in sorted(gaps):
             self._tell("codes", column, level)

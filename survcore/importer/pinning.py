@@ -1,0 +1,41 @@
+"""A reading as the keywords of `load`: the user's choices, and every guess that decides the patients and outcomes."""
+
+from dataclasses import replace
+from typing import Any
+
+from survcore.cohort.reading import OutcomeRule, Reading
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import Choices
+from survcore.importer.prepare.keywords import Part
+
+
+def pinned(reading: Reading, sheet: Sheet, choices: Choices) -> Choices:
+    rule = reading.outcome
+    return replace(
+        choices,
+        sheet=reading.layout.sheet if len(sheet.sheets) > 1 else None,
+        group_columns=list(reading.shape.group_columns) or choices.group_columns,
+        id=reading.patients.id,
+        time=list(rule.time),
+        start=rule.start,
+        entry=rule.entry or choices.entry,
+        date_order=choices.date_order or rule.date_order,
+        unit=rule.unit,
+        event=rule.event,
+        event_values=list(rule.event_values) if rule.has_status else None,
+        competing_values=list(rule.competing_values) or (None if choices.competing_values is None else []),
+        where={name: list(values) for name, values in (rule.rows | reading.subgroup.where).items()},
+        or_event=list(map(_pinned_part, rule.others, choices.or_event)),
+        by_landmark=list(map(_pinned_part, rule.marks, choices.by_landmark)),
+        # Only what took effect, so that these choices read this very file again.
+        relabel={name: dict(own.relabel) for name, own in reading.predictors.items() if own.relabel},
+    )
+
+
+def _pinned_part(rule: OutcomeRule, asked: Part) -> Part:
+    part: dict[str, Any] = asked | {"event": rule.event, "time": list(rule.time), "start": rule.start}
+    if rule.has_status:
+        part["event_values"] = list(rule.event_values)
+        part["competing_values"] = list(rule.competing_values) or asked.get("competing_values")
+    part["where"] = {name: list(values) for name, values in rule.rows.items()} or None
+    return {key: value for key, value in part.items() if value is not None}

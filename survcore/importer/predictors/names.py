@@ -1,0 +1,36 @@
+"""Columns whose names or labels say that they were recorded during follow-up."""
+
+import numpy as np
+
+from survcore.importer.cells.column import Column
+from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
+from survcore.importer.predictors.stack import Verdict
+
+
+def verdict_by_name(column: Column) -> Verdict | None:
+    if not any(name.kinds - {"", "filler", "letter"} or name.says("after_baseline") for name in column.names):
+        return None
+    time, status = time_role(column), status_role(column)
+    if column.kind == "number" and np.nanmean(column.numbers.values < 0) > 0.1 and not column.says("after_baseline"):
+        return None  # neither a time nor a status, but a gene such as REC8
+    if time.score >= LIKELY and (time.topic or time.name.has("follow", "event", "censor")):
+        return Verdict("it is the time of another endpoint", True)
+    if status.score >= CLEAR and status.topic:
+        return Verdict("it is another endpoint", True)
+    abbreviated = len(time.stem) <= 2 and time.score and time.name.has("time")  # rltime, but not protime
+    if time.score == CLEAR or abbreviated:
+        return Verdict("its name suggests another follow-up time", False)
+    if status.score >= CLEAR or (
+        status.score and len(status.stem) <= 2 and column.heading.text == f"{status.stem}stat"
+    ):
+        return Verdict("its name suggests another outcome", False)
+    for name, part in zip(column.names, ("name", "label"), strict=False):
+        later = (
+            name.says("after_baseline")
+            or name.topic
+            or name.has("censor")
+            or (name.has("event") and "event" in name.text)
+        )
+        if later and not column.says("baseline"):
+            return Verdict(f"its {part} suggests that it was not known at time zero", False)
+    return None
