@@ -1,9 +1,12 @@
 """The columns have names that say nothing, so that only their values can give them away."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from survcore import load
+from survcore.importer.predictors.leaks import find_leaks
+from survcore.importer.predictors.stack import FollowUp
 from tests.importer.tables import dates, trial
 
 N = 400
@@ -31,6 +34,7 @@ LATER = {
          "c": np.where(RARE_WAIT < TIME, NOISE, np.nan)},
         "abc",
     ),
+    "grades of response": ({"a": np.array(["CR", "PR", "SD", "PD", "NE"])[START % 5]}, "a"),
     "a flag and its date": (
         {"a": (RARE_WAIT < TIME) * 1, "b": np.where(RARE_WAIT < TIME, dates(RARE_WAIT), ""),
          "diagnosis date": dates(0 * TIME), "last seen": dates(TIME)},
@@ -43,6 +47,23 @@ LATER = {
 def test_later_columns_are_found_by_their_values(kind):
     columns, later = LATER[kind]
     assert set(load(TRIAL.assign(**columns)).X) == {"age", "albumin", "arm", *columns} - set(later)
+
+
+def test_a_column_is_judged_alike_alone_and_in_a_stack():
+    later = [columns["a"] for columns, _ in LATER.values() if columns["a"].dtype.kind != "U"]
+    values = np.array([*later, AGE, NOISE, START % 3], float)
+    values = np.vstack([values, np.where(np.random.default_rng(2).random(values.shape) < 0.2, np.nan, values)])
+    follow_up, yes = FollowUp.of(TIME, DEAD, DEAD, 10), np.ones(len(values), bool)
+    alone = {place: find_leaks(follow_up, row[None], yes[:1], ~yes[:1]).get(0) for place, row in enumerate(values)}
+    together = find_leaks(follow_up, values, yes, ~yes)
+    assert together == {place: verdict for place, verdict in alone.items() if verdict}
+    assert len(set(together.values())) >= 4
+
+
+def test_a_later_column_is_found_among_many():
+    genes = pd.DataFrame(np.random.default_rng(3).normal(size=(N, 700))).add_prefix("g")
+    cohort = load(TRIAL.join(genes.assign(g400=np.minimum(TIME, WAIT // 4), g600=1.0)))
+    assert set(genes) - set(cohort.X) == {"g400", "g600"}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -71,6 +92,15 @@ def test_a_name_alone_raises_a_doubt_that_the_user_settles(name):
 @pytest.mark.parametrize("name", ["BCR-ABL", "Forced vital capacity", "Cause of cirrhosis", "rel_weight", "IDS", "STS"])
 def test_a_word_in_an_honest_name_does_no_harm(name):
     assert name in load(TRIAL.assign(**{name: NOISE + 5})).X
+
+
+@pytest.mark.parametrize("name", ["Resp", "CR"])
+def test_an_abbreviation_is_a_response_only_if_its_values_agree(name):
+    flag = np.where(DEAD, TIME * np.exp(0.3 * NOISE) > np.quantile(TIME[DEAD], 0.6), START % 9 > 0)
+    assert "a" in load(TRIAL.assign(a=flag * 1)).X
+    assert "suggests a response" in load(TRIAL.assign(**{name: flag * 1})).doubtful[name]
+    for honest in (START % 2, flag * 9 + START % 30 + 10):
+        assert name in load(TRIAL.assign(**{name: honest})).X
 
 
 def test_a_flag_and_a_duration_from_the_past_are_not_an_endpoint():

@@ -1,8 +1,10 @@
-"""Columns whose names or labels say that they were recorded during follow-up."""
+"""Columns whose names, labels or levels say that they were recorded during follow-up."""
 
 import numpy as np
 
-from survcore.importer.cells.column import Column
+from survcore.importer.cells.column import FEW, Column
+from survcore.importer.cells.vocabulary import cell_says
+from survcore.importer.chance import correlation, ranks
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
 from survcore.importer.predictors.stack import Verdict
 
@@ -33,4 +35,18 @@ def verdict_by_name(column: Column) -> Verdict | None:
         )
         if later and not column.says("baseline"):
             return Verdict(f"its {part} suggests that it was not known at time zero", False)
+    return None
+
+
+def as_response(column: Column, rows: np.ndarray, time: np.ndarray) -> Verdict | None:
+    """`time` is that of these rows."""
+    levels = column.labels.levels if column.kind == "text" and column.rough_codes.max() < 2 * FEW else []
+    n_grades = sum(cell_says(level, "response_grade") for level in levels)
+    if n_grades >= max(2, len(levels) / 2) and not column.says("baseline"):
+        return Verdict("its values look like responses to treatment", False)
+    # An abbreviation needs the values' support: "resp" is also a disease of the lungs, and "cr" a creatinine.
+    if column.says("short_response") and column.n_values <= FEW:
+        codes = column.labels.codes[rows]
+        if abs(correlation(codes, ranks(time), codes >= 0)) > 0.35:
+            return Verdict("it goes with the length of follow-up, and its name suggests a response to treatment", False)
     return None

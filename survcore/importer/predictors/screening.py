@@ -14,7 +14,7 @@ from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.repeats import varies_within
 from survcore.importer.predictors.kinds import lack_of_variety, reason_by_kind
 from survcore.importer.predictors.leaks import find_leaks
-from survcore.importer.predictors.names import verdict_by_name
+from survcore.importer.predictors.names import as_response, verdict_by_name
 from survcore.importer.predictors.pairs import filled_with, flag_of, parts_of_time
 from survcore.importer.predictors.stack import FollowUp, Verdict
 
@@ -36,14 +36,15 @@ def screen(
     for name, column in sheet.columns.items():
         if name not in verdicts and (reason := reason_by_kind(column) or _reason_by_rows(column, patients)):
             verdicts[name] = Verdict(reason, True)
-    verdicts |= _by_values(
-        [column for name, column in sheet.columns.items() if name not in verdicts], patients, follow_up
-    )
+    rest = [column for name, column in sheet.columns.items() if name not in verdicts]
+    verdicts |= _by_values(rest, patients, follow_up)
     verdicts |= dict(_by_pairs(sheet, patients, rule, follow_up, verdicts, own))
+    rows = kept[follow_up.rows]
     for name, column in sheet.columns.items():
-        by_name = None if name in verdicts and verdicts[name].certain else verdict_by_name(column)
-        if by_name and (by_name.certain or name not in verdicts):
-            verdicts[name] = by_name
+        if name not in verdicts or not verdicts[name].certain:
+            by_name = verdict_by_name(column) or as_response(column, rows, follow_up.time)
+            if by_name and (by_name.certain or name not in verdicts):
+                verdicts[name] = by_name
     return {name: verdicts[name] for name in sheet.columns if name in verdicts}
 
 
@@ -61,9 +62,8 @@ def _by_pairs(
     open_to_doubt = {name: values[name] for name in measured if name not in verdicts or not verdicts[name].certain}
     yield from parts_of_time(open_to_doubt, follow_up.time)
 
-    spans = {name: values[name] for name in measured if name in verdicts} | _days_from_start(
-        columns, sheet, patients, rule, follow_up.rows
-    )
+    spans = {name: values[name] for name in measured if name in verdicts}
+    spans |= _days_from_start(columns, sheet, rule, patients.kept[follow_up.rows])
     later = {
         name: np.where(times >= 0, times, np.nan)
         for name, times in islice(spans.items(), _MOST_TIMES)
@@ -77,9 +77,7 @@ def _by_pairs(
             yield name, verdict
 
 
-def _days_from_start(
-    columns: list[Column], sheet: Sheet, patients: Gathered, rule: OutcomeRule, rows: np.ndarray
-) -> dict[str, np.ndarray]:
+def _days_from_start(columns: list[Column], sheet: Sheet, rule: OutcomeRule, rows: np.ndarray) -> dict[str, np.ndarray]:
     """For the dates that only some patients have, such as a transplant's."""
     dates = [column for column in columns if column.kind == "date"]
     partial = [column for column in dates if column.filled.mean() < 0.95][:10]
@@ -90,8 +88,8 @@ def _days_from_start(
     )
     if not (starts and partial and rule.unit):
         return {}
-    zero = starts[0].rough_days[patients.kept[rows]]
-    return {column.name: (column.rough_days[patients.kept[rows]] - zero) / DAYS_IN[rule.unit] for column in partial}
+    zero = starts[0].rough_days[rows]
+    return {column.name: (column.rough_days[rows] - zero) / DAYS_IN[rule.unit] for column in partial}
 
 
 def _values_of(column: Column, patients: Gathered) -> np.ndarray:
@@ -113,7 +111,7 @@ def _by_values(columns: list[Column], patients: Gathered, follow_up: FollowUp) -
         values = np.array([_values_of(column, patients) for column in some])
         is_number, is_trait = np.array([(column.kind == "number", column.says("trait")) for column in some]).T
         for place, verdict in find_leaks(follow_up, values, is_number, is_trait).items():
-            if verdict.certain or not (some[place].says("baseline") or some[place].says("calendar")):
+            if verdict.certain or not some[place].says("baseline", "calendar"):
                 verdicts[some[place].name] = verdict
         for column, reason in zip(some, lack_of_variety(values), strict=True):
             if reason:
