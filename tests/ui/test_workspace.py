@@ -134,8 +134,9 @@ def test_the_server_does_not_start_if_uploads_would_reach_the_disk(monkeypatch):
         thread.submit(asyncio.run, privacy.guard_server()).result()
 
 
-def test_a_short_job_does_not_wait_for_long_ones():
-    slots, stop, starts = Slots(3, short_seconds=0.01), Event(), []
+@pytest.mark.parametrize(("short_seconds", "n_long"), [(0.01, 9), (HOUR, 5)])
+def test_a_short_job_waits_neither_for_long_ones_nor_for_them_to_prove_long(short_seconds, n_long):
+    slots, stop, starts = Slots(3, short_seconds), Event(), []
 
     def long_task(number):
         def run():
@@ -146,7 +147,7 @@ def test_a_short_job_does_not_wait_for_long_ones():
         task = Task(run)
         return task
 
-    long_ones = list(map(long_task, range(6)))
+    long_ones = list(map(long_task, range(n_long)))
     for task in [*long_ones, short := Task(lambda: None)]:
         slots.submit(task)
     try:
@@ -156,4 +157,5 @@ def test_a_short_job_does_not_wait_for_long_ones():
         stop.set()
     for task in long_ones:
         task.future.result(60)
-    assert [starts.count(number) for number in range(6)] == [1, 1, 2, 2, 2, 2]
+    assert starts.count(0) == starts.count(1) == 1
+    assert (len(starts) > n_long) == (short_seconds < HOUR)

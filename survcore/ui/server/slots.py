@@ -8,6 +8,7 @@ from threading import RLock, Thread
 from survcore.runtime import Cancelled
 
 SHORT_SECONDS = 3.0
+MOST_ON_TRIAL = 4  # it bounds the memory that a rush of long tasks can take
 
 
 class Task:
@@ -16,16 +17,19 @@ class Task:
     def __init__(self, run: Callable[[], None]) -> None:
         self.run = run
         self.future: Future[None] = Future()
-        self.started: float | None = None
+        self.started = 0.0
         self.gave_way = False
 
 
 class GiveWay(Cancelled):
-    """The task has proved long, and another is waiting."""
+    """The task has proved long, and a newer one has come."""
 
 
 class Slots:
-    """A task keeps its slot to the end, except the last slot, which goes to a newcomer after a few seconds."""
+    """A task keeps its slot to the end, except in the last slot. Newcomers share that one, and so start at once.
+
+    There, all but the newest give way after a few seconds, and wait for a slot of their own.
+    """
 
     def __init__(self, size: int, short_seconds: float = SHORT_SECONDS) -> None:
         self._size, self._short_seconds = size, short_seconds
@@ -46,14 +50,14 @@ class Slots:
 
     def check(self, task: Task) -> None:
         with self._lock:
-            is_last = self._running[self._size - 1 :] == [task]
-            is_long = is_last and time.monotonic() - (task.started or 0) > self._short_seconds
-            if is_long and not all(other.gave_way for other in self._waiting):
+            if task in self._running[self._size - 1 : -1] and time.monotonic() - task.started > self._short_seconds:
                 raise GiveWay
 
     def _start_next(self) -> None:
-        while self._waiting and len(self._running) < self._size:
-            task = min(self._waiting, key=lambda task: task.gave_way)
+        while self._waiting:
+            task = next((task for task in reversed(self._waiting) if not task.gave_way), self._waiting[0])
+            if len(self._running) >= (self._size if task.gave_way else self._size - 1 + MOST_ON_TRIAL):
+                return
             self._waiting.remove(task)
             self._running.append(task)
             task.started = time.monotonic()
@@ -69,7 +73,7 @@ class Slots:
             with self._lock:
                 self._running.remove(task)
                 if again:
-                    task.started, task.gave_way = None, True
+                    task.gave_way = True
                     self._waiting.append(task)
                 else:
                     task.future.set_result(None)
