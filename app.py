@@ -21,10 +21,12 @@ PAGES = {
     "Review and report": {"outliers": ("Outliers", "person_search"), "report": ("Report", "description")},
     "Learn": {"simulations": ("Simulations", "science")},
 }
+# Streamlit takes a fifth of a second to check an emoji, and would fetch a Material icon from Google.
+ICON = '<svg viewBox="0 0 16 16"><path fill="#009e73" d="M8 0l5 7h-2l4 6H9v3H7v-3H1l4-6H3z"/></svg>'
 
 
 def main() -> None:
-    st.set_page_config(page_title="Survcore", page_icon="🌲", layout="wide", initial_sidebar_state=244)
+    st.set_page_config(page_title="Survcore", page_icon=ICON, layout="wide", initial_sidebar_state=244)
     show_page(PAGES)
 
 

@@ -24,7 +24,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it cannot hold a name such as "≥65"
             stream.reconfigure(errors="backslashreplace")
-    atexit.register(gc.freeze)  # or Python spends a third of a second on its last search for garbage
+    # The libraries make half a million objects, which Python would search for garbage again and again, and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(prog="survcore", description="With no command, open the dashboard.")
     dashboard.add_arguments(parser)
     parser.set_defaults(run=dashboard.run)

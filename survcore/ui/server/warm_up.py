@@ -4,7 +4,9 @@ from functools import cache
 from importlib import import_module
 from threading import Event, Thread
 
-_loaded, _compiled = Event(), Event()
+PAUSE = 0.7  # seconds in which the first page fetches its scripts, which importing would hold up
+
+_wanted, _loaded, _compiled = Event(), Event(), Event()
 
 
 @cache
@@ -14,6 +16,7 @@ def start() -> None:
 
 def wait_for_libraries() -> None:
     """Two threads importing the same packages can see them half loaded."""
+    _wanted.set()
     start()
     _loaded.wait()
 
@@ -35,6 +38,7 @@ def compile_kernels() -> None:
 
 
 def _warm_up() -> None:
+    _wanted.wait(PAUSE)
     try:
         for module in "survcore.report.files", "survcore.simulate.kretowska":  # between them they need every library
             import_module(module)
