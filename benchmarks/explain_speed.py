@@ -1,17 +1,14 @@
 """One patient's explanation: Survcore beside shap's general explainer on scikit-survival's forest, on one thread.
 
     pip install shap
-    python benchmarks/explain_speed.py [--page]
+    python benchmarks/explain_speed.py
 
 Each starts from 32 reference patients. Its error is the root mean square distance from the Shapley values of its own
-model, found from 24 times as many orders. `--page` times the Predict page in a browser instead; run that alone.
+model, found from 24 times as many orders.
 """
 
-import argparse
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -92,30 +89,6 @@ def compare():
     print_table("One explanation", table.assign(**{"Times as long": table["Seconds"] / own["Seconds"]}))
 
 
-def time_the_page():
-    from stopwatch import Stopwatch, chromium, serve
-
-    rows = {}
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser, serve(Path(folder)) as server:
-        for name, competing in ("One kind of event", False), ("With a competing event", True):
-            (path := Path(folder, "model.survmodel")).write_bytes(
-                survcore.save_model(survcore.DipolarForest().fit(*cohort(competing)))
-            )
-            watch = Stopwatch(browser, server)
-            watch.visitor.go("Predict")
-            watch.visitor.upload(path)
-            watch.visitor.press("Typical values")
-            raise_x0 = watch.visitor.main.get_by_test_id("stNumberInputStepUp").nth(2)
-            rows[name] = pd.DataFrame([watch.click(raise_x0) for _ in range(9)]).median()
-            watch.visitor.close()
-    print_table("Seconds after a changed value", pd.DataFrame(rows).T, 2)
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--page", action="store_true")
-    if parser.parse_args().page:
-        time_the_page()
-    else:
-        with parallel_config("sequential"), one_blas_thread:
-            compare()
+    with parallel_config("sequential"), one_blas_thread:
+        compare()

@@ -32,13 +32,28 @@ def time_pages(path):
 def time_clicks(watch, pages=("Data", *PAGES), tabs=True):
     """Each page and tab's median of three, after a round that computes them."""
     main, found = watch.visitor.main, defaultdict(list)
-    for _ in range(4 if tabs else 3):
+    for turn in range(4 if tabs else 3):
         for page in pages:
             found[page].append(watch.go(page))
+            if page == "Predict" and not turn:
+                watch.click(main.get_by_role("button", name="Typical values"))
             names = main.get_by_role("tab").all_inner_texts() if tabs else []
             for tab in names[1:] + names[:1]:
                 found[f"{page}: {tab}"].append(watch.click(main.get_by_role("tab", name=tab, exact=True)))
+            for name, control in _controls(main, page, turn).items():
+                found[f"{page}: {name}"].append(watch.click(control))
     return {name: np.median(timings[-3:], axis=0) for name, timings in found.items()}
+
+
+def _controls(main, page, turn):
+    """The clicks that change what a page shows."""
+    return {
+        "Outliers": {
+            "another patient": main.locator(".st-key-outlier-list button").nth(1 + turn),
+            "a decision": main.get_by_role("radio", name="Check"),
+        },
+        "Predict": {"a changed value": main.get_by_test_id("stNumberInputStepUp").nth(2)},
+    }.get(page, {})
 
 
 def summary(clicks):

@@ -9,7 +9,7 @@ from survcore.ui.outliers.selection import Selection
 from survcore.ui.outliers.values import show_ranges
 from survcore.ui.state import require_analysis
 from survcore.ui.text import aside, finding
-from survcore.ui.widgets import next_step, setting
+from survcore.ui.widgets import next_step, setting, tabs
 
 st.title("Outliers")
 analysis = require_analysis()
@@ -25,9 +25,10 @@ with st.container():
         with right:
             patient.show_patient(analysis, found, selection.row)
         aside(f"{CAUTION} This page always uses the whole cohort.")
-        patient.show_evidence(analysis, found, selection.row)
-        st.subheader("The whole cohort", anchor=False)
-        ranking.show_overview(analysis, found, selection)
+        if tabs("outliers", ["The evidence", "The whole cohort"]) == "The evidence":
+            patient.show_evidence(analysis, found, selection.row)
+        else:
+            ranking.show_overview(analysis, found, selection)
         ranking.show_other_rankings(analysis, selection)
         ranking.show_planted(analysis)
 

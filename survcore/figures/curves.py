@@ -88,9 +88,10 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
     }  # fmt: skip
     return figure(
         traces + counts, plain(style.time_label or scale.label), wrapped(style.curve_label or _usual_label(rising), 40),
-        inner + 66, showlegend=len(arms) > 1 or both, xaxis=axis | {"anchor": "y"}, margin={"b": 16},
+        inner + 66, showlegend=len(arms) > 1 or both, xaxis=axis | {"anchor": "y"},
+        margin={"b": 16} | ({"l": 104} if len(arms) > 1 else {}),
         yaxis=share_axis | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, annotations=[caption] * bool(style.caption),
-        legend={"title": {"text": plain(style.legend_title, 40)}},
+        legend={"title": {"text": plain(style.legend_title, 40), "side": "left"}},
         yaxis2=table_axis | {"domain": [0, table_height / inner]},
     )  # fmt: skip
 

@@ -41,7 +41,7 @@ def effect_figure(effect: Effect, label: str, highest: float) -> go.Figure:
     names = [plain(name) for name in distinct_names(list(effect.labels), 16)]
     ticks = {"tickvals": effect.values, "ticktext": names, "range": [-0.5, len(names) - 0.5]} if names else {}
     return figure(
-        [risk, bars], plain(effect.predictor, 44), label, 320, showlegend=False, margin={"t": 12}, bargap=0.08,
+        [risk, bars], plain(effect.predictor, 44), label, 320, showlegend=False, margin={"t": 22}, bargap=0.08,
         xaxis=ticks | {"anchor": "y2", "showgrid": False},
         yaxis={"domain": [0.22, 1], "range": [0, top], "tickformat": ".1~%"},
         yaxis2={"domain": [0, 0.16], "anchor": "x", "visible": False, "fixedrange": True},

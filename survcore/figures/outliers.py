@@ -51,8 +51,8 @@ def histogram_figure(test: Dbht, cohort: Cohort, row: int, height: int = 360) ->
         traces, "", "Resamples", height, barmode="overlay", shapes=means, annotations=titles,
         xaxis=across | {"domain": [0, 0.46]}, xaxis2=across | {"domain": [0.54, 1], "matches": "x", "anchor": "y2"},
         yaxis2=shares | {"anchor": "x2", "showticklabels": False, "zeroline": False},
-        yaxis=shares, legend={"y": 1 + 20 / (height - 94), "font": font},
-        margin={"l": 60, "r": 8, "t": 48, "b": 46},
+        yaxis=shares, legend={"y": 1 + 20 / (height - 119), "font": font},
+        margin={"l": 80, "r": 22, "t": 64, "b": 55},
     )  # fmt: skip
 
 

@@ -39,7 +39,7 @@ def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int
     base = {
         "height": height,
         # Plotly draws the whole figure again if it has to widen a margin, so these start wide enough.
-        "margin": {"l": max(88, _label_width(layout)), "r": 20, "t": 50, "b": 70},
+        "margin": {"l": _left_margin(layout), "r": 20, "t": 50, "b": 70},
         "font": _FONT,
         "legend": {"font": _FONT, "orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
         "xaxis": axis | {"title": {"text": x_title}},
@@ -51,9 +51,10 @@ def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int
     return go.Figure(traces, base)
 
 
-def _label_width(layout: dict[str, Any]) -> int:
-    """About how many pixels the longest row name takes."""
-    return 32 + 7 * max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
+def _left_margin(layout: dict[str, Any]) -> int:
+    """Room for numbers and a title, or for the longest row name."""
+    longest = max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
+    return max(88, 32 + 7 * longest, min(130, 44 + 8 * longest))
 
 
 def chart_config(name: str, image_format: str = "svg") -> dict[str, Any]:

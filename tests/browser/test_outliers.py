@@ -23,6 +23,7 @@ def visitor(visit):
     visitor.upload(SAMPLES["simulated"].path)
     visitor.sees("300 patients")
     visitor.go("Outliers")
+    visitor.tab("The whole cohort")
     return visitor
 
 
@@ -113,6 +114,7 @@ def test_a_decision_goes_to_the_patient_who_was_found(visitor, expected):
     visitor.sees("C rises by construction")
     expect(listed(visitor).filter(has_text="Marked")).to_have_text(re.compile(rf"Patient {wanted} · Marked: exclude"))
     visitor.reload()
+    visitor.tab("The whole cohort")
     all_agree_on(visitor, wanted)
 
 

@@ -32,7 +32,7 @@ def show_patient(analysis: Analysis, found: Ranking, row: int) -> None:
         show_review(analysis, patient["Patient"])
     with histograms:  # last, so that nothing waits for the bootstrap
         if test := jobs.request(steps.dual_bootstrap(analysis), "Resampling with and without each patient"):
-            chart(histogram_figure(test, cohort, row, 235), "outlier-histograms")
+            chart(histogram_figure(test, cohort, row, 245), "outlier-histograms")
             aside(how_to_read(test, row))
 
 
@@ -48,7 +48,7 @@ def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
             " ".join([answer + " Unusual:" * (len(doubts) > 0 and not verdict["wrong_value"]), *doubts["reason"][:5]])
         )
         with st.container(height=380 if cohort.X.shape[1] > 8 else "content", border=False):
-            table(_records(analysis, np.array([row]), None).T.set_axis(["Value"], axis=1).reset_index(names="Record"))
+            table(_record(analysis, row))
     with right:
         st.subheader("Is the outcome surprising?", anchor=False)
         answer = "Yes, beyond chance." if verdict["surprising_outcome"] else "Chance could explain it."
@@ -64,19 +64,23 @@ def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
         )
         if expander.open and len(similar):
             by_time = similar[np.argsort(found.similar.outcome.time[similar], kind="stable")]
-            grid(_records(analysis, by_time, MOST_COLUMNS), height=320 if len(similar) > 8 else "content")
+            predictors = cohort.X.iloc[by_time, :MOST_COLUMNS].reset_index(drop=True)
+            records = _outcomes(analysis, by_time).join(predictors, rsuffix=" (predictor)")
+            grid(records, height=320 if len(similar) > 8 else "content")
 
 
-def _records(analysis: Analysis, rows: np.ndarray, most_columns: int | None) -> pd.DataFrame:
+def _outcomes(analysis: Analysis, rows: np.ndarray) -> pd.DataFrame:
     """With times as numbers, so that they sort."""
     cohort, scale = analysis.cohort, analysis.time_scale.as_recorded
     outcome = cohort.outcome[rows]
-    own = {
+    return pd.DataFrame({
         "Patient": cohort.ids[rows],
         "Outcome": np.select([outcome.event, outcome.ended], ["Event", "Competing event"], "Censored"),
         **({} if outcome.entry is None else {f"Entry ({scale.name})": scale.show(outcome.entry)}),
         scale.label: scale.show(outcome.time),
-    }
-    predictors = cohort.X.iloc[rows, :most_columns].reset_index(drop=True)
-    records = pd.DataFrame(own).join(predictors, rsuffix=" (predictor)")
-    return records if most_columns else records.astype(object).map(cell_text)
+    })  # fmt: skip
+
+
+def _record(analysis: Analysis, row: int) -> pd.DataFrame:
+    values = pd.concat([_outcomes(analysis, np.array([row])).iloc[0], analysis.cohort.X.iloc[row].astype(object)])
+    return pd.DataFrame({"Record": values.index, "Value": list(map(cell_text, values))})
