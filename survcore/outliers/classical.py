@@ -1,19 +1,15 @@
 """The residuals and influence measures that Pinto, Carvalho and Vinga compare with DBHT."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.pool import batch_size
-from survcore.runtime import Progress, run_tasks
-from survcore.stats.concordance import Pairs, concordances
+from survcore.outliers.refits import Scorer
+from survcore.runtime import Progress
 from survcore.stats.cox import CoxFit, Likelihood
-from survcore.stats.cox_refit import refit
 
 EXACT_DISPLACEMENT = 1000  # patients; in a larger cohort only the most influential are refitted
 REFITTED = 100
-TOLERANCE = 1e-8  # C moves in steps, so a comparison of single deletions needs closer fits than a bootstrap mean
 
 
 class Influence(NamedTuple):
@@ -41,7 +37,7 @@ def likelihood_displacement(fit: CoxFit, influence: Influence, n_jobs: int | Non
     rise, curvature = _rise_at_fixed_risks(fit.likelihood)
     found = 2 * rise + influence.gain
     rows = np.arange(n) if n <= EXACT_DISPLACEMENT else np.argsort(-influence.gain - curvature)[:REFITTED]
-    fits = leave_each_out(fit, np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs, progress)
+    fits = Scorer(fit).leave_each_out(np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs, progress)
     found[rows] = 2 * (fits.objective - fit.objective)
     return found
 
@@ -61,27 +57,3 @@ def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray
     rise = first + second
     rise[sets.event] += own + among_ties - (np.bincount(group, among_ties) / ties)[group]
     return rise, second
-
-
-class Deletions(NamedTuple):
-    beta: np.ndarray
-    objective: np.ndarray
-    concordance: np.ndarray
-
-
-def leave_each_out(
-    fit: CoxFit, present: np.ndarray, rows: np.ndarray, start: np.ndarray, n_jobs: int | None, progress: Progress
-) -> Deletions:
-    """Refit the `present` patients without each of `rows` in turn, from that row of `start`."""
-    parts = max(1, round(len(rows) / batch_size(fit)))
-    tasks = list(zip(np.array_split(rows, parts), np.array_split(start, parts), strict=True))
-    delete = partial(_delete_batch, fit, Pairs.of(fit.sets.outcome), present)
-    return Deletions(*map(np.concatenate, zip(*run_tasks(delete, tasks, n_jobs, progress), strict=True)))
-
-
-def _delete_batch(fit: CoxFit, pairs: Pairs, present: np.ndarray, task: tuple[np.ndarray, np.ndarray]) -> Deletions:
-    rows, start = task
-    counts = np.tile(present.astype(float), (len(rows), 1))
-    counts[np.arange(len(rows)), rows] = 0
-    fits = refit(fit, counts, start, TOLERANCE)
-    return Deletions(fits.beta, fits.objective, concordances(pairs, fits.beta @ fit.x.T, counts))

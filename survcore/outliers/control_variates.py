@@ -10,12 +10,13 @@ C is regressed on such terms, and only the residuals are averaged over samples. 
 estimated unchanged; those of C's Taylor series leave the least noise.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from survcore.outliers.pool import Pool
-from survcore.runtime import Progress, span
+from survcore.runtime import Progress, run_tasks, span
 from survcore.stats.chunks import chunks
 from survcore.stats.concordance import Pairs, pairs_by_patient
 from survcore.stats.cox import CoxFit
@@ -30,16 +31,17 @@ class Controlled(NamedTuple):
     residuals: np.ndarray  # for each sample
 
 
-def control(fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, progress: Progress) -> Controlled:
+def control(
+    fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, n_jobs: int | None, progress: Progress
+) -> Controlled:
     n, valid = len(fit.x), ~np.isnan(changes)
     if valid.mean() < 0.999:  # the known shifts hold only if samples are not selected
         return Controlled(np.zeros(n), changes)
     features, left, right = _features(fit, pairs, pool, len(changes) // SAMPLES_PER_TERM, span(progress, 0, 0.5))
     features -= features.mean(axis=0)
     features /= np.linalg.norm(features, axis=0).clip(1e-12)
-    sums = np.zeros((len(changes), features.shape[1]))
-    for rows in chunks(n, len(changes), span(progress, 0.5, 1)):
-        sums += pool.counts[:, rows] @ features[rows]
+    factors = [(pool.counts[:, rows], features[rows]) for rows in chunks(n, len(changes))]
+    sums = reduce(np.add, run_tasks(_product, factors, n_jobs, span(progress, 0.5, 1)))
     terms = np.hstack([sums, sums[:, left] * sums[:, right]])
     centred = terms[valid] - terms[valid].mean(axis=0)
     multipliers = np.linalg.lstsq(centred.T @ centred, changes[valid] @ centred, rcond=1e-10)[0]
@@ -48,6 +50,10 @@ def control(fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, progress
     linear, form[left, right] = np.split(multipliers, [features.shape[1]])
     products, factor = np.einsum("ij,ij->i", features @ form, features), (2 * n - 1) / (n - 1)
     return Controlled(factor * (products.mean() - features @ linear) - products, changes - terms @ multipliers)
+
+
+def _product(factors: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    return factors[0].astype(float) @ factors[1]
 
 
 def concordance_slopes(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.outliers.classical import Influence, leave_each_out
+from survcore.outliers.classical import Influence
 from survcore.outliers.control_variates import concordance_slopes
 from survcore.outliers.dual_bootstrap import fit_for_outliers, rank_from_top
+from survcore.outliers.refits import Scorer
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs
@@ -34,7 +35,7 @@ def one_step_deletion(
 def delete_in_turn(
     model: CoxModel, influence: Influence, k: int, shortlisted: bool, n_jobs: int | None, progress: Progress
 ) -> list[int]:
-    fit, removed = model.fit_, []
+    fit, scorer, removed = model.fit_, Scorer(model.fit_), []
     present, beta = np.ones(len(fit.x), bool), fit.beta
     for count in range(k):
         rows = np.flatnonzero(present)
@@ -44,7 +45,7 @@ def delete_in_turn(
             rows = rows[np.argsort(np.minimum(by_pairs, 2 * rank_from_top(influence.dfbeta[rows])))[:SHORTLIST]]
         rows = rows[np.argsort(model.order_[rows])]  # so that a tie goes to the first in the file
         report = span(progress, count / k, (count + 1) / k)
-        fits = leave_each_out(fit, present, rows, beta + influence.step[rows], n_jobs, report)
+        fits = scorer.leave_each_out(present, rows, beta + influence.step[rows], n_jobs, report)
         if np.isnan(fits.concordance).all():
             break
         best = np.nanargmax(fits.concordance)

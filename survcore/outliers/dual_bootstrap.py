@@ -5,6 +5,7 @@ holds the patient, are the poison samples.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.special import stdtr
 from survcore.outliers.control_variates import control
 from survcore.outliers.pool import Pool, draw_pool
 from survcore.regression.cox_model import CoxModel
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, one_blas_thread, run_tasks, span
 from survcore.stats.chunks import chunks
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.kaplan_meier import Z_95, RiskTable
@@ -121,20 +122,25 @@ def dbht_of_model(model: CoxModel, n_bootstrap: int, n_jobs: int | None, seed: i
     whole = whole_concordance(pairs, fit.likelihood.risk)
     pool = draw_pool(fit, n_bootstrap, seed, n_jobs, span(progress, 0, 0.9))
     changes = pool.concordance - whole
-    known, residuals = control(fit, pairs, pool, changes, span(progress, 0.9, 0.97))
-    antidote, poison = _sides(pool.counts, changes, residuals, span(progress, 0.97, 1))
+    known, residuals = control(fit, pairs, pool, changes, n_jobs, span(progress, 0.9, 0.97))
+    antidote, poison = _sides(pool.counts, changes, residuals, n_jobs, span(progress, 0.97, 1))
     table = _welch_table(antidote, poison, known, float(np.nanvar(residuals)), n_bootstrap)
     notes = (*model.notes, *_pool_notes(pool))
     return Dbht(table.iloc[column].reset_index(drop=True), whole, n_bootstrap, notes, pool.counts, changes, column)
 
 
-def _sides(counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, progress: Progress) -> list[_Side]:
+def _sides(
+    counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, n_jobs: int | None, progress: Progress
+) -> list[_Side]:
     values = np.column_stack([np.ones(len(changes)), changes, changes**2, residuals, changes <= 0])
     values[np.isnan(changes)] = 0
-    sums = np.empty((2, values.shape[1], counts.shape[1]))
-    for rows in chunks(counts.shape[1], len(counts), progress):
-        sums[:, :, rows] = values.T @ (counts[:, rows] == 0), values.T @ counts[:, rows]
+    parts = [counts[:, rows] for rows in chunks(counts.shape[1], len(counts))]
+    sums = np.concatenate(list(run_tasks(partial(_sum_sides, values), parts, n_jobs, progress)), axis=2)
     return [_Side(side[0], *side[1:] / side[0].clip(1)) for side in sums]
+
+
+def _sum_sides(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.array([values.T @ (counts == 0), values.T @ counts])
 
 
 def _welch_table(antidote: _Side, poison: _Side, known: np.ndarray, noise: float, n_bootstrap: int) -> pd.DataFrame:

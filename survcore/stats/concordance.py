@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
-from survcore.runtime.compile import kernel, kernel_array, subkernel
+from survcore.runtime.compile import inlined, kernel_array, lean_kernel
+from survcore.stats.by_risk import ByRisk
+from survcore.stats.chunks import chunks
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure
+from survcore.stats.tally import Tally, add, clear, settle
 
 # Equal rows can leave a matrix product with risks that differ in the last digits.
 ROUNDING = 1e-11
@@ -23,7 +26,7 @@ class Pairs(NamedTuple):
 
     outlived: np.ndarray  # how many distinct event times each patient is known to have survived
     event: np.ndarray  # 1 or 0; or a weight for the pairs that each event leads
-    depth: int  # the bits that `outlived` needs
+    n_times: int  # the most that `outlived` can be
     entered: np.ndarray  # how many of those times had passed at entry; empty if everyone is there from the start
 
     @classmethod
@@ -33,7 +36,7 @@ class Pairs(NamedTuple):
         return cls(
             kernel_array(seen - outcome.event, np.uint32),
             kernel_array(outcome.event),
-            len(times).bit_length(),
+            len(times),
             kernel_array([] if entered is None else entered, np.uint32),
         )
 
@@ -42,7 +45,7 @@ class Pairs(NamedTuple):
         """The pairs of an absolute risk: whoever had a competing event outlives every event (Wolbers 2009)."""
         pairs = cls.of(outcome)
         if outcome.competing is not None:
-            pairs.outlived[outcome.competing] = (1 << pairs.depth) - 1
+            pairs.outlived[outcome.competing] = pairs.n_times
         return pairs
 
 
@@ -64,12 +67,7 @@ def concordance(outcome: Outcome, risk: ArrayLike, weight: ArrayLike | None = No
         raise InputError("Outcomes, risks and weights differ in length. Give one of each a patient.")
     if np.isnan(risk).any():
         raise InputError("Some risks are missing. Give one for each patient.")
-    return float(resampled_concordance(Pairs.wolbers(outcome), risk, weight[None])[0])
-
-
-def resampled_concordance(pairs: Pairs, risk: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """C of one set of risks under each row of `counts`, which is samples by patients."""
-    return concordances(pairs, risk[None], counts, tolerance=0.0)
+    return float(_concordances(Pairs.wolbers(outcome), ByRisk.of(risk[None], 0.0), kernel_array(weight[None]))[0])
 
 
 def whole_concordance(pairs: Pairs, risk: np.ndarray) -> float:
@@ -77,101 +75,93 @@ def whole_concordance(pairs: Pairs, risk: np.ndarray) -> float:
     return float(concordances(pairs, risk[None], np.ones((1, len(risk))))[0])
 
 
-def concordances(pairs: Pairs, risks: np.ndarray, weights: np.ndarray, tolerance: float = ROUNDING) -> np.ndarray:
-    """C for each row of `risks` and `weights`, which are samples by patients. One row of risks serves all."""
-    risks, weights = kernel_array(risks), kernel_array(weights)
-    concordant = _count_lower(pairs, np.argsort(risks), risks, weights, tolerance, False)
-    with np.errstate(invalid="ignore"):
-        return np.einsum("ij,ij->i", concordant, weights) / _count_comparable(pairs, weights)
+def concordances(pairs: Pairs, risks: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """C for each row of a fitted model's `risks` and of `counts`, which are samples by patients. Counts are up to 255.
+
+    It is fastest if the patients are roughly in order of risk.
+    """
+    found, counts = np.empty(len(risks)), kernel_array(counts, np.uint8)
+    pairs = pairs._replace(event=pairs.event.astype(np.uint8))
+    for part in chunks(len(risks), 16 * risks.shape[1]):  # small enough for the processor's cache
+        found[part] = _concordances(pairs, ByRisk.of_drawn(risks[part], counts[part], ROUNDING), counts[part])
+    return found
 
 
 def pairs_by_patient(
     pairs: Pairs, risks: np.ndarray, weight: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """How many concordant pairs each patient is in, under each row of `risks`; and how many comparable pairs."""
-    risks = np.vstack([risks, np.zeros(risks.shape[1])])  # with all risks tied, each comparable pair counts one half
-    order, weights = np.argsort(risks), np.ones(risks.shape) * (1 if weight is None else weight)
-    as_earlier = _count_lower(pairs, order, risks, weights, ROUNDING, False)
-    top = np.uint32((1 << pairs.depth) - 1)
-    mirrored = Pairs(top - pairs.outlived, np.ones(risks.shape[1]), pairs.depth, top - pairs.entered)
-    as_later = _count_lower(mirrored, order[:, ::-1].copy(), -risks, weights * pairs.event, ROUNDING, True)
-    counts = (as_earlier + as_later) * weights
-    return counts[:-1], 2 * counts[-1]
+    by_risk, weights = ByRisk.of(risks, ROUNDING), np.ones(risks.shape) * (1 if weight is None else weight)
+    top, tally, totals = np.uint32(pairs.n_times), Tally.empty(pairs.n_times), np.empty((2, len(risks)))
+    mirrored = Pairs(top - pairs.outlived, np.ones(risks.shape[1]), pairs.n_times, top - pairs.entered)
+    counts = np.zeros((2, *risks.shape))
+    _count(pairs, by_risk, weights, False, tally, totals, counts)
+    _count(mirrored, by_risk.reversed(), weights * pairs.event, True, tally, totals, counts)
+    return counts[0] * weights, counts[1, 0] * weights[0]
 
 
-@kernel
-def _count_lower(
-    pairs: Pairs, orders: np.ndarray, risks: np.ndarray, weights: np.ndarray, tolerance: float, mirrored: bool
-) -> np.ndarray:
-    """For each event, the weight of those who outlived it at a lower risk, plus half of those at the same risk.
+def _concordances(pairs: Pairs, by_risk: ByRisk, weights: np.ndarray) -> np.ndarray:
+    totals = np.empty((2, len(weights)))
+    _count(pairs, by_risk, weights, False, Tally.empty(pairs.n_times), totals, np.empty((2, len(weights), 0)))
+    with np.errstate(invalid="ignore"):
+        return totals[0] / totals[1]
 
-    `orders` sorts each row of `risks` upwards. Patients of no weight are skipped, and a late entrant's weight is taken
-    back at their entry. If `mirrored`, time runs backwards: everyone counts the events between their exit and entry.
+
+@lean_kernel
+def _count(
+    pairs: Pairs,
+    by_risk: ByRisk,
+    weights: np.ndarray,
+    mirrored: bool,
+    tally: Tally,
+    totals: np.ndarray,
+    by_patient: np.ndarray,
+) -> None:
+    """Fill `totals` with each sample's concordant and comparable pairs, and add to `by_patient` unless it is empty.
+
+    Patients join the tally from the lowest risk up, and a late entrant's weight is taken back at their entry. If
+    `mirrored`, time runs backwards: everyone counts the events between their exit and entry.
     """
-    lower, late = np.zeros(weights.shape), len(pairs.entered) > 0
-    tree = np.zeros(2 << pairs.depth)
-    rows = np.zeros(risks.shape[1] + 1, np.uint32)
+    late, each = len(pairs.entered) > 0, by_patient.shape[2] > 0
     for sample in range(len(weights)):
-        own = sample % len(risks)
-        risk, weight, found = risks[own], weights[sample], lower[sample]
-        for node in range(len(tree)):
-            tree[node] = 0.0
-        size = 0
-        for row in orders[own]:
-            rows[size] = row
-            size += (weight[np.uint32(row)] != 0) | mirrored
-        start = 0
-        while start < size:
+        keys, tied, weight = by_risk.keys[sample], by_risk.tied[sample], weights[sample]
+        clear(tally)
+        concordant, comparable, start = 0.0, 0.0, 0
+        while start < len(keys):
             end = start + 1
-            while end < size and risk[rows[end]] <= risk[rows[start]] + tolerance:
+            while end < len(keys) and abs(keys[np.uint64(end)] - keys[np.uint64(end - 1)]) <= tied:
                 end += 1
-            if end == start + 1 and not late:
-                row = rows[start]
-                found[row] = pairs.event[row] * _add(tree, pairs.depth, pairs.outlived[row], weight[row])
+            if end == start + 1:
+                row = np.uint64(keys[np.uint64(start)] & by_risk.row_bits)
+                outliving = _join(pairs, row, weight[row], mirrored, tally)
+                concordant += outliving * weight[row]
+                if each:
+                    by_patient[0, sample, row] += outliving
             else:
-                alone = end == start + 1
-                for sweep in range(
-                    alone, 3 - alone
-                ):  # count before the tied patients enter, enter them, and count again
-                    entering = sweep % 2
-                    share = 1.0 if alone else (1 - entering) / 2
+                for sweep in range(3):  # tied patients count before they all join, and again after
+                    joining = sweep % 2
                     for place in range(start, end):
-                        row = rows[place]
-                        above = _add(tree, pairs.depth, pairs.outlived[row], entering * weight[row])
-                        if late:
-                            taken_back = 0.0 if mirrored else entering * weight[row]
-                            above -= mirrored * _add(tree, pairs.depth, pairs.entered[row], -taken_back)
-                        found[row] += share * pairs.event[row] * above
+                        row = np.uint64(keys[place] & by_risk.row_bits)
+                        outliving = (1 - joining) / 2 * _join(pairs, row, joining * weight[row], mirrored, tally)
+                        concordant += outliving * weight[row]
+                        if each:
+                            by_patient[0, sample, row] += outliving
             start = end
-    return lower
+        settle(tally)
+        for patient in range(len(weight)):
+            outliving = tally.by_slot[pairs.outlived[patient]]
+            if late and mirrored:
+                outliving -= tally.by_slot[pairs.entered[patient]]
+            comparable += pairs.event[patient] * outliving * weight[patient]
+            if each:
+                by_patient[1, sample, patient] += pairs.event[patient] * outliving
+        totals[0, sample], totals[1, sample] = concordant, comparable
 
 
-@subkernel
-def _add(tree: np.ndarray, depth: int, slot: int, weight: float) -> float:
-    """Add `weight` at `slot` of a binary tree of sums, and return the weight in higher slots. It never branches."""
-    one = np.uint64(1)
-    node = np.uint64(slot + (1 << depth))
-    above = 0.0
-    for _ in range(depth):
-        above += tree[node ^ one] * np.int64(~node & one)
-        tree[node] += weight
-        node >>= one
-    return above
-
-
-@kernel
-def _count_comparable(pairs: Pairs, weights: np.ndarray) -> np.ndarray:
-    comparable = np.zeros(len(weights))
-    for sample in range(len(weights)):
-        patients, events = np.zeros(1 << pairs.depth), np.zeros(1 << pairs.depth)
-        for row in range(weights.shape[1]):
-            patients[pairs.outlived[row]] += weights[sample, row]
-            events[pairs.outlived[row]] += weights[sample, row] * pairs.event[row]
-        for row in range(len(pairs.entered)):
-            patients[pairs.entered[row]] -= weights[sample, row]
-        earlier = total = 0.0
-        for slot in range(len(patients)):
-            total += earlier * patients[slot]
-            earlier += events[slot]
-        comparable[sample] = total
-    return comparable
+@inlined
+def _join(pairs: Pairs, row: np.uint64, weight: float, mirrored: bool, tally: Tally) -> float:
+    """Add a patient to the tally. If they had the event, return the weight in it that outlived them."""
+    outliving = add(tally, pairs.outlived[row], 1.0 * weight)
+    if len(pairs.entered):
+        outliving -= mirrored * add(tally, pairs.entered[row], 0.0 if mirrored else -1.0 * weight)
+    return pairs.event[row] * outliving

@@ -129,13 +129,6 @@ class CoxFit:
     def objective(self) -> float:
         return self.likelihood.value - float(self.penalty @ self.beta**2) / 2
 
-    @cached_property
-    def leverage(self) -> np.ndarray:
-        """Patients by coefficients: roughly each patient's part in the diagonal of the information."""
-        squares = np.square(self.x, dtype=np.float32)
-        squares *= self.likelihood.expected[:, None]
-        return squares
-
     @property
     def degrees_of_freedom(self) -> float:
         return len(self.beta) - float(self.penalty @ np.diag(self.covariance))

@@ -5,9 +5,8 @@ from numba import njit
 
 from survcore.forest.illustration import first_split
 from survcore.forest.published import dipoles, hyperplane
-from survcore.forest.published.algebra import CHUNK, least_squares
+from survcore.forest.published.algebra import CHUNK, least_squares, tiled_zeros
 from survcore.forest.published.growth import GrowthRules, Training, grow
-from survcore.forest.published.products import add_tile, tiled_zeros
 from tests.cohorts import clinical, tied_outcome
 from tests.forest import naive
 
@@ -51,15 +50,6 @@ def test_least_squares_equals_numpys_and_passes_over_a_repeated_feature(n, count
     solution, room = np.empty(count + 1), (tiled_zeros(count + 1, count + 2), tiled_zeros(CHUNK, count + 2))
     fit_least_squares(np.insert(design, 1, design[0], axis=0), root_weight, target, 0.0, solution, *room)
     np.testing.assert_allclose(solution, np.insert(expected, 1, 0), atol=1e-10)
-
-
-def test_a_compiled_tile_equals_its_python_form():
-    values, compiled, plain = tiled_zeros(7, 40), tiled_zeros(12, 40), tiled_zeros(12, 40)
-    values[:] = np.random.default_rng(0).normal(size=values.shape)
-    njit(lambda total, values: add_tile(total, values, 4, 16, -1.0))(compiled, values)
-    add_tile(plain, values, 4, 16, -1.0)
-    assert plain.any()
-    np.testing.assert_allclose(compiled, plain)
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -7,7 +7,7 @@ import survcore
 from survcore.outliers.pool import draw_pool
 from survcore.regression.cox_model import CoxModel
 from survcore.stats.concordance import Pairs, concordances
-from survcore.stats.cox_refit import refit
+from survcore.stats.cox_refit import Refitter
 from survcore.stats.outcome import outcome
 from tests.outliers import naive
 
@@ -33,7 +33,7 @@ def test_the_pool_agrees_with_separate_samples_for_every_patient():
         sides = []
         for samples in naive.dbht_samples(n, place, size, rng):
             counts = np.array([np.bincount(rows, minlength=n) for rows in samples])
-            sides.append(concordances(Pairs.of(fit.sets.outcome), refit(fit, counts).beta @ fit.x.T, counts))
+            sides.append(concordances(Pairs.of(fit.sets.outcome), Refitter(fit).refit(counts).beta @ fit.x.T, counts))
         antidote, poison = sides
         noise = np.hypot(np.sqrt((antidote.var() + poison.var()) / size), test.table["dbht_shift_error"][row])
         errors.append((test.table["dbht_shift"][row] - antidote.mean() + poison.mean()) / noise)

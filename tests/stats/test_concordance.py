@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from survcore import InputError
-from survcore.stats.concordance import Pairs, concordance, pairs_by_patient, resampled_concordance
+from survcore.stats.concordance import Pairs, concordance, concordances, pairs_by_patient
 from survcore.stats.outcome import Outcome, outcome
 from tests.validation import naive
 
@@ -33,7 +33,7 @@ def test_weights_act_as_repeated_rows(seed):
     for pairs, absolute in (Pairs.of(y), False), (Pairs.wolbers(y), True):
         samples = [np.arange(len(y)).repeat(count) for count in counts]
         expected = [naive.concordance(y[rows], risk[rows], absolute) for rows in samples]
-        np.testing.assert_allclose(resampled_concordance(pairs, risk, counts), expected)
+        np.testing.assert_allclose(concordances(pairs, np.tile(risk, (3, 1)), counts), expected)
     np.testing.assert_allclose(concordance(y, risk, counts[0]), expected[0])
 
 
@@ -60,3 +60,19 @@ def test_tiny_and_infinite_risks_keep_their_order():
 def test_unusable_risks_are_refused(risk):
     with pytest.raises(InputError, match="risks"):
         concordance(of([1, 2], [1, 1]), risk)
+
+
+@pytest.mark.parametrize("n", [9, 65, 700])
+def test_samples_with_risks_of_their_own_are_counted_as_listed_pairs(n):
+    rng = np.random.default_rng(n)
+    time = rng.exponential(size=n)
+    y = of(time, rng.random(n) < 0.9, None, time * rng.random(n) * (rng.random(n) < 0.5))
+    risks, counts = rng.normal(size=(3, n)) * [[1e-3], [1], [1e4]], rng.poisson([[3], [1], [2]], (3, n))
+    pairs = naive.comparable(y, False) * counts[:, None] * counts[:, :, None]
+    expected = [(own * naive.higher(risk)).sum() / own.sum() for own, risk in zip(pairs, risks, strict=True)]
+    np.testing.assert_allclose(concordances(Pairs.of(y), risks, counts), expected)
+
+
+def test_fitted_risks_that_differ_by_rounding_are_tied():
+    risks = np.array([[0.1 + 0.2, 0.3, -5], [0.3 + 1e-9, 0.3, -5]])
+    assert concordances(Pairs.of(of([1, 2, 3], [1, 1, 1])), risks, np.ones((2, 3))).tolist() == [2.5 / 3, 1]

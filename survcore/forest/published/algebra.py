@@ -2,17 +2,32 @@
 
 import numpy as np
 
-from survcore.forest.published.products import TILE_HEIGHT, TILE_WIDTH, add_products, add_tile
 from survcore.runtime.compile import inlined, lean_subkernel
+from survcore.runtime.lanes import LANES, TILE_HEIGHT, lane_zeros, load, store, tile
 from survcore.runtime.loops import dot
 
 CHUNK = 128  # patients whose features stay in the processor's cache
+
+
+def tiled_zeros(height: int, width: int) -> np.ndarray:
+    """With room for whole tiles, and spare columns. Rows are an odd number of cache lines apart, to spread out."""
+    return lane_zeros(height + TILE_HEIGHT, -(-width // (2 * LANES)) * 2 * LANES + LANES)
 
 
 @lean_subkernel
 def fill(values: np.ndarray, value: float) -> None:
     for i in range(len(values)):
         values[i] = value
+
+
+@lean_subkernel
+def _add_products(total: np.ndarray, values: np.ndarray, first: int, end: int, width: int, sign: float) -> None:
+    """Add ±valuesᵀ·values to `total[first:end, :width]`, on and above the diagonal. Cells around those are spoilt."""
+    for row in range(first, end, TILE_HEIGHT):
+        for column in range(row - row % LANES, width, LANES):
+            products = tile(values.T, values, row, column)
+            for down in range(TILE_HEIGHT):
+                store(load(total, row + down, column) + sign * products[down], total, row + down, column)
 
 
 @inlined
@@ -38,7 +53,7 @@ def least_squares(
                 chunk[i, row] = values[i] * roots[i]
         for i in range(len(roots)):
             chunk[i, count] = target[start + i]
-        add_products(gram, chunk[: len(roots)], count, count + 1)
+        _add_products(gram, chunk[: len(roots)], 0, count, count + 1, 1.0)
     factorise(gram, count, count + 1)
     for row in range(count):
         solution[row] = gram[row, count]
@@ -56,8 +71,7 @@ def factorise(upper: np.ndarray, height: int, width: int) -> None:
     for row in range(height):
         done, own = row - row % TILE_HEIGHT, upper[row][row:width]
         if done == row:
-            for column in range(row - row % TILE_WIDTH, width, TILE_WIDTH):
-                add_tile(upper, upper[:row], row, column, -1.0)
+            _add_products(upper, upper[:row], row, row + 1, width, -1.0)
         for earlier in range(done, row):
             other = upper[earlier][row:]
             share = other[0]
@@ -80,7 +94,7 @@ def into_span(features: np.ndarray, size: int, places: np.ndarray) -> None:
     """With fewer patients than features, the best plane lies in their span. Find their `places` on its axes."""
     for axis in range(size):
         fill(places[axis][:size], 0.0)
-    add_products(places, features, size, size)
+    _add_products(places, features, 0, size, size, 1.0)
     factorise(places, size, size)
     for axis in range(size):
         fill(places[axis][:axis], 0.0)

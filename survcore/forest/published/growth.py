@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.published.algebra import CHUNK, into_span, out_of_span
+from survcore.forest.published.algebra import CHUNK, into_span, out_of_span, tiled_zeros
 from survcore.forest.published.dipoles import Node
 from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
-from survcore.forest.published.products import tiled_zeros
 from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import inlined, lean_kernel, lean_subkernel
 from survcore.runtime.loops import random_below
