@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from survcore.cohort import as_frame
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.censoring_weights import CensoringWeights
-from survcore.stats.kaplan_meier import MEDIAN_LEVEL
+from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
 from survcore.stats.outcome import Outcome
 from survcore.validation import models
 from survcore.validation.estimates import Estimate, Statistic, reach_of
@@ -24,7 +24,8 @@ from survcore.validation.variation import ExplainedVariation, weighting_of
 
 TIME_POINTS = 25
 SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
-MEASURES = ("harrell_c", "uno_c", "ipa", "brier", "direct", "indirect")
+VARIATIONS = ("direct", "indirect")
+MEASURES = ("harrell_c", "uno_c", "ipa", "brier", *VARIATIONS)
 SHARES = ("harrell_c", "uno_c", "brier")  # these lie between 0 and 1
 RIVALS: dict[str, models.Model] = {
     COX: models.cox,
@@ -67,7 +68,13 @@ class Evaluation:
 
     def estimate(self, measure: str, model: str = FOREST) -> Estimate:
         found, reach = self._statistic(measure, model), reach_of(self.n_events, self.models[model].widening)
-        return found.as_share(reach, self.n_events) if measure in SHARES else found.estimate(reach)
+        if measure in SHARES:
+            return found.as_share(reach, self.n_events)
+        value, lower, upper = found.estimate(reach)
+        if measure in VARIATIONS and self.scored.n_folds > 1 and model != models.KAPLAN_MEIER:
+            # V is the square of a fitted effect, so its error vanishes when that effect is missed by chance.
+            upper += Z_95**2 / self.n_patients
+        return Estimate(value, lower, upper)
 
     def lead(self, measure: str, model: str = FOREST, over: str = COX) -> Estimate:
         """The difference between two models, patient by patient. It may be all noise, so its limits widen in full."""

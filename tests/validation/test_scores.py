@@ -158,3 +158,13 @@ def test_too_few_events_are_refused():
     X, y = clinical(30)
     with pytest.raises(InputError, match="fewer than 5 events"):
         evaluate(X, outcome(y["time"], np.arange(30) < 3))
+
+
+def test_arms_that_happen_to_agree_do_not_rule_out_a_small_explained_variation():
+    # In arms of this size a hazard ratio of 1.25, which explains about 0.6%, is often missed altogether.
+    time = np.tile(np.random.default_rng(0).exponential(size=150), 2)
+    found = evaluate(np.repeat([[0.0], [1.0]], 150, axis=0), outcome(time.clip(max=2), time < 2))
+    for measure in "direct", "indirect":
+        value, lower, upper = found.estimate(measure)
+        assert lower <= 0
+        assert value < 0.006 < upper
