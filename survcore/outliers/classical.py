@@ -45,15 +45,10 @@ def likelihood_displacement(fit: CoxFit, influence: Influence, n_jobs: int | Non
 def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
     """What deleting each patient adds to the log partial likelihood, to second order; and that second-order term."""
     sets, ratio = likelihood.sets, likelihood.ratio
-    ties = sets.last - sets.first
-    starts = np.cumsum(ties) - ties
-    outlived = sets.exposure._replace(seen=sets.seen - sets.event)
-    first, second = (
-        ratio**k * outlived.accumulate(np.add.reduceat(likelihood.at_risk**-k, starts)) / k for k in (1, 2)
-    )
-    group = sets.seen[sets.event] - 1
+    outlived, time = sets.exposure._replace(seen=sets.seen - sets.event), sets.turns.time
+    first, second = (ratio**k * outlived.accumulate(sets.by_time(likelihood.at_risk**-k)) / k for k in (1, 2))
     among_ties = (likelihood.expected - first)[sets.event]
-    own = np.log(likelihood.at_risk[starts[group]]) - likelihood.risk[sets.event]
+    own = np.log(likelihood.at_risk[sets.ties.cumsum() - sets.ties])[time] - likelihood.risk[sets.event]
     rise = first + second
-    rise[sets.event] += own + among_ties - (np.bincount(group, among_ties) / ties)[group]
+    rise[sets.event] += own + among_ties - (sets.by_time(among_ties) / sets.ties)[time]
     return rise, second

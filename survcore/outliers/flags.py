@@ -63,13 +63,13 @@ def _early_p(outcome: Outcome, risk: np.ndarray, variance: np.ndarray) -> np.nda
     operation, say, may strike without regard to the predictors.
     """
     event, sets = outcome.event, RiskSets.of(outcome)
-    through = np.cumsum(sets.last - sets.first)[sets.seen[event] - 1]  # the events up to each, ties and itself too
+    through = sets.ties.cumsum()[sets.turns.time]  # the events up to each, ties and itself too
     window = through[np.minimum(2 * through + EARLY_EVENTS, event.sum()) - 1] - 1
-    at_risk = sets.exposure.at_risk()[sets.seen[event] - 1]
+    at_risk = sets.exposure.at_risk()[sets.turns.time]
     support, chances = np.empty((2, len(SLOPES), event.sum()))
     for place, slope in enumerate(SLOPES):
         likelihood = Likelihood(sets, slope * risk)
-        total = sets.exposure.at_risk(likelihood.ratio)[sets.seen[event] - 1]
+        total = sets.exposure.at_risk(likelihood.ratio)[sets.turns.time]
         own = np.log((1 - STRAY) * likelihood.ratio[event] / total + STRAY / at_risk)
         support[place] = own.cumsum()[window] - own
         ratio = likelihood.ratio[event] * np.exp(np.minimum(slope**2 * variance[event] / 2, MAX_RISK))

@@ -7,11 +7,12 @@ import numpy as np
 from survcore.runtime import Progress
 
 CHUNK = 1 << 20  # cells handled between two reports of progress
+CACHED = 1 << 16  # cells of which a few arrays stay in the processor's cache
 
 
-def chunks(length: int, width: int, progress: Progress | None = None) -> Iterator[slice]:
-    """Slices of `length` that hold about CHUNK cells each, with a report of progress before each."""
-    size = max(1, CHUNK // max(width, 1))
+def chunks(length: int, width: int, progress: Progress | None = None, cells: int | None = None) -> Iterator[slice]:
+    """Slices of `length` that hold about `cells` each, or CHUNK, with a report of progress before each."""
+    size = max(1, (cells or CHUNK) // max(width, 1))
     for start in range(0, length, size):
         if progress is not None:
             progress(start / length)
@@ -21,7 +22,7 @@ def chunks(length: int, width: int, progress: Progress | None = None) -> Iterato
 def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None) -> np.ndarray:
     """x' diag(weight) x, for weights of 0 or more."""
     total = np.zeros((x.shape[1], x.shape[1]))
-    for rows in chunks(len(x), x.shape[1], progress):
+    for rows in chunks(len(x), min(x.shape[1], 64), progress, CACHED):  # BLAS is slow on fewer rows
         part = x[rows] if weight is None else x[rows] * np.sqrt(weight[rows].clip(0))[:, None]
         total += part.T @ part
     return total

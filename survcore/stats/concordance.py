@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from survcore.runtime import InputError
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel
 from survcore.stats.by_risk import ByRisk
-from survcore.stats.chunks import chunks
+from survcore.stats.chunks import CACHED, chunks
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure
 from survcore.stats.tally import Tally, add, clear, settle
@@ -82,7 +82,7 @@ def concordances(pairs: Pairs, risks: np.ndarray, counts: np.ndarray) -> np.ndar
     """
     found, counts = np.empty(len(risks)), kernel_array(counts, np.uint8)
     pairs = pairs._replace(event=pairs.event.astype(np.uint8))
-    for part in chunks(len(risks), 16 * risks.shape[1]):  # small enough for the processor's cache
+    for part in chunks(len(risks), risks.shape[1], cells=CACHED):
         found[part] = _concordances(pairs, ByRisk.of_drawn(risks[part], counts[part], ROUNDING), counts[part])
     return found
 

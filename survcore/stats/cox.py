@@ -32,29 +32,22 @@ class Baseline(NamedTuple):
 
 
 class Likelihood:
-    """The partial likelihood at given log hazard ratios, and what follows from it.
-
-    Efron's rule lets d tied events happen in turn: at the k-th, a share k/d of each has left the risk set.
-    """
+    """The partial likelihood at given log hazard ratios, and what follows from it."""
 
     def __init__(self, sets: RiskSets, risk: np.ndarray) -> None:
         self.sets = sets
         self.risk = risk.clip(-MAX_RISK, MAX_RISK)
         self.ratio = np.exp(self.risk)
-        self._group = sets.seen[sets.event] - 1  # of each event
-        self._ties = sets.last - sets.first
-        self._gone = (np.flatnonzero(sets.event) - sets.first[self._group]) / self._ties[self._group]
-        self._gone *= sets.ties_in_turn
         self.at_risk = self._sum_at_risk(self.ratio[:, None])[:, 0]
         # Those yet to enter are subtracted from a sum, and if they dwarf the rest no digits are left.
-        floor = 0.0 if sets.outcome.entry is None else 1e-14 * self.ratio[sets.outcome.entry > 0].sum()
+        floor = 0.0 if sets.outcome.entry is None else 1e-14 * self.ratio @ (sets.outcome.entry > 0)
         sound, self.at_risk = (self.at_risk > floor).all(), self.at_risk.clip(floor)
-        self.value = float(self.risk[sets.event].sum() - np.log(self.at_risk).sum()) if sound else -np.inf
+        self.value = float(self.risk[sets.failing].sum() - np.log(self.at_risk).sum()) if sound else -np.inf
 
     @cached_property
     def expected(self) -> np.ndarray:
         """Each patient's cumulative hazard at their own time."""
-        return self._accumulate(np.ones((len(self.at_risk), 1)))[:, 0]
+        return self._accumulate(1.0)
 
     @property
     def martingale(self) -> np.ndarray:
@@ -62,51 +55,49 @@ class Likelihood:
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline(self.sets.exposure.times, self._sum_ties(1 / self.at_risk).cumsum())
+        return Baseline(self.sets.exposure.times, self.sets.by_time(1 / self.at_risk).cumsum())
 
     def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
         means = np.empty((len(self.at_risk), x.shape[1]), order="F")
         for columns in chunks(x.shape[1], len(x), progress):
-            means[:, columns] = self._sum_at_risk(x[:, columns] * self.ratio[:, None]) / self.at_risk[:, None]
+            sums = self._sum_at_risk(x[:, columns] * self.ratio[:, None])
+            np.divide(sums, self.at_risk[:, None], out=means[:, columns])
         return means
 
     def information(
         self, x: np.ndarray, means: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None
     ) -> np.ndarray:
         """The sum over events of the covariance of `x` among those at risk, each times its `weight` of 0 or more."""
-        expected = self.expected if weight is None else self._accumulate(weight[:, None])[:, 0]
+        expected = self.expected if weight is None else self._accumulate(weight)
         return gram(x, expected, span(progress, 0, 0.5)) - gram(means, weight, span(progress, 0.5, 1))
 
     def score_residuals(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """Each patient's share of the gradient."""
-        residuals = x * self.martingale[:, None]
+        sets, residuals = self.sets, x * self.martingale[:, None]
         for columns in chunks(x.shape[1], len(x), progress):
-            means = self.means(x[:, columns])
-            residuals[:, columns] += self._accumulate(means)
-            residuals[self.sets.event, columns] -= (self._sum_ties(means) / self._ties[:, None])[self._group]
+            for mean, residual in zip(self.means(x[:, columns]).T, residuals.T[columns], strict=True):
+                residual += self._accumulate(mean)
+                residual[sets.failing] -= (sets.by_time(mean) / sets.ties)[sets.turns.time]
         return residuals
 
     def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
-        everyone, survivors = self.sets.sums(values)
-        if len(everyone) == len(self._group):
+        (everyone, survivors), (time, gone) = self.sets.sums(values), self.sets.turns
+        if len(everyone) == len(time):
             return everyone
         # Gathering along the transpose keeps each column contiguous, which is several times as fast.
-        total, staying = everyone.T.take(self._group, axis=1), survivors.T.take(self._group, axis=1)
-        total *= 1 - self._gone
-        staying *= self._gone
+        total, staying = everyone.T.take(time, axis=1), survivors.T.take(time, axis=1)
+        total *= 1 - gone
+        staying *= gone
         total += staying
         return total.T
 
-    def _sum_ties(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, np.cumsum(self._ties) - self._ties)
-
-    def _accumulate(self, values: np.ndarray) -> np.ndarray:
+    def _accumulate(self, values: np.ndarray | float) -> np.ndarray:
         """For each patient, the sum over events of `values` times the chance that the event was theirs."""
-        steps = values / self.at_risk[:, None]
-        totals = self.sets.accumulate(self._sum_ties(steps))
-        totals[self.sets.event] -= self._sum_ties(steps * self._gone[:, None])[self._group]
-        return totals * self.ratio[:, None]
+        sets, steps = self.sets, values / self.at_risk
+        totals = sets.accumulate(sets.by_time(steps)[:, None])[:, 0]
+        totals[sets.failing] -= sets.by_time(steps * sets.turns.gone)[sets.turns.time]
+        return totals * self.ratio
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A patient is at risk at t if entry < t ≤ time. One who enters at zero is at ri
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -37,8 +38,10 @@ class Exposure(NamedTuple):
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
         """For each row, the sum of `steps` over the times at which it is at risk. Times are on the first axis."""
-        totals = np.concatenate([np.zeros((1, *steps.shape[1:])), steps.cumsum(axis=0)])
-        return totals[self.seen] if self.entered is None else totals[self.seen] - totals[self.entered]
+        totals = np.zeros((len(steps) + 1, *steps.shape[1:]))
+        np.cumsum(steps, axis=0, out=totals[1:])
+        by_exit = totals.take(self.seen, axis=0)
+        return by_exit if self.entered is None else by_exit - totals.take(self.entered, axis=0)
 
 
 def curve_start(outcome: Outcome) -> float:
@@ -68,6 +71,13 @@ def since(outcome: Outcome, start: float) -> Outcome:
 def time_order(outcome: Outcome, strata: np.ndarray | None = None) -> np.ndarray:
     """The order that `RiskSets` needs: by stratum, then by time, with events first."""
     return np.lexsort((~outcome.event, outcome.time, *([] if strata is None else [strata])))
+
+
+class Turns(NamedTuple):
+    """Efron's rule lets d tied events happen in turn: at the k-th, a share k/d of each has left the risk set."""
+
+    time: np.ndarray  # for each event, which of the distinct times is its own
+    gone: np.ndarray  # for each event, that share
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +120,24 @@ class RiskSets:
     def ties_in_turn(self) -> bool:
         """Whether tied events leave the risk set one by one (Efron's rule) or together (Breslow's)."""
         return True
+
+    @cached_property
+    def ties(self) -> np.ndarray:
+        """How many fail at each distinct event time."""
+        return self.last - self.first
+
+    @cached_property
+    def failing(self) -> np.ndarray:
+        return np.flatnonzero(self.event)
+
+    @cached_property
+    def turns(self) -> Turns:
+        time = self.seen[self.failing] - 1
+        return Turns(time, (self.failing - self.first[time]) / self.ties[time] * self.ties_in_turn)
+
+    def by_time(self, by_event: np.ndarray) -> np.ndarray:
+        """Sum over each time's tied events. Several times as fast as `np.add.reduceat`."""
+        return np.bincount(self.turns.time, by_event, len(self.first))
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
         """Rows by columns: the sums of `steps` over the event times at which each row is at risk."""

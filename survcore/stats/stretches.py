@@ -15,7 +15,7 @@ class Stretches(NamedTuple):
 
     @classmethod
     def of(cls, sets: RiskSets, most: int) -> "Stretches":
-        times, events = sets.exposure.times, (sets.last - sets.first).cumsum()
+        times, events = sets.exposure.times, sets.ties.cumsum()
         ends = np.unique(times[np.searchsorted(events, events[-1] * np.arange(1, most + 1) / most)])
         member = np.eye(len(ends))[np.searchsorted(ends, times)]
         return cls(sets, ends, member, member[sets.seen - 1] * sets.event[:, None])
@@ -30,4 +30,4 @@ class Stretches(NamedTuple):
     def breslow(self, risk: np.ndarray) -> np.ndarray:
         """The cumulative hazard under which each stretch expects as many events as it has."""
         at_risk = self.sets.exposure.at_risk(np.exp(risk))
-        return np.cumsum((self.sets.last - self.sets.first) / at_risk.clip(1e-300))
+        return np.cumsum(self.sets.ties / at_risk.clip(1e-300))

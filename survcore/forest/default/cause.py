@@ -114,7 +114,7 @@ class Cause(NamedTuple):
         blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
         found = np.concatenate([block for _, block in blocks], axis=2)
         blend = Blend.fit(found, stretches.observed, expected, folds)
-        smooth = SmoothBaseline.of(baseline, sets.last - sets.first, curve_start(outcome), outcome.time.max())
+        smooth = SmoothBaseline.of(baseline, sets.ties, curve_start(outcome), outcome.time.max())
         held_out = Hazards(steps := smooth.steps(), smooth.snap(stretches.ends), blend.log_ratios(found, folds))
         uncertainty = Uncertainty.of(held_out, found[0, 0], smooth.events_by(steps.times).clip(1), cox.roughness)
         return cls(parts, blend, smooth, steps, held_out.ends, uncertainty, order, rules.min_events)
