@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.outliers.dual_bootstrap import Dbht, dbht_of_model, fit_for_outliers
-from survcore.outliers.published import Published, other_methods_of_model
+from survcore.outliers.published.dual_bootstrap import Dbht, dbht_of_model
+from survcore.outliers.published.model import fit_for_outliers
+from survcore.outliers.published.other_methods import OtherMethods, other_methods_of_model
 from survcore.outliers.ranking import Ranking, rank_patients
 from survcore.outliers.values import Ranges
 from survcore.runtime import Progress, one_blas_thread, span
@@ -45,7 +46,7 @@ class Outliers(Ranking):
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, ranking: Ranking, test: Dbht, others: Published) -> "Outliers":
+    def of(cls, ranking: Ranking, test: Dbht, others: OtherMethods) -> "Outliers":
         table, notes = test.table.join([others.table, ranking.table]), test.notes + others.approximations
         return cls(table, ranking.values, ranking.similar, test, others.ph_warning, ranking.values.notes + notes)
 

@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
-from survcore.outliers import flags
-from survcore.outliers.combined import WAYS, Mixture, fit_mixture
-from survcore.outliers.dual_bootstrap import rank_from_top, require_comparable
-from survcore.outliers.flags import FALSE_DISCOVERY_RATE
+from survcore.outliers.comparing import rank_from_top, require_comparable
+from survcore.outliers.outcomes import flags
+from survcore.outliers.outcomes.flags import FALSE_DISCOVERY_RATE
+from survcore.outliers.outcomes.mixture import WAYS, Mixture, fit_mixture
+from survcore.outliers.outcomes.terms import Terms, from_entry
 from survcore.outliers.similar import Similar
-from survcore.outliers.terms import Terms, from_entry
 from survcore.outliers.values import Ranges, ValueCheck, check_values
 from survcore.outliers.values.doubt import WRONG
 from survcore.runtime import Progress, one_blas_thread, span

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 
 from survcore.forest import Forest
 from survcore.runtime import InputError, Progress, span
@@ -46,6 +45,8 @@ class Simulated(NamedTuple):
 
 def simulate(model: str, censoring: float = 0.0, noise_free: bool = False, seed: int = 0, n: int = 400) -> Simulated:
     """Exponential times with the log hazard of `MODELS[model]`; noise-free, each patient's median time."""
+    if model not in MODELS:
+        raise InputError(f"There is no model {model!r}. Choose from {', '.join(MODELS)}.")
     rng = np.random.default_rng(seed)
     x1, x2, x3 = rng.standard_normal((3, n))
     x4 = rng.integers(2, size=n).astype(float)
@@ -64,6 +65,8 @@ def simulate(model: str, censoring: float = 0.0, noise_free: bool = False, seed:
 
 def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """Censor at independent exponential times after entry, at the rate that leaves `share` censored on average."""
+    if not 0 <= share < 1:
+        raise InputError("The share censored must be at least 0 and under 1. For 30%, give 0.3.")
     known = Outcome.of(y)
     start, ended = 0.0 if known.entry is None else known.entry, known.ended
     followed = known.time - start
@@ -71,7 +74,10 @@ def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.n
         return y
     if np.mean(ended & (followed == 0)) >= 1 - share:
         raise InputError("Too many events happen at time zero for censoring to be added.")
-    rate = np.exp(brentq(lambda log: np.mean(ended * np.exp(-np.exp(log) * followed)) - (1 - share), -60, 60))
+    low, high = -60.0, 60.0
+    for _ in range(60):  # bisection: scipy.optimize is slow to import, and the dashboard calls this as it starts
+        rate = np.exp(middle := (low + high) / 2)
+        low, high = (middle, high) if np.mean(ended * np.exp(-rate * followed)) > 1 - share else (low, middle)
     lost = start + rng.exponential(size=len(y)) / rate
     seen = known.time <= lost
     competing = None if known.competing is None else known.competing & seen

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from survcore.outliers import METHODS, find_outliers
 from survcore.runtime import InputError, Progress, run_tasks
@@ -107,8 +106,8 @@ def detection(scores: pd.DataFrame, planted: np.ndarray) -> pd.DataFrame:
     """
     values, k = scores.to_numpy(float), int(planted.sum())
     found = planted[np.argsort(-values, axis=0, kind="stable")[:k]].mean(axis=0)
-    auc = (rankdata(values, axis=0)[planted].mean(axis=0) - (k + 1) / 2) / (len(planted) - k)
-    return pd.DataFrame({"tpr": found, "auc": auc}, scores.columns)
+    auc = (scores.rank().to_numpy()[planted].mean(axis=0) - (k + 1) / 2) / (len(planted) - k)
+    return pd.DataFrame({"tpr": found, "auc": np.where(np.isnan(values).any(axis=0), np.nan, auc)}, scores.columns)
 
 
 def _run(number: int, independent: bool, task: tuple[int, int]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survcore.runtime import InputError
+from survcore.runtime import InputError, Progress
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel
 from survcore.stats.by_risk import ByRisk
 from survcore.stats.chunks import CACHED, chunks
@@ -98,6 +98,16 @@ def pairs_by_patient(
     _count(pairs, by_risk, weights, False, tally, totals, counts)
     _count(mirrored, by_risk.reversed(), weights * pairs.event, True, tally, totals, counts)
     return counts[0] * weights, counts[1, 0] * weights[0]
+
+
+def concordance_slopes(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+    """The derivative of C in each patient's weight, with the risks held at each row of `risks`."""
+    slopes = np.empty(risks.shape)
+    for rows in chunks(len(risks), 4 * risks.shape[1], progress):
+        concordant, comparable = pairs_by_patient(pairs, risks[rows])
+        ends = max(comparable.sum(), 1)
+        slopes[rows] = (concordant - np.outer(concordant.sum(axis=1) / ends, comparable)) / (ends / 2)
+    return slopes
 
 
 def _concordances(pairs: Pairs, by_risk: ByRisk, weights: np.ndarray) -> np.ndarray:

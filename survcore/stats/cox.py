@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import Progress, span
-from survcore.stats.chunks import chunks, gram
-from survcore.stats.risk_sets import RiskSets
+from survcore.stats.chunks import CACHED, chunks, gram
+from survcore.stats.risk_sets import RiskSets, StratifiedRiskSets
 
 MAX_RISK = 300.0  # log hazard ratios are clipped here, so that sums of hazards stay finite
 MAX_STEPS = 60
@@ -60,7 +60,8 @@ class Likelihood:
     def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
         means = np.empty((len(self.at_risk), x.shape[1]), order="F")
-        for columns in chunks(x.shape[1], len(x), progress):
+        cells = None if isinstance(self.sets, StratifiedRiskSets) else CACHED  # each chunk visits every stratum
+        for columns in chunks(x.shape[1], len(x), progress, cells):
             sums = self._sum_at_risk(x[:, columns] * self.ratio[:, None])
             np.divide(sums, self.at_risk[:, None], out=means[:, columns])
         return means

@@ -4,10 +4,10 @@ import pytest
 from scipy.integrate import quad
 from scipy.stats import norm, weibull_min
 
-from survcore.outliers import combined
-from survcore.outliers.combined import WAYS, fit_mixture
-from survcore.outliers.smooth_hazard import Observed, SmoothHazard
-from survcore.outliers.terms import Terms
+from survcore.outliers.outcomes import mixture
+from survcore.outliers.outcomes.mixture import WAYS, fit_mixture
+from survcore.outliers.outcomes.smooth_hazard import Observed, SmoothHazard
+from survcore.outliers.outcomes.terms import Terms
 from survcore.runtime import span
 from survcore.stats.outcome import Outcome
 
@@ -27,7 +27,7 @@ def exponential(rate, slope):
 
 def mixture_of(x, time, event):
     terms = Terms.learn(pd.DataFrame(x).add_prefix("x"), Outcome(time, event), QUIET)
-    return combined.Mixture(*(part[np.argsort(terms.order)] for part in fit_mixture(terms, QUIET)))
+    return mixture.Mixture(*(part[np.argsort(terms.order)] for part in fit_mixture(terms, QUIET)))
 
 
 def test_the_smooth_hazard_recovers_a_weibull_model():
@@ -53,12 +53,12 @@ def test_leaving_out_is_close_to_a_refit_without_the_patient():
 
 
 def test_each_likelihood_is_that_of_the_exponential_model_on_paper():
-    sound = combined._Sound(exponential(0.5, 1.0), (exponential(0.2, 0.0), exponential(0.1, 0.3)))
+    sound = mixture._Sound(exponential(0.5, 1.0), (exponential(0.2, 0.0), exponential(0.1, 0.3)))
     time, risk, ending = np.array([0.4, 2.0, 1.0]), np.array([0.3, -1.0, 1.0]), np.arange(3)
 
     def density(row, own):  # per unit of log time
         rates = np.array([0.5 * np.exp(own), 0.2, 0.1 * np.exp(0.3 * own)])
-        floor = 0.5 * combined.DROPOUT * np.array([0, 1, np.exp(0.3 * own)])
+        floor = 0.5 * mixture.DROPOUT * np.array([0, 1, np.exp(0.3 * own)])
         return time[row] * (rates + floor)[row] * np.exp(-time[row] * rates.sum())
 
     def averaged(row, middle, spread):
@@ -66,11 +66,11 @@ def test_each_likelihood_is_that_of_the_exponential_model_on_paper():
 
     patients, rows = (np.log(time), ending, risk), range(3)
     np.testing.assert_allclose(np.exp(sound.log_likelihood(*patients)), [density(row, risk[row]) for row in rows])
-    found = np.exp(combined._as_entered(sound, *patients, np.full(3, 0.09)))
+    found = np.exp(mixture._as_entered(sound, *patients, np.full(3, 0.09)))
     np.testing.assert_allclose(found, [averaged(row, risk[row], 0.3) for row in rows], rtol=1e-3)
-    reversed_risk = np.exp(combined._other_risks(sound, *patients, 1.0)[1])
+    reversed_risk = np.exp(mixture._other_risks(sound, *patients, 1.0)[1])
     np.testing.assert_allclose(reversed_risk, [averaged(row, -risk[row], 0.65) for row in rows], rtol=0.02)
-    assert np.isneginf(combined._wrong_status(sound, *patients)).tolist() == [False, False, True]
+    assert np.isneginf(mixture._wrong_status(sound, *patients)).tolist() == [False, False, True]
 
 
 def test_outliers_do_not_bend_the_fit_and_their_odds_are_about_right():

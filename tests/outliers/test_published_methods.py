@@ -4,7 +4,7 @@ import pytest
 
 import survcore
 from survcore.importer.samples import SAMPLES
-from survcore.outliers import classical, deletion
+from survcore.outliers.published import deletion, residuals
 from survcore.regression import cox_model
 from survcore.stats.outcome import outcome
 from tests.outliers import naive
@@ -37,7 +37,7 @@ def test_approximate_displacement_is_close_to_exact(ties, late, monkeypatch):
     X, y = naive.make_cohort(1200, ties=ties, late=late)
     approximate = survcore.find_outliers(X, y, 10)
     assert "approximation" in approximate.notes[-1]
-    monkeypatch.setattr(classical, "EXACT_DISPLACEMENT", 1200)
+    monkeypatch.setattr(residuals, "EXACT_DISPLACEMENT", 1200)
     exact = survcore.find_outliers(X, y, 10)
     np.testing.assert_allclose(*(found.table["likelihood_displacement"] for found in (approximate, exact)), atol=0.05)
 

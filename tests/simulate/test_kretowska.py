@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from survcore import outcome
+from survcore import InputError, outcome
 from survcore.simulate import kretowska
 from tests.cohorts import clinical
 
@@ -35,3 +35,11 @@ def test_added_censoring_keeps_entry_and_competing_events():
     assert np.mean(censored["event"] | censored["competing"]) == pytest.approx(0.6, abs=0.02)
     assert (censored["time"] > censored["entry"]).all()
     assert not (censored["competing"] & ~y["competing"]).any()
+
+
+@pytest.mark.parametrize(
+    ("model", "share", "cause"), [("e", 0, "no model"), ("a", 30, "give 0.3"), ("a", -1, "least 0")]
+)
+def test_an_unknown_model_or_an_impossible_share_is_refused(model, share, cause):
+    with pytest.raises(InputError, match=cause):
+        kretowska.simulate(model, share)

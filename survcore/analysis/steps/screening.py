@@ -5,7 +5,7 @@ import pandas as pd
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.settings.screening import read_range
 from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values, dbht
-from survcore.outliers.published import Published, other_methods
+from survcore.outliers.published.other_methods import OtherMethods, other_methods
 from survcore.outliers.ranking import rank_checked
 from survcore.outliers.values import Ranges
 from survcore.runtime import Progress, Result, span
@@ -40,7 +40,7 @@ def dual_bootstrap(analysis: Analysis) -> Result[Dbht]:
     return analysis.results.of("dbht", lambda progress: dbht(cohort.X, cohort.y, draws, -1, seed, progress))
 
 
-def _other_methods(analysis: Analysis) -> Result[Published]:
+def _other_methods(analysis: Analysis) -> Result[OtherMethods]:
     cohort = analysis.reviewed
     return analysis.results.of("published methods", lambda progress: other_methods(cohort.X, cohort.y, -1, progress))
 

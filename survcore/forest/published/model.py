@@ -4,17 +4,17 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from survcore.forest.plan import Curves, Plan
 from survcore.forest.published.growth import GrowthRules, Training, grow
+from survcore.forest.published.limits import pool_limits
 from survcore.forest.published.pooling import Pools, Steps
 from survcore.forest.trees import Patients, Trees, task_count
 from survcore.runtime import InputError, Progress, require_memory, run_tasks
 from survcore.stats.cox import Likelihood
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, risk_sets, time_order
+from survcore.stats.risk_sets import risk_sets, time_order
 
 TREES, MIN_EVENTS, MAX_FEATURES = 100, 5, 300
 WORK_PER_TASK = 6_000_000  # patients × features read, which makes a task of a few hundredths of a second
@@ -67,17 +67,11 @@ class PublishedModel(NamedTuple):
         return self.trees.pooled_rows(self.trees.leaves(patient)[:, 0], self.order, _equal_trees(self.outcome))
 
     def limits(self, times: np.ndarray, competing: bool, patients: Patients) -> np.ndarray:
-        """Lower and upper, by patients, by times: Clopper and Pearson's, for as many as would give the variance."""
+        """Lower and upper, by patients, by times."""
         limits = np.empty((2, len(patients.values), len(times)))
         for row, survival in enumerate(self.curves(times, competing, False, patients).survival):
             pool = self.shares(patients.part(slice(row, row + 1)))
-            variance = pool_variance(self.outcome.swapped() if competing else self.outcome, pool, times)
-            with np.errstate(all="ignore"):
-                worth, most = survival * (1 - survival) / variance, 1 / (pool @ pool)
-            worth = np.where((worth > 0) & (worth < most), worth, most)
-            alive, dead = worth * survival, worth * (1 - survival)
-            limits[0, row] = np.where(alive > 0.5, betaincinv(alive, dead + 1, 0.025), 0)
-            limits[1, row] = np.where(dead > 0.5, betaincinv(alive + 1, dead, 0.975), 1)
+            limits[:, row] = pool_limits(self.outcome.swapped() if competing else self.outcome, pool, times, survival)
         return limits
 
     def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
@@ -99,28 +93,6 @@ class PublishedModel(NamedTuple):
 
     def use(self) -> np.ndarray:
         return self.trees.use(self.training.values.shape[1])
-
-
-def pool_variance(outcome: Outcome, pool: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Aalen's variance of a pool's absolute risk, with each patient's whole weight squared.
-
-    Greenwood's formula would count a patient anew in every tree.
-    """
-    outcome, pool = outcome[pool > 0], pool[pool > 0]
-    exposure = Exposure.of(outcome, np.unique(outcome.time[outcome.ended]))
-    at_risk = exposure.at_risk(pool).clip(1e-12)
-
-    def by_time(who: np.ndarray, power: int) -> np.ndarray:
-        return np.bincount(exposure.seen[who] - 1, pool[who] ** power, len(at_risk)) / at_risk**power
-
-    free = np.cumprod(np.r_[1, 1 - by_time(outcome.ended, 1)])[:-1]
-    risk, own, both = np.cumsum(free * by_time(outcome.event, 1)), by_time(outcome.event, 2), by_time(outcome.ended, 2)
-    variance = (
-        risk**2 * both.cumsum()
-        - 2 * risk * np.cumsum(risk * both + free * own)
-        + np.cumsum(risk**2 * both + (2 * risk + free) * free * own)
-    )
-    return np.r_[0, variance][np.searchsorted(exposure.times, times, "right")]
 
 
 def _equal_trees(outcome: Outcome) -> bool:

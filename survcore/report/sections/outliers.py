@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from survcore.analysis import steps
 from survcore.figures.outliers import histogram_figure, overview_figure
 from survcore.outliers import Dbht, ranked_table
-from survcore.outliers.flags import FALSE_DISCOVERY_RATE
+from survcore.outliers.outcomes.flags import FALSE_DISCOVERY_RATE
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 

@@ -6,7 +6,7 @@ import streamlit as st
 from survcore.analysis import Analysis, steps
 from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Outliers, Ranking, ranked_table
-from survcore.outliers.published import DELETIONS
+from survcore.outliers.published.other_methods import DELETIONS
 from survcore.ui import jobs
 from survcore.ui.outliers.selection import Selection
 from survcore.ui.state import widget_key

@@ -13,17 +13,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
-from survcore.outliers.control_variates import control
-from survcore.outliers.pool import Pool, draw_pool
+from survcore.outliers.comparing import rank_from_top
+from survcore.outliers.published.control_variates import control
+from survcore.outliers.published.model import fit_for_outliers
+from survcore.outliers.published.pool import Pool, draw_pool
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, run_tasks, span
 from survcore.stats.chunks import chunks
 from survcore.stats.concordance import Pairs, whole_concordance
-from survcore.stats.kaplan_meier import Z_95, RiskTable
-from survcore.stats.outcome import Outcome
+from survcore.stats.kaplan_meier import Z_95
 
 MIN_BOOTSTRAP = 10
-MIN_EVENTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,26 +94,6 @@ def dbht(
     return dbht_of_model(model, n_bootstrap, n_jobs, random_state, span(progress, 0.05, 1))
 
 
-def require_comparable(outcome: Outcome) -> None:
-    if outcome.event.sum() < MIN_EVENTS:
-        raise InputError(
-            f"Outliers cannot be judged from fewer than {MIN_EVENTS} events. Check which values are events."
-        )
-    table = RiskTable.of(outcome)
-    if (table.at_risk == table.events).all():
-        raise InputError("Nobody outlived another patient's event, so none can be compared. Check the time column.")
-
-
-def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress) -> CoxModel:
-    """The model of the event's own hazard, in which a competing event ends follow-up."""
-    outcome = Outcome.of(y)
-    require_comparable(outcome)
-    model = CoxModel().fit(X, outcome.counting(outcome.event), progress)
-    if not len(model.fit_.beta):
-        raise InputError("Outliers are judged against a model, and no predictor varies. Choose at least one that does.")
-    return model
-
-
 def dbht_of_model(model: CoxModel, n_bootstrap: int, n_jobs: int | None, seed: int | None, progress: Progress) -> Dbht:
     if not isinstance(n_bootstrap, int | np.integer) or n_bootstrap < MIN_BOOTSTRAP:
         raise InputError(f"n_bootstrap must be a whole number of {MIN_BOOTSTRAP} or more. The default is 1,000.")
@@ -165,11 +145,6 @@ def _welch_table(antidote: _Side, poison: _Side, known: np.ndarray, noise: float
         "dbht_rank_high": np.searchsorted(ascending, -statistic + margin, "right"),
         "bht_p": np.where(antidote.size > 0, antidote.no_gain, 1.0),
     })  # fmt: skip
-
-
-def rank_from_top(score: np.ndarray) -> np.ndarray:
-    """1 for the highest score. Ties go by position."""
-    return np.argsort(np.argsort(-score, kind="stable")) + 1
 
 
 def _pool_notes(pool: Pool) -> list[str]:

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.outliers.classical import Influence
-from survcore.outliers.control_variates import concordance_slopes
-from survcore.outliers.dual_bootstrap import fit_for_outliers, rank_from_top
-from survcore.outliers.refits import Scorer
+from survcore.outliers.comparing import rank_from_top
+from survcore.outliers.published.model import fit_for_outliers
+from survcore.outliers.published.refits import Scorer
+from survcore.outliers.published.residuals import Influence
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.concordance import Pairs
+from survcore.stats.concordance import Pairs, concordance_slopes
 
 EXHAUSTIVE = 1000
 SHORTLIST = 150

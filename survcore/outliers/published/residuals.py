@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.refits import Scorer
+from survcore.outliers.published.refits import Scorer
 from survcore.runtime import Progress
 from survcore.stats.cox import CoxFit, Likelihood
 

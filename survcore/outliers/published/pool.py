@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.refits import Scorer
+from survcore.outliers.published.refits import Scorer
 from survcore.runtime import Progress, require_memory, run_tasks, span
 from survcore.runtime.compile import lean_kernel
 from survcore.stats.cox import CoxFit

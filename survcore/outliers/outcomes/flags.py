@@ -6,7 +6,7 @@ patients how far the model can be trusted at that end, so that a fault of the mo
 
 import numpy as np
 
-from survcore.outliers.combined import Mixture
+from survcore.outliers.outcomes.mixture import Mixture
 from survcore.outliers.values.numbers import Sorted
 from survcore.outliers.values.tails import MIN_VALUES, SET_ASIDE, Tail
 from survcore.stats.cox import Likelihood

@@ -11,14 +11,13 @@ estimated unchanged; those of C's Taylor series leave the least noise.
 """
 
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.pool import Pool
+from survcore.outliers.published.pool import Pool
 from survcore.runtime import Progress, run_tasks, span
 from survcore.stats.chunks import chunks
-from survcore.stats.concordance import Pairs, pairs_by_patient
+from survcore.stats.concordance import Pairs, concordance_slopes
 from survcore.stats.cox import CoxFit
 
 SMOOTHING_FITS = 32
@@ -26,17 +25,13 @@ SAMPLES_PER_TERM = 15  # with fewer, the regression would fit noise
 MAX_SECOND_ORDER = 40  # coefficients
 
 
-class Controlled(NamedTuple):
-    known_shift: np.ndarray  # for each patient
-    residuals: np.ndarray  # for each sample
-
-
 def control(
     fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, n_jobs: int | None, progress: Progress
-) -> Controlled:
+) -> tuple[np.ndarray, np.ndarray]:
+    """The known part of each patient's shift, and each sample's residual."""
     n, valid = len(fit.x), ~np.isnan(changes)
     if valid.mean() < 0.999:  # the known shifts hold only if samples are not selected
-        return Controlled(np.zeros(n), changes)
+        return np.zeros(n), changes
     features, left, right = _features(fit, pairs, pool, len(changes) // SAMPLES_PER_TERM, span(progress, 0, 0.5))
     features -= features.mean(axis=0)
     features /= np.linalg.norm(features, axis=0).clip(1e-12)
@@ -49,21 +44,11 @@ def control(
     form = np.zeros((features.shape[1],) * 2)
     linear, form[left, right] = np.split(multipliers, [features.shape[1]])
     products, factor = np.einsum("ij,ij->i", features @ form, features), (2 * n - 1) / (n - 1)
-    return Controlled(factor * (products.mean() - features @ linear) - products, changes - terms @ multipliers)
+    return factor * (products.mean() - features @ linear) - products, changes - terms @ multipliers
 
 
 def _product(factors: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     return factors[0].astype(float) @ factors[1]
-
-
-def concordance_slopes(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-    """The derivative of C in each patient's weight, with the risks held at each row of `risks`."""
-    slopes = np.empty(risks.shape)
-    for rows in chunks(len(risks), 4 * risks.shape[1], progress):
-        concordant, comparable = pairs_by_patient(pairs, risks[rows])
-        ends = max(comparable.sum(), 1)
-        slopes[rows] = (concordant - np.outer(concordant.sum(axis=1) / ends, comparable)) / (ends / 2)
-    return slopes
 
 
 def _features(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.smooth_hazard import MAX_LOG_HAZARD, Observed, SmoothHazard
-from survcore.outliers.terms import Terms
+from survcore.outliers.outcomes.smooth_hazard import MAX_LOG_HAZARD, Observed, SmoothHazard
+from survcore.outliers.outcomes.terms import Terms
 from survcore.runtime import Progress, span
 from survcore.stats.chunks import chunks
 

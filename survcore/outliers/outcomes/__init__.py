@@ -1,0 +1,1 @@
+"""The second question of outlier review: is the outcome surprising?"""

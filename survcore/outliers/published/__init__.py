@@ -1,0 +1,1 @@
+"""The seven methods of Pinto, Carvalho and Vinga, all on one ordinary Cox model."""
