@@ -46,7 +46,7 @@ POOLED = (
 def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
     """`cohort` is the one that `model` was fitted to. A Cox model needs it; a forest takes its card's words from it."""
     if isinstance(model, Forest):
-        _check_cohort(cohort, len(model.patients(None).values), model.features_.encoder)
+        _check_cohort(cohort, len(model.fitted().outcome), model.features_.encoder)
         made = _of_forest(model, cohort)
     elif not isinstance(model, CoxModel | AdditiveCoxModel):
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")

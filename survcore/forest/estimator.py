@@ -7,11 +7,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from survcore.forest.forest import Forest, Predictors
-from survcore.forest.published.model import TREES
-from survcore.forest.trees import Patients
-from survcore.stats.concordance import concordance
-from survcore.stats.outcome import Outcome
+from survcore.forest.default.model import DefaultModel
+from survcore.forest.forest import Forest
+from survcore.forest.published.model import TREES, PublishedModel
 
 
 class DipolarForest(Forest, BaseEstimator):
@@ -43,24 +41,9 @@ class DipolarForest(Forest, BaseEstimator):
         """The paper's recipe: every predictor in every split, and nodes split down to 5 events."""
         return cls(n_estimators, recipe="published", **parameters)
 
-    def predict_survival_function(self, X: Predictors, return_array: bool = False) -> np.ndarray:
-        """scikit-survival's step functions or, with `return_array`, their values at `unique_times_`."""
-        from sksurv.functions import StepFunction
-
+    def fitted(self) -> PublishedModel | DefaultModel:
         check_is_fitted(self)
-        if return_array:
-            return self.predict_survival(X, self.unique_times_)
-        # A step function's domain is the range of its times.
-        times = np.unique(np.r_[0, self.unique_times_, self.model_.outcome.time.max()])
-        return np.array([StepFunction(times, curve) for curve in self.predict_survival(X, times)], object)
-
-    def score(self, X: Predictors, y: np.ndarray) -> float:
-        """Harrell's C; with a competing event, Wolbers'."""
-        return concordance(Outcome.of(y), self.predict(X))
-
-    def patients(self, X: Predictors | None) -> Patients:
-        check_is_fitted(self)
-        return super().patients(X)
+        return self.model_
 
     def _random_numbers(self) -> np.random.RandomState:
         return check_random_state(self.random_state)

@@ -20,6 +20,7 @@ from survcore.forest.trees import Patients
 from survcore.regression.features import Features
 from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, span
 from survcore.stats.absolute_risk import as_times, conditional_risk
+from survcore.stats.concordance import concordance
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start, since
 
@@ -27,7 +28,7 @@ Predictors: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class Forest:
-    """Users get `DipolarForest`, which documents this and adds scikit-learn's ways, at a second's import."""
+    """`DipolarForest` documents this, and makes it a scikit-learn estimator. That library is slow to import."""
 
     def __init__(
         self,
@@ -123,6 +124,21 @@ class Forest:
         own, others = self.model_.beside(rows * (1 + len(values) // 1000), span(progress, 0.2, 1))
         return place_among(own, others, risk[rows])
 
+    def predict_survival_function(self, X: Predictors, return_array: bool = False) -> np.ndarray:
+        """scikit-survival's step functions or, with `return_array`, their values at `unique_times_`."""
+        from sksurv.functions import StepFunction
+
+        outcome = self.fitted().outcome
+        if return_array:
+            return self.predict_survival(X, self.unique_times_)
+        # A step function's domain is the range of its times.
+        times = np.unique(np.r_[0, self.unique_times_, outcome.time.max()])
+        return np.array([StepFunction(times, curve) for curve in self.predict_survival(X, times)], object)
+
+    def score(self, X: Predictors, y: np.ndarray) -> float:
+        """Harrell's C; with a competing event, Wolbers'."""
+        return concordance(Outcome.of(y), self.predict(X))
+
     def curves(self, X: Predictors | None, times: ArrayLike, progress: Progress | None = None) -> Curves:
         """Survival at `times`, risk and median in one pass. With no `X`, of the training patients out of bag."""
         curves = self._curves(
@@ -136,7 +152,11 @@ class Forest:
 
     def patients(self, X: Predictors | None) -> Patients:
         """New patients, or the training patients, as the model takes them."""
-        return self.model_.training if X is None else Patients(self.features_.of(X).T)
+        model = self.fitted()
+        return model.training if X is None else Patients(self.features_.of(X).T)
+
+    def fitted(self) -> PublishedModel | DefaultModel:
+        return self.model_
 
     def _curves(
         self, patients: Patients, times: np.ndarray, competing: bool, summarised: bool, progress: Progress | None
