@@ -169,11 +169,12 @@ class Column:
         """Equal for equal values, and -1 for gaps. Cheaper than `labels` for a column of measurements."""
         if self.kind == "number":
             return pd.factorize(self.numbers.values)[0]
-        return self.spellings.rows if len(self.spellings.texts) > _MOST_MERGED else self.labels.codes
+        unmerged = self.kind == "date" or len(self.spellings.texts) > _MOST_MERGED
+        return self.spellings.rows if unmerged else self.labels.codes
 
     @property
     def rough_codes(self) -> np.ndarray:
-        """As `codes`, but quicker for IDs and dates, whose spellings it does not merge."""
+        """As `codes`, but quicker for IDs, whose spellings it does not merge."""
         return self.spellings.rows if self.kind != "number" and len(self.spellings.texts) > 100 else self.codes
 
     @cached_property
