@@ -7,6 +7,8 @@ from survcore.report.sections import curves, forest
 from survcore.ui import jobs, render, widgets
 from survcore.ui.forest import effects, method, patients
 
+PATIENT_VIEWS = "Compare", "One patient", "Risk groups"
+
 analysis = render.begin("Forest")
 cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
 
@@ -27,15 +29,16 @@ with st.expander("Settings"), st.container(horizontal=True):
     widgets.survival_times_setting(analysis)
 
 with top:
-    opening = st.container()
     # The tabs are drawn even while the forest trains, so that the open one stays open.
-    view = widgets.tabs("forest", ["Compare", "One patient", "Risk groups", "Importance", "Effects", "How it works"])
-    with opening:
+    view = widgets.tabs("forest", [*PATIENT_VIEWS, "Importance", "Effects", "How it works"])
+    with st.container():
         jobs.require(steps.out_of_bag(analysis), "Training the forest")
         thirds = jobs.require(steps.risk_groups(analysis), "Testing it on patients left out")
-        ranking = steps.ranking(analysis).get()
-        render.show(forest.summary(cohort, steps.forest(analysis).get(), thirds, ranking, times, scale))
-        render.show(curves.ignored_times_note(analysis.settings.survival_times, times, scale))
+        trained = steps.forest(analysis).get()
+        headline = forest.finding(cohort, trained, thirds, steps.ranking(analysis).get(), times, scale)
+        ignored = curves.ignored_times_note(analysis.settings.survival_times, times, scale)
+        # The other views open with a finding of their own.
+        render.show([headline] * (view in PATIENT_VIEWS) + forest.cautions(cohort, trained, scale) + ignored)
     if view == "Compare":
         patients.compare_patients(analysis)
     elif view == "One patient":
@@ -48,4 +51,5 @@ with top:
         effects.show_effects(analysis)
     else:
         method.show_first_split(analysis)
+    render.show([forest.description(trained)] * (view in PATIENT_VIEWS))
 widgets.next_step("accuracy", "Next: how accurate is it?")

@@ -60,7 +60,7 @@ def first_split_figure(split: FirstSplit) -> go.Figure:
         }
         for name, part, symbol in (("Event", split.event, "circle"), ("Censored", ~split.event, "circle-open"))
     ]  # fmt: skip
-    for name, pairs, colour in ("Pure dipole", split.pure, BLUE), ("Mixed dipole", split.mixed, ORANGE):
+    for name, pairs, colour in ("Like outcomes", split.pure, BLUE), ("Unlike outcomes", split.mixed, ORANGE):
         x, y = np.concatenate([points[pairs], np.full((len(pairs), 1, 2), np.nan)], axis=1).reshape(-1, 2).T
         style = {"line": {"color": faded(colour, 0.8), "width": 1.3}, "marker": {"size": 5}}
         traces.append({"x": x, "y": y, "mode": "lines+markers", "name": name, "hoverinfo": "skip"} | style)
@@ -74,4 +74,4 @@ def first_split_figure(split: FirstSplit) -> go.Figure:
         traces.append({"x": x, "y": y, "mode": "lines", "name": "First split", "line": {"color": GREEN, "width": 4}})
     x_range, y_range = np.c_[low - 0.04 * (high - low), high + 0.04 * (high - low)]
     x_title, y_title = (plain(name, 60) for name in split.points.columns)
-    return figure(traces, x_title, y_title, 480, xaxis={"range": x_range}, yaxis={"range": y_range})
+    return figure(traces, x_title, y_title, 440, xaxis={"range": x_range}, yaxis={"range": y_range})

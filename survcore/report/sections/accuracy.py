@@ -115,9 +115,9 @@ def _how_scored(found: Evaluation, subject: Subject) -> str:
     if subject.external:
         how = "Every model was fitted to the whole cohort in use."
     elif folds == FOLDS:
-        how = f"Every model was fitted without each of {FOLDS} folds of patients in turn, and scored on that fold."
+        how = f"Patients were split into {FOLDS} parts, and each part was scored by models fitted to the rest."
     else:
-        how = f"Each fold scored was left out of every model. So large a cohort needs only {folds} of {FOLDS} folds."
+        how = f"So large a cohort is scored on {folds} of its {FOLDS} parts, each by models fitted to the rest."
     competing = "" if outcome.competing is None else " Risks are absolute: a competing event counts as no event."
     capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
     return (
@@ -158,6 +158,8 @@ def caveats(analysis: Analysis, external: bool) -> list[Block]:
 
 def glossary(outcome: Outcome) -> list[Block]:
     meanings = {name: meaning for name, _, meaning in measures(outcome).values()}
+    meanings["IPA"] = "The index of prediction accuracy. 0% is no better than having no predictors."
+    meanings["Horizon"] = "The time up to which scores over follow-up are taken."
     meanings[ADDITIVE_COX] = (
         "An additive Cox model, in which each number's effect may bend. Plain Cox keeps it straight."
     )

@@ -30,16 +30,20 @@ OVERCONFIDENT = "The published recipe is overconfident. Use the default forest f
 KRETOWSKA = "Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010."
 
 
-def summary(
+def finding(
     cohort: Cohort, forest: Forest, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale
-) -> list[Block]:
-    recipe = "as published" if forest.recipe == "published" else "that refine a Cox model with curved effects"
-    blocks: list[Block] = [
-        Text(_headline(cohort, forest.recipe, groups, ranking, times, scale), "finding"),
-        Text(
-            f"{count(forest.n_estimators_, 'tree')} {recipe}. Each patient here is predicted without their own outcome."
-        ),
-    ]
+) -> Text:
+    return Text(_headline(cohort, forest.recipe, groups, ranking, times, scale), "finding")
+
+
+def description(forest: Forest) -> Text:
+    recipe = "grown as published" if forest.recipe == "published" else "that refine a Cox model with curved effects"
+    trees = count(forest.n_estimators_, "tree")
+    return Text(f"The forest has {trees} {recipe}. Each patient here is predicted without their own outcome.")
+
+
+def cautions(cohort: Cohort, forest: Forest, scale: TimeScale) -> list[Block]:
+    blocks: list[Block] = []
     if forest.start_:
         start = scale.format(forest.start_)
         blocks.append(
@@ -90,10 +94,10 @@ def risk_groups(cohort: Cohort, groups: Comparison, times: np.ndarray, scale: Ti
 
 def importance(cohort: Cohort, table: pd.DataFrame) -> list[Block]:
     clear = table[table["lower"] > 0]["predictor"]
-    finding = f"The forest relies most on {listing(clear[:3])}." if len(clear) else "No one predictor clearly matters."
+    most = f"The forest relies most on {listing(clear[:3])}." if len(clear) else "No one predictor clearly matters."
     cut = f" Only the {MAX_PREDICTORS} most used were tried." if cohort.X.shape[1] > MAX_PREDICTORS else ""
     return [
-        Text(finding, "finding"),
+        Text(most, "finding"),
         Chart("importance", importance_figure(table), "What the forest relies on"),
         Text(
             "The accuracy (integrated IPA) that is lost when one predictor is shuffled among patients. The limits "
@@ -147,10 +151,12 @@ def chapter(request: Request) -> Iterator[Block]:
     least, trained = least_shown(request), request.get(steps.forest(analysis), 0, 0.2)
     groups = request.get(steps.risk_groups(analysis), 0.2, 0.7)
     if all(len(arm.outcome) >= least for arm in groups.arms):
-        yield from summary(cohort, trained, groups, steps.ranking(analysis).get(), times, scale)
+        yield finding(cohort, trained, groups, steps.ranking(analysis).get(), times, scale)
+        yield from [description(trained), *cautions(cohort, trained, scale)]
         yield from risk_groups(cohort, groups, times, scale)
     else:
         yield Text(f"The risk groups are not shown, as one has fewer than {least} patients.", "info")
+        yield from cautions(cohort, trained, scale)
     yield Text("Importance", "heading")
     table = request.get(steps.importance(analysis), 0.7, 0.95)
     yield from importance(cohort, table)

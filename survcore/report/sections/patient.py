@@ -14,6 +14,7 @@ from survcore.report.sections.curves import event_name
 from survcore.validation.scores import SAME_TIME
 
 MOST_REASONS, LONGEST_LABEL = 8, 44
+NOTICED = 1.05  # times as long a curve
 NOT_CAUSES = "These figures describe the model. They do not say what treatment, or changing a value, would do."
 
 
@@ -135,10 +136,11 @@ def curve(patients: dict[str, Consultation], card: Card, scale: TimeScale) -> li
 
 def thin_follow_up(found: Consultation, end: float, scale: TimeScale) -> list[Block]:
     """A model knows follow-up only by stretches, so its curve can pass `end`, where the Forest page's stops."""
-    if found.at_time.ends[0] <= SAME_TIME * end:
+    beyond = found.time > SAME_TIME * end and not np.isnan(found.risk[0])
+    if not beyond and found.at_time.ends[0] <= NOTICED * end:
         return []
     text = (
         f"Few similar patients were followed beyond {scale.format(end)}, where the Forest page stops this curve. "
         "After that it rests mostly on other patients."
     )
-    return [Text(text, "warning" if found.time > end and not np.isnan(found.risk[0]) else "aside")]
+    return [Text(text, "warning" if beyond else "aside")]

@@ -31,7 +31,7 @@ MEASURES = {
 MEANINGS = {
     "Observed over expected": "The observed risk over the mean predicted risk. Above 1, predictions are too low.",
     "Calibration slope": "Below 1, high risks are too high and low ones too low; above 1, they differ too little.",
-    "ICI": "The integrated calibration index: the mean distance between predicted risk and the calibration curve.",
+    "ICI": "The integrated calibration index, or mean distance between predicted risk and the calibration curve.",
     "AUC": "How often a patient who has had the event by then was given a higher risk than one who has not.",
     "Brier score and IPA": "The squared error of the risks at one time, and the share that the predictors remove.",
     "Net benefit": "True positives a patient, less false ones weighed by the odds of the threshold for treating.",

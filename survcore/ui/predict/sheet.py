@@ -9,7 +9,8 @@ from survcore.ui.predict import form
 from survcore.ui.predict.source import Source
 from survcore.ui.text import alert
 
-PRINTABLE = """<button onclick="frames[0].print()" style="margin-bottom: 8px; padding: 8px 16px; font: 16px sans-serif">
+PRINTABLE = """<button onclick="frames[0].print()" style="margin-bottom: 8px; padding: 8px 16px; font: 15px sans-serif;
+color: white; background: #1a6ca8; border: 0; border-radius: 8px; cursor: pointer">
 Print</button><iframe title="The sheet" srcdoc="%s" style="display: block; width: 100%%; height: 1000px;
 border: 1px solid #868e96; box-sizing: border-box; background: white"></iframe>"""
 

@@ -51,7 +51,10 @@ def own_cohort_experiment() -> None:
     _show_sweep(jobs.require(result, "Adding censoring"), "cohort")
     most = kretowska.MAX_PATIENTS
     sample = f" It uses a random {most:,} of your patients." if len(analysis.analysed) > most else ""
-    aside(f"Follow-up is cut short at random, in a copy of your cohort, and the forests are trained again.{sample}")
+    aside(
+        f"Follow-up is cut short at random, in a copy of your cohort, and the forests are trained again.{sample} "
+        "Overconfident curves raise this score, so a higher line does not make the published forest more accurate."
+    )
 
 
 def outlier_experiment() -> None:
@@ -91,8 +94,9 @@ def _results() -> Results:
 def _show_sweep(sweep: pd.DataFrame, name: str) -> None:
     top = st.container()
     estimator = st.radio(
-        "Estimator", ["direct", "indirect"], format_func=str.capitalize, horizontal=True, key=f"by-{name}"
-    )
+        "Estimator", ["direct", "indirect"], format_func=str.capitalize, horizontal=True, key=f"by-{name}",
+        help="Direct compares the curves with what happened. Indirect takes the curves to be right.",
+    )  # fmt: skip
     rows = sweep[sweep["estimator"] == estimator]
     source = kretowska.PUBLISHED if name == "model" else kretowska.DEFAULT
     first, last = rows[rows["source"] == source].iloc[[0, -1]].to_dict("records")
