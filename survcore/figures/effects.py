@@ -21,7 +21,7 @@ def importance_figure(table: pd.DataFrame) -> go.Figure:
         "hovertemplate": "%{x:.1%}<extra></extra>",
     }  # fmt: skip
     return figure(
-        [dots], "Accuracy lost when shuffled, with 95% limits", "", 120 + 28 * len(shown), xaxis={"tickformat": ".1~%"},
+        [dots], "Accuracy lost if shuffled", "", 120 + 28 * len(shown), xaxis={"tickformat": ".1~%"},
         yaxis=row_axis(list(shown["predictor"])), shapes=[guide(0, 0, 0, 1, yref="paper")],
     )  # fmt: skip
 

@@ -10,7 +10,7 @@ from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.figures.theme import BLUE, GREY, PURPLE, faded, figure, plain
 
 
-def risk_figure(patients: dict[str, Consultation], scale: TimeScale, height: int = 340) -> go.Figure:
+def risk_figure(patients: dict[str, Consultation], competing: str, scale: TimeScale, height: int = 340) -> go.Figure:
     """The first is the patient, with a band and any competing event. A second is the patient with one value changed."""
     (name, first), *others = patients.items()
     times, curve = scale.show(first.curve.times), first.curve
@@ -23,13 +23,13 @@ def risk_figure(patients: dict[str, Consultation], scale: TimeScale, height: int
         *(_line(times, other.curve.risk[0], label, PURPLE, dash="dot") for label, other in others),
     ]
     if first.competing is not None:
-        traces.append(_line(times, first.competing[:-1], "Competing event", GREY, dash="dash"))
+        traces.append(_line(times, first.competing[:-1], competing, GREY, dash="dash"))
     top = float(np.clip(1.1 * max(np.fmax.reduce(trace["y"], initial=0) for trace in traces), 0.05, 1))
     dot = {"x": [scale.show(first.time)], "y": [first.risk[0]], "mode": "markers", "marker": {"color": BLUE, "size": 9}}
     traces.append(dot | {"showlegend": False, "hoverinfo": "skip"})
     start, end = times[0] * (times[0] > times[-1] / 2), scale.show(scale.end) if scale.end else times[-1]
     return figure(
-        traces, scale.label, "Risk of the event", height, showlegend=len(traces) > 4,
+        traces, scale.label, "Risk", height, showlegend=len(traces) > 4,
         margin={"t": 30, "b": 55, "l": 70},
         xaxis={"range": [start, end + 0.02 * (end - start)], "showgrid": False, "tickformat": ",~g"},
         yaxis={"range": [-0.01 * top, 1.02 * top], "tickformat": ".0%", "dtick": round_times(top, 5)[0]},

@@ -4,7 +4,7 @@ It knows what our figures use: lines, steps, fills, markers, error bars, text, b
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from typing import Any
@@ -17,6 +17,7 @@ from PIL.Image import Image
 from survcore.figures.canvas import FONT_SIZE, LEADING, Canvas
 from survcore.figures.raster_axes import Axis, Spec, words
 from survcore.figures.theme import GREY, PALETTE
+from survcore.runtime import Progress
 
 WIDTH, MARGINS = 640, 100  # pixels: of the area inside the axes, and of a figure's height that lies outside it
 SMALL, KEY, SPACE = FONT_SIZE - 1.5, 28, 22  # the size of figures in a table; the width of a legend's key, and after it
@@ -26,10 +27,14 @@ def png(figure: go.Figure) -> bytes:
     return _compressed(_drawn(figure))
 
 
-def pngs(figures: Iterable[go.Figure]) -> list[bytes]:
+def pngs(figures: Sequence[go.Figure], progress: Progress) -> list[bytes]:
     """Compressing takes as long as drawing, so each is compressed while the next is drawn."""
     with ThreadPoolExecutor(1) as pool:
-        return list(pool.map(_compressed, map(_drawn, figures)))
+        begun = []
+        for done, figure in enumerate(figures):
+            progress(done / len(figures))
+            begun.append(pool.submit(_compressed, _drawn(figure)))
+    return [each.result() for each in begun]
 
 
 def _compressed(picture: Image) -> bytes:

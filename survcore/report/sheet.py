@@ -12,7 +12,6 @@ from survcore.calculator import Calculator
 from survcore.calculator.consultation import Consultation
 from survcore.cohort.time_scale import TimeScale
 from survcore.figures.names import distinct_names
-from survcore.figures.patient import risk_figure
 from survcore.figures.raster import png
 from survcore.figures.theme import RED
 from survcore.report.blocks import Text
@@ -33,7 +32,7 @@ def patient_sheet(model: Calculator, found: Consultation, scale: TimeScale) -> s
         card.facts(model.card, scale),
     )
     alerts = [block.text for block in (*patient.warnings(found), *card.cautions(model.card)) if isinstance(block, Text)]
-    picture = b64encode(png(risk_figure({"This patient": found}, scale, 270))).decode()
+    picture = b64encode(png(patient.figure(found, {}, model.card, scale, 270))).decode()
     texts = [finding, finding, told.sentence if told else "", *alerts, *(" ".join(fact) for fact in facts)]
     n_lines = sum(1 + len(text) // LINE_LENGTH for text in texts) + len(values) / 3
     return Template(files(__package__).joinpath("sheet.html").read_text("utf-8")).substitute(

@@ -18,8 +18,7 @@ from docx.shared import Cm, Pt, RGBColor
 from survcore.figures.raster import pngs
 from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text, cell_text
 from survcore.report.shell_words import padded
-from survcore.runtime import Progress
-from survcore.stats.chunks import CHUNK, chunks
+from survcore.runtime import Progress, span
 
 TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.18, 0.45  # centimetres, on an A4 page
 CODE_COLUMNS = 100  # of 8-point Courier, across the page
@@ -37,7 +36,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def word_report(sections: Sequence[Section], title: str, preface: str, progress: Progress | None = None) -> bytes:
     figures = [block.figure for section in sections for block in section.blocks if isinstance(block, Chart)]
-    writer = _Writer(pngs(figures[part.start] for part in chunks(len(figures), CHUNK, progress)))
+    writer = _Writer(pngs(figures, span(progress, 0, 1)))
     writer.paragraph(title, "Title")
     writer.paragraph(preface, "Note")
     for section in sections:

@@ -5,9 +5,10 @@ import streamlit as st
 from survcore.runtime import InputError
 from survcore.runtime.paths import page_path
 from survcore.ui import jobs, state
+from survcore.ui.page_script import add_page_script
 from survcore.ui.server import warm_up
 from survcore.ui.sidebar import show_sidebar
-from survcore.ui.text import SPOKEN_LABELS, STYLE, alert
+from survcore.ui.text import STYLE, alert
 
 
 def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
@@ -23,8 +24,7 @@ def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
         }
     )
     st.html(STYLE)
-    with st.container(key="spoken-labels"):
-        st.html(SPOKEN_LABELS, unsafe_allow_javascript=True)
+    add_page_script()
     show_sidebar()
     with st.container(key="notice"):
         if notice:

@@ -32,24 +32,19 @@ STYLE = """<style>
 /* On a phone a figure with columns of numbers scrolls, as a wide table does. */
 [class*="-ratios"]:has(> * > .stPlotlyChart) {overflow: auto hidden}
 [class*="-ratios"] > :has(> .stPlotlyChart) {min-width: 44rem}
+@media (max-width: 640px) {
+    [class*="-ratios"]:has(> * > .stPlotlyChart)::before {
+        content: "Swipe sideways for the rest of this figure."; font-size: 0.8rem; line-height: 1; opacity: 0.8;
+        position: absolute; z-index: 1}
+    [class*="-ratios"] .draglayer * {pointer-events: none !important}  /* or a swipe would zoom */
+    .js-plotly-plot .modebar-container {display: none}  /* with nothing to hover it stays, and covers the legend */
+}
 [class*="st-key-table-downloads"] {margin: -0.9rem 0 -0.6rem; opacity: 0.75}
 [class*="st-key-table-downloads"] p {font-size: 0.8rem}
 /* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
-[data-testid="stLayoutWrapper"]:has(> .st-key-spoken-labels) {display: none}
+[data-testid="stLayoutWrapper"]:has(> .st-key-page-script) {display: none}
 </style>"""
-# Streamlit gives screen readers a label's Markdown, and has no setting for it. This takes out our fences and bold.
-SPOKEN_LABELS = r"""<script>
-window.survcoreLabels ??= new MutationObserver(() => {
-  for (const element of document.querySelectorAll('[aria-label*="` "], [aria-label^="**"]')) {
-    const label = element.getAttribute("aria-label");
-    if (label === element.survcoreSpoken) continue;
-    element.survcoreSpoken = label.replace(/(`+) (.*?) \1(?!`)|\*\*/g, "$2");
-    element.setAttribute("aria-label", element.survcoreSpoken);
-  }
-});
-window.survcoreLabels.observe(document.body, {subtree: true, childList: true, attributeFilter: ["aria-label"]});
-</script>"""
 # Words and numbers in which Markdown finds nothing: no list, link, emphasis, arrow or dash.
 PLAIN = re.compile(
     r"""(?!\d+(\)|\.\ |\.$)) [^\W_]

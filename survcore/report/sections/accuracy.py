@@ -115,7 +115,7 @@ def _how_scored(found: Evaluation, subject: Subject) -> str:
     if subject.external:
         how = "Every model was fitted to the whole cohort in use."
     elif folds == FOLDS:
-        how = f"Patients were split into {FOLDS} parts, and each part was scored by models fitted to the rest."
+        how = f"Patients were split into {FOLDS} parts (folds), and each part was scored by models fitted to the rest."
     else:
         how = f"So large a cohort is scored on {folds} of its {FOLDS} parts, each by models fitted to the rest."
     competing = "" if outcome.competing is None else " Risks are absolute: a competing event counts as no event."

@@ -100,7 +100,7 @@ def importance(cohort: Cohort, table: pd.DataFrame) -> list[Block]:
         Text(most, "finding"),
         Chart("importance", importance_figure(table), "What the forest relies on"),
         Text(
-            "The accuracy (integrated IPA) that is lost when one predictor is shuffled among patients. The limits "
+            "The accuracy (integrated IPA) that is lost when one predictor is shuffled among patients. The 95% limits "
             f"allow for the number of predictors. Related ones share their credit, and importance is not cause.{cut}"
         ),
         Table(

@@ -21,7 +21,7 @@ def patient_curves(
     name: str, patients: dict[str, PatientCurve], cohort: Cohort, everyone: Arm, times: np.ndarray, scale: TimeScale
 ) -> list[Block]:
     bands, competes = {label: curve.band for label, curve in patients.items()}, cohort.n_competing > 0
-    label, other = curve_label(cohort), f"Risk of {competing_name(cohort)}"
+    label, other = curve_label(cohort), f"Stacked on it: {competing_name(cohort)}"
     first = next(iter(patients.values()), None)
     if first is not None and first.competing is not None and len(patients) == 1:
         chart = stacked_figure(first.band, first.competing, (label, other), everyone.band, scale)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import plotly.graph_objects as go
 
 from survcore.calculator import Card
 from survcore.calculator.consultation import Consultation, Value
@@ -123,11 +124,17 @@ def reasons(found: Consultation) -> Reasons | None:
     return Reasons(labels, shown, texts, f"The model starts from an average risk of {chance(average)}: {told}.")
 
 
-def curve(patients: dict[str, Consultation], card: Card, scale: TimeScale) -> list[Block]:
-    found = next(iter(patients.values()))
+def figure(
+    found: Consultation, compared: dict[str, Consultation], card: Card, scale: TimeScale, height: int = 340
+) -> go.Figure:
+    own = f"Risk of {event_name(card)}" if card.competing else "This patient"
+    return risk_figure({own: found} | compared, f"Risk of {card.competing}", scale, height)
+
+
+def curve(found: Consultation, compared: dict[str, Consultation], card: Card, scale: TimeScale) -> list[Block]:
     if np.isnan(found.curve.risk).all():
         return []
-    blocks: list[Block] = [Chart("patient-risk", risk_figure(patients, scale), "This patient's risk over time")]
+    blocks: list[Block] = [Chart("patient-risk", figure(found, compared, card, scale), "This patient's risk over time")]
     if np.isnan(found.risk[0]):
         return blocks
     band = "The band holds 95% limits." if not np.isnan(found.risk[1]) else "The published recipe has no limits here."

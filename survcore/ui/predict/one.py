@@ -34,8 +34,8 @@ def show_patient(source: Source) -> None:
         render.show([] if found is None else patient.warnings(found))  # here, so that the fields do not move
         caution = st.container()
         if found is not None:
-            patients, compared = {"This patient": found}, _what_if(source, typed, found)
-            render.show(patient.curve(patients | compared, source.model.card, source.scale))
+            compared = _what_if(source, typed, found)
+            render.show(patient.curve(found, compared, source.model.card, source.scale))
             end = _followed_until(*in_cohort, typed.copied) if in_cohort else np.inf
             render.show(patient.thin_follow_up(found, end, source.scale) + _comparison(found, compared))
             _why(found)

@@ -76,7 +76,7 @@ def outlier_experiment() -> None:
         f"The combined score puts {percent(table['tpr']['combined'])} of the planted outliers at the top, and DBHT "
         f"{percent(table['tpr']['dbht'])}. The best published result is {percent(table['published_tpr'].max())}."
     )
-    widgets.chart(scenario_figure(table, "tpr", "Planted outliers found (true-positive rate)"), "true-positive-rate")
+    widgets.chart(scenario_figure(table, "tpr", "Planted outliers found"), "true-positive-rate")
     widgets.chart(scenario_figure(table, "auc", "AUC"), "outlier-auc")
     aside(
         "Pinto's experiment, on cohorts of 100 patients with 5 or 10 planted outliers. By chance each rate varies "
