@@ -31,10 +31,14 @@ def show_file(source: Source) -> None:
         return
     render.show(new_patients.summary(found, patients, owner.new_patients.name) + card.cautions(source.model.card))
     matched = _matches(owner) if isinstance(owner, Analysis) else []
+
+    def written() -> bytes:
+        return csv_file(new_patients.exact_table(found, source.model.card, scale, matched), NOT_REACHED)
+
     with st.container(horizontal=True, vertical_alignment="center"):
+        # A busy Streamlit can drop a file made on the click before it is fetched, so only a long one waits for that.
         st.download_button(
-            "Download all predictions",
-            lambda: csv_file(new_patients.exact_table(found, source.model.card, scale, matched), NOT_REACHED),
+            "Download all predictions", written if len(found.ids) > SHOWN_ROWS else written(),
             "predictions.csv", "text/csv", on_click="ignore", icon=":material/download:",
         )  # fmt: skip
         if isinstance(owner, Analysis) and patients.has_outcome.any():
