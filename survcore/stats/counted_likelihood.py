@@ -29,7 +29,7 @@ BLOCK = 192  # rows; more where they share an event time
 EXP_SERIES = tuple(1 / np.cumprod(np.arange(12.0).clip(1))[::-1])
 
 
-class Rows(NamedTuple):
+class CoxRows(NamedTuple):
     """A fit's patients in time order. A late entrant has a second row at their entry, which takes their weight back."""
 
     x: np.ndarray
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
     blocks: np.ndarray  # the slot at which each begins, and one more for the end
 
     @classmethod
-    def of(cls, fit: CoxFit) -> "Rows":
+    def of(cls, fit: CoxFit) -> "CoxRows":
         sets, n = fit.sets, len(fit.x)
         entered = [] if sets.exposure.entered is None else [2 * sets.exposure.entered[sets.by_entry]]
         slot = np.concatenate([2 * sets.seen - sets.event, *entered])
@@ -67,14 +67,23 @@ class Trial(NamedTuple):
     hazard: np.ndarray  # cumulative, by slot
 
     @classmethod
-    def empty(cls, rows: Rows) -> "Trial":
+    def empty(cls, rows: CoxRows) -> "Trial":
         (n, p), longest = rows.x.shape, np.diff(rows.starts[rows.blocks]).max(initial=0)
-        heights = p, p, 2, p, longest, longest + 1, longest, np.diff(rows.blocks).max(initial=0)
-        return cls(np.empty((n, LANES), np.uint8), *map(lane_zeros, heights))
+        return cls(
+            counts=np.empty((n, LANES), np.uint8),
+            beta=lane_zeros(p),
+            gradient=lane_zeros(p),
+            totals=lane_zeros(2),
+            later=lane_zeros(p),
+            ratio=lane_zeros(longest),
+            after=lane_zeros(longest + 1),
+            residual=lane_zeros(longest),
+            hazard=lane_zeros(np.diff(rows.blocks).max(initial=0)),
+        )
 
 
 @inlined
-def evaluate(rows: Rows, trial: Trial) -> None:
+def evaluate(rows: CoxRows, trial: Trial) -> None:
     for term in range(len(trial.beta)):
         store(spread(0.0), trial.gradient, term)
         store(spread(0.0), trial.later, term)
@@ -96,7 +105,7 @@ def log_likelihood(trial: Trial, lane: int) -> float:
 
 
 @inlined
-def _fill_ratios(rows: Rows, trial: Trial, start: int, end: int) -> Lanes:
+def _fill_ratios(rows: CoxRows, trial: Trial, start: int, end: int) -> Lanes:
     """Return the sum of the events' log hazard ratios."""
     x, counts, sign, event = rows.x[start:end], trial.counts[start:end], rows.sign[start:end], rows.event[start:end]
     total = spread(0.0)
@@ -154,7 +163,7 @@ def _fill_hazard(starts: np.ndarray, trial: Trial, product: Lanes) -> tuple[Lane
 
 
 @inlined
-def _add_gradient(rows: Rows, trial: Trial, first: int, end: int) -> None:
+def _add_gradient(rows: CoxRows, trial: Trial, first: int, end: int) -> None:
     """The part that arises in these slots. Those who leave later go through the whole of the block's hazard."""
     start, stop, whole = rows.starts[first], rows.starts[end], load(trial.hazard, end - first - 1)
     x, counts, slot, event = rows.x[start:stop], trial.counts[start:stop], rows.slot[start:stop], rows.event[start:stop]

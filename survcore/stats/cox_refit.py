@@ -11,7 +11,7 @@ import numpy as np
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel, lean_subkernel
 from survcore.runtime.lanes import LANES
 from survcore.runtime.loops import dot
-from survcore.stats.counted_likelihood import Rows, Trial, evaluate, log_likelihood
+from survcore.stats.counted_likelihood import CoxRows, Trial, evaluate, log_likelihood
 from survcore.stats.cox import CoxFit
 
 MAX_STEPS = 100
@@ -37,7 +37,7 @@ class _Search(NamedTuple):
 
 class Refitter:
     def __init__(self, fit: CoxFit) -> None:
-        self._rows, self._beta, self._covariance, self._penalty = Rows.of(fit), fit.beta, fit.covariance, fit.penalty
+        self._rows, self._beta, self._covariance, self._penalty = CoxRows.of(fit), fit.beta, fit.covariance, fit.penalty
         # Roughly each patient's part in the diagonal of the information.
         self._leverage = np.square(fit.x, dtype=np.float32)
         self._leverage *= fit.likelihood.expected[:, None]
@@ -66,7 +66,7 @@ class Refitter:
 
 @lean_kernel
 def _climb(
-    rows: Rows,
+    rows: CoxRows,
     counts: np.ndarray,
     penalty: np.ndarray,
     tolerance: float,

@@ -5,8 +5,8 @@ from numba import njit
 
 from survcore.forest.illustration import first_split
 from survcore.forest.published import dipoles, hyperplane
-from survcore.forest.published.algebra import CHUNK, least_squares, tiled_zeros
 from survcore.forest.published.growth import GrowthRules, Training, grow
+from survcore.forest.published.wide import CHUNK, WideBuffers, solve_wide, tiled_zeros
 from tests.cohorts import clinical, tied_outcome
 from tests.forest import naive
 
@@ -25,30 +25,32 @@ def sample(seed, n, features=3, distinct=12):
 
 count_mixed = njit(lambda *given: dipoles.count_mixed(*given))
 count_pure = njit(lambda *given: dipoles.count_pure(*given))
-fit = njit(lambda node, problem: hyperplane.fit_hyperplane(node, problem))
+fit = njit(lambda node, problem, wide: hyperplane.fit_hyperplane(node, problem, wide))
 
 
 def solve(node, x):
     n, width = x.shape
-    design = np.vstack([np.ones(n), x.T]).copy(order="C")
-    room = tiled_zeros(width + 1, width + 2), tiled_zeros(CHUNK, width + 2), np.zeros(width + 1), np.zeros((4, n + 1))
+    design = np.vstack([np.ones(n), x.T, np.zeros((3, n))]).copy(order="C")
+    room = tiled_zeros(width + 1, width + 2), np.zeros(width + 1), np.zeros((4, n + 1))
     problem = hyperplane.Problem(design, np.zeros(width + 1), *np.zeros((3, n)), *room, np.zeros(1, bool))
-    assert fit(node, problem)
+    assert fit(node, problem, WideBuffers.of(width))
     return problem.plane
 
 
 @njit
-def fit_least_squares(design, root_weight, target, ridge, solution, gram, chunk):
-    least_squares(design, root_weight, target, ridge, solution, gram, chunk)
+def fit_least_squares(design, weight, pull, ridge, solution, gram, chunk):
+    solve_wide(design, weight, pull, ridge, solution, gram, chunk)
 
 
 @pytest.mark.parametrize(("n", "count"), [(3, 1), (9, 4), (128, 15), (129, 16), (300, 17), (700, 83)])
-def test_least_squares_equals_numpys_and_passes_over_a_repeated_feature(n, count):
+def test_wide_least_squares_equals_numpys_and_passes_over_a_repeated_feature(n, count):
     rng = np.random.default_rng(n)
     design, root_weight, target = rng.normal(size=(count, n)), rng.random(n), rng.normal(size=n)
     expected = np.linalg.lstsq((design * root_weight).T, target)[0]
     solution, room = np.empty(count + 1), (tiled_zeros(count + 1, count + 2), tiled_zeros(CHUNK, count + 2))
-    fit_least_squares(np.insert(design, 1, design[0], axis=0), root_weight, target, 0.0, solution, *room)
+    fit_least_squares(
+        np.insert(design, 1, design[0], axis=0), root_weight**2, root_weight * target, 0.0, solution, *room
+    )
     np.testing.assert_allclose(solution, np.insert(expected, 1, 0), atol=1e-10)
 
 

@@ -4,16 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.published.algebra import CHUNK, into_span, out_of_span, tiled_zeros
 from survcore.forest.published.dipoles import Node
 from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
+from survcore.forest.published.wide import WIDE, WideBuffers, into_span, out_of_span, tiled_zeros
 from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import inlined, lean_kernel, lean_subkernel
 from survcore.runtime.loops import random_below
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import time_order
-
-WIDE = 32  # features, beyond which a change of axes pays for itself
 
 
 class Training(NamedTuple):
@@ -41,12 +39,13 @@ class GrowthRules(NamedTuple):
 class _NodeBuffers(NamedTuple):
     """Room for the largest node."""
 
-    by_patient: np.ndarray  # time, copies, events, score, plus, minus, entry
+    node: Node
+    score: np.ndarray
+    plus: np.ndarray
+    minus: np.ndarray
     scratch: np.ndarray
     design: np.ndarray
     gram: np.ndarray
-    chunk: np.ndarray
-    smaller: np.ndarray  # the design of a node with fewer patients than features
     plane: np.ndarray
     step: np.ndarray
     order: np.ndarray  # of features
@@ -58,23 +57,31 @@ def grow(training: Training, rules: GrowthRules, seeds: np.ndarray, abandoned: n
     (n_features, n), width = training.values.shape, rules.width
     trees = Trees.empty(np.zeros((len(seeds), n), np.uint8), n, 2 * n, width)
     buffers = _NodeBuffers(
-        np.empty((7, n)),
-        np.empty((4, n + 1)),
-        tiled_zeros(width + 1, n),
-        tiled_zeros(width + 1, width + 2),
-        tiled_zeros(CHUNK, width + 2),
-        tiled_zeros(width + 1, width),
-        np.empty(width + 1),
-        np.empty(width + 1),
-        np.arange(n_features, dtype=np.uint32),
-        np.zeros(1, bool) if abandoned is None else abandoned,
+        node=Node(*np.empty((4, n))),
+        score=np.empty(n),
+        plus=np.empty(n),
+        minus=np.empty(n),
+        scratch=np.empty((4, n + 1)),
+        design=tiled_zeros(width + 1, n),
+        gram=tiled_zeros(width + 1, width + 2),
+        plane=np.empty(width + 1),
+        step=np.empty(width + 1),
+        order=np.arange(n_features, dtype=np.uint32),
+        abandoned=np.zeros(1, bool) if abandoned is None else abandoned,
     )
-    buffers.design[0] = buffers.smaller[0] = 1
-    return trees.trimmed(_grow(training, rules, seeds, trees, buffers))
+    buffers.design[0] = 1
+    return trees.trimmed(_grow(training, rules, seeds, trees, buffers, WideBuffers.of(width)))
 
 
 @lean_kernel
-def _grow(training: Training, rules: GrowthRules, seeds: np.ndarray, trees: Trees, buffers: _NodeBuffers) -> int:
+def _grow(
+    training: Training,
+    rules: GrowthRules,
+    seeds: np.ndarray,
+    trees: Trees,
+    buffers: _NodeBuffers,
+    wide: WideBuffers | None,
+) -> int:
     """Fill `trees` breadth first, and return the number of nodes."""
     n_nodes = n_rows = 0
     for tree in range(len(seeds)):
@@ -87,15 +94,15 @@ def _grow(training: Training, rules: GrowthRules, seeds: np.ndarray, trees: Tree
         while node < n_nodes:
             start, end = trees.start[node], trees.end[node]
             rows, copies = trees.rows[start:end], trees.copies[start:end]
-            patients, trees.events[node] = _gather(training, rows, copies, buffers.by_patient)
+            patients, trees.events[node] = _gather(training, rows, copies, buffers.node)
             features, weights = trees.features[node], trees.weights[node]
             for place in range(rules.width):
                 features[place] = weights[place] = 0
             trees.threshold[node] = trees.child[node] = n_minus = 0
             if trees.events[node] >= rules.min_events and not buffers.abandoned[0]:
                 width = _draw_features(training.values, rows, buffers, features)
-                trees.threshold[node] = _fit_split(patients, buffers, weights[:width])
-                n_minus = _partition(rows, copies, buffers.by_patient[3], trees.threshold[node], buffers.scratch)
+                trees.threshold[node] = _fit_split(patients, buffers, wide, weights[:width])
+                n_minus = _partition(rows, copies, buffers.score, trees.threshold[node], buffers.scratch)
             if 0 < n_minus < len(rows):
                 trees.child[node] = n_nodes - node
                 trees.start[n_nodes], trees.end[n_nodes] = start, start + n_minus
@@ -117,10 +124,10 @@ def _draw_sample(in_bag: np.ndarray, rows: np.ndarray, copies: np.ndarray) -> in
 
 
 @lean_subkernel
-def _gather(training: Training, rows: np.ndarray, copies: np.ndarray, room: np.ndarray) -> tuple[Node, float]:
+def _gather(training: Training, rows: np.ndarray, copies: np.ndarray, room: Node) -> tuple[Node, float]:
     """The node's patients, and how many events they have, with copies."""
     late = len(rows) if len(training.entry) else 0
-    node = Node(room[0][: len(rows)], room[1][: len(rows)], room[2][: len(rows)], room[6][:late])
+    node = Node(room.time[: len(rows)], room.copies[: len(rows)], room.events[: len(rows)], room.entry[:late])
     events = 0.0
     for i in range(len(rows)):
         node.time[i], node.copies[i] = training.time[rows[i]], copies[i]
@@ -154,30 +161,22 @@ def _draw_features(values: np.ndarray, rows: np.ndarray, buffers: _NodeBuffers, 
 
 
 @inlined
-def _fit_split(node: Node, buffers: _NodeBuffers, weights: np.ndarray) -> float:
+def _fit_split(node: Node, buffers: _NodeBuffers, wide: WideBuffers | None, weights: np.ndarray) -> float:
     """Fill `weights` and the patients' scores, and return the threshold; infinite if there is nothing to split."""
-    size, room, plane = len(node.time), buffers.by_patient, buffers.plane[: len(weights) + 1]
-    score, plus, minus = room[3][:size], room[4][:size], room[5][:size]
+    size, plane = len(node.time), buffers.plane[: len(weights) + 1]
+    score, plus, minus = buffers.score[:size], buffers.plus[:size], buffers.minus[:size]
     few = len(weights) > WIDE and 4 * size < 3 * len(weights)
-    if few:
-        into_span(buffers.design[1 : len(plane)], size, buffers.smaller[1:])
-    design, unknowns = (buffers.smaller, plane[: size + 1]) if few else (buffers.design, plane)
+    design, unknowns = buffers.design, plane
+    if wide is not None and few:
+        into_span(buffers.design[1 : len(plane)], size, wide.smaller[1:])
+        design, unknowns = wide.smaller, plane[: size + 1]
     problem = Problem(
-        design,
-        unknowns,
-        score,
-        plus,
-        minus,
-        buffers.gram,
-        buffers.chunk,
-        buffers.step,
-        buffers.scratch,
-        buffers.abandoned,
+        design, unknowns, score, plus, minus, buffers.gram, buffers.step, buffers.scratch, buffers.abandoned
     )
-    if not len(weights) or not fit_hyperplane(node, problem):
+    if not len(weights) or not fit_hyperplane(node, problem, wide):
         return np.inf
-    if few:
-        out_of_span(buffers.design[1:], buffers.smaller[1:], plane[1:], score)
+    if wide is not None and few:
+        out_of_span(buffers.design[1:], wide.smaller[1:], plane[1:], score)
     norm = 1e-100
     for place in range(len(weights)):
         norm += abs(plane[place + 1])

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.published.algebra import fill, least_squares
 from survcore.forest.published.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
+from survcore.forest.published.narrow import solve_narrow
+from survcore.forest.published.wide import WIDE, WideBuffers, solve_wide
 from survcore.runtime.compile import inlined, lean_subkernel
 
 PURE_PRICE = 0.25
@@ -19,20 +20,19 @@ class Problem(NamedTuple):
     The lengths of `plane` and `score` give the problem's size; the two-dimensional arrays may be larger.
     """
 
-    design: np.ndarray  # features by patients
+    design: np.ndarray  # features by patients, with three spare rows
     plane: np.ndarray
     score: np.ndarray
     plus: np.ndarray
     minus: np.ndarray
-    gram: np.ndarray  # these two are scratch for `least_squares`
-    chunk: np.ndarray
+    gram: np.ndarray  # scratch for least squares
     step: np.ndarray  # as long as `plane`
     scratch: np.ndarray  # four rows of patients
     abandoned: np.ndarray  # one flag, which another thread may set
 
 
 @inlined
-def fit_hyperplane(node: Node, problem: Problem) -> bool:
+def fit_hyperplane(node: Node, problem: Problem, wide: WideBuffers | None) -> bool:
     """Solve, turn the pure dipoles, and repeat until that gains little. False if there is no mixed dipole."""
     plus, minus, scratch = problem.plus, problem.minus, problem.scratch
     eta, zeta = gap_quantile(node, PURE_QUANTILE), gap_quantile(node, MIXED_QUANTILE)
@@ -40,8 +40,9 @@ def fit_hyperplane(node: Node, problem: Problem) -> bool:
     if mixed == 0:
         return False
     ridge = 1e-9 * mixed  # only so that collinear features can be solved for
-    fill(problem.score, 0.0)
-    _solve(problem, 1.0, ridge, problem.plane)
+    for i in range(len(plus)):
+        problem.score[i] = 0.0
+    _solve(problem, wide, 1.0, ridge, problem.plane)
     project(problem.design, problem.plane, problem.score)
     solved = np.inf
     for _ in range(MAX_ROUNDS):
@@ -53,7 +54,7 @@ def fit_hyperplane(node: Node, problem: Problem) -> bool:
             minus[i] += price * scratch[3, i]
         if _cost(problem, problem.score, 0.0) >= 0.998 * solved:
             break
-        solved = _minimise(problem, ridge)
+        solved = _minimise(problem, wide, ridge)
     return True
 
 
@@ -68,7 +69,7 @@ def project(design: np.ndarray, plane: np.ndarray, score: np.ndarray) -> None:
 
 
 @inlined
-def _minimise(problem: Problem, ridge: float) -> float:
+def _minimise(problem: Problem, wide: WideBuffers | None, ridge: float) -> float:
     """Improve the plane and its scores until the cost settles, and return that."""
     plane, score = problem.plane, problem.score
     target, shift = problem.step[: len(plane)], problem.scratch[3][: len(score)]
@@ -76,7 +77,7 @@ def _minimise(problem: Problem, ridge: float) -> float:
     for _ in range(MAX_STEPS):
         if problem.abandoned[0]:
             break
-        _solve(problem, smoothing, ridge, target)
+        _solve(problem, wide, smoothing, ridge, target)
         for feature in range(len(plane)):
             target[feature] -= plane[feature]
         project(problem.design, target, shift)
@@ -108,14 +109,17 @@ def _cost(problem: Problem, shift: np.ndarray, length: float) -> float:
 
 
 @lean_subkernel
-def _solve(problem: Problem, smoothing: float, ridge: float, solution: np.ndarray) -> None:
+def _solve(problem: Problem, wide: WideBuffers | None, smoothing: float, ridge: float, solution: np.ndarray) -> None:
     """Minimise the parabolas that touch each hinge from above at the present scores."""
     size = len(problem.score)
-    root_weight, target = problem.scratch[0][:size], problem.scratch[1][:size]
+    weight, pull = problem.scratch[0][:size], problem.scratch[1][:size]
     for i in range(size):
         to_plus, to_minus = abs(1 - problem.score[i]), abs(1 + problem.score[i])
         up = problem.plus[i] / (to_plus if to_plus > smoothing else smoothing)
         down = problem.minus[i] / (to_minus if to_minus > smoothing else smoothing)
-        root_weight[i] = np.sqrt(up + down)
-        target[i] = (up - down + problem.plus[i] - problem.minus[i]) / (root_weight[i] + 1e-300)
-    least_squares(problem.design, root_weight, target, ridge, solution, problem.gram, problem.chunk)
+        weight[i] = up + down
+        pull[i] = up - down + problem.plus[i] - problem.minus[i]
+    if wide is not None and len(solution) > WIDE:
+        solve_wide(problem.design, weight, pull, ridge, solution, problem.gram, wide.chunk)
+    else:
+        solve_narrow(problem.design, weight, pull, ridge, solution, problem.gram, problem.scratch[2])

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from survcore.outliers.comparing import rank_from_top
 from survcore.outliers.published.model import fit_for_outliers
-from survcore.outliers.published.refits import Scorer
+from survcore.outliers.published.refits import SampleFitter
 from survcore.outliers.published.residuals import Influence
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
@@ -35,7 +35,7 @@ def one_step_deletion(
 def delete_in_turn(
     model: CoxModel, influence: Influence, k: int, shortlisted: bool, n_jobs: int | None, progress: Progress
 ) -> list[int]:
-    fit, scorer, removed = model.fit_, Scorer(model.fit_), []
+    fit, fitter, removed = model.fit_, SampleFitter(model.fit_), []
     present, beta = np.ones(len(fit.x), bool), fit.beta
     for count in range(k):
         rows = np.flatnonzero(present)
@@ -45,7 +45,7 @@ def delete_in_turn(
             rows = rows[np.argsort(np.minimum(by_pairs, 2 * rank_from_top(influence.dfbeta[rows])))[:SHORTLIST]]
         rows = rows[np.argsort(model.order_[rows])]  # so that a tie goes to the first in the file
         report = span(progress, count / k, (count + 1) / k)
-        fits = scorer.leave_each_out(present, rows, beta + influence.step[rows], n_jobs, report)
+        fits = fitter.leave_each_out(present, rows, beta + influence.step[rows], n_jobs, report)
         if np.isnan(fits.concordance).all():
             break
         best = np.nanargmax(fits.concordance)

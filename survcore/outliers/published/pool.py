@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.published.refits import Scorer
+from survcore.outliers.published.refits import SampleFitter
 from survcore.runtime import Progress, require_memory, run_tasks, span
 from survcore.runtime.compile import lean_kernel
 from survcore.stats.cox import CoxFit
@@ -29,7 +29,7 @@ def draw_pool(fit: CoxFit, n_bootstrap: int, seed: int | None, n_jobs: int | Non
     tasks = [(min(per_seed, size - start), own) for start, own in zip(starts, seeds, strict=True)]
     for start, drawn in zip(starts, run_tasks(partial(_draw, n), tasks, n_jobs, span(progress, 0, 0.15)), strict=True):
         counts[start : start + per_seed] = drawn
-    fits = Scorer(fit).resample(counts, n_jobs, span(progress, 0.15, 1))
+    fits = SampleFitter(fit).resample(counts, n_jobs, span(progress, 0.15, 1))
     return Pool(counts, fits.concordance, fits.beta, fits.converged)
 
 

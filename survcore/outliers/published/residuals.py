@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.published.refits import Scorer
+from survcore.outliers.published.refits import SampleFitter
 from survcore.runtime import Progress
 from survcore.stats.cox import CoxFit, Likelihood
 
@@ -37,7 +37,7 @@ def likelihood_displacement(fit: CoxFit, influence: Influence, n_jobs: int | Non
     rise, curvature = _rise_at_fixed_risks(fit.likelihood)
     found = 2 * rise + influence.gain
     rows = np.arange(n) if n <= EXACT_DISPLACEMENT else np.argsort(-influence.gain - curvature)[:REFITTED]
-    fits = Scorer(fit).leave_each_out(np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs, progress)
+    fits = SampleFitter(fit).leave_each_out(np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs, progress)
     found[rows] = 2 * (fits.objective - fit.objective)
     return found
 

@@ -1,4 +1,6 @@
-"""Least squares inside kernels that allocate nothing. Every matrix comes from `tiled_zeros`."""
+"""Least squares for many features, in tiles. Every matrix comes from `tiled_zeros`."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,7 +8,23 @@ from survcore.runtime.compile import inlined, lean_subkernel
 from survcore.runtime.lanes import LANES, TILE_HEIGHT, lane_zeros, load, store, tile
 from survcore.runtime.loops import dot
 
+WIDE = 32  # features, beyond which tiles and a change of axes pay for themselves
 CHUNK = 128  # patients whose features stay in the processor's cache
+
+
+class WideBuffers(NamedTuple):
+    """A forest with few features has None in its place, and then none of this file's solving is compiled."""
+
+    chunk: np.ndarray
+    smaller: np.ndarray  # the design of a node with fewer patients than features
+
+    @classmethod
+    def of(cls, width: int) -> "WideBuffers | None":
+        if width < WIDE:
+            return None
+        smaller = tiled_zeros(width + 1, width)
+        smaller[0] = 1
+        return cls(tiled_zeros(CHUNK, width + 2), smaller)
 
 
 def tiled_zeros(height: int, width: int) -> np.ndarray:
@@ -15,7 +33,7 @@ def tiled_zeros(height: int, width: int) -> np.ndarray:
 
 
 @lean_subkernel
-def fill(values: np.ndarray, value: float) -> None:
+def _fill(values: np.ndarray, value: float) -> None:
     for i in range(len(values)):
         values[i] = value
 
@@ -31,28 +49,32 @@ def _add_products(total: np.ndarray, values: np.ndarray, first: int, end: int, w
 
 
 @inlined
-def least_squares(
+def solve_wide(
     design: np.ndarray,
-    root_weight: np.ndarray,
-    target: np.ndarray,
+    weight: np.ndarray,
+    pull: np.ndarray,
     ridge: float,
     solution: np.ndarray,
     gram: np.ndarray,
     chunk: np.ndarray,
 ) -> None:
-    """Minimise Σ (root_weight · (solution @ design) − target)², with a ridge on all but the first unknown."""
+    """Minimise Σ weight·s² − 2·pull·s for s = solution @ design, with a ridge on all but the first unknown.
+
+    It spoils `weight`.
+    """
     count = len(solution)
     for row in range(count):
-        fill(gram[row][: count + 1], 0.0)
+        _fill(gram[row][: count + 1], 0.0)
         gram[row, row] = ridge if row else 0.0
-    for start in range(0, len(target), CHUNK):
-        roots = root_weight[start : start + CHUNK]
+    for start in range(0, len(pull), CHUNK):
+        roots = weight[start : start + CHUNK]
+        for i in range(len(roots)):
+            roots[i] = np.sqrt(roots[i])
+            chunk[i, count] = pull[start + i] / roots[i] if roots[i] else 0.0
         for row in range(count):
             values = design[row][start:]
             for i in range(len(roots)):
                 chunk[i, row] = values[i] * roots[i]
-        for i in range(len(roots)):
-            chunk[i, count] = target[start + i]
         _add_products(gram, chunk[: len(roots)], 0, count, count + 1, 1.0)
     factorise(gram, count, count + 1)
     for row in range(count):
@@ -93,11 +115,11 @@ def solve_upper(upper: np.ndarray, vector: np.ndarray) -> None:
 def into_span(features: np.ndarray, size: int, places: np.ndarray) -> None:
     """With fewer patients than features, the best plane lies in their span. Find their `places` on its axes."""
     for axis in range(size):
-        fill(places[axis][:size], 0.0)
+        _fill(places[axis][:size], 0.0)
     _add_products(places, features, 0, size, size, 1.0)
     factorise(places, size, size)
     for axis in range(size):
-        fill(places[axis][:axis], 0.0)
+        _fill(places[axis][:axis], 0.0)
 
 
 @inlined
