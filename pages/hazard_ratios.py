@@ -2,7 +2,7 @@ import streamlit as st
 
 from survcore.analysis import steps
 from survcore.analysis.steps import describing
-from survcore.report.sections import drift, ratios
+from survcore.report.sections import over_time, ratios
 from survcore.report.sections.equation import equation
 from survcore.report.sections.subgroups import subgroups
 from survcore.ui import jobs, render, widgets
@@ -29,10 +29,10 @@ else:
         blocks = equation(models, steps.tabulated_times(analysis), analysis.time_scale)
     elif models:
         found = models.adjusted
-        blocks = [drift.finding(found), drift.table(found)]
+        blocks = [over_time.finding(found), over_time.table(found)]
         if found.changing:
             periods = jobs.request(describing.ratios_over_time(analysis), "The model of each period")
-            blocks[1:1] = [] if periods is None else drift.over_time(found, periods, analysis.time_scale)
+            blocks[1:1] = [] if periods is None else over_time.by_period(found, periods, analysis.time_scale)
     with opening:
         render.show(blocks[:1])
     render.show(blocks[1:])

@@ -15,7 +15,7 @@ from survcore.regression.estimates import INFINITE
 from survcore.regression.ratios import HazardRatios, ratio_text
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections import drift
+from survcore.report.sections import over_time
 from survcore.report.sections.curves import least_in_groups, least_shown
 from survcore.report.sections.equation import equation
 from survcore.report.sections.ratio_rows import comparisons, competes, row_names
@@ -60,7 +60,7 @@ def hazard_ratios(models: SideBySide, with_patients: bool = True) -> list[Block]
     if not kept.all():
         blocks.append(Text(f"Levels of under {SMALLEST_SHARED} patients are in the model, but are not shown."))
     blocks += [Text(note, "info") for note in found.notes]
-    return [*blocks, *drift.proportional_hazards(found), *_splines(found)]
+    return [*blocks, *over_time.proportional_hazards(found), *_splines(found)]
 
 
 def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
@@ -150,7 +150,7 @@ def chapter(request: Request) -> Iterator[Block]:
         yield Text("Effects over time", "heading")
         try:
             periods = request.get(describing.ratios_over_time(analysis), 0.6, 0.8)
-            yield from drift.over_time(found, periods, request.scale, request.with_patients)
+            yield from over_time.by_period(found, periods, request.scale, request.with_patients)
         except InputError as error:
             yield Text(str(error), "info")
     yield Text("The model's equation", "heading")

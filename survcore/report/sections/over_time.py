@@ -43,7 +43,7 @@ def table(found: HazardRatios) -> Table:
     return Table("Proportional hazards", exact.assign(**{exact.columns[1]: exact.iloc[:, 1].map(p_value)}), exact)
 
 
-def over_time(found: HazardRatios, periods: pd.DataFrame, scale: TimeScale, with_patients: bool = True) -> list[Block]:
+def by_period(found: HazardRatios, periods: pd.DataFrame, scale: TimeScale, with_patients: bool = True) -> list[Block]:
     names = found.changing[:MAX_CHANGING]
     periods = periods[periods["predictor"].isin(names) & (found.shareable | with_patients)[periods.index]]
     periods = periods.assign(name=row_names(found), comparison=comparisons(found)).sort_index(kind="stable")
