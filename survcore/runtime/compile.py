@@ -66,7 +66,7 @@ def inlined(function: Function) -> Function:
 @cache
 def _subkernel_stamp(folder: Path) -> int:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return zlib.crc32(b"".join(source for source in sources if b"subkernel" in source))
+    return zlib.crc32(b"".join(source for source in sources if b"subkernel" in source or b"inlined" in source))
 
 
 def kernel_array(values: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:
