@@ -36,3 +36,18 @@ def test_a_note_is_never_lost(visit, tmp_path):
         visitor.main.get_by_role("textbox", name="Note").press("Enter")
         visitor.sees(f"Checked against chart {number}")
         visitor.settle()
+
+
+def test_a_download_waits_for_a_slow_browser_while_others_use_the_server(visit, tmp_path):
+    visitor, other = (
+        visit(script="HTMLAnchorElement.prototype.click = function () { window.wanted = this.href }"),
+        visit(),
+    )
+    (path := tmp_path / "trial.csv").write_bytes(csv(trial()))
+    visitor.upload(path)
+    visitor.go("Survival and censoring")
+    visitor.main.get_by_role("button", name="Excel").first.click()
+    address = visitor.page.wait_for_function("window.wanted").json_value()
+    for page in "Groups", "Forest":
+        other.go(page, settle=False)
+    assert visitor.context.request.get(address).ok

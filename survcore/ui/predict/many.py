@@ -36,10 +36,9 @@ def show_file(source: Source) -> None:
         return csv_file(new_patients.exact_table(found, source.model.card, scale, matched), NOT_REACHED)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        # A busy Streamlit can drop a file made on the click before it is fetched, so only a long one waits for that.
         st.download_button(
-            "Download all predictions", written if len(found.ids) > SHOWN_ROWS else written(),
-            "predictions.csv", "text/csv", on_click="ignore", icon=":material/download:",
+            "Download all predictions", written, "predictions.csv", "text/csv", on_click="ignore",
+            icon=":material/download:",
         )  # fmt: skip
         if isinstance(owner, Analysis) and patients.has_outcome.any():
             _link_to_scores(owner)

@@ -1,6 +1,7 @@
 """Let go of data that Streamlit would hold until the tab closes."""
 
 import gc
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -46,7 +47,12 @@ def forget_tab(session: str, state: Any) -> None:
     runtime.get_instance().media_file_mgr.clear_session_refs(session)
 
 
-def collect() -> None:
-    for _ in range(2):  # a download is only marked the first time
-        runtime.get_instance().media_file_mgr.remove_orphaned_files()
-    gc.collect()
+def take_over_sweeping() -> Callable[[], None]:
+    """Return Streamlit's sweep of unused downloads, and stop it from sweeping after every run of anyone's page.
+
+    A file made on a click goes at the second sweep, which another visitor's progress bar would bring before the
+    browser had fetched it.
+    """
+    downloads = runtime.get_instance().media_file_mgr
+    sweep, vars(downloads)["remove_orphaned_files"] = downloads.remove_orphaned_files, lambda: None
+    return sweep

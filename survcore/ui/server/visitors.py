@@ -1,6 +1,7 @@
 """The open tabs. A closed tab's jobs end at once, and its work stays in the browser's workspace."""
 
 import asyncio
+import gc
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,6 +14,8 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from survcore.ui.jobs import Job, session_jobs
 from survcore.ui.server import callbacks, gate, memory, privacy
 from survcore.ui.server.workspace import RESTARTED, STORE, Work, Workspace
+
+USUAL_SWEEP, SOONEST_SWEEP = 10, 2  # seconds that a browser has, at least, to fetch a download
 
 
 @dataclass(eq=False)
@@ -108,12 +111,17 @@ def _note_departures() -> None:
 
 
 async def _watch() -> None:
+    sweep, swept = memory.take_over_sweeping(), time.time()
     while True:
         await asyncio.sleep(0.25)
         _let_go(now := time.time())
-        if _freed and now - _freed[0] > 1:  # once the last script has wound down
-            del _freed[: sum(now - then > 1 for then in _freed)]
-            memory.collect()
+        wound_down = sum(now - then > 1 for then in _freed)  # the last script takes a moment to end
+        if now - swept > (SOONEST_SWEEP if wound_down else USUAL_SWEEP):
+            sweep()
+            swept = now
+            if wound_down:
+                del _freed[:wound_down]
+                gc.collect()
 
 
 def _let_go(now: float) -> None:
