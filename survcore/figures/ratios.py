@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.figures.names import distinct_names
 from survcore.figures.theme import BLUE, PALETTE, error_bars, faded, figure, guide, plain, row_axis
-from survcore.regression.ratios import ratio_text
+from survcore.regression.ratio_wording import ratio_text
 
 WIDEST = 1e4  # limits beyond this, or one over it, run off the axis
 

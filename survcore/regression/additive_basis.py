@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.regression.cox_model import leading_axes
+from survcore.regression.components import leading_axes
 from survcore.regression.features import FARTHEST, Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.cox import Likelihood

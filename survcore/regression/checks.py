@@ -22,7 +22,7 @@ NOTABLE_CHANGE = 0.1  # in a scaled coefficient; a huge cohort detects less, suc
 WELL_KNOWN = 0.1  # below this standard error of a scaled coefficient, Wald's test can be trusted
 
 
-class Drift(NamedTuple):
+class Proportionality(NamedTuple):
     """Tests of proportional hazards."""
 
     each: dict[str, float]  # by predictor
@@ -36,16 +36,16 @@ class Checks:
     def __init__(self, sample: Sample, progress: Progress) -> None:
         self._columns, self._progress = sample.comparisons.columns, progress
         self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 2e5 else FEWEST_IMPUTATIONS
-        self._drifts: list[ProportionalHazardsTest] = []
+        self._ph_tests: list[ProportionalHazardsTest] = []
 
     def __call__(self, fit: CoxFit, kept: np.ndarray) -> None:
-        if not self._drifts:
+        if not self._ph_tests:
             self._first, self._kept = fit, kept
-        if len(self._drifts) < self._wanted:
-            self._drifts.append(ProportionalHazardsTest.of(fit, self._progress))
+        if len(self._ph_tests) < self._wanted:
+            self._ph_tests.append(ProportionalHazardsTest.of(fit, self._progress))
 
-    def drift(self, found: Estimates) -> Drift:
-        test, sound = ProportionalHazardsTest.pooled(self._drifts), found.reasons[self._kept] == ""
+    def proportionality(self, found: Estimates) -> Proportionality:
+        test, sound = ProportionalHazardsTest.pooled(self._ph_tests), found.reasons[self._kept] == ""
         masks = {name: self._mask(columns) & sound for name, columns in self._columns.items()}
         cautious = pd.Series({name: test.cautious_p_value(mask) for name, mask in masks.items()}).dropna()
         changing = beyond_chance(cautious)
@@ -55,7 +55,8 @@ class Checks:
         errors = np.sqrt(np.diag(found.within)[self._kept])
         moves = np.sqrt(12) * errors * np.abs(test.score) / np.sqrt(np.diag(test.variance).clip(1e-12))
         changing = [name for name in changing if moves[masks[name]].max() > NOTABLE_CHANGE]
-        return Drift({name: test.p_value(mask) for name, mask in masks.items()}, test.p_value(sound), changing)
+        each = {name: test.p_value(mask) for name, mask in masks.items()}
+        return Proportionality(each, test.p_value(sound), changing)
 
     def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:
         """Each predictor's p, for all its columns together.

@@ -5,16 +5,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.regression.cause_specific import CauseSpecificModel
+from survcore.regression.components import leading_axes
 from survcore.regression.design import CoxDesign
 from survcore.runtime import Progress, span
-from survcore.stats.chunks import chunks, gram
 from survcore.stats.cox import Baseline, CoxFit, fit_cox, independent_columns
 from survcore.stats.risk_sets import RiskSets
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
 EVENTS_PER_DEGREE = 5  # and keeps at least this many events for each effective coefficient
 MAX_TERMS = 500
-MAX_COMPONENTS = 200
 SEPARATION_PENALTY = 1.0  # a prior deviation of 2 on the log hazard ratio between two levels
 CONSTANT = "it does not vary"
 COLLINEAR = "it follows from other predictors"
@@ -83,21 +82,6 @@ class CoxModel(CauseSpecificModel):
             "A mild penalty keeps it finite."
         )
         return fit_cox(x, sets, SEPARATION_PENALTY * fit.diverging, progress=span(progress, 0.8, 1))
-
-
-def leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:
-    """Principal axes by subspace iteration, which unlike one call of an SVD can be cancelled part way."""
-    if len(x) <= MAX_COMPONENTS:  # every axis is kept, and the products of the patients give them all
-        values, vectors = np.linalg.eigh(gram(x.T.astype(float, copy=False), progress=progress))
-        kept = values > 1e-9 * values[-1]
-        return x.T @ (vectors[:, kept] / np.sqrt(values[kept]))
-    axes = np.random.default_rng(0).normal(size=(x.shape[1], min(*x.shape, MAX_COMPONENTS)))
-    passes = 1 if min(x.shape) <= MAX_COMPONENTS else 4  # one pass is exact if no axis is left out
-    for count in range(passes):
-        parts = chunks(len(x), x.shape[1], span(progress, count / passes, (count + 1) / passes))
-        axes = np.linalg.qr(sum(x[rows].T @ (x[rows] @ axes) for rows in parts))[0]
-    values, vectors = np.linalg.eigh(gram(x @ axes))
-    return axes @ vectors[:, values > 1e-9 * values[-1]]
 
 
 def _fit_ridge(x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:

@@ -44,7 +44,7 @@ def baseline_survival(sample: Sample, found: Estimates, sets: RiskSets, times: n
     offset = (patient - design.centre) / design.scale @ found.beta
     hazard = np.mean([Likelihood(sets, x @ found.beta - offset).baseline.hazard for x in sample.tables()], axis=0)
     steps, start, survival = np.diff(hazard, prepend=0), curve_start(sample.outcome), []
-    for part, at in zip(getattr(sets, "parts", [sets]), getattr(sets, "places", [slice(None)]), strict=True):
+    for part, at in sets.by_stratum:
         own = Baseline(part.exposure.times, (steps[at] * ((part.exposure.times > start) | (start == 0))).cumsum())
         survival.append(np.where((start <= times) & (times <= part.time.max()), np.exp(-own.at(times)), np.nan))
     return pd.DataFrame(survival, sample.stratum_names or ["Where all terms are zero"], times)

@@ -95,7 +95,7 @@ class Estimates(NamedTuple):
 
 def _covariance(fit: CoxFit) -> np.ndarray:
     """Fine and Gray's weights make the likelihood's own variance wrong, so theirs is the sandwich."""
-    if not isinstance(getattr(fit.sets, "parts", [fit.sets])[0], FineGrayRiskSets):
+    if not any(isinstance(sets, FineGrayRiskSets) for sets, _ in fit.sets.by_stratum):
         return fit.covariance
     influence = fit.likelihood.score_residuals(fit.x) @ fit.covariance
     return influence.T @ influence

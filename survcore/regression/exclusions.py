@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from survcore.regression.ratios import HazardRatios, ratio_text
+from survcore.regression.ratio_wording import ratio_text
+from survcore.regression.ratios import HazardRatios
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +23,10 @@ class ExclusionComparison:
 
     @property
     def table(self) -> pd.DataFrame:
-        return side_by_side(self.before, self.after)
+        return before_and_after(self.before, self.after)
 
 
-def side_by_side(before: HazardRatios, after: HazardRatios, shareable: bool = False) -> pd.DataFrame:
+def before_and_after(before: HazardRatios, after: HazardRatios, shareable: bool = False) -> pd.DataFrame:
     """Two models' ratios in words. Rows pair up only if they have the same level and the same reference."""
     left, right = _in_words(before, "before"), _in_words(after, "after")
     both = pd.concat([left.merge(right, "left", "predictor"), right[~right["predictor"].isin(left["predictor"])]])

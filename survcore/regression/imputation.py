@@ -28,7 +28,7 @@ class Gap(NamedTuple):
     missing: np.ndarray
 
 
-class _Cause:
+class _OutcomeClues:
     """What one kind of event says of a predictor: the event flag, and the hazard that the patient lived through.
 
     At first that is Nelson and Aalen's hazard. It suits only weak effects, and shrinks strong ones by a tenth, so it
@@ -68,7 +68,7 @@ def impute(
 ) -> list[list[np.ndarray]]:
     """For each imputation and each of `gaps`, the row that each patient without a value borrows from."""
     rng, report, n_terms = np.random.default_rng(seed), span(progress, 0, 1), x.shape[1]
-    causes = [_Cause(each, strata, n_terms) for each in (outcome, outcome.swapped()) if each.event.any()]
+    causes = [_OutcomeClues(each, strata, n_terms) for each in (outcome, outcome.swapped()) if each.event.any()]
     z = np.c_[x, np.zeros((len(x), 4 * len(causes))), _fixed_columns(outcome, strata)].astype(np.float32, "C")
     chains = [
         (gap.columns, np.flatnonzero(gap.missing), np.flatnonzero(~gap.missing), _helpers(z, gap, n_terms))

@@ -14,7 +14,7 @@ from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.comparisons import Row
 from survcore.regression.cox_model import CONSTANT
 from survcore.regression.estimates import INFINITE, Estimates, Ratio
-from survcore.regression.ratio_notes import sample_notes, table_notes
+from survcore.regression.ratio_wording import sample_notes, table_notes
 from survcore.regression.sample import Sample
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.outcome import Outcome
@@ -53,14 +53,14 @@ class HazardRatios:
     def of(cls, sample: Sample, subdistribution: bool = False, progress: Progress | None = None) -> "HazardRatios":
         sets, checks = risk_sets(sample.outcome, sample.strata, subdistribution), Checks(sample, span(progress, 0, 0))
         found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
-        tests, drift = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.drift(found)
+        tests, ph = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.proportionality(found)
         table = _table(sample.comparisons.rows, found)
         constant = [sample.comparisons.design.constant[row.columns].all() for row in sample.comparisons.rows]
         table["reason"] = table["reason"].mask(constant, CONSTANT)
-        table.insert(7, "ph_p", table["predictor"].map(drift.each).where(table["reason"] == ""))
+        table.insert(7, "ph_p", table["predictor"].map(ph.each).where(table["reason"] == ""))
         alone = (table["reason"] == INFINITE) & ~table["predictor"].duplicated(keep=False)
         table["p"] = table["p"].mask(alone, table["predictor"].map(tests))
-        return cls(table, tests, checks.overall_test(found), drift.overall, drift.changing, sample, sets, found)
+        return cls(table, tests, checks.overall_test(found), ph.overall, ph.changing, sample, sets, found)
 
     @property
     def n_patients(self) -> int:
@@ -185,26 +185,11 @@ _COLUMNS = ["predictor", "level", "reference", *Ratio._fields, "reason"]
 
 
 def _cells(row: Row, found: Estimates | None) -> tuple:
+    names = row.predictor, row.level, row.reference
     if found is None:
-        return *row[:3], *Ratio(), INFINITE
-    return *row[:3], *found.ratio(row.columns, row.weights), found.reason(row.columns)
+        return *names, *Ratio(), INFINITE
+    return *names, *found.ratio(row.columns, row.weights), found.reason(row.columns)
 
 
 def _table(rows: list[Row], found: Estimates) -> pd.DataFrame:
     return pd.DataFrame([_cells(row, found) for row in rows], columns=_COLUMNS)
-
-
-def ratio_text(table: pd.DataFrame) -> list[str]:
-    """Each row of a hazard-ratio table as "1.23 (0.98 to 1.54)", with enough digits to tell its limits apart."""
-    texts = []
-    for ratio, lower, upper in table[["hazard_ratio", "lower", "upper"]].to_numpy():
-        if np.isnan(ratio):
-            texts.append("not estimable")
-        elif not (lower > 1e-99 and upper < 1e99):
-            texts.append("out of range: use a smaller unit")
-        elif 0.01 < lower < upper < 1e4:
-            decimals = max(2, 1 - int(np.floor(np.log10(upper - lower))))
-            texts.append(f"{ratio:.{decimals}f} ({lower:.{decimals}f} to {upper:.{decimals}f})")
-        else:
-            texts.append(f"{ratio:.3g} ({lower:.3g} to {upper:.3g})")
-    return texts

@@ -104,6 +104,11 @@ class RiskSets:
         return RiskSets(outcome, exposure, first, first + ties, by_entry, waiting)
 
     @property
+    def by_stratum(self) -> list[tuple["RiskSets", slice]]:
+        """Each stratum's own risk sets, and the places of its event times among these."""
+        return [(self, slice(None))]
+
+    @property
     def time(self) -> np.ndarray:
         return self.outcome.time
 
@@ -209,6 +214,10 @@ class StratifiedRiskSets(RiskSets):
     places: tuple[slice, ...]  # of each part's event times
 
     @property
+    def by_stratum(self) -> list[tuple[RiskSets, slice]]:
+        return list(zip(self.parts, self.places, strict=True))
+
+    @property
     def ties_in_turn(self) -> bool:
         return self.parts[0].ties_in_turn
 
@@ -217,7 +226,7 @@ class StratifiedRiskSets(RiskSets):
         return np.concatenate([each[0] for each in sums]), np.concatenate([each[1] for each in sums])
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
-        return np.concatenate([part.accumulate(steps[at]) for part, at in zip(self.parts, self.places, strict=True)])
+        return np.concatenate([part.accumulate(steps[at]) for part, at in self.by_stratum])
 
 
 def risk_sets(outcome: Outcome, strata: np.ndarray | None = None, subdistribution: bool = False) -> RiskSets:

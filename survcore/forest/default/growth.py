@@ -53,7 +53,7 @@ class Draws(NamedTuple):
     ratios: np.ndarray  # by patient: the hazard ratio that is already explained
 
 
-class _Space(NamedTuple):
+class _Scratch(NamedTuple):
     pull: np.ndarray  # by patient of the node: minus ends less plus ends
     weight: np.ndarray  # both ends
     score: np.ndarray
@@ -70,12 +70,12 @@ def grow(training: CountedSample, rules: Rules, draws: Draws) -> tuple[Trees, np
     n_nodes = 2 * (n // rules.min_patients) + 1
     trees = Trees.empty(draws.in_bag, n + 1, n_nodes, rules.width)
     sums = np.empty((len(draws.seeds) * n_nodes, 2, STRETCHES), np.float32)
-    space = _Space(
+    scratch = _Scratch(
         *(np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n), np.empty(n + 1, np.uint32)),
         *(np.empty((n, STRETCHES), np.float32), np.empty((2, STRETCHES), np.float32)),
         *(np.arange(n_features, dtype=np.uint32), np.empty(rules.width)),
     )
-    n_nodes = _grow(training, rules, draws, trees, sums, space)
+    n_nodes = _grow(training, rules, draws, trees, sums, scratch)
     return trees.trimmed(n_nodes), sums[:n_nodes].copy()
 
 
@@ -86,31 +86,33 @@ def _padded(by_stretch: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def _grow(training: CountedSample, rules: Rules, draws: Draws, trees: Trees, sums: np.ndarray, space: _Space) -> int:
+def _grow(
+    training: CountedSample, rules: Rules, draws: Draws, trees: Trees, sums: np.ndarray, scratch: _Scratch
+) -> int:
     """Fill `trees` breadth first, and return the number of nodes."""
     n_nodes = n_rows = 0
     for tree in range(len(draws.seeds)):
         np.random.seed(draws.seeds[tree])
         node = trees.root[tree] = n_nodes
         trees.start[node] = n_rows
-        n_rows += _take_sample(training, draws.in_bag[tree], draws.ratios[tree], trees.rows[n_rows:], space.expected)
+        n_rows += _take_sample(training, draws.in_bag[tree], draws.ratios[tree], trees.rows[n_rows:], scratch.expected)
         trees.end[node] = n_rows
         n_nodes += 1
         while node < n_nodes:
             start, end = trees.start[node], trees.end[node]
             rows, features, weights = trees.rows[start:end], trees.features[node], trees.weights[node]
-            trees.events[node] = _sum_node(training.observed, space.expected, rows, sums[node])
+            trees.events[node] = _sum_node(training.observed, scratch.expected, rows, sums[node])
             for place in range(len(weights)):
                 features[place] = weights[place] = 0
             trees.threshold[node] = trees.child[node] = 0
             attempts = 2 * (trees.events[node] >= rules.min_events and len(rows) >= 2 * rules.min_patients)
             for _ in range(attempts):
-                _count_dipoles(training, rows, sums[node], space)
-                _fit_hyperplane(training.values, rows, rules, space, features, weights)
-                _project(training.values, rows, features, weights, space.score)
-                trees.threshold[node] = _choose_threshold(len(rows), rules, space)
+                _count_dipoles(training, rows, sums[node], scratch)
+                _fit_hyperplane(training.values, rows, rules, scratch, features, weights)
+                _project(training.values, rows, features, weights, scratch.score)
+                trees.threshold[node] = _choose_threshold(len(rows), rules, scratch)
                 if trees.threshold[node] < np.inf:
-                    middle = start + _partition(rows, space.score, trees.threshold[node], space.spare)
+                    middle = start + _partition(rows, scratch.score, trees.threshold[node], scratch.spare)
                     trees.child[node] = n_nodes - node
                     trees.start[n_nodes], trees.end[n_nodes] = start, middle
                     trees.start[n_nodes + 1], trees.end[n_nodes + 1] = middle, end
@@ -150,24 +152,24 @@ def _sum_node(observed: np.ndarray, expected: np.ndarray, rows: np.ndarray, sums
 
 
 @lean_subkernel
-def _count_dipoles(training: CountedSample, rows: np.ndarray, sums: np.ndarray, space: _Space) -> None:
-    price, share = training.prices[random_below(len(training.prices))], space.stretch[0]
+def _count_dipoles(training: CountedSample, rows: np.ndarray, sums: np.ndarray, scratch: _Scratch) -> None:
+    price, share = training.prices[random_below(len(training.prices))], scratch.stretch[0]
     for k in range(STRETCHES):
         share[k] = price[k] * sums[0, k] / (sums[1, k] + np.float32(1e-20))
     for i in range(len(rows)):
         row, minus, plus = rows[i], ZERO, ZERO
         for k in range(STRETCHES):
             minus += training.observed[row, k] * price[k]
-            plus += space.expected[row, k] * share[k]
-        space.pull[i], space.weight[i] = plus - minus, plus + minus
+            plus += scratch.expected[row, k] * share[k]
+        scratch.pull[i], scratch.weight[i] = plus - minus, plus + minus
 
 
 @lean_subkernel
 def _fit_hyperplane(
-    values: np.ndarray, rows: np.ndarray, rules: Rules, space: _Space, features: np.ndarray, weights: np.ndarray
+    values: np.ndarray, rows: np.ndarray, rules: Rules, scratch: _Scratch, features: np.ndarray, weights: np.ndarray
 ) -> None:
     """One ridged step on the dipolar criterion from zero, feature by feature. The strongest few are kept."""
-    order, evidence, pulls, ends, total = space.order, space.evidence, space.pull, space.weight, ZERO
+    order, evidence, pulls, ends, total = scratch.order, scratch.evidence, scratch.pull, scratch.weight, ZERO
     for i in range(len(rows)):
         total += ends[i]
     for place in range(len(features)):
@@ -212,9 +214,9 @@ def _project(
 
 
 @lean_subkernel
-def _choose_threshold(size: int, rules: Rules, space: _Space) -> float:
+def _choose_threshold(size: int, rules: Rules, scratch: _Scratch) -> float:
     """The best of a few drawn between two random patients, which smooths the forest. Infinite if none will do."""
-    score, best, most, tried = space.score, np.inf, -1.0, 0
+    score, best, most, tried = scratch.score, np.inf, -1.0, 0
     for _ in range(rules.cuts + 6):
         one, other = score[random_below(size)], score[random_below(size)]
         drawn = one + (other - one) * (0.25 + np.random.random() / 2)
@@ -223,9 +225,9 @@ def _choose_threshold(size: int, rules: Rules, space: _Space) -> float:
         for i in range(size):
             is_below = score[i] <= drawn
             count += is_below
-            pull += space.pull[i] * np.float32(is_below)
-            below += space.weight[i] * np.float32(is_below)
-            total += space.weight[i]
+            pull += scratch.pull[i] * np.float32(is_below)
+            below += scratch.weight[i] * np.float32(is_below)
+            total += scratch.weight[i]
         if rules.min_patients <= count <= size - rules.min_patients:
             gain = pull * pull / (below * (total - below) + 1e-20)
             if gain > most:

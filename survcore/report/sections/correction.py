@@ -7,7 +7,7 @@ import pandas as pd
 from survcore.analysis import Analysis
 from survcore.analysis.correction import Changes
 from survcore.cohort.wording import count, listing
-from survcore.regression.exclusions import side_by_side
+from survcore.regression.exclusions import before_and_after
 from survcore.regression.ratios import HazardRatios
 from survcore.report.blocks import MAX_ROWS, Block, Table, Text
 from survcore.report.sections import review
@@ -43,7 +43,7 @@ def what_changed(analysis: Analysis, found: Changes) -> Iterator[Block]:
 def main_results(before: Analysis, after: Analysis, ratios: tuple[HazardRatios, ...] | None) -> Table:
     table = pd.DataFrame({"Before": _counts(before), "After": _counts(after)}).fillna("–").reset_index(names="Result")
     if ratios:
-        paired = side_by_side(ratios[0], ratios[1]).set_axis(table.columns, axis=1)
+        paired = before_and_after(ratios[0], ratios[1]).set_axis(table.columns, axis=1)
         paired["Result"] = "Hazard ratio of " + paired["Result"]
         table.loc[len(table)] = ["Cox model's C", *(f"{each.concordance:.3f}" for each in ratios)]
         table = pd.concat([table, paired], ignore_index=True)

@@ -7,7 +7,7 @@ from survcore.analysis import Analysis, steps
 from survcore.cohort.wording import p_clause, p_value, with_limits
 from survcore.describe import restricted
 from survcore.describe.groups import Comparison
-from survcore.regression.ratios import ratio_text
+from survcore.regression.ratio_wording import ratio_text
 from survcore.report.blocks import Block, Table, Text
 
 HEADERS = ["Groups", "Measure", "Estimate", "Lower limit", "Upper limit", "p"]

@@ -7,7 +7,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, percent, short_number
 from survcore.describe.arms import Arm
-from survcore.figures.patients import patients_figure, stacked_figure
+from survcore.figures.patient_curves import patients_figure, stacked_figure
 from survcore.forest.patient import PatientCurve
 from survcore.report.blocks import Block, Chart, Table, Text, narrow
 from survcore.report.sections.curves import band_columns, competing_name, curve_label, risk_text, risks_at

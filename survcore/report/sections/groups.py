@@ -12,7 +12,8 @@ from survcore.describe.arms import Arm
 from survcore.describe.baseline import MAX_PREDICTORS
 from survcore.describe.groups import Comparison
 from survcore.figures.curves import survival_figure
-from survcore.regression.ratios import HazardRatios, ratio_text
+from survcore.regression.ratio_wording import ratio_text
+from survcore.regression.ratios import HazardRatios
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import curves as shared

@@ -12,7 +12,8 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import count, listing, p_clause, p_value
 from survcore.figures.ratios import forest_figure, spline_figure
 from survcore.regression.estimates import INFINITE
-from survcore.regression.ratios import HazardRatios, ratio_text
+from survcore.regression.ratio_wording import ratio_text
+from survcore.regression.ratios import HazardRatios
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import over_time

@@ -6,7 +6,7 @@ import pandas as pd
 
 from survcore.analysis import Analysis, Review, steps
 from survcore.cohort.wording import count, listing
-from survcore.regression.exclusions import ExclusionComparison, side_by_side
+from survcore.regression.exclusions import ExclusionComparison, before_and_after
 from survcore.report.blocks import Block, Method, Table, Text
 from survcore.report.request import Request
 
@@ -96,7 +96,7 @@ def comparison(found: ExclusionComparison, with_patients: bool = True) -> list[B
         Text(BY_CONSTRUCTION, "warning"),
         Table(
             "With and without the excluded",
-            side_by_side(found.before, found.after, not with_patients).set_axis(names, axis=1),
+            before_and_after(found.before, found.after, not with_patients).set_axis(names, axis=1),
         ),
         Text("Hazard ratios, with 95% limits. That of a number is for one unit of it, unless it says otherwise."),
         *map(Text, dict.fromkeys(found.before.notes + found.after.notes)),

@@ -5,7 +5,7 @@ from survcore.cohort.wording import listing, p_clause, p_value
 from survcore.describe.subgroups import USUAL_PREDICTORS, Subgroups
 from survcore.figures.ratios import forest_figure
 from survcore.regression.checks import beyond_chance
-from survcore.regression.ratios import ratio_text
+from survcore.regression.ratio_wording import ratio_text
 from survcore.report.blocks import Block, Chart, Table, Text
 from survcore.report.sections.ratio_rows import HEADERS
 

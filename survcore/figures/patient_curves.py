@@ -29,7 +29,8 @@ def stacked_figure(event: Band, competing: Band, names: tuple[str, str], cohort:
     traces: list[Trace] = []
     for band, name, colour in zip((event, competing), names, (BLUE, ORANGE), strict=True):
         beneath = 0 if band is event else 1 - event.curve.survival
-        middle, *limits = (Curve(part.times, (part.survival - beneath).clip(0)) for part in band[:3])
+        parts = band.curve, band.lower, band.upper
+        middle, *limits = (Curve(part.times, (part.survival - beneath).clip(0)) for part in parts)
         line = step_line(middle, band.end, scale, name, colour)
         own = np.r_[0, 1 - band.curve.at(line["x"][1:] / scale.factor * (1 + 1e-12))]
         fill = {"fill": "tozeroy" if band is event else "tonexty", "fillcolor": faded(colour, 0.35)}

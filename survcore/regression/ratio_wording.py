@@ -1,4 +1,4 @@
-"""What limits a table of hazard ratios, in sentences."""
+"""A table of hazard ratios, and what limits it, in words."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,22 @@ from survcore.cohort.wording import count, listing
 from survcore.regression.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT
 from survcore.regression.estimates import INFINITE, UNSETTLED
 from survcore.regression.sample import Sample
+
+
+def ratio_text(table: pd.DataFrame) -> list[str]:
+    """Each row of a hazard-ratio table as "1.23 (0.98 to 1.54)", with enough digits to tell its limits apart."""
+    texts = []
+    for ratio, lower, upper in table[["hazard_ratio", "lower", "upper"]].to_numpy():
+        if np.isnan(ratio):
+            texts.append("not estimable")
+        elif not (lower > 1e-99 and upper < 1e99):
+            texts.append("out of range: use a smaller unit")
+        elif 0.01 < lower < upper < 1e4:
+            decimals = max(2, 1 - int(np.floor(np.log10(upper - lower))))
+            texts.append(f"{ratio:.{decimals}f} ({lower:.{decimals}f} to {upper:.{decimals}f})")
+        else:
+            texts.append(f"{ratio:.3g} ({lower:.3g} to {upper:.3g})")
+    return texts
 
 
 def table_notes(table: pd.DataFrame, shareable: np.ndarray, sample: Sample) -> list[str]:
