@@ -227,3 +227,25 @@ def test_a_column_for_each_group():
 )  # fmt: skip
 def test_ways_of_writing_a_number(values, first):
     np.testing.assert_equal(read(time=TIME, status=DEAD, x=values).X["x"][0], first)
+
+
+def test_a_time_that_few_patients_have_is_not_taken_over_a_fuller_one():
+    columns = {"os_days": np.where(AGE % 3 == 0, TIME // 2, np.nan), "os_biopsy_days": TIME, "os_status": DEAD}
+    assert {answer["time"] for answer in answers(**columns)} == {"os_days", "os_biopsy_days"}
+
+
+def test_a_few_gaps_in_the_best_named_time_raise_no_question():
+    cohort = read(os_days=np.where(np.arange(len(TIME)) % 10, TIME, np.nan), os_biopsy_days=TIME + AGE, os_status=DEAD)
+    assert cohort.choices["time"] == "os_days"
+
+
+def test_names_that_are_run_together():
+    died, seen = np.where(DEAD, TIME, np.nan), np.where(DEAD, np.nan, TIME)
+    cohort = read(daystodeath=died, daystolastfollowup=seen, vitalstatus=np.where(DEAD, "dead", "alive"))
+    assert_outcome(cohort, TRIAL)
+    assert cohort.unit == "days"
+
+
+def test_a_barcode_of_several_parts_is_the_id():
+    codes = [f"AB-CD-{number:04}" for number in range(len(TIME))]
+    assert list(read(lesion=codes, time=TIME, status=DEAD).ids) == codes

@@ -113,3 +113,23 @@ def test_form_statuses_and_population_flags_are_left_out_and_told():
     cohort = load(TRIAL.assign(labs_complete=AGE % 3, SAFFL=np.where(AGE > 44, "Y", "N")))
     assert list(cohort.X) == ["age", "albumin", "arm"]
     assert f"'SAFFL' is not Y for {(AGE <= 44).sum()} patients" in " ".join(map(str, cohort.notes))
+
+
+def test_a_flag_named_after_a_later_time_is_doubtful():
+    cohort = load(TRIAL.assign(graft_patent=START % 2, graft_patent_days=TIME, smoker=AGE % 2, smoker_years=START % 40))
+    assert list(cohort.doubtful) == ["graft_patent"]
+    assert {"smoker", "smoker_years"} <= set(cohort.X)
+
+
+def test_with_late_entry_a_column_that_often_equals_the_exit_is_left_out():
+    entry = START * 5
+    exits = entry + TIME
+    frame = TRIAL.assign(time=exits, entry=entry, a=np.where(AGE % 2, exits, -WAIT))
+    assert set(load(frame, time="time", entry="entry").X) == {"age", "albumin", "arm"}
+
+
+@pytest.mark.parametrize(
+    "name", ["overall treatment time", "Weight at end of therapy", "Highest recorded grade", "Вес после операции"]
+)
+def test_a_name_that_looks_back_over_treatment_is_doubtful(name):
+    assert list(load(TRIAL.assign(**{name: NOISE + 40})).doubtful) == [name]

@@ -44,7 +44,7 @@ def find_endpoints(sheet: Sheet, event: Column | None = None) -> list[Endpoint]:
     for status in statuses:
         options = _from_durations(status, times, has_death)
         dated = from_dates(status, dates, by_order=not options and not any(endpoint.sure for endpoint in found))
-        options = _checked_by_dates(sheet, options, dated) + dated
+        options = _checked_by_gaps(sheet, _checked_by_dates(sheet, options, dated) + dated)
         best = max(((option.sure, option.score) for option in options), default=None)
         found += [option for option in options if (option.sure, option.score) == best]
     if not event:
@@ -65,6 +65,19 @@ def _checked_by_dates(sheet: Sheet, durations: list[Endpoint], dated: list[Endpo
         elif time_role(sheet[endpoint.time[0]]).score == CLEAR:
             found.append(replace(endpoint, score=dated[0].score))
     return found
+
+
+def _checked_by_gaps(sheet: Sheet, options: list[Endpoint]) -> list[Endpoint]:
+    """A time that far fewer patients have may be a subgroup's own, so the fuller ones are offered beside it."""
+    if len(sure := [option for option in options if option.sure]) < 2:
+        return options
+    best = max(sure, key=lambda option: option.score)
+    sizes = [np.isfinite(rough_times(sheet, option)[sheet[best.event].filled]).sum() for option in options]
+    bar = sizes[options.index(best)] / 0.6
+    return [
+        replace(option, score=best.score) if option.sure and option.topic == best.topic and size > bar else option
+        for option, size in zip(options, sizes, strict=True)
+    ]
 
 
 def _statuses(columns: list[Column], times: list[Role]) -> list[Role]:

@@ -10,6 +10,7 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.outcome.roles import is_date, time_role
 
 _CODE = re.compile(r"[^\W\d_]{0,8}[-_/. ]?\d[\w\-/.]*")
+_BARCODE = re.compile(rf"(?:[A-Z]{{1,8}}[-_.]){{0,3}}{_CODE.pattern}")  # one that repeats may be a diagnosis: MDS-EB1
 _MOST_ROWS = 5000
 
 
@@ -19,8 +20,9 @@ def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
     if named and (named.says("patient_id") or len(named.spellings.texts) < named.filled.sum()):
         return named
     early = [column for place, column in enumerate(sheet.outer_columns()) if place < 4 or column.says("identifier")]
-    early = [column for column in early[:12] if column.name not in taken and _could_identify(column)]
-    if gathering := next((column for column in early if _gathers_rows(sheet, column)), None):
+    early = [column for column in early[:12] if column.name not in taken]
+    codes = (column for column in early if _could_identify(column, _CODE))
+    if gathering := next((column for column in codes if _gathers_rows(sheet, column)), None):
         return gathering
     if named:
         return named
@@ -28,9 +30,8 @@ def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
     names_rows = first.says("row_number") and first.n_values == len(sheet) and not np.nansum(first.numbers.values % 1)
     if names_rows and first.name not in taken:
         return first
-    return next(
-        (column for column in early if column.kind == "text" and len(column.spellings.texts) == len(sheet) >= 10), None
-    )
+    unique = (column for column in early if column.kind == "text" and len(column.spellings.texts) == len(sheet) >= 10)
+    return next((column for column in unique if _could_identify(column, _BARCODE)), None)
 
 
 def _is_named_id(column: Column) -> bool:
@@ -48,11 +49,11 @@ def _unlikeliness(column: Column) -> tuple[int, int, bool]:
     return by_name, -len(texts), len(texts[0].as_py()) > 30
 
 
-def _could_identify(column: Column) -> bool:
+def _could_identify(column: Column, code: re.Pattern[str]) -> bool:
     if column.kind not in ("number", "text") or column.filled.mean() < 0.9 or is_date(column) or column.says("age"):
         return False
     if column.kind == "text":
-        return all(_CODE.fullmatch(text) for text in column.spellings.texts[:50].to_pylist())
+        return all(code.fullmatch(text) for text in column.spellings.texts[:50].to_pylist())
     return not np.nansum(column.numbers.values[:_MOST_ROWS] % 1) and not time_role(column).score
 
 

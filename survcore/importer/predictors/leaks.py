@@ -18,7 +18,7 @@ Finding = tuple[np.ndarray, Verdict]  # the columns that it holds for
 _MOST_LEVELS = 8
 _UNIT_RATIOS = np.array([1 / 365.25, 1 / 30.4375, 1 / 24, 1 / 12, 1 / 7, 1, 7, 12, 24, 30, 365])
 _TELLS_EVENT = Verdict("its values give the event away", True)
-_TELLS_TIME = Verdict("its values give the follow-up time away", True)
+TELLS_TIME = Verdict("its values give the follow-up time away", True)
 _FITS_WITHIN = Verdict("it never exceeds the follow-up time, like a duration within it or a late entry", False)
 _GROWS = Verdict("it grows with the length of follow-up, even among censored patients", False)
 _NOT_WHEN = Verdict("it goes closely with having the event, but not with having it early", False)
@@ -73,7 +73,7 @@ def _by_values(stack: Stack, is_number: np.ndarray, is_trait: np.ndarray) -> dic
             enough & _labels_tell(stack) | numbers & _separates(stack.ranks, stack.events, stack.n, 0.495, 2),
             _TELLS_EVENT,
         ),
-        (numbers & (stack.n_values >= 8) & _follows_time(stack, with_time), _TELLS_TIME),
+        (numbers & (stack.n_values >= 8) & _follows_time(stack, with_time), TELLS_TIME),
         (stack.test(numbers & (stack.n_values >= 5) & (stack.values.min(1) >= 0), _never_exceeds), _FITS_WITHIN),
         (shares.test(linked & is_number & (stack.n_values > 2), leavers_have_less), _GROWS),
     ]
@@ -111,7 +111,7 @@ def _by_flags(flags: Stack, words: str, is_trait: np.ndarray) -> Iterator[Findin
         Verdict(f"{words} seen only in patients who had the event", False),
     )
     # As "not assessed" does, if it is written for all who left before the assessment.
-    yield _separates(flags.time_ranks, flags.values, flags.n, 0.497, 1.3), _TELLS_TIME
+    yield _separates(flags.time_ranks, flags.values, flags.n, 0.497, 1.3), TELLS_TIME
     without = flags.n_events - with_event
     close = (np.minimum(with_event, without) >= 10) & (with_event >= 0.8 * size) & (without <= 0.45 * (flags.n - size))
     yield flags.test(close & ~is_trait, _comes_no_sooner), _NOT_WHEN
@@ -154,11 +154,11 @@ def _follows_time(stack: Stack, agreement: np.ndarray) -> np.ndarray:
     in_events = np.abs(correlation(stack.values, time, stack.events)) > 0.995
     found |= in_events & (stack.n_events >= 20) & (stack.n_events < stack.n)
     for place in np.flatnonzero(((stack.values == time) & stack.known).sum(1) >= 5):
-        found[place] |= _often_equal(stack.values[place, stack.known[place]], time[stack.known[place]])
+        found[place] |= often_equal(stack.values[place, stack.known[place]], time[stack.known[place]])
     return found
 
 
-def _often_equal(values: np.ndarray, time: np.ndarray) -> bool:
+def often_equal(values: np.ndarray, time: np.ndarray) -> bool:
     """An earlier event's time is the follow-up time itself for those who were spared it."""
     equal, by_chance = values == time, (values == np.roll(time, len(time) // 3)).sum() + 1
     n_distinct = len(np.unique(time[equal]))

@@ -5,7 +5,7 @@ import numpy as np
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.vocabulary import cell_says
 from survcore.importer.chance import correlation, ranks
-from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
+from survcore.importer.outcome.roles import CLEAR, LIKELY, is_trait, status_role, time_role
 from survcore.importer.predictors.stack import Verdict
 
 
@@ -35,6 +35,16 @@ def verdict_by_name(column: Column) -> Verdict | None:
         )
         if later and not column.says("baseline"):
             return Verdict(f"its {part} suggests that it was not known at time zero", False)
+    return None
+
+
+def named_after(column: Column, later_times: list[Column]) -> Verdict | None:
+    """A flag such as "Local control", where the values of "Local control duration" lie within the follow-up."""
+    words = set(column.heading.rest)
+    for time in later_times if words and column.n_values == 2 else ():
+        is_time = time.heading.unit or time.heading.has("time", "duration")
+        if is_time and words <= set(time.heading.rest) and not (is_trait(column) or time.says("baseline")):
+            return Verdict(f"its name goes with {time.name!r}, which is a time during follow-up", False)
     return None
 
 

@@ -13,8 +13,8 @@ from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.repeats import varies_within
 from survcore.importer.predictors.kinds import lack_of_variety, reason_by_kind
-from survcore.importer.predictors.leaks import find_leaks
-from survcore.importer.predictors.names import as_response, verdict_by_name
+from survcore.importer.predictors.leaks import TELLS_TIME, find_leaks, often_equal
+from survcore.importer.predictors.names import as_response, named_after, verdict_by_name
 from survcore.importer.predictors.pairs import filled_with, flag_of, parts_of_time
 from survcore.importer.predictors.stack import FollowUp, Verdict
 
@@ -61,6 +61,9 @@ def _by_pairs(
     measured = [name for name in values if sheet[name].kind == "number" and len(np.unique(values[name][:200])) > FEW]
     open_to_doubt = {name: values[name] for name in measured if name not in verdicts or not verdicts[name].certain}
     yield from parts_of_time(open_to_doubt, follow_up.time)
+    if patients.outcomes.entry is not None:  # the other rules go by the time since entry
+        exits = patients.outcomes.time[patients.kept[follow_up.rows]]
+        yield from ((name, TELLS_TIME) for name, found in open_to_doubt.items() if often_equal(found, exits))
 
     spans = {name: values[name] for name in measured if name in verdicts}
     spans |= _days_from_start(columns, sheet, rule, patients.kept[follow_up.rows])
@@ -72,7 +75,9 @@ def _by_pairs(
     filled = {name: ~np.isnan(spans[name]) for name in later}
     for name, found in values.items() if later else ():
         if name not in verdicts and (
-            verdict := flag_of(found, later, follow_up.time, follow_up.ended) or filled_with(~np.isnan(found), filled)
+            verdict := flag_of(found, later, follow_up.time, follow_up.ended)
+            or filled_with(~np.isnan(found), filled)
+            or named_after(sheet[name], [sheet[other] for other in later])
         ):
             yield name, verdict
 
