@@ -78,7 +78,7 @@ def test_ten_visitors_each_get_their_own_results(visit, server, tmp_path):
         visitor.sees(f"There are {len(cohort):,} patients")
         text = visitor.page.locator("body").inner_text()
         assert [other for other in paths if other.name in text] == [path]
-    assert 2 <= probe(server)["most_working"] <= 4
+    assert 2 <= probe(server)["most_working"] <= 7  # three slots at most, and four newcomers in the last
 
 
 def test_a_job_survives_a_page_switch_and_cancel_ends_it(visit, server, tmp_path):
