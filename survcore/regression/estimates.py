@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from survcore.regression.cox_model import COLLINEAR
 from survcore.runtime import Progress, span
@@ -87,7 +87,8 @@ class Estimates(NamedTuple):
         within, between = (weights @ part[columns][:, columns] @ weights.T for part in (self.within, self.between))
         value, inverse, size = weights @ self.beta[columns], np.linalg.pinv(within, hermitian=True), len(weights)
         added = np.trace(between @ inverse) / size
-        return float(fdtrc(size, self._degrees(added, size), value @ inverse @ value / size / (1 + added)))
+        statistic, degrees = value @ inverse @ value / (1 + added), self._degrees(added, size)
+        return float(fdtrc(size, degrees, statistic / size) if degrees < NORMAL else chdtrc(size, statistic))
 
     def _degrees(self, added: float, size: int) -> float:
         return min(NORMAL, (size + 1) * (self.n_fits - 1) * (1 + 1 / added) ** 2 / 2) if added > 1e-12 else NORMAL
