@@ -30,7 +30,7 @@ def risk_figure(patients: dict[str, Consultation], competing: str, scale: TimeSc
     start, end = times[0] * (times[0] > times[-1] / 2), scale.show(scale.end) if scale.end else times[-1]
     return figure(
         traces, scale.label, "Risk", height, showlegend=len(traces) > 4,
-        margin={"t": 30, "b": 55, "l": 70},
+        margin={"t": 30},
         xaxis={"range": [start, end + 0.02 * (end - start)], "showgrid": False, "tickformat": ",~g"},
         yaxis={"range": [-0.01 * top, 1.02 * top], "tickformat": ".0%", "dtick": round_times(top, 5)[0]},
     )  # fmt: skip
