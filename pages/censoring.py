@@ -13,7 +13,5 @@ st.subheader("Does censoring depend on the predictors?", anchor=False)
 with st.container():
     if dependence := jobs.request(steps.censoring_dependence(analysis), "The check of censoring"):
         render.show(censoring.dependence(dependence))
-with st.expander("Settings"):
-    widgets.survival_times_setting(analysis)
-    controls.figure_settings(analysis)
+widgets.folded("Settings", lambda: controls.curve_settings(analysis))
 widgets.next_step("groups", "Next: compare groups")

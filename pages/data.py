@@ -13,7 +13,8 @@ draft = data_draft.current()
 if draft is None:
     finding("Welcome to Survcore. Open a file of patients, with their follow-up time and whether the event happened.")
     source.put_in_use(None)
-    source.offer_sources()
+    source.offer_upload()
+    source.offer_samples()
     st.stop()
 
 source.put_in_use(draft)
@@ -35,8 +36,11 @@ with st.container():
         questions.show_problem(draft)
     values_warning = st.container()
     questions.show_answers(draft)
-with st.expander("Open another file", expanded=attempt is None, key=draft.key("sources")):
-    source.offer_sources()
+sources = st.expander("Open another file", attempt is None, key=draft.key("sources"), on_change="rerun")
+with sources:
+    source.offer_upload()
+    if widgets.is_open(sources):
+        source.offer_samples()
 
 with st.container():
     layout.show_sheets(draft)

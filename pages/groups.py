@@ -21,10 +21,5 @@ elif view == "Competing event":
 else:
     render.show(groups.baseline(cohort, found, steps.baseline(analysis).get()))
 if view != "Baseline table":
-    with st.expander("Settings"):
-        with st.container(horizontal=True):
-            widgets.survival_times_setting(analysis)
-            help = "For restricted means and the difference in survival. Choose it beforehand."
-            widgets.time_setting(analysis, "compare_at", "Compare at", help)
-        controls.figure_settings(analysis, [arm.name for arm in found.arms])
+    widgets.folded("Settings", lambda: controls.curve_settings(analysis, [arm.name for arm in found.arms]))
 widgets.next_step("hazard_ratios", "Next: hazard ratios")

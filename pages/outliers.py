@@ -1,15 +1,13 @@
 import streamlit as st
 
 from survcore.analysis import steps
-from survcore.analysis.settings.screening import MAX_BOOTSTRAP
 from survcore.report.sections.outliers import CAUTION
 from survcore.ui import jobs
 from survcore.ui.outliers import patient, ranking, review
 from survcore.ui.outliers.selection import Selection
-from survcore.ui.outliers.values import show_ranges
 from survcore.ui.state import require_analysis
 from survcore.ui.text import aside, finding
-from survcore.ui.widgets import next_step, setting, tabs
+from survcore.ui.widgets import folded, next_step, tabs
 
 st.title("Outliers")
 analysis = require_analysis()
@@ -34,11 +32,5 @@ with st.container():
 
 review.show_decisions(analysis)
 
-with st.expander("Settings"):
-    setting(
-        analysis, "n_bootstrap", st.number_input, "Bootstrap samples a side", min_value=20, max_value=MAX_BOOTSTRAP,
-        step=500, help="More samples steady the histograms. They change neither the list's order nor the flags.",
-    )  # fmt: skip
-    if found is not None:
-        show_ranges(analysis)
+folded("Settings", lambda: ranking.show_settings(analysis, with_ranges=found is not None))
 next_step("report", "Next: the report")

@@ -25,8 +25,8 @@ STYLE = """<style>
 [data-testid="stMetricLabel"] p, [data-testid="stMetricValue"] p {white-space: normal}
 [data-testid="stMainBlockContainer"] {max-width: 72rem; padding: 3.5rem min(2rem, 2.2vw) 4rem}
 /* Beside an open sidebar the header is empty, and its room lets a figure fit a laptop's screen. */
-.stApp:has(#stSidebar[data-collapsed="false"]) [data-testid="stMainBlockContainer"] {padding-top: 0.75rem}
-.stApp:has(#stSidebar[data-collapsed="false"]) [data-testid="stHeader"] {visibility: hidden}
+#stSidebar[data-collapsed="false"] ~ * [data-testid="stMainBlockContainer"] {padding-top: 0.75rem}
+#stSidebar[data-collapsed="false"] ~ * [data-testid="stHeader"] {visibility: hidden}
 [data-testid="stHeader"] :is(button, [data-testid="stStatusWidget"]) {visibility: visible}
 [data-testid="stMain"] h1 {font-size: 1.9rem; padding-bottom: 0.5rem}
 /* On a phone a figure with columns of numbers scrolls, as a wide table does. */

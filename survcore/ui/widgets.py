@@ -81,6 +81,18 @@ def tabs(name: str, labels: list[str]) -> str:
     return next(label for label, tab in zip(labels, drawn, strict=True) if tab.open)
 
 
+def folded(label: str, draw: Callable[[], None], expanded: bool = False, key: str = "") -> None:
+    """An expander that is filled only while it is open, since hidden widgets slow every click too."""
+    expander = st.expander(label, expanded, key=key or label, on_change="rerun")
+    with expander:
+        if is_open(expander):
+            draw()
+
+
+def is_open(expander: Any) -> bool:
+    return bool(expander.open)
+
+
 def where_data_goes() -> None:
     exposures = privacy.current_exposures()
     for exposure in exposures:

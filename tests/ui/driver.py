@@ -12,9 +12,12 @@ from survcore.runtime.paths import page_path
 
 
 def _shell():
+    from unittest.mock import patch
+
     import app
 
-    app.main()
+    with patch("survcore.ui.widgets.is_open", lambda _: True):  # AppTest cannot open an expander
+        app.main()
 
 
 def open_page(name, analysis=None):

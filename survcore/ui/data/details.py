@@ -8,6 +8,7 @@ from survcore.cohort.wording import count
 from survcore.importer import Attempt
 from survcore.ui import tables
 from survcore.ui.text import aside
+from survcore.ui.widgets import folded
 
 _SHOWN_ROWS, _SHOWN_COLUMNS = 1000, 60
 
@@ -27,8 +28,11 @@ def show_record(cohort: Cohort) -> None:
 
 
 def show_cells(attempt: Attempt) -> None:
-    sheet = attempt.sheet
-    with st.expander("The first rows of the file", expanded=attempt.cohort is None):
+    sheet, unread = attempt.sheet, attempt.cohort is None
+
+    def draw() -> None:
         names = list(sheet.columns)[:_SHOWN_COLUMNS]
         tables.table(pd.DataFrame({name: sheet[name].cells[:8].to_pylist() for name in names}))
         aside(f"The file has {count(len(sheet), 'row')} and {count(len(sheet.columns), 'column')}.")
+
+    folded("The first rows of the file", draw, unread, f"first-rows-{unread}")

@@ -15,7 +15,7 @@ from survcore.importer.prepare.window import end_words
 from survcore.ui.data.draft import Draft
 from survcore.ui.data.prepare_predictors import level_sizes, show_changes
 from survcore.ui.text import aside
-from survcore.ui.widgets import listed
+from survcore.ui.widgets import folded, listed
 
 _KEYWORDS = ("or_event", "end", "landmark", "cuts", "relabel", "log")
 _HELP = {
@@ -39,10 +39,14 @@ def ending(cohort: Cohort) -> str:
 def show_preparing(draft: Draft, attempt: Attempt) -> None:
     # Open from the start if anything is in use; after that only the user opens and closes it.
     in_use = st.session_state.setdefault(draft.key("prepared"), any(map(draft.keywords.get, _KEYWORDS)))
-    with st.expander("Prepare the data: composite endpoint, end of follow-up, landmark, groups", expanded=in_use):
+
+    def draw() -> None:
         if attempt.outcome:
             _outcome(draft, attempt, attempt.outcome)
         show_changes(draft, attempt)
+
+    label = "Prepare the data: composite endpoint, end of follow-up, landmark, groups"
+    folded(label, draw, in_use, draft.key("preparing"))
 
 
 def _outcome(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:

@@ -18,7 +18,7 @@ from survcore.ui.server.workspace import Work
 from survcore.ui.text import alert, aside
 
 
-def offer_sources() -> None:
+def offer_upload() -> None:
     key = memory.uploader_key("upload")
     st.file_uploader(
         "A table with one row a patient (CSV, text, Excel, SPSS, Stata, SAS, Parquet), or a saved .survcore analysis",
@@ -29,6 +29,9 @@ def offer_sources() -> None:
     if state.current():
         aside("A corrected copy of the file in use keeps your choices and decisions, and shows what changed.")
     widgets.where_data_goes()
+
+
+def offer_samples() -> None:
     st.subheader("Or try a sample", anchor=False)
     with st.container(horizontal=True):
         for name, sample in SAMPLES.items():

@@ -27,7 +27,12 @@ def grouping(analysis: Analysis) -> None:
         widgets.numbers_setting(analysis, "cut_points", "Cut at", help)
 
 
-def figure_settings(analysis: Analysis, groups: Sequence[str] = ()) -> None:
+def curve_settings(analysis: Analysis, groups: Sequence[str] = ()) -> None:
+    with st.container(horizontal=True):
+        widgets.survival_times_setting(analysis)
+        if groups:
+            help = "For restricted means and the difference in survival. Choose it beforehand."
+            widgets.time_setting(analysis, "compare_at", "Compare at", help)
     with st.container(horizontal=True):
         widgets.setting(analysis, "bands", st.toggle, "Shade the 95% limits")
         if len(groups) > 1:

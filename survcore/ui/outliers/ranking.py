@@ -4,15 +4,17 @@ import numpy as np
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
+from survcore.analysis.settings.screening import MAX_BOOTSTRAP
 from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Outliers, Ranking, ranked_table
 from survcore.outliers.published.other_methods import DELETIONS
 from survcore.ui import jobs
 from survcore.ui.outliers.selection import Selection
+from survcore.ui.outliers.values import show_ranges
 from survcore.ui.state import widget_key
 from survcore.ui.tables import grid, table
 from survcore.ui.text import alert, aside, literal
-from survcore.ui.widgets import chart
+from survcore.ui.widgets import chart, setting
 
 TOP_OF_EACH = 500  # in a large cohort, the table of all methods holds this many from the top of each
 # The ranking is a list of buttons, since a grid would cut its sentences off.
@@ -115,3 +117,12 @@ def show_planted(analysis: Analysis) -> None:
         f"{len(rows)}, and {found.table['flagged'].iloc[rows].sum()} are flagged. Their ranks by each method:"
     )
     table(ranks.astype("Int64").rename(columns=METHODS).set_index(ids[rows]).reset_index(names="Patient"))
+
+
+def show_settings(analysis: Analysis, with_ranges: bool) -> None:
+    setting(
+        analysis, "n_bootstrap", st.number_input, "Bootstrap samples a side", min_value=20, max_value=MAX_BOOTSTRAP,
+        step=500, help="More samples steady the histograms. They change neither the list's order nor the flags.",
+    )  # fmt: skip
+    if with_ranges:
+        show_ranges(analysis)

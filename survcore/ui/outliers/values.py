@@ -9,7 +9,7 @@ from survcore.outliers.values.ranges import in_words, limits
 from survcore.ui.state import widget_key
 from survcore.ui.tables import table
 from survcore.ui.text import alert, aside
-from survcore.ui.widgets import bound, listed
+from survcore.ui.widgets import bound, folded, listed
 
 SHOWN = 5  # the others are in an expander
 MOST_LISTED = 5000
@@ -37,8 +37,7 @@ def show_doubtful_values(analysis: Analysis) -> None:
         if len(wrong) > SHOWN:
             with st.expander(f"{min(len(wrong), MOST_LISTED) - SHOWN:,} more"):
                 table(wrong[SHOWN:MOST_LISTED])
-    with st.expander("Allowed ranges", key=widget_key("ranges")):
-        show_ranges(analysis)
+    folded("Allowed ranges", lambda: show_ranges(analysis), key=widget_key("ranges"))
 
 
 def show_ranges(analysis: Analysis) -> None:
