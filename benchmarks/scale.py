@@ -126,7 +126,7 @@ def time_others(folder):
 
     found = scale_pages.time_start(folder)
     found |= scale_pages.time_cancel(cohort_file(folder, "100000x20"))
-    found |= scale_pages.time_crowd(cohort_file(folder, "30000x20"), cohort_file(folder, "1000x20"))
+    found |= scale_pages.time_crowd(cohort_file(folder, "100000x20"), cohort_file(folder, "1000x20"))
     for n, p in (100_000, 50), (1_000_000, 10):
         write_cohort(path := folder / "large.csv", n, p, "")
         found[f"Loading {n}x{p}"] = timeit(partial(load, path), number=1)

@@ -100,16 +100,19 @@ def time_cancel(path):
 
 
 def time_crowd(large, small):
-    """One visitor's clicks, while nine others have asked for an outlier search of the large cohort."""
+    """One visitor's short job and clicks, while nine others have asked for an outlier search of the large cohort."""
     with chromium() as browser, serve(small.parent) as server:
         watch, others = Stopwatch(browser, server), [Visitor(browser, server.url) for _ in range(9)]
         watch.upload(small)
         for page in PAGES:
-            watch.go(page)
+            if page != "Forest":
+                watch.go(page)
         for visitor in others:
             visitor.upload(large)
         for visitor in others:
             visitor.go("Outliers", settle=False)
-        clicks = summary(time_clicks(watch, PAGES, tabs=False))
-        assert others[-1].main.get_by_role("button", name="Cancel").count(), "The searches ended too soon."
-    return {f"{name} beside nine busy visitors": clicks[name] for name in ("Click answered", "Click drawn")}
+        found = {"First visit to Forest": watch.go("Forest").drawn}
+        clicks = summary(time_clicks(watch, PAGES[:3], tabs=False))
+        assert any(each.main.get_by_role("button", name="Cancel").count() for each in others), "They ended too soon."
+    found |= {name: clicks[name] for name in ("Click answered", "Click drawn")}
+    return {f"{name} beside nine busy visitors": seconds for name, seconds in found.items()}
