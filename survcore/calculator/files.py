@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from survcore.calculator.calculator import Calculator, Outlook
 from survcore.calculator.formula import Formula
 from survcore.cohort.reading import ColumnRule
+from survcore.explanation.reference import GRAIN
 from survcore.importer import NewPatients
 from survcore.importer.formats.sources import Source
 from survcore.importer.matching.target import MatchTarget
@@ -39,8 +40,22 @@ def read_patients(model: Calculator, source: Source, name: str | None = None, **
 def match_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> Matching:
     predictors = model.encoder.predictors
     rules = {each.name: ColumnRule("category" if each.levels else "number", levels=each.levels) for each in predictors}
-    ranges = {each.name: each.shares or (each.low, np.nan, each.high) for each in predictors}
-    return match_file(source, MatchTarget.of(model.reading or rules, ranges | model.codes), name, **choices)
+    typical = {each.name: each.shares for each in predictors} | _usual_spans(model) | model.codes
+    return match_file(source, MatchTarget.of(model.reading or rules, typical), name, **choices)
+
+
+def _usual_spans(model: Calculator) -> dict[str, tuple[float, ...]]:
+    """As `typical_values`. A range will not do: a skewed number's ends far above nearly all its values.
+
+    The mean of the outer two reference patients, or 6% of the cohort, is close to the outer 2% point.
+    """
+    features, ordered, spans = model.features, np.sort(model.reference, axis=0), dict[str, tuple[float, ...]]()
+    ends = np.c_[ordered[:2].mean(axis=0) - 0.5 / GRAIN, ordered[-2:].mean(axis=0) + 0.5 / GRAIN]
+    for row in np.flatnonzero(features.levels < 0).tolist():
+        predictor = model.encoder.predictors[features.owners[row]]
+        low, high = features.as_measured(row, ends[row]).clip(predictor.low, predictor.high).tolist()
+        spans[predictor.name] = low, np.nan, high
+    return spans
 
 
 def predict_file(

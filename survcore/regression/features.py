@@ -97,6 +97,12 @@ class Features(NamedTuple):
                 matrix[row] = known * ((values == self.levels[row]) - self.centre[row]) / self.scale[row]
         return matrix
 
+    def as_measured(self, row: int, values: np.ndarray) -> np.ndarray:
+        """The numbers that give these values of a feature."""
+        if self.evened:
+            return np.interp(values, self.heights[row], self.knots[row])
+        return self.centre[row] + self.scale[row] * values
+
 
 def without_gaps(values: np.ndarray) -> np.ndarray:
     """Features are centred, so a gap takes the average."""

@@ -1,0 +1,34 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import survcore
+from survcore.calculator.files import read_patients
+from survcore.calculator.making import calculator_of
+from survcore.importer import Question
+
+
+def laboratory(n, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({"age": rng.normal(60, 12, n).round(), "crp": rng.lognormal(1, 1.5, n).round(2)})
+
+
+@pytest.fixture(scope="module", params=[survcore.DipolarForest(10), survcore.AdditiveCoxModel(), survcore.CoxModel()])
+def model(request):
+    days = np.random.default_rng(0).exponential(900, 10_000).round() + 1
+    cohort = survcore.load(laboratory(10_000, 1).assign(days=days, died=days % 3 > 0))
+    return survcore.open_model(survcore.save_model(calculator_of(request.param.fit(cohort.X, cohort.y), cohort)))
+
+
+def test_a_skewed_value_in_the_same_unit_is_not_doubted(model):
+    patients = laboratory(2000, 2)
+    assert patients["crp"].quantile(0.98) < model.encoder.predictors[1].high / 7
+    pd.testing.assert_frame_equal(read_patients(model, patients).X, patients)
+
+
+@pytest.mark.parametrize(("factor", "remedy"), [(10, "Divide it by 10"), (0.1, "Multiply it by 10")])
+def test_a_skewed_value_in_another_unit_is_asked_about(model, factor, remedy):
+    patients = laboratory(2000, 2)
+    with pytest.raises(Question, match="another unit") as asked:
+        read_patients(model, patients.assign(crp=patients["crp"] * factor))
+    assert next(iter(asked.value.answers)) == remedy
