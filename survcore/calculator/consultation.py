@@ -16,6 +16,7 @@ Value = str | float | None
 
 class Consultation(NamedTuple):
     values: dict[str, Value]  # as they are measured; None where unknown
+    record: pd.DataFrame  # the same, as one row
     given: float | None
     at_time: Outlook  # at the time asked for
     curve: Outlook
@@ -38,7 +39,7 @@ def consult(
     if given and given >= time:
         raise InputError("The time already passed must be earlier than the time of the risk. Change one of them.")
     known = {name: values.get(name) for name in model.measured.encoder.names}
-    record = pd.DataFrame([{name: np.nan if value is None else value for name, value in known.items()}])
+    record = _record(known)
     first = min(max(model.card.start, given or 0), model.card.end)
     times = np.r_[np.linspace(first, model.card.end, CURVE_POINTS), time]
     found = model.outlook(record, times, given=given)
@@ -49,4 +50,13 @@ def consult(
     if explained and not np.isnan(found.risk[0, -1]):
         reasons = model.explain(record, time, given=given)
         reasons = reasons._replace(table=reasons.table[model.encoder.names].set_axis(list(known), axis=1))
-    return Consultation(known, given, found.at(slice(-1, None)), found.at(slice(-1)), competing, reasons)
+    return Consultation(known, record, given, found.at(slice(-1, None)), found.at(slice(-1)), competing, reasons)
+
+
+def _record(values: Mapping[str, Value]) -> pd.DataFrame:
+    """In two blocks, since pandas is slow to make thousands of columns one by one."""
+    texts = {name: value for name, value in values.items() if isinstance(value, str)}
+    numbers = {name: value for name, value in values.items() if name not in texts}
+    return pd.concat(
+        [pd.Series(numbers, dtype=float).to_frame().T, pd.Series(texts, dtype=object).to_frame().T], axis=1
+    )

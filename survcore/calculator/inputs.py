@@ -5,7 +5,7 @@ import pandas as pd
 
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.importer.matching.typical import typical_values
+from survcore.importer.matching.typical import is_span, typical_values
 from survcore.regression.features import Features
 from survcore.stats.smooth_baseline import roundest
 
@@ -48,8 +48,10 @@ def coded_numbers(evened: Features, X: pd.DataFrame | None) -> dict[str, tuple[f
     codes = dict(zip(names[two], map(tuple, evened.knots[two][:, [0, -1]].tolist()), strict=True))
     if X is not None:
         for name, values in typical_values(X[names[evened.graded]]).items():
-            shared = X[name].value_counts()[values].to_numpy() >= SMALLEST_SHARED if np.isfinite(values).all() else []
-            if np.sum(shared) >= 2:
+            if is_span(values):
+                continue
+            shared = np.equal.outer(values, X[name].to_numpy(float, na_value=np.nan)).sum(axis=1) >= SMALLEST_SHARED
+            if shared.sum() >= 2:
                 codes[name] = tuple(np.array(values)[shared].tolist())
     return codes
 

@@ -72,17 +72,14 @@ class Encoder:
     def flags(self, X: pd.DataFrame | ArrayLike) -> list[str]:
         """For each row, what is missing or lies outside the training data, or ""."""
         frame = self.align(X)
-        codes, gaps = self.codes(frame), frame.isna().to_numpy()
+        codes, is_number = self.codes(frame), np.array([not each.levels for each in self.predictors], bool)
+        gaps = np.isnan(codes) & (is_number | frame.isna().to_numpy(bool))
         found: list[list[str]] = [[] for _ in range(len(frame))]
-        for predictor, values, missing in zip(self.predictors, codes.T, gaps.T, strict=True):
-            name = predictor.name
-            if predictor.levels:
-                odd = np.isnan(values) & ~missing
-                flag = f"{name} has a level that was rare or absent in training, treated as missing"
-            else:
-                odd = (values < predictor.low) | (values > predictor.high)
-                flag = f"{name} is outside the training range, {predictor.low:g} to {predictor.high:g}"
-            for row in np.flatnonzero(odd):
+        low, high = np.reshape([(0, np.inf) if p.levels else (p.low, p.high) for p in self.predictors], (-1, 2)).T
+        odd = (codes < low) | (codes > high) | (np.isnan(codes) & ~gaps)
+        for place in np.flatnonzero(odd.any(axis=0)):
+            flag = _oddity(self.predictors[place])
+            for row in np.flatnonzero(odd[:, place]):
                 found[row].append(flag)
         names = np.array(self.names, object)
         for row in np.flatnonzero(gaps.any(axis=1)):
@@ -103,6 +100,12 @@ class Encoder:
         if missing := [name for name in names if name not in frame]:
             raise InputError(f"These predictors are missing: {', '.join(missing)}. Add them, with gaps if unknown.")
         return frame[names]
+
+
+def _oddity(predictor: Predictor) -> str:
+    if predictor.levels:
+        return f"{predictor.name} has a level that was rare or absent in training, treated as missing"
+    return f"{predictor.name} is outside the training range, {predictor.low:g} to {predictor.high:g}"
 
 
 def _number_chunks(frame: pd.DataFrame, among: list[bool] | bool = True) -> list[np.ndarray]:

@@ -56,3 +56,12 @@ def test_every_kind_of_numeric_column_is_a_number():
     encoder = Encoder.fit(frame)
     assert [predictor[3:] for predictor in encoder.predictors] == [(2.5, 1, 4), (2.5, 1, 4), (1, 0, 1), (0, 0, 0)]
     np.testing.assert_array_equal(encoder.codes(frame)[1], [np.nan, np.nan, 0, np.nan])
+
+
+def test_empty_text_in_a_number_is_flagged_as_a_gap():
+    encoder = Encoder.fit(pd.DataFrame({"age": [50, 70], "dose": [1, 2]}))
+    assert encoder.flags(pd.DataFrame({"age": ["", "60", "80"], "dose": 1})) == [
+        "No value of age, so a typical one was filled in",
+        "",
+        "age is outside the training range, 50 to 70",
+    ]

@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from survcore import load
 from survcore.importer import Question, load_new_patients
+from survcore.importer.cells.column import FEW
+from survcore.importer.matching.typical import typical_values
 from tests.importer.tables import told, trial
 
 TRIAL = trial().assign(sex=lambda frame: frame["age"] % 2)
@@ -56,3 +59,15 @@ def test_competing_events_and_entry_are_carried():
     cohort = load(frame, event_values=[1], exclude=["age", "sex"])
     assert cohort.y.dtype.names == ("event", "time", "competing", "entry")
     np.testing.assert_array_equal(load_new_patients(frame, cohort).y, cohort.y)
+
+
+@pytest.mark.parametrize("n", [0, 4, 30, 200])
+def test_typical_values_are_those_of_each_column_alone(n):
+    rng = np.random.default_rng(n)
+    X = pd.DataFrame({f"x{k}": rng.integers(k, size=n) / 2 for k in (1, 2, 5, FEW, FEW + 1, 1000)})
+    X = X.mask(rng.random(X.shape) < 0.2).assign(blank=np.nan, word="a", whole=np.arange(n) % 3)
+    expected = {}
+    for name, column in X.drop(columns="word").dropna(axis=1, how="all").items():
+        few = column.nunique() <= FEW and column.count() >= 5 * column.nunique()
+        expected[name] = sorted(set(column.dropna())) if few else [column.quantile(0.02), np.nan, column.quantile(0.98)]
+    assert typical_values(X) == {name: pytest.approx(values, nan_ok=True) for name, values in expected.items()}

@@ -33,22 +33,28 @@ def doubt_about(
     usual: Sequence[float], answers: Answers,
 ) -> Question | None:  # fmt: skip
     """`numbers` are the column's as written. `usual` has a number's `typical_values`, or each level's share."""
-    known, give_up = pd.Series(values).dropna(), {_GIVE_UP: answers.plus("unknown", [name])}
-    if len(values) >= _ENOUGH_ROWS and known.empty:
+    known, give_up = values[~pd.isna(values)], {_GIVE_UP: answers.plus("unknown", [name])}
+    if len(values) >= _ENOUGH_ROWS and not len(known):
         text = f"{name!r} is blank, or unreadable, for every new patient. It is best to fill it in."
         return Question(text, "unknown", give_up)
     if name in answers.as_written:
         return None
     if rule.kind == "category":
-        found = _in_ranges(name, known, numbers, rule, answers) or _in_one_group(
-            name, known, numbers, rule, usual, answers
+        labels = pd.Series(known)
+        found = (
+            _in_ranges(name, labels, numbers, rule, answers)
+            or _in_one_group(name, labels, numbers, rule, usual, answers)
+            or _other_codes(name, labels, rule.levels, answers)
         )
-        found = found or _other_codes(name, known, rule.levels, answers)
+    elif is_span(usual):
+        found = _other_unit(name, np.asarray(known), usual, answers)
     else:
-        found = (_other_unit if is_span(usual) else _other_codes)(name, known, usual, answers)
-    usable = rule.kind != "category" or known.isin(rule.levels).any()  # a level that is new counts as unknown
+        found = _other_codes(name, pd.Series(known), usual, answers)
+    if found is None:
+        return None
+    usable = rule.kind != "category" or pd.Series(known).isin(rule.levels).any()  # a new level counts as unknown
     keep = {"It is right as it is": answers.plus("as_written", [name])} if usable else {}
-    return found and Question(found.text, found.topic, found.answers | keep | give_up)
+    return Question(found.text, found.topic, found.answers | keep | give_up)
 
 
 def text_for_number(name: str, labels: list[str], usual: Sequence[Any], answers: Answers) -> Question:
@@ -57,18 +63,20 @@ def text_for_number(name: str, labels: list[str], usual: Sequence[Any], answers:
     return Question(text, "recode", ways | {_GIVE_UP: answers.plus("unknown", [name])})
 
 
-def _other_unit(name: str, known: pd.Series, usual: Sequence[float], answers: Answers) -> Question | None:
+def _other_unit(name: str, known: np.ndarray, usual: Sequence[float], answers: Answers) -> Question | None:
+    if len(known) < 5:
+        return None
     low, _, high = usual
-    ends = known.quantile([0.02, 0.98]).tolist()
+
+    def share_within(factor: float) -> float:
+        return np.count_nonzero((known * factor >= low) & (known * factor <= high)) / len(known)
+
+    ends = np.quantile(known, [0.02, 0.98]).tolist()
     # A skewed measurement in another unit still overlaps near zero, but its top moves by the whole factor.
     stretched = len(known) >= 50 and low >= 0 and ends[1] > 0 and not 1 / 7 < ends[1] / max(high, 1e-300) < 7
-    if len(known) < 5 or not (stretched or (~known.between(low, high)).mean() > 0.9):
+    if not stretched and share_within(1) >= 0.1:
         return None
-    fits = [
-        factor
-        for factor in _factors(name)
-        if (known * factor).between(low, high).mean() > 0.6 and (len(known) < 50 or ends[1] * factor > high / 3)
-    ]
+    fits = [f for f in _factors(name) if share_within(f) > 0.6 and (len(known) < 50 or ends[1] * f > high / 3)]
     here, there = (" to ".join(map(short_number, span)) for span in (ends, (low, high)))
     text = f"{name!r} runs from {here} here, but ran from {there} in training. Is it in another unit?"
     return Question(text, "scale", _scalings(name, fits, answers))

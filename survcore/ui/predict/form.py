@@ -10,7 +10,7 @@ import numpy as np
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.calculator.consultation import Value
+from survcore.calculator.consultation import Consultation, Value, consult
 from survcore.cohort import Predictor
 from survcore.cohort.levels import as_text
 from survcore.report.sections.card import experience
@@ -51,6 +51,11 @@ def typed_for(source: Source) -> Typed:
 
 def time_of(source: Source, typed: Typed) -> float:
     return typed.time or source.model.card.times[-1]
+
+
+def consultation(source: Source, typed: Typed) -> Consultation:
+    asked = source.model, typed.values, time_of(source, typed), typed.given
+    return source.owner.results.of("consultation", lambda _: consult(*asked)).get()
 
 
 def times(source: Source, typed: Typed) -> None:

@@ -55,7 +55,7 @@ def _consult(source: Source, typed: form.Typed) -> Consultation | None:
         finding(EMPTY)
         return None
     try:
-        found = consult(source.model, typed.values, form.time_of(source, typed), typed.given)
+        found = form.consultation(source, typed)
     except InputError as problem:
         alert(str(problem), "error")
         return None
@@ -92,8 +92,7 @@ def _forest_record(source: Source, found: Consultation) -> tuple[Analysis, pd.Da
     analysis = source.owner
     if not isinstance(analysis, Analysis) or analysis.settings.predict_with != "forest" or found.at_time.withheld[0]:
         return None
-    record = pd.DataFrame([{name: value for name, value in found.values.items() if value is not None}])
-    return analysis, source.model.frame(record).reindex(columns=analysis.analysed.X.columns)
+    return analysis, source.model.frame(found.record).reindex(columns=analysis.analysed.X.columns)
 
 
 def _followed_until(analysis: Analysis, record: pd.DataFrame, copied: str | None) -> float:

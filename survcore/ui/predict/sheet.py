@@ -4,7 +4,6 @@ from html import escape
 
 import streamlit as st
 
-from survcore.calculator.consultation import consult
 from survcore.ui.predict import form
 from survcore.ui.predict.source import Source
 from survcore.ui.text import alert
@@ -22,7 +21,7 @@ def show_sheet(source: Source) -> None:
     if not typed.values:
         alert("Enter a patient's values first, under One patient.")
         return
-    found = consult(source.model, typed.values, form.time_of(source, typed), typed.given)
+    found = form.consultation(source, typed)
     if (model := source.validated()) is not None:
         sheet = patient_sheet(model, found, source.scale)
         st.download_button(
