@@ -37,9 +37,9 @@ SHAPES = {
 PARTS = ("python", "command", "pages", "others")
 
 
-def write_cohort(path, n, p, trait):
+def write_cohort(path, n, p, trait, second=False):
     """Correlated, skewed and categorical predictors with gaps, and a risk that is not linear."""
-    rng = np.random.default_rng([n, p])
+    rng = np.random.default_rng([n, p, second])
     x = rng.normal(size=(n, p)) + 0.5 * rng.normal(size=(n, 1))
     risk = 0.5 * x[:, 0] + 0.4 * np.abs(x[:, 1]) + 0.5 * (x[:, 4] > 0) + 0.2 * x[:, 2] * x[:, 3]
     failure, lost = 900 * rng.weibull(1.2, n) * np.exp(-risk), rng.exponential(60 if trait == "censored" else 1200, n)
@@ -50,13 +50,21 @@ def write_cohort(path, n, p, trait):
     if trait == "levels":
         table["marker 5"] = [f"type {level}" for level in rng.integers(500, size=n)]
     days = np.ceil(days / 365) * 365 if trait == "tied" else days.round(3)
-    outcome = pd.DataFrame({"id": np.arange(n) + 1, "days": days, "died": (failure <= lost) * 1})
+    outcome = pd.DataFrame({"id": np.arange(n) + 1 + n * second, "days": days, "died": (failure <= lost) * 1})
     if trait == "competing":
         rival = (failure > lost) & (rng.random(n) < 0.5)
         outcome["status"] = np.select([outcome.pop("died") == 1, rival], ["dead", "transplant"], "alive")
     if trait == "entry":
         outcome["entry_days"] = (days * rng.random(n) * (rng.random(n) < 0.7)).round(4)
     outcome.join(table).to_csv(path, index=False)
+
+
+def corrected(path):
+    """A copy of the file, in another order and with ten cells changed."""
+    table = pd.read_csv(path, dtype=str).sample(frac=1, random_state=0)
+    table.iloc[:10, -1] = "0.5"
+    table.to_csv(copy := path.with_stem("corrected"), index=False)
+    return copy
 
 
 def peak_megabytes():
@@ -102,17 +110,29 @@ def time_python(path):
     timed("DBHT", steps.outliers(analysis).get)
     timed("Workbook", partial(survcore.make_workbook, analysis))
     timed("Two published trees", partial(survcore.DipolarForest.published(2).fit, X, y))
-    return row | {"MB in all": peak_megabytes()}
+    row["MB in all"] = peak_megabytes()
+
+    saved = timed("Save", partial(survcore.save_analysis, analysis))
+    timed("Open", partial(survcore.open_analysis, saved))
+    timed("Query list", partial(survcore.make_query_list, analysis))
+    timed("Corrected file", partial(survcore.correct_analysis, analysis, corrected(path)))
+    timed("Second file", lambda: (analysis.add_new_patients(second_file(path)), steps.new_predictions(analysis).get()))
+    timed("External validation", steps.validation(analysis, True).get)
+    return row
 
 
 def time_command(path):
-    row = {}
-    for command, options in ("inspect", []), ("report", ["-o", path.with_suffix(".html")]):
+    model, row = path.with_suffix(".survmodel"), {}
+    commands = {
+        "`inspect`": ["inspect", path],
+        "`report`": ["report", path, "-o", path.with_suffix(".html")],
+        "`report`, as Word with a model": ["report", path, "-o", path.with_suffix(".docx"), "--model", model],
+        "`predict`": ["predict", model, second_file(path), "-o", path.with_name("risks.csv")],
+    }
+    for name, arguments in commands.items():
         start = time.perf_counter()
-        subprocess.run(
-            [Path(sys.executable).with_name("survcore"), command, path, *options], check=True, capture_output=True
-        )
-        row[f"`{command}`"] = time.perf_counter() - start
+        subprocess.run([Path(sys.executable).with_name("survcore"), *arguments], check=True, capture_output=True)
+        row[name] = time.perf_counter() - start
     return row
 
 
@@ -136,7 +156,12 @@ def time_others(folder):
 def cohort_file(folder, name):
     if not (path := folder / f"{name}.csv").exists():
         write_cohort(path, *SHAPES[name])
+        write_cohort(second_file(path), *SHAPES[name], second=True)
     return path
+
+
+def second_file(path):
+    return path.with_stem(f"second {path.stem}")
 
 
 def main(folder):
