@@ -32,3 +32,19 @@ def test_a_skewed_value_in_another_unit_is_asked_about(model, factor, remedy):
     with pytest.raises(Question, match="another unit") as asked:
         read_patients(model, patients.assign(crp=patients["crp"] * factor))
     assert next(iter(asked.value.answers)) == remedy
+
+
+def test_centres_beyond_those_that_the_model_names_are_flagged_and_not_doubted():
+    def registry(seed):
+        centres = np.random.default_rng(seed).integers(300, size=3000)
+        return laboratory(3000, seed).assign(centre=[f"Centre {number}" for number in centres])
+
+    cohort = survcore.load(registry(1).assign(days=np.arange(3000) + 1, died=np.arange(3000) % 3 > 0))
+    model = calculator_of(survcore.DipolarForest(10).fit(cohort.X, cohort.y), cohort)
+    patients = registry(2)
+    named = patients["centre"].isin(model.encoder.predictors[2].levels)
+    assert named.mean() < 0.5
+    flags = model.outlook(read_patients(model, patients).X, [100]).flags
+    assert ["centre has a level" in flag for flag in flags] == (~named).tolist()
+    with pytest.raises(Question, match="coded differently"):
+        read_patients(model, patients.assign(centre=patients["centre"].str.replace("Centre", "Site")))

@@ -71,3 +71,10 @@ def test_typical_values_are_those_of_each_column_alone(n):
         few = column.nunique() <= FEW and column.count() >= 5 * column.nunique()
         expected[name] = sorted(set(column.dropna())) if few else [column.quantile(0.02), np.nan, column.quantile(0.98)]
     assert typical_values(X) == {name: pytest.approx(values, nan_ok=True) for name, values in expected.items()}
+
+
+def test_values_with_a_longer_tail_are_never_offered_a_factor_that_lengthens_it():
+    usual = np.resize([0.2] * 8 + [1, 40], len(TRIAL)) * np.linspace(1, 1.1, len(TRIAL))
+    with pytest.raises(Question, match="another unit") as asked:
+        load_new_patients(TRIAL.assign(marker=np.where(usual > 9, 10, 1) * usual), load(TRIAL.assign(marker=usual)))
+    assert not [words for words in asked.value.answers if words.startswith("Multiply")]

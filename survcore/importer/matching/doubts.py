@@ -11,6 +11,7 @@ import pandas as pd
 from survcore.cohort.levels import as_text
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.wording import listing, percent, short_number
+from survcore.importer.cells.column import FEW
 from survcore.importer.matching.answers import Answers
 from survcore.importer.matching.ranges import cuts_between
 from survcore.importer.matching.typical import is_span
@@ -72,11 +73,12 @@ def _other_unit(name: str, known: np.ndarray, usual: Sequence[float], answers: A
         return np.count_nonzero((known * factor >= low) & (known * factor <= high)) / len(known)
 
     ends = np.quantile(known, [0.02, 0.98]).tolist()
+    top = ends[1] / max(high, 1e-300)
     # A skewed measurement in another unit still overlaps near zero, but its top moves by the whole factor.
-    stretched = len(known) >= 50 and low >= 0 and ends[1] > 0 and not 1 / 7 < ends[1] / max(high, 1e-300) < 7
+    stretched = len(known) >= 50 and low >= 0 and top > 0 and not 1 / 7 < top < 7
     if not stretched and share_within(1) >= 0.1:
         return None
-    fits = [f for f in _factors(name) if share_within(f) > 0.6 and (len(known) < 50 or ends[1] * f > high / 3)]
+    fits = [f for f in _factors(name) if share_within(f) > 0.6 and (len(known) < 50 or 1 / 3 < top * f < 7)]
     here, there = (" to ".join(map(short_number, span)) for span in (ends, (low, high)))
     text = f"{name!r} runs from {here} here, but ran from {there} in training. Is it in another unit?"
     return Question(text, "scale", _scalings(name, fits, answers))
@@ -133,7 +135,9 @@ def _other_codes(name: str, known: pd.Series, usual: Sequence[Any], answers: Ans
         return None
     unseen = ~known.isin(usual)
     old, new = [as_text(value) for value in usual], [as_text(value) for value in known.sort_values().unique()]
-    lost = [value for value in old if value not in new]
+    lost = set(old) - set(new)
+    if len(old) > FEW and len(lost) <= len(old) / 10:  # coded alike, but a saved model names only its common levels
+        return None
     if not (unseen.mean() > 0.5 or (unseen.mean() > 0.2 and lost and len(known) >= _MANY_ROWS)):
         return None
     ways = _recodings(name, new, old, isinstance(known.dtype, pd.CategoricalDtype), answers)
