@@ -26,10 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    import plotly.io
+
     from survcore.analysis.steps.handing_over import model_file
     from survcore.report.files import make_report, make_word, make_workbook
-    from survcore.report.queries import make_query_list
 
+    plotly.io.templates.default = None  # a report has its own look, and Plotly's is slow to copy into each figure
     outputs = [path for path in (args.output, args.workbook, args.queries, args.model) if path]
     check_outputs(outputs, [path for path in (args.file, args.new_patients, args.corrected) if path])
     analysis, progress = analysis_from(args), _progress_line()
@@ -49,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
         if args.workbook:
             args.workbook.write_bytes(make_workbook(analysis, span(progress, 0.9, 1)))
         if args.queries:
+            from survcore.report.queries import make_query_list
+
             args.queries.write_bytes(make_query_list(analysis))
         if args.model:
             args.model.write_bytes(model_file(analysis).get())

@@ -11,9 +11,11 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
+from survcore.stats.chunks import chunks
 from survcore.stats.smooth_baseline import roundest
 
 MAX_PATIENTS, MAX_LEVELS, POINTS, BINS = 100, 12, 25, 20
+CELLS_PER_TASK = 30_000
 TAIL = 0.02  # of the patients at each end, where a curve would rest on too few
 
 
@@ -58,8 +60,9 @@ def effect_of(forest: Forest, column: pd.Series, time: float, progress: Progress
     outcome = forest.model_.outcome
     spaced = np.linspace(0, len(outcome) - 1, min(len(outcome), MAX_PATIENTS)).round().astype(int)
     sample = forest.model_.training.values[np.lexsort((outcome.time, outcome.event))[spaced]]
-    risks = run_tasks(partial(_mean_risk, forest, sample, rows, time), list(settings), forest.n_jobs, progress)
-    return Effect(name, time, values, labels, np.array(list(risks)), bins, counts)
+    batches = [settings[part] for part in chunks(len(settings), sample.size, cells=CELLS_PER_TASK)]
+    risks = run_tasks(partial(_mean_risks, forest, sample, rows, time), batches, forest.n_jobs, progress)
+    return Effect(name, time, values, labels, np.concatenate(list(risks)), bins, counts)
 
 
 def _spread(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -80,7 +83,8 @@ def _spread(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return points, ((edges[:-1] + edges[1:]) / 2)[shown], counts[shown]
 
 
-def _mean_risk(forest: Forest, sample: np.ndarray, rows: np.ndarray, time: float, setting: np.ndarray) -> float:
-    values = sample.copy()
-    values[:, rows] = setting
-    return float(1 - forest.model_.curves(np.array([time]), False, False, Patients(values)).survival.mean())
+def _mean_risks(forest: Forest, sample: np.ndarray, rows: np.ndarray, time: float, settings: np.ndarray) -> np.ndarray:
+    values = np.tile(sample, (len(settings), 1))
+    values[:, rows] = settings.repeat(len(sample), axis=0)
+    survival = forest.model_.curves(np.array([time]), False, False, Patients(values)).survival
+    return 1 - survival.reshape(len(settings), -1).mean(axis=1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.runtime.compile import kernel_array, lean_kernel
+from survcore.runtime.compile import inlined, kernel_array, lean_kernel
 
 MARGIN = 1e-9  # keeps patients with equal values on one side, however their scores are rounded
 
@@ -99,7 +99,7 @@ def task_count(work: int, per_task: int) -> int:
 @lean_kernel
 def _descend(trees: Trees, values: np.ndarray, units: np.ndarray, leaves: np.ndarray, scratch: np.ndarray) -> None:
     """Everyone takes one step before anyone takes the next, so the processor need not wait for a step's result."""
-    patients, nodes, width = scratch[0], scratch[1], np.uint64(trees.features.shape[1])
+    patients, nodes, width = scratch[0], scratch[1], trees.features.shape[1]
     for tree in range(len(trees.root)):
         moving, in_bag, found = np.uint64(0), trees.in_bag[tree], leaves[tree]
         for patient in range(len(values)):
@@ -112,9 +112,20 @@ def _descend(trees: Trees, values: np.ndarray, units: np.ndarray, leaves: np.nda
                 found[patient], patients[kept], nodes[kept] = node, patient, node
                 kept += np.uint64(trees.child[node] > 0)
             moving = kept
-            for place in range(moving):
-                node, patient, score, term = nodes[place], patients[place], 0.0, np.uint64(0)
-                while term < width and trees.weights[node, term]:
-                    score += np.float64(trees.weights[node, term]) * values[patient, trees.features[node, term]]
-                    term += np.uint64(1)
-                nodes[place] = node + trees.child[node] + (score > trees.threshold[node])
+            if width == 1:  # the usual widths are spelt out, so that the compiler unrolls their sums
+                _step(trees, values, patients, nodes, moving, 1)
+            elif width == 8:
+                _step(trees, values, patients, nodes, moving, 8)
+            else:
+                _step(trees, values, patients, nodes, moving, width)
+
+
+@inlined
+def _step(
+    trees: Trees, values: np.ndarray, patients: np.ndarray, nodes: np.ndarray, moving: np.uint64, width: int
+) -> None:
+    for place in range(moving):
+        node, patient, score = nodes[place], patients[place], 0.0
+        for term in range(width):
+            score += np.float64(trees.weights[node, term]) * values[patient, trees.features[node, term]]
+        nodes[place] = node + trees.child[node] + (score > trees.threshold[node])

@@ -6,7 +6,6 @@ from survcore.analysis import Analysis
 from survcore.report.blocks import NOT_REACHED, Table
 from survcore.report.contents import gather, patient_table, preface, title
 from survcore.report.document import html_report
-from survcore.report.spreadsheets import workbook
 from survcore.runtime import Progress, span
 
 
@@ -25,6 +24,8 @@ def make_word(analysis: Analysis, with_patients: bool = False, progress: Progres
 
 def make_workbook(analysis: Analysis, progress: Progress | None = None) -> bytes:
     """All tables at full precision, and a sheet of every patient by ID."""
+    from survcore.report.spreadsheets import workbook
+
     sections = gather(analysis, True, span(progress, 0, 0.5))
     tables = [Table("Patients", pd.DataFrame(), patient_table(analysis), NOT_REACHED)]
     tables += [block for section in sections for block in section.blocks if isinstance(block, Table)]
