@@ -25,7 +25,10 @@ class Spline(NamedTuple):
 
     def basis(self, values: np.ndarray) -> np.ndarray:
         """Values by knots but the first. A column's coefficient is the curve's height at its knot, above the first."""
-        return self._truncated_powers(values) @ np.linalg.inv(self._truncated_powers(self.knots))[:, 1:]
+        piece = np.searchsorted(self.knots, values, "right")
+        past = (values - self.knots[(piece - 1).clip(0)])[:, None]
+        cube, square, slope, height = self._pieces()[:, :, 1:].take(piece, axis=1)
+        return ((cube * past + square) * past + slope) * past + height
 
     @property
     def bends(self) -> np.ndarray:
@@ -33,9 +36,17 @@ class Spline(NamedTuple):
         slopes = np.diff(self.basis(self.knots), axis=0) / np.diff(self.knots)[:, None]
         return np.diff(slopes, axis=0) * np.ptp(self.knots)
 
-    def _truncated_powers(self, values: np.ndarray) -> np.ndarray:
-        """A constant, a line and a bend for each inner knot (Hastie and others 2009, section 5.2.1)."""
-        x, knots = ((each - self.knots[0]) / np.ptp(self.knots) for each in (values[:, None], self.knots[:-1]))
-        # Past the last knot the cubes cancel, and are left out so that a far value keeps its digits.
-        cubes = (x.clip(max=1) - knots).clip(0) ** 3 / (1 - knots) + 3 * (1 - knots) * (x - 1).clip(0)
-        return np.c_[np.ones(len(x)), x, cubes[:, :-1] - cubes[:, -1:]]
+    def _pieces(self) -> np.ndarray:
+        """Falling powers by pieces by knots: each knot's curve before the first knot, and after each.
+
+        Truncated powers would be shorter, but lose half their digits when a skewed number's knots crowd together.
+        """
+        heights, gaps = np.eye(len(self.knots)), np.diff(self.knots)[:, None]
+        chords, squares, flat = np.diff(heights, axis=0) / gaps, np.zeros_like(heights), np.zeros(len(heights))
+        smoothness = (gaps[:-1] * (heights[:-2] + 2 * heights[1:-1]) + gaps[1:] * (2 * heights[1:-1] + heights[2:])) / 3
+        squares[1:-1] = np.linalg.solve(smoothness[:, 1:-1], np.diff(chords, axis=0))
+        cubes, slopes = np.diff(squares, axis=0) / (3 * gaps), chords - gaps * (2 * squares[:-1] + squares[1:]) / 3
+        last_slope = chords[-1] + gaps[-1] * squares[-2] / 3
+        return np.array(
+            [[flat, *cubes, flat], [flat, *squares], [slopes[0], *slopes, last_slope], [heights[0], *heights]]
+        )
