@@ -33,7 +33,7 @@ class Trees(NamedTuple):
     child: np.ndarray  # how far ahead the minus child is, with the plus child next; 0 in a leaf
     threshold: np.ndarray
     features: np.ndarray  # nodes by the features of one split
-    weights: np.ndarray  # only the unused ones, at the end, are zero
+    weights: np.ndarray  # the unused ones come last, and are zero
 
     @classmethod
     def empty(cls, in_bag: np.ndarray, n_patients: int, n_nodes: int, width: int) -> "Trees":

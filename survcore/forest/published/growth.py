@@ -183,8 +183,6 @@ def _fit_split(node: Node, buffers: _NodeBuffers, wide: WideBuffers | None, weig
     threshold, plane[0] = -plane[0] / norm, 0.0
     for place in range(len(weights)):  # score with the weights as they are stored
         weights[place] = plane[place + 1] / norm
-        if weights[place] == 0:
-            weights[place] = 1e-30  # zero would end the list
         plane[place + 1] = weights[place]
     project(buffers.design, plane, score)
     return threshold + MARGIN
