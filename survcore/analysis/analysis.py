@@ -124,6 +124,17 @@ class Analysis:
         review = Review(decision, note, now(), records.values(patient), records.marks.get(patient, ""))
         self.reviews = self.reviews | {patient: review}  # a new dictionary, since another tab may be reading this one
 
+    def write_note(self, patient: str, note: str) -> None:
+        """Change only the note. The decision keeps its time and values, so a changed record is still pointed out."""
+        patient = references.find(patient, self.records)
+        review = self.reviews.get(patient)
+        if review and (note or review.decision != "note"):
+            self.reviews = self.reviews | {patient: replace(review, note=note)}
+        elif note:
+            self.review(patient, "note", note)
+        else:
+            self.forget_review(patient)
+
     def forget_review(self, patient: str) -> None:
         self.reviews = {other: review for other, review in self.reviews.items() if other != patient}
 
@@ -177,11 +188,8 @@ class Analysis:
 
     @property
     def reviewed(self) -> Cohort:
-        """What outlier review sees: every patient, but not a column of risks, which is validated, not learnt from."""
-        cohort, risks = self.cohort, self.settings.risk_column
-        if risks not in cohort.X:
-            return cohort
-        return self.results.of("reviewed", lambda _: replace(cohort, X=cohort.X.drop(columns=risks))).get()
+        """What outlier review sees: every patient, whether excluded or not."""
+        return self.cohort
 
     @property
     def analysed(self) -> Cohort:

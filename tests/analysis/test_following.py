@@ -141,3 +141,17 @@ def test_in_a_table_of_counts_each_patient_keeps_their_own_decision():
     assert analysis.reviews["5"].values["days"] == "9"
     assert analysis.reread(load(analysis.data, count="n", where={"arm": ["B"]})).excluded_ids == {"5"}
     assert mended(analysis, counts.iloc[::-1]).excluded_ids == {"12"}
+
+
+def test_editing_a_note_does_not_confirm_a_changed_record(table):
+    analysis = analysis_from(table)
+    analysis.review("P2", "exclude", "Typing error?")
+    after = mended(analysis, table.assign(days=table["days"] + 1))
+    after.write_note("P2", "Asked the site")
+    assert after.reviews == {"P2": Review("exclude", "Asked the site")}
+    assert list(after.changed_since_review("P2")) == ["days"]
+    after.write_note("P3", "Seen")
+    assert after.reviews["P3"] == Review("note", "Seen")
+    after.write_note("P3", "")
+    after.write_note("P2", "")
+    assert after.reviews == {"P2": Review("exclude")}

@@ -105,16 +105,13 @@ def test_the_other_settings_change_the_patients_or_their_predictors(analysis):
     assert {field.name for field in fields(Settings)} - set(RENEWS) == {"apply_exclusions", "risk_column"}
     assert (found := renewed(analysis, apply_exclusions=False)) >= FOREST | RATIOS | GROUPS
     assert not found & (VALUES | DBHT)
-    before = steps.forest(analysis), steps.outliers(analysis)
+
+
+def test_validating_a_predictor_as_risks_leaves_it_in_the_models(analysis):
+    before = steps.forest(analysis), steps.outliers(analysis), steps.hazard_ratios(analysis)
+    assert "risk" in analysis.analysed.X
     analysis.change(risk_column=None)
-    assert before[0] is not steps.forest(analysis)
-    assert before[1] is not steps.outliers(analysis)
-
-
-def test_a_column_of_risks_is_no_predictor_in_outlier_review(analysis):
-    without = analysis_from(as_table(*clinical(seed=0)))
-    assert "risk" in analysis.cohort.X
-    assert steps.outlier_ranking(analysis).get().table.equals(steps.outlier_ranking(without).get().table)
+    assert before == (steps.forest(analysis), steps.outliers(analysis), steps.hazard_ratios(analysis))
 
 
 def test_a_result_may_not_read_the_analysis_itself(analysis):

@@ -24,34 +24,56 @@ CHROMIUM_FLAGS = [
 LAUNCHER = [sys.executable, "-c", "from survcore.cli import main; main()"]
 PATIENCE = int(os.environ.get("SURVCORE_PATIENCE", 120_000))  # milliseconds; the first job may have to compile
 
-# Notes when the page has asked for a run, and when it last heard from the server. A timer's request is not waited
-# for: the server ignores it if the timer's fragment has gone. The numbers are fields of Streamlit's BackMsg.
+# Follows the page's runs on the wire. One that the visitor asked for is awaited until a whole run has begun and ended.
+# A timer's request is not waited for: the server ignores it if the timer's fragment has gone. The numbers are fields of
+# Streamlit's BackMsg and ForwardMsg.
 LISTENER = """{
-const RERUN = 11, IS_AUTO_RERUN = 6;
-window.whoAsksForRun = message => {
+const RERUN = 11, IS_AUTO_RERUN = 6, NEW_SESSION = 4, SCRIPT_FINISHED = 6, CUT_SHORT = 2;
+const fieldsOf = message => {
   let at = 0;
   const number = () => message[at] < 128 ? message[at++] : message[at++] - 128 + 128 * number();
-  if (number() >> 3 !== RERUN) return null;
-  for (const end = number() + at; at < end;) {
+  const fields = {};
+  while (at < message.length) {
     const tag = number(), valueOrLength = number();
-    if (tag >> 3 === IS_AUTO_RERUN && valueOrLength) return "timer";
-    if (tag % 8 === 2) at += valueOrLength;
+    fields[tag >> 3] = tag % 8 === 2 ? message.subarray(at, at += valueOrLength) : valueOrLength;
   }
-  return "visitor";
+  return fields;
+};
+window.whoAsksForRun = message => {
+  const request = fieldsOf(message)[RERUN];
+  return request ? fieldsOf(request)[IS_AUTO_RERUN] ? "timer" : "visitor" : null;
+};
+// Resolves after the timers that the page has already set, and two frames, however busy the computer is.
+window.caughtUp = wait => new Promise(done =>
+  requestAnimationFrame(() => setTimeout(() => requestAnimationFrame(() => setTimeout(done)), wait)));
+const hear = ({data}) => {
+  const fields = fieldsOf(new Uint8Array(data)), count = window.heard = (window.heard ?? 0) + 1;
+  if (NEW_SESSION in fields) [window.unanswered, window.running] = [false, true];
+  if (SCRIPT_FINISHED in fields) window.running = fields[SCRIPT_FINISHED] === CUT_SHORT;
+  if (!window.running) window.caughtUp(100).then(() => { window.drawn = count; });
 };
 const send = WebSocket.prototype.send;
 WebSocket.prototype.send = function (message) {
   if (window.whoAsksForRun(message) === "visitor") window.unanswered = true;
-  this.heard ??= this.addEventListener("message", () => {
-    window.unanswered = false;
-    window.heardAt = performance.now();
-  }) ?? true;
+  this.addEventListener("message", hear);
   send.call(this, message);
 };
 }"""
-IDLE = """() => !window.unanswered && performance.now() - window.heardAt > 120
+IDLE = """() => !(window.unanswered || window.inTransit || window.running) && window.drawn === window.heard
     && document.querySelector('[data-test-script-state="notRunning"]')
     && !document.querySelector('[data-testid="stProgress"], [data-stale="true"], [data-testid="stSkeleton"]')"""
+# A server far away: every message to it takes this long, and they keep their order.
+SLOW_LINK = """{
+const Real = WebSocket;
+window.WebSocket = class extends Real {
+  send(message) {
+    if (window.whoAsksForRun(message) === "visitor") window.unanswered = true;
+    window.inTransit = (window.inTransit ?? 0) + 1;
+    setTimeout(() => { super.send(message); window.inTransit--; }, 600);
+  }
+};
+}"""
+expect.set_options(timeout=PATIENCE)
 
 
 class Server(NamedTuple):
@@ -76,13 +98,12 @@ def free_port():
 
 
 @contextmanager
-def serve(folder, command=(*LAUNCHER, "--no-browser", "--port"), environment=None):
-    """Start `command`, which ends with its port's flag, in `folder`."""
-    port, log = free_port(), folder / "server.log"
+def serve(folder, command=(*LAUNCHER, "--no-browser", "--port"), environment=None, port=None):
+    """Start `command`, which ends with its port's flag, in `folder`. What it keeps for a restart goes there too."""
+    port, log = port or free_port(), folder / "server.log"
+    environment = os.environ | {"SURVCORE_RECOVERY_FOLDER": str(folder / "recovery")} | (environment or {})
     with log.open("w") as output:
-        process = subprocess.Popen(
-            [*command, str(port)], cwd=folder, stdout=output, stderr=output, env=os.environ | (environment or {})
-        )
+        process = subprocess.Popen([*command, str(port)], cwd=folder, stdout=output, stderr=output, env=environment)
     try:
         deadline = time.monotonic() + PATIENCE / 1000
         while True:
@@ -137,7 +158,7 @@ class Visitor:
 
     def settle(self):
         """Wait until the page has finished running and shows no progress bar."""
-        self.page.wait_for_timeout(150)  # some widgets wait a moment before they send their value
+        self.page.evaluate("window.caughtUp(150)")  # some widgets wait a moment before they send their value
         self.page.wait_for_function(IDLE, polling=30)
 
     def go(self, name, settle=True):
@@ -154,12 +175,14 @@ class Visitor:
         self.main.get_by_role("tab", name=label).first.click()
         self.settle()
 
-    def upload(self, path):
-        """Give this file to the page's first uploader, and wait until it is in use."""
+    def upload(self, path, confirm=True):
+        """Give this file to the page's first uploader, confirm how it is read if that is asked, and wait."""
         field = self.main.locator("input[type=file]").first.element_handle()
         field.set_input_files(path)
         self.page.wait_for_function("field => !field.isConnected", arg=field)  # a fresh uploader takes its place
         self.settle()
+        if confirm and self.main.get_by_role("button", name="Confirm and continue").count():
+            self.press("Confirm and continue")
 
     def note(self, text):
         """Write a note on the selected patient."""
@@ -170,7 +193,8 @@ class Visitor:
 
     def decide(self, decision, patient=""):
         """Press Keep, Check or Exclude for the selected patient."""
-        self.main.get_by_role("radio", name=f"{decision} {patient}".strip()).click()
+        name = f"{decision} {patient}".strip()
+        self.main.get_by_role("button", name=name).or_(self.main.get_by_role("radio", name=name)).first.click()
         self.settle()
 
     def download(self, label, within=None):

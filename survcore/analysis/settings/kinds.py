@@ -11,7 +11,8 @@ class Kind(NamedTuple):
     accepts: Callable[[Any], bool]
     wanted: str  # completes "The setting must be"
     flag: dict[str, Any]  # keywords of argparse's add_argument
-    tied_to: Literal["predictors", "clock"] | None = None  # what it loses its meaning without
+    # What it describes, and loses its meaning without. See `survcore.analysis.subjects`.
+    tied_to: Literal["predictors", "clock", "endpoint", "time axis", "grouping"] | None = None
 
 
 def setting(default: Any, kind: Kind, help: str) -> Any:
