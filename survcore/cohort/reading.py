@@ -11,6 +11,17 @@ from survcore.runtime.from_json import from_json
 
 
 @dataclass(frozen=True)
+class Join:
+    """A further table, whose columns are added to the patients with the same ID."""
+
+    file: str = ""  # "" for another sheet of the same workbook
+    sheet: str | None = None
+    id: str | None = None  # its column of IDs
+    to: str | None = None  # the main table's
+    layout: "Layout | None" = None  # as it was found
+
+
+@dataclass(frozen=True)
 class Layout:
     """Where the table is in the file. None leaves a part to be found, or does not apply to the format."""
 
@@ -21,6 +32,7 @@ class Layout:
     first_row: int | None = None  # of data
     decimal: str | None = None  # "" if no number shows one
     skipped: dict[str, tuple[int, ...]] | None = None  # for each reason, the rows that are not patients
+    joins: tuple[Join, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,7 @@ class ColumnRule:
     relabel: dict[str, str] = field(default_factory=dict)  # new names for levels; those that share one are merged
     rare: tuple[str, ...] = ()  # of those names, old or new, the ones that few patients have
     log_shift: float | None = None  # the predictor is the logarithm of the number plus this
+    stated_unit: str = ""  # in the column's label, to compare a second file's with
 
     @property
     def changed(self) -> bool:
@@ -113,6 +126,8 @@ class OutcomeRule(OutcomeColumns):
     landmark: float | None = None  # this and the end count from the file's time zero, in `unit`
     end: float | None = None
     marks: "tuple[OutcomeRule, ...]" = ()  # whether each had happened by the landmark is a predictor
+    anniversaries: bool = False  # with dates, a patient's own anniversary is not past the landmark or the end
+    unseen_is_no: bool = False  # of a mark: whoever is not known to have had it has No, whatever their time
 
     @property
     def dated(self) -> bool:
@@ -130,13 +145,15 @@ class PatientRule:
     drop_conflicts: bool = False
     duplicates: str | None = None  # "keep" or "drop"
     serial_numbers: tuple[str, ...] = ()  # columns in which two copies of a row may differ
+    visit: str | None = None  # orders a patient's rows; "" for the file's order; None fills gaps from later rows
 
 
 @dataclass(frozen=True)
 class Subgroup:
     where: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    between: dict[str, tuple[float | None, ...]] = field(default_factory=dict)
+    between: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # numbers, or ISO dates
     codes: dict[str, tuple[float, ...]] = field(default_factory=dict)  # for a gap, in the columns with a range
+    date_order: str | None = None
 
     def __bool__(self) -> bool:
         return bool(self.where or self.between)

@@ -1,41 +1,39 @@
-"""The keywords of `load`, checked and put in one form."""
+"""The keywords of `load`. Each is described here once, for Python, the command line and the Data page."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+# ruff: noqa: RUF009 (`_keyword` returns a field)
+
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from typing import Any
 
-from survcore.cohort.reading import Layout, Reading
+from survcore.cohort.reading import Join, Layout, Reading
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.vocabulary import fold
-from survcore.importer.checks import by_column, checked_keywords, one_of, one_text, several_texts
+from survcore.importer.checks import as_list, by_column, checked_keywords, one_of, one_text, several_texts
 from survcore.importer.prepare.keywords import Part, check_cuts, check_labels, check_parts, check_span
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-OPTIONS: dict[str, Iterable[str]] = {
-    "decimal": (".", ","),
-    "date_order": DATE_ORDERS,
-    "unit": DAYS_IN,
-    "blank_status": ("censored", "unknown"),
-    "unclear_event": ("event", "censored", "drop"),
-    "duplicates": ("drop", "keep"),
-    "conflicts": ("drop",),
-    "late_events": ("count", "censor"),
-}
 LAYOUT_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal")
+_ABOUT_PREDICTORS = ("predictors", "include", "exclude", "types", "references", "cuts", "relabel", "log")
 # These can change without any guess being made again.
-ADJUSTMENTS: tuple[str, ...] = (
-    "where", "between", "predictors", "include", "exclude", "types", "references", "event_name", "unit", "end", "cuts",
-    "relabel", "log",
-)  # fmt: skip
+ADJUSTMENTS = (*_ABOUT_PREDICTORS, "where", "between", "event_name", "unit", "end")
 
 
-def _range(value: Any) -> list[float | None]:
+def _range(value: Any) -> list[float | str | None]:
     try:
-        low, high = (None if end in (None, "") else float(end) for end in value)
+        low, high = map(_limit, value)
     except (TypeError, ValueError):
-        raise ValueError("a lowest and a highest number for each column, either of which may be None") from None
+        raise ValueError("a lowest and a highest number or date for each column; either may be None") from None
     return [low, high]
+
+
+def _limit(end: Any) -> float | str | None:
+    try:
+        return None if end in (None, "") else float(end)
+    except (TypeError, ValueError):
+        return str(date.fromisoformat(str(end).strip()[:10]))
 
 
 def _row(value: Any) -> int:
@@ -59,70 +57,96 @@ def _encoding(value: Any) -> str:
     return one_text(value)
 
 
+def _joins(value: Any) -> list[dict[str, str]]:
+    joins = list(map(by_column(one_text), as_list(value)))
+    if set().union(*joins) - {"file", "sheet", "id", "to"}:
+        raise ValueError("a dictionary with any of 'file', 'sheet', 'id' and 'to' for each table")
+    return joins
+
+
+def _keyword(
+    check: Callable[[Any], Any], takes: str = "", help: str = "", empty: Any = lambda: None, of: str = ""
+) -> Any:
+    """A field of `Choices`.
+
+    `takes` and `help` make its flag: "VALUE..." takes several, and "COLUMN VALUE" is given once for each column.
+    `of` is the keyword whose column it describes, and does not outlive.
+    """
+    return field(default_factory=empty, metadata={"check": check, "takes": takes, "help": help, "of": of})
+
+
+def _either(options: str, help: str = "", of: str = "") -> Any:
+    return _keyword(one_of(options.split("|")), options, help, of=of)
+
+
 @dataclass(frozen=True)
 class Choices:
     """What the user has decided. None, or an empty collection, leaves it to the importer. See docs/files.md."""
 
-    encoding: str | None = None
-    separator: str | None = None
-    sheet: str | None = None
-    header_row: int | None = None
-    decimal: str | None = None
-    missing: list[str] = field(default_factory=list)
-    not_missing: list[str] = field(default_factory=list)
-    count: str | None = None
-    group_columns: list[str] | None = None
-    id: str | None = None
-    time: list[str] = field(default_factory=list)
-    start: str | None = None
-    entry: str | None = None
-    date_order: str | None = None
-    unit: str | None = None
-    event: str | None = None
-    event_values: list[str] | None = None
-    competing_values: list[str] | None = None
-    censored_values: list[str] = field(default_factory=list)
-    blank_status: str | None = None
-    unclear_event: str | None = None
-    event_name: str | None = None
-    where: dict[str, list[str]] = field(default_factory=dict)
-    between: dict[str, list[float | None]] = field(default_factory=dict)
-    duplicates: str | None = None
-    conflicts: str | None = None
-    predictors: list[str] | None = None
-    include: list[str] = field(default_factory=list)
-    exclude: list[str] = field(default_factory=list)
-    types: dict[str, str] = field(default_factory=dict)
-    references: dict[str, str] = field(default_factory=dict)
-    or_event: list[Part] = field(default_factory=list)
-    late_events: str | None = None
-    end: str | None = None
-    landmark: str | None = None
-    by_landmark: list[Part] = field(default_factory=list)
-    cuts: dict[str, list[str]] = field(default_factory=dict)
-    relabel: dict[str, dict[str, str]] = field(default_factory=dict)
-    log: list[str] = field(default_factory=list)
+    encoding: str | None = _keyword(_encoding, "NAME", "the text encoding, such as cp1250")
+    separator: str | None = _keyword(_separator, "MARK", "one character, tab or space")
+    sheet: str | None = _keyword(one_text, "NAME", "the sheet of a workbook")
+    header_row: int | None = _keyword(_row, "N", "the row of column names, from 1; 0 for none")
+    decimal: str | None = _either(".|,", "the decimal mark")
+    join: list[dict[str, str]] = _keyword(_joins, empty=list)
+    missing: list[str] = _keyword(several_texts, "CODE...", "further codes for a missing value", list)
+    not_missing: list[str] = _keyword(several_texts, "CODE...", "codes that are real values in this file", list)
+    count: str | None = _keyword(one_text, "COLUMN", "how many patients each row stands for; '' for none")
+    group_columns: list[str] | None = _keyword(several_texts, "COLUMN...", "each group's status, as in Prism")
+    id: str | None = _keyword(one_text, "COLUMN", "the patient ID; '' for none")
+    time: list[str] = _keyword(several_texts, "COLUMN...", "follow-up; or the event's time, then last contact's", list)
+    start: str | None = _keyword(one_text, "COLUMN", "the date on which follow-up begins")
+    entry: str | None = _keyword(one_text, "COLUMN", "the time, age or date of late entry; '' for none", of="time")
+    date_order: str | None = _either("|".join(DATE_ORDERS), "the order of day, month and year")
+    unit: str | None = _either("|".join(DAYS_IN), "the unit that the times are in", "time")
+    event: str | None = _keyword(one_text, "COLUMN", "the status")
+    event_values: list[str] | None = _keyword(several_texts, "VALUE...", "the statuses that are events", of="event")
+    competing_values: list[str] | None = _keyword(several_texts, "VALUE...", "the statuses that compete", of="event")
+    censored_values: list[str] = _keyword(several_texts, "VALUE...", "statuses that are censored", list, "event")
+    blank_status: str | None = _either("censored|unknown", "what a blank status means", "event")
+    unclear_event: str | None = _either("event|censored|drop", "what an unreadable date of the event means", "event")
+    event_name: str | None = _keyword(one_text, "WORDS", "what to call the event, such as death")
+    where: dict[str, list[str]] = _keyword(
+        by_column(several_texts), "COLUMN VALUE", "keep the rows with this value; repeat for more values", dict
+    )
+    between: dict[str, list[float | str | None]] = _keyword(
+        by_column(_range), "COLUMN LOW HIGH", "keep the rows in this range, ends included; '' for no limit", dict
+    )
+    duplicates: str | None = _either("drop|keep", "what to do with rows that copy another")
+    conflicts: str | None = _either("drop", "leave out patients whose rows disagree on the outcome", "id")
+    predictors: list[str] | None = _keyword(several_texts, "COLUMN...", "use just these predictors")
+    include: list[str] = _keyword(several_texts, "COLUMN...", "use these as well as the default predictors", list)
+    exclude: list[str] = _keyword(several_texts, "COLUMN...", "do not use these predictors", list)
+    types: dict[str, str] = _keyword(
+        by_column(one_of(("number", "category"))), "COLUMN number|category", "how to read a predictor", dict
+    )
+    references: dict[str, str] = _keyword(by_column(one_text), "COLUMN LEVEL", "a category's reference level", dict)
+    or_event: list[Part] = _keyword(check_parts, empty=list, of="event")
+    late_events: str | None = _either("count|censor", of="event")
+    end: str | None = _keyword(check_span)
+    landmark: str | None = _keyword(check_span)
+    by_landmark: list[Part] = _keyword(check_parts, empty=list)
+    cuts: dict[str, list[str]] = _keyword(by_column(check_cuts), empty=dict)
+    relabel: dict[str, dict[str, str]] = _keyword(by_column(check_labels), empty=dict)
+    log: list[str] = _keyword(several_texts, empty=list)
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Choices":
-        return cls(**checked_keywords(keywords, _CHECKS))
+        return cls(**checked_keywords(keywords, {key: about["check"] for key, about in KEYWORDS.items()}))
 
     def layout(self) -> Layout:
-        return Layout(self.encoding, self.separator, self.sheet, self.header_row, decimal=self.decimal)
+        joins = tuple(Join(**each) for each in self.join)  # type: ignore[arg-type]
+        return Layout(self.encoding, self.separator, self.sheet, self.header_row, decimal=self.decimal, joins=joins)
 
     def fitted(self, columns: Collection[str]) -> "Choices":
         """Without the wishes about predictors that are not among these columns, or have become the outcome."""
         usable = set(map(fold, columns)) - set(map(fold, [*self.time, self.event or ""]))
-        lists: dict[str, Any] = {
-            key: [name for name in getattr(self, key) if fold(name) in usable] for key in ("include", "exclude", "log")
-        }
-        lists |= {
-            key: {name: wish for name, wish in getattr(self, key).items() if fold(name) in usable}
-            for key in ("types", "references", "cuts", "relabel")
-        }
-        return replace(
-            self, predictors=self.predictors and [name for name in self.predictors if fold(name) in usable], **lists
-        )
+        kept: dict[str, Any] = {}
+        for key in _ABOUT_PREDICTORS:
+            if wishes := getattr(self, key):
+                names = [name for name in wishes if fold(name) in usable]
+                kept[key] = {name: wishes[name] for name in names} if isinstance(wishes, dict) else names
+        return replace(self, **kept)
 
     def leads_to(self, reading: Reading, but: tuple[str, ...]) -> bool:
         """Whether these are the choices that gave the reading, with or without its guesses."""
@@ -137,20 +161,5 @@ class Choices:
         return made | ({"time": self.time[0]} if len(self.time) == 1 else {})
 
 
+KEYWORDS = {choice.name: choice.metadata for choice in fields(Choices)}
 _DEFAULTS = Choices()
-_LISTS = list[str], list[str] | None
-_CHECKS: dict[str, Callable[[Any], Any]] = {
-    **{choice.name: several_texts if choice.type in _LISTS else one_text for choice in fields(Choices)},
-    **{key: one_of(options) for key, options in OPTIONS.items()},
-    "encoding": _encoding,
-    "separator": _separator,
-    "header_row": _row,
-    "where": by_column(several_texts),
-    "between": by_column(_range),
-    "types": by_column(one_of(("number", "category"))),
-    "references": by_column(one_text),
-    **dict.fromkeys(("or_event", "by_landmark"), check_parts),
-    **dict.fromkeys(("end", "landmark"), check_span),
-    "cuts": by_column(check_cuts),
-    "relabel": by_column(check_labels),
-}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from survcore.importer.checks import as_list
-from survcore.importer.prepare.keywords import LIST_KEYS, SINGLE_KEYS, Part
+from survcore.importer.prepare.keywords import LIST_KEYS, SINGLE_KEYS, Part, check_parts
 from survcore.runtime import InputError
 
 
@@ -13,8 +13,10 @@ def as_flags(choices: dict[str, Any]) -> list[str]:
     for key, value in choices.items():
         if key == "where":
             uses = [[column, level] for column, levels in value.items() for level in as_list(levels)]
-        elif key in ("or_event", "by_landmark", "outcome"):
-            uses = list(map(_part_words, value))
+        elif key in ("or_event", "by_landmark", "outcome", "competing_event"):
+            uses = list(map(_part_words, check_parts(value))) or [[]] * (key == "competing_event")
+        elif key == "join":
+            uses = [[each.get("file", ""), *(f"{k}={v}" for k, v in each.items() if k != "file")] for each in value]
         elif key in ("recode", "relabel"):
             uses = [[column, *pair] for column, pairs in value.items() for pair in pairs.items()]
         elif isinstance(value, bool):

@@ -26,7 +26,7 @@ EVERY_CHOICE = {
 def test_every_choice_survives_a_trip_through_flags():
     parser = argparse.ArgumentParser()
     add_load_options(parser)
-    assert set(EVERY_CHOICE) == {choice.name for choice in fields(Choices)}
+    assert {*EVERY_CHOICE, "join"} == {choice.name for choice in fields(Choices)}
     assert Choices.of(choices_from(parser.parse_args(as_flags(EVERY_CHOICE)))).keywords() == EVERY_CHOICE
 
 

@@ -63,7 +63,10 @@ class Converter:
         for level in sorted(gaps):
             self._tell("codes", column, level)
         known = {fold(level): level for level in rule.levels}
-        spelled = [None if label in gaps else known.get(fold(label), label) for label in labels]
+        exact = set(rule.levels)  # FF, Ff and ff fold alike
+        spelled = [
+            None if label in gaps else label if label in exact else known.get(fold(label), label) for label in labels
+        ]
         place = {level: code for code, level in enumerate(dict.fromkeys([*rule.levels, *filter(None, spelled)]))}
         recoded = np.array([*(place.get(level or "", -1) for level in spelled), -1])[codes[rows]]
         return pd.Categorical.from_codes(recoded, list(place), validate=False)

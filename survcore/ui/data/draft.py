@@ -19,7 +19,7 @@ from survcore.ui.data.picks import Picks
 
 _FOR_EVENT = ("event_values", "competing_values", "censored_values", "blank_status", "unclear_event", "event_name")
 _DEPENDENTS = {"event": (*_FOR_EVENT, "or_event", "late_events"), "time": ("unit", "entry"), "id": ("conflicts",)}
-_FOR_CELLS = (*LAYOUT_CHOICES, "missing", "not_missing")
+_FOR_CELLS = (*LAYOUT_CHOICES, "missing", "not_missing", "join")
 
 
 @dataclass(eq=False)
