@@ -14,6 +14,7 @@ from survcore.importer.prepare.offers import further_endpoints, words_for
 from survcore.importer.prepare.window import end_words
 from survcore.ui.data.draft import Draft
 from survcore.ui.data.prepare_predictors import level_sizes, show_changes
+from survcore.ui.data.subgroup import pick_several
 from survcore.ui.text import aside
 from survcore.ui.widgets import folded, listed
 
@@ -81,8 +82,8 @@ def _parts(draft: Draft, keyword: str, label: str, offers: dict[str, Part]) -> N
             **{keyword: parts or None} | ({"late_events": None} if keyword == "or_event" and not parts else {})
         )
 
-    draft.widget(
-        st.multiselect, label, list(chosen), choose, **listed(offers | chosen, chosen), placeholder="Nothing",
+    pick_several(
+        draft, label, list(chosen), choose, **listed(offers | chosen, chosen), placeholder="Nothing",
         select_all=False, help=_HELP[keyword],
     )  # fmt: skip
 

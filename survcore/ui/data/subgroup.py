@@ -1,5 +1,6 @@
 """Restricting the cohort to a subgroup."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,19 +15,26 @@ from survcore.ui.widgets import listed
 _MOST_LISTED, _FEW_NUMBERS = 1000, 12
 
 
+def pick_several(
+    draft: Draft, label: str, chosen: list[str], on_change: Callable[[list[str]], None], **options: Any
+) -> None:
+    """A multiselect whose list closes after each pick, since an open list would cover what the pick reveals."""
+    draft.widget(st.multiselect, label, chosen, on_change, key=f"{label}-{len(chosen)}", **options)
+
+
 def show_subgroup(draft: Draft, attempt: Attempt) -> None:
     sheet = attempt.sheet
     rules = {kind: draft.keywords.get(kind, {}) for kind in ("where", "between")}
-    picked = st.session_state.get(draft.key("subgroup"), [])
+    picked = st.session_state.get(draft.key("subgroup-columns"), [])
     ruled = [name for name in dict.fromkeys([*rules["where"], *rules["between"], *picked]) if name in sheet.columns]
 
     def keep(names: list[str]) -> None:
+        st.session_state[draft.key("subgroup-columns")] = names
         kept = {kind: {name: rule[name] for name in names if name in rule} for kind, rule in rules.items()}
         draft.change(**{kind: rule or None for kind, rule in kept.items()})
 
     with st.expander("Restrict to a subgroup", expanded=bool(ruled)):
-        options = listed(sheet.columns, ruled)
-        draft.widget(st.multiselect, "Columns to select by", ruled, keep, key="subgroup", select_all=False, **options)
+        pick_several(draft, "Columns to select by", ruled, keep, select_all=False, **listed(sheet.columns, ruled))
         for name in ruled:
             column = sheet[name]
             measured = column.kind == "number" and column.n_values > _FEW_NUMBERS
@@ -50,8 +58,8 @@ def _range(draft: Draft, name: str, ends: list[float | None]) -> None:
 
 def _values(draft: Draft, column: Column, values: list[str]) -> None:
     chosen = column.levels_for(values)
-    draft.widget(
-        st.multiselect, f"{literal(column.name)} is one of", chosen, partial(_set_rule, draft, "where", column.name),
+    pick_several(
+        draft, f"{literal(column.name)} is one of", chosen, partial(_set_rule, draft, "where", column.name),
         options=list(dict.fromkeys([*column.labels.levels[:_MOST_LISTED], *chosen])), placeholder="Any value",
     )  # fmt: skip
 
