@@ -10,7 +10,7 @@ import numpy as np
 
 from survcore.runtime import InputError
 
-MANIFEST, KIND, VERSION = "model.json", "survcore model", 1
+MANIFEST, KIND, VERSION = "model.json", "survcore model", 2
 MAX_BYTES, MAX_UNPACKED, MAX_MANIFEST, MAX_MEMBERS = 10_000_000, 150_000_000, 20_000_000, 200
 TYPES = {"int32": "<i4", "float16": "<f2", "float32": "<f4", "float64": "<f8"}
 LARGEST = 1e12  # of any number that is not in the user's own units

@@ -32,7 +32,13 @@ DEVIATIONS_IN_RANGE = 5  # about how many standard deviations a predictor's rang
 FARTHEST = 5  # a value more than this many ranges outside its own is taken for a slip
 LEAST_USE = 0.02  # share of the model below which a slip cannot matter; among thousands of genes some always are
 MOST_FLAGS = 6
+MANY_LEVELS = 10
+LEAST_EVENTS = 3  # after a time, for a risk to be given from then on
 CELLS_PER_TASK = 500_000
+
+TOLD_BY_GAP = "training patients with no value of {} fared differently, and the risk is that of such patients"
+SLIP = "there is no prediction, since {} lies so far out. Check the value and its unit"
+RARE = "There is no prediction, since under five training patients had this value of {}"
 
 
 class Outlook(NamedTuple):
@@ -143,16 +149,23 @@ class Calculator:
             found[0] = self.predict_incidence(frame, times, False, span(progress, 0.4, 1), given=given)
 
         flags = list(map(_shortened, self.measured.encoder.flags(self.measured.table(frame))))
-        withheld = self.encoder.all_missing(frame)
         slips = (outside > FARTHEST) & (self._uses >= LEAST_USE * self._uses.sum())
-        for row in np.flatnonzero(slips.any(axis=1)):
-            names = listing(np.array(self.measured.encoder.names, object)[slips[row]])
-            flags[row] += f"; there is no prediction, since {names} lies so far out. Check the value and its unit"
-            withheld[row] = True
-        found[
-            :, withheld[:, None] | (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
-        ] = np.nan
+        rare = self._rare_values(frame, codes)
+        withheld = self.encoder.all_missing(frame) | slips.any(axis=1) | rare.any(axis=1)
+        told_by_gap = np.isnan(codes) & np.isin(self.encoder.names, self.features.gap_names) & ~withheld[:, None]
+        for flag, cells in (TOLD_BY_GAP, told_by_gap), (SLIP, slips), (RARE, rare):
+            for row in np.flatnonzero(cells.any(axis=1)):
+                names = listing(np.array(self.measured.encoder.names, object)[cells[row]])
+                flags[row] = flag.format(names) if flag == RARE else f"{flags[row]}; {flag.format(names)}"
+        outside_follow_up = (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
+        found[:, withheld[:, None] | outside_follow_up | self.too_few_events(times, given)] = np.nan
         return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
+
+    def too_few_events(self, times: np.ndarray, given: float | None) -> np.ndarray:
+        """The times by which no event had been recorded since the start or `given`; all, if few ever were after it."""
+        since = max(self.card.start, given or 0)
+        by_then, ever, *by_time = self.formula.events_by(np.r_[since if given else -1, np.inf, times])
+        return (times > since) & ((np.array(by_time) <= by_then) | (bool(given) and ever - by_then < LEAST_EVENTS))
 
     @property
     def encoder(self) -> Encoder:
@@ -197,6 +210,19 @@ class Calculator:
         blocks = [values[start : start + size] for start in range(0, len(values), size)]
         return np.concatenate([np.empty((0, *shape)), *run_tasks(function, blocks, -1, progress)])
 
+    def _rare_values(self, frame: pd.DataFrame, codes: np.ndarray) -> np.ndarray:
+        """Patients by predictors: levels, and codes beyond the usual ones, that under five training patients had.
+
+        Among many levels, such as centres, the spread of the others says how far a new one may lie.
+        """
+        predictors, rare = self.encoder.predictors, np.zeros(codes.shape, bool)
+        for place, predictor in enumerate(predictors):
+            if 0 < len(predictor.levels) < MANY_LEVELS:
+                rare[:, place] = np.isnan(codes[:, place]) & frame[predictor.name].notna()
+            elif usual := self.codes.get(predictor.name):
+                rare[:, place] = (codes[:, place] < min(usual)) | (codes[:, place] > max(usual))
+        return rare
+
     def _ranges_outside(self, codes: np.ndarray) -> np.ndarray:
         """Patients by predictors: how far each number lies outside its range, in lengths of that range."""
         bounds = [(0, len(each.levels)) if each.levels else (each.low, each.high) for each in self.encoder.predictors]
@@ -205,13 +231,12 @@ class Calculator:
 
     @cached_property
     def _uses(self) -> np.ndarray:
-        return np.bincount(self.features.owners, self.use, len(self.encoder.predictors)) + 1e-200
+        return np.bincount(self.features.owners, self.use * ~self.features.gaps, len(self.encoder.predictors)) + 1e-200
 
     @cached_property
     def _explainer(self) -> Explainer:
-        owners = pd.Index(self.names).get_indexer(self.encoder.names)[self.features.owners]
         effects = self.formula.event.cox_part.effects if isinstance(self.formula, Formula) else None
-        return Explainer(list(self.names), owners, self.reference, self.use, effects)
+        return Explainer(*self.features.players(self.names), self.reference, self.use, effects)
 
     @cached_property
     def _unknowns(self) -> np.ndarray:
@@ -219,7 +244,7 @@ class Calculator:
         use = self._uses
         group = np.argsort(np.argsort(-use, kind="stable")).clip(max=MOST_PLAYERS)  # the least of many go together
         gap = self.features.of_codes(np.full((1, len(self.encoder.predictors)), np.nan))[:, 0]
-        hidden = np.arange(group.max() + 2)[:, None, None] == group[self.features.owners]
+        hidden = (np.arange(group.max() + 2)[:, None, None] == group[self.features.owners]) & ~self.features.gaps
         time = np.array([self.card.times[len(self.card.times) // 2]])
         risks = np.array([self.formula.risk(np.where(each, gap, self.reference), time, False, None) for each in hidden])
         levels = log_log(risks[:, :, 0].clip(1e-4, 1 - 1e-4))

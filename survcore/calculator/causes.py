@@ -42,20 +42,23 @@ def of_additive(model: AdditiveCoxModel, training: np.ndarray, outcome: Outcome)
 
 def of_straight(model: CoxModel, features: Features, training: np.ndarray, outcome: Outcome) -> BareCause:
     """The model's own terms are `offset` plus `loadings` times the features."""
-    design, places = model.design_, {name: place for place, name in enumerate(features.encoder.names)}
+    design, (names, players) = model.design_, features.players(features.encoder.names)
+    places = {name: place for place, name in enumerate(names)}
     loadings, offset = np.zeros((len(design.terms), len(features.owners))), np.zeros(len(design.terms))
     for row, (term, members) in enumerate(zip(design.terms, design.members, strict=True)):
         own = design.encoder.predictors[term.predictor]
         if own.name not in places:  # it tells fewer than five patients from the rest
             offset[row] = sum(own.shares[code] for code in members) if members else own.median
             continue
-        columns = np.flatnonzero(features.owners == places[own.name])
+        columns = np.flatnonzero(players == places[own.name])
         if members:
             among = np.isin(
                 features.encoder.predictors[places[own.name]].levels, [own.levels[code] for code in members]
             )
             offset[row] = among @ features.centre[columns]
             loadings[row, columns] = among - offset[row]
+        elif places[own.name] >= len(features.encoder.predictors):  # it is 1 where the feature's gap is not
+            offset[row], loadings[row, columns] = 1 - features.centre[columns[0]], -features.scale[columns]
         else:
             offset[row], loadings[row, columns] = features.centre[columns[0]], features.scale[columns]
     offset, loadings = (offset - design.centre) / design.scale, loadings / design.scale[:, None]

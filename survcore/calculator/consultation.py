@@ -8,6 +8,7 @@ import pandas as pd
 
 from survcore.calculator.calculator import Calculator, Outlook
 from survcore.explanation import Explanation
+from survcore.regression.features import recorded_name
 from survcore.runtime import InputError
 
 CURVE_POINTS = 200
@@ -22,6 +23,8 @@ class Consultation(NamedTuple):
     curve: Outlook
     competing: np.ndarray | None  # that event's risk along the curve, and lastly at the time asked for
     reasons: Explanation | None
+    recorded: dict[str, str]  # "yes" or "no", for each informative gap among the reasons
+    few_events: bool  # whether too few training events fell in the period for a risk to be given
 
     @property
     def time(self) -> float:
@@ -46,11 +49,16 @@ def consult(
     competing = None
     if model.card.competing:
         competing = np.where(np.isnan(found.risk), np.nan, model.predict_incidence(record, times, True, given=given))[0]
+    gappy = [list(known)[owner] for owner in model.features.owners[model.features.gaps]]
+    recorded = {recorded_name(name): "no" if pd.isna(known[name]) else "yes" for name in gappy}
+    few_events = bool(model.too_few_events(times[-1:], given)[0])
     reasons = None
     if explained and not np.isnan(found.risk[0, -1]):
         reasons = model.explain(record, time, given=given)
-        reasons = reasons._replace(table=reasons.table[model.encoder.names].set_axis(list(known), axis=1))
-    return Consultation(known, record, given, found.at(slice(-1, None)), found.at(slice(-1)), competing, reasons)
+        players = model.features.players(model.encoder.names)[0]
+        reasons = reasons._replace(table=reasons.table[players].set_axis([*known, *recorded], axis=1))
+    at_time, curve = found.at(slice(-1, None)), found.at(slice(-1))
+    return Consultation(known, record, given, at_time, curve, competing, reasons, recorded, few_events)
 
 
 def _record(values: Mapping[str, Value]) -> pd.DataFrame:

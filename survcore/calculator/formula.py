@@ -144,6 +144,9 @@ class Formula(NamedTuple):
     def summaries(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return summaries(*self._hazards(values))
 
+    def events_by(self, times: np.ndarray) -> np.ndarray:
+        return self.event.smooth.events_by(times)
+
     def ends(self, values: np.ndarray) -> np.ndarray:
         """When each patient's similar patients were no longer followed; infinite if they were to the last."""
         if not self.event.groves:

@@ -14,6 +14,7 @@ MARGIN = 0.2  # of the way from the median to an end of a range: how far outward
 
 def without_patients(features: Features) -> Features:
     """The same evened features, of only the predictors that have one, with rounded ranges and no rare level."""
+    gaps, features = features.select(features.gaps), features.select(~features.gaps)
     used, first, owners = np.unique(features.owners, return_index=True, return_inverse=True)
     predictors, levels = [], features.levels.copy()
     for owner, row in zip(used.tolist(), first.tolist(), strict=True):
@@ -26,7 +27,8 @@ def without_patients(features: Features) -> Features:
         levels[rows] = named.cumsum()[levels[rows]] - 1
         shares, labels = np.array(predictor.shares)[named], np.array(predictor.levels, object)[named]
         predictors.append(Predictor(predictor.name, tuple(labels), tuple((shares / shares.sum()).tolist())))
-    return features._replace(encoder=Encoder(tuple(predictors)), owners=owners, levels=levels)
+    features = features._replace(encoder=Encoder(tuple(predictors)), owners=owners, levels=levels)
+    return features.with_gaps(np.searchsorted(used, gaps.owners), gaps.centre)
 
 
 def straightened(evened: Features) -> Features:
@@ -37,9 +39,10 @@ def straightened(evened: Features) -> Features:
         places += levels or [(owner, -1, each.median, (each.high - each.low) / 4)]
     owners, codes, centre, scale = np.reshape(places, (-1, 4)).T
     knots = np.zeros((len(owners), 0))
-    return Features(
+    plain = Features(
         evened.encoder, False, owners.astype(int), codes.astype(int), centre, scale, codes < 0, knots, knots
     )
+    return plain.with_gaps(evened.owners[evened.gaps], evened.centre[evened.gaps])
 
 
 def coded_numbers(evened: Features, X: pd.DataFrame | None) -> dict[str, tuple[float, ...]]:

@@ -14,7 +14,7 @@ from survcore.calculator.calculator import Calculator
 from survcore.calculator.card import Card, Score
 from survcore.calculator.formula import Formula
 from survcore.calculator.published import PublishedFormula
-from survcore.cohort import Cohort, Encoder
+from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import round_times, usual_horizons
 from survcore.cohort.wording import count
@@ -46,7 +46,7 @@ POOLED = (
 def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
     """`cohort` is the one that `model` was fitted to. A Cox model needs it; a forest takes its card's words from it."""
     if isinstance(model, Forest):
-        _check_cohort(cohort, len(model.fitted().outcome), model.features_.encoder)
+        _check_cohort(cohort, len(model.fitted().outcome), model.features_.encoder.names)
         made = _of_forest(model, cohort)
     elif not isinstance(model, CoxModel | AdditiveCoxModel):
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
@@ -54,7 +54,7 @@ def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
         raise InputError("Give the cohort that this Cox model was fitted to, for the ranges on its card.")
     else:
         _check_cohort(
-            cohort, len(model.order_), (model.design_ if isinstance(model, CoxModel) else model.features_).encoder
+            cohort, len(model.order_), model.names_ if isinstance(model, CoxModel) else model.features_.encoder.names
         )
         made = _of_cox(model, cohort)
     if cohort is None:
@@ -93,31 +93,31 @@ def with_out_of_bag_scores(made: Calculator, forest: Forest) -> Calculator:
     return made
 
 
-def _check_cohort(cohort: Cohort | None, n_patients: int, encoder: Encoder) -> None:
-    if cohort is not None and (len(cohort), list(cohort.X)) != (n_patients, encoder.names):
+def _check_cohort(cohort: Cohort | None, n_patients: int, names: list[str]) -> None:
+    if cohort is not None and (len(cohort), list(cohort.X)) != (n_patients, names):
         raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
 
 
 def _of_forest(forest: Forest, cohort: Cohort | None) -> Calculator:
-    model, explainer = forest.model_, explainer_of(forest)
+    model, explainer, names = forest.model_, explainer_of(forest), tuple(forest.features_.encoder.names)
     name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
     rest = explainer.reference, explainer.use.astype(np.float32)
     if not isinstance(model, DefaultModel):
         card = _card(f"{name}, published recipe", model.outcome, forest.start_)
-        return Calculator(
-            card, tuple(explainer.names), forest.features_, PublishedFormula(forest), *rest, {}, private=POOLED
-        )
+        return Calculator(card, names, forest.features_, PublishedFormula(forest), *rest, {}, private=POOLED)
     training = model.training.values
     formula = Formula(
         causes.of_forest(model.event, training), model.competing and causes.of_forest(model.competing, training)
     )
     features, card = inputs.without_patients(forest.features_), _card(name, model.outcome, formula.start)
     codes = inputs.coded_numbers(features, None if cohort is None else cohort.X)
-    return _checked(Calculator(card, tuple(explainer.names), features, formula, *rest, codes), formula, training)
+    return _checked(Calculator(card, names, features, formula, *rest, codes), formula, training)
 
 
 def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
-    learned = model.features_ if isinstance(model, AdditiveCoxModel) else Features.learn(cohort.X)[0]
+    learned = (
+        model.features_ if isinstance(model, AdditiveCoxModel) else Features.learn(cohort.X, outcome=cohort.outcome)[0]
+    )
     if not len(learned.owners):
         raise InputError("No predictor varies among enough of these patients to predict from. Add one.")
     features, outcome = inputs.without_patients(learned), cohort.outcome
@@ -132,7 +132,7 @@ def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
 
     other = None if model.competing_ is None else cause(model.competing_, outcome.swapped())
     formula = Formula(cause(model, outcome), other)
-    reference = reference_patients(training, features.owners)
+    reference = reference_patients(training, features.players(features.encoder.names)[1])
     name = "Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects"
     card = _card(name, since(outcome, model.start_), formula.start)
     use = formula.event.cox_part.effects(reference).var(axis=0).astype(np.float32)

@@ -107,8 +107,8 @@ def _features(archive: ModelArchive, listed: tuple[_ListedPredictor, ...]) -> Fe
     used, owners = np.unique(archive.places("features/predictor", None, below=len(listed)), return_inverse=True)
     predictors, width = tuple(_predictor(listed[place]) for place in used), len(owners)
     n_levels = np.array([len(predictor.levels) for predictor in predictors])[owners]
-    levels = archive.places("features/level", width, low=-1, below=n_levels.max())
-    require(((levels < n_levels) & ((levels < 0) == (n_levels == 0))).all())
+    levels = archive.places("features/level", width, low=-1, below=n_levels.max() + 1)
+    require(((levels <= n_levels) & ((levels >= 0) | (n_levels == 0))).all())
     knots = archive.numbers("features/knots", width, None, **ANY)
     heights = archive.numbers("features/heights", *knots.shape)
     require((np.diff(knots) >= 0).all())

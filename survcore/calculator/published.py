@@ -31,5 +31,9 @@ class PublishedFormula(NamedTuple):
         curves = self.forest.model_.curves(np.empty(0), False, True, Patients(values))
         return curves.risk, curves.median
 
+    def events_by(self, times: np.ndarray) -> np.ndarray:
+        outcome = self.forest.model_.outcome
+        return np.searchsorted(np.sort(outcome.time[outcome.event]), times, "right")
+
     def ends(self, values: np.ndarray) -> np.ndarray:
         return self.forest.curve_ends(Patients(values))

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     table = new_patients.exact_table(found, model.card, scale)
     if args.explain:
         parts = model.explain(patients.X, times[-1], given=args.given)
-        reasons = parts.table[model.encoder.names].add_prefix("Part of ")
+        reasons = parts.table[model.features.players(model.encoder.names)[0]].add_prefix("Part of ")
         reasons.insert(0, f"Average risk by {scale.format(times[-1])}", parts.baseline)
         table = table.join(reasons[found.outlook.risk[:, -1] >= 0], rsuffix=" (reason)")
     content = csv_file(table, NOT_REACHED)

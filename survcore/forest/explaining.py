@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 
 def explainer_of(forest: "Forest") -> Explainer:
     model, features = forest.model_, forest.features_
-    reference = reference_patients(model.training.values, features.owners)
+    names, players = features.players(features.encoder.names)
+    reference = reference_patients(model.training.values, players)
     effects = partial(_cox_effects, model) if isinstance(model, DefaultModel) else None
-    return Explainer(features.encoder.names, features.owners, reference, model.use(), effects)
+    return Explainer(names, players, reference, model.use(), effects)
 
 
 def explain(

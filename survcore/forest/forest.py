@@ -56,7 +56,7 @@ class Forest:
         outcome = since(outcome, start := curve_start(outcome))
         if not outcome.event.any():
             raise InputError("No patient had the event, so a forest cannot be trained. Check which values are events.")
-        features, values = Features.learn(frame, not published, span(progress, 0, 0.05))
+        features, values = Features.learn(frame, not published, span(progress, 0, 0.05), outcome)
         if not len(values):
             raise InputError("No predictor varies among these patients, so a forest cannot be trained. Add one.")
 
@@ -69,6 +69,7 @@ class Forest:
         self.features_, self.start_, self.competes_ = features, start, bool((outcome.ended & ~outcome.event).any())
         self.n_estimators_, self.min_events_ = n_trees, self.model_.min_events
         self.unique_times_, self.n_features_in_ = self.model_.times, frame.shape[1]
+        self.missing_ = frame.isna().to_numpy()
         if isinstance(X, pd.DataFrame):
             self.feature_names_in_ = np.array(frame.columns, object)
         return self

@@ -12,6 +12,7 @@ from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.features import Features
 from survcore.runtime import Progress, one_blas_thread, span
 from survcore.stats.cox import Baseline, Likelihood
+from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
 
 
@@ -39,7 +40,7 @@ def fit_to_features(
 
 
 class AdditiveCoxModel(CauseSpecificModel):
-    """Proportional hazards with a penalised spline for each number, and Efron's ties.
+    """Proportional hazards with a penalised spline for each number.
 
     Every line and every spline is shrunk by as much as the marginal likelihood asks, so a straight effect stays
     straight. Skewed numbers are evened out first. An effect is level beyond the mean of the five most extreme training
@@ -64,8 +65,8 @@ class AdditiveCoxModel(CauseSpecificModel):
         columns = self.basis_.columns(self.features_.of(X).take(self.order_, axis=1))
         return self.fit_.held_out_risk(columns, self.fit_.influence(columns))[np.argsort(self.order_)]
 
-    def _fit_event(self, frame: pd.DataFrame, sets: RiskSets, progress: Progress) -> Baseline:
-        self.features_, values = Features.learn(frame, progress=span(progress, 0, 0.2))
+    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
+        self.features_, values = Features.learn(frame, progress=span(progress, 0, 0.2), outcome=outcome)
         values = values.take(self.order_, axis=1)
         self.basis_, _, self.fit_ = fit_to_features(self.features_, values, sets, span(progress, 0.2, 1))
         self.notes = []

@@ -1,6 +1,7 @@
 """What the Cox models share: one fit for each cause, and the absolute risks that follow."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,12 +12,20 @@ from survcore.cohort.encoding import as_frame
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk, as_times, conditional_risk
 from survcore.stats.cox import Baseline
+from survcore.stats.grouped_times import grouped_sets, parts_at_risk
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, curve_start, time_order
+from survcore.stats.risk_sets import RiskSets, curve_start
 
 
 class CauseSpecificModel(ABC):
     """A model of the event's hazard, with a second of its kind for any competing event.
+
+    Ties follow Efron's rule, or the grouped-time likelihood where times are coarse. A predictor whose gaps go with the
+    outcome gets a term for not having been recorded.
+
+    Parameters
+    ----------
+    ordinary : always use Efron's rule, and give no gap a term.
 
     Attributes
     ----------
@@ -30,6 +39,9 @@ class CauseSpecificModel(ABC):
     notes: list[str]
     competing_: Self | None
 
+    def __init__(self, *, ordinary: bool = False) -> None:
+        self.ordinary = ordinary
+
     @one_blas_thread
     def fit(self, X: pd.DataFrame | ArrayLike, y: np.ndarray | Outcome, progress: Progress | None = None) -> Self:
         frame = as_frame(X)
@@ -39,14 +51,12 @@ class CauseSpecificModel(ABC):
             raise InputError(
                 "No patient had the event, so a Cox model cannot be fitted. Check which values are events."
             )
-        self.order_ = time_order(outcome)
-        sets = RiskSets.of(outcome[self.order_])
-        times, hazard = whole = self._fit_event(frame, sets, span(progress, 0, 0.5 if competes else 1))
-        self.start_ = curve_start(outcome)
-        self.baseline = Baseline(times, (hazard - whole.at(self.start_)).clip(0)) if self.start_ else whole
-        self.competing_ = None
+        pilot = partial(self._pilot_risk, frame, span(progress, 0, 0))
+        parts = None if self.ordinary else parts_at_risk(outcome, pilot)
+        self._fit_cause(frame, outcome, parts, span(progress, 0, 0.5 if competes else 1))
         if competes:
-            self.competing_ = type(self)().fit(frame, outcome.counting(outcome.swapped().event), span(progress, 0.5, 1))
+            self.competing_ = type(self)(ordinary=self.ordinary)
+            self.competing_._fit_cause(frame, outcome.swapped(), parts, span(progress, 0.5, 1))
         return self
 
     @abstractmethod
@@ -71,6 +81,16 @@ class CauseSpecificModel(ABC):
     def hazards(self, X: pd.DataFrame | ArrayLike) -> Hazards:
         return Hazards.proportional(self.baseline, self.predict(X))
 
+    def _pilot_risk(self, frame: pd.DataFrame, progress: Progress, outcome: Outcome, parts: np.ndarray) -> np.ndarray:
+        self._fit_cause(frame, outcome, parts, progress)
+        return self.predict(frame)
+
+    def _fit_cause(self, frame: pd.DataFrame, outcome: Outcome, parts: np.ndarray | None, progress: Progress) -> None:
+        self.order_, sets = grouped_sets(outcome, parts)
+        times, hazard = whole = self._fit_event(frame, None if self.ordinary else outcome, sets, progress)
+        self.start_, self.competing_ = curve_start(outcome), None
+        self.baseline = Baseline(times, (hazard - whole.at(self.start_)).clip(0)) if self.start_ else whole
+
     @abstractmethod
-    def _fit_event(self, frame: pd.DataFrame, sets: RiskSets, progress: Progress) -> Baseline:
-        """Fit the event's hazard, to the rows of `frame` in `order_`."""
+    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
+        """Fit the event's hazard, to the rows of `frame` in `order_`. With an `outcome`, informative gaps get terms."""

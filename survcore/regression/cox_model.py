@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survcore.cohort import Encoder, Predictor
 from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.components import leading_axes
 from survcore.regression.design import CoxDesign
+from survcore.regression.features import Features, recorded_name
 from survcore.runtime import Progress, span
 from survcore.stats.cox import Baseline, CoxFit, fit_cox, independent_columns
+from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
@@ -20,14 +23,17 @@ COLLINEAR = "it follows from other predictors"
 
 
 class CoxModel(CauseSpecificModel):
-    """Cox's proportional hazards model with Efron's ties.
+    """Cox's proportional hazards model.
 
     With ten or more events a coefficient it is the ordinary fit. With fewer it takes the ridge penalty of highest
     marginal likelihood. With more terms than patients it is fitted to principal components.
     """
 
-    def _fit_event(self, frame: pd.DataFrame, sets: RiskSets, progress: Progress) -> Baseline:
-        self.design_, x = CoxDesign.learn(frame, self.order_, span(progress, 0, 0.2))
+    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
+        self.names_, self.gaps_ = list(frame), list[str]()
+        if outcome is not None and frame.isna().to_numpy().any():
+            self.gaps_ = Features.learn(frame, outcome=outcome)[0].gap_names
+        self.design_, x = CoxDesign.learn(self._with_gaps(frame), self.order_, span(progress, 0, 0.2))
         self.notes = self.design_.notes
         self.rotation_: np.ndarray | None = None
         x = self._drop(x, self.design_.constant, CONSTANT)
@@ -41,13 +47,20 @@ class CoxModel(CauseSpecificModel):
     def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Log hazard ratios against a typical training patient: higher is worse."""
         beta = self.term_coefficients(self.fit_.beta)
-        x = self.design_.matrix(X)
+        x = self.design_.matrix(self._with_gaps(X))
         x *= beta  # not a matrix product, which can round equal rows differently and so break their ties
         return x.sum(axis=1)
 
     def term_coefficients(self, beta: np.ndarray) -> np.ndarray:
         """Coefficients of the columns of `fit_`, as coefficients of the terms of `design_`."""
         return beta if self.rotation_ is None else self.rotation_ @ beta
+
+    def _with_gaps(self, X: pd.DataFrame | ArrayLike) -> pd.DataFrame | ArrayLike:
+        """The table, and after it whether each predictor of `gaps_` was recorded."""
+        if not self.gaps_:
+            return X
+        frame = Encoder(tuple(map(Predictor, self.names_))).align(X)
+        return frame.assign(**{recorded_name(name): frame[name].notna().astype(float) for name in self.gaps_})
 
     def _drop(self, x: np.ndarray, dropped: np.ndarray, reason: str) -> np.ndarray:
         if not dropped.any():

@@ -1,5 +1,6 @@
 """Predictors on one common scale, for the additive Cox model and the forest."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +13,20 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.runtime import Progress, require_memory
 from survcore.runtime.compile import kernel_array, lean_kernel
 from survcore.stats.chunks import chunks
+from survcore.stats.cox import Likelihood
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import RiskSets, time_order
 
 MAX_LEVELS, MAX_PLAIN_LEVELS = 100, 50  # of one category; rarer ones count as gaps, or in plain features as one
 N_KNOTS = 21
 FARTHEST = 4.0  # deviations from the mean
 MOST_RANKED = 0.8  # the largest share that its normal score has in a number's feature
+LEAST_GAP_EVIDENCE = 3.0  # chi-square; more among many predictors with gaps
+MOST_ADJUSTED = 400  # features that the test of a gap allows for
 
 
 class Features(NamedTuple):
-    """Each feature is a number or one level of a category, and the arrays have a row for each.
+    """Each feature is a number, one level of a category, or a predictor's gap, and the arrays have a row for each.
 
     Evened features are bounded, undo skew, and rest on no fewer than five patients. Plain ones are z-scores.
     """
@@ -28,7 +34,7 @@ class Features(NamedTuple):
     encoder: Encoder
     evened: bool
     owners: np.ndarray  # the predictor
-    levels: np.ndarray  # the level's code, or −1 for a number
+    levels: np.ndarray  # the level's code, or −1 for a number; a gap is one more level, after any others
     centre: np.ndarray
     scale: np.ndarray
     graded: np.ndarray  # a number with more than two values
@@ -38,9 +44,13 @@ class Features(NamedTuple):
     @classmethod
     @np.errstate(invalid="ignore")
     def learn(
-        cls, X: pd.DataFrame | ArrayLike, evened: bool = True, progress: Progress | None = None
+        cls,
+        X: pd.DataFrame | ArrayLike,
+        evened: bool = True,
+        progress: Progress | None = None,
+        outcome: Outcome | None = None,
     ) -> tuple["Features", np.ndarray]:
-        """The features, and their values as `of_codes` gives them."""
+        """The features, and their values as `of_codes` gives them. With an `outcome`, informative gaps are features."""
         encoder = Encoder.fit(X)
         codes = encoder.codes(X)
         least = min(SMALLEST_SHARED, max(1, len(codes) // 4)) if evened else 0
@@ -69,7 +79,35 @@ class Features(NamedTuple):
                 values = np.where(np.isnan(values), medians, values)
                 centre[rows], scale[rows] = values.mean(axis=1), values.std(axis=1)
         learned = cls(encoder, evened, owners, levels, centre, scale, graded, knots, heights).select(kept)
-        return learned, learned.of_codes(codes)
+        values = learned.of_codes(codes)
+        gappy = np.unique(learned.owners[len(codes) - known[learned.owners] >= SMALLEST_SHARED])
+        if outcome is None or not len(gappy):
+            return learned, values
+        gappy = gappy[_informative(np.isnan(codes.T[gappy]), values, outcome)]
+        learned = learned.with_gaps(gappy, 1 - known[gappy] / len(codes))
+        return learned, learned.of_codes(codes) if len(gappy) else values
+
+    def with_gaps(self, owners: np.ndarray, shares: np.ndarray) -> "Features":
+        """With a last feature for the gap in each of these predictors, which such shares of patients have."""
+        knots, ones = np.zeros((len(owners), self.knots.shape[1])), np.ones(len(owners))
+        more = owners, self._level_counts()[owners], shares, ones / 2, ones == 0, knots, knots
+        return Features(self.encoder, self.evened, *map(np.concatenate, zip(self[2:], more, strict=True)))
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """Which features say that a predictor was not recorded."""
+        return self.levels == self._level_counts()[self.owners]
+
+    @property
+    def gap_names(self) -> list[str]:
+        """The predictors whose gaps are features."""
+        return [self.encoder.predictors[owner].name for owner in self.owners[self.gaps]]
+
+    def players(self, names: Sequence[str]) -> tuple[list[str], np.ndarray]:
+        """What an explanation credits: these predictors, then each informative gap. Also each feature's place there."""
+        places, gaps = pd.Index(names).get_indexer(self.encoder.names)[self.owners], self.gaps
+        places[gaps] = len(names) + np.arange(gaps.sum())
+        return [*names, *map(recorded_name, self.gap_names)], places
 
     def select(self, rows: np.ndarray) -> "Features":
         return Features(self.encoder, self.evened, *(part[rows] for part in self[2:]))
@@ -82,7 +120,9 @@ class Features(NamedTuple):
         """Features by patients. A gap takes each level's share, or the median; in an evened number it stays NaN."""
         require_memory(12 * len(self.owners) * len(codes), "This model", "Use fewer predictors.")
         matrix = np.empty((len(self.owners), len(codes)), np.float32)
-        numbers, levels = np.flatnonzero(self.levels < 0), np.flatnonzero(self.levels >= 0)
+        gaps = self.gaps
+        numbers, levels = np.flatnonzero(self.levels < 0), np.flatnonzero((self.levels >= 0) & ~gaps)
+        matrix[gaps] = ((np.isnan(codes[:, self.owners[gaps]]) - self.centre[gaps]) / self.scale[gaps]).T
         if self.evened:
             _interpolate(kernel_array(codes.T), self.owners, numbers, self.knots, self.heights, matrix)
         else:
@@ -102,6 +142,14 @@ class Features(NamedTuple):
         if self.evened:
             return np.interp(values, self.heights[row], self.knots[row])
         return self.centre[row] + self.scale[row] * values
+
+    def _level_counts(self) -> np.ndarray:
+        return np.array([len(predictor.levels) for predictor in self.encoder.predictors], int)
+
+
+def recorded_name(predictor: str) -> str:
+    """What a predictor's informative gap is called, beside the predictor itself."""
+    return f"{predictor} (recorded)"
 
 
 def without_gaps(values: np.ndarray) -> np.ndarray:
@@ -124,6 +172,24 @@ def _interpolate(
             width = x[after] - x[place]
             share = (values[i] - x[place]) / (width if width > 0 else 1.0)  # tied knots have one height
             matrix[row, i] = y[place] + (y[after] - y[place]) * (0.0 if share < 0 else 1.0 if share > 1 else share)
+
+
+def _informative(missing: np.ndarray, values: np.ndarray, outcome: Outcome) -> np.ndarray:
+    """Which rows of `missing` go with either cause's hazard, by a score test that allows for the features' lines."""
+    evidence, least = np.zeros(len(missing)), max(LEAST_GAP_EVIDENCE, 2 * np.log(len(missing)))
+    lines = without_gaps(values if len(values) <= MOST_ADJUSTED else values[:0])
+    lines = np.vstack([np.ones(len(outcome), np.float32), lines])
+    for cause in outcome, outcome.swapped():
+        if cause.event.sum() < SMALLEST_SHARED:
+            continue
+        order = time_order(cause)
+        expected = Likelihood(RiskSets.of(cause[order]), np.zeros(len(order))).expected[np.argsort(order)]
+        # Observed events enter the variance too, so that one early event among a few gaps is no finding.
+        weighted = lines * ((expected + cause.event) / 2).astype(np.float32)
+        slopes = np.linalg.solve(weighted @ lines.T + np.eye(len(lines)), weighted @ missing.T)
+        apart = missing - slopes.T @ lines
+        evidence = np.maximum(evidence, (apart @ (cause.event - expected)) ** 2 / (apart**2 @ weighted[0] + 1e-9))
+    return evidence > least
 
 
 def _levels(predictor: Predictor, known: int, least: int) -> list[int]:

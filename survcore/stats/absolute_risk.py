@@ -10,6 +10,7 @@ from survcore.stats.chunks import chunks
 from survcore.stats.cox import MAX_RISK, Baseline
 
 MAX_STEPS = 128  # at which the two causes are weighed against each other
+LARGE_JUMP = 0.02  # share of a cause's whole baseline
 
 
 class Hazards(NamedTuple):
@@ -45,8 +46,12 @@ def as_times(times: ArrayLike) -> np.ndarray:
 
 
 def weighing_times(own: Hazards, other: Hazards) -> np.ndarray:
+    """Evenly chosen steps of the two baselines, and both sides of each large jump, as coarse times have."""
     steps = np.union1d(own.baseline.times, other.baseline.times)
-    return steps[np.linspace(0, len(steps) - 1, min(len(steps), MAX_STEPS)).round().astype(int)]
+    even = np.linspace(0, len(steps) - 1, min(len(steps), MAX_STEPS)).round().astype(int)
+    shares = sum(each.baseline.at(steps) / each.baseline.at(np.inf).clip(1e-300) for each in (own, other))
+    jumps = np.flatnonzero(np.diff(shares, prepend=0) > LARGE_JUMP)
+    return steps[np.unique(np.r_[even, jumps, (jumps - 1).clip(0)])]
 
 
 def absolute_risk(own: Hazards, other: Hazards | None, times: np.ndarray) -> np.ndarray:

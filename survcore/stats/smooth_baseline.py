@@ -30,7 +30,9 @@ class SmoothBaseline(NamedTuple):
         if events.sum() < LEAST_EVENTS:
             times = [roundest(start, start + (end - start) / 20), roundest(end - (end - start) / 4, end)]
             return cls(np.array(times), *np.array([totals[0], totals[-1]]).T.copy())
-        middles, knots = np.c_[exact.times, (totals[:-1] + totals[1:]) / 2], []
+        # A knot lies half an event short of the top of a step, so that tied events all count by their own time.
+        middles = np.c_[exact.times, totals[1:] - np.diff(totals, axis=0) / (2 * events.clip(1)[:, None])]
+        knots = []
         for first, stop, is_jump in _blocks(events):
             if is_jump:
                 knots += [np.r_[exact.times[stop - 1], totals[place]] for place in (first, stop)]

@@ -24,10 +24,10 @@ class Stretches(NamedTuple):
         """Patients by stretches: the events expected of each, from a cumulative `hazard` at the event times."""
         steps = hazard.copy()
         steps[1:] -= hazard[:-1]
-        expected = self.sets.exposure.accumulate(self.member * steps[:, None])
+        expected = self.sets.accumulate(self.member * steps[:, None])
         return expected if risk is None else expected * np.exp(risk)[:, None]
 
     def breslow(self, risk: np.ndarray) -> np.ndarray:
         """The cumulative hazard under which each stretch expects as many events as it has."""
-        at_risk = self.sets.exposure.at_risk(np.exp(risk))
+        at_risk = self.sets.sums(np.exp(risk)[:, None])[0][:, 0]
         return np.cumsum(self.sets.ties / at_risk.clip(1e-300))

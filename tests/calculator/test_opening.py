@@ -34,7 +34,7 @@ def with_number(name, place, value):
 def test_a_future_an_oversized_and_another_kind_of_file_each_get_their_own_refusal(tmp_path):
     manifest, members = unpacked()
     with pytest.raises(InputError, match="newer Survcore"):
-        open_model(packed({"kind": manifest["kind"], "format": 2}, {}))
+        open_model(packed({"kind": manifest["kind"], "format": 3}, {}))
     (tmp_path / "large.survmodel").write_bytes(bytes(10_000_001))
     with pytest.raises(InputError, match="too large"):
         open_model(tmp_path / "large.survmodel")

@@ -34,7 +34,7 @@ def test_limits_are_those_of_the_forest_page(kind):
 
 @pytest.mark.parametrize(
     ("change", "flag"),
-    [({"x0": np.nan}, "No value of x0"), ({"x0": 4.0}, "x0 is outside"), ({"stage": "IV"}, "stage has a level")],
+    [({"x0": np.nan}, "No value of x0"), ({"x0": 4.0}, "x0 is outside")],
 )
 def test_a_missing_or_strange_value_is_flagged_and_widens_the_limits(change, flag):
     found, model = outlook(time=100, **change), open_model(fitted("plain")[3])
@@ -48,7 +48,7 @@ def test_not_knowing_a_strong_predictor_costs_more_than_not_knowing_noise():
     assert width(outlook(x0=np.nan)) > 1.5 * width(outlook(x2=np.nan))
 
 
-@pytest.mark.parametrize("change", [dict.fromkeys(USUAL, np.nan), {"x0": 650.0}])
+@pytest.mark.parametrize("change", [dict.fromkeys(USUAL, np.nan), {"x0": 650.0}, {"stage": "IV"}])
 def test_no_usable_value_or_an_impossible_one_withholds_the_prediction(change):
     found = outlook(**change)
     assert found.withheld.all()
@@ -59,6 +59,18 @@ def test_no_usable_value_or_an_impossible_one_withholds_the_prediction(change):
 def test_nothing_is_told_outside_follow_up():
     assert np.isnan(outlook(time=2600).risk).all()
     assert np.isnan(outlook("late entry", time=0.001).risk).all()
+
+
+def test_no_risk_is_told_for_a_period_without_events():
+    X, y = made_up()
+    y["event"] &= y["time"] < 800
+    model = calculator_of(CoxModel().fit(X, y), Cohort(X, y, np.arange(len(y))))
+    late, early = (consult(model, USUAL, 1500, given) for given in (900, 300))
+    assert early.risk[1] < early.risk[0] < early.risk[2]
+    assert np.isnan(late.risk).all()
+    assert "too few training patients had the event after 900" in patient.finding(
+        late, model.card, model.card.time_scale
+    )
 
 
 def test_a_conditional_risk_allows_for_the_competing_event():

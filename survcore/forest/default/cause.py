@@ -17,9 +17,10 @@ from survcore.regression.additive_basis import BEND, Basis
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
-from survcore.stats.cox import Baseline
+from survcore.stats.cox import Baseline, Likelihood
+from survcore.stats.grouped_times import grouped_sets
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, curve_start, time_order
+from survcore.stats.risk_sets import RiskSets, curve_start
 from survcore.stats.smooth_baseline import SmoothBaseline
 from survcore.stats.stretches import Stretches
 
@@ -91,16 +92,24 @@ class Cause(NamedTuple):
     min_events: int
 
     @classmethod
-    def fit(cls, features: Features, patients: Patients, outcome: Outcome, plan: Plan, progress: Progress) -> "Cause":
-        """The patients' units are their folds."""
-        order = time_order(outcome)
-        patients, sets = patients.part(order), RiskSets.of(outcome[order])
+    def fit(
+        cls,
+        features: Features,
+        patients: Patients,
+        at_risk: np.ndarray | None,
+        plan: Plan,
+        outcome: Outcome,
+        progress: Progress,
+    ) -> "Cause":
+        """The patients' units are their folds. `at_risk` is as `parts_at_risk` gives it."""
+        order, sets = grouped_sets(outcome, at_risk)
+        patients = patients.part(order)
         values, folds = np.ascontiguousarray(patients.values.T), _folds(patients)
         cox, explained = Cox.fit(features, values, sets, folds, span(progress, 0, 0.3))
         n_events, nothing = int(outcome.event.sum()), Explained(*map(np.zeros_like, explained))
         stretches = Stretches.of(sets, int(np.clip(n_events // EVENTS_PER_STRETCH, 1, STRETCHES)))
-        baseline = Baseline(sets.exposure.times, stretches.breslow(explained.risk))
-        expected, marginal = map(stretches.expected, (baseline.hazard, stretches.breslow(nothing.risk)))
+        baseline = Likelihood(sets, explained.risk.astype(float)).baseline
+        expected, marginal = (stretches.expected(stretches.breslow(each.risk)) for each in (explained, nothing))
         training = CountedSample.of(without_gaps(values), folds, stretches.observed, marginal)
 
         rng, (n_residual, odd) = np.random.default_rng(plan.seeds), divmod(len(plan.seeds), 2)

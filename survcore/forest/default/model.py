@@ -1,5 +1,6 @@
 """A default forest on arrays: a hazard for each cause, and the curves that follow."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from survcore.forest.default.blend import Blend
 from survcore.forest.default.cause import Cause
 from survcore.forest.plan import Curves, Plan, in_blocks
 from survcore.forest.trees import Patients, Trees
+from survcore.regression.additive import fit_to_features
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk, weighing_times
+from survcore.stats.grouped_times import grouped_sets, parts_at_risk
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_limits import limits_within
@@ -40,8 +43,10 @@ class DefaultModel(NamedTuple):
         require_memory(len(outcome) * (12 * len(plan.seeds) + 16 * len(values)), "This forest", "Use fewer trees.")
         training = Patients(np.ascontiguousarray(values.T), _deal_folds(outcome, plan.seeds[0]))
         competes = outcome.competing is not None and outcome.competing.any()
-        event = Cause.fit(features, training, outcome, plan, span(progress, 0, 0.5 if competes else 1))
-        other = Cause.fit(features, training, outcome.swapped(), plan, span(progress, 0.5, 1)) if competes else None
+        parts = parts_at_risk(outcome, partial(_pilot_risk, features, values, span(progress, 0, 0)))
+        fit = partial(Cause.fit, features, training, parts, plan)
+        event = fit(outcome, span(progress, 0, 0.5 if competes else 1))
+        other = fit(outcome.swapped(), span(progress, 0.5, 1)) if competes else None
         if other is not None and (outcome.ended & ~outcome.event).sum() < SMALLEST_SHARED:
             other = other._replace(blend=Blend(*map(np.zeros_like, other.blend)))  # effects would describe those few
         return cls(event, other, training, outcome)
@@ -115,6 +120,14 @@ class DefaultModel(NamedTuple):
 
     def _risks(self, patients: Patients) -> np.ndarray:
         return summaries(*self._hazards(patients, False))[0]
+
+
+def _pilot_risk(
+    features: Features, values: np.ndarray, progress: Progress, outcome: Outcome, parts: np.ndarray
+) -> np.ndarray:
+    order, sets = grouped_sets(outcome, parts)
+    fit = fit_to_features(features, values.take(order, axis=1), sets, progress, products=True).fit
+    return fit.likelihood.risk[np.argsort(order)]
 
 
 def _deal_folds(outcome: Outcome, seed: int) -> np.ndarray:

@@ -14,7 +14,7 @@ def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progr
     """The model of the event's own hazard, in which a competing event ends follow-up."""
     outcome = Outcome.of(y)
     require_comparable(outcome)
-    model = CoxModel().fit(X, outcome.counting(outcome.event), progress)
+    model = CoxModel(ordinary=True).fit(X, outcome.counting(outcome.event), progress)
     if not len(model.fit_.beta):
         raise InputError("Outliers are judged against a model, and no predictor varies. Choose at least one that does.")
     return model

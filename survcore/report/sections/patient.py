@@ -57,6 +57,9 @@ def finding(found: Consultation, card: Card, scale: TimeScale) -> str:
     if found.time < card.start:
         return f"No risk can be given by {when}: too few patients were followed before {early_time(card.start, scale)}."
     if np.isnan(found.risk[0]):
+        if found.time <= found.at_time.ends[0] and found.few_events:
+            period = f"after {early_time(since, scale)} and by then" if since else "by then"
+            return f"No risk can be given by {when}: too few training patients had the event {period}."
         if found.time <= found.at_time.ends[0]:
             return f"No risk can be given: hardly anyone like this is event-free at {early_time(since, scale)}."
         end = scale.format(found.at_time.ends[0])
@@ -101,15 +104,16 @@ def reasons(found: Consultation) -> Reasons | None:
     parts, average = found.reasons.table.iloc[0], found.reasons.baseline
     parts = parts.iloc[np.argsort(-parts.abs().to_numpy(), kind="stable")]
     decimals = int(max(average, found.risk[0]) < 0.095)
-    labels = [f"{name}: {value_words(found.values[name])}" for name in parts.index]
+    values = found.values | found.recorded
+    labels = [f"{name}: {value_words(values[name])}" for name in parts.index]
 
     def moves(sign: int, verb: str) -> list[str]:
         """A value that is not known is no reason."""
-        sizes = 100 * sign * parts[[found.values[name] is not None for name in parts.index]]
+        sizes = 100 * sign * parts[[values[name] is not None for name in parts.index]]
         if sizes.empty or round(sizes.max(), decimals) <= 0:
             return []
         name, size = sizes.idxmax(), f"{sizes.max():.{decimals}f}"
-        return [f"{name} = {value_words(found.values[name])} {verb} it most, by {size} point{'s' * (size != '1')}"]
+        return [f"{name} = {value_words(values[name])} {verb} it most, by {size} point{'s' * (size != '1')}"]
 
     clauses = moves(1, "raises") + moves(-1, "lowers")
     told = (
