@@ -60,6 +60,7 @@ class ColumnRule:
     relabel: dict[str, str] = field(default_factory=dict)  # new names for levels; those that share one are merged
     rare: tuple[str, ...] = ()  # of those names, old or new, the ones that few patients have
     log_shift: float | None = None  # the predictor is the logarithm of the number plus this
+    label: str = ""  # the user's own name for the column
     stated_unit: str = ""  # in the column's label, to compare a second file's with
 
     @property
@@ -68,7 +69,8 @@ class ColumnRule:
 
     def name_for(self, column: str) -> str:
         """The predictor's name."""
-        return column if self.log_shift is None else f"log({column}{' + 1' * bool(self.log_shift)})"
+        name = self.label or column
+        return name if self.log_shift is None else f"log({name}{' + 1' * bool(self.log_shift)})"
 
     def shareable(self, levels: tuple[str, ...]) -> "ColumnRule":
         relabel = {old: new for old, new in self.relabel.items() if old not in self.rare and new not in self.rare}

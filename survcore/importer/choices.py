@@ -16,7 +16,7 @@ from survcore.importer.prepare.keywords import Part, check_cuts, check_labels, c
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 LAYOUT_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal")
-_ABOUT_PREDICTORS = ("predictors", "include", "exclude", "types", "references", "cuts", "relabel", "log")
+_ABOUT_PREDICTORS = ("predictors", "include", "exclude", "types", "references", "cuts", "relabel", "rename", "log")
 # These can change without any guess being made again.
 ADJUSTMENTS = (*_ABOUT_PREDICTORS, "where", "between", "event_name", "unit", "end")
 
@@ -128,6 +128,7 @@ class Choices:
     by_landmark: list[Part] = _keyword(check_parts, empty=list)
     cuts: dict[str, list[str]] = _keyword(by_column(check_cuts), empty=dict)
     relabel: dict[str, dict[str, str]] = _keyword(by_column(check_labels), empty=dict)
+    rename: dict[str, str] = _keyword(by_column(one_text), "COLUMN NAME", "what to call a predictor", dict)
     log: list[str] = _keyword(several_texts, empty=list)
 
     @classmethod

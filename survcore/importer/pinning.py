@@ -29,6 +29,7 @@ def pinned(reading: Reading, sheet: Sheet, choices: Choices) -> Choices:
         by_landmark=list(map(_pinned_part, rule.marks, choices.by_landmark)),
         # Only what took effect, so that these choices read this very file again.
         relabel={name: dict(own.relabel) for name, own in reading.predictors.items() if own.relabel},
+        rename={name: own.label for name, own in reading.predictors.items() if own.label},
     )
 
 

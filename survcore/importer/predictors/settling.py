@@ -1,5 +1,7 @@
 """Which columns become predictors, and by what rule each is read."""
 
+from dataclasses import replace
+
 from survcore.cohort.reading import ColumnRule, Reading
 from survcore.importer.carrying import carry_rule
 from survcore.importer.cells.sheet import Sheet
@@ -34,7 +36,20 @@ def settle_predictors(
             return known[name]
         return carry_rule(sheet, sheet[name], known[name], reading.outcome.date_order)
 
-    return {name: changed.get(name) or settle(name) for name in names}
+    return _with_labels(sheet, {name: changed.get(name) or settle(name) for name in names}, choices.rename)
+
+
+def _with_labels(sheet: Sheet, rules: dict[str, ColumnRule], wishes: dict[str, str]) -> dict[str, ColumnRule]:
+    """No name may stand for two columns, or a new patient's value could be taken for the wrong one."""
+    labels = {sheet[name].name: label for name, label in wishes.items() if label != sheet[name].name}
+    for name, label in labels.items():
+        namesake = sheet.find(label)
+        if (namesake and namesake.name != name) or list(labels.values()).count(label) > 1:
+            raise InputError(f"Another column is called {label!r} already. Give {name!r} a different name.")
+    return {
+        name: replace(rule, label=labels.get(name, "")) if rule.label or name in labels else rule
+        for name, rule in rules.items()
+    }
 
 
 def _chosen(sheet: Sheet, choices: Choices, reading: Reading) -> list[str]:

@@ -90,17 +90,19 @@ def _tick(draft: Draft, names: list[str], key: str) -> None:
 
 def _retype(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
     left, middle, right = st.columns(3)
+    rules = cohort.reading.predictors if cohort.reading else {}
+    X = cohort.X.rename(columns={rule.label: name for name, rule in rules.items() if rule.label}, copy=False)
     name = left.selectbox(
         "Change a type",
-        **listed([name for name in cohort.X if name in attempt.sheet.columns]),
+        **listed([name for name in X if name in attempt.sheet.columns]),
         index=None,
         placeholder="Predictor",
         key=draft.key("retyped"),
         help="Set number or category, and the reference level. Groups coded 0, 1, 2 are a category, not a number.",
     )
-    if name not in cohort.X:
+    if name not in X:
         return
-    is_category = isinstance(cohort.X[name].dtype, pd.CategoricalDtype)
+    is_category = isinstance(X[name].dtype, pd.CategoricalDtype)
     types, references = (draft.keywords.get(key, {}) for key in ("types", "references"))
     others = {column: level for column, level in references.items() if column != name}
     with middle:
@@ -115,7 +117,7 @@ def _retype(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
             disabled=bool(is_category and np.isnan(attempt.sheet[name].numbers.values).all())
             or any(name in draft.keywords.get(key, ()) for key in ("cuts", "relabel")),
         )
-    if is_category and (levels := list(cohort.X[name].cat.categories)):
+    if is_category and (levels := list(X[name].cat.categories)):
         with right:
             draft.widget(
                 st.selectbox,
