@@ -103,7 +103,8 @@ class Analysis:
 
     def take_decisions(self, earlier: "Analysis", pairs: pairing.Pairing) -> None:
         names = dict(zip(earlier.records.ids[pairs.old], self.records.ids[pairs.new], strict=True))
-        self.reviews, self.unplaced = pairing.carry(earlier.reviews, earlier.unplaced, names, self.records)
+        reviews = pairing.respelled(earlier.reviews, names, earlier.records, self.records)
+        self.reviews, self.unplaced = pairing.carry(reviews, earlier.unplaced, names, self.records)
         self.planted = tuple(names[patient] for patient in earlier.planted if patient in names)
 
     @property

@@ -9,7 +9,7 @@ import pandas as pd
 
 from survcore.analysis import pairing
 from survcore.analysis.analysis import Analysis, Upload
-from survcore.analysis.records import Records, differ
+from survcore.analysis.records import Records, changed_cells
 from survcore.cohort import Cohort
 from survcore.importer import Choices, load, read_sheet
 from survcore.runtime import InputError
@@ -74,7 +74,7 @@ def changes(old: Records, new: Records) -> Changes:
     pairs, columns = pairing.by_identity(old, new), pairing.shared_columns(old, new)
     order = np.argsort(pairs.new)
     then, now = old.block(pairs.old[order], columns), new.block(pairs.new[order], columns)
-    changed = np.flatnonzero(differ(then, now))
+    changed = np.flatnonzero(changed_cells(old, new, pairs.old[order], pairs.new[order], columns))
     pair, column = np.divmod(changed, max(1, len(columns)))
     cells = _patients(new, pairs.new[order][pair]).assign(
         column=columns[column], before=then.take(changed).to_pylist(), after=now.take(changed).to_pylist()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.analysis.records import Records, differ
+from survcore.analysis.records import Records, changed_cells, differ
 from survcore.analysis.review import Review, Unplaced
 
 SAMPLE = 500  # patients enough to tell whether two files are of the same people
@@ -40,7 +40,7 @@ def by_identity(old: Records, new: Records) -> Pairing:
     if renumbered(old, new):
         return _by_content(old, new, np.arange(len(old)), np.arange(len(new)))
     named = np.flatnonzero(~old.numbered)
-    found = new.ids.get_indexer(old.ids[named])
+    found = new.find(old.ids[named])
     with_ids = Pairing.of(named, np.where(new.numbered[found], -1, found))
     rest_old, rest_new = (
         np.setdiff1d(np.arange(len(old)), with_ids.old),
@@ -61,11 +61,10 @@ def same_people(old: Records, new: Records, pairs: Pairing) -> bool:
     if columns.empty or 2 * len(pairs.old) < min(len(old), len(new)):
         return False
     step = -(-len(pairs.old) // SAMPLE)
-    before, after = old.block(pairs.old[::step], columns), pairs.new[::step]
+    before, after = pairs.old[::step], pairs.new[::step]
     strangers = np.random.default_rng(0).permutation(after)
-    paired, by_chance = (
-        differ(before, new.block(who, columns)).reshape(len(who), -1).mean(0) for who in (after, strangers)
-    )
+    paired = changed_cells(old, new, before, after, columns).mean(0)
+    by_chance = differ(new.block(after, columns), new.block(strangers, columns)).reshape(len(after), -1).mean(0)
     telling = by_chance > 0.1
     return bool(telling.any() and np.mean(paired[telling] < by_chance[telling] / 3) >= 0.4)
 
@@ -78,7 +77,7 @@ def carry(
     lost = [Unplaced(patient, review) for patient, review in reviews.items() if patient not in names]
     by_mark = {mark: patient for patient, mark in new.marks.items()} if unplaced else {}
     for former_id, review in unplaced:
-        patient = by_mark.get(review.mark) if review.mark else former_id if _is_back(former_id, review, new) else None
+        patient = by_mark.get(review.mark) if review.mark else _returned(former_id, review, new)
         if patient is None or patient in placed:
             lost.append(Unplaced(former_id, review))
         else:
@@ -88,16 +87,43 @@ def carry(
     )
 
 
-def _is_back(patient: str, review: Review, new: Records) -> bool:
-    known = patient in new.ids and patient not in new.marks and review.values.get(new.id_column) is not None
-    return known and set(review.values) <= set(new.columns) and not new.changes_since(patient, review.values)
+def respelled(reviews: dict[str, Review], names: dict[str, str], old: Records, new: Records) -> dict[str, Review]:
+    """The decisions, with the values that they were made on written as the new file writes them."""
+    patients = [patient for patient in reviews if patient in names]
+    columns = old.columns.intersection(new.columns, sort=False)
+    then, now = old.ids.get_indexer(patients), new.ids.get_indexer([names[patient] for patient in patients])
+    found = dict(reviews)
+    for patient, changed in zip(patients, changed_cells(old, new, then, now, columns), strict=True):
+        values, before, after = reviews[patient].values, old.values(patient), new.values(names[patient])
+        same = {name: after[name] for name in columns[~changed] if values.get(name) == before[name]}
+        found[patient] = replace(reviews[patient], values=values | same)
+    return found
+
+
+def _returned(former_id: str, review: Review, new: Records) -> str | None:
+    """The patient with this ID, if their record is as it was when the decision was made."""
+    place = new.find(pd.Index([former_id]))[0]
+    if place < 0 or new.numbered[place] or new.id_column not in review.values:
+        return None
+    patient = new.ids[place]
+    return patient if set(review.values) <= set(new.columns) and not new.changes_since(patient, review.values) else None
 
 
 def _by_content(old: Records, new: Records, among_old: np.ndarray, among_new: np.ndarray) -> Pairing:
-    """Copies of a row pair up only while there are as many: deleting one must not pass its exclusion to the other."""
+    """Rows that are written alike, and of the rest those that mean the same."""
     columns = shared_columns(old, new)
     if columns.empty or not len(among_old):
         return NOBODY
+    alike = _equal_rows(old, new, among_old, among_new, columns)
+    rest_old, rest_new = np.setdiff1d(among_old, alike.old), np.setdiff1d(among_new, alike.new)
+    if not (len(rest_old) and len(rest_new)):
+        return alike
+    meant = _equal_rows(old.as_meant(columns), new.as_meant(columns), rest_old, rest_new, columns)
+    return Pairing(*np.hstack([alike, meant]))
+
+
+def _equal_rows(old: Records, new: Records, among_old: np.ndarray, among_new: np.ndarray, columns: pd.Index) -> Pairing:
+    """Copies of a row pair up only while there are as many: deleting one must not pass its exclusion to the other."""
     places = dict(zip(new.contents(among_new, columns), among_new, strict=True))
     return Pairing.of(
         among_old, np.array([places.get(content, -1) for content in old.contents(among_old, columns)], int)
@@ -112,7 +138,7 @@ def renumbered(old: Records, new: Records) -> bool:
     common, columns = np.arange(min(len(old), len(new))), shared_columns(old, new)
     if columns.empty:
         return False
-    changed = differ(old.block(common, columns), new.block(common, columns)).reshape(len(common), -1).any(1)
+    changed = changed_cells(old, new, common, common, columns).any(1)
     unchanged = common[~changed]
     return bool((~np.isin(pairs.old, unchanged) & ~np.isin(pairs.new, unchanged) & (pairs.old != pairs.new)).any())
 

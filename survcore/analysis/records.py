@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,11 @@ import pyarrow.compute as pc
 
 from survcore.cohort import Cohort
 from survcore.importer import Choices, read_sheet
+from survcore.importer.cells.column import Column
+from survcore.importer.cells.dates import formats_for
 from survcore.importer.cells.sheet import Sheet
+
+MINUTES_A_DAY = 1440
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +30,17 @@ class Records:
     id_column: str  # or ""
     cells: pa.Array
     seal: bytes  # a digest of the file that is printed nowhere
+    sheet: Sheet
+    owners: pd.Series  # IDs by row
+    date_order: str | None = None
 
     @classmethod
     def of(cls, data: bytes, cohort: Cohort) -> "Records":
         sheet = read_sheet(data, cohort.name, Choices.of(cohort.choices), cohort.reading)
         left_out = cohort.excluded[cohort.excluded["id"] != ""]
         owners = pd.concat([pd.Series(cohort.ids, cohort.rows), left_out.set_index("row")["id"]])
-        return cls.in_sheet(sheet, owners.sort_index(kind="stable"), cohort.choices.get("id", ""), data)
+        records = cls.in_sheet(sheet, owners.sort_index(kind="stable"), cohort.choices.get("id", ""), data)
+        return replace(records, date_order=cohort.choices.get("date_order"))
 
     @classmethod
     def in_sheet(cls, sheet: Sheet, owners: pd.Series, id_column: str, data: bytes) -> "Records":
@@ -47,7 +55,14 @@ class Records:
             )
         if len(ids) < len(rows):
             cells, rows = _merged(cells, patient, len(ids)), rows[np.unique(patient, return_index=True)[1]]
-        return cls(pd.Index(ids), rows, pd.Index(list(sheet.columns)), id_column, cells, hashlib.blake2b(data).digest())
+        seal = hashlib.blake2b(data).digest()
+        return cls(pd.Index(ids), rows, pd.Index(list(sheet.columns)), id_column, cells, seal, sheet, owners)
+
+    def as_meant(self, columns: Sequence[str] | pd.Index) -> "Records":
+        """These columns, with one spelling for each date, number and gap, whichever program wrote the file."""
+        written = [self.sheet.columns[name] for name in columns]
+        meant = {column.name: replace(column, cells=_meanings(column, self.date_order)) for column in written}
+        return Records.in_sheet(replace(self.sheet, columns=meant), self.owners, self.id_column, b"")
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -61,6 +76,16 @@ class Records:
 
     def values(self, patient: str) -> dict[str, str]:
         return dict(zip(self.columns, self.block([self.ids.get_loc(patient)], self.columns).to_pylist(), strict=True))
+
+    def find(self, ids: pd.Index) -> np.ndarray:
+        """The positions of these IDs, or -1. A spreadsheet drops leading zeros, so 7 is 007 if it can be no other."""
+        found = self.ids.get_indexer(ids)
+        if (found < 0).any():
+            bare, wanted = (each.str.replace(r"^0+(?=\d+$)", "", regex=True) for each in (self.ids, ids))
+            places = pd.Series(np.arange(len(self)), bare)[~bare.duplicated(keep=False)]
+            lacking = (found < 0) & ~wanted.duplicated(keep=False)
+            found[lacking] = places.reindex(wanted[lacking], fill_value=-1)
+        return found
 
     @cached_property
     def numbered(self) -> np.ndarray:
@@ -105,6 +130,40 @@ def differ(before: pa.Array, after: pa.Array) -> np.ndarray:
     unequal = np.array(pc.not_equal(before, after).to_numpy(zero_copy_only=False))
     unequal[unequal] = pc.not_equal(plain(before.filter(unequal)), plain(after.filter(unequal))).to_numpy(False)
     return unequal
+
+
+def changed_cells(old: Records, new: Records, then: np.ndarray, now: np.ndarray, columns: pd.Index) -> np.ndarray:
+    """For the patients at these positions, and each column, whether the cell has come to mean something else."""
+    changed = differ(old.block(then, columns), new.block(now, columns)).reshape(len(then), len(columns))
+    rewritten = changed.any(axis=0)
+    if rewritten.any():
+        names = columns[rewritten]
+        before, after = old.as_meant(names).block(then, names), new.as_meant(names).block(now, names)
+        changed[:, rewritten] &= differ(before, after).reshape(len(then), -1)
+    return changed
+
+
+def _meanings(column: Column, date_order: str | None) -> pa.Array:
+    """A cell that is no plain date or number, such as "<0.1", stays as text."""
+    texts = pc.utf8_lower(column.texts).cast(pa.string())
+    if column.kind == "date":
+        days = column.dates(formats_for(date_order, column.serial)).values
+        days = column.rough_days if np.isnan(days).sum() > np.isnan(column.rough_days).sum() else days
+        values = np.floor(days * MINUTES_A_DAY + 0.001)  # a spreadsheet drops the seconds
+    elif column.kind == "number":
+        is_plain = pc.match_substring_regex(texts, r"^[-+−]?[\d.,'\pZ]+(e[-+]?\d+)?$").fill_null(False)
+        values = np.where(is_plain, _as_a_spreadsheet_shows(column.numbers.values), np.nan)
+        texts = pc.replace_substring(texts, ",", ".")
+    else:
+        return texts
+    return pc.coalesce(pa.array(values, from_pandas=True).cast(pa.string()), texts)
+
+
+def _as_a_spreadsheet_shows(values: np.ndarray) -> np.ndarray:
+    """Rounded to the ten digits that Excel writes to a text file, or six for a number that gets an exponent."""
+    power = np.floor(np.log10(np.abs(values), where=values != 0, out=np.zeros(len(values))))
+    decimals = np.where(power < -4, 5 - power, 9 - power.clip(0, 9)).clip(max=300)
+    return np.round(values * 10**decimals) / 10**decimals + 0.0
 
 
 def _merged(cells: pa.Array, patient: np.ndarray, n_patients: int) -> pa.Array:

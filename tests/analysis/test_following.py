@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from survcore import load, open_analysis, save_analysis
-from survcore.analysis import Review, Upload, correction
+from survcore.analysis import Analysis, Review, Upload, correction
 from tests.cohorts import analysis_from, as_table, clinical
 
 
@@ -155,3 +155,60 @@ def test_editing_a_note_does_not_confirm_a_changed_record(table):
     after.write_note("P3", "")
     after.write_note("P2", "")
     assert after.reviews == {"P2": Review("exclude")}
+
+
+def dated(table):
+    entered = pd.Timestamp("2015-01-01") + pd.to_timedelta(np.arange(len(table)) * 11, "D")
+    return table.drop(columns="days").assign(
+        id=[f"{3 * number + 1:04}" for number in range(len(table))], entered=entered,
+        last_seen=entered + pd.to_timedelta(table["days"], "D"), smoker=table["noise"] > 0,
+        crp=["<0.1", None, *np.arange(2, len(table)) / 4],
+    )  # fmt: skip
+
+
+def saved_again(table, **options):
+    """As a spreadsheet leaves it: no leading zeros, nine decimals, its own dates, and TRUE for True."""
+    table = table.round(9).assign(smoker=table["smoker"].astype(str).str.upper())
+    if "decimal" in options:
+        table["crp"] = table["crp"].map(lambda cell: cell and str(cell).replace(".", ","))
+    return upload(table.assign(id=table["id"].astype(int)) if "id" in table else table, **options)
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+@pytest.mark.parametrize(
+    "options",
+    [{"date_format": "%m/%d/%Y"}, {"date_format": "%d-%b-%y"}, {"date_format": "%d.%m.%Y", "sep": ";", "decimal": ","}],
+)
+def test_cells_are_compared_by_what_they_mean(table, with_ids, options):
+    table = dated(table).drop(columns=[] if with_ids else "id")
+    data = upload(table, na_rep="NA").data
+    analysis = Analysis(data, load(data, start="entered", time="last_seen", event="died", id="id" * with_ids))
+    for patient in analysis.cohort.ids[:4]:
+        analysis.review(patient, "exclude")
+    after = correction.corrected(analysis, saved_again(table.iloc[::-1], **options))
+    found = correction.changes(analysis.records, after.records)
+    assert (len(found.added), len(found.removed), len(found.cells)) == (0, 0, 0)
+    assert correction.same_people(analysis, after)
+    assert after.excluded_ids == set(after.cohort.ids[-4:])
+    assert not any(map(after.changed_since_review, after.reviews))
+
+
+def test_real_changes_show_among_cells_that_are_written_anew(table):
+    table = dated(table)
+    data = upload(table).data
+    analysis = Analysis(data, load(data, start="entered", time="last_seen", event="died", id="id"))
+    analysis.review("0001", "keep")
+    table.loc[0, ["crp", "last_seen"]] = 0.1, table.loc[0, "last_seen"] + pd.Timedelta(days=1)
+    table.loc[5, "marker"] += 1e-7
+    after = correction.corrected(analysis, saved_again(table, date_format="%d/%m/%Y"))
+    cells = correction.changes(analysis.records, after.records).cells
+    assert cells[["id", "column"]].values.tolist() == [["1", "last_seen"], ["1", "crp"], ["16", "marker"]]
+    assert list(after.changed_since_review("1")) == ["last_seen", "crp"]
+
+
+def test_ids_that_differ_only_in_zeros_are_not_mixed_up(table):
+    table = table.assign(id=["007", "07", *table["id"][2:]])
+    analysis = analysis_from(table, id="id")
+    analysis.review("007", "exclude")
+    assert mended(analysis, table.drop(0)).reviews == {}
+    assert mended(analysis, table.drop(0).replace({"07": "7"})).reviews == {}
