@@ -16,8 +16,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 njit: Any = numba.njit
 config: Any = numba.config
 
-# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "nsz"},
+    # A function that stays a call is compiled twice, alone and with its caller, and the two may order a sum
+    # differently. The run that compiles would use the first, and every run from the cache the second.
+    "forceinline": True,
+}
 
 
 def kernel(function: Function, **options: bool) -> Function:

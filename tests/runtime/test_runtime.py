@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from survcore import DipolarForest, InputError, evaluate, find_outliers
+from survcore.forest.default import growth
 from survcore.runtime import Results, compile, one_blas_thread
 from survcore.runtime.cluster import on_cluster
 from survcore.runtime.paths import APP_FOLDER
@@ -115,3 +117,12 @@ def test_any_thread_can_begin_or_end_the_limit_on_blas():
             ends.submit(one_blas_thread.__exit__).result()
             assert 1 in limited
             assert threads() == usual
+
+
+@pytest.mark.slow
+def test_a_kernel_holds_its_subkernels_so_that_the_first_run_is_the_cached_one():
+    DipolarForest(2).fit(*clinical())
+    afresh = compile.subkernel(growth._grow.py_func)
+    afresh.compile(growth._grow.signatures[0])
+    (code,) = afresh.inspect_llvm().values()
+    assert len(re.findall(r"^define .*survcore", code, re.MULTILINE)) == 1
