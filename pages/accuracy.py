@@ -3,7 +3,7 @@ import streamlit as st
 from survcore.analysis import steps
 from survcore.report.sections import accuracy
 from survcore.ui import jobs, render, widgets
-from survcore.ui.accuracy import at_one_time, choose_patients
+from survcore.ui.accuracy import at_one_time, choose_patients, require_models
 
 analysis = render.begin("Accuracy")
 
@@ -25,7 +25,8 @@ with top:
     elif view == "At one time":
         at_one_time(analysis, subject)
     else:
+        require_models(analysis, subject)
         found = jobs.require(steps.accuracy(analysis, subject.external), "Scoring the models")
         sections = {"Explained variation": accuracy.variation, "AUC over time": accuracy.discrimination}
         render.show(sections.get(view, accuracy.overview)(found, subject))
-    render.show(accuracy.caveats(analysis, subject.external))
+        render.show(accuracy.caveats(analysis, subject.external))

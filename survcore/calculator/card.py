@@ -39,6 +39,7 @@ class Card:
     competing_events: int | None = 0  # None for one to four
     excluded: int = 0  # in outlier review
     scores: tuple[Score, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the new patients' file, which limit the scores on it
     made: str = ""  # the date
     versions: dict[str, str] = field(default_factory=dict)
 

@@ -1,14 +1,16 @@
-"""Scores at fixed times, weighted by the inverse chance of being under observation.
+"""Inverse probability of censoring weights (IPCW): one over the chance of being under observation.
 
 That chance, at t, is the number at risk over the number that the cohort's curve leaves free of both events. With no
 late entry it is the usual Kaplan-Meier curve of censoring, just before t; with it, it holds the entry distribution too
 (Geskus 2011). At a tie, events come before censorings, so whoever is censored at t is known to be event-free at t.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from survcore.stats.concordance import Pairs, WeightedPairs
-from survcore.stats.kaplan_meier import RiskTable
+from survcore.stats.kaplan_meier import Curve, RiskTable
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure, curve_start, since
 
@@ -16,30 +18,56 @@ LEAST_FOLLOWED = 0.1  # no patient stands for more than ten
 LEAST_AT_RISK = 5
 
 
+class Stratum(NamedTuple):
+    """Patients who share one chance of being under observation."""
+
+    rows: np.ndarray
+    outcome: Outcome
+    free: Curve  # of both events
+    size: float  # how many of the cohort's patients they stand for
+
+    def weight_at(self, times: np.ndarray) -> np.ndarray:
+        """The weight of one of them who is at risk at each of `times`, which must increase."""
+        at_risk = Exposure.of(self.outcome, times).at_risk()
+        return self.size * self.free.at(times, "left") / np.where(at_risk > 0, at_risk, np.inf)
+
+
 class CensoringWeights:
     """Weights that average 1 over the cohort at any time. A competing event leaves a patient event-free for good.
 
     With late entry they describe those who are free of both events at `start`, so score curves that are conditional
-    on that. Otherwise `start` is zero.
+    on that. Otherwise `start` is zero. Entry and censoring may differ between `strata`, which are numbered from 0.
     """
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: Outcome, strata: np.ndarray | None = None) -> None:
         self.start = curve_start(outcome)
         self.outcome = since(outcome, self.start)
-        self.time, self.event, ended = self.outcome.time, self.outcome.event, self.outcome.ended
-        self._free = RiskTable.of(self.outcome.counting(ended)).curve
-        self._exits = Exposure.of(self.outcome, np.unique(self.time))
-        self.of_ended = ended * self._inverse_chance(self._exits)[self._exits.seen - 1]
+        self.time, self.event = self.outcome.time, self.outcome.event
+        self.stratum = np.zeros(len(outcome), int) if strata is None else strata
+        members = [np.flatnonzero(self.stratum == number) for number in range(self.stratum.max() + 1)]
+        outcomes = [self.outcome[rows] for rows in members]
+        curves = [RiskTable.of(part.counting(part.ended)).curve for part in outcomes]
+
+        # Whoever enters late stands also for those like them who did not last until then (Wang 1991).
+        self.stands_for = np.ones(len(outcome))
+        for rows, part, free in zip(members, outcomes, curves, strict=True):
+            if part.entry is not None:
+                self.stands_for[rows] = (part.time > part.entry) / free.at(part.entry).clip(LEAST_FOLLOWED)
+        sizes = [len(outcome)] if strata is None else np.bincount(strata, self.stands_for) / self.stands_for.mean()
+        self.strata = list(map(Stratum, members, outcomes, curves, sizes))
+
+        exits, own_exit = np.unique(self.time, return_inverse=True)
+        self.of_ended = self.outcome.ended * self.of_followed(exits)[self.stratum, own_exit]
 
     @property
     def limit(self) -> float:
         """The latest observed time at which the weights hold; NaN if there is none."""
-        exits, weight = self._exits, self._inverse_chance(self._exits)
+        exits = Exposure.of(self.outcome, np.unique(self.time))
+        weight = self.of_followed(exits.times).max(axis=0)
         later = exits.at_risk() - np.bincount(exits.seen - 1, self.outcome.ended)
         enough = (later >= LEAST_AT_RISK) & (weight > 0)
-        sound = exits.times[
-            enough & (weight * LEAST_FOLLOWED <= np.minimum.accumulate(np.where(enough, weight, np.inf)))
-        ]
+        lightest = np.minimum.accumulate(np.where(enough, weight, np.inf))
+        sound = exits.times[enough & (weight * LEAST_FOLLOWED <= lightest)]
         return float(sound[-1]) if len(sound) else np.nan
 
     @property
@@ -48,8 +76,8 @@ class CensoringWeights:
         return float(np.minimum(self.limit, np.quantile(self.time[self.event], 0.9, method="lower")))
 
     def of_followed(self, times: np.ndarray) -> np.ndarray:
-        """The weight of a patient who is at risk at each of `times`, which must increase."""
-        return self._inverse_chance(Exposure.of(self.outcome, times))
+        """Strata by increasing times: the weight of a patient who is at risk then."""
+        return np.array([stratum.weight_at(times) for stratum in self.strata])
 
     def at(self, times: np.ndarray, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """Patients by increasing times: who has not had the event, and each one's weight, which is 0 if unknown."""
@@ -59,7 +87,7 @@ class CensoringWeights:
         if entered is not None:
             followed &= places >= entered[:, None]
         past = outcome.time[:, None] <= times
-        weights = np.where(followed, self.of_followed(times), past * self.of_ended[rows, None])
+        weights = np.where(followed, self.of_followed(times)[self.stratum[rows]], past * self.of_ended[rows, None])
         return ~(past & outcome.event[:, None]), weights
 
     def brier(self, times: np.ndarray, survival: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -67,19 +95,23 @@ class CensoringWeights:
         alive, weights = self.at(times, rows)
         return weights * (alive - survival) ** 2
 
-    def uno_pairs(self, horizon: float, rows: np.ndarray | slice = slice(None)) -> list[WeightedPairs]:
+    def uno_pairs(self, horizon: float) -> list[WeightedPairs]:
         """Comparable pairs, weighted for Uno's C up to and including `horizon`; with competing events, Wolbers' (2014).
 
-        The first part pairs an event with those still at risk, and the second with those who had a competing event.
+        A part for each stratum pairs an event with those of the stratum who are still at risk (Gerds et al. 2013).
+        The last part pairs it with those who had a competing event.
         """
-        outcome, weight = self.outcome[rows], self.of_ended[rows]
-        pairs, leads = Pairs.of(outcome), outcome.event & (outcome.time <= horizon)
-        parts = [WeightedPairs(pairs._replace(event=leads * weight**2), np.ones(len(weight)))]
+        outcome, pairs = self.outcome, Pairs.of(self.outcome)
+        leads = outcome.event & (outcome.time <= horizon)
+        exits, own_exit = np.unique(self.time, return_inverse=True)
+        parts = []
+        for number, partner in enumerate(self.of_followed(exits)):
+            part = pairs._replace(event=leads * self.of_ended * partner[own_exit])
+            if len(self.strata) > 1:  # the others enter as they leave, so that they are nobody's partner
+                entered = pairs.entered if len(pairs.entered) else np.uint32(0)
+                part = part._replace(entered=np.where(self.stratum == number, entered, pairs.outlived))
+            parts.append(WeightedPairs(part, np.ones(len(outcome))))
         if outcome.competing is not None:
             later = Pairs.wolbers(outcome)._replace(event=leads * 1.0, entered=pairs.outlived)
-            parts.append(WeightedPairs(later, weight))
+            parts.append(WeightedPairs(later, self.of_ended))
         return parts
-
-    def _inverse_chance(self, exposure: Exposure) -> np.ndarray:
-        at_risk = exposure.at_risk()
-        return len(self.time) * self._free.at(exposure.times, "left") / np.where(at_risk > 0, at_risk, np.inf)

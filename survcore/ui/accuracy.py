@@ -5,7 +5,7 @@ import streamlit as st
 from survcore.analysis import Analysis, steps
 from survcore.analysis.steps import validating
 from survcore.analysis.steps.predicting import scorable_patients
-from survcore.report.sections import validation
+from survcore.report.sections import accuracy, validation
 from survcore.report.sections.scored import Subject
 from survcore.runtime import InputError
 from survcore.runtime.paths import page_path
@@ -31,18 +31,17 @@ def choose_patients(analysis: Analysis) -> Subject:
     if asked or key not in st.session_state:
         st.session_state[key] = bool(asked) or _have_outcomes(analysis)
     external = st.toggle("Score the new patients (external validation)", key=key, persist_state="session")
-    if external:
-        _require_scorable(analysis)
     return Subject.of(analysis, external)
 
 
-def _require_scorable(analysis: Analysis) -> None:
-    try:
-        scorable_patients(analysis).get()
-    except InputError as problem:
-        alert(str(problem), "warning")
-        widgets.next_step("predict", "Check the new patients")
+def require_models(analysis: Analysis, subject: Subject) -> None:
+    """Stop the page until the models have patients to score. The user's own risks need neither."""
+    if not subject.external:
+        return
+    if jobs.request(scorable_patients(analysis), "Checking the new patients") is None:
+        widgets.next_step("predict", "See the new patients")
         st.stop()
+    render.show(accuracy.file_warnings(analysis, True))
 
 
 def _have_outcomes(analysis: Analysis) -> bool:
@@ -63,13 +62,15 @@ def at_one_time(analysis: Analysis, subject: Subject) -> None:
             analysis, "risk_column", st.selectbox, "Also validate your own predicted risks", index=None,
             options=list(dict.fromkeys([*columns[: widgets.MAX_LISTED], *filter(None, [settings.risk_column])])),
             placeholder="Choose a column",
-            help="A column of risks by that time, from any model. Once chosen, it is no longer a predictor.",
+            help="A column of risks by that time, from any model.",
         )  # fmt: skip
     if settings.risk_column is not None:
         _own_risks(analysis, settings.risk_column, subject)
     if analysis.analysed.X.shape[1]:
+        require_models(analysis, subject)
         found = jobs.request(validating.validation(analysis, subject.external), "Validating the models")
         render.show([] if found is None else validation.of_models(found, subject, settings.calibration_time))
+        render.show(accuracy.caveats(analysis, subject.external))
 
 
 def _own_risks(analysis: Analysis, column: str, subject: Subject) -> None:

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from survcore.runtime import InputError, one_blas_thread
 from survcore.stats.censoring_weights import LEAST_AT_RISK, CensoringWeights
 from survcore.stats.outcome import Outcome
-from survcore.validation.calibration import calibration_groups, slope, smooth_calibration
+from survcore.validation.calibration import calibration_groups, hazard_model_suits, slope, smooth_calibration
 from survcore.validation.estimates import Estimate, Statistic, reach_of
+from survcore.validation.risk_strata import weights_by_risk
 from survcore.validation.status import Status
 
 
@@ -40,6 +41,11 @@ class Validation:
 
     def __repr__(self) -> str:
         return f"<Validation of {self.n_patients} patients at {self.time:g}>\n{self.table}"
+
+    @property
+    def n_strata(self) -> int:
+        """The strata of predicted risk within which the censoring weights were estimated."""
+        return len(self._status.weights.strata)
 
     def estimate(self, measure: str) -> Estimate:
         """One of "observed", "predicted", "oe", "slope", "ici", "auc", "brier" and "ipa", with 95% limits."""
@@ -105,12 +111,22 @@ def validate(y: np.ndarray | Outcome, risk: ArrayLike, time: float) -> Validatio
 
 
 def validation_of(
-    outcome: Outcome, risk: np.ndarray, time: float, ranked: np.ndarray | None = None, widening: float = 1.0
+    outcome: Outcome,
+    risk: np.ndarray,
+    time: float,
+    ranked: np.ndarray | None = None,
+    widening: float = 1.0,
+    stratify_by: np.ndarray | None = None,
 ) -> Validation:
-    """`ranked` takes the place of cross-validated risks wherever patients are compared with each other."""
+    """`ranked` takes the place of cross-validated risks wherever patients are compared with each other.
+
+    Models that are compared must share their censoring weights, and so the risks that they `stratify_by`.
+    """
+    ranked = risk if ranked is None else ranked
+    stratify_by = ranked if stratify_by is None else stratify_by
     order = np.argsort(outcome.time, kind="stable")  # searches are several times as fast in order
-    outcome, risk, ranked = outcome[order], risk[order], (risk if ranked is None else ranked)[order]
-    status = Status(CensoringWeights(outcome), time)
+    outcome, risk, ranked = outcome[order], risk[order], ranked[order]
+    status = Status(weights_by_risk(CensoringWeights(outcome), stratify_by[order], time), time)
     if not status.n_events:
         raise InputError("No event had happened by that time, so there is nothing to score. Choose a later one.")
     if np.count_nonzero(status.weight[(outcome.time >= time) & ~status.had_event]) < LEAST_AT_RISK:
@@ -120,12 +136,13 @@ def validation_of(
         )
     events, observed, predicted = status.n_events, status.risk, status.mean_predicted(risk)
     plain, reach, brier = reach_of(len(risk)), reach_of(events, widening), status.brier(risk)
-    smooth = smooth_calibration(status, ranked, reach)
+    by_hazard = hazard_model_suits(status, ranked)
+    smooth = smooth_calibration(status, ranked, reach, by_hazard)
     estimates = {
         "observed": observed.as_share(plain, len(risk)),
         "predicted": predicted.as_share(plain, len(risk)),
         "oe": (observed / predicted).as_ratio(reach_of(events)),
-        "slope": slope(status, ranked, reach),
+        "slope": slope(status, ranked, reach, by_hazard),
         "ici": smooth.ici,
         "auc": status.auc(ranked).as_share(reach, events),
         "brier": brier.as_share(reach, len(risk)),

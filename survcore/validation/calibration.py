@@ -7,8 +7,9 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from survcore.regression.splines import Spline
-from survcore.stats.cox import fit_cox
-from survcore.stats.kaplan_meier import Z_95
+from survcore.stats.cox import CoxFit, fit_cox
+from survcore.stats.kaplan_meier import Z_95, RiskTable
+from survcore.stats.proportional_hazards import ProportionalHazardsTest
 from survcore.stats.risk_sets import risk_sets, time_order
 from survcore.validation.estimates import UNKNOWN, Estimate
 from survcore.validation.ranking import DIGITS, quantile_groups
@@ -20,6 +21,8 @@ KNOTS = 0.1, 0.5, 0.9  # Harrell's quantiles for a restricted cubic spline
 CURVE_POINTS = 50
 DRAWS, DRAWN_PATIENTS = 1000, 500
 MAX_STEPS = 100
+COARSE = 0.05  # the share of those at risk who fail at one time, above which Cox's rules for ties are biased
+NOT_PROPORTIONAL = 0.001  # a p
 SEPARATED = 8  # a log hazard ratio for one standard deviation
 
 
@@ -48,11 +51,23 @@ def calibration_groups(status: Status, risk: np.ndarray, reach: float) -> pd.Dat
     return pd.DataFrame(rows, columns=["patients", "predicted", "observed", "lower", "upper"])
 
 
-def slope(status: Status, risk: np.ndarray, reach: float) -> Estimate:
+def hazard_model_suits(status: Status, risk: np.ndarray) -> bool:
+    """Whether a model of the hazard gives the risk at the time without bias. If not, the status itself is modelled."""
+    outcome = status.weights.outcome.until(status.time)
+    table = RiskTable.of(outcome)
+    if np.average((table.events - 1) / table.at_risk, weights=table.events) > COARSE:
+        return False
+    if outcome.competing is not None and len(status.weights.strata) > 1:  # Fine and Gray's weights are pooled
+        return False
+    terms, spread = _standardised(_log_log(risk))
+    fit = _hazard_fit(status, terms[:, None]) if spread else None
+    return fit is None or not ProportionalHazardsTest.of(fit).p_value() < NOT_PROPORTIONAL
+
+
+def slope(status: Status, risk: np.ndarray, reach: float, by_hazard: bool) -> Estimate:
     """1 if the risks are spread as widely as they should be; less if they are too extreme."""
-    (terms, spread), outcome = _standardised(_log_log(risk)), status.weights.outcome
-    # Late entry would bias a regression of pseudo-values.
-    regress = _pseudo_value_line if outcome.competing is not None and outcome.entry is None else _hazard_line
+    terms, spread = _standardised(_log_log(risk))
+    regress = _hazard_line if by_hazard and status.weights.outcome.competing is None else _status_line
     line = regress(status, terms[:, None]) if spread else None
     if line is None:
         return UNKNOWN
@@ -60,11 +75,12 @@ def slope(status: Status, risk: np.ndarray, reach: float) -> Estimate:
     return Estimate(float(value), float(value - margin), float(value + margin))
 
 
-def smooth_calibration(status: Status, risk: np.ndarray, reach: float) -> SmoothCalibration:
+def smooth_calibration(status: Status, risk: np.ndarray, reach: float, by_hazard: bool) -> SmoothCalibration:
     """The curve over the middle 98% of predictions, and its mean distance from the diagonal."""
     shown = np.unique(np.linspace(np.quantile(risk, 0.01), np.quantile(risk, 0.99), CURVE_POINTS))
     terms = _spline(_log_log(np.r_[risk, shown]), len(risk), status.n_events >= EVENTS_PER_GROUP)
-    line = _hazard_line(status, terms[: len(risk)])
+    regress = _hazard_line if by_hazard else _status_line
+    line = regress(status, terms[: len(risk)])
     if line is None:
         return SmoothCalibration(
             pd.DataFrame(columns=["predicted", "observed", "lower", "upper"], dtype=float), UNKNOWN
@@ -116,12 +132,17 @@ def _spline(values: np.ndarray, n_patients: int, may_bend: bool) -> np.ndarray:
     return terms - terms.mean(axis=0)
 
 
-def _hazard_line(status: Status, terms: np.ndarray) -> Line | None:
-    """By Cox's model or, with competing events, Fine and Gray's. None if the terms separate the outcomes."""
+def _hazard_fit(status: Status, terms: np.ndarray) -> CoxFit | None:
+    """Cox's model or, with competing events, Fine and Gray's. None if the terms separate the outcomes."""
     outcome = status.weights.outcome.until(status.time)
     order = time_order(outcome)
     fit = fit_cox(terms[order], risk_sets(outcome[order], subdistribution=True))
-    if fit.diverging.any() or not fit.converged:
+    return fit if fit.converged and not fit.diverging.any() else None
+
+
+def _hazard_line(status: Status, terms: np.ndarray) -> Line | None:
+    fit = _hazard_fit(status, terms)
+    if fit is None:
         return None
     steps = 1 / fit.likelihood.at_risk
     shares = steps / steps.sum()
@@ -132,19 +153,27 @@ def _hazard_line(status: Status, terms: np.ndarray) -> Line | None:
     return Line(np.r_[np.log(steps.sum()), fit.beta], to_zero @ apart @ to_zero.T)
 
 
-def _pseudo_value_line(status: Status, terms: np.ndarray) -> Line | None:
-    """By least squares on the pseudo-values of the infinitesimal jackknife, with sandwich variance."""
+def _status_line(status: Status, terms: np.ndarray) -> Line | None:
+    """By least squares, with sandwich variance, on the pseudo-values of the infinitesimal jackknife.
+
+    Late entry would bias those, so then it is on the known statuses, with their weights.
+    """
     from scipy.optimize import least_squares
 
     x, observed = np.c_[np.ones(len(terms)), terms], status.risk
-    pseudo = observed.value + len(x) * observed.influence
+    response, root_weight = observed.value + len(x) * observed.influence, np.ones(len(x))
+    if status.weights.outcome.entry is not None:
+        response, root_weight = status.had_event * 1.0, np.sqrt(status.weight)
+
+    def residuals(beta: np.ndarray) -> np.ndarray:
+        return root_weight * (_risk(x @ beta) - response)
 
     def slopes(beta: np.ndarray) -> np.ndarray:
         line = (x @ beta).clip(max=10)
-        return x * np.exp(line - np.exp(line))[:, None]
+        return x * (root_weight * np.exp(line - np.exp(line)))[:, None]
 
     start = np.r_[_log_log(np.array([observed.value])), np.zeros(terms.shape[1])]
-    fit = least_squares(lambda beta: _risk(x @ beta) - pseudo, start, slopes, ftol=1e-13, max_nfev=MAX_STEPS)
+    fit = least_squares(residuals, start, slopes, ftol=1e-13, max_nfev=MAX_STEPS)
     if not fit.success or np.abs(fit.x).max() > SEPARATED:
         return None
     pulls = (fit.jac * fit.fun[:, None]) @ np.linalg.pinv(fit.jac.T @ fit.jac)

@@ -24,27 +24,37 @@ class ExternalPatients(NamedTuple):
     notes: tuple[str, ...]  # they name nobody
     rows: np.ndarray  # their places in the file
     in_cohort: np.ndarray  # the IDs of those who seem to be in the cohort too
+    warnings: tuple[str, ...]  # about how the file was read, which limit every score; they name nobody
 
 
-def external_patients(cohort: Cohort, new: NewPatients, keep_matches: bool = False) -> ExternalPatients:
-    """The new patients who can be scored: with an outcome and a predictor, and not trained on."""
+def external_patients(
+    cohort: Cohort, new: NewPatients, keep_matches: bool = False, refused: np.ndarray | None = None
+) -> ExternalPatients:
+    """The new patients who can be scored: with an outcome and a predictor, not `refused` a risk, and not trained on."""
     if new.y is None or not new.has_outcome.any():
         raise InputError("The new patients have no outcomes, so they cannot be scored.")
     usable = new.has_outcome & ~Encoder.fit(cohort.X).all_missing(new.X)
-    if not len(rows := np.flatnonzero(usable)):
-        raise InputError("No new patient has both an outcome and a predictor, so none can be scored.")
+    notes = []
+    if blank := int(np.sum(new.has_outcome & ~usable)):
+        notes.append(f"Not scored, having no value of any predictor: {count(blank, 'patient')}.")
+    if refused is not None and (usable & refused).any():
+        number = count(int(np.sum(usable & refused)), "patient")
+        notes.append(f"Not scored, since Predict gives them no risk and says why: {number}.")
+        usable &= ~refused
+    rows = np.flatnonzero(usable)
+    if not len(rows):
+        raise InputError("No new patient has both an outcome and a prediction, so none can be scored.")
     seen = seen_in_training(cohort, new.ids[rows], new.X.iloc[rows], new.y[rows])
     if seen.all() and not keep_matches:
         raise InputError("These are the cohort's own patients, so they cannot validate it. Upload other patients.")
-    notes, matches, in_cohort = [], count(seen.sum(), "patient"), new.ids[rows[seen]]
-    if blank := int(new.has_outcome.sum()) - len(rows):
-        notes.append(f"Not scored, having no value of any predictor: {count(blank, 'patient')}.")
+    matches, in_cohort = count(seen.sum(), "patient"), new.ids[rows[seen]]
     if seen.any() and keep_matches:
         notes.append(f"Scored on request, though seemingly in the cohort too, which flatters every model: {matches}.")
     elif seen.any():
         notes.append(f"Not scored, since their records match the cohort's more than chance explains: {matches}.")
         rows = rows[~seen]
-    return ExternalPatients(new.X.iloc[rows], new.y[rows], tuple(notes), rows, in_cohort)
+    warnings = tuple(note.shareable for note in new.notes if note.level == "warning")
+    return ExternalPatients(new.X.iloc[rows], new.y[rows], tuple(notes), rows, in_cohort, warnings)
 
 
 def seen_in_training(cohort: Cohort, ids: np.ndarray, X: pd.DataFrame, y: np.ndarray) -> np.ndarray:

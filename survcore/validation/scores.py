@@ -19,6 +19,7 @@ from survcore.validation.estimates import Estimate, Statistic, reach_of
 from survcore.validation.held_out import HeldOut, Scored, cross_validate, cross_validation
 from survcore.validation.models import COX, FOREST
 from survcore.validation.ranking import aligned, harrell_c, uno_c
+from survcore.validation.risk_strata import weights_by_risk
 from survcore.validation.status import Status
 from survcore.validation.variation import ExplainedVariation, weighting_of
 
@@ -143,7 +144,8 @@ def score_models(
 ) -> Evaluation:
     weights = CensoringWeights(scored.outcome)
     end = sound_time(weights, horizon)
-    scorer, count = _Scorer(scored, weights, end), len(held_out)
+    first = next(iter(held_out.values()))
+    scorer, count = _Scorer(scored, weights, end, first.risk), len(held_out)
     scores = {
         name: scorer.score(model, span(progress, place / count, (place + 1) / count))
         for place, (name, model) in enumerate(held_out.items())
@@ -154,10 +156,11 @@ def score_models(
 
 
 class _Scorer:
-    def __init__(self, scored: Scored, weights: CensoringWeights, horizon: float) -> None:
-        self.scored, self.weights, self.weighting = scored, weights, weighting_of(weights)
-        self.times = np.linspace(weights.start, horizon, TIME_POINTS + 1)[1:]
-        self.statuses = [Status(weights, time) for time in self.times]
+    def __init__(self, scored: Scored, pooled: CensoringWeights, horizon: float, stratify_by: np.ndarray) -> None:
+        self.scored, self.weighting = scored, weighting_of(pooled)
+        self.weights = weights_by_risk(pooled, stratify_by, horizon)
+        self.times = np.linspace(pooled.start, horizon, TIME_POINTS + 1)[1:]
+        self.statuses = [Status(self.weights, time) for time in self.times]
         self.null_brier = _mean([status.brier(status.risk.value) for status in self.statuses])
 
     def score(self, model: HeldOut, progress: Progress) -> ModelScores:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure
 from survcore.validation.estimates import Statistic
 
@@ -14,12 +15,7 @@ class Status:
         self.weights, self.time = weights, time
         alive, weight = weights.at(np.array([time]))
         self.had_event, self.weight = ~alive[:, 0], weight[:, 0]
-        outcome = weights.outcome
-        self._ended = outcome.ended & (outcome.time < time)
-        self._exposure = Exposure.of(outcome, np.r_[np.unique(outcome.time[self._ended]), time])
-        self._at_risk = self._exposure.at_risk().clip(1)
-        self._place = (self._exposure.seen - 1).clip(0)  # where each patient's weight was taken
-        self._endings = np.bincount(self._place[self._ended], minlength=len(self._at_risk))
+        self._strata = [_WeightSlopes(stratum.outcome, time) for stratum in weights.strata]
 
     @property
     def n_events(self) -> int:
@@ -45,10 +41,10 @@ class Status:
     def risk_among(self, members: np.ndarray) -> tuple[Statistic, Statistic]:
         """These patients' share of the cohort, and their own observed risk.
 
-        With late entry a small group's own curve would start later than the cohort's, so it takes the cohort's weights.
+        With strata or late entry they take the cohort's weights: their own curve would be biased, or start later.
         """
         outcome = self.weights.outcome
-        if outcome.entry is not None:
+        if outcome.entry is not None or len(self._strata) > 1:
             share = self.mean(members)
             return share, self.mean(members & self.had_event) / share
         risk, influence = Status(CensoringWeights(outcome[members]), self.time).risk, np.zeros(len(members))
@@ -72,7 +68,30 @@ class Status:
         return Statistic(auc, self._influence(cases * (controls_below - auc) + controls * (cases_above - auc)))
 
     def _influence(self, terms: np.ndarray) -> np.ndarray:
-        """The derivative of the sum of `terms`, each of which holds a weight S(t−) / Y(t), in each patient's count."""
+        """The derivative of the sum of `terms`, each of which holds a patient's weight, in each patient's count."""
+        if len(self._strata) == 1:
+            return self._strata[0].influence(terms)
+        influence, stands_for = np.empty(len(terms)), self.weights.stands_for
+        for stratum, slopes in zip(self.weights.strata, self._strata, strict=True):
+            rows = stratum.rows
+            # A patient also enlarges their stratum, at the expense of the others.
+            excess = terms[rows].sum() * len(terms) / stratum.size - terms.sum()
+            influence[rows] = slopes.influence(terms[rows]) + excess * stands_for[rows] / stands_for.sum()
+        return influence
+
+
+class _WeightSlopes:
+    """How each patient moves the weights S(t−) / Y(t) of one stratum, up to `time`."""
+
+    def __init__(self, outcome: Outcome, time: float) -> None:
+        self._ended = outcome.ended & (outcome.time < time)
+        self._exposure = Exposure.of(outcome, np.r_[np.unique(outcome.time[self._ended]), time])
+        self._at_risk = self._exposure.at_risk().clip(1)
+        self._place = (self._exposure.seen - 1).clip(0)  # where each patient's weight was taken
+        self._endings = np.bincount(self._place[self._ended], minlength=len(self._at_risk))
+
+    def influence(self, terms: np.ndarray) -> np.ndarray:
+        """The derivative of the sum of `terms`, each of which holds such a weight, in each patient's count."""
         at_place = np.bincount(self._place, terms, len(self._at_risk))
         later = (at_place[::-1].cumsum()[::-1] - at_place) / (self._at_risk - self._endings).clip(1)
         while_at_risk = self._exposure.accumulate((later * self._endings - at_place) / self._at_risk)

@@ -5,7 +5,7 @@ from survcore.cohort.wording import with_limits
 from tests.cohorts import HOSTILE, as_table, clinical
 
 
-def test_a_column_of_own_risks_is_validated_and_leaves_the_models(visit, tmp_path):
+def test_a_column_of_own_risks_is_validated_and_leaves_the_models_as_they_were(visit, tmp_path):
     (X, y), name = clinical(), HOSTILE[1]
     risk = (1 - np.exp(-0.6 * np.exp(1.2 * X["marker"].fillna(0)))).round(4)
     as_table(X, y).assign(**{name: risk}).to_csv(tmp_path / "trial.csv", index=False)
@@ -24,7 +24,7 @@ def test_a_column_of_own_risks_is_validated_and_leaves_the_models(visit, tmp_pat
     visitor.sees(with_limits(*survcore.validate(y, risk, 365.25 / 6).estimate("auc"), ".3f"))
     assert visitor.download("Excel").suggested_filename == "own-validation.xlsx"
     visitor.tab("Overall")
-    visitor.sees(with_limits(*survcore.evaluate(X, y).estimate("harrell_c"), ".3f"))
+    visitor.sees(with_limits(*survcore.evaluate(X.assign(**{name: risk}), y).estimate("harrell_c"), ".3f"))
 
 
 def test_the_link_from_new_patients_opens_their_scores(visit, tmp_path):

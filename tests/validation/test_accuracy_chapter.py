@@ -11,7 +11,7 @@ from survcore.analysis.steps import validating
 from survcore.cohort.time_scale import TimeScale
 from survcore.report.blocks import Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections import accuracy, validation
+from survcore.report.sections import accuracy, card, validation
 from survcore.report.sections.scored import Subject
 from survcore.runtime.paths import APP_FOLDER
 from survcore.stats.outcome import Outcome
@@ -124,15 +124,53 @@ def test_competing_events_are_scored_as_absolute_risks():
 
 
 @pytest.mark.parametrize("choices", [{}, {"exclude": ["tool"]}, {"predictors": ["tool"]}])
-def test_the_users_own_risks_are_validated_and_predict_nothing(choices):
+def test_the_users_own_risks_are_validated_and_leave_the_models_as_they_were(choices):
     table, y = with_own_risks()
     known, settings = table["tool"].notna().to_numpy(), Settings(n_trees=20, risk_column="tool", calibration_time=40)
     analysis = analysis_from(table.assign(tool=100 * table["tool"]), settings, **choices)
-    assert "tool" not in analysis.analysed.X
+    assert ("tool" in analysis.analysed.X) == ("exclude" not in choices)
     found, expected = validating.own_risks(analysis).get(), survcore.validate(y[known], table["tool"][known], 40)
     pd.testing.assert_frame_equal(found.validated.validation.table, expected.table)
     assert (found.n_missing, found.in_percent) == ((~known).sum(), True)
     assert f"On {known.sum()} of this cohort&#x27;s 200 patients, the column tool" in survcore.make_report(analysis)
+
+
+def own_risks(table, **choices):
+    analysis = analysis_from(table, Settings(risk_column="tool", calibration_time=40), **choices)
+    return validating.own_risks(analysis).get(), Subject.of(analysis)
+
+
+def test_one_slip_does_not_turn_a_column_of_risks_into_percentages():
+    table, y = with_own_risks()
+    table["tool"] = table["tool"].fillna(0.5)
+    table.loc[0, "tool"] = 45
+    found, subject = own_risks(table)
+    pd.testing.assert_frame_equal(
+        found.validated.validation.table, survcore.validate(y[1:], table["tool"][1:], 40).table
+    )
+    assert (
+        "above 1 among risks from 0 to 1: 1 patient" in said(validation.of_column(found, "tool", subject), "warning")[0]
+    )
+    table.loc[:99, "tool"] = 50
+    with pytest.raises(survcore.InputError, match="mix percentages"):
+        own_risks(table)
+
+
+def test_percentages_that_are_mostly_under_one_are_percentages():
+    rng = np.random.default_rng(0)
+    risk = 0.004 * np.exp(0.5 * rng.normal(size=5000))
+    y = survcore.outcome(np.where(dies := rng.random(5000) < risk, rng.integers(1, 40, 5000), 50), dies)
+    found, _ = own_risks(as_table(pd.DataFrame({"tool": 100 * risk}), y), entry="")
+    assert found.validated.validation.estimate("predicted").value == pytest.approx(risk.mean())
+
+
+def test_doubts_about_the_second_file_go_with_its_scores():
+    analysis = analysis_from(as_table(*clinical()), Settings(n_trees=20, predict_with="cox"))
+    analysis.new_patients = Upload("later.csv", as_table(*clinical(150, 5)).to_csv(index=False).encode())
+    analysis.change(new_file_choices='{"unknown": ["noise"]}')
+    assert "'noise'" in said(accuracy.file_warnings(analysis, True), "warning")[0]
+    saved = survcore.open_model(steps.model_file(analysis).get()).card
+    assert "'noise'" in dict(card.facts(saved, saved.time_scale))["Doubts about the new patients' file"]
 
 
 def test_own_risks_may_be_in_the_second_file_alone():
@@ -144,6 +182,7 @@ def test_own_risks_may_be_in_the_second_file_alone():
     assert not said(chapter(analysis), "warning")
     blocks = chapter(analysis, True)
     assert said(blocks)[0].startswith("On 300 new patients in later.csv, the column tool")
+    assert said(blocks)[0].endswith("which is worse than chance.")
     assert "If it holds survival" in said(blocks, "warning")[0]
     assert validating.own_risks(analysis, True).get().validated.validation.estimate("auc") == pytest.approx(
         survcore.validate(y, table["tool"], 40).estimate("auc")
@@ -174,7 +213,7 @@ def test_risks_are_called_too_high_only_if_they_are():
     )
     y = survcore.outcome(np.minimum(failure, lost), failure < lost)
     right, high = (survcore.validate(y, each, 0.7) for each in (risk, risk**0.7))
-    assert right.estimate("oe").upper < 1  # since those at high risk are lost sooner
+    assert right.estimate("oe").lower < 1 < right.estimate("oe").upper  # though those at high risk are lost sooner
     assert ["too high" in validation.verdict(each, "", "", TimeScale()) for each in (right, high)] == [False, True]
     assert (
         "depends on rate" in accuracy.caveats(analysis_from(as_table(pd.DataFrame({"rate": rate}), y)), False)[0].text

@@ -15,6 +15,8 @@ from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.concordance import concordance
 from survcore.stats.outcome import Outcome
 from survcore.validation.at_time import validate
+from survcore.validation.ranking import uno_c
+from survcore.validation.risk_strata import weights_by_risk
 from survcore.validation.status import Status
 from tests.validation import naive
 
@@ -131,3 +133,61 @@ def test_coarse_or_certain_risks_give_numbers_or_none(risk):
 def test_bad_input_is_named(risk, time, message):
     with pytest.raises(InputError, match=message):
         validate(PLAIN, risk, time)
+
+
+def unevenly_observed(rng, n, kind, competing):
+    """Those at high risk enter later, or are lost sooner. Also everyone followed to the end, and their true risks."""
+    whole, _, _, rate = naive.hidden_cohort(rng, n, competing, False)
+    high = rate > 0.6
+    entry = rng.uniform(0, 0.7, n) * (rng.random(n) < np.where(high, 0.8, 0.1)) * (kind == "entry")
+    end = entry + rng.exponential(np.where(high & (kind == "censoring"), 0.6, 5))
+    ended, rows = whole.time <= end, whole.time > entry
+    other = whole.competing & ended if competing else None
+    y = outcome(np.minimum(whole.time, end), whole.event & ended, other, entry if kind == "entry" else None)
+    return y[rows], rows, whole, naive.true_risk(rate, 0.8, competing)
+
+
+@pytest.mark.parametrize("competing", [0, 0.5])
+@pytest.mark.parametrize("kind", ["entry", "censoring"])
+def test_scores_are_the_whole_cohorts_when_observation_depends_on_risk(kind, competing):
+    y, rows, whole, risk = unevenly_observed(np.random.default_rng(0), 30_000, kind, competing)
+    found, measures = validate(y, risk[rows], 0.8), ("observed", "predicted", "auc", "brier", "ipa")
+    np.testing.assert_allclose(values(found, *measures), values(validate(whole, risk, 0.8), *measures), atol=0.013)
+    np.testing.assert_allclose(values(found, "oe", "slope"), 1, atol=0.05)
+    assert found.estimate("ici").value < 0.012
+    weights = weights_by_risk(CensoringWeights(Outcome.of(y)), risk[rows], 0.8)
+    true_c = uno_c(CensoringWeights(whole), 0.8, risk).value
+    assert uno_c(weights, 0.8, risk[rows]).value == pytest.approx(true_c, abs=0.008)
+
+
+def test_influence_within_strata_predicts_the_effect_of_a_second_copy():
+    y, risk = naive.tied_cohort(1, 3000)
+    strata = (risk > np.median(risk)) * 1
+
+    def scores(rows):
+        status = Status(CensoringWeights(y[rows], strata[rows]), np.median(y.time))
+        return status.risk, status.auc(risk[rows]), status.brier(risk[rows] / 100)
+
+    whole = scores(np.arange(len(y)))
+    for row in range(12):
+        changes = [more.value - each.value for more, each in zip(scores(np.r_[: len(y), row]), whole, strict=True)]
+        np.testing.assert_allclose(changes, [each.influence[row] for each in whole], 0.03, 1e-6)
+
+
+@pytest.mark.parametrize("competing", [0, 0.5])
+def test_true_risks_are_well_calibrated_in_whole_years(competing):
+    whole, _, _, rate = naive.hidden_cohort(np.random.default_rng(0), 30_000, competing, False)
+    years, lost = np.ceil(whole.time), np.random.default_rng(1).integers(1, 5, 30_000)
+    other = whole.competing & (years <= lost) if competing else None
+    y = outcome(np.minimum(years, lost), whole.event & (years <= lost), other)
+    found = validate(y, naive.true_risk(rate, 2, competing), 2)
+    assert found.estimate("ici").value < 0.01
+    assert found.estimate("slope").value == pytest.approx(1, abs=0.04)
+
+
+def test_true_risks_are_well_calibrated_when_hazards_cross():
+    rng = np.random.default_rng(0)
+    shape, rate = rng.choice([0.5, 3], 5000), np.exp(0.3 * rng.normal(size=5000))
+    failure, lost = (rng.exponential(1 / rate)) ** (1 / shape), rng.uniform(0.3, 3, 5000)
+    found = validate(outcome(np.minimum(failure, lost), failure < lost), -np.expm1(-rate * 0.8**shape), 0.8)
+    assert found.estimate("slope").lower < 1 < found.estimate("slope").upper

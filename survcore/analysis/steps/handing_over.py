@@ -1,6 +1,7 @@
 """The model with its validation results, as it is saved and printed."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.predicting import calculator, scorable_patients
@@ -30,6 +31,7 @@ def validated_calculator(analysis: Analysis) -> Result[Calculator]:
             if new and not (keeps_matches and len(new[0].get().in_cohort)):  # its own patients are not new
                 found = new[1].get(span(progress, 0.8, 1))[name].validation
                 model = with_scores(model, found, "new patients", ("auc", "ipa", "slope", "oe", "ici"))
+                model = replace(model, card=replace(model.card, warnings=new[0].get().warnings))
         return model
 
     return analysis.result("validated calculator", compute)

@@ -14,9 +14,10 @@ from survcore.figures.accuracy import over_time_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import validation
-from survcore.report.sections.scored import Subject, decimals_to_part, late_entry
+from survcore.report.sections.scored import Subject, against_chance, decimals_to_part, late_entry
 from survcore.runtime import InputError
 from survcore.stats.outcome import Outcome
+from survcore.validation.estimates import Estimate
 from survcore.validation.held_out import FOLDS
 from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, why_no_random_forest
 from survcore.validation.scores import Evaluation
@@ -148,12 +149,17 @@ def caveats(analysis: Analysis, external: bool) -> list[Block]:
         check = new_censoring_dependence if external else steps.censoring_dependence
         if causes := check(analysis).get().predictors:
             notes.append(
-                f"How long patients were followed depends on {listing(causes)}. If that affects the outcome too, late "
-                "scores may be biased for every model; the calibration slope and curve are the least affected."
+                f"How long patients were followed depends on {listing(causes)}. The scores allow for that only as far "
+                "as it goes with the forest's predicted risk, and Harrell's C does not at all."
             )
     if analysis.settings.compare_random_forest and (reason := why_no_random_forest(analysis.analysed.outcome)):
         notes.append(reason)
     return [Text(note, "info") for note in notes]
+
+
+def file_warnings(analysis: Analysis, external: bool) -> list[Block]:
+    """What is doubtful in how the new patients' file was read. It goes before their scores."""
+    return [Text(text, "warning") for text in scorable_patients(analysis).get().warnings] if external else []
 
 
 def glossary(outcome: Outcome) -> list[Block]:
@@ -215,12 +221,11 @@ def discrimination(found: Evaluation, subject: Subject) -> list[Block]:
     table = pd.concat([scores.over_time.assign(model=name) for name, scores in found.models.items()], ignore_index=True)
     exact = table[list(OVER_TIME)].rename(columns=OVER_TIME)
     exact.insert(1, scale.label, scale.show(table["time"].to_numpy()))
-    chance = "" if last["auc_lower"] > 0.5 else ", not clearly better than chance"
+    auc = Estimate(last.auc, last.auc_lower, last.auc_upper)
     return [
         Text(
             f"{subject.among(found.n_patients)}, {subject.forest} has an AUC of "
-            f"{with_limits(last.auc, last.auc_lower, last.auc_upper, '.2f')} at {scale.format(found.horizon)}"
-            f"{chance}.",
+            f"{with_limits(*auc, '.2f')} at {scale.format(found.horizon)}{against_chance(auc)}.",
             "finding",
         ),
         Chart("auc", over_time_figure(found, "auc", "AUC (0.5 is chance)", scale), "AUC over time"),

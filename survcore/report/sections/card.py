@@ -15,7 +15,11 @@ from survcore.report.sections.forest import OVERCONFIDENT, TRUSTED_EVENTS
 from survcore.report.sections.patient import competing_words, early_time, value_words
 from survcore.report.sections.validation import MEASURES
 
-SOURCES = {"cross-validation": "In cross-validation", "out of bag": "Out of bag", "new patients": "On new patients"}
+SOURCES = {
+    "cross-validation": "In cross-validation",
+    "out of bag": "Out of bag, for the forest that it copies",
+    "new patients": "On new patients",
+}
 MOST_LEVELS = 30
 UNUSED = "Not used: too few patients differ in it"
 
@@ -40,7 +44,9 @@ def cautions(card: Card) -> list[Block]:
     for score in card.scores:
         where = SOURCES.get(score.source, score.source)
         lower, upper = -inf if score.lower is None else score.lower, inf if score.upper is None else score.upper
-        if score.measure == "auc" and lower <= 0.5:
+        if score.measure == "auc" and upper < 0.5:
+            texts.append(f"{where}, the model ranked patients worse than chance.")
+        elif score.measure == "auc" and lower <= 0.5:
             texts.append(f"{where}, the model did not clearly tell higher-risk from lower-risk patients.")
         if score.measure == "slope" and upper < 1:
             texts.append(f"{where}, its high and low risks were too extreme.")
@@ -59,6 +65,8 @@ def validation_lines(card: Card, scale: TimeScale) -> list[tuple[str, str]]:
             card.scores, lambda each: (each.source, each.patients, each.time)
         )
     ]
+    if card.warnings:
+        lines.append(("Doubts about the new patients' file", " ".join(card.warnings)))
     if not any(score.source == "new patients" for score in card.scores):
         lines.append(("On new patients", "Not validated") if lines else ("Validation", "None"))
     return lines

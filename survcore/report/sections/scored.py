@@ -6,6 +6,7 @@ from survcore.analysis import Analysis
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, percent
+from survcore.validation.estimates import Estimate
 
 
 class Subject(NamedTuple):
@@ -40,6 +41,13 @@ class Subject(NamedTuple):
 def late_entry(start: float, scale: TimeScale) -> str:
     """A sentence with a space before it, or nothing if risks are from time zero."""
     return f" Patients entered late, so risks are for those event-free at {scale.format(start)}." if start else ""
+
+
+def against_chance(auc: Estimate) -> str:
+    """The end of a sentence on an AUC, or nothing if it is clearly above 0.5."""
+    if auc.upper < 0.5:
+        return ", which is worse than chance"
+    return "" if auc.lower > 0.5 else ", not clearly better than chance"
 
 
 def decimals_to_part(share: float, others: list[float], least: int) -> int:

@@ -12,7 +12,7 @@ from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import calibration_figure, decision_figure
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections.scored import Subject, decimals_to_part, late_entry
+from survcore.report.sections.scored import Subject, against_chance, decimals_to_part, late_entry
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
 from survcore.validation.models import FOREST
@@ -56,7 +56,7 @@ def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> st
     level = f", so the risks are too {'low' if ratio.value > 1 else 'high'}" if off else ""
     spread = " High and low risks are too extreme." if slope.upper < 1 else ""
     spread = " The risks differ too little between patients." if slope.lower > 1 else spread
-    ranks = f".{spread}" if auc.lower > 0.5 else ", not clearly better than chance."
+    ranks = f"{against_chance(auc)}.{spread if auc.lower > 0.5 else ''}"
     decimals = decimals_to_part(observed.value, [predicted.value] * bool(off), int(observed.value < 0.1))
     return (
         f"{opening}, {model} gives a mean risk of {percent(predicted.value, decimals)} by "
@@ -92,14 +92,14 @@ def of_column(found: OwnRisks, column: str, subject: Subject) -> list[Block]:
         blocks.append(Text(text, "warning"))
     if found.n_missing:
         blocks.append(Text(f"Not scored, having no value of {column}: {count(found.n_missing, 'patient')}.", "info"))
+    if found.n_impossible:
+        text = f"Not scored, having a value above 1 among risks from 0 to 1: {count(found.n_impossible, 'patient')}."
+        blocks.append(Text(text, "warning"))
     read = "Its values were read as percentages. " if found.in_percent else ""
     return [
         *blocks,
         *details({column: found.validated}, subject.scale, "Own "),
-        Text(
-            f"{read}The column is no predictor of the forest or the Cox models. If these patients were used to make "
-            "it, its scores are too good."
-        ),
+        Text(f"{read}If these patients were used to make the column, its scores are too good."),
     ]
 
 
@@ -131,7 +131,7 @@ def details(found: dict[str, Validated], scale: TimeScale, prefix: str = "") -> 
         Text(
             "Risks on the dotted line are right. The band, and the points for groups of like risk, hold 95% limits"
             f"{' for the forest' if len(found) > 1 else ''}. There were {count(first.n_events, 'event')} by {when}."
-            f"{few}{late_entry(first.start, scale)}"
+            f"{few}{late_entry(first.start, scale)}{_strata(first)}"
         ),
         Table(named("validation"), shown, stacked({name: each.table for name, each in checks.items()})),
         Chart(
@@ -147,6 +147,16 @@ def details(found: dict[str, Validated], scale: TimeScale, prefix: str = "") -> 
         Table(named("calibration curve"), pd.DataFrame(), stacked({name: each.curve for name, each in checks.items()})),
         Table(named("net benefit"), pd.DataFrame(), stacked(decisions)),
     ]
+
+
+def _strata(found: Validation) -> str:
+    """A sentence with a space before it, or nothing if the censoring weights are the usual ones."""
+    if found.n_strata == 1:
+        return ""
+    return (
+        " Entry or censoring depended on the predicted risk, so censoring weights and the observed risk were "
+        f"estimated within {found.n_strata} strata of it."
+    )
 
 
 def chapter(request: Request, subject: Subject) -> Iterator[Block]:
@@ -193,6 +203,6 @@ def _method(found: Validation, subject: Subject) -> Method:
     return Method(
         f"Risks at {subject.scale.format(found.time)} were validated {{}} by observed over expected risk, the "
         "calibration slope, a spline calibration curve with its integrated calibration index, the AUC, the Brier "
-        "score, IPA {} and net benefit.",
+        f"score, IPA {{}} and net benefit.{_strata(found)}",
         (guide, IPA_REFERENCE),
     )
