@@ -18,10 +18,10 @@ def importance_figure(table: pd.DataFrame) -> go.Figure:
         "x": shown["importance"].to_numpy(), "y": np.arange(len(shown)), "mode": "markers",
         "marker": {"color": BLUE, "size": 9, "symbol": "square"},
         "error_x": error_bars(shown["importance"], shown["lower"], shown["upper"]) | {"color": BLUE},
-        "hovertemplate": "%{x:.1%}<extra></extra>",
+        "hovertemplate": "%{x:.3f}<extra></extra>",
     }  # fmt: skip
     return figure(
-        [dots], "Accuracy lost if shuffled", "", 120 + 28 * len(shown), xaxis={"tickformat": ".1~%"},
+        [dots], "Fit lost if shuffled (log-likelihood per event)", "", 120 + 28 * len(shown),
         yaxis=row_axis(list(shown["predictor"])), shapes=[guide(0, 0, 0, 1, yref="paper")],
     )  # fmt: skip
 
@@ -34,15 +34,16 @@ def effect_figure(effect: Effect, label: str, highest: float) -> go.Figure:
         "line": {"color": BLUE, "width": 2.5}, "marker": {"color": BLUE, "size": 11},
         "hovertemplate": "%{y:.1%}<extra></extra>",
     }  # fmt: skip
+    # Exact counts, set against another table of the report, could single out a patient.
     bars = {
-        "type": "bar", "x": effect.bins, "y": effect.counts, "yaxis": "y2", "marker": {"color": faded(GREY, 0.55)},
-        "hovertemplate": "Patients: %{y:,}<extra></extra>",
+        "type": "bar", "x": effect.bins, "y": 5 * np.round(effect.counts / 5), "yaxis": "y2",
+        "marker": {"color": faded(GREY, 0.55)}, "hovertemplate": "About %{y:,} patients<extra></extra>",
     } | ({"width": 0.5} if effect.labels else {})  # fmt: skip
     names = [plain(name) for name in distinct_names(list(effect.labels), 16)]
-    ticks = {"tickvals": effect.values, "ticktext": names, "range": [-0.5, len(names) - 0.5]} if names else {}
+    ticks = {"tickvals": effect.values, "ticktext": names, "range": [-0.5, len(names) - 0.5]}
     return figure(
         [risk, bars], plain(effect.predictor, 44), label, 320, showlegend=False, margin={"t": 22}, bargap=0.08,
-        xaxis=ticks | {"anchor": "y2", "showgrid": False},
+        xaxis=(ticks if names else {"tickformat": "~g"}) | {"anchor": "y2", "showgrid": False},
         yaxis={"domain": [0.22, 1], "range": [0, top], "tickformat": ".1~%"},
         yaxis2={"domain": [0, 0.16], "anchor": "x", "visible": False, "fixedrange": True},
     )  # fmt: skip

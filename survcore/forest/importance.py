@@ -1,4 +1,11 @@
-"""Out-of-bag permutation importance, by the file's own columns."""
+"""Out-of-bag permutation importance, by the file's own columns.
+
+Fit is Cox's partial log-likelihood, with the predicted hazards constant in each of a few intervals of follow-up. With
+d the patient's events in an interval, E those expected of them at the cohort's hazard, and r their predicted hazard
+over the interval's mean, a patient's loss is the sum over intervals of E·r − d·log r. It compares only patients who
+are at risk together, so censoring and entry may depend on the predictors. A Brier score would credit any predictor of
+censoring, since its weights assume that there is none.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -8,75 +15,108 @@ import pandas as pd
 from scipy.special import ndtri
 
 from survcore.forest.forest import Forest
+from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
-from survcore.stats.censoring_weights import CensoringWeights
-from survcore.stats.kaplan_meier import outcome_band
+from survcore.stats.kaplan_meier import RiskTable, outcome_band
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import Exposure
 
 MAX_PREDICTORS = 60
-MAX_SCORED, N_TIMES = 3000, 15
+MAX_SCORED, N_INTERVALS = 3000, 5
 SHUFFLED_ROWS = 2000  # a small cohort is shuffled again until about this many rows have been
 MAX_WORK = 60_000_000  # unless its many predictors make that slow
+PRIOR_SHARE = 0.1  # of the mean hazard is mixed in, as a published forest can predict a hazard of zero
 # The errors of two patients are linked, as each helps to predict the other. Set by simulating noise.
 LINKED = 1.25
 
 
-class QuickBrier(NamedTuple):
-    """An integrated Brier score on a coarse grid of times and, in a large cohort, on a sample of the patients."""
+class Intervals(NamedTuple):
+    """One cause's events, in intervals that hold about equally many."""
 
-    times: np.ndarray
-    rows: np.ndarray
-    alive: np.ndarray
-    weights: np.ndarray
+    ends: np.ndarray
+    observed: np.ndarray  # patients by intervals
+    expected: np.ndarray  # the same, at the cohort's hazard
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "QuickBrier":
-        censoring = CensoringWeights(outcome)
-        end = np.fmax(censoring.usual_horizon, outcome.time[outcome.event].min())
-        times = np.linspace(censoring.start, end, N_TIMES + 1)[1:]
-        spaced = np.linspace(0, len(outcome) - 1, min(len(outcome), MAX_SCORED)).round().astype(int)
-        rows = np.lexsort((outcome.time, outcome.event))[spaced]
-        return cls(times, rows, *censoring.at(times, rows))
+    def of(cls, outcome: Outcome) -> "Intervals":
+        table = RiskTable.of(outcome)
+        shares = np.arange(1, N_INTERVALS + 1) / N_INTERVALS
+        ends = np.unique(np.quantile(outcome.time[outcome.event], shares, method="inverted_cdf"))
+        member = np.searchsorted(ends, table.times)[:, None] == np.arange(len(ends))
+        exposure = Exposure.of(outcome, table.times)
+        observed = member[exposure.seen - 1] * outcome.event[:, None]
+        return cls(ends, observed, exposure.accumulate(member * (table.events / table.at_risk)[:, None]))
 
-    def errors(self, survival: np.ndarray) -> np.ndarray:
-        return np.mean((self.alive - survival) ** 2 * self.weights, axis=1)
+    def losses(self, risk: np.ndarray, rival_risk: np.ndarray | float) -> np.ndarray:
+        """Each patient's loss, from their predicted absolute risks of this cause and of the other, at `ends`."""
+        free = np.c_[np.ones(len(risk)), 1 - risk - rival_risk]
+        hazard = np.diff(risk, prepend=0).clip(0) / (free[:, :-1] + free[:, 1:]).clip(1e-6)
+        mean = np.average(hazard, axis=0, weights=self.expected).clip(1e-12)
+        ratio = PRIOR_SHARE + (1 - PRIOR_SHARE) * hazard / mean
+        return (self.expected * ratio - self.observed * np.log(ratio)).sum(axis=1)
 
 
 def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
-    """How much the integrated IPA falls when a predictor is shuffled among patients, from the largest fall.
+    """How much the log-likelihood per event falls when a predictor is shuffled, from the largest fall.
 
-    The 95% limits hold for all predictors at once, so one whose lower limit is above zero is unlikely to be noise. Of
-    more than MAX_PREDICTORS, only those that weigh most in the forest are tried.
+    Values are shuffled among the patients who have one, so a predictor gets no credit for what its gaps foretell. The
+    95% limits hold for all predictors at once, so one whose lower limit is above zero is unlikely to be noise. Of more
+    than MAX_PREDICTORS, only those that weigh most in the forest are tried.
     """
     model, owners = forest.model_, forest.features_.owners
-    brier = QuickBrier.of(model.outcome)
-    null_error = brier.errors(outcome_band(model.outcome, 0).curve.at(brier.times)).mean()
-    if not null_error > 0:
+    n = len(model.outcome)
+    spaced = np.linspace(0, n - 1, min(n, MAX_SCORED)).round().astype(int)
+    rows = np.lexsort((model.outcome.time, model.outcome.event))[spaced]
+    outcome = model.outcome[rows]
+    table = RiskTable.of(outcome)
+    if (table.at_risk == table.events).all():
         raise InputError("Importance cannot be measured, as the patients' outcomes hardly differ.")
+    causes = [(Intervals.of(outcome), 1.0)]
+    if (rival := outcome.swapped()).event.any():
+        # The competing hazard moves the absolute risk of the event only as far as both events are common.
+        risks = [1 - outcome_band(each, 0).curve.survival[-1] for each in (outcome, rival)]
+        causes.append((Intervals.of(rival), risks[0] * risks[1]))
+
     varying = np.unique(owners)
     tried = varying[np.argsort(-np.bincount(owners, model.use())[varying], kind="stable")[:MAX_PREDICTORS]]
-    work = len(tried) * (forest.n_estimators_ + len(owners)) * len(brier.rows)
-    repeats = int(np.clip(min(SHUFFLED_ROWS // len(brier.rows), MAX_WORK // work), 1, 10))
-    shuffles = [(np.flatnonzero(owners == predictor), repeats) for predictor in tried]
-    tasks = [(np.empty(0, int), 1), *shuffles]
-    intact, *shuffled = run_tasks(partial(_errors, forest, brier, seed), tasks, forest.n_jobs, progress)
-    rises = (np.array(shuffled) - intact) / null_error
-    importance, error = rises.mean(axis=1), np.sqrt(LINKED * rises.var(axis=1) / rises.shape[1])
+    work = len(tried) * (forest.n_estimators_ + len(owners)) * len(rows)
+    repeats = int(np.clip(min(SHUFFLED_ROWS // len(rows), MAX_WORK // work), 1, 10))
+    intact = _losses(forest, causes, model.training.part(rows))
+    shuffled = run_tasks(partial(_shuffled, forest, causes, rows, repeats, seed), tried, forest.n_jobs, progress)
+    rises = (np.array(list(shuffled)) - intact) / outcome.event.mean()
+    importance, error = rises.mean(axis=1), np.sqrt(LINKED * rises.var(axis=1) / len(rows))
     margin = -ndtri(0.025 / len(varying)) * error
-    table = pd.DataFrame({
+    found = pd.DataFrame({
         "predictor": np.array(forest.features_.encoder.names, object)[tried],
         "importance": importance,
         "lower": importance - margin,
         "upper": importance + margin,
     })  # fmt: skip
-    return table.sort_values("importance", ascending=False, ignore_index=True)
+    return found.sort_values("importance", ascending=False, ignore_index=True)
 
 
-def _errors(forest: Forest, brier: QuickBrier, seed: int, shuffle: tuple[np.ndarray, int]) -> np.ndarray:
+def _shuffled(
+    forest: Forest, causes: list[tuple[Intervals, float]], rows: np.ndarray, repeats: int, seed: int, predictor: int
+) -> np.ndarray:
     """Each patient keeps the part of the forest that left them out, so the shift from leaving them out cancels."""
-    (features, repeats), rng = shuffle, np.random.default_rng(seed)
-    patients, errors = forest.model_.training.part(brier.rows), []
+    rng, patients = np.random.default_rng(seed), forest.model_.training.part(rows)
+    features = np.flatnonzero(forest.features_.owners == predictor)
+    measured = np.flatnonzero(~forest.missing_[rows, predictor])
+    losses = []
     for _ in range(repeats):
-        patients.values[:, features] = patients.values[:, features][rng.permutation(len(brier.rows))]
-        errors.append(brier.errors(forest.model_.curves(brier.times, False, False, patients).survival))
-    return np.mean(errors, axis=0)
+        patients.values[np.ix_(measured, features)] = patients.values[np.ix_(rng.permutation(measured), features)]
+        losses.append(_losses(forest, causes, patients))
+    return np.mean(losses, axis=0)
+
+
+def _losses(forest: Forest, causes: list[tuple[Intervals, float]], patients: Patients) -> np.ndarray:
+    """`causes` holds the event's intervals with their weight, and then any competing event's."""
+    times = np.unique(np.concatenate([intervals.ends for intervals, _ in causes]))
+    risks = np.zeros((2, len(patients.values), len(times)))
+    for cause in range(len(causes)):
+        risks[cause] = 1 - forest.model_.curves(times, bool(cause), False, patients).survival
+    total = np.zeros(len(patients.values))
+    for cause, (intervals, weight) in enumerate(causes):
+        at_ends = risks[:, :, np.searchsorted(times, intervals.ends)]
+        total += weight * intervals.losses(at_ends[cause], at_ends[1 - cause])
+    return total
