@@ -1,4 +1,4 @@
-"""Single patients' predicted curves."""
+"""Single patients' predicted curves, and the forest's aggregated curves."""
 
 from itertools import cycle
 
@@ -6,25 +6,70 @@ import numpy as np
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.wording import count
 from survcore.figures.curves import Trace, band_traces, step_line, time_axis
 from survcore.figures.names import wrapped
-from survcore.figures.theme import BLUE, GREY, ORANGE, PALETTE, faded, figure
+from survcore.figures.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, faded, figure
+from survcore.forest.illustration import Pooling
+from survcore.forest.patient import PatientCurve
 from survcore.stats.kaplan_meier import Band, Curve
 
 HOVER = "%{customdata:.1%} by %{x:,.4~g}"
+WHOLE, REFINED = "Whole cohort", "Refined curve"
+MOST_SHADED = 3
+
+
+def aggregated_name(competes: bool) -> str:
+    return f"Aggregated {'Aalen-Johansen' if competes else 'Kaplan-Meier'} curve"
 
 
 def patients_figure(
-    patients: dict[str, Band], cohort: Band, scale: TimeScale, label: str, shaded: bool, as_risk: bool
+    patients: dict[str, PatientCurve], refined: bool, cohort: Band, scale: TimeScale, label: str, competes: bool
 ) -> go.Figure:
-    """Predicted curves against the cohort's."""
-    traces = band_traces(cohort, scale, "Whole cohort", GREY, False, dash="dot")
-    for (name, band), colour in zip(patients.items(), cycle(PALETTE)):
-        traces += band_traces(band, scale, name, colour, shaded)
-    return _drawn(traces, cohort, scale, label, as_risk)
+    """Each patient's aggregated curve and, if `refined`, the default recipe's prediction, against the cohort's."""
+    traces = band_traces(cohort, scale, WHOLE, GREY, False, dash="dot")
+    kinds = {"solid": aggregated_name(competes)} | ({"dash": REFINED} if refined else {})
+    for (name, patient), colour in zip(patients.items(), cycle(PALETTE)):
+        *limits, predicted = band_traces(patient.band, scale, name, colour, len(patients) <= MOST_SHADED, dash="dash")
+        aggregated = step_line(patient.aggregated, patient.band.end, scale, name, colour)
+        if len(patients) == 1:
+            aggregated["name"] = f"{kinds['solid']} ({count(np.count_nonzero(patient.shares), 'patient')} pooled)"
+            predicted["name"] = REFINED
+        else:
+            predicted["showlegend"] = False
+        traces += [*limits, aggregated, *[predicted] * refined]
+    if len(patients) > 1:  # colours tell the patients apart, and these empty lines name the kinds of curve
+        empty = Curve(np.empty(0), np.empty(0))
+        traces += [step_line(empty, 0, scale, name, GREY, dash=dash) for dash, name in kinds.items()]
+    return _drawn(traces, cohort, scale, label, competes)
 
 
-def stacked_figure(event: Band, competing: Band, names: tuple[str, str], cohort: Band, scale: TimeScale) -> go.Figure:
+def groups_figure(
+    groups: dict[str, tuple[Curve, float]], cohort: Band, scale: TimeScale, label: str, competes: bool
+) -> go.Figure:
+    """Each group's aggregated curve, up to its end."""
+    traces = band_traces(cohort, scale, WHOLE, GREY, False, dash="dot")
+    for (name, (curve, end)), colour in zip(groups.items(), cycle(PALETTE)):
+        traces.append(step_line(curve, end, scale, name, colour))
+    return _drawn(traces, cohort, scale, label, competes)
+
+
+def pooling_figure(pooling: Pooling, cohort: Band, scale: TimeScale, label: str, competes: bool) -> go.Figure:
+    """The thin curves of single leaves, and the curve that they pool into."""
+    traces = [
+        step_line(curve, end, scale, "One tree's leaf", faded(GREY, 0.6), width=1) | {"showlegend": not place}
+        for place, (curve, end) in enumerate(pooling.leaves)
+    ]
+    name = f"{aggregated_name(competes)} of {count(pooling.n_added, 'tree')}"
+    traces.append(step_line(pooling.so_far, pooling.end, scale, name, BLUE, width=3.5) | {"name": name})
+    if pooling.n_added < pooling.n_trees:
+        traces.append(step_line(pooling.final, pooling.end, scale, f"Of all {pooling.n_trees:,} trees", ORANGE))
+    return _drawn(traces, cohort._replace(end=pooling.end), scale, label, competes)
+
+
+def stacked_figure(
+    event: Band, competing: Band, aggregated: Curve | None, names: tuple[str, str], cohort: Band, scale: TimeScale
+) -> go.Figure:
     """One patient's two risks, one on top of the other. The space above is the chance of neither."""
     traces: list[Trace] = []
     for band, name, colour in zip((event, competing), names, (BLUE, ORANGE), strict=True):
@@ -37,6 +82,8 @@ def stacked_figure(event: Band, competing: Band, names: tuple[str, str], cohort:
         traces.insert(band is competing, line | fill | {"customdata": own, "hovertemplate": HOVER})
         dotted = (step_line(limit, band.end, scale, name, colour, width=1.2, dash="dot") for limit in limits)
         traces += [trace | {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None} for trace in dotted]
+    if aggregated is not None:
+        traces.append(step_line(aggregated, event.end, scale, aggregated_name(True), GREEN))
     return _drawn(traces, cohort._replace(end=event.end), scale, "Risk, with dotted 95% limits", True)
 
 
@@ -46,4 +93,4 @@ def _drawn(traces: list[Trace], cohort: Band, scale: TimeScale, label: str, as_r
     top = min(1.0, max(0.05, 1.1 * max(trace["y"].max() for trace in traces)))
     shares = {"range": [-0.02 * top, 1.02 * top], "tickformat": ".0%"}
     x_axis = time_axis(cohort.end, scale, cohort.start)
-    return figure(traces, scale.label, wrapped(label, 40), xaxis=x_axis, yaxis=shares)
+    return figure(traces, scale.label, wrapped(label, 40), 370, margin={"t": 36, "b": 56}, xaxis=x_axis, yaxis=shares)

@@ -1,18 +1,50 @@
-"""Dipoles and one split, for a picture of the method."""
+"""Pictures of the method: dipoles with one split, and the leaves that pool into an aggregated curve."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from survcore.forest.aggregation import Aggregation
+from survcore.forest.forest import Forest
 from survcore.forest.published import dipoles
 from survcore.forest.published.growth import GrowthRules, Training, grow
 from survcore.forest.published.model import MIN_EVENTS
 from survcore.regression.features import Features
 from survcore.runtime import InputError
+from survcore.stats.kaplan_meier import Curve
 from survcore.stats.outcome import Outcome
 
-MAX_DRAWN_PATIENTS, DRAWN_DIPOLES = 500, 20
+MAX_DRAWN_PATIENTS, DRAWN_DIPOLES, DRAWN_LEAVES = 500, 20, 20
+
+
+class Pooling(NamedTuple):
+    """A training patient's aggregated curve after some of the trees that left them out, and after all of them."""
+
+    leaves: list[tuple[Curve, float]]  # the first few leaves' own curves, each with the end of its follow-up
+    so_far: Curve
+    final: Curve
+    n_added: int
+    n_trees: int
+    n_patients: int  # in the pool so far
+    end: float
+
+
+def pooling(forest: Forest, row: int, most: int) -> Pooling:
+    """The pool of the patient at this position, after at most `most` trees."""
+    model = forest.model_
+    aggregation, patient = Aggregation.of(model), model.training.part(np.array([row]))
+    leaves = aggregation.leaves(patient)[:, 0]
+    leaves = leaves[leaves >= 0]
+    if not len(leaves):
+        raise InputError("Every tree was grown on this patient. Choose another patient, or grow more trees.")
+    added, end = leaves[:most], float(forest.curve_ends(patient)[0])
+    drawn = []
+    for leaf in added[:DRAWN_LEAVES, None]:
+        followed = model.outcome.time[aggregation.shares(leaf) > 0].max()
+        drawn.append((aggregation.curve(leaf), min(end, followed)))
+    n_patients = np.count_nonzero(aggregation.shares(added))
+    return Pooling(drawn, aggregation.curve(added), aggregation.curve(leaves), len(added), len(leaves), n_patients, end)
 
 
 class FirstSplit(NamedTuple):

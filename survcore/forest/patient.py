@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from survcore.forest.aggregation import Aggregation
 from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.stats.kaplan_meier import Band, Curve
 
 
 class PatientCurve(NamedTuple):
-    band: Band  # of one minus the absolute risk
-    shares: np.ndarray  # each training patient's share of the pool, in input order
-    competing: Band | None = None  # the same for the competing event
+    band: Band  # the forest's prediction of one minus the absolute risk
+    competing: Band | None  # the same for the competing event
+    aggregated: Curve  # the curve of the patient's pool, which the default recipe refines into `band`
+    shares: np.ndarray  # each training patient's share of that pool, in input order
 
     @property
     def effective_patients(self) -> float:
@@ -36,4 +38,7 @@ def patient_curve(forest: Forest, record: pd.DataFrame, training_row: int | None
         lower, upper = np.maximum.accumulate(lower[::-1])[::-1], np.minimum.accumulate(upper)
         return Band(Curve(times, survival), Curve(times, lower), Curve(times, upper), end, forest.start_)
 
-    return PatientCurve(band(False), model.shares(patient), band(True) if forest.competes_ else None)
+    aggregation = Aggregation.of(model)
+    leaves = aggregation.leaves(patient)[:, 0]
+    competing = band(True) if forest.competes_ else None
+    return PatientCurve(band(False), competing, aggregation.curve(leaves), aggregation.shares(leaves))

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -39,6 +41,21 @@ def test_two_arms_are_ranked_as_arms_in_the_workbooks_table():
     assert table["Risk score"].nunique() == 2
 
 
+@pytest.mark.parametrize("recipe", ["default", "published"])
+def test_the_page_and_the_chapter_name_the_aggregated_curve(recipe):
+    analysis = analysis_from(as_table(*clinical()))
+    analysis.change(recipe=recipe)
+    app = open_page("forest", analysis)
+    assert re.search(r"Training 40 trees took [\d.]+ seconds", sentences(app))
+    for view in "Compare", "One patient", "How it works":
+        drawn = open_tab(app, "forest", view).get("plotly_chart")[0].proto.spec
+        assert "Aggregated Kaplan-Meier curve" in drawn
+        assert ("Refined curve" in drawn) == (recipe == "default" and view != "How it works")
+    (chart,) = (block for block in chapter(analysis) if isinstance(block, Chart) and block.name == "aggregated-curves")
+    _, low, middle, high = (np.interp(20, trace.x, trace.y) for trace in chart.figure.data)
+    assert low > middle > high
+
+
 @pytest.mark.slow
 def test_every_tab_gives_absolute_risks_with_competing_events_and_late_entry():
     X, y, _ = world(500, competing=True, late=True)
@@ -49,6 +66,7 @@ def test_every_tab_gives_absolute_risks_with_competing_events_and_late_entry():
     assert "in the default forest's low-risk patients" in sentences(app)
     curves, neighbours = tables(open_tab(app, "forest", "One patient"))
     assert "Competing risk by" in curves.to_string()
+    assert "aggregated Aalen-Johansen curve" in sentences(app)
     assert "Entered at" in neighbours
     assert "average risk of" in sentences(open_tab(app, "forest", "Effects"))
     assert "relies most on a" in sentences(open_tab(app, "forest", "Importance"))

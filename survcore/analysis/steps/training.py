@@ -1,6 +1,7 @@
 """The forest, and what it makes of its own patients."""
 
 from functools import partial
+from time import perf_counter
 
 import pandas as pd
 
@@ -13,10 +14,22 @@ from survcore.forest.importance import permutation_importance
 from survcore.runtime import Progress, Result, span
 
 
-def forest(analysis: Analysis) -> Result[Forest]:
+def timed_forest(analysis: Analysis) -> Result[tuple[Forest, float]]:
+    """The forest, and the seconds that it took to train."""
     settings = analysis.settings
     untrained = partial(Forest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
-    return analysis.result("forest", lambda cohort, progress: untrained().fit(cohort.X, cohort.y, progress))
+
+    def compute(cohort: Cohort, progress: Progress) -> tuple[Forest, float]:
+        began = perf_counter()
+        trained = untrained().fit(cohort.X, cohort.y, progress)
+        return trained, perf_counter() - began
+
+    return analysis.result("timed forest", compute)
+
+
+def forest(analysis: Analysis) -> Result[Forest]:
+    timed = timed_forest(analysis)
+    return analysis.result("forest", lambda _, progress: timed.get(progress)[0])
 
 
 def out_of_bag(analysis: Analysis) -> Result[predictions.Predictions]:

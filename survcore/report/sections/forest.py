@@ -6,7 +6,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from survcore.analysis import steps
+from survcore.analysis import Analysis, steps
+from survcore.analysis.steps.scoring import scored_patients
 from survcore.analysis.steps.training import effect
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
@@ -14,7 +15,9 @@ from survcore.cohort.wording import count, listing, percent
 from survcore.describe.groups import Comparison
 from survcore.figures.curves import CurveStyle, survival_figure
 from survcore.figures.effects import effect_figure, importance_figure
+from survcore.figures.patient_curves import aggregated_name, groups_figure
 from survcore.forest import Forest
+from survcore.forest.aggregation import Aggregation
 from survcore.forest.effects import Effect
 from survcore.forest.importance import MAX_PREDICTORS
 from survcore.forest.predictions import Predictions
@@ -22,6 +25,7 @@ from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections.curves import curve_label, event_name, late_entry_note, least_shown, survival_table
 from survcore.runtime import InputError
+from survcore.stats.kaplan_meier import Band, outcome_band
 from survcore.validation.estimates import Estimate
 
 TRUSTED_EVENTS = 50
@@ -92,16 +96,42 @@ def risk_groups(cohort: Cohort, groups: Comparison, times: np.ndarray, scale: Ti
     ]
 
 
-def importance(cohort: Cohort, table: pd.DataFrame) -> list[Block]:
+def whole_cohort(forest: Forest, competing: bool = False) -> Band:
+    """The cohort's own curve, from the same start as the forest's."""
+    outcome = forest.model_.outcome
+    return outcome_band(outcome.swapped() if competing else outcome, forest.start_)
+
+
+def aggregated(analysis: Analysis) -> list[Block]:
+    """The risk groups' aggregated curves. The forest and the groups must be ready, and this is then quick."""
+    cohort, forest, scale = analysis.analysed, steps.forest(analysis).get(), analysis.time_scale
+    aggregation, scored = Aggregation.of(forest.model_), scored_patients(analysis).get().rows
+    arms, name = steps.risk_groups(analysis).get().arms, aggregated_name(forest.competes_)
+    groups = {arm.name: (aggregation.of_group(scored[arm.rows]), arm.band.end) for arm in arms}
+    figure = groups_figure(groups, whole_cohort(forest), scale, curve_label(cohort), forest.competes_)
+    return [
+        Chart("aggregated-curves", figure, f"{name} of each risk group"),
+        Text(
+            f"Each group's a{name[1:]} pools the leaves that its patients reach, in the trees that left them out. "
+            "Leaves also hold patients of other groups, so these curves are the forest's estimates, not what happened."
+        ),
+    ]
+
+
+def importance(cohort: Cohort, forest: Forest, table: pd.DataFrame) -> list[Block]:
     clear = table[table["lower"] > 0]["predictor"]
     most = f"The forest relies most on {listing(clear[:3])}." if len(clear) else "No one predictor clearly matters."
     cut = f" Only the {MAX_PREDICTORS} most used were tried." if cohort.X.shape[1] > MAX_PREDICTORS else ""
+    gaps = forest.features_.gap_names
+    unshown = f"The forest also uses whether there is a value at all for {listing(gaps)}. That is not counted here."
     return [
         Text(most, "finding"),
+        *([Text(unshown, "info")] if gaps else []),
         Chart("importance", importance_figure(table), "What the forest relies on"),
         Text(
-            "The accuracy (integrated IPA) that is lost when one predictor is shuffled among patients. The 95% limits "
-            f"allow for the number of predictors. Related ones share their credit, and importance is not cause.{cut}"
+            "The fit (out-of-bag log-likelihood per event) that is lost when one predictor is shuffled among the "
+            "patients who have a value for it. The 95% limits allow for the number of predictors. Related ones share "
+            f"their credit, and importance is not cause.{cut}"
         ),
         Table(
             "Importance",
@@ -154,12 +184,13 @@ def chapter(request: Request) -> Iterator[Block]:
         yield finding(cohort, trained, groups, steps.ranking(analysis).get(), times, scale)
         yield from [description(trained), *cautions(cohort, trained, scale)]
         yield from risk_groups(cohort, groups, times, scale)
+        yield from aggregated(analysis)
     else:
         yield Text(f"The risk groups are not shown, as one has fewer than {least} patients.", "info")
         yield from cautions(cohort, trained, scale)
     yield Text("Importance", "heading")
     table = request.get(steps.importance(analysis), 0.7, 0.95)
-    yield from importance(cohort, table)
+    yield from importance(cohort, trained, table)
     found = []
     for name in table["predictor"][table["lower"] > 0][:REPORTED_EFFECTS]:
         with suppress(InputError):  # too few patients differ in it
@@ -172,11 +203,12 @@ def _method(forest: Forest) -> Method:
     opening = f"A dipolar survival forest {{}} of {forest.n_estimators_:,} trees was grown"
     if forest.recipe == "published":
         pooled = "Aalen-Johansen curves, with each tree counted equally" if forest.competes_ else "Kaplan-Meier curves"
-        return Method(f"{opening} as published, and predicted by pooled {pooled}.", (KRETOWSKA,))
+        return Method(f"{opening} as published, and predicted by aggregated {pooled}.", (KRETOWSKA,))
     causes = " One was grown for each cause, and their hazards gave the absolute risks." * forest.competes_
     return Method(
         f"{opening} with Survcore's default recipe: half on the outcomes, and half on the residuals of a penalised Cox "
         "model with splines. The pooled hazards were combined with that model by weights learned out of bag."
-        f"{causes} Importance was the out-of-bag fall in integrated IPA on permuting a predictor.",
+        f"{causes} {aggregated_name(forest.competes_)}s pooled the leaves of the first half. Importance was the "
+        "out-of-bag fall in log-likelihood per event on permuting a predictor's recorded values.",
         (KRETOWSKA,),
     )

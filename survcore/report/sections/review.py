@@ -34,6 +34,16 @@ def exclusion_label(analysis: Analysis) -> list[Block]:
     ]
 
 
+def why_absent(analysis: Analysis, patient: str) -> str:
+    """A sentence on why a page cannot show the patient with this ID."""
+    left_out = analysis.cohort.excluded
+    if patient in analysis.applied_exclusions:
+        return f"Patient {patient} was excluded in outlier review."
+    for row, reason in left_out.loc[(left_out["id"] == patient) & (patient != ""), ["row", "reason"]].to_numpy():
+        return f"Patient {patient} is in the file but not in this cohort: row {row} {reason}."
+    return f"No patient has that ID ({patient})."
+
+
 def in_words(changes: dict[str, tuple[str, str]]) -> str:
     return listing(f"{name} was {then or 'blank'} and is {now or 'blank'}" for name, (then, now) in changes.items())
 

@@ -8,6 +8,7 @@ from survcore.figures.theme import PALETTE
 from survcore.forest.patient import PatientCurve, patient_curve
 from survcore.report.blocks import Text
 from survcore.report.sections import forest_patients as section
+from survcore.report.sections.review import why_absent
 from survcore.runtime import InputError
 from survcore.ui import render
 from survcore.ui.state import widget_key
@@ -30,8 +31,7 @@ def compare_patients(analysis: Analysis) -> None:
 
 def explore_patient(analysis: Analysis) -> None:
     cohort, forest = analysis.analysed, steps.forest(analysis).get()
-    patient = st.selectbox("Patient ID", key=widget_key("patient"), persist_state="session", **listed(cohort.ids))
-    row = _row(analysis, patient)
+    patient, row = choose_patient(analysis)
     record = cohort.X.iloc[[row]]
     curve, (flag,) = patient_curve(forest, record, row), forest.features_.encoder.flags(record)
     render.show([Text(f"{flag}.", "warning")] if flag else [])
@@ -40,12 +40,19 @@ def explore_patient(analysis: Analysis) -> None:
     next_step("predict", "Type in a new patient, or change a value and ask why")
 
 
+def choose_patient(analysis: Analysis) -> tuple[str, int]:
+    """The ID and position of the patient whom the views of one patient share."""
+    options = listed(analysis.analysed.ids)
+    patient = st.selectbox("Patient ID", key=widget_key("patient"), persist_state="session", **options)
+    return patient, _row(analysis, patient)
+
+
 def _row(analysis: Analysis, patient: str) -> int:
     if not len(rows := np.flatnonzero(analysis.analysed.ids == patient)):
-        raise InputError(f"No patient in this analysis has the ID {patient!r}. Choose another.")
+        raise InputError(f"{why_absent(analysis, patient)} Choose another.")
     return int(rows[0])
 
 
 def _show_curves(analysis: Analysis, name: str, curves: dict[str, PatientCurve]) -> None:
-    whole, times = steps.follow_up(analysis).get().everyone, steps.tabulated_times(analysis)
-    render.show(section.patient_curves(name, curves, analysis.analysed, whole, times, analysis.time_scale))
+    forest, times = steps.forest(analysis).get(), steps.tabulated_times(analysis)
+    render.show(section.patient_curves(name, curves, analysis.analysed, forest, times, analysis.time_scale))
