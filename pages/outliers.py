@@ -9,19 +9,24 @@ from survcore.ui.state import require_analysis
 from survcore.ui.text import aside, finding
 from survcore.ui.widgets import folded, next_step, tabs
 
-st.title("Outliers")
+heading, control = st.columns([3, 2], vertical_alignment="bottom")
+heading.title("Outliers and DBHT")
 analysis = require_analysis()
+with control:
+    by_dbht = ranking.ranks_by_dbht()
 
 with st.container():
     found = jobs.request(steps.outlier_ranking(analysis), "The outlier search")
-    if found is not None:
+    test = patient.request_dbht(analysis) if by_dbht and found is not None else None
+    if found is not None and (test is not None or not by_dbht):
         finding(found.finding)
-        selection = Selection(analysis.cohort.ids, found.order)
+        selection = Selection(analysis.cohort.ids, found.order if test is None else test.order)
+        form = review.ReviewForm(analysis, selection)
         left, right = st.columns(2, gap="medium")
         with left:
-            ranking.show_ranking(analysis, found, selection)
+            ranking.show_ranking(analysis, found, test, form)
         with right:
-            patient.show_patient(analysis, found, selection.row)
+            patient.show_patient(analysis, found, selection.row, form)
         aside(f"{CAUTION} This page always uses the whole cohort.")
         if tabs("outliers", ["The evidence", "The whole cohort"]) == "The evidence":
             patient.show_evidence(analysis, found, selection.row)

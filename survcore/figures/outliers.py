@@ -20,7 +20,17 @@ WIDE_RANGE = 10  # if many times lie this far beyond the median, the axis is log
 MARGIN = 0.25  # how far an axis may reach past nearly all patients, as a share of their range
 
 
-def histogram_figure(test: Dbht, cohort: Cohort, row: int, height: int = 360) -> go.Figure:
+def statistic_figure(test: Dbht) -> go.Figure:
+    """The distribution of DBHT's statistic over the cohort."""
+    counts, edges = np.histogram(test.table["dbht_statistic"], BINS)
+    bars = {
+        "type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "y": counts, "marker": {"color": faded(BLUE, 0.7)},
+        "hovertemplate": "%{y:,} near %{x:.1f}<extra></extra>",
+    }  # fmt: skip
+    return figure([bars], "DBHT statistic (higher is more outlying)", "Records", 300, bargap=0.05, margin={"t": 20})
+
+
+def histogram_figure(test: Dbht, row: int, title: str, height: int = 360) -> go.Figure:
     """The antidote and poison samples of one patient, beside those of a typical patient on the same axes."""
     rows = row, test.typical_row
     samples = [(test.antidote(each), test.poison(each)) for each in rows]
@@ -36,7 +46,7 @@ def histogram_figure(test: Dbht, cohort: Cohort, row: int, height: int = 360) ->
             })  # fmt: skip
             if len(values):
                 means.append(_vertical(values.mean(), colour, panel))
-    names = f"Patient {plain(cohort.ids[row], 14)}", "A typical patient"
+    names = plain(title, 23), "A typical record"
     above = {"x": 0.5, "y": 1, "yanchor": "bottom", "showarrow": False}
     titles = [
         {"text": name, "xref": f"x{panel} domain", "yref": f"y{panel} domain"} | above

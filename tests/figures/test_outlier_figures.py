@@ -18,7 +18,7 @@ def large():
 
 def test_histograms_show_the_samples_on_shared_bins(large):
     found, _ = large
-    bars = histogram_figure(found.dbht, large[1], 5).data
+    bars = histogram_figure(found.dbht, 5, "Patient 5").data
     samples = [side(row) for row in (5, found.dbht.typical_row) for side in (found.dbht.antidote, found.dbht.poison)]
     for bar, values in zip(bars, samples, strict=True):
         np.testing.assert_array_equal(bar.x, bars[0].x)

@@ -1,8 +1,10 @@
+import re
+
 import pandas as pd
 
 from survcore.analysis import steps
 from survcore.analysis.steps.screening import impossible_values
-from survcore.report.blocks import Method, Table, Text
+from survcore.report.blocks import Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections.outliers import chapter
 from survcore.runtime import span
@@ -17,14 +19,19 @@ def spoiled():
     return analysis_from(as_table(X, y))
 
 
-def test_the_default_chapter_holds_no_patient_and_runs_no_bootstrap():
+def test_the_default_chapter_shows_dbht_and_names_nobody():
     analysis = spoiled()
     blocks = list(chapter(Request(analysis, False, span(None, 0, 1))))
-    assert {type(block) for block in blocks} == {Text, Method}
-    words = " ".join(block.text for block in blocks)
+    assert {type(block) for block in blocks} == {Text, Chart, Method}
+    words = " ".join(block.text for block in blocks if not isinstance(block, Chart))
     assert "2 values look wrong, in Age and Site." in words
-    assert not [secret for secret in ("4321", "Nrothern", "P7", "P8", "DBHT") if secret in words]
-    assert not steps.dual_bootstrap(analysis).ready
+    test = steps.dual_bootstrap(analysis).get()
+    assert f"is {test.table['dbht_statistic'].max():.1f} for the most unusual of the 300 records" in words
+    spread, histograms = (block.figure for block in blocks if isinstance(block, Chart))
+    assert sum(spread.data[0].y) == 300
+    titles = [each.text for each in histograms.layout.annotations]
+    assert titles == ["The most unusual record", "A typical record"]
+    assert not re.search(r"4321|Nrothern|\bP\d", words)
 
 
 def test_with_patients_the_table_leads_with_the_reason():

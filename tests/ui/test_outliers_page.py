@@ -4,6 +4,7 @@ import pytest
 
 from survcore.analysis import Analysis, Review, Settings, steps
 from survcore.importer.samples import SAMPLES
+from tests.cohorts import analysis_from, as_table, clinical
 from tests.ui.driver import open_page, sentences, settle, tables
 
 
@@ -34,6 +35,30 @@ def test_a_note_stays_with_its_patient(analysis):
     assert next(box.value for box in app.text_input if box.label == "Note") == ""
     assert analysis.reviews == {"17": Review("note", "Ask the site")}
     assert "No patient has that ID" in sentences(typed(app, "Find a patient by ID", "nobody"))
+
+
+def test_a_patient_who_is_in_the_file_is_not_said_to_be_unknown():
+    table = as_table(*clinical(80)).assign(arm=["A", "B"] * 40)
+    table.loc[6, "days"] = -4
+    app = open_page("outliers", analysis_from(table, where={"arm": ["A"]}))
+    assert "row 3 is outside the rows where arm is A" in sentences(typed(app, "Find a patient by ID", "P1"))
+    told = sentences(typed(app, "Find a patient by ID", "P6"))
+    assert re.search(r"Patient P6 is in the file but not in this cohort: row 8 .*negative", told)
+    assert "No patient has" not in told
+
+
+def test_only_a_decision_clears_look_again(analysis):
+    analysis.review("17", "check")
+    column = analysis.cohort.X.columns[0]
+    analysis.reviews["17"].values[column] = "something else"
+    app = typed(open_page("outliers", analysis), "Find a patient by ID", "17")
+    assert "Look again: this record" in sentences(typed(app, "Note", "Ask the site"))
+    next(button for button in app.button if button.label == "The decision still stands").click()
+    assert "Look again" not in sentences(settle(app))
+    assert analysis.reviews == {"17": Review("check", "Ask the site")}
+    next(button for button in app.button if button.label == "Undo").click()
+    settle(app)
+    assert analysis.reviews == {"17": Review("note", "Ask the site")}
 
 
 def test_exclusions_are_compared_and_leave_the_ranking_alone(analysis):

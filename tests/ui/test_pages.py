@@ -97,7 +97,7 @@ def test_simulations_run_and_open_in_the_other_pages(analysis):
     assert "The best published result is 47%" in sentences(open_tab(app, "simulations", "Finding outliers"))
     by_label(app.button, "Open this cohort").click()
     open_tab(app, "simulations", "Finding outliers")
-    assert (app.title[0].value, len(app.session_state["analysis"].planted)) == ("Outliers", 10)
+    assert (app.title[0].value, len(app.session_state["analysis"].planted)) == ("Outliers and DBHT", 10)
 
 
 def test_only_text_that_markdown_would_change_is_fenced():

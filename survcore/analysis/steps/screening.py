@@ -16,7 +16,7 @@ def allowed_ranges(analysis: Analysis) -> Ranges:
 
 
 def value_check(analysis: Analysis) -> Result[ValueCheck]:
-    X, ranges = analysis.reviewed.X, allowed_ranges(analysis)
+    X, ranges = analysis.cohort.X, allowed_ranges(analysis)
     return analysis.results.of("values", lambda progress: check_values(X, ranges, progress))
 
 
@@ -27,7 +27,7 @@ def impossible_values(analysis: Analysis) -> Result[pd.DataFrame]:
 
 
 def outlier_ranking(analysis: Analysis) -> Result[Ranking]:
-    cohort, check = analysis.reviewed, value_check(analysis)
+    cohort, check = analysis.cohort, value_check(analysis)
 
     def compute(progress: Progress) -> Ranking:
         return rank_checked(cohort.X, cohort.outcome, check.get(span(progress, 0, 0.1)), span(progress, 0.1, 1))
@@ -36,12 +36,12 @@ def outlier_ranking(analysis: Analysis) -> Result[Ranking]:
 
 
 def dual_bootstrap(analysis: Analysis) -> Result[Dbht]:
-    cohort, draws, seed = analysis.reviewed, analysis.settings.n_bootstrap, analysis.settings.seed
+    cohort, draws, seed = analysis.cohort, analysis.settings.n_bootstrap, analysis.settings.seed
     return analysis.results.of("dbht", lambda progress: dbht(cohort.X, cohort.y, draws, -1, seed, progress))
 
 
 def _other_methods(analysis: Analysis) -> Result[OtherMethods]:
-    cohort = analysis.reviewed
+    cohort = analysis.cohort
     return analysis.results.of("published methods", lambda progress: other_methods(cohort.X, cohort.y, -1, progress))
 
 

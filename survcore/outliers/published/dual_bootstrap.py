@@ -34,7 +34,8 @@ class Dbht:
     ----------
     table : a row for each patient, in input order.
         dbht_shift is the antidote mean minus the poison mean, and dbht_shift_error its Monte Carlo standard error.
-        dbht_p is Welch's one-sided p. It shrinks as samples are added, so it is a ranking, not a false-alarm rate.
+        dbht_statistic is Welch's t for that shift, and dbht_p its one-sided p. Both move away from chance as samples
+        are added, so they are a ranking, not a false-alarm rate.
         dbht_rank is 1 for the most outlying. Monte Carlo error cannot tell apart the ranks from dbht_rank_low to
         dbht_rank_high. bht_p is the share of antidote samples that do not raise C.
     concordance : C of the model of the whole cohort.
@@ -50,9 +51,14 @@ class Dbht:
     _column: np.ndarray = field(repr=False)
 
     @property
+    def order(self) -> np.ndarray:
+        """Row positions, from the most outlying down."""
+        return np.argsort(self.table["dbht_rank"].to_numpy())
+
+    @property
     def typical_row(self) -> int:
         """The patient of middle rank."""
-        return int(np.argmax(self.table["dbht_rank"] == (len(self.table) + 1) // 2))
+        return int(self.order[(len(self.table) - 1) // 2])
 
     def antidote(self, row: int) -> np.ndarray:
         """The change in C in each sample without the patient at this position."""
@@ -138,6 +144,7 @@ def _welch_table(antidote: _Side, poison: _Side, known: np.ndarray, noise: float
     ascending = np.sort(-statistic)
     return pd.DataFrame({
         "dbht_shift": shift,
+        "dbht_statistic": statistic,
         "dbht_p": stdtr(freedom, -statistic),
         "dbht_rank": rank_from_top(statistic),
         "dbht_shift_error": shift_error,

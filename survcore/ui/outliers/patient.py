@@ -7,12 +7,12 @@ import streamlit as st
 from survcore.analysis import Analysis, steps
 from survcore.cohort.wording import count
 from survcore.figures.outliers import histogram_figure, patient_curve_figure
-from survcore.outliers import Ranking, ranked_table
+from survcore.outliers import Dbht, Ranking, ranked_table
 from survcore.outliers.reasons import outcome_sentences
 from survcore.report.blocks import cell_text
 from survcore.report.sections.outliers import how_to_read
 from survcore.ui import jobs
-from survcore.ui.outliers.review import show_review
+from survcore.ui.outliers.review import ReviewForm
 from survcore.ui.state import widget_key
 from survcore.ui.tables import grid, table
 from survcore.ui.text import aside, finding
@@ -22,17 +22,21 @@ MOST_COLUMNS = 30  # of the similar patients' records
 UNUSUAL = 1.0  # a value is mentioned if a sound cohort would hold fewer like it
 
 
-def show_patient(analysis: Analysis, found: Ranking, row: int) -> None:
+def request_dbht(analysis: Analysis) -> Dbht | None:
+    return jobs.request(steps.dual_bootstrap(analysis), "Resampling with and without each patient")
+
+
+def show_patient(analysis: Analysis, found: Ranking, row: int, form: ReviewForm) -> None:
     """The reason, the histograms and the decision, in one narrow column."""
     cohort = analysis.cohort
     patient = ranked_table(found, cohort, analysis.time_scale.as_recorded, np.array([row])).iloc[0]
     with st.container(key="outlier-patient", gap="xsmall"):
         finding(f"Patient {patient['Patient']}: {patient['Why']}")
         histograms = st.container(gap="xsmall")
-        show_review(analysis, patient["Patient"])
+        form.show()
     with histograms:  # last, so that nothing waits for the bootstrap
-        if test := jobs.request(steps.dual_bootstrap(analysis), "Resampling with and without each patient"):
-            chart(histogram_figure(test, cohort, row, 245), "outlier-histograms")
+        if test := request_dbht(analysis):
+            chart(histogram_figure(test, row, f"Patient {patient['Patient']}", 245), "outlier-histograms")
             aside(how_to_read(test, row))
 
 

@@ -6,17 +6,20 @@ import streamlit as st
 from survcore.analysis import Analysis, steps
 from survcore.analysis.settings.screening import MAX_BOOTSTRAP
 from survcore.figures.outliers import overview_figure, overview_rows
-from survcore.outliers import METHODS, Outliers, Ranking, ranked_table
+from survcore.outliers import METHODS, Dbht, Outliers, Ranking, ranked_table
 from survcore.outliers.published.other_methods import DELETIONS
+from survcore.report.sections.outliers import dbht_verdict
 from survcore.ui import jobs
-from survcore.ui.outliers.selection import Selection
+from survcore.ui.outliers.review import ReviewForm
+from survcore.ui.outliers.selection import Selection, start_at_the_top
 from survcore.ui.outliers.values import show_ranges
-from survcore.ui.state import widget_key
+from survcore.ui.state import recall, remember, widget_key
 from survcore.ui.tables import grid, table
 from survcore.ui.text import alert, aside, literal
-from survcore.ui.widgets import chart, setting
+from survcore.ui.widgets import bound, chart, setting
 
 TOP_OF_EACH = 500  # in a large cohort, the table of all methods holds this many from the top of each
+ORDERS = "All the evidence", "DBHT alone"
 # The ranking is a list of buttons, since a grid would cut its sentences off.
 STYLE = """<style>
 .st-key-outlier-list button {padding: 0.35rem 0.6rem}
@@ -24,18 +27,38 @@ STYLE = """<style>
 .st-key-outlier-list button p {font-size: 0.875rem; line-height: 1.35}
 .st-key-outlier-list button code {white-space: normal; overflow-wrap: anywhere}
 .st-key-outlier-patient .finding {font-size: 1rem; line-height: 1.35; font-weight: 600}
-.st-key-outlier-patient [class*="st-key-note-"] {min-width: 18rem}
+[class*="st-key-outlier-shown-"] {display: none}
 </style>"""
 
 
-def show_ranking(analysis: Analysis, found: Ranking, selection: Selection) -> None:
+def ranks_by_dbht() -> bool:
+    """The control that chooses the list's order. A new order starts at its top."""
+
+    def choose(order: str) -> None:
+        remember("outlier-order", order)
+        start_at_the_top()
+
+    order = recall("outlier-order", ORDERS[0])
+    bound(
+        st.radio, "Rank by", widget_key("outlier-order"), order, choose, options=ORDERS, horizontal=True,
+        help="All the evidence is the record's values and its outcome. DBHT is the dual bootstrap hypothesis test of "
+        "Pinto, Carvalho and Vinga: how much better a Cox model orders the cohort without the patient than with them.",
+    )  # fmt: skip
+    return order == ORDERS[1]
+
+
+def show_ranking(analysis: Analysis, found: Ranking, test: Dbht | None, form: ReviewForm) -> None:
+    """With a `test`, the list gives its ranks."""
     st.html(STYLE)
+    selection = form.selection
     with st.container(gap="xsmall"):
-        rows = selection.show_controls()
+        rows = selection.show_controls(analysis, form.take_typing)
     ranked = ranked_table(found, analysis.cohort, analysis.time_scale.as_recorded, rows)
-    with st.container(key="outlier-list", height=440, border=False, gap="xxsmall"):
+    with st.container(key="outlier-list", height=430, border=False, gap="xxsmall"):
         for row, rank, why, patient, flag in ranked.itertuples():
             marks = " · ".join(filter(None, [f"Patient {patient}", flag, _decision(analysis, patient)]))
+            if test is not None:
+                rank, why = test.table["dbht_rank"][row], dbht_verdict(test, row)
             st.button(
                 f"**{rank:,}.** {literal(why)}  \n**{literal(marks)}**", key=widget_key(f"outlier-row-{row}"),
                 on_click=selection.choose, args=(row,), width="stretch", wrap=True,
@@ -122,7 +145,7 @@ def show_planted(analysis: Analysis) -> None:
 def show_settings(analysis: Analysis, with_ranges: bool) -> None:
     setting(
         analysis, "n_bootstrap", st.number_input, "Bootstrap samples a side", min_value=20, max_value=MAX_BOOTSTRAP,
-        step=500, help="More samples steady the histograms. They change neither the list's order nor the flags.",
+        step=500, help="More samples steady DBHT's ranks and histograms. They do not change the flags.",
     )  # fmt: skip
     if with_ranges:
         show_ranges(analysis)

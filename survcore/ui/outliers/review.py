@@ -1,4 +1,12 @@
-"""Review decisions, and what the exclusions do to the Cox model."""
+"""Review decisions, and what the exclusions do to the Cox model.
+
+A hurried user acts on a page that is behind the server. So a hidden field, which the browser sends back with every
+action, holds the ID and note that the page was showing. Whatever differs from those was typed, and a note or decision
+is for the patient whose ID is in the box.
+"""
+
+import json
+from uuid import uuid4
 
 import streamlit as st
 
@@ -6,51 +14,125 @@ from survcore.analysis import Analysis, Review, steps
 from survcore.analysis.review import DECISIONS, Decision
 from survcore.report.sections import review as section
 from survcore.ui import jobs, render, state
+from survcore.ui.outliers.selection import Selection
 from survcore.ui.text import alert, aside, literal
 
 _NONE = Review("note")
+_MEANINGS = {
+    "keep": "The record is right.",
+    "check": "Puts the patient on the query list.",
+    "exclude": "Leaves the patient out of the other pages, which then say so.",
+}
 
 
-def show_review(analysis: Analysis, patient: str) -> None:
-    # Keys carry the ID, so that a note still being typed cannot land on the next patient.
-    decision_key, note_key = state.widget_key(f"decision-{patient}"), state.widget_key(f"note-{patient}")
-    review, work = analysis.reviews.get(patient, _NONE), state.work()
-    st.session_state[decision_key] = review.decision if review.decision in DECISIONS else None
-    st.session_state[note_key] = review.note
+class ReviewForm:
+    """The note and the decision buttons. Their keys name no patient, so what is being typed outlasts a redraw."""
 
-    def store(decision: Decision | None = None, note: str | None = None) -> None:
-        """Each control changes only its own part, since another tab may have changed the other."""
-        latest = work.analysis if work else analysis
-        if latest is not analysis and not _same_record(analysis, latest, patient):
-            st.toast("That was not recorded, because another tab has changed the data. Look at the patient again.")
+    def __init__(self, analysis: Analysis, selection: Selection) -> None:
+        self.analysis, self.selection, self.work = analysis, selection, state.work()
+        self.note_key = state.widget_key("outlier-note")
+        self.shown_key = state.widget_key("outlier-shown")
+        self.held_key = state.widget_key("outlier-held")
+
+    def show(self) -> None:
+        patient, wanted = self.selection.id, self.selection.wanted
+        review = self.analysis.reviews.get(patient, _NONE)
+        with st.container(horizontal=True, gap="xsmall"):
+            for decision in DECISIONS:
+                st.button(
+                    f"{decision.capitalize()} {literal(patient)}", state.widget_key(f"outlier-{decision}"),
+                    _MEANINGS[decision], self._decide, (decision,), disabled=wanted != patient,
+                    type="primary" if decision == review.decision else "secondary",
+                )  # fmt: skip
+            st.button(
+                "Undo", state.widget_key("outlier-undo"), "Takes the decision back. The note stays.", self._decide,
+                ("note",), type="tertiary", disabled=review.decision == "note" or wanted != patient,
+            )  # fmt: skip
+        st.session_state[self.note_key] = review.note
+        st.text_input(
+            "Note", key=self.note_key, on_change=self.take_typing, placeholder="What you checked, and what you found"
+        )
+        st.session_state[self.shown_key] = json.dumps([wanted, review.note, uuid4().hex])
+        st.text_input("Shown", key=self.shown_key)
+        with st.container():
+            self._ask_whose_note()
+            if changes := self.analysis.changed_since_review(patient):
+                told = f"Look again: this record has changed since your decision. {section.in_words(changes)}."
+                alert(told, "warning")
+                key = state.widget_key(f"confirm-{patient}")
+                st.button("The decision still stands", key, on_click=self._record, args=(patient, review.decision))
+            elif review.time:
+                aside(f"{review.words}. Recorded on {review.when}.")
+
+    def take_typing(self) -> str:
+        """Act on a newly typed ID or note, and return the ID in the box."""
+        shown = st.session_state.get(self.shown_key) or json.dumps([self.selection.id, "", ""])
+        shown_id, shown_note, _ = json.loads(shown)
+        typed_id = st.session_state[self.selection.box_key].strip()
+        note = st.session_state.get(self.note_key, shown_note).strip()
+        new_id = typed_id != shown_id and _is_new("outlier-last-id", (shown, typed_id))
+        if new_id:
+            self.selection.find(typed_id)
+        if note == shown_note or not _is_new("outlier-last-note", (shown, note)):
+            return typed_id
+        if new_id or typed_id not in self.selection.ids:  # nothing tells which of the two was typed first
+            candidates = [each for each in (shown_id, typed_id, self.selection.id) if each in self.selection.ids]
+            st.session_state[self.held_key] = note, list(dict.fromkeys(candidates))
+        else:
+            self._write(typed_id, note, keep_earlier=typed_id != shown_id)
+        return typed_id
+
+    def _decide(self, decision: Decision) -> None:
+        patient = self.take_typing()
+        if patient == self.selection.wanted and patient in self.selection.ids:
+            self._record(patient, decision)
+        else:
+            st.toast("That was not recorded, because it was not clear which patient it was for. Please press again.")
+
+    def _record(self, patient: str, decision: Decision) -> None:
+        if (latest := self._latest(patient)) is None:
             return
-        before = latest.reviews.get(patient, _NONE)
-        after = Review(decision or before.decision, before.note if note is None else note.strip())
-        if after == _NONE:
+        note = latest.reviews.get(patient, _NONE).note
+        if decision == "note" and not note:
             latest.forget_review(patient)
         else:
-            latest.review(patient, after.decision, after.note)
+            latest.review(patient, decision, note)
         if decision == "exclude":
             latest.change(apply_exclusions=True)
 
-    name = literal(patient)
-    with st.container(horizontal=True):
-        st.segmented_control(
-            "Decision", DECISIONS, format_func=lambda decision: f"{decision.capitalize()} {name}", key=decision_key,
-            on_change=lambda: store(decision=st.session_state[decision_key] or "note"), wrap=True,
-            help="Check puts the patient on the query list. Exclude leaves them out of the other pages, which then "
-            "say so. Press again to undo; the note stays.",
-        )  # fmt: skip
-        st.text_input(
-            "Note", key=note_key, on_change=lambda: store(note=st.session_state[note_key]),
-            placeholder="What you checked, and what you found",
-        )  # fmt: skip
-    with st.container():
-        if changes := analysis.changed_since_review(patient):
-            alert(f"Look again: this record has changed since your decision. {section.in_words(changes)}.", "warning")
-            st.button("The decision still stands", on_click=store, key=state.widget_key(f"confirm-{patient}"))
-        elif review.time:
-            aside(f"Recorded on {review.when}.")
+    def _write(self, patient: str, note: str, keep_earlier: bool) -> None:
+        """A note that the user could not see is added to, not replaced."""
+        if (latest := self._latest(patient)) is not None:
+            earlier = latest.reviews.get(patient, _NONE).note if keep_earlier else ""
+            latest.write_note(patient, note if earlier in note else f"{earlier} {note}".strip())
+
+    def _ask_whose_note(self) -> None:
+        note, candidates = st.session_state.get(self.held_key, ("", []))
+        if not note:
+            return
+
+        def answer(patient: str | None) -> None:
+            if st.session_state.pop(self.held_key, None) and patient is not None:
+                self._write(patient, note, keep_earlier=True)
+
+        alert(f'The ID changed as you wrote "{note}". Whose note is it?', "warning")
+        with st.container(horizontal=True):
+            for patient in [*candidates, None]:
+                label = "Nobody's" if patient is None else f"Patient {literal(patient)}'s"
+                st.button(label, state.widget_key(f"outlier-whose-{patient!r}"), on_click=answer, args=(patient,))
+
+    def _latest(self, patient: str) -> Analysis | None:
+        latest = self.work.analysis if self.work else self.analysis
+        if latest is self.analysis or _same_record(self.analysis, latest, patient):
+            return latest
+        st.toast("That was not recorded, because another tab has changed the data. Look at the patient again.")
+        return None
+
+
+def _is_new(name: str, edit: tuple[str, str]) -> bool:
+    """The browser repeats an edit in every message, until the page is redrawn."""
+    known, st.session_state[name] = st.session_state.get(name), edit
+    return known != edit
 
 
 def _same_record(shown: Analysis, latest: Analysis, patient: str) -> bool:

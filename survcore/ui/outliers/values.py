@@ -41,7 +41,7 @@ def show_doubtful_values(analysis: Analysis) -> None:
 
 
 def show_ranges(analysis: Analysis) -> None:
-    X, ranges, check = analysis.reviewed.X, allowed_ranges(analysis), value_check(analysis).get()
+    X, ranges, check = analysis.cohort.X, allowed_ranges(analysis), value_check(analysis).get()
     numeric = dict.fromkeys(name for name, dtype in X.dtypes.items() if dtype.kind in "iuf")
     names = numeric | dict.fromkeys(ranges)
     if not names:
