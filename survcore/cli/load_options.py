@@ -5,7 +5,7 @@ from typing import Any
 
 from survcore.cli.prepare_options import add_prepare_options, preparation_from
 from survcore.importer.choices import KEYWORDS
-from survcore.importer.flags import flag_for
+from survcore.importer.flags import flag_for, part_from_words
 
 _TAKES = {key: about["takes"].split() for key, about in KEYWORDS.items() if about["help"]}
 
@@ -19,6 +19,10 @@ def add_load_options(parser: argparse.ArgumentParser) -> None:
         elif words[0].endswith("..."):
             form |= {"nargs": "*", "action": "extend"}
         group.add_argument(flag_for(key), help=KEYWORDS[key]["help"], **form)
+    group.add_argument(
+        "--competing-event", metavar=("COLUMN", "KEY=VALUE"), nargs="*",
+        help="a status, or date of an event, that competes; with nothing after it, none does",
+    )  # fmt: skip
     add_prepare_options(parser)
 
 
@@ -32,4 +36,6 @@ def choices_from(args: argparse.Namespace) -> dict[str, Any]:
                 choices[key].setdefault(column, []).extend(values)
             else:
                 choices[key][column] = values if len(values) > 1 else values[0]
+    if args.competing_event is not None:
+        choices["competing_event"] = [part_from_words(args.competing_event)] if any(args.competing_event) else []
     return choices | preparation_from(args)

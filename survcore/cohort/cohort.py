@@ -1,5 +1,6 @@
 """Patients, their outcomes, and how they were read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -8,8 +9,12 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort.reading import Reading
+from survcore.cohort.strength import strongest
 from survcore.cohort.wording import count
+from survcore.runtime import InputError
 from survcore.stats.outcome import Outcome
+
+MOST_TO_CONFIRM = 8
 
 
 class Cell(NamedTuple):
@@ -55,6 +60,7 @@ class Cohort:
     competing_name : the competing events in words, or "" if there are none.
     subgroup : such as "Sex is F and Age is at least 65", or "" for the whole file.
     rows : each patient's row in the file. None if the cohort was not read from one.
+    weights : each patient's sampling weight, or None. Nothing can analyse them yet.
     excluded : rows that were left out, with the columns "row", "id" and "reason".
     left_out : for each column that is not a predictor, why.
     doubtful : those of them that may have been recorded during follow-up and await the user's word, with the evidence.
@@ -80,6 +86,7 @@ class Cohort:
     competing_name: str = ""
     subgroup: str = ""
     rows: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -100,6 +107,28 @@ class Cohort:
     @cached_property
     def outcome(self) -> Outcome:
         return Outcome.of(self.y)
+
+    @cached_property
+    def _strongest(self) -> list[str]:
+        return strongest(self.X, self.outcome, MOST_TO_CONFIRM)
+
+    @property
+    def to_confirm(self) -> list[str]:
+        """The columns that carry most of the prediction, strongest first, less those known to be from time zero."""
+        return self.unconfirmed(self._strongest)
+
+    def unconfirmed(self, predictors: Iterable[str]) -> list[str]:
+        """The file's columns behind these predictors, if nobody has said that they were known at time zero."""
+        sources, confirmed = (self.reading.sources, self.reading.confirmed) if self.reading else ({}, set())
+        return [sources[name] for name in predictors if name in sources and sources[name] not in confirmed]
+
+    def refuse_weights(self) -> None:
+        """Every result treats each row as one patient, and would be wrong for a weighted sample."""
+        if self.weights is not None:
+            raise InputError(
+                "These patients are a weighted sample, and Survcore cannot analyse sampling weights yet. Without them "
+                "every risk and curve would be wrong, so use a program that can, such as R's survey package."
+            )
 
     @property
     def n_competing(self) -> int:
@@ -129,5 +158,6 @@ class Cohort:
             ids=self.ids[rows],
             competing=None if self.competing is None else self.competing[rows],
             rows=None if self.rows is None else self.rows[rows],
+            weights=None if self.weights is None else self.weights[rows],
             spare=self.spare.iloc[rows].reset_index(drop=True) if len(self.spare) else self.spare,
         )

@@ -115,6 +115,7 @@ class OutcomeRule(OutcomeColumns):
     censored_values: tuple[str, ...] = ()
     competing_values: tuple[str, ...] = ()
     competing_deaths: "OutcomeRule | None" = None  # another endpoint, whose event competes if it comes first
+    competing_first: bool = False  # that event then ends follow-up at its own time, converted to this unit
     blank_is_censored: bool = False
     no_event_cells: tuple[str, ...] = ()  # spellings in `event` that count as a blank
     unclear_event: str | None = None  # what any other unreadable cell there means: "event", "censored" or "drop"
@@ -175,10 +176,12 @@ class Reading:
     left_out: dict[str, str] = field(default_factory=dict)  # by default, and why
     doubtful: dict[str, str] = field(default_factory=dict)  # likewise, but on evidence that the user should judge
     columns: tuple[str, ...] = ()  # all that were judged
-    other_endpoints: tuple[str, ...] = ()
+    other_endpoints: tuple[str, ...] = ()  # no longer filled in, but saved analyses have it
     asked: dict[str, Any] = field(default_factory=dict)  # the keywords of `load` that the user gave
     choices: dict[str, Any] = field(default_factory=dict)  # those, and the guesses about the outcome
     source: str = ""  # SHA-256 of the file whose layout this is
+    deaths: OutcomeRule | None = None  # the file's, to check an endpoint that is something else against
+    weights: str = ""  # the column of sampling weights
 
     def __repr__(self) -> str:
         return f"<Reading of {self.outcome.name} with {len(self.predictors)} predictors>"
@@ -193,11 +196,24 @@ class Reading:
         return {rule.name_for(column): column for column, rule in self.predictors.items()}
 
     @property
+    def confirmed(self) -> set[str]:
+        """The columns of which the user has said that they were known at time zero."""
+        return {name for key in ("known", "predictors", "include") for name in self.asked.get(key, ())}
+
+    def confirm(self, columns: list[str]) -> None:
+        """Record that these were known at time zero. No patient changes, so results that were computed still hold."""
+        for keywords in self.asked, self.choices:
+            keywords["known"] = [*keywords.get("known", ()), *columns]
+
+    @property
     def own_columns(self) -> dict[str, str]:
         """Why those that make the patients and their outcomes are not predictors."""
         own = {name: "it may be later than the landmark" for mark in self.outcome.marks for name in mark.columns}
         own |= dict.fromkeys([*self.outcome.columns, *self.outcome.rows], "it is part of the outcome")
+        if rival := self.outcome.competing_deaths:
+            own = dict.fromkeys(rival.columns, "it belongs to another endpoint") | own
         own |= {self.shape.count: "it counts the patients", self.patients.id: "it is the patient ID"}
+        own |= {self.weights: "it is a sampling weight"}
         return {name: reason for name, reason in own.items() if name}
 
     def shareable(self, levels: dict[str, tuple[str, ...]]) -> "Reading":

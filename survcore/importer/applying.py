@@ -48,10 +48,9 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
         *_skipped(sheet),
         *outcome_notes.describe_time(sheet, rule),
         *outcome_notes.describe_status(sheet[rule.event], rule, roster),
-        *outcome_notes.other_endpoints(reading.other_endpoints, bool(rule.rows)),
         *roster.notes,
         *population_notes(roster),
-        *filter(None, outcome_notes.cross_checks(sheet, rule, as_filed, roster)),
+        *filter(None, outcome_notes.cross_checks(sheet, rule, reading.deaths, as_filed, roster)),
         *changes,
         *_predictor_notes(X, reasons, doubtful, {reading.patients.id, *rule.columns}),
     ]
@@ -72,6 +71,7 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
         left_out={name: reasons.get(name, _NOT_CHOSEN) for name in sheet.columns if name not in X},
         doubtful=doubtful,
         spare=spare_numbers(sheet, {*X, reading.patients.id, *rule.columns}, kept),
+        weights=sheet[reading.weights].numbers.values[kept] if reading.weights else None,
         reading=reading,
         shareable_choices=shareable_choices(reading, roster),
     )
@@ -92,8 +92,8 @@ def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.
             numbers[place] = converter.numbers(column, rule)[patients.pick(column)]
     unvaried = {
         name: reason + " in the subgroup" * bool(reading.subgroup)
-        for name, reason in zip(reading.predictors, lack_of_variety(numbers), strict=True)
-        if reason and name not in insisted
+        for name, values in zip(reading.predictors, numbers, strict=True)
+        if (reason := lack_of_variety(values)) and name not in insisted
     }
     used = {name: rule for name, rule in reading.predictors.items() if name not in unvaried}
     marks, notes = marks_of(patients, reading.outcome)
@@ -126,7 +126,7 @@ def _skipped(sheet: Sheet) -> Iterator[Note]:
 def _predictor_notes(
     X: pd.DataFrame, reasons: dict[str, str], doubtful: dict[str, str], own: set[str]
 ) -> Iterator[Note]:
-    """The gaps, what was left out or let back in, and the one thing that only the user can check."""
+    """The gaps, and what was left out or let back in."""
     if gaps := +Counter(dict(zip(X, X.isna().to_numpy().sum(0).tolist(), strict=True))):
         where = listing(f"{name!r} ({n:,})" for name, n in gaps.most_common())
         yield Note(f"Patients with missing values are kept, and each model imputes them. Gaps: {where}.")
@@ -138,7 +138,5 @@ def _predictor_notes(
             by_reason[" until you say otherwise" * (name in doubtful), reason].append(name)
     for (until, reason), left in by_reason.items():
         yield Note(f"Not used as a predictor{until}, because {reason}: {quoted(left)}.")
-    if X.shape[1]:
-        yield Note(f"{count(X.shape[1], 'predictor')} in use. Check that each was known at time zero.")
-    else:
+    if not X.shape[1]:
         yield Note("No column is a predictor, so only the cohort's own curve can be drawn.", "warning")

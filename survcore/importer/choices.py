@@ -16,7 +16,19 @@ from survcore.importer.prepare.keywords import Part, check_cuts, check_labels, c
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 LAYOUT_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal")
-_ABOUT_PREDICTORS = ("predictors", "include", "exclude", "types", "references", "cuts", "relabel", "rename", "log")
+CELL_CHOICES = (*LAYOUT_CHOICES, "missing", "not_missing", "join")
+_ABOUT_PREDICTORS = (
+    "predictors",
+    "include",
+    "exclude",
+    "known",
+    "types",
+    "references",
+    "cuts",
+    "relabel",
+    "rename",
+    "log",
+)
 # These can change without any guess being made again.
 ADJUSTMENTS = (*_ABOUT_PREDICTORS, "where", "between", "event_name", "unit", "end")
 
@@ -64,6 +76,12 @@ def _joins(value: Any) -> list[dict[str, str]]:
     return joins
 
 
+def _one_part(value: Any) -> list[Part]:
+    if len(parts := check_parts(value or [])) > 1:
+        raise ValueError("one column, or '' for none")
+    return parts
+
+
 def _keyword(
     check: Callable[[Any], Any], takes: str = "", help: str = "", empty: Any = lambda: None, of: str = ""
 ) -> Any:
@@ -92,6 +110,7 @@ class Choices:
     missing: list[str] = _keyword(several_texts, "CODE...", "further codes for a missing value", list)
     not_missing: list[str] = _keyword(several_texts, "CODE...", "codes that are real values in this file", list)
     count: str | None = _keyword(one_text, "COLUMN", "how many patients each row stands for; '' for none")
+    weights: str | None = _keyword(one_text, "COLUMN", "sampling weights, which cannot be analysed yet; '' for none")
     group_columns: list[str] | None = _keyword(several_texts, "COLUMN...", "each group's status, as in Prism")
     id: str | None = _keyword(one_text, "COLUMN", "the patient ID; '' for none")
     time: list[str] = _keyword(several_texts, "COLUMN...", "follow-up; or the event's time, then last contact's", list)
@@ -103,6 +122,7 @@ class Choices:
     event_values: list[str] | None = _keyword(several_texts, "VALUE...", "the statuses that are events", of="event")
     competing_values: list[str] | None = _keyword(several_texts, "VALUE...", "the statuses that compete", of="event")
     censored_values: list[str] = _keyword(several_texts, "VALUE...", "statuses that are censored", list, "event")
+    competing_event: list[Part] | None = _keyword(_one_part, of="event")
     blank_status: str | None = _either("censored|unknown", "what a blank status means", "event")
     unclear_event: str | None = _either("event|censored|drop", "what an unreadable date of the event means", "event")
     event_name: str | None = _keyword(one_text, "WORDS", "what to call the event, such as death")
@@ -117,6 +137,7 @@ class Choices:
     predictors: list[str] | None = _keyword(several_texts, "COLUMN...", "use just these predictors")
     include: list[str] = _keyword(several_texts, "COLUMN...", "use these as well as the default predictors", list)
     exclude: list[str] = _keyword(several_texts, "COLUMN...", "do not use these predictors", list)
+    known: list[str] = _keyword(several_texts, "COLUMN...", "confirm that these were known at time zero", list)
     types: dict[str, str] = _keyword(
         by_column(one_of(("number", "category"))), "COLUMN number|category", "how to read a predictor", dict
     )
@@ -134,6 +155,10 @@ class Choices:
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Choices":
         return cls(**checked_keywords(keywords, {key: about["check"] for key, about in KEYWORDS.items()}))
+
+    def plus(self, answer: Mapping[str, Any]) -> "Choices":
+        """With the answer to a question. Rows that it picks add to the subgroup."""
+        return Choices.of(self.keywords() | {**answer, "where": self.where | answer.get("where", {})})
 
     def layout(self) -> Layout:
         joins = tuple(Join(**each) for each in self.join)  # type: ignore[arg-type]

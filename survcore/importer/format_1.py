@@ -21,13 +21,12 @@ from survcore.importer.outcome import clocks
 from survcore.importer.outcome.naming import event_name
 from survcore.importer.outcome.roles import status_role
 from survcore.importer.outcome.rows import read_clock
-from survcore.importer.outcome.settling import with_statuses
+from survcore.importer.outcome.status import with_statuses
 from survcore.importer.patients.copies import serial_numbers
 from survcore.importer.patients.gathering import Gathered, gather
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import restrict, split_where
 from survcore.importer.predictors.rules import holds_codes
-from survcore.importer.predictors.screening import screen
 from survcore.runtime import InputError
 
 _GAPS = (
@@ -60,8 +59,8 @@ def reading_of_format_1(data: bytes, name: str, choices: dict[str, Any], predict
         {name: _rule(sheet, sheet[name], chosen, patients) for name in predictors},
         columns=tuple(sheet.columns), asked=chosen.keywords(), choices=chosen.keywords(), source=sheet.source,
     )  # fmt: skip
-    verdicts = screen(sheet, patients, outcome, reading.own_columns, [])
-    return replace(reading, left_out={name: verdict.reason for name, verdict in verdicts.items()})
+    others = {name: "it was not chosen" for name in sheet.columns if name not in predictors}
+    return replace(reading, left_out=others | reading.own_columns)
 
 
 def _sheet(data: bytes, name: str, chosen: Choices) -> Sheet:

@@ -1,6 +1,7 @@
 """A sheet and the user's choices to a complete `Reading`. Each guess is made on the whole file."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
 from survcore.importer.outcome.choosing import choose_endpoint
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.entry import other_scales
+from survcore.importer.outcome.entry import ask_about_weights
 from survcore.importer.outcome.finding import by_cause, find_endpoints
-from survcore.importer.outcome.settling import settle_outcome, with_competing_deaths
+from survcore.importer.outcome.rows import read_outcomes
+from survcore.importer.outcome.settling import ask_about_deaths, find_deaths, settle_outcome
 from survcore.importer.patients.copies import serial_numbers
 from survcore.importer.patients.gathering import Gathered, gather, survey
 from survcore.importer.patients.identity import find_id
@@ -24,7 +26,8 @@ from survcore.importer.pinning import pinned
 from survcore.importer.predictors.screening import screen
 from survcore.importer.predictors.settling import settle_predictors
 from survcore.importer.prepare.landmark import screen_at_landmark
-from survcore.importer.prepare.settling import carry_parts, with_parts, with_window
+from survcore.importer.prepare.parts import settle_parts
+from survcore.importer.prepare.settling import carry_parts, settle_other, with_parts, with_window
 from survcore.runtime import InputError
 
 
@@ -34,8 +37,8 @@ class Attempt:
 
     sheet: Sheet
     choices: Choices
-    id: str = ""
     offered: list[Endpoint] = field(default_factory=list)
+    id: str = ""
     endpoint: Endpoint | None = None
     outcome: OutcomeRule | None = None
     kept: np.ndarray | None = None  # the rows of the cohort
@@ -43,7 +46,16 @@ class Attempt:
     problem: InputError | None = None
 
 
-def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Gathered]:
+class Found(NamedTuple):
+    """The patients and their outcomes, before any predictor is judged."""
+
+    reading: Reading
+    patients: Gathered
+    everyone: Gathered  # in the file, whatever the subgroup
+    basis: Reading | None  # whose verdicts on the predictors still hold
+
+
+def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
     """Whatever an `earlier` reading settled stays, unless the choices that led to it have changed."""
     choices, same_file = attempt.choices, bool(earlier and earlier.is_of(attempt.sheet.source))
     free = ADJUSTMENTS if same_file else ADJUSTMENTS + LAYOUT_CHOICES
@@ -51,41 +63,48 @@ def guess(attempt: Attempt, earlier: Reading | None) -> tuple[Reading, Gathered]
     shape = settled.shape if settled else find_shape(attempt.sheet, choices)
     sheet = attempt.sheet = reshape(attempt.sheet, shape)
     id_name = attempt.id = "" if shape.count else _id_name(sheet, choices, settled)
-    attempt.offered = _offered(sheet)
+    attempt.offered = attempt.offered or _offered(sheet)
     rows, subgroup = split_where(sheet, choices, id_name)
-    if settled and same_file:
-        subgroup = replace(
-            subgroup, codes={name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
-        )
     if settled and _picks_the_same_rows(rows, settled):
         outcome = _settled_outcome(attempt, settled)
     else:
         settled, outcome = None, _fresh_outcome(attempt, rows)
-        if choices.count is None and not (id_name and not sheet[id_name].says("row_number")):
-            ask_about_counts(sheet, [id_name, *outcome.columns])
-        attempt.outcome = outcome
-        outcome = with_parts(sheet, attempt.offered, outcome, choices)
     attempt.outcome = outcome
+    deaths = find_deaths(sheet, outcome, attempt.offered, rows_where(sheet, outcome.rows))
+    if not settled:
+        _ask_what_else_counts(attempt, outcome, deaths)
     outcome = with_window(outcome, choices)
 
-    serials = settled.patients.serial_numbers if settled and same_file else serial_numbers(sheet)
-    duplicates = choices.duplicates or ("keep" if settled and same_file else None)
-    patient_rule, counted = PatientRule(id_name, choices.conflicts == "drop", duplicates, serials), bool(shape.count)
-    everyone = (
-        survey(sheet, patient_rule, outcome, counted)
-        if subgroup
-        else gather(sheet, patient_rule, outcome, subgroup, counted)
-    )
-    patient_rule = replace(patient_rule, duplicates=duplicates or "keep")
+    rule = PatientRule(id_name, choices.conflicts == "drop", choices.duplicates, serial_numbers(sheet))
+    if settled and same_file:
+        rule = replace(rule, duplicates=choices.duplicates or "keep", serial_numbers=settled.patients.serial_numbers)
+        codes = {name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
+        subgroup = replace(subgroup, codes=codes)
+    counted = bool(shape.count)
+    everyone = survey(sheet, rule, outcome, counted) if subgroup else gather(sheet, rule, outcome, subgroup, counted)
+    rule = replace(rule, duplicates=rule.duplicates or "keep")
     reading = Reading(
-        sheet.layout, sheet.conventions, shape, patient_rule, outcome, subgroup, columns=tuple(sheet.columns),
-        asked=choices.keywords(), source=sheet.source,
+        sheet.layout, sheet.conventions, shape, rule, outcome, subgroup, columns=tuple(sheet.columns),
+        asked=choices.keywords(), source=sheet.source, deaths=deaths,
+        weights=sheet[choices.weights].name if choices.weights else "",
     )  # fmt: skip
-    basis = settled or (None if same_file else earlier)  # a corrected file keeps its predictors
-    reading = _with_verdicts(reading, attempt, everyone, basis)
-    reading = replace(reading, predictors=settle_predictors(sheet, choices, reading, everyone, basis))
-    reading = replace(reading, choices=pinned(reading, sheet, choices).keywords())
-    return reading, gather(sheet, patient_rule, outcome, subgroup, counted) if subgroup else everyone
+    patients = gather(sheet, rule, outcome, subgroup, counted) if subgroup else everyone
+    return Found(reading, patients, everyone, settled or (None if same_file else earlier))
+
+
+def with_predictors(attempt: Attempt, found: Found) -> Reading:
+    sheet, (reading, _, everyone, basis) = attempt.sheet, found
+    rule, own = reading.outcome, reading.own_columns
+    if basis:
+        left_out, doubtful = carry_verdicts(sheet, basis, own)
+    else:
+        others = [way for way in attempt.offered if not any(map(way.is_read_by, (rule, *rule.others)))]
+        verdicts = screen_at_landmark(lambda patients: screen(sheet, patients, own, others), everyone, rule)
+        left_out = {name: verdict.reason for name, verdict in verdicts.items() if verdict.certain}
+        doubtful = {name: verdict.reason for name, verdict in verdicts.items() if not verdict.certain}
+    reading = replace(reading, left_out=left_out, doubtful=doubtful)
+    reading = replace(reading, predictors=settle_predictors(sheet, attempt.choices, reading, everyone, basis))
+    return replace(reading, choices=pinned(reading, sheet, attempt.choices).keywords())
 
 
 def _id_name(sheet: Sheet, choices: Choices, settled: Reading | None) -> str:
@@ -97,7 +116,7 @@ def _id_name(sheet: Sheet, choices: Choices, settled: Reading | None) -> str:
 def _offered(sheet: Sheet) -> list[Endpoint]:
     found = find_endpoints(sheet)
     deaths = next((endpoint for endpoint in found if endpoint.sure and endpoint.topic in ("", "death")), None)
-    return found + by_cause(sheet, deaths) + other_scales(sheet, deaths) if deaths else found
+    return found + by_cause(sheet, deaths) if deaths else found
 
 
 def _picks_the_same_rows(rows: dict[str, tuple[str, ...]], settled: Reading) -> bool:
@@ -116,31 +135,30 @@ def _settled_outcome(attempt: Attempt, settled: Reading) -> OutcomeRule:
 
 
 def _fresh_outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> OutcomeRule:
-    sheet, choices = attempt.sheet, attempt.choices
+    sheet, choices, offered = attempt.sheet, attempt.choices, attempt.offered
     if not choices.time and not chosen_rows:
         refuse_intervals(sheet, sheet[attempt.id] if attempt.id else None)
-    endpoint = attempt.endpoint = choose_endpoint(sheet, choices, attempt.offered, attempt.id)
+    endpoint = attempt.endpoint = choose_endpoint(sheet, choices, offered, attempt.id)
     picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
     if attempt.id and not picked:
         picked = rows_at_time_zero(sheet, sheet[attempt.id], endpoint.columns)
-    rows = rows_where(sheet, picked)
-    rule = replace(settle_outcome(sheet, endpoint, choices, rows), rows=picked)
-    return with_competing_deaths(sheet, rule, attempt.offered, choices, rows)
-
-
-def _with_verdicts(reading: Reading, attempt: Attempt, everyone: Gathered, basis: Reading | None) -> Reading:
-    sheet, rule = attempt.sheet, reading.outcome
-    others = [found for found in attempt.offered if not any(found.is_read_by(part) for part in (rule, *rule.others))]
-    own = reading.own_columns
-    if basis:
-        left_out, doubtful = carry_verdicts(sheet, basis, own)
-    else:
-        verdicts = screen_at_landmark(lambda patients: screen(sheet, patients, rule, own, others), everyone, rule)
-        left_out, doubtful = (
-            {name: found.reason for name, found in verdicts.items() if found.certain == certain}
-            for certain in (True, False)
-        )
-    listed = tuple(
-        str(found) for found in others if found.also or (found.sure and found.event != rule.event) or found.where
+    rule = attempt.outcome = replace(settle_outcome(sheet, endpoint, choices, rows_where(sheet, picked)), rows=picked)
+    rivals = settle_parts(
+        "competing_event", choices.competing_event or [], lambda _, part: settle_other(sheet, offered, rule, part)
     )
-    return replace(reading, left_out=left_out, doubtful=doubtful, other_endpoints=listed)
+    if any(rival.event == rule.event or rival.rows != rule.rows for rival in rivals):
+        raise InputError(
+            "The competing event needs a column of its own, in the same rows as the event. Choose another."
+        )
+    return with_parts(sheet, offered, replace(rule, competing_deaths=next(iter(rivals), None)), choices)
+
+
+def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: OutcomeRule | None) -> None:
+    sheet, choices, used = attempt.sheet, attempt.choices, [attempt.id, *outcome.columns]
+    if choices.count is None and not choices.weights and (not attempt.id or sheet[attempt.id].says("row_number")):
+        ask_about_counts(sheet, used)
+    if choices.weights is None and not choices.count:
+        ask_about_weights(sheet, used, read_outcomes(sheet, outcome).event)
+    is_open = choices.competing_event is None and choices.competing_values != []
+    if deaths and is_open and not any("death" in part.name for part in outcome.others):
+        ask_about_deaths(sheet, outcome, deaths)

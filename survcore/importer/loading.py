@@ -1,17 +1,20 @@
 """The way in: a file and the user's choices to a cohort."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from survcore.cohort import Cohort
+from survcore.cohort.outline import outline
 from survcore.cohort.reading import Conventions, Layout, Reading
 from survcore.importer.applying import apply
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import MISSING
-from survcore.importer.choices import LAYOUT_CHOICES, Choices
+from survcore.importer.choices import CELL_CHOICES, LAYOUT_CHOICES, Choices
 from survcore.importer.formats.sources import OpenedFile, Source, lay_out, open_source
-from survcore.importer.guessing import Attempt, guess
+from survcore.importer.guessing import Attempt, find_patients, with_predictors
+from survcore.importer.messages import SHOWN, Question
 from survcore.importer.patients.shapes import reshape
+from survcore.importer.prepare.window import in_window
 from survcore.runtime import InputError
 
 
@@ -29,22 +32,22 @@ def load(source: Source, *, name: str | None = None, reading: Reading | None = N
 
     Raises
     ------
-    InputError : if the file cannot be used, or can be read in several ways. The message lists them.
+    InputError : if the file cannot be used, or can be read in several ways. The message lists them, with
+        what each would give, and `error.answers` has their keywords.
     """
     file = open_source(source, name)
     if reading and reading.is_of(file.digest) and not choices:
         return apply(reshape(lay_out(file, reading.layout, reading.conventions), reading.shape), reading)
-    checked = Choices.of((_inherited_choices(reading, file.digest) if reading else {}) | choices)
-    attempt = Attempt(_sheet(file, checked, reading), checked)
-    found, patients = guess(attempt, reading)
-    return apply(attempt.sheet, found, patients)
-
-
-def _inherited_choices(reading: Reading, digest: str) -> dict[str, Any]:
-    """Another file may have been saved in another way, so the choices about layout are not passed on to it."""
-    return {
-        key: value for key, value in reading.choices.items() if digest == reading.source or key not in LAYOUT_CHOICES
-    }
+    # Another file may have been saved in another way, so the choices about layout are not passed on to it.
+    lapsed = () if reading and reading.is_of(file.digest) else LAYOUT_CHOICES
+    kept = {key: value for key, value in reading.choices.items() if key not in lapsed} if reading else {}
+    checked = Choices.of(kept | choices)
+    attempt = interpret(_sheet(file, checked, reading), checked, reading)
+    if not (attempt.cohort and attempt.cohort.reading):
+        raise cast(InputError, attempt.problem)
+    for key in kept.keys() - reading.asked.keys() - choices.keys() if reading else ():
+        attempt.cohort.reading.asked.pop(key, None)  # a guess that is passed on is still nobody's word
+    return attempt.cohort
 
 
 def read_sheet(source: Source, name: str | None, choices: Choices, earlier: Reading | None = None) -> Sheet:
@@ -86,8 +89,34 @@ def interpret(sheet: Sheet, choices: Choices, earlier: Reading | None = None) ->
     """As `load`, but a problem is returned beside whatever was settled before it."""
     attempt = Attempt(sheet, choices)
     try:
-        reading, patients = guess(attempt, earlier)
-        attempt.cohort, attempt.kept = apply(attempt.sheet, reading, patients), patients.kept
+        found = find_patients(attempt, earlier)
+        attempt.cohort = apply(attempt.sheet, with_predictors(attempt, found), found.patients)
+        attempt.kept = found.patients.kept
     except InputError as problem:
         attempt.problem = problem.with_traceback(None)
+    if isinstance(question := attempt.problem, Question):
+        for words, answer in [*question.answers.items()][:SHOWN]:
+            try:
+                question.gives[words] = _outline(Attempt(sheet, choices.plus(answer), attempt.offered), earlier, answer)
+            except InputError as problem:
+                # What stops every answer is the real fault, unless the question is which columns to use.
+                if len(question.answers) == 1 and question.topic != "time":
+                    attempt.problem = problem.with_traceback(None)
+                question.answers = {other: way for other, way in question.answers.items() if other != words}
     return attempt
+
+
+def _outline(attempt: Attempt, earlier: Reading | None, answer: dict[str, Any], depth: int = 4) -> str:
+    """What an answer gives, if any further questions get their likeliest answers. It raises if that leads nowhere."""
+    if not depth or answer.keys() & CELL_CHOICES:
+        return ""
+    try:
+        reading, patients, *_ = find_patients(replace(attempt), earlier)
+    except Question as question:
+        if not (further := next(iter(question.answers.values()), None)):
+            raise
+        return _outline(replace(attempt, choices=attempt.choices.plus(further)), earlier, further, depth - 1)
+    patients = in_window(patients, reading.outcome)
+    if reading.weights:
+        return "No results, until weights can be analysed."
+    return f"{outline(patients.outcomes.array(patients.kept), reading.outcome.unit)}."

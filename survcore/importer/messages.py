@@ -1,6 +1,6 @@
 """Questions for the user, and the wording that notes share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from survcore.cohort.time_scale import DAYS_IN
@@ -14,16 +14,24 @@ UNIT_ANSWERS = {unit.capitalize(): {"unit": unit} for unit in sorted(DAYS_IN, ke
 class Question(InputError):
     """The file can be read in more than one way.
 
-    `topic` is the keyword of `load` that is needed. `answers` maps each reading, in words, to its keywords.
+    `topic` is the keyword of `load` that is needed. `answers` maps each reading, in words, to its keywords, with the
+    likeliest first. `gives` says, by the same words, what outcomes each leads to.
     """
 
     def __init__(self, text: str, topic: str = "", answers: dict[str, dict[str, Any]] | None = None) -> None:
         self.text, self.topic, self.answers = text, topic, answers or {}
-        calls = [", ".join(f"{key}={value!r}" for key, value in answer.items()) for answer in self.answers.values()]
-        super().__init__(f"{text} Choose one of: {'; '.join(calls[:SHOWN])}." if calls else text)
+        self.gives: dict[str, str] = {}
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        return Question, (self.text, self.topic, self.answers)
+    def __str__(self) -> str:
+        return self.spelled(lambda answer: ", ".join(f"{key}={value!r}" for key, value in answer.items()))
+
+    def spelled(self, spell: Callable[[dict[str, Any]], str]) -> str:
+        """With each answer as `spell` writes its keywords."""
+        lines = [
+            f"{spell(answer)}  # {repr(words)[1:-1]}. {self.gives.get(words, '')}".strip()
+            for words, answer in self.answers.items()
+        ]
+        return "\n  ".join([f"{self.text} Choose one of:", *lines[:SHOWN]]) if lines else self.text
 
 
 def quoted(items: Iterable[str]) -> str:

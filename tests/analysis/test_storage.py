@@ -82,7 +82,7 @@ def test_todays_reading_is_told_and_can_be_taken_with_the_decisions():
 
 def test_opening_guesses_nothing(monkeypatch):
     saved = save_analysis(analysis_from(as_table(*clinical())))
-    monkeypatch.setattr("survcore.importer.loading.guess", None)
+    monkeypatch.setattr("survcore.importer.loading.interpret", None)
     assert len(open_analysis(saved).cohort) == 200
 
 

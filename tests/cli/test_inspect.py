@@ -20,6 +20,7 @@ EVERY_CHOICE = {
     "or_event": [{"event": "relapse", "time": ["t", "seen"], "event_values": ["1"], "where": {"type": ["a=b"]}}],
     "late_events": "censor", "end": "5 years", "landmark": "90", "by_landmark": [{"event": "response"}],
     "cuts": {"age": ["-1", "<65"]}, "relabel": {"stage": {"-ve": "Early", "II": "Early"}}, "log": ["albumin"],
+    "known": ["a"], "weights": "w", "competing_event": [{"event": "death", "time": ["t"]}],
     "rename": {"age": "Age (years)"},
 }  # fmt: skip
 

@@ -56,13 +56,9 @@ def test_dates_in_an_unknown_language_need_one_answer(columns):
 
 
 @pytest.mark.parametrize("time", [{"time": TIME}, {"dx date": BEGAN, "last seen": dates(TIME)}])
-@pytest.mark.parametrize("name", ["status", "event"])
+@pytest.mark.parametrize("name", ["status", "event", "death"])
 def test_a_status_whose_events_come_last_is_asked_about(name, time):
     assert answers(**time, **{name: 1 - DEAD}) == [{"event_values": ["0"]}, {"event_values": ["1"]}]
-
-
-def test_a_column_called_death_is_believed_although_its_censored_are_recent():
-    assert read(time=TIME, death=1 - DEAD).n_events == (1 - DEAD).sum()
 
 
 def test_sex_and_the_living_are_never_offered_as_the_event():
@@ -92,7 +88,9 @@ def test_a_cause_as_the_event_keeps_the_living():
 def test_death_competes_with_a_relapse():
     relapsed = AGE % 3 == 0
     columns = {"rtime": np.where(relapsed, TIME // 2, TIME), "relapse": relapsed, "dtime": TIME, "death": DEAD}
-    cohort = read({"event": "relapse"}, **columns)
+    compete, censor = answers({"event": "relapse"}, **columns)
+    cohort = read({"event": "relapse"} | compete, **columns)
+    assert read({"event": "relapse"} | censor, **columns).n_competing == 0
     assert (list(cohort.y["competing"]), cohort.competing_name) == (list(~relapsed & (DEAD == 1)), "death")
     assert read(cohort.choices, **columns).n_competing == cohort.n_competing
     assert read({"event": "relapse", "competing_values": []}, **columns).n_competing == 0
@@ -163,7 +161,8 @@ def test_an_age_at_entry_is_a_predictor():
 
 def test_age_can_be_the_time_scale():
     columns = {"Age at entry": AGE, "Age at exit": AGE + TIME / 365.25, "dead": DEAD}
-    by_age, since_entry = (read(answer, **columns) for answer in answers(**columns))
+    exit_age = answers(**columns)[0]
+    by_age, since_entry = (read(exit_age | answer, **columns) for answer in answers(exit_age, **columns)[:2])
     assert (list(by_age.y["entry"]), by_age.unit) == (list(AGE), "years")
     np.testing.assert_allclose(since_entry.y["time"], TIME / 365.25, atol=1e-7)
 
@@ -180,14 +179,15 @@ def test_entry_from_a_date_and_an_exit_before_it():
         "last seen": dates(TIME),
         "dead": DEAD,
     }
-    cohort = read(answers(**columns)[-1], **columns)
+    from_diagnosis = answers(**columns)[0]
+    cohort = read(from_diagnosis | answers(from_diagnosis, **columns)[0], **columns)
     assert list(cohort.y["entry"]) == list(TIME[1:] // 2)
     assert "ends no later than it enters: ID 1." in told(cohort)
 
 
 def test_start_and_stop_with_one_row_a_patient_is_asked_about():
     columns = {"id": TRIAL["id"], "start": AGE, "stop": AGE + TIME, "event": DEAD}
-    late, lengths = (read(answer, **columns) for answer in answers(**columns))
+    late, lengths, _ = (read(answer, **columns) for answer in answers(**columns))
     assert list(late.y["entry"]) == list(AGE)
     assert_outcome(lengths, TRIAL)
 

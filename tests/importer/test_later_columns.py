@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 
 from survcore import load
-from survcore.importer.predictors.leaks import find_leaks
-from survcore.importer.predictors.stack import FollowUp
 from tests.importer.tables import dates, trial
 
 N = 400
@@ -46,23 +44,12 @@ LATER = {
 @pytest.mark.parametrize("kind", LATER)
 def test_later_columns_are_found_by_their_values(kind):
     columns, later = LATER[kind]
-    assert set(load(TRIAL.assign(**columns)).X) == {"age", "albumin", "arm", *columns} - set(later)
-
-
-def test_a_column_is_judged_alike_alone_and_in_a_stack():
-    later = [columns["a"] for columns, _ in LATER.values() if columns["a"].dtype.kind != "U"]
-    values = np.array([*later, AGE, NOISE, START % 3], float)
-    values = np.vstack([values, np.where(np.random.default_rng(2).random(values.shape) < 0.2, np.nan, values)])
-    follow_up, yes = FollowUp.of(TIME, DEAD, DEAD, 10), np.ones(len(values), bool)
-    alone = {place: find_leaks(follow_up, row[None], yes[:1], ~yes[:1]).get(0) for place, row in enumerate(values)}
-    together = find_leaks(follow_up, values, yes, ~yes)
-    assert together == {place: verdict for place, verdict in alone.items() if verdict}
-    assert len(set(together.values())) >= 4
+    assert set(load(TRIAL.assign(**columns), entry="").X) == {"age", "albumin", "arm", *columns} - set(later)
 
 
 def test_a_later_column_is_found_among_many():
     genes = pd.DataFrame(np.random.default_rng(3).normal(size=(N, 700))).add_prefix("g")
-    cohort = load(TRIAL.join(genes.assign(g400=np.minimum(TIME, WAIT // 4), g600=1.0)))
+    cohort = load(TRIAL.join(genes.assign(g400=np.minimum(TIME, 3 * WAIT), g600=1.0)))
     assert set(genes) - set(cohort.X) == {"g400", "g600"}
 
 
@@ -94,15 +81,6 @@ def test_a_word_in_an_honest_name_does_no_harm(name):
     assert name in load(TRIAL.assign(**{name: NOISE + 5})).X
 
 
-@pytest.mark.parametrize("name", ["Resp", "CR"])
-def test_an_abbreviation_is_a_response_only_if_its_values_agree(name):
-    flag = np.where(DEAD, TIME * np.exp(0.3 * NOISE) > np.quantile(TIME[DEAD], 0.6), START % 9 > 0)
-    assert "a" in load(TRIAL.assign(a=flag * 1)).X
-    assert "suggests a response" in load(TRIAL.assign(**{name: flag * 1})).doubtful[name]
-    for honest in (START % 2, flag * 9 + START % 30 + 10):
-        assert name in load(TRIAL.assign(**{name: honest})).X
-
-
 def test_a_flag_and_a_duration_from_the_past_are_not_an_endpoint():
     assert {"smoker", "smoker years"} < set(
         load(TRIAL.assign(**{"smoker": AGE % 2, "smoker years": AGE % 2 * (START % 40)})).X
@@ -113,19 +91,6 @@ def test_form_statuses_and_population_flags_are_left_out_and_told():
     cohort = load(TRIAL.assign(labs_complete=AGE % 3, SAFFL=np.where(AGE > 44, "Y", "N")))
     assert list(cohort.X) == ["age", "albumin", "arm"]
     assert f"'SAFFL' is not Y for {(AGE <= 44).sum()} patients" in " ".join(map(str, cohort.notes))
-
-
-def test_a_flag_named_after_a_later_time_is_doubtful():
-    cohort = load(TRIAL.assign(graft_patent=START % 2, graft_patent_days=TIME, smoker=AGE % 2, smoker_years=START % 40))
-    assert list(cohort.doubtful) == ["graft_patent"]
-    assert {"smoker", "smoker_years"} <= set(cohort.X)
-
-
-def test_with_late_entry_a_column_that_often_equals_the_exit_is_left_out():
-    entry = START * 5
-    exits = entry + TIME
-    frame = TRIAL.assign(time=exits, entry=entry, a=np.where(AGE % 2, exits, -WAIT))
-    assert set(load(frame, time="time", entry="entry").X) == {"age", "albumin", "arm"}
 
 
 @pytest.mark.parametrize(

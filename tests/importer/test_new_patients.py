@@ -8,7 +8,7 @@ from survcore.importer import load_new_patients
 from tests.importer.tables import csv, dates, text, told, trial
 
 TRIAL = trial()
-COHORT = load(TRIAL.assign(status=TRIAL["status"] + 1))
+COHORT = load(TRIAL.assign(status=TRIAL["status"] + 1), event_values=2)
 
 
 def test_the_training_file_reads_as_it_did_in_training():

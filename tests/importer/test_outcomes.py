@@ -16,7 +16,6 @@ def said(event, censored):
 
 
 LAYOUTS = {
-    "1 and 2": {"time": TIME, "status": DEAD + 1, "sex": AGE % 2 + 1},
     "true and false": {"T": TIME, "E": DEAD == 1},
     "yes and no": {"Follow-up (days)": TIME, "Died": said("yes", "no")},
     "words": {"futime": TIME, "x": said("Deceased", "Living"), "ER status": AGE % 2},
@@ -26,7 +25,7 @@ LAYOUTS = {
     "censored flag": {"duration": TIME, "censored": 1 - DEAD},
     "legend": {"OS (months)": TIME, "Status (0=dead, 1=alive)": 1 - DEAD},
     "CNSR": {"AVAL": TIME, "CNSR": said(0, 1 + AGE % 2)},
-    "CENSDEAD": {"survtime": TIME, "CENSDEAD": DEAD, "rectime": RELAPSE_TIME, "censrec": RELAPSED},
+    "legend with dashes": {"OSmonth": TIME, "1-dead 0-alive": DEAD},
     "settled by a date": {"time": TIME, "status": 2 - DEAD, "date of death": said(dates(TIME), "")},
     "settled by words": {"OS months": TIME, "overall_survival": 1 - DEAD, "death cause": said("Died", "Living")},
     "cBioPortal": {
@@ -81,7 +80,8 @@ def test_conventions(layout):
 @pytest.mark.parametrize(
     ("columns", "candidates"),
     [
-        ({"time": TIME, "status": AGE % 3}, r"of: event_values=\['1', '2'\].*\['1'\], competing_values=\['2'\]"),
+        ({"time": TIME, "status": AGE % 3}, r"of:\n  event_values=\['1', '2'\].*\['1'\], competing_values=\['2'\]"),
+        ({"time": TIME, "status": DEAD + 1}, "Which values of 'status'"),
         ({"time": TIME, "death": DEAD + 1}, "Which values of 'death'"),
         ({"time": TIME, "status": 2 - DEAD, "age": AGE}, "Which values of 'status'"),
         ({"time": TIME, "censored": DEAD, "age": AGE}, "Which values of 'censored'"),
@@ -92,7 +92,7 @@ def test_conventions(layout):
         ({"time": TIME, "status": said(np.where(AGE % 2, "Dead: cancer", "Dead: other"), "Alive")}, "Dead: other"),
         ({"time": TIME, "status": DEAD, "event": RELAPSED}, "event='status'.*event='event'"),
         ({"time": TIME, "futime": RELAPSE_TIME, "status": DEAD}, "time='time'.*time='futime'"),
-        ({"time": TIME, "arrest": DEAD, "sex": AGE % 2}, r"event='arrest'\.$"),
+        ({"time": TIME, "arrest": DEAD, "sex": AGE % 2}, r"event='arrest'[^\n]*$"),
         ({"age": AGE, "year": 1900 + AGE, "survival status": DEAD + 1}, "follow-up time"),
         ({"time": said(TIME, ""), "status": DEAD}, "without the event"),
         ({"time": TIME, "died": said("yes", "")}, "blank_status='censored'"),
@@ -104,13 +104,13 @@ def test_conventions(layout):
     ],
 )
 def test_ambiguous_files_are_asked_about(columns, candidates):
-    with pytest.raises(InputError, match=candidates):
+    with pytest.raises(InputError, match=f"(?s){candidates}"):
         read(**columns)
 
 
 def test_the_reading_is_a_sentence():
     assert load_sample("lung").summary == "228 patients: 165 died, 63 censored"
-    assert read(time=[3, 5, 7, 9], status=[1, 2, 2, 1]).summary == "4 patients: 2 had the event, 2 censored"
+    assert read(time=[3, 5, 7, 9], status=[0, 1, 1, 0]).summary == "4 patients: 2 had the event, 2 censored"
 
 
 def test_a_third_status_competes_and_can_be_moved():
@@ -129,7 +129,7 @@ def test_a_blank_status_can_mean_censored():
 
 
 def test_naming_an_event_finds_its_own_time():
-    cohort = read({"event": "dfs_status"}, **LAYOUTS["cBioPortal"], age=AGE)
+    cohort = read({"event": "dfs_status", "competing_event": ""}, **LAYOUTS["cBioPortal"], age=AGE)
     assert (list(cohort.y["time"]), list(cohort.X)) == (list(RELAPSE_TIME), ["age"])
     with pytest.raises(InputError, match="follow-up time"):  # the time to death is not the time to relapse
         read({"event": "relapse"}, time=TIME, death=DEAD, relapse=RELAPSED)
@@ -176,7 +176,7 @@ def test_date_spellings(pattern):
 
 def test_dates_that_fit_both_orders_are_asked_about_unless_another_column_settles_it():
     columns = {"start date": ["03-04-17", "01-02-17"], "end date": ["05-06-17", "02-03-18"], "dead": [1, 0]}
-    with pytest.raises(InputError, match="date_order='dmy'; date_order='mdy'"):
+    with pytest.raises(InputError, match=r"date_order='dmy'.*\n.*date_order='mdy'"):
         read(**columns)
     assert [read({"date_order": order}, **columns).y["time"][0] for order in ("dmy", "mdy")] == [63, 63]
     assert [read({"date_order": order}, **columns).y["time"][1] for order in ("dmy", "mdy")] == [394, 397]
@@ -193,8 +193,7 @@ def test_year_first_dates_are_never_taken_for_day_first():
         read(start_date=dates(0 * TIME, "%y-%m-%d"), end_date=dates(TIME, "%y-%m-%d"), event=DEAD)
 
 
-def test_the_unit_comes_from_names_cells_or_dates():
+def test_the_unit_comes_from_names_or_cells():
     assert load(csv(TRIAL)).unit is None
     assert read(time=[f"{time} months" for time in TIME], status=DEAD).unit == "months"
-    assert read(time=TIME / 365.25, status=DEAD, seen=dates(0 * TIME), left=dates(TIME)).unit == "years"
     assert_outcome(load(TRIAL.assign(time=pd.to_timedelta(TIME, "D"))), TRIAL)

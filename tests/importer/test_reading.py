@@ -36,7 +36,7 @@ def test_a_damaged_reading_is_refused(damage):
 
 def test_a_subgroup_changes_nothing_else_in_the_reading():
     data = csv(STAGED.assign(late=TIME // 2 + 1, code=[999, *AGE[1:]]))
-    whole, part = (load(data, **choices).reading for choices in ({}, {"where": {"stage": "III"}}))
+    whole, part = (load(data, entry="", **choices).reading for choices in ({}, {"where": {"stage": "III"}}))
     for name in ("layout", "patients", "outcome", "predictors", "left_out", "doubtful"):
         assert getattr(part, name) == getattr(whole, name)
 

@@ -4,82 +4,112 @@ from dataclasses import replace
 
 import numpy as np
 
+from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.chance import correlation
 from survcore.importer.choices import Choices
-from survcore.importer.messages import Question, quoted
-from survcore.importer.outcome.candidates import ask_for_columns
+from survcore.importer.messages import Question
+from survcore.importer.outcome.dated import by_order
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.entry import with_entries
-from survcore.importer.outcome.finding import endpoints_for_time, find_endpoints, unstack
-from survcore.importer.outcome.roles import status_role
+from survcore.importer.outcome.finding import find_endpoints, unstack
+from survcore.importer.outcome.meanings import same_status
+from survcore.importer.outcome.roles import (
+    LIKELY,
+    could_be_status,
+    is_cause_of_death,
+    is_date,
+    is_trait,
+    status_role,
+    time_role,
+)
 
 
 def choose_endpoint(sheet: Sheet, choices: Choices, offered: list[Endpoint], id_name: str) -> Endpoint:
     """The endpoint that the user named, completed from the file; by default, overall survival."""
     time = tuple(sheet[name].name for name in choices.time)
     start, event = (sheet[name].name if name else None for name in (choices.start, choices.event))
-    where = sheet.by_own_names(choices.where)
-    offered = [found for found in offered if not found.also]
+    fits = [found for found in offered if time in ((), found.time) and event in (None, found.event) and not found.also]
     if time and event:
         topic = status_role(sheet[event]).topic or sheet[time[0]].description.topic
-        fits = [found for found in offered if (found.time, found.event, found.start) == (time, event, start)]
-        fits = fits or unstack(sheet, [Endpoint(time, event, start, topic)])
-    elif event:
-        fits = [found for found in offered if found.event == event] or find_endpoints(sheet, sheet[event])
-    elif time:
-        fits = [found for found in offered if found.time == time] or endpoints_for_time(sheet, time)
-    else:
-        fits = offered
+        fits = fits or unstack(sheet, [Endpoint(time, event, topic=topic)])
+        fits = [replace(found, start=start, sure=True) for found in fits]
+    elif not fits and (time or event):
+        fits = find_endpoints(sheet, event, time)
     if start:
         fits = [replace(found, start=start) for found in fits if found.start or time]
-    fits = _within(sheet, fits, where)
-    if time and event:
-        fits = [replace(found, sure=True) for found in fits]
-    if not any(found.sure for found in fits):
-        raise ask_for_columns(sheet, time, event, fits, id_name)
-    fits = [found for found in fits if found.sure]
-    main = [found for found in fits if found.topic in ("", "death")]
-    first = max(main or fits, key=lambda found: found.score)
-    rivals = [found for found in main if found.score == first.score] if main else fits
-    if any(not _same(sheet, first, rival) for rival in rivals if rival.where == first.where or not first.where):
-        ways = with_entries(sheet, sorted(fits, key=lambda found: found not in rivals))
-        raise Question(_what_differs(rivals), "event", {str(found): found.keywords() for found in ways})
+    for name, values in sheet.by_own_names(choices.where).items():  # of stacked endpoints, those in the user's rows
+        allowed = sheet[name].levels_for(values)
+        fits = [found for found in fits if set(found.where.get(name, ())) <= set(allowed)] or fits
+    if not (sure := [found for found in fits if found.sure]):
+        raise _ask_for_columns(sheet, time, event, fits, id_name)
+    main = [found for found in sure if found.topic in ("", "death")]
+    first = max(main or sure, key=lambda found: found.score)
+    rivals = [found for found in main if found.score == first.score] if main else sure
+    if any(not _same(sheet, first, rival) for rival in rivals if rival.where == first.where):
+        answers = {str(found): found.keywords() for found in rivals + sure}
+        raise Question("More than one time zero, follow-up time or event could be meant.", "event", answers)
     return first
-
-
-def _what_differs(rivals: list[Endpoint]) -> str:
-    if len({(found.time, found.event) for found in rivals}) == 1:
-        return "On which date does follow-up begin?"
-    first, second, *_ = (set(found.time) for found in rivals)
-    if first < second:
-        return (
-            f"{quoted(sorted(second - first))} is the same for nearly everyone. Does follow-up end at each patient's "
-            "last contact, or were deaths traced for everyone until then?"
-        )
-    return "More than one time and event could be meant."
-
-
-def _within(sheet: Sheet, endpoints: list[Endpoint], where: dict[str, list[str]]) -> list[Endpoint]:
-    """Of stacked endpoints, those that the user's subgroup allows."""
-    allowed = {name: {sheet[name].level(value) for value in values} for name, values in where.items()}
-    inside = [
-        found
-        for found in endpoints
-        if all(values[0] in allowed.get(name, values) for name, values in found.where.items())
-    ]
-    return inside or endpoints
 
 
 def _same(sheet: Sheet, one: Endpoint, other: Endpoint) -> bool:
     """Whether two endpoints differ only in wording, coding or unit."""
-    first, second = sheet[one.event].codes, sheet[other.event].codes
-    pairs = len(np.unique((first + 1) * (second.max() + 2) + second + 1))
-    if one.event != other.event and not pairs == len(np.unique(first)) == len(np.unique(second)):
-        return False
-    if (one.time, one.start) == (other.time, other.start):
-        return True
-    if one.start or other.start or len(one.time + other.time) > 2:
-        return False
-    a, b = (sheet[endpoint.time[0]].numbers.values for endpoint in (one, other))
+    first, second = (found.rough_times(sheet) for found in (one, other))
     with np.errstate(all="ignore"):
-        return bool(np.nanmax(np.abs(a / np.nanmax(a) - b / np.nanmax(b)), initial=0) < 0.01)
+        differences = np.abs(first / np.fmax.reduce(first) - second / np.fmax.reduce(second))
+    return same_status(sheet, one.event, other.event) and not (differences > 0.01).any()
+
+
+def _ask_for_columns(
+    sheet: Sheet, time: tuple[str, ...], event: str | None, unsure: list[Endpoint], id_name: str
+) -> Question:
+    """No name settles it, so whatever the values allow is offered."""
+    columns = [column for column in sheet.outer_columns() if column.name not in (*time, event, id_name)]
+    durations = sorted(_possible_times(columns), key=lambda column: -_time_hint(column))
+    named = [column for column in durations if _time_hint(column)]
+    spans = [(None, time)] if time else [(None, (column.name,)) for column in named] or list(by_order(columns))
+    flags = [column for column in columns if could_be_status(column) and column.n_values <= 4 and not is_trait(column)]
+    likely = [event] if event else [column.name for column in flags if _status_hint(column) >= LIKELY]
+    if likely and not time:
+        spans += [(None, (column.name,)) for column in durations]
+    elif spans:  # events and censorings seldom come at the same times
+        rough = Endpoint(spans[0][1], "", spans[0][0]).rough_times(sheet)
+        flags.sort(key=lambda flag: (-_status_hint(flag), flag.n_values > 2, -abs(correlation(rough, flag.codes))))
+    ways = unsure + [
+        Endpoint(ends, status, start)
+        for start, ends in spans
+        for status in likely or [*ends[:-1], *(column.name for column in flags if column.name not in ends)]
+    ]
+    answers = {str(found): found.keywords() for found in ways}
+    return Question(
+        "It is not clear which column holds the follow-up time, and which says who had the event. Survival analysis "
+        "needs each patient's time to the event or last contact, or the dates that it runs between. Any columns can be "
+        "named as the time, the start and the event.",
+        "time",
+        answers or ({} if time else {column.name: {"time": column.name} for column in durations}),
+    )
+
+
+def _status_hint(column: Column) -> int:
+    return status_role(column).score + LIKELY * is_cause_of_death(column)
+
+
+def _time_hint(column: Column) -> int:
+    return time_role(column).score + any(name.unit and not name.rest for name in column.names)
+
+
+def _possible_times(columns: list[Column]) -> list[Column]:
+    numbers = [column for column in columns if column.kind == "number" and not is_date(column)]
+    ages = sorted(
+        (column for column in numbers if column.says("age") and column.n_values > FEW),
+        key=lambda age: np.nanmean(age.numbers.values),
+    )
+    exits = [age for age in ages[1:] if (age.numbers.values > ages[0].numbers.values).mean() > 0.5]
+    return exits + [column for column in numbers if time_role(column).score >= LIKELY or _nears_zero(column)]
+
+
+def _nears_zero(column: Column) -> bool:
+    """Some patients always leave early, so times reach down towards zero as no blood pressure or year does."""
+    values = column.numbers.values[column.filled]
+    low, high = np.nanquantile(values, [0.02, 0.98])
+    spread = column.n_values > min(FEW, len(values) / 2) and 0 <= low < high / 3 and (values == 0).mean() < 0.15
+    return spread and column.filled.mean() > 0.5 and not column.says("age", "identifier", "row_number", "trait")

@@ -89,7 +89,7 @@ def stated_unit(column: Column) -> str | None:
 
 
 def _find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | None:
-    """From the time's name or cells, a column of units, two dates that it lies between, or its being an age."""
+    """From the time's name or cells, a column of units, or its being an age."""
     if unit := next(filter(None, (stated_unit(sheet[name]) for name in time)), None):
         return unit
     for column in sheet.named("time_unit"):
@@ -98,17 +98,4 @@ def _find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | N
             raise InputError(f"{column.name!r} gives times in {listing(sorted(units))}. Convert them to one unit.")
         if units:
             return units.pop()
-    first = sheet[time[0]]
-    is_age = first.says("age") and first.kind == "number" and 40 < np.nanmax(first.numbers.values) < 125
-    return "years" if is_age else _unit_by_dates(sheet, first)
-
-
-def _unit_by_dates(sheet: Sheet, time: Column) -> str | None:
-    dates = [column for column in sheet.outer_columns() if column.kind == "date"][:8]
-    heads = [replace(column, cells=column.cells[:200]) for column in dates] if len(dates) > 1 else []
-    durations = time.numbers.values[:200]
-    for span in (end.rough_days - start.rough_days for end in heads for start in heads):
-        for unit, length in DAYS_IN.items():
-            if np.mean((span > 0) & (np.abs(durations * length - span) <= 1 + 0.03 * span)) > 0.7:
-                return unit
-    return None
+    return "years" if sheet[time[0]].says("age") and 40 < np.fmax.reduce(sheet[time[0]].numbers.values) < 125 else None

@@ -26,11 +26,9 @@ def no_event_cells(column: Column, values: np.ndarray, dated: bool) -> tuple[str
         is_gap = text.lower() in column.conventions.gaps
         own = text.lower() in column.conventions.missing or (not dated and text.lstrip("-").isdigit())
         says_alive = not is_gap and meaning_of(text) in ("censored", "no") and not text.lower().startswith("not ")
-        if text and (text.lower() in NOTHING or _PLACEHOLDER.fullmatch(text.lower()) or own or says_alive):
+        stands_in = len(unread) == 1 and re.search("(?i)avail|missing", text)  # an export's one word for a blank
+        if text and (text.lower() in NOTHING or _PLACEHOLDER.fullmatch(text.lower()) or own or says_alive or stands_in):
             found.append(text)
-    # An export that has no blanks writes one word in their place.
-    if len(unread) == 1 and re.search("avail|missing", text := spellings[unread[0]].as_py().lower()):
-        found.append(spellings[unread[0]].as_py())
     if dated:
         far = (values < _PLACEHOLDER_YEARS[0]) | (values >= _PLACEHOLDER_YEARS[1])
         found += [spellings[place].as_py() for place in np.unique(rows[far]) if sizes[place] > max(2, len(rows) / 20)]
@@ -45,4 +43,4 @@ def is_marked(column: Column) -> np.ndarray:
     """The rows with a real time or date, as far as can be told before the reading is settled."""
     dated = column.kind == "date"
     values = column.rough_days if dated else without(column.numbers.values, column.far_codes)
-    return column.filled & ~is_blank(column, no_event_cells(column, values, dated))
+    return (column.filled if dated else ~np.isnan(values)) & ~is_blank(column, no_event_cells(column, values, dated))

@@ -7,12 +7,12 @@ import numpy as np
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import meaning_of, parse_name
-from survcore.importer.chance import correlation, ranks
-from survcore.importer.outcome.dated import date_roles, from_dates, origins
+from survcore.importer.cells.vocabulary import parse_name
+from survcore.importer.chance import correlation
+from survcore.importer.outcome.dated import by_names, date_roles, origins
 from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.event_pattern import rough_times
 from survcore.importer.outcome.event_times import is_marked
+from survcore.importer.outcome.meanings import LIVING, saying
 from survcore.importer.outcome.roles import (
     CLEAR,
     LIKELY,
@@ -23,7 +23,6 @@ from survcore.importer.outcome.roles import (
     is_cause_of_death,
     is_partial,
     is_qualified,
-    is_trait,
     status_role,
     time_role,
 )
@@ -31,53 +30,40 @@ from survcore.importer.outcome.roles import (
 _MOST_ROLES = 60
 
 
-def find_endpoints(sheet: Sheet, event: Column | None = None) -> list[Endpoint]:
-    """Every endpoint that names and values suggest; or, given the status, every time that could go with it."""
+def find_endpoints(sheet: Sheet, event: str | None = None, time: tuple[str, ...] = ()) -> list[Endpoint]:
+    """Every endpoint that names and values suggest; or, given its status or its time, those that could go with it."""
     columns = list(sheet.columns.values())
     times = sorted((role for role in map(time_role, columns) if role.score), key=lambda role: -role.score)[:_MOST_ROLES]
     dates = date_roles(columns)
+    if time:
+        times, dates = [time_role(sheet[time[0]])._replace(score=CLEAR)], []
     statuses = _statuses(columns, times)
     has_death = any(status.topic == "death" and status.score == CLEAR for status in statuses)
     if event:
-        statuses = [status_role(event)._replace(score=CLEAR)]
+        statuses = [status_role(sheet[event])._replace(score=CLEAR)]
     found: list[Endpoint] = []
     for status in statuses:
-        options = _from_durations(status, times, has_death)
-        dated = from_dates(status, dates, by_order=not options and not any(endpoint.sure for endpoint in found))
-        options = _checked_by_gaps(sheet, _checked_by_dates(sheet, options, dated) + dated)
+        dated = by_names(status, dates) if status.score >= LIKELY else []
+        options = _checked(sheet, _from_durations(status, times, has_death), dated)
         best = max(((option.sure, option.score) for option in options), default=None)
-        found += [option for option in options if (option.sure, option.score) == best]
+        found += [replace(way, time=time or way.time) for way in options if (way.sure, way.score) == best]
     if not event:
         found += _without_status(times, dates, {endpoint.topic or "death" for endpoint in found if endpoint.sure})
     return unstack(sheet, sorted(found, key=lambda endpoint: -endpoint.score))
 
 
-def _checked_by_dates(sheet: Sheet, durations: list[Endpoint], dated: list[Endpoint]) -> list[Endpoint]:
-    """A length of time that has nothing to do with the dates yields to them; if clearly named, it is asked about."""
-    if not (dated and durations) or len(sheet) < 20:
-        return durations
-    spans, found = [rough_times(sheet, endpoint)[:2000] for endpoint in dated], []
-    for endpoint in durations:
-        time = rough_times(sheet, endpoint)[:2000]
-        pairs = [(time[known], span[known]) for span in spans if (known := ~np.isnan(time + span)).sum() >= 20]
-        if not pairs or any(correlation(ranks(one), ranks(other)) > 0.5 for one, other in pairs):
-            found.append(endpoint)
-        elif time_role(sheet[endpoint.time[0]]).score == CLEAR:
-            found.append(replace(endpoint, score=dated[0].score))
-    return found
-
-
-def _checked_by_gaps(sheet: Sheet, options: list[Endpoint]) -> list[Endpoint]:
-    """A time that far fewer patients have may be a subgroup's own, so the fuller ones are offered beside it."""
-    if len(sure := [option for option in options if option.sure]) < 2:
-        return options
-    best = max(sure, key=lambda option: option.score)
-    sizes = [np.isfinite(rough_times(sheet, option)[sheet[best.event].filled]).sum() for option in options]
-    bar = sizes[options.index(best)] / 0.6
-    return [
-        replace(option, score=best.score) if option.sure and option.topic == best.topic and size > bar else option
-        for option, size in zip(options, sizes, strict=True)
-    ]
+def _checked(sheet: Sheet, durations: list[Endpoint], dated: list[Endpoint]) -> list[Endpoint]:
+    """A name counts for nothing if the values are against it: most are missing, or they disagree with the dates."""
+    spans, options = [endpoint.rough_times(sheet) for endpoint in dated], durations + dated
+    for endpoint in durations if len(options) > 1 and len(sheet) >= 20 else ():
+        time = endpoint.rough_times(sheet)
+        disagrees = spans and all(correlation(time, span) < 0.5 for span in spans)
+        if disagrees or np.isnan(time[sheet[endpoint.event].filled]).mean() > 0.4:
+            others = [option for option in options if option is not endpoint] or options
+            tied = replace(endpoint, score=max(option.score for option in others))
+            is_clear = time_role(sheet[endpoint.time[0]]).score == CLEAR
+            options = others + [tied] * (is_clear and endpoint.score >= tied.score)
+    return options
 
 
 def _statuses(columns: list[Column], times: list[Role]) -> list[Role]:
@@ -114,14 +100,14 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
         if not fit or time.column is status.column:
             continue
         options: list[tuple[str, ...]] = [()]
-        score = time.score + status.score + fit + 0.1 * (_tag(time) == _tag(status))
+        score = time.score + status.score + fit + 0.1 * (time.name.text[-2:] == status.name.text[-2:])  # TIME_D, DIED_D
         if (time.topic or time.name.has("event")) and is_partial(time.column, status.column):
             options = ends_of_follow_up(time, times)
             score -= 0.5 if options[0] else 3
         topic = status.topic or time.topic or (status.stem if fit == 4 else "")
         # "Smoker" and "smoker years" pair up as well as "stroke" and "stroke days" do.
         sure = status.score >= LIKELY or time.score >= LIKELY or time.name.has("time") or status.name.has("letter")
-        if sure or _follows_everyone(time.column, status.column):
+        if sure or (time.column.numbers.values > 0).mean() > 0.9:
             found += [
                 Endpoint((time.column.name, *ends), status.column.name, topic=topic, score=score, sure=sure)
                 for ends in options
@@ -129,20 +115,10 @@ def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[En
     return found
 
 
-def _tag(role: Role) -> str:
-    """The letter that pairs TIME_D with CENSOR_D."""
-    *others, last = role.name.text.split() or [""]
-    return last if others and len(last) == 1 else ""
-
-
-def _follows_everyone(time: Column, status: Column) -> bool:
-    return not is_trait(status) and (time.numbers.values > 0).mean() > 0.9
-
-
 def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> list[Endpoint]:
     """A date of death that the living lack is a status too."""
     found = []
-    starts: list[str | None] = [origin.column.name for origin in origins(dates)]
+    starts: list[str | None] = [*origins(dates)]
     for roles, zeros in ((times, [None]), (dates, starts)):
         for mark in roles:
             if mark.topic and mark.topic not in taken and not is_marked(mark.column).all():
@@ -154,25 +130,12 @@ def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> li
 def by_cause(sheet: Sheet, deaths: Endpoint) -> list[Endpoint]:
     """From a column of causes of death, each cause with the others competing."""
     for column in filter(is_cause_of_death, sheet.named("cause")):
-        if column.name != deaths.event and 1 < column.n_values <= MOST_STATUSES and _spares_the_living(column):
-            causes = [
-                level
-                for level, size in column.sizes().items()
-                if size >= SMALLEST_SHARED and meaning_of(level) not in ("censored", "no")
-            ]
+        spares_the_living = column.filled.mean() < 0.98 or saying(column, *LIVING)
+        if column.name != deaths.event and spares_the_living and 1 < column.n_values <= MOST_STATUSES:
+            common = [level for level, size in column.sizes().items() if size >= SMALLEST_SHARED]
+            causes = [level for level in common if level not in saying(column, *LIVING)]
             return [replace(deaths, event=column.name, sure=False, also={"event_values": [cause]}) for cause in causes]
     return []
-
-
-def _spares_the_living(causes: Column) -> bool:
-    return causes.filled.mean() < 0.98 or any(meaning_of(level) in ("censored", "no") for level in causes.labels.levels)
-
-
-def endpoints_for_time(sheet: Sheet, time: tuple[str, ...]) -> list[Endpoint]:
-    role = time_role(sheet[time[0]])._replace(score=CLEAR)
-    statuses = _statuses(list(sheet.columns.values()), [role])
-    found = [endpoint for status in statuses for endpoint in _from_durations(status, [role], has_death=False)]
-    return unstack(sheet, [replace(endpoint, time=time) for endpoint in found])
 
 
 def unstack(sheet: Sheet, endpoints: list[Endpoint]) -> list[Endpoint]:

@@ -1,71 +1,62 @@
 """What to call the event and the competing events. A status that few patients have is never named."""
 
 import re
-from collections import Counter
 
 import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import OutcomeRule
 from survcore.importer.cells.column import Column
-from survcore.importer.cells.vocabulary import TOPICS
-from survcore.importer.outcome.meanings import meanings
+from survcore.importer.cells.vocabulary import TOPICS, cell_says
+from survcore.importer.outcome.meanings import LIVING, meanings, saying
 from survcore.importer.outcome.roles import is_cause_of_death, is_qualified
-from survcore.importer.outcome.rows import OTHER_DEATH
+from survcore.importer.outcome.rows import rival_label
 
 _DIED_OF = re.compile(r"(?i)^(?:\d+\W+)?(?:died?|dead|deaths?|deceased)\b\W*(?:(?:of|from|due to|by)\b\W*)?(.*?)\)?$")
-_THE_DISEASE = "death from the disease"
+_THE_DISEASE, _OTHER_CAUSE = "death from the disease", "death from another cause"
 
 
 def event_name(status: Column, rule: OutcomeRule, topic: str) -> str:
     if topic not in TOPICS and len(topic) <= 4:  # only a stem, such as the "cvd" of CVD or the "pg" of pgstat
         topic = status.name if status.name.lower() == topic else ""
-    if not rule.has_status:
+    if not rule.has_status or topic == _THE_DISEASE or "or death" in topic:
         return topic or "event"
-    said, events = meanings(status), list(rule.event_values)
-    deaths = [level for level in said if "death" in said[level]]
-    endings = [level for level in said if said[level] not in ("censored", "no")]
-    if is_cause_of_death(status):
-        deaths = endings
-    if topic == _THE_DISEASE or "or death" in topic:
-        return topic
-    if events and set(events) < set(deaths):
-        return _join(status, events, "death from one cause")
-    if topic in ("", "death") and any(said[value] in ("competing", "event", "censored") for value in events):
-        if len(events) == 1 and events[0].lower() in (
-            "event",
-            "failed",
-            "failure",
-            "observed",
-            "not censored",
-            "uncensored",
-        ):
-            return topic or "event"
-        return _join(status, events, "event", all_deaths=set(deaths) <= set(events))
-    if topic == "death" and not deaths and 1 <= len(events) < len(endings) and rule.competing_values:
-        return f"death with {status.name} {' or '.join(events)}"
+    events, deaths = set(rule.event_values), _deaths(status)
+    if events and events < deaths:
+        return _join(status, rule.event_values, "death from one cause")
+    worded = events.intersection(saying(status, "competing", "event", "censored"))
+    if topic in ("", "death") and any(not cell_says(level, "plain_event") for level in worded):
+        return _join(status, rule.event_values, "event", all_deaths=deaths <= events)
+    if topic == "death" and events and not deaths and rule.competing_values:
+        return f"death with {status.name} {' or '.join(rule.event_values)}"
     if topic == "death" and is_qualified(status.label or status.name) and not is_cause_of_death(status):
         words = re.sub(r"\s*\(.*|[_\s]+", " ", status.label or status.name).strip()
         return _cause(words) if re.match(r"(?i)\w+ (of|from|due)\b", words) else _in_sentence(words)
-    return topic or ("death" if events and set(events) == set(deaths) else "event")
+    return topic or ("death" if events and events == deaths else "event")
+
+
+def _deaths(status: Column) -> set[str]:
+    if is_cause_of_death(status):
+        return set(status.labels.levels) - set(saying(status, *LIVING))
+    return set(saying(status, "death", "other_death"))
 
 
 def competing_name(status: Column, rule: OutcomeRule, labels: np.ndarray) -> str:
     """`labels` are the patients' own."""
-    sizes = Counter(labels[labels != ""].tolist())
-    if not sizes:
+    levels, sizes = np.unique(labels[labels != ""], return_counts=True)
+    rival = rival_label(rule.competing_deaths) if rule.competing_deaths else ""
+    if not len(levels):
         return ""
-    if rule.competing_deaths and set(sizes) == {OTHER_DEATH}:
-        return "death from another cause" if rule.name.startswith("death") else "death"
-    said, levels = meanings(status), sorted(sizes)
-    if (is_cause_of_death(status) or all("death" in said[level] for level in levels)) and rule.name.startswith("death"):
-        return "death from another cause"
-    if min(sizes.values()) < SMALLEST_SHARED:
+    if rule.name.startswith("death") and set(levels) <= _deaths(status) | {"death"}:
+        return _OTHER_CAUSE
+    if rival in levels:
+        return rival if len(levels) == 1 else "competing event"
+    if sizes.min() < SMALLEST_SHARED:
         return "competing event"
-    return _join(status, levels, "competing event", all_deaths=True)
+    return _join(status, tuple(levels), "competing event", all_deaths=True)
 
 
-def _join(status: Column, levels: list[str], otherwise: str, all_deaths: bool = False) -> str:
+def _join(status: Column, levels: tuple[str, ...], otherwise: str, all_deaths: bool = False) -> str:
     said, words = meanings(status), []
     for level in levels:
         if all_deaths and "death" in said[level]:
@@ -73,8 +64,8 @@ def _join(status: Column, levels: list[str], otherwise: str, all_deaths: bool = 
         elif len(level) < 3 or status.holds([level]).sum() < SMALLEST_SHARED:
             words.append(otherwise if len(levels) == 1 else "another event")
         elif said[level] == "other_death":
-            words.append("death from another cause")
-        elif is_cause_of_death(status) or said[level] == "death":
+            words.append(_OTHER_CAUSE)
+        elif level in _deaths(status):
             words.append(_cause(level) if _DIED_OF.match(level) or said[level] != "death" else _THE_DISEASE)
         else:
             words.append(_in_sentence(level))
@@ -82,10 +73,10 @@ def _join(status: Column, levels: list[str], otherwise: str, all_deaths: bool = 
 
 
 def _cause(text: str) -> str:
-    cause = match[1] if (match := _DIED_OF.match(text)) else text
-    if cause.lower() in ("other", "others", "other cause", "other causes"):
-        return "death from another cause"
-    return _THE_DISEASE if cause.lower() in ("", "disease", "the disease") else f"death from {_in_sentence(cause)}"
+    cause = _DIED_OF.sub(r"\1", text)
+    if re.fullmatch(r"(?i)others?|other causes?", cause):
+        return _OTHER_CAUSE
+    return _THE_DISEASE if re.fullmatch("(?i)|(the )?disease", cause) else f"death from {_in_sentence(cause)}"
 
 
 def _in_sentence(words: str) -> str:

@@ -7,16 +7,13 @@ import numpy as np
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
-from survcore.cohort.wording import count, listing
+from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import DATE_ORDERS
-from survcore.importer.messages import quoted
-from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.entry import later_enrolments
 from survcore.importer.outcome.meanings import witnesses
 from survcore.importer.outcome.roles import CLEAR, status_role
-from survcore.importer.outcome.rows import RowOutcomes, read_clock
+from survcore.importer.outcome.rows import RowOutcomes, event_times, read_clock
 from survcore.importer.patients.roster import Roster
 
 _LONGEST_LIFE = 120 * DAYS_IN["years"]
@@ -32,21 +29,10 @@ def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
     yield Note(f"Follow-up is {time_words(rule)}{f', in {rule.unit}' if rule.unit else '. Its unit is not stated'}.")
     if rule.entry:
         yield Note(f"Patients enter late: each is at risk only from {rule.entry!r}.")
-    elif rule.dated and (enrolments := later_enrolments(sheet, str(rule.start))):
-        yield Note(
-            f"Many patients have {enrolments[0]!r} well after {rule.start!r}. If they had to live until then to be "
-            "included, choose it as the entry, or survival is overstated.",
-            "warning",
-        )
     if rule.stated_unit not in (None, rule.unit):
         yield Note(
             f"The file gives the times in {rule.stated_unit}. They are now called {rule.unit}, not converted.",
             "warning",
-        )
-    timed, marked = (sheet[name].description.topic for name in (rule.time[0], rule.event))
-    if timed and marked and not (timed.startswith(marked) or marked.startswith(timed)):
-        yield Note(
-            f"{rule.time[0]!r} seems to be about {timed}, but {rule.event!r} about {marked}. Check the pair.", "warning"
         )
     if rule.date_order:
         yield Note(f"Dates were read with the {DATE_ORDERS[rule.date_order]}.")
@@ -69,24 +55,32 @@ def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterat
         words = {value: repr(value) for value in values}
         yield Note(sentence(words), safe=sentence({value: words[value] for value in roster.shareable(status, values)}))
     if rule.competing_deaths:
-        yield Note(f"Deaths without the event, from {rule.competing_deaths.event!r}, compete with it.")
+        yield Note(f"The event in {rule.competing_deaths.event!r} competes with it, where that comes first.")
 
 
-def cross_checks(sheet: Sheet, rule: OutcomeRule, found: RowOutcomes, roster: Roster) -> Iterator[Note | None]:
+def cross_checks(
+    sheet: Sheet, rule: OutcomeRule, deaths: OutcomeRule | None, found: RowOutcomes, roster: Roster
+) -> Iterator[Note | None]:
+    """`deaths` are the file's, if the endpoint is something else."""
     topic = rule.name if rule.name in ("recurrence", "progression") else "death"
     censored = ~found.event & (found.competing == "")
-    for other, happened in (
-        witnesses(sheet, Endpoint(rule.time, rule.event, topic=topic)) if rule.name in (topic, "event") else ()
-    ):
+    for other, happened in witnesses(sheet, rule.event, topic) if rule.name in (topic, "event") else ():
         if other.kind == "date" or not status_role(other).score:
-            if (other.name,) != rule.time and 2 * happened[censored].sum() <= censored.sum():
+            if (other.name,) != rule.time and 2 * happened[censored].sum() <= censored.sum() and not deaths:
                 problem = f"Censored by {rule.event!r}, yet with a value in {other.name!r}"
                 yield roster.warning(censored & happened, other, problem, " They stay censored.")
         elif rule.name == topic and status_role(other).score == CLEAR and other.name not in rule.columns:
             differs = other.filled & (happened != found.event) & (found.competing == "")
-            yield roster.warning(
-                differs, other, f"{rule.event!r} and {other.name!r} disagree", f" {rule.event!r} is used."
-            )
+            problem = f"{rule.event!r} and {other.name!r} disagree"
+            yield roster.warning(differs, other, problem, f" {rule.event!r} is used.")
+    if deaths and not rule.others:
+        died, slack = event_times(sheet, deaths, rule)
+        problem = f"The event in {rule.event!r} is later than the death"
+        after = found.event & (found.time > died + slack)
+        yield roster.warning(after, sheet[rule.time[0]], problem, " It still counts. Check both times.")
+        problem = f"Dead by {deaths.event!r}, yet censored by {rule.event!r}"
+        advice = " Deaths that are censored make the risk look higher than it is."
+        yield roster.warning(censored & (died - slack <= found.time), None, problem, advice)
     if len(rule.time) > 1 and sheet[rule.time[0]].description.topic == "death":
         death = read_clock(sheet[rule.time[0]], rule.clocks[rule.time[0]])
         for column in (sheet[name] for name in rule.time[1:]):
@@ -103,9 +97,3 @@ def cross_checks(sheet: Sheet, rule: OutcomeRule, found: RowOutcomes, roster: Ro
         yield Note("Nobody had the event, so no model can be fitted. Check the event values.", "warning")
     elif np.all(events):
         yield Note("Everyone had the event, and nobody is censored. Check the event values.", "warning")
-
-
-def other_endpoints(offered: tuple[str, ...], stacked: bool) -> Iterator[Note]:
-    if offered:
-        safe = f"The file holds {count(len(offered), 'other endpoint')}." if stacked else None
-        yield Note(f"Other endpoints in this file: {quoted(offered)}.", safe=safe)

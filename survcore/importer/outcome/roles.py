@@ -7,7 +7,7 @@ import numpy as np
 
 from survcore.cohort.levels import level_counts
 from survcore.importer.cells.column import FEW, Column
-from survcore.importer.cells.vocabulary import MISSING_NUMBERS, TOPICS, Name, cell_says, meaning_of, parse_name
+from survcore.importer.cells.vocabulary import TOPICS, Name, cell_says, meaning_of, parse_name
 from survcore.importer.outcome.event_times import is_marked
 
 WEAK, LIKELY, CLEAR = 1, 2, 3
@@ -63,24 +63,16 @@ def is_date(column: Column) -> bool:
     return bool(np.nanmin(values) > 10_000 and np.nanmax(values) < 80_000)  # as days, all would be over 27 years
 
 
+def rough_clock(column: Column) -> np.ndarray:
+    return column.rough_days if is_date(column) else column.numbers.values
+
+
 def is_partial(time: Column, status: Column) -> bool:
-    """Whether the time is mostly absent for some status, and not for another. One value for all is a placeholder."""
-    shares, marked = [], is_marked(time)
+    """Whether the time is mostly absent for some status, and not for another. A zero for all is a placeholder."""
+    marked = is_marked(time) & (rough_clock(time) != 0)
     groups = [status.codes == code for code in range(-1, min(status.n_values, MOST_STATUSES))]
-    for rows in groups if groups[0].mean() >= 0.1 else groups[1:]:
-        known = time.codes[rows & marked]
-        is_placeholder = len(known) > 2 and known.min() == known.max() and not _closes_study(time, rows & marked)
-        shares.append(0 if is_placeholder else len(known) / rows.sum())
+    shares = [marked[rows].mean() for rows in groups[int(groups[0].mean() < 0.1) :]]
     return bool(shares) and min(shares) < 0.5 and max(shares) > 2 * min(shares)
-
-
-def _closes_study(time: Column, rows: np.ndarray) -> bool:
-    """Whether the value that these rows share comes just after all the others, as day 28 does in a 28-day trial."""
-    values = time.rough_days if time.kind == "date" else time.numbers.values
-    shared, others = values[rows][0], values[~rows & ~np.isnan(values)]
-    return bool(
-        len(others) and others.max() <= shared <= others.max() + np.ptp(others) and shared not in MISSING_NUMBERS
-    )
 
 
 def ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[tuple[str, ...]]:
@@ -90,14 +82,9 @@ def ends_of_follow_up(event_time: Role, roles: list[Role]) -> list[tuple[str, ..
     best = max((role.score for role in contacts), default=0)
     ends = [role.column for role in contacts if role.score == best]
     deaths = [role.column for role in others if role.topic == "death" != event_time.topic] if contacts else []
-    own = [column for column in ends if not _is_common(column)]
+    own = [column for column in ends if level_counts(column.codes).max() < max(5, 0.9 * column.filled.sum())]
     ways = [own, ends] if 0 < len(own) < len(ends) else [ends]
     return [tuple(column.name for column in way + deaths[:1]) for way in ways]
-
-
-def _is_common(column: Column) -> bool:
-    sizes = level_counts(column.codes)
-    return bool(sizes.sum() >= 5 and sizes.max() >= 0.9 * sizes.sum())
 
 
 def is_contact(role: Role) -> bool:
@@ -132,13 +119,8 @@ def is_cause_of_death(column: Column) -> bool:
 
 def could_be_status(column: Column) -> bool:
     if column.kind == "number":
-        values = column.numbers.values[column.filled]
-        return (
-            not np.nansum(values[:50] % 1)
-            and column.n_values <= FEW
-            and not np.nansum(values % 1)
-            and np.nanmin(np.abs(values)) <= 2
-        )
+        values = column.numbers.values
+        return not np.nansum(values % 1) and column.n_values <= FEW and np.nanmin(np.abs(values)) <= 2
     return column.kind == "text" and column.rough_codes.max() < MOST_STATUSES
 
 
@@ -151,7 +133,7 @@ def _time_score(column: Column, name: Name) -> int:
         return 0
     values = column.numbers.values[column.filled]
     # A time with many faulty cells is still the time, and the message should be about those cells.
-    if column.kind == "text" and (name.rest or np.isnan(values).mean() > 0.5):
+    if column.kind == "text" and (name.rest or np.isnan(values).mean() > (0.95 if name.topic and name.unit else 0.5)):
         return 0
     calendar = np.nanmin(values) > 1900 and np.nanmax(values) < 2100 and name.unit in (None, "years")
     if is_date(column) or calendar or np.nanmedian(values) < 0 or name.says("baseline", "age"):
@@ -163,24 +145,15 @@ def _time_score(column: Column, name: Name) -> int:
     coded = column.n_values <= FEW and np.nanmax(values) <= 4 and not np.nansum(values % 1)
     if coded and (np.nanmax(values) <= 1 or not (name.has("time") or plural)):
         return 0
-    if (
-        not measures
-        and column.n_values == len(values)
-        and (column.says("row_number") or np.ptp(values) + 1 == len(values) > 9)
-    ):
-        return 0
-    if name.text == "t" and column.n_values <= 12 and np.nanmax(values) <= 12 and len(values) > 2 * column.n_values:
+    if not measures and column.n_values == len(values) == np.ptp(values) + 1 > 4:
+        return 0  # the rows' numbers
+    if len(name.text) == 1 and np.nanmax(values) <= 12 and len(values) > 2 * column.n_values:
         return WEAK  # a tumour's T
     about_follow_up = name.has("follow", "event", "censor") or bool(name.topic)
     if name.rest:
-        leads_to = " to " in name.text and name.has("time", "days", "months", "years", "weeks")
-        return (
-            LIKELY
-            if measures and (about_follow_up or leads_to)
-            else WEAK
-            if name.has("time", "duration") or plural
-            else 0
-        )
+        if measures and (about_follow_up or " to " in name.text):
+            return LIKELY
+        return WEAK if name.has("time", "duration") or plural else 0
     if about_follow_up:
         return CLEAR if measures or not name.has("status", "censor", "event") else 0
     return CLEAR if name.has("time") else LIKELY if name.has("duration") or plural else WEAK

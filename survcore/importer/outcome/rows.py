@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.reading import ColumnRule, OutcomeRule
+from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.missing_codes import without
 from survcore.importer.cells.sheet import Sheet
@@ -21,7 +22,6 @@ NO_STATUS, UNCLEAR, BAD_TIME, IMPOSSIBLE, NO_TIME, NEGATIVE, NO_ENTRY, EARLY_EXI
     "has no time of entry",
     "ends no later than it enters",
 )
-OTHER_DEATH = "death"
 
 
 class RowOutcomes(NamedTuple):
@@ -52,8 +52,13 @@ def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
     time = _since(origin, end, rule)
     entry = _since(origin, clocks[rule.entry], rule).clip(min=0) if rule.entry else None
     if rule.competing_deaths:
-        deaths = read_outcomes(sheet, rule.competing_deaths)
-        competing[~event & deaths.event & (deaths.time <= time)] = OTHER_DEATH
+        rival = rule.competing_deaths
+        when, slack = event_times(sheet, rival, rule)
+        # An event cannot follow death, so there the dates are at fault, and the event stands.
+        forestalled = np.where(event, (when + slack < time) & (rival.name != "death"), when - slack <= time)
+        forestalled &= (competing == "") | (when + slack < time) | (not rule.competing_first)
+        competing[forestalled], event = rival_label(rival), event & ~forestalled
+        time = np.where(forestalled & rule.competing_first & (when + slack < time), when, time)
 
     spans = filter(None, (*rule.time, rule.start))
     unreadable = np.any([np.isnan(clocks[name]) & sheet[name].filled for name in spans], 0)
@@ -69,6 +74,18 @@ def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
         tests |= {NO_ENTRY: np.isnan(entry), EARLY_EXIT: (entry > 0) & (entry >= time * (1 - 1e-7))}
     faults = np.array(["", *tests], object)[np.select(list(tests.values()), range(1, len(tests) + 1))]
     return RowOutcomes(time, event, competing, entry, faults)
+
+
+def event_times(sheet: Sheet, other: OutcomeRule, rule: OutcomeRule) -> tuple[np.ndarray, float]:
+    """When each row had another endpoint's event, in this one's unit, or NaN; and how far rounding may move that."""
+    found, unit = read_outcomes(sheet, other), rule.stated_unit or rule.unit
+    factor = DAYS_IN[other.unit] / DAYS_IN[unit] if other.unit and unit and rule.competing_first else 1
+    return np.where(found.event, found.time * factor, np.nan), max(factor, 1) / 2 * (factor != 1)
+
+
+def rival_label(rule: OutcomeRule) -> str:
+    """What to call an endpoint's event when it competes with another's."""
+    return rule.event if rule.name == "event" else rule.name
 
 
 def _statuses(status: Column, rule: OutcomeRule, first: np.ndarray) -> tuple[np.ndarray, ...]:

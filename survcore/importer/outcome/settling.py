@@ -1,11 +1,12 @@
 """From an endpoint's columns to a complete rule for reading them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from survcore.cohort.reading import OutcomeRule
-from survcore.importer.cells.column import Column
+from survcore.cohort.wording import count
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import NOTHING
 from survcore.importer.choices import Choices
@@ -14,9 +15,12 @@ from survcore.importer.outcome.clocks import with_clocks
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.entry import find_entry
 from survcore.importer.outcome.event_times import no_event_cells
+from survcore.importer.outcome.meanings import same_status
 from survcore.importer.outcome.naming import event_name
+from survcore.importer.outcome.roles import LIKELY, status_role
 from survcore.importer.outcome.rows import read_clock, read_outcomes
-from survcore.importer.outcome.status import find_coding
+from survcore.importer.outcome.status import with_coding
+from survcore.importer.outcome.status import with_statuses as with_statuses
 from survcore.runtime import InputError
 
 
@@ -28,13 +32,11 @@ def settle_outcome(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.
         raise Question(f"{rule.entry!r} cannot be both the entry and the outcome. Choose another column.", "entry")
     rule = with_clocks(sheet, rule, rows, choices.date_order, choices.unit)
     if rule.has_status:
-        coding = find_coding(sheet, replace(endpoint, start=rule.entry or rule.start), choices, rows)
-        rule = with_statuses(rule, sheet[rule.event], coding.events, coding.competing)
-        rule = replace(rule, blank_is_censored=coding.blank_is_censored)
+        rule = with_coding(sheet, rule, endpoint, choices, rows)
     name = event_name(sheet[rule.event], rule, endpoint.topic)
     of_death = len(rule.time) > 1 and sheet[rule.time[0]].description.topic == "death"
     rule = replace(rule, name=name, first_time_ends_all=of_death and name not in ("death", "event"))
-    return with_blanks(sheet, replace(rule, unclear_event=choices.unclear_event))
+    return with_blanks(sheet, replace(rule, unclear_event=choices.unclear_event, competing_first=True))
 
 
 def with_blanks(sheet: Sheet, rule: OutcomeRule) -> OutcomeRule:
@@ -48,36 +50,48 @@ def with_blanks(sheet: Sheet, rule: OutcomeRule) -> OutcomeRule:
     return replace(rule, no_event_cells=tuple(dict.fromkeys(filter(None, rule.no_event_cells + found))))
 
 
+def find_deaths(
+    sheet: Sheet, rule: OutcomeRule, offered: list[Endpoint], rows: np.ndarray, **coding: Any
+) -> OutcomeRule | None:
+    """The file's deaths, beside an endpoint that is something else. If they have no time, they share its own."""
+    if rule.name == "death" or rule.rows:
+        return None
+    timed = [found for found in offered if found.topic == "death" and found.start in (None, rule.start) and found.sure]
+    flags = [
+        role.column
+        for role in map(status_role, sheet.outer_columns())
+        if role.topic == "death" and role.score >= LIKELY
+    ]
+    for endpoint in timed + [Endpoint(rule.time, flag.name, rule.start, "death") for flag in flags]:
+        try:
+            if not same_status(sheet, endpoint.event, rule.event):
+                deaths = settle_outcome(sheet, endpoint, Choices(entry="", date_order=rule.date_order, **coding), rows)
+                if deaths.name == "death":
+                    return deaths
+        except InputError as problem:
+            if not coding and isinstance(problem, Question) and problem.topic == "event_values":
+                return find_deaths(sheet, rule, [endpoint], rows, **next(iter(problem.answers.values())))
+    return None
+
+
+def ask_about_deaths(sheet: Sheet, rule: OutcomeRule, deaths: OutcomeRule) -> None:
+    """Whatever the endpoint is called, those who died without it can no longer have it."""
+    own, competed = (read_outcomes(sheet, each) for each in (rule, replace(rule, competing_deaths=deaths)))
+    if n_died := ((competed.competing != "") & (own.competing == "") & (own.faults == "")).sum():
+        part = Endpoint(deaths.time, deaths.event, deaths.start).keywords()
+        unit = {"unit": deaths.unit} if deaths.unit and not rule.unit else {}
+        raise Question(
+            f"By {deaths.event!r}, {count(n_died, 'patient')} died without the event in {rule.event!r}. Do those "
+            "deaths compete with it? Censoring them overstates the risk.",
+            "competing_event",
+            {"Yes: they compete": {"competing_event": [part]} | unit, "No: censor them": {"competing_event": []}},
+        )
+
+
 def with_competing_deaths(
     sheet: Sheet, rule: OutcomeRule, offered: list[Endpoint], choices: Choices, rows: np.ndarray
 ) -> OutcomeRule:
-    """A relapse cannot follow death, so where the file's deaths end the follow-up for one, they compete with it."""
-    includes_death = rule.name in ("death", "event", "first event") or "or death" in rule.name
-    if includes_death or choices.competing_values is not None or rule.competing_values or rule.rows:
+    """For a second file, whose deaths compete unless the user has said which statuses do."""
+    if choices.competing_values is not None or "or death" in rule.name:
         return rule
-    own = read_outcomes(sheet, rule)
-    for endpoint in offered:
-        if (
-            endpoint.sure
-            and endpoint.topic == "death"
-            and endpoint.event != rule.event
-            and endpoint.start == rule.start
-        ):
-            try:
-                deaths = settle_outcome(sheet, endpoint, Choices(entry="", date_order=rule.date_order), rows)
-            except InputError:
-                continue
-            found = read_outcomes(sheet, deaths)
-            died = rows & found.event & ~own.event & (own.faults == "")
-            if deaths.name == "death" and died.any() and (found.time == own.time)[died].mean() > 0.5:
-                return replace(rule, competing_deaths=deaths)
-    return rule
-
-
-def with_statuses(
-    rule: OutcomeRule, status: Column, events: list[str] | None, competing: list[str] | None
-) -> OutcomeRule:
-    """Every other value is censored."""
-    events, competing = status.levels_for(events), status.levels_for(competing)
-    censored = tuple(level for level in status.labels.levels if level not in events + competing)
-    return replace(rule, event_values=tuple(events), competing_values=tuple(competing), censored_values=censored)
+    return replace(rule, competing_deaths=find_deaths(sheet, rule, offered, rows, event_values=None))

@@ -54,7 +54,7 @@ def _is_free_text(column: Column) -> bool:
     return bool((column.n_values > 10 and (varied or wordy)) or (column.says("free_text") and column.n_values > 1))
 
 
-def lack_of_variety(values: np.ndarray) -> list[str]:
-    """For each row of values, why it cannot predict, or ""."""
-    low, high = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
-    return np.where(np.isnan(low), EMPTY, np.where(low == high, "it has only one value", "")).tolist()
+def lack_of_variety(values: np.ndarray) -> str:
+    """Why they cannot predict, or ""."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return "" if low < high else "it has only one value" if low == high else EMPTY
