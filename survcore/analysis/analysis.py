@@ -2,20 +2,21 @@
 
 import json
 from collections.abc import Callable, Hashable
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
 
-from survcore.analysis import pairing, references
+from survcore.analysis import naming, pairing, references
 from survcore.analysis.records import Records
 from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, now
 from survcore.analysis.settings import Settings
+from survcore.analysis.subjects import SetAside, follow, for_predictors, subjects_of
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale, usual_unit
-from survcore.importer import SAMPLES, load, load_new_patients
+from survcore.importer import SAMPLES, Choices, interpret, load, load_new_patients
 from survcore.importer.samples import sample_file
 from survcore.runtime import Cancelled, InputError, Progress, Result, Results
 
@@ -46,7 +47,11 @@ class Analysis:
     source: Literal["file", "revised", "saved"] = "file"
     newer_reading: dict[str, Any] | None = None  # keywords of `load` under which today's rules read the file otherwise
     saved_name: str = ""  # of the saved file that it was opened from
+    set_aside: SetAside = field(default_factory=dict)  # settings of other endpoints, units and groupings
     results: Results = field(default_factory=Results, init=False)
+
+    def __post_init__(self) -> None:
+        self.cohort.refuse_weights()
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], settings: Settings | None = None, **choices: Any) -> "Analysis":
@@ -73,7 +78,7 @@ class Analysis:
 
     def reread(self, cohort: Cohort) -> "Analysis":
         """The same upload under other choices. Each decision follows its patient, or is set aside."""
-        successor = replace(self, cohort=cohort, settings=self.settings_for(cohort), reviews={}, newer_reading=None)
+        successor = replace(self.on_cohort(cohort), reviews={}, newer_reading=None)
         if self.source == "file":
             successor.source = "revised"
         if self.reviews or self.unplaced or self.planted:
@@ -85,21 +90,18 @@ class Analysis:
             successor.take_decisions(self, pairs)
         return successor
 
-    def settings_for(self, cohort: Cohort) -> Settings:
-        """Without those that name a predictor which `cohort` lacks, or are times on another clock."""
-        same_clock = all(
-            cohort.choices.get(key) == self.cohort.choices.get(key) for key in ("unit", "time", "start", "landmark")
-        )
-        kept: dict[str, Any] = {}
-        for setting in fields(Settings):
-            value, tie = getattr(self.settings, setting.name), setting.metadata["kind"].tied_to
-            if tie == "predictors" and isinstance(value, tuple):
-                kept[setting.name] = tuple(name for name in value if name in cohort.X)
-            elif (tie != "predictors" or value in cohort.X) and (tie != "clock" or same_clock):
-                kept[setting.name] = value
-        if "group" not in kept:
-            del kept["cut_points"]
-        return Settings(**kept)
+    def on_cohort(self, cohort: Cohort) -> "Analysis":
+        """A copy for this cohort, whose settings are those that were made for its predictors, endpoint and clock."""
+        successor = replace(self, cohort=cohort, settings=for_predictors(self.settings, self.cohort, cohort))
+        successor._follow(self.subjects)
+        return successor
+
+    @property
+    def subjects(self) -> dict[str, str]:
+        return subjects_of(self.cohort, self.settings)
+
+    def _follow(self, before: dict[str, str]) -> None:
+        self.settings, self.set_aside = follow(self.settings, self.set_aside, before, self.subjects)
 
     def take_decisions(self, earlier: "Analysis", pairs: pairing.Pairing) -> None:
         names = dict(zip(earlier.records.ids[pairs.old], self.records.ids[pairs.new], strict=True))
@@ -114,7 +116,38 @@ class Analysis:
         return {key: value for key, value in asdict(self.settings).items() if value != usual[key]}
 
     def change(self, **settings: Any) -> None:
+        """Another grouping or unit has its own cut points, names and title, unless these are given with it."""
+        changed = replace(self.settings, **settings)
+        if self.settings.group is None:  # what a program sets before it first chooses a grouping is meant for that one
+            self.settings = replace(self.settings, group=changed.group)
+        if (self.settings.group, self.settings.shown_unit) != (changed.group, changed.shown_unit):
+            before = self.subjects
+            self.settings = replace(self.settings, group=changed.group, shown_unit=changed.shown_unit)
+            self._follow(before)
         self.settings = replace(self.settings, **settings)
+
+    def rename(self, predictor: str, name: str) -> None:
+        """Give a predictor your own name, in every result. An empty name brings the file's back."""
+        self._take_names(naming.with_column_name(self.cohort, predictor, name.strip()))
+
+    def rename_level(self, predictor: str, level: str, name: str) -> None:
+        """Give your own name to a level of a category, or to one of a number's two values."""
+        column = naming.column_of(self.cohort, predictor)
+        before = naming.level_names(self.cohort, column)
+        self._take_names(naming.with_level_name(self.cohort, column, level, name.strip()))
+        after, treated = naming.level_names(self.cohort, column), self.settings.treated
+        if self.settings.group and naming.column_of(self.cohort, self.settings.group) == column:
+            self.change(treated=next((after.get(filed) for filed in before if before[filed] == treated), treated))
+
+    def _take_names(self, keywords: dict[str, Any]) -> None:
+        """The patients stay as they are, so this analysis changes in place and no control is left on an old one."""
+        attempt = interpret(self.records.sheet, Choices.of(keywords).fitted(self.records.columns), self.cohort.reading)
+        if attempt.cohort is None:
+            raise attempt.problem or InputError("That name cannot be used.")
+        renamed = self.on_cohort(attempt.cohort)
+        self.cohort, self.settings, self.set_aside = renamed.cohort, renamed.settings, renamed.set_aside
+        if self.source == "file":
+            self.source = "revised"
 
     def review(self, patient: str, decision: Decision, note: str = "") -> None:
         """Record a decision, with the time and the patient's values. `patient` is an ID, or a printed reference."""
@@ -164,7 +197,7 @@ class Analysis:
 
             return write(copy, while_current)
 
-        return self.results.keyed(name, (decisions, key), compute)
+        return self.results.keyed(name, (self.cohort, decisions, key), compute)
 
     def decisions(self) -> Hashable:
         """All that the user can change without reading the file again."""

@@ -42,15 +42,8 @@ def read_as_before(analysis: Analysis, upload: Upload) -> Cohort:
 def corrected(analysis: Analysis, upload: Upload, cohort: Cohort | None = None) -> Analysis:
     """The analysis of the corrected file, which is read as the old one was unless its `cohort` is given."""
     cohort = read_as_before(analysis, upload) if cohort is None else cohort
-    settings = analysis.settings_for(cohort)
     successor = replace(
-        analysis,
-        data=upload.data,
-        cohort=cohort,
-        settings=settings,
-        source="revised",
-        saved_name="",
-        newer_reading=None,
+        analysis.on_cohort(cohort), data=upload.data, source="revised", saved_name="", newer_reading=None
     )
     successor.take_decisions(analysis, pairing.by_identity(analysis.records, successor.records))
     return successor

@@ -35,24 +35,32 @@ _DAMAGED = "This is not a saved analysis, or it is damaged. Open another copy, o
 _NEWER = "This analysis was saved by a newer Survcore. Upgrade to open it."
 
 
-def save_analysis(analysis: Analysis) -> bytes:
+def manifest_of(analysis: Analysis) -> dict[str, Any]:
+    """All that is saved beside the files themselves, as plain values."""
     cohort, new = analysis.cohort, analysis.new_patients
-    if cohort.reading is None:
+    if (reading := cohort.reading) is None:
         raise InputError("Only an analysis of a file can be saved. Start it with Analysis.from_file.")
-    manifest = {
+    stored_reading, digests = analysis.results.of("stored", lambda _: (reading.to_dict(), fingerprints(cohort))).get()
+    return {
         "warning": WARNING,
         "format": FORMAT_VERSION,
         "survcore": __version__,
         "name": cohort.name,
-        "reading": cohort.reading.to_dict(),
+        "reading": stored_reading,
         "newer_reading": analysis.newer_reading,
-        "fingerprints": file_fingerprints(analysis) | fingerprints(cohort),
+        "fingerprints": digests,
         "settings": asdict(analysis.settings),
+        "set_aside": analysis.set_aside,
         "reviews": {patient: asdict(review) for patient, review in analysis.reviews.items()},
         "unplaced": [[patient, asdict(review)] for patient, review in analysis.unplaced],
         "new_patients": new and {key: value for key, value in new._asdict().items() if key != "data"},
         "planted": analysis.planted,
     }
+
+
+def save_analysis(analysis: Analysis) -> bytes:
+    manifest, new = manifest_of(analysis), analysis.new_patients
+    manifest["fingerprints"] = file_fingerprints(analysis) | manifest["fingerprints"]
     saved = BytesIO()
     with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = WARNING.encode()
@@ -79,7 +87,8 @@ def open_analysis(saved: bytes) -> Analysis:
             manifest = json.loads(_member(archive, MANIFEST))
             if manifest["format"] > FORMAT_VERSION:
                 raise InputError(_NEWER)
-            return _restore(manifest, archive)
+            second = None if manifest["new_patients"] is None else _member(archive, NEW_PATIENTS)
+            return restore(manifest, _member(archive, UPLOAD), second)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, TypeError, ValueError):
@@ -95,22 +104,25 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
         return stream.read(member.file_size + 1)  # bounded, whatever the stream would unpack to
 
 
-def _restore(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Analysis:
-    data, is_old = _member(archive, UPLOAD), manifest["format"] == 1
+def restore(manifest: dict[str, Any], data: bytes, second: bytes | None = None) -> Analysis:
+    """The analysis of this upload, and perhaps a second file, that the manifest describes."""
+    is_old = manifest["format"] == 1
     manifest = format_1.as_format_2(manifest, data) if is_old else manifest
     if set(manifest["settings"]) - {setting.name for setting in fields(Settings)}:
         raise InputError(_NEWER)
-    new = manifest["new_patients"]
     analysis = Analysis(
         data,
         load(data, name=str(manifest["name"]), reading=Reading.from_dict(manifest["reading"])),
         Settings(**manifest["settings"]),
         {patient: _review(review) for patient, review in dict(manifest["reviews"]).items()},
-        None if new is None else Upload(**new, data=_member(archive, NEW_PATIENTS)),
+        None if second is None else Upload(**manifest["new_patients"], data=second),
         tuple(map(str, manifest["planted"])),
         tuple(Unplaced(str(patient), _review(review)) for patient, review in manifest["unplaced"]),
         source="saved",
+        set_aside=dict(manifest.get("set_aside", {})),
     )
+    for settings in analysis.set_aside.values():
+        Settings(**settings)  # so that a damaged file is refused now
     found = format_1.fingerprints(analysis) if is_old else file_fingerprints(analysis) | fingerprints(analysis.cohort)
     if changed := [part for part, digest in dict(manifest["fingerprints"]).items() if found.get(part) != digest]:
         _distrust(analysis, changed)

@@ -44,6 +44,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"survcore: {_in_flags(error)}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("survcore: This computer ran out of memory. Use fewer predictors, trees or resamples.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
 
@@ -55,5 +58,4 @@ def _in_flags(error: Exception) -> str:
 
     if not (isinstance(error, Question) and error.answers):
         return str(error)
-    ways = (shell_words.join(as_flags(way)) for way in error.answers.values())
-    return "\n  ".join([f"{error.text} Add one of:", *ways])
+    return error.spelled(lambda answer: shell_words.join(as_flags(answer)))

@@ -5,7 +5,9 @@ import os
 import socket
 import time
 import webbrowser
+from contextlib import suppress
 from threading import Thread
+from urllib.parse import urlsplit
 
 from survcore.runtime import InputError
 from survcore.runtime.paths import APP_FOLDER
@@ -16,15 +18,17 @@ USUAL_PORTS = range(8501, 8601)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="default: the first free one from 8501")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
-    parser.add_argument("--host", action="append", default=[], help="a name that your proxy serves the dashboard at")
+    parser.add_argument("--host", action="append", default=[], help="NAME or NAME:PORT, where your proxy serves it")
     parser.add_argument("--keep-hours", type=float, help="how long a closed tab's analysis stays in memory; default 12")
+    parser.add_argument("--memory-only", action="store_true", help="keep nothing on disk: a restart loses unsaved work")
     parser.add_argument("--scheduler", help="a Dask scheduler's address; patient data is sent to its workers")
 
 
 def run(args: argparse.Namespace) -> int:
+    from click import Abort
     from streamlit.web.cli import main as streamlit
 
-    from survcore.ui.server import privacy, workspace
+    from survcore.ui.server import privacy, recovery, workspace
 
     port = next((port for port in ([args.port] if args.port else USUAL_PORTS) if not _answers(port)), None)
     if port is None:
@@ -35,16 +39,34 @@ def run(args: argparse.Namespace) -> int:
         os.environ[workspace.HOURS_VARIABLE] = str(args.keep_hours)
     if args.scheduler:
         os.environ[privacy.SCHEDULER_VARIABLE] = args.scheduler
-    hosts = ["localhost", "127.0.0.1", *args.host]
+    if args.memory_only:
+        os.environ[recovery.OFF_VARIABLE] = "1"
+    proxies = [_proxy(host) for host in args.host]
+    hosts = ["localhost", "127.0.0.1", *(name for name, _ in proxies)]
     exposures = privacy.exposures("127.0.0.1", hosts, privacy.scheduler())
     print("\n".join(exposures) or "Your data stays on this computer.", "Press Ctrl+C to stop.", flush=True)
     if not args.no_browser:
         Thread(target=_open_when_up, args=(port,), daemon=True).start()
     options = [f"--server.port={port}", "--server.address=127.0.0.1", "--server.headless=true"]
     options += [f"--server.allowedHosts={host}" for host in hosts]
-    options += [f"--server.corsAllowedOrigins=https://{host}" for host in args.host]
-    streamlit(["run", str(APP_FOLDER / "app.py"), *options], standalone_mode=False)
+    options += [f"--server.corsAllowedOrigins={origin}" for _, origin in proxies]
+    with suppress(Abort):  # which is what Streamlit's command makes of Ctrl+C
+        streamlit(["run", str(APP_FOLDER / "app.py"), *options], standalone_mode=False)
+    kept = "Open the same file in the same browser to get your choices, decisions and notes back."
+    print("Survcore has stopped.", kept if recovery.is_on() else "Work that was not saved is gone.")
     return 0
+
+
+def _proxy(host: str) -> tuple[str, str]:
+    """The name that requests must carry, which has no port, and the origin of the pages, which may have one."""
+    try:
+        address = urlsplit(host if "://" in host else f"https://{host}")
+        port = "" if address.port in (None, 443) else f":{address.port}"
+        if address.hostname and address.path in ("", "/"):
+            return address.hostname, f"{address.scheme}://{address.hostname}{port}"
+    except ValueError:
+        pass
+    raise InputError("--host takes a name such as survcore.example.org, or survcore.example.org:8443.")
 
 
 def _answers(port: int) -> bool:

@@ -1,4 +1,4 @@
-"""Two things in the browser for which Streamlit has no setting."""
+"""What is done in the browser because Streamlit has no setting for it."""
 
 import streamlit as st
 
@@ -18,6 +18,34 @@ if (!window.survcoreLabels) {
   document.addEventListener("click", ({target}) => {
     if (target.closest('[class*="st-key-sample-"] button')) target.closest('[data-testid="stMain"]').scrollTo(0, 0);
   });
+
+  // On a change of page the server forgets any edit that it has not yet applied. So a link waits for the end of the run
+  // that an edit asked for, or for a second if no run follows.
+  const LINK = '[data-testid="stSidebarNavLink"], [data-testid="stPageLink-NavLink"]';
+  const isIdle = () => document.querySelector('[data-test-script-state="notRunning"]');
+  let editedAt = 0, typedIn = null, waiting = null;
+  const isPending = () => editedAt && Date.now() - editedAt < (isIdle() ? 1000 : 20000);
+  const commit = ({target}) => { if (target === typedIn) [editedAt, typedIn] = [Date.now(), null]; };
+  const follow = address => {
+    if (isPending()) return waiting = setTimeout(follow, 30, address);
+    [...document.querySelectorAll(LINK)].find(link => link.href === address)?.click();
+  };
+  new MutationObserver(() => { if (isIdle() && Date.now() - editedAt > 50) editedAt = 0; })
+    .observe(document.body, {subtree: true, attributeFilter: ["data-test-script-state"]});
+  document.addEventListener("input", ({target}) => { if (target.type !== "file") typedIn = target; }, true);
+  document.addEventListener("focusout", commit, true);
+  document.addEventListener("keydown", event => event.key === "Enter" && commit(event), true);
+  document.addEventListener("click", event => {
+    const link = event.target.closest(LINK);
+    if (!link && event.target.closest('button, label, [role="option"]')) editedAt = Date.now();
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    typedIn?.blur();  // a tap does not move the focus on every device
+    clearTimeout(waiting);
+    if (!isPending()) return;
+    event.preventDefault();
+    event.stopPropagation();
+    follow(link.href);
+  }, true);
 }
 </script>"""
 

@@ -1,7 +1,8 @@
 """Saving the analysis in one click, and asking before a tab with unsaved notes is closed."""
 
+import hashlib
+import secrets
 from dataclasses import replace
-from itertools import count
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -19,7 +20,6 @@ window.onbeforeunload = event => { if (window.survcoreUnsavedNotes) event.preven
   if (button) { window.survcoreSaved = number; button.click(); } else setTimeout(press, 50, number);
 })(%d);
 </script>"""
-_numbers = count(1)
 
 
 class _Download(NamedTuple):
@@ -41,7 +41,8 @@ def deliver(work: Work | None) -> None:
     """Hand the browser the file that was asked for, through a hidden download button that a script presses."""
     if work and st.session_state.get("save"):
         copy = replace(work.analysis, reviews=dict(work.analysis.reviews))
-        st.session_state["download"] = _Download(next(_numbers), work, copy, storage.save_analysis(copy))
+        number = 1 + secrets.randbelow(2**50)  # the page remembers the last, also from before a restart
+        st.session_state["download"] = _Download(number, work, copy, storage.save_analysis(copy))
         del st.session_state["save"]
     download = st.session_state.get("download")
     with st.container(key="saving"):
@@ -57,4 +58,4 @@ def deliver(work: Work | None) -> None:
 def _delivered() -> None:
     if download := st.session_state.pop("download", None):
         download.work.mark_saved(download.analysis)
-        download.work.ever_saved = True
+        download.work.saved_as = hashlib.sha256(download.data).hexdigest()

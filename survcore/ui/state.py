@@ -1,13 +1,14 @@
 """The analysis that this tab shows. It belongs to the browser's workspace, and so outlives the tab."""
 
+import hashlib
 import time
 from typing import Any
 
 import streamlit as st
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, Upload
 from survcore.runtime.paths import page_path
-from survcore.ui.server import memory, visitors
+from survcore.ui.server import memory, recovery, visitors
 from survcore.ui.server.workspace import STORE, Work, Workspace
 from survcore.ui.text import alert
 
@@ -36,10 +37,36 @@ def attach() -> str:
 
 def use(analysis: Analysis) -> None:
     """Show this as new work. The analysis that was in use stays in the workspace, as the way back."""
+    show(_add(Work.of(analysis)))
+
+
+def use_saved(analysis: Analysis, saved: bytes) -> None:
+    """Show a saved analysis, with whatever was done to this very file since. Other work on its data is set aside."""
+    digest = hashlib.sha256(saved).hexdigest()
+    if not bring_back(analysis.data, digest, analysis.new_patients):
+        use(analysis)
+    if in_use := work():
+        in_use.saved_as = digest
+        in_use.analysis.saved_name = analysis.saved_name
+
+
+def bring_back(data: bytes, saved_as: str | None = None, second: Upload | None = None) -> bool:
+    """Show this browser's sealed work on this upload, if it has any. With `saved_as`, only work on that saved file."""
+    tab = visitors.this_tab()
+    found = recovery.bring_back(tab.token, tab.workspace, data, second) if tab.has_cookie else []
+    wanted = [each for each in found if saved_as in (None, each.work.saved_as)]
+    for each in found:
+        _add(each.work)
+    if wanted:
+        show(_add(wanted[-1].work), wanted[-1].words)
+    return bool(wanted)
+
+
+def _add(new: Work) -> Work:
     tab = visitors.this_tab()
     with STORE.lock:
-        tab.work = tab.workspace.add(analysis, [*visitors.shown_work(), *filter(None, [tab.work])])
-    show(tab.work)
+        tab.workspace.remove(new)
+        return tab.workspace.add(new, [*visitors.shown_work(), *filter(None, [tab.work])])
 
 
 def revise(analysis: Analysis) -> None:
@@ -56,6 +83,9 @@ def show(chosen: Work | None, notice: str = "") -> None:
     for shown in filter(None, (tab.work, chosen)):
         shown.last_shown = time.time()
     tab.work, tab.notice = chosen, notice
+    if chosen and current() is chosen.analysis and st.session_state.get("cohort") is not chosen.analysis.cohort:
+        st.session_state.pop("draft_beside", None)  # something was renamed, so the Data page reads the choices again
+    st.session_state["cohort"] = chosen.analysis.cohort if chosen else None
     if current() is (chosen.analysis if chosen else None) and _number() == (chosen.number if chosen else 0):
         return
     tab.end_jobs()
@@ -69,6 +99,7 @@ def show(chosen: Work | None, notice: str = "") -> None:
 
 def close() -> None:
     tab = visitors.this_tab()
+    tab.workspace.extras.pop("draft", None)
     if tab.work:
         visitors.close(tab.work, tab)
     show(None)

@@ -97,8 +97,7 @@ def where_data_goes() -> None:
     exposures = privacy.current_exposures()
     for exposure in exposures:
         alert(exposure, "warning")
-    if not exposures:
-        aside("Your file stays on this computer. It is held in memory, never written to disk and never sent anywhere.")
+    aside("Your file stays on this computer, and is never sent anywhere. " * (not exposures) + privacy.on_disk())
 
 
 def next_step(page: str, label: str) -> None:

@@ -12,7 +12,7 @@ from survcore.analysis import Analysis, steps
 from survcore.analysis.fingerprint import fingerprints
 from survcore.ui.server import privacy, workspace
 from survcore.ui.server.slots import Slots, Task
-from survcore.ui.server.workspace import Store
+from survcore.ui.server.workspace import Store, Work
 from tests.analysis.test_storage import AS_READ, OLD_FILES
 from tests.cohorts import analysis_from, as_table, clinical
 from tests.importer.tables import csv
@@ -38,7 +38,7 @@ def upload(app, table):
 
 def test_work_is_kept_for_a_working_day_and_its_end_is_told(analysis):
     store = Store()
-    work = store.workspace("mine").add(analysis, [])
+    work = store.workspace("mine").add(Work.of(analysis), [])
     result = steps.follow_up(analysis)
     store.sweep(["mine"], [work], time.time() + 100 * HOUR)
     store.sweep([], [], time.time() + 60)
@@ -55,7 +55,7 @@ def test_work_is_kept_for_a_working_day_and_its_end_is_told(analysis):
 def test_over_the_bound_unsaved_work_goes_last(analysis, monkeypatch):
     monkeypatch.setattr(workspace, "MAX_IDLE_BYTES", 2 * workspace.SMALLEST_BYTES)
     store = Store()
-    works = {name: store.workspace(name).add(analysis.reread(analysis.cohort), []) for name in "abcd"}
+    works = {name: store.workspace(name).add(Work.of(analysis.reread(analysis.cohort)), []) for name in "abcd"}
     works["a"].analysis.review("P1", "keep")
     store.sweep(["b"], [works["b"]], time.time())
     assert [name for name in works if store.workspace(name).works] == ["a", "b", "d"]

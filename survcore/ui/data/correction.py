@@ -11,7 +11,7 @@ from survcore.runtime import InputError
 from survcore.ui import jobs, state
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
-from survcore.ui.server import warm_up
+from survcore.ui.server import recovery, warm_up
 from survcore.ui.server.workspace import Work
 from survcore.ui.text import aside, literal
 
@@ -60,6 +60,7 @@ def offer_to_carry_over(work: Work, other: Work) -> None:
             successor, afresh = correction.corrected(other.analysis, upload, work.analysis.cohort), True
         state.show(other)
         state.workspace().remove(work)
+        recovery.remove(work)
         _move_on(other, successor)
         other.read_afresh = afresh
 

@@ -110,15 +110,21 @@ def _take_upload(key: str) -> None:
         return
     if upload.name.lower().endswith(SUFFIX):
         try:
-            state.use(replace(open_analysis(upload.data), saved_name=upload.name))
+            state.use_saved(replace(open_analysis(upload.data), saved_name=upload.name), upload.data)
         except InputError as problem:
             st.session_state["open_failure"] = f"{upload.name}: {problem}"
     elif upload.name.lower().endswith(".survmodel"):
         st.session_state["open_failure"] = f"{upload.name} is a saved model. Open it on the Predict page."
+    elif state.bring_back(upload.data):
+        data_draft.discard()
     elif not ((work := state.work()) and correction.take_if_corrected(work, upload)):
         data_draft.put(Draft(upload.data, upload.name, {}))
 
 
 def _take_sample(name: str) -> None:
     sample = SAMPLES[name]
-    data_draft.put(Draft(sample.path.read_bytes(), sample.path.name, dict(sample.choices), planted=sample.planted))
+    data = sample.path.read_bytes()
+    if state.bring_back(data):
+        data_draft.discard()
+    else:
+        data_draft.put(Draft(data, sample.path.name, dict(sample.choices), planted=sample.planted))

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, naming, pairing
+from survcore.analysis.records import Records
 from survcore.calculator.consultation import Consultation, Value, consult
-from survcore.cohort import Predictor
+from survcore.cohort import Cohort, Predictor
 from survcore.cohort.levels import as_text
+from survcore.cohort.wording import count
 from survcore.report.sections.card import experience
 from survcore.report.sections.patient import value_words
 from survcore.ui import state, widgets
@@ -33,20 +35,53 @@ class Typed:
     instead: Value = None
     copied: str | None = None  # the ID of the cohort's patient whose values these are
     fields: list[str] | None = None  # those shown, if there are too many for all
-    unit: str | None = None
+    # What all that was typed for.
+    clock: tuple[str, ...] = ()
+    cohort: Cohort | None = None
+    records: Records | None = None  # in which the copied patient has that ID
 
 
 def typed_for(source: Source) -> Typed:
-    """Without whatever no longer fits the model, which may have been trained again."""
+    """What was typed, brought up to date with the file, its names and the model, any of which may have changed."""
     typed = state.recall(f"typed for {source.name}") or Typed()
     state.remember(f"typed for {source.name}", typed)
-    kinds = {name: str if each.levels else float for name, each in source.predictors.items()}
-    typed.values = {name: value for name, value in typed.values.items() if type(value) is kinds.get(name)}
-    if typed.changed not in kinds or type(typed.instead) not in (kinds[typed.changed], type(None)):
+    if isinstance(analysis := source.owner, Analysis):
+        _follow_analysis(source, analysis, typed)
+    predictors = source.predictors
+    typed.values = {name: value for name, value in typed.values.items() if _fits(predictors.get(name), value)}
+    if typed.changed not in predictors or not (
+        typed.instead is None or _fits(predictors[typed.changed], typed.instead)
+    ):
         typed.changed = typed.instead = None
-    if typed.unit != source.model.card.unit:
-        typed.time, typed.given, typed.unit = None, None, source.model.card.unit
     return typed
+
+
+def _fits(predictor: Predictor | None, value: Value) -> bool:
+    return predictor is not None and isinstance(value, str if predictor.levels else float)
+
+
+def _follow_analysis(source: Source, analysis: Analysis, typed: Typed) -> None:
+    before, typed.cohort = typed.cohort, analysis.cohort
+    if before is not analysis.cohort:
+        clock = analysis.subjects["clock"], analysis.subjects["endpoint"]
+        if typed.clock != clock:
+            typed.time, typed.given, typed.clock = None, None, clock
+        if before is not None:
+            typed.values = naming.translated(typed.values, before, analysis.cohort)
+            shown = naming.translated(dict.fromkeys(typed.fields or ()), before, analysis.cohort)
+            typed.fields, typed.changed, typed.instead = list(shown) or None, None, None
+    if typed.copied is None or typed.records is None:
+        return
+    # A copied patient's values are never kept: they are always those of their record as it now is.
+    patient = pairing.follow(typed.copied, typed.records, analysis.records)
+    if len(rows := np.flatnonzero(analysis.analysed.ids == patient)):
+        record = source.model.measured.table(analysis.analysed.X.iloc[rows]).iloc[0].dropna()
+        kinds = {name: as_text if each.levels else float for name, each in source.predictors.items()}
+        typed.values = {name: kinds[name](value) for name, value in record.items() if name in kinds}
+        typed.copied, typed.records = patient, analysis.records
+    else:
+        st.toast("The patient that was copied is no longer among those analysed, so the form was cleared.")
+        _fill(typed, {})
 
 
 def time_of(source: Source, typed: Typed) -> float:
@@ -80,21 +115,24 @@ def values(source: Source, typed: Typed) -> None:
     if len(names) > MOST_FIELDS:
         names = [name for name in typed.fields or source.model.by_use[:FIRST_FIELDS] if name in predictors]
         _widget(
-            st.multiselect, "Predictors to type in", f"{source.name}-fields", names,
-            lambda chosen: setattr(typed, "fields", chosen), max_selections=MOST_CHOSEN,
+            st.multiselect, "Predictors to type in", f"{source.name}-fields-{len(names)}", names,
+            partial(_show_fields, typed), max_selections=MOST_CHOSEN,
             options=list(dict.fromkeys([*names, *source.model.by_use[: widgets.MAX_LISTED]])),
             help="Those that count most come first. For all of a patient's values, upload a file.",
         )  # fmt: skip
     for start in range(0, len(names), 2):
         for place, name in zip(_side_by_side(), names[start : start + 2], strict=False):
             with place:
-                _field(source, predictors[name], literal(name), "value", typed.values.get(name), _setter(typed, name))
+                store = partial(_type_value, typed, names, name)
+                _field(source, predictors[name], literal(name), "value", typed.values.get(name), store)
     with st.container(horizontal=True):
         typical, help = {name: _typical(each) for name, each in predictors.items()}, "To try the model out."
         st.button("Typical values", on_click=_fill, args=(typed, typical), help=help)
         st.button("Clear", on_click=_fill, args=(typed, {}))
     if isinstance(source.owner, Analysis):
         _copy_patient(source, source.owner, typed)
+    if hidden := len(typed.values.keys() - set(names)):
+        aside(f"This also uses {count(hidden, 'value')} not shown here. Typing any value makes those unknown.")
 
 
 def what_if(source: Source, typed: Typed) -> None:
@@ -117,15 +155,12 @@ def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
     cohort = analysis.analysed
 
     def copy(patient: str | None) -> None:
-        if len(rows := np.flatnonzero(cohort.ids == patient)):
-            record = source.model.measured.table(cohort.X.iloc[rows]).iloc[0].dropna()
-            kinds = {name: as_text if each.levels else float for name, each in source.predictors.items()}
-            _fill(typed, {name: kinds[name](value) for name, value in record.items() if name in kinds})
-        typed.copied = patient
+        if patient is not None and patient not in cohort.ids:
+            st.toast("No patient in this analysis has that ID.")
+            return
+        _fill(typed, {})
+        typed.copied, typed.records = patient, analysis.records
 
-    if typed.copied is not None and typed.copied not in cohort.ids:
-        st.toast("No patient in this analysis has that ID.")
-        typed.copied = None
     _widget(
         st.selectbox, "Or copy a patient of the cohort", f"{source.name}-copied", typed.copied, copy, index=None,
         placeholder="Patient ID", **widgets.listed(cohort.ids, [typed.copied]),
@@ -135,14 +170,22 @@ def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
 
 
 def _fill(typed: Typed, values: dict[str, Value]) -> None:
-    typed.values, typed.copied, typed.changed, typed.instead = values, None, None, None
+    """Start on another patient, who keeps nothing of the last."""
+    typed.values, typed.given = values, None
+    typed.copied = typed.records = typed.changed = typed.instead = None
 
 
-def _setter(typed: Typed, name: str) -> Callable[[Value], None]:
-    def store(value: Value) -> None:
-        typed.values, typed.copied = typed.values | {name: value}, None
+def _type_value(typed: Typed, shown: list[str], name: str, value: Value) -> None:
+    """A typed patient has only the values that can be seen."""
+    typed.copied = typed.records = None
+    typed.values = typed.values | {name: value}
+    _show_fields(typed, shown)
 
-    return store
+
+def _show_fields(typed: Typed, shown: list[str]) -> None:
+    typed.fields = shown
+    if typed.copied is None:
+        typed.values = {name: typed.values[name] for name in shown if name in typed.values}
 
 
 def _typical(predictor: Predictor) -> Value:

@@ -15,6 +15,7 @@ from survcore.report.spreadsheets import csv_file
 from survcore.runtime import InputError
 from survcore.ui import jobs, render, widgets
 from survcore.ui.accuracy import link_to_external
+from survcore.ui.downloads import media_type
 from survcore.ui.predict.source import Source
 from survcore.ui.predict.upload import patients_of
 from survcore.ui.text import alert, aside
@@ -35,9 +36,10 @@ def show_file(source: Source) -> None:
     def written() -> bytes:
         return csv_file(new_patients.exact_table(found, source.model.card, scale, matched), NOT_REACHED)
 
+    kind = media_type("text/csv", found.outlook.risk.tobytes() + repr((scale, matched, found.outlook.flags)).encode())
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
-            "Download all predictions", written, "predictions.csv", "text/csv", on_click="ignore",
+            "Download all predictions", written, "predictions.csv", kind, on_click="ignore",
             icon=":material/download:",
         )  # fmt: skip
         if isinstance(owner, Analysis) and patients.has_outcome.any():

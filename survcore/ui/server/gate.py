@@ -12,28 +12,30 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from survcore.ui.server.workspace import STORE
-
 COOKIE_SECONDS = 30 * 24 * 3600  # it is renewed only when a page loads, and a tab may stay open for weeks
 _THIS_RUN = secrets.token_hex(4)
 
 
 def new_token() -> str:
-    return _THIS_RUN + secrets.token_hex(32)
+    return secrets.token_hex(32)
 
 
-def token_in(cookies: Mapping[str, str]) -> str | None:
-    token = cookies.get(_cookie_name())
-    return token if isinstance(token, str) and re.fullmatch("[0-9a-f]{72}", token) else None
+def token_in(cookies: Mapping[str, str], host: str) -> str | None:
+    """The browser's secret. A new port takes over another's, so that work is found after a restart there."""
+    others = [value for name, value in sorted(cookies.items()) if name.startswith("survcore-")]
+    values = [cookies.get(_cookie_name(host), ""), *others]
+    return next((value[len(_THIS_RUN) :] for value in values if re.fullmatch("[0-9a-f]{72}", str(value))), None)
 
 
-def is_known(token: str) -> bool:
-    """False for a cookie from before the server was restarted."""
-    return token.startswith(_THIS_RUN) or token in STORE
+def is_of_this_run(cookies: Mapping[str, str], host: str) -> bool:
+    """False for a page that was loaded before the server was restarted."""
+    return cookies.get(_cookie_name(host), "").startswith(_THIS_RUN)
 
 
-def _cookie_name() -> str:
-    return f"survcore-{st.get_option('server.port')}"  # browsers share cookies among the ports of a host
+def _cookie_name(host: str) -> str:
+    """Browsers share cookies among a host's ports. Behind a tunnel or proxy, the port they see is not our own."""
+    port = host.rpartition(":")[2]
+    return f"survcore-{port if port.isdecimal() else 'web'}"
 
 
 class Gate:
@@ -70,11 +72,12 @@ def _from_our_pages(request: HTTPConnection) -> bool:
 
 
 def _cookie(request: HTTPConnection) -> str:
-    token = token_in(request.cookies)
+    host = request.headers.get("host", "")
+    token = token_in(request.cookies, host) or new_token()
     secure = "; Secure" * ("https" in (request.url.scheme, request.headers.get("x-forwarded-proto")))
     # Lax, because with Strict a link from another site would arrive without the cookie and have it replaced.
     terms = f"Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax{secure}"
-    return f"{_cookie_name()}={token if token and is_known(token) else new_token()}; {terms}"
+    return f"{_cookie_name(host)}={_THIS_RUN}{token}; {terms}"
 
 
 MIDDLEWARE = [Middleware(Gate)]

@@ -10,6 +10,7 @@ from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
 from starlette.types import Message
 
+from survcore.ui.server import recovery
 from survcore.ui.server.workspace import keep_hours
 
 LOOPBACK = {"127.0.0.1", "localhost", "::1"}
@@ -34,6 +35,16 @@ def exposures(address: str | None, hosts: list[str], scheduler: str | None) -> l
     if scheduler:
         found.append(f"Patient data is sent to the Dask cluster at {scheduler} for computing.")
     return found
+
+
+def on_disk() -> str:
+    if not recovery.is_on():
+        return "Nothing is written to disk, so a restart loses whatever you have not saved."
+    return (
+        "The table is never written to disk. So that a restart does not lose them, your choices, decisions and notes "
+        f"are kept there encrypted, for {recovery.KEEP_DAYS} days or until you close the analysis. They open only with "
+        "the same file in the same browser."
+    )
 
 
 def current_exposures() -> list[str]:

@@ -12,10 +12,13 @@ from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from survcore.ui.jobs import Job, session_jobs
-from survcore.ui.server import callbacks, gate, memory, privacy
-from survcore.ui.server.workspace import RESTARTED, STORE, Work, Workspace
+from survcore.ui.server import callbacks, gate, memory, privacy, recovery
+from survcore.ui.server.workspace import STORE, Work, Workspace
 
 USUAL_SWEEP, SOONEST_SWEEP = 10, 2  # seconds that a browser has, at least, to fetch a download
+RESTARTED = "Survcore was restarted, and keeps no table when it stops."
+KEPT = "Your choices, decisions and notes were kept. Open the same file again on the Data page, and they come back."
+NOT_KEPT = "If you saved your analysis, open that file on the Data page to carry on."
 
 
 @dataclass(eq=False)
@@ -23,6 +26,7 @@ class Tab:
     token: str
     jobs: dict[str, Job]
     work: Work | None = None
+    has_cookie: bool = False
     notice: str = ""  # why the work that the visitor expects is not there
     state: object = None
     left_at: float | None = None
@@ -31,6 +35,11 @@ class Tab:
     @property
     def workspace(self) -> Workspace:
         return STORE.workspace(self.token)
+
+    def seal(self) -> None:
+        """Put the browser's work where a restart does not lose it. Without a cookie nobody could open it again."""
+        if self.has_cookie:
+            recovery.keep(self.token, self.workspace)
 
     def end_jobs(self) -> None:
         while self.jobs:
@@ -51,8 +60,9 @@ def this_tab() -> Tab:
 
 def _arrive() -> Tab:
     """A new tab shows what the tab that has just gone showed, as after a reload, or else the latest work."""
-    token = gate.token_in(st.context.cookies) or gate.new_token()
-    tab = Tab(token, {}, notice="" if gate.is_known(token) else RESTARTED)
+    cookies, host = st.context.cookies, st.context.headers.get("host", "")
+    token = gate.token_in(cookies, host)
+    tab = Tab(token or gate.new_token(), {}, has_cookie=token is not None)
     with STORE.lock:
         _note_departures()
         gone = [other for other in list(_tabs.values()) if other.token == token and other.left_at]
@@ -62,6 +72,9 @@ def _arrive() -> Tab:
         tab.work = before.work if before else tab.workspace.latest()
         if before:
             before.succeeded = True
+    if token and tab.work is None:
+        kept = KEPT * recovery.holds_any(token)
+        tab.notice = kept if gate.is_of_this_run(cookies, host) else f"{RESTARTED} {kept or NOT_KEPT}"
     return tab
 
 
@@ -78,6 +91,7 @@ def close(work: Work, by: Tab) -> None:
                 tab.end_jobs()
                 tab.work, tab.notice = None, "This analysis was closed in another tab."
                 memory.forget_tab(session, tab.state)
+    recovery.remove(work)
     by.work = None
     _freed.append(time.time())
 
@@ -86,11 +100,12 @@ def close(work: Work, by: Tab) -> None:
 async def lifespan(_app: object) -> AsyncIterator[None]:
     await privacy.guard_server()
     callbacks.run_to_their_end()
-    _serving.append(asyncio.create_task(_watch()))
+    _serving.extend([asyncio.create_task(_watch()), asyncio.create_task(_expire_sealed())])
     try:
         yield
     finally:
-        _serving.pop().cancel()
+        while _serving:
+            _serving.pop().cancel()
         for tab in list(_tabs.values()):
             tab.end_jobs()
 
@@ -122,6 +137,12 @@ async def _watch() -> None:
             if wound_down:
                 del _freed[:wound_down]
                 gc.collect()
+
+
+async def _expire_sealed() -> None:
+    while True:
+        recovery.sweep()
+        await asyncio.sleep(600)
 
 
 def _let_go(now: float) -> None:

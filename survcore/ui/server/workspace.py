@@ -1,6 +1,7 @@
-"""What the server keeps for each browser, in memory only, and for how long."""
+"""What the server keeps in memory for each browser, and for how long."""
 
 import os
+import secrets
 import time
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
@@ -25,6 +26,10 @@ def keep_hours() -> float:
     return float(os.environ.get(HOURS_VARIABLE) or USUAL_HOURS)
 
 
+def new_key() -> str:
+    return secrets.token_hex(8)
+
+
 def snapshot(analysis: Analysis) -> Hashable:
     """Equal for two analyses that would be saved alike."""
     return hash(analysis.data), repr(analysis.cohort.choices), bool(analysis.newer_reading), analysis.decisions()
@@ -37,13 +42,23 @@ class Work:
     analysis: Analysis
     saved: Hashable  # the snapshot when it was opened or last saved
     saved_reviews: Hashable = ()
-    ever_saved: bool = False
+    saved_as: str = ""  # the SHA-256 of the saved file that it was opened from, or last written to
+    key: str = field(default_factory=new_key)  # names what is sealed on disk
+    sealed: Hashable = None  # its state when that was last written
+    sealing_failed: bool = False
     earlier: Analysis | None = None  # before the file was corrected
     read_afresh: bool = False  # the corrected file could not be read as the earlier one was
     views: dict[str, Any] = field(default_factory=dict)  # such as the selected patient
     number: int = field(default_factory=_numbers.__next__)  # keeps two analyses' widgets apart
     last_shown: float = field(default_factory=time.time)
     size: int = 0
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "Work":
+        work = cls(analysis, None)
+        work.move_on(analysis)
+        work.mark_saved(analysis)
+        return work
 
     @property
     def unsaved(self) -> bool:
@@ -73,11 +88,8 @@ class Workspace:
     extras: dict[str, Any] = field(default_factory=dict)
     last_shown: float = field(default_factory=time.time)
 
-    def add(self, analysis: Analysis, shown: Collection[Work]) -> Work:
+    def add(self, work: Work, shown: Collection[Work]) -> Work:
         """Of the analyses that no tab shows, those with unsaved changes stay, and the latest that is the user's own."""
-        work = Work(analysis, None)
-        work.move_on(analysis)
-        work.mark_saved(analysis)
         own = [other for other in self.works if not other.is_example]
         kept = [*shown, *sorted(own, key=lambda other: other.last_shown)[-1:]]
         self.works = [*(other for other in self.works if other.unsaved or other in kept), work]
@@ -97,9 +109,6 @@ class Store:
         self._workspaces: dict[str, Workspace] = {}
         self._notices: dict[str, str] = {}
         self.lock = RLock()
-
-    def __contains__(self, token: str) -> bool:
-        return token in self._workspaces or token in self._notices
 
     def workspace(self, token: str) -> Workspace:
         with self.lock:
@@ -151,8 +160,7 @@ def _reviews(analysis: Analysis) -> Hashable:
     return frozenset(analysis.reviews.items()), analysis.unplaced
 
 
-_CARRY_ON = "If you saved it, open that file on the Data page to carry on."
+_CARRY_ON = "To carry on, open its data file or saved analysis on the Data page."
 CROWDED_OUT = f"An analysis of yours was closed while you were away, because the server needed the memory. {_CARRY_ON}"
-RESTARTED = f"Survcore was restarted, and keeps no analysis when it stops. {_CARRY_ON}"
 
 STORE = Store()
