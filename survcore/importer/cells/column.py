@@ -25,10 +25,11 @@ from survcore.importer.cells.dates import (
 )
 from survcore.importer.cells.missing_codes import far_codes, small_codes, without
 from survcore.importer.cells.numbers import Distinct, ParsedNumbers, distinct, plain_numbers, written_numbers
-from survcore.importer.cells.vocabulary import Name, fold, parse_name
+from survcore.importer.cells.vocabulary import Name, Spellings, fold, parse_name
 
 FEW = 6  # with no more values than this, "0, 1, 2, >2" is a category
 _MOST_MERGED = 5000
+_GENOTYPE = re.compile(r"(?i)(?:([a-z])[/|]?\1[ /]?)+")  # FF, Ff and ff differ only in case
 _PLUSES = pa.array(["+", "++", "+++"])
 
 
@@ -48,6 +49,7 @@ class Column:
     serial: str = SPREADSHEET_DAYS  # what a bare number is among dates
     decimal: str | None = "."  # the file's
     conventions: Conventions = field(default_factory=Conventions)
+    as_given: bool = False  # its type and its numbers were set by a program, so none of them is a code for a gap
     _parsed: dict[tuple[str, ...], ParsedDates] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -102,12 +104,14 @@ class Column:
 
     @cached_property
     def far_codes(self) -> list[float]:
-        return [code for code in far_codes(self.numbers.values) if f"{code:g}" not in self.conventions.not_missing]
+        return self._as_gaps(far_codes(self.numbers.values))
 
     @cached_property
     def missing_codes(self) -> list[float]:
-        found = small_codes(without(self.numbers.values, self.far_codes))
-        return self.far_codes + [code for code in found if f"{code:g}" not in self.conventions.not_missing]
+        return self.far_codes + self._as_gaps(small_codes(without(self.numbers.values, self.far_codes)))
+
+    def _as_gaps(self, codes: list[float]) -> list[float]:
+        return [code for code in codes if not self.as_given and f"{code:g}" not in self.conventions.not_missing]
 
     @property
     def measurements(self) -> np.ndarray:
@@ -192,11 +196,13 @@ class Column:
             codes, values = pd.factorize(self.numbers.values, sort=True)
             return Labels([f"{value:.17g}" if abs(value) > 1e14 else f"{value:.15g}" for value in values], codes)
         spellings, rows = [tidy(text) for text in self.spellings.texts.to_pylist()], self.spellings.rows
-        keys = [fold(text) for text in spellings]
-        usual: dict[str, str] = {}
-        for index in np.argsort(-level_counts(rows, len(keys)), kind="stable"):
+        sizes = level_counts(rows, len(spellings))
+        genotypes = sizes @ [bool(_GENOTYPE.fullmatch(text)) for text in spellings] > 0.8 * sizes.sum()
+        key_of = str if genotypes else fold
+        keys, usual = list(map(key_of, spellings)), dict[str, str]()
+        for index in np.argsort(-sizes, kind="stable"):
             usual.setdefault(keys[index], spellings[index])
-        given = {fold(label): place for place, label in enumerate(self.value_labels.values())}
+        given = {key_of(label): place for place, label in enumerate(self.value_labels.values())}
         order = sorted(usual, key=lambda key: (given.get(key, len(given)), _natural(key)))
         place = {key: index for index, key in enumerate(order)}
         respelled = {(text, usual[key]) for text, key in zip(spellings, keys, strict=True) if text != usual[key]}
@@ -209,11 +215,11 @@ class Column:
 
     def level(self, value: str) -> str | None:
         """The label that the user means by `value`, which may be a code or another spelling."""
-        levels = {fold(level): level for level in self.labels.levels}
+        levels = Spellings(self.labels.levels)
         truth = {"true": "1", "false": "0", "1": "true", "0": "false"}.get(fold(value), value)
-        coded = [level for level in levels.values() if level.startswith(f"{value}:")]
+        coded = [level for level in self.labels.levels if level.startswith(f"{value}:")]
         tried = (value, self.value_labels.get(value, value), *coded, truth)
-        return next((levels[fold(text)] for text in tried if fold(text) in levels), None)
+        return next(filter(None, map(levels.find, tried)), None)
 
     def levels_for(self, values: Iterable[str] | None) -> list[str]:
         """Of those of the values that it has."""

@@ -38,7 +38,7 @@ _SHAPES = re.compile(
     rf"|(?:[a-z]+,? )?{_MONTH}[-/. ]*\d\d?(?:st|nd|rd|th)?[-/, ]+(?:\d{{4}}|\d\d)|(?:19|20)\d{{6}}(?:\.0)?)"
     rf"(?:[t ,:]+{_CLOCK})?"
 )
-_UNIX_DAY = date(1970, 1, 1).toordinal()
+UNIX_DAY = date(1970, 1, 1).toordinal()
 
 
 class DateTexts(NamedTuple):
@@ -120,7 +120,7 @@ def _parse_days(written: np.ndarray, formats: tuple[str, ...]) -> tuple[np.ndarr
         spaced[place] = _in_english(spaced[place], _ANY_LANGUAGE if LOCAL_MONTHS in formats else _ENGLISH)
     bare = pc.match_substring_regex(plain, r"^\d{1,7}(\.\d+)?$").to_numpy(zero_copy_only=False)
     moments, used = _first_fit(np.where(bare, "", spaced), [text for text in formats if "%" in text])
-    days = (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D") + _UNIX_DAY
+    days = (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D") + UNIX_DAY
     days[days < date(1801, 1, 1).toordinal()] = np.nan
     for serial in (text for text in formats if text.startswith("days since") and bare.any()):
         numbers = written[bare].astype(float)

@@ -27,6 +27,7 @@ class Sheet:
     notes: list[Note]
     sheets: list[str]  # all of a workbook's
     source: str  # SHA-256 of the file
+    id: str = ""  # the column that is known to hold the patient's ID
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -104,6 +104,18 @@ def fold(label: str) -> str:
     if len(key) == 2 and key[0].lower() == key[1].lower() and key.lower() in ("aa", "bb"):
         return key  # AA, Aa and aa are three genotypes
     return re.sub(r"^(-?\d+)\.0+$", r"\1", key.casefold())
+
+
+class Spellings:
+    """Labels, to be found by any spelling. An exact one comes first, as the genotypes Ff and ff differ only in case."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.exact = set(labels)
+        self.by_key = {fold(label): label for label in reversed(labels)}
+
+    def find(self, text: str) -> str:
+        """The label that `text` spells, or ""."""
+        return text if text in self.exact else self.by_key.get(fold(text), "")
 
 
 @cache

@@ -12,7 +12,7 @@ from survcore.cohort.levels import as_text
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
-from survcore.importer.cells.vocabulary import fold
+from survcore.importer.cells.vocabulary import Spellings
 from survcore.importer.predictors.converter import Converter
 
 
@@ -37,8 +37,9 @@ def cut(values: np.ndarray, cuts: Sequence[str]) -> pd.Categorical:
 
 def relabelled(values: pd.Categorical, rule: ColumnRule) -> pd.Categorical:
     """With the rule's levels first, and then any others."""
-    names = {fold(level): level for level in rule.levels} | {fold(old): new for old, new in rule.relabel.items()}
-    labels = [names.get(fold(as_text(label)), as_text(label)) for label in values.categories]
+    names = {level: level for level in rule.levels} | rule.relabel
+    known = Spellings([*rule.relabel, *rule.levels])
+    labels = [names.get(known.find(label), label) for label in map(as_text, values.categories)]
     place = {level: code for code, level in enumerate(dict.fromkeys([*rule.levels, *labels]))}
     return pd.Categorical.from_codes(np.array([*map(place.get, labels), -1])[values.codes], list(place))
 
@@ -54,18 +55,27 @@ def categories(converter: Converter, column: Column, rule: ColumnRule, rows: np.
     return converter.category(column, rule, rows)
 
 
+def _named(X: pd.DataFrame, rules: Mapping[str, ColumnRule]) -> pd.DataFrame:
+    labels = {column: rule.label for column, rule in rules.items() if rule.label and rule.label not in X}
+    return X.rename(columns=labels) if labels else X
+
+
 def with_logarithms(X: pd.DataFrame, rules: Mapping[str, ColumnRule]) -> pd.DataFrame:
-    """A value that has no logarithm becomes a gap. Logarithms that `X` has already stay as they are."""
-    for name, rule in rules.items():
-        if rule.log_shift is not None and name in X and rule.name_for(name) not in X:
+    """Under the user's names. A value that has no logarithm becomes a gap, and logarithms that `X` has stay."""
+    X = _named(X, rules)
+    for column, rule in rules.items():
+        name = rule.label or column
+        if rule.log_shift is not None and name in X and rule.name_for(column) not in X:
             values = pd.to_numeric(X[name], errors="coerce").astype(float) + rule.log_shift
-            X = X.assign(**{name: np.log(values.where(values > 0))}).rename(columns={name: rule.name_for(name)})
+            X = X.assign(**{name: np.log(values.where(values > 0))}).rename(columns={name: rule.name_for(column)})
     return X
 
 
 def prepared(X: pd.DataFrame, rules: Mapping[str, ColumnRule]) -> pd.DataFrame:
     """Values as the file has them, changed by the rules. Whatever has been changed already stays as it is."""
-    for name, rule in rules.items():
+    X = _named(X, rules)
+    for column, rule in rules.items():
+        name = rule.label or column
         if (rule.cuts or rule.relabel) and name in X:
             is_raw = rule.cuts and pd.api.types.is_numeric_dtype(X[name])
             values = cut(X[name].to_numpy(float), rule.cuts) if is_raw else pd.Categorical(X[name])
@@ -81,7 +91,8 @@ def change_notes(rules: Mapping[str, ColumnRule]) -> list[Note]:
     ]
 
 
-def change_words(name: str, rule: ColumnRule, shareable: bool) -> str:
+def change_words(column: str, rule: ColumnRule, shareable: bool) -> str:
+    name = rule.label or column
     if rule.log_shift is not None:
         return f"{name!r} was replaced by its natural logarithm{', after adding 1' * bool(rule.log_shift)}."
     if rule.cuts:

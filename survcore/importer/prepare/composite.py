@@ -6,13 +6,20 @@ import numpy as np
 
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.wording import count, listing
+from survcore.cohort.time_scale import TimeScale, usual_unit
+from survcore.cohort.wording import count, listing, percent
 from survcore.importer.cells.vocabulary import meaning_of
+from survcore.importer.messages import Question
 from survcore.importer.outcome import notes as outcome_notes
 from survcore.importer.outcome.rows import EARLY_EXIT, RowOutcomes
 from survcore.importer.patients import faults
 from survcore.importer.patients.roster import Roster
 from survcore.importer.prepare.parts import aligned, part_name, unit_factor
+from survcore.stats.kaplan_meier import Curve, kaplan_meier
+from survcore.stats.outcome import Outcome
+
+_CLEAR_GAP = 0.04  # between two curves, while at least a twentieth of the patients are at risk
+_FEW_AT_RISK = 5
 
 
 def _is_fatal(rule: OutcomeRule) -> bool:
@@ -77,6 +84,46 @@ def first_of(parts: list[RowOutcomes], rule: OutcomeRule) -> tuple[RowOutcomes, 
     return RowOutcomes(time, ended & ~competing, np.where(ended & competing, label, ""), entry, fault), late
 
 
+def ask_about_late_events(roster: Roster, rule: OutcomeRule) -> None:
+    """Where counting and censoring them give clearly different curves, only the user knows which is fair."""
+    parts = [aligned(roster, part, rule) for part in (rule, *rule.others)]
+    counted, late = first_of(parts, rule)
+    censored, _ = first_of(parts, replace(rule, censor_late_events=True))
+    rows = roster.kept & (counted.faults == "") & (censored.faults == "")
+    enough = max(_FEW_AT_RISK, rows.sum() // 20)
+    times = np.sort(counted.time[rows])[:-enough]
+    times = times[times <= (rule.end or np.inf)]
+    if not (len(times) and late[rows].any()):
+        return
+    curves = [kaplan_meier(Outcome.of(_with_any_event(found).array(rows))) for found in (counted, censored)]
+    gaps = np.abs(curves[0].at(times) - curves[1].at(times))
+    if gaps.max() < _CLEAR_GAP:
+        return
+    widest = times[gaps.argmax()]
+    scale = TimeScale.between(rule.unit, usual_unit(rule.unit, widest))
+
+    def result(curve: Curve, found: RowOutcomes) -> str:
+        time = min(widest, found.time[rows].max())
+        return f"{percent(float(curve.at(time)))} are event-free at {scale.format(time)}"
+
+    survivors = rows & ~_with_any_event(counted).event
+    followed_on = survivors & np.any([np.isfinite(part.time) & (part.time > 1.1 * counted.time) for part in parts], 0)
+    raise Question(
+        f"{_late_words(late & rows, rule)} Of {count(survivors.sum(), 'patient')} with no event, {followed_on.sum():,} "
+        "were followed well after that assessment. If most were, as through a registry, counting overstates the risk; "
+        "if assessments went on for all who could attend, censoring understates it.",
+        "late_events",
+        {
+            f"Censor them at that assessment: {result(curves[1], censored)}": {"late_events": "censor"},
+            f"Count them when they happen: {result(curves[0], counted)}": {"late_events": "count"},
+        },
+    )
+
+
+def _with_any_event(found: RowOutcomes) -> RowOutcomes:
+    return found._replace(event=found.event | (found.competing != ""), competing=np.full(len(found.time), ""))
+
+
 def _slack(rule: OutcomeRule) -> float:
     """One moment, written in two units, may differ by a rounding of the longer."""
     factors = [1.0, *(unit_factor(part, rule) for part in rule.others)]
@@ -107,17 +154,20 @@ def later_words(rule: OutcomeRule) -> str:
     return "A death" if len(rule.others) == 1 and _is_fatal(rule.others[0]) != _is_fatal(rule) else "An event"
 
 
+def _late_words(late: np.ndarray, rule: OutcomeRule) -> str:
+    verb = "died" if later_words(rule) == "A death" else "had an event"
+    return f"{count(late.sum(), 'patient')} {verb} after their last assessment for {lapsed_words(rule)}."
+
+
 def late_notes(late: np.ndarray, rule: OutcomeRule) -> list[Note]:
     if not late.any():
         return []
-    dying = later_words(rule) == "A death"
-    who = f"{count(late.sum(), 'patient')} {'died' if dying else 'had an event'} after their last assessment for "
     fate = (
         "They are censored at that assessment, which may understate the risk."
         if rule.censor_late_events
         else "Each counts as an event then, although an earlier one may have gone unseen."
     )
-    return [Note(f"{who}{lapsed_words(rule)}. {fate}", "warning")]
+    return [Note(f"{_late_words(late, rule)} {fate}", "warning")]
 
 
 def _events_after_death(roster: Roster, parts: list[RowOutcomes], rule: OutcomeRule) -> list[Note | None]:

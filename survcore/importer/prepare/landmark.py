@@ -8,11 +8,12 @@ import pandas as pd
 
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
+from survcore.importer.outcome.rows import NO_STATUS
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.roster import Roster
-from survcore.importer.predictors.stack import Verdict
+from survcore.importer.predictors.leaks import Verdict
 from survcore.importer.prepare.parts import aligned
-from survcore.importer.prepare.window import ROUNDING, at_risk
+from survcore.importer.prepare.window import ROUNDING, at_risk, on_anniversaries
 
 _MARK_LEVELS = ("No", "Yes")
 _DURING_FOLLOW_UP = "it seems to have been recorded during follow-up, possibly after the landmark"
@@ -63,8 +64,16 @@ def marks_of(patients: Gathered, rule: OutcomeRule) -> tuple[dict[str, pd.Catego
 
 
 def by_landmark(roster: Roster, part: OutcomeRule, rule: OutcomeRule) -> pd.Categorical:
-    """For each row, whether it had happened by the landmark. Whatever came later counts as not yet."""
-    found, landmark = aligned(roster, part, rule), rule.landmark or 0
+    """For each row, whether it had happened by the landmark. Whatever came later counts as not yet.
+
+    A gap that depended on what came later would tell the future, so a No needs no time of its own.
+    """
+    found = on_anniversaries(roster.sheet, aligned(roster, part, rule), rule)
+    landmark = rule.landmark or 0
     happened = found.event & (found.time <= landmark * ROUNDING)
-    lapsed = ~found.event & (found.competing == "") & (found.time * ROUNDING < landmark)
-    return pd.Categorical.from_codes(np.where(lapsed | (found.faults != ""), -1, happened), _MARK_LEVELS)
+    unknown = found.faults != ""
+    if part.unseen_is_no:
+        unknown &= found.event | (found.faults == NO_STATUS)
+    else:
+        unknown |= ~found.event & (found.competing == "") & (found.time * ROUNDING < landmark)
+    return pd.Categorical.from_codes(np.where(unknown, -1, happened), _MARK_LEVELS)

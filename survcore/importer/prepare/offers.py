@@ -25,7 +25,7 @@ def all_endpoints(sheet: Sheet) -> dict[str, Part]:
 
 def further_endpoints(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, id_name: str) -> dict[str, Part]:
     """By their words: the file's other endpoints, the same in its other rows, then single times and statuses."""
-    others = [found for found in offered if not (found.is_read_by(rule) or "entry" in found.also)]
+    others = [found for found in offered if not found.is_read_by(rule)]
     offers = {str(found): as_part(found) for found in others if found.start in (None, rule.start)}
     for name, values in rule.rows.items() if not any(found.where for found in others) else ():
         for level in [level for level in sheet[name].labels.levels if level not in values][:_MOST_ROWS]:

@@ -11,7 +11,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule, Reading
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import fold
+from survcore.importer.cells.vocabulary import Spellings, fold
 from survcore.importer.choices import Choices
 from survcore.importer.messages import quoted
 from survcore.importer.patients.gathering import Gathered
@@ -66,15 +66,15 @@ def _grouped(
     reference: str | None,
 ) -> ColumnRule:  # fmt: skip
     plain = categories(Converter(everyone.roster), column, rule, np.arange(len(sheet)))
-    own = {fold(level): level for level in plain.categories}
-    found = {old: own.get(fold(old)) or (None if rule.cuts else column.level(old)) for old in labels}
+    own = Spellings(plain.categories)
+    found = {old: own.find(old) or (None if rule.cuts else column.level(old)) for old in labels}
     if absent := [old for old, level in found.items() if not level and old not in may_lack]:
         raise InputError(f"{column.name!r} has no level {quoted(absent)}. Choose from {quoted(plain.categories)}.")
     moves = {level: labels[old] for old, level in found.items() if level and level != labels[old]}
-    spelled = {key: level for key, level in own.items() if level not in moves}
-    moves = {old: spelled.setdefault(fold(new), new) for old, new in moves.items()}
+    new_names = Spellings([*(level for level in plain.categories if level not in moves), *moves.values()])
+    moves = {old: new_names.by_key[fold(new)] for old, new in moves.items()}
     # Otherwise nobody could tell, of a new patient's value, whether it is the old name or the new.
-    if reused := [new for new in moves.values() if fold(moves.get(own.get(fold(new), ""), new)) != fold(new)]:
+    if reused := [new for new in moves.values() if fold(moves.get(own.find(new), new)) != fold(new)]:
         raise InputError(f"In {column.name!r}, {reused[0]!r} would be both an old name and a new. Use another name.")
     rule = replace(rule, relabel=moves)
     final, rows = relabelled(plain, rule), everyone.pick(column)
@@ -82,13 +82,15 @@ def _grouped(
         raise InputError(f"Those cuts put every patient in one group of {column.name!r}. Cut within its values.")
     sizes = plain[rows].value_counts().to_dict() | final[rows].value_counts().to_dict()
     rare = [] if rule.cuts else [level for pair in moves.items() for level in pair if sizes[level] < SMALLEST_SHARED]
-    labelled = Column(
-        column.name, pa.array(final).cast(pa.string()), conventions=replace(sheet.conventions, gaps=(), missing=()),
-        value_labels={level: level for level in final.categories} if rule.cuts or column.value_labels else {},
-    )  # fmt: skip
-    reference = reference and moves.get(own.get(fold(reference), ""), reference)
-    first = column_rule(sheet, labelled, everyone, "category", reference and labelled.level(reference), None).levels[:1]
-    return _in_order(replace(rule, levels=tuple(final.categories), rare=tuple(dict.fromkeys(rare))), first)
+    # The usual reference is found before the renaming, so that a new name does not move it.
+    if rule.cuts:
+        groups = {group: group for group in plain.categories}
+        column = Column(column.name, pa.array(plain).cast(pa.string()), value_labels=groups)
+    renamed = {fold(new): old for old, new in moves.items()}
+    reference = reference and renamed.get(fold(reference), reference)
+    first = column_rule(sheet, column, everyone, "category", reference, None).levels[0]
+    rule = replace(rule, levels=tuple(final.categories), rare=tuple(dict.fromkeys(rare)))
+    return _in_order(rule, (moves.get(first, first),))
 
 
 def _in_order(rule: ColumnRule, first: tuple[str, ...]) -> ColumnRule:

@@ -12,12 +12,14 @@ from survcore.importer.choices import Choices
 from survcore.importer.messages import UNIT_ANSWERS, Question
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.rows import read_outcomes
+from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import rows_where
-from survcore.importer.prepare.composite import without_covered_deaths
+from survcore.importer.prepare.composite import ask_about_late_events, without_covered_deaths
 from survcore.importer.prepare.keywords import Part
 from survcore.importer.prepare.parts import settle_part, settle_parts, unit_factor
 from survcore.runtime import InputError
 
+_ENOUGH_TIMES = 8
 _SAME_UNIT = 5  # two follow-ups of one patient do not typically differ by more than this factor
 
 
@@ -29,6 +31,9 @@ def with_parts(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, choices
         return settle_other(sheet, offered, rule, part)
 
     others, marks = (settle_parts(key, getattr(choices, key), settle) for key in ("or_event", "by_landmark"))
+    if untimed := [mark.event for mark in marks if mark.time == rule.time and mark.rows == rule.rows]:
+        raise InputError(f"{untimed[0]!r} does not say when it happened. Choose the column of its date or time.")
+    marks = tuple(replace(mark, unseen_is_no=True) for mark in marks)
     return with_composite(replace(rule, marks=marks), others, choices.late_events)
 
 
@@ -67,19 +72,30 @@ def settle_other(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule, asked
 
 def _alike(sheet: Sheet, main: OutcomeRule, part: OutcomeRule) -> bool:
     """Whether the longest times are of one size. A time with no end of its own may well be much the shorter."""
-    longest = []
-    for rule in (main, part):
-        times = read_outcomes(sheet, rule).time[rows_where(sheet, rule.rows)]
-        longest.append(np.quantile(known, 0.95) if len(known := times[times > 0]) else np.nan)
-    ratio = longest[1] * unit_factor(part, main) / longest[0]
+    ratio = longest_follow_up(sheet, part) * unit_factor(part, main) / longest_follow_up(sheet, main)
     return not (ratio > _SAME_UNIT or ratio < 1 / _SAME_UNIT)
 
 
-def with_window(rule: OutcomeRule, choices: Choices) -> OutcomeRule:
+def longest_follow_up(sheet: Sheet, rule: OutcomeRule) -> float:
+    """The 95th percentile, in the rule's own unit; NaN if too few have a time to judge by."""
+    times = read_outcomes(sheet, rule).time[rows_where(sheet, rule.rows)]
+    known = times[times > 0]
+    return float(np.quantile(known, 0.95)) if len(known) >= _ENOUGH_TIMES else np.nan
+
+
+def with_window(
+    rule: OutcomeRule, choices: Choices, sheet: Sheet | None = None, id_name: str = "", fresh: bool = False
+) -> OutcomeRule:
+    """A rule that is not `fresh` was settled earlier, and stays as it is unless its landmark or end has moved."""
     landmark, end = (_in_unit(span, rule) if span else None for span in (choices.landmark, choices.end))
+    if not fresh and (landmark, end) == (rule.landmark, rule.end):
+        return rule
     if landmark and end and end <= landmark:
         raise InputError("Follow-up must end after the landmark. Both count from the original time zero.")
-    return replace(rule, landmark=landmark, end=end)
+    rule = replace(rule, landmark=landmark, end=end, anniversaries=bool(landmark or end))
+    if sheet and rule.others and not choices.late_events:
+        ask_about_late_events(replace(Roster.of(sheet, id_name), kept=rows_where(sheet, rule.rows)), rule)
+    return rule
 
 
 def _in_unit(span: str, rule: OutcomeRule) -> float:

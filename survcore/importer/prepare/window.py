@@ -4,12 +4,15 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.time_scale import TimeScale
+from survcore.cohort.time_scale import DAYS_IN, TimeScale
 from survcore.cohort.wording import count
-from survcore.importer.outcome.rows import RowOutcomes
+from survcore.importer.cells.dates import UNIX_DAY
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.outcome.rows import RowOutcomes, read_clock
 from survcore.importer.patients.gathering import Gathered
 from survcore.runtime import InputError
 
@@ -27,6 +30,19 @@ def duration_words(time: float, unit: str | None) -> str:
 def end_words(rule: OutcomeRule, verb: str) -> str:
     since = " after the original time zero" * bool(rule.landmark)
     return f"Follow-up {verb} at {duration_words(rule.end or 0, rule.unit)}{since}"
+
+
+def on_anniversaries(sheet: Sheet, found: RowOutcomes, rule: OutcomeRule) -> RowOutcomes:
+    """Five years are 1826.25 days, but a patient's own fifth anniversary may be day 1827. That day is five years."""
+    for limit in (rule.landmark, rule.end) if rule.anniversaries and rule.dated else ():
+        months = round((limit or 0) / DAYS_IN["months"], 6)
+        if limit and rule.start and months.is_integer():
+            start = read_clock(sheet[rule.start], rule.clocks[rule.start])
+            day = pd.DatetimeIndex((np.floor(start) - UNIX_DAY).astype("M8[D]"))
+            days_to_anniversary = (day + pd.DateOffset(months=int(months)) - day).days.to_numpy()
+            in_time = start % 1 + found.time < days_to_anniversary + 1
+            found = found._replace(time=np.where(in_time, found.time.clip(max=limit), found.time))
+    return found
 
 
 def outside(found: RowOutcomes, rule: OutcomeRule) -> dict[str, np.ndarray]:
@@ -59,7 +75,8 @@ def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
     """Those who are at risk in it, with their outcomes on its clock."""
     if not (rule.landmark or rule.end):
         return patients
-    inside, found = at_risk(patients, rule), on_new_clock(patients.outcomes, rule)
+    inside = at_risk(patients, rule)
+    found = on_new_clock(inside.outcomes, rule)
     roster, words = inside.roster, patients.subgroup
     if rule.landmark:
         when, gone = duration_words(rule.landmark, rule.unit), patients.roster.kept & ~roster.kept
@@ -81,9 +98,10 @@ def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
 
 def at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
     roster = replace(patients.roster, reasons=patients.roster.reasons.copy(), notes=list(patients.roster.notes))
-    for reason, rows in outside(patients.outcomes, rule).items():
+    found = on_anniversaries(roster.sheet, patients.outcomes, rule)
+    for reason, rows in outside(found, rule).items():
         roster.exclude(rows, reason)
     if not roster.kept.any():
         longest = TimeScale.between(rule.unit, None).format(patients.outcomes.time[patients.kept].max())
         raise InputError(f"Nobody is at risk between the landmark and the end. The longest follow-up is {longest}.")
-    return replace(patients, roster=roster)
+    return replace(patients, roster=roster, outcomes=found)

@@ -1,6 +1,7 @@
 """Preparing the data: a composite endpoint, an end of follow-up, a landmark, and changes to predictors."""
 
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -18,7 +19,7 @@ from survcore.ui.data.subgroup import pick_several
 from survcore.ui.text import aside
 from survcore.ui.widgets import folded, listed
 
-_KEYWORDS = ("or_event", "end", "landmark", "cuts", "relabel", "log")
+_KEYWORDS = ("or_event", "end", "landmark", "cuts", "relabel", "rename", "log")
 _HELP = {
     "or_event": "For a composite endpoint, such as recurrence or death. Whichever comes first is the event.",
     "late_events": "Such as a death long after the last scan. Counting it is usual, but a recurrence may have come "
@@ -59,7 +60,7 @@ def _outcome(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:
             draft.widget(
                 st.checkbox, "Censor an event that follows the last assessment for another",
                 draft.keywords.get("late_events") == "censor",
-                lambda censor: draft.change(late_events="censor" if censor else None), help=_HELP["late_events"],
+                lambda censor: draft.change(late_events="censor" if censor else "count"), help=_HELP["late_events"],
             )  # fmt: skip
     with middle:
         _span(draft, "end", "End follow-up at", "Such as 5 years", rule)
@@ -78,9 +79,7 @@ def _parts(draft: Draft, keyword: str, label: str, offers: dict[str, Part]) -> N
 
     def choose(picked: list[str]) -> None:
         parts = [(offers | chosen).get(words, {"event": words}) for words in picked]
-        draft.change(
-            **{keyword: parts or None} | ({"late_events": None} if keyword == "or_event" and not parts else {})
-        )
+        draft.change(**{keyword: parts or None} | ({"late_events": None} if keyword == "or_event" else {}))
 
     pick_several(
         draft, label, list(chosen), choose, **listed(offers | chosen, chosen), placeholder="Nothing",
@@ -101,4 +100,16 @@ def _set_span(draft: Draft, keyword: str, unit: str | None, typed: str) -> None:
         st.toast(f"That was not taken. Type a number and a unit: {', '.join(DAYS_IN)}.")
         return
     span = f"{span} {unit}" if span and unit and " " not in span else span
-    draft.change(**{keyword: span} | ({"by_landmark": None} if keyword == "landmark" and not span else {}))
+    moved = keyword == "landmark" and span != draft.keywords.get("landmark")
+    draft.change(**{keyword: span} | (_without_landmark_answers(draft, span) if moved else {}))
+
+
+def _without_landmark_answers(draft: Draft, landmark: str | None) -> dict[str, Any]:
+    """Whether a column was known by one landmark says nothing of another, so each is asked about again."""
+    reading = draft.reading
+    reasons = reading.left_out.items() if reading else ()
+    answered = {name for name, reason in reasons if "landmark" in reason}.union(reading.doubtful if reading else ())
+    changes: dict[str, Any] = {"known": None, "by_landmark": draft.keywords.get("by_landmark") if landmark else None}
+    for key in draft.keywords.keys() & {"include", "exclude", "predictors"}:
+        changes[key] = [name for name in draft.keywords[key] if name not in answered]
+    return changes

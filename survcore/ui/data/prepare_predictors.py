@@ -57,10 +57,20 @@ def _controls(draft: Draft, column: Column, middle: Any, right: Any) -> None:
                 st.checkbox, "Take the logarithm", logged, lambda log: _set(draft, name, log=log), key=f"log-{name}",
                 help="The natural logarithm. If the column has zeros, 1 is added first.",
             )  # fmt: skip
+    draft.widget(
+        st.text_input, f"Name of {literal(name)}", draft.keywords.get("rename", {}).get(name, ""),
+        partial(_rename, draft, name), key=f"name-{name}", placeholder=name,
+        help="It is used on every page, in the report, on the patient's sheet and in a saved model.",
+    )  # fmt: skip
     if cuts:
         _labels(draft, name, group_names(cuts))
     elif not logged and column.n_values <= (_MOST_LEVELS if column.kind == "text" else _FEW_NUMBERS):
         _labels(draft, name, column.labels.levels)
+
+
+def _rename(draft: Draft, name: str, typed: str) -> None:
+    names = draft.keywords.get("rename", {}) | {name: typed.strip()}
+    draft.change(rename={column: label for column, label in names.items() if label} or None)
 
 
 def _labels(draft: Draft, name: str, levels: list[str]) -> None:
@@ -68,7 +78,10 @@ def _labels(draft: Draft, name: str, levels: list[str]) -> None:
 
     def rename(level: str, typed: str) -> None:
         now = {old: new for old, new in (labels | {level: typed.strip()}).items() if new and new != old}
-        _set(draft, name, cuts=draft.keywords.get("cuts", {}).get(name), relabel=now)
+        # The reference is kept by the level's name in the file, which no renaming changes.
+        reference = draft.keywords.get("references", {}).get(name)
+        reference = next((old for old, new in labels.items() if new == reference), reference)
+        _set(draft, name, cuts=draft.keywords.get("cuts", {}).get(name), relabel=now, reference=reference)
 
     aside("Type a new name for any level. Levels with the same name are merged.")
     for first in range(0, len(levels), _SIDE_BY_SIDE):
@@ -88,9 +101,10 @@ def _cut(draft: Draft, name: str, typed: str) -> None:
 
 
 def _set(
-    draft: Draft, name: str, cuts: list[str] | None = None, relabel: dict[str, str] | None = None, log: bool = False
-) -> None:
-    """All that is done to this column. Its reference level may be gone, and is chosen afresh."""
+    draft: Draft, name: str, cuts: list[str] | None = None, relabel: dict[str, str] | None = None, log: bool = False,
+    reference: str | None = None,
+) -> None:  # fmt: skip
+    """All that is done to this column. Without a `reference`, one is chosen afresh."""
 
     def with_own(keyword: str, own: Any) -> dict[str, Any] | None:
         others = {key: value for key, value in draft.keywords.get(keyword, {}).items() if key != name}
@@ -98,14 +112,15 @@ def _set(
 
     logged = [key for key in draft.keywords.get("log", []) if key != name] + [name] * log
     draft.change(
-        cuts=with_own("cuts", cuts), relabel=with_own("relabel", relabel), references=with_own("references", None),
-        log=logged or None,
+        cuts=with_own("cuts", cuts), relabel=with_own("relabel", relabel), log=logged or None,
+        references=with_own("references", reference),
     )  # fmt: skip
 
 
 def _summary(draft: Draft, attempt: Attempt, name: str) -> str:
     if name in draft.keywords.get("log", ()):
         return "its logarithm"
+    name = draft.keywords.get("rename", {}).get(name, name)
     if attempt.cohort is None or name not in attempt.cohort.X:
         return "in groups, but not in use"
     return level_sizes(attempt.cohort.X[name])
