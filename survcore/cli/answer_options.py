@@ -18,6 +18,7 @@ def add_answer_options(parser: argparse.ArgumentParser) -> None:
     add("--as-written", help="these are right, although unlike the training values", **several)
     add("--recode", metavar=("COLUMN", "VALUE", "MEANING"), nargs=3, action="append", help="repeat for each value")
     add("--scale", metavar=("COLUMN", "FACTOR"), nargs=2, action="append", help="multiply it into the training unit")
+    add("--time-unit", metavar="UNIT", help="of this file's times, where its header does not say")
     add("--whole-file", action="store_true", help="everyone is in the model's subgroup")
 
 
@@ -29,7 +30,7 @@ def answers_from(args: argparse.Namespace) -> dict[str, Any]:
         scale = {column: positive_number(factor) for column, factor in args.scale or ()}
     except argparse.ArgumentTypeError:
         raise InputError("The factor of --scale must be a positive number.") from None
-    answers = {key: getattr(args, key) for key in ("unknown", "as_written", "whole_file")}
+    answers = {key: getattr(args, key) for key in ("unknown", "as_written", "whole_file", "time_unit")}
     answers |= {"match": dict(args.match or ()), "group_at": {column: cuts for column, *cuts in args.group_at or ()}}
     answers["outcome"] = list(map(part_from_words, args.outcome or ()))
     return {key: value for key, value in (answers | {"recode": recode, "scale": scale}).items() if value}

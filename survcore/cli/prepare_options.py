@@ -6,11 +6,13 @@ from typing import Any
 from survcore.importer.flags import part_from_words
 
 ENDPOINT: dict[str, Any] = {"metavar": ("COLUMN", "KEY=VALUE"), "nargs": "+", "action": "append"}
+JOIN: dict[str, Any] = {"metavar": ("FILE", "KEY=VALUE"), "nargs": "+", "action": "append"}
 CUTS: dict[str, Any] = {"metavar": ("COLUMN", "CUT"), "nargs": "+", "action": "append"}
 
 
 def add_prepare_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("preparing the data (see docs/preparing.md)").add_argument
+    add("--join", help="add a file's columns by patient ID; then any of sheet=, id= (its ID) and to= (ours)", **JOIN)
     add("--or-event", help="a further status, or date of an event: the endpoint is whichever comes first", **ENDPOINT)
     add("--late-events", metavar="count|censor", help="for a death after the last assessment for recurrence")
     add("--end", metavar="TIME", help="censor everyone then, such as 5years")
@@ -25,6 +27,13 @@ def preparation_from(args: argparse.Namespace) -> dict[str, Any]:
     chosen = {key: getattr(args, key) for key in ("late_events", "end", "landmark", "log")}
     chosen |= {key: list(map(part_from_words, getattr(args, key) or ())) for key in ("or_event", "by_landmark")}
     chosen |= {"cuts": {column: cuts for column, *cuts in args.cuts or ()}, "relabel": {}}
+    chosen["join"] = list(map(_join, args.join or ()))
     for column, old, new in args.relabel or ():
         chosen["relabel"].setdefault(column, {})[old] = new
     return {key: value for key, value in chosen.items() if value}
+
+
+def _join(words: list[str]) -> dict[str, str]:
+    """Such as: labs.xlsx sheet=Baseline id=MRN. Without a file, the sheet is of the main workbook."""
+    pairs = (word.split("=", 1) if word.startswith(("sheet=", "id=", "to=")) else ("file", word) for word in words)
+    return {key: value for key, value in pairs if value}

@@ -117,7 +117,7 @@ def match_file(source: Source, training: MatchTarget, name: str | None = None, /
     inherited = {key: getattr(reading.conventions, key) for key in ("missing", "not_missing")} if reading else {}
     checked = Choices.of(inherited | choices)
     sheet = _reshaped(read_sheet(source, name, checked, reading), reading)
-    outcome = match_outcome(sheet, reading.outcome, answers.outcome, checked) if reading else OutcomeMatch()
+    outcome = match_outcome(sheet, reading.outcome, training.follow_up, answers, checked) if reading else OutcomeMatch()
 
     own_id = sheet.find(checked.id or (reading.patients.id if reading else ""))
     id_column = None if checked.id == "" else own_id or find_id(sheet, [*rules, *answers.match.values()])

@@ -111,7 +111,7 @@ def test_the_sheet_with_patients_is_found_or_asked_for():
     glossary = pd.DataFrame({"Variable": ["time", "status"], "Meaning": ["Days", "Died"]})
     assert load(book(About=glossary, Patients=trial(), Spare=pd.DataFrame())).choices["sheet"] == "Patients"
     two = book(North=trial(30), South=trial(40))
-    with pytest.raises(InputError, match="sheet='North'; sheet='South'"):
+    with pytest.raises(InputError, match="(?s)sheet='North'.*sheet='South'"):
         load(two)
     assert len(load(two, sheet="South")) == 40
 

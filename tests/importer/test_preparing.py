@@ -141,7 +141,7 @@ def test_groups_labels_and_logarithms():
         age=[999, *TRIAL["age"][1:]], nodes=TRIAL["age"] % 9, site=np.resize(["Colon", "Rectum", "Caecum"], 300)
     )
     cohort = load(
-        frame, cuts={"age": [70, "<50"]}, log=["nodes", "albumin"], references={"age": "Old"},
+        csv(frame), cuts={"age": [70, "<50"]}, log=["nodes", "albumin"], references={"age": "Old"},
         relabel={"site": {"caecum": "colon"}, "age": {"Over 70": "Old"}},
     )  # fmt: skip
     age = frame["age"][1:]

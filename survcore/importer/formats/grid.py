@@ -1,6 +1,7 @@
 """What a format's reader found, and the sheet that is left once the rows that are not data are gone."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
@@ -13,9 +14,10 @@ from survcore.cohort.reading import Conventions, Layout
 from survcore.importer.cells.column import Column, tidy
 from survcore.importer.cells.numbers import decimal_marks
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import cell_says
+from survcore.importer.cells.vocabulary import Spellings, cell_says
 from survcore.importer.formats.header import Header, distinct_names
 from survcore.importer.formats.limits import check_shape
+from survcore.importer.messages import Question, quoted
 from survcore.runtime import InputError
 
 
@@ -39,6 +41,18 @@ class Grid:
     def first_row(self) -> int:
         """The number by which the user's own program shows the first of these rows."""
         return self.layout.first_row or 1
+
+
+def choose_sheet(names: list[str], wanted: str | None, likely: Sequence[str] = ()) -> str:
+    """The one that the user named, or else the only likely one."""
+    if wanted:
+        if not (name := Spellings(names).find(wanted)):
+            raise InputError(f"There is no sheet called {wanted!r}. Choose from {quoted(names)}.")
+        return name
+    if len(likely or names) == 1:
+        return (likely or names)[0]
+    answers = {name: {"sheet": name} for name in dict.fromkeys([*likely, *names])}
+    raise Question("Several sheets hold data. Which has the patients?", "sheet", answers)
 
 
 def build_sheet(grid: Grid, name: str, given: Layout, conventions: Conventions, source: str) -> Sheet:

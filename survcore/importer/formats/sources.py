@@ -1,12 +1,19 @@
 """A path, bytes or a DataFrame to a sheet. A file's format is told by its first bytes, never by its name."""
 
+import bz2
+import gzip
 import hashlib
+import io
+import lzma
 import os
 import re
-from collections.abc import Callable
-from functools import partial
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -16,9 +23,9 @@ from survcore.importer.formats.delimited import read_text
 from survcore.importer.formats.grid import Grid, build_sheet
 from survcore.importer.formats.limits import MAX_BYTES, check_size
 from survcore.importer.formats.typed import read_frame, read_parquet, read_statistical
+from survcore.importer.messages import Question
+from survcore.importer.patients.joining import about_join, joined
 from survcore.runtime import InputError
-
-Source: TypeAlias = str | os.PathLike | bytes | pd.DataFrame
 
 
 def _read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
@@ -27,46 +34,143 @@ def _read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Gri
     return read_workbook(data, layout, conventions)
 
 
+def _read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
+    from survcore.importer.formats.r_data import read_r
+
+    return read_r(data, layout, conventions)
+
+
 _FORMATS: list[tuple[bytes, str, Callable[[bytes, Layout, Conventions], Grid]]] = [
     (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook", _read_workbook),
+    (rb"RD[XAB][23]\r?\n|[XB]\n\x00{0,3}[\x02\x03]|A\r?\n[23]\r?\n\d{6}", "an R file", _read_r),
     (rb"PAR1\x15", "Parquet", read_parquet),
     (rb"\$FL[23]", "SPSS", partial(read_statistical, "read_sav")),
     (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", partial(read_statistical, "read_dta")),
     (rb"HEADER RECORD\*{7}LIB", "SAS transport", partial(read_statistical, "read_xport")),
     (rb"\x00{12}\xc2\xea\x81\x60", "SAS", partial(read_statistical, "read_sas7bdat")),
 ]
+_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_PACKED = b"Survcore: a table and the files that are joined to it\n"
 _NOT_TABLES = {
-    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|RD[XA]\d": "compressed, or saved by R. Unpack it, or export it as CSV",
     rb"%PDF|\x89PNG|\xff\xd8\xff|\{\\rtf": "a document or a picture. Export the table itself as CSV",
     rb"(?i)\s*<(?:!doctype|html|\?xml|table)": "a web page or XML. Open it in a spreadsheet and save it as CSV",
     rb'\s*(?:\[\s*)?\{\s*"': "JSON. Export the table as CSV",
 }
 
 
-class OpenedFile(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class OpenedFile:
     content: bytes | pd.DataFrame
     name: str
-    digest: str
+    joined: dict[str, bytes | pd.DataFrame]  # further files, by name
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the file, or of those of all its files. A DataFrame has none."""
+        parts = [self.content, *self.joined.values()]
+        digests = [hashlib.sha256(part).hexdigest() for part in parts if isinstance(part, bytes)]
+        return "+".join(digests) if len(digests) == len(parts) else ""
+
+    def packed(self) -> bytes:
+        """As one upload, so that whatever keeps, saves or compares an upload takes the joined files with it."""
+        if not self.joined and isinstance(self.content, bytes):
+            return self.content
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, part in ({"": self.content} | self.joined).items():
+                if not isinstance(part, bytes):
+                    raise InputError("An analysis keeps its files, so it cannot join a DataFrame. Save that as a file.")
+                archive.writestr(zipfile.ZipInfo(f"file {name}"), part)
+        return _PACKED + packed.getvalue()
+
+
+Source: TypeAlias = str | os.PathLike | bytes | pd.DataFrame | OpenedFile
 
 
 def open_source(source: Source, name: str | None) -> OpenedFile:
+    if isinstance(source, OpenedFile):
+        return source
     if isinstance(source, pd.DataFrame):
-        return OpenedFile(source, name or "", "")
+        return OpenedFile(source, name or "", {})
     if isinstance(source, str | os.PathLike):
         name, source = name or Path(source).name, _read_file(Path(source))
     if not isinstance(source, bytes | bytearray | memoryview):
         raise InputError(f"A {type(source).__name__} cannot be loaded. Give a path, a file's bytes or a DataFrame.")
     check_size(len(source))
-    return OpenedFile(bytes(source), name or "", hashlib.sha256(source).hexdigest())
+    if source[: len(_PACKED)] != _PACKED:
+        return OpenedFile(bytes(source), name or "", {})
+    with _reading("joined files"), zipfile.ZipFile(io.BytesIO(source)) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()))
+        parts = {member.removeprefix("file "): archive.read(member) for member in archive.namelist()}
+        return OpenedFile(parts.pop(""), name or "", dict(parts))
+
+
+def attach(source: Source, name: str | None, choices: dict[str, Any]) -> tuple[OpenedFile, dict[str, Any]]:
+    """The source with the files that the keyword `join` gives, and the keywords with those files by name alone."""
+    file, given, joins = open_source(source, name), choices.get("join"), []
+    for join in given if isinstance(given, list | tuple) else [given] * (given is not None):
+        join = dict(join) if isinstance(join, Mapping) else {"file": join}
+        other = join.get("file", "")
+        # Bytes may be an upload or a saved analysis, whose keywords must never reach this computer's files.
+        if not isinstance(other, str) or (other and not isinstance(source, bytes | OpenedFile)):
+            if isinstance(other, str) and isinstance(source, str | os.PathLike) and not Path(other).exists():
+                other = Path(source).with_name(Path(other).name)
+            opened = open_source(other, None)
+            join["file"] = opened.name or f"table {len(joins) + 2}"
+            file = replace(file, joined=file.joined | {join["file"]: opened.content})
+        joins.append(join)
+    return file, choices | ({"join": joins} if joins else {})
+
+
+def with_joined_files(data: bytes, earlier: bytes) -> bytes:
+    """A corrected main file, with the files that were joined to the earlier one."""
+    file = open_source(data, None)
+    return replace(file, joined=open_source(earlier, None).joined | file.joined).packed()
 
 
 def lay_out(file: OpenedFile, layout: Layout, conventions: Conventions) -> Sheet:
     """The parts of `layout` that are None are found."""
     if isinstance(file.content, pd.DataFrame):
-        grid = read_frame(file.content)
+        grid = read_frame(file.content, as_given=True)
     else:
-        grid = _read_bytes(file.content, layout, conventions)
-    return build_sheet(grid, file.name, layout, conventions, file.digest)
+        grid = _read_bytes(_uncompressed(file.content), layout, conventions)
+    sheet = build_sheet(grid, file.name, layout, conventions, file.digest)
+    for join in layout.joins:
+        if join.file and join.file not in file.joined:
+            raise InputError(f"The file {join.file!r} is to be joined, but is not here. Join it again.")
+        other = OpenedFile(file.joined.get(join.file, file.content), join.file or str(join.sheet), {})
+        try:
+            table = lay_out(other, join.layout or Layout(sheet=join.sheet), conventions)
+            sheet = joined(sheet, table, join)
+        except Question as question:
+            raise about_join(question, other.name, join, layout.joins) from None
+    return sheet
+
+
+def _uncompressed(data: bytes) -> bytes:
+    for signature, open_compressed in _COMPRESSIONS.items():
+        if re.match(signature, data):
+            with _reading("a compressed file"), open_compressed(io.BytesIO(data)) as stream:
+                check_size(len(data := stream.read(MAX_BYTES + 1)))
+                return data
+    return data
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise InputError(
+            f"The file starts as {what} does, but cannot be read. It may be damaged, protected by a password or in "
+            "another encoding. Save it again, or as CSV."
+        ) from error
 
 
 def _read_file(path: Path) -> bytes:
@@ -84,13 +188,6 @@ def _read_bytes(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
             raise InputError(f"The file is {what}.")
     for signature, what, read in _FORMATS:
         if re.match(signature, data):
-            try:
+            with _reading(what):
                 return read(data, layout, conventions)
-            except (InputError, MemoryError, ImportError):
-                raise
-            except Exception as error:  # each library has its own errors for a damaged file
-                raise InputError(
-                    f"The file starts as {what} does, but cannot be read. It may be damaged, protected by a "
-                    "password or in another encoding. Save it again, or as CSV."
-                ) from error
     return read_text(data, layout, conventions)

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _SAS_DATES = [
         "D",
     ),
 ]
+_STATA_PERIODS = [(r"%-?t?m", "1960-01", "M"), (r"%-?t?q", "1960-01", "3M"), (r"%-?t?h", "1960-01", "6M")]  # first days
 _DATE_FORMATS = {
     "read_dta": [(r"%-?t?d", "1960-01-01", "D"), (r"%-?t[cC]", "1960-01-01", "ms")],
     "read_sav": [(r"[AESJ]?DATE|YMDHMS|MOYR|QYR|WKYR", "1582-10-14", "s")],
@@ -41,14 +43,12 @@ def read_statistical(reader: str, data: bytes, layout: Layout, conventions: Conv
     _, about = read(io.BytesIO(data), metadataonly=True, encoding=layout.encoding)
     check_shape(about.number_rows or _transport_rows(data, about), about.number_columns)
     frame, about = read(io.BytesIO(data), encoding=layout.encoding, row_limit=MAX_ROWS + 1)
-    columns = []
+    columns, formats = [], _DATE_FORMATS[reader]
     for name, values in frame.items():
         if conventions.cell_formats and values.dtype.kind in "iuf":
-            values = _as_dates(values, about.original_variable_types.get(name) or "", _DATE_FORMATS[reader])
-        labels = _usable_labels(values, about.variable_value_labels.get(name, {}), conventions)
-        column = _column(name, values.map(lambda value, labels=labels: labels.get(value, value)) if labels else values)
+            values = _as_dates(values, about.original_variable_types.get(name) or "", formats)
+        column = labelled_column(name, values, about.variable_value_labels.get(name, {}), conventions)
         column.label = about.column_names_to_labels.get(name) or ""
-        column.value_labels = {_text(code): label for code, label in labels.items()}
         if conventions.cell_formats and reader != "read_sav":
             column.serial = STATISTICAL_DAYS
         columns.append(column)
@@ -60,7 +60,8 @@ def _as_dates(values: pd.Series, stated: str, formats: list[tuple[str, str, str]
     for pattern, epoch, unit in formats:
         if re.match(pattern, stated):
             moments = np.datetime64(epoch) + values.to_numpy(float).round().astype(f"m8[{unit}]")
-            return pd.Series(np.datetime_as_string(moments), dtype=object).where(values.notna().to_numpy())
+            texts = np.datetime_as_string(moments, "D" if unit.endswith("M") else None)
+            return pd.Series(texts, dtype=object).where(values.notna().to_numpy())
     return values
 
 
@@ -72,7 +73,7 @@ def read_parquet(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
     return read_frame(file.read().to_pandas(integer_object_nulls=True))
 
 
-def read_frame(frame: pd.DataFrame) -> Grid:
+def read_frame(frame: pd.DataFrame, as_given: bool = False) -> Grid:
     check_shape(*frame.shape)
     columns = [_column(name, values) for name, values in frame.items()]
     # Row positions say nothing, but a named index, or one of text, identifies the patients.
@@ -82,7 +83,7 @@ def read_frame(frame: pd.DataFrame) -> Grid:
         for level, name in enumerate(index.names)
         if (name or index.inferred_type == "string") and name not in frame
     ]
-    return Grid(named + columns)
+    return Grid([replace(column, as_given=as_given) for column in named + columns])
 
 
 def _transport_rows(data: bytes, about: Any) -> int:
@@ -90,14 +91,16 @@ def _transport_rows(data: bytes, about: Any) -> int:
     return (len(data) - 140 * about.number_columns - 1000) // max(sum(about.variable_storage_width.values()), 1)
 
 
-def _usable_labels(values: pd.Series, labels: dict[Any, str], conventions: Conventions) -> dict[Any, str]:
+def labelled_column(name: str, values: pd.Series, labels: dict[Any, str], conventions: Conventions) -> Column:
     """A measurement may have labels for a few of its values. Of those, only "unknown" and the like are applied."""
     if not labels:
-        return {}
+        return _column(name, values)
     found = set(values.dropna())
-    if found <= set(labels) or (len(found) <= _MOST_CODES and 2 * len(found & set(labels)) > len(found)):
-        return labels
-    return {code: label for code, label in labels.items() if label.strip().lower() in conventions.gaps}
+    if not (found <= set(labels) or (len(found) <= _MOST_CODES and 2 * len(found & set(labels)) > len(found))):
+        labels = {code: label for code, label in labels.items() if label.strip().lower() in conventions.gaps}
+    column = _column(name, values.map(lambda value: labels.get(value, value)))
+    column.value_labels = {_text(code): label for code, label in labels.items()}
+    return column
 
 
 def _column(name: Any, values: pd.Series) -> Column:

@@ -12,10 +12,10 @@ from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
 from survcore.cohort.wording import count, listing
 from survcore.importer.formats.archive import WorkbookArchive
-from survcore.importer.formats.grid import Grid
+from survcore.importer.formats.grid import Grid, choose_sheet
 from survcore.importer.formats.header import find_header, holds_follow_up
 from survcore.importer.formats.limits import HEAD_ROWS, check_shape
-from survcore.importer.messages import Question, quoted
+from survcore.importer.messages import quoted
 from survcore.runtime import InputError
 
 
@@ -26,7 +26,7 @@ def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid
     names = [sheet.name for sheet in sheets]
     hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
     visible = [name for name in names if name not in hidden]
-    name = _named_sheet(names, layout.sheet) if layout.sheet else _find_sheet(book, archive, visible or names)
+    name = choose_sheet(names, layout.sheet) if layout.sheet else _find_sheet(book, archive, visible or names)
 
     hidden_rows = archive.check_sheet(name)
     sheet = book.get_sheet_by_name(name, load_merged_cells=not archive.is_open_document)
@@ -79,13 +79,6 @@ def _spread_merged(sheet: CalamineSheet, rows: list[list[Any]], first_row: int) 
                 row[left] = rows[top][left]
 
 
-def _named_sheet(names: list[str], wanted: str) -> str:
-    for name in names:
-        if name.strip().casefold() == wanted.casefold():
-            return name
-    raise InputError(f"There is no sheet called {wanted!r}. Choose from {quoted(names)}.")
-
-
 def _find_sheet(book: CalamineWorkbook, archive: WorkbookArchive, names: list[str]) -> str:
     """The only sheet with data, or the only one whose header names a time."""
     if len(names) == 1:
@@ -99,12 +92,7 @@ def _find_sheet(book: CalamineWorkbook, archive: WorkbookArchive, names: list[st
     used = [name for name, rows in heads.items() if any(cell and cell.strip() for row in rows for cell in row)]
     if not used:
         raise InputError("The workbook is empty. Check that the export finished, and save it again.")
-    timed = [name for name in used if holds_follow_up(heads[name])]
-    if len(timed or used) == 1:
-        return (timed or used)[0]
-    raise Question(
-        "Several sheets hold data. Which has the patients?", "sheet", {name: {"sheet": name} for name in used}
-    )
+    return choose_sheet(used, None, [name for name in used if holds_follow_up(heads[name])])
 
 
 def _as_text(rows: list[list[Any]]) -> list[list[str]]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from survcore.importer.checks import by_column, checked_keywords, one_text, several_texts
+from survcore.cohort.time_scale import DAYS_IN
+from survcore.importer.checks import by_column, checked_keywords, one_of, one_text, several_texts
 from survcore.importer.prepare.keywords import PART_KEYS, Part, check_cuts, check_parts
 
 
@@ -20,6 +21,7 @@ class Answers:
     unknown: list[str] = field(default_factory=list)
     as_written: list[str] = field(default_factory=list)
     whole_file: bool = False
+    time_unit: str = ""  # of an outcome in the cohort's columns; "same" where the cohort's is not known
     outcome: list[Part] = field(default_factory=list)  # the first of these is the event
 
     @classmethod
@@ -28,6 +30,7 @@ class Answers:
         if choices.get("event") and not choices.get("outcome"):
             own = {key: choices.pop(key) for key in PART_KEYS if key in choices}
             choices["outcome"] = [own, *check_parts(choices.pop("or_event", []))]
+        choices.setdefault("time_unit", choices.get("unit"))
         return cls(**checked_keywords({key: choices.pop(key, None) for key in _CHECKS}, _CHECKS))
 
     def plus(self, key: str, value: Any) -> dict[str, Any]:
@@ -56,5 +59,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "unknown": several_texts,
     "as_written": several_texts,
     "whole_file": bool,
+    "time_unit": one_of([*DAYS_IN, "same"]),
     "outcome": check_parts,
 }

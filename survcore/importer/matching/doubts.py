@@ -11,7 +11,8 @@ import pandas as pd
 from survcore.cohort.levels import as_text
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.wording import listing, percent, short_number
-from survcore.importer.cells.column import FEW
+from survcore.importer.cells.column import FEW, Column
+from survcore.importer.cells.units import factor_between, molar_mass, unit_in
 from survcore.importer.matching.answers import Answers
 from survcore.importer.matching.ranges import cuts_between
 from survcore.importer.matching.typical import is_span
@@ -23,10 +24,7 @@ Ways = dict[str, dict[str, Any]]
 _GIVE_UP = "Go on, with it unknown for everyone"
 _ENOUGH_ROWS, _MANY_ROWS = 3, 20  # in fewer, a gap or a new value says nothing about the file
 _FACTORS = (10, 100, 1000, 12, 365.25)
-_FACTORS_BY_NAME = {
-    "creat": 88.4, "bili": 17.1, "gluc": 18.016, "chol|ldl|hdl": 38.67, "trig": 88.57, "weight|^wt": 2.20462,
-    "height|^ht": 2.54, "calcium": 4.008, "h[ae]+moglobin|^hg?b": 1.611,
-}  # fmt: skip
+_FACTORS_BY_NAME = {"weight|^wt": 2.20462, "height|^ht": 2.54}
 
 
 def doubt_about(
@@ -58,6 +56,19 @@ def doubt_about(
     return Question(found.text, found.topic, found.answers | keep | give_up)
 
 
+def stated_otherwise(name: str, rule: ColumnRule, column: Column, answers: Answers) -> Question | None:
+    """The two headers state different units. The values cannot settle it: haemoglobin's overlap."""
+    there, here = unit_in(name) or rule.stated_unit, unit_in(column.name) or unit_in(column.label)
+    factor = factor_between(f"{name} {column.name}", here, there)
+    answered = name in (*answers.scale, *answers.as_written, *answers.recode)
+    if not (here and there) or factor == 1 or answered or column.kind != "number":
+        return None
+    ways = _scalings(name, [factor] if factor else [], answers)
+    ways["It is right as it is"] = answers.plus("as_written", [name])
+    text = f"{name!r} was in {there} in training, but {column.name!r} here is in {here}. Say how to convert it."
+    return Question(text, "scale", ways)
+
+
 def text_for_number(name: str, labels: list[str], usual: Sequence[Any], answers: Answers) -> Question:
     ways = {} if is_span(usual) else _recodings(name, labels, [*map(as_text, usual)], False, answers)
     text = f"{name!r} was a number in training, but holds text here, such as {labels[0]!r}. Say what each value means."
@@ -86,6 +97,8 @@ def _other_unit(name: str, known: np.ndarray, usual: Sequence[float], answers: A
 
 def _factors(name: str) -> list[float]:
     own = [factor for pattern, factor in _FACTORS_BY_NAME.items() if re.search(pattern, name.lower())]
+    if mass := molar_mass(name):  # from mg/dL to mmol/L and to µmol/L
+        own += [round(max(factor, 1 / factor), 3) for factor in (10 / mass, 10_000 / mass)]
     return [each for factor in (*own, *_FACTORS) for each in (float(factor), 1 / factor)]
 
 

@@ -26,6 +26,7 @@ def read_mark(
         if own is None:
             raise InputError(f"To find {name!r} from {column.name!r}, first say which columns hold the outcome.")
         part = settle_other(sheet, find_endpoints(sheet), main, {"event": column.name})
+        part = replace(part, unseen_is_no=mark.unseen_is_no)
     elif not column and name not in reader.answers.unknown and all(map(sheet.find, (*mark.columns, *mark.rows))):
         part = carry_outcome(
             sheet, replace(mark, unit=mark.unit or cohorts.unit), Choices(date_order=reader.date_order)

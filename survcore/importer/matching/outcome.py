@@ -8,15 +8,19 @@ import pandas as pd
 
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.wording import count
+from survcore.cohort.time_scale import DAYS_IN, TimeScale
+from survcore.cohort.wording import count, short_number
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
+from survcore.importer.matching.answers import Answers
 from survcore.importer.messages import UNIT_ANSWERS, Question, quoted
+from survcore.importer.outcome.clocks import stated_unit
 from survcore.importer.outcome.finding import find_endpoints
 from survcore.importer.outcome.notes import describe_status, describe_time
 from survcore.importer.outcome.rows import RowOutcomes, read_outcomes
-from survcore.importer.outcome.settling import with_competing_deaths, with_statuses
+from survcore.importer.outcome.settling import with_competing_deaths
+from survcore.importer.outcome.status import with_statuses
 from survcore.importer.patients import faults
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import rows_where
@@ -24,9 +28,11 @@ from survcore.importer.prepare import composite, window
 from survcore.importer.prepare.keywords import Part
 from survcore.importer.prepare.offers import as_part
 from survcore.importer.prepare.parts import aligned, settle_part, settle_parts, unit_factor
-from survcore.importer.prepare.settling import settle_other, with_composite
+from survcore.importer.prepare.settling import longest_follow_up, settle_other, with_composite
 from survcore.runtime import InputError
 from survcore.stats.outcome import outcome
+
+_UNLIKE = 3  # two studies' follow-ups seldom differ by more than this factor, and two units always do
 
 
 class OutcomeMatch(NamedTuple):
@@ -36,7 +42,36 @@ class OutcomeMatch(NamedTuple):
     suggested: tuple[Part, ...] = ()
 
 
-def match_outcome(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part], choices: Choices) -> OutcomeMatch:
+def match_outcome(
+    sheet: Sheet, cohorts: OutcomeRule, follow_up: float | None, answers: Answers, choices: Choices
+) -> OutcomeMatch:
+    """`follow_up` is the cohort's. Columns of one name need not be in one unit, so unlike times are asked about."""
+    found = _match(sheet, cohorts, answers.outcome, choices)
+    rule = found.rule
+    if not rule or rule.dated or stated_unit(sheet[rule.time[0]]) or (answers.outcome and rule.unit):
+        return found
+    if answers.time_unit in DAYS_IN and cohorts.unit:
+        told = Note(f"By your choice, this file's times are in {answers.time_unit}.")
+        return found._replace(rule=replace(rule, unit=answers.time_unit), notes=(*found.notes, told))
+    here = longest_follow_up(sheet, rule)
+    there = follow_up and follow_up + (cohorts.landmark or 0)
+    if answers.time_unit == "same" or not there or not (here > _UNLIKE * there or here < there / _UNLIKE):
+        return found
+    text = (
+        f"{rule.time[0]!r} runs to about {short_number(here)} here, but ran to about "
+        f"{TimeScale.between(cohorts.unit, None).format(there)} in training. What unit is it in?"
+    )
+    if not cohorts.unit:
+        advice = " To have it converted, first give the training file's unit."
+        return OutcomeMatch(question=Question(text + advice, "time_unit", {"The same": {"time_unit": "same"}}))
+    days = there * DAYS_IN[cohorts.unit]
+    units = sorted(DAYS_IN, key=lambda unit: abs(np.log(here * DAYS_IN[unit] / days)))
+    return OutcomeMatch(
+        question=Question(text, "time_unit", {each.capitalize(): {"time_unit": each} for each in units})
+    )
+
+
+def _match(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part], choices: Choices) -> OutcomeMatch:
     if parts:
         try:
             return _own(sheet, cohorts, parts)
@@ -132,7 +167,7 @@ def _suggest(sheet: Sheet, cohorts: OutcomeRule) -> tuple[Part, ...]:
 def in_files_unit(rule: OutcomeRule, cohorts: OutcomeRule) -> OutcomeRule:
     """With the cohort's landmark and end."""
     landmark, end = (time and time * unit_factor(cohorts, rule) for time in (cohorts.landmark, cohorts.end))
-    return replace(rule, landmark=landmark, end=end)
+    return replace(rule, landmark=landmark, end=end, anniversaries=cohorts.anniversaries)
 
 
 def read_matched(roster: Roster, rule: OutcomeRule, cohorts: OutcomeRule) -> np.ndarray | None:
@@ -141,6 +176,7 @@ def read_matched(roster: Roster, rule: OutcomeRule, cohorts: OutcomeRule) -> np.
     if rule.others:
         found, late = composite.first_of([found, *(aligned(roster, part, rule) for part in rule.others)], rule)
         roster.notes += composite.late_notes(late & roster.kept & (found.faults == ""), rule)
+    found = window.on_anniversaries(roster.sheet, found, in_files_unit(rule, cohorts))
     factor = unit_factor(rule, cohorts)
     found = found._replace(time=found.time * factor, entry=None if found.entry is None else found.entry * factor)
     usable = _scorable(roster, found, cohorts)

@@ -15,7 +15,7 @@ from survcore.importer.carrying import carry_rule
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.matching.answers import Answers
-from survcore.importer.matching.doubts import doubt_about, text_for_number
+from survcore.importer.matching.doubts import doubt_about, stated_otherwise, text_for_number
 from survcore.importer.messages import Question, quoted
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.prepare.changes import categories, cut, group_names
@@ -86,7 +86,8 @@ class Reader:
         if column.kind == "text" and (rule.kind != "category" or rule.cuts) and unread > filled / 2:
             return Matched(written, values, text_for_number(name, column.labels.levels, rule.levels or usual, answers))
         numbers = written.measurements[rows] if written.kind == "number" else None
-        return Matched(written, values, doubt_about(name, values, numbers, rule, usual, answers))
+        question = stated_otherwise(name, rule, written, answers)
+        return Matched(written, values, question or doubt_about(name, values, numbers, rule, usual, answers))
 
 
 def answer_notes(answers: Answers, rules: Mapping[str, ColumnRule], found: Mapping[str, Matched]) -> list[Note]:

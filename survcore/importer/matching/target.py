@@ -18,21 +18,24 @@ class MatchTarget(NamedTuple):
     reading: Reading | None
     rules: dict[str, ColumnRule]
     typical: dict[str, Sequence[float]]  # a number's `typical_values`, or the share of each level
+    follow_up: float | None = None  # about as long as any patient was followed, in the cohort's unit
 
     @classmethod
     def of(
-        cls, cohort: Cohort | Reading | dict[str, ColumnRule], typical: Mapping[str, Sequence[float]] | None = None
-    ) -> "MatchTarget":
-        """`typical` is by predictor. A cohort has its own."""
+        cls, cohort: Cohort | Reading | dict[str, ColumnRule], typical: Mapping[str, Sequence[float]] | None = None,
+        follow_up: float | None = None,
+    ) -> "MatchTarget":  # fmt: skip
+        """`typical` is by predictor. A cohort has its own, and its own `follow_up`."""
         if isinstance(cohort, Cohort):
             reading, rules = cohort.reading, _rules_of(cohort)
             labels = cohort.X.select_dtypes("category")
             shares = {name: values.value_counts(normalize=True, sort=False).tolist() for name, values in labels.items()}
             typical = typical_values(cohort.X) | shares
+            follow_up = float(np.quantile(cohort.y["time"], 0.95))
         else:
             reading, rules = (cohort, cohort.predictors) if isinstance(cohort, Reading) else (None, cohort)
         found = {name: (typical or {}).get(rule.name_for(name), ()) for name, rule in rules.items()}
-        return cls(reading, rules, {name: as_filed(values, rules[name]) for name, values in found.items()})
+        return cls(reading, rules, {name: as_filed(values, rules[name]) for name, values in found.items()}, follow_up)
 
 
 def as_filed(values: Sequence[float], rule: ColumnRule) -> Sequence[float]:

@@ -9,21 +9,24 @@ from survcore.cohort.wording import count
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.messages import Question
+from survcore.importer.outcome.roles import is_date
 from survcore.importer.outcome.rows import RowOutcomes
 from survcore.importer.patients.roster import Roster
 from survcore.runtime import InputError
 from survcore.stats.keys import row_keys
 
 
-def collapse(roster: Roster, found: RowOutcomes, rule: OutcomeRule, drop_conflicts: bool) -> np.ndarray:
-    """Keep one row of each patient. Returns a number for each row's patient."""
-    patient, kept = pd.factorize(roster.ids)[0], np.flatnonzero(roster.kept)
+def collapse(
+    roster: Roster, patient: np.ndarray, found: RowOutcomes, rule: OutcomeRule, drop_conflicts: bool, strict: bool
+) -> None:
+    """Keep one row of each patient. Conflicting outcomes are dropped, or else asked about if it is `strict`."""
+    kept = np.flatnonzero(roster.kept)
     if roster.id_column is None or patient.max() + 1 == len(patient):
-        return patient
+        return
     entry = [] if found.entry is None else [found.entry[kept]]
     outcome = row_keys([found.time[kept], found.event[kept], found.competing[kept], *entry])
     clashing = np.isin(patient, patient[kept][_varies(patient[kept], outcome)]) & roster.kept
-    if clashing.any():
+    if clashing.any() and (strict or drop_conflicts):
         if not drop_conflicts or clashing.sum() == len(kept):
             raise _conflict(roster, roster.id_column.name, patient, clashing)
         reason, left = "conflicts with another row of this patient", count(len(set(patient[clashing])), "patient")
@@ -32,9 +35,9 @@ def collapse(roster: Roster, found: RowOutcomes, rule: OutcomeRule, drop_conflic
         roster.notes.append(Note(f"{told}: {roster.named(clashing)}.", "warning", f"{told}.", cells))
         roster.exclude(clashing, reason)
     n_rows = roster.kept.sum()
-    if roster.exclude(repeats(patient, roster.kept), "repeats a patient who is counted once").any():
+    again = pd.Series(patient).where(roster.kept).duplicated().to_numpy()
+    if roster.exclude(again, "repeats a patient who is counted once").any():
         roster.notes.append(Note(f"{n_rows:,} rows describe {count(roster.kept.sum(), 'patient')}, each counted once."))
-    return patient
 
 
 def _conflict(roster: Roster, id_name: str, patient: np.ndarray, clashing: np.ndarray) -> Question:
@@ -44,14 +47,13 @@ def _conflict(roster: Roster, id_name: str, patient: np.ndarray, clashing: np.nd
     rest_is_unbiased = clashing.sum() <= len(kept) / 4 or n_clashing == 1 < len(set(patient[kept]))
     if rest_is_unbiased:
         answers[f"Leave out the {count(n_clashing, 'patient')}"] = {"conflicts": "drop"}
-    answers[f"{id_name} is not the patient: count every row"] = {"id": ""}
     if splitter:
         text = f"{id_name!r} repeats: each patient has a row for each value of {splitter!r}. Which rows are meant?"
         return Question(text, "conflicts", answers)
     return Question(
         f"{id_name!r} repeats with conflicting times or statuses for {count(n_clashing, 'patient')}: "
         f"{roster.named(clashing)}. Each patient needs one outcome; repeated events and start/stop rows cannot be "
-        "analysed here.",
+        "analysed here. If that column is not the patient, choose another ID, or none.",
         "conflicts",
         answers,
     )
@@ -88,9 +90,35 @@ def rows_at_time_zero(sheet: Sheet, id_column: Column, outcome: list[str]) -> di
     return {}
 
 
-def varies_within(patient: np.ndarray, column: Column, rows: np.ndarray) -> bool:
+def find_visit(sheet: Sheet, id_name: str, rule: OutcomeRule) -> str:
+    """The number, time or date that puts a patient's several rows in order, or ""."""
+    if not id_name or len(sheet[id_name].spellings.texts) == len(sheet):
+        return ""
+    patient = sheet[id_name].codes
+    for column in sorted(sheet.outer_columns(), key=lambda column: not column.says("visit")):
+        name = column.heading  # "PSA doubling time" and "Age (years)" are no clocks
+        is_plain = not (name.rest and " " in name.text) or "visit" in name.text
+        is_clock = is_date(column) or (column.says("visit") and is_plain)
+        is_usable = column.kind in ("number", "date") and column.filled.mean() > 0.9 and column.name not in rule.columns
+        if is_clock and is_usable and disagreeing(patient, column, patient >= 0).any():
+            return column.name
+    return ""
+
+
+def visit_times(column: Column) -> np.ndarray:
+    return column.rough_days if column.kind == "date" else column.numbers.values
+
+
+def disagreeing(patient: np.ndarray, column: Column, rows: np.ndarray) -> np.ndarray:
+    """Of these rows, those of the patients who have more than one value."""
     rows = rows & (column.codes >= 0)
-    return bool(_varies(patient[rows], column.codes[rows]).any())
+    return rows & np.isin(patient, patient[rows][_varies(patient[rows], column.codes[rows])])
+
+
+def varies_within(patient: np.ndarray, column: Column, rows: np.ndarray) -> bool:
+    """Whether it describes rows rather than patients. A conflict in a few patients belongs to those patients."""
+    conflicts = len(np.unique(patient[disagreeing(patient, column, rows)]))
+    return conflicts > max(1, len(np.unique(patient[rows])) / 4)
 
 
 def _varies(group: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -98,12 +126,6 @@ def _varies(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     last = np.zeros(group.max(initial=0) + 1, values.dtype)
     last[group] = values
     return last[group] != values
-
-
-def repeats(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
-    repeated = np.zeros(len(keys), bool)
-    repeated[among] = pd.Series(keys[among]).duplicated()
-    return repeated
 
 
 def _ways_to_split(sheet: Sheet, patient: np.ndarray, kept: np.ndarray) -> dict[str, dict]:

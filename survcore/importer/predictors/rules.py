@@ -6,6 +6,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.cells.units import unit_in
 from survcore.importer.cells.vocabulary import cell_says
 from survcore.importer.messages import quoted
 from survcore.importer.outcome.clocks import date_order, date_rule
@@ -14,6 +15,8 @@ from survcore.runtime import InputError
 
 
 def holds_codes(column: Column) -> bool:
+    if column.as_given:
+        return bool(column.value_labels)
     return column.kind == "number" and column.says("nominal") and 2 < column.n_values <= 50
 
 
@@ -35,7 +38,7 @@ def column_rule(
         return date_rule(column, date_order(sheet, [column], order))
     if column.kind == "text" and np.isnan(column.numbers.values).all():
         raise InputError(f"{column.name!r} holds no numbers. Leave it as a category.")
-    return ColumnRule(kind, column.numbers.decimal, column.numbers.unit, codes)
+    return ColumnRule(kind, column.numbers.decimal, column.numbers.unit, codes, stated_unit=unit_in(column.label))
 
 
 def _usable_reference(column: Column, levels: list[str], everyone: Gathered) -> str | None:

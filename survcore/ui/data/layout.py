@@ -1,11 +1,15 @@
 """Choosing the sheet, and how the file's text is read."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from survcore.importer.choices import DATE_ORDERS, SEPARATORS
+from survcore.importer.formats.sources import open_source
 from survcore.ui.data.draft import Draft
+from survcore.ui.server import memory
 from survcore.ui.widgets import folded
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac_roman", "mac_latin2", "gb18030", "cp932", "cp949"]
@@ -66,3 +70,60 @@ def show_sheets(draft: Draft) -> None:
     if len(draft.sheets) > 1:
         sheet = draft.sheet.layout.sheet if draft.sheet else draft.keywords.get("sheet")
         draft.select("Sheet", sheet, draft.show_sheet, draft.sheets, nothing=None, width=300)
+
+
+def show_joins(draft: Draft) -> None:
+    joins = draft.keywords.get("join", [])
+    in_use = st.session_state.setdefault(draft.key("joined"), bool(joins))
+    folded("Join a second sheet or file by patient ID", lambda: _joins(draft, joins), in_use, draft.key("joining"))
+
+
+def _joins(draft: Draft, joins: list[dict[str, str]]) -> None:
+    settled = draft.sheet.layout.joins if draft.sheet else ()
+    for place, join in enumerate(joins):
+        left, middle, right, last = st.columns([2, 2, 2, 1], vertical_alignment="bottom")
+        left.text(", ".join(filter(None, map(join.get, ("file", "sheet")))))
+        for where, key, label in (middle, "id", "Its ID column"), (right, "to", "The main table's ID column"):
+            with where:
+                draft.widget(
+                    st.text_input, label, join.get(key, ""), partial(_set_key, draft, place, key),
+                    key=f"join-{place}-{key}", placeholder=getattr(settled[place], key) if settled else "Automatic",
+                )  # fmt: skip
+        last.button("Remove", key=draft.key(f"unjoin-{place}"), on_click=_unjoin, args=(draft, place), type="tertiary")
+    shown = draft.sheet.layout.sheet if draft.sheet else None
+    if others := [name for name in draft.sheets if shown and name != shown and {"sheet": name} not in joins]:
+        # The main sheet is named too, so that it stays the main one.
+        draft.select(
+            "Add the columns of a sheet", None, lambda name: draft.change(sheet=shown, join=[*joins, {"sheet": name}]),
+            others, nothing="Choose a sheet", width=300,
+        )  # fmt: skip
+    key = memory.uploader_key("join")
+    label = "Add the columns of a file. One of the same name as a joined file takes its place."
+    st.file_uploader(label, key=key, on_change=_join_upload, args=(draft, key))
+
+
+def _set_key(draft: Draft, place: int, key: str, typed: str) -> None:
+    joins = list(draft.keywords["join"])
+    joins[place] = {name: value for name, value in (joins[place] | {key: typed.strip()}).items() if value}
+    draft.change(join=joins)
+
+
+def _join_upload(draft: Draft, key: str) -> None:
+    if upload := memory.take_upload(key):
+        joins = draft.keywords.get("join", [])
+        is_new = all(join.get("file") != upload.name for join in joins)
+        _set_joins(draft, joins + [{"file": upload.name}] * is_new, {upload.name: upload.data})
+
+
+def _unjoin(draft: Draft, place: int) -> None:
+    joins = list(draft.keywords["join"])
+    del joins[place]
+    _set_joins(draft, joins, {})
+
+
+def _set_joins(draft: Draft, joins: list[dict[str, str]], added: dict[str, bytes]) -> None:
+    """A file that is no longer joined is forgotten, so that it is not saved with the analysis."""
+    file, names = open_source(draft.data, draft.name), [join.get("file") for join in joins]
+    kept = {name: data for name, data in (file.joined | added).items() if name in names}
+    draft.data, draft.sheet, draft.reading = replace(file, joined=kept).packed(), None, None
+    draft.change(join=joins or None)

@@ -1,6 +1,7 @@
 """Restricting the cohort to a subgroup."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -8,11 +9,13 @@ import streamlit as st
 
 from survcore.importer import Attempt
 from survcore.importer.cells.column import Column
+from survcore.importer.outcome.roles import is_date
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import literal
 from survcore.ui.widgets import listed
 
 _MOST_LISTED, _FEW_NUMBERS = 1000, 12
+_EARLIEST, _LATEST = date(1801, 1, 1), date(2200, 1, 1)
 
 
 def pick_several(
@@ -38,22 +41,38 @@ def show_subgroup(draft: Draft, attempt: Attempt) -> None:
         for name in ruled:
             column = sheet[name]
             measured = column.kind == "number" and column.n_values > _FEW_NUMBERS
-            if name in rules["between"] or (measured and name not in rules["where"]):
+            if is_date(column) and name not in rules["where"]:
+                _dates(draft, name, rules["between"].get(name, [None, None]))
+            elif name in rules["between"] or (measured and name not in rules["where"]):
                 _range(draft, name, rules["between"].get(name, [None, None]))
             else:
                 _values(draft, column, rules["where"].get(name, []))
 
 
-def _range(draft: Draft, name: str, ends: list[float | None]) -> None:
-    def move(side: int, end: float | None) -> None:
-        _set_rule(draft, "between", name, [ends[0], end] if side else [end, ends[1]])
-
+def _range(draft: Draft, name: str, ends: list[Any]) -> None:
     for side, place in enumerate(st.columns(2)):
         with place:
             draft.widget(
-                st.number_input, f"{literal(name)}, at {'most' if side else 'least'}", ends[side], partial(move, side),
-                format="%g", step=1.0, placeholder="No limit", value=None,
+                st.number_input, f"{literal(name)}, at {'most' if side else 'least'}", ends[side],
+                partial(_move, draft, name, side), format="%g", step=1.0, placeholder="No limit", value=None,
             )  # fmt: skip
+
+
+def _dates(draft: Draft, name: str, ends: list[Any]) -> None:
+    for side, place in enumerate(st.columns(2)):
+        with place:
+            draft.widget(
+                st.date_input, f"{literal(name)}, on or {'before' if side else 'after'}",
+                date.fromisoformat(ends[side]) if isinstance(ends[side], str) else None,
+                partial(_move, draft, name, side), value=None, min_value=_EARLIEST, max_value=_LATEST,
+                format="YYYY-MM-DD",
+            )  # fmt: skip
+
+
+def _move(draft: Draft, name: str, side: int, end: float | date | None) -> None:
+    ends = list(draft.keywords.get("between", {}).get(name, [None, None]))
+    ends[side] = end.isoformat() if isinstance(end, date) else end
+    _set_rule(draft, "between", name, ends)
 
 
 def _values(draft: Draft, column: Column, values: list[str]) -> None:

@@ -27,7 +27,8 @@ def show_outcome(view: MatchingView, in_training: str, here: str) -> None:
     first.text("Outcome")
     with source:
         view.widget(
-            st.multiselect, "Outcome in this file", "outcome", list(chosen), answer, **listed(offers | chosen, chosen),
+            st.multiselect, "Outcome in this file", f"outcome-of-{len(chosen)}", list(chosen), answer,
+            **listed(offers | chosen, chosen),
             placeholder="As in the cohort" if found.rule else "Choose", select_all=False, label_visibility="collapsed",
         )  # fmt: skip
     with before:
@@ -40,6 +41,8 @@ def show_outcome(view: MatchingView, in_training: str, here: str) -> None:
             for place in range(len(parts)):
                 _details(view, place, rules[place] if rules else None)
     with st.container():
+        if unit := matching.answers.time_unit:
+            view.buttons("time-unit", {f"Change the unit of this file's times ({unit})": {"time_unit": None}})
         if found.question:
             view.ask("outcome", found.question)
         elif not found.rule and found.suggested:

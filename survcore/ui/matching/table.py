@@ -10,7 +10,7 @@ from survcore.cohort.wording import count, listing
 from survcore.importer.prepare.composite import endpoint_name
 from survcore.report.sections import matching as section
 from survcore.runtime import InputError
-from survcore.ui import render, state
+from survcore.ui import state
 from survcore.ui.matching.outcome import show_outcome
 from survcore.ui.matching.predictors import show_predictor, show_subgroup_column
 from survcore.ui.matching.view import WIDTHS, MatchingView
@@ -26,8 +26,6 @@ def show_matching(view: MatchingView, owner: Analysis | OpenedModel) -> None:
     with st.container():
         if matching.problem:
             alert(f"Nothing is predicted or scored until {matching.sheet.name} is matched to the cohort, below.")
-        elif isinstance(owner, Analysis):
-            render.show(section.unlike_times(owner.analysed, matching))
     # Once it has had to open, it stays open until the user closes it.
     key = f"matching-open-{matching.sheet.source}"
     st.session_state[key] = st.session_state.get(key) or bool(matching.problem or matching.outcome.suggested)
