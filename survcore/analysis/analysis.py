@@ -13,7 +13,7 @@ from survcore.analysis import naming, pairing, references
 from survcore.analysis.records import Records
 from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, now
 from survcore.analysis.settings import Settings
-from survcore.analysis.subjects import SetAside, follow, for_predictors, subjects_of
+from survcore.analysis.subjects import SetAside, follow, for_predictors, subjects_of, tie_of
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale, usual_unit
 from survcore.importer import SAMPLES, Choices, interpret, load, load_new_patients
@@ -98,7 +98,8 @@ class Analysis:
 
     @property
     def subjects(self) -> dict[str, str]:
-        return subjects_of(self.cohort, self.settings)
+        cohort, group, unit = self.cohort, self.settings.group, self.settings.shown_unit
+        return self.results.of("subjects", lambda _: subjects_of(cohort, group, unit)).get()
 
     def _follow(self, before: dict[str, str]) -> None:
         self.settings, self.set_aside = follow(self.settings, self.set_aside, before, self.subjects)
@@ -125,6 +126,15 @@ class Analysis:
             self.settings = replace(self.settings, group=changed.group, shown_unit=changed.shown_unit)
             self._follow(before)
         self.settings = replace(self.settings, **settings)
+
+    def change_for(self, subjects: dict[str, str], name: str, value: Any) -> None:
+        """Change a setting as it was for these earlier `subjects`. If its own has gone, it waits for its return."""
+        subject = subjects.get(tie_of(name))
+        if subject is None or subject in self.subjects.values():
+            self.change(**{name: value})
+        else:
+            checked = getattr(replace(self.settings, **{name: value}), name)
+            self.set_aside = self.set_aside | {subject: self.set_aside.get(subject, {}) | {name: checked}}
 
     def rename(self, predictor: str, name: str) -> None:
         """Give a predictor your own name, in every result. An empty name brings the file's back."""

@@ -17,11 +17,16 @@ from survcore.describe.grouping import usual_grouping
 SetAside = dict[str, dict[str, Any]]  # by subject, the settings that were made for it
 
 
-def subjects_of(cohort: Cohort, settings: Settings) -> dict[str, str]:
+def tie_of(name: str) -> str:
+    """The kind of subject that this setting describes, or ""."""
+    return Settings.__dataclass_fields__[name].metadata["kind"].tied_to or ""
+
+
+def subjects_of(cohort: Cohort, group: str | None, shown_unit: str | None) -> dict[str, str]:
     """For each kind of subject, a text that tells the present one from any other."""
     clock = [cohort.choices.get(key) for key in ("unit", "time", "start", "landmark")]
-    shown_unit = settings.shown_unit or usual_unit(cohort.unit, cohort.outcome.time.max())
-    group = settings.group or (usual_grouping(cohort.X) if cohort.X.shape[1] else "")
+    shown_unit = shown_unit or usual_unit(cohort.unit, cohort.outcome.time.max())
+    group = group or (usual_grouping(cohort.X) if cohort.X.shape[1] else "")
     subjects = {
         "clock": clock,
         "time axis": [clock, shown_unit],
@@ -39,7 +44,7 @@ def follow(
     for kind in before:
         if before[kind] == after[kind]:
             continue
-        defaults = {each.name: each.default for each in fields(Settings) if each.metadata["kind"].tied_to == kind}
+        defaults: dict[str, Any] = {each.name: each.default for each in fields(Settings) if tie_of(each.name) == kind}
         made = {name: getattr(settings, name) for name in defaults if getattr(settings, name) != defaults[name]}
         settings = replace(settings, **defaults | set_aside.get(after[kind], {}))
         set_aside = set_aside | {before[kind]: made, after[kind]: {}}

@@ -21,6 +21,12 @@ def name_fields(analysis: Analysis, predictor: str, groups: Sequence[str]) -> No
     if cohort.reading is None:
         return
     column = naming.column_of(cohort, predictor)
+
+    def name_column(name: str) -> None:
+        if analysis.settings.group is None:  # the default grouping goes by the columns' names
+            analysis.change(group=predictor)
+        analysis.rename(column, name)
+
     filed = {name: level for level, name in naming.level_names(cohort, column).items()}
 
     def field(role: str, what: str, shown: str, rename: Callable[[str], None], help: str) -> None:
@@ -31,9 +37,9 @@ def name_fields(analysis: Analysis, predictor: str, groups: Sequence[str]) -> No
 
     with st.container(horizontal=True):
         if rule := cohort.reading.predictors.get(column):
-            field("column", column, rule.label or column, partial(analysis.rename, column), EVERYWHERE)
+            field("column", column, rule.label or column, name_column, EVERYWHERE)
         for group in groups:
-            rename = partial(_name_group, analysis, column, filed.get(group), group)
+            rename = _group_namer(analysis, column, filed.get(group), group)
             help = EVERYWHERE if group in filed else IN_GROUPS
             field("group", filed.get(group, group), analysis.settings.label_of(group), rename, help)
 
@@ -45,17 +51,17 @@ def _store(rename: Callable[[str], None], name: str) -> None:
         st.toast(literal(f"That name was not taken. {problem}"))
 
 
-def _name_group(analysis: Analysis, column: str, level: str | None, group: str, name: str) -> None:
-    rule = analysis.cohort.reading and analysis.cohort.reading.predictors.get(column)
-    grouping = analysis.settings.group
-    predictor = rule.name_for(column) if rule else column
-    analysis.change(group=predictor)  # in the same click the user may have chosen another
-    try:
-        labels = [entry for entry in analysis.settings.group_labels if not entry.startswith(f"{group}=")]
+def _group_namer(analysis: Analysis, column: str, level: str | None, group: str) -> Callable[[str], None]:
+    subjects, drawn = analysis.subjects, analysis.settings.group_labels
+
+    def rename(name: str) -> None:
+        still_grouped = analysis.subjects["grouping"] == subjects["grouping"]
+        labels = analysis.settings.group_labels if still_grouped else drawn
+        others = [entry for entry in labels if not entry.startswith(f"{group}=")]
         if level is not None:
             analysis.rename_level(column, level, name)
         elif name not in ("", group):
-            labels.append(f"{group}={name}")
-        analysis.change(group_labels=labels)
-    finally:
-        analysis.change(group=grouping or predictor)
+            others.append(f"{group}={name}")
+        analysis.change_for(subjects, "group_labels", others)
+
+    return rename

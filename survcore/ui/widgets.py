@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
 
 from survcore.analysis import Analysis
+from survcore.analysis.subjects import tie_of
 from survcore.figures.theme import chart_config
 from survcore.runtime.paths import page_path
 from survcore.ui.server import privacy
@@ -41,32 +43,52 @@ def listed(names: Collection[str], chosen: Iterable[str | None] = ()) -> dict[st
 
 def setting(analysis: Analysis, name: str, widget: Callable[..., Any], label: str, **options: Any) -> None:
     """A widget that shows and changes the setting `name`."""
-    value = getattr(analysis.settings, name)
-    bound(widget, label, widget_key(name), value, lambda chosen: analysis.change(**{name: chosen}), **options)
+    key, store = _for_subject(analysis, name)
+    bound(widget, label, key, getattr(analysis.settings, name), store, **options)
+
+
+def text_setting(analysis: Analysis, name: str, label: str) -> None:
+    """As `setting`, for an optional text."""
+    key, store = _for_subject(analysis, name)
+    shown = getattr(analysis.settings, name) or ""
+    bound(st.text_input, label, key, shown, lambda text: store(text.strip() or None), placeholder="Automatic")
 
 
 def time_setting(analysis: Analysis, name: str, label: str, help: str) -> None:
     """As `setting`, for an optional time, typed in the unit that is shown."""
     scale, time = analysis.time_scale, getattr(analysis.settings, name)
+    key, store = _for_subject(analysis, name)
     bound(
-        st.number_input, f"{label} ({scale.name})", widget_key(name), time and scale.show(time),
-        lambda typed: analysis.change(**{name: typed / scale.factor if typed else None}),
+        st.number_input, f"{label} ({scale.name})", key, time and scale.show(time),
+        lambda typed: store(typed / scale.factor if typed else None),
         min_value=0.0, value=None, step=1.0, format="%g", placeholder="Automatic", help=help,
     )  # fmt: skip
 
 
 def numbers_setting(analysis: Analysis, name: str, label: str, help: str, factor: float = 1.0) -> None:
     """As `setting`, for a list of numbers that are typed `factor` times as large as they are kept."""
+    key, store = _for_subject(analysis, name)
 
-    def store(typed: str) -> None:
+    def take(typed: str) -> None:
         words = filter(None, re.split(r",?\s+|;\s*", typed.strip()))
         try:
-            analysis.change(**{name: tuple(float(word) / factor for word in words)})
+            store(tuple(float(word) / factor for word in words))
         except ValueError:
             st.toast("That was not taken. Type numbers such as 1 2.5 5, with spaces between them.")
 
     shown = " ".join(f"{value * factor:.10g}" for value in getattr(analysis.settings, name))
-    bound(st.text_input, label, widget_key(name), shown, store, placeholder="Automatic", help=help)
+    bound(st.text_input, label, key, shown, take, placeholder="Automatic", help=help)
+
+
+def _for_subject(analysis: Analysis, name: str) -> tuple[str, Callable[[Any], None]]:
+    """A widget's key and how to store its value, both for what the setting describes as the widget is drawn.
+
+    A page that is behind the server may send its value after the grouping or unit has changed.
+    """
+    tie, subjects = tie_of(name), analysis.subjects
+    about = subjects["time axis" if tie == "clock" else tie] if tie in subjects else ""
+    key = widget_key(f"{name}-{hash(about)}" if about else name)
+    return key, partial(analysis.change_for, subjects, name)
 
 
 def survival_times_setting(analysis: Analysis) -> None:

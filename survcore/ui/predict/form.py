@@ -98,8 +98,8 @@ def times(source: Source, typed: Typed) -> None:
 
     def ask(place: Any, name: str, label: str, value: float | None, **options: Any) -> None:
         _widget(
-            place.number_input, f"{label} ({scale.name})", f"{source.name}-{name}", value and scale.show(value),
-            lambda shown: setattr(typed, name, shown / scale.factor if shown else None),
+            place.number_input, f"{label} ({scale.name})", f"{source.name}-{name}-{scale.unit}",
+            value and scale.show(value), lambda shown: setattr(typed, name, shown / scale.factor if shown else None),
             min_value=0.0, value=None, step=1.0, format="%g", **options,
         )  # fmt: skip
 
