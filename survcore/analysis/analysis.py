@@ -17,6 +17,7 @@ from survcore.analysis.subjects import SetAside, follow, for_predictors, subject
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale, usual_unit
 from survcore.importer import SAMPLES, Choices, interpret, load, load_new_patients
+from survcore.importer.formats.sources import attach
 from survcore.importer.samples import sample_file
 from survcore.runtime import Cancelled, InputError, Progress, Result, Results
 
@@ -56,8 +57,9 @@ class Analysis:
     @classmethod
     def from_file(cls, path: str | PathLike[str], settings: Settings | None = None, **choices: Any) -> "Analysis":
         """Start from a data file. `choices` are the keywords of `survcore.load`."""
-        cohort = load(path, **choices)
-        return cls(Path(path).read_bytes(), cohort, settings or Settings())
+        file, choices = attach(path, None, choices)
+        cohort = load(file, **choices)
+        return cls(file.packed(), cohort, settings or Settings())
 
     @classmethod
     def from_sample(cls, key: str, settings: Settings | None = None, **choices: Any) -> "Analysis":
@@ -76,9 +78,12 @@ class Analysis:
         data, cohort = self.data, self.cohort
         return self.results.of("records", lambda _: Records.of(data, cohort)).get()
 
-    def reread(self, cohort: Cohort) -> "Analysis":
-        """The same upload under other choices. Each decision follows its patient, or is set aside."""
-        successor = replace(self.on_cohort(cohort), reviews={}, newer_reading=None)
+    def reread(self, cohort: Cohort, data: bytes | None = None) -> "Analysis":
+        """The same upload under other choices. Each decision follows its patient, or is set aside.
+
+        `data` is that upload with other files joined to it.
+        """
+        successor = replace(self.on_cohort(cohort), data=data or self.data, reviews={}, newer_reading=None)
         if self.source == "file":
             successor.source = "revised"
         if self.reviews or self.unplaced or self.planted:

@@ -12,6 +12,7 @@ from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.records import Records, changed_cells
 from survcore.cohort import Cohort
 from survcore.importer import Choices, load, read_sheet
+from survcore.importer.formats.sources import with_joined_files
 from survcore.runtime import InputError
 
 
@@ -29,10 +30,15 @@ class Changes:
 
 def correct_analysis(analysis: Analysis, path: str | PathLike[str]) -> Analysis:
     """A new analysis, of a corrected copy of the data file, with the same reading, settings and decisions."""
-    successor = corrected(analysis, Upload(Path(path).name, Path(path).read_bytes()))
+    successor = corrected(analysis, with_joins(analysis, Upload(Path(path).name, Path(path).read_bytes())))
     if not same_people(analysis, successor):
         raise InputError(f"{Path(path).name} does not seem to hold the patients of {analysis.cohort.name}.")
     return successor
+
+
+def with_joins(analysis: Analysis, upload: Upload) -> Upload:
+    """A corrected main file, with whatever was joined to the old one."""
+    return Upload(upload.name, with_joined_files(upload.data, analysis.data))
 
 
 def read_as_before(analysis: Analysis, upload: Upload) -> Cohort:

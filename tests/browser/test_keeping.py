@@ -133,11 +133,11 @@ def test_two_tabs_share_an_analysis_or_keep_to_their_own(reviewer):
     assert "trial.csv" not in reviewer.sidebar.inner_text()
 
 
-def test_pressing_again_undoes_and_a_new_exclusion_is_applied(reviewer):
+def test_undo_keeps_the_note_and_a_new_exclusion_is_applied(reviewer):
     reviewer.sidebar.get_by_text("Leave out the 1 excluded").click()
     reviewer.sees("120 patients", reviewer.sidebar)
     reviewer.settle()
-    reviewer.decide("Exclude", "P17")
+    reviewer.press("Undo")
     reviewer.sees("Undecided")
     review(reviewer, "P3", "Exclude", "Not eligible")
     reviewer.sees("119 patients", reviewer.sidebar)

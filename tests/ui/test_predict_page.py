@@ -7,7 +7,7 @@ import pytest
 from survcore.analysis import Upload, steps
 from survcore.forest.patient import patient_curve
 from tests.calculator.cohorts import as_file, choices_for, made_up
-from tests.cohorts import QUICK, analysis_from
+from tests.cohorts import QUICK, analysis_from, as_table, clinical
 from tests.ui.driver import open_page, sentences, settle, tables
 
 
@@ -148,3 +148,39 @@ def test_predict_names_the_time_at_which_the_forest_page_ends_a_curve():
     app = open_page("predict", analysis)
     by_label(app.selectbox, "Or copy a patient").set_value(cohort.ids[row])
     assert f"Few similar patients were followed beyond {end}, where the Forest page stops" in sentences(settle(app))
+
+
+def wide_analysis():
+    X, y = made_up(p=45)
+    return analysis_from(as_file(X, y), replace(QUICK, predict_with="cox", shown_unit="years"), **choices_for(y))
+
+
+def test_a_typed_patient_keeps_nothing_of_the_last_one_copied():
+    app = open_page("predict", analysis := wide_analysis())
+    by_label(app.selectbox, "Or copy").set_value(analysis.cohort.ids[3])
+    by_label(settle(app).number_input, "Event-free at").set_value(0.2)
+    assert "values not shown here" in sentences(settle(app))
+    shown = by_label(app.multiselect, "Predictors to type in").value
+    by_label(app.number_input, "x0").set_value(0.5)
+    assert "values not shown here" not in sentences(settle(app))
+    assert set(app.session_state["views"]["typed for analysis"].values) == set(shown)
+    assert by_label(app.selectbox, "Or copy").value is None
+    by_label(app.button, "Clear").click()
+    assert by_label(settle(app).number_input, "Event-free at").value is None
+
+
+def test_typed_values_follow_new_names_and_an_excluded_copy_is_cleared():
+    analysis = analysis_from(as_table(*clinical(80)), replace(QUICK, predict_with="cox"))
+    app = open_page("predict", analysis)
+    by_label(app.selectbox, "stage").set_value("II")
+    by_label(settle(app).number_input, "marker").set_value(0.25)
+    settle(app)
+    for name in "Regional", "Spread":
+        analysis.rename_level("stage", "II", name)
+        analysis.rename("marker", f"{name} marker")
+        assert by_label(settle(app).selectbox, "stage").value == name
+        assert by_label(app.number_input, f"{name} marker").value == 0.25
+    by_label(app.selectbox, "Or copy").set_value("P3")
+    settle(app)
+    analysis.review("P3", "exclude")
+    assert "Enter a patient's values" in sentences(settle(app))

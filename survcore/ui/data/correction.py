@@ -20,6 +20,7 @@ def take_if_corrected(work: Work, upload: Upload) -> bool:
     """Put the upload in use, or ask what must be asked first, if it is of the same patients and has their columns."""
     analysis = work.analysis
     with suppress(InputError):
+        upload = correction.with_joins(analysis, upload)
         try:
             successor = correction.corrected(analysis, upload)
         except Question:
@@ -55,7 +56,10 @@ def offer_to_carry_over(work: Work, other: Work) -> None:
     def carry_over() -> None:
         upload = Upload(work.analysis.cohort.name, work.analysis.data)
         try:
-            successor, afresh = correction.corrected(other.analysis, upload), False
+            successor, afresh = (
+                correction.corrected(other.analysis, correction.with_joins(other.analysis, upload)),
+                False,
+            )
         except InputError:
             successor, afresh = correction.corrected(other.analysis, upload, work.analysis.cohort), True
         state.show(other)

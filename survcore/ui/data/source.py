@@ -21,7 +21,7 @@ from survcore.ui.text import alert, aside
 def offer_upload() -> None:
     key = memory.uploader_key("upload")
     st.file_uploader(
-        "A table with one row a patient (CSV, text, Excel, SPSS, Stata, SAS, Parquet), or a saved .survcore analysis",
+        "A table with one row a patient (CSV, text, Excel, SPSS, Stata, SAS, R, Parquet), or a saved .survcore analysis",
         key=key,
         on_change=_take_upload,
         args=(key,),
@@ -59,6 +59,9 @@ def put_in_use(draft: Draft | None) -> None:
 
 def _use(draft: Draft, successor: Analysis) -> None:
     work = state.work()
+    if not (work and work.analysis.data == successor.data) and state.bring_back(successor.data):
+        data_draft.discard()  # the files that were joined before a restart are together again
+        return
     if work and draft.analysis is work.analysis:
         state.revise(successor)
     elif work and not successor.sample and correction.take_as_read(work, successor):
