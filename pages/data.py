@@ -1,7 +1,7 @@
 import streamlit as st
 
 from survcore.ui import state, widgets
-from survcore.ui.data import details, layout, prepare, questions, source, subgroup
+from survcore.ui.data import confirm, details, layout, prepare, questions, source, subgroup
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.outcome import show_outcome
 from survcore.ui.data.predictors import show_predictors
@@ -21,7 +21,13 @@ source.put_in_use(draft)
 attempt, cohort = draft.attempt, draft.cohort
 shown = draft.analysis if cohort and draft.analysis is state.current() and not draft.wanted else None
 with st.container():
-    if cohort:
+    if cohort and cohort.reading and not draft.confirmed:
+        finding(f"Is this what {draft.name} means? {cohort.summary}.")
+        confirm.show_suggestions(draft)
+        confirm.show_screen(draft, cohort, cohort.reading.outcome)
+        if in_use := state.current():
+            questions.offer_way_back(in_use.cohort)
+    elif cohort:
         finding(
             f"{cohort.summary}."
             + f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup)
@@ -29,11 +35,12 @@ with st.container():
         )
         questions.ask_about_doubtful(draft, cohort)
         questions.ask_about_unit(draft, cohort)
-        for note in cohort.notes:
-            if note.level == "warning":
-                alert(note.text, "warning")
     else:
+        confirm.show_suggestions(draft)
         questions.show_problem(draft)
+    for note in cohort.notes if cohort else ():
+        if note.level == "warning":
+            alert(note.text, "warning")
     values_warning = st.container()
     questions.show_answers(draft)
 sources = st.expander("Open another file", attempt is None, key=draft.key("sources"), on_change="rerun")
@@ -47,10 +54,10 @@ with st.container():
     if attempt:
         show_outcome(draft, attempt)
 with st.container():
-    if attempt:
+    if attempt and draft.confirmed:
         prepare.show_preparing(draft, attempt)
 with st.container():
-    if attempt and cohort:
+    if attempt and cohort and draft.confirmed:
         show_predictors(draft, attempt, cohort)
 values_view = st.container()
 with st.container():
@@ -60,7 +67,7 @@ with st.container():
     if cohort:
         details.show_record(cohort)
 layout.show_layout(draft)
-if cohort:
+if cohort and draft.confirmed:
     widgets.next_step("censoring", "Next: survival and censoring")
 if shown:  # last, since it needs the slow libraries, which the rest of this page does not wait for
     warm_up.wait_for_libraries()

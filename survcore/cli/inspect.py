@@ -54,6 +54,7 @@ def _as_data(cohort: "Cohort") -> dict[str, Any]:
         },
         "left_out": cohort.left_out,
         "doubtful": cohort.doubtful,
+        "to_confirm": cohort.to_confirm,
         "excluded": cohort.excluded.to_dict("records"),
         "notes": [{"level": note.level, "text": note.text} for note in cohort.notes],
         "choices": cohort.choices,
@@ -61,15 +62,18 @@ def _as_data(cohort: "Cohort") -> dict[str, Any]:
 
 
 def _as_text(cohort: "Cohort") -> str:
+    from survcore.cohort.outline import outline
     from survcore.cohort.wording import listing
+    from survcore.report.sections.reading import unconfirmed
 
     lines = [
         f"{cohort.name}: {cohort.summary}",
-        f"Endpoint: {cohort.endpoint}",
+        f"Endpoint: {cohort.endpoint} ({outline(cohort.y, cohort.unit)})",
         f"Predictors: {listing(cohort.X, 60) or 'none'}",
         "",
         *(f"{'!' if note.level == 'warning' else '-'} {note}" for note in cohort.notes),
         "",
+        *(f"{each.text} Name each in a flag (--known for a predictor) if it is right." for each in unconfirmed(cohort)),
         *(["Were these known at time zero? If so, add --include and their names."] if cohort.doubtful else []),
         *(f"? {name}: {evidence}." for name, evidence in cohort.doubtful.items()),
         *([] if cohort.unit else ["What unit are the times in? Add --unit days, weeks, months or years."]),

@@ -45,6 +45,7 @@ class Conventions:
     loose_numbers: bool = True  # "80+" is 80, and "(6)" is -6
     cell_formats: bool = True  # the file's own formats make dates, durations and errors of its cells
     refuse_strays: bool = True  # a workbook with a cell very far from its table, which takes gigabytes to lay out
+    period_dates: bool = False  # Stata's months, quarters and half-years are dates
 
 
 @dataclass(frozen=True)

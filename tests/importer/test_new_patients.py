@@ -13,7 +13,7 @@ COHORT = load(TRIAL.assign(status=TRIAL["status"] + 1), event_values=2)
 
 def test_the_training_file_reads_as_it_did_in_training():
     frame = TRIAL.assign(code=TRIAL["age"] % 3, age=[999, *TRIAL["age"][1:]])
-    cohort = load(frame, types={"code": "category"})
+    cohort = load(csv(frame), types={"code": "category"})
     new = load_new_patients(csv(frame, sep=";", decimal=","), cohort)
     pd.testing.assert_frame_equal(new.X, cohort.X)
     np.testing.assert_array_equal(new.y, cohort.y)

@@ -2,15 +2,17 @@ import io
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from survcore.analysis import Analysis
 from survcore.importer import SAMPLES
+from survcore.report.sections.reading import unconfirmed
 from survcore.runtime.paths import APP_FOLDER
 from survcore.ui.data import draft as data_draft
 from tests.importer.tables import csv, dates, trial
-from tests.ui.driver import open_page, sentences, settle
+from tests.ui.driver import open_page, sentences, settle, tables
 
 TRIAL = trial()
 
@@ -29,10 +31,15 @@ def press(app, label):
     return settle(app)
 
 
-def upload(data, app=None, name="trial.csv"):
+def confirm(app):
+    return press(app, "Confirm and continue")
+
+
+def upload(data, app=None, name="trial.csv", confirmed=True):
     app = app or open_page("data")
     app.file_uploader[0].set_value((name, data, "text/csv"))
-    return settle(app)
+    waiting = any("Confirm and" in button.label for button in settle(app).button)
+    return confirm(app) if waiting and confirmed else app
 
 
 def cohort(app):
@@ -65,10 +72,9 @@ def test_a_bad_file_leaves_the_cohort_as_it_was(lung):
 
 
 def test_three_statuses_are_asked_about_and_can_be_moved():
-    app = upload(csv(TRIAL.assign(status=TRIAL["age"] % 3)))
-    for value, role in (("“2”", "Event"), ("“0”", "Censored"), ("“1”", "Competing")):
-        assert "analysis" not in app.session_state
-        choose(app, value, role)
+    app = upload(csv(TRIAL.assign(status=TRIAL["age"] % 3)), confirmed=False)
+    assert "analysis" not in app.session_state
+    confirm(choose(app, "Which values", "2 is the event, with 1 competing"))
     assert (cohort(app).n_events, set(cohort(app).competing)) == ((TRIAL["age"] % 3 == 2).sum(), {"", "1"})
     assert cohort(choose(app, "“1”", "Event")).n_events == (TRIAL["age"] % 3 > 0).sum()
 
@@ -76,12 +82,12 @@ def test_three_statuses_are_asked_about_and_can_be_moved():
 def test_a_question_is_answered_by_a_button():
     app = upload(csv(pd.concat([TRIAL, TRIAL]).drop(columns="id")))
     assert "duplicate" in sentences(app)
-    assert len(cohort(press(app, "Drop the copies"))) == 200
+    assert len(cohort(confirm(press(app, "Drop the copies")))) == 200
 
 
 def test_columns_with_unknown_names_can_be_chosen():
     app = upload(csv(TRIAL.rename(columns={"time": "a", "status": "b"})))
-    choose(choose(choose(app, "Follow-up time", "a"), "Event column", "b"), "“1”", "Event")
+    confirm(choose(choose(app, "Follow-up time", "a"), "Event column", "b"))
     assert cohort(app).n_events == TRIAL["status"].sum()
 
 
@@ -103,12 +109,61 @@ def test_subgroups_types_and_references_do_not_parse_the_file_again(lung, monkey
     assert len(cohort(choose(app, "Columns to select by", []))) == 228
 
 
-def test_doubtful_columns_wait_for_one_answer():
-    app = upload(csv(TRIAL.assign(response=TRIAL["age"] % 3, complications=TRIAL["age"] % 2)))
-    assert list(cohort(app).doubtful) == ["response", "complications"]
-    labelled(app.checkbox, "response").check()
-    press(app, "Use the ticked ones")
+def test_nothing_is_in_use_until_one_click_confirms_it():
+    app = upload(csv(TRIAL.assign(status=TRIAL["status"] + 1)), confirmed=False)
+    assert "analysis" not in app.session_state
+    assert list(tables(app)[0].iloc[0])[1:3] == ["2", "130"]
+    confirmed = cohort(confirm(app))
+    assert (confirmed.n_events, confirmed.to_confirm, unconfirmed(confirmed)) == (130, [], [])
+
+
+def test_the_event_and_the_censored_can_be_swapped():
+    app = press(upload(csv(TRIAL), confirmed=False), "Swap")
+    assert cohort(confirm(app)).n_events == 70
+
+
+def test_after_a_no_the_next_strongest_predictor_moves_up():
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 9))).add_prefix("g")
+    app = upload(csv(TRIAL.join(genes)), confirmed=False)
+    assert (len(app.checkbox), app.checkbox[0].label) == (8, "age")
+    app.checkbox[0].uncheck()
+    assert [box.value for box in settle(app).checkbox] == [False] + [True] * 8
+    assert "age" not in cohort(confirm(app)).X
+
+
+def test_doubtful_columns_are_shown_with_their_evidence_and_wait_for_a_tick():
+    app = upload(csv(TRIAL.assign(response=TRIAL["age"] % 3, complications=TRIAL["age"] % 2)), confirmed=False)
+    labelled(app.checkbox, "response: its name suggests").check()
+    confirm(settle(app))
     assert (list(cohort(app).X), cohort(app).doubtful) == (["age", "albumin", "arm", "response"], {})
+
+
+def test_a_weighted_sample_gives_no_numbers():
+    app = upload(csv(TRIAL.assign(sampling_weight=5 - 4 * TRIAL["status"])))
+    assert "cannot analyse sampling weights" in sentences(app)
+    assert "analysis" not in app.session_state
+    assert "200 patients" not in sentences(app)
+    assert cohort(confirm(choose(app, "a sampling weight", "No"))).weights is None
+
+
+def test_other_causes_can_be_censored_in_a_column_of_two_values():
+    cause = np.where(TRIAL["status"], np.where(TRIAL["age"] % 2, "Cancer", "Other causes"), "")
+    app = upload(csv(TRIAL.drop(columns="status").assign(**{"Cause of death": cause})))
+    app = confirm(choose(press(app, "Cause of death"), "Which values", "Cancer is the event"))
+    assert cohort(app).n_competing == (cause == "Other causes").sum()
+    assert cohort(choose(app, "“Other causes”", "Censored")).n_competing == 0
+
+
+def test_the_unit_follows_another_endpoint_and_a_typed_name_does_not():
+    relapsed = TRIAL["age"] % 3 == 0
+    frame = TRIAL.rename(columns={"status": "death"}).assign(relapse=relapsed, rtime=TRIAL["time"] // (1 + relapsed))
+    app = press(upload(csv(frame)), "Weeks")
+    labelled(app.text_input, "Name of the event").set_value("overall survival")
+    press(choose(settle(app), "Endpoint", "rtime, relapse"), "they compete")
+    assert (cohort(app).unit, cohort(app).endpoint, cohort(app).competing_name) == ("weeks", "recurrence", "death")
+    assert cohort(choose(app, "Competing event in another", "")).n_competing == 0
+    assert cohort(choose(app, "Endpoint", "time, death")).endpoint == "overall survival"
+    assert cohort(choose(app, "“0”", "Event")).endpoint != "overall survival"
 
 
 def test_an_unknown_unit_is_asked_for():
@@ -118,7 +173,7 @@ def test_an_unknown_unit_is_asked_for():
 
 
 def test_an_answer_can_be_changed():
-    app = press(upload(csv(pd.concat([TRIAL, TRIAL]).drop(columns="id"))), "Drop the copies")
+    app = confirm(press(upload(csv(pd.concat([TRIAL, TRIAL]).drop(columns="id"))), "Drop the copies"))
     assert len(cohort(press(press(app, "Change"), "Keep them"))) == 400
 
 
@@ -143,7 +198,7 @@ def test_dates_are_chosen_by_hand_one_step_at_a_time():
     for label, column, wanted in (("Start date", "a", "start date"), ("Date of the event", "b", "date of the event")):
         assert f"Now choose the {wanted}" in sentences(app)
         choose(app, label, column)
-    assert cohort(choose(app, "Last contact", ["c"])).y.tolist() == list(zip(dead, time, strict=True))
+    assert cohort(confirm(choose(app, "Last contact", ["c"]))).y.tolist() == list(zip(dead, time, strict=True))
 
 
 def test_late_entry_can_be_chosen_and_withdrawn():

@@ -1,7 +1,7 @@
-"""The file on the Data page. It replaces the analysis in use only once it gives a cohort."""
+"""The file on the Data page. It replaces the analysis in use only once it gives a cohort that is confirmed."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
@@ -10,16 +10,18 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.cohort import Cohort
-from survcore.importer import Attempt, Choices, Reading, interpret, read_sheet
+from survcore.importer import SAMPLES, Attempt, Choices, Question, Reading, interpret, read_sheet
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.choices import LAYOUT_CHOICES
+from survcore.importer.choices import CELL_CHOICES, KEYWORDS
+from survcore.importer.outcome.clocks import stated_unit
+from survcore.importer.outcome.roles import is_date
 from survcore.runtime import InputError
 from survcore.ui import state, widgets
 from survcore.ui.data.picks import Picks
 
-_FOR_EVENT = ("event_values", "competing_values", "censored_values", "blank_status", "unclear_event", "event_name")
-_DEPENDENTS = {"event": (*_FOR_EVENT, "or_event", "late_events"), "time": ("unit", "entry"), "id": ("conflicts",)}
-_FOR_CELLS = (*LAYOUT_CHOICES, "missing", "not_missing", "join")
+# The questions whose likeliest answer has evidence behind it, and so is chosen in advance on the confirmation screen.
+_SUGGESTED = ("event", "event_values", "blank_status", "entry", "competing_event", "weights")
+_MOST_SUGGESTED = 8
 
 
 @dataclass(eq=False)
@@ -43,6 +45,17 @@ class Draft:
     picks_so_far: Picks | None = None  # of the outcome's columns, likewise
     previous: dict[str, Any] | None = None  # the keywords before the last change
     set_aside: dict[tuple[str, str], Any] = field(default_factory=dict)  # what was chosen for other sheets and events
+    confirmed: bool = False  # by the user, on the confirmation screen
+    suggested: list[tuple[Question, str]] = field(default_factory=list)  # until then, the open questions and answers
+    picked: dict[str, str] = field(default_factory=dict)  # by a question's text, the answer that the user prefers
+    listed: list[str] = field(default_factory=list)  # the predictors on that screen, which keep their places
+
+    def __post_init__(self) -> None:
+        """Only a new upload needs confirming: not a sample, a saved analysis or a corrected file."""
+        is_sample = any(
+            each.path.name == self.name and each.path.read_bytes() == self.data for each in SAMPLES.values()
+        )
+        self.confirmed |= is_sample or self.analysis is not None or self.reading is not None
 
     @property
     def cohort(self) -> Cohort | None:
@@ -51,12 +64,31 @@ class Draft:
     def change(self, **keywords: Any) -> None:
         """None hands a choice back to the importer. Choices made for another event or time wait for its return."""
         kept = dict(self.keywords)
-        for key in keywords.keys() & _DEPENDENTS.keys():
+        for key in keywords.keys() & {about["of"] for about in KEYWORDS.values()}:
             before = self._in_use(key)
             if str(keywords[key]) != before:
-                self.set_aside[key, before] = {name: kept.pop(name) for name in _DEPENDENTS[key] if name in kept}
+                dependents = [name for name in kept if KEYWORDS[name]["of"] == key]
+                self.set_aside[key, before] = {name: kept.pop(name) for name in dependents}
                 kept |= self.set_aside.get((key, str(keywords[key])), {})
+        if self._lacks_a_unit(keywords.get("time")):  # the file's other times are in the unit that the user named
+            kept = {"unit": self.keywords.get("unit")} | kept
         self._take({key: value for key, value in (kept | keywords).items() if value is not None})
+
+    def _lacks_a_unit(self, time: str | list[str] | None) -> bool:
+        column = self.sheet.find(time if isinstance(time, str) else time[0]) if time and self.sheet else None
+        return column is not None and not (is_date(column) or stated_unit(column))
+
+    def pick(self, question: Question, words: str) -> None:
+        self.picked[question.text], self.stale = words, True
+
+    def confirm(self) -> None:
+        """Whatever the screen showed becomes the user's own word."""
+        if self.cohort and self.reading:
+            shown = {key: self.cohort.choices.get(key) for key in ("time", "start", "event", "event_values")}
+            shown["known"] = self.cohort.to_confirm
+            shown["exclude"] = [*self.keywords.get("exclude", []), *self.cohort.doubtful]
+            self.confirmed, self.stale = True, True
+            self._take(self.reading.asked | {key: value for key, value in shown.items() if value})
 
     def _in_use(self, key: str) -> str:
         return str(self.keywords.get(key, self.cohort.choices.get(key) if self.cohort else None))
@@ -75,7 +107,7 @@ class Draft:
         self._take(self.previous or {})
 
     def _take(self, keywords: dict[str, Any]) -> None:
-        if any(keywords.get(key) != self.keywords.get(key) for key in _FOR_CELLS):
+        if any(keywords.get(key) != self.keywords.get(key) for key in CELL_CHOICES):
             self.sheet = None
         if keywords != self.keywords or self.sheet is None:
             self.previous, self.keywords = self.keywords, keywords
@@ -84,19 +116,42 @@ class Draft:
 
     def read(self) -> None:
         """The bytes are parsed again only if a choice about their cells has changed."""
-        self.attempt, self.stale = None, False
+        earlier = self.reading
+        self._read()
+        if earlier and self.reading and (before := _endpoint(earlier)) != (now := _endpoint(self.reading)):
+            # A name that was typed belongs to its endpoint, and waits for its return.
+            self.set_aside["event_name", before] = earlier.asked.get("event_name")
+            if (name := self.set_aside.get(("event_name", now))) != self.keywords.get("event_name"):
+                others = {key: value for key, value in self.keywords.items() if key != "event_name"}
+                self.keywords = others | ({"event_name": name} if name else {})
+                self._read()
+
+    def _read(self) -> None:
+        self.attempt, self.stale, self.suggested = None, False, []
         try:
             self.sheet = self.sheet or read_sheet(self.data, self.name, Choices.of(self.keywords), self.reading)
-            choices = Choices.of(self.keywords).fitted(self.sheet.columns)
+            self.sheets, choices = self.sheet.sheets, Choices.of(self.keywords).fitted(self.sheet.columns)
+            self.attempt = interpret(self.sheet, choices, self.reading)
+            while not self.confirmed and len(self.suggested) < _MOST_SUGGESTED:
+                question = self.attempt.problem
+                if not (isinstance(question, Question) and question.answers and question.topic in _SUGGESTED):
+                    break
+                preferred = self.picked.get(question.text, "")
+                words = preferred if preferred in question.answers else next(iter(question.answers))
+                self.suggested.append((question, words))
+                choices = choices.plus(question.answers[words])
+                self.attempt = interpret(self.sheet, choices, self.reading)
+            self.problem = self.attempt.problem
+            if cohort := self.attempt.cohort:
+                self.attempt.cohort = None
+                cohort.refuse_weights()
+                self.attempt.cohort, self.reading = cohort, cohort.reading
         except InputError as problem:
             self.problem = problem.with_traceback(None)
-        else:
-            self.attempt, self.sheets = interpret(self.sheet, choices, self.reading), self.sheet.sheets
-            self.problem, self.reading = self.attempt.problem, self.cohort.reading if self.cohort else self.reading
 
     def successor(self) -> Analysis | None:
         """The analysis that the user's change leads to."""
-        if not (self.wanted and self.cohort):
+        if not (self.wanted and self.cohort and self.confirmed):
             return None
         if self.analysis is not None and self.analysis is state.current():
             return self.analysis.reread(self.cohort)
@@ -124,8 +179,17 @@ class Draft:
         )  # fmt: skip
 
 
+def _endpoint(reading: Reading) -> str:
+    """What decides who had the event."""
+    return str([(part.event, part.event_values, part.rows) for part in (reading.outcome, *reading.outcome.others)])
+
+
 def current() -> Draft | None:
     """Other pages may have put another analysis in use, and then the page follows it."""
+    if "draft" not in st.session_state and (upload := state.workspace().extras.get("draft")):
+        resumed = replace(upload, picked=dict(upload.picked), stale=True)  # after a reload; another tab may have it too
+        resumed.confirmed = upload.confirmed
+        put(resumed)
     draft, analysis = st.session_state.get("draft"), state.current()
     if analysis is not None and st.session_state.get("draft_beside") != state.widget_key("draft"):
         reading = analysis.cohort.reading
@@ -136,10 +200,16 @@ def current() -> Draft | None:
 
 
 def put(draft: Draft) -> None:
+    """An upload that is not in use yet also goes in the workspace, which outlives a reload."""
+    discard()
     st.session_state["draft"], st.session_state["draft_beside"] = draft, state.widget_key("draft")
+    if draft.analysis is None:
+        state.workspace().extras["draft"] = draft
 
 
 def discard() -> None:
     """Back to the analysis in use."""
-    for key in ("draft", "draft_beside"):
-        st.session_state.pop(key, None)
+    draft, extras = st.session_state.pop("draft", None), state.workspace().extras
+    st.session_state.pop("draft_beside", None)
+    if draft and (waiting := extras.get("draft")) and waiting.number == draft.number:
+        extras.pop("draft", None)

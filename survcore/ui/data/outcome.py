@@ -1,14 +1,16 @@
-"""Confirming the ID, the time and the event."""
+"""Choosing the ID, the time and the event."""
 
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count
 from survcore.importer import Attempt
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.meanings import MOST_VALUES
+from survcore.importer.prepare.offers import further_endpoints, words_for
 from survcore.ui.data.columns import show_columns
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import aside, literal
@@ -29,11 +31,15 @@ def show_outcome(draft: Draft, attempt: Attempt) -> None:
         _endpoints(draft, attempt)
     _status_values(draft, attempt)
     show_columns(draft, attempt, bring_its_time)
+    left, right, _ = st.columns(3)
+    if attempt.outcome:
+        with right:
+            _competing_event(draft, attempt, attempt.outcome)
     if attempt.cohort:
         draft.widget(
-            st.text_input, "Name of the event", attempt.cohort.endpoint,
+            left.text_input, "Name of the event", attempt.cohort.endpoint,
             lambda words: draft.change(event_name=words.strip() or None),
-            width=300, help="For sentences and figures, such as “death” or “relapse”.",
+            help="For sentences and figures, such as “death” or “relapse”.",
         )  # fmt: skip
 
 
@@ -51,12 +57,8 @@ def _status_values(draft: Draft, attempt: Attempt) -> None:
     def move(value: str, role: str | None) -> None:
         roles[value] = role or ""
         if all(map(roles.get, values)) or (len(values) == 2 and role == EVENT):
-            events, competing = ([each for each in values if roles.get(each) == kind] for kind in (EVENT, COMPETING))
-            draft.change(
-                event_values=events,
-                competing_values=competing if competing or len(values) > 2 else None,
-                censored_values=None,
-            )
+            events, censored, competing = ([each for each in values if roles.get(each) == kind] for kind in ROLES)
+            draft.change(event_values=events, competing_values=competing or None, censored_values=censored)
 
     aside(
         "How each status counts. Censored patients were without the event when last seen. "
@@ -69,13 +71,16 @@ def _status_values(draft: Draft, attempt: Attempt) -> None:
             with card.container(border=True):
                 label = f"“{literal(value)}”: {size}"
                 draft.select(label, roles.get(value), partial(move, value), ROLES, nothing=None, key=f"status-{value}")
-    declined = len(values) == 2 and draft.keywords.get("competing_values") == []
-    if rule and (rule.competing_deaths or (declined and any(e.topic == "death" != rule.name for e in attempt.offered))):
-        draft.widget(
-            st.checkbox, "A death without the event competes with it", not declined,
-            lambda competes: draft.change(competing_values=None if competes else []),
-            help="If those deaths are censored instead, the curves overstate the risk.",
-        )  # fmt: skip
+
+
+def _competing_event(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:
+    offers = further_endpoints(attempt.sheet, attempt.offered, rule, attempt.id)
+    rival = rule.competing_deaths
+    draft.select(
+        "Competing event in another column", rival and words_for({"event": rival.event}, offers),
+        lambda words: draft.change(competing_event=[offers.get(words, {"event": words})] if words else []), offers,
+        help="An event, such as death, after which the endpoint can no longer happen.",
+    )  # fmt: skip
 
 
 def _endpoints(draft: Draft, attempt: Attempt) -> None:
@@ -91,5 +96,4 @@ def _endpoints(draft: Draft, attempt: Attempt) -> None:
 def _switch(draft: Draft, endpoint: Endpoint) -> None:
     where: dict[str, Any] = draft.keywords.get("where", {}) | endpoint.where
     draft.picks_so_far = None
-    renamed = {"event_name": None} if endpoint.where else {}
-    draft.change(**{"start": None} | renamed | endpoint.keywords() | {"where": where or None})
+    draft.change(**{"start": None} | endpoint.keywords() | {"where": where or None})

@@ -17,8 +17,8 @@ _DETAILS = "Values, or why it is left out"
 def show_predictors(draft: Draft, attempt: Attempt, cohort: Cohort) -> None:
     st.subheader("Predictors", anchor=False)
     aside(
-        f"{count(cohort.X.shape[1], 'column')} in use. Please confirm that each was known at time zero, and untick any "
-        "that was not: a column filled in during follow-up makes a model look better than it is."
+        f"{count(cohort.X.shape[1], 'column')} in use. Untick any that was not known at time zero: "
+        "a column filled in during follow-up makes a model look better than it is."
     )
     if draft.overview is None:
         draft.overview = _overview(attempt, cohort)

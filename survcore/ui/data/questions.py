@@ -8,7 +8,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.wording import short_number
 from survcore.importer import Question
 from survcore.importer.choices import DATE_ORDERS
-from survcore.importer.messages import UNIT_ANSWERS
+from survcore.importer.messages import SHOWN, UNIT_ANSWERS
 from survcore.ui import state
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
@@ -33,9 +33,10 @@ def show_problem(draft: Draft) -> None:
     problem, in_use = draft.problem, state.current()
     if isinstance(problem, Question):
         alert(f"{draft.name}: {problem.text}", "warning")
-        with st.container(horizontal=True):
-            for place, (words, keywords) in enumerate(problem.answers.items()):
+        for place, (words, keywords) in enumerate(list(problem.answers.items())[:SHOWN]):
+            with st.container(horizontal=True, vertical_alignment="center"):
                 st.button(literal(words), key=f"answer-{place}", on_click=_answer, args=(draft, keywords))
+                aside(problem.gives.get(words, ""))
     else:
         alert(f"{draft.name}: {problem}", "error")
     if in_use:
@@ -89,6 +90,8 @@ def show_answers(draft: Draft) -> None:
     given = {key: words[draft.keywords[key]] for key, words in _ANSWERS.items() if key in draft.keywords}
     if (count := draft.keywords.get("count")) is not None:
         given["count"] = f"{count!r} counts the patients in each row." if count else "Each row is one patient."
+    if (weights := draft.keywords.get("weights")) is not None:
+        given["weights"] = f"{weights!r} is a sampling weight." if weights else "No column is a sampling weight."
     for key, words in given.items():
         with st.container(horizontal=True, vertical_alignment="center", gap="small"):
             st.text(f"Your answer: {words}")
