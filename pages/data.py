@@ -51,6 +51,7 @@ with sources:
 
 with st.container():
     layout.show_sheets(draft)
+    layout.show_joins(draft)
     if attempt:
         show_outcome(draft, attempt)
 with st.container():

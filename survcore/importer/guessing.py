@@ -19,7 +19,7 @@ from survcore.importer.outcome.settling import ask_about_deaths, find_deaths, se
 from survcore.importer.patients.copies import serial_numbers
 from survcore.importer.patients.gathering import Gathered, gather, survey
 from survcore.importer.patients.identity import find_id
-from survcore.importer.patients.repeats import refuse_intervals, rows_at_time_zero
+from survcore.importer.patients.repeats import find_visit, refuse_intervals, rows_at_time_zero
 from survcore.importer.patients.shapes import ask_about_counts, find_shape, reshape
 from survcore.importer.patients.subgroup import rows_where, split_where
 from survcore.importer.pinning import pinned
@@ -73,9 +73,10 @@ def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
     deaths = find_deaths(sheet, outcome, attempt.offered, rows_where(sheet, outcome.rows))
     if not settled:
         _ask_what_else_counts(attempt, outcome, deaths)
-    outcome = with_window(outcome, choices)
+    outcome = with_window(outcome, choices, sheet, id_name, fresh=not settled)
 
     rule = PatientRule(id_name, choices.conflicts == "drop", choices.duplicates, serial_numbers(sheet))
+    rule = replace(rule, visit=settled.patients.visit if settled and same_file else find_visit(sheet, id_name, outcome))
     if settled and same_file:
         rule = replace(rule, duplicates=choices.duplicates or "keep", serial_numbers=settled.patients.serial_numbers)
         codes = {name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}

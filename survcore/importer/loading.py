@@ -10,7 +10,7 @@ from survcore.importer.applying import apply
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import MISSING
 from survcore.importer.choices import CELL_CHOICES, LAYOUT_CHOICES, Choices
-from survcore.importer.formats.sources import OpenedFile, Source, lay_out, open_source
+from survcore.importer.formats.sources import OpenedFile, Source, attach, lay_out, open_source
 from survcore.importer.guessing import Attempt, find_patients, with_predictors
 from survcore.importer.messages import SHOWN, Question
 from survcore.importer.patients.shapes import reshape
@@ -35,7 +35,7 @@ def load(source: Source, *, name: str | None = None, reading: Reading | None = N
     InputError : if the file cannot be used, or can be read in several ways. The message lists them, with
         what each would give, and `error.answers` has their keywords.
     """
-    file = open_source(source, name)
+    file, choices = attach(source, name, choices)
     if reading and reading.is_of(file.digest) and not choices:
         return apply(reshape(lay_out(file, reading.layout, reading.conventions), reading.shape), reading)
     # Another file may have been saved in another way, so the choices about layout are not passed on to it.
@@ -57,7 +57,7 @@ def read_sheet(source: Source, name: str | None, choices: Choices, earlier: Read
 
 def _sheet(file: OpenedFile, choices: Choices, earlier: Reading | None) -> Sheet:
     conventions = replace(
-        earlier.conventions if earlier else Conventions(tuple(sorted(MISSING))),
+        earlier.conventions if earlier else Conventions(tuple(sorted(MISSING)), period_dates=True),
         missing=tuple(code.lower() for code in choices.missing),
         not_missing=tuple(code.lower() for code in choices.not_missing),
     )

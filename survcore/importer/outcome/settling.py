@@ -20,7 +20,6 @@ from survcore.importer.outcome.naming import event_name
 from survcore.importer.outcome.roles import LIKELY, status_role
 from survcore.importer.outcome.rows import read_clock, read_outcomes
 from survcore.importer.outcome.status import with_coding
-from survcore.importer.outcome.status import with_statuses as with_statuses
 from survcore.runtime import InputError
 
 

@@ -11,7 +11,6 @@ from survcore.importer.chance import ranks
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
 from survcore.importer.patients.gathering import Gathered
-from survcore.importer.patients.repeats import varies_within
 from survcore.importer.predictors.kinds import lack_of_variety, reason_by_kind
 from survcore.importer.predictors.leaks import FollowUp, Verdict, by_values, is_flag_of, parts_of_time
 
@@ -32,7 +31,7 @@ def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[E
     reasons = dict.fromkeys(elsewhere, "it belongs to another endpoint") | own
     verdicts, values, outer = {}, {}, set(sheet.outer_columns(_MOST_JUDGED))
     for name, column in sheet.columns.items():
-        reason = reasons.get(name) or reason_by_kind(column) or _reason_by_rows(column, patients)
+        reason = reasons.get(name) or reason_by_kind(column) or patients.reason_against(column)
         if name not in own and (column in outer or not reason):
             every = (
                 column.measurements if column.kind == "number" else np.where(column.filled, column.rough_codes, np.nan)
@@ -45,11 +44,6 @@ def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[E
     paired = {column: values[column.name] for column in sheet.outer_columns(_MOST_PAIRED) if column.name in values}
     verdicts |= _by_pairs(paired, follow_up, verdicts)
     return {name: verdicts[name] for name in sheet.columns if name in verdicts}
-
-
-def _reason_by_rows(column: Column, patients: Gathered) -> str | None:
-    varies = patients.has_repeats and varies_within(patients.patient, column, patients.seen)
-    return "it varies within a patient" if varies else None
 
 
 def _judge(column: Column, values: np.ndarray, follow_up: FollowUp, is_outer: bool) -> Verdict | None:

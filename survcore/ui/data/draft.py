@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, Upload
+from survcore.analysis.correction import corrected
 from survcore.cohort import Cohort
 from survcore.importer import SAMPLES, Attempt, Choices, Question, Reading, interpret, read_sheet
 from survcore.importer.cells.sheet import Sheet
@@ -154,6 +155,8 @@ class Draft:
         if not (self.wanted and self.cohort and self.confirmed):
             return None
         if self.analysis is not None and self.analysis is state.current():
+            if self.data != self.analysis.data:  # a file has been joined, or taken away
+                return corrected(self.analysis, Upload(self.name, self.data), self.cohort)
             return self.analysis.reread(self.cohort)
         return Analysis(self.data, self.cohort, planted=self.planted)
 

@@ -1,1 +1,0 @@
-from survcore.importer.predictors.leaks import Verdict as Verdict
