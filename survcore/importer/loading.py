@@ -1,6 +1,7 @@
 """The way in: a file and the user's choices to a cohort."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any, cast
 
 from survcore.cohort import Cohort
@@ -12,10 +13,12 @@ from survcore.importer.cells.vocabulary import MISSING
 from survcore.importer.choices import CELL_CHOICES, LAYOUT_CHOICES, Choices
 from survcore.importer.formats.sources import OpenedFile, Source, attach, lay_out, open_source
 from survcore.importer.guessing import Attempt, find_patients, with_predictors
-from survcore.importer.messages import SHOWN, Question
+from survcore.importer.messages import Question
 from survcore.importer.patients.shapes import reshape
 from survcore.importer.prepare.window import in_window
 from survcore.runtime import InputError
+
+_MOST_TRIED = 24
 
 
 def load(source: Source, *, name: str | None = None, reading: Reading | None = None, **choices: Any) -> Cohort:
@@ -95,14 +98,15 @@ def interpret(sheet: Sheet, choices: Choices, earlier: Reading | None = None) ->
     except InputError as problem:
         attempt.problem = problem.with_traceback(None)
     if isinstance(question := attempt.problem, Question):
-        for words, answer in [*question.answers.items()][:SHOWN]:
+        answers, question.answers, faults = question.answers, {}, []
+        for words, answer in islice(answers.items(), _MOST_TRIED):
             try:
                 question.gives[words] = _outline(Attempt(sheet, choices.plus(answer), attempt.offered), earlier, answer)
+                question.answers[words] = answer
             except InputError as problem:
-                # What stops every answer is the real fault, unless the question is which columns to use.
-                if len(question.answers) == 1 and question.topic != "time":
-                    attempt.problem = problem.with_traceback(None)
-                question.answers = {other: way for other, way in question.answers.items() if other != words}
+                faults.append(problem.with_traceback(None))
+        if faults and not question.answers and question.topic != "time":  # what stops every answer is the real fault
+            attempt.problem = faults[0]
     return attempt
 
 

@@ -31,7 +31,7 @@ class Question(InputError):
             f"{spell(answer)}  # {repr(words)[1:-1]}. {self.gives.get(words, '')}".strip()
             for words, answer in self.answers.items()
         ]
-        return "\n  ".join([f"{self.text} Choose one of:", *lines[:SHOWN]]) if lines else self.text
+        return "\n  ".join([f"{self.text} Choose one of:", *lines]) if lines else self.text
 
 
 def quoted(items: Iterable[str]) -> str:

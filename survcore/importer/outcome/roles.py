@@ -136,7 +136,7 @@ def _time_score(column: Column, name: Name) -> int:
     if column.kind == "text" and (name.rest or np.isnan(values).mean() > (0.95 if name.topic and name.unit else 0.5)):
         return 0
     calendar = np.nanmin(values) > 1900 and np.nanmax(values) < 2100 and name.unit in (None, "years")
-    if is_date(column) or calendar or np.nanmedian(values) < 0 or name.says("baseline", "age"):
+    if is_date(column) or calendar or np.nanmedian(values) < 0 or name.says("baseline", "age", "prediction"):
         return 0
     if name.says("entry") and not name.has("follow") and not name.topic and " from " not in name.text:
         return 0

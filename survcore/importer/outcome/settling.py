@@ -52,24 +52,27 @@ def with_blanks(sheet: Sheet, rule: OutcomeRule) -> OutcomeRule:
 def find_deaths(
     sheet: Sheet, rule: OutcomeRule, offered: list[Endpoint], rows: np.ndarray, **coding: Any
 ) -> OutcomeRule | None:
-    """The file's deaths, beside an endpoint that is something else. If they have no time, they share its own."""
+    """The file's deaths, beside an endpoint that is something else.
+
+    If they have no time that can be compared with its own, they are taken to end its follow-up. An open coding gets
+    its likeliest answer, unless `coding` is given.
+    """
     if rule.name == "death" or rule.rows:
         return None
-    timed = [found for found in offered if found.topic == "death" and found.start in (None, rule.start) and found.sure]
-    flags = [
-        role.column
-        for role in map(status_role, sheet.outer_columns())
-        if role.topic == "death" and role.score >= LIKELY
-    ]
-    for endpoint in timed + [Endpoint(rule.time, flag.name, rule.start, "death") for flag in flags]:
+    roles = [role for role in map(status_role, sheet.outer_columns()) if role.score >= LIKELY]
+    untimed = [Endpoint(rule.time[1:] or rule.time, role.column.name, rule.start, role.topic) for role in roles]
+    for endpoint in offered + untimed:
+        if endpoint.topic != "death" or not endpoint.sure or same_status(sheet, endpoint.event, rule.event):
+            continue
         try:
-            if not same_status(sheet, endpoint.event, rule.event):
-                deaths = settle_outcome(sheet, endpoint, Choices(entry="", date_order=rule.date_order, **coding), rows)
-                if deaths.name == "death":
-                    return deaths
+            deaths = settle_outcome(sheet, endpoint, Choices(entry="", date_order=rule.date_order, **coding), rows)
         except InputError as problem:
             if not coding and isinstance(problem, Question) and problem.topic == "event_values":
-                return find_deaths(sheet, rule, [endpoint], rows, **next(iter(problem.answers.values())))
+                return find_deaths(sheet, rule, offered, rows, **next(iter(problem.answers.values())))
+            continue
+        comparable = bool(deaths.unit) == bool(rule.stated_unit or rule.dated) or not deaths.has_status
+        if deaths.name == "death" and comparable and not (rule.start and deaths.start not in (None, rule.start)):
+            return deaths
     return None
 
 

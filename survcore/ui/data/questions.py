@@ -8,7 +8,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.wording import short_number
 from survcore.importer import Question
 from survcore.importer.choices import DATE_ORDERS
-from survcore.importer.messages import SHOWN, UNIT_ANSWERS
+from survcore.importer.messages import UNIT_ANSWERS
 from survcore.ui import state
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
@@ -33,7 +33,7 @@ def show_problem(draft: Draft) -> None:
     problem, in_use = draft.problem, state.current()
     if isinstance(problem, Question):
         alert(f"{draft.name}: {problem.text}", "warning")
-        for place, (words, keywords) in enumerate(list(problem.answers.items())[:SHOWN]):
+        for place, (words, keywords) in enumerate(problem.answers.items()):
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.button(literal(words), key=f"answer-{place}", on_click=_answer, args=(draft, keywords))
                 aside(problem.gives.get(words, ""))
