@@ -5,6 +5,7 @@ late entry it is the usual Kaplan-Meier curve of censoring, just before t; with 
 (Geskus 2011). At a tie, events come before censorings, so whoever is censored at t is known to be event-free at t.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,26 @@ class CensoringWeights:
 
         exits, own_exit = np.unique(self.time, return_inverse=True)
         self.of_ended = self.outcome.ended * self.of_followed(exits)[self.stratum, own_exit]
+
+    @cached_property
+    def size_slopes(self) -> np.ndarray:
+        """The derivative of the size of each patient's stratum in their count, as a share of the cohort.
+
+        They add those whom they stand for. They also move the curve S, and so the 1 / S of whoever enters later.
+        """
+        slopes = self.stands_for.copy()
+        for rows, part, _, _ in self.strata:
+            if part.entry is None:
+                continue
+            table = RiskTable.of(part.counting(part.ended))
+            exposure = Exposure.of(part, table.times)
+            entering = np.bincount(
+                np.searchsorted(table.times, part.entry, "right"), slopes[rows], len(table.times) + 1
+            )
+            per_ending = entering[:0:-1].cumsum()[::-1] / (table.at_risk - table.events).clip(1)
+            own_ending = np.r_[0, per_ending][exposure.seen] * part.ended
+            slopes[rows] += own_ending - exposure.accumulate(per_ending * table.events / table.at_risk)
+        return slopes / self.stands_for.sum()
 
     @property
     def limit(self) -> float:

@@ -69,8 +69,11 @@ class Validation:
             raise InputError("Each threshold must be a risk from 0 to below 1. Write 20% as 0.2.")
         for threshold in thresholds:
             odds = threshold / (1 - threshold)
-            benefit = self._benefit(self._risk > threshold, odds).estimate(self._reach)
-            rows.append((threshold, *benefit, everyone - (1 - everyone) * odds))
+            benefit = self._benefit(self._risk > threshold, odds)
+            # One more true and one more false positive, or a threshold that few pass would have limits of no width.
+            error = np.hypot(benefit.error, np.hypot(1, odds) / self.n_patients)
+            lower, upper = benefit.value - self._reach * error, benefit.value + self._reach * error
+            rows.append((threshold, benefit.value, lower, upper, everyone - (1 - everyone) * odds))
         return pd.DataFrame(rows, columns=["threshold", "net_benefit", "lower", "upper", "treat_all"])
 
     def _benefit(self, treated: np.ndarray, odds: float) -> Statistic:

@@ -71,12 +71,12 @@ class Status:
         """The derivative of the sum of `terms`, each of which holds a patient's weight, in each patient's count."""
         if len(self._strata) == 1:
             return self._strata[0].influence(terms)
-        influence, stands_for = np.empty(len(terms)), self.weights.stands_for
+        influence = np.empty(len(terms))
         for stratum, slopes in zip(self.weights.strata, self._strata, strict=True):
             rows = stratum.rows
             # A patient also enlarges their stratum, at the expense of the others.
             excess = terms[rows].sum() * len(terms) / stratum.size - terms.sum()
-            influence[rows] = slopes.influence(terms[rows]) + excess * stands_for[rows] / stands_for.sum()
+            influence[rows] = slopes.influence(terms[rows]) + excess * self.weights.size_slopes[rows]
         return influence
 
 

@@ -160,8 +160,10 @@ def test_scores_are_the_whole_cohorts_when_observation_depends_on_risk(kind, com
     assert uno_c(weights, 0.8, risk[rows]).value == pytest.approx(true_c, abs=0.008)
 
 
-def test_influence_within_strata_predicts_the_effect_of_a_second_copy():
-    y, risk = naive.tied_cohort(1, 3000)
+@pytest.mark.parametrize("late", [False, True])
+def test_influence_within_strata_predicts_the_effect_of_a_second_copy(late):
+    y, rows, _, risk = unevenly_observed(np.random.default_rng(0), 4000, "entry" if late else "censoring", 0.5)
+    y, risk = Outcome.of(y), 100 * risk[rows]
     strata = (risk > np.median(risk)) * 1
 
     def scores(rows):
@@ -191,3 +193,8 @@ def test_true_risks_are_well_calibrated_when_hazards_cross():
     failure, lost = (rng.exponential(1 / rate)) ** (1 / shape), rng.uniform(0.3, 3, 5000)
     found = validate(outcome(np.minimum(failure, lost), failure < lost), -np.expm1(-rate * 0.8**shape), 0.8)
     assert found.estimate("slope").lower < 1 < found.estimate("slope").upper
+
+
+def test_net_benefit_has_limits_where_nobody_passes_the_threshold():
+    (row,) = validate(PLAIN, RISK, 5).decision_curve([0.8]).itertuples()
+    assert row.lower < row.net_benefit == 0 < 1 / len(RISK) < row.upper
