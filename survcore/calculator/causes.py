@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from survcore.calculator.formula import BareCause, BareGrove, CoxPart, RatioVariance, bare_trees
+from survcore.calculator.distilling import Copy, invented_patients, without_faint_bends
+from survcore.calculator.formula import BareCause, BareGrove, CoxPart, Formula, RatioVariance, bare_trees
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.forest.default import cause as forest_cause
 from survcore.forest.default import grove as forest_grove
+from survcore.forest.default.cause import Cause
+from survcore.forest.default.model import DefaultModel
 from survcore.forest.default.uncertainty import SPLINES_MISS
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.additive_basis import Basis, bend_shapes
 from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import FARTHEST, Features
+from survcore.runtime import Progress, span
 from survcore.stats.cox import Baseline
 from survcore.stats.outcome import Outcome
 from survcore.stats.smooth_baseline import SmoothBaseline
@@ -21,17 +24,24 @@ BITS = 7  # that a leaf's rates and a covariance keep
 SAMPLE = 1000  # patients on whom a simplified variance is matched to the full one
 
 
-def of_forest(cause: forest_cause.Cause, training: np.ndarray) -> BareCause:
-    """`training` is patients by features."""
-    cox, weights = cause.parts.cox, cause.blend.weights[-1]
-    groves, (_, roughness, correction) = (cause.parts.plain, cause.parts.residual), cause.uncertainty
-    cox_part, spread = _additive(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training)
-    spread = spread._replace(constant=spread.constant + SPLINES_MISS * roughness, correction=correction)
-    # A grove that counts for nothing is left out, unless it is the first, which says how long patients were followed.
-    counted = [(grove, weights[1 + place :: 2]) for place, grove in enumerate(groves) if len(grove.trees.root)]
-    bare = tuple(_grove(grove, len(cause.ends), *own) for grove, own in counted if own.any() or grove is groves[0])
-    levels = cause.blend.levels[-1]
-    return BareCause(cause.smooth, cause.baseline, cause.ends, levels, cox_part, spread, float(weights[0]), bare)
+def of_forest(model: DefaultModel, owners: np.ndarray, progress: Progress) -> Formula:
+    """A smooth copy of each cause's hazard. Its limits and its follow-up are the real cohort's."""
+    rng, training = np.random.default_rng(0), model.training.values
+    invented = invented_patients(training, owners, rng)
+
+    def copied(cause: Cause, report: Progress) -> BareCause:
+        cause = without_faint_bends(cause)
+        cox, copy = cause.parts.cox, Copy.fit(cause, invented, rng, report)
+        cox_part, spread = _additive(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training)
+        _, roughness, correction = cause.uncertainty
+        spread = spread._replace(constant=spread.constant + SPLINES_MISS * roughness, correction=correction)
+        groves = (_grove(grove, len(cause.ends), *own) for grove, own in zip(copy.groves, copy.weights, strict=True))
+        return BareCause(
+            cause.smooth, cause.baseline, cause.ends, copy.levels, cox_part, spread, copy.weight, tuple(groves)
+        )
+
+    event = copied(model.event, span(progress, 0, 0.5))._replace(follow_up=model.follow_up)
+    return Formula(event, model.competing and copied(model.competing, span(progress, 0.5, 1)))
 
 
 def of_additive(model: AdditiveCoxModel, training: np.ndarray, outcome: Outcome) -> BareCause:

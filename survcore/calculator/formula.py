@@ -7,15 +7,13 @@ import numpy as np
 from survcore.forest.default.grove import add_leaves, pool_log_ratios
 from survcore.forest.default.model import summaries
 from survcore.forest.default.uncertainty import Uncertainty
-from survcore.forest.support import LEAVES_FOLLOWED
+from survcore.forest.support import ALL_BUT_OVER, LEAVES_FOLLOWED, FollowUp
 from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import without_gaps
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline
 from survcore.stats.risk_limits import limits_within, risk_given
 from survcore.stats.smooth_baseline import SmoothBaseline
-
-ALL_BUT_OVER = 0.9  # with this risk of either event, little is left for later follow-up to tell
 
 
 class CoxPart(NamedTuple):
@@ -99,6 +97,7 @@ class BareCause(NamedTuple):
     spread: RatioVariance
     weight: float = 1.0  # of the Cox part
     groves: tuple[BareGrove, ...] = ()
+    follow_up: FollowUp | None = None  # of a forest's event; format 1 has only its leaves to tell this
 
     def hazards(self, values: np.ndarray) -> Hazards:
         of_cox, filled = self.weight * self.cox_part.log_ratios(self.cox_part.columns(values)), without_gaps(values)
@@ -149,6 +148,8 @@ class Formula(NamedTuple):
 
     def ends(self, values: np.ndarray) -> np.ndarray:
         """When each patient's similar patients were no longer followed; infinite if they were to the last."""
+        if self.event.follow_up is not None:
+            return self.event.follow_up.of(values)
         if not self.event.groves:
             return np.full(len(values), np.inf)
         ends, last = self.event.ends[:-1], self.event.groves[0].last_stretches(without_gaps(values))

@@ -22,15 +22,17 @@ from survcore.explanation.reference import reference_patients
 from survcore.forest import Forest
 from survcore.forest.default.model import DefaultModel
 from survcore.forest.explaining import explainer_of
+from survcore.forest.support import follow_up_end
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import Features
-from survcore.runtime import InputError, one_blas_thread
-from survcore.stats.censoring_weights import LEAST_AT_RISK, CensoringWeights
+from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import since
 from survcore.stats.smooth_baseline import roundest
 from survcore.validation.at_time import Validation, validation_of
+from survcore.validation.models import Prediction, Split, of_forest
 
 Fitted = Forest | CoxModel | AdditiveCoxModel
 
@@ -43,11 +45,11 @@ POOLED = (
 
 
 @one_blas_thread
-def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
+def calculator_of(model: Fitted, cohort: Cohort | None = None, progress: Progress | None = None) -> Calculator:
     """`cohort` is the one that `model` was fitted to. A Cox model needs it; a forest takes its card's words from it."""
     if isinstance(model, Forest):
         _check_cohort(cohort, len(model.fitted().outcome), model.features_.encoder.names)
-        made = _of_forest(model, cohort)
+        made = _of_forest(model, cohort, span(progress, 0, 1))
     elif not isinstance(model, CoxModel | AdditiveCoxModel):
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
     elif cohort is None:
@@ -69,6 +71,12 @@ def calculator_of(model: Fitted, cohort: Cohort | None = None) -> Calculator:
         made = replace(made, private=made.private or BY_ID)
     levels = {predictor.name: predictor.levels for predictor in made.encoder.predictors}
     return replace(made, card=card, reading=cohort.reading and cohort.reading.shareable(levels))
+
+
+def saved_forest(split: Split, progress: Progress, n_trees: int | None = None, seed: int = 0) -> Prediction:
+    """The smooth copy of a default forest, as a model to cross-validate."""
+    forest = Forest(n_trees, random_state=seed).fit(split.X, split.outcome, span(progress, 0, 0.5))
+    return of_forest(calculator_of(forest, None, span(progress, 0.5, 0.9)), split, span(progress, 0.9, 1))
 
 
 def with_scores(made: Calculator, found: Validation, source: str, measures: Iterable[str]) -> Calculator:
@@ -98,7 +106,7 @@ def _check_cohort(cohort: Cohort | None, n_patients: int, names: list[str]) -> N
         raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
 
 
-def _of_forest(forest: Forest, cohort: Cohort | None) -> Calculator:
+def _of_forest(forest: Forest, cohort: Cohort | None, progress: Progress) -> Calculator:
     model, explainer, names = forest.model_, explainer_of(forest), tuple(forest.features_.encoder.names)
     name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
     rest = explainer.reference, explainer.use.astype(np.float32)
@@ -106,9 +114,7 @@ def _of_forest(forest: Forest, cohort: Cohort | None) -> Calculator:
         card = _card(f"{name}, published recipe", model.outcome, forest.start_)
         return Calculator(card, names, forest.features_, PublishedFormula(forest), *rest, {}, private=POOLED)
     training = model.training.values
-    formula = Formula(
-        causes.of_forest(model.event, training), model.competing and causes.of_forest(model.competing, training)
-    )
+    formula = causes.of_forest(model, forest.features_.owners, progress)
     features, card = inputs.without_patients(forest.features_), _card(name, model.outcome, formula.start)
     codes = inputs.coded_numbers(features, None if cohort is None else cohort.X)
     return _checked(Calculator(card, names, features, formula, *rest, codes), formula, training)
@@ -152,11 +158,7 @@ def _checked(made: Calculator, formula: Formula, training: np.ndarray) -> Calcul
 
 
 def _card(model: str, outcome: Outcome, start: float) -> Card:
-    longest = np.sort(outcome.time)[::-1]
-    end = float(longest[min(LEAST_AT_RISK, len(longest)) - 1])
-    if np.count_nonzero(longest == end) < SMALLEST_SHARED:
-        end = roundest(end - (end - start) / 50, end)
-    end, competing = max(end, start), int((outcome.ended & ~outcome.event).sum())
+    end, competing = max(follow_up_end(outcome), start), int((outcome.ended & ~outcome.event).sum())
     return Card(
         model, len(outcome), int(outcome.event.sum()), float(start), end, _usual_times(outcome, None, start, end),
         competing="a competing event" * bool(competing),

@@ -17,7 +17,11 @@ class Measured(NamedTuple):
     @classmethod
     def of(cls, encoder: Encoder, reading: Reading | None) -> "Measured":
         rules = reading.predictors if reading else {}
-        logged = {rule.name_for(name): (name, rule) for name, rule in rules.items() if rule.log_shift is not None}
+        logged = {
+            rule.name_for(name): (rule.label or name, rule)
+            for name, rule in rules.items()
+            if rule.log_shift is not None
+        }
         return cls(
             Encoder(
                 tuple(_undone(each, *logged[each.name]) if each.name in logged else each for each in encoder.predictors)

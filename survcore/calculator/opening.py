@@ -15,6 +15,7 @@ from survcore.calculator.formula import BareCause, BareGrove, CoxPart, Formula, 
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.reading import Reading
 from survcore.forest.default.growth import STRETCHES
+from survcore.forest.support import FollowUp
 from survcore.regression.features import Features
 from survcore.runtime import InputError
 from survcore.runtime.from_json import from_json
@@ -132,7 +133,7 @@ def _cause(archive: ModelArchive, name: str, listed: _ListedCause, width: int) -
     ends = archive.numbers(f"{name}/ends", None, low=0, high=1e300)
     require(2 <= len(knots) <= MOST_KNOTS and (np.diff(knots, axis=0) >= 0).all())
     require(knots[0, 1] == 0 < knots[-1, 1] < 1e100)
-    require(all(0 <= number <= LARGEST for number in (listed.weight, listed.variance, listed.correction)))
+    require(all(0 <= number <= LARGEST for number in (abs(listed.weight), listed.variance, listed.correction)))
     require(0 < len(ends) <= STRETCHES and (np.diff(ends) >= 0).all() and ends[-1] >= knots[-1, 0])
 
     bent, grid = archive.places(f"{name}/bent", None, below=width), archive.numbers(f"{name}/grid", None)
@@ -159,7 +160,17 @@ def _cause(archive: ModelArchive, name: str, listed: _ListedCause, width: int) -
     groves = (
         _grove(archive, f"{name}/grove{place}", each, width, len(ends)) for place, each in enumerate(listed.groves)
     )
-    return BareCause(smooth, smooth.steps(), ends, levels, cox_part, spread, listed.weight, tuple(groves))
+    follow_up = _follow_up(archive, f"{name}/follow_up", width)
+    return BareCause(smooth, smooth.steps(), ends, levels, cox_part, spread, listed.weight, tuple(groves), follow_up)
+
+
+def _follow_up(archive: ModelArchive, name: str, n_features: int) -> FollowUp | None:
+    if f"{name}/slopes" not in archive.unread:
+        return None
+    scores = archive.numbers(f"{name}/scores", None)
+    require(len(scores) and (np.diff(scores) >= 0).all())
+    ends = archive.numbers(f"{name}/ends", len(scores), low=0, high=1e300)
+    return FollowUp(archive.numbers(f"{name}/slopes", n_features), scores, ends)
 
 
 def _grove(archive: ModelArchive, name: str, listed: _ListedGrove, n_features: int, n_stretches: int) -> BareGrove:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
 from survcore.explanation import Explanation
+from survcore.forest.aggregation import Aggregation
 from survcore.forest.default.model import DefaultModel, usual_trees
 from survcore.forest.explaining import explain
 from survcore.forest.plan import Curves, Plan, in_blocks
@@ -102,6 +103,11 @@ class Forest:
         """When each curve falls to one half; infinite if that is not reached."""
         return self.curves(X, (), progress).median
 
+    def predict_aggregated(self, X: Predictors | None, times: ArrayLike, competing: bool = False) -> np.ndarray:
+        """Patients by times: the aggregated Kaplan-Meier curve, or one minus Aalen and Johansen's."""
+        aggregation = Aggregation.of(self.fitted())
+        return aggregation.survival(aggregation.leaves(self.patients(X)), as_times(times), competing)
+
     def explain(self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None) -> Explanation:
         """Each predictor's part in each patient's risk at `time`, as Shapley values."""
         return explain(self, X, time, seed, progress)
@@ -148,7 +154,9 @@ class Forest:
         return curves._replace(risk=self.oob_risk(span(progress, 0.5, 1))) if X is None else curves
 
     def curve_ends(self, patients: Patients, progress: Progress | None = None) -> np.ndarray:
-        """The time after which too few of each patient's pool are still followed for the curve to be shown."""
+        """The time after which too few similar patients are still followed for each patient's curve to be shown."""
+        if isinstance(self.model_, DefaultModel):
+            return self.model_.follow_up.of(patients.values)
         return curve_ends(self.model_.trees, self.model_.outcome[self.model_.order], patients, self.n_jobs, progress)
 
     def patients(self, X: Predictors | None) -> Patients:

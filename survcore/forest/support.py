@@ -1,17 +1,72 @@
 """How far a patient's curve may be shown."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.plan import in_blocks
 from survcore.forest.trees import Patients, Trees
+from survcore.regression.additive_basis import standing_out
 from survcore.regression.features import without_gaps
 from survcore.runtime import Progress
 from survcore.stats.censoring_weights import LEAST_AT_RISK
+from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import curve_start
+from survcore.stats.smooth_baseline import roundest
 
 LEAVES_FOLLOWED = 0.25
+GROUP_SIZE, MOST_GROUPS = 60, 16
+ALL_BUT_OVER = 0.9  # with this risk of either event, little is left for later follow-up to tell
+
+
+class FollowUp(NamedTuple):
+    """How long patients like each one were followed. It rests on no single patient, so a saved model holds it too.
+
+    Patients are grouped by a linear score for the length of their follow-up. A group's curves end at the mean of its
+    five longest times, unless it is events that have ended nearly all its follow-up.
+    """
+
+    slopes: np.ndarray  # by feature
+    scores: np.ndarray  # each group's mean, increasing
+    ends: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray, outcome: Outcome) -> "FollowUp":
+        """`values` is features by patients."""
+        ordered, filled = np.sort(outcome.time), without_gaps(values)
+        ranks = sum(np.searchsorted(ordered, outcome.time, side) for side in ("left", "right")) / len(ordered) - 1
+        used, slopes = standing_out(filled, ranks), np.zeros(len(values), np.float32)
+        lines = filled[used] - filled[used].mean(axis=1, keepdims=True)
+        slopes[used] = np.linalg.solve(lines @ lines.T + np.eye(len(used)), lines @ ranks)
+        score = np.einsum("j,ji->i", slopes[used], filled[used])
+
+        count, latest = np.clip(len(score) // GROUP_SIZE, 1, MOST_GROUPS), follow_up_end(outcome)
+        groups = np.searchsorted(np.sort(score), score) * count // len(score)  # equal scores share a group
+        scores, ends = [], []
+        for group in np.flatnonzero(np.bincount(groups) >= min(GROUP_SIZE // 4, len(score))):
+            members = outcome[groups == group]
+            end = np.sort(members.time)[-SMALLEST_SHARED:].mean()
+            free = outcome_band(members.counting(members.ended)).curve.at(end)
+            scores.append(score[groups == group].mean())
+            ends.append(latest if 1 - free >= ALL_BUT_OVER else min(end, latest))
+        return cls(slopes, np.array(scores, float), np.array(ends))
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """Each patient's end, from patients by features."""
+        used = np.flatnonzero(self.slopes)
+        return np.interp(without_gaps(values[:, used]).astype(float) @ self.slopes[used], self.scores, self.ends)
+
+
+def follow_up_end(outcome: Outcome) -> float:
+    """A time that five patients reached, and that is none of theirs unless five share it."""
+    longest = np.sort(outcome.time)[::-1]
+    end = float(longest[min(LEAST_AT_RISK, len(longest)) - 1])
+    if np.count_nonzero(longest == end) >= SMALLEST_SHARED:
+        return end
+    return roundest(end - (end - curve_start(outcome)) / 50, end)
 
 
 def curve_ends(
@@ -19,7 +74,7 @@ def curve_ends(
 ) -> np.ndarray:
     """The last time at which a quarter of the patient's leaves, and five of the whole cohort, still have follow-up.
 
-    `outcome` is in the order of the trees' rows.
+    This is where a pooled curve ends. `outcome` is in the order of the trees' rows.
     """
     latest = np.sort(outcome.time)[-min(LEAST_AT_RISK, len(outcome))]
     by_leaf = np.r_[trees.over_leaves(np.maximum, outcome.time[trees.rows]).clip(max=latest), np.inf]

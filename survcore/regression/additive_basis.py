@@ -35,12 +35,12 @@ class Basis(NamedTuple):
         lines, axes = np.arange(len(values)), np.zeros((len(values), 0), np.float32)
         if len(lines) > MAX_LINES:
             filled = without_gaps(values)
-            lines = _standing_out(filled, residual)
+            lines = standing_out(filled, residual)
             axes = leading_axes(filled.T, span(progress, 0, 1)).astype(np.float32)
         bent = lines[features.graded[lines]]
         if len(bent) * FEWEST_BENDS > MAX_BENDS:
             filled = without_gaps(values[bent])
-            bent = bent[np.union1d(_standing_out(filled, residual), _standing_out(filled**2, residual))]
+            bent = bent[np.union1d(standing_out(filled, residual), standing_out(filled**2, residual))]
         count = int(np.clip(MAX_BENDS // max(len(bent), 1), FEWEST_BENDS, MOST_BENDS))
         places = [_places(values[feature]) for feature in bent]
         shares = np.reshape([np.bincount(each, minlength=GRID + 1)[:GRID] for each in places], (len(bent), GRID))
@@ -126,7 +126,7 @@ def _places(values: np.ndarray) -> np.ndarray:
     return np.fmin(values * ((GRID - 1) / (2 * FARTHEST)) + GRID / 2, GRID).astype(np.intp)
 
 
-def _standing_out(values: np.ndarray, residual: np.ndarray) -> np.ndarray:
+def standing_out(values: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """The rows whose score test would be a surprise even among so many."""
     z_squared = (values @ residual.astype(np.float32)) ** 2 / (values.var(axis=1) * (residual @ residual) + 1e-12)
     best = np.argsort(-z_squared, kind="stable")[:MAX_STANDING_OUT]

@@ -70,6 +70,14 @@ def test_the_subgroup_is_applied_and_said():
     assert f"{(~inside).sum()} other rows left out" in said
 
 
+def test_patients_whom_predict_refuses_are_not_scored():
+    second = as_file(*made_up(n=150, p=2, seed=1), "N")
+    second.loc[:2, "x0"] = 650.0
+    scorable = steps.scorable_patients(with_second_file(second)).get()
+    assert scorable.rows.tolist() == list(range(3, 150))
+    assert "Predict gives them no risk and says why: 3 patients" in scorable.notes[0]
+
+
 def test_the_download_has_a_number_exactly_where_the_screen_has_one():
     second = made_up(n=40, p=2, seed=1)[0].assign(id=np.arange(100, 140))
     second.loc[0, ["x0", "x1", "lab", "stage"]] = np.nan

@@ -4,11 +4,14 @@ import zipfile
 from io import BytesIO
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import survcore
 from survcore import DipolarForest, InputError, open_model, save_model
 from survcore.calculator import archive
+from survcore.calculator.making import calculator_of
 from survcore.cohort import Cohort
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
@@ -31,20 +34,22 @@ def found_among(values, numbers):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_saved_forest_gives_the_forests_curves_and_reasons(kind):
+def test_a_saved_forest_is_near_the_forest_and_is_what_predict_shows(kind):
     X, y, forest, saved = fitted(kind)
     model, times, given = open_model(saved), np.r_[0, y["time"], y["time"] * 0.999], float(np.median(y["time"]))
+    new, shown = made_up(**KINDS[kind] | {"seed": 1})[0], calculator_of(forest)
 
-    def difference(predict):
-        return np.abs(predict(model) - predict(forest)).max()
+    def distance(predict):
+        assert np.abs(predict(model) - predict(shown)).max() < 1e-4
+        return np.sqrt(np.mean((predict(model) - predict(forest)) ** 2))
 
-    for patients in X, made_up(**KINDS[kind] | {"seed": 1})[0]:
-        assert difference(lambda each, patients=patients: each.predict_survival(patients, times)) < 0.005
-    assert difference(lambda each: each.predict_survival(X, [1200], given=given)) < 0.008
-    assert difference(lambda each: each.predict_incidence(X, 900, True)) < 0.005
-    assert difference(lambda each: each.explain(X[:3], 900).table.to_numpy()) < 0.005
+    assert distance(lambda each: each.predict_survival(new, times)) < 0.025
+    assert distance(lambda each: each.predict_survival(new, [1200], given=given)) < 0.03
+    assert distance(lambda each: each.predict_incidence(new, 900, True)) < 0.025
+    assert distance(lambda each: each.explain(new[:3], 900).table.to_numpy()) < 0.015
+    assert model.outlook(new, []).ends == pytest.approx(forest.curve_ends(forest.patients(new)))
     parts = model.explain(X[:3], 900)
-    assert list(parts.table) == list(X)
+    assert list(parts.table)[: X.shape[1]] == list(X)
     assert parts.baseline + parts.table.sum(axis=1).to_numpy() == pytest.approx(
         model.predict_incidence(X[:3], 900)[:, 0]
     )
@@ -73,6 +78,30 @@ def test_every_leaf_and_knot_rests_on_five_patients(kind):
     firsts = np.abs(knots[:, None] - means).argmin(axis=1)
     assert means[firsts] == pytest.approx(knots, abs=1e-6)
     assert np.diff(firsts).min() >= 5
+
+
+def test_a_saved_forest_has_no_bump_where_a_training_patient_had_the_event():
+    rng = np.random.default_rng(0)
+    x, time = rng.normal(size=(600, 10)), rng.exponential(size=600)
+    forest = DipolarForest(200).fit(x, survcore.outcome(time.clip(max=0.7), time < 0.7))
+    around = x + 0.3 * rng.normal(size=(8, *x.shape))
+
+    def recovered(model):
+        nearby = np.mean([model.predict_incidence(each, 0.7) for each in (*around, *(2 * x - around))], axis=0)
+        return roc_auc_score(time < 0.7, model.predict_incidence(x, 0.7) - nearby)
+
+    assert recovered(open_model(save_model(forest))) < 0.6 < 0.75 < recovered(forest)
+
+
+def test_curves_end_sooner_for_patients_whose_like_were_followed_less_long():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"year": rng.uniform(2010, 2020, 1000), "age": rng.normal(60, 9, 1000)})
+    failure = rng.exponential(20, 1000)
+    forest = DipolarForest(20).fit(
+        X, survcore.outcome(np.minimum(failure, 2021 - X["year"]), failure < 2021 - X["year"])
+    )
+    ends = open_model(save_model(forest)).outlook(pd.DataFrame({"year": [2011, 2015, 2019], "age": 60}), []).ends
+    assert ends == pytest.approx([10, 6, 2], abs=0.6)
 
 
 def test_a_wide_model_holds_nothing_that_spans_its_patients_rows():

@@ -34,7 +34,8 @@ def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
     X, y, _ = world(200)
     forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 1.5, 3, 50])
     found = predictions.out_of_bag(forest, np.arange(200), times, span(None, 0, 1)).curves
-    assert 0 < np.isnan(found.survival[:, 2]).sum() < 200
+    assert np.isnan(found.survival[:, 3]).all()
+    assert 0 < np.isnan(found.survival[:, 2]).sum() < 200 or recipe == "default"  # there, events end follow-up
     for row in range(0, 200, 10):
         band = patient_curve(forest, X.iloc[[row]], row).band
         np.testing.assert_allclose(

@@ -29,9 +29,9 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
     trained = forest(analysis) if kind == "forest" else None
 
     def compute(cohort: Cohort, progress: Progress) -> Calculator:
-        cox, fitting = CoxModel() if kind == "cox" else AdditiveCoxModel(), span(progress, 0, 0.95)
+        cox, fitting = CoxModel() if kind == "cox" else AdditiveCoxModel(), span(progress, 0, 0.6)
         fitted: Fitted = trained.get(fitting) if trained else cox.fit(cohort.X, cohort.y, fitting)
-        made = calculator_of(fitted, cohort)
+        made = calculator_of(fitted, cohort, span(progress, 0.6, 1))
         card, last = made.card, cohort.outcome.time.max()  # the last time is one patient's, unless the card ends there
         times = [
             time for time in wanted if card.start < time <= SAME_TIME * card.end and (time != last or last == card.end)
@@ -67,8 +67,14 @@ def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
 
 
 def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
-    new, keep = new_patients(analysis), analysis.settings.score_matches
-    return analysis.result("scorable", lambda cohort, _: external_patients(cohort, new.get(), keep))
+    new, made, keep = new_patients(analysis), calculator(analysis), analysis.settings.score_matches
+
+    def compute(cohort: Cohort, progress: Progress) -> ExternalPatients:
+        patients = new.get()
+        refused = made.get(progress).outlook(patients.X, (), limits=False).withheld
+        return external_patients(cohort, patients, keep, refused)
+
+    return analysis.result("scorable", compute)
 
 
 def matched_patients(analysis: Analysis) -> Result[list[str]]:

@@ -9,9 +9,10 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default.blend import Blend
 from survcore.forest.default.cause import Cause
 from survcore.forest.plan import Curves, Plan, in_blocks
+from survcore.forest.support import FollowUp
 from survcore.forest.trees import Patients, Trees
 from survcore.regression.additive import fit_to_features
-from survcore.regression.features import Features, without_gaps
+from survcore.regression.features import Features
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk, weighing_times
 from survcore.stats.grouped_times import grouped_sets, parts_at_risk
@@ -34,6 +35,7 @@ class DefaultModel(NamedTuple):
     competing: Cause | None
     training: Patients
     outcome: Outcome
+    follow_up: FollowUp
 
     @classmethod
     def fit(
@@ -49,7 +51,7 @@ class DefaultModel(NamedTuple):
         other = fit(outcome.swapped(), span(progress, 0.5, 1)) if competes else None
         if other is not None and (outcome.ended & ~outcome.event).sum() < SMALLEST_SHARED:
             other = other._replace(blend=Blend(*map(np.zeros_like, other.blend)))  # effects would describe those few
-        return cls(event, other, training, outcome)
+        return cls(event, other, training, outcome, FollowUp.fit(values, outcome))
 
     @property
     def times(self) -> np.ndarray:
@@ -74,13 +76,6 @@ class DefaultModel(NamedTuple):
         own, other = self._hazards(patients, competing)
         survival = 1 - absolute_risk(own, other, times)
         return Curves(survival, *(summaries(own, other) if summarised else np.empty((2, len(survival)))))
-
-    def shares(self, patient: Patients) -> np.ndarray:
-        """Each training patient's share of one patient's pools, with each grove as it counts in the blend."""
-        patient, parts = patient._replace(values=without_gaps(patient.values)), self.event.parts
-        groves = [grove.trees for grove in (parts.plain, parts.residual) if len(grove.trees.root)]
-        pools = [trees.pooled_rows(trees.leaves(patient)[:, 0], self.order, equal_trees=True) for trees in groves]
-        return np.average(pools, axis=0, weights=self.event.blend.weights[-1, 1 : 1 + len(pools)])
 
     def limits(self, times: np.ndarray, competing: bool, patients: Patients) -> np.ndarray:
         """Lower and upper, by patients, by times."""

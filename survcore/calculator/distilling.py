@@ -1,0 +1,113 @@
+"""A smooth copy of a forest, regrown on invented patients.
+
+A forest's risk has a bump at each training patient, since their outcome is in their own leaf of every tree that drew
+them. The copy never sees those patients. Its Cox part and its broad trees are fitted to the forest's hazards for
+invented ones, so it keeps what many patients show and loses the bumps (Hinton, Vinyals and Dean 2015).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from survcore.forest.default.cause import Cause
+from survcore.forest.default.grove import Explained, Grove
+from survcore.forest.default.growth import CountedSample, Rules
+from survcore.forest.trees import Patients
+from survcore.regression.additive_basis import BEND
+from survcore.regression.features import without_gaps
+from survcore.runtime import Progress, span
+from survcore.stats.absolute_risk import Hazards
+
+FEWEST_INVENTED, MOST_INVENTED = 3000, 12_000
+MOST_CELLS = 10_000_000  # of the invented patients' table, which a very wide cohort makes shorter
+MOST_DONORS = 2000
+INDEPENDENT = 0.2  # share of an invented predictor's variance that ignores the other predictors
+N_FOLDS = 8
+TREES = 48  # in each grove
+WIDTHS = 8, 1  # features in a split, by grove
+LEAF_EVENTS = 12  # a leaf covers at least the share of patients in which the real cohort had so many events
+LEAF_SHARES = 0.005, 0.2  # the bounds of that share
+BEND_EVIDENCE = 4.0  # chi-square
+RIDGE = 1e-5
+
+
+class Copy(NamedTuple):
+    """The log hazard ratio is `levels`, plus `weight` times that of the forest's Cox model, plus the groves' parts."""
+
+    levels: np.ndarray  # by stretch
+    weight: float
+    groves: list[Grove]
+    weights: np.ndarray  # groves by (overall, over time)
+
+    @classmethod
+    def fit(cls, cause: Cause, invented: np.ndarray, rng: np.random.Generator, progress: Progress) -> "Copy":
+        """One grove follows the hazards, and the other what is left. Their events are expected, not drawn."""
+        patients, filled = Patients(invented), Patients(without_gaps(invented))
+        hazards = cause.hazards(patients)
+        events, shape = _expected_events(hazards), hazards.log_ratios.shape
+        parts = [np.broadcast_to(cause.parts.cox.risk(patients)[:, None], shape)]
+        left = hazards.log_ratios
+
+        values, folds = np.ascontiguousarray(filled.values.T), np.arange(len(invented)) % N_FOLDS
+        nothing = Explained(np.zeros(len(folds), np.float32), np.zeros((N_FOLDS, len(folds)), np.float32))
+        share = np.clip(LEAF_EVENTS / cause.smooth.events[-1], *LEAF_SHARES)
+        least = int(share * len(invented) / 2)  # a tree draws half of them
+        candidates = min(len(values), math.ceil(5 * math.sqrt(len(values))))
+        groves = []
+        for place, width in enumerate(WIDTHS):
+            rules = Rules(candidates, 1, least, min(width, candidates), ridge=10.0, cuts=1)
+            training = CountedSample.of(values, folds, events, events * np.exp(-left.clip(-5, 5)))
+            report = span(progress, place / len(WIDTHS), (place + 1) / len(WIDTHS))
+            groves.append(Grove.fit(training, rules, nothing, TREES, rng, 1, report))
+            overall, over_time = groves[-1].log_ratios(filled, shape[1])
+            parts += [np.broadcast_to(overall[:, None], shape), over_time.T]
+            weights, levels, left = _least_squares(np.array(parts), hazards.log_ratios, events)
+        return cls(levels, float(weights[0]), groves, weights[1:].reshape(-1, 2))
+
+
+def invented_patients(training: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Patients by features, from a shrunken Gaussian copula of the predictors. `owners` gives each feature's."""
+    donors = training[rng.permutation(len(training))[:MOST_DONORS]]
+    owners = np.unique(owners, return_inverse=True)[1]
+    # One key orders a predictor's values: levels by their place, and a number's gaps last.
+    keys = np.zeros((owners.max() + 1, len(donors)), np.float32)
+    np.add.at(keys, owners, donors.T * np.arange(1, len(owners) + 1, dtype=np.float32)[:, None])
+    scores = without_gaps(keys - np.nanmean(keys, axis=1, keepdims=True))
+    root = (scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-20)).T
+    if len(donors) > len(keys):
+        root = np.linalg.qr(root, "r")
+
+    count = min(np.clip(len(training), FEWEST_INVENTED, MOST_INVENTED), max(1000, MOST_CELLS // len(owners)))
+    drawn = rng.standard_normal((count, len(root)), np.float32) @ (root * math.sqrt(1 - INDEPENDENT))
+    drawn += rng.standard_normal(drawn.shape, np.float32) * math.sqrt(INDEPENDENT)
+    ranks = (ndtr(drawn) * len(donors)).astype(np.int32).clip(max=len(donors) - 1)
+    rows = np.argsort(keys, axis=1, kind="stable").astype(np.int32)[np.arange(len(keys)), ranks]
+    return donors[rows[:, owners], np.arange(len(owners))]
+
+
+def without_faint_bends(cause: Cause) -> Cause:
+    """The cause with no more than a U for each number whose spline is not clear: its wiggles follow a few patients."""
+    cox = cause.parts.cox
+    bends = np.flatnonzero(cox.basis.kinds == BEND).reshape(cox.basis.bend_means.shape)
+    evidence = (cox.betas[-1] ** 2 / cox.covariance.diagonal())[bends].sum(axis=1)
+    betas = cox.betas.copy()
+    betas[:, bends[evidence < BEND_EVIDENCE, 1:]] = 0
+    return cause._replace(parts=cause.parts._replace(cox=cox._replace(betas=betas)))
+
+
+def _expected_events(hazards: Hazards) -> np.ndarray:
+    """Patients by stretches: the chance of the event in each, scaled so that every stretch has as many, as in life."""
+    chances = -np.diff(np.exp(-hazards.at(hazards.ends)), prepend=1) + 1e-6
+    return chances / chances.mean(axis=0) / chances.shape[1]
+
+
+def _least_squares(parts: np.ndarray, target: np.ndarray, events: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The parts' weights, each stretch's level, and the residuals. Each part is patients by stretches."""
+    shares = events / events.sum(axis=0)
+    means, level = (parts * shares).sum(axis=1), (target * shares).sum(axis=0)
+    centred = (parts - means[:, None]).reshape(len(parts), -1)
+    weighted = centred * shares.ravel()
+    weights = np.linalg.solve(weighted @ centred.T + RIDGE * np.eye(len(parts)), weighted @ (target - level).ravel())
+    return weights, level - weights @ means, target - level - (weights @ centred).reshape(target.shape)
