@@ -3,6 +3,7 @@ import streamlit as st
 from survcore.analysis import steps
 from survcore.report.sections import groups
 from survcore.ui import render, widgets
+from survcore.ui.data.known import ask_if_known
 from survcore.ui.describe import controls
 
 analysis = render.begin("Groups")
@@ -14,12 +15,14 @@ with choices, st.container(horizontal=True):
     controls.grouping(analysis)
 found = steps.comparison(analysis).get()
 
+ask_if_known(analysis, [found.predictor])
 if view == "Curves":
     render.show(groups.curves(analysis, found))
 elif view == "Competing event":
     render.show(groups.competing_events(analysis, found))
 else:
-    render.show(groups.baseline(cohort, found, steps.baseline(analysis).get()))
+    render.show(groups.baseline(analysis, found, steps.baseline(analysis).get()))
 if view != "Baseline table":
-    widgets.folded("Settings", lambda: controls.curve_settings(analysis, [arm.name for arm in found.arms]))
+    names = [arm.name for arm in found.arms]
+    widgets.folded("Settings", lambda: controls.curve_settings(analysis, found.predictor, names))
 widgets.next_step("hazard_ratios", "Next: hazard ratios")

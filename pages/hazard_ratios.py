@@ -6,6 +6,7 @@ from survcore.report.sections import over_time, ratios
 from survcore.report.sections.equation import equation
 from survcore.report.sections.subgroups import subgroups
 from survcore.ui import jobs, render, widgets
+from survcore.ui.data.known import ask_if_known
 from survcore.ui.describe import controls
 
 analysis = render.begin("Hazard ratios")
@@ -14,7 +15,7 @@ view = widgets.tabs("ratios", ["Ratios", "Over time", "Subgroups", "Equation"])
 if view == "Subgroups":
     controls.subgroup_choices(analysis)
     if effects := jobs.request(describing.subgroups(analysis), "The subgroups"):
-        render.show(subgroups(effects, bool(analysis.analysed.n_competing)))
+        render.show(subgroups(analysis, effects))
 else:
     # The controls keep their place, and stay in reach, while the model is fitted or cannot be.
     opening = st.container()
@@ -23,7 +24,7 @@ else:
         models = jobs.request(describing.side_by_side(analysis), "The Cox model")
     blocks = []
     if models and view == "Ratios":
-        blocks = [ratios.finding(models.adjusted), *ratios.hazard_ratios(models)]
+        blocks = [ratios.finding(models.adjusted), *ratios.hazard_ratios(models, analysis.time_scale)]
         blocks += ratios.unused_units(models.adjusted, analysis.settings)
     elif models and view == "Equation":
         blocks = equation(models, steps.tabulated_times(analysis), analysis.time_scale)
@@ -34,6 +35,11 @@ else:
             periods = jobs.request(describing.ratios_over_time(analysis), "The model of each period")
             blocks[1:1] = [] if periods is None else over_time.by_period(found, periods, analysis.time_scale)
     with opening:
-        render.show(blocks[:1])
-    render.show(blocks[1:])
+        warned = bool(models and view == "Ratios" and models.adjusted.bending)
+        if models and view == "Ratios":
+            ask_if_known(analysis, models.adjusted.related)
+        render.show(blocks[: 1 + warned])
+        if models and warned:
+            controls.offer_curves(analysis, models.adjusted.bending)
+    render.show(blocks[1 + warned :])
 widgets.next_step("forest", "Next: the forest")

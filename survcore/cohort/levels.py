@@ -17,15 +17,10 @@ def level_counts(codes: np.ndarray, n_levels: int = 0) -> np.ndarray:
     return np.bincount(codes.astype(np.intp, copy=False) + 1, minlength=n_levels + 1)[1:]
 
 
-def split_rare(counts: ArrayLike, most: int, least: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """The codes of the levels to keep and of those to pool, each in order.
-
-    At most `most` levels remain, the pool among them, and each kept one has a count of at least `least`.
-    """
-    sizes = np.asarray(counts)
-    by_size, kept = np.argsort(-sizes, kind="stable"), int(np.sum(sizes >= least))
-    if kept < len(sizes) or kept > most:
-        kept = min(kept, most - 1)
+def split_rare(counts: ArrayLike, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The codes of the levels to keep and of those to pool, each in order. At most `most` remain, with the pool."""
+    by_size = np.argsort(-np.asarray(counts), kind="stable")
+    kept = most if len(by_size) <= most else most - 1
     return np.sort(by_size[:kept]), np.sort(by_size[kept:])
 
 
@@ -33,18 +28,16 @@ def pool_name(n_levels: int) -> str:
     return "A rare level" if n_levels == 1 else f"{n_levels:,} rarer levels"
 
 
-def pool_rare(values: pd.Series | pd.Categorical, most: int, least: int = 0) -> pd.Categorical:
-    """The levels in use, with the rare ones as one. A pool that is itself under `least` becomes gaps."""
+def pool_rare(values: pd.Series | pd.Categorical, most: int) -> pd.Categorical:
+    """The levels in use, with the rare ones as one."""
     labels = pd.Categorical(values).remove_unused_categories()
     codes = labels.codes.astype(np.intp)
     counts = level_counts(codes, len(labels.categories))
-    kept, rare = split_rare(counts, most, least)
+    kept, rare = split_rare(counts, most)
     if not len(rare):
         return labels
     names, recoded = [as_text(name) for name in labels.categories[kept]], np.full(len(counts) + 1, -1)
     recoded[kept] = np.arange(len(kept))
-    if counts[rare].sum() >= least:
-        name = pool_name(len(rare))
-        recoded[rare] = len(kept)
-        names.append(name + " " * (name in names))
+    name, recoded[rare] = pool_name(len(rare)), len(kept)
+    names.append(name + " " * (name in names))
     return pd.Categorical.from_codes(recoded[codes], names)

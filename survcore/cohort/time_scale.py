@@ -43,12 +43,20 @@ class TimeScale(NamedTuple):
     def show(self, times: Times) -> Times:
         return times * self.factor
 
+    def number(self, time: float) -> str:
+        """The same as `format`, without the unit."""
+        return short_number(self.show(time), is_time=True) if math.isfinite(time) else "not reached"
+
     def format(self, time: float) -> str:
         """Such as "310 days", or "not reached" for an infinite time."""
         if not math.isfinite(time):
             return "not reached"
-        number = short_number(self.show(time))
+        number = self.number(time)
         return f"{number} {self.name.removesuffix('s') if number == '1' else self.name}"
+
+    def condition(self, start: float) -> str:
+        """What follows the name of an estimate that is for those still free of any event at `start`."""
+        return f", if event-free at {self.format(start)}" if start else ""
 
     def format_both(self, time: float) -> str:
         """Such as "2.09 years (764 days)", where the file has another unit than that shown."""

@@ -3,9 +3,13 @@
 import math
 from collections.abc import Iterable
 
+FIRST_YEAR, LAST_YEAR = 1850, 2100
 
-def short_number(value: float) -> str:
-    """Three or four significant digits, and never an exponent."""
+
+def short_number(value: float, is_time: bool = False) -> str:
+    """Three or four significant digits, and never an exponent. What may be a calendar year has no comma."""
+    if FIRST_YEAR <= value <= LAST_YEAR and not is_time:
+        return f"{value:.0f}"
     if abs(value) >= 1000:
         return f"{value:,.0f}"
     decimals = max(1, 2 - math.floor(math.log10(abs(value)))) if value else 1

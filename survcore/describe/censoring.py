@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import round_times, usual_horizons
+from survcore.cohort.time_scale import DAYS_IN, round_times, usual_horizons
 from survcore.describe.arms import Arm
 from survcore.regression.design import CoxDesign
 from survcore.regression.estimates import Estimates
@@ -36,28 +36,39 @@ class Dependence(NamedTuple):
     predictors: list[str]  # those related to it after Bonferroni's correction, from the clearest
 
 
-def follow_up(cohort: Cohort) -> CensoringSummary:
-    gaps, outcome = cohort.X.isna().sum(), cohort.outcome
+def follow_up(cohort: Cohort, start: float | None = None, uncut: Outcome | None = None) -> CensoringSummary:
+    """`uncut` is these patients' outcome before an end of follow-up, which does not shorten how long they were seen."""
+    gaps, outcome = cohort.X.isna().sum(), uncut or cohort.outcome
     followed = outcome.time if outcome.entry is None else (outcome.time - outcome.entry).round(10)
     return CensoringSummary(
-        Arm.of("All patients", cohort, np.arange(len(cohort))),
+        Arm.of("All patients", cohort, np.arange(len(cohort)), start),
         kaplan_meier(Outcome(followed, ~outcome.ended)).median,
         gaps[gaps > 0].sort_values(ascending=False, kind="stable"),
     )
 
 
-def tabulated_times(cohort: Cohort, chosen: tuple[float, ...] = ()) -> np.ndarray:
-    """The chosen times that the curve covers; by default 1, 3 and 5 years or the like."""
+def tabulated_times(cohort: Cohort, chosen: tuple[float, ...] = (), start: float = 0.0) -> np.ndarray:
+    """The chosen times that the curve covers, after `start`; by default 1, 3 and 5 years or the like."""
     outcome = cohort.outcome
-    start, last = curve_start(outcome), outcome.time.max()
-    if reached := sorted({each for each in chosen if start < each <= last}):
-        return np.array(reached, float)
-    limit = np.fmax(CensoringWeights(outcome).limit, np.median(outcome.time))
-    times = [time for time in usual_horizons(cohort.unit, limit) if time > start]
-    if start > 0 and len(times) < 2 and limit > start:  # as when time is age
-        step = round_times(limit - start, 4)[0]
-        times = list(step * np.arange(start // step + 1, limit // step + 1))
-    return np.array(times or [last], float)
+    start, last = start or curve_start(outcome), outcome.time.max()
+    times = sorted({each for each in chosen if start < each <= last})
+    if not times:
+        limit = np.fmax(CensoringWeights(outcome).limit, np.median(outcome.time))
+        times = [time for time in usual_horizons(cohort.unit, limit) if time > start]
+        if start > 0 and len(times) < 2 and limit > start:  # as when time is age
+            step = round_times(limit - start, 4)[0]
+            times = list(step * np.arange(start // step + 1, limit // step + 1))
+    return np.array([with_anniversary(cohort, time) for time in times] or [last], float)
+
+
+def with_anniversary(cohort: Cohort, time: float) -> float:
+    """Between dates, five years are 1,826 or 1,827 days. The longer counts, so as to hold every anniversary."""
+    if not (cohort.reading and cohort.reading.outcome.dated and cohort.unit):
+        return time
+    days = round(time * DAYS_IN[cohort.unit], 6)
+    if days % DAYS_IN["years"]:
+        return time
+    return float(np.clip(cohort.outcome.time.max(), time, np.ceil(days) / DAYS_IN[cohort.unit]))
 
 
 @one_blas_thread

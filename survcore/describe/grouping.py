@@ -28,12 +28,9 @@ def usual_grouping(X: pd.DataFrame) -> str:
     return next(iter([*(name for name in treatments if 2 <= X[name].nunique() <= FEW_VALUES), *few, X.columns[0]]))
 
 
-def group_labels(column: pd.Series, cut_points: tuple[float, ...] = (), least: int = 0) -> pd.Categorical:
-    """A category's levels; a number's few values, or its ranges, by default two. The rarest are joined.
-
-    No group has under `least` patients: if the rare ones are too few even together, they become gaps.
-    """
-    return pool_rare(_ranges(column, cut_points) if column.dtype.kind == "f" else column, MAX_GROUPS, least)
+def group_labels(column: pd.Series, cut_points: tuple[float, ...] = ()) -> pd.Categorical:
+    """A category's levels; a number's few values, or its ranges, by default two. The rarest of many are joined."""
+    return pool_rare(_ranges(column, cut_points) if column.dtype.kind == "f" else column, MAX_GROUPS)
 
 
 def _ranges(column: pd.Series, cut_points: tuple[float, ...]) -> pd.Categorical:

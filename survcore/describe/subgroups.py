@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from survcore.cohort import Cohort
-from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.levels import level_counts
 from survcore.describe.arms import Arm, members_of
 from survcore.describe.grouping import group_labels
 from survcore.describe.groups import Comparison
@@ -18,6 +18,7 @@ from survcore.stats.cox import fit_cox, independent_columns
 from survcore.stats.risk_sets import RiskSets, time_order
 
 USUAL_PREDICTORS = 12
+SMALLEST_TESTED = 5  # patients in a level, or the test of interaction is too eager
 EVERYONE = "All patients"
 
 
@@ -28,6 +29,7 @@ class Subgroups(NamedTuple):
     table: pd.DataFrame  # predictor, level, patients, events, hazard_ratio, lower, upper and p; everyone comes first
     interactions: pd.Series  # each predictor's likelihood-ratio p
     n_unlisted: int  # predictors beyond the usual number
+    counts: np.ndarray  # for each row, the patients of each group, the events of each, and those with no event
 
 
 @one_blas_thread
@@ -38,8 +40,8 @@ def subgroup_effects(
     predictors: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Subgroups:
-    """Unadjusted ratios of the group called `treated`, or else of the last, against the reference."""
-    base, chosen = _two_arms(compared, treated)
+    """Unadjusted ratios of the group called `treated`, or else of the last that is not tiny, against the reference."""
+    base, chosen = two_arms(compared, treated)
     others = [name for name in predictors or cohort.X if name != compared.predictor]
     if unknown := [name for name in others if name not in cohort.X]:
         raise InputError(f"There is no predictor called {unknown[0]!r} to make subgroups of. Choose another.")
@@ -48,25 +50,31 @@ def subgroup_effects(
     order = time_order(cohort.outcome[rows])
     rows, arm = rows[order], np.where(order >= len(base.rows), 1.0, -1.0)
     sets = RiskSets.of(cohort.outcome[rows])
-    table, interactions = [("", EVERYONE, *_effect(arm, sets))], {}
+    levels, interactions = [("", EVERYONE, np.arange(len(rows)))], {}
     for done, name in enumerate(names):
-        span(progress, 0, 1)(done / len(names))
-        labels = group_labels(cohort.X[name].iloc[rows], least=SMALLEST_SHARED)
-        if len(labels.categories) > 1:
-            table += [(name, level, *_effect(arm[at], sets.subset(at))) for level, at in members_of(labels).items()]
-            known = labels.codes >= 0
-            interactions[name] = _interaction(arm[known], labels.codes[known], sets.subset(known))
+        span(progress, 0, 0.5)(done / len(names))
+        labels = group_labels(cohort.X[name].iloc[rows])
+        sizes = level_counts(labels.codes, len(labels.categories))
+        tested = labels.remove_categories(labels.categories[sizes < SMALLEST_TESTED]).codes
+        if tested.max() > 0:
+            levels += [(name, level, at) for level, at in members_of(labels).items()]
+            interactions[name] = _interaction(arm[tested >= 0], tested[tested >= 0], sets.subset(tested >= 0))
+    table, marks = [], np.c_[arm < 0, arm > 0, sets.event & (arm < 0), sets.event & (arm > 0), ~sets.event]
+    for done, (name, level, at) in enumerate(levels):
+        span(progress, 0.5, 1)(done / len(levels))
+        table.append((name, level, *_effect(arm[at], sets.subset(at))))
     frame = pd.DataFrame(table, columns=["predictor", "level", "patients", "events", *Ratio._fields])
-    tests = pd.Series(interactions, dtype=float)
-    return Subgroups(compared.predictor, chosen.name, base.name, frame, tests, len(others) - len(names))
+    tests, counts = pd.Series(interactions, dtype=float), np.array([marks[at].sum(axis=0) for *_, at in levels])
+    return Subgroups(compared.predictor, chosen.name, base.name, frame, tests, len(others) - len(names), counts)
 
 
-def _two_arms(compared: Comparison, treated: str | None) -> tuple[Arm, Arm]:
+def two_arms(compared: Comparison, treated: str | None) -> tuple[Arm, Arm]:
     if compared.ratios is None:
         raise InputError(f"Subgroups need two groups by {compared.predictor}, with events. Compare by another.")
     base = compared.arms[compared.reference]
     others = {arm.name: arm for arm in compared.arms if arm is not base}
-    return base, others.get(treated or "", list(others.values())[-1])
+    usual = max(reversed(others.values()), key=lambda arm: len(arm.outcome) >= SMALLEST_TESTED)
+    return base, others.get(treated or "", usual)
 
 
 def _effect(arm: np.ndarray, sets: RiskSets) -> tuple:

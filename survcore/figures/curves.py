@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.describe.arms import Arm
+from survcore.describe.arms import Arm, first_start
 from survcore.figures.names import distinct_names, wrapped
 from survcore.figures.theme import GREY, PALETTE, faded, figure, plain
 from survcore.stats.kaplan_meier import Band, Curve
@@ -62,21 +62,19 @@ def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bo
 
 def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = CurveStyle()) -> go.Figure:  # noqa: B008
     """Curves with bands and censor marks, above the numbers at risk. With competing events they are absolute risks."""
-    start, rising = arms[0].band.start, arms[0].outcome.competing is not None
+    start, rising = first_start(arms), arms[0].outcome.competing is not None
     axis = time_axis(max(arm.band.end for arm in arms), scale, start)
     traces: list[Trace] = []
     for arm, name, colour in zip(arms, distinct_names([arm.name for arm in arms], 120), cycle(PALETTE)):
         drawn = [*band_traces(arm.band, scale, name, colour, style.bands), _censor_marks(arm, scale, colour)]
-        traces += [trace | {"name": wrapped(name, 60), "legendgroup": plain(name)} for trace in drawn]
+        label = wrapped(name + scale.condition(arm.band.start) * (arm.band.start > start), 60)
+        traces += [_since(trace, arm, scale) | {"name": label, "legendgroup": plain(name)} for trace in drawn]
     both = rising and len(arms) == 1 and bool(style.competing_name)
     if both:
-        traces += band_traces(arms[0].swapped().band, scale, style.competing_name, GREY, style.bands, dash="dash")
-    for trace in traces:
-        shown = trace["x"] >= scale.show(start)
-        trace["x"], trace["y"] = trace["x"][shown], (1 - trace["y"] if rising else trace["y"])[shown]
-        if start and trace["mode"] == "lines":
-            trace["x"], trace["y"] = np.r_[scale.show(start), trace["x"]], np.r_[float(not rising), trace["y"]]
+        drawn = band_traces(arms[0].swapped().band, scale, style.competing_name, GREY, style.bands, dash="dash")
+        traces += [_since(trace, arms[0], scale) for trace in drawn]
 
+    title = wrapped((style.curve_label or (RISK if rising else SURVIVAL)) + scale.condition(start), 40)
     share_axis = _risk_axis(traces, axis["range"][1]) if rising else _SHARE_AXIS
     counts, table_axis = _risk_table(arms, axis["tickvals"], scale, style.full_risk_table)
     table_height = ROW_HEIGHT * len(table_axis["tickvals"])
@@ -87,7 +85,7 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
         "y": 0.98 if rising else 0.03, "yanchor": "top" if rising else "bottom",
     }  # fmt: skip
     return figure(
-        traces + counts, plain(style.time_label or scale.label), wrapped(style.curve_label or _usual_label(rising), 40),
+        traces + counts, plain(style.time_label or scale.label), title,
         inner + 66, showlegend=len(arms) > 1 or both, xaxis=axis | {"anchor": "y"},
         margin={"b": 16} | ({"l": 104} if len(arms) > 1 else {}),
         yaxis=share_axis | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, annotations=[caption] * bool(style.caption),
@@ -96,8 +94,13 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
     )  # fmt: skip
 
 
-def _usual_label(rising: bool) -> str:
-    return RISK if rising else SURVIVAL
+def _since(trace: Trace, arm: Arm, scale: TimeScale) -> Trace:
+    """From the group's start, and as a risk where events compete."""
+    start = scale.show(arm.band.start)
+    x, y = trace["x"][trace["x"] >= start], trace["y"][trace["x"] >= start]
+    if start and trace["mode"] == "lines":
+        x, y = np.r_[start, x], np.r_[1.0, y]
+    return trace | {"x": x, "y": y if arm.outcome.competing is None else 1 - y}
 
 
 def _risk_axis(traces: list[Trace], end: float) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def _shaded(x: np.ndarray, table: pd.DataFrame, name: str, colour: str) -> list[
     return [
         quiet | {"y": upper},
         quiet | {"y": lower, "fill": "tonexty", "fillcolor": faded(colour)},
-        line | {"showlegend": bool(name), "hovertemplate": "%{y:.3g} at %{x:,.4~g}<extra></extra>"},
+        line | {"showlegend": bool(name), "hovertemplate": "%{y:.3g} at %{x:.4~r}<extra></extra>"},
     ]
 
 
@@ -104,7 +104,7 @@ def _against_one(
         y_title,
         340,
         showlegend=any(trace["showlegend"] for trace in traces),
-        xaxis={"tickformat": ",~g"} | across,
+        xaxis={"tickformat": "~g"} | across,
         yaxis=axis,
         shapes=[line],
     )

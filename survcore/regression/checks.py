@@ -1,5 +1,6 @@
 """Tests of a fitted model: which predictors matter, and whether their hazards are proportional."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import chdtrc
 
 from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, drop_statistic
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
+from survcore.regression.linearity import linearity_tests
 from survcore.regression.sample import Sample
 from survcore.runtime import Progress, span
 from survcore.stats.concordance import Pairs, whole_concordance
@@ -75,6 +77,12 @@ class Checks:
             statistic = drop_statistic(self._first, self._mask(fitted[name])) * self._allowance
             tests[name] = np.fmax(tests[name], chdtrc(len(fitted[name]), statistic))
         return tests
+
+    def linearity(self, found: Estimates, numbers: Sequence[str]) -> pd.Series:
+        """For each of these numbers that has a ratio, the p of a curve against its straight line."""
+        fitted = [name for name in numbers if not found.reason(self._columns[name])]
+        places = {name: int(self._mask(self._columns[name]).argmax()) for name in fitted}
+        return linearity_tests(self._first, places, self._progress) if places else pd.Series(dtype=float)
 
     def overall_test(self, found: Estimates) -> float:
         """The p of all predictors together."""

@@ -104,7 +104,9 @@ class Comparisons:
         """The quartiles against the median, to three digits."""
         name, known = column.name, column.notna().to_numpy()
         low, middle, high = (_rounded(value, column) for value in column.quantile([0.25, 0.5, 0.75]))
-        values = [value for value in (low, high) if value != middle] or [self.splines[name].knots[-1]]
+        values = [value for value in (low, high) if value != middle]
+        if not values:  # most patients have the median, so take the middle of the rest
+            values = [_rounded(column[column != column.median()].median(), column)]
         counts = int(known.sum()), int(event[known].sum())
         return [
             Row(name, f"{value:.10g}", f"{middle:.10g}", self.columns[name], weights, *counts, True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort.wording import count, listing
-from survcore.regression.cox_model import COLLINEAR, CONSTANT, EVENTS_PER_COEFFICIENT
+from survcore.regression.cox_model import COLLINEAR, CONSTANT
 from survcore.regression.estimates import INFINITE, UNSETTLED
 from survcore.regression.sample import Sample
 
@@ -41,8 +41,8 @@ def table_notes(table: pd.DataFrame, shareable: np.ndarray, sample: Sample) -> l
     return notes
 
 
-def sample_notes(sample: Sample, reasons: np.ndarray) -> list[str]:
-    notes, events = [], int(sample.outcome.event.sum())
+def sample_notes(sample: Sample) -> list[str]:
+    notes = []
     if sample.gaps:
         patients = int(np.any([gap.missing for gap in sample.gaps.values()], axis=0).sum())
         notes.append(
@@ -52,9 +52,4 @@ def sample_notes(sample: Sample, reasons: np.ndarray) -> list[str]:
     if sample.n_left_out:
         total = sample.n_left_out + len(sample.outcome)
         notes.append(f"Left out of this model for a missing value: {sample.n_left_out:,} of {total:,} patients.")
-    if events < EVENTS_PER_COEFFICIENT * (fitted := int((reasons != COLLINEAR).sum())):
-        notes.append(
-            f"There are only {count(events, 'event')} for {count(fitted, 'coefficient')}. With fewer than "
-            f"{EVENTS_PER_COEFFICIENT} each, hazard ratios and C tend to be exaggerated."
-        )
     return notes

@@ -1,7 +1,8 @@
 """The hazard ratios of an unpenalised Cox or Fine-Gray model, as R's coxph, cox.zph and crr give them."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -9,18 +10,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survcore.cohort.wording import count
 from survcore.regression import equation
 from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.comparisons import Row
-from survcore.regression.cox_model import CONSTANT
-from survcore.regression.estimates import INFINITE, Estimates, Ratio
+from survcore.regression.cox_model import CONSTANT, EVENTS_PER_COEFFICIENT
+from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Ratio
 from survcore.regression.ratio_wording import sample_notes, table_notes
 from survcore.regression.sample import Sample
 from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.fine_gray import shared_start, weight_classes
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, risk_sets, time_order
+from survcore.stats.risk_sets import RiskSets, risk_sets, since, time_order
 
+MAX_CURVES = 8
 MAX_PERIODS, EVENTS_IN_PERIOD = 4, 25
+NO_SHARED_TIME = (
+    "Fine and Gray's ratios cannot be estimated: too few events come after patients of every kind have entered. The "
+    "cause-specific ratios need no such time."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +44,9 @@ class HazardRatios:
     tests : each predictor's p, for all its levels together. It holds even if a level has no events.
     p : the test of all predictors together.
     ph_p : the global test of proportional hazards.
-    changing : the predictors whose hazards are clearly not proportional.
+    changing : the predictors whose hazards are clearly not proportional, once any number that bends has its curve.
+    curved : the same model with a spline for each number in `bending`; None if no straight line clearly fails.
+    start : with late entry, Fine and Gray's ratios are for those free of both events at this time. Otherwise zero.
     """
 
     table: pd.DataFrame
@@ -47,11 +57,29 @@ class HazardRatios:
     sample: Sample = field(repr=False)
     sets: RiskSets = field(repr=False)
     estimates: Estimates = field(repr=False)
+    linearity: pd.Series = field(repr=False)  # each number's p for a curve against its straight line
+    start: float = 0.0
+    curved: "HazardRatios | None" = field(default=None, repr=False)
 
     @classmethod
     @one_blas_thread
-    def of(cls, sample: Sample, subdistribution: bool = False, progress: Progress | None = None) -> "HazardRatios":
-        sets, checks = risk_sets(sample.outcome, sample.strata, subdistribution), Checks(sample, span(progress, 0, 0))
+    def of(
+        cls,
+        sample: Sample,
+        subdistribution: bool = False,
+        progress: Progress | None = None,
+        numbers: Sequence[str] = (),
+    ) -> "HazardRatios":
+        """The straight lines of `numbers` are tested."""
+        classes, start = None, 0.0
+        if subdistribution and sample.outcome.competing is not None:
+            classes = weight_classes(sample.outcome, sample.x, sample.strata)
+            start = shared_start(sample.outcome, classes)
+            sample = replace(sample, outcome=since(sample.outcome, start))
+            if start and sample.outcome.event.sum() <= sample.x.shape[1]:
+                raise InputError(NO_SHARED_TIME)
+        sets = risk_sets(sample.outcome, sample.strata, subdistribution, classes)
+        checks = Checks(sample, span(progress, 0, 0))
         found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
         tests, ph = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.proportionality(found)
         table = _table(sample.comparisons.rows, found)
@@ -60,7 +88,8 @@ class HazardRatios:
         table.insert(7, "ph_p", table["predictor"].map(ph.each).where(table["reason"] == ""))
         alone = (table["reason"] == INFINITE) & ~table["predictor"].duplicated(keep=False)
         table["p"] = table["p"].mask(alone, table["predictor"].map(tests))
-        return cls(table, tests, checks.overall_test(found), ph.overall, ph.changing, sample, sets, found)
+        overall, linearity = checks.overall_test(found), checks.linearity(found, numbers)
+        return cls(table, tests, overall, ph.overall, ph.changing, sample, sets, found, linearity, start)
 
     @property
     def n_patients(self) -> int:
@@ -76,21 +105,48 @@ class HazardRatios:
         return mean_concordance(self.sample, self.estimates, self.sets)
 
     @property
+    def n_coefficients(self) -> int:
+        return int(np.count_nonzero(self.estimates.reasons != COLLINEAR))
+
+    @property
+    def too_large(self) -> bool:
+        """Whether the events are so few for the coefficients that a strong effect could go unseen."""
+        return self.n_events < EVENTS_PER_COEFFICIENT * self.n_coefficients
+
+    @property
+    def bending(self) -> list[str]:
+        """The numbers whose straight line clearly fails."""
+        splines = self.curved.sample.comparisons.splines if self.curved else {}
+        return [name for name in splines if name not in self.sample.comparisons.splines]
+
+    @property
     def related(self) -> list[str]:
-        """The predictors whose test passes Holm's correction, from the clearest."""
-        return beyond_chance(self.tests)
+        """The predictors whose test passes Holm's correction, from the clearest; not if a curve explains it away."""
+        own = beyond_chance(self.tests)
+        return [name for name in self.curved.related if name in own + self.bending] if self.curved else own
+
+    @property
+    def rows(self) -> list[Row]:
+        """What each row of `table` compares."""
+        return [self.sample.comparisons.rows[place] for place in self.table.index]
 
     @property
     def shareable(self) -> np.ndarray:
         """Which rows of `table` tell of five or more patients."""
-        return np.array([row.shareable for row in self.sample.comparisons.rows], bool)
+        return np.array([row.shareable for row in self.rows], bool)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What limits these ratios. No level of under five patients is named."""
-        sample = self.sample
-        failures = table_notes(self.table, self.shareable, sample)
-        return (*sample.comparisons.design.notes, *failures, *sample_notes(sample, self.estimates.reasons))
+        failures = table_notes(self.table, self.shareable, self.sample)
+        notes = [*self.sample.comparisons.design.notes, *failures, *sample_notes(self.sample)]
+        if self.too_large:
+            notes.append(
+                f"There are only {count(self.n_events, 'event')} for {count(self.n_coefficients, 'coefficient')}. With "
+                f"fewer than {EVENTS_PER_COEFFICIENT} each, the model is too large for the data: strong effects can go "
+                "unseen, and hazard ratios and C tend to be exaggerated."
+            )
+        return tuple(notes)
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -135,10 +191,10 @@ class HazardRatios:
         return pd.concat(tables)
 
     def curve(self, name: str) -> pd.DataFrame:
-        """A spline's ratio against the reference of `table`, over the middle 95% of values."""
+        """A spline's ratio against the reference of `table`, over the middle 95% of values and its knots."""
         comparisons, columns = self.sample.comparisons, self._spline_columns(name)
-        low, high = self.sample.frame[name].quantile([0.025, 0.975])
-        values = np.linspace(low, high, 80)
+        span_of = np.r_[self.sample.frame[name].quantile([0.025, 0.975]), comparisons.splines[name].knots]
+        values = np.linspace(span_of.min(), span_of.max(), 80)
         reference = float(self.table.loc[self.table["predictor"] == name, "reference"].iloc[0])
         ratios = [self.estimates.ratio(columns, weights) for weights in comparisons.along(name, values, reference)]
         return pd.DataFrame(ratios, pd.Index(values, name=name)).drop(columns="p")
@@ -177,8 +233,23 @@ def hazard_ratios(
     per : the unit of a number's ratio, such as {"Age": 10}.
     complete_cases : leave out patients with a gap. By default gaps are multiply imputed, from `seed`.
     """
-    sample = Sample.of(X, y, strata, splines, per, complete_cases, seed, span(progress, 0, 0.5))
-    return HazardRatios.of(sample, subdistribution, span(progress, 0.5, 1))
+    sample = Sample.of(X, y, strata, splines, per, complete_cases, seed, span(progress, 0, 0.3))
+    numbers = [row.predictor for row in sample.comparisons.rows if not row.level and not row.pair]
+    numbers = [name for name in numbers if sample.frame[name].dtype.kind in "iuf"]
+    found = HazardRatios.of(sample, subdistribution, span(progress, 0.3, 0.6), numbers)
+    # One number's bend shows in those that go with it, so each must also hold beside the others' curves.
+    bending, done = beyond_chance(found.linearity)[:MAX_CURVES], 0.6
+    with suppress(InputError):  # the events are too few for those curves
+        while bending:
+            report, done = span(progress, done, (1 + done) / 2), (1 + done) / 2
+            curves = [*sample.comparisons.splines, *bending]
+            bent = Sample.of(X, y, strata, curves, per, complete_cases, seed, span(report, 0, 0.5))
+            curved = HazardRatios.of(bent, subdistribution, span(report, 0.5, 1))
+            beside = pd.Series({name: curved.bend_p(name) for name in bending}).fillna(1)
+            if beside.max() < 0.05 / (len(found.linearity) - len(bending) + 1):  # Holm's threshold for the last
+                return replace(found, curved=curved, changing=curved.changing)
+            bending.remove(beside.idxmax())
+    return found
 
 
 _COLUMNS = ["predictor", "level", "reference", *Ratio._fields, "reason"]

@@ -1,6 +1,6 @@
 """A number's effect as a natural cubic spline: smooth between four knots, and straight beyond them."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from survcore.runtime import InputError
 
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's
+FEWEST_OTHERS = 10  # patients who differ from the commonest value
 
 
 class Spline(NamedTuple):
@@ -18,9 +19,20 @@ class Spline(NamedTuple):
         if column.dtype.kind not in "iuf":
             raise InputError(f"{column.name!r} is not a number, so it cannot have a curve. Take it off that list.")
         known = column.dropna().to_numpy(float)
-        knots = np.unique(np.quantile(known, KNOT_QUANTILES)) if len(np.unique(known)) > 4 else known[:0]
-        if len(knots) < 3:
+        values, counts = np.unique(known, return_counts=True)
+        if len(values) < 3:
             raise InputError(f"{column.name!r} has too few different values for a curve. Take it off that list.")
+        # Of a few values, each knot must be one, or the terms could outnumber them.
+        method: Literal["linear", "nearest"] = "linear" if len(values) > 4 else "nearest"
+        knots = np.unique(np.quantile(known, KNOT_QUANTILES, method=method))
+        if len(knots) < 3:  # most patients share one value, such as zero: that is a knot, and the others' give the rest
+            commonest = values[counts.argmax()]
+            others = known[known != commonest]
+            if len(others) < FEWEST_OTHERS:
+                raise InputError(f"Too few patients differ in {column.name!r} for a curve. Take it off that list.")
+            knots = np.union1d(commonest, np.quantile(others, [0.35, 0.65, 0.95], method=method))
+        if len(knots) < 3:
+            knots = values[[0, len(values) // 2, -1]]
         return cls(knots)
 
     def basis(self, values: np.ndarray) -> np.ndarray:

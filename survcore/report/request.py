@@ -7,6 +7,7 @@ import numpy as np
 from survcore.analysis import Analysis, steps
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
+from survcore.report.privacy import hide
 from survcore.runtime import Progress, Result, span
 
 Value = TypeVar("Value")
@@ -30,6 +31,10 @@ class Request(NamedTuple):
     @property
     def times(self) -> np.ndarray:
         return steps.tabulated_times(self.analysis)
+
+    def shown(self, found: Value) -> Value:
+        """What this report may show of a result."""
+        return found if self.with_patients else hide(found)
 
     def get(self, result: Result[Value], start: float = 0, end: float = 1) -> Value:
         """The result, as this share of the chapter's progress."""

@@ -11,6 +11,7 @@ from survcore.stats.risk_sets import Exposure, curve_start, since
 # Products of fractions land beside one half, not on it.
 MEDIAN_LEVEL = 0.5 + 1e-9
 Z_95 = 1.959963984540054
+FEW_AT_RISK = 10
 
 
 class Curve(NamedTuple):
@@ -96,28 +97,45 @@ def kaplan_meier(outcome: Outcome, weight: np.ndarray | None = None) -> Curve:
     return RiskTable.of(outcome, weight).curve
 
 
-def kaplan_meier_band(outcome: Outcome) -> Band:
-    """The Kaplan-Meier curve with Greenwood's variance."""
-    table = RiskTable.of(outcome)
-    return Band.around(table.curve, table.greenwood_terms.cumsum(), float(outcome.time.max()))
-
-
 def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
-    """One minus the absolute risk of the event, for any kind of outcome: Kaplan-Meier's curve, or Aalen-Johansen's.
+    """One minus the absolute risk of the event: Kaplan-Meier's curve with Greenwood's variance, or Aalen-Johansen's.
 
     With late entry it begins at `start`: by default, when enough patients are at risk.
     """
     start = curve_start(outcome) if start is None else start
     outcome, end = since(outcome, start), float(outcome.time.max())
+    table = RiskTable.of(outcome.counting(outcome.ended))
     if outcome.competing is None:
-        return kaplan_meier_band(outcome)._replace(start=start, end=end)
-    curve, error = cumulative_incidence(outcome)
-    steps = np.diff(curve.survival, prepend=1) < 0
-    times, risk, error = curve.times[steps], (1 - curve.survival[steps]).clip(max=1), error[steps]
-    # As in R, the log-log limits are those of the risk, not of one minus it.
-    risks = Band.around(Curve(times, risk), (error / risk) ** 2 * (risk < 1), end)
-    middle, lower, upper = (Curve(times, 1 - part.survival) for part in (risks.curve, risks.upper, risks.lower))
-    return Band(middle, lower, upper, end, start)
+        band = Band.around(table.curve, table.greenwood_terms.cumsum(), end)
+    else:
+        curve, error = cumulative_incidence(outcome)
+        steps = np.diff(curve.survival, prepend=1) < 0
+        times, risk, error = curve.times[steps], (1 - curve.survival[steps]).clip(max=1), error[steps]
+        # As in R, the log-log limits are those of the risk, not of one minus it.
+        risks = Band.around(Curve(times, risk), (error / risk) ** 2 * (risk < 1), end)
+        middle, lower, upper = (Curve(times, 1 - part.survival) for part in (risks.curve, risks.upper, risks.lower))
+        band = Band(middle, lower, upper, end)
+    return _widened(band._replace(start=start), outcome, table.curve)
+
+
+def _widened(band: Band, outcome: Outcome, free: Curve) -> Band:
+    """Limits that hold before any event, and where few are at risk. `free` is the share free of any event.
+
+    Greenwood's variance is zero before the first event, and stands still after the last. Yet n patients with no event
+    exclude only a risk above 1 − 0.025^(1/n), which is Clopper and Pearson's limit, so that much may go unseen.
+    """
+    exits = np.unique(outcome.time[outcome.time > band.start] if band.start else outcome.time)
+    if not len(exits):
+        return band
+    at_risk = Exposure.of(outcome, exits).at_risk().clip(1)
+    times, unseen = np.r_[band.start, exits], 1 - 0.025 ** (1 / np.r_[at_risk[0], at_risk])
+    survival, upper = band.curve.at(times), band.upper.at(times)
+    thin = (survival == 1) | (np.r_[0, at_risk] < FEW_AT_RISK)
+    lower = np.fmin(band.lower.at(times), np.minimum.accumulate(survival - thin * free.at(times) * unseen))
+    if survival[-1] < 1e-12:  # all who were left had the event, and as much may be unseen the other way
+        last = np.argmax(survival < 1e-12)
+        upper[last:] = np.r_[1, upper][last] * unseen[last]
+    return band._replace(lower=Curve(times, lower.clip(0)), upper=Curve(times, upper))
 
 
 def cumulative_incidence(outcome: Outcome) -> tuple[Curve, np.ndarray]:

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
 from survcore.runtime import Progress, span
 from survcore.stats.chunks import gram
 from survcore.stats.cox import CoxFit
 from survcore.stats.kaplan_meier import kaplan_meier
+from survcore.stats.rank_tests import ChiSquared
 from survcore.stats.risk_sets import curve_start, since
 
 
@@ -45,16 +45,17 @@ class ProportionalHazardsTest(NamedTuple):
 
     def p_value(self, chosen: np.ndarray | slice = slice(None)) -> float:
         """The p for the `chosen` coefficients together. NaN if the events cannot show a change."""
-        return _p_value(self.score[chosen], self.variance[chosen][:, chosen])
+        return score_test(self.score[chosen], self.variance[chosen][:, chosen]).p
 
     def cautious_p_value(self, chosen: np.ndarray) -> float:
         """At least `p_value`, which is far too small with a rare level, or with few events a coefficient."""
-        return float(np.maximum(self.p_value(chosen), _p_value(self.score[chosen], self.observed[chosen][:, chosen])))
+        robust = score_test(self.score[chosen], self.observed[chosen][:, chosen])
+        return float(np.maximum(self.p_value(chosen), robust.p))
 
 
-def _p_value(score: np.ndarray, variance: np.ndarray) -> float:
+def score_test(score: np.ndarray, variance: np.ndarray) -> ChiSquared:
     values, vectors = np.linalg.eigh(variance)
     informed = values > 1e-7
     if not informed.any():
-        return np.nan
-    return float(chdtrc(informed.sum(), ((score @ vectors[:, informed]) ** 2 / values[informed]).sum()))
+        return ChiSquared(np.nan, 0, np.nan)
+    return ChiSquared.of(((score @ vectors[:, informed]) ** 2 / values[informed]).sum(), informed.sum())

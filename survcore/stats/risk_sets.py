@@ -165,43 +165,61 @@ class RiskSets:
         return everyone - absent, survivors - absent
 
 
-@dataclass(frozen=True, eq=False)
-class FineGrayRiskSets(RiskSets):
-    """Whoever has a competing event stays at risk, weighted by the chance that they would still be followed.
+class Lingering(NamedTuple):
+    """One class's patients with a competing event. Patient i's weight at t is b(t) / b(time_i).
 
-    That chance is in proportion to the number at risk over the share free of both events, with or without late entry.
+    b(t), the chance of being under observation, is in proportion to the class's number at risk over its share free of
+    both events, with or without late entry (Geskus 2011).
     """
 
-    followed: np.ndarray  # that ratio at each event time
-    lingering: np.ndarray  # the rows with a competing event
-    weight: np.ndarray  # for each of them, one over the ratio at their own time
+    rows: np.ndarray
+    followed: np.ndarray  # b at each event time, as a column
+    weight: np.ndarray  # for each row, one over b at its own time, as a column
+
+    @classmethod
+    def of(cls, outcome: Outcome, members: np.ndarray, times: np.ndarray) -> "Lingering":
+        own = outcome[members]
+        exits, ended = np.unique(own.time[own.ended], return_counts=True)
+        at_risk = Exposure.of(own, exits).at_risk()
+        # Where a whole risk set ends before others enter, nothing is known of the share free, and it carries on.
+        free = np.cumprod(np.r_[1, np.where(ended < at_risk, 1 - ended / at_risk, 1)])
+        followed = Exposure.of(own, times).at_risk() / free[np.searchsorted(exits, times)]
+        rows = members[own.ended & ~own.event]
+        weight = (free[:-1] / at_risk)[np.searchsorted(exits, outcome.time[rows])]
+        return cls(rows, followed[:, None], weight[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class FineGrayRiskSets(RiskSets):
+    """Whoever has a competing event stays at risk, weighted by the chance that they would still be followed."""
+
+    lingering: list[Lingering]
 
     @staticmethod
-    def of(outcome: Outcome) -> "FineGrayRiskSets":
-        exits, ended = np.unique(outcome.time[outcome.ended], return_counts=True)
-        at_risk = Exposure.of(outcome, exits).at_risk()
-        # Where a whole risk set ends before others enter, nothing is known of the share free, and it carries on.
-        free = np.cumprod(np.r_[1, np.where(ended < at_risk, 1 - ended / at_risk, 1)])[:-1]
-        sets, lingering, ratio = RiskSets.of(outcome), np.flatnonzero(outcome.ended & ~outcome.event), at_risk / free
-        followed, own = (ratio[np.searchsorted(exits, at)] for at in (sets.exposure.times, outcome.time[lingering]))
-        return FineGrayRiskSets(**vars(sets), followed=followed, lingering=lingering, weight=1 / own)
+    def of(outcome: Outcome, classes: np.ndarray | None = None) -> "FineGrayRiskSets":
+        sets, classes = RiskSets.of(outcome), np.zeros(len(outcome)) if classes is None else classes
+        members = (np.flatnonzero(classes == code) for code in np.unique(classes))
+        lingering = [Lingering.of(outcome, rows, sets.exposure.times) for rows in members]
+        return FineGrayRiskSets(**vars(sets), lingering=lingering)
 
     @property
     def ties_in_turn(self) -> bool:
         return False  # as Fine and Gray, and R's cmprsk, have it
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gone = np.zeros((len(self.lingering) + 1, values.shape[1]))
-        np.cumsum(values[self.lingering] * self.weight[:, None], axis=0, out=gone[1:])
-        extra = gone[np.searchsorted(self.lingering, self.first)] * self.followed[:, None]
+        extra = np.zeros((len(self.first), values.shape[1]))
+        for rows, followed, weight in self.lingering:
+            gone = np.zeros((len(rows) + 1, values.shape[1]))
+            np.cumsum(values[rows] * weight, axis=0, out=gone[1:])
+            extra += gone[np.searchsorted(rows, self.first)] * followed
         everyone, survivors = super().sums(values)
         return everyone + extra, survivors + extra
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
-        later = np.zeros((len(steps) + 1, steps.shape[1]))
-        np.cumsum((steps * self.followed[:, None])[::-1], axis=0, out=later[-2::-1])
-        totals = super().accumulate(steps)
-        totals[self.lingering] += later[self.seen[self.lingering]] * self.weight[:, None]
+        totals, later = super().accumulate(steps), np.zeros((len(steps) + 1, steps.shape[1]))
+        for rows, followed, weight in self.lingering:
+            np.cumsum((steps * followed)[::-1], axis=0, out=later[-2::-1])
+            totals[rows] += later[self.seen[rows]] * weight
         return totals
 
 
@@ -229,13 +247,20 @@ class StratifiedRiskSets(RiskSets):
         return np.concatenate([part.accumulate(steps[at]) for part, at in self.by_stratum])
 
 
-def risk_sets(outcome: Outcome, strata: np.ndarray | None = None, subdistribution: bool = False) -> RiskSets:
-    """Of any kind, for rows in `time_order`. `strata` holds a whole number for each row."""
-    build = FineGrayRiskSets.of if subdistribution and outcome.competing is not None else RiskSets.of
+def risk_sets(
+    outcome: Outcome, strata: np.ndarray | None = None, subdistribution: bool = False, classes: np.ndarray | None = None
+) -> RiskSets:
+    """Of any kind, for rows in `time_order`. Each of the `classes` has its own weights in Fine and Gray's model."""
+
+    def build(rows: slice) -> RiskSets:
+        if subdistribution and outcome.competing is not None:
+            return FineGrayRiskSets.of(outcome[rows], None if classes is None else classes[rows])
+        return RiskSets.of(outcome[rows])
+
     if strata is None:
-        return build(outcome)
+        return build(slice(None))
     rows = tuple(slice(*ends) for ends in pairwise(np.r_[0, np.flatnonzero(np.diff(strata)) + 1, len(strata)]))
-    parts = tuple(build(outcome[each]) for each in rows)
+    parts = tuple(map(build, rows))
     places = tuple(slice(*ends) for ends in pairwise(np.cumsum([0, *(len(part.first) for part in parts)])))
     pieces = [
         (

@@ -11,11 +11,11 @@ from survcore.analysis import steps, storage
 from survcore.analysis.refitting import without_predictors
 from survcore.analysis.steps import predicting
 from survcore.cli import main
-from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer import Question
 from survcore.importer.flags import as_flags
 from survcore.importer.matching.sharing import quotes_rare_value
 from survcore.report.blocks import Table
+from survcore.report.request import Request
 from survcore.report.sections import matching
 from tests.importer.test_preparing import followed
 
@@ -60,8 +60,8 @@ def test_the_matching_is_saved_and_its_table_names_no_rare_level(analysis, tmp_p
     opened = storage.open_analysis(storage.save_analysis(analysis))
     new = steps.new_patients(opened).get()
     np.testing.assert_allclose(new.y.tolist(), survcore.load(followed(120, 2), **PREPARED).y.tolist())
-    for least, named in (0, True), (SMALLEST_SHARED, False):
-        blocks = matching.side_by_side(opened.cohort, predicting.matching(opened).get(), opened.time_scale, least)
+    for named in True, False:
+        blocks = matching.side_by_side(Request(opened, named, lambda _: None), predicting.matching(opened).get())
         told = " ".join(block.shown.to_string() if isinstance(block, Table) else block.text for block in blocks)
         assert ("Herbs" in told) == named
     assert not quotes_rare_value(predicting.matching(opened).get())

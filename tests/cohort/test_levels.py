@@ -9,16 +9,14 @@ def test_whole_numbers_lose_their_decimal_point():
 
 
 @pytest.mark.parametrize(
-    ("most", "least", "expected"),
+    ("most", "expected"),
     [
-        (4, 0, {"a": 2, "b": 6, "c": 1, "d": 5}),
-        (3, 0, {"b": 6, "d": 5, "2 rarer levels": 3}),
-        (4, 3, {"b": 6, "d": 5, "2 rarer levels": 3}),
-        (4, 5, {"b": 6, "d": 5}),
-        (2, 5, {"b": 6, "3 rarer levels": 8}),
+        (4, {"a": 2, "b": 6, "c": 1, "d": 5}),
+        (3, {"b": 6, "d": 5, "2 rarer levels": 3}),
+        (2, {"b": 6, "3 rarer levels": 8}),
     ],
 )
-def test_rare_levels_are_pooled_and_a_tiny_pool_is_not_shown(most, least, expected):
-    pooled = pool_rare(pd.Series([*"aabbbbbbcddddd", None]), most, least)
+def test_the_rarest_levels_are_pooled(most, expected):
+    pooled = pool_rare(pd.Series([*"aabbbbbbcddddd", None]), most)
     assert {name: (pooled == name).sum() for name in pooled.categories} == expected
     assert list(pooled.categories) == list(expected)

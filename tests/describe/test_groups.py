@@ -8,7 +8,7 @@ from survcore.describe.baseline import baseline_table
 from survcore.describe.censoring import censoring_dependence, follow_up, tabulated_times
 from survcore.describe.grouping import group_labels, natural_ranks
 from survcore.describe.groups import compare_by
-from survcore.describe.restricted import differences, survival_at
+from survcore.describe.restricted import compare_at
 from survcore.describe.subgroups import subgroup_effects
 from survcore.stats.outcome import outcome
 from tests.cohorts import tied_outcome
@@ -153,7 +153,7 @@ def test_restricted_means_and_survival_differences_equal_r():
     expected = [[1264.554906, 30.69585476], [1414.003296, 37.93637058]]
     np.testing.assert_allclose(found.table.loc[["No", "Yes"], ["mean", "se"]], expected)
     np.testing.assert_allclose(found.differences.iloc[0, :2], [149.44839, np.hypot(30.69585476, 37.93637058)])
-    apart = differences(survival_at(compare_by(cohort, "hormone").arms, 1826))
+    apart = compare_at(compare_by(cohort, "hormone").arms, 1826, by_area=False).differences
     np.testing.assert_allclose(apart.iloc[0, :2], [0.5812100669 - 0.4368057718, np.hypot(0.0297421355, 0.0362287269)])
 
 

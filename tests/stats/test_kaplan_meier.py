@@ -3,7 +3,7 @@ import pytest
 from lifelines import KaplanMeierFitter
 
 from survcore import load_sample
-from survcore.stats.kaplan_meier import cumulative_incidence, kaplan_meier, kaplan_meier_band
+from survcore.stats.kaplan_meier import cumulative_incidence, kaplan_meier, outcome_band
 from survcore.stats.outcome import Outcome
 from tests.cohorts import tied_outcome
 
@@ -11,9 +11,20 @@ from tests.cohorts import tied_outcome
 @pytest.mark.parametrize("seed", range(5))
 def test_band_equals_lifelines(seed):
     y = tied_outcome(np.random.default_rng(seed), 40)
-    fitted, band = KaplanMeierFitter().fit(y["time"], y["event"]), kaplan_meier_band(Outcome.of(y))
+    fitted, band = KaplanMeierFitter().fit(y["time"], y["event"]), outcome_band(Outcome.of(y))
     expected = fitted.survival_function_.join(fitted.confidence_interval_).query("KM_estimate > 0")
-    np.testing.assert_allclose(band.at(expected.index).T, expected)
+    found, at_risk = band.at(expected.index).T, fitted.event_table["at_risk"][expected.index].to_numpy()
+    np.testing.assert_allclose(found[:, [0, 2]], expected.iloc[:, [0, 2]])
+    thin = (at_risk < 10) | (found[:, 0] == 1)
+    unseen = np.minimum.accumulate(found[:, 0] * 0.025 ** (thin / at_risk))
+    np.testing.assert_allclose(found[:, 1], np.minimum(expected.iloc[:, 1], unseen))
+
+
+def test_a_curve_with_no_events_or_no_survivors_has_clopper_and_pearsons_limits():
+    # binom.test(12, 12)
+    spared, struck = (outcome_band(Outcome(np.full(12, 5.0), np.full(12, event))) for event in (False, True))
+    np.testing.assert_allclose(spared.at(4), [1, 0.7353515, 1], 1e-6)
+    np.testing.assert_allclose(struck.at(5), [0, 0, 1 - 0.7353515], 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +49,10 @@ def test_median_at_and_above_one_half(event, median):
 )
 def test_samples_equal_r(sample, medians, at_two_years, mean):
     y = load_sample(sample).y
-    band = kaplan_meier_band(Outcome.of(y))
-    assert (band.curve.median, band.lower.median, band.upper.median) == medians
+    band = outcome_band(Outcome(y["time"], y["event"]))
+    assert (band.curve.median, band.upper.median) == medians[::2]
+    # R's lower limit stands still after the last event, however few are left.
+    assert band.lower.median == medians[1] or np.sum(y["time"] >= band.lower.median) < 10
     np.testing.assert_allclose([*band.at(730), band.curve.area(730)], [*at_two_years, mean], 1e-8)
 
 

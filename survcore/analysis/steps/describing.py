@@ -1,5 +1,6 @@
-"""Follow-up, groups and hazard ratios. `least` is the fewest patients that a group or level may have."""
+"""Follow-up, groups and hazard ratios."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ from survcore.cohort import Cohort
 from survcore.describe import censoring, groups
 from survcore.describe.baseline import baseline_table
 from survcore.describe.subgroups import Subgroups, subgroup_effects
+from survcore.importer import load
 from survcore.regression import ratios as cox
 from survcore.runtime import InputError, Progress, Result, span
+from survcore.stats.outcome import Outcome
 
 
 class RatioModel(NamedTuple):
@@ -46,35 +49,47 @@ class SideBySide(NamedTuple):
     adjusted: cox.HazardRatios
     unadjusted: pd.DataFrame
     fine_gray: cox.HazardRatios | None
+    shown_strata: np.ndarray | slice = slice(None)
 
 
 def follow_up(analysis: Analysis) -> Result[censoring.CensoringSummary]:
-    return analysis.result("follow-up", lambda cohort, _: censoring.follow_up(cohort))
+    start, data = analysis.settings.curves_from, analysis.data
+    return analysis.result("follow-up", lambda cohort, _: censoring.follow_up(cohort, start, _uncut(cohort, data)))
+
+
+def _uncut(cohort: Cohort, data: bytes) -> Outcome | None:
+    """The same patients' outcome without the end of follow-up, if the cohort has one."""
+    reading = cohort.reading
+    if not (data and reading and reading.outcome.end):
+        return None
+    whole = load(data, name=cohort.name, reading=replace(reading, outcome=replace(reading.outcome, end=None)))
+    return whole.outcome[pd.Index(whole.ids).isin(cohort.ids)]
 
 
 def censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
     return analysis.result("dependence", censoring.censoring_dependence)
 
 
-def tabulated_times(analysis: Analysis) -> np.ndarray:
-    chosen = analysis.settings.survival_times
-    return analysis.result("times", lambda cohort, _: censoring.tabulated_times(cohort, chosen)).get()
+def tabulated_times(analysis: Analysis, start: float = 0.0) -> np.ndarray:
+    """`start` is that of the curves to be tabulated, if it may be later than the cohort's own."""
+    chosen, name = analysis.settings.survival_times, "times after a start" if start else "times"
+    return analysis.result(name, lambda cohort, _: censoring.tabulated_times(cohort, chosen, start)).get()
 
 
-def comparison(analysis: Analysis, least: int = 0) -> Result[groups.Comparison]:
-    grouping = analysis.settings.group, analysis.settings.cut_points, least
-    return analysis.result(f"comparison {least}", lambda cohort, _: groups.compare_by(cohort, *grouping))
+def comparison(analysis: Analysis) -> Result[groups.Comparison]:
+    grouping = analysis.settings.group, analysis.settings.cut_points, analysis.settings.curves_from
+    return analysis.result("comparison", lambda cohort, _: groups.compare_by(cohort, *grouping))
 
 
-def baseline(analysis: Analysis, least: int = 0) -> Result[pd.DataFrame]:
-    compared = comparison(analysis, least)
-    return analysis.result(f"baseline {least}", lambda cohort, _: baseline_table(cohort.X, compared.get(), least))
+def baseline(analysis: Analysis) -> Result[pd.DataFrame]:
+    compared = comparison(analysis)
+    return analysis.result("baseline", lambda cohort, _: baseline_table(cohort.X, compared.get()))
 
 
-def subgroups(analysis: Analysis, least: int = 0) -> Result[Subgroups]:
-    compared, chosen = comparison(analysis, least), (analysis.settings.treated, analysis.settings.subgroups)
+def subgroups(analysis: Analysis) -> Result[Subgroups]:
+    compared, chosen = comparison(analysis), (analysis.settings.treated, analysis.settings.subgroups)
     return analysis.result(
-        f"subgroups {least}", lambda cohort, progress: subgroup_effects(cohort, compared.get(), *chosen, progress)
+        "subgroups", lambda cohort, progress: subgroup_effects(cohort, compared.get(), *chosen, progress)
     )
 
 
@@ -89,7 +104,10 @@ def side_by_side(analysis: Analysis) -> Result[SideBySide]:
     def compute(cohort: Cohort, progress: Progress) -> SideBySide:
         found = adjusted.get(span(progress, 0, 0.6))
         unadjusted = found.unadjusted(span(progress, 0.6, 0.8))
-        fine_gray = cox.HazardRatios.of(found.sample, True, span(progress, 0.8, 1)) if cohort.n_competing else None
+        try:
+            fine_gray = cox.HazardRatios.of(found.sample, True, span(progress, 0.8, 1)) if cohort.n_competing else None
+        except InputError:  # the table says why
+            fine_gray = None
         return SideBySide(found, unadjusted, fine_gray)
 
     return analysis.result("ratios side by side", compute)

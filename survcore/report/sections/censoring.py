@@ -17,13 +17,14 @@ from survcore.report.sections import curves
 
 
 def overview(analysis: Analysis) -> list[Block]:
-    cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+    cohort, scale, chosen = analysis.analysed, analysis.time_scale, analysis.settings.curves_from
     found, style = steps.follow_up(analysis).get(), curves.curve_style(cohort, analysis.settings)
-    arms = [found.everyone]
+    arms, start = [found.everyone], found.everyone.band.start
+    times, given = steps.tabulated_times(analysis, start), scale.condition(start)
     if cohort.outcome.competing is None:
         median, title = found.everyone.band.curve.median, "Kaplan-Meier curve"
         finding = (
-            f"Half had the event by {scale.format_both(median)}."
+            f"Half had the event by {scale.format_both(median)}{given}."
             if np.isfinite(median)
             else "The median was not reached."
         )
@@ -33,7 +34,7 @@ def overview(analysis: Analysis) -> list[Block]:
         own, other = (name[0].upper() + name[1:] for name in names)
         arms = [found.everyone._replace(name=own), found.everyone.swapped()._replace(name=other)]
         risk, rival = (curves.risk_text(curves.risks_at(arm.band, times)[:, -1]) for arm in arms)
-        finding = f"By {scale.format(times[-1])} the risk of {names[0]} is {risk}, and of {names[1]} {rival}."
+        finding = f"By {scale.format(times[-1])} the risk of {names[0]} is {risk}, and of {names[1]} {rival}{given}."
         title, style = (
             "Absolute risks",
             style._replace(competing_name=other, curve_label=analysis.settings.curve_label or RISK),
@@ -45,7 +46,7 @@ def overview(analysis: Analysis) -> list[Block]:
     table = curves.survival_table("Survival" if len(arms) == 1 else "Absolute risk", arms, times, scale)
     return [
         Text(f"{cohort.summary}. {finding}", "finding"),
-        *curves.late_entry_note(arms[:1], scale),
+        *curves.late_entry_note(arms[:1], scale, chosen),
         Chart("cohort-curve", survival_figure(arms[:1], scale, style), f"{title} of all patients"),
         Text(f"{legend} {'Shading and brackets' if style.bands else 'Brackets'} show 95% limits."),
         _numbers(analysis, found),
@@ -65,6 +66,7 @@ def _by_event(table: Table) -> Table:
 
 def _numbers(analysis: Analysis, found: CensoringSummary) -> Metrics:
     cohort = analysis.analysed
+    cut = " It is from before follow-up was cut at its end." * bool(cohort.reading and cohort.reading.outcome.end)
     competing = Metric("Competing events", f"{cohort.n_competing:,}", "Patients who had another event first.")
     return Metrics([
         Metric("Patients", f"{len(cohort):,}", "Everyone in the analysis."),
@@ -74,7 +76,8 @@ def _numbers(analysis: Analysis, found: CensoringSummary) -> Metrics:
         Metric(
             "Median follow-up",
             analysis.time_scale.format(found.median_follow_up),
-            "How long half would have been followed after entry, had no event cut that short (reverse Kaplan-Meier).",
+            "How long half would have been followed after entry, had no event cut that short (reverse Kaplan-Meier)."
+            + cut,
         ),
     ])  # fmt: skip
 
@@ -91,8 +94,8 @@ def dependence(found: Dependence) -> list[Block]:
     return [
         Text(f"How long patients were followed depends on {listing(found.predictors)}.", "warning"),
         Text(
-            "That does not bias hazard ratios that are adjusted for it. But the cohort's curve, Fine-Gray ratios and "
-            "the scores on the Accuracy page treat censored patients as typical of everyone, so they may be biased at "
+            "That does not bias hazard ratios that are adjusted for it. But the cohort's curve treats censored "
+            "patients as typical of everyone, so it may be biased at "
             "late times if the same predictors affect the outcome. A year of entry is a common cause, since recent "
             "patients have had less time."
         ),
@@ -118,9 +121,9 @@ def gaps(cohort: Cohort, found: CensoringSummary) -> list[Block]:
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    outcome, least = request.cohort.outcome, curves.least_shown(request)
+    outcome, chosen = request.shown(request.cohort).outcome, request.analysis.settings.curves_from
     yield from overview(request.analysis)
-    if least:
+    if not request.with_patients:
         yield Text(
             "Curves still show when events and censorings happened: a step, tick or count may be one patient's. "
             "Nothing here says whose, or gives their other values."
@@ -131,7 +134,10 @@ def chapter(request: Request) -> Iterator[Block]:
     else:
         yield Method("Absolute risks were estimated by the Aalen-Johansen method {} with log-log 95% limits.", (AALEN,))
     if outcome.entry is not None:
-        yield Method("Patients were at risk from their entry, and curves began once enough of them were.")
+        began = ", and curves began once enough of them were" * (chosen is None)
+        yield Method(f"Patients were at risk from their entry{began}.")
+    if chosen:
+        yield Method(f"Curves and comparisons of groups were for those event-free at {request.scale.format(chosen)}.")
     yield Method("Median follow-up was estimated by the reverse Kaplan-Meier method.")
     yield Text("Does censoring depend on the predictors?", "heading")
     yield from dependence(request.get(steps.censoring_dependence(request.analysis)))

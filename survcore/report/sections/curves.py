@@ -5,32 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from survcore.analysis import Settings, steps
+from survcore.analysis import Settings
 from survcore.calculator import Card
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import count, listing, short_number, with_limits
-from survcore.describe.arms import Arm
+from survcore.cohort.wording import count, listing, with_limits
+from survcore.describe.arms import Arm, at_risk_after, first_start
 from survcore.figures.curves import SURVIVAL, CurveStyle
 from survcore.report.blocks import NOT_REACHED, Block, Table, Text, narrow
 from survcore.report.request import Request
-from survcore.runtime import InputError
 from survcore.stats.kaplan_meier import Band
+from survcore.stats.risk_sets import ENOUGH_AT_START
+
+LIMITS = ("Value", "Lower limit", "Upper limit")
 
 
 def least_shown(request: Request) -> int:
-    """The fewest patients that a group in this report may have."""
-    least = 0 if request.with_patients else SMALLEST_SHARED
-    if len(request.cohort) < least:
-        raise InputError(f"With under {least} patients these results would describe single ones.")
-    return least
-
-
-def least_in_groups(request: Request) -> int:
-    """As `least_shown`, but zero if no group is that small, so that the results of the pages serve."""
-    least, arms = least_shown(request), steps.comparison(request.analysis).get().arms
-    return least if min(len(arm.outcome) for arm in arms) < least else 0
+    request.shown(request.cohort)
+    return 0 if request.with_patients else SMALLEST_SHARED
 
 
 def event_name(of: Cohort | Card) -> str:
@@ -60,10 +53,7 @@ def risks_at(band: Band, times: np.ndarray) -> np.ndarray:
 def median_text(band: Band, scale: TimeScale) -> str:
     if not np.isfinite(band.curve.median):
         return NOT_REACHED
-    middle, low, high = (
-        short_number(scale.show(curve.median)) if np.isfinite(curve.median) else NOT_REACHED
-        for curve in (band.curve, band.lower, band.upper)
-    )
+    middle, low, high = (scale.number(curve.median) for curve in (band.curve, band.lower, band.upper))
     return f"{middle} ({low} to {high})"
 
 
@@ -79,10 +69,11 @@ def band_columns(band: Band, times: np.ndarray, scale: TimeScale, as_risk: bool 
 
 def survival_table(name: str, arms: Sequence[Arm], times: np.ndarray, scale: TimeScale) -> Table:
     """With competing events it holds absolute risks, and no median."""
-    shown, exact = [], []
+    shown, exact, together = [], [], len({arm.band.start for arm in arms}) == 1
     for arm in arms:
-        band, outcome = arm.band, arm.outcome
-        counts = {"Group": arm.name, "Patients": len(outcome), "Events": int(outcome.event.sum())}
+        band, outcome, given = arm.band, arm.outcome, scale.condition(arm.band.start)
+        group, given = (arm.name, given) if together else (arm.name + given, "")
+        counts = {"Group": group, "Patients": len(outcome), "Events": int(outcome.event.sum())}
         if outcome.competing is None:
             estimates = dict(zip((f"Survival at {scale.format(t)}" for t in times), band.at(times).T, strict=True))
             estimates[f"Median ({scale.name})"] = scale.show(np.array([part.median for part in band[:3]]))
@@ -90,30 +81,36 @@ def survival_table(name: str, arms: Sequence[Arm], times: np.ndarray, scale: Tim
             counts["Competing events"] = int(outcome.competing.sum())
             estimates = dict(zip((f"Risk by {scale.format(t)}" for t in times), risks_at(band, times).T, strict=True))
         in_words = {key: value if key == "Group" else f"{value:,}" for key, value in counts.items()}
-        shown.append(in_words | band_columns(band, times, scale, outcome.competing is not None))
+        cells = band_columns(band, times, scale, outcome.competing is not None)
+        shown.append(in_words | {measure + given: cell for measure, cell in cells.items()})
         exact += [
-            counts | {"Measure": measure} | dict(zip(("Value", "Lower limit", "Upper limit"), values, strict=True))
+            counts | {"Measure": measure + given} | dict(zip(LIMITS, values, strict=True))
             for measure, values in estimates.items()
         ]
     return Table(name, narrow(shown), pd.DataFrame(exact), NOT_REACHED)
 
 
-def late_entry_note(arms: Sequence[Arm], scale: TimeScale) -> list[Block]:
-    if arms[0].outcome.entry is None:
-        return []
-    start, counted = arms[0].band.start, "Each patient counts as at risk only from their entry."
-    if not start:
-        return [Text(counted)]
-    earlier = sum(int(arm.outcome.event[arm.outcome.time <= start].sum()) for arm in arms)
-    where = "in every group " * (len(arms) > 1)
-    left = f" Left out of it, but not of hazard ratios: {count(earlier, 'earlier event')}." if earlier else ""
-    return [
-        Text(
-            f"{counted} Too few had entered {where}before {scale.format(start)}, so this estimate is for those who "
-            f"were still free of the event then.{left}",
-            "info",
-        )
+def late_entry_note(arms: Sequence[Arm], scale: TimeScale, chosen: float | None = None) -> list[Block]:
+    """`chosen` is the start that the user set."""
+    start = first_start(arms)
+    words = ["Each patient counts as at risk only from their entry."] * (arms[0].outcome.entry is not None)
+    if start:
+        where = "in every group " * (len(arms) > 1)
+        why = "As you chose," if start == chosen else f"Too few had entered {where}earlier, so"
+        words.append(f"{why} this estimate is for those who were still free of the event at {scale.format(start)}.")
+        if earlier := sum(int(arm.outcome.event[arm.outcome.time <= start].sum()) for arm in arms):
+            words.append(
+                f"Left out of it{', but not of hazard ratios' * (not chosen)}: {count(earlier, 'earlier event')}."
+            )
+    late = [f"{arm.name} at {scale.format(arm.band.start)}" for arm in arms if arm.band.start > start]
+    if late:
+        words.append(f"A group that had not entered by then starts later, and is compared from there: {listing(late)}.")
+    thin = [
+        arm.name for arm in arms if arm.band.start == chosen and at_risk_after(arm.outcome, chosen) < ENOUGH_AT_START
     ]
+    if thin:
+        words.append(f"Few are at risk then in {listing(thin)}, so one early event can move a whole curve.")
+    return [Text(" ".join(words), "info" if start or late or thin else "aside")] if words else []
 
 
 def median_notes(arms: Sequence[Arm], scale: TimeScale) -> list[Block]:
@@ -136,7 +133,7 @@ def median_notes(arms: Sequence[Arm], scale: TimeScale) -> list[Block]:
 
 
 def ignored_times_note(chosen: tuple[float, ...], times: np.ndarray, scale: TimeScale) -> list[Block]:
-    ignored = [scale.format(time) for time in sorted(set(chosen) - set(times))]
+    ignored = [scale.format(time) for time in sorted(set(chosen)) if not np.isclose(times, time, 3e-3, 0).any()]
     return [Text(f"Not tabulated, because the curve does not cover it: {listing(ignored)}.")] if ignored else []
 
 

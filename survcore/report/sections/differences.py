@@ -6,6 +6,8 @@ import pandas as pd
 from survcore.analysis import Analysis, steps
 from survcore.cohort.wording import p_clause, p_value, with_limits
 from survcore.describe import restricted
+from survcore.describe.arms import Arm, first_start
+from survcore.describe.censoring import with_anniversary
 from survcore.describe.groups import Comparison
 from survcore.regression.ratio_wording import ratio_text
 from survcore.report.blocks import Block, Table, Text
@@ -15,20 +17,24 @@ HEADERS = ["Groups", "Measure", "Estimate", "Lower limit", "Upper limit", "p"]
 Rows = list[tuple]  # under HEADERS, and then the estimate in words
 
 
-def differences(analysis: Analysis, found: Comparison, reference: int) -> list[Block]:
-    """Each group against the one at `reference`; a group alone has its restricted mean."""
-    arms, rising = found.arms, found.arms[0].outcome.competing is not None
-    pairs = [f"{arm.name} against {arms[reference].name}" for place, arm in enumerate(arms) if place != reference]
+def differences(analysis: Analysis, found: Comparison, arms: list[Arm]) -> list[Block]:
+    """Each group against the reference; a group alone has its restricted mean. `arms` have the user's names."""
+    rising, scale = arms[0].outcome.competing is not None, analysis.time_scale
+    names = {own.name: arm.name for own, arm in zip(found.arms, arms, strict=True)}
+    ratios = [
+        ("Cause-specific hazard ratio" if rising else "Hazard ratio", found.ratios, analysis.settings.curves_from or 0),
+        ("Fine-Gray hazard ratio", found.fine_gray, found.fine_gray.start if found.fine_gray else 0),
+    ]
     rows: Rows = []
-    ratios = {"Cause-specific hazard ratio" if rising else "Hazard ratio": found.ratios}
-    for measure, model in (ratios | {"Fine-Gray hazard ratio": found.fine_gray}).items():
+    for measure, model, start in ratios:
         if model is not None:
+            pairs = [f"{names[row.level]} against {names[row.reference]}" for row in model.rows]
             numbers = model.table[["hazard_ratio", "lower", "upper", "p"]].to_numpy()
             cells = zip(pairs, numbers, ratio_text(model.table), strict=True)
-            rows += [(pair, measure, *values, text) for pair, values, text in cells]
-    time, notes = _time(analysis, found)
-    if time > arms[0].band.start:
-        rows += _at_time(analysis, found, reference, pairs, time)
+            rows += [(pair, measure + scale.condition(start), *values, text) for pair, values, text in cells]
+    time, notes = _time(analysis, arms)
+    if time > first_start(arms):
+        rows += _at_time(analysis, arms, found.reference, time)
     if not rows:
         return []
     table = pd.DataFrame(rows, columns=[*HEADERS, "Estimate (95% limits)"])
@@ -40,56 +46,53 @@ def differences(analysis: Analysis, found: Comparison, reference: int) -> list[B
         else "The restricted mean is the area under the curve: the mean time free of the event within that period."
     )
     return [
-        Text("How far apart are the groups?" if pairs else "Restricted mean", "heading"),
+        Text("How far apart are the groups?" if len(arms) > 1 else "Restricted mean", "heading"),
         Table("Differences between groups", shown, table[HEADERS]),
-        Text(meaning),
+        Text(meaning + " A dash is a time outside a small group's follow-up." * ("–" in table.iloc[:, -1].tolist())),
         *notes,
         *_changing(found),
     ]
 
 
-def _time(analysis: Analysis, found: Comparison) -> tuple[float, list[Block]]:
-    """The chosen time, or the last tabulated one at which every curve is known."""
-    start, chosen, scale = found.arms[0].band.start, analysis.settings.compare_at, analysis.time_scale
-    end = min(restricted.common_end(found.arms), max(arm.band.end for arm in found.arms))
+def _time(analysis: Analysis, arms: list[Arm]) -> tuple[float, list[Block]]:
+    """The chosen time, or the last tabulated one at which the curves are known."""
+    start, chosen, scale = first_start(arms), analysis.settings.compare_at, analysis.time_scale
+    ends = sorted(arm.band.end for arm in arms)
+    end = min(restricted.common_end(arms), ends[-1])
     if chosen is not None and start < chosen <= end:
-        return chosen, []
-    times = steps.tabulated_times(analysis)
-    usual = max(times[(start < times) & (times <= end)], default=end)
+        return min(with_anniversary(analysis.analysed, chosen), end), []
+    times = steps.tabulated_times(analysis, start)
+    times = times[(start < times) & (times <= end)]
+    # Where the only other group is a small one, a time that it reaches is better than no comparison.
+    usual = max(times[times <= ends[-2:][0]], default=max(times, default=end))
     if chosen is None:
         return usual, []
     span = f"from {scale.format(start)} to {scale.format(end)}" if start else f"until {scale.format(end)}"
     return usual, [Text(f"{scale.format(chosen)} was not used: all groups are followed only {span}.", "info")]
 
 
-def _at_time(analysis: Analysis, found: Comparison, reference: int, pairs: list[str], time: float) -> Rows:
-    arms, scale = found.arms, analysis.time_scale
-    survival, means, at = (
-        restricted.survival_at(arms, time),
-        restricted.mean_table(arms, time),
-        scale.format(time),
-    )
+def _at_time(analysis: Analysis, arms: list[Arm], reference: int, time: float) -> Rows:
+    scale, rising = analysis.time_scale, arms[0].outcome.competing is not None
+    survival, means = (restricted.compare_at(arms, time, by_area, reference) for by_area in (False, True))
+    at, groups = scale.format(time), [arm.name for arm in arms]
+    pairs = [f"{name} against {groups[reference]}" for place, name in enumerate(groups) if place != reference]
     names = f"survival at {at}", f"Restricted mean to {at}", "restricted mean"
-    if arms[0].outcome.competing is not None:
-        survival, means = _complement(survival, 1), _complement(means, time)
+    tables = [survival.differences, means.table.assign(p=np.nan), means.differences]
+    if rising:
         names = f"risk by {at}", f"Time lost by {at}", "time lost"
+        tables = [_complement(table, whole) for table, whole in zip(tables, (0, time, 0), strict=True)]
     decimals = max(0, 3 - int(np.floor(np.log10(scale.show(time)))) - 1)
     parts = [
-        (f"Difference in {names[0]} (% points)", pairs, restricted.differences(survival, reference), 100, 1),
-        (f"{names[1]} ({scale.name})", [arm.name for arm in arms], means.assign(p=np.nan), scale.factor, decimals),
-        (
-            f"Difference in {names[2]} ({scale.name})",
-            pairs,
-            restricted.differences(means, reference),
-            scale.factor,
-            decimals,
-        ),
+        (f"Difference in {names[0]} (% points)", pairs, 100, 1),
+        (f"{names[1]} ({scale.name})", groups, scale.factor, decimals),
+        (f"Difference in {names[2]} ({scale.name})", pairs, scale.factor, decimals),
     ]
     rows: Rows = []
-    for measure, groups, table, factor, places in parts:
-        for group, (value, _, lower, upper, p) in zip(groups, table.to_numpy(), strict=True):
-            value, lower, upper = factor * value, factor * lower, factor * upper
-            rows.append((group, measure, value, lower, upper, p, with_limits(value, lower, upper, f",.{places}f")))
+    for (measure, labels, factor, places), table in zip(parts, tables, strict=True):
+        numbers = factor * table.iloc[:, [0, 2, 3]].to_numpy()
+        for label, values, p, start in zip(labels, numbers, table["p"], table["start"], strict=True):
+            words = with_limits(values[0], values[1], values[2], f",.{places}f")
+            rows.append((label, measure + scale.condition(start), *values, p, words))
     return rows
 
 

@@ -4,20 +4,23 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis.steps.describing import SideBySide
-from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import percent
+from survcore.regression.ratios import NO_SHARED_TIME
 from survcore.report.blocks import Block, Table, Text
 from survcore.stats.risk_sets import curve_start
 
 
-def equation(models: SideBySide, times: np.ndarray, scale: TimeScale, with_patients: bool = True) -> list[Block]:
+def equation(models: SideBySide, times: np.ndarray, scale: TimeScale) -> list[Block]:
     """With competing events only Fine and Gray's model gives an absolute risk from one equation."""
     found = models.fine_gray or models.adjusted
     sample, terms = found.sample, found.coefficients
+    if sample.outcome.competing is not None and models.fine_gray is None:
+        return [Text(NO_SHARED_TIME, "finding")]
     if found.table["p"].isna().all():
         return [Text("This model has no equation, since none of its ratios can be estimated.", "finding")]
-    hidden = set(map(tuple, found.table.loc[~(found.shareable | with_patients), ["predictor", "level"]].to_numpy()))
+    hidden = {(row.predictor, row.level) for row in sample.comparisons.rows}
+    hidden -= {(row.predictor, row.level) for row in found.rows}
     terms = terms[[key not in hidden for key in zip(terms["predictor"], terms["level"], strict=True)]]
     references = found.table.groupby("predictor")["reference"].first()
     words = [
@@ -35,19 +38,17 @@ def equation(models: SideBySide, times: np.ndarray, scale: TimeScale, with_patie
     )
     shown = exact.assign(**{name: exact[name].map(_digits) for name in ("Coefficient", "Standard error")})
 
-    baseline = found.baseline_survival(times).set_axis([f"At {scale.format(t)}" for t in times], axis=1)
-    if sample.strata is not None and not with_patients:
-        baseline = baseline[np.bincount(sample.strata) >= SMALLEST_SHARED]
+    start = curve_start(sample.outcome)
+    headers = [f"At {scale.format(time)}{scale.condition(start)}" for time in times]
+    baseline = found.baseline_survival(times).set_axis(headers, axis=1).iloc[models.shown_strata]
     heading = "One minus baseline risk" if models.fine_gray else "Baseline survival"
     baseline = baseline.rename_axis(heading).reset_index()
     percents = baseline.assign(**{name: [percent(v, 2) for v in baseline[name]] for name in baseline.columns[1:]})
     what = "one minus their absolute risk, by Fine and Gray's model," if models.fine_gray else "their survival"
-    start = curve_start(sample.outcome)
     caveats = [
         "A reference level adds nothing.",
         "For a curve, read its height from the natural cubic spline through its rows, straight beyond them."
         * bool(sample.comparisons.splines),
-        f"It is for those still free of the event at {scale.format(start)}." * bool(start),
         "It does not serve a patient in a level that has no coefficient here."
         * bool(hidden or terms["se"].isna().any()),
         "Nothing is shrunk, so check it on other patients before it is used.",

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
-from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import count, p_clause
-from survcore.describe.arms import Arm
-from survcore.describe.baseline import MAX_PREDICTORS
+from survcore.describe.arms import Arm, first_start
+from survcore.describe.baseline import HIDDEN, MAX_PREDICTORS, baseline_table
 from survcore.describe.groups import Comparison
 from survcore.figures.curves import survival_figure
 from survcore.regression.ratio_wording import ratio_text
-from survcore.regression.ratios import HazardRatios
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import curves as shared
@@ -21,21 +19,24 @@ from survcore.report.sections.differences import differences
 
 
 def curves(analysis: Analysis, found: Comparison) -> list[Block]:
-    cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+    cohort, scale = analysis.analysed, analysis.time_scale
     arms, rising = _labelled(analysis, found.arms), cohort.outcome.competing is not None
+    if not arms:
+        return [Text(_verdict(analysis, found, arms), "finding"), *left_out(found), *_tests(found, rising)]
+    times = steps.tabulated_times(analysis, first_start(arms))
     style = shared.curve_style(cohort, analysis.settings)
     style = style._replace(legend_title=found.predictor, caption=_caption(found, rising))
     what = "Absolute risk" if rising else "Survival"
     return [
-        Text(_verdict(cohort, found, arms), "finding"),
-        *shared.late_entry_note(arms, scale),
+        Text(_verdict(analysis, found, arms), "finding"),
+        *shared.late_entry_note(arms, scale, analysis.settings.curves_from),
         Chart("curves-by-group", survival_figure(arms, scale, style), f"{what} by {found.predictor}"),
         *left_out(found),
         shared.survival_table(f"{what} by group", arms, times, scale),
         Text("Brackets hold 95% limits. A dash is a time outside that group's follow-up. Nothing is adjusted for."),
         *shared.median_notes(arms, scale),
         *shared.ignored_times_note(analysis.settings.survival_times, times, scale),
-        *differences(analysis, found._replace(arms=arms), found.reference),
+        *differences(analysis, found, arms),
         *_tests(found, rising),
     ]
 
@@ -46,34 +47,45 @@ def _labelled(analysis: Analysis, arms: list[Arm]) -> list[Arm]:
     return [arm._replace(name=new) if labels.count(new) == 1 else arm for arm, new in zip(arms, labels, strict=True)]
 
 
-def _only_ratio(found: HazardRatios | None) -> str:
+def _only_ratio(found: Comparison, rising: bool) -> str:
     """The ratio of two groups in words; "" if there are more, or it is not estimable."""
-    known = found is not None and len(found.table) == 1 and not found.table["reason"].iloc[0]
-    return ratio_text(found.table)[0] if found is not None and known else ""
+    model = found.fine_gray if rising else found.ratios
+    if model is None or len(found.arms) != 2 or found.n_hidden or model.table["reason"].iloc[0]:
+        return ""
+    return ratio_text(model.table)[0]
 
 
-def _verdict(cohort: Cohort, found: Comparison, arms: list[Arm]) -> str:
+def _verdict(analysis: Analysis, found: Comparison, arms: list[Arm]) -> str:
+    cohort = analysis.analysed
     rising = cohort.outcome.competing is not None
     free = "" if cohort.endpoint in ("death", "event") else f" free of {cohort.endpoint}"
     subject = f"The risk of {shared.event_name(cohort)}" if rising else f"Survival{free}"
     test = found.gray if rising else found.test
     if test is None:
-        why = "there is only one group" if len(arms) == 1 else "no event happened while two groups were followed"
+        why = "no event happened while two groups were followed"
+        if len(arms) + found.n_hidden == 1:
+            why = "there is only one group"
+        elif found.test and len({arm.band.start for arm in arms}) > 1:
+            why = "the curves start at different times"
         return f"{subject} cannot be compared by {found.predictor}, because {why}."
     evidence = f"Gray's test {p_clause(test.p)}" if rising else f"log-rank {p_clause(test.p)}"
-    if len(arms) == 2:
+    if len(arms) == 2 and not found.n_hidden:
         base, other = arms[found.reference], arms[1 - found.reference]
-        if ratio := _only_ratio(found.fine_gray if rising else found.ratios):
+        if ratio := _only_ratio(found, rising):
             evidence = f"{'Fine-Gray ' * rising}hazard ratio {ratio} for {other.name} against {base.name}, {evidence}"
         elif spared := [arm.name for arm in arms if not arm.outcome.event.any()]:
             evidence = f"no events in {spared[0]}, {evidence}"
     elif found.trend:
         evidence += f", and for trend {p_clause(found.trend.p)}"
-    return f"{subject} {'differs' if test.p < 0.05 else 'does not clearly differ'} by {found.predictor}: {evidence}."
+    given = analysis.time_scale.condition(first_start(arms) if rising and arms else analysis.settings.curves_from or 0)
+    if found.disputed:
+        return f"{subject} may differ by {found.predictor}{given}, but the tests disagree: {evidence}."
+    verb = "differs" if test.p < 0.05 else "does not clearly differ"
+    return f"{subject} {verb} by {found.predictor}{given}: {evidence}."
 
 
 def _caption(found: Comparison, rising: bool) -> tuple[str, ...]:
-    ratio, test = _only_ratio(found.fine_gray if rising else found.ratios), found.gray if rising else found.test
+    ratio, test = _only_ratio(found, rising), found.gray if rising else found.test
     name = "Gray's test" if rising else "Log-rank"
     lines = [f"{'Fine-Gray hazard' if rising else 'Hazard'} ratio {ratio}"] * bool(ratio)
     return (*lines, *([f"{name} {p_clause(test.p)}"] if test else []))
@@ -89,6 +101,8 @@ def _tests(found: Comparison, rising: bool) -> list[Block]:
     rows = [(found.predictor, name, *test) for name, test in tests.items() if test]
     exact = pd.DataFrame(rows, columns=["Groups by", "Test", "Chi-squared", "Degrees of freedom", "p"])
     words = "; ".join(f"{name}: χ² = {chi:.1f}, {degrees} df, {p_clause(p)}" for _, name, chi, degrees, p in rows)
+    if rising and found.gray and len({arm.band.start for arm in found.arms}) > 1:
+        words += ". Gray's tests leave out a group whose curve starts later"
     return [Text(f"{words}."), Table("Tests between groups", pd.DataFrame(), exact)] if rows else []
 
 
@@ -96,18 +110,20 @@ def left_out(found: Comparison) -> list[Block]:
     blocks: list[Block] = []
     if found.n_missing:
         blocks.append(Text(f"Left out for having no value of {found.predictor}: {count(found.n_missing, 'patient')}."))
-    if found.n_too_rare:
+    if found.n_hidden:
+        lone = "" if found.arms else " Nor is the group beside them, which would give them away by subtraction."
         blocks.append(
             Text(
-                f"Groups of under {SMALLEST_SHARED} patients are left out of this report and its tests, so that nobody "
-                "can be recognised. The dashboard and the workbook include them."
+                f"Groups of under {SMALLEST_SHARED} patients are in the tests, but are not shown, so that nobody can "
+                f"be recognised.{lone} The dashboard and the workbook show them."
             )
         )
     return blocks
 
 
 def competing_events(analysis: Analysis, found: Comparison) -> list[Block]:
-    cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+    cohort, scale = analysis.analysed, analysis.time_scale
+    times = steps.tabulated_times(analysis, first_start(found.arms))
     arms, test = [arm.swapped() for arm in _labelled(analysis, found.arms)], found.gray_competing
     name = shared.competing_name(cohort)
     verdict = "cannot be compared" if test is None else "differs" if test.p < 0.05 else "does not clearly differ"
@@ -118,7 +134,7 @@ def competing_events(analysis: Analysis, found: Comparison) -> list[Block]:
     )
     return [
         Text(f"The risk of {name} {verdict} by {found.predictor}{': ' * bool(test)}{evidence}.", "finding"),
-        *shared.late_entry_note(arms, scale),
+        *shared.late_entry_note(arms, scale, analysis.settings.curves_from),
         Chart("competing-by-group", survival_figure(arms, scale, style), f"Competing events by {found.predictor}"),
         *left_out(found),
         shared.survival_table("Competing risk by group", arms, times, scale),
@@ -126,7 +142,10 @@ def competing_events(analysis: Analysis, found: Comparison) -> list[Block]:
     ]
 
 
-def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Block]:
+def baseline(analysis: Analysis, found: Comparison, table: pd.DataFrame) -> list[Block]:
+    cohort, first = analysis.analysed, 2 + (len(found.arms) > 1)
+    headers = [f"{arm.name} (n = {len(arm.rows):,})" for arm in _labelled(analysis, found.arms)]
+    table = table.rename(columns=dict(zip(table.columns[first:], headers, strict=False)))
     if table.empty:
         return [Text(f"There is no predictor to tabulate besides {found.predictor}.", "info")]
     cut = f" Only the first {MAX_PREDICTORS} predictors are listed." if cohort.X.shape[1] > MAX_PREDICTORS + 1 else ""
@@ -144,6 +163,11 @@ def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Blo
             f"{table['Predictor'][apart.idxmax()]} (standardised difference {apart.max():.2f})."
         )
     difference += " A dash stands where groups do not overlap, or have too few values." * apart.hasnans
+    if table.iloc[:, 2:].stack().str.match(f"{HIDDEN}|mean").any():
+        cut += (
+            f" Counts under {SMALLEST_SHARED} are hidden, with any that would give them by subtraction, and a small "
+            "group has its mean in place of quartiles. The dashboard and the workbook have them all."
+        )
     return [
         Text(finding, "finding"),
         Table("Baseline", table),
@@ -153,14 +177,15 @@ def baseline(cohort: Cohort, found: Comparison, table: pd.DataFrame) -> list[Blo
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    analysis, least = request.analysis, shared.least_shown(request)
-    found, rising = steps.comparison(analysis, least).get(), request.cohort.outcome.competing is not None
+    analysis, cohort = request.analysis, request.shown(request.cohort)
+    found = request.shown(steps.comparison(analysis).get())
     yield from curves(analysis, found)
-    if rising:
-        yield Text("The competing event", "heading")
-        yield from competing_events(analysis, found)
-    yield Text("Baseline table", "heading")
-    yield from baseline(request.cohort, found, steps.baseline(analysis, least).get())
+    if found.arms:
+        if cohort.outcome.competing is not None:
+            yield Text("The competing event", "heading")
+            yield from competing_events(analysis, found)
+        yield Text("Baseline table", "heading")
+        yield from baseline(analysis, found, baseline_table(cohort.X, found, request.shown))
     trend = ", with a test for trend" * bool(found.trend)
     if found.gray:
         yield Method(f"Absolute risks were compared between groups by Gray's test {{}}{trend}.", (GRAY,))

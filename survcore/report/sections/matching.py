@@ -6,29 +6,33 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cohort, Predictor
-from survcore.cohort.levels import as_text, pool_rare
+from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, percent, short_number
+from survcore.describe.baseline import HIDDEN, Quartiles, summarise
 from survcore.importer.matching.target import as_filed
 from survcore.importer.new_patients import Matching
 from survcore.report.blocks import Block, Method, Table, Text
+from survcore.report.request import Request
 
-MOST_ROWS, MOST_LEVELS, FEW_CODES = 100, 8, 5
+MOST_ROWS, MOST_LEVELS = 100, 8
 LEGEND = "Numbers are medians with quartiles, and shares are of those with a value."
-_UNLIKE = 8  # one file's follow-up is rarely this many times as long as another's
 
 
-def distribution(values: pd.Series, least: int = 0) -> str:
-    """No level and no median is of under `least` patients."""
-    known = values.dropna()
-    if len(known) < max(least, 1):
-        return "Unknown" if known.empty else "Too few values to show"
-    gaps = f"; {len(values) - len(known):,} missing" * (len(known) < len(values))
-    if known.dtype.kind == "f" and (known.nunique() > FEW_CODES or len(known) < 2 * known.nunique()):
-        return "{} ({} to {})".format(*map(short_number, known.quantile([0.5, 0.25, 0.75]))) + gaps
-    sizes = pd.Series(pool_rare(known, MOST_LEVELS, least)).value_counts(sort=False)
-    return "; ".join(f"{as_text(level)}: {percent(size / sizes.sum())}" for level, size in sizes.items()) + gaps
+def distribution(values: pd.Series, request: Request | None = None) -> str:
+    """For a report, counts are rounded to five, or the baseline table's could be subtracted from them."""
+    found = summarise(values, [np.arange(len(values))], MOST_LEVELS)
+    found, known = request.shown(found) if request else found, found.known[0]
+    if not known:
+        return "Unknown"
+    gaps = f"; {len(values) - known:,} missing" * bool(known < len(values))
+    if isinstance(found, Quartiles):
+        return found.rows[0][1] + gaps
+    step = SMALLEST_SHARED if request and not request.with_patients else 1
+    shares = ((found.counts[:, 0] / step).round() * step / known).clip(max=1)
+    cells = (HIDDEN if np.isnan(share) else percent(share) for share in shares)
+    return "; ".join(f"{name}: {cell}" for name, cell in zip(found.names, cells, strict=True)) + gaps
 
 
 def in_cohort(cohort: Cohort, name: str, rule: ColumnRule) -> pd.Series:
@@ -45,8 +49,8 @@ def in_saved_model(predictor: Predictor, rule: ColumnRule) -> str:
     return f"Typically {typical}; range {low} to {high}"
 
 
-def follow_up(y: np.ndarray, scale: TimeScale, least: int = 0) -> str:
-    if len(y) < max(least, 1):
+def follow_up(y: np.ndarray, scale: TimeScale) -> str:
+    if len(y) < SMALLEST_SHARED:
         return "Unknown" if not len(y) else "Too few values to show"
     competing = int(y["competing"].sum()) if "competing" in (y.dtype.names or ()) else 0
     events = count(int(y["event"].sum()), "event") + f" and {competing:,} competing" * bool(competing)
@@ -60,32 +64,19 @@ def outcomes_of(matching: Matching) -> np.ndarray:
     return np.empty(0) if patients.y is None else patients.y[patients.has_outcome]
 
 
-def unlike_times(cohort: Cohort, matching: Matching) -> list[Block]:
-    """Columns of one name need not be in one unit."""
-    if len(y := outcomes_of(matching)) < 20:
-        return []
-    here, there = (np.quantile(each["time"], 0.9) for each in (y, cohort.y))
-    if there / _UNLIKE <= here <= there * _UNLIKE:
-        return []
-    way = "shorter" if here < there else "longer"
-    return [
-        Text(f"Follow-up is many times {way} in this file than in the cohort. Check the unit of its times.", "warning")
-    ]
-
-
-def side_by_side(cohort: Cohort, matching: Matching, scale: TimeScale, least: int) -> Iterator[Block]:
+def side_by_side(request: Request, matching: Matching) -> Iterator[Block]:
+    cohort, scale = request.cohort, request.scale
     rules = list(matching.training.rules.items())
     rows = [
         (
-            name,
-            distribution(in_cohort(cohort, name, rule), least),
-            distribution(pd.Series(matching.predictors[name].values), least),
+            rule.label or name,
+            distribution(in_cohort(cohort, name, rule), request),
+            distribution(pd.Series(matching.predictors[name].values), request),
         )
         for name, rule in rules[:MOST_ROWS]
     ]
-    rows.append(("Outcome", follow_up(cohort.y, scale, least), follow_up(outcomes_of(matching), scale, least)))
+    rows.append(("Outcome", follow_up(cohort.y, scale), follow_up(outcomes_of(matching), scale)))
     columns = ["", f"Training cohort (n = {len(cohort):,})", f"New patients (n = {len(matching.patients.X):,})"]
-    yield from unlike_times(cohort, matching)
     yield Table("The two cohorts", pd.DataFrame(rows, columns=columns))
     yield Text(LEGEND + f" Only the first {MOST_ROWS} predictors are listed." * (len(rules) > MOST_ROWS))
     answers = matching.answers

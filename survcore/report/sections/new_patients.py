@@ -10,7 +10,6 @@ from survcore.analysis.steps import predicting
 from survcore.analysis.steps.validating import Validated
 from survcore.calculator import Card
 from survcore.calculator.files import FilePredictions
-from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing
 from survcore.importer import NewPatients, Question
@@ -119,8 +118,7 @@ def chapter(request: Request) -> Iterator[Block]:
         raise InputError(f"{name} was not used. {why} The Predict page says what to do.") from None
     found, card = request.get(predicting.new_predictions(analysis), 0, 0), predicting.calculator(analysis).get().card
     yield from summary(found, patients, name, request.with_patients)
-    least = 0 if request.with_patients else SMALLEST_SHARED
-    yield from matching.side_by_side(request.cohort, predicting.matching(analysis).get(), request.scale, least)
+    yield from matching.side_by_side(request, predicting.matching(analysis).get())
     if request.with_patients:
         matched = predicting.matched_patients(analysis).get()
         yield from matches(matched, analysis.settings.score_matches)

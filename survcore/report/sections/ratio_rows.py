@@ -16,8 +16,8 @@ def comparisons(found: HazardRatios) -> pd.Series:
     return pd.Series([
         f"{row.level} vs {row.reference}" if row.level
         else row.pair or ("per unit" if row.unit == 1 else f"per {row.unit:,.10g}")
-        for row in found.sample.comparisons.rows
-    ])  # fmt: skip
+        for row in found.rows
+    ], found.table.index, str)  # fmt: skip
 
 
 def row_names(found: HazardRatios) -> pd.Series:

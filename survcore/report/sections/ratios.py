@@ -9,21 +9,23 @@ from survcore.analysis import Settings, steps
 from survcore.analysis.steps import describing
 from survcore.analysis.steps.describing import SideBySide
 from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, p_clause, p_value
 from survcore.figures.ratios import forest_figure, spline_figure
+from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
 from survcore.regression.estimates import INFINITE
 from survcore.regression.ratio_wording import ratio_text
-from survcore.regression.ratios import HazardRatios
+from survcore.regression.ratios import NO_SHARED_TIME, HazardRatios
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import over_time
-from survcore.report.sections.curves import least_in_groups, least_shown
 from survcore.report.sections.equation import equation
 from survcore.report.sections.ratio_rows import comparisons, competes, row_names
 from survcore.report.sections.subgroups import subgroups
 from survcore.runtime import InputError
 
 MOST_PLOTTED = 40
+NOTABLE_MOVE = 0.2  # of the distance from a log ratio to its limit
 
 
 def finding(found: HazardRatios) -> Text:
@@ -31,37 +33,78 @@ def finding(found: HazardRatios) -> Text:
     tests, hazard = found.tests.dropna(), "the cause-specific hazard" if competes(found) else "the hazard"
     if tests.empty:
         return Text("No hazard ratio can be estimated from these predictors. The notes below say why.", "finding")
+    size = f"{count(found.n_events, 'event')} for {count(found.n_coefficients, 'coefficient')}"
+    if found.too_large and not found.related and not found.p < 0.01:
+        room = found.n_events // EVENTS_PER_COEFFICIENT
+        advice = f" Choose {room:,} or fewer, on what was known beforehand." if room else ""
+        return Text(
+            f"This model is too large for the data ({size}), and could miss even a strong effect.{advice}", "finding"
+        )
+    curves = f", with a curve for {listing(found.bending)}" if found.bending else ""
+    if found.n_events < EVENTS_PER_DEGREE * found.n_coefficients:
+        curves += f"; but the model is too large for the data ({size})"
     if len(tests) == 1:
-        verb = "is" if found.related else "is not clearly"
-        return Text(f"{tests.index[0]} {verb} related to {hazard} ({p_clause(tests.iloc[0])}).", "finding")
+        verb, p = "is" if found.related else "is not clearly", (found.curved or found).tests[tests.index[0]]
+        return Text(f"{tests.index[0]} {verb} related to {hazard} ({p_clause(p)}){curves}.", "finding")
     if found.related:
         verb = "is" if len(found.related) == 1 else "are"
-        return Text(f"{listing(found.related)} {verb} clearly related to {hazard}, adjusted for the rest.", "finding")
-    if found.p < 0.01:
+        words = f"{listing(found.related)} {verb} clearly related to {hazard}, adjusted for the rest{curves}."
+        return Text(words, "finding")
+    if (p := (found.curved or found).p) < 0.01:
         return Text(
-            f"Together the predictors are related to {hazard} ({p_clause(found.p)}), but none stands out once adjusted "
-            "for the others.",
+            f"Together the predictors are related to {hazard} ({p_clause(p)}), but none stands out once adjusted for "
+            f"the others{curves}.",
             "finding",
         )
-    return Text(f"No predictor is clearly related to {hazard}, allowing for the {len(tests):,} tested.", "finding")
+    return Text(
+        f"No predictor is clearly related to {hazard}, allowing for the {len(tests):,} tested{curves}.", "finding"
+    )
 
 
-def hazard_ratios(models: SideBySide, with_patients: bool = True) -> list[Block]:
+def bends(found: HazardRatios) -> list[Block]:
+    """Where a straight line fails: a warning, and the other ratios with and without the curve."""
+    if found.curved is None:
+        return []
+    names = listing(found.bending)
+    words = f"A straight line clearly fails for {names}, so the ratios below may mislead."
+    straight, curved = (model.table[~model.table["predictor"].isin(found.bending)] for model in (found, found.curved))
+    if straight.empty:
+        return [Text(words, "warning")]
+    rows, (before, after) = (
+        row_names(found)[straight.index],
+        (each["hazard_ratio"].to_numpy() for each in (straight, curved)),
+    )
+    with np.errstate(all="ignore"):
+        moves = np.nan_to_num(np.abs(np.log(after / before)) / np.log(straight["upper"].to_numpy() / before))
+    shown = pd.DataFrame(
+        {"Predictor": rows, "With straight lines": ratio_text(straight), "With curves": ratio_text(curved)}
+    )
+    if moves.max() > NOTABLE_MOVE:
+        words += " With curves, {} goes from {} to {}.".format(*shown.iloc[moves.argmax()])
+    else:
+        words += " With curves, the other ratios hardly move."
+    return [
+        Text(words, "warning"),
+        Text("The other ratios, with curves", "heading"),
+        Table("Ratios with curves", shown),
+    ]
+
+
+def hazard_ratios(models: SideBySide, scale: TimeScale) -> list[Block]:
     """What follows the `finding`."""
     found = models.adjusted
-    kept = found.shareable | with_patients
-    table, names = found.table[kept], row_names(found)[kept]
+    table, names, bent = found.table, row_names(found), bends(found)
     plotted = table[table["reason"] == ""].nsmallest(MOST_PLOTTED, "p").sort_index()
     title = f"{'Cause-specific hazard' if competes(found) else 'Hazard'} ratio, with 95% limits"
-    blocks: list[Block] = []
+    blocks = bent[:1]
     if len(plotted):
         figure = forest_figure(list(names[plotted.index]), plotted, title)
         blocks.append(Chart("hazard-ratios", figure, "Adjusted hazard ratios"))
-    blocks += [Text(_legend(found, len(table))), _table(models, kept), *map(Text, _explanations(models))]
-    if not kept.all():
+    blocks += [Text(_legend(found, len(table))), _table(models, scale), *map(Text, _explanations(models))]
+    if len(table) < len(found.sample.comparisons.rows):
         blocks.append(Text(f"Levels of under {SMALLEST_SHARED} patients are in the model, but are not shown."))
     blocks += [Text(note, "info") for note in found.notes]
-    return [*blocks, *over_time.proportional_hazards(found), *_splines(found)]
+    return [*blocks, *over_time.proportional_hazards(found), *_splines(found), *bent[1:]]
 
 
 def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
@@ -82,29 +125,31 @@ def _legend(found: HazardRatios, n_rows: int) -> str:
     )
 
 
-def _table(models: SideBySide, kept: np.ndarray) -> Table:
+def _table(models: SideBySide, scale: TimeScale) -> Table:
     found, table = models.adjusted, models.adjusted.table
     kind = " cause-specific" * competes(found)
-    sides = {f"Unadjusted{kind}": models.unadjusted, f"Adjusted{kind}": table}
+    sides = {f"Unadjusted{kind}": models.unadjusted.loc[table.index], f"Adjusted{kind}": table}
     if models.fine_gray is not None:
         sides["Adjusted Fine-Gray"] = models.fine_gray.table
-    rows = found.sample.comparisons.rows
+    starts = {"Adjusted Fine-Gray": models.fine_gray.start} if models.fine_gray else {}
+    rows = found.rows
     shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": comparisons(found)})
     exact = shown.assign(Patients=[row.patients for row in rows], Events=[row.events for row in rows])
     for name, side in sides.items():
-        shown[f"{name} ratio (95% limits)"] = ratio_text(side)
+        given = scale.condition(starts.get(name, 0))
+        shown[f"{name} ratio (95% limits){given}"] = ratio_text(side)
         if side is table:
             shown["p"] = table["p"].map(p_value)
-        headers = [f"{name} ratio", f"{name} lower limit", f"{name} upper limit", f"{name} p"]
+        headers = [f"{name} ratio{given}", f"{name} lower limit", f"{name} upper limit", f"{name} p"]
         exact[headers] = side[["hazard_ratio", "lower", "upper", "p"]]
     overall = table["predictor"].map(found.tests)
-    several, first = table["predictor"].duplicated(keep=False), ~table["predictor"].where(kept).duplicated()
+    several, first = table["predictor"].duplicated(keep=False), ~table["predictor"].duplicated()
     if several.any():
         shown.insert(5, "Overall p", overall.map(p_value).where(several & first, ""))
     exact = exact.assign(
         **{"Overall p": overall, "Proportional hazards p": table["ph_p"], "Not estimable because": table["reason"]}
     )
-    return Table("Hazard ratios", shown[kept], exact[kept])
+    return Table("Hazard ratios", shown, exact)
 
 
 def _explanations(models: SideBySide) -> Iterator[str]:
@@ -124,6 +169,8 @@ def _explanations(models: SideBySide) -> Iterator[str]:
             "A cause-specific ratio compares the rate of the event in those still free of both events. Fine and Gray's "
             "says whether the absolute risk is higher, which also depends on the competing event."
         )
+    elif competes(found):
+        yield NO_SHARED_TIME
 
 
 def _splines(found: HazardRatios) -> Iterator[Block]:
@@ -139,34 +186,33 @@ def _splines(found: HazardRatios) -> Iterator[Block]:
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    least_shown(request)
     analysis = request.analysis
-    models = request.get(describing.side_by_side(analysis), 0, 0.6)
+    models = request.shown(request.get(describing.side_by_side(analysis), 0, 0.6))
     found = models.adjusted
     yield finding(found)
-    yield from hazard_ratios(models, request.with_patients)
+    yield from hazard_ratios(models, request.scale)
     yield from unused_units(found, analysis.settings)
     yield from _methods(models)
     if found.changing:
         yield Text("Effects over time", "heading")
         try:
             periods = request.get(describing.ratios_over_time(analysis), 0.6, 0.8)
-            yield from over_time.by_period(found, periods, request.scale, request.with_patients)
+            yield from over_time.by_period(found, periods, request.scale)
         except InputError as error:
             yield Text(str(error), "info")
     yield Text("The model's equation", "heading")
-    yield from equation(models, steps.tabulated_times(analysis), request.scale, request.with_patients)
+    yield from equation(models, steps.tabulated_times(analysis), request.scale)
     yield Text("Subgroups", "heading")
-    effects = request.get(describing.subgroups(analysis, least_in_groups(request)), 0.8, 1)
-    yield from subgroups(effects, competes(found))
+    effects = request.shown(request.get(describing.subgroups(analysis), 0.8, 1))
+    yield from subgroups(analysis, effects)
     if analysis.settings.treated not in (None, effects.treated):
-        yield Text("The group that was asked for is not among those compared, so the last one is used.", "info")
+        yield Text("The group that was asked for is not among those compared, so another is used.", "info")
     yield Method("Within subgroups, ratios were unadjusted, with likelihood-ratio tests of interaction.")
 
 
 def _methods(models: SideBySide) -> Iterator[Method]:
     sample = models.adjusted.sample
-    kind = "Cause-specific hazard" if models.fine_gray else "Hazard"
+    kind = "Cause-specific hazard" if competes(models.adjusted) else "Hazard"
     strata = f", stratified by {listing(sample.stratified_by)}," if sample.stratified_by else ""
     yield Method(
         f"{kind} ratios are from a Cox model {{}}{strata} with Efron's ties, checked for proportional hazards on "
@@ -177,23 +223,33 @@ def _methods(models: SideBySide) -> Iterator[Method]:
             "Biometrika 1994;81:515-26.",
         ),
     )
+    if len(models.adjusted.linearity):
+        bending = models.adjusted.bending
+        failed = f" It failed for {listing(bending)}, so proportional hazards were checked with splines." * bool(
+            bending
+        )
+        yield Method(f"Each number's straight line was tested against a natural cubic spline.{failed}")
     if sample.comparisons.splines:
         yield Method(
             f"Natural cubic splines with up to four knots were used for {listing(sample.comparisons.splines)}."
         )
     if models.fine_gray:
         yield Method(
-            "Subdistribution hazard ratios are from Fine and Gray's model {}, with robust limits.",
+            "Subdistribution hazard ratios are from Fine and Gray's model {}, with robust limits. Where entry or "
+            "censoring depended on predictors, its weights were estimated within classes of those predictors.",
             (
                 "Fine JP, Gray RJ. A proportional hazards model for the subdistribution of a competing risk. "
                 "J Am Stat Assoc 1999;94:496-509.",
             ),
         )
     if sample.gaps:
+        clues = ", the strata" * bool(sample.stratified_by) + ", the entry time" * (sample.outcome.entry is not None)
         yield Method(
             f"For these ratios, missing predictors were imputed {len(sample.donors)} times by chained equations with "
-            "predictive mean matching, using the event indicator and the Nelson-Aalen cumulative hazard {}, and "
-            "estimates were pooled by Rubin's rules.",
+            "predictive mean matching on bootstrap samples, for numbers and categories alike. The imputation model "
+            f"held the other predictors{clues}, and for each kind of event its indicator and the patient's cumulative "
+            "hazard from a Cox model of those predictors, which extends the advice of White and Royston {}. Estimates "
+            "were pooled by Rubin's rules.",
             ("White IR, Royston P. Imputing missing covariate values for the Cox model. Stat Med 2009;28:1982-98.",),
         )
     if sample.n_left_out:

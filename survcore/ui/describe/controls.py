@@ -6,9 +6,11 @@ from functools import partial
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
+from survcore.cohort.wording import listing
 from survcore.describe.grouping import usual_grouping
-from survcore.describe.subgroups import USUAL_PREDICTORS
+from survcore.describe.subgroups import USUAL_PREDICTORS, two_arms
 from survcore.ui import widgets
+from survcore.ui.names import name_fields
 from survcore.ui.state import widget_key
 from survcore.ui.text import literal
 
@@ -19,7 +21,8 @@ def grouping(analysis: Analysis) -> None:
 
     def choose(name: str) -> None:
         if name in X:
-            analysis.change(group=name, cut_points=(), treated=None, group_labels=())
+            analysis.change(group=analysis.settings.group or group)  # what was typed for the default stays its own
+            analysis.change(group=name)
 
     widgets.bound(st.selectbox, "Group by", widget_key("group"), group, choose, **widgets.listed(X.columns, [group]))
     if X[group].dtype.kind == "f":
@@ -27,27 +30,45 @@ def grouping(analysis: Analysis) -> None:
         widgets.numbers_setting(analysis, "cut_points", "Cut at", help)
 
 
-def curve_settings(analysis: Analysis, groups: Sequence[str] = ()) -> None:
+def curve_settings(analysis: Analysis, predictor: str = "", groups: Sequence[str] = ()) -> None:
     with st.container(horizontal=True):
         widgets.survival_times_setting(analysis)
         if groups:
             help = "For restricted means and the difference in survival. Choose it beforehand."
             widgets.time_setting(analysis, "compare_at", "Compare at", help)
+        _start(analysis)
     with st.container(horizontal=True):
         widgets.setting(analysis, "bands", st.toggle, "Shade the 95% limits")
         if len(groups) > 1:
             widgets.setting(analysis, "full_risk_table", st.toggle, "Count censorings and events under the curves")
     with st.container(horizontal=True):
-        for name, label in ("curve_label", "Title of the vertical axis"), ("time_label", "Title of the time axis"):
-            store = partial(_store_text, analysis, name)
-            value = getattr(analysis.settings, name) or ""
-            widgets.bound(st.text_input, label, widget_key(name), value, store, placeholder="Automatic")
-    with st.container(horizontal=True):
-        for place, group in enumerate(groups):
-            widgets.bound(
-                st.text_input, f"Name of {literal(group)}", widget_key(f"group-label-{place}"),
-                analysis.settings.label_of(group), partial(_relabel, analysis, group), width=220,
-            )  # fmt: skip
+        widgets.text_setting(analysis, "curve_label", "Title of the vertical axis")
+        widgets.text_setting(analysis, "time_label", "Title of the time axis")
+    if groups:
+        name_fields(analysis, predictor, groups)
+
+
+def _start(analysis: Analysis) -> None:
+    """Zero is a choice, and a time that no patient reaches is not taken."""
+    scale, start = analysis.time_scale, analysis.settings.curves_from
+
+    def store(typed: float | None) -> None:
+        if typed is None or typed / scale.factor < analysis.analysed.outcome.time.max():
+            analysis.change(curves_from=typed and typed / scale.factor)
+        else:
+            st.toast("That was not taken. Curves must start before follow-up ends.")
+
+    widgets.bound(
+        st.number_input, f"Start curves at ({scale.name})", widget_key("curves_from"), start and scale.show(start),
+        store, min_value=0.0, value=None, step=1.0, format="%g", placeholder="Automatic",
+        help="Curves and their comparisons are then for those who were still free of the event at this time.",
+    )  # fmt: skip
+
+
+def offer_curves(analysis: Analysis, names: list[str]) -> None:
+    splines = [*analysis.settings.splines, *names]
+    label = f"Use {'curves' if len(names) > 1 else 'a curve'} for {literal(listing(names, 4))}"
+    st.button(label, type="primary", on_click=lambda: analysis.change(splines=splines))
 
 
 def model_settings(analysis: Analysis) -> None:
@@ -75,10 +96,10 @@ def subgroup_choices(analysis: Analysis) -> None:
         found = steps.comparison(analysis).get()
         others = [arm.name for place, arm in enumerate(found.arms) if place != found.reference]
         treated = analysis.settings.treated
-        if len(others) > 1:
+        if len(others) > 1 and found.ratios:
             widgets.bound(
                 st.selectbox, f"Against {literal(found.arms[found.reference].name)}", widget_key("treated"),
-                treated if treated in others else others[-1], lambda name: analysis.change(treated=name),
+                two_arms(found, treated)[1].name, lambda name: analysis.change(treated=name),
                 options=others,
             )  # fmt: skip
         columns = analysis.analysed.X.columns
@@ -105,7 +126,7 @@ def _units(analysis: Analysis, numbers: list[str]) -> None:
 
     chosen = [name for name in units if name in numbers]
     widgets.bound(
-        st.multiselect, "Change the unit of", widget_key("per"), chosen,
+        st.multiselect, "Change the unit of", widget_key(f"per-{len(chosen)}-numbers"), chosen,
         lambda names: store({name: units.get(name, 10.0) for name in names if name in numbers}),
         placeholder="No number", help="Such as per 10 years of age.", **widgets.listed(numbers, chosen),
     )  # fmt: skip
@@ -115,12 +136,3 @@ def _units(analysis: Analysis, numbers: list[str]) -> None:
                 st.number_input, f"{literal(name)} per", widget_key(f"per-{name}"), units[name], partial(resize, name),
                 min_value=0.0, step=1.0, format="%g", width=220,
             )  # fmt: skip
-
-
-def _store_text(analysis: Analysis, name: str, text: str) -> None:
-    analysis.change(**{name: text.strip() or None})
-
-
-def _relabel(analysis: Analysis, group: str, label: str) -> None:
-    others = [entry for entry in analysis.settings.group_labels if not entry.startswith(f"{group}=")]
-    analysis.change(group_labels=others + [f"{group}={label.strip()}"] * (label.strip() not in ("", group)))
