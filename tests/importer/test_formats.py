@@ -1,4 +1,7 @@
+import gzip
 import io
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,7 +10,7 @@ import pytest
 import xlwt
 
 from survcore import InputError, load, load_sample
-from survcore.importer import SAMPLES
+from survcore.importer import SAMPLES, Choices, read_sheet
 from survcore.importer.formats import archive, limits, sources
 from tests.importer.tables import assert_outcome, assert_same, csv, text, told, trial
 
@@ -111,7 +114,7 @@ def test_the_sheet_with_patients_is_found_or_asked_for():
     glossary = pd.DataFrame({"Variable": ["time", "status"], "Meaning": ["Days", "Died"]})
     assert load(book(About=glossary, Patients=trial(), Spare=pd.DataFrame())).choices["sheet"] == "Patients"
     two = book(North=trial(30), South=trial(40))
-    with pytest.raises(InputError, match="(?s)sheet='North'.*sheet='South'"):
+    with pytest.raises(InputError, match=r"(?s)sheet='North'.*sheet='South'"):
         load(two)
     assert len(load(two, sheet="South")) == 40
 
@@ -219,3 +222,58 @@ def test_input_past_a_limit_is_refused_before_a_table_is_built(monkeypatch):
 def test_names_that_begin_like_a_month_are_not_dates():
     frame = trial().join(pd.DataFrame({f"marker {number}": trial()["age"] + number for number in range(1000, 1200)}))
     assert "marker 1100" in load(csv(frame)).X
+
+
+R_FILES = Path(__file__).with_name("r")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("name", "choices"), [("kinds.rds", {}), ("workspace.RData", {"sheet": "d"})])
+def test_r_files_keep_their_types(name, choices):
+    sheet = read_sheet(R_FILES / name, None, Choices.of(choices))
+    assert {name: column.cells[:3].to_pylist() for name, column in sheet.columns.items()} == {
+        "id": ["P01", "P02", "P03"], "status": ["Dead", "Alive", "Dead"], "span": ["7", "14", "21"],
+        "grade": ["3", "1", "2"], "n": ["1", None, "3"], "site": ["Zürich", None, "a"],
+        "day": ["2020-01-31", "2020-02-01", None], "at": [f"2020-06-01 0{hour}:00:00" for hour in range(3)],
+        "sex": ["Male", "Female", "Male"], "y time": ["5", "8", "9"], "y status": ["1", "0", "1"],
+    }  # fmt: skip
+    assert (sheet["n"].label, sheet["grade"].labels.levels) == ("Positive nodes", ["3", "2", "1"])
+
+
+def test_a_workspace_has_a_sheet_for_each_data_frame():
+    with pytest.raises(InputError) as asked:
+        load(R_FILES / "workspace.RData")
+    assert list(asked.value.answers) == ["d", "labs"]
+    choices = {"time": "y time", "event": "y status", "entry": "", "predictors": ["grade", "albumin"]}
+    cohort = load(R_FILES / "workspace.RData", sheet="d", join={"sheet": "labs"}, **choices)
+    assert (cohort.X["grade"].dtype, cohort.X["albumin"][:2].tolist()) == ("category", [4.2, 3.1])
+
+
+def test_a_compressed_file_is_read_within_the_limit(monkeypatch):
+    data = gzip.compress(csv(trial()))
+    assert_outcome(load(data), trial())
+    with pytest.raises(InputError, match="damaged"):
+        load(data[:-40])
+    monkeypatch.setattr(limits, "MAX_BYTES", len(data) + 1)
+    with pytest.raises(InputError, match="over the limit"):
+        load(data)
+
+
+def test_a_data_frame_is_taken_as_it_is():
+    frame = trial().assign(score=np.r_[[-1] * 5, 999, 3:197], centre=np.arange(200) % 4)
+    X = load(frame.assign(grade=pd.Categorical(frame["age"] % 3, [2, 1, 0])), include=["score", "grade"]).X
+    assert X[["score", "centre"]].equals(frame[["score", "centre"]].astype(float))
+    assert list(X["grade"].cat.categories) == ["2", "1", "0"]
+
+
+@pytest.mark.parametrize(
+    ("stated", "third"), [("%tm", "2010-03-01"), ("%tqCCYY!qq", "2010-07-01"), ("%th", "2011-01-01")]
+)
+def test_statas_periods_are_dates_unless_an_earlier_reading_took_them_for_numbers(tmp_path, stated, third):
+    first = 50 * {"m": 12, "q": 4, "h": 2}[stated[2]]  # of 2010
+    frame = pd.DataFrame({"start": [first] * 4, "end": first + np.array([1, 3, 2, np.nan]), "death": [1, 0, 1, 0]})
+    pyreadstat.write_dta(frame, path := tmp_path / "periods.dta", variable_format={"start": stated, "end": stated})
+    cohort = load(path, start="start", time="end", event="death")
+    assert (cohort.unit, cohort.y["time"][2]) == ("days", (pd.Timestamp(third) - pd.Timestamp("2010")).days)
+    earlier = replace(cohort.reading, conventions=replace(cohort.reading.conventions, period_dates=False))
+    assert read_sheet(path, None, Choices(), earlier)["end"].numbers.values[2] == first + 2

@@ -12,6 +12,7 @@ from survcore.importer import Question, Reading
 from survcore.importer.flags import as_flags
 from survcore.importer.prepare.changes import prepared
 from survcore.report.sections import preparing
+from survcore.stats.kaplan_meier import kaplan_meier
 from tests.importer.tables import assert_same, csv, dates, text, told, trial
 
 # Recurrence first; death with the last scan; death long after it; scans that stopped early; nothing.
@@ -229,3 +230,68 @@ def test_the_methods_tell_all_but_rare_levels(analysis):
     kept = cohort.reading.shareable(dict.fromkeys(cohort.X, ())).to_dict()
     assert "Herbs" in full
     assert "Herbs" not in f"{shared} {[note.shareable for note in cohort.notes]} {kept} {cohort.shareable_choices}"
+
+
+@pytest.mark.parametrize("never", [np.nan, 0, 30, "end"])
+def test_no_needs_no_time_of_its_own(never):
+    frame = waiting_list(600, 1)
+    expected = load(frame, landmark="6 months", by_landmark="days_to_transplant").X.iloc[:, 0]
+    days = frame.pop("days_to_transplant").fillna(frame["os_days"] if never == "end" else never)
+    frame = frame.assign(response=frame.pop("transplanted").map({1: "yes", 0: "no"}), response_days=days)
+    cohort = load(csv(frame), event="death", entry="", landmark="6 months", by_landmark="response")
+    assert cohort.X.to_numpy().ravel().tolist() == expected.tolist()
+
+
+def test_a_yes_or_no_without_a_time_is_refused():
+    frame = waiting_list(300, 1).drop(columns="days_to_transplant")
+    with pytest.raises(InputError, match="does not say when it happened"):
+        load(frame, landmark="6 months", by_landmark="transplanted")
+
+
+def registry(visits, n=1000):
+    """Visits stop at these times, but deaths are known for 6 to 10 years. The true rate of either event is 0.09."""
+    random = np.random.default_rng(0)
+    relapse, contact = random.exponential(20, n), random.uniform(6, 10, n)
+    death = np.minimum(random.exponential(25, n), relapse + random.exponential(3, n))
+    seen = np.minimum.reduce([random.uniform(*visits, n), death, contact])
+    return csv(pd.DataFrame({
+        "relapse": 1 * (relapse <= seen), "relapse_years": np.minimum(relapse, seen),
+        "death": 1 * (death <= contact), "death_years": np.minimum(death, contact),
+    }))  # fmt: skip
+
+
+@pytest.mark.parametrize("visits", [(3, 5), (5, 5), (1, 9)])
+def test_late_deaths_are_asked_about_where_the_rule_matters(visits):
+    data, choices = registry(visits), {"event": "relapse", "or_event": "death"}
+    with pytest.raises(Question, match=r"(?s)Censor them.*% are event-free.*Count them.*% are event-free") as asked:
+        load(data, **choices)
+    cohort = load(data, **choices, **next(iter(asked.value.answers.values())))
+    assert kaplan_meier(cohort.outcome).at(4.5) == pytest.approx(np.exp(-0.09 * 4.5), abs=0.04)
+    early = load(data, **choices, end="1 year")
+    with pytest.raises(Question):
+        load(data, reading=early.reading, end="9 years")
+
+
+def test_late_deaths_are_not_asked_about_otherwise_nor_in_a_saved_analysis():
+    choices = {"event": "relapse", "or_event": "death"}
+    assert "died after their last assessment" in told(load(registry((7, 30)), **choices))
+    stored = (counted := load(registry((3, 5)), **choices, late_events="count")).reading.to_dict()
+    del stored["asked"]["late_events"], stored["choices"]["late_events"]
+    assert_same(load(registry((3, 5)), reading=Reading.from_dict(stored), log=[]), counted)
+
+
+def test_an_anniversary_is_within_the_end_and_the_landmark():
+    lines = ["a,2012-01-10,2017-01-10", "b,2012-01-10,2017-01-11", "c,2013-03-01,2018-03-02", "d,2013-03-01,2021-01-01"]
+    data = text("id,diagnosis_date,death_date,status", *(f"{line},Dead" for line in lines))
+    choices = {"start": "diagnosis_date", "time": "death_date", "event": "status"}
+    assert load(data, **choices).y["time"][:3].tolist() == [1827, 1828, 1827]
+    ended = load(data, **choices, end="5 years")
+    assert ended.y.tolist() == [(True, 1826.25), *[(False, 1826.25)] * 3]
+    assert load(data, **choices, landmark="60 months").ids.tolist() == list("bcd")
+
+
+def test_renaming_a_level_keeps_the_reference():
+    assert list(load(TRIAL, relabel={"arm": {"Placebo": "Sugar"}}).X["arm"].cat.categories) == ["Sugar", "Drug"]
+    for reference in ("Drug", "Z"):
+        cohort = load(TRIAL, relabel={"arm": {"Drug": "Z"}}, references={"arm": reference})
+        assert list(cohort.X["arm"].cat.categories) == ["Z", "Placebo"]

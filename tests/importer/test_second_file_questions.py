@@ -78,3 +78,37 @@ def test_values_with_a_longer_tail_are_never_offered_a_factor_that_lengthens_it(
     with pytest.raises(Question, match="another unit") as asked:
         load_new_patients(TRIAL.assign(marker=np.where(usual > 9, 10, 1) * usual), load(TRIAL.assign(marker=usual)))
     assert not [words for words in asked.value.answers if words.startswith("Multiply")]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "factor"),
+    [
+        ("Haemoglobin (g/dL)", "Haemoglobin (mmol/L)", 1.611), ("hb_g_dl", "Hgb, g/L", 0.1),
+        ("Creatinine [µmol/L]", "creatinine_mgdl", 88.4), ("Glucose (mg/dL)", "Glucose (mmol/L)", 18.016),
+        ("Weight (kg)", "weight_lbs", 0.4536), ("Size (mm)", "Size in cm", 10), ("HbA1c (%)", "HbA1c (mmol/mol)", None),
+    ],
+)  # fmt: skip
+def test_units_in_two_headers_must_agree(ours, theirs, factor):
+    cohort, second = load(TRIAL.rename(columns={"albumin": ours})), TRIAL.rename(columns={"albumin": theirs})
+    with pytest.raises(Question, match="in training, but") as asked:
+        load_new_patients(second, cohort, match={ours: theirs})
+    *converted, unchanged = asked.value.answers.values()
+    assert [answer["scale"][ours] for answer in converted] == pytest.approx([factor] if factor else [], rel=1e-3)
+    assert load_new_patients(second, cohort, match={ours: theirs}, **unchanged).X.equals(cohort.X)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("PSA (ng/mL)", "PSA (µg/L)"), ("AST (U/L)", "AST IU/l"), ("Hb (g/dL)", "Hb"), ("A (x)", "B (y/n)")],
+)
+def test_equal_or_unstated_units_raise_no_question(ours, theirs):
+    cohort = load(TRIAL.rename(columns={"albumin": ours}))
+    assert load_new_patients(TRIAL.rename(columns={"albumin": theirs}), cohort, match={ours: theirs}).X.equals(cohort.X)
+
+
+@pytest.mark.parametrize(("unit", "days"), [("weeks", 7), ("months", 30.4375), ("years", 365.25)])
+def test_the_unit_of_time_is_asked_about(unit, days):
+    cohort, second = load(TRIAL, unit="days"), trial(80, 1).assign(sex=lambda frame: frame["age"] % 2)
+    np.testing.assert_allclose(answered(second.assign(time=second["time"] / days), cohort).y["time"], second["time"])
+    with pytest.raises(Question, match="give the training file's unit"):
+        load_new_patients(second.assign(time=second["time"] / days), COHORT)

@@ -192,7 +192,8 @@ class Column:
     @cached_property
     def labels(self) -> Labels:
         """The distinct values in their natural order. Spellings of one label become the commonest of them."""
-        if self.kind == "number" and (self._plain is not None or self._only_numbers()):
+        is_ordered = self.as_given and self.value_labels
+        if self.kind == "number" and not is_ordered and (self._plain is not None or self._only_numbers()):
             codes, values = pd.factorize(self.numbers.values, sort=True)
             return Labels([f"{value:.17g}" if abs(value) > 1e14 else f"{value:.15g}" for value in values], codes)
         spellings, rows = [tidy(text) for text in self.spellings.texts.to_pylist()], self.spellings.rows

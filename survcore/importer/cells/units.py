@@ -8,7 +8,7 @@ from survcore.cohort.time_scale import DAYS_IN
 _PREFIXES = {"k": 1e3, "": 1.0, "d": 0.1, "c": 0.01, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12}
 _CONCENTRATION = re.compile(r"(?<![a-z/])([kmunp]?)(g|mol|eq|i?u)[ /]?([dmu]?)l\b")
 # For each quantity, its units in terms of one of them.
-_SIZES = {
+_SIZES: dict[str, dict[str, float]] = {
     "length": {"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "inches": 25.4},
     "weight": {"g": 0.001, "kg": 1, "lb": 0.45359237, "lbs": 0.45359237},
     "time": DAYS_IN | {"yrs": DAYS_IN["years"], "y": DAYS_IN["years"]},

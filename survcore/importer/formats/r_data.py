@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from rdata.conversion import SimpleConverter
 from rdata.parser import RObject, RObjectType, parse_data
@@ -31,7 +30,7 @@ def read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
     columns = [column for pair in reader.members(frames[name]) for column in reader.columns(*pair, conventions)]
     check_shape(len(columns[0].cells), len(columns))
     row_names = reader.values(reader.attributes(frames[name])["row.names"])
-    if row_names.dtype.kind == "U":
+    if row_names.dtype.kind == "U" and not all(map(str.isdigit, row_names)):  # positions say nothing
         columns.insert(0, labelled_column("", pd.Series(row_names), {}, conventions))
     return Grid(columns, Layout(layout.encoding, sheet=name), sheets=list(frames))
 
@@ -61,7 +60,7 @@ class _Reader:
         if not classes:
             for member in self.members(found):
                 yield from self.frames(*member)
-        elif "data.frame" in self.values(classes):
+        elif "data.frame" in self.values(classes) and found.value:
             yield name, found
 
     def columns(self, name: str, vector: RObject, conventions: Conventions) -> Iterator[Column]:
@@ -70,13 +69,14 @@ class _Reader:
             return
         attributes = self.attributes(vector)
         about = {key: self.values(attributes[key]).tolist() for key in _USED_ATTRIBUTES if key in attributes}
-        values = _typed(pd.Series(self.values(vector)), about)
+        values = pd.Series(self.values(vector))
+        values = _typed(values.where(values.notna()), about)  # NumPy warns of any arithmetic on R's own NA
         if "dimnames" in attributes and len(about["dim"]) == 2 and about["dim"][1] > 1:
             titles, n_rows = self.values(attributes["dimnames"].value[1]), about["dim"][0]
             for title, start in zip(titles, range(0, len(values), n_rows), strict=True):
                 yield labelled_column(f"{name} {title}", values[start : start + n_rows], {}, conventions)
             return
-        words = self.values(self.attributes(attributes["labels"])["names"]) if "labels" in about else ()
+        words = self.values(self.attributes(attributes["labels"])["names"]).tolist() if "labels" in about else ()
         column = labelled_column(name, values, dict(zip(about.get("labels", ()), words, strict=True)), conventions)
         yield replace(column, label=about.get("label", [column.label])[0], as_given="levels" in about)
 
@@ -90,7 +90,7 @@ def _typed(values: pd.Series, about: dict[str, list]) -> pd.Series:
     if "difftime" in classes:
         return pd.to_timedelta(values * _SECONDS_IN[about["units"][0]], "s")
     if "Date" in classes:
-        return pd.to_datetime(np.floor(values), unit="D", errors="coerce").dt.strftime("%Y-%m-%d")
+        return pd.to_datetime(values, unit="D", errors="coerce").dt.strftime("%Y-%m-%d")
     if "POSIXct" in classes:
         moments = pd.to_datetime(values, unit="s", errors="coerce", utc=True)
         return moments.dt.tz_convert(about.get("tzone", [""])[0] or "UTC").dt.strftime("%Y-%m-%d %H:%M:%S")

@@ -111,7 +111,8 @@ def open_source(source: Source, name: str | None) -> OpenedFile:
 
 def attach(source: Source, name: str | None, choices: dict[str, Any]) -> tuple[OpenedFile, dict[str, Any]]:
     """The source with the files that the keyword `join` gives, and the keywords with those files by name alone."""
-    file, given, joins = open_source(source, name), choices.get("join"), []
+    file, given = open_source(source, name), choices.get("join")
+    joins: list[dict[str, Any]] = []
     for join in given if isinstance(given, list | tuple) else [given] * (given is not None):
         join = dict(join) if isinstance(join, Mapping) else {"file": join}
         other = join.get("file", "")

@@ -43,7 +43,7 @@ def read_statistical(reader: str, data: bytes, layout: Layout, conventions: Conv
     _, about = read(io.BytesIO(data), metadataonly=True, encoding=layout.encoding)
     check_shape(about.number_rows or _transport_rows(data, about), about.number_columns)
     frame, about = read(io.BytesIO(data), encoding=layout.encoding, row_limit=MAX_ROWS + 1)
-    columns, formats = [], _DATE_FORMATS[reader]
+    columns, formats = [], _DATE_FORMATS[reader] + _STATA_PERIODS * conventions.period_dates
     for name, values in frame.items():
         if conventions.cell_formats and values.dtype.kind in "iuf":
             values = _as_dates(values, about.original_variable_types.get(name) or "", formats)

@@ -51,10 +51,13 @@ class Gathered:
         return _first_rows(self.roster.sheet, self.patient, self.seen, self.visit)[self.kept]
 
     def pick(self, column: Column) -> np.ndarray:
-        """Each patient's row for this column: the earliest, as a later one may be after time zero."""
+        """Each patient's row for this column: the earliest, as a later one may be after time zero.
+
+        A column that only later rows have is left out by default. A user who asks for it gets its first values.
+        """
         if not self.has_repeats:
             return self.kept
-        if self.visit is None:
+        if self.visit is None or not column.filled[self._earliest].any():
             return _first_rows(self.roster.sheet, self.patient, self.seen & column.filled, "")[self.kept]
         return self._earliest
 
@@ -64,7 +67,7 @@ class Gathered:
             return None
         if column.name == self.visit:
             return "it puts a patient's rows in order"
-        if column.filled[self.seen].any() and not column.filled[self.pick(column)].any():
+        if column.filled[self.seen].any() and not column.filled[self._earliest].any():
             return "it is first recorded in a patient's later rows"
         unordered = not self.visit and varies_within(self.patient, column, self.seen)
         return "it varies within a patient, and nothing says which row is at time zero" if unordered else None

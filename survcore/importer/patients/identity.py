@@ -97,8 +97,10 @@ def _gathers_rows(sheet: Sheet, column: Column, times: Collection[str]) -> bool:
         return False
     shares = [np.bincount(other.codes + 1) / len(sheet) for other in telling]
     surprise = -len(same) * sum(np.log(share @ share) for share in shares)
-    nearly_unique = is_code and n_values > 0.9 * len(sheet)
-    return bool(nearly_unique or (len(telling) >= 2 and surprise > (6 if is_code else 25)))
+    nearly_unique = n_values > 0.9 * len(sheet)
+    # A few repeats give little evidence, so those must agree on most columns.
+    needed = 8 if is_code or (nearly_unique and 2 * len(telling) > len(others)) else 25
+    return bool((is_code and nearly_unique) or (len(telling) >= 2 and surprise > needed))
 
 
 def _is_outcome_like(column: Column) -> bool:

@@ -33,15 +33,15 @@ def _conditions(sheet: Sheet, subgroup: Subgroup) -> Iterator[tuple[str, np.ndar
     for name, ends in subgroup.between.items():
         column = sheet[name]
         if any(isinstance(end, str) for end in ends):
-            values, sides = _days(sheet, column, subgroup.date_order), ("on or after {}", "on or before {}")
+            numbers, sides = _days(sheet, column, subgroup.date_order), ("on or after {}", "on or before {}")
         elif column.kind == "number":
-            values = without(column.numbers.values, subgroup.codes.get(name, ()))
+            numbers = without(column.numbers.values, subgroup.codes.get(name, ()))
             sides = ("at least {:.12g}", "at most {:.12g}")
         else:
             raise InputError(f"{column.name!r} does not hold numbers. Choose some of its values, or a range of dates.")
         limits = [side.format(end) for side, end in zip(sides, ends, strict=True) if end is not None]
         low, high = (date.fromisoformat(end).toordinal() if isinstance(end, str) else end for end in ends)
-        inside = (values >= (-np.inf if low is None else low)) & (values <= (np.inf if high is None else high))
+        inside = (numbers >= (-np.inf if low is None else low)) & (numbers <= (np.inf if high is None else high))
         yield f"{column.name} is {' and '.join(limits) or 'known'}", inside
 
 

@@ -71,12 +71,14 @@ def _grouped(
     if absent := [old for old, level in found.items() if not level and old not in may_lack]:
         raise InputError(f"{column.name!r} has no level {quoted(absent)}. Choose from {quoted(plain.categories)}.")
     moves = {level: labels[old] for old, level in found.items() if level and level != labels[old]}
-    new_names = Spellings([*(level for level in plain.categories if level not in moves), *moves.values()])
-    moves = {old: new_names.by_key[fold(new)] for old, new in moves.items()}
+    unmoved = Spellings([level for level in plain.categories if level not in moves])
+    new_names = Spellings(list(moves.values()))
+    moves = {old: unmoved.find(new) or new_names.by_key[fold(new)] for old, new in moves.items()}
     # Otherwise nobody could tell, of a new patient's value, whether it is the old name or the new.
     if reused := [new for new in moves.values() if fold(moves.get(own.find(new), new)) != fold(new)]:
         raise InputError(f"In {column.name!r}, {reused[0]!r} would be both an old name and a new. Use another name.")
-    rule = replace(rule, relabel=moves)
+    levels = dict.fromkeys(moves.get(level, level) for level in plain.categories)
+    rule = replace(rule, relabel=moves, levels=tuple(levels))
     final, rows = relabelled(plain, rule), everyone.pick(column)
     if rule.cuts and len(pd.unique(final[rows].dropna())) < 2:
         raise InputError(f"Those cuts put every patient in one group of {column.name!r}. Cut within its values.")
@@ -89,7 +91,7 @@ def _grouped(
     renamed = {fold(new): old for old, new in moves.items()}
     reference = reference and renamed.get(fold(reference), reference)
     first = column_rule(sheet, column, everyone, "category", reference, None).levels[0]
-    rule = replace(rule, levels=tuple(final.categories), rare=tuple(dict.fromkeys(rare)))
+    rule = replace(rule, rare=tuple(dict.fromkeys(rare)))
     return _in_order(rule, (moves.get(first, first),))
 
 

@@ -30,11 +30,19 @@ def with_parts(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, choices
     def settle(_: int, part: Part) -> OutcomeRule:
         return settle_other(sheet, offered, rule, part)
 
-    others, marks = (settle_parts(key, getattr(choices, key), settle) for key in ("or_event", "by_landmark"))
+    others = settle_parts("or_event", choices.or_event, settle)
+    marks = settle_parts("by_landmark", [_yes_as_event(sheet, part) for part in choices.by_landmark], settle)
     if untimed := [mark.event for mark in marks if mark.time == rule.time and mark.rows == rule.rows]:
         raise InputError(f"{untimed[0]!r} does not say when it happened. Choose the column of its date or time.")
     marks = tuple(replace(mark, unseen_is_no=True) for mark in marks)
     return with_composite(replace(rule, marks=marks), others, choices.late_events)
+
+
+def _yes_as_event(sheet: Sheet, part: Part) -> Part:
+    """Those with a response are followed for longer, which in an outcome would suggest that Yes is censored."""
+    column = sheet[part["event"]]
+    is_flag = column.n_values == 2 and column.levels_for(["no", "0"]) and not column.heading.has("censor", "alive")
+    return {"event_values": column.levels_for(["yes", "1"]) or None} | part if is_flag else part
 
 
 def carry_parts(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRule:
@@ -83,9 +91,7 @@ def longest_follow_up(sheet: Sheet, rule: OutcomeRule) -> float:
     return float(np.quantile(known, 0.95)) if len(known) >= _ENOUGH_TIMES else np.nan
 
 
-def with_window(
-    rule: OutcomeRule, choices: Choices, sheet: Sheet | None = None, id_name: str = "", fresh: bool = False
-) -> OutcomeRule:
+def with_window(rule: OutcomeRule, choices: Choices, sheet: Sheet, id_name: str, fresh: bool) -> OutcomeRule:
     """A rule that is not `fresh` was settled earlier, and stays as it is unless its landmark or end has moved."""
     landmark, end = (_in_unit(span, rule) if span else None for span in (choices.landmark, choices.end))
     if not fresh and (landmark, end) == (rule.landmark, rule.end):
@@ -93,7 +99,7 @@ def with_window(
     if landmark and end and end <= landmark:
         raise InputError("Follow-up must end after the landmark. Both count from the original time zero.")
     rule = replace(rule, landmark=landmark, end=end, anniversaries=bool(landmark or end))
-    if sheet and rule.others and not choices.late_events:
+    if rule.others and not choices.late_events:
         ask_about_late_events(replace(Roster.of(sheet, id_name), kept=rows_where(sheet, rule.rows)), rule)
     return rule
 
