@@ -41,7 +41,7 @@ def match_patients(model: Calculator, source: Source, name: str | None = None, *
     predictors = model.encoder.predictors
     rules = {each.name: ColumnRule("category" if each.levels else "number", levels=each.levels) for each in predictors}
     typical = {each.name: each.shares for each in predictors} | _usual_spans(model) | model.codes
-    return match_file(source, MatchTarget.of(model.reading or rules, typical), name, **choices)
+    return match_file(source, MatchTarget.of(model.reading or rules, typical, model.card.end), name, **choices)
 
 
 def _usual_spans(model: Calculator) -> dict[str, tuple[float, ...]]:

@@ -149,6 +149,12 @@ def match_file(source: Source, training: MatchTarget, name: str | None = None, /
         patients.id_column,
         *(name for part in outcome.suggested for name in (part["event"], *part["time"])),
     }
+    rest = [column for column in sheet.columns.values() if column.name not in taken]
+    risks = [
+        c for c in rest if c.name in patients.spare and (c.says("prediction") or patients.spare[c.name].max() <= 1)
+    ]
+    if y is not None and len(lacking) == len(rules) and rest and rest == risks:
+        lacking = {}  # only outcomes and someone's predicted risks, which can be validated without any predictor
     possible, likely = suggest_columns(sheet, lacking, training.typical, taken) if lacking else ({}, {})
     return Matching(sheet, training, answers, found, possible, likely, outcome, question, patients)
 

@@ -56,7 +56,9 @@ def test_leading_zeros_are_ignored_unless_they_tell_patients_apart():
 def test_an_id_of_another_name_is_asked_about_and_row_numbers_are_never_taken_for_one():
     with pytest.raises(Question) as asked:
         load(MAIN, join=LABS.rename(columns={"id": "MRN"}))
-    assert next(iter(asked.value.answers.values())) == {"join": [{"file": "table 2", "id": "MRN"}]}
+    assert asked.value.answers == {
+        "Its MRN is id: 200 patients in both": {"join": [{"file": "table 2", "id": "MRN", "to": "id"}]}
+    }
     assert_same(load(MAIN, join={"file": LABS.rename(columns={"id": "MRN"}), "id": "MRN"}), WHOLE)
     numbered = [frame.drop(columns="id").reset_index(drop=True).reset_index() for frame in (MAIN, LABS)]
     with pytest.raises(Question, match="patient's ID"):

@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survcore import load
+from survcore import CoxModel, load, open_model, save_model
+from survcore.calculator.files import read_patients
 from survcore.importer import Question, load_new_patients
 from survcore.importer.cells.column import FEW
 from survcore.importer.matching.typical import typical_values
-from tests.importer.tables import told, trial
+from tests.importer.tables import csv, told, trial
 
 TRIAL = trial().assign(sex=lambda frame: frame["age"] % 2)
 COHORT = load(TRIAL)
@@ -112,3 +113,19 @@ def test_the_unit_of_time_is_asked_about(unit, days):
     np.testing.assert_allclose(answered(second.assign(time=second["time"] / days), cohort).y["time"], second["time"])
     with pytest.raises(Question, match="give the training file's unit"):
         load_new_patients(second.assign(time=second["time"] / days), COHORT)
+
+
+def test_a_saved_model_asks_about_units_too():
+    frame = TRIAL.rename(columns={"albumin": "Albumin (g/dL)"})
+    cohort = load(frame, unit="days")
+    model = open_model(save_model(CoxModel().fit(cohort.X, cohort.y), cohort))
+    with pytest.raises(Question, match="What unit is it in") as asked:
+        read_patients(model, frame.assign(time=frame["time"] / 30.4375))
+    assert next(iter(asked.value.answers)) == "Months"
+    with pytest.raises(Question, match="was in g/dl"):
+        read_patients(model, TRIAL.rename(columns={"albumin": "alb_g_l"}), match={"Albumin (g/dL)": "alb_g_l"})
+
+
+def test_a_file_of_only_outcomes_and_risks_is_read():
+    risks = np.linspace(0.1, 0.9, 200)
+    assert list(load_new_patients(csv(TRIAL[["time", "status"]].assign(risk=risks)), COHORT).spare) == ["risk"]

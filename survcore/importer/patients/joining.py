@@ -1,6 +1,8 @@
 """Adding the columns of a second sheet or file to the patients with the same ID."""
 
-from dataclasses import asdict, replace
+from collections import Counter
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,13 +21,7 @@ from survcore.runtime import InputError
 
 def joined(sheet: Sheet, table: Sheet, join: Join) -> Sheet:
     """Every row of `sheet` stays. A patient with several rows in `table` gets them all, as if they were visits."""
-    ours = sheet[join.to] if join.to else (join.id and sheet.find(join.id)) or find_id(sheet)
-    # A row's number is nobody's ID: two files that were sorted differently would match perfectly.
-    if not ours or (not (join.to or join.id) and ours.says("row_number")):
-        raise Question("Which column of the main table is the patient's ID?", "join", _offers(sheet, "to"))
-    theirs = table[join.id] if join.id else table.find(ours.name)
-    if not theirs:
-        raise Question(f"Which of its columns holds the IDs of {ours.name!r}?", "join", _offers(table, "id"))
+    ours, theirs = _id_columns(sheet, table, join)
     here, there = _keys(ours, theirs)
     found, used = here.isin(there.dropna()).to_numpy(), there.isin(here.dropna()).to_numpy()
     if not found.any():
@@ -56,17 +52,35 @@ def joined(sheet: Sheet, table: Sheet, join: Join) -> Sheet:
     return replace(sheet, columns=columns, rows=sheet.rows[rows], layout=layout, notes=sheet.notes + notes, id=id_name)
 
 
+def _id_columns(sheet: Sheet, table: Sheet, join: Join) -> tuple[Column, Column]:
+    """The main table's ID and its namesake. Otherwise the pairs of columns that share most values are offered."""
+    ours = sheet[join.to] if join.to else (join.id and sheet.find(join.id)) or find_id(sheet)
+    theirs = table[join.id] if join.id else ours and table.find(ours.name)
+    # A row's number is nobody's ID: two files that were sorted differently would match perfectly.
+    if ours and theirs and (join.to or join.id or not ours.says("row_number")):
+        return ours, theirs
+    matches = {}
+    for one, other in product(_most_varied(sheet, join.to), _most_varied(table, join.id)):
+        here, there = _keys(one, other)
+        matches[one.name, other.name] = len(set(here.dropna()) & set(there))
+    answers = {
+        f"Its {other} is {one}: {count(n, 'patient')} in both": {"id": other, "to": one}
+        for (one, other), n in Counter(matches).most_common(3)
+        if n > max(matches.values()) / 2
+    }
+    raise Question("Which columns hold the patient's ID?", "join", answers)
+
+
+def _most_varied(sheet: Sheet, chosen: str | None) -> list[Column]:
+    varied = sorted(sheet.outer_columns(40), key=lambda column: -len(column.spellings.texts))
+    return [sheet[chosen]] if chosen else [*filter(None, [find_id(sheet)]), *varied[:4]]
+
+
 def _keys(*columns: Column) -> list[pd.Series]:
     """A spreadsheet drops leading zeros and people change case. Both are ignored, unless they tell two IDs apart."""
     exact = [column.texts.to_pandas().str.replace(r"^(\d+)\.0$", r"\1", regex=True) for column in columns]
     loose = [ids.str.casefold().str.replace(r"^0+(?=\d+$)", "", regex=True) for ids in exact]
     return loose if [ids.nunique() for ids in loose] == [ids.nunique() for ids in exact] else exact
-
-
-def _offers(sheet: Sheet, key: str) -> dict[str, dict[str, str]]:
-    """The likeliest ID, then the columns with the most distinct values."""
-    varied = sorted(sheet.outer_columns(20), key=lambda column: -len(column.spellings.texts))
-    return {column.name: {key: column.name} for column in filter(None, [find_id(sheet), *varied[:4]])}
 
 
 def _unmatched(ids: Column, rows: np.ndarray, where: str) -> list[Note]:
@@ -78,12 +92,12 @@ def _unmatched(ids: Column, rows: np.ndarray, where: str) -> list[Note]:
 def about_join(question: Question, name: str, join: Join, joins: tuple[Join, ...]) -> InputError:
     """A question about one joined table, with answers that are keywords for them all."""
     answers = {
-        words: {"join": [keywords_of(each) | (answer if each is join else {}) for each in joins]}
+        words: {"join": [_keywords(each) | (answer if each is join else {}) for each in joins]}
         for words, answer in question.answers.items()
-        if answer.keys() <= asdict(join).keys()
+        if answer.keys() <= vars(join).keys()
     }
     return Question(f"To join {name!r}: {question.text}", "join", answers)
 
 
-def keywords_of(join: Join) -> dict[str, str]:
+def _keywords(join: Join) -> dict[str, str]:
     return {key: value for key, value in vars(join).items() if value and key != "layout"}

@@ -4,7 +4,7 @@ import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule
-from survcore.importer.cells.column import Column
+from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.units import unit_in
 from survcore.importer.cells.vocabulary import cell_says
@@ -16,7 +16,7 @@ from survcore.runtime import InputError
 
 def holds_codes(column: Column) -> bool:
     if column.as_given:
-        return bool(column.value_labels)
+        return bool(column.value_labels) or (not column.typed and column.kind == "number" and column.n_values <= FEW)
     return column.kind == "number" and column.says("nominal") and 2 < column.n_values <= 50
 
 
