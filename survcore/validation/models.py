@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,8 @@ def forest(
     return of_forest(fitted, split, span(progress, 0.8, 1))
 
 
-def of_forest(fitted: Forest, split: Split, progress: Progress) -> Prediction:
+def of_forest(fitted: Any, split: Split, progress: Progress) -> Prediction:
+    """`fitted` is a forest, or its saved copy."""
     new, given = split.new, split.given
     return Prediction(
         fitted.predict(split.ranked, progress),

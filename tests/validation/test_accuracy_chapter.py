@@ -266,3 +266,13 @@ def test_scores_that_round_alike_do_not_read_as_a_contradiction(forest, lead, wo
         lead=lambda _, over: Estimate(*lead),
     )
     assert words in accuracy.verdict(found, Subject.of(analysis_from(as_table(*clinical()))))
+
+
+def test_the_card_scores_the_forest_that_is_saved():
+    analysis, (X, y) = analysis_from(as_table(*clinical()), Settings(n_trees=20)), clinical(150, 5)
+    X = X.fillna({"marker": 0})
+    analysis.new_patients = Upload("later.csv", as_table(X, y).to_csv(index=False).encode())
+    saved = survcore.open_model(steps.model_file(analysis).get())
+    score = next(each for each in saved.card.scores if (each.source, each.measure) == ("new patients", "ipa"))
+    direct = survcore.validate(y, saved.predict_incidence(X, [score.time]), score.time)
+    assert score.value == pytest.approx(direct.estimate("ipa").value, abs=0.001)

@@ -17,9 +17,11 @@ SCORED_AS = {"forest": FOREST, "additive": ADDITIVE_COX, "cox": COX}
 
 
 def validated_calculator(analysis: Analysis) -> Result[Calculator]:
-    """Its card has the Accuracy page's results at one time, in cross-validation and on any new patients."""
-    made, name, own = calculator(analysis), SCORED_AS[analysis.settings.predict_with], validation(analysis)
-    new = (scorable_patients(analysis), validation(analysis, True)) if analysis.new_patients else None
+    """Its card has this very model's results at one time, in cross-validation and on any new patients."""
+    made, name = calculator(analysis), SCORED_AS[analysis.settings.predict_with]
+    saved = name == FOREST and analysis.settings.recipe == "default"
+    own = validation(analysis, False, saved)
+    new = (scorable_patients(analysis), validation(analysis, True, saved)) if analysis.new_patients else None
     keeps_matches = analysis.settings.score_matches
 
     def compute(_: Cohort, progress: Progress) -> Calculator:

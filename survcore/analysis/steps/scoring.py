@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 from survcore.analysis.analysis import Analysis
-from survcore.analysis.steps.predicting import scorable_patients
+from survcore.analysis.steps.predicting import calculator, scorable_patients
 from survcore.analysis.steps.training import forest
+from survcore.calculator.making import saved_forest
 from survcore.cohort import Cohort
 from survcore.describe import censoring, groups
 from survcore.runtime import Progress, Result, span
@@ -15,6 +16,7 @@ from survcore.validation.estimates import Estimate
 from survcore.validation.held_out import HeldOut, Scored
 from survcore.validation.models import FOREST, RANDOM_FOREST, Split
 
+SAVED_FOREST = "Saved forest"
 FOREST_SHARE = 0.6  # of the time that fitting every model takes
 
 
@@ -83,6 +85,18 @@ def predictions(analysis: Analysis, external: bool = False) -> Result[dict[str, 
     return analysis.result(f"predictions {external}", compute)
 
 
+def saved_predictions(analysis: Analysis, external: bool = False) -> Result[dict[str, HeldOut]]:
+    """Those of the default forest's smooth copy, which Predict shows and a saved model holds."""
+    settings, made = analysis.settings, calculator(analysis)
+
+    def already_made(split: Split, progress: Progress) -> models.Prediction:
+        return models.of_forest(made.get(span(progress, 0, 0.8)), split, span(progress, 0.8, 1))
+
+    afresh = partial(saved_forest, n_trees=settings.n_trees, seed=settings.seed)
+    found = _held_out(analysis, SAVED_FOREST, already_made if external else afresh, external)
+    return analysis.result(f"saved predictions {external}", lambda _, progress: {FOREST: found.get(progress)})
+
+
 def _forest(analysis: Analysis, external: bool) -> Result[HeldOut]:
     """New patients are predicted by the very forest of the Forest page."""
     settings, trained = analysis.settings, forest(analysis)
@@ -96,7 +110,7 @@ def _forest(analysis: Analysis, external: bool) -> Result[HeldOut]:
 
 def _held_out(analysis: Analysis, name: str, model: models.Model, external: bool) -> Result[HeldOut]:
     patients, new = scored_patients(analysis, external), scorable_patients(analysis) if external else None
-    n_jobs = 1 if name in (FOREST, RANDOM_FOREST) else -1  # forests spread their own trees over the cores
+    n_jobs = 1 if name in (FOREST, SAVED_FOREST, RANDOM_FOREST) else -1  # forests spread their own trees
 
     def compute(cohort: Cohort, progress: Progress) -> HeldOut:
         scored = patients.get()

@@ -8,7 +8,7 @@ import pandas as pd
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.predicting import new_patients
-from survcore.analysis.steps.scoring import predictions, scored_patients
+from survcore.analysis.steps.scoring import predictions, saved_predictions, scored_patients
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import round_times
 from survcore.runtime import InputError, Progress, Result, span
@@ -43,9 +43,13 @@ class OwnRisks(NamedTuple):
     in_percent: bool
 
 
-def validation(analysis: Analysis, external: bool = False) -> Result[dict[str, Validated]]:
-    """Each model's risks at the chosen time, or as late as censoring weights hold. By default, at 5 years or so."""
-    patients, predicted = scored_patients(analysis, external), predictions(analysis, external)
+def validation(analysis: Analysis, external: bool = False, saved: bool = False) -> Result[dict[str, Validated]]:
+    """Each model's risks at the chosen time, or as late as censoring weights hold. By default, at 5 years or so.
+
+    With `saved` the only model is the forest as it is saved.
+    """
+    patients = scored_patients(analysis, external)
+    predicted = saved_predictions(analysis, external) if saved else predictions(analysis, external)
     wanted, usual = analysis.settings.calibration_time, tuple(tabulated_times(analysis))
 
     def compute(_: Cohort, progress: Progress) -> dict[str, Validated]:
@@ -60,7 +64,7 @@ def validation(analysis: Analysis, external: bool = False) -> Result[dict[str, V
             found[name] = Validated.of(validation_of(scored.outcome, risk, time, ranked, model.widening, stratify_by))
         return found
 
-    return analysis.result(f"validation {external}", compute)
+    return analysis.result(f"validation {external} {saved}", compute)
 
 
 def _time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...]) -> float:

@@ -105,7 +105,10 @@ def blocks(model: Calculator, scale: TimeScale) -> list[Block]:
     return [
         Table("Model card", pd.DataFrame(facts(model.card, scale), columns=["Model card", ""])),
         Table("Model predictors", pd.DataFrame(rows, columns=["Predictor", "Usual range, or levels"])),
-        Text("Ranges are rounded, and leave out the most extreme. Levels of under five patients count as unknown."),
+        Text(
+            "Ranges are rounded, and leave out the most extreme. A level that under five patients had gets no "
+            "prediction, unless the predictor has ten or more levels."
+        ),
     ]
 
 
