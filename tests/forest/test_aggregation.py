@@ -83,3 +83,12 @@ def test_a_group_pools_all_its_patients_leaves(recipe):
     leaves = [leaf for row in rows for leaf in leaf_members(forest, row, True)]
     expected = literal_curve(forest.model_.outcome, leaves, True)
     np.testing.assert_allclose(Aggregation.of(forest.model_).of_group(rows).at(TIMES), expected, atol=1e-9)
+
+
+@RECIPES
+def test_python_gives_the_curve_of_the_page(recipe):
+    X, y, _ = world(200)
+    forest = DipolarForest(40, recipe=recipe).fit(X, y)
+    for rows, left_out in (X, None), (None, 7):
+        drawn = patient_curve(forest, X.iloc[[7]], left_out).aggregated
+        np.testing.assert_allclose(forest.predict_aggregated(rows, TIMES)[7], drawn.at(TIMES))

@@ -58,6 +58,61 @@ def test_values_that_contradict_one_another_are_found(cells, words):
     assert words in wrong["reason"].iloc[0]
 
 
+def with_grades(name, shares, n):
+    X = admissions(n)
+    X[name] = np.random.default_rng(0).choice(len(shares), n, p=shares) * 1.0
+    return X
+
+
+@pytest.mark.parametrize("kind", [float, "category"])
+@pytest.mark.parametrize(
+    ("name", "shares", "n", "code"),
+    [
+        ("ECOG", [0.7, 0.2, 0.07, 0.03], 60, 7), ("NYHA class", [0, 0.2, 0.4, 0.3, 0.1], 60, 5),
+        ("q", [0.28, 0.5, 0.215, 0.005], 230, 7), ("q", [0.4, 0.35, 0.2, 0.05], 400, 7), ("q", [0, 0.5, 0.5], 100, 9),
+    ],
+)  # fmt: skip
+def test_a_code_outside_a_run_of_grades_looks_wrong(name, shares, n, code, kind):
+    X = with_grades(name, shares, n)
+    assert check_values(X.astype({name: kind})).wrong.empty
+    X.loc[[3, 7], name] = code
+    wrong = check_values(X.astype({name: kind})).wrong
+    assert (wrong["row"].tolist(), set(wrong["column"])) == ([3, 7], {name})
+
+
+def test_the_long_tail_of_a_count_is_no_stray_code():
+    rng = np.random.default_rng(0)
+    tables = (pd.DataFrame({"a": rng.negative_binomial(0.4, 0.4, 100), "b": rng.poisson(0.7, 100)}) for _ in range(60))
+    assert sum(len(check_values(X).wrong) > 0 for X in tables) <= 2
+
+
+@pytest.mark.parametrize(
+    ("part", "whole", "n"),
+    [
+        ("Positive nodes", "Nodes examined", 30), ("LN_pos", "LN_total", 30), ("nodes", "Lymph nodes removed", 30),
+        ("PositiveCores", "CoresTaken", 30), ("a", "b", 600),
+    ],
+)  # fmt: skip
+def test_a_part_one_above_its_whole_looks_wrong(part, whole, n):
+    X = admissions(n).rename(columns={"Positive": part, "Examined": whole})
+    X.loc[7, part] = X.loc[7, whole] + 1
+    (found,) = check_values(X).wrong.itertuples()
+    assert (found.row, found.column) == (7, part)
+    assert f"above {whole}" in found.reason
+
+
+def test_a_positive_marker_is_no_part_of_the_nodes_examined():
+    X = pd.DataFrame({"HER2 positive": [1.0, 0] * 50, "Nodes examined": np.arange(100.0) % 25})
+    assert check_values(X).wrong.empty
+
+
+@pytest.mark.parametrize("typed", [[24.4], [22, 24, 25, 26]])
+def test_values_in_a_smaller_unit_look_wrong_by_their_decimals_or_their_company(typed):
+    X = admissions()
+    X.loc[: len(typed) - 1, "Age"] = typed
+    assert sorted(check_values(X).wrong["row"]) == list(range(len(typed)))
+
+
 def test_levels_that_never_go_together_come_first_but_are_not_called_wrong():
     check = check_values(spoiled(Sex="M", Parous="Yes"))
     assert check.wrong.empty

@@ -10,9 +10,9 @@ from survcore.cohort import Cohort, as_frame
 from survcore.cohort.wording import count, listing
 from survcore.outliers.values.columns import NumberColumns
 from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt
-from survcore.outliers.values.levels import FEW_LEVELS, MOST_PAIRED, lone_pairs, stray_levels
+from survcore.outliers.values.levels import FEW_LEVELS, MOST_PAIRED, MOST_CODES, lone_pairs, stray_grades, stray_levels
 from survcore.outliers.values.ranges import Ranges, limits
-from survcore.outliers.values.relations import contradictions
+from survcore.outliers.values.relations import contradictions, parts_above_wholes
 from survcore.runtime import Progress, one_blas_thread, span
 
 
@@ -76,12 +76,16 @@ def check_values(
 
     numbers = NumberColumns(names, values, allowed)
     doubts = numbers.doubts(span(progress, 0, 0.7))
+    for place in np.flatnonzero((numbers.distinct > 2) & (numbers.distinct <= MOST_CODES)):
+        if names[place] not in allowed:
+            doubts += stray_grades(names[place], values[place])
     places = {name: place for place, name in enumerate(names)}
     for doubt in doubts:
         if doubt.chance <= WRONG:
             values[places[doubt.column], doubt.row] = np.nan
     measured = numbers.distinct > FEW_LEVELS
     doubts += contradictions([name for name, kept in zip(names, measured, strict=True) if kept], values[measured])
+    doubts += parts_above_wholes(names, values)
 
     categories = {name: frame[name] for name in frame.columns[~is_number]}
     for name, column in categories.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from survcore.outliers.values.doubt import WRONG, Doubt, swapped_values, typed
-from survcore.outliers.values.numbers import MOST_GRADES, Sorted, extremes, repeated_codes
+from survcore.outliers.values.numbers import MOST_GRADES, Sorted, extremes, is_code, repeated_codes
 from survcore.outliers.values.plausibility import weigh
 from survcore.outliers.values.ranges import in_words
 from survcore.outliers.values.suggestions import suggest
@@ -59,7 +59,7 @@ class NumberColumns:
             reason, suggestion = f"{name} is {typed(value)}", ""
             if not low <= value <= high:
                 reason += f"; the allowed range is {in_words(low, high)}."
-            elif sound[0] < value < sound[-1] and chance <= WRONG:
+            elif sound[0] < value < sound[-1] and chance <= WRONG and is_code(value, step):
                 reason += ", which is far commoner than the values near it."
             else:
                 reason += f"; most are {typed(self.usual[0, column])} to {typed(self.usual[1, column])}."

@@ -1,4 +1,4 @@
-"""Categories: misspelt and stray levels, and pairs of levels that never otherwise go together."""
+"""Categories and grades: misspelt and stray levels, and pairs of levels that never otherwise go together."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,9 @@ import pandas as pd
 
 from survcore.cohort.levels import as_text, level_counts
 from survcore.cohort.wording import count, listing
-from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt
+from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt, typed
+from survcore.outliers.values.plausibility import FEWEST_OF_A_GRADE, name_words
+from survcore.outliers.values.tails import MIN_VALUES, MOST_WRONG
 
 COMMON = 10  # a misspelling is at least this many times as rare as its level
 MOST_LEVELS = 200
@@ -16,6 +18,15 @@ FEW_LEVELS = 6
 MOST_PAIRED = 60  # columns
 LOOKALIKES = str.maketrans("l10", "iio")
 ROMAN = r"(?:i{1,3}|iv|vi{0,3}|i?x)[abc]?"
+MOST_CODES = 8
+LEAST_GAP = 2.5  # in steps of the run
+COUNTED = re.compile(r"\b(n|no of|nr|number|count|index|prior|previous)\b|nodes|comorbid|charls")  # these have long tails
+SCALES = {
+    r"ecog|zubrod|performance|\b(who )?ps\b": (0, 5),
+    r"karno|\bkps\b": (0, 100),
+    r"nyha|killip": (0, 4),
+    r"\basa\b|rankin": (0, 6),
+}
 
 
 def stray_levels(name: str, column: pd.Series, n_columns: int) -> Iterator[Doubt]:
@@ -25,6 +36,8 @@ def stray_levels(name: str, column: pd.Series, n_columns: int) -> Iterator[Doubt
     if not rare.any() or rare.all() or len(found) > MOST_LEVELS or counts.sum() < 20:
         return
     labels = [as_text(label) for label in found]
+    numbers = pd.to_numeric(pd.Series([*labels, ""]), errors="coerce").to_numpy(float)  # a gap's code is −1
+    yield from stray_grades(name, numbers[codes])
     common = [labels[code] for code in np.argsort(-counts, kind="stable") if not rare[code]]
     for code in np.flatnonzero(rare):
         label, suggestion = labels[code], ""
@@ -90,16 +103,46 @@ def _one_slip_apart(one: str, two: str, other_letter: bool) -> bool:
 
 
 def _is_stray_code(label: str, common: list[str]) -> bool:
-    """A number or a sign among words, or a number well outside the run of the others."""
-    numbers = pd.to_numeric(pd.Series([label, *common]), errors="coerce").to_numpy(float)
-    if np.isnan(numbers[1:]).all():
-        plain = all(re.fullmatch(r"[^\d]+", other) and re.search(r"\w", other) for other in common)
-        graded = any(re.fullmatch(ROMAN, other.lower()) for other in common)  # stage 0 comes before stage I
-        return plain and (not re.search(r"\w", label) or not (np.isnan(numbers[0]) or (graded and numbers[0] == 0)))
-    usual = np.sort(numbers[1:])
-    if np.isnan(numbers).any() or len(usual) < 2:
-        return False
-    return bool(max(numbers[0] - usual[-1], usual[0] - numbers[0]) > 2.5 * np.diff(usual).max())
+    """A number or a sign among words."""
+    number = pd.to_numeric(label, errors="coerce")
+    plain = all(re.fullmatch(r"[^\d]+", other) and re.search(r"\w", other) for other in common)
+    graded = any(re.fullmatch(ROMAN, other.lower()) for other in common)  # stage 0 comes before stage I
+    return plain and (not re.search(r"\w", label) or not (np.isnan(number) or (graded and number == 0)))
+
+
+def stray_grades(name: str, values: np.ndarray) -> Iterator[Doubt]:
+    """Rare codes that lie well outside the run of a column's few others, or outside the scale that it is named for."""
+    codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if not 3 <= len(codes) <= MOST_CODES or counts.sum() < MIN_VALUES or (codes % 1).any():
+        return
+    most, words = max(2, MOST_WRONG * counts.sum()), name_words(name)
+    chances = np.minimum(_beyond_run(codes, counts, most), _beyond_run(-codes[::-1], counts[::-1], most)[::-1])
+    if COUNTED.search(words):
+        chances += UNUSUAL
+    for pattern, (low, high) in SCALES.items():
+        outside = (codes < low) | (codes > high)
+        if re.search(pattern, words) and counts[outside].sum() <= most:
+            chances = np.where(outside, WRONG / 10, np.inf)
+    usual = codes[np.isinf(chances)]
+    for code, chance in zip(codes[np.isfinite(chances)], chances[np.isfinite(chances)], strict=True):
+        reason = f"{name} is {typed(code)}; most are {typed(usual[0])} to {typed(usual[-1])}."
+        for row in np.flatnonzero(values == code).tolist():
+            yield Doubt(row, name, typed(code), chance, reason)
+
+
+def _beyond_run(codes: np.ndarray, counts: np.ndarray, most: float) -> np.ndarray:
+    """For each rising code, the chance that a geometric tail of the run below would skip so many codes to reach it."""
+    for first in range(2, len(codes)):
+        steps = (codes[first] - codes[first - 1]) / np.diff(codes[:first]).max()
+        if steps > LEAST_GAP and counts[first:].sum() <= most:
+            top, below = counts[first - 1], counts[first - 2]
+            onward = (top + 1) / (top + below + 2)  # the chance that a patient at one code would reach the next
+            chance = 2 * (top + 1) * onward**steps * (1 - onward) ** top
+            # What falls steeply from zero and thins out is likely a count, whose tail is longer than that.
+            if codes[0] == 0 and first > 2 and counts[0] > 1.5 * counts[1] and top < FEWEST_OF_A_GRADE:
+                chance += UNUSUAL
+            return np.where(np.arange(len(codes)) >= first, chance, np.inf)
+    return np.full(len(codes), np.inf)
 
 
 def lone_pairs(columns: dict[str, pd.Series]) -> Iterator[Doubt]:

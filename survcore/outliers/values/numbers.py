@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.values.doubt import UNUSUAL, WORTH_A_LOOK
+from survcore.outliers.values.doubt import UNUSUAL, WORTH_A_LOOK, WRONG
 from survcore.outliers.values.tails import CUT, MIN_VALUES, MOST_WRONG, SET_ASIDE, Overshoot, Tail
 
 CODES = (-9999, -999, -99, -9, -1, 99, 99.9, 777, 888, 999, 999.9, 7777, 8888, 9999, 99999, 999999)
@@ -13,6 +13,9 @@ SMALL_CODES = (9, 77, 88)
 CODE_BONUS, FRACTION_BONUS, ZERO_BONUS = 3.0, 3.0, 4.0  # in scales of the tail
 SQUEEZE = 0.4  # a tail that cannot pass zero falls this much faster than an exponential one
 SELDOM_TYPED = 5.0  # a column of both signs is mostly a computed score, where slips are this much rarer
+UNIT_FACTORS = 1.8, 5.0  # how many times below the median a value in a smaller unit lies
+STEADY = 0.55  # such values stand out only if nine in ten others lie above this share of the median
+SMALLER_UNIT = 4.0  # slips are this much likelier there than elsewhere in a tail
 MOST_GRADES = 6  # a column with no more distinct values holds grades or codes
 
 
@@ -76,11 +79,30 @@ def extremes(columns: Sorted, n_columns: float, measured: bool = True) -> Iterat
             chances.append(np.where(apart, expected, np.inf))
         # Against the deepest edge a tail that lengthens looks wrong, so there a value can only be unusual.
         chance = np.minimum(np.minimum(*chances[:2]), chances[2] + UNUSUAL * tail.places)
+        if measured and side < 0:
+            chance = _in_smaller_unit(columns, judged, chance, fractions, 2 * n_columns * tail.cut_off())
         chance *= np.where(signed & measured, SELDOM_TYPED, 1)
         chance[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
         edges = np.take_along_axis(end, tail.excess(SET_ASIDE).beyond, 1)
         for column, place in np.argwhere(chance < WORTH_A_LOOK):
             yield Extreme(column, judged[column, place], edges[column, place], chance[column, place])
+
+
+def _in_smaller_unit(
+    columns: Sorted, lowest: np.ndarray, chance: np.ndarray, fractions: np.ndarray, cut_off: np.ndarray
+) -> np.ndarray:
+    """The chances of the lowest values, lowered where they would be typical in another unit.
+
+    One such value may be a real patient, and only rises in the ranking. It looks wrong if it has decimals where its
+    column has none, or lies with others beyond a clear gap.
+    """
+    middle = columns.quantile(0.5)[:, None]
+    steady = (columns.quantile(0.1)[:, None] > STEADY * middle) & (columns.distinct[:, None] > 2 * MOST_GRADES)
+    smaller = steady & (lowest * UNIT_FACTORS[0] < middle) & (lowest * UNIT_FACTORS[1] > middle)
+    ranked = np.maximum(chance / SMALLER_UNIT, 2 * WRONG)
+    converted = np.where(fractions, chance / SMALLER_UNIT**3, np.inf)
+    together = np.where(smaller[:, :1], cut_off, np.inf)
+    return np.where(smaller, np.min([chance, ranked, converted, together], axis=0), chance)
 
 
 def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inward: np.ndarray) -> np.ndarray:

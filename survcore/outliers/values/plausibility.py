@@ -38,7 +38,7 @@ def weigh(extreme: Extreme, name: str, columns: Sorted) -> float:
     outside = ((known - edge) * (value - edge) > 0).sum() + 1
     heavy = abs(edge - middle) > HEAVY * abs(shoulder - middle) * ndtri(outside / len(known)) / ndtri(0.1)
     near = abs(value - middle) < FAR * abs(edge - middle)
-    slight = near and (1 / LEAST_SLIP < ratio < LEAST_SLIP or (heavy and ratio > 1 / ILLNESS))
+    slight = near and (1 / LEAST_SLIP < ratio < LEAST_SLIP or (heavy and ratio > 1 / 2))
     skewed = high > 1.3 * middle and high - middle > 1.05 * (middle - low)
     ill = 1 < ratio < ILLNESS and (skewed or LABORATORY.search(words) is not None)
     return chance + UNUSUAL * (slight or ill)

@@ -1,9 +1,10 @@
 """Numbers that are plausible alone, but contradict others in the same record.
 
-Nothing is known of the columns' meanings. The relations are those that nearly all records obey: one column follows
-from a few others, as a sum or as a product such as the body mass index; or one column never exceeds another.
+The relations are those that nearly all records obey: one column follows from a few others, as a sum or as a product
+such as the body mass index; or one column never exceeds another. Only a part and its whole are known by their names.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.wording import listing, short_number
-from survcore.outliers.values.doubt import UNUSUAL, Doubt, swapped_values, typed
+from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt, swapped_values, typed
 from survcore.outliers.values.numbers import Sorted, extremes
+from survcore.outliers.values.plausibility import name_words
 
 MOST_COLUMNS = 100
 MOST_PARTNERS = 4
@@ -21,6 +23,10 @@ MIN_ROWS = 40
 LOOSEST = 0.75  # the spread that a relation leaves, as a share of the column's own
 TIGHT = 0.25  # only so close a relation can show a value to be wrong
 MATERIAL = 0.3  # of the column's spread: a smaller discrepancy is rounding, or a second measurement
+PART = re.compile(r"(positive?|pos(?![a-mo-z])|involved|metasta\w*|invaded|affected)")
+WHOLE = re.compile(r"exam\w*|removed|harvest\w*|yield|sampled|dissected|resected|retrieved|taken|total|\btot\b")
+NODES = re.compile(r"lymph ?nodes?|nodes?|nodal|\blns?\b")
+FILLER = re.compile(r"\b(n|no|nr|num|number|of|count|regional)\b")
 
 
 class Relation(NamedTuple):
@@ -155,18 +161,56 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
     for low in range(len(names)):
         above, by_chance = (sample[low] > sample).sum(axis=1), (shuffled[low] > sample).sum(axis=1)
         kept = (sample[low] <= sample).sum(axis=1)
-        for high in np.flatnonzero(
-            (by_chance >= np.maximum(20, 8 * above)) & (above <= kept / 30) & (kept >= MIN_ROWS)
-        ):
+        ordered = (by_chance >= np.maximum(20, 8 * above)) & (above <= kept / 30) & (kept >= MIN_ROWS)
+        for high in np.flatnonzero(ordered):
             room = values[high] - values[low]
-            breaches = np.flatnonzero(room < 0)
-            for extreme in extremes(Sorted.of(room[None]), 1) if len(breaches) else ():
-                for row in breaches[room[breaches] == extreme.value]:
-                    value = typed(values[low, row])
-                    reason = (
-                        f"{names[low]} is {value}, above {names[high]} ({typed(values[high, row])}), as it is in only "
-                        f"{len(breaches):,} of {(~np.isnan(room)).sum():,} records."
-                    )
-                    # Far along a long tail, one column can pass another that it has nothing to do with.
-                    ordinary = (values[low] >= values[low, row]).mean() > 0.01
-                    yield Doubt(row, names[low], value, extreme.chance + UNUSUAL * (not ordinary), reason)
+            if not (room < 0).any():
+                continue
+            far = {extreme.value: extreme.chance for extreme in extremes(Sorted.of(room[None]), 1)}
+            as_part = WRONG / 2 if _is_part(values[low], values[high]) else np.inf
+            for row in np.flatnonzero(room < 0).tolist():
+                # Far along a long tail, one column can pass another that it has nothing to do with.
+                ordinary = (values[low] >= values[low, row]).mean() > 0.01
+                chance = min(as_part, far.get(room[row], np.inf) + UNUSUAL * (not ordinary))
+                yield _above(names, values, (low, high), row, chance)
+
+
+def _is_part(part: np.ndarray, whole: np.ndarray) -> bool:
+    """Whether a count runs from none to all of another, and then stops short."""
+    known = ~np.isnan(part) & (whole > 0)
+    part, whole = part[known], whole[known]
+    if not known.any() or (part % 1).any() or (whole % 1).any():
+        return False
+    share = part / whole
+    nearly_all = ((share >= 0.8) & (share <= 1)).sum()
+    none_of_many = (share[whole >= np.median(whole)] == 0).mean()
+    return bool(none_of_many > 0.04 and nearly_all >= 10 + 5 * (share > 1).sum())
+
+
+def parts_above_wholes(names: list[str], values: np.ndarray) -> Iterator[Doubt]:
+    """Where the names say that one column counts a part of another, it cannot be the larger."""
+    words = [name_words(name) for name in names]
+    for high in (place for place, each in enumerate(words) if WHOLE.search(each)):
+        whole = _subject(words[high])
+        for low in (place for place, each in enumerate(words) if not WHOLE.search(each)):
+            part = _subject(words[low])
+            alike = part == whole if part and whole else "node" in part | whole or part == whole
+            if alike and (PART.search(words[low]) or part == {"node"}):
+                breaches = np.flatnonzero(values[low] > values[high])
+                if len(breaches) <= max(2, (values[low] <= values[high]).sum() / 10):
+                    yield from (_above(names, values, (low, high), row, WRONG / 10) for row in breaches.tolist())
+
+
+def _subject(words: str) -> set[str]:
+    """What is counted, such as nodes or cores."""
+    return set(NODES.sub(" node ", FILLER.sub(" ", WHOLE.sub(" ", PART.sub(" ", words)))).split())
+
+
+def _above(names: list[str], values: np.ndarray, pair: tuple[int, int], row: int, chance: float) -> Doubt:
+    low, high = pair
+    room, value = values[high] - values[low], typed(values[low, row])
+    reason = (
+        f"{names[low]} is {value}, above {names[high]} ({typed(values[high, row])}), as it is in only "
+        f"{(room < 0).sum():,} of {(~np.isnan(room)).sum():,} records."
+    )
+    return Doubt(row, names[low], value, chance, reason)

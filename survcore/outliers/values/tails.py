@@ -51,7 +51,8 @@ class Tail:
         rounding = np.fmax(*((values - nearest)[:, at] for at in (places, [0])))
         self._scale, self._own_scale = np.fmax(np.fmax(near, wide / 2), rounding / 4).clip(least_scale)
         self._judged = (places <= self._most) & (known >= MIN_VALUES)
-        cuts = self._judged & ((self._nearest - values[:, places]) * places.clip(max=4) > CUT * self._scale)
+        self._gaps = (self._nearest - values[:, places]) * self._judged
+        cuts = self._judged & (self._gaps * places.clip(max=4) > CUT * self._scale)
         self.cut = (cuts * places).max(axis=1, keepdims=True)  # how many values lie past the innermost wide gap
 
     def excess(self, aside: int = 0) -> Overshoot:
@@ -61,3 +62,12 @@ class Tail:
         scale = np.where(cut_off, *(np.take_along_axis(each, beyond - 1, 1) for each in (self._own_scale, self._scale)))
         size = (self._nearest - np.take_along_axis(self._values, beyond, 1)) / scale
         return Overshoot(np.nan_to_num(size).clip(0) * self._judged, beyond, scale)
+
+    def cut_off(self) -> np.ndarray:
+        """For each value, the chance of as wide a gap as the clearest that parts it and others from their column.
+
+        A gap is evidence in proportion to the number of values beyond it, which `excess` does not take it to be.
+        """
+        size = np.nan_to_num(self._gaps * self.places / self._own_scale).clip(0)
+        chance = np.where(self.places > 1, self.places * (1 + size / NEAR) ** -NEAR, np.inf)
+        return np.minimum.accumulate(chance[:, ::-1], axis=1)[:, ::-1]
