@@ -1,6 +1,6 @@
 """False alarms, power, and the stability of DBHT's ranks.
 
-`python benchmarks/outlier_reliability.py [simulated] [real] [power] [stability]`
+`python benchmarks/outlier_reliability.py [simulated] [real] [power] [units] [stability]`
 """
 
 import sys
@@ -90,6 +90,26 @@ def power(runs=100):
     print_table("Three errors among 300", pd.DataFrame(results, ["flagged", "false discovery rate"]).T, 2)
 
 
+def units(runs=2):
+    """Four values of a steady column are divided by 2.5. Those that fall inside the column's range are not counted."""
+    rng, found = np.random.default_rng(0), []
+    names = "GBSG2 colon TRACE prostate follic cancer pbc whas500 veteran mgus uis cost stagec Pbc3 grace"
+    for X, y in map(public_cohort, names.split()):
+        numbers = X.select_dtypes("number")
+        steady = (numbers.nunique() > 20) & (numbers.min() > 0) & (numbers.std() < 0.3 * numbers.mean())
+        for name in numbers.columns[steady][:2]:
+            for rounded in [False, True] * runs:
+                spoiled = X.reset_index(drop=True).astype({name: float})
+                rows = rng.choice(np.flatnonzero(spoiled[name].notna()), 4, replace=False)
+                typed = spoiled.loc[rows, name] / 2.5
+                spoiled.loc[rows, name] = typed.round(int(X[name].median() <= 20)) if rounded else typed
+                table = survcore.rank_patients(spoiled, y).table
+                ranks, outside = table["combined"].rank(ascending=False), rows[spoiled[name][rows] < X[name].min()]
+                found += [(rounded, ranks[row] <= 20, table["wrong_value"][row]) for row in outside]
+    table = pd.DataFrame(found, columns=["Rounded", "In the top 20", "Flagged"]).groupby("Rounded").mean()
+    print_table(f"{len(found)} values in a unit 2.5 times smaller", table, 2)
+
+
 def stability(seeds=5):
     results = {}
     for name in "veteran", "GBSG2", "rott2":
@@ -110,6 +130,6 @@ def stability(seeds=5):
 
 
 if __name__ == "__main__":
-    for part in simulated, real, power, stability:
+    for part in simulated, real, power, units, stability:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

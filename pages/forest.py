@@ -8,6 +8,7 @@ from survcore.cohort.wording import short_number
 from survcore.report.sections import curves, forest
 from survcore.report.sections.review import exclusion_label
 from survcore.ui import jobs, render, widgets
+from survcore.ui.data.known import ask_if_known
 from survcore.ui.forest import effects, method, patients
 from survcore.ui.state import require_analysis
 from survcore.ui.text import aside
@@ -61,6 +62,7 @@ with top:
         render.show(forest.risk_groups(cohort, thirds, times, scale) + forest.aggregated(analysis))
     elif view == "Importance":
         table = jobs.require(steps.importance(analysis), "Measuring importance")
+        ask_if_known(analysis, forest.clearly_important(table))
         render.show(forest.importance(cohort, trained, table))
     elif view == "Effects":
         effects.show_effects(analysis)

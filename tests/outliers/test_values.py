@@ -106,7 +106,7 @@ def test_a_positive_marker_is_no_part_of_the_nodes_examined():
     assert check_values(X).wrong.empty
 
 
-@pytest.mark.parametrize("typed", [[24.4], [22, 24, 25, 26]])
+@pytest.mark.parametrize("typed", [[24.4], [18, 20, 21, 23]])
 def test_values_in_a_smaller_unit_look_wrong_by_their_decimals_or_their_company(typed):
     X = admissions()
     X.loc[: len(typed) - 1, "Age"] = typed

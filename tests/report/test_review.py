@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from survcore import make_query_list
+from survcore.analysis.review import Review, Unplaced
 from survcore.report.blocks import Table
 from survcore.report.request import Request
 from survcore.report.sections import review
@@ -63,3 +64,22 @@ def test_the_query_list_gives_the_row_cell_reason_and_note(table):
         ["32", "P30", "days; died", f"{table.loc[30, 'days']}; {table.loc[30, 'died']}", "=Ask the site"],
     ]
     assert "negative" in named["Reason"].iloc[0]
+
+
+def test_every_query_names_its_row_patient_and_the_column_at_fault(table):
+    table["ECOG"] = table.index % 4
+    table["Nodes examined"] = 8 + table.index % 13
+    table["Positive nodes"] = table.index % 7
+    table.loc[10, "ECOG"], table.loc[12, "Positive nodes"], table.loc[14, "age"] = 7, 21, -54
+    table.loc[16, "died"], table.loc[18, "id"] = None, None
+    table.loc[80] = table.loc[20]
+    table.loc[80, "id"] = "P80"
+    analysis = analysis_from(table, duplicates="drop", event_values=[1])
+    analysis.review("P14", "check")
+    analysis.unplaced = (Unplaced("P99", Review("check", "Ask")),)
+    sheets = pd.read_excel(BytesIO(make_query_list(analysis)), None, engine="calamine", dtype=str)
+    assert sheets["Queries"].iloc[:, :3].values.tolist() == [
+        ["12", "P10", "ECOG"], ["14", "P12", "Positive nodes"], ["16", "P14", "age"], ["16", "P14", "age"],
+        ["18", "P16", "died"], ["20", "(row 20)", "id"], ["82", "P80", "(whole row)"],
+    ]  # fmt: skip
+    assert "Patient P99 was marked" in sheets["About the file"]["Warning"].iloc[-1]

@@ -10,6 +10,7 @@ from survcore.analysis import Analysis, steps
 from survcore.analysis.steps.scoring import scored_patients
 from survcore.analysis.steps.training import effect
 from survcore.cohort import Cohort
+from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, percent
 from survcore.describe.groups import Comparison
@@ -23,7 +24,7 @@ from survcore.forest.importance import MAX_PREDICTORS
 from survcore.forest.predictions import Predictions
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
-from survcore.report.sections.curves import curve_label, event_name, late_entry_note, least_shown, survival_table
+from survcore.report.sections.curves import curve_label, event_name, late_entry_note, survival_table
 from survcore.runtime import InputError
 from survcore.stats.kaplan_meier import Band, outcome_band
 from survcore.validation.estimates import Estimate
@@ -118,8 +119,12 @@ def aggregated(analysis: Analysis) -> list[Block]:
     ]
 
 
+def clearly_important(table: pd.DataFrame) -> list[str]:
+    return table["predictor"][table["lower"] > 0].tolist()
+
+
 def importance(cohort: Cohort, forest: Forest, table: pd.DataFrame) -> list[Block]:
-    clear = table[table["lower"] > 0]["predictor"]
+    clear = clearly_important(table)
     most = f"The forest relies most on {listing(clear[:3])}." if len(clear) else "No one predictor clearly matters."
     cut = f" Only the {MAX_PREDICTORS} most used were tried." if cohort.X.shape[1] > MAX_PREDICTORS else ""
     gaps = forest.features_.gap_names
@@ -177,22 +182,24 @@ def predictions_table(found: Predictions, scale: TimeScale) -> pd.DataFrame:
 
 
 def chapter(request: Request) -> Iterator[Block]:
-    analysis, cohort, times, scale = request.analysis, request.cohort, request.times, request.scale
-    least, trained = least_shown(request), request.get(steps.forest(analysis), 0, 0.2)
+    analysis, times, scale = request.analysis, request.times, request.scale
+    cohort = request.shown(request.cohort)
+    trained = request.get(steps.forest(analysis), 0, 0.2)
     groups = request.get(steps.risk_groups(analysis), 0.2, 0.7)
-    if all(len(arm.outcome) >= least for arm in groups.arms):
+    if not request.shown(groups).n_hidden:
         yield finding(cohort, trained, groups, steps.ranking(analysis).get(), times, scale)
         yield from [description(trained), *cautions(cohort, trained, scale)]
         yield from risk_groups(cohort, groups, times, scale)
         yield from aggregated(analysis)
     else:
-        yield Text(f"The risk groups are not shown, as one has fewer than {least} patients.", "info")
+        yield Text(f"The risk groups are not shown, as one has fewer than {SMALLEST_SHARED} patients.", "info")
         yield from cautions(cohort, trained, scale)
     yield Text("Importance", "heading")
     table = request.get(steps.importance(analysis), 0.7, 0.95)
     yield from importance(cohort, trained, table)
     found = []
-    for name in table["predictor"][table["lower"] > 0][:REPORTED_EFFECTS]:
+    shown = REPORTED_EFFECTS if request.with_patients or cohort.n_events >= SMALLEST_SHARED else 0
+    for name in clearly_important(table)[:shown]:
         with suppress(InputError):  # too few patients differ in it
             found.append(request.get(effect(analysis, name), 0.95, 0.95))
     yield from [Text("Effects", "heading")] * bool(found) + effects(cohort, found, scale)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import count, percent, short_number
+from survcore.cohort.wording import count, percent
 from survcore.figures.patient_curves import REFINED, WHOLE, aggregated_name, patients_figure, stacked_figure
 from survcore.forest import Forest
 from survcore.forest.patient import PatientCurve
@@ -88,5 +88,5 @@ def _columns(band: Band, competing: Band | None, times: np.ndarray, scale: TimeS
 
 def _mean(band: Band, end: float, scale: TimeScale) -> dict[str, str]:
     span = f"from {scale.format(band.start)} to" if band.start else "within"
-    mean = "–" if np.isnan(band.at(end)[0]) else short_number(scale.show(band.curve.area(end) - band.start))
+    mean = "–" if np.isnan(band.at(end)[0]) else scale.number(band.curve.area(end) - band.start)
     return {f"Mean {span} {scale.format(end)} ({scale.name})": mean}
