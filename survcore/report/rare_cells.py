@@ -13,7 +13,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.matching.sharing import quotes_rare_value
 from survcore.runtime import InputError
 
-_ANSWERS_WITHOUT_CELLS = {"match", "group_at", "unknown", "as_written", "scale", "whole_file"}  # on a second file
+_ANSWERS_WITHOUT_CELLS = {"match", "group_at", "unknown", "as_written", "scale", "whole_file", "time_unit"}
 
 
 def quotes_rare_cell(analysis: Analysis) -> bool:

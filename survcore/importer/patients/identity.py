@@ -21,9 +21,10 @@ def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
     named = min(filter(_is_named_id, sheet.outer_columns(2000)), key=_unlikeliness, default=None)
     if named and (named.says("patient_id") or len(named.spellings.texts) < named.filled.sum()):
         return named
-    columns = [column for column in sheet.outer_columns(_MOST_TRIED) if column.name not in taken]
-    early = [column for place, column in enumerate(columns) if place < 4 or column.says("identifier")]
-    repeating = (column for column in columns if _could_identify(column) and _gathers_rows(sheet, column, taken))
+    columns = sheet.outer_columns(_MOST_TRIED)
+    personal = [column for column in columns if column.name in taken or column.says("age") or _is_time(column)]
+    possible = [column for column in columns if column not in personal and _could_identify(column)]
+    repeating = (column for column in possible if _gathers_rows(column, columns, personal))
     if gathering := max(repeating, key=lambda column: column.n_values, default=None):
         return gathering
     if named:
@@ -32,8 +33,9 @@ def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
     names_rows = first.says("row_number") and first.n_values == len(sheet) and not np.nansum(first.numbers.values % 1)
     if names_rows and first.name not in taken:
         return first
-    unique = (column for column in early if column.kind == "text" and len(column.spellings.texts) == len(sheet) >= 10)
-    return next((column for column in unique if _could_identify(column) and _is_written_as(column, _BARCODE)), None)
+    early = [column for column in possible if column in columns[:4] or column.says("identifier")]
+    unique = (column for column in early if _is_written_as(column, _BARCODE))
+    return next((column for column in unique if len(column.spellings.texts) == len(sheet) >= 10), None)
 
 
 def _is_named_id(column: Column) -> bool:
@@ -53,59 +55,56 @@ def _unlikeliness(column: Column) -> tuple[int, int, bool]:
 
 def _could_identify(column: Column) -> bool:
     whole = column.kind == "number" and not np.nansum(column.numbers.values[:_MOST_ROWS] % 1)
-    return (whole or column.kind == "text") and column.filled.mean() >= 0.9 and not _is_personal(column)
+    return (whole or column.kind == "text") and column.filled.mean() >= 0.9
 
 
-def _is_personal(column: Column) -> bool:
-    """An age, a date or a follow-up, which two patients share only by chance."""
-    return bool(column.says("age") or is_date(column) or time_role(column).score)
+def _is_time(column: Column) -> bool:
+    return bool(is_date(column) or time_role(column).score)
 
 
 def _is_written_as(column: Column, code: re.Pattern[str]) -> bool:
     return column.kind == "text" and all(map(code.fullmatch, column.spellings.texts[:50].to_pylist()))
 
 
-def _gathers_rows(sheet: Sheet, column: Column, times: Collection[str]) -> bool:
-    """Whether the rows that share a value also share their follow-up, sex and so on, far beyond chance."""
-    codes = column.rough_codes
+def _gathers_rows(column: Column, columns: list[Column], personal: list[Column]) -> bool:
+    """Whether the rows that share a value also share their follow-up, sex and so on, far beyond chance.
+
+    `personal` are the ages, dates and times, which two patients share only by chance.
+    """
+    codes, rows = column.rough_codes, np.arange(len(column.cells))
     n_values = codes.max() + 1
-    if not max(10, len(sheet) / 30) <= n_values < column.filled.sum():
+    if not max(10, len(rows) / 30) <= n_values < column.filled.sum():
         return False
-    order = np.argsort(codes, kind="stable")
-    same = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:_MOST_ROWS]
-    pairs = order[np.array([same, same + 1])]
+    last_row = np.zeros(n_values, int)
+    last_row[codes[codes >= 0]] = rows[codes >= 0]
+    repeats = np.flatnonzero((codes >= 0) & (last_row[codes] != rows))[:_MOST_ROWS]
+    pairs = np.array([repeats, last_row[codes[repeats]]])
 
     def agrees(other: Column) -> bool:
         one, another = other.rough_codes[pairs]
         known = (one >= 0) & (another >= 0)
-        return bool(known.mean() > 0.5 and (one == another)[known].mean() > 0.97)
+        return bool(2 * known.sum() > len(known) and (known & (one == another)).sum() > 0.97 * known.sum())
 
     def shared(other: Column) -> bool:
         """An age group is constant within an age, but only because it follows from it."""
         return agrees(other) and (column.kind == "text" or not _follows(column, other))
 
-    others = [other for other in sheet.outer_columns(_MOST_TRIED) if other is not column]
     is_code = column.says("identifier") or _is_written_as(column, _CODE)
-    leads = list(sheet.columns).index(column.name) < (4 if is_code else 1) or column.says("identifier")
-    # Elsewhere it may be a centre or a diagnosis, whose patients share other things, but no age or follow-up.
-    if not leads and not any(shared(other) for other in others if other.name in times or _is_personal(other)):
+    leads = column in columns[: 4 if is_code else 1] or column.says("identifier")
+    if not (leads or any(map(shared, personal))):  # it may be a centre or a diagnosis
         return False
-    others = [other for other in others if other.rough_codes.max() > 0]
+    others = [other for other in columns if other is not column and other.rough_codes.max() > 0]
     telling = list(filter(shared, others))
     are_copies = column.kind == "number" and all(map(agrees, others))  # which any measurement would gather
-    if not is_code and (are_copies or all(map(_is_outcome_like, telling))):
+    only_outcomes = all(_is_time(other) or status_role(other).score for other in telling)  # as a last day's rows do
+    if not is_code and (are_copies or only_outcomes):
         return False
-    shares = [np.bincount(other.codes + 1) / len(sheet) for other in telling]
-    surprise = -len(same) * sum(np.log(share @ share) for share in shares)
-    nearly_unique = n_values > 0.9 * len(sheet)
+    shares = [np.bincount(other.codes + 1) / len(rows) for other in telling]
+    surprise = -len(repeats) * sum(np.log(share @ share) for share in shares)
+    nearly_unique = n_values > 0.9 * len(rows)
     # A few repeats give little evidence, so those must agree on most columns.
     needed = 8 if is_code or (nearly_unique and 2 * len(telling) > len(others)) else 25
     return bool((is_code and nearly_unique) or (len(telling) >= 2 and surprise > needed))
-
-
-def _is_outcome_like(column: Column) -> bool:
-    """Those who share a last day of follow-up share these too."""
-    return bool(is_date(column) or time_role(column).score or status_role(column).score)
 
 
 def _follows(column: Column, other: Column) -> bool:

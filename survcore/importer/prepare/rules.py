@@ -41,8 +41,9 @@ def changed_rules(
             rule = replace(rule, kind="category", cuts=tuple(cuts.get(name, ())), levels=())
             may_lack = set(renamed.get(name, ()))
             rule = _grouped(sheet, column, rule, labels.get(name, {}), may_lack, everyone, references.get(name))
-            corrected = basis and basis.source != sheet.source
-            rules[name] = _in_order(rule, earlier.levels) if corrected and earlier and name not in references else rule
+            is_as_before = earlier and (earlier.cuts, earlier.relabel) == (rule.cuts, rule.relabel)
+            stays = (is_as_before or (basis and basis.source != sheet.source)) and name not in references
+            rules[name] = _in_order(rule, earlier.levels) if stays and earlier else rule
     return rules
 
 
