@@ -63,7 +63,15 @@ def by_simulation():
 
 def predictors(frame, **choices):
     event = frame.columns[1]
-    settled = {"id": "", "entry": "", "count": "", "duplicates": "keep", "event_values": [1]}
+    settled = {
+        "id": "",
+        "entry": "",
+        "count": "",
+        "weights": "",
+        "competing_event": "",
+        "duplicates": "keep",
+        "event_values": [1],
+    }
     return survcore.load(frame, time="time", event=event, **settled | choices).X
 
 

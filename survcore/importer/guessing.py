@@ -14,7 +14,6 @@ from survcore.importer.outcome.choosing import choose_endpoint
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.entry import ask_about_weights
 from survcore.importer.outcome.finding import by_cause, find_endpoints
-from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.outcome.settling import ask_about_deaths, find_deaths, settle_outcome
 from survcore.importer.patients.copies import serial_numbers
 from survcore.importer.patients.gathering import Gathered, gather, survey
@@ -159,7 +158,7 @@ def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: Outcom
     if choices.count is None and not choices.weights and (not attempt.id or sheet[attempt.id].says("row_number")):
         ask_about_counts(sheet, used)
     if choices.weights is None and not choices.count:
-        ask_about_weights(sheet, used, read_outcomes(sheet, outcome).event)
+        ask_about_weights(sheet, used, outcome)
     is_open = choices.competing_event is None and choices.competing_values != []
     if deaths and is_open and not any("death" in part.name for part in outcome.others):
         ask_about_deaths(sheet, outcome, deaths)

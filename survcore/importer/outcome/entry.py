@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.column import FEW
 from survcore.importer.cells.sheet import Sheet
@@ -13,6 +14,7 @@ from survcore.importer.messages import Question
 from survcore.importer.outcome.clocks import stated_unit
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import is_date, rough_clock
+from survcore.importer.outcome.rows import read_outcomes
 
 
 def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndarray) -> str | None:
@@ -20,6 +22,7 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
     if choices.entry is not None:
         return sheet[choices.entry].name if choices.entry else None
     time, ends = sheet[endpoint.time[0]], endpoint.rough_times(sheet)
+    sample = np.flatnonzero(rows & ~np.isnan(ends))[:: len(sheet) // 2000 + 1]
     own_zero = not endpoint.start and (
         time.says("age", "interval_stop") or np.fmin.reduce(ends) > np.fmax.reduce(ends) / 3
     )
@@ -33,11 +36,11 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
         units = stated_unit(column), stated_unit(time)
         entries = replace(endpoint, time=(column.name,)).rough_times(sheet)
         entries = entries * (DAYS_IN[units[0]] / DAYS_IN[units[1]] if units[0] and units[1] else 1)
-        late = rows & (entries > 0) & ~np.isnan(ends)
-        if not late.any() or (column.says("age") and not own_zero):
+        late = sample[entries[sample] > 0]
+        if not len(late) or (column.says("age") and not own_zero):
             continue
-        observed = (entries >= ends)[late].sum()
-        expected = np.searchsorted(np.sort(ends[late]), entries[late], "right").sum() / late.sum()
+        observed = (entries[late] >= ends[late]).sum()
+        expected = np.searchsorted(np.sort(ends[late]), entries[late], "right").sum() / len(late)
         if named and expected >= 5 and observed <= 0.1 * expected and not (own_zero or endpoint.start):
             return column.name
         if own_zero:  # an age, or a day of the calendar, which some patients leave soon after they enter
@@ -75,13 +78,16 @@ def _ask_about_age(sheet: Sheet, endpoint: Endpoint, entry: str, ends: np.ndarra
             )
 
 
-def ask_about_weights(sheet: Sheet, used: list[str], event: np.ndarray) -> None:
+def ask_about_weights(sheet: Sheet, used: list[str], rule: OutcomeRule) -> None:
     """A weight is so named and too small for a body's; or, as in a case-cohort study, it is 1 for just the events."""
     for column in sheet.outer_columns():
         if column.name in used or column.kind != "number" or not (values := column.numbers.values).min() > 0:
             continue
-        clear = column.says("sampling") or (np.array_equal(values == 1, event) and values[~event].min(initial=9) > 2)
-        if column.n_values > 1 and (clear or (column.says("weight") and values.min() < 1.5)):
+        is_case_cohort = values.min() == 1 and not np.isin(2, values)
+        clear = column.says("sampling") or (
+            is_case_cohort and ((values == 1) == read_outcomes(sheet, rule).event).all()
+        )
+        if (clear or (column.says("weight") and values.min() < 1.5)) and column.n_values > 1:
             yes, no = {"Yes: it is a sampling weight": {"weights": column.name}}, {"No": {"weights": ""}}
             raise Question(
                 f"Is {column.name!r} a sampling weight, which says how many patients each row stands for? If so, "

@@ -55,6 +55,8 @@ def is_date(column: Column) -> bool:
     if column.kind != "number":
         return column.kind == "date"
     name, values = column.description, column.numbers.values
+    if np.fmax.reduce(values) <= 3000:
+        return False
     if any(name.has("date") for name in column.names):
         typical = np.nanmedian(values)
         return bool(3000 < typical < 80_000 or 19_000_000 < typical < 21_000_000)
@@ -120,7 +122,7 @@ def is_cause_of_death(column: Column) -> bool:
 def could_be_status(column: Column) -> bool:
     if column.kind == "number":
         values = column.numbers.values
-        return not np.nansum(values % 1) and column.n_values <= FEW and np.nanmin(np.abs(values)) <= 2
+        return not np.nansum(values % 1) and column.n_values <= (FEW if np.nanmin(np.abs(values)) <= 2 else 2)
     return column.kind == "text" and column.rough_codes.max() < MOST_STATUSES
 
 

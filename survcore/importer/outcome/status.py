@@ -92,7 +92,7 @@ def _suggest(sheet: Sheet, endpoint: Endpoint, entry: str | None, rows: np.ndarr
         return [named]
     why = ""
     if len(levels) == 2:
-        likely = named or levels[1]
+        likely = named or levels[levels[1] not in saying(column, "censored")]
         other = levels[levels[0] == likely]
         witnessed = _by_witness(sheet, endpoint)
         clocks = [
@@ -122,7 +122,7 @@ def _lateness(time: np.ndarray, flag: np.ndarray) -> float:
 
 def _ways_to_count(column: Column, levels: list[str]) -> dict[str, dict[str, Any]]:
     """Every ending together, and each one with the others competing. The living are never the event."""
-    living = saying(column, "censored", *["no"] * (len(levels) > 2))
+    living = saying(column, *LIVING) if len(levels) > 2 else []
     endings = [level for level in levels if level not in living] or levels
     ways: list[tuple[list[str], list[str]]]
     if living and len(endings) > 1:

@@ -6,9 +6,11 @@ miss and the model leans on, the user is asked about by name.
 """
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from survcore.importer.chance import correlation, log_choose, log_overlap, ranks
 
@@ -28,6 +30,16 @@ class FollowUp(NamedTuple):
     rank: np.ndarray  # of the time
     event: np.ndarray
     ended: np.ndarray  # by the event or a competing one
+    leavers: np.ndarray  # a row for the first third of the censorings, and one for that of the endings
+    followed: np.ndarray  # in each of those rows, how many of its leavers the patient outlasted
+
+    @classmethod
+    def of(cls, time: np.ndarray, event: np.ndarray, ended: np.ndarray) -> "FollowUp":
+        leavers = np.array(
+            [group & (ranks(np.where(group, time, np.inf)) <= group.sum() / 3) for group in (~ended, ended)]
+        )
+        followed = np.array([np.searchsorted(np.sort(time[rows]), time, "right") for rows in leavers])
+        return cls(time, ranks(time), event, ended, leavers, followed)
 
 
 def by_values(values: np.ndarray, follow_up: FollowUp, is_number: bool, is_trait: bool) -> Iterator[Verdict]:
@@ -35,11 +47,12 @@ def by_values(values: np.ndarray, follow_up: FollowUp, is_number: bool, is_trait
     known, all_times = ~np.isnan(values), follow_up.time
     if not known.all():
         yield from _by_gaps(known, follow_up)
-        values, follow_up = values[known], FollowUp(*(each[known] for each in follow_up))
+        values, follow_up = values[known], FollowUp(*(each[..., known] for each in follow_up))
+        follow_up = follow_up._replace(rank=ranks(follow_up.rank))
     if len(values) < 8:
         return
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    places = ranks(values)
+    places = (np.cumsum(sizes) - (sizes - 1) / 2)[codes]
     if _labels_tell(codes, follow_up.event) or (is_number and _separates(places, follow_up.event, 0.495)):
         yield Verdict("its values give the event away", True)
     if is_number and len(sizes) >= 8 and _follows_time(values, places, follow_up):
@@ -83,18 +96,12 @@ def _leavers_lack(shares: np.ndarray, follow_up: FollowUp) -> bool:
     A good prognosis thins out only the early events, and an early calendar year only the early censorings. Something
     that happens during follow-up thins out both. `shares` run from 0 to 1.
     """
-    for group in (~follow_up.ended, follow_up.ended):
-        if group.sum() < 6:
-            return False
-        leavers = group & (follow_up.time <= np.sort(follow_up.time[group])[group.sum() // 3])
-        # Each leaver is compared with everyone who was still followed.
-        followed = np.searchsorted(np.sort(follow_up.time[leavers]), follow_up.time, "right")
-        expected = np.average(shares, weights=followed)
-        observed, error = shares[leavers].mean(), shares.std() / np.sqrt(leavers.sum())
-        half_the_odds = expected / (2 - expected)
-        if observed >= min(half_the_odds, expected - 2.4 * error):
-            return False
-    return True
+    shares, sizes = shares.astype(float), follow_up.leavers.sum(1)
+    observed, expected = follow_up.leavers @ shares / sizes, follow_up.followed @ shares / follow_up.followed.sum(1)
+    half_the_odds = expected / (2 - expected)
+    return bool(
+        ((sizes > 1) & (observed < half_the_odds) & (expected - observed > 2.3 * shares.std() / sizes**0.5)).all()
+    )
 
 
 def _separates(places: np.ndarray, group: np.ndarray, margin: float) -> bool:
@@ -102,7 +109,7 @@ def _separates(places: np.ndarray, group: np.ndarray, margin: float) -> bool:
     n, size = len(group), int(group.sum())
     if log_choose(n, size) < -1.5 * _BY_CHANCE:
         return False
-    return abs((ranks(places)[group].mean() - (size + 1) / 2) / (n - size) - 0.5) > margin
+    return abs((places[group].mean() - (size + 1) / 2) / (n - size) - 0.5) > margin
 
 
 def _labels_tell(codes: np.ndarray, event: np.ndarray) -> bool:
@@ -114,8 +121,8 @@ def _labels_tell(codes: np.ndarray, event: np.ndarray) -> bool:
 
 
 def _follows_time(values: np.ndarray, places: np.ndarray, follow_up: FollowUp) -> bool:
-    time, rank, event, _ = follow_up
-    agreement = correlation(places, rank)
+    time, rank, event, *_ = follow_up
+    agreement = np.corrcoef(places, rank)[0, 1]
     # With few events, a date of entry runs against the time, and is honest.
     if (agreement if event.mean() < 0.1 else abs(agreement)) > (0.9999 if len(time) < 15 else 0.98):
         return True
@@ -145,7 +152,9 @@ def parts_of_time(numbers: dict[str, np.ndarray], time: np.ndarray) -> Iterator[
     step = len(time) // 150 + 1
     X, time = np.array([values[::step] for values in numbers.values()]), time[::step]
     alone = 1 - correlation(X.reshape(-1, len(time)), time) ** 2  # the share of the time that each leaves unexplained
-    for name, values, own in zip(numbers, X, alone, strict=True):
+    both = pd.DataFrame(np.vstack([*X, time]).T)
+    linked = (both.corr().abs() > 0.3).sum() > 1  # a part goes with the time, or with the other part
+    for name, values, own in compress(zip(numbers, X, alone, strict=True), linked):
         for sign, word in ((-1, "minus"), (1, "plus")):
             pairs = values + sign * X
             fits = 1 - correlation(pairs, time).clip(0) ** 2 < np.minimum(0.15, np.minimum(own, alone) / 4)

@@ -1,13 +1,13 @@
 """Sorting columns three ways: kept, left out and doubtful. Values count first, and a name alone only raises a doubt."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import cell_says
-from survcore.importer.chance import ranks
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
 from survcore.importer.patients.gathering import Gathered
@@ -25,7 +25,8 @@ def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[E
     sample = np.concatenate([group[:: len(group) // _MOST_ROWS + 1] for group in groups])
     time = (found.time - (0 if found.entry is None else found.entry))[kept[sample]]
     event = found.event[kept[sample]]
-    follow_up = FollowUp(time, ranks(time), event, event | (found.competing[kept[sample]] != ""))
+    follow_up = FollowUp.of(time, event, event | (found.competing[kept[sample]] != ""))
+    scores = np.array([(each - each.mean()) / (each.std() or 1) for each in (follow_up.rank, event)])
 
     elsewhere = [name for endpoint in others if endpoint.sure or endpoint.also for name in endpoint.columns]
     reasons = dict.fromkeys(elsewhere, "it belongs to another endpoint") | own
@@ -39,18 +40,25 @@ def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[E
             values[name] = every[patients.pick(column)]
             reason = reason or lack_of_variety(values[name])
             values[name] = values[name][sample]
-        if verdict := Verdict(reason, True) if reason else _judge(column, values[name], follow_up, column in outer):
+        if (
+            verdict := Verdict(reason, True)
+            if reason
+            else _judge(column, values[name], follow_up, scores, column in outer)
+        ):
             verdicts[name] = verdict
-    paired = {column: values[column.name] for column in sheet.outer_columns(_MOST_PAIRED) if column.name in values}
+    paired = {column: values[column.name] for column in sheet.outer_columns(_MOST_JUDGED) if column.name in values}
     verdicts |= _by_pairs(paired, follow_up, verdicts)
     return {name: verdicts[name] for name in sheet.columns if name in verdicts}
 
 
-def _judge(column: Column, values: np.ndarray, follow_up: FollowUp, is_outer: bool) -> Verdict | None:
+def _judge(
+    column: Column, values: np.ndarray, follow_up: FollowUp, scores: np.ndarray, is_outer: bool
+) -> Verdict | None:
     """Among thousands of genes, only those that go closely with the time or the event are worth the checks."""
-    found = [by_name] if (by_name := _by_name(column)) else []
+    by_name = _by_name(column)
+    found = [by_name] if by_name and not column.says("baseline") else []
     with np.errstate(all="ignore"):
-        if is_outer or np.abs(np.corrcoef([np.nan_to_num(values), follow_up.rank, follow_up.event])[0, 1:]).max() > 0.5:
+        if is_outer or (np.abs(scores @ values) > 0.5 * len(values) * values.std()).any():
             verdict = next(by_values(values, follow_up, column.kind == "number", column.says("trait")), None)
             if verdict and (verdict.certain or not column.says("baseline", "calendar")):
                 found.insert(0, verdict)
@@ -59,8 +67,6 @@ def _judge(column: Column, values: np.ndarray, follow_up: FollowUp, is_outer: bo
 
 def _by_name(column: Column) -> Verdict | None:
     levels = column.labels.levels if column.kind == "text" and column.rough_codes.max() < 2 * FEW else []
-    if column.says("baseline"):
-        return None
     if sum(cell_says(level, "response_grade") for level in levels) >= max(2, len(levels) / 2):
         return Verdict("its values look like responses to treatment")
     if column.says("after_baseline"):
@@ -100,7 +106,7 @@ def _by_pairs(
     }
     later |= {c.name: ~np.isnan(found) for c, found in values.items() if c.kind == "date" and not c.says("baseline")}
     for column in [column for column in values if column.name not in verdicts]:
-        for name, happened in later.items():
+        for name, happened in islice(later.items(), _MOST_PAIRED):
             if happened.mean() < 0.9 and is_flag_of(values[column], happened, follow_up.ended):
                 yield column.name, Verdict(f"it says whether the event timed in {name!r} happened during follow-up")
-    yield from parts_of_time(undecided, follow_up.time)
+    yield from parts_of_time(dict(islice(undecided.items(), _MOST_PAIRED)), follow_up.time)
