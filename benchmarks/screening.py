@@ -54,25 +54,19 @@ def by_simulation():
     for n in SIZES:
         for seed in range(SEEDS):
             frame, later = simulated(n, np.random.default_rng(seed))
+            noise = pd.DataFrame(np.random.default_rng([seed, 1]).normal(size=(n, 20))).add_prefix("z")
             for kind, values in later.items():
-                found.append((kind, n, "x" not in predictors(frame[["time", "dead", "q0"]].assign(x=values))))
-            found.append(("Honest columns", n, 1 - predictors(frame).shape[1] / (frame.shape[1] - 2)))
-    table = pd.DataFrame(found, columns=["Column", "n", "out"]).pivot_table("out", "Column", "n", sort=False)
-    print_table("Share left out or doubtful, by number of patients", table.add_prefix("n = "), 2)
+                cohort = read(frame.join(noise).assign(x=values))
+                found.append((kind, n, "x" not in cohort.X, "x" not in cohort.X or "x" in cohort.to_confirm))
+            found.append(("Honest columns", n, 1 - read(frame).X.shape[1] / (frame.shape[1] - 2), np.nan))
+    shares = pd.DataFrame(found, columns=["Column", "n", "Left out or doubtful", "That, or asked about by name"])
+    for words in shares.columns[2:]:
+        print_table(words, shares.pivot_table(words, "Column", "n", sort=False).add_prefix("n = "), 2)
 
 
-def predictors(frame, **choices):
-    event = frame.columns[1]
-    settled = {
-        "id": "",
-        "entry": "",
-        "count": "",
-        "weights": "",
-        "competing_event": "",
-        "duplicates": "keep",
-        "event_values": [1],
-    }
-    return survcore.load(frame, time="time", event=event, **settled | choices).X
+def read(frame):
+    settled = dict.fromkeys(["id", "entry", "count", "weights", "competing_event"], "")
+    return survcore.load(frame, time="time", event=frame.columns[1], event_values=[1], duplicates="keep", **settled)
 
 
 def on_survset():
@@ -82,7 +76,7 @@ def on_survset():
         frame = raw[["time", "event", *raw.columns.drop(["time", "event"])]]
         bare = frame.rename(columns=lambda column: re.sub("^(num|fac)_", "", column))
         frame = frame if bare.columns.has_duplicates else bare
-        out = set(frame.columns[2:]) - set(predictors(frame)) - set(TRULY_LATER.get(name, "").split())
+        out = set(frame.columns[2:]) - set(read(frame).X) - set(TRULY_LATER.get(name, "").split())
         rows[name] = frame.shape[1] - 2, len(out)
     table = pd.DataFrame(rows, index=["Columns", "Lost"]).T
     for words, part in (("All", table), ("With at most 200 columns", table.query("Columns <= 200"))):

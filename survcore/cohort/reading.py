@@ -46,6 +46,7 @@ class Conventions:
     cell_formats: bool = True  # the file's own formats make dates, durations and errors of its cells
     refuse_strays: bool = True  # a workbook with a cell very far from its table, which takes gigabytes to lay out
     period_dates: bool = False  # Stata's months, quarters and half-years are dates
+    genotypes: bool = False  # in a column of labels such as FF and Ff, case counts
 
 
 @dataclass(frozen=True)

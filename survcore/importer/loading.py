@@ -60,7 +60,7 @@ def read_sheet(source: Source, name: str | None, choices: Choices, earlier: Read
 
 def _sheet(file: OpenedFile, choices: Choices, earlier: Reading | None) -> Sheet:
     conventions = replace(
-        earlier.conventions if earlier else Conventions(tuple(sorted(MISSING)), period_dates=True),
+        earlier.conventions if earlier else Conventions(tuple(sorted(MISSING)), period_dates=True, genotypes=True),
         missing=tuple(code.lower() for code in choices.missing),
         not_missing=tuple(code.lower() for code in choices.not_missing),
     )

@@ -21,8 +21,10 @@ def shareable_choices(reading: Reading, roster: Roster) -> dict[str, Any]:
         return keywords | hidden
 
     choices = of_endpoint(reading.choices, reading.outcome.event, roster)
-    for key, parts in ("or_event", reading.outcome.others), ("by_landmark", reading.outcome.marks):
-        if parts:
+    rule = reading.outcome
+    rivals = tuple(filter(None, [rule.competing_deaths]))
+    for key, parts in ("or_event", rule.others), ("by_landmark", rule.marks), ("competing_event", rivals):
+        if parts and choices.get(key):
             choices[key] = [
                 of_endpoint(keywords, part.event, replace(roster, kept=rows_where(roster.sheet, part.rows)))
                 for keywords, part in zip(choices[key], parts, strict=True)

@@ -22,7 +22,7 @@ LATER = {
     "a duration in months": ({"a": (TIME * DICE.random(N) / 30.4).round(1)}, "a"),
     "cycles of 21 days": ({"a": np.minimum(TIME // 21, DICE.integers(4, 30, N))}, "a"),
     "a count of visits": ({"a": DICE.poisson(TIME / 200)}, "a"),
-    "a flag that needs time": ({"a": (WAIT < TIME) * 1}, "a"),
+    "a flag that needs time": ({"a": (2 * WAIT < TIME) * 1}, "a"),
     "a measurement at six months": ({"a": np.where(TIME > 180, NOISE, np.nan)}, "a"),
     "a level for those not assessed": ({"a": np.where(TIME > 180, np.where(AGE % 2, "p", "q"), "r")}, "a"),
     "a level for early deaths": ({"a": np.where(DEAD & (TIME < 500), "r", np.where(AGE % 2, "p", "q"))}, "a"),
@@ -45,6 +45,13 @@ LATER = {
 def test_later_columns_are_found_by_their_values(kind):
     columns, later = LATER[kind]
     assert set(load(TRIAL.assign(**columns), entry="").X) == {"age", "albumin", "arm", *columns} - set(later)
+
+
+@pytest.mark.parametrize("values", [WAIT < TIME, np.where(DEAD, START % 10 < 7, START % 10 < 1)])
+def test_a_later_flag_that_the_values_do_not_betray_is_asked_about_by_name(values):
+    noise = pd.DataFrame(np.random.default_rng(3).normal(size=(N, 30))).add_prefix("g")
+    cohort = load(TRIAL.join(noise).assign(a=values))
+    assert "a" in cohort.to_confirm[:2] or "a" not in cohort.X
 
 
 def test_a_later_column_is_found_among_many():

@@ -22,14 +22,15 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
     if choices.entry is not None:
         return sheet[choices.entry].name if choices.entry else None
     time, ends = sheet[endpoint.time[0]], endpoint.rough_times(sheet)
+    taken = {*endpoint.columns, *choices.include, *choices.known, *(choices.predictors or ())}
     sample = np.flatnonzero(rows & ~np.isnan(ends))[:: len(sheet) // 2000 + 1]
-    own_zero = not endpoint.start and (
-        time.says("age", "interval_stop") or np.fmin.reduce(ends) > np.fmax.reduce(ends) / 3
-    )
+    is_age = time.says("age", "interval_stop")
+    is_calendar = len(sample) >= 20 and ends[sample].max() / 3 < ends[sample].min() < ends[sample].max()
+    own_zero = not endpoint.start and (is_age or is_calendar)
     for column in sorted(sheet.outer_columns(100), key=lambda column: not column.says("entry", "interval_start")):
         named = column.says("entry", "interval_start")
         is_later = column.heading.topic or column.says("after_baseline", "last_contact")
-        if column.name in endpoint.columns or column.kind == "text" or is_date(column) != is_date(time) or is_later:
+        if column.name in taken or column.kind == "text" or is_date(column) != is_date(time) or is_later:
             continue
         if named and not choices.time:
             _ask_about_age(sheet, endpoint, column.name, ends)
@@ -37,7 +38,7 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
         entries = replace(endpoint, time=(column.name,)).rough_times(sheet)
         entries = entries * (DAYS_IN[units[0]] / DAYS_IN[units[1]] if units[0] and units[1] else 1)
         late = sample[entries[sample] > 0]
-        if not len(late) or (column.says("age") and not own_zero):
+        if not len(late) or (column.says("age") and not is_age):
             continue
         observed = (entries[late] >= ends[late]).sum()
         expected = np.searchsorted(np.sort(ends[late]), entries[late], "right").sum() / len(late)

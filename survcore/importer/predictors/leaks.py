@@ -78,9 +78,10 @@ def _by_gaps(known: np.ndarray, follow_up: FollowUp) -> Iterator[Verdict]:
         for group, who in ((follow_up.event, "with"), (~follow_up.event, "without")):
             if _only_in(rows, group):
                 yield Verdict(f"it is {state} almost only for patients {who} the event", bool(rows[group].mean() > 0.5))
-    earliest = follow_up.rank <= 0.1 * len(known)
-    absent = not known[earliest].any() and follow_up.ended[earliest].sum() > 0.2 * earliest.sum()
-    if (absent and log_overlap(earliest, ~known) < 1.5 * _BY_CHANCE) or _leavers_lack(known, follow_up):
+    # Nobody who left before the first measurement has one.
+    before = follow_up.time < follow_up.time[known].min(initial=np.inf)
+    too_soon = follow_up.ended[before].sum() > 0.2 * before.sum() and log_overlap(before, ~known) < _BY_CHANCE
+    if too_soon or _leavers_lack(known, follow_up):
         yield Verdict("it is missing for patients with a short follow-up, so it was probably measured later")
 
 
@@ -135,7 +136,7 @@ def _follows_time(values: np.ndarray, places: np.ndarray, follow_up: FollowUp) -
 
 def _never_exceeds(values: np.ndarray, time: np.ndarray, all_times: np.ndarray) -> bool:
     """In some unit, the value fits within each patient's own follow-up, but would not within other patients'."""
-    rows = (values > 0) & (values < values.max()) & (time > 0)  # the largest may be a code for never
+    rows = (values > 0) & (values < 10 * np.unique(values)[-2]) & (time > 0)  # a far largest is a code for never
     if (n := rows.sum()) < 10:
         return False
     tightest = np.sort(time[rows] / values[rows])[n // 100]
