@@ -78,12 +78,9 @@ class Analysis:
         data, cohort = self.data, self.cohort
         return self.results.of("records", lambda _: Records.of(data, cohort)).get()
 
-    def reread(self, cohort: Cohort, data: bytes | None = None) -> "Analysis":
-        """The same upload under other choices. Each decision follows its patient, or is set aside.
-
-        `data` is that upload with other files joined to it.
-        """
-        successor = replace(self.on_cohort(cohort), data=data or self.data, reviews={}, newer_reading=None)
+    def reread(self, cohort: Cohort) -> "Analysis":
+        """The same upload under other choices. Each decision follows its patient, or is set aside."""
+        successor = replace(self.on_cohort(cohort), reviews={}, newer_reading=None)
         if self.source == "file":
             successor.source = "revised"
         if self.reviews or self.unplaced or self.planted:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,7 @@ class Records:
     sheet: Sheet
     owners: pd.Series  # IDs by row
     date_order: str | None = None
+    _meant: dict[tuple[str, ...], "Records"] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, data: bytes, cohort: Cohort) -> "Records":
@@ -60,9 +61,20 @@ class Records:
 
     def as_meant(self, columns: Sequence[str] | pd.Index) -> "Records":
         """These columns, with one spelling for each date, number and gap, whichever program wrote the file."""
-        written = [self.sheet.columns[name] for name in columns]
-        meant = {column.name: replace(column, cells=_meanings(column, self.date_order)) for column in written}
-        return Records.in_sheet(replace(self.sheet, columns=meant), self.owners, self.id_column, b"")
+        key = tuple(columns)
+        if key not in self._meant:
+            meant = {name: self.sheet.columns[name] for name in columns}
+            for name in self._not_simple.intersection(columns):
+                meant[name] = replace(meant[name], cells=_meanings(meant[name], self.date_order))
+            self._meant[key] = Records.in_sheet(replace(self.sheet, columns=meant), self.owners, self.id_column, b"")
+        return self._meant[key]
+
+    @cached_property
+    def _not_simple(self) -> pd.Index:
+        """The columns that hold more than blanks and short numbers. Reading each of thousands would take long."""
+        fraction = "" if self.sheet.layout.decimal == "," else r"(\.\d{1,5})?"
+        simple = pc.match_substring_regex(self.cells, rf"^(-?(0|[1-9]\d{{0,4}}){fraction})?$")
+        return self.columns[~np.asarray(simple).reshape(len(self.columns), -1).all(axis=1)]
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -40,7 +40,9 @@ def manifest_of(analysis: Analysis) -> dict[str, Any]:
     cohort, new = analysis.cohort, analysis.new_patients
     if (reading := cohort.reading) is None:
         raise InputError("Only an analysis of a file can be saved. Start it with Analysis.from_file.")
-    stored_reading, digests = analysis.results.of("stored", lambda _: (reading.to_dict(), fingerprints(cohort))).get()
+    key = cohort, repr(reading.asked)  # a confirmation is added to the reading in place
+    stored = analysis.results.keyed("stored", key, lambda _: (reading.to_dict(), fingerprints(cohort)))
+    stored_reading, digests = stored.get()
     return {
         "warning": WARNING,
         "format": FORMAT_VERSION,

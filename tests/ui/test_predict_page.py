@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from survcore.analysis import Upload, steps
-from survcore.forest.patient import patient_curve
 from tests.calculator.cohorts import as_file, choices_for, made_up
 from tests.cohorts import QUICK, analysis_from, as_table, clinical
 from tests.ui.driver import open_page, sentences, settle, tables
@@ -134,20 +133,6 @@ def test_patients_of_the_cohort_are_named_and_can_be_scored_on_request():
     assert "the 57 patients with outcomes" in by_label(app.get("page_link"), "See how accurate").label
     by_label(app.toggle, "score them too").set_value(True)
     assert "the 60 patients" in by_label(in_tab(app).get("page_link"), "See how accurate").label
-
-
-@pytest.mark.slow
-def test_predict_names_the_time_at_which_the_forest_page_ends_a_curve():
-    X, y = made_up(p=2)
-    lost = (X["x0"] < -0.3) & (y["time"] > 200)
-    y["time"][lost], y["event"][lost] = 200, False
-    analysis = analysis_from(as_file(X, y), **choices_for(y))
-    forest, cohort = steps.forest(analysis).get(), analysis.analysed
-    row = int(forest.curve_ends(forest.patients(None)).argmin())
-    end = analysis.time_scale.format(patient_curve(forest, cohort.X.iloc[[row]], row).band.end)
-    app = open_page("predict", analysis)
-    by_label(app.selectbox, "Or copy a patient").set_value(cohort.ids[row])
-    assert f"Few similar patients were followed beyond {end}, where the Forest page stops" in sentences(settle(app))
 
 
 def wide_analysis():

@@ -33,7 +33,8 @@ def press(app, label):
 
 def upload(app, table):
     app.file_uploader[0].set_value(("other.csv", csv(table), "text/csv"))
-    return settle(app)
+    asks = any(button.label == "Confirm and continue" for button in settle(app).button)
+    return press(app, "Confirm and continue") if asks else app
 
 
 def test_work_is_kept_for_a_working_day_and_its_end_is_told(analysis):

@@ -21,7 +21,7 @@ from survcore.ui.text import alert, aside
 def offer_upload() -> None:
     key = memory.uploader_key("upload")
     st.file_uploader(
-        "A table with one row a patient (CSV, text, Excel, SPSS, Stata, SAS, R, Parquet), or a saved .survcore analysis",
+        "A table with one row a patient (CSV, text, Excel, SPSS, Stata, SAS, R, Parquet), or a saved analysis",
         key=key,
         on_change=_take_upload,
         args=(key,),

@@ -1,6 +1,5 @@
 """One patient: the risk and the reasons."""
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -36,8 +35,7 @@ def show_patient(source: Source) -> None:
         if found is not None:
             compared = _what_if(source, typed, found)
             render.show(patient.curve(found, compared, source.model.card, source.scale))
-            end = _followed_until(*in_cohort, typed.copied) if in_cohort else np.inf
-            render.show(patient.thin_follow_up(found, end, source.scale) + _comparison(found, compared))
+            render.show(_comparison(found, compared))
             _why(found)
     with st.container():
         if in_cohort:
@@ -93,12 +91,6 @@ def _forest_record(source: Source, found: Consultation) -> tuple[Analysis, pd.Da
     if not isinstance(analysis, Analysis) or analysis.settings.predict_with != "forest" or found.at_time.withheld[0]:
         return None
     return analysis, source.model.frame(found.record).reindex(columns=analysis.analysed.X.columns)
-
-
-def _followed_until(analysis: Analysis, record: pd.DataFrame, copied: str | None) -> float:
-    """Where the Forest page ends this patient's curve."""
-    forest, rows = steps.forest(analysis).get(), np.flatnonzero(analysis.analysed.ids == copied)
-    return float(forest.curve_ends(forest.patients(None).part(rows) if len(rows) else forest.patients(record))[0])
 
 
 def _similar_patients(analysis: Analysis, record: pd.DataFrame) -> None:
