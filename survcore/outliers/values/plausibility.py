@@ -10,6 +10,7 @@ from survcore.outliers.values.numbers import MOST_GRADES, Extreme, Sorted, is_co
 LEAST_SLIP = 1.4  # a slip changes a value by at least this factor,
 FAR = 8.0  # unless it puts it this many times as far from the median as the last trusted value
 HEAVY = 1.3  # as much is asked in a tail that reaches this many times as far as a normal one
+HEAVY_LOW = 0.65  # but such a tail excuses no value below this share of the last trusted one
 FEWEST_OF_A_GRADE = 10
 ILLNESS = 6.0  # a laboratory value can be this many times the others' highest
 LABORATORY = re.compile(
@@ -38,7 +39,7 @@ def weigh(extreme: Extreme, name: str, columns: Sorted) -> float:
     outside = ((known - edge) * (value - edge) > 0).sum() + 1
     heavy = abs(edge - middle) > HEAVY * abs(shoulder - middle) * ndtri(outside / len(known)) / ndtri(0.1)
     near = abs(value - middle) < FAR * abs(edge - middle)
-    slight = near and (1 / LEAST_SLIP < ratio < LEAST_SLIP or (heavy and ratio > 1 / 2))
+    slight = near and (1 / LEAST_SLIP < ratio < LEAST_SLIP or (heavy and ratio > HEAVY_LOW))
     skewed = high > 1.3 * middle and high - middle > 1.05 * (middle - low)
     ill = 1 < ratio < ILLNESS and (skewed or LABORATORY.search(words) is not None)
     return chance + UNUSUAL * (slight or ill)
