@@ -165,3 +165,10 @@ def test_a_subgroup_may_be_a_range_of_dates(pattern):
     assert len(load(data, between={"diagnosed": [None, "2010-01-12"]})) == 2
     with pytest.raises(InputError, match="does not hold dates"):
         load(data, between={"age": ["2010-01-12", None]})
+
+
+@pytest.mark.parametrize("labels", [("V1", "V2", "V10"), ("Baseline", "Month 3", "Month 12"), range(1, 41)])
+def test_visits_are_put_in_order_under_an_id_that_only_the_outcome_shows(labels):
+    frame = TRIAL[["time", "status"]].assign(q=np.arange(200) * 7)
+    visits = [frame.assign(visit=label, hb=TRIAL["albumin"] + k) for k, label in enumerate(labels)]
+    assert load(csv(pd.concat(visits[::-1]))).X["hb"].tolist() == TRIAL["albumin"].tolist()

@@ -295,3 +295,14 @@ def test_renaming_a_level_keeps_the_reference():
     for reference in ("Drug", "Z"):
         cohort = load(TRIAL, relabel={"arm": {"Drug": "Z"}}, references={"arm": reference})
         assert list(cohort.X["arm"].cat.categories) == ["Z", "Placebo"]
+
+
+def test_a_yes_or_no_finds_its_date():
+    frame = waiting_list(300, 1)
+    dated = pd.DataFrame({
+        "diagnosis_date": dates(0 * frame["os_days"]), "last_contact": dates(frame["os_days"]),
+        "status": frame["death"].map({1: "Dead", 0: "Alive"}), "graft": frame["transplanted"].map({1: "Yes", 0: "No"}),
+        "operated_on": np.where(frame["transplanted"], dates(frame["days_to_transplant"].fillna(0)), ""),
+    })  # fmt: skip
+    expected = load(frame, landmark=200, by_landmark="days_to_transplant").X.iloc[:, 0]
+    assert load(csv(dated), landmark=200, by_landmark="graft").X["graft by the landmark"].tolist() == expected.tolist()

@@ -199,7 +199,7 @@ class Column:
         spellings, rows = [tidy(text) for text in self.spellings.texts.to_pylist()], self.spellings.rows
         sizes = level_counts(rows, len(spellings))
         genotypes = sizes @ [bool(_GENOTYPE.fullmatch(text)) for text in spellings] > 0.8 * sizes.sum()
-        key_of = str if genotypes else fold
+        key_of = str if genotypes and self.conventions.genotypes else fold
         keys, usual = list(map(key_of, spellings)), dict[str, str]()
         for index in np.argsort(-sizes, kind="stable"):
             usual.setdefault(keys[index], spellings[index])

@@ -1,7 +1,7 @@
 """The cells of a file under their column names, without the rows that are not data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -35,6 +35,11 @@ class Sheet:
     @property
     def skipped(self) -> dict[int, str]:
         return dict(sorted((row, reason) for reason, rows in (self.layout.skipped or {}).items() for row in rows))
+
+    def take(self, rows: np.ndarray) -> "Sheet":
+        """These rows, of which any may come several times."""
+        columns = {name: replace(column, cells=column.cells.take(rows)) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[rows])
 
     def find(self, name: str) -> Column | None:
         if name in self.columns:

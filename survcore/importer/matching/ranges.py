@@ -6,30 +6,26 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-_NUMBER = r"(\d+(?:\.\d+)?)"
-_BELOW, _ABOVE = r"(<=|≤|up to|<|under)", r"(>=|≥|>|over)"
-_UNIT = r"(?: ?[a-z%]+)?"
+_RANGE = re.compile(
+    r"(?:(?P<above>>=|≥|>|over)? ?(?P<low>\d+(?:\.\d+)?) ?(?P<onwards>\+|or more|[-–]|to)?)?"
+    r" ?(?:(?P<below><=|≤|up to|<|under)? ?(?P<high>\d+(?:\.\d+)?))?(?: ?[a-z%]+)?"
+)
 _OPEN = ("<", "under", ">", "over")
 
 
 class Range(NamedTuple):
     low: float
     high: float
-    low_open: bool = False
-    high_open: bool = False
+    low_open: bool
+    high_open: bool
 
 
 def _range_of(level: str) -> Range | None:
-    text = level.strip().lower()
-    if found := re.fullmatch(rf"{_BELOW} ?{_NUMBER}{_UNIT}", text):
-        return Range(-math.inf, float(found[2]), high_open=found[1] in _OPEN)
-    if found := re.fullmatch(rf"{_ABOVE}? ?{_NUMBER} ?(?:-|–|to) ?{_BELOW}? ?{_NUMBER}{_UNIT}", text):
-        return Range(float(found[2]), float(found[4]), found[1] in _OPEN, found[3] in _OPEN)
-    if found := re.fullmatch(rf"{_ABOVE} ?{_NUMBER}{_UNIT}", text):
-        return Range(float(found[2]), math.inf, low_open=found[1] in _OPEN)
-    if found := re.fullmatch(rf"{_NUMBER}( ?\+{_UNIT}| or more)?", text):
-        return Range(float(found[1]), math.inf if found[2] else float(found[1]))
-    return None
+    found = _RANGE.fullmatch(level.strip().lower())
+    if not found or not (found["low"] or found["below"]):
+        return None
+    high = found["high"] or ("inf" if found["above"] or found["onwards"] else found["low"])
+    return Range(float(found["low"] or "-inf"), float(high), found["above"] in _OPEN, found["below"] in _OPEN)
 
 
 def cuts_between(levels: Sequence[str]) -> tuple[list[str], list[str]] | None:

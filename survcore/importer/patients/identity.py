@@ -8,6 +8,7 @@ import numpy as np
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.outcome.roles import is_date, status_role, time_role
+from survcore.importer.patients.repeats import visit_times
 
 _CODE = re.compile(r"[^\W\d_]{0,8}[-_/. ]?\d[\w\-/.]*")
 _BARCODE = re.compile(rf"(?:[A-Z]{{1,8}}[-_.]){{0,3}}{_CODE.pattern}")  # one that repeats may be a diagnosis: MDS-EB1
@@ -73,7 +74,7 @@ def _gathers_rows(column: Column, columns: list[Column], personal: list[Column])
     """
     codes, rows = column.rough_codes, np.arange(len(column.cells))
     n_values = codes.max() + 1
-    if not max(10, len(rows) / 30) <= n_values < column.filled.sum():
+    if not 10 <= n_values < column.filled.sum():
         return False
     last_row = np.zeros(n_values, int)
     last_row[codes[codes >= 0]] = rows[codes >= 0]
@@ -91,12 +92,13 @@ def _gathers_rows(column: Column, columns: list[Column], personal: list[Column])
 
     is_code = column.says("identifier") or _is_written_as(column, _CODE)
     leads = column in columns[: 4 if is_code else 1] or column.says("identifier")
-    if not (leads or any(map(shared, personal))):  # it may be a centre or a diagnosis
+    if not ((leads and n_values >= len(rows) / 30) or any(map(shared, personal))):  # it may be a centre or a diagnosis
         return False
     others = [other for other in columns if other is not column and other.rough_codes.max() > 0]
     telling = list(filter(shared, others))
     are_copies = column.kind == "number" and all(map(agrees, others))  # which any measurement would gather
-    only_outcomes = all(_is_time(other) or status_role(other).score for other in telling)  # as a last day's rows do
+    # Those who share a last day share their status. As text, such as "3y 2m", it follows no time that it equals.
+    only_outcomes = all(status_role(other).score or (column.kind == "text" and _is_time(other)) for other in telling)
     if not is_code and (are_copies or only_outcomes):
         return False
     shares = [np.bincount(other.codes + 1) / len(rows) for other in telling]
@@ -111,6 +113,6 @@ def _follows(column: Column, other: Column) -> bool:
     """Whether the other changes only a few times, or steadily, as this one rises."""
     order = np.argsort(column.numbers.values, kind="stable")
     changes = np.count_nonzero(np.diff(other.codes[order]))
-    steps = np.sign(np.nan_to_num(np.diff(other.numbers.values[order]))) if other.kind == "number" else np.zeros(1)
+    steps = np.sign(np.nan_to_num(np.diff(visit_times(other)[order])))
     in_groups = changes < 1.2 * other.n_values and other.n_values < 0.5 * column.n_values
     return bool(in_groups or abs(steps.sum()) > 0.8 * changes)

@@ -33,7 +33,8 @@ def joined(sheet: Sheet, table: Sheet, join: Join) -> Sheet:
     rows, their_rows = pairs["index_x"].to_numpy(), pa.array(pairs["index_y"], pa.int64())
     check_shape(len(rows), len(sheet.columns) + len(table.columns))
 
-    columns = {name: replace(column, cells=column.cells.take(rows)) for name, column in sheet.columns.items()}
+    sheet = sheet.take(rows)
+    columns = dict(sheet.columns)
     for column in table.columns.values():
         name = f"{column.name} ({table.name})" if sheet.find(column.name) else column.name
         added = replace(column, name=name, cells=column.cells.take(their_rows))
@@ -49,7 +50,7 @@ def joined(sheet: Sheet, table: Sheet, join: Join) -> Sheet:
     settled = replace(join, id=theirs.name, to=ours.name, layout=table.layout)
     layout = replace(sheet.layout, joins=(*sheet.layout.joins, settled))
     id_name = ours.name if repeats else sheet.id
-    return replace(sheet, columns=columns, rows=sheet.rows[rows], layout=layout, notes=sheet.notes + notes, id=id_name)
+    return replace(sheet, columns=columns, layout=layout, notes=sheet.notes + notes, id=id_name)
 
 
 def _id_columns(sheet: Sheet, table: Sheet, join: Join) -> tuple[Column, Column]:

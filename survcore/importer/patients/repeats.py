@@ -99,13 +99,18 @@ def find_visit(sheet: Sheet, id_name: str, rule: OutcomeRule) -> str:
         name = column.heading  # "PSA doubling time" and "Age (years)" are no clocks
         is_plain = not (name.rest and " " in name.text) or "visit" in name.text
         is_clock = is_date(column) or (column.says("visit") and is_plain)
-        is_usable = column.kind in ("number", "date") and column.filled.mean() > 0.9 and column.name not in rule.columns
-        if is_clock and is_usable and disagreeing(patient, column, patient >= 0).any():
+        is_usable = is_clock and column.name not in rule.columns and np.isnan(visit_times(column)).mean() < 0.1
+        if is_usable and disagreeing(patient, column, patient >= 0).any():
             return column.name
     return ""
 
 
 def visit_times(column: Column) -> np.ndarray:
+    """Dates and numbers as they are; of a label such as "V2" its number, with "Baseline" first."""
+    if column.kind == "text":
+        labels = pd.Series([*column.labels.levels, ""])
+        numbers = labels.str.extract(r"(\d+)")[0].astype(float)
+        return numbers.mask(labels.str.contains("(?i)baseline|screen"), 0).to_numpy()[column.labels.codes]
     return column.rough_days if column.kind == "date" else column.numbers.values
 
 

@@ -98,9 +98,8 @@ def _repeat_rows(sheet: Sheet, counts: Column) -> Sheet:
         raise InputError(f"{counts.name!r} cannot count patients. Each of its cells must be a whole number, 0 or more.")
     check_shape(int(counts.numbers.values.sum()), len(sheet.columns))
     rows = np.repeat(np.arange(len(sheet)), counts.numbers.values.astype(int))
-    columns = {name: replace(column, cells=column.cells.take(rows)) for name, column in sheet.columns.items()}
     note = Note(f"{counts.name!r} counts patients: {count(len(sheet), 'row')} stand for {len(rows):,}.")
-    return replace(sheet, columns=columns, rows=sheet.rows[rows], notes=[*sheet.notes, note])
+    return replace(sheet.take(rows), notes=[*sheet.notes, note])
 
 
 def _holds_counts(column: Column) -> bool:

@@ -17,10 +17,16 @@ def as_part(endpoint: Endpoint) -> Part:
 def all_endpoints(sheet: Sheet) -> dict[str, Part]:
     """By their words: the file's endpoints, then any other status or date."""
     found = find_endpoints(sheet)
-    events = {endpoint.event for endpoint in found}
-    columns = [c for c in sheet.outer_columns() if c.kind != "empty" and (could_be_status(c) or is_date(c))]
-    singles = {column.name: {"event": column.name} for column in columns if column.name not in events}
+    singles = _singles(sheet, {endpoint.event for endpoint in found}, dated=True)
     return {str(endpoint): as_part(endpoint) for endpoint in found} | singles
+
+
+def _singles(sheet: Sheet, taken: set[str | None], dated: bool) -> dict[str, Part]:
+    """The times and then the statuses that are in no endpoint."""
+    columns = [column for column in sheet.outer_columns() if column.name not in taken and column.kind != "empty"]
+    times = [c for c in columns if (is_date(c) and dated) or time_role(c).score or c.description.unit]
+    statuses = [column for column in columns if could_be_status(column) and not is_trait(column)]
+    return {column.name: {"event": column.name} for column in times + statuses if not column.says("age")}
 
 
 def further_endpoints(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, id_name: str) -> dict[str, Part]:
@@ -32,11 +38,7 @@ def further_endpoints(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, 
             other = Endpoint(rule.time, rule.event, rule.start, where={name: [level]})
             offers[f"The rows where {name} is {level}"] = as_part(other)
     taken = {id_name, *rule.time, rule.event, rule.start, rule.entry, *rule.rows, *(found.event for found in others)}
-    taken |= {found.time[0] for found in others}
-    columns = [column for column in sheet.outer_columns() if column.name not in taken and column.kind != "empty"]
-    times = [c for c in columns if (is_date(c) and rule.dated) or time_role(c).score or c.description.unit]
-    statuses = [column for column in columns if could_be_status(column) and not is_trait(column)]
-    return offers | {column.name: {"event": column.name} for column in times + statuses if not column.says("age")}
+    return offers | _singles(sheet, taken | {found.time[0] for found in others}, rule.dated)
 
 
 def words_for(part: Part, offers: dict[str, Part]) -> str:

@@ -11,6 +11,7 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.messages import UNIT_ANSWERS, Question
 from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.roles import is_date, time_role
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import rows_where
@@ -31,18 +32,28 @@ def with_parts(sheet: Sheet, offered: list[Endpoint], rule: OutcomeRule, choices
         return settle_other(sheet, offered, rule, part)
 
     others = settle_parts("or_event", choices.or_event, settle)
-    marks = settle_parts("by_landmark", [_yes_as_event(sheet, part) for part in choices.by_landmark], settle)
+    marks = settle_parts("by_landmark", [_as_flag(sheet, part, rule) for part in choices.by_landmark], settle)
     if untimed := [mark.event for mark in marks if mark.time == rule.time and mark.rows == rule.rows]:
         raise InputError(f"{untimed[0]!r} does not say when it happened. Choose the column of its date or time.")
     marks = tuple(replace(mark, unseen_is_no=True) for mark in marks)
     return with_composite(replace(rule, marks=marks), others, choices.late_events)
 
 
-def _yes_as_event(sheet: Sheet, part: Part) -> Part:
-    """Those with a response are followed for longer, which in an outcome would suggest that Yes is censored."""
-    column = sheet[part["event"]]
-    is_flag = column.n_values == 2 and column.levels_for(["no", "0"]) and not column.heading.has("censor", "alive")
-    return {"event_values": column.levels_for(["yes", "1"]) or None} | part if is_flag else part
+def _as_flag(sheet: Sheet, part: Part, rule: OutcomeRule) -> Part:
+    """In a yes-or-no column, Yes is what happened, and its time is the column that only those with a Yes have."""
+    flag = sheet[part["event"]]
+    yes = flag.levels_for(["yes", "1"])
+    if flag.n_values != 2 or not yes or flag.heading.has("censor", "alive") or "event_values" in part:
+        return part
+    happened = flag.holds(yes)
+    times = [
+        column.name
+        for column in sheet.outer_columns()
+        if column.name not in rule.columns
+        and column.filled[happened].mean() > 0.5 > 10 * column.filled[~happened].mean()
+        and (is_date(column) or time_role(column).score)
+    ]
+    return {"event_values": yes} | ({"time": times} if len(times) == 1 else {}) | part
 
 
 def carry_parts(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRule:
