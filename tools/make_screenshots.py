@@ -9,7 +9,14 @@ sys.path.insert(0, str(PROJECT))
 
 from tests.browser.driver import Visitor, chromium, serve  # noqa: E402
 
-HEIGHTS = {"Data": 800, "Groups": 740, "Forest": 750, "Accuracy": 745, "Predict": 1030, "Outliers": 700}
+HEIGHTS = {"Data": 800, "Groups": 740, "Forest": 700, "Accuracy": 745, "Predict": 1030, "Outliers": 700}
+
+
+def take(visitor, name):
+    visitor.page.mouse.move(0, 0)
+    visitor.page.wait_for_timeout(1500)
+    visitor.page.screenshot(path=PROJECT / "docs" / "images" / f"{name}.png")
+
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server, chromium() as browser:
@@ -25,6 +32,10 @@ if __name__ == "__main__":
                 nodes.fill("20")
                 nodes.press("Enter")
                 visitor.settle()
-            visitor.page.mouse.move(0, 0)
-            visitor.page.wait_for_timeout(1500)
-            visitor.page.screenshot(path=PROJECT / "docs" / "images" / f"{name.lower()}.png")
+            if name == "Outliers":
+                visitor.main.get_by_text("DBHT alone", exact=True).click()
+                visitor.settle()
+            take(visitor, name.lower())
+            if name == "Forest":
+                visitor.tab("How it works")
+                take(visitor, "aggregation")

@@ -113,6 +113,12 @@ def test_values_in_a_smaller_unit_look_wrong_by_their_decimals_or_their_company(
     assert sorted(check_values(X).wrong["row"]) == list(range(len(typed)))
 
 
+def test_a_zero_just_below_a_column_that_avoids_it_is_unusual():
+    X = pd.DataFrame({"x": np.random.default_rng(0).uniform(0.3, 2, 500).round(1)})
+    X.loc[7, "x"] = 0
+    assert check_values(X).table.query("chance <= 1")["row"].tolist() == [7]
+
+
 def test_levels_that_never_go_together_come_first_but_are_not_called_wrong():
     check = check_values(spoiled(Sex="M", Parous="Yes"))
     assert check.wrong.empty

@@ -81,6 +81,7 @@ def extremes(columns: Sorted, n_columns: float, measured: bool = True) -> Iterat
         chance = np.minimum(np.minimum(*chances[:2]), chances[2] + UNUSUAL * tail.places)
         if measured and side < 0:
             chance = _in_smaller_unit(columns, judged, chance, fractions, 2 * n_columns * tail.cut_off())
+            chance = np.where(_lone_zeros(judged, step), chance.clip(max=1), chance)
         chance *= np.where(signed & measured, SELDOM_TYPED, 1)
         chance[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
         edges = np.take_along_axis(end, tail.excess(SET_ASIDE).beyond, 1)
@@ -101,8 +102,14 @@ def _in_smaller_unit(
     smaller = steady & (lowest * UNIT_FACTORS[0] < middle) & (lowest * UNIT_FACTORS[1] > middle)
     ranked = np.maximum(chance / SMALLER_UNIT, 2 * WRONG)
     converted = np.where(fractions, chance / SMALLER_UNIT**3, np.inf)
-    together = np.where(smaller[:, :1], cut_off, np.inf)
+    together = np.where(smaller[:, :1] & (cut_off < UNUSUAL), cut_off, np.inf)
     return np.where(smaller, np.min([chance, ranked, converted, together], axis=0), chance)
+
+
+def _lone_zeros(lowest: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Rare zeros that all other values stay clear of. They may stand for unknown, however short the gap."""
+    nearest = np.where(lowest != 0, np.nan_to_num(lowest), np.inf).min(axis=1, keepdims=True)
+    return (lowest == 0) & np.isfinite(nearest) & (nearest > 2.5 * step)
 
 
 def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inward: np.ndarray) -> np.ndarray:
