@@ -77,8 +77,10 @@ class Axis:
         else:
             most = int(np.clip(np.ptp(self.ends) // (36 if self.upright else 75), 3, 8))
             values = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
-        percent = self.spec.get("tickformat", "").endswith("%")
-        numbers = (f"{100 * value:z.6g}%" if percent else f"{value:z,.10g}" for value in values.round(12))
+        style = self.spec.get("tickformat", ",")
+        comma = "," * ("," in style)  # a calendar year has none
+        percent = style.endswith("%")
+        numbers = (f"{100 * value:z.6g}%" if percent else f"{value:z{comma}.10g}" for value in values.round(12))
         ticks = zip(self.place(values), self.spec.get("ticktext", numbers), strict=True)
         return [(place, markup) for place, markup in ticks if self.ends[0] - 0.01 <= place <= self.ends[1] + 0.01]
 

@@ -100,10 +100,11 @@ class Checks:
         return np.isin(np.flatnonzero(self._kept), columns)
 
 
-def beyond_chance(p: pd.Series) -> list[str]:
-    """The names whose p is under 0.05 after Holm's correction for their number, from the clearest."""
+def beyond_chance(p: pd.Series, level: float = 0.05) -> list[str]:
+    """The names whose p is under `level` after Holm's correction for their number, from the clearest."""
     ordered = p.dropna().sort_values(kind="stable")
-    return ordered.index[np.logical_and.accumulate(ordered.to_numpy() * np.arange(len(ordered), 0, -1) < 0.05)].tolist()
+    passed = ordered.to_numpy() * np.arange(len(ordered), 0, -1) < level
+    return ordered.index[np.logical_and.accumulate(passed)].tolist()
 
 
 def mean_concordance(sample: Sample, found: Estimates, sets: RiskSets) -> float:

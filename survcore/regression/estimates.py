@@ -13,6 +13,8 @@ from survcore.stats.risk_sets import FineGrayRiskSets, RiskSets
 
 INFINITE = "its estimate is infinite, as when a group has no events"
 UNSETTLED = "the fit did not settle, as when a predictor gives away the outcome"
+LATE = "its patients entered too late to share a start with the others"
+FEW_INFLUENTIAL = 10
 NORMAL = 1e12  # degrees of freedom at which Student's t is the normal
 
 
@@ -99,7 +101,11 @@ def _covariance(fit: CoxFit) -> np.ndarray:
     if not any(isinstance(sets, FineGrayRiskSets) for sets, _ in fit.sets.by_stratum):
         return fit.covariance
     influence = fit.likelihood.score_residuals(fit.x) @ fit.covariance
-    return influence.T @ influence
+    sandwich = influence.T @ influence
+    # One that rests on a few patients, as for a rare level, is often far too small. There the likelihood's is a floor.
+    variance = np.diag(sandwich).clip(1e-300)
+    few = np.sum((influence**2 / variance) ** 2, axis=0) > 1 / FEW_INFLUENTIAL
+    return sandwich + np.diag(few * (np.diag(fit.covariance) - variance).clip(0))
 
 
 def drop_statistic(fit: CoxFit, dropped: np.ndarray) -> float:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from survcore.cohort.wording import count, listing
 from survcore.regression.cox_model import COLLINEAR, CONSTANT
-from survcore.regression.estimates import INFINITE, UNSETTLED
+from survcore.regression.estimates import INFINITE, LATE, UNSETTLED
 from survcore.regression.sample import Sample
 
 
@@ -29,7 +29,7 @@ def table_notes(table: pd.DataFrame, shareable: np.ndarray, sample: Sample) -> l
     notes = []
     levels = (" = " + table["level"]).where(shareable, " (a rare level)")
     names = table["predictor"] + levels.where(table["level"] != "", "")
-    for reason in CONSTANT, COLLINEAR, INFINITE, UNSETTLED:
+    for reason in CONSTANT, COLLINEAR, INFINITE, UNSETTLED, LATE:
         if len(failed := names[table["reason"] == reason].unique()):
             in_strata = " or from the strata" * (reason == COLLINEAR and sample.strata is not None)
             notes.append(f"Not estimable, because {reason}{in_strata}: {listing(failed)}.")

@@ -9,21 +9,24 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import chdtrc
 
 from survcore.cohort.wording import count
 from survcore.regression import equation
 from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.comparisons import Row
 from survcore.regression.cox_model import CONSTANT, EVENTS_PER_COEFFICIENT
-from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Ratio
+from survcore.regression.estimates import COLLINEAR, INFINITE, LATE, Estimates, Ratio
 from survcore.regression.ratio_wording import sample_notes, table_notes
 from survcore.regression.sample import Sample
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.fine_gray import shared_start, weight_classes
+from survcore.stats.fine_gray import late_levels, shared_start, weight_classes
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, risk_sets, since, time_order
+from survcore.stats.risk_sets import FineGrayRiskSets, RiskSets, risk_sets, since, time_order
 
 MAX_CURVES = 8
+NOTABLE_BIAS = 1 / 3  # of a standard error; less leaves 95% limits holding in about 94%
+BEND_LEVEL = 0.025  # under the usual, since tests of a skewed number are somewhat too eager
 MAX_PERIODS, EVENTS_IN_PERIOD = 4, 25
 NO_SHARED_TIME = (
     "Fine and Gray's ratios cannot be estimated: too few events come after patients of every kind have entered. The "
@@ -71,16 +74,16 @@ class HazardRatios:
         numbers: Sequence[str] = (),
     ) -> "HazardRatios":
         """The straight lines of `numbers` are tested."""
-        classes, start = None, 0.0
-        if subdistribution and sample.outcome.competing is not None:
-            classes = weight_classes(sample.outcome, sample.x, sample.strata)
-            start = shared_start(sample.outcome, classes)
-            sample = replace(sample, outcome=since(sample.outcome, start))
-            if start and sample.outcome.event.sum() <= sample.x.shape[1]:
-                raise InputError(NO_SHARED_TIME)
-        sets = risk_sets(sample.outcome, sample.strata, subdistribution, classes)
+        subdistribution = subdistribution and sample.outcome.competing is not None
+        if subdistribution:
+            sets, start = _fine_gray_sets(sample, span(progress, 0, 0))
+            sample = replace(sample, outcome=sets.outcome)
+        else:
+            sets, start = risk_sets(sample.outcome, sample.strata), 0.0
         checks = Checks(sample, span(progress, 0, 0))
         found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
+        if subdistribution and sample.outcome.entry is not None:
+            found.reasons[late_levels(sample.outcome, sample.x) & (found.reasons == "")] = LATE
         tests, ph = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.proportionality(found)
         table = _table(sample.comparisons.rows, found)
         constant = [sample.comparisons.design.constant[row.columns].all() for row in sample.comparisons.rows]
@@ -107,6 +110,11 @@ class HazardRatios:
     @property
     def n_coefficients(self) -> int:
         return int(np.count_nonzero(self.estimates.reasons != COLLINEAR))
+
+    @property
+    def by_class(self) -> bool:
+        """Whether Fine and Gray's weights were estimated within classes of the predictors."""
+        return any(isinstance(sets, FineGrayRiskSets) and len(sets.lingering) > 1 for sets, _ in self.sets.by_stratum)
 
     @property
     def too_large(self) -> bool:
@@ -173,22 +181,37 @@ class HazardRatios:
     @one_blas_thread
     def over_time(self, progress: Progress | None = None) -> pd.DataFrame:
         """The rows of `table` from a Cox model of each of a few periods, which run from `start` to `end`."""
-        sample, outcome = self.sample, self.sample.outcome
-        periods = min(MAX_PERIODS, self.n_events // max(EVENTS_IN_PERIOD, 5 * sample.x.shape[1]))
-        times = outcome.time[outcome.event]
-        cuts = {float(f"{cut:.3g}") for cut in np.quantile(times, np.arange(1, periods) / periods)}
-        edges = [-np.inf, *sorted(cut for cut in cuts if times.min() <= cut < times.max()), outcome.time.max()]
-        if len(edges) < 3:
+        sample, tables = self.sample, []
+        if len(periods := self._periods()) < 2:
             raise InputError("There are too few events, or event times, to estimate these ratios period by period.")
-        tables = []
-        for done, (start, end) in enumerate(pairwise(edges)):
-            rows, report = outcome.time > start, span(progress, *np.array([done, done + 1]) / (len(edges) - 1))
-            sets = risk_sets(outcome[rows].until(end), None if sample.strata is None else sample.strata[rows])
-            if sets.event.any():
-                found = Estimates.fit((np.asfortranarray(x[rows]) for x in sample.tables(report)), sets)
-                first = max(start, 0 if outcome.entry is None else outcome.entry.min())
-                tables.append(_table(sample.comparisons.rows, found).assign(start=first, end=end))
+        for done, (start, end, rows, sets) in enumerate(periods):
+            report = span(progress, done / len(periods), (done + 1) / len(periods))
+            found = Estimates.fit((np.asfortranarray(x[rows]) for x in sample.tables(report)), sets)
+            first = max(start, 0 if sample.outcome.entry is None else sample.outcome.entry.min())
+            tables.append(_table(sample.comparisons.rows, found).assign(start=first, end=end))
         return pd.concat(tables)
+
+    def linearity_in_periods(self, names: list[str], progress: Progress) -> pd.Series:
+        """As `linearity`, with each period's own slopes and Fisher's rule, since a change over time mimics a bend."""
+        x, tests = next(self.sample.tables()), []
+        for _, _, rows, sets in self._periods():
+            checks = Checks(self.sample, progress)
+            tests.append(checks.linearity(Estimates.fit([x[rows]], sets, progress, checks), names))
+        logs = np.log(pd.DataFrame(tests, columns=names, dtype=float).clip(1e-300))
+        return chdtrc(2 * logs.count().clip(1), -2 * logs.sum())
+
+    def _periods(self) -> list[tuple[float, float, np.ndarray, RiskSets]]:
+        """The start, end, patients and risk sets of a few periods with about equal numbers of events."""
+        sample, outcome, periods = self.sample, self.sample.outcome, []
+        number = min(MAX_PERIODS, self.n_events // max(EVENTS_IN_PERIOD, 5 * sample.x.shape[1]))
+        times = outcome.time[outcome.event]
+        cuts = {float(f"{cut:.3g}") for cut in np.quantile(times, np.arange(1, number) / number)}
+        edges = [-np.inf, *sorted(cut for cut in cuts if times.min() <= cut < times.max()), outcome.time.max()]
+        for start, end in pairwise(edges):
+            rows = outcome.time > start
+            sets = risk_sets(outcome[rows].until(end), None if sample.strata is None else sample.strata[rows])
+            periods += [(start, end, rows, sets)] * bool(sets.event.any())
+        return periods
 
     def curve(self, name: str) -> pd.DataFrame:
         """A spline's ratio against the reference of `table`, over the middle 95% of values and its knots."""
@@ -238,7 +261,7 @@ def hazard_ratios(
     numbers = [name for name in numbers if sample.frame[name].dtype.kind in "iuf"]
     found = HazardRatios.of(sample, subdistribution, span(progress, 0.3, 0.6), numbers)
     # One number's bend shows in those that go with it, so each must also hold beside the others' curves.
-    bending, done = beyond_chance(found.linearity)[:MAX_CURVES], 0.6
+    bending, done = beyond_chance(found.linearity, BEND_LEVEL)[:MAX_CURVES], 0.6
     with suppress(InputError):  # the events are too few for those curves
         while bending:
             report, done = span(progress, done, (1 + done) / 2), (1 + done) / 2
@@ -246,10 +269,29 @@ def hazard_ratios(
             bent = Sample.of(X, y, strata, curves, per, complete_cases, seed, span(report, 0, 0.5))
             curved = HazardRatios.of(bent, subdistribution, span(report, 0.5, 1))
             beside = pd.Series({name: curved.bend_p(name) for name in bending}).fillna(1)
-            if beside.max() < 0.05 / (len(found.linearity) - len(bending) + 1):  # Holm's threshold for the last
+            if doubted := [name for name in bending if name in curved.changing]:
+                beside[doubted] = np.fmax(beside[doubted], found.linearity_in_periods(doubted, span(report, 1, 1)))
+            if beside.max() < BEND_LEVEL / (len(found.linearity) - len(bending) + 1):  # Holm's threshold for the last
                 return replace(found, curved=curved, changing=curved.changing)
             bending.remove(beside.idxmax())
     return found
+
+
+def _fine_gray_sets(sample: Sample, progress: Progress) -> tuple[RiskSets, float]:
+    """The risk sets and their start. The usual weights stand, as in R, unless weights by class move some ratio."""
+    usual = np.zeros(len(sample.x), int) if sample.strata is None else sample.strata
+    by_class, candidates = weight_classes(sample.outcome, sample.x, sample.strata), []
+    for classes in [usual] if np.array_equal(by_class, usual) else [usual, by_class]:
+        start = shared_start(sample.outcome, classes)
+        outcome = since(sample.outcome, start)
+        if start and outcome.event.sum() <= sample.x.shape[1]:
+            raise InputError(NO_SHARED_TIME)
+        candidates.append((risk_sets(outcome, sample.strata, True, classes), start))
+    if len(candidates) == 1:
+        return candidates[0]
+    before, after = (Estimates.fit([sample.x], sets, progress) for sets, _ in candidates)
+    moved = np.abs(after.beta - before.beta) > NOTABLE_BIAS * np.sqrt(np.diag(before.within))
+    return candidates[1] if moved.any() else candidates[0]
 
 
 _COLUMNS = ["predictor", "level", "reference", *Ratio._fields, "reason"]

@@ -7,11 +7,13 @@ finds effects that are not there. Weights by class are what `cengroup` gives in 
 import numpy as np
 from scipy.special import chdtrc
 
+from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure, curve_start
 
 SMALLEST_CLASS = 20  # to be made from a number, or to move the start
 SMALLEST_LEVEL = 5  # to be a class of its own
+STILL_FREE = 0.8  # of the others, when a level enters
 MAX_SPLITS = 12
 EVIDENCE = 0.01  # the p that splits the classes, before Bonferroni's correction
 
@@ -42,6 +44,16 @@ def weight_classes(outcome: Outcome, x: np.ndarray, strata: np.ndarray | None = 
 def shared_start(outcome: Outcome, classes: np.ndarray) -> float:
     """When enough of every class have entered. Before then, a class's competing events go unseen."""
     return max([curve_start(outcome), *(curve_start(outcome[rows]) for rows in _members(classes))])
+
+
+def late_levels(outcome: Outcome, x: np.ndarray) -> np.ndarray:
+    """The columns of levels too small to move the start, that enter after many others have had either event."""
+    free, late = kaplan_meier(outcome.counting(outcome.ended)), np.zeros(x.shape[1], bool)
+    for column, values in enumerate(x.T):
+        rarer = min(values == values.min(), values == values.max(), key=np.sum)
+        if len(np.unique(values)) <= 3:  # a level's two values, and that of a gap
+            late[column] = free.at(curve_start(outcome[rarer])) < STILL_FREE
+    return late
 
 
 def _members(classes: np.ndarray) -> list[np.ndarray]:

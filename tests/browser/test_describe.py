@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 
 from survcore.importer.samples import SAMPLES
@@ -59,3 +60,29 @@ def test_a_trial_is_compared_and_modelled(visit, tmp_path):
     visitor.sees("stratified by Menopause")
     visitor.tab("Subgroups")
     visitor.sees("Interaction p")
+
+
+def test_a_failed_straight_line_gets_its_curve_in_one_click_and_curves_get_a_start(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    z, dropout = rng.normal(size=800), rng.uniform(2, 10, 800)
+    failure = rng.exponential(6 / np.exp(0.8 * z))
+    table = pd.DataFrame({"years": np.minimum(failure, dropout).round(3) + 0.001, "died": (failure <= dropout) * 1})
+    table["crp"] = np.exp(1.5 + 1.2 * z).round(2)
+    table["treated"] = np.where(z + rng.normal(size=800) > 0, "Yes", "No")
+    table.to_csv(tmp_path / "marker.csv", index=False)
+    visitor = visit(height=720)
+    visitor.upload(tmp_path / "marker.csv")
+
+    visitor.go("Hazard ratios")
+    visitor.sees("A straight line clearly fails for crp")
+    visitor.press("Use a curve for")
+    visitor.sees("The effect of crp bends")
+    assert "clearly fails" not in visitor.main.inner_text()
+
+    visitor.go("Groups")
+    visitor.main.get_by_text("Settings", exact=True).click()
+    start = visitor.main.get_by_role("spinbutton", name="Start curves at")
+    start.fill("2")
+    start.press("Enter")
+    visitor.sees("by treated, if event-free at 2 years")
+    visitor.sees("At 5 years, if event-free at 2 years")

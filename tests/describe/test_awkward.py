@@ -78,6 +78,16 @@ def test_fine_gray_is_withheld_where_no_time_is_shared():
     assert "Baseline survival" not in text
 
 
+def test_a_small_late_level_has_no_fine_gray_ratio_and_moves_no_other():
+    rng, n = np.random.default_rng(0), 600
+    late = np.arange(n) < 25
+    y, seen = competing(rng, rng.uniform(7, 12, n), late * 2.0)
+    X = pd.DataFrame({"site": np.where(late, "late", "usual"), "age": rng.normal(size=n)})[seen]
+    found = hazard_ratios(X, y, subdistribution=True)
+    assert found.start == 0
+    assert ["entered too late" in reason for reason in found.table["reason"]] == [True, False]
+
+
 def test_a_headline_agrees_with_its_own_numbers():
     rng, disputes = np.random.default_rng(3), 0
     for _ in range(60):
@@ -168,13 +178,23 @@ def test_a_skewed_marker_bends_and_is_neither_changing_nor_a_confounder():
     assert sum("treated" in each.related for each in found) <= 2
 
 
+def test_an_effect_that_fades_is_changing_and_does_not_bend():
+    rng, found = np.random.default_rng(0), []
+    for z in rng.normal(size=(10, 500)):
+        early = rng.exponential(4 / np.exp(z))
+        failure = np.where(early < 1.5, early, 1.5 + rng.exponential(4, 500))
+        found.append(hazard_ratios(pd.DataFrame({"z": z}), followed(failure, rng.uniform(2, 10, 500))))
+    assert all(each.changing == ["z"] for each in found)
+    assert sum(bool(each.bending) for each in found) <= 2
+
+
 def test_the_ratios_that_a_curve_would_give_are_shown():
     cohort = skewed(np.random.default_rng(0))
     curved = hazard_ratios(cohort.X, cohort.y, splines=["crp"])
     assert curved.bending == []
     warning = blocks_of(ratios, cohort)[1].text
     assert "fails for crp" in warning
-    assert f"to {curved.table['hazard_ratio'].iloc[-1]:.2f} (" in warning
+    assert f"to {curved.table['hazard_ratio'].iloc[-1]:.2f} for treated" in warning
 
 
 def test_a_number_that_is_mostly_zero_can_have_a_curve():

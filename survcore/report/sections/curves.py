@@ -8,22 +8,15 @@ import pandas as pd
 from survcore.analysis import Settings
 from survcore.calculator import Card
 from survcore.cohort import Cohort
-from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, with_limits
 from survcore.describe.arms import Arm, at_risk_after, first_start
 from survcore.figures.curves import SURVIVAL, CurveStyle
 from survcore.report.blocks import NOT_REACHED, Block, Table, Text, narrow
-from survcore.report.request import Request
 from survcore.stats.kaplan_meier import Band
 from survcore.stats.risk_sets import ENOUGH_AT_START
 
 LIMITS = ("Value", "Lower limit", "Upper limit")
-
-
-def least_shown(request: Request) -> int:
-    request.shown(request.cohort)
-    return 0 if request.with_patients else SMALLEST_SHARED
 
 
 def event_name(of: Cohort | Card) -> str:

@@ -13,7 +13,7 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, p_clause, p_value
 from survcore.figures.ratios import forest_figure, spline_figure
 from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
-from survcore.regression.estimates import INFINITE
+from survcore.regression.estimates import INFINITE, LATE
 from survcore.regression.ratio_wording import ratio_text
 from survcore.regression.ratios import NO_SHARED_TIME, HazardRatios
 from survcore.report.blocks import Block, Chart, Method, Table, Text
@@ -25,6 +25,7 @@ from survcore.report.sections.subgroups import subgroups
 from survcore.runtime import InputError
 
 MOST_PLOTTED = 40
+MOST_MOVES = 3
 NOTABLE_MOVE = 0.2  # of the distance from a log ratio to its limit
 
 
@@ -70,23 +71,20 @@ def bends(found: HazardRatios) -> list[Block]:
     straight, curved = (model.table[~model.table["predictor"].isin(found.bending)] for model in (found, found.curved))
     if straight.empty:
         return [Text(words, "warning")]
-    rows, (before, after) = (
-        row_names(found)[straight.index],
-        (each["hazard_ratio"].to_numpy() for each in (straight, curved)),
-    )
+    rows, before, after = row_names(found)[straight.index], ratio_text(straight), ratio_text(curved)
     with np.errstate(all="ignore"):
-        moves = np.nan_to_num(np.abs(np.log(after / before)) / np.log(straight["upper"].to_numpy() / before))
-    shown = pd.DataFrame(
-        {"Predictor": rows, "With straight lines": ratio_text(straight), "With curves": ratio_text(curved)}
-    )
-    if moves.max() > NOTABLE_MOVE:
-        words += " With curves, {} goes from {} to {}.".format(*shown.iloc[moves.argmax()])
-    else:
-        words += " With curves, the other ratios hardly move."
+        logs = np.log([straight["hazard_ratio"], straight["upper"], curved["hazard_ratio"]])
+        moves = np.nan_to_num(np.abs(logs[2] - logs[0]) / (logs[1] - logs[0]))
+    moved = [
+        f"from {before[row].split(' (')[0]} to {after[row].split(' (')[0]} for {rows.iloc[row]}"
+        for row in np.argsort(-moves)[:MOST_MOVES]
+        if moves[row] > NOTABLE_MOVE
+    ]
+    change = f"the ratio goes {'; '.join(moved)}" if moved else "the other ratios hardly move"
     return [
-        Text(words, "warning"),
+        Text(f"{words} With curves, {change}.", "warning"),
         Text("The other ratios, with curves", "heading"),
-        Table("Ratios with curves", shown),
+        Table("Ratios with curves", pd.DataFrame({"Predictor": rows, "Straight lines": before, "Curves": after})),
     ]
 
 
@@ -134,6 +132,7 @@ def _table(models: SideBySide, scale: TimeScale) -> Table:
     starts = {"Adjusted Fine-Gray": models.fine_gray.start} if models.fine_gray else {}
     rows = found.rows
     shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": comparisons(found)})
+    shown.loc[table["predictor"].isin(found.bending), "Comparison"] += " (a straight line fails)"
     exact = shown.assign(Patients=[row.patients for row in rows], Events=[row.events for row in rows])
     for name, side in sides.items():
         given = scale.condition(starts.get(name, 0))
@@ -169,6 +168,8 @@ def _explanations(models: SideBySide) -> Iterator[str]:
             "A cause-specific ratio compares the rate of the event in those still free of both events. Fine and Gray's "
             "says whether the absolute risk is higher, which also depends on the competing event."
         )
+        if len(late := row_names(found)[models.fine_gray.table["reason"] == LATE]):
+            yield f"Fine and Gray's ratio is not estimable for {listing(late)}, because {LATE}."
     elif competes(found):
         yield NO_SHARED_TIME
 
@@ -234,9 +235,10 @@ def _methods(models: SideBySide) -> Iterator[Method]:
             f"Natural cubic splines with up to four knots were used for {listing(sample.comparisons.splines)}."
         )
     if models.fine_gray:
+        classes = ", and weights within classes of the predictors on which entry or censoring depended"
+        classes *= models.fine_gray.by_class
         yield Method(
-            "Subdistribution hazard ratios are from Fine and Gray's model {}, with robust limits. Where entry or "
-            "censoring depended on predictors, its weights were estimated within classes of those predictors.",
+            f"Subdistribution hazard ratios are from Fine and Gray's model {{}}, with robust limits{classes}.",
             (
                 "Fine JP, Gray RJ. A proportional hazards model for the subdistribution of a competing risk. "
                 "J Am Stat Assoc 1999;94:496-509.",
