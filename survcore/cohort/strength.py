@@ -18,7 +18,8 @@ def strongest(X: pd.DataFrame, outcome: Outcome, most: int) -> list[str]:
     step = len(X) // _MOST_ROWS + 1
     outcome, bins = outcome[::step], _binned(X.iloc[::step])
     times, ties = np.unique(outcome.time[outcome.event], return_counts=True)
-    exposure, risk, chosen = Exposure.of(outcome, times), np.ones(len(outcome)), []
+    exposure, risk = Exposure.of(outcome, times), np.ones(len(outcome))
+    chosen: list[str] = []
     while bins and len(chosen) < most:
         expected = risk * exposure.accumulate(ties / exposure.at_risk(risk))
         counts = {

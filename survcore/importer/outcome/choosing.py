@@ -66,7 +66,8 @@ def _ask_for_columns(
     columns = [column for column in sheet.outer_columns() if column.name not in (*time, event, id_name)]
     durations = sorted(_possible_times(columns), key=lambda column: -_time_hint(column))
     named = [column for column in durations if _time_hint(column)]
-    spans = [(None, time)] if time else [(None, (column.name,)) for column in named] or list(by_order(columns))
+    spans: list[tuple[str | None, tuple[str, ...]]] = [(None, (column.name,)) for column in named]
+    spans = [(None, time)] if time else spans or list(by_order(columns))
     flags = [column for column in columns if could_be_status(column) and column.n_values <= 4 and not is_trait(column)]
     likely = [event] if event else [column.name for column in flags if _status_hint(column) >= LIKELY]
     if likely and not time:

@@ -129,7 +129,7 @@ def _follows_time(values: np.ndarray, places: np.ndarray, follow_up: FollowUp) -
         return True
     # An earlier event's time is the follow-up time itself for those who were spared it.
     equal, by_chance = values == time, (values == np.roll(time, len(time) // 3)).sum() + 1
-    return (
+    return bool(
         equal.sum() >= 6 * by_chance and len(set(time[equal])) >= 5 and (equal.mean() > 0.3 or (values <= time).all())
     )
 

@@ -69,6 +69,7 @@ def _by_name(column: Column) -> Verdict | None:
     levels = column.labels.levels if column.kind == "text" and column.rough_codes.max() < 2 * FEW else []
     if sum(cell_says(level, "response_grade") for level in levels) >= max(2, len(levels) / 2):
         return Verdict("its values look like responses to treatment")
+    verdict: Verdict | None
     if column.says("after_baseline"):
         verdict = Verdict("its name suggests that it was not known at time zero")
     elif not any(name.kinds - {"", "filler", "letter"} for name in column.names) or _is_signed(column):

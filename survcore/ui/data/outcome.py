@@ -77,7 +77,7 @@ def _competing_event(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:
     offers = further_endpoints(attempt.sheet, attempt.offered, rule, attempt.id)
     rival = rule.competing_deaths
     draft.select(
-        "Competing event in another column", rival and words_for({"event": rival.event}, offers),
+        "Competing event in another column", words_for({"event": rival.event}, offers) if rival else None,
         lambda words: draft.change(competing_event=[offers.get(words, {"event": words})] if words else []), offers,
         help="An event, such as death, after which the endpoint can no longer happen.",
     )  # fmt: skip
