@@ -122,6 +122,11 @@ class Cohort:
         sources, confirmed = (self.reading.sources, self.reading.confirmed) if self.reading else ({}, set())
         return [sources[name] for name in predictors if name in sources and sources[name] not in confirmed]
 
+    def confirm(self, column: str) -> None:
+        """Record that it was known at time zero. No patient changes, so results that were computed still hold."""
+        for keywords in (self.reading.asked, self.choices, self.shareable_choices) if self.reading else ():
+            keywords["known"] = [*keywords.get("known", ()), column]
+
     def refuse_weights(self) -> None:
         """Every result treats each row as one patient, and would be wrong for a weighted sample."""
         if self.weights is not None:

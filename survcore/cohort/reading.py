@@ -202,11 +202,6 @@ class Reading:
         """The columns of which the user has said that they were known at time zero."""
         return {name for key in ("known", "predictors", "include") for name in self.asked.get(key, ())}
 
-    def confirm(self, columns: list[str]) -> None:
-        """Record that these were known at time zero. No patient changes, so results that were computed still hold."""
-        for keywords in self.asked, self.choices:
-            keywords["known"] = [*keywords.get("known", ()), *columns]
-
     @property
     def own_columns(self) -> dict[str, str]:
         """Why those that make the patients and their outcomes are not predictors."""

@@ -28,7 +28,7 @@ class Question(InputError):
     def spelled(self, spell: Callable[[dict[str, Any]], str]) -> str:
         """With each answer as `spell` writes its keywords."""
         lines = [
-            f"{spell(answer)}  # {repr(words)[1:-1]}. {self.gives.get(words, '')}".strip()
+            f"{spell(answer)}\n      {repr(words)[1:-1]}. {self.gives.get(words, '')}".rstrip()
             for words, answer in self.answers.items()
         ]
         return "\n  ".join([f"{self.text} Choose one of:", *lines]) if lines else self.text

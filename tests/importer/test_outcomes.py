@@ -92,7 +92,7 @@ def test_conventions(layout):
         ({"time": TIME, "status": said(np.where(AGE % 2, "Dead: cancer", "Dead: other"), "Alive")}, "Dead: other"),
         ({"time": TIME, "status": DEAD, "event": RELAPSED}, "event='status'.*event='event'"),
         ({"time": TIME, "futime": RELAPSE_TIME, "status": DEAD}, "time='time'.*time='futime'"),
-        ({"time": TIME, "arrest": DEAD, "sex": AGE % 2}, r"event='arrest'[^\n]*$"),
+        ({"time": TIME, "arrest": DEAD, "sex": AGE % 2}, r"event='arrest'\n[^\n]*$"),
         ({"age": AGE, "year": 1900 + AGE, "survival status": DEAD + 1}, "follow-up time"),
         ({"time": said(TIME, ""), "status": DEAD}, "without the event"),
         ({"time": TIME, "died": said("yes", "")}, "blank_status='censored'"),
@@ -176,7 +176,7 @@ def test_date_spellings(pattern):
 
 def test_dates_that_fit_both_orders_are_asked_about_unless_another_column_settles_it():
     columns = {"start date": ["03-04-17", "01-02-17"], "end date": ["05-06-17", "02-03-18"], "dead": [1, 0]}
-    with pytest.raises(InputError, match=r"date_order='dmy'.*\n.*date_order='mdy'"):
+    with pytest.raises(InputError, match=r"(?s)date_order='dmy'.*\n.*date_order='mdy'"):
         read(**columns)
     assert [read({"date_order": order}, **columns).y["time"][0] for order in ("dmy", "mdy")] == [63, 63]
     assert [read({"date_order": order}, **columns).y["time"][1] for order in ("dmy", "mdy")] == [394, 397]

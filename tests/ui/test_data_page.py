@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survcore.analysis import Analysis
+from survcore import Analysis, Settings, load
 from survcore.importer import SAMPLES
 from survcore.report.sections.reading import unconfirmed
 from survcore.runtime.paths import APP_FOLDER
@@ -164,6 +164,17 @@ def test_the_unit_follows_another_endpoint_and_a_typed_name_does_not():
     assert cohort(choose(app, "Competing event in another", "")).n_competing == 0
     assert cohort(choose(app, "Endpoint", "time, death")).endpoint == "overall survival"
     assert cohort(choose(app, "“0”", "Event")).endpoint != "overall survival"
+
+
+@pytest.mark.parametrize("answer", ["Yes", "No: leave it out"])
+def test_a_predictor_that_makes_the_groups_is_asked_about_once(answer):
+    analysis = Analysis(csv(TRIAL), load(csv(TRIAL), known=["age", "albumin"]), Settings(group="arm"))
+    app = open_page("groups", analysis)
+    assert any("Was arm known at time zero" in each.value for each in app.markdown)
+    press(app, answer)
+    assert not any("known at time zero" in each.value for each in app.markdown)
+    assert ("arm" in cohort(app).X, cohort(app).to_confirm) == (answer == "Yes", [])
+    assert cohort(app).choices == cohort(app).shareable_choices
 
 
 def test_an_unknown_unit_is_asked_for():

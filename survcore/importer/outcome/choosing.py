@@ -23,6 +23,8 @@ from survcore.importer.outcome.roles import (
     time_role,
 )
 
+_MOST_SPANS = 4  # and as many statuses for each, where no name hints at either
+
 
 def choose_endpoint(sheet: Sheet, choices: Choices, offered: list[Endpoint], id_name: str) -> Endpoint:
     """The endpoint that the user named, completed from the file; by default, overall survival."""
@@ -65,28 +67,31 @@ def _ask_for_columns(
     """No name settles it, so whatever the values allow is offered."""
     columns = [column for column in sheet.outer_columns() if column.name not in (*time, event, id_name)]
     durations = sorted(_possible_times(columns), key=lambda column: -_time_hint(column))
-    named = [column for column in durations if _time_hint(column)]
-    spans: list[tuple[str | None, tuple[str, ...]]] = [(None, (column.name,)) for column in named]
-    spans = [(None, time)] if time else spans or list(by_order(columns))
+    n_named = sum(_time_hint(column) > 0 for column in durations)
+    spans: list[tuple[str | None, tuple[str, ...]]] = [(None, (column.name,)) for column in durations]
+    if time:
+        spans = [(None, time)]
+    elif not n_named:
+        spans = [*by_order(columns), *spans]
     flags = [column for column in columns if could_be_status(column) and column.n_values <= 4 and not is_trait(column)]
+    flags = [flag for flag in flags if np.ptp(flag.codes)]
     likely = [event] if event else [column.name for column in flags if _status_hint(column) >= LIKELY]
-    if likely and not time:
-        spans += [(None, (column.name,)) for column in durations]
-    elif spans:  # events and censorings seldom come at the same times
-        rough = Endpoint(spans[0][1], "", spans[0][0]).rough_times(sheet)
-        flags.sort(key=lambda flag: (-_status_hint(flag), flag.n_values > 2, -abs(correlation(rough, flag.codes))))
-    ways = unsure + [
-        Endpoint(ends, status, start)
-        for start, ends in spans
-        for status in likely or [*ends[:-1], *(column.name for column in flags if column.name not in ends)]
-    ]
+    ways = list(unsure)
+    for start, ends in spans[: None if likely else n_named or _MOST_SPANS]:
+        # Events and censorings seldom come at the same times.
+        rough = Endpoint(ends, "", start).rough_times(sheet)
+        hints = {flag.name: _status_hint(flag) + abs(correlation(rough, flag.codes)) for flag in flags}
+        statuses = likely or [*ends[:-1], *sorted(hints, key=hints.__getitem__, reverse=True)]
+        ways += [Endpoint(ends, status, start) for status in statuses[: None if time or n_named == 1 else _MOST_SPANS]]
     answers = {str(found): found.keywords() for found in ways}
+    if not (time or likely or n_named == 1):
+        answers |= {f"{column.name}, with another event": {"time": column.name} for column in durations}
     return Question(
         "It is not clear which column holds the follow-up time, and which says who had the event. Survival analysis "
         "needs each patient's time to the event or last contact, or the dates that it runs between. Any columns can be "
         "named as the time, the start and the event.",
         "time",
-        answers or ({} if time else {column.name: {"time": column.name} for column in durations}),
+        answers,
     )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, Upload
-from survcore.analysis.correction import corrected
+from survcore.analysis.correction import corrected, same_people
 from survcore.cohort import Cohort
 from survcore.importer import SAMPLES, Attempt, Choices, Question, Reading, interpret, read_sheet
 from survcore.importer.cells.sheet import Sheet
@@ -23,6 +23,7 @@ from survcore.ui.data.picks import Picks
 # The questions whose likeliest answer has evidence behind it, and so is chosen in advance on the confirmation screen.
 _SUGGESTED = ("event", "event_values", "blank_status", "entry", "competing_event", "weights")
 _MOST_SUGGESTED = 8
+_OUTCOME = ("time", "start", "event", "event_values")
 
 
 @dataclass(eq=False)
@@ -85,7 +86,7 @@ class Draft:
     def confirm(self) -> None:
         """Whatever the screen showed becomes the user's own word."""
         if self.cohort and self.reading:
-            shown = {key: self.cohort.choices.get(key) for key in ("time", "start", "event", "event_values")}
+            shown = {key: self.cohort.choices.get(key) for key in _OUTCOME}
             shown["known"] = self.cohort.to_confirm
             shown["exclude"] = [*self.keywords.get("exclude", []), *self.cohort.doubtful]
             self.confirmed, self.stale = True, True
@@ -152,6 +153,7 @@ class Draft:
 
     def successor(self) -> Analysis | None:
         """The analysis that the user's change leads to."""
+        self.confirmed = self.confirmed or self._corrects(state.current())
         if not (self.wanted and self.cohort and self.confirmed):
             return None
         if self.analysis is not None and self.analysis is state.current():
@@ -159,6 +161,13 @@ class Draft:
                 return corrected(self.analysis, Upload(self.name, self.data), self.cohort)
             return self.analysis.reread(self.cohort)
         return Analysis(self.data, self.cohort, planted=self.planted)
+
+    def _corrects(self, in_use: Analysis | None) -> bool:
+        """Whether this is the file in use again, with a column lost or renamed but its outcome read as before."""
+        if not (in_use and self.cohort and self.previous is None):
+            return False
+        alike = all(self.cohort.choices.get(key) == in_use.cohort.choices.get(key) for key in _OUTCOME)
+        return alike and not self.suggested and same_people(in_use, Analysis(self.data, self.cohort))
 
     def key(self, name: str) -> str:
         return f"data-{self.number}-{name}"

@@ -20,7 +20,7 @@ def ask_if_known(analysis: Analysis, predictors: Iterable[str]) -> None:
         return
 
     def confirm(name: str) -> None:
-        reading.confirm([name])
+        cohort.confirm(name)
         data_draft.discard()
 
     def leave_out(name: str) -> None:
