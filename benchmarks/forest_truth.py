@@ -1,4 +1,4 @@
-"""The forest where the truth is known: `python benchmarks/forest_truth.py [errors] [bands] [importance]`."""
+"""The forest where the truth is known: `python benchmarks/forest_truth.py [errors] [bands]`."""
 
 import sys
 from functools import partial
@@ -8,7 +8,7 @@ import pandas as pd
 from tables import print_table
 
 from survcore import DipolarForest
-from survcore.forest.importance import permutation_importance
+from survcore.calculator.making import calculator_of
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.simulate.kretowska import simulate
@@ -22,12 +22,19 @@ WORLDS = {
     "Interaction": (8, lambda v: (v[:, 0] * v[:, 1] + 0.7 * v[:, 2], 1)),
     "Crossing": (8, lambda v: (0.7 * v[:, 1], np.where(v[:, 0] > 0, 2.5, 0.7))),
 }
-UNSEEN = {  # no default was chosen on these
+UNSEEN = {  # only the band's allowances were chosen with these
     "Worst of three": (7, lambda v: (1.2 * v[:, :3].max(axis=1) - 1, 1.3)),
     "Saturating": (12, lambda v: (1.4 * np.tanh(v[:, :4].sum(axis=1)), 0.8)),
     "Two tails": (6, lambda v: (1.1 * (np.abs(v[:, 0]) > 1) + 0.5 * v[:, 1] * (v[:, 2] > 0), 1)),
     "Fading": (10, lambda v: (0.5 * v[:, 0] + 0.4 * v[:, 1], np.exp(-0.35 * np.tanh(v[:, 0])))),
 }
+HELD_BACK = {  # nothing was chosen on these; their first four predictors are yes or no
+    "Yes-or-no, no effect": (7, lambda v: (0 * v[:, 0], 1.5)),
+    "Yes-or-no, straight": (7, lambda v: (v[:, :5] @ [0.8, -0.5, 0.4, 1.2, 0.3], 1)),
+    "Yes-or-no, two of three": (7, lambda v: (1.0 * (v[:, :3].sum(axis=1) >= 2) - 0.4, 1)),
+    "Yes-or-no, and a threshold": (9, lambda v: (v[:, 0] * (v[:, 4] > -0.5) + 0.5 * v[:, 5] - 0.4, 0.8)),
+}
+YES_ABOVE = [0, 0.3, -0.3, 1.9]  # the last is rare
 NEW = 200
 
 
@@ -35,6 +42,8 @@ def draw(world, n, seed, competing=False):
     """Training data, new patients, and their true survival as a function of times. `competing` adds late entry too."""
     rng, size = np.random.default_rng([seed, n]), NEW + n * (1 + 2 * competing)
     values = rng.normal(size=(size, world[0]))
+    if world in HELD_BACK.values():
+        values[:, :4] = values[:, :4] > YES_ABOVE
     risk, shape = np.broadcast_arrays(*world[1](values))
     failure, dropout = (rng.exponential(size=size) * np.exp(-risk)) ** (1 / shape), rng.exponential(3, size)
     rate = competing * 0.5 * np.exp(0.5 * values[:, -1]) + 1e-12
@@ -82,41 +91,26 @@ def errors():
 
 def coverage(drawn, n):
     hits, widths = [], []
-    for seed in range(20 if n <= 400 else 8):
+    for seed in range(8 if n <= 400 else 3):
         X, y, new, truth = drawn(n, seed)
-        forest, times = DipolarForest().fit(X, y), event_times(y, [0.25, 0.5, 0.75])
-        lower, upper = forest.model_.limits(times, False, forest.patients(new))
-        hits.append((lower <= truth(times)) & (truth(times) <= upper))
-        widths.append(upper - lower)
-    return f"{np.mean(hits):.1%}, {np.mean(widths):.2f}"
+        times = event_times(y, [0.25, 0.5, 0.75])
+        told, risk = calculator_of(DipolarForest().fit(X, y)).outlook(new, times), 1 - truth(times)
+        given = ~np.isnan(told.risk)
+        hits += ((told.lower <= risk) & (risk <= told.upper))[given].tolist()
+        widths += (told.upper - told.lower)[given].tolist()
+    return f"{np.mean(hits):.0%}, {np.mean(widths):.2f}"
 
 
 def bands():
-    draws = {f"Krętowska ({model})": partial(draw_published, model) for model in "abcd"}
-    draws |= {name: partial(draw, world) for name, world in (WORLDS | UNSEEN).items()}
-    draws |= {f"{name}, competing, late": partial(draw, WORLDS[name], competing=True) for name in list(WORLDS)[2:]}
-    table = {n: {name: coverage(drawn, n) for name, drawn in draws.items()} for n in (150, 400, 2000)}
+    draws = {f"Krętowska ({model})": partial(draw_published, model) for model in "ad"}
+    draws |= {name: partial(draw, world) for name, world in (WORLDS | UNSEEN | HELD_BACK).items()}
+    competing = {name: (WORLDS | HELD_BACK)[name] for name in ("U and step", "Crossing", "Yes-or-no, straight")}
+    draws |= {f"{name}, competing, late": partial(draw, world, competing=True) for name, world in competing.items()}
+    table = {n: {name: coverage(drawn, n) for name, drawn in draws.items()} for n in (400, 2000)}
     print_table("Coverage and mean width, by patients", pd.DataFrame(table))
 
 
-def named(recipe, n_predictors, effect, cohorts):
-    """How often the first predictor is called clearly important, and how often any that does nothing is."""
-    found = []
-    for seed in range(cohorts):
-        X, y, *_ = draw((n_predictors, lambda v: (effect * v[:, 0], 1)), 300, seed)
-        table = permutation_importance(DipolarForest(100, recipe=recipe).fit(X, y))
-        clear = set(table["predictor"][table["lower"] > 0])
-        found.append([bool(effect) and "x0" in clear, bool(clear - ({"x0"} if effect else set()))])
-    return dict(zip(("Effect found", "Noise named"), np.mean(found, axis=0), strict=True))
-
-
-def importance():
-    cases = ("default", 10, 0, 100), ("default", 30, 0, 60), ("default", 10, 0.4, 30), ("published", 10, 0, 25)
-    rows = {"{}, {} predictors, log hazard ratio {}, {} cohorts".format(*case): named(*case) for case in cases}
-    print_table("Importance with 300 patients", pd.DataFrame(rows).T, 2)
-
-
 if __name__ == "__main__":
-    for part in errors, bands, importance:
+    for part in errors, bands:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

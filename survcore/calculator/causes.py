@@ -8,7 +8,6 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default import grove as forest_grove
 from survcore.forest.default.cause import Cause
 from survcore.forest.default.model import DefaultModel
-from survcore.forest.default.uncertainty import SPLINES_MISS
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.additive_basis import Basis, bend_shapes
 from survcore.regression.cause_specific import CauseSpecificModel
@@ -33,11 +32,17 @@ def of_forest(model: DefaultModel, owners: np.ndarray, progress: Progress) -> Fo
         cause = without_faint_bends(cause)
         cox, copy = cause.parts.cox, Copy.fit(cause, invented, rng, report)
         cox_part, spread = _additive(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training)
-        _, roughness, correction = cause.uncertainty
-        spread = spread._replace(constant=spread.constant + SPLINES_MISS * roughness, correction=correction)
         groves = (_grove(grove, len(cause.ends), *own) for grove, own in zip(copy.groves, copy.weights, strict=True))
         return BareCause(
-            cause.smooth, cause.baseline, cause.ends, copy.levels, cox_part, spread, copy.weight, tuple(groves)
+            cause.smooth,
+            cause.baseline,
+            cause.ends,
+            copy.levels,
+            cox_part,
+            spread,
+            copy.weight,
+            tuple(groves),
+            cause.uncertainty,
         )
 
     event = copied(model.event, span(progress, 0, 0.5))._replace(follow_up=model.follow_up)
@@ -93,7 +98,9 @@ def without_predictors(cause: BareCause, training: np.ndarray) -> BareCause:
         np.zeros(training.shape[1]),
     )
     spread = RatioVariance(np.zeros((len(zeros), 0)), zeros, 0.0)
-    return cause._replace(levels=levels, cox_part=CoxPart.straight(zeros, zeros), spread=spread, groves=())
+    return cause._replace(
+        levels=levels, cox_part=CoxPart.straight(zeros, zeros), spread=spread, groves=(), uncertainty=None
+    )
 
 
 def _proportional(

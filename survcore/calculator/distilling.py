@@ -15,7 +15,6 @@ from survcore.forest.default.cause import Cause
 from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import CountedSample, Rules
 from survcore.forest.trees import Patients
-from survcore.regression.additive_basis import BEND
 from survcore.regression.features import without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
@@ -90,7 +89,7 @@ def invented_patients(training: np.ndarray, owners: np.ndarray, rng: np.random.G
 def without_faint_bends(cause: Cause) -> Cause:
     """The cause with no more than a U for each number whose spline is not clear: its wiggles follow a few patients."""
     cox = cause.parts.cox
-    bends = np.flatnonzero(cox.basis.kinds == BEND).reshape(cox.basis.bend_means.shape)
+    bends = cox.basis.bends
     evidence = (cox.betas[-1] ** 2 / cox.covariance.diagonal())[bends].sum(axis=1)
     betas = cox.betas.copy()
     betas[:, bends[evidence < BEND_EVIDENCE, 1:]] = 0

@@ -6,12 +6,13 @@ import numpy as np
 
 from survcore.forest.default.grove import add_leaves, pool_log_ratios
 from survcore.forest.default.model import summaries
-from survcore.forest.default.uncertainty import Uncertainty
+from survcore.forest.default.uncertainty import WIDEST, Uncertainty, steepness
 from survcore.forest.support import ALL_BUT_OVER, LEAVES_FOLLOWED, FollowUp
 from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import without_gaps
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline
+from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.risk_limits import limits_within, risk_given
 from survcore.stats.smooth_baseline import SmoothBaseline
 
@@ -45,6 +46,10 @@ class CoxPart(NamedTuple):
     def log_ratios(self, columns: np.ndarray) -> np.ndarray:
         return np.einsum("ij,j->i", columns, self.coefficients)
 
+    def steepness(self, values: np.ndarray) -> np.ndarray:
+        bends = self.coefficients[values.shape[1] :][: self.bend_means.size].reshape(self.bend_means.shape)
+        return steepness(values[:, self.bent], bends @ self.shapes)
+
     def effects(self, values: np.ndarray) -> np.ndarray:
         """Patients by features, products aside."""
         parts, width = self.columns(values) * self.coefficients, values.shape[1]
@@ -59,7 +64,7 @@ class RatioVariance(NamedTuple):
     root: np.ndarray  # columns by directions: a square root of the coefficients' covariance
     errors: np.ndarray  # by column: independent errors, where too few patients stand behind a whole covariance
     constant: float
-    correction: float = 0.0  # as in `Uncertainty`
+    correction: float = 0.0  # of a forest in format 1: the mean square by which its trees move a curve, as an angle
 
     def variance(self, apart: np.ndarray) -> np.ndarray:
         return ((apart @ self.root) ** 2).sum(axis=1) + apart**2 @ self.errors**2 + self.constant
@@ -97,6 +102,7 @@ class BareCause(NamedTuple):
     spread: RatioVariance
     weight: float = 1.0  # of the Cox part
     groves: tuple[BareGrove, ...] = ()
+    uncertainty: Uncertainty | None = None  # of a forest; format 1 has only `spread`
     follow_up: FollowUp | None = None  # of a forest's event; format 1 has only its leaves to tell this
 
     def hazards(self, values: np.ndarray) -> Hazards:
@@ -110,10 +116,16 @@ class BareCause(NamedTuple):
         events = self.smooth.events_by(steps)
         if given:
             hazard, events = (hazard - self.baseline.at(given)).clip(0), events - self.smooth.events_by(given)
-        return Uncertainty(events.clip(1), 0.0, self.spread.correction).margins(
-            hazards._replace(baseline=Baseline(steps, hazard)), self.cox_part.log_ratios(columns),
-            self.spread.variance(columns), times,
-        )  # fmt: skip
+        hazards, events = hazards._replace(baseline=Baseline(steps, hazard)), events.clip(1)
+        cox, variance = self.cox_part.log_ratios(columns), self.spread.variance(columns)
+        if self.uncertainty is not None:
+            return self.uncertainty.margins(hazards, cox, variance, self.cox_part.steepness(values), events, times)
+        so_far = np.r_[1, events][np.searchsorted(steps, times, "right")]
+        sampling = (Z_95 * np.sqrt(variance[:, None] + 1 / so_far)).clip(max=WIDEST)
+        if not self.spread.correction:
+            return np.array([sampling, sampling])
+        by_cox = Hazards.proportional(hazards.baseline, cox).at(times)
+        return _format_1_margins(hazards.at(times), by_cox, sampling, self.spread.correction, events[-1])
 
 
 class Formula(NamedTuple):
@@ -161,6 +173,21 @@ class Formula(NamedTuple):
 
     def _hazards(self, values: np.ndarray) -> tuple[Hazards, Hazards | None]:
         return self.event.hazards(values), None if self.competing is None else self.competing.hazards(values)
+
+
+def _format_1_margins(
+    hazard: np.ndarray, by_cox: np.ndarray, sampling: np.ndarray, correction: float, events: float
+) -> np.ndarray:
+    """The sampling margins, with the allowance for trees that a forest had when it was saved in format 1."""
+
+    def angle(cumulative: np.ndarray) -> np.ndarray:
+        return np.arcsin(np.exp(-cumulative / 2))
+
+    missed = 0.22 * (correction + (angle(hazard) - angle(by_cox)) ** 2) ** 0.42 / events**0.25
+    hazard, sides = hazard.clip(1e-12, 50), np.array([-1, 1])[:, None, None]
+    reach = np.sqrt((angle(hazard * np.exp(sides * sampling)) - angle(hazard)) ** 2 + Z_95**2 * missed)
+    limits = -2 * np.log(np.sin((angle(hazard) - sides * reach).clip(1e-15, np.pi / 2)))
+    return (sides * np.log(limits.clip(1e-300) / hazard)).clip(0, WIDEST)
 
 
 def bare_trees(

@@ -15,6 +15,7 @@ from survcore.calculator.formula import BareCause, BareGrove, CoxPart, Formula, 
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.reading import Reading
 from survcore.forest.default.growth import STRETCHES
+from survcore.forest.default.uncertainty import Uncertainty
 from survcore.forest.support import FollowUp
 from survcore.regression.features import Features
 from survcore.runtime import InputError
@@ -160,8 +161,14 @@ def _cause(archive: ModelArchive, name: str, listed: _ListedCause, width: int) -
     groves = (
         _grove(archive, f"{name}/grove{place}", each, width, len(ends)) for place, each in enumerate(listed.groves)
     )
+    uncertainty = None
+    if f"{name}/uncertainty" in archive.unread:
+        uncertainty = Uncertainty(*archive.numbers(f"{name}/uncertainty", 3).tolist())
+        require(min(uncertainty.constant, uncertainty.trees) >= 0)
     follow_up = _follow_up(archive, f"{name}/follow_up", width)
-    return BareCause(smooth, smooth.steps(), ends, levels, cox_part, spread, listed.weight, tuple(groves), follow_up)
+    return BareCause(
+        smooth, smooth.steps(), ends, levels, cox_part, spread, listed.weight, tuple(groves), uncertainty, follow_up
+    )
 
 
 def _follow_up(archive: ModelArchive, name: str, n_features: int) -> FollowUp | None:

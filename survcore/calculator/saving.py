@@ -88,6 +88,8 @@ def _cause(cause: BareCause) -> Arrays:
         grid=cox_part.grid, shapes=cox_part.shapes, bend_means=cox_part.bend_means, coefficients=cox_part.coefficients
     )
     arrays |= _floats(centre=cox_part.centre, root=spread.root, errors=spread.errors)
+    if cause.uncertainty is not None:
+        arrays["uncertainty"] = np.array(cause.uncertainty)
     if cause.follow_up is not None:
         arrays |= _within("follow_up", cause.follow_up._asdict())
     for place, grove in enumerate(cause.groves):

@@ -52,6 +52,11 @@ class Basis(NamedTuple):
         counts = len(self.lines), self.axes.shape[1], self.bend_means.size, len(self.pairs)
         return np.repeat([LINE, COMPONENT, BEND, PRODUCT], counts)
 
+    @property
+    def bends(self) -> np.ndarray:
+        """The places of the bends among the columns, as bent features by bends."""
+        return np.flatnonzero(self.kinds == BEND).reshape(self.bend_means.shape)
+
     def with_products(self, features: Features, columns: np.ndarray, likelihood: Likelihood) -> "Basis":
         """Add the products of two predictors that the additive fit misses by more than chance would, among so many."""
         lines, owners = columns[: len(self.lines)], features.owners[self.lines]

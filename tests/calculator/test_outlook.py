@@ -139,7 +139,7 @@ def test_a_logged_predictor_is_typed_flagged_and_explained_as_it_is_measured():
     assert "after the landmark" in patient.finding(found, model.card, model.card.time_scale)
     strange = consult(model, values | {"lab": 5000.0}, 500)
     assert strange.at_time.flags[0].startswith("lab is outside")
-    assert "lab: 5,000" in patient.reasons(strange).labels
+    assert "lab: 5000" in patient.reasons(strange).labels
 
 
 def test_among_many_predictors_flags_stay_short_and_an_idle_one_withholds_nothing():

@@ -9,11 +9,11 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default.blend import Blend
 from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import STRETCHES, CountedSample, Rules
-from survcore.forest.default.uncertainty import Uncertainty
+from survcore.forest.default.uncertainty import Uncertainty, steepness
 from survcore.forest.plan import Plan, in_blocks
 from survcore.forest.trees import Patients
 from survcore.regression.additive import fit_to_features
-from survcore.regression.additive_basis import BEND, Basis
+from survcore.regression.additive_basis import Basis, bend_shapes
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
@@ -48,7 +48,7 @@ class Cox(NamedTuple):
         moves = fit.influence(columns, span(progress, 0.8, 1)) @ np.eye(folds.max() + 2, dtype=np.float32)[folds]
         risk = (fit.likelihood.risk - fit.beta @ fit.centre).astype(np.float32)
         explained = Explained(risk, moves.T[:-1] @ columns - (fit.centre @ moves)[:-1, None])
-        finest = np.flatnonzero(basis.kinds == BEND).reshape(basis.bend_means.shape)[:, -2:].ravel()
+        finest = basis.bends[:, -2:].ravel()
         betas, roughness = (fit.beta - moves.T).astype(np.float32), (fit.beta[finest] @ columns[finest]).var()
         return cls(basis, betas, fit.centre, fit.covariance, float(roughness)), explained
 
@@ -58,6 +58,10 @@ class Cox(NamedTuple):
     def variance(self, patients: Patients) -> np.ndarray:
         columns = self._columns(patients)
         return np.einsum("ij,ij->j", self.covariance @ columns, columns)
+
+    def steepness(self, patients: Patients) -> np.ndarray:
+        bends = self.betas[-1, self.basis.bends]
+        return steepness(patients.values[:, self.basis.bent], bends @ bend_shapes()[: bends.shape[1]])
 
     def _columns(self, patients: Patients) -> np.ndarray:
         return self.basis.columns(patients.values.T) - self.centre[:, None]
@@ -124,16 +128,18 @@ class Cause(NamedTuple):
         found = np.concatenate([block for _, block in blocks], axis=2)
         blend = Blend.fit(found, stretches.observed, expected, folds)
         smooth = SmoothBaseline.of(baseline, sets.ties, curve_start(outcome), outcome.time.max())
-        held_out = Hazards(steps := smooth.steps(), smooth.snap(stretches.ends), blend.log_ratios(found, folds))
-        uncertainty = Uncertainty.of(held_out, found[0, 0], smooth.events_by(steps.times).clip(1), cox.roughness)
-        return cls(parts, blend, smooth, steps, held_out.ends, uncertainty, order, rules.min_events)
+        uncertainty = Uncertainty.of(found, blend.log_ratios(found, folds), stretches.observed, expected, cox.roughness)
+        return cls(
+            parts, blend, smooth, smooth.steps(), smooth.snap(stretches.ends), uncertainty, order, rules.min_events
+        )
 
     def hazards(self, patients: Patients) -> Hazards:
         return Hazards(self.baseline, self.ends, self.blend.log_ratios(self.parts.of(patients), _folds(patients)))
 
     def margins(self, patients: Patients, hazards: Hazards, times: np.ndarray) -> np.ndarray:
-        cox = self.parts.cox
-        return self.uncertainty.margins(hazards, cox.risk(patients), cox.variance(patients), times)
+        cox, events = self.parts.cox, self.smooth.events_by(self.baseline.times).clip(1)
+        of_cox = cox.risk(patients), cox.variance(patients), cox.steepness(patients)
+        return self.uncertainty.margins(hazards, *of_cox, events, times)
 
 
 def _folds(patients: Patients) -> np.ndarray:

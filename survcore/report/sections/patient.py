@@ -12,10 +12,8 @@ from survcore.figures.consultation import risk_figure
 from survcore.figures.names import distinct_names
 from survcore.report.blocks import Block, Chart, Text
 from survcore.report.sections.curves import event_name
-from survcore.validation.scores import SAME_TIME
 
 MOST_REASONS, LONGEST_LABEL = 8, 44
-NOTICED = 1.05  # times as long a curve
 NOT_CAUSES = "These figures describe the model. They do not say what treatment, or changing a value, would do."
 
 
@@ -42,7 +40,7 @@ def risk_words(risk: float, lower: float, upper: float, limits: str = "") -> str
 
 
 def value_words(value: Value) -> str:
-    return "unknown" if value is None else value if isinstance(value, str) else f"{value:,.10g}"
+    return "unknown" if value is None else value if isinstance(value, str) else f"{value:.10g}"
 
 
 def early_time(time: float, scale: TimeScale) -> str:
@@ -143,15 +141,3 @@ def curve(found: Consultation, compared: dict[str, Consultation], card: Card, sc
         return blocks
     band = "The band holds 95% limits." if not np.isnan(found.risk[1]) else "The published recipe has no limits here."
     return [*blocks, Text(f"{hundred_sentence(found, card, scale)} {band}")]
-
-
-def thin_follow_up(found: Consultation, end: float, scale: TimeScale) -> list[Block]:
-    """A model knows follow-up only by stretches, so its curve can pass `end`, where the Forest page's stops."""
-    beyond = found.time > SAME_TIME * end and not np.isnan(found.risk[0])
-    if not beyond and found.at_time.ends[0] <= NOTICED * end:
-        return []
-    text = (
-        f"Few similar patients were followed beyond {scale.format(end)}, where the Forest page stops this curve. "
-        "After that it rests mostly on other patients."
-    )
-    return [Text(text, "warning" if beyond else "aside")]
