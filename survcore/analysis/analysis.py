@@ -233,14 +233,9 @@ class Analysis:
         return self.excluded_ids if self.settings.apply_exclusions else frozenset()
 
     @property
-    def reviewed(self) -> Cohort:
-        """What outlier review sees: every patient, whether excluded or not."""
-        return self.cohort
-
-    @property
     def analysed(self) -> Cohort:
         """The patients that curves, models and scores use."""
-        cohort, excluded = self.reviewed, self.applied_exclusions
+        cohort, excluded = self.cohort, self.applied_exclusions
         if len(excluded) == len(cohort):
             raise InputError("Every patient is excluded. Change some review decisions on the Outliers page.")
         if not excluded:

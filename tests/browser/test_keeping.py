@@ -169,3 +169,21 @@ def test_a_review_over_two_days_with_a_corrected_and_shuffled_file(reviewer, vis
     visitor.press("Go back to the old file")
     visitor.sees("trial.csv", visitor.sidebar)
     assert saved(visitor).reviews["P8"] == Review("check", "Never consented?")
+
+
+def test_a_copied_patient_shows_their_corrected_record(visit, table, tmp_path):
+    visitor = visit(height=2400)
+    table.loc[17, "marker"] = 1.25
+    visitor.upload(written(table, tmp_path / "trial.csv"))
+    visitor.go("Predict")
+    box = visitor.main.get_by_role("combobox", name="Or copy a patient")
+    box.fill("P17")
+    box.press("Enter")
+    marker = visitor.main.get_by_role("spinbutton", name="marker")
+    expect(marker).to_have_value("1.25")
+    visitor.go("Data")
+    table.loc[17, "marker"] = -0.5
+    visitor.upload(written(table.iloc[::-1], tmp_path / "corrected.csv"))
+    visitor.go("Predict")
+    expect(marker).to_have_value("-0.5")
+    visitor.sees("The model was trained on this patient")

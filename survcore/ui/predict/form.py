@@ -17,6 +17,7 @@ from survcore.cohort.levels import as_text
 from survcore.cohort.wording import count
 from survcore.report.sections.card import experience
 from survcore.report.sections.patient import value_words
+from survcore.report.sections.review import why_absent
 from survcore.ui import state, widgets
 from survcore.ui.predict.source import Source
 from survcore.ui.text import aside, literal
@@ -156,7 +157,7 @@ def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
 
     def copy(patient: str | None) -> None:
         if patient is not None and patient not in cohort.ids:
-            st.toast("No patient in this analysis has that ID.")
+            st.toast(literal(why_absent(analysis, patient)))
             return
         _fill(typed, {})
         typed.copied, typed.records = patient, analysis.records
