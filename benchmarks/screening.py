@@ -11,6 +11,7 @@ from SurvSet.data import SurvLoader
 from tables import print_table
 
 import survcore
+from survcore.importer import Question
 
 SIZES, SEEDS = (60, 200, 1000), 20
 TRULY_LATER = {
@@ -83,6 +84,35 @@ def on_survset():
         print(f"{words}: {len(part)} cohorts, {part['Lost'].sum():,} of {part['Columns'].sum():,} columns lost")
 
 
+def questions_on_survset():
+    """What is asked about real cohorts under each coding of the status, and whether the first answer is right."""
+    loader, found = SurvLoader(), []
+    for name in loader.df_ds.query("not is_td")["ds"]:
+        raw = loader.load_dataset(name)["df"].drop(columns="pid").iloc[:, :60]
+        for event, censored in (1, 0), (0, 1), (2, 1), (1, 2):
+            frame = raw.assign(event=np.where(raw["event"], event, censored))
+            choices, topics = {"id": "", "count": "", "duplicates": "keep"}, []
+            while True:
+                try:
+                    right = survcore.load(frame, **choices).choices["event_values"] == [str(event)]
+                    break
+                except Question as question:
+                    choices |= next(iter(question.answers.values()))
+                    topics.append(question.topic)
+            found.append(
+                (
+                    f"{event} is the event, {censored} censored",
+                    "event_values" in topics,
+                    right,
+                    "entry" in topics,
+                    "weights" in topics,
+                )
+            )
+    columns = ["Coding", "Status asked about", "Suggestion right", "Entry asked about", "Weight asked about"]
+    print_table("Cohorts", pd.DataFrame(found, columns=columns).groupby("Coding", sort=False).sum(), 0)
+
+
 if __name__ == "__main__":
     by_simulation()
     on_survset()
+    questions_on_survset()

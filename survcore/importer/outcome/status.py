@@ -105,7 +105,7 @@ def _suggest(sheet: Sheet, endpoint: Endpoint, entry: str | None, rows: np.ndarr
             why = f" By its name it is {named!r}, but another column says {other!r}."
         elif lateness:
             why = f" Those with {likely!r} were followed for longer, as the censored usually are."
-        levels = [other, likely] if witnessed or lateness > (0.3 if named else 0) else [likely, other]
+        levels = [other, likely] if witnessed or lateness > (0.2 if named else 0) else [likely, other]
     text = f"Which values of {column.name!r} mean that the event happened?{why}"
     raise Question(text, "event_values", _ways_to_count(column, levels))
 
