@@ -4,10 +4,10 @@ import sys
 
 import pandas as pd
 from cohorts import public_cohort
+from entry_errors import KINDS, NOT_DESIGNED_FOR, plant_errors
 from tables import print_table
 
 import survcore
-from survcore.simulate.entry_errors import KINDS, NOT_DESIGNED_FOR, plant_errors
 from survcore.simulate.pinto import SCENARIOS, detection, run_scenario
 
 RUNS = 200

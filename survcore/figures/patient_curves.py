@@ -33,7 +33,7 @@ def patients_figure(
         *limits, predicted = band_traces(patient.band, scale, name, colour, len(patients) <= MOST_SHADED, dash="dash")
         aggregated = step_line(patient.aggregated, patient.band.end, scale, name, colour)
         if len(patients) == 1:
-            aggregated["name"] = f"{kinds['solid']} ({count(np.count_nonzero(patient.shares), 'patient')} pooled)"
+            aggregated["name"] = f"{kinds['solid']} ({count(patient.n_pooled, 'patient')} pooled)"
             predicted["name"] = REFINED
         else:
             predicted["showlegend"] = False

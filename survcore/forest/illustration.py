@@ -43,7 +43,7 @@ def pooling(forest: Forest, row: int, most: int) -> Pooling:
     for leaf in added[:DRAWN_LEAVES, None]:
         followed = model.outcome.time[aggregation.shares(leaf) > 0].max()
         drawn.append((aggregation.curve(leaf), min(end, followed)))
-    n_patients = np.count_nonzero(aggregation.shares(added))
+    n_patients = int(np.count_nonzero(aggregation.shares(added)))
     return Pooling(drawn, aggregation.curve(added), aggregation.curve(leaves), len(added), len(leaves), n_patients, end)
 
 

@@ -78,7 +78,7 @@ def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | N
         causes.append((Intervals.of(rival), risks[0] * risks[1]))
 
     varying = np.unique(owners)
-    tried = varying[np.argsort(-np.bincount(owners, model.use())[varying], kind="stable")[:MAX_PREDICTORS]]
+    tried = varying[np.argsort(-np.bincount(owners, model.use())[varying], kind="stable")[:MAX_PREDICTORS]].tolist()
     work = len(tried) * (forest.n_estimators_ + len(owners)) * len(rows)
     repeats = int(np.clip(min(SHUFFLED_ROWS // len(rows), MAX_WORK // work), 1, 10))
     intact = _losses(forest, causes, model.training.part(rows))

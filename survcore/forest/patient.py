@@ -18,6 +18,10 @@ class PatientCurve(NamedTuple):
     shares: np.ndarray  # each training patient's share of that pool, in input order
 
     @property
+    def n_pooled(self) -> int:
+        return int(np.count_nonzero(self.shares))
+
+    @property
     def effective_patients(self) -> float:
         """How many equally weighted patients would make as steady a pool."""
         return float(1 / (self.shares @ self.shares))

@@ -72,7 +72,7 @@ def _reviewed(analysis: Analysis, progress: Progress | None) -> Iterator[Cell]:
             found = steps.outlier_ranking(analysis).get(progress)
             ranked = ranked_table(found, cohort, analysis.time_scale.as_recorded, rows)
             reasons = dict(zip(ranked["Patient"], " " + ranked["Why"], strict=True))
-            suspects = {cohort.ids[row]: _suspect_columns(cohort, found, row) for row in rows}
+            suspects = {cohort.ids[row]: _suspect_columns(cohort, found, row) for row in rows.tolist()}
     for patient, review in marked.items():
         reason = f'Marked "{review.decision}" in review.{reasons.get(patient, "")}'
         yield _cell(analysis, patient, suspects.get(patient) or _outcome_columns(cohort), reason)

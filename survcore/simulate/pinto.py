@@ -12,7 +12,6 @@ import pandas as pd
 
 from survcore.outliers import METHODS, find_outliers
 from survcore.runtime import InputError, Progress, run_tasks
-from survcore.simulate.entry_errors import Planted
 from survcore.stats.outcome import outcome
 
 
@@ -45,6 +44,12 @@ SCENARIOS = {
     11: Scenario(0, 10, (10, 10, 10), (38, 46, 24, 32, 11, 12, 14), (78, 76, 61, 73, 59, 61)),
     12: Scenario(135, 10, (-7.15, 0, -14.15), (49, 60, 54, 51, 52, 60, 60), (80, 80, 74, 78, 81, 86)),
 }  # fmt: skip
+
+
+class Planted(NamedTuple):
+    X: pd.DataFrame
+    y: np.ndarray
+    planted: np.ndarray  # true for the patients who were made outliers
 
 
 def simulate_scenario(

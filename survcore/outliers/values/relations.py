@@ -162,7 +162,7 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
         above, by_chance = (sample[low] > sample).sum(axis=1), (shuffled[low] > sample).sum(axis=1)
         kept = (sample[low] <= sample).sum(axis=1)
         ordered = (by_chance >= np.maximum(20, 8 * above)) & (above <= kept / 30) & (kept >= MIN_ROWS)
-        for high in np.flatnonzero(ordered):
+        for high in np.flatnonzero(ordered).tolist():
             room = values[high] - values[low]
             if not (room < 0).any():
                 continue

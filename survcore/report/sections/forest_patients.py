@@ -43,7 +43,7 @@ def patient_curves(
     tabulated = f"The table gives the {'refined' if refined else 'aggregated'} curves, with 95% limits in brackets."
     ending = "A curve stops, and the table shows a dash, where too few similar patients were still followed."
     pools = [f"{who}'s {_rests_on(curve)}" for who, curve in patients.items()]
-    pooled = f"An a{aggregated_name(competes)[1:]} pools the patients who share this one's leaves."
+    pooled = f"An a{aggregated_name(competes)[1:]} pools the patients who share a patient's leaves."
     return [
         Chart(name, chart),
         Text(" ".join([pooled, *pools])),
@@ -54,12 +54,12 @@ def patient_curves(
 
 
 def _rests_on(curve: PatientCurve) -> str:
-    pooled = count(np.count_nonzero(curve.shares), "patient")
+    pooled = count(curve.n_pooled, "patient")
     return f"rests on {pooled}, worth {round(curve.effective_patients):,} counted equally."
 
 
 def neighbours(cohort: Cohort, curve: PatientCurve, scale: TimeScale) -> list[Block]:
-    rows = np.argsort(-curve.shares, kind="stable")[: min(NEIGHBOURS, np.count_nonzero(curve.shares))]
+    rows = np.argsort(-curve.shares, kind="stable")[: min(NEIGHBOURS, curve.n_pooled)]
     outcome, recorded = cohort.outcome[rows], scale.as_recorded
     kinds = np.where(outcome.event, "Event", np.where(outcome.ended, "Competing event", "Censored"))
     lead = {

@@ -64,8 +64,8 @@ class ReviewForm:
             elif review.time:
                 aside(f"{review.words}. Recorded on {review.when}.")
 
-    def take_typing(self) -> str:
-        """Act on a newly typed ID or note, and return the ID in the box."""
+    def take_typing(self) -> None:
+        """Act on a newly typed ID or note."""
         shown = st.session_state.get(self.shown_key) or json.dumps([self.selection.id, "", ""])
         shown_id, shown_note, _ = json.loads(shown)
         typed_id = st.session_state[self.selection.box_key].strip()
@@ -74,16 +74,16 @@ class ReviewForm:
         if new_id:
             self.selection.find(typed_id)
         if note == shown_note or not _is_new("outlier-last-note", (shown, note)):
-            return typed_id
+            return
         if new_id or typed_id not in self.selection.ids:  # nothing tells which of the two was typed first
             candidates = [each for each in (shown_id, typed_id, self.selection.id) if each in self.selection.ids]
             st.session_state[self.held_key] = note, list(dict.fromkeys(candidates))
         else:
             self._write(typed_id, note, keep_earlier=typed_id != shown_id)
-        return typed_id
 
     def _decide(self, decision: Decision) -> None:
-        patient = self.take_typing()
+        self.take_typing()
+        patient = st.session_state[self.selection.box_key].strip()
         if patient == self.selection.wanted and patient in self.selection.ids:
             self._record(patient, decision)
         else:

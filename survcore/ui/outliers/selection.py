@@ -47,7 +47,7 @@ class Selection:
         else:
             st.session_state[self._unknown_key] = typed
 
-    def show_controls(self, analysis: Analysis, on_typed: Callable[[], object]) -> np.ndarray:
+    def show_controls(self, analysis: Analysis, on_typed: Callable[[], None]) -> np.ndarray:
         """The ID box and the page number. It returns the rows on that page."""
 
         def turn_to(page: int) -> None:

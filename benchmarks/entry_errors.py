@@ -1,12 +1,12 @@
 """Plant the mistakes of data entry in a real cohort, to see whether outlier review finds them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survcore.runtime import InputError
+from survcore.simulate.pinto import Planted
 
 Random = np.random.Generator
 
@@ -43,12 +43,6 @@ NOT_DESIGNED_FOR = (
     "value from another patient", "wrong year in a date", "swapped outcome",
 )  # fmt: skip
 UNIT_FACTORS = (7.0, 12.0, 30.4, 365.25)
-
-
-class Planted(NamedTuple):
-    X: pd.DataFrame
-    y: np.ndarray
-    planted: np.ndarray  # true for the patients who were made outliers
 
 
 def plant_errors(X: pd.DataFrame, y: np.ndarray, kinds: tuple[str, ...], share: float, seed: int) -> Planted:
