@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from survcore.cli.prepare_options import CUTS, ENDPOINT
+from survcore.cli.prepare_options import CUTS, ENDPOINT, cuts_from, pairs_from
 from survcore.importer.flags import part_from_words
 from survcore.runtime import InputError
 
@@ -23,17 +23,16 @@ def add_answer_options(parser: argparse.ArgumentParser) -> None:
 
 
 def answers_from(args: argparse.Namespace) -> dict[str, Any]:
-    recode: dict[str, dict[str, str]] = {}
-    for column, value, meaning in args.recode or ():
-        recode.setdefault(column, {})[value.strip()] = meaning.strip()
     try:
         scale = {column: positive_number(factor) for column, factor in args.scale or ()}
     except argparse.ArgumentTypeError:
         raise InputError("The factor of --scale must be a positive number.") from None
     answers = {key: getattr(args, key) for key in ("unknown", "as_written", "whole_file", "time_unit")}
-    answers |= {"match": dict(args.match or ()), "group_at": {column: cuts for column, *cuts in args.group_at or ()}}
+    answers |= {"match": dict(args.match or ()), "group_at": cuts_from(args.group_at)}
     answers["outcome"] = list(map(part_from_words, args.outcome or ()))
-    return {key: value for key, value in (answers | {"recode": recode, "scale": scale}).items() if value}
+    return {
+        key: value for key, value in (answers | {"recode": pairs_from(args.recode), "scale": scale}).items() if value
+    }
 
 
 def positive_number(text: str) -> float:

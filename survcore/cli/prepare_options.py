@@ -26,11 +26,21 @@ def add_prepare_options(parser: argparse.ArgumentParser) -> None:
 def preparation_from(args: argparse.Namespace) -> dict[str, Any]:
     chosen = {key: getattr(args, key) for key in ("late_events", "end", "landmark", "log")}
     chosen |= {key: list(map(part_from_words, getattr(args, key) or ())) for key in ("or_event", "by_landmark")}
-    chosen |= {"cuts": {column: cuts for column, *cuts in args.cuts or ()}, "relabel": {}}
+    chosen |= {"cuts": cuts_from(args.cuts), "relabel": pairs_from(args.relabel)}
     chosen["join"] = list(map(_join, args.join or ()))
-    for column, old, new in args.relabel or ():
-        chosen["relabel"].setdefault(column, {})[old] = new
     return {key: value for key, value in chosen.items() if value}
+
+
+def cuts_from(uses: list[list[str]] | None) -> dict[str, list[str]]:
+    return {column: cuts for column, *cuts in uses or ()}
+
+
+def pairs_from(uses: list[list[str]] | None) -> dict[str, dict[str, str]]:
+    """For each column, its old values and their new ones."""
+    pairs: dict[str, dict[str, str]] = {}
+    for column, old, new in uses or ():
+        pairs.setdefault(column, {})[old.strip()] = new.strip()
+    return pairs
 
 
 def _join(words: list[str]) -> dict[str, str]:

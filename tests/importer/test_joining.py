@@ -63,7 +63,7 @@ def test_an_id_of_another_name_is_asked_about_and_row_numbers_are_never_taken_fo
     numbered = [frame.drop(columns="id").reset_index(drop=True).reset_index() for frame in (MAIN, LABS)]
     with pytest.raises(Question, match="patient's ID"):
         load(numbered[0], join=numbered[1])
-    with pytest.raises(InputError, match="No 'arm'"):
+    with pytest.raises(InputError, match="must have values in common"):
         load(MAIN, join={"file": LABS, "id": "arm"})
 
 

@@ -1,5 +1,6 @@
 """Text to numbers: decimal commas, thousands marks, detection limits and units."""
 
+from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -100,11 +101,9 @@ def written_numbers(
 
 
 def _usual_unit(units: np.ndarray, counts: np.ndarray) -> str:
-    totals: dict[str, int] = {}
-    for index in np.flatnonzero(units != ""):
-        totals[units[index]] = totals.get(units[index], 0) + counts[index]
-    usual = max(totals, key=totals.__getitem__, default="")
-    return usual if 2 * totals.get(usual, 0) >= counts[units == ""].sum() else ""  # not a few "3a" among bare numbers
+    totals = Counter(np.repeat(units, counts))
+    usual = max(filter(None, totals), key=totals.__getitem__, default="")
+    return usual if 2 * totals[usual] >= totals[""] else ""  # not a few "3a" among bare numbers
 
 
 def _mark_by_size(numbers: pa.Array, name: str) -> str:

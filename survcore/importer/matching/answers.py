@@ -1,13 +1,13 @@
 """What the user has said about a second file."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.checks import by_column, checked_keywords, one_of, one_text, several_texts
-from survcore.importer.prepare.keywords import PART_KEYS, Part, check_cuts, check_parts
+from survcore.importer.prepare.keywords import PART_KEYS, Part, check_cuts, check_parts, number_or_nan
 
 
 @dataclass(frozen=True)
@@ -40,22 +40,20 @@ class Answers:
 
 
 def _factor(value: Any) -> float:
-    if not isinstance(value, int | float) or not 0 < value < math.inf:
+    if not 0 < (factor := number_or_nan(str(value))) < math.inf:
         raise ValueError("a positive number for each column")
-    return float(value)
+    return factor
 
 
-def _meanings(value: Any) -> dict[str, str]:
-    if not isinstance(value, Mapping):
-        raise ValueError("for each column, a dictionary from its values to the cohort's")
-    return {one_text(old): "" if new is None else one_text(new) for old, new in value.items()}
+def _meaning(value: Any) -> str:
+    return "" if value is None else one_text(value)
 
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "match": by_column(one_text),
     "scale": by_column(_factor),
     "group_at": by_column(check_cuts),
-    "recode": by_column(_meanings),
+    "recode": by_column(by_column(_meaning)),
     "unknown": several_texts,
     "as_written": several_texts,
     "whole_file": bool,

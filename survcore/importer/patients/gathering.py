@@ -102,7 +102,7 @@ def gather(
     if not counted:
         check_copies(roster, found, outcome, rule)
     patients = Gathered(roster, found, patient, eligible, words, visit)
-    if visit is not None and of_endpoint.sum() > len(np.unique(patient[of_endpoint])):
+    if visit is not None and patient.max() + 1 < len(patient):
         roster.notes += filter(None, _repeat_notes(patients, of_endpoint, outcome))
     return patients
 

@@ -24,8 +24,6 @@ def joined(sheet: Sheet, table: Sheet, join: Join) -> Sheet:
     ours, theirs = _id_columns(sheet, table, join)
     here, there = _keys(ours, theirs)
     found, used = here.isin(there.dropna()).to_numpy(), there.isin(here.dropna()).to_numpy()
-    if not found.any():
-        raise InputError(f"No {theirs.name!r} of {table.name!r} is a {ours.name!r} of the main table. Choose others.")
     repeats = there[used].duplicated().any()
     if repeats and here[found].duplicated().any():
         raise InputError(f"Patients have several rows in {table.name!r} and in the main table. Keep one in either.")
@@ -58,23 +56,26 @@ def _id_columns(sheet: Sheet, table: Sheet, join: Join) -> tuple[Column, Column]
     ours = sheet[join.to] if join.to else (join.id and sheet.find(join.id)) or find_id(sheet)
     theirs = table[join.id] if join.id else ours and table.find(ours.name)
     # A row's number is nobody's ID: two files that were sorted differently would match perfectly.
-    if ours and theirs and (join.to or join.id or not ours.says("row_number")):
+    if ours and theirs and (join.to or join.id or not ours.says("row_number")) and _n_shared(ours, theirs):
         return ours, theirs
-    matches = {}
-    for one, other in product(_most_varied(sheet, join.to), _most_varied(table, join.id)):
-        here, there = _keys(one, other)
-        matches[one.name, other.name] = len(set(here.dropna()) & set(there))
+    pairs = product(_most_varied(sheet), _most_varied(table))
+    matches = {(one.name, other.name): _n_shared(one, other) for one, other in pairs}
     answers = {
         f"Its {other} is {one}: {count(n, 'patient')} in both": {"id": other, "to": one}
         for (one, other), n in Counter(matches).most_common(3)
         if n > max(matches.values()) / 2
     }
-    raise Question("Which columns hold the patient's ID?", "join", answers)
+    raise Question("Which columns hold the patient's ID? They must have values in common.", "join", answers)
 
 
-def _most_varied(sheet: Sheet, chosen: str | None) -> list[Column]:
+def _n_shared(one: Column, other: Column) -> int:
+    here, there = _keys(one, other)
+    return len(set(here.dropna()) & set(there))
+
+
+def _most_varied(sheet: Sheet) -> list[Column]:
     varied = sorted(sheet.outer_columns(40), key=lambda column: -len(column.spellings.texts))
-    return [sheet[chosen]] if chosen else [*filter(None, [find_id(sheet)]), *varied[:4]]
+    return [*filter(None, [find_id(sheet)]), *varied[:4]]
 
 
 def _keys(*columns: Column) -> list[pd.Series]:

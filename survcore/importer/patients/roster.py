@@ -28,8 +28,21 @@ class Roster:
     @classmethod
     def of(cls, sheet: Sheet, id_name: str) -> "Roster":
         column = sheet[id_name] if id_name else None
-        ids, notes = _read_ids(sheet, column)
-        return cls(sheet, column, ids, np.full(len(sheet), "", object), np.ones(len(sheet), bool), notes)
+        numbers = np.arange(1, len(sheet) + 1).astype(str).astype(object)
+        roster = cls(sheet, column, numbers, np.full(len(sheet), "", object), np.ones(len(sheet), bool))
+        if column:
+            roster._read_ids(column)
+        else:
+            roster.notes = [Note("No column identifies the patients, so they are numbered in the order of their rows.")]
+        return roster
+
+    def _read_ids(self, column: Column) -> None:
+        self.ids = pc.replace_substring_regex(column.texts, r"^(\d+)\.0$", r"\1").to_numpy(zero_copy_only=False)
+        self.notes = [Note(f"Patients are identified by {column.name!r}.")]
+        if (blank := pd.isna(self.ids)).any():
+            self.ids[blank] = [f"(row {row})" for row in self.sheet.rows[blank]]
+            told = f"{count(blank.sum(), 'row')} without an ID counted as one patient each."
+            self.notes.append(Note(told, "warning", cells=self.cells(blank, column, "Has no ID")))
 
     def exclude(self, rows: np.ndarray, reason: str) -> np.ndarray:
         """Returns the rows that were still in."""
@@ -59,29 +72,7 @@ class Roster:
         return [value for value in values if sizes.get(column.level(value) or "", 0) >= SMALLEST_SHARED]
 
     def excluded(self) -> pd.DataFrame:
-        out, skipped = ~self.kept, self.sheet.skipped
-        rows = np.concatenate([self.sheet.rows[out], np.array(list(skipped), int)])
-        ids, reasons = (
-            np.concatenate([own[out], np.array(list(others), object)])
-            for own, others in ((self.ids, [""] * len(skipped)), (self.reasons, skipped.values()))
-        )
-        order = np.argsort(rows, kind="stable")
-        return pd.DataFrame({"row": rows[order], "id": ids[order], "reason": reasons[order]})
-
-
-def _read_ids(sheet: Sheet, column: Column | None) -> tuple[np.ndarray, list[Note]]:
-    if column is None:
-        ids = np.arange(1, len(sheet) + 1).astype(str).astype(object)
-        return ids, [Note("No column identifies the patients, so they are numbered in the order of their rows.")]
-    ids = pc.replace_substring_regex(column.texts, r"^(\d+)\.0$", r"\1").to_numpy(zero_copy_only=False)
-    blank = column.texts.is_null().to_numpy(zero_copy_only=False)
-    ids[blank] = [f"(row {row})" for row in sheet.rows[blank]]
-    notes = [Note(f"Patients are identified by {column.name!r}.")]
-    if blank.any():
-        cells = tuple(
-            Cell(int(row), f"(row {row})", column.name, "", "Has no ID") for row in sheet.rows[blank][:MOST_CELLS]
-        )
-        notes.append(
-            Note(f"{count(blank.sum(), 'row')} without an ID counted as one patient each.", "warning", cells=cells)
-        )
-    return ids, notes
+        skipped = self.sheet.skipped
+        own = pd.DataFrame({"row": self.sheet.rows, "id": self.ids, "reason": self.reasons})[~self.kept]
+        others = pd.DataFrame({"row": list(skipped), "id": "", "reason": list(skipped.values())}).astype(own.dtypes)
+        return pd.concat([own, others]).sort_values("row", kind="stable", ignore_index=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from survcore.cohort.levels import as_text
 from survcore.cohort.time_scale import DAYS_IN
-from survcore.importer.checks import as_list, one_text, several_texts
+from survcore.importer.checks import as_list, by_column, one_text, several_texts
 
 Part = dict[str, Any]  # one endpoint, in the keywords of `load`
 
@@ -38,7 +38,7 @@ def check_span(value: Any) -> str:
     """Such as "5 years", or a bare number in the file's unit."""
     found = _SPAN.fullmatch(as_text(value).strip().lower())
     units = [unit for unit in DAYS_IN if unit.startswith(found[2])] if found and found[2] else [""]
-    if not found or len(units) != 1 or not 0 < _number(found[1]) < math.inf:
+    if not found or len(units) != 1 or not 0 < number_or_nan(found[1]) < math.inf:
         raise ValueError("a time after zero, such as '5 years', or a number in the file's unit")
     return f"{float(found[1]):.12g} {units[0][: -1 if float(found[1]) == 1 else None]}".strip()
 
@@ -47,7 +47,7 @@ def check_cuts(value: Any) -> list[str]:
     """A cut belongs to the lower group, unless it is written as in "<65"."""
     cuts: dict[tuple[float, bool], str] = {}
     for text in several_texts(value):
-        number, below = _number(re.sub("^(<=|≤|<)", "", text)), text.startswith("<") and not text.startswith("<=")
+        number, below = number_or_nan(re.sub("^(<=|≤|<)", "", text)), text.startswith("<") and not text.startswith("<=")
         if not math.isfinite(number):
             raise ValueError("numbers to cut each column at, such as 20 or '<65'")
         cuts[number, not below] = f"{'<' * below}{number:z.12g}"
@@ -63,12 +63,12 @@ def typed_cuts(text: str) -> list[str]:
 
 
 def check_labels(value: Any) -> dict[str, str]:
-    if not isinstance(value, Mapping) or not all(labels := several_texts(value.values())):
+    if not isinstance(value, Mapping) or not all(map(one_text, value.values())):
         raise ValueError("for each column, a dictionary from its levels to their new names")
-    return dict(zip(several_texts(value.keys()), labels, strict=True))
+    return by_column(one_text)(value)
 
 
-def _number(text: str) -> float:
+def number_or_nan(text: str) -> float:
     try:
         return float(text)
     except ValueError:

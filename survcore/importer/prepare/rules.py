@@ -27,7 +27,7 @@ def changed_rules(
     """For those of these predictors that the user has changed. A corrected file may have lost a renamed level."""
     cuts, labels = _by_column(sheet, choices.cuts), _by_column(sheet, choices.relabel)
     references, logged, rules = _by_column(sheet, choices.references), {sheet[name].name for name in choices.log}, {}
-    renamed = _by_column(sheet, basis.asked.get("relabel", {}) if basis else {}, lenient=True)
+    renamed = basis.asked.get("relabel", {}) if basis else {}
     for name in names:
         column, earlier = sheet[name], basis.predictors.get(name) if basis else None
         if name in logged and (name in cuts or name in labels):
@@ -39,7 +39,7 @@ def changed_rules(
                 sheet, column, everyone, "number" if name in cuts else "category", None, choices.date_order
             )
             rule = replace(rule, kind="category", cuts=tuple(cuts.get(name, ())), levels=())
-            may_lack = set(renamed.get(name, ()))
+            may_lack = set(renamed.get(Spellings(list(renamed)).find(name), ()))
             rule = _grouped(sheet, column, rule, labels.get(name, {}), may_lack, everyone, references.get(name))
             is_as_before = earlier and (earlier.cuts, earlier.relabel) == (rule.cuts, rule.relabel)
             stays = (is_as_before or (basis and basis.source != sheet.source)) and name not in references
@@ -47,8 +47,8 @@ def changed_rules(
     return rules
 
 
-def _by_column(sheet: Sheet, wishes: dict[str, Any], lenient: bool = False) -> dict[str, Any]:
-    return {sheet[name].name: wish for name, wish in wishes.items() if wish and (not lenient or sheet.find(name))}
+def _by_column(sheet: Sheet, wishes: dict[str, Any]) -> dict[str, Any]:
+    return {sheet[name].name: wish for name, wish in wishes.items() if wish}
 
 
 def _logged(sheet: Sheet, column: Column, everyone: Gathered, choices: Choices) -> ColumnRule:

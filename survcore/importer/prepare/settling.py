@@ -17,7 +17,7 @@ from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import rows_where
 from survcore.importer.prepare.composite import ask_about_late_events, without_covered_deaths
 from survcore.importer.prepare.keywords import Part
-from survcore.importer.prepare.parts import settle_part, settle_parts, unit_factor
+from survcore.importer.prepare.parts import settle_part, settle_parts
 from survcore.runtime import InputError
 
 _ENOUGH_TIMES = 8
@@ -91,7 +91,7 @@ def settle_other(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule, asked
 
 def _alike(sheet: Sheet, main: OutcomeRule, part: OutcomeRule) -> bool:
     """Whether the longest times are of one size. A time with no end of its own may well be much the shorter."""
-    ratio = longest_follow_up(sheet, part) * unit_factor(part, main) / longest_follow_up(sheet, main)
+    ratio = longest_follow_up(sheet, part) / longest_follow_up(sheet, main)
     return not (ratio > _SAME_UNIT or ratio < 1 / _SAME_UNIT)
 
 

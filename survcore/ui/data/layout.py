@@ -1,7 +1,6 @@
 """Choosing the sheet, and how the file's text is read."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -79,33 +78,21 @@ def show_joins(draft: Draft) -> None:
 
 
 def _joins(draft: Draft, joins: list[dict[str, str]]) -> None:
-    settled = draft.sheet.layout.joins if draft.sheet else ()
     for place, join in enumerate(joins):
-        left, middle, right, last = st.columns([2, 2, 2, 1], vertical_alignment="bottom")
-        left.text(", ".join(filter(None, map(join.get, ("file", "sheet")))))
-        for where, key, label in (middle, "id", "Its ID column"), (right, "to", "The main table's ID column"):
-            with where:
-                draft.widget(
-                    st.text_input, label, join.get(key, ""), partial(_set_key, draft, place, key),
-                    key=f"join-{place}-{key}", placeholder=getattr(settled[place], key) if settled else "Automatic",
-                )  # fmt: skip
-        last.button("Remove", key=draft.key(f"unjoin-{place}"), on_click=_unjoin, args=(draft, place), type="tertiary")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(", ".join(join.values()))
+            others = joins[:place] + joins[place + 1 :]
+            st.button("Remove", key=draft.key(f"unjoin-{place}"), on_click=_set_joins, args=(draft, others, {}))
     shown = draft.sheet.layout.sheet if draft.sheet else None
-    if others := [name for name in draft.sheets if shown and name != shown and {"sheet": name} not in joins]:
+    if sheets := [name for name in draft.sheets if shown and name != shown and {"sheet": name} not in joins]:
         # The main sheet is named too, so that it stays the main one.
         draft.select(
             "Add the columns of a sheet", None, lambda name: draft.change(sheet=shown, join=[*joins, {"sheet": name}]),
-            others, nothing="Choose a sheet", width=300,
+            sheets, nothing="Choose a sheet", width=300,
         )  # fmt: skip
     key = memory.uploader_key("join")
     label = "Add the columns of a file. One of the same name as a joined file takes its place."
     st.file_uploader(label, key=key, on_change=_join_upload, args=(draft, key))
-
-
-def _set_key(draft: Draft, place: int, key: str, typed: str) -> None:
-    joins = list(draft.keywords["join"])
-    joins[place] = {name: value for name, value in (joins[place] | {key: typed.strip()}).items() if value}
-    draft.change(join=joins)
 
 
 def _join_upload(draft: Draft, key: str) -> None:
@@ -113,12 +100,6 @@ def _join_upload(draft: Draft, key: str) -> None:
         joins = draft.keywords.get("join", [])
         is_new = all(join.get("file") != upload.name for join in joins)
         _set_joins(draft, joins + [{"file": upload.name}] * is_new, {upload.name: upload.data})
-
-
-def _unjoin(draft: Draft, place: int) -> None:
-    joins = list(draft.keywords["join"])
-    del joins[place]
-    _set_joins(draft, joins, {})
 
 
 def _set_joins(draft: Draft, joins: list[dict[str, str]], added: dict[str, bytes]) -> None:

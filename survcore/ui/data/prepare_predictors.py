@@ -11,6 +11,7 @@ from survcore.importer.cells.column import Column
 from survcore.importer.prepare.changes import group_names
 from survcore.importer.prepare.keywords import typed_cuts
 from survcore.ui.data.draft import Draft
+from survcore.ui.data.subgroup import with_entry
 from survcore.ui.text import aside, literal
 
 CUTS_HELP = (
@@ -69,8 +70,7 @@ def _controls(draft: Draft, column: Column, middle: Any, right: Any) -> None:
 
 
 def _rename(draft: Draft, name: str, typed: str) -> None:
-    names = draft.keywords.get("rename", {}) | {name: typed.strip()}
-    draft.change(rename={column: label for column, label in names.items() if label} or None)
+    draft.change(rename=with_entry(draft, "rename", name, typed.strip()))
 
 
 def _labels(draft: Draft, name: str, levels: list[str]) -> None:
@@ -105,16 +105,9 @@ def _set(
     reference: str | None = None,
 ) -> None:  # fmt: skip
     """All that is done to this column. Without a `reference`, one is chosen afresh."""
-
-    def with_own(keyword: str, own: Any) -> dict[str, Any] | None:
-        others = {key: value for key, value in draft.keywords.get(keyword, {}).items() if key != name}
-        return others | ({name: own} if own else {}) or None
-
     logged = [key for key in draft.keywords.get("log", []) if key != name] + [name] * log
-    draft.change(
-        cuts=with_own("cuts", cuts), relabel=with_own("relabel", relabel), log=logged or None,
-        references=with_own("references", reference),
-    )  # fmt: skip
+    own = {"cuts": cuts, "relabel": relabel, "references": reference}
+    draft.change(log=logged or None, **{key: with_entry(draft, key, name, value) for key, value in own.items()})
 
 
 def _summary(draft: Draft, attempt: Attempt, name: str) -> str:

@@ -15,7 +15,8 @@ from survcore.ui.text import literal
 from survcore.ui.widgets import listed
 
 _MOST_LISTED, _FEW_NUMBERS = 1000, 12
-_EARLIEST, _LATEST = date(1801, 1, 1), date(2200, 1, 1)
+_DATE = partial(st.date_input, min_value="1801-01-01", max_value="2200-01-01", format="YYYY-MM-DD")
+_NUMBER = partial(st.number_input, format="%g", step=1.0, placeholder="No limit")
 
 
 def pick_several(
@@ -23,6 +24,12 @@ def pick_several(
 ) -> None:
     """A multiselect whose list closes after each pick, since an open list would cover what the pick reveals."""
     draft.widget(st.multiselect, label, chosen, on_change, key=f"{label}-{len(chosen)}", **options)
+
+
+def with_entry(draft: Draft, keyword: str, name: str, value: Any) -> dict[str, Any] | None:
+    """A keyword's dictionary, with this column's entry set, or taken out if it is empty."""
+    entries = draft.keywords.get(keyword, {}) | {name: value}
+    return {column: entry for column, entry in entries.items() if entry} or None
 
 
 def show_subgroup(draft: Draft, attempt: Attempt) -> None:
@@ -41,38 +48,24 @@ def show_subgroup(draft: Draft, attempt: Attempt) -> None:
         for name in ruled:
             column = sheet[name]
             measured = column.kind == "number" and column.n_values > _FEW_NUMBERS
-            if is_date(column) and name not in rules["where"]:
-                _dates(draft, name, rules["between"].get(name, [None, None]))
-            elif name in rules["between"] or (measured and name not in rules["where"]):
-                _range(draft, name, rules["between"].get(name, [None, None]))
+            if name in rules["between"] or ((measured or is_date(column)) and name not in rules["where"]):
+                _range(draft, column, rules["between"].get(name, [None, None]))
             else:
                 _values(draft, column, rules["where"].get(name, []))
 
 
-def _range(draft: Draft, name: str, ends: list[Any]) -> None:
+def _range(draft: Draft, column: Column, ends: list[Any]) -> None:
+    def move(side: int, end: float | date | None) -> None:
+        plain = end.isoformat() if isinstance(end, date) else end
+        _set_rule(draft, "between", column.name, [ends[0], plain] if side else [plain, ends[1]])
+
+    # Serial numbers that look like dates may have been given a range of numbers in Python.
+    dated = is_date(column) and not any(isinstance(end, int | float) for end in ends)
+    field, words = (_DATE, ("on or after", "on or before")) if dated else (_NUMBER, ("at least", "at most"))
     for side, place in enumerate(st.columns(2)):
+        end = date.fromisoformat(ends[side]) if isinstance(ends[side], str) else ends[side]
         with place:
-            draft.widget(
-                st.number_input, f"{literal(name)}, at {'most' if side else 'least'}", ends[side],
-                partial(_move, draft, name, side), format="%g", step=1.0, placeholder="No limit", value=None,
-            )  # fmt: skip
-
-
-def _dates(draft: Draft, name: str, ends: list[Any]) -> None:
-    for side, place in enumerate(st.columns(2)):
-        with place:
-            draft.widget(
-                st.date_input, f"{literal(name)}, on or {'before' if side else 'after'}",
-                date.fromisoformat(ends[side]) if isinstance(ends[side], str) else None,
-                partial(_move, draft, name, side), value=None, min_value=_EARLIEST, max_value=_LATEST,
-                format="YYYY-MM-DD",
-            )  # fmt: skip
-
-
-def _move(draft: Draft, name: str, side: int, end: float | date | None) -> None:
-    ends = list(draft.keywords.get("between", {}).get(name, [None, None]))
-    ends[side] = end.isoformat() if isinstance(end, date) else end
-    _set_rule(draft, "between", name, ends)
+            draft.widget(field, f"{literal(column.name)}, {words[side]}", end, partial(move, side), value=None)
 
 
 def _values(draft: Draft, column: Column, values: list[str]) -> None:
@@ -84,7 +77,4 @@ def _values(draft: Draft, column: Column, values: list[str]) -> None:
 
 
 def _set_rule(draft: Draft, kind: str, name: str, rule: list[Any]) -> None:
-    rules = {column: value for column, value in draft.keywords.get(kind, {}).items() if column != name}
-    if any(part is not None for part in rule):
-        rules[name] = rule
-    draft.change(**{kind: rules or None})
+    draft.change(**{kind: with_entry(draft, kind, name, rule if set(rule) - {None} else None)})

@@ -10,7 +10,7 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.outcome.roles import could_be_status, is_date
 from survcore.importer.prepare.keywords import Part
 from survcore.importer.prepare.offers import words_for
-from survcore.ui.matching.view import WIDTHS, MatchingView
+from survcore.ui.matching.view import MatchingView, draw_row
 from survcore.ui.text import aside
 from survcore.ui.widgets import listed
 
@@ -23,18 +23,13 @@ def show_outcome(view: MatchingView, in_training: str, here: str) -> None:
     def answer(picked: list[str]) -> dict[str, Any]:
         return {"outcome": [(offers | chosen).get(words, {"event": words}) for words in picked]}
 
-    first, source, before, now, last = st.columns(WIDTHS, gap="xsmall", vertical_alignment="center")
-    first.text("Outcome")
+    source, last = draw_row("Outcome", in_training, here)
     with source:
         view.widget(
             st.multiselect, "Outcome in this file", f"outcome-of-{len(chosen)}", list(chosen), answer,
             **listed(offers | chosen, chosen),
             placeholder="As in the cohort" if found.rule else "Choose", select_all=False, label_visibility="collapsed",
         )  # fmt: skip
-    with before:
-        aside(in_training)
-    with now:
-        aside(here)
     if parts:
         rules = (found.rule, *found.rule.others) if found.rule else ()
         with last.popover("Columns", key="convert-outcome", type="tertiary"):

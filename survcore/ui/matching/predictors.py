@@ -15,7 +15,7 @@ from survcore.importer.prepare.changes import group_names
 from survcore.importer.prepare.keywords import typed_cuts
 from survcore.report.sections.matching import distribution
 from survcore.ui.data.prepare_predictors import CUTS_HELP
-from survcore.ui.matching.view import WIDTHS, MatchingView
+from survcore.ui.matching.view import MatchingView, draw_row
 from survcore.ui.text import aside, literal
 from survcore.ui.widgets import listed
 
@@ -26,14 +26,7 @@ _UNKNOWN = "\x00unknown"  # no column has this name
 def show_predictor(view: MatchingView, name: str, in_training: str) -> None:
     matching = view.matching
     found, possible = matching.predictors[name], matching.possible.get(name)
-    first, source, before, now, last = st.columns(WIDTHS, gap="xsmall", vertical_alignment="center")
-    first.text(name)
-    with source:
-        _pick_column(view, name, found.column)
-    with before:
-        aside(in_training)
-    with now:
-        aside(_here(found))
+    last = _row(view, name, found.column, in_training, _here(found))
     if found.column:
         with last.popover("Convert", key=f"convert-{name}", type="tertiary"):
             _convert(view, name, found.column)
@@ -53,27 +46,26 @@ def _here(found: Matched) -> str:
 
 def show_subgroup_column(view: MatchingView, name: str, levels: Sequence[str]) -> None:
     column = column_for(view.matching.sheet, name, view.matching.answers)
-    first, source, before, _, last = st.columns(WIDTHS, gap="xsmall", vertical_alignment="center")
-    first.text(name)
-    with source:
-        _pick_column(view, name, column)
-    with before:
-        aside(f"Picks the subgroup{': ' * bool(levels)}{' or '.join(levels)}")
+    last = _row(view, name, column, f"Picks the subgroup{': ' * bool(levels)}{' or '.join(levels)}", "")
     if column and levels and column.n_values <= _MOST_VALUES:
         with last.popover("Convert", key=f"convert-{name}", type="tertiary"):
             for value in column.labels.levels:
                 _recode(view, name, value, levels)
 
 
-def _pick_column(view: MatchingView, name: str, column: Column | None) -> None:
+def _row(view: MatchingView, name: str, column: Column | None, in_training: str, here: str) -> Any:
+    """Returns the place for its conversion."""
     chosen = _UNKNOWN if name in view.matching.answers.unknown else column.name if column else ""
     options = listed(view.matching.sheet.columns, [column.name if column else None])
     options["options"] = [""] * (not chosen) + options["options"] + [_UNKNOWN] * (name in view.matching.predictors)
     words = {"": "Choose", _UNKNOWN: "None: unknown for everyone"}
-    view.widget(
-        st.selectbox, f"Column for {literal(name)}", f"column-{name}", chosen, partial(_use_column, view, name),
-        **options, format_func=lambda option: words.get(option, option), label_visibility="collapsed",
-    )  # fmt: skip
+    source, last = draw_row(name, in_training, here)
+    with source:
+        view.widget(
+            st.selectbox, f"Column for {literal(name)}", f"column-{name}", chosen, partial(_use_column, view, name),
+            **options, format_func=lambda option: words.get(option, option), label_visibility="collapsed",
+        )  # fmt: skip
+    return last
 
 
 def _use_column(view: MatchingView, name: str, column: str) -> dict[str, Any]:

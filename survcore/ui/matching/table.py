@@ -73,30 +73,19 @@ def _lacking(view: MatchingView, owner: Analysis | OpenedModel) -> None:
     """Likely columns are offered first, so that nobody refits without a predictor that is there by another name."""
     matching = view.matching
     if matching.likely:
-        alert(
-            f"This file seems to have other names for {listing(matching.likely)}. Check the pairs, then accept them.",
-            "warning",
-        )
+        alert(f"This file seems to have other names for {listing(matching.likely)}. Check the pairs.", "warning")
         pairs = "; ".join(f"{name} is {column}" for name, column in matching.likely.items())
         view.buttons("likely", {f"Accept: {pairs}": matching.answers.plus("match", matching.likely)})
         return
-    absent, empty = list(matching.possible), [name for name, found in matching.predictors.items() if found.is_blank]
-    if absent:
-        alert(
-            f"This file has no column for {listing(absent)}. If it is there by another name, choose it below.",
-            "warning",
-        )
-    with st.container(horizontal=True):
-        if isinstance(owner, Analysis) and 0 < len(empty) < len(matching.predictors):
-            st.button(
-                f"Refit the models without {literal(listing(empty, 4))}",
-                on_click=_refit, args=(owner, empty), type="primary" if absent else "secondary",
-                help="The fair way to validate. It unticks them on the Data page, so every page changes.",
-            )  # fmt: skip
-        if 0 < len(absent) < len(matching.predictors):
-            view.buttons(
-                "unknown", {"Go on, with those unknown for everyone": matching.answers.plus("unknown", absent)}
-            )
+    if matching.possible and matching.problem:
+        view.ask("lacking", matching.problem)
+    empty = [name for name, found in matching.predictors.items() if found.is_blank]
+    if isinstance(owner, Analysis) and 0 < len(empty) < len(matching.predictors):
+        st.button(
+            f"Refit the models without {literal(listing(empty, 4))}",
+            on_click=_refit, args=(owner, empty), type="primary" if matching.possible else "secondary",
+            help="The fair way to validate. It unticks them on the Data page, so every page changes.",
+        )  # fmt: skip
 
 
 def _refit(analysis: Analysis, names: list[str]) -> None:

@@ -11,9 +11,20 @@ from survcore.importer import Question
 from survcore.importer.new_patients import Matching
 from survcore.runtime import InputError
 from survcore.ui import widgets
-from survcore.ui.text import alert, literal
+from survcore.ui.text import alert, aside, literal
 
 WIDTHS = [1.2, 1.7, 2, 2, 1.15]
+
+
+def draw_row(title: str, in_training: str, here: str) -> tuple[Any, Any]:
+    """Returns the places for this file's column and for its conversion."""
+    first, source, before, now, last = st.columns(WIDTHS, gap="xsmall", vertical_alignment="center")
+    first.text(title)
+    with before:
+        aside(in_training)
+    with now:
+        aside(here)
+    return source, last
 
 
 @dataclass
