@@ -28,7 +28,7 @@ TREES = 48  # in each grove
 WIDTHS = 8, 1  # features in a split, by grove
 LEAF_EVENTS = 12  # a leaf covers at least the share of patients in which the real cohort had so many events
 LEAF_SHARES = 0.005, 0.2  # the bounds of that share
-BEND_EVIDENCE = 4.0  # chi-square
+U_EVIDENCE, WIGGLE_EVIDENCE = 1.0, 4.0  # chi-squares from which a spline keeps its first bend, and the others
 RIDGE = 1e-5
 
 
@@ -92,7 +92,8 @@ def without_faint_bends(cause: Cause) -> Cause:
     bends = cox.basis.bends
     evidence = (cox.betas[-1] ** 2 / cox.covariance.diagonal())[bends].sum(axis=1)
     betas = cox.betas.copy()
-    betas[:, bends[evidence < BEND_EVIDENCE, 1:]] = 0
+    betas[:, bends[evidence < WIGGLE_EVIDENCE, 1:]] = 0
+    betas[:, bends[evidence < U_EVIDENCE]] = 0
     return cause._replace(parts=cause.parts._replace(cox=cox._replace(betas=betas)))
 
 

@@ -17,10 +17,10 @@ from survcore.stats.kaplan_meier import Z_95
 
 USUAL_EVENTS = 200
 COVARIANCE = 0.45  # share of the Cox model's posterior variance; the allowances take up the rest
-RATIO, STEEPNESS, ROUGHNESS, LEFT_OVER, TREES = 0.41, 0.118, 0.164, 3.5, 0.22
+RATIO, STEEPNESS, ROUGHNESS, LEFT_OVER, TREES = 0.4, 0.126, 0.169, 3.6, 0.238
 EARLIEST = 0.1  # share of the events before which the trees' allowance grows no more
 USUAL_LOSS = 1.4  # of log likelihood, by which trees that find nothing lose to the Cox model
-IDLE_LEAN, USEFUL_LEAN = -0.65, 0.21
+IDLE_LEAN, USEFUL_LEAN = -0.67, 0.23
 DOWNWARD = 1.09
 WIDEST = 8.0
 
