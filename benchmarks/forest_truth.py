@@ -103,7 +103,8 @@ def coverage(drawn, n):
 
 def bands():
     draws = {f"Krętowska ({model})": partial(draw_published, model) for model in "ad"}
-    draws |= {name: partial(draw, world) for name, world in (WORLDS | UNSEEN | HELD_BACK).items()}
+    chosen_on = {name: (WORLDS | UNSEEN)[name] for name in ("Straight", "U and step", "Crossing", "Two tails")}
+    draws |= {name: partial(draw, world) for name, world in (chosen_on | HELD_BACK).items()}
     competing = {name: (WORLDS | HELD_BACK)[name] for name in ("U and step", "Crossing", "Yes-or-no, straight")}
     draws |= {f"{name}, competing, late": partial(draw, world, competing=True) for name, world in competing.items()}
     table = {n: {name: coverage(drawn, n) for name, drawn in draws.items()} for n in (400, 2000)}

@@ -14,6 +14,7 @@ import survcore
 from survcore.cohort import Cohort
 from survcore.forest.trees import Patients
 from survcore.regression.cox_model import CoxModel
+from survcore.stats.risk_limits import log_log
 
 MODELS = {"Forest": lambda: survcore.DipolarForest(n_jobs=1), "Cox": CoxModel}
 COMPETING = 0.3  # hazard
@@ -48,10 +49,14 @@ def size():
         X, times = trained.X[:2000], np.sort(trained.y["time"])[: n - 5 : 1 + n // 100]
         for name in MODELS:
             model, file = saved(name, trained)
-            apart = np.abs(survcore.open_model(file).predict_survival(X, times) - model.predict_survival(X, times))
-            row |= {f"{name}, MB": len(file) / 1e6, f"{name}, largest difference": apart.max()}
+            apart = survcore.open_model(file).predict_survival(X, times) - model.predict_survival(X, times)
+            row |= {f"{name}, MB": len(file) / 1e6, f"{name}, distance": np.sqrt(np.mean(apart**2))}
         rows[f"{n:,} by {p:,}{', competing' * competing}"] = row
-    print_table("Size, and distance from the fitted model's curves", pd.DataFrame(rows).T.rename_axis("Cohort"), 3)
+    print_table(
+        "Size, and root mean square distance from the fitted model's curves",
+        pd.DataFrame(rows).T.rename_axis("Cohort"),
+        3,
+    )
 
 
 def limits(cohorts=12):
@@ -72,6 +77,13 @@ def limits(cohorts=12):
     print_table("How often 95% limits hold the true risk by time 2", pd.DataFrame(rows).T.rename_axis("Truth"), 2)
 
 
+def bump(model, X, rng):
+    """How far each patient's log hazard by time 2 stands above that of invented patients around them."""
+    steps = 0.3 * rng.normal(size=(4, *X.shape)) * (X.columns != "x2")
+    own, *around = (log_log(model.predict_incidence(X + step, 2)[:, 0]) for step in (0, *steps, *-steps))
+    return own - np.mean(around, axis=0)
+
+
 def membership():
     """Among patients who had the event: how well the file tells those it was trained on from others like them."""
     rows, rng = {}, np.random.default_rng(0)
@@ -86,6 +98,7 @@ def membership():
             signs = [hazards.log_ratios[np.arange(len(X)), stretch] - np.diag(hazards.at(time))]
             for grove in cause.groves:
                 signs.append((grove.rates[grove.trees.leaves(Patients(values)), 0, stretch] > 0).mean(axis=0))
+            signs.append(bump(model, X, rng))
             row[name] = max(roc_auc_score(member, sign) for sign in signs)
         rows[f"{n:,} by {p:,}"] = row
     print_table("AUC for having been in the cohort; 0.5 is chance", pd.DataFrame(rows).T.rename_axis("Cohort"), 2)

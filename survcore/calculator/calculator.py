@@ -13,7 +13,7 @@ from survcore.calculator.card import Card
 from survcore.calculator.formula import Formula
 from survcore.calculator.measured import Measured
 from survcore.calculator.published import PublishedFormula
-from survcore.cohort import Encoder, as_frame
+from survcore.cohort import Encoder, Predictor, as_frame
 from survcore.cohort.reading import Reading
 from survcore.cohort.wording import listing
 from survcore.explanation import Explainer, Explanation
@@ -78,6 +78,7 @@ class Calculator:
     reference: np.ndarray  # the made-up patients that explanations start from, by features
     use: np.ndarray  # by feature: roughly how much it counts
     codes: dict[str, tuple[float, ...]]  # the values of each number that takes only a few
+    constants: tuple[Predictor, ...] = ()  # unused, since all but a few patients had this one level or median
     reading: Reading | None = None
     private: str = ""
 
@@ -153,10 +154,11 @@ class Calculator:
         rare = self._rare_values(frame, codes)
         withheld = self.encoder.all_missing(frame) | slips.any(axis=1) | rare.any(axis=1)
         told_by_gap = np.isnan(codes) & np.isin(self.encoder.names, self.features.gap_names) & ~withheld[:, None]
+        names = np.array([each.name for each in (*self.measured.encoder.predictors, *self.constants)], object)
         for flag, cells in (TOLD_BY_GAP, told_by_gap), (SLIP, slips), (RARE, rare):
             for row in np.flatnonzero(cells.any(axis=1)):
-                names = listing(np.array(self.measured.encoder.names, object)[cells[row]])
-                flags[row] = flag.format(names) if flag == RARE else f"{flags[row]}; {flag.format(names)}"
+                text = flag.format(listing(names[np.flatnonzero(cells[row])]))
+                flags[row] = text if flag == RARE else f"{flags[row]}; {text}"
         outside_follow_up = (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
         found[:, withheld[:, None] | outside_follow_up | self.too_few_events(times, given)] = np.nan
         return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
@@ -211,16 +213,20 @@ class Calculator:
         return np.concatenate([np.empty((0, *shape)), *run_tasks(function, blocks, -1, progress)])
 
     def _rare_values(self, frame: pd.DataFrame, codes: np.ndarray) -> np.ndarray:
-        """Patients by predictors: levels, and codes beyond the usual ones, that under five training patients had.
+        """Patients by predictors, then `constants`: levels and outer codes that under five training patients had.
 
         Among many levels, such as centres, the spread of the others says how far a new one may lie.
         """
-        predictors, rare = self.encoder.predictors, np.zeros(codes.shape, bool)
-        for place, predictor in enumerate(predictors):
+        rare = np.zeros((len(codes), codes.shape[1] + len(self.constants)), bool)
+        for place, predictor in enumerate(self.encoder.predictors):
             if 0 < len(predictor.levels) < MANY_LEVELS:
                 rare[:, place] = np.isnan(codes[:, place]) & frame[predictor.name].notna()
             elif usual := self.codes.get(predictor.name):
-                rare[:, place] = (codes[:, place] < min(usual)) | (codes[:, place] > max(usual))
+                rare[:, place] = np.abs(2 * codes[:, place] - min(usual) - max(usual)) > 1.01 * np.ptp(usual)
+        for place, constant in enumerate(self.constants, codes.shape[1]):
+            if constant.name in frame:
+                differs = Encoder((constant,)).codes(frame)[:, 0] != constant.median  # the one level's code is 0 too
+                rare[:, place] = differs & frame[constant.name].notna()
         return rare
 
     def _ranges_outside(self, codes: np.ndarray) -> np.ndarray:

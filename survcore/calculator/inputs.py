@@ -45,18 +45,36 @@ def straightened(evened: Features) -> Features:
     return plain.with_gaps(evened.owners[evened.gaps], evened.centre[evened.gaps])
 
 
-def coded_numbers(evened: Features, X: pd.DataFrame | None) -> dict[str, tuple[float, ...]]:
-    """The values, of five or more patients each, of the numbers that take only a few. Without `X`, only two."""
-    names, two = np.array(evened.encoder.names, object)[evened.owners], (evened.levels < 0) & ~evened.graded
-    codes = dict(zip(names[two], map(tuple, evened.knots[two][:, [0, -1]].tolist()), strict=True))
-    if X is not None:
-        for name, values in typical_values(X[names[evened.graded]]).items():
-            if is_span(values):
-                continue
-            shared = np.equal.outer(values, X[name].to_numpy(float, na_value=np.nan)).sum(axis=1) >= SMALLEST_SHARED
-            if shared.sum() >= 2:
-                codes[name] = tuple(np.array(values)[shared].tolist())
+def coded_numbers(evened: Features, X: pd.DataFrame) -> dict[str, tuple[float, ...]]:
+    """The values, of five or more patients each, of the numbers that take only a few."""
+    codes = {}
+    for name, values in typical_values(X[X.columns.intersection(evened.encoder.names)]).items():
+        if is_span(values):
+            continue
+        shared = np.equal.outer(values, X[name].to_numpy(float, na_value=np.nan)).sum(axis=1) >= SMALLEST_SHARED
+        if shared.sum() >= 2:
+            codes[name] = tuple(np.array(values)[shared].tolist())
     return codes
+
+
+def tied_numbers(evened: Features, training: np.ndarray) -> pd.DataFrame:
+    """The training patients' numbers that have ties, worked back from their features for want of the cohort."""
+    rows = np.flatnonzero((evened.levels < 0) & (np.diff(evened.knots) == 0).any(axis=1))
+    numbers = {
+        evened.encoder.predictors[evened.owners[row]].name: evened.as_measured(row, training[:, row]) for row in rows
+    }
+    return pd.DataFrame(numbers).round(4)
+
+
+def nearly_constant(features: Features) -> tuple[Predictor, ...]:
+    """The predictors that are not used because under five patients differ in them, with the others' one value."""
+    found, used = [], set(features.owners.tolist())
+    for place, each in enumerate(features.encoder.predictors):
+        if place not in used and (each.median == each.low) != (each.median == each.high):
+            found.append(Predictor(each.name, median=each.median))
+        elif place not in used and 0.5 < max(each.shares, default=0) < 1:
+            found.append(Predictor(each.name, (each.levels[np.argmax(each.shares)],)))
+    return tuple(found)
 
 
 def _number(exact: Predictor, knots: np.ndarray, heights: np.ndarray, graded: bool) -> Predictor:

@@ -116,8 +116,9 @@ def _of_forest(forest: Forest, cohort: Cohort | None, progress: Progress) -> Cal
     training = model.training.values
     formula = causes.of_forest(model, forest.features_.owners, progress)
     features, card = inputs.without_patients(forest.features_), _card(name, model.outcome, formula.start)
-    codes = inputs.coded_numbers(features, None if cohort is None else cohort.X)
-    return _checked(Calculator(card, names, features, formula, *rest, codes), formula, training)
+    codes = inputs.coded_numbers(features, inputs.tied_numbers(features, training) if cohort is None else cohort.X)
+    made = Calculator(card, names, features, formula, *rest, codes, inputs.nearly_constant(forest.features_))
+    return _checked(made, formula, training)
 
 
 def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
@@ -142,7 +143,9 @@ def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
     name = "Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects"
     card = _card(name, since(outcome, model.start_), formula.start)
     use = formula.event.cox_part.effects(reference).var(axis=0).astype(np.float32)
-    made = Calculator(card, tuple(learned.encoder.names), features, formula, reference, use, codes)
+    made = Calculator(
+        card, tuple(learned.encoder.names), features, formula, reference, use, codes, inputs.nearly_constant(learned)
+    )
     return _checked(made, formula, training)
 
 

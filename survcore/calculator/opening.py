@@ -62,6 +62,7 @@ class _Manifest:
     causes: dict[str, _ListedCause]
     reading: Reading | None
     arrays: dict
+    constants: tuple[_ListedPredictor, ...] = ()
 
 
 def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
@@ -102,7 +103,8 @@ def _calculator(archive: ModelArchive) -> Calculator:
     require(manifest.reading is None or set(features.encoder.names) <= set(manifest.reading.sources))
     formula = Formula(causes["event"], causes.get("competing"))
     codes = {each.name: tuple(map(float, each.codes)) for each in manifest.predictors if each.codes}
-    return Calculator(card, names, features, formula, reference, use, codes, manifest.reading)
+    constants = tuple(Predictor(each.name, each.levels, median=each.typical or 0.0) for each in manifest.constants)
+    return Calculator(card, names, features, formula, reference, use, codes, constants, manifest.reading)
 
 
 def _features(archive: ModelArchive, listed: tuple[_ListedPredictor, ...]) -> Features:

@@ -53,6 +53,7 @@ def save_model(model: Fitted | Calculator, cohort: Cohort | None = None) -> byte
     manifest = {
         "card": asdict(made.card),
         "predictors": [{"name": name} | _described(used.get(name), made.codes.get(name, ())) for name in made.names],
+        "constants": [{"name": each.name, "levels": each.levels, "typical": each.median} for each in made.constants],
         "causes": causes,
         "reading": made.reading and made.reading.to_dict(),
     }

@@ -10,7 +10,7 @@ from survcore.regression.additive_basis import Basis
 from survcore.regression.additive_fit import AdditiveFit, fit_additive
 from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.features import Features
-from survcore.runtime import Progress, one_blas_thread, span
+from survcore.runtime import Progress, span
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
@@ -58,12 +58,6 @@ class AdditiveCoxModel(CauseSpecificModel):
     def matrix(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Patients by the model's columns."""
         return self.basis_.columns(self.features_.of(X)).T
-
-    @one_blas_thread
-    def held_out_risk(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        """`predict` for the training table, in its own order, as if each patient had been left out of the fit."""
-        columns = self.basis_.columns(self.features_.of(X).take(self.order_, axis=1))
-        return self.fit_.held_out_risk(columns, self.fit_.influence(columns))[np.argsort(self.order_)]
 
     def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
         self.features_, values = Features.learn(frame, progress=span(progress, 0, 0.2), outcome=outcome)

@@ -50,10 +50,6 @@ class AdditiveFit(NamedTuple):
             influence[:, rows] = covariance @ scores / (1 - leverage.clip(0, 0.9))
         return influence
 
-    def held_out_risk(self, columns: np.ndarray, influence: np.ndarray) -> np.ndarray:
-        """Each training patient's log hazard ratio, as if the model had been fitted without them."""
-        return self.likelihood.risk - np.einsum("ij,ij->j", columns, influence) + self.centre @ influence
-
 
 def fit_additive(
     columns: np.ndarray, kinds: np.ndarray, groups: np.ndarray, sets: RiskSets, progress: Progress | None = None

@@ -88,3 +88,15 @@ def test_a_gap_is_explained_apart_from_its_predictors_value():
 
 def test_gaps_that_say_nothing_get_no_term():
     assert CoxModel().fit(*unmeasured(1)).gaps_ == []
+
+
+@MODELS
+@pytest.mark.parametrize("values", [["I", "II", "III", "IV"], [1, 2, 3, 4], ["no", "no", "no", "yes"], [0, 0, 0, 1]])
+def test_a_value_that_four_patients_had_gets_no_risk(make, values):
+    X, y, _ = whole_years(300)
+    X["stage"] = np.array(values)[np.r_[[3] * 4, np.arange(296) % 3]]
+    model, saved = fitted_and_saved(make, X, y)
+    for each in (saved, open_model(save_model(model))) if isinstance(model, DipolarForest) else (saved,):
+        told = each.outlook(X, [2])
+        assert told.withheld.tolist() == [True] * 4 + [False] * 296
+        assert "under five training patients had this value of stage" in told.flags[0]

@@ -29,7 +29,7 @@ def test_it_bends_only_as_the_truth_does(shape, most):
     assert np.std(AdditiveCoxModel().fit(X, y).predict(grid) - shape(grid["a"])) < most
 
 
-def test_held_out_risks_follow_real_refits():
+def test_influences_follow_real_refits():
     X, y, _ = world(200)
     model, rows = AdditiveCoxModel().fit(X, y), np.arange(0, 200, 8)
     events, whole, moved = X[y["event"]], model.predict(X), []
@@ -37,7 +37,9 @@ def test_held_out_risks_follow_real_refits():
         refitted = AdditiveCoxModel().fit(X.drop(row), np.delete(y, row))
         shift = (refitted.predict(events) - model.predict(events)).mean()
         moved.append(refitted.predict(X[row : row + 1])[0] - shift - whole[row])
-    approximate = (model.held_out_risk(X) - whole)[rows]
+    columns = model.matrix(X).T.take(model.order_, axis=1)
+    approximate = -((columns - model.fit_.centre[:, None]) * model.fit_.influence(columns)).sum(axis=0)
+    approximate = approximate[np.argsort(model.order_)][rows]
     assert np.std(approximate - moved) < 0.5 * np.std(moved)
 
 
