@@ -49,10 +49,9 @@ class TimeScale(NamedTuple):
 
     def format(self, time: float) -> str:
         """Such as "310 days", or "not reached" for an infinite time."""
-        if not math.isfinite(time):
-            return "not reached"
         number = self.number(time)
-        return f"{number} {self.name.removesuffix('s') if number == '1' else self.name}"
+        unit = self.name.removesuffix("s") if number == "1" else self.name
+        return f"{number} {unit}" if math.isfinite(time) else number
 
     def condition(self, start: float) -> str:
         """What follows the name of an estimate that is for those still free of any event at `start`."""

@@ -9,7 +9,7 @@ from scipy.special import betaincinv, ndtr
 
 from survcore.describe.arms import Arm, first_start, make_arms, members_of
 from survcore.runtime import InputError
-from survcore.stats.kaplan_meier import Z_95, RiskTable
+from survcore.stats.kaplan_meier import Z_95, cumulative_incidence, kaplan_meier
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure, since
 
@@ -125,17 +125,9 @@ def _lost(arm: Arm, time: float, by_area: bool) -> tuple[float, float, float]:
     """The absolute risk at `time` or the area under it, its error by the delta method, and the most one event adds."""
     start = arm.band.start
     outcome = since(arm.outcome, start).until(time)
-    table = RiskTable.of(outcome.counting(outcome.ended))
-    events = np.bincount(np.searchsorted(table.times, outcome.time[outcome.event]), minlength=len(table.times))
-    hazard, either = events / table.at_risk, table.events / table.at_risk
-    worth = table.curve.at(table.times, "left") * (time - table.times if by_area else 1)
-    steps = worth * hazard
-    # Any exit at a time takes its share of all that would have been lost later.
-    later = (steps.sum() - steps.cumsum()) / np.where(either < 1, 1 - either, 1)
-    spread = (worth - later) ** 2 * hazard + later**2 * (either - hazard) - (steps - later * either) ** 2
-
-    times = np.linspace(start, time, 21)[1:]
-    shares = table.curve.at(times, "left") / Exposure.of(outcome, times).at_risk().clip(1)
+    curve, errors = cumulative_incidence(outcome, time if by_area else None)
+    times, free = np.linspace(start, time, 21)[1:], kaplan_meier(outcome.counting(outcome.ended))
+    shares = free.at(times, "left") / Exposure.of(outcome, times).at_risk().clip(1)
     one_more = np.max(shares * (time - times if by_area else 1))
     one_patient = (time - start if by_area else 1) / len(outcome)
-    return steps.sum(), np.sqrt(np.sum(spread / table.at_risk).clip(0)), max(one_more, one_patient)
+    return 1 - float(curve.at(time)), np.r_[0, errors][-1], max(one_more, one_patient)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.levels import SMALLEST_SHARED, level_counts
 from survcore.regression.design import CoxDesign
 from survcore.regression.splines import Spline
 from survcore.runtime import Progress
@@ -26,6 +26,17 @@ class Row(NamedTuple):
     shareable: bool  # false if it tells of under five patients
     unit: float = 1.0  # of a number
     pair: str = ""  # such as "1 vs 0", for a number that has only two values, a unit apart
+
+    @property
+    def comparison(self) -> str:
+        """Such as "III vs I" or "per 10"."""
+        if self.level:
+            return f"{self.level} vs {self.reference}"
+        return self.pair or ("per unit" if self.unit == 1 else f"per {self.unit:,.10g}")
+
+    @property
+    def name(self) -> str:
+        return f"{self.predictor}: {self.comparison}".removesuffix(": per unit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,8 +142,8 @@ def with_usable_reference(column: pd.Series | pd.Categorical, event: np.ndarray)
 
 
 def _level_counts(labels: pd.Categorical, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    codes, size = labels.codes.astype(int) + 1, len(labels.categories) + 1
-    return np.bincount(codes, minlength=size)[1:], np.bincount(codes[event], minlength=size)[1:]
+    size = len(labels.categories)
+    return level_counts(labels.codes, size), level_counts(labels.codes[event], size)
 
 
 def _rounded(value: float, column: pd.Series) -> float:

@@ -37,8 +37,4 @@ def before_and_after(before: HazardRatios, after: HazardRatios, shareable: bool 
 
 
 def _in_words(found: HazardRatios, name: str) -> pd.DataFrame:
-    compared = [
-        f": {row.level} vs {row.reference}" if row.level else "" if row.unit == 1 else f": per {row.unit:,.10g}"
-        for row in found.sample.comparisons.rows
-    ]
-    return pd.DataFrame({"predictor": found.table["predictor"] + compared, name: ratio_text(found.table)})
+    return pd.DataFrame({"predictor": [row.name for row in found.rows], name: ratio_text(found.table)})

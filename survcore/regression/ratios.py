@@ -15,18 +15,18 @@ from survcore.cohort.wording import count
 from survcore.regression import equation
 from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.comparisons import Row
-from survcore.regression.cox_model import CONSTANT, EVENTS_PER_COEFFICIENT
+from survcore.regression.cox_model import CONSTANT, EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
 from survcore.regression.estimates import COLLINEAR, INFINITE, LATE, Estimates, Ratio
 from survcore.regression.ratio_wording import sample_notes, table_notes
 from survcore.regression.sample import Sample
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.fine_gray import late_levels, shared_start, weight_classes
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import FineGrayRiskSets, RiskSets, risk_sets, since, time_order
+from survcore.stats.risk_sets import RiskSets, risk_sets, since, time_order
 
 MAX_CURVES = 8
 NOTABLE_BIAS = 1 / 3  # of a standard error; less leaves 95% limits holding in about 94%
-BEND_LEVEL = 0.025  # under the usual, since tests of a skewed number are somewhat too eager
+BEND_LEVEL = 0.01  # under the usual, since a false bend is also a second chance to be called related
 MAX_PERIODS, EVENTS_IN_PERIOD = 4, 25
 NO_SHARED_TIME = (
     "Fine and Gray's ratios cannot be estimated: too few events come after patients of every kind have entered. The "
@@ -110,11 +110,6 @@ class HazardRatios:
     @property
     def n_coefficients(self) -> int:
         return int(np.count_nonzero(self.estimates.reasons != COLLINEAR))
-
-    @property
-    def by_class(self) -> bool:
-        """Whether Fine and Gray's weights were estimated within classes of the predictors."""
-        return any(isinstance(sets, FineGrayRiskSets) and len(sets.lingering) > 1 for sets, _ in self.sets.by_stratum)
 
     @property
     def too_large(self) -> bool:
@@ -259,6 +254,8 @@ def hazard_ratios(
     sample = Sample.of(X, y, strata, splines, per, complete_cases, seed, span(progress, 0, 0.3))
     numbers = [row.predictor for row in sample.comparisons.rows if not row.level and not row.pair]
     numbers = [name for name in numbers if sample.frame[name].dtype.kind in "iuf"]
+    if sample.outcome.event.sum() < EVENTS_PER_DEGREE * sample.x.shape[1]:
+        numbers = []  # with so few events the tests would find bends in noise
     found = HazardRatios.of(sample, subdistribution, span(progress, 0.3, 0.6), numbers)
     # One number's bend shows in those that go with it, so each must also hold beside the others' curves.
     bending, done = beyond_chance(found.linearity, BEND_LEVEL)[:MAX_CURVES], 0.6

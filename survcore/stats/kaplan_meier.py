@@ -77,11 +77,9 @@ class RiskTable(NamedTuple):
     events: np.ndarray
 
     @classmethod
-    def of(cls, outcome: Outcome, weight: np.ndarray | None = None) -> "RiskTable":
-        event = outcome.event
-        exposure = Exposure.of(outcome, np.unique(outcome.time[event]))
-        events = np.bincount(exposure.seen[event] - 1, None if weight is None else weight[event])
-        return cls(exposure.times, exposure.at_risk(weight), events.astype(float))
+    def of(cls, outcome: Outcome) -> "RiskTable":
+        times, events = np.unique(outcome.time[outcome.event], return_counts=True)
+        return cls(times, Exposure.of(outcome, times).at_risk(), events.astype(float))
 
     @property
     def curve(self) -> Curve:
@@ -92,9 +90,9 @@ class RiskTable(NamedTuple):
         return self.events / self.at_risk / np.maximum(self.at_risk - self.events, 1)
 
 
-def kaplan_meier(outcome: Outcome, weight: np.ndarray | None = None) -> Curve:
-    """The Kaplan-Meier curve, with a step at each distinct event time. Weights must be positive."""
-    return RiskTable.of(outcome, weight).curve
+def kaplan_meier(outcome: Outcome) -> Curve:
+    """The Kaplan-Meier curve, with a step at each distinct event time."""
+    return RiskTable.of(outcome).curve
 
 
 def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
@@ -138,11 +136,16 @@ def _widened(band: Band, outcome: Outcome, free: Curve) -> Band:
     return band._replace(lower=Curve(times, lower.clip(0)), upper=Curve(times, upper))
 
 
-def cumulative_incidence(outcome: Outcome) -> tuple[Curve, np.ndarray]:
-    """One minus the Aalen-Johansen incidence of the event, and its standard error by the delta method."""
+def cumulative_incidence(outcome: Outcome, area_until: float | None = None) -> tuple[Curve, np.ndarray]:
+    """One minus the Aalen-Johansen incidence of the event, and its standard error by the delta method.
+
+    With `area_until`, each event counts for the time from it until then, so that the last incidence is the time lost.
+    """
     table = RiskTable.of(outcome.counting(outcome.ended))
     events = np.bincount(np.searchsorted(table.times, np.sort(outcome.time[outcome.event])), minlength=len(table.times))
     share = table.curve.at(table.times, "left") / table.at_risk
+    if area_until is not None:
+        share *= area_until - table.times
     incidence = np.cumsum(share * events)
     terms, cross = table.greenwood_terms, share * events / table.at_risk
     variance = (

@@ -8,7 +8,7 @@ from survcore.runtime import Progress, span
 from survcore.stats.chunks import gram
 from survcore.stats.cox import CoxFit
 from survcore.stats.kaplan_meier import kaplan_meier
-from survcore.stats.rank_tests import ChiSquared
+from survcore.stats.rank_tests import score_test
 from survcore.stats.risk_sets import curve_start, since
 
 
@@ -51,11 +51,3 @@ class ProportionalHazardsTest(NamedTuple):
         """At least `p_value`, which is far too small with a rare level, or with few events a coefficient."""
         robust = score_test(self.score[chosen], self.observed[chosen][:, chosen])
         return float(np.maximum(self.p_value(chosen), robust.p))
-
-
-def score_test(score: np.ndarray, variance: np.ndarray) -> ChiSquared:
-    values, vectors = np.linalg.eigh(variance)
-    informed = values > 1e-7
-    if not informed.any():
-        return ChiSquared(np.nan, 0, np.nan)
-    return ChiSquared.of(((score @ vectors[:, informed]) ** 2 / values[informed]).sum(), informed.sum())

@@ -19,6 +19,15 @@ class ChiSquared(NamedTuple):
         return cls(float(statistic), int(degrees), float(chdtrc(degrees, max(statistic, 0))))
 
 
+def score_test(score: np.ndarray, variance: np.ndarray) -> ChiSquared:
+    """In the directions that the variance informs. With none, p is NaN."""
+    values, axes = np.linalg.eigh(variance)
+    informed = values > 1e-10 * values.max(initial=1000)
+    if not informed.any():
+        return ChiSquared(np.nan, 0, np.nan)
+    return ChiSquared.of(np.sum((score @ axes[:, informed]) ** 2 / values[informed]), informed.sum())
+
+
 class Excess(NamedTuple):
     """Each group's events beyond those expected, and their covariance."""
 
@@ -27,10 +36,8 @@ class Excess(NamedTuple):
 
     def test(self) -> ChiSquared | None:
         """None if no two groups are at risk at an event."""
-        values, axes = np.linalg.eigh(self.variance)
-        kept = values > 1e-10 * max(1, values[-1])
-        statistic = np.sum((self.score @ axes[:, kept]) ** 2 / values[kept])
-        return ChiSquared.of(statistic, kept.sum()) if kept.any() else None
+        test = score_test(self.score, self.variance)
+        return test if test.degrees else None
 
     def trend(self, ranks: np.ndarray) -> ChiSquared | None:
         return Excess(np.array([ranks @ self.score]), np.array([[ranks @ self.variance @ ranks]])).test()

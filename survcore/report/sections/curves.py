@@ -68,18 +68,17 @@ def survival_table(name: str, arms: Sequence[Arm], times: np.ndarray, scale: Tim
         group, given = (arm.name, given) if together else (arm.name + given, "")
         counts = {"Group": group, "Patients": len(outcome), "Events": int(outcome.event.sum())}
         if outcome.competing is None:
-            estimates = dict(zip((f"Survival at {scale.format(t)}" for t in times), band.at(times).T, strict=True))
-            estimates[f"Median ({scale.name})"] = scale.show(np.array([part.median for part in band[:3]]))
+            estimates = [*band.at(times).T, [scale.show(part.median) for part in band[:3]]]
         else:
             counts["Competing events"] = int(outcome.competing.sum())
-            estimates = dict(zip((f"Risk by {scale.format(t)}" for t in times), risks_at(band, times).T, strict=True))
+            estimates = [*risks_at(band, times).T]
         in_words = {key: value if key == "Group" else f"{value:,}" for key, value in counts.items()}
         cells = band_columns(band, times, scale, outcome.competing is not None)
-        shown.append(in_words | {measure + given: cell for measure, cell in cells.items()})
-        exact += [
-            counts | {"Measure": measure + given} | dict(zip(LIMITS, values, strict=True))
-            for measure, values in estimates.items()
-        ]
+        for (measure, cell), values in zip(cells.items(), estimates, strict=False):
+            in_words[measure + given] = cell
+            named = {"Measure": measure.replace("At", "Survival at") + given}
+            exact.append(counts | named | dict(zip(LIMITS, values, strict=True)))
+        shown.append(in_words)
     return Table(name, narrow(shown), pd.DataFrame(exact), NOT_REACHED)
 
 

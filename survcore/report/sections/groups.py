@@ -10,7 +10,7 @@ from survcore.cohort.wording import count, p_clause
 from survcore.describe.arms import Arm, first_start
 from survcore.describe.baseline import HIDDEN, MAX_PREDICTORS, baseline_table
 from survcore.describe.groups import Comparison
-from survcore.figures.curves import survival_figure
+from survcore.figures.curves import CurveStyle, survival_figure
 from survcore.regression.ratio_wording import ratio_text
 from survcore.report.blocks import Block, Chart, Method, Table, Text
 from survcore.report.request import Request
@@ -19,25 +19,32 @@ from survcore.report.sections.differences import differences
 
 
 def curves(analysis: Analysis, found: Comparison) -> list[Block]:
-    cohort, scale = analysis.analysed, analysis.time_scale
+    cohort = analysis.analysed
     arms, rising = _labelled(analysis, found.arms), cohort.outcome.competing is not None
     if not arms:
         return [Text(_verdict(analysis, found, arms), "finding"), *left_out(found), *_tests(found, rising)]
-    times = steps.tabulated_times(analysis, first_start(arms))
-    style = shared.curve_style(cohort, analysis.settings)
-    style = style._replace(legend_title=found.predictor, caption=_caption(found, rising))
     what = "Absolute risk" if rising else "Survival"
+    style = shared.curve_style(cohort, analysis.settings)._replace(caption=_caption(found, rising))
     return [
         Text(_verdict(analysis, found, arms), "finding"),
-        *shared.late_entry_note(arms, scale, analysis.settings.curves_from),
-        Chart("curves-by-group", survival_figure(arms, scale, style), f"{what} by {found.predictor}"),
+        *_figure_and_table(analysis, found._replace(arms=arms), style, "curves-by-group", what),
+        *differences(analysis, found, arms),
+        *_tests(found, rising),
+    ]
+
+
+def _figure_and_table(analysis: Analysis, found: Comparison, style: CurveStyle, name: str, what: str) -> list[Block]:
+    arms, scale, settings = found.arms, analysis.time_scale, analysis.settings
+    times = steps.tabulated_times(analysis, first_start(arms))
+    figure = survival_figure(arms, scale, style._replace(legend_title=found.predictor))
+    return [
+        *shared.late_entry_note(arms, scale, settings.curves_from),
+        Chart(name, figure, f"{what} by {found.predictor}"),
         *left_out(found),
         shared.survival_table(f"{what} by group", arms, times, scale),
         Text("Brackets hold 95% limits. A dash is a time outside that group's follow-up. Nothing is adjusted for."),
         *shared.median_notes(arms, scale),
-        *shared.ignored_times_note(analysis.settings.survival_times, times, scale),
-        *differences(analysis, found, arms),
-        *_tests(found, rising),
+        *shared.ignored_times_note(settings.survival_times, times, scale),
     ]
 
 
@@ -122,23 +129,17 @@ def left_out(found: Comparison) -> list[Block]:
 
 
 def competing_events(analysis: Analysis, found: Comparison) -> list[Block]:
-    cohort, scale = analysis.analysed, analysis.time_scale
-    times = steps.tabulated_times(analysis, first_start(found.arms))
+    cohort = analysis.analysed
     arms, test = [arm.swapped() for arm in _labelled(analysis, found.arms)], found.gray_competing
     name = shared.competing_name(cohort)
     verdict = "cannot be compared" if test is None else "differs" if test.p < 0.05 else "does not clearly differ"
     evidence = f"Gray's test {p_clause(test.p)}" if test else ""
     style = shared.curve_style(cohort, analysis.settings)
-    style = style._replace(
-        curve_label=f"Risk of {name}", legend_title=found.predictor, caption=(evidence,) * bool(test)
-    )
+    style = style._replace(curve_label=f"Risk of {name}", caption=(evidence,) * bool(test))
     return [
         Text(f"The risk of {name} {verdict} by {found.predictor}{': ' * bool(test)}{evidence}.", "finding"),
-        *shared.late_entry_note(arms, scale, analysis.settings.curves_from),
-        Chart("competing-by-group", survival_figure(arms, scale, style), f"Competing events by {found.predictor}"),
-        *left_out(found),
-        shared.survival_table("Competing risk by group", arms, times, scale),
-        Text(f"Here the event is {name}, and {shared.event_name(cohort)} competes with it. Brackets hold 95% limits."),
+        *_figure_and_table(analysis, found._replace(arms=arms), style, "competing-by-group", "Competing risk"),
+        Text(f"Here the event is {name}, and {shared.event_name(cohort)} competes with it."),
     ]
 
 

@@ -12,14 +12,8 @@ def competes(found: HazardRatios) -> bool:
 
 
 def comparisons(found: HazardRatios) -> pd.Series:
-    """What each row of the table compares, such as "III vs I" or "per 10"."""
-    return pd.Series([
-        f"{row.level} vs {row.reference}" if row.level
-        else row.pair or ("per unit" if row.unit == 1 else f"per {row.unit:,.10g}")
-        for row in found.rows
-    ], found.table.index, str)  # fmt: skip
+    return pd.Series([row.comparison for row in found.rows], found.table.index, str)
 
 
 def row_names(found: HazardRatios) -> pd.Series:
-    compared = comparisons(found)
-    return found.table["predictor"] + (": " + compared).where(compared != "per unit", "")
+    return pd.Series([row.name for row in found.rows], found.table.index, str)

@@ -235,10 +235,10 @@ def _methods(models: SideBySide) -> Iterator[Method]:
             f"Natural cubic splines with up to four knots were used for {listing(sample.comparisons.splines)}."
         )
     if models.fine_gray:
-        classes = ", and weights within classes of the predictors on which entry or censoring depended"
-        classes *= models.fine_gray.by_class
         yield Method(
-            f"Subdistribution hazard ratios are from Fine and Gray's model {{}}, with robust limits{classes}.",
+            "Subdistribution hazard ratios are from Fine and Gray's model {}, with robust limits. Its weights were "
+            "estimated within classes of any predictors on which entry or censoring depended, if that moved a ratio by "
+            "a third of its standard error.",
             (
                 "Fine JP, Gray RJ. A proportional hazards model for the subdistribution of a competing risk. "
                 "J Am Stat Assoc 1999;94:496-509.",
