@@ -81,21 +81,19 @@ class Analysis:
     def reread(self, cohort: Cohort) -> "Analysis":
         """The same upload under other choices. Each decision follows its patient, or is set aside."""
         successor = replace(self.on_cohort(cohort), reviews={}, newer_reading=None)
-        if self.source == "file":
-            successor.source = "revised"
         if self.reviews or self.unplaced or self.planted:
             old, new = self.records, successor.records
-            if _sheet_name(cohort) == _sheet_name(self.cohort):
-                pairs = pairing.by_row(old, new)
-            elif not pairing.same_people(old, new, pairs := pairing.by_identity(old, new)):
-                pairs = pairing.NOBODY
-            successor.take_decisions(self, pairs)
+            pairs = pairing.between(old, new)
+            is_same = old.sheet.layout.sheet == new.sheet.layout.sheet or pairing.same_people(old, new, pairs)
+            successor.take_decisions(self, pairs if is_same else pairing.NOBODY)
         return successor
 
     def on_cohort(self, cohort: Cohort) -> "Analysis":
         """A copy for this cohort, whose settings are those that were made for its predictors, endpoint and clock."""
         successor = replace(self, cohort=cohort, settings=for_predictors(self.settings, self.cohort, cohort))
         successor._follow(self.subjects)
+        if self.source == "file":
+            successor.source = "revised"
         return successor
 
     @property
@@ -157,9 +155,7 @@ class Analysis:
         if attempt.cohort is None:
             raise attempt.problem or InputError("That name cannot be used.")
         renamed = self.on_cohort(attempt.cohort)
-        self.cohort, self.settings, self.set_aside = renamed.cohort, renamed.settings, renamed.set_aside
-        if self.source == "file":
-            self.source = "revised"
+        vars(self).update(vars(renamed), results=self.results)
 
     def review(self, patient: str, decision: Decision, note: str = "") -> None:
         """Record a decision, with the time and the patient's values. `patient` is an ID, or a printed reference."""
@@ -246,7 +242,3 @@ class Analysis:
         """A result on the analysed patients. It is made afresh when they, or what `compute` closes over, change."""
         cohort = self.analysed
         return self.results.of(name, lambda progress: compute(cohort, progress))
-
-
-def _sheet_name(cohort: Cohort) -> str | None:
-    return cohort.reading.layout.sheet if cohort.reading else None

@@ -41,13 +41,10 @@ def with_joins(analysis: Analysis, upload: Upload) -> Upload:
     return Upload(upload.name, with_joined_files(upload.data, analysis.data))
 
 
-def read_as_before(analysis: Analysis, upload: Upload) -> Cohort:
-    return load(upload.data, name=upload.name, reading=analysis.cohort.reading)
-
-
 def corrected(analysis: Analysis, upload: Upload, cohort: Cohort | None = None) -> Analysis:
     """The analysis of the corrected file, which is read as the old one was unless its `cohort` is given."""
-    cohort = read_as_before(analysis, upload) if cohort is None else cohort
+    if cohort is None:
+        cohort = load(upload.data, name=upload.name, reading=analysis.cohort.reading)
     successor = replace(
         analysis.on_cohort(cohort), data=upload.data, source="revised", saved_name="", newer_reading=None
     )

@@ -51,12 +51,17 @@ def by_identity(old: Records, new: Records) -> Pairing:
     return Pairing(*np.hstack([with_ids, _by_content(old, new, rest_old, rest_new)]))
 
 
+def between(old: Records, new: Records) -> Pairing:
+    """By row if both are of one sheet of one file, and otherwise by identity."""
+    same_sheet = (old.seal, old.sheet.layout.sheet) == (new.seal, new.sheet.layout.sheet)
+    return by_row(old, new) if same_sheet else by_identity(old, new)
+
+
 def follow(patient: str, old: Records, new: Records) -> str | None:
     """This patient's ID in the new records, if they are there."""
     if old is new:
         return patient
-    same_sheet = (old.seal, old.sheet.layout.sheet) == (new.seal, new.sheet.layout.sheet)
-    pairs = by_row(old, new) if same_sheet else by_identity(old, new)
+    pairs = between(old, new)
     return next(iter(new.ids[pairs.new[old.ids[pairs.old] == patient]]), None)
 
 

@@ -20,12 +20,12 @@ if (!window.survcoreLabels) {
   });
 
   // On a change of page the server forgets any edit that it has not yet applied. So a link waits for the end of the run
-  // that an edit asked for, or for a second if no run follows.
+  // that an edit asked for, or until it is clear that no run follows.
   const LINK = '[data-testid="stSidebarNavLink"], [data-testid="stPageLink-NavLink"]';
   const isIdle = () => document.querySelector('[data-test-script-state="notRunning"]');
-  let editedAt = 0, typedIn = null, waiting = null;
-  const isPending = () => editedAt && Date.now() - editedAt < (isIdle() ? 1000 : 20000);
-  const commit = ({target}) => { if (target === typedIn) [editedAt, typedIn] = [Date.now(), null]; };
+  let editedAt = 0, patience = 0, typedIn = null, waiting = null;
+  const isPending = () => editedAt && Date.now() - editedAt < (isIdle() ? patience : 20000);
+  const commit = ({target}) => { if (target === typedIn) [editedAt, patience, typedIn] = [Date.now(), 5000, null]; };
   const follow = address => {
     if (isPending()) return waiting = setTimeout(follow, 30, address);
     [...document.querySelectorAll(LINK)].find(link => link.href === address)?.click();
@@ -37,7 +37,9 @@ if (!window.survcoreLabels) {
   document.addEventListener("keydown", event => event.key === "Enter" && commit(event), true);
   document.addEventListener("click", event => {
     const link = event.target.closest(LINK);
-    if (!link && event.target.closest('button, label, [role="option"]')) editedAt = Date.now();
+    if (!link && event.target.closest('button, label, [role="option"]') && !isPending()) {
+      [editedAt, patience] = [Date.now(), 1000];
+    }
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     typedIn?.blur();  // a tap does not move the focus on every device
     clearTimeout(waiting);

@@ -5,7 +5,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import SLOW_LINK, serve
+from tests.browser.driver import serve
 from tests.browser.test_keeping import saved
 from tests.importer.tables import csv, trial
 
@@ -18,6 +18,19 @@ WebSocket.prototype.send = function (message) {
 };
 """
 
+# A poor connection: messages are held until the visitor pauses, and then arrive together.
+BURSTS = """{
+const Real = WebSocket, held = [];
+let timer;
+window.WebSocket = class extends Real {
+  send(message) {
+    if (window.whoAsksForRun(message) !== "visitor") return super.send(message);
+    window.inTransit = held.push(message);
+    clearTimeout(timer);
+    timer = setTimeout(() => { held.splice(0).forEach(each => super.send(each)); window.inTransit = 0; }, 1500);
+  }
+};
+}"""
 # The real server, on which every page stalls where Streamlit cannot interrupt it. Messages then pile up and are merged.
 STALLING = """
 import time
@@ -37,7 +50,7 @@ def slow_server(has_chromium, tmp_path_factory):
 
 @pytest.fixture
 def on_groups(visit, slow_server, tmp_path):
-    visitor = visit(url=slow_server.url, script=SLOW_LINK, height=2600)
+    visitor = visit(url=slow_server.url, script=BURSTS, height=2600)
     (path := tmp_path / "trial.csv").write_bytes(csv(trial()))
     visitor.upload(path)
     visitor.go("Groups")

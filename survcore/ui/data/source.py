@@ -60,7 +60,7 @@ def put_in_use(draft: Draft | None) -> None:
 def _use(draft: Draft, successor: Analysis) -> None:
     work = state.work()
     if not (work and work.analysis.data == successor.data) and state.bring_back(successor.data):
-        data_draft.discard()  # the files that were joined before a restart are together again
+        data_draft.discard()  # a sample, or joined files, that were worked on before a restart
         return
     if work and draft.analysis is work.analysis:
         state.revise(successor)
@@ -126,8 +126,4 @@ def _take_upload(key: str) -> None:
 
 def _take_sample(name: str) -> None:
     sample = SAMPLES[name]
-    data = sample.path.read_bytes()
-    if state.bring_back(data):
-        data_draft.discard()
-    else:
-        data_draft.put(Draft(data, sample.path.name, dict(sample.choices), planted=sample.planted))
+    data_draft.put(Draft(sample.path.read_bytes(), sample.path.name, dict(sample.choices), planted=sample.planted))

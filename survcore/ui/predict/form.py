@@ -50,9 +50,7 @@ def typed_for(source: Source) -> Typed:
         _follow_analysis(source, analysis, typed)
     predictors = source.predictors
     typed.values = {name: value for name, value in typed.values.items() if _fits(predictors.get(name), value)}
-    if typed.changed not in predictors or not (
-        typed.instead is None or _fits(predictors[typed.changed], typed.instead)
-    ):
+    if typed.changed not in predictors:
         typed.changed = typed.instead = None
     return typed
 

@@ -14,7 +14,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from threading import Lock
+from threading import RLock
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidTag
@@ -31,7 +31,7 @@ RENEW_SECONDS = 3600  # work that is in use is written this often even if unchan
 NONCE_BYTES = 12
 SUFFIX = ".sealed"
 
-_lock = Lock()
+_lock = RLock()
 
 
 class Recovered(NamedTuple):
@@ -99,10 +99,10 @@ def keep(token: str, workspace: Workspace) -> None:
 def bring_back(token: str, workspace: Workspace, data: bytes, second: Upload | None = None) -> list[Recovered]:
     """This browser's work on this upload that is no longer in memory, with the latest last."""
     sweep()
-    if not holds_any(token):
+    if not is_on():
         return []
     seal, in_memory, found = _Seal.of(token, data), {work.key for work in workspace.works}, []
-    for path in _by_age(seal.path("*").name):
+    for path in _by_age(seal.path("*").stem):
         key = path.name.split("-")[1]
         if key in in_memory:
             continue
@@ -151,7 +151,7 @@ def _contents(work: Work) -> dict[str, Any]:
         if patient in analysis.records.ids:
             review["values"] = {name: then for name, (then, _) in analysis.changed_since_review(patient).items()}
     return manifest | {
-        "second": analysis.new_patients and _digest(analysis.new_patients),
+        "second": analysis.new_patients and hashlib.sha256(analysis.new_patients.data).hexdigest(),
         "source": analysis.source,
         "saved_name": analysis.saved_name,
         "saved_as": work.saved_as,
@@ -161,7 +161,7 @@ def _contents(work: Work) -> dict[str, Any]:
 
 
 def _work_from(contents: dict[str, Any], data: bytes, second: Upload | None) -> Work:
-    has_second = second is not None and _digest(second) == contents["second"]
+    has_second = second is not None and hashlib.sha256(second.data).hexdigest() == contents["second"]
     analysis = storage.restore(contents, data, second.data if second and has_second else None)
     analysis.source, analysis.saved_name = contents["source"], contents["saved_name"]
     if contents["second"] and not has_second:
@@ -178,10 +178,6 @@ def _work_from(contents: dict[str, Any], data: bytes, second: Upload | None) -> 
     return work
 
 
-def _digest(upload: Upload) -> str:
-    return hashlib.sha256(upload.data).hexdigest()
-
-
 def _write(path: Path, sealed: bytes) -> None:
     """The file is whole or as it was, even if the power fails."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -195,12 +191,9 @@ def _write(path: Path, sealed: bytes) -> None:
 
 def _by_age(pattern: str) -> list[Path]:
     """Our own files of such a name, oldest first."""
-    ages = {}
-    with suppress(OSError):
-        for path in folder().glob(pattern):
-            with suppress(FileNotFoundError):  # another thread has just replaced it
-                ages[path] = path.stat().st_mtime_ns
-    return sorted((path for path in ages if path.suffix == SUFFIX), key=ages.__getitem__)
+    with _lock, suppress(OSError):
+        return sorted(folder().glob(pattern + SUFFIX), key=os.path.getmtime)
+    return []
 
 
 def _browser(token: str) -> str:
