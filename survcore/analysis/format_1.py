@@ -6,11 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from survcore.analysis.analysis import Analysis
-from survcore.analysis.fingerprint import column_fingerprint
+from survcore.analysis.fingerprint import fingerprints as parts_of
 from survcore.cohort import Cohort, Note
 from survcore.cohort.wording import count, listing
 from survcore.importer import Question, load, reading_of_format_1
@@ -61,28 +58,14 @@ def with_offer(analysis: Analysis, choices: dict[str, Any]) -> Analysis:
 
 def _differences(old: Cohort, new: Cohort) -> Iterator[str]:
     """Each completes "Today's rules would", and names no patient and no cell."""
-    rows_old, rows_new = np.asarray(old.rows), np.asarray(new.rows)
+    before, now = (parts_of(cohort) for cohort in (old, new))
     if len(new) != len(old):
         yield f"find {count(len(new), 'patient')}, not {len(old):,}"
-    elif not np.array_equal(rows_old, rows_new):
-        yield "use other rows"
-    elif not all(np.allclose(old.y[name], new.y[name], 1e-9, 0) for name in ("time", "event")):
-        yield "read some patients' outcomes differently"
-    for field, words in (
-        ("entry", "count patients as at risk only from their entry"),
-        ("competing", "find competing events"),
-    ):
-        if field in set(new.y.dtype.names or ()) - set(old.y.dtype.names or ()):
-            yield words
+    elif before["outcomes"] != now["outcomes"]:
+        yield "read the outcomes differently"
     if added := [repr(name) for name in new.X if name not in old.X]:
         yield f"also use {listing(added)}"
     if dropped := [repr(name) for name in old.X if name not in new.X]:
         yield f"leave out {listing(dropped)}"
-    _, in_old, in_new = np.intersect1d(rows_old, rows_new, return_indices=True)
-    shared = [name for name in old.X if name in new.X]
-    if other := [repr(name) for name in shared if _differs(old.X[name].iloc[in_old], new.X[name].iloc[in_new])]:
-        yield f"read {listing(other)} differently"
-
-
-def _differs(old: pd.Series, new: pd.Series) -> bool:
-    return column_fingerprint(old) != column_fingerprint(new)
+    if len(new) == len(old) and not (added or dropped) and before["predictors"] != now["predictors"]:
+        yield "read some predictors differently"

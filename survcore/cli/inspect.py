@@ -74,8 +74,7 @@ def _as_text(cohort: "Cohort") -> str:
         *(f"{'!' if note.level == 'warning' else '-'} {note}" for note in cohort.notes),
         "",
         *(f"{each.text} Name each in a flag (--known for a predictor) if it is right." for each in unconfirmed(cohort)),
-        *(["Were these known at time zero? If so, add --include and their names."] if cohort.doubtful else []),
-        *(f"? {name}: {evidence}." for name, evidence in cohort.doubtful.items()),
+        *(["To use a column that is in doubt, add --include and its name."] if cohort.doubtful else []),
         *([] if cohort.unit else ["What unit are the times in? Add --unit days, weeks, months or years."]),
         f"The same reading, with nothing guessed about the outcome: {shell_words.join(as_flags(cohort.choices))}",
     ]

@@ -1,5 +1,6 @@
 """The way in: a file and the user's choices to a cohort."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, cast
@@ -79,12 +80,10 @@ def _likeliest_sheet(file: OpenedFile, layout: Layout, conventions: Conventions,
         key: earlier.choices[key] for key in LAYOUT_CHOICES if key in earlier.choices and getattr(layout, key) is None
     }
     if chosen:
-        try:
+        with suppress(InputError):
             sheet = lay_out(file, replace(layout, **chosen), conventions)
             if all(sheet.find(name) for name in earlier.predictors) and any(map(sheet.find, earlier.columns)):
                 return sheet
-        except InputError:
-            pass
     return lay_out(file, layout, conventions)
 
 

@@ -57,7 +57,7 @@ def test_a_later_flag_that_the_values_do_not_betray_is_asked_about_by_name(value
 def test_a_later_column_is_found_among_many():
     genes = pd.DataFrame(np.random.default_rng(3).normal(size=(N, 700))).add_prefix("g")
     cohort = load(TRIAL.join(genes.assign(g400=np.minimum(TIME, 3 * WAIT), g600=1.0)))
-    assert set(genes) - set(cohort.X) == {"g400", "g600"}
+    assert (set(genes) - set(cohort.X), cohort.to_confirm[0]) == ({"g600"}, "g400")
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,7 +1,6 @@
 """Endpoints that run from one date to another."""
 
 from collections.abc import Iterator
-from itertools import permutations
 
 import numpy as np
 
@@ -51,8 +50,8 @@ def by_order(columns: list[Column]) -> Iterator[tuple[str, tuple[str, ...]]]:
     dates = [column for column in columns if is_date(column) and not column.says("birth")]
     days = {column.name: column.rough_days for column in dates[:8] if np.isfinite(column.rough_days).any()}
     latest_first = sorted(days, key=lambda name: -np.nanmean(days[name]))
-    partial = sorted((name for name in days if np.isnan(days[name]).mean() > 0.05), key=lambda n: np.nanmean(days[n]))
-    ends = [pair for pair in permutations(dict.fromkeys(partial + latest_first), 2) if pair[0] in partial]
+    partial = [name for name in reversed(latest_first) if np.isnan(days[name]).mean() > 0.05]
+    ends = [(mark, end) for mark in partial for end in latest_first if end != mark]
     for time in [*ends, *zip(latest_first)]:
         for start in reversed(latest_first):
             spans = np.fmax.reduce([days[name] for name in time]) - days[start]

@@ -1,6 +1,6 @@
 """The outcome in words, and what the rest of the file says against it. Nothing here changes a patient."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -39,9 +39,9 @@ def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
 
 
 def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterator[Note]:
-    def sentence(words: dict[str, str]) -> str:
+    def sentence(shown: Collection[str]) -> str:
         events, competing, censored = (
-            listing(dict.fromkeys(words.get(value, "a rare value") for value in values))
+            listing(dict.fromkeys(repr(value) if value in shown else "a rare value" for value in values))
             for values in (rule.event_values, rule.competing_values, rule.censored_values)
         )
         censored = " or ".join(filter(None, [censored, "a blank" * rule.blank_is_censored])) or "no value"
@@ -52,8 +52,7 @@ def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterat
         yield Note(f"Patients with a value in {rule.event!r} had the event; the rest are censored.")
     else:
         values = rule.event_values + rule.competing_values + rule.censored_values
-        words = {value: repr(value) for value in values}
-        yield Note(sentence(words), safe=sentence({value: words[value] for value in roster.shareable(status, values)}))
+        yield Note(sentence(values), safe=sentence(roster.shareable(status, values)))
     if rule.competing_deaths:
         yield Note(f"The event in {rule.competing_deaths.event!r} competes with it, where that comes first.")
 

@@ -113,9 +113,6 @@ def _suggest(sheet: Sheet, endpoint: Endpoint, entry: str | None, rows: np.ndarr
 def _lateness(time: np.ndarray, flag: np.ndarray) -> float:
     """How much longer the flagged are followed than the rest, as a rank correlation. It is 0 unless beyond chance."""
     time, flag = time[np.isfinite(time)], flag[np.isfinite(time)]
-    last = flag[time == time.max(initial=0)]
-    if last.all() and len(last) >= max(5, len(time) / 20) and flag.mean() ** len(last) < 0.001:
-        return 1  # a study's last day has only the censored
     later = float(correlation(ranks(time), flag))
     return later if later > max(0.15, 1.8 / np.sqrt(len(time) + 1)) else 0
 

@@ -15,7 +15,7 @@ from survcore.importer.predictors.kinds import lack_of_variety, reason_by_kind
 from survcore.importer.predictors.leaks import FollowUp, Verdict, by_values, is_flag_of, parts_of_time
 
 _MOST_ROWS = 1500  # of each status
-_MOST_JUDGED, _MOST_PAIRED = 200, 60
+_MOST_JUDGED, _MOST_PAIRED = 300, 60
 
 
 def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[Endpoint]) -> dict[str, Verdict]:
@@ -26,7 +26,6 @@ def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[E
     time = (found.time - (0 if found.entry is None else found.entry))[kept[sample]]
     event = found.event[kept[sample]]
     follow_up = FollowUp.of(time, event, event | (found.competing[kept[sample]] != ""))
-    scores = np.array([(each - each.mean()) / (each.std() or 1) for each in (follow_up.rank, event)])
 
     elsewhere = [name for endpoint in others if endpoint.sure or endpoint.also for name in endpoint.columns]
     reasons = dict.fromkeys(elsewhere, "it belongs to another endpoint") | own
@@ -40,25 +39,19 @@ def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[E
             values[name] = every[patients.pick(column)]
             reason = reason or lack_of_variety(values[name])
             values[name] = values[name][sample]
-        if (
-            verdict := Verdict(reason, True)
-            if reason
-            else _judge(column, values[name], follow_up, scores, column in outer)
-        ):
+        if verdict := Verdict(reason, True) if reason else _judge(column, values[name], follow_up, column in outer):
             verdicts[name] = verdict
     paired = {column: values[column.name] for column in sheet.outer_columns(_MOST_JUDGED) if column.name in values}
     verdicts |= _by_pairs(paired, follow_up, verdicts)
     return {name: verdicts[name] for name in sheet.columns if name in verdicts}
 
 
-def _judge(
-    column: Column, values: np.ndarray, follow_up: FollowUp, scores: np.ndarray, is_outer: bool
-) -> Verdict | None:
-    """Among thousands of genes, only those that go closely with the time or the event are worth the checks."""
+def _judge(column: Column, values: np.ndarray, follow_up: FollowUp, is_outer: bool) -> Verdict | None:
+    """Among thousands of genes only names are checked: one that gives the outcome away will head `to_confirm`."""
     by_name = _by_name(column)
     found = [by_name] if by_name and not column.says("baseline") else []
     with np.errstate(all="ignore"):
-        if is_outer or (np.abs(scores @ values) > 0.5 * len(values) * values.std()).any():
+        if is_outer:
             verdict = next(by_values(values, follow_up, column.kind == "number", column.says("trait")), None)
             if verdict and (verdict.certain or not column.says("baseline", "calendar")):
                 found.insert(0, verdict)

@@ -25,15 +25,8 @@ def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
         rows = cohort.excluded.set_axis(["Row", "Patient ID", "Reason"], axis=1)
         counts = rows["Reason"].value_counts().map("{:,}".format).reset_index(name="Rows")
         blocks += [Text("Rows left out", "heading"), Table("Rows left out", rows if with_patients else counts, rows)]
-    if cohort.doubtful:
-        doubts = pd.DataFrame(cohort.doubtful.items(), columns=["Column", "Evidence"])
-        blocks += [
-            Text("Were these known at time zero?", "heading"),
-            Text("Nobody has said so yet, and no model uses them."),
-            Table("Doubtful columns", doubts.head(100), doubts),
-        ]
-    if left_out := [(name, reason) for name, reason in cohort.left_out.items() if name not in cohort.doubtful]:
-        columns = pd.DataFrame(left_out, columns=["Column", "Reason"])
+    if cohort.left_out:
+        columns = pd.DataFrame(cohort.left_out.items(), columns=["Column", "Reason"])
         by_reason = columns.groupby("Reason", sort=False)["Column"].agg(lambda names: listing(names, 12))
         blocks += [
             Text("Columns left out", "heading"),

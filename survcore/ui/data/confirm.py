@@ -17,7 +17,7 @@ from survcore.ui import tables
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import aside, literal
 
-_SIDE_BY_SIDE, _MOST_DOUBTS, _DOUBTS_IN_VIEW = 4, 60, 3
+_MOST_DOUBTS, _DOUBTS_IN_VIEW = 60, 3
 
 
 def show_suggestions(draft: Draft) -> None:
@@ -72,17 +72,13 @@ def _who_and_when(cohort: Cohort, rule: OutcomeRule) -> pd.DataFrame:
         ("Censored", censored, ~outcome.ended),
     ]
     rows = [
-        (name, values, f"{who.sum():,}", f"{short_number(np.median(times))} ({_range(times)})")
+        (name, values, f"{who.sum():,}", "{} ({} to {})".format(*map(short_number, np.quantile(times, [0.5, 0, 1]))))
         for name, values, who in groups
         if len(times := outcome.time[who])
     ]
     return pd.DataFrame(
         rows, columns=["Outcome", f"In “{rule.event}”", "Patients", f"Median {cohort.unit or 'time'} (range)"]
     )
-
-
-def _range(times: np.ndarray) -> str:
-    return f"{short_number(times.min())} to {short_number(times.max())}"
 
 
 def _small_curve(draft: Draft, cohort: Cohort) -> None:
@@ -100,16 +96,12 @@ def _small_curve(draft: Draft, cohort: Cohort) -> None:
 def _ask_about_predictors(draft: Draft, cohort: Cohort) -> None:
     """Those that were answered stay in the list, so that an answer can be taken back."""
     doubts = dict(list(draft.reading.doubtful.items())[:_MOST_DOUBTS]) if draft.reading else {}
-    names = [*draft.keywords.get("exclude", []), *cohort.to_confirm]
-    names = draft.listed = [
-        *dict.fromkeys(name for name in draft.listed + names if name in names and name not in doubts)
-    ]
+    names = [name for name in (*draft.keywords.get("exclude", []), *cohort.to_confirm) if name not in doubts]
     if names:
         st.markdown("**Was each of these known at time zero?** They carry the model. Untick any that was not.")
-    for first in range(0, len(names), _SIDE_BY_SIDE):
-        for place, name in zip(st.columns(_SIDE_BY_SIDE), names[first:], strict=False):
-            with place:
-                _tick(draft, name, literal(name), name in cohort.to_confirm, "exclude")
+    with st.container(horizontal=True):
+        for name in names:
+            _tick(draft, name, literal(name), name in cohort.to_confirm, "exclude")
     if doubts:
         st.markdown(f"**Left out, as probably recorded later ({len(doubts)}).** Tick any that was known at time zero.")
         with st.container(height=110 if len(doubts) > _DOUBTS_IN_VIEW else "content", border=False, gap="xsmall"):
@@ -123,4 +115,6 @@ def _tick(draft: Draft, name: str, label: str, known: bool, keyword: str) -> Non
         listed = draft.keywords.get(keyword, [])
         draft.change(**{keyword: [each for each in listed if each != name] if name in listed else [*listed, name]})
 
-    draft.widget(st.checkbox, label, known, answer, key=f"confirm-{name}")
+    draft.widget(
+        st.checkbox, label, known, answer, key=f"confirm-{name}", width=240 if keyword == "exclude" else "content"
+    )

@@ -50,7 +50,6 @@ class Draft:
     confirmed: bool = False  # by the user, on the confirmation screen
     suggested: list[tuple[Question, str]] = field(default_factory=list)  # until then, the open questions and answers
     picked: dict[str, str] = field(default_factory=dict)  # by a question's text, the answer that the user prefers
-    listed: list[str] = field(default_factory=list)  # the predictors on that screen, which keep their places
 
     def __post_init__(self) -> None:
         """Only a new upload needs confirming: not a sample, a saved analysis or a corrected file."""

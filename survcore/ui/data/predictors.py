@@ -74,16 +74,10 @@ def _tick(draft: Draft, names: list[str], key: str) -> None:
         return [name for name in draft.keywords.get(keyword, []) if name not in edits] + added
 
     on, off = ([name for name, used in edits.items() if used == wanted] for wanted in (True, False))
-    if "predictors" in draft.keywords:
-        listed = set(edited("predictors", on))
-        draft.change(
-            predictors=[name for name in names if name in listed],
-            include=edited("include", []) or None,
-            exclude=edited("exclude", []) or None,
-        )
-    elif reading:
-        include = [name for name in on if name in reading.left_out or name in reading.doubtful]
-        exclude = [name for name in off if name not in reading.left_out]
+    if reading:
+        usual = draft.keywords.get("predictors", set(names) - {*reading.left_out, *reading.doubtful})
+        include = [name for name in on if name not in usual]
+        exclude = [name for name in off if name not in reading.left_out or name in usual]
         draft.change(include=edited("include", include) or None, exclude=edited("exclude", exclude) or None)
     draft.edition = edition  # the table already shows this change, and keeps its scroll position
 
