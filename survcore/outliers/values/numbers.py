@@ -100,9 +100,9 @@ def _in_smaller_unit(
     middle = columns.quantile(0.5)[:, None]
     steady = (columns.quantile(0.1)[:, None] > STEADY * middle) & (columns.distinct[:, None] > 2 * MOST_GRADES)
     smaller = steady & (lowest * UNIT_FACTORS[0] < middle) & (lowest * UNIT_FACTORS[1] > middle)
-    ranked = np.maximum(chance / SMALLER_UNIT, 2 * WRONG)
+    ranked = chance / SMALLER_UNIT + UNUSUAL
     converted = np.where(fractions, chance / SMALLER_UNIT**3, np.inf)
-    together = np.where(smaller[:, :1] & (cut_off < UNUSUAL), cut_off, np.inf)
+    together = np.where(smaller[:, :1] & (cut_off <= WRONG), cut_off, np.inf)
     return np.where(smaller, np.min([chance, ranked, converted, together], axis=0), chance)
 
 
