@@ -15,7 +15,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Cm, Pt, RGBColor
 
-from survcore.figures.raster import pngs
+from survcore.figures.raster import png
 from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text, cell_text
 from survcore.report.shell_words import padded
 from survcore.runtime import Progress, span
@@ -36,7 +36,11 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def word_report(sections: Sequence[Section], title: str, preface: str, progress: Progress | None = None) -> bytes:
     figures = [block.figure for section in sections for block in section.blocks if isinstance(block, Chart)]
-    writer = _Writer(pngs(figures, span(progress, 0, 1)))
+    pictures, report = [], span(progress, 0, 1)
+    for done, figure in enumerate(figures):
+        report(done / len(figures))
+        pictures.append(png(figure))
+    writer = _Writer(pictures)
     writer.paragraph(title, "Title")
     writer.paragraph(preface, "Note")
     for section in sections:

@@ -67,7 +67,7 @@ def test_a_command_wraps_between_its_words_and_still_runs():
 
 def test_markers_bars_and_a_logarithmic_axis_are_drawn_to_scale():
     def columns(traces, **layout):
-        pixels = np.asarray(Image.open(io.BytesIO(png(figure(traces, "x", "y", **layout)))))
+        pixels = np.asarray(Image.open(io.BytesIO(png(figure(traces, "x", "y", **layout)))).convert("RGB"))
         return np.nonzero((pixels == list(bytes.fromhex(RED[1:]))).all(axis=2))
 
     dots = {"x": [1, 10, 1000], "y": [0, 0, 0], "mode": "markers", "marker": {"color": RED}}
