@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from score_limits import SIGNAL, TIME, World
+from awkward_cohorts import KINDS, TIME, World
 from tables import print_table
 
 import survcore
@@ -36,7 +36,9 @@ def in_r(rscript, y, risk):
 
 
 def timings(rscript, competing):
-    _, y, risk = World(PATIENTS, SIGNAL, competing=competing).draw(np.random.default_rng(0), PATIENTS)
+    world = World(KINDS["competing" if competing else "clean"])
+    _, y, rate = world.cohort(np.random.default_rng(0), PATIENTS)
+    risk = world.risk(rate, TIME)
     scores, calibration, decisions, auc = in_r(rscript, y, risk)
     assert abs(survcore.validate(y, risk, TIME).estimate("auc").value - auc) < 1e-6
     return {
