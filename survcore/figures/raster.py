@@ -103,8 +103,7 @@ def _style_axis(panel: Axes, name: str, spec: Spec, crossed_by: str) -> None:
         axis.set_major_locator(ticker.MultipleLocator(spec["dtick"]))
     else:
         axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))
-    percent = spec.get("tickformat", "").endswith("%")
-    axis.set_major_formatter(lambda value, _: f"{100 * value:z.6g}%" if percent else f"{round(value, 12):z,.10g}")
+    axis.set_major_formatter(lambda value, _: _tick_text(value, spec.get("tickformat", ",")))
     axis.set_tick_params(length=0, pad=7, labelsize=FONT_SIZE, labelcolor=INK, labelfontfamily=_fonts())
     if "tickvals" in spec:
         axis.set_ticks(spec["tickvals"], spec.get("ticktext") and list(map(_words, spec["ticktext"])))
@@ -123,6 +122,13 @@ def _style_axis(panel: Axes, name: str, spec: Spec, crossed_by: str) -> None:
         colour = re.search('<span style="color:(#\\w+)', markup)
         label.set(color=colour[1] if colour else INK, weight="bold" if "<b>" in markup else "normal")
         label.set_rotation(90 * crowded)
+
+
+def _tick_text(value: float, style: str) -> str:
+    if style.endswith("%"):
+        return f"{round(100 * value, 10):z.6g}%"
+    comma = "," * ("," in style)  # a calendar year has none
+    return f"{round(value, 12):z{comma}.10g}"
 
 
 def _scatter(panel: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
