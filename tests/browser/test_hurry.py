@@ -64,7 +64,10 @@ def test_values_typed_just_before_a_tap_on_another_page_are_applied(on_groups):
     typed = {"Title of the vertical axis": "Alive", "Name of arm": "Treatment", "Name of Drug": "Tamoxifen"}
     for label, text in typed.items():
         on_groups.main.get_by_role("textbox", name=label).fill(text)
-    on_groups.go("Hazard ratios")
+    # As a finger does: the field sends its value on the way down, and the link acts on the way up.
+    on_groups.sidebar.get_by_role("link", name="Hazard ratios").click(delay=300)
+    expect(on_groups.main.locator("h1")).to_have_text("Hazard ratios")
+    on_groups.settle()
     on_groups.sees("Tamoxifen")
     analysis = saved(on_groups)
     assert (analysis.settings.curve_label, "Tamoxifen" in set(analysis.cohort.X["Treatment"])) == ("Alive", True)
