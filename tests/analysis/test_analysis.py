@@ -4,6 +4,7 @@ import pytest
 from survcore import Cancelled, InputError, Settings, load
 from survcore.analysis import Upload, steps
 from survcore.analysis.simulated import analysis_of
+from survcore.calculator.making import calculator_of
 from survcore.simulate import kretowska, pinto
 from survcore.validation.models import FOREST
 from tests.cohorts import analysis_from, as_table, clinical
@@ -57,7 +58,7 @@ def test_new_patients_are_scored_by_the_forest_of_the_cohort(analysis):
     assert found.estimate("harrell_c", FOREST).value == pytest.approx(steps.forest(analysis).get().score(X, y))
     analysis.new_patients = Upload("new.csv", X.to_csv(index=False).encode())
     np.testing.assert_allclose(
-        steps.new_predictions(analysis).get().score, steps.forest(analysis).get().predict(X), atol=0.005
+        steps.new_predictions(analysis).get().score, calculator_of(steps.forest(analysis).get()).predict(X), atol=1e-6
     )
     with pytest.raises(InputError, match="no outcomes"):
         steps.accuracy(analysis, external=True).get()

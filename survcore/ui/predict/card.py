@@ -13,14 +13,8 @@ from survcore.ui.text import alert, aside, finding
 
 HOLDS = (
     "The file opens on this page with no data. It holds no ID and no patient's row, only averages over five or more. "
-    "It is still not anonymous: {} Share it as you would share coded data."
-)
-OF_FOREST = (
-    "someone who already knows all of a patient's predictor values can often tell from a forest whether they were in "
-    "the cohort, and roughly when they had the event. A Cox model gives far less away."
-)
-OF_COX = (
-    "with few patients for its predictors, a model hints at who was in the cohort to someone who knows their values."
+    "A forest is saved as the smooth copy that this page shows, regrown on invented patients. With few patients for "
+    "its predictors, any model still hints at who was in the cohort to someone who knows their values."
 )
 
 
@@ -34,5 +28,5 @@ def show_card(source: Source) -> None:
     elif isinstance(analysis := source.owner, Analysis):
         name = PurePath(analysis.cohort.name).stem + SUFFIX
         offer_file(handing_over.model_file(analysis), "saved model", name, type="primary")
-        aside(HOLDS.format(OF_FOREST if analysis.settings.predict_with == "forest" else OF_COX))
+        aside(HOLDS)
     render.show(card.blocks(model, source.scale))
