@@ -72,6 +72,12 @@ def test_an_unnamed_entry_is_asked_about_with_both_medians():
     assert all(gives in str(question) for gives in question.gives.values())
 
 
+def test_early_entries_are_asked_about_only_under_the_name_of_a_time():
+    frame = TRIAL.assign(time=TIME + 50)
+    assert asked(frame.assign(days_to_entry=AGE / 2)).topic == "entry"
+    assert "BMI at entry" in load(frame.assign(**{"BMI at entry": AGE / 2})).X
+
+
 @pytest.mark.parametrize("names", [("stroke", "stroke_time"), ("pstat", "ptime"), ("q", "q_months"), ("a", "b")])
 @pytest.mark.parametrize("death", [{"died": DEAD}, {"status": np.where(DEAD, "Dead", "Alive"), "os_days": TIME}])
 def test_deaths_beside_any_other_endpoint_are_asked_about(names, death):

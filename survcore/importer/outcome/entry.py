@@ -48,7 +48,8 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
             spans = (ends - entries)[late]
             possible = (spans >= 0).mean() > 0.95 and spans.min() < 0.1 * spans.max()
         elif named:
-            possible = observed <= 0.5 * expected and expected >= 1
+            is_time = column.says("interval_start") or column.heading.unit or column.heading.has("time")
+            possible = observed <= 0.5 * expected and (expected >= 1 or is_time)
         else:
             possible = expected >= 8 and observed <= 0.04 * expected and column.filled[rows].mean() > 0.95
         if possible and column.n_values > min(FEW, len(sheet) / 4):
