@@ -127,6 +127,7 @@ def importance(cohort: Cohort, forest: Forest, table: pd.DataFrame) -> list[Bloc
     clear = clearly_important(table)
     most = f"The forest relies most on {listing(clear[:3])}." if len(clear) else "No one predictor clearly matters."
     cut = f" Only the {MAX_PREDICTORS} most used were tried." if cohort.X.shape[1] > MAX_PREDICTORS else ""
+    rival = " Predictors of the competing event count too, as they change the absolute risk." * forest.competes_
     gaps = forest.features_.gap_names
     unshown = f"The forest also uses whether there is a value at all for {listing(gaps)}. That is not counted here."
     return [
@@ -136,7 +137,7 @@ def importance(cohort: Cohort, forest: Forest, table: pd.DataFrame) -> list[Bloc
         Text(
             "The fit (out-of-bag log-likelihood per event) that is lost when one predictor is shuffled among the "
             "patients who have a value for it. The 95% limits allow for the number of predictors. Related ones share "
-            f"their credit, and importance is not cause.{cut}"
+            f"their credit, and importance is not cause.{rival}{cut}"
         ),
         Table(
             "Importance",
