@@ -59,7 +59,7 @@ def coded_numbers(evened: Features, X: pd.DataFrame) -> dict[str, tuple[float, .
 
 def tied_numbers(evened: Features, training: np.ndarray) -> pd.DataFrame:
     """The training patients' numbers that have ties, worked back from their features for want of the cohort."""
-    rows = np.flatnonzero((evened.levels < 0) & (np.diff(evened.knots) == 0).any(axis=1))
+    rows = np.flatnonzero((evened.levels < 0) & (np.diff(evened.knots) == 0).any(axis=1)).tolist()
     numbers = {
         evened.encoder.predictors[evened.owners[row]].name: evened.as_measured(row, training[:, row]) for row in rows
     }

@@ -37,7 +37,7 @@ class FollowUp(NamedTuple):
     def fit(cls, values: np.ndarray, outcome: Outcome) -> "FollowUp":
         """`values` is features by patients."""
         ordered, filled = np.sort(outcome.time), without_gaps(values)
-        ranks = sum(np.searchsorted(ordered, outcome.time, side) for side in ("left", "right")) / len(ordered) - 1
+        ranks = (ordered.searchsorted(outcome.time) + ordered.searchsorted(outcome.time, "right")) / len(ordered) - 1
         used, slopes = standing_out(filled, ranks), np.zeros(len(values), np.float32)
         lines = filled[used] - filled[used].mean(axis=1, keepdims=True)
         slopes[used] = np.linalg.solve(lines @ lines.T + np.eye(len(used)), lines @ ranks)
