@@ -28,7 +28,8 @@ class Judge:
 
     def score(self, curves, risk, train, test):
         null = kaplan_meier(self.outcome[train]).at(self.times)
-        errors = [self.weights.brier(self.times, each, test).mean() for each in (curves, null)]
+        alive, weights = self.weights.at(self.times, test)
+        errors = [np.mean(weights * (alive - each) ** 2) for each in (curves, null)]
         return concordance(self.outcome[test], risk), *errors
 
 

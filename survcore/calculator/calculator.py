@@ -80,6 +80,7 @@ class Calculator:
     codes: dict[str, tuple[float, ...]]  # the values of each number that takes only a few
     constants: tuple[Predictor, ...] = ()  # unused, since all but a few patients had this one level or median
     reading: Reading | None = None
+    with_rare_levels: tuple[str, ...] = ()  # the predictors that had levels too rare to name
     private: str = ""
 
     def __repr__(self) -> str:
@@ -178,6 +179,12 @@ class Calculator:
     def measured(self) -> Measured:
         return Measured.of(self.encoder, self.reading)
 
+    @cached_property
+    def usual_time(self) -> float:
+        """The last of the card's times by which three patients in four get a risk."""
+        reached = SAME_TIME * np.quantile(self.formula.ends(self.reference), 0.25, method="lower")
+        return max((time for time in self.card.times if time <= reached), default=self.card.times[0])
+
     @property
     def by_use(self) -> list[str]:
         """The predictors that it uses, as they are measured, with those that count most first."""
@@ -215,11 +222,12 @@ class Calculator:
     def _rare_values(self, frame: pd.DataFrame, codes: np.ndarray) -> np.ndarray:
         """Patients by predictors, then `constants`: levels and outer codes that under five training patients had.
 
-        Among many levels, such as centres, the spread of the others says how far a new one may lie.
+        Among many levels, such as centres, the spread of the others says how far a new one may lie. Where no level was
+        rare, an unknown one is more likely a slip, and counts as missing.
         """
         rare = np.zeros((len(codes), codes.shape[1] + len(self.constants)), bool)
         for place, predictor in enumerate(self.encoder.predictors):
-            if 0 < len(predictor.levels) < MANY_LEVELS:
+            if predictor.name in self.with_rare_levels and len(predictor.levels) < MANY_LEVELS:
                 rare[:, place] = np.isnan(codes[:, place]) & frame[predictor.name].notna()
             elif usual := self.codes.get(predictor.name):
                 rare[:, place] = np.abs(2 * codes[:, place] - min(usual) - max(usual)) > 1.01 * np.ptp(usual)

@@ -117,8 +117,8 @@ def _of_forest(forest: Forest, cohort: Cohort | None, progress: Progress) -> Cal
     formula = causes.of_forest(model, forest.features_.owners, progress)
     features, card = inputs.without_patients(forest.features_), _card(name, model.outcome, formula.start)
     codes = inputs.coded_numbers(features, inputs.tied_numbers(features, training) if cohort is None else cohort.X)
-    made = Calculator(card, names, features, formula, *rest, codes, inputs.nearly_constant(forest.features_))
-    return _checked(made, formula, training)
+    made = Calculator(card, names, features, formula, *rest, codes)
+    return _checked(made, formula, training, forest.features_)
 
 
 def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
@@ -143,13 +143,15 @@ def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
     name = "Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects"
     card = _card(name, since(outcome, model.start_), formula.start)
     use = formula.event.cox_part.effects(reference).var(axis=0).astype(np.float32)
-    made = Calculator(
-        card, tuple(learned.encoder.names), features, formula, reference, use, codes, inputs.nearly_constant(learned)
-    )
-    return _checked(made, formula, training)
+    made = Calculator(card, tuple(learned.encoder.names), features, formula, reference, use, codes)
+    return _checked(made, formula, training, learned)
 
 
-def _checked(made: Calculator, formula: Formula, training: np.ndarray) -> Calculator:
+def _checked(made: Calculator, formula: Formula, training: np.ndarray, learned: Features) -> Calculator:
+    """With what too few patients bear out: values that get no prediction, or the whole model."""
+    all_levels = {each.name: each.levels for each in learned.encoder.predictors}
+    with_rare = tuple(each.name for each in made.encoder.predictors if each.levels != all_levels[each.name])
+    made = replace(made, constants=inputs.nearly_constant(learned), with_rare_levels=with_rare)
     card, too_few = made.card, "A saved model may hold nothing that rests on fewer than five patients"
     if card.patients < LEAST_PATIENTS or card.events < SMALLEST_SHARED:
         has = f"{count(card.patients, 'patient')} and {count(card.events, 'event')}"

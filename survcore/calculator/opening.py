@@ -63,6 +63,7 @@ class _Manifest:
     reading: Reading | None
     arrays: dict
     constants: tuple[_ListedPredictor, ...] = ()
+    with_rare_levels: tuple[str, ...] = ()
 
 
 def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
@@ -104,7 +105,9 @@ def _calculator(archive: ModelArchive) -> Calculator:
     formula = Formula(causes["event"], causes.get("competing"))
     codes = {each.name: tuple(map(float, each.codes)) for each in manifest.predictors if each.codes}
     constants = tuple(Predictor(each.name, each.levels, median=each.typical or 0.0) for each in manifest.constants)
-    return Calculator(card, names, features, formula, reference, use, codes, constants, manifest.reading)
+    return Calculator(
+        card, names, features, formula, reference, use, codes, constants, manifest.reading, manifest.with_rare_levels
+    )
 
 
 def _features(archive: ModelArchive, listed: tuple[_ListedPredictor, ...]) -> Features:

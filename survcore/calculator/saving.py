@@ -54,6 +54,7 @@ def save_model(model: Fitted | Calculator, cohort: Cohort | None = None) -> byte
         "card": asdict(made.card),
         "predictors": [{"name": name} | _described(used.get(name), made.codes.get(name, ())) for name in made.names],
         "constants": [{"name": each.name, "levels": each.levels, "typical": each.median} for each in made.constants],
+        "with_rare_levels": made.with_rare_levels,
         "causes": causes,
         "reading": made.reading and made.reading.to_dict(),
     }

@@ -133,7 +133,8 @@ def _tick_text(value: float, style: str) -> str:
 
 def _scatter(panel: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
     """Draw it, and return its key for the legend."""
-    x, y, line, colour, key = trace["x"], trace["y"], trace["line"], trace["colour"], None
+    x, y, line, colour = trace["x"], trace["y"], trace["line"], trace["colour"]
+    key: Any = None
     if (fill := trace.get("fill")) and len(x):
         edge = _outline(trace)
         floor = _outline(below) if fill == "tonexty" and below else edge * [1, 0]

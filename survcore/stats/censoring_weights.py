@@ -111,11 +111,6 @@ class CensoringWeights:
         weights = np.where(followed, self.of_followed(times)[self.stratum[rows]], past * self.of_ended[rows, None])
         return ~(past & outcome.event[:, None]), weights
 
-    def brier(self, times: np.ndarray, survival: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Patients by times. The mean over patients is the Brier score. `survival` is one minus the absolute risk."""
-        alive, weights = self.at(times, rows)
-        return weights * (alive - survival) ** 2
-
     def uno_pairs(self, horizon: float) -> list[WeightedPairs]:
         """Comparable pairs, weighted for Uno's C up to and including `horizon`; with competing events, Wolbers' (2014).
 

@@ -31,7 +31,7 @@ def weight_classes(outcome: Outcome, x: np.ndarray, strata: np.ndarray | None = 
         classes = classes + spells * (classes.max() + 1)
     for _ in range(MAX_SPLITS):
         members = _members(classes)
-        p = _dependence(outcome, x, members) * x.shape[1]
+        p = observation_dependence(outcome, x, members) * x.shape[1]
         related = np.argsort(p)[: np.count_nonzero(p < EVIDENCE)]
         halves = (_upper_halves(x[:, column], members) for column in related)
         upper = next((half for half in halves if half.any()), None)
@@ -71,14 +71,14 @@ def _upper_halves(values: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
     return upper
 
 
-def _dependence(outcome: Outcome, x: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+def observation_dependence(outcome: Outcome, x: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
     """Each column's p from score tests, within classes, of early and late censoring and entry."""
     score, variance = np.zeros((2, 2 if outcome.entry is None else 4, x.shape[1]))
     for rows in members:
         own, centred = outcome[rows], x[rows] - x[rows].mean(axis=0)
-        # Whoever has an event could not also be censored at that time.
+        # Whoever has an event could not also be censored at that time; and at the very end everyone is.
         exits = np.where(own.ended, np.nextafter(own.time, -np.inf), own.time)
-        counts = [_counts(Outcome(exits, ~own.ended, None, own.entry), exits)]
+        counts = [_counts(Outcome(exits, ~own.ended & (exits < own.time.max()), None, own.entry), exits)]
         if own.entry is not None:  # entry is an event in reversed time
             late = (own.entry > own.entry.min()) & (own.entry < own.time)
             counts.append(_counts(own.counting(late), np.nextafter(own.entry, np.inf)))

@@ -15,19 +15,20 @@ TIMES = {"tabulated_times", "out_of_bag", "effect"}
 GROUPS = {"comparison", "baseline", "subgroups"}
 RATIOS = {"hazard_ratios", "side_by_side", "ratios_over_time", "exclusion_comparison"}
 SAVED = {"validated_calculator", "model_file"}
-PREDICTED = {"calculator", "new_predictions", *SAVED}
+NEW_SCORED = {"scorable_patients", "new_censoring_dependence", "new accuracy", "new validation", *SAVED}
+PREDICTED = {"calculator", "new_predictions", *NEW_SCORED}  # whoever gets no prediction is not scored
 VALIDATED = {"validation", "new validation", *SAVED}
-SCORED = {"accuracy", "new accuracy", *VALIDATED}
+SCORED = {"accuracy", "new accuracy", "validation", "new validation"}
 FOREST = {"forest", "importance", "out_of_bag", "effect", "risk_groups", "ranking", *SCORED, *PREDICTED}
-NEW_SCORED = {
-    "scorable_patients",
-    "new_censoring_dependence",
-    "new accuracy",
-    "new validation",
+NEW = {
+    "matching",
+    "new_patients",
+    "matched_patients",
+    "new_predictions",
+    "new risk_columns",
     "new own_risks",
-    *SAVED,
+    *NEW_SCORED,
 }
-NEW = {"matching", "new_patients", "matched_patients", "new_predictions", "new risk_columns", *NEW_SCORED}
 VALUES = {"value_check", "impossible_values", "outlier_ranking", "outliers"}
 DBHT = {"dual_bootstrap", "outliers"}
 
@@ -37,6 +38,7 @@ RENEWS = {
     "recipe": ("published", FOREST),
     "group": ("stage", GROUPS),
     "cut_points": ((60,), GROUPS),
+    "curves_from": (1, GROUPS | {"follow_up"}),
     "subgroups": (("stage",), {"subgroups"}),
     "treated": ("II", {"subgroups"}),
     "survival_times": ((1, 2), TIMES | PREDICTED | VALIDATED),

@@ -34,7 +34,7 @@ def test_limits_are_near_those_of_the_forest_page(kind):
 
 @pytest.mark.parametrize(
     ("change", "flag"),
-    [({"x0": np.nan}, "No value of x0"), ({"x0": 4.0}, "x0 is outside")],
+    [({"x0": np.nan}, "No value of x0"), ({"x0": 4.0}, "x0 is outside"), ({"stage": "IV"}, "stage has a level")],
 )
 def test_a_missing_or_strange_value_is_flagged_and_widens_the_limits(change, flag):
     found, model = outlook(time=100, **change), open_model(fitted("plain")[3])
@@ -48,7 +48,7 @@ def test_not_knowing_a_strong_predictor_costs_more_than_not_knowing_noise():
     assert width(outlook(x0=np.nan)) > 1.5 * width(outlook(x2=np.nan))
 
 
-@pytest.mark.parametrize("change", [dict.fromkeys(USUAL, np.nan), {"x0": 650.0}, {"stage": "IV"}])
+@pytest.mark.parametrize("change", [dict.fromkeys(USUAL, np.nan), {"x0": 650.0}])
 def test_no_usable_value_or_an_impossible_one_withholds_the_prediction(change):
     found = outlook(**change)
     assert found.withheld.all()

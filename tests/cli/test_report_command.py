@@ -41,7 +41,8 @@ def opened(monkeypatch):
 
 @pytest.mark.slow
 def test_the_command_in_the_report_writes_that_report(folder, capsys):
-    analysis = Analysis.from_file("my trial.csv", QUICK, references={"stage": "III"})
+    named = {"time": "days", "event": "died", "event_values": [1]}  # as the command names, and so confirms, them
+    analysis = Analysis.from_file("my trial.csv", QUICK, references={"stage": "III"}, **named)
     analysis.change(seed=3, group="marker", cut_points=(-0.5, 1.0), horizon=50.0, shown_unit="weeks")
     analysis.review("P144", "exclude")
     analysis.add_new_patients("new.csv")

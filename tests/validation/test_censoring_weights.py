@@ -17,6 +17,10 @@ def uno(weights, risk, horizon):
     return sum(part[0].sum() for part in parts) / sum(part[1].sum() for part in parts)
 
 
+def brier(weights, times, survival):
+    return [Status(weights, time).brier(1 - column).value for time, column in zip(times, survival.T, strict=True)]
+
+
 def test_equals_r_where_events_tie_with_censorings():
     lung = load_sample("lung")
     y, age = outcome(np.ceil(lung.y["time"] / 30), lung.y["event"]), lung.X[["Age (years)"]].to_numpy()
@@ -26,9 +30,7 @@ def test_equals_r_where_events_tie_with_censorings():
     assert uno(weights, age[:, 0], 20) == pytest.approx(0.5529669039, abs=1e-9)
     # brier(coxph(Surv(months, event) ~ age, d, ties = "breslow"), times = c(6.9, 12.9, 20.9))$brier
     curves = np.array([curve(times) for curve in CoxPHSurvivalAnalysis().fit(age, y).predict_survival_function(age)])
-    np.testing.assert_allclose(
-        weights.brier(times, curves).mean(axis=0), [0.1981801759, 0.2471620069, 0.1704168811], 1e-6
-    )
+    np.testing.assert_allclose(brier(weights, times, curves), [0.1981801759, 0.2471620069, 0.1704168811], 1e-6)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -39,7 +41,7 @@ def test_equals_scikit_survival_on_tied_times_and_risks(seed):
     y["time"] += 0.5 * ~y["event"]  # scikit-survival weighs an event by the censoring at its own time too; R does not
     weights, times = CensoringWeights(Outcome.of(y)), np.array([2.0, 3, 5])
     curves = np.exp(-np.outer(np.exp(risk), times / 4))
-    np.testing.assert_allclose(weights.brier(times, curves).mean(axis=0), metrics.brier_score(y, y, curves, times)[1])
+    np.testing.assert_allclose(brier(weights, times, curves), metrics.brier_score(y, y, curves, times)[1])
     aucs = [Status(weights, time).auc(risk).value for time in times]
     np.testing.assert_allclose(aucs, metrics.cumulative_dynamic_auc(y, y, risk, times)[0])
     assert uno(weights, risk, 5) == pytest.approx(metrics.concordance_index_ipcw(y, y, risk, tau=5.1)[0])
@@ -59,7 +61,7 @@ def test_weighted_scores_are_those_of_the_cohort_with_nobody_hidden():
     whole, seen, rows, rate = naive.hidden_cohort(np.random.default_rng(0), 60_000)
     full, weights, times = CensoringWeights(whole), CensoringWeights(seen), np.array([0.8])
     survival = 1 - naive.true_risk(rate, 0.8)[:, None]
-    assert weights.brier(times, survival[rows]).mean() == pytest.approx(full.brier(times, survival).mean(), abs=0.003)
+    assert brier(weights, times, survival[rows]) == pytest.approx(brier(full, times, survival), abs=0.003)
     assert Status(weights, 0.8).auc(rate[rows]).value == pytest.approx(Status(full, 0.8).auc(rate).value, abs=0.006)
     assert uno(weights, rate[rows], 0.8) == pytest.approx(uno(full, rate, 0.8), abs=0.006)
     assert uno(full, rate, np.inf) == pytest.approx(concordance(whole, rate))

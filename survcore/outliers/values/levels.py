@@ -21,9 +21,7 @@ ROMAN = r"(?:i{1,3}|iv|vi{0,3}|i?x)[abc]?"
 MOST_CODES = 8
 LEAST_GAP = 2.5  # in steps of the run
 # Counts have long tails, and these scales have fixed ends.
-COUNTED = re.compile(
-    r"\b(n|no of|nr|number|count|index|prior|previous)\b|nodes|comorbid|charls"
-)
+COUNTED = re.compile(r"\b(n|no of|nr|number|count|index|prior|previous)\b|nodes|comorbid|charls")
 SCALES = {
     r"ecog|zubrod|performance|\b(who )?ps\b": (0, 5),
     r"karno|\bkps\b": (0, 100),

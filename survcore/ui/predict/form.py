@@ -84,7 +84,7 @@ def _follow_analysis(source: Source, analysis: Analysis, typed: Typed) -> None:
 
 
 def time_of(source: Source, typed: Typed) -> float:
-    return typed.time or source.model.card.times[-1]
+    return typed.time or source.model.usual_time
 
 
 def consultation(source: Source, typed: Typed) -> Consultation:
