@@ -2,7 +2,7 @@
 
 `python benchmarks/awkward.py [PART ...] [--kinds KIND ...] [--effort 1]`. Limits should miss the truth in 5% of
 cohorts and may in 12%; a false claim may be made in 10%. A withheld result misleads nobody, and is counted apart.
-While a cell is over its bound its kind gets more cohorts, up to five times as many. `control` makes the report's
+While a cell is over its bound its kind gets more cohorts, up to ten times as many. `control` makes the report's
 claims where they are true, to show that the patterns still match its words. A new result joins by a cell in
 `awkward_measures.py`.
 """
@@ -21,7 +21,7 @@ from tables import print_table
 
 from survcore import InputError
 
-MOST_ROUNDS = 5
+MOST_ROUNDS = 10
 
 
 class Part(NamedTuple):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from survcore.forest.default.grove import add_leaves, pool_log_ratios
 from survcore.forest.default.model import summaries
@@ -15,6 +16,8 @@ from survcore.stats.cox import Baseline
 from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.risk_limits import limits_within, risk_given
 from survcore.stats.smooth_baseline import SmoothBaseline
+
+FEWEST_SPARE = 8  # a penalty keeps a model of more terms than events from being any less sure than this
 
 
 class CoxPart(NamedTuple):
@@ -121,9 +124,11 @@ class BareCause(NamedTuple):
         if self.uncertainty is not None:
             return self.uncertainty.margins(hazards, cox, variance, self.cox_part.steepness(values), events, times)
         so_far = np.r_[1, events][np.searchsorted(steps, times, "right")]
-        sampling = (Z_95 * np.sqrt(variance[:, None] + 1 / so_far)).clip(max=WIDEST)
-        if not self.spread.correction:
-            return np.array([sampling, sampling])
+        error = np.sqrt(variance[:, None] + 1 / so_far)
+        if not self.groves:  # Student's quantile, since with few events for its terms a model's error is itself unsure
+            spare_events = max(self.smooth.events_by(np.inf) - columns.shape[1], FEWEST_SPARE)
+            return np.array([stdtrit(spare_events, 0.975) * error] * 2).clip(max=WIDEST)
+        sampling = (Z_95 * error).clip(max=WIDEST)
         by_cox = Hazards.proportional(hazards.baseline, cox).at(times)
         return _format_1_margins(hazards.at(times), by_cox, sampling, self.spread.correction, events[-1])
 
