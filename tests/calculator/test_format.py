@@ -1,4 +1,4 @@
-"""Format 1 is frozen. The two files, and what they gave when they were made, must never be changed."""
+"""Each format is frozen. Its two files, and what they gave when they were made, must never be changed."""
 
 import json
 import zipfile
@@ -11,7 +11,7 @@ import pytest
 from survcore import open_model
 from survcore.calculator.files import read_patients
 
-FOLDER = Path(__file__).parent / "format-1"
+FOLDERS = [Path(__file__).parent / f"format-{number}" for number in (1, 2)]
 MODELS = ["forest", "cox"]
 
 
@@ -35,7 +35,10 @@ class ByTheManual:
         for f, (place, level) in enumerate(zip(stored["predictor"], stored["level"], strict=True)):
             predictor, centre, scale = self.manifest["predictors"][place], stored["centre"][f], stored["scale"][f]
             value = patient[predictor["name"]]
-            if level >= 0:
+            levels = predictor.get("levels", ())
+            if level == len(levels):
+                features.append(((value not in levels if levels else np.isnan(value)) - centre) / scale)
+            elif level >= 0:
                 features.append(
                     ((value == predictor["levels"][level]) - centre) / scale * (value in predictor["levels"])
                 )
@@ -79,10 +82,11 @@ class ByTheManual:
         return -np.diff(np.exp(-np.cumsum(own + other)), prepend=1) @ (own / (own + other + 1e-300))
 
 
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", MODELS)
-def test_a_released_file_gives_what_it_gave(name):
-    model, expected = open_model(FOLDER / f"{name}.survmodel"), json.loads((FOLDER / "expected.json").read_text())[name]
-    patients = read_patients(model, FOLDER / "patients.csv")
+def test_a_released_file_gives_what_it_gave(name, folder):
+    model, expected = open_model(folder / f"{name}.survmodel"), json.loads((folder / "expected.json").read_text())[name]
+    patients = read_patients(model, folder / "patients.csv")
     assert patients.has_outcome.all()
     assert (model.card.endpoint, model.card.unit, model.card.patients) == ("relapse", "days", 400)
     assert model.card.scores
@@ -93,9 +97,10 @@ def test_a_released_file_gives_what_it_gave(name):
     assert model.explain(patients.X[:1], 900).table.iloc[0].to_dict() == pytest.approx(expected["reasons"], abs=0.005)
 
 
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", MODELS)
-def test_the_manual_is_enough_to_predict_from_the_file(name):
-    model, manual = open_model(FOLDER / f"{name}.survmodel"), ByTheManual(FOLDER / f"{name}.survmodel")
-    X = model.frame(pd.read_csv(FOLDER / "patients.csv"))
+def test_the_manual_is_enough_to_predict_from_the_file(name, folder):
+    model, manual = open_model(folder / f"{name}.survmodel"), ByTheManual(folder / f"{name}.survmodel")
+    X = model.frame(pd.read_csv(folder / "patients.csv"))
     risks = [manual.risk(patient, 900) for patient in X.to_dict("records")]
     assert risks == pytest.approx(model.predict_incidence(X, 900)[:, 0], abs=0.003)
