@@ -217,7 +217,7 @@ CLAIMS = {
     "risk groups differ": r"low-risk patients.* against|by risk better than chance",
     "forest predicts": r"forest removes|forest explains",
     "forest beats Cox": r"clearly more than Cox",
-    "AUC not chance": r"(has an AUC of|Its AUC is)(?!.*not clearly better than chance)",
+    "AUC not chance": r"(has an AUC of|Its AUC is)(?!.*better than chance)",
     "miscalibrated": r"so the risks are too",
     "outlier": r"patients stands? out",
 }

@@ -93,7 +93,8 @@ def test_new_patients_get_predictions_and_an_external_validation(visit, tmp_path
     visitor.tab("Many patients")
     visitor.upload(tmp_path / "new.csv")
     first = visitor.download("Download all predictions").path().read_text("utf-8-sig").splitlines()[1].split(",")
-    assert float(first[1]) == pytest.approx(forest.predict(new_X)[0], abs=0.002)  # the page uses the model as saved
+    saved = survcore.open_model(survcore.save_model(forest))
+    assert float(first[1]) == pytest.approx(saved.predict(new_X)[0], abs=0.002)
     visitor.go("Accuracy")
     visitor.sees("On 149 new patients in new.csv")  # one has no predictor at all
     scored = new_X.notna().any(axis=1).to_numpy()

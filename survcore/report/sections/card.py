@@ -13,6 +13,7 @@ from survcore.report.blocks import Block, Table, Text
 from survcore.report.sections.curves import event_name
 from survcore.report.sections.forest import OVERCONFIDENT, TRUSTED_EVENTS
 from survcore.report.sections.patient import competing_words, early_time, value_words
+from survcore.report.sections.scored import BACKWARDS
 from survcore.report.sections.validation import MEASURES
 
 SOURCES = {
@@ -44,7 +45,7 @@ def cautions(card: Card) -> list[Block]:
     for score in card.scores:
         where = SOURCES.get(score.source, score.source)
         lower, upper = -inf if score.lower is None else score.lower, inf if score.upper is None else score.upper
-        if score.measure == "auc" and upper < 0.5:
+        if score.measure == "auc" and upper < BACKWARDS:
             texts.append(f"{where}, the model ranked patients worse than chance.")
         elif score.measure == "auc" and lower <= 0.5:
             texts.append(f"{where}, the model did not clearly tell higher-risk from lower-risk patients.")

@@ -8,6 +8,8 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, percent
 from survcore.validation.estimates import Estimate
 
+BACKWARDS = 0.45  # for an AUC's upper limit; under 0.5 alone comes by chance in cross-validating noise
+
 
 class Subject(NamedTuple):
     cohort: Cohort
@@ -46,7 +48,7 @@ def late_entry(start: float, scale: TimeScale) -> str:
 def against_chance(auc: Estimate) -> str:
     """The end of a sentence on an AUC, or nothing if it is clearly above 0.5."""
     if auc.upper < 0.5:
-        return ", which is worse than chance"
+        return ", which is worse than chance" if auc.upper < BACKWARDS else ", no better than chance"
     return "" if auc.lower > 0.5 else ", not clearly better than chance"
 
 
