@@ -15,6 +15,7 @@ import numpy as np
 import plotly.graph_objects as go
 from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import blended_transform_factory
@@ -39,13 +40,16 @@ def png(figure: go.Figure) -> bytes:
     saved = BytesIO()
     # A missing glyph's warning would quote users' text.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        _redrawn(figure).savefig(saved, dpi=DPI, bbox_inches="tight", pil_kwargs={"compress_level": 2})
+        sheet = _redrawn(figure)
+        # "tight" would draw everything twice.
+        sheet.savefig(saved, dpi=DPI, bbox_inches=sheet.get_tightbbox().padded(0.1), pil_kwargs={"compress_level": 2})
     return saved.getvalue()
 
 
 def _redrawn(figure: go.Figure) -> Figure:
     layout = figure.layout.to_plotly_json()
-    sheet = Figure((WIDTH / 72, (layout["height"] - MARGINS) / 72))
+    sheet = Figure((WIDTH / 72, (layout["height"] - MARGINS) / 72), DPI)
+    FigureCanvasAgg(sheet)
     panels: dict[tuple[str, str], Axes] = {}
     keys, below = [], None
     for place, given in enumerate(figure.data):
