@@ -64,7 +64,7 @@ def _as_data(cohort: "Cohort") -> dict[str, Any]:
 def _as_text(cohort: "Cohort") -> str:
     from survcore.cohort.outline import outline
     from survcore.cohort.wording import listing
-    from survcore.report.sections.reading import unconfirmed
+    from survcore.importer.outcome.notes import unconfirmed
 
     lines = [
         f"{cohort.name}: {cohort.summary}",
@@ -73,7 +73,7 @@ def _as_text(cohort: "Cohort") -> str:
         "",
         *(f"{'!' if note.level == 'warning' else '-'} {note}" for note in cohort.notes),
         "",
-        *(f"{each.text} Name each in a flag (--known for a predictor) if it is right." for each in unconfirmed(cohort)),
+        *(f"{each} Name each in a flag (--known for a predictor) if it is right." for each in unconfirmed(cohort)),
         *(["To use a column that is in doubt, add --include and its name."] if cohort.doubtful else []),
         *([] if cohort.unit else ["What unit are the times in? Add --unit days, weeks, months or years."]),
         f"The same reading, with nothing guessed about the outcome: {shell_words.join(as_flags(cohort.choices))}",

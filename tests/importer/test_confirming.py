@@ -6,8 +6,9 @@ import pytest
 
 from survcore import Analysis, InputError, load
 from survcore.importer import Question
+from survcore.importer.outcome.notes import unconfirmed
 from survcore.report.request import Request
-from survcore.report.sections.reading import chapter, unconfirmed
+from survcore.report.sections.reading import chapter
 from tests.importer.tables import csv, dates, told, trial
 
 TRIAL = trial()

@@ -8,7 +8,7 @@ import pytest
 
 from survcore import Analysis, Settings, load
 from survcore.importer import SAMPLES
-from survcore.report.sections.reading import unconfirmed
+from survcore.importer.outcome.notes import unconfirmed
 from survcore.runtime.paths import APP_FOLDER
 from survcore.ui.data import draft as data_draft
 from tests.importer.tables import csv, dates, trial

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from survcore.cohort import Note
+from survcore.cohort import Cohort, Note
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import listing
@@ -96,3 +96,23 @@ def cross_checks(
         yield Note("Nobody had the event, so no model can be fitted. Check the event values.", "warning")
     elif np.all(events):
         yield Note("Everyone had the event, and nobody is censored. Check the event values.", "warning")
+
+
+def unconfirmed(cohort: Cohort) -> list[str]:
+    """What was only suggested. Naming a thing, on the Data page or in a keyword, confirms it."""
+    if cohort.reading is None:
+        return []
+    rule, asked, open_points = cohort.reading.outcome, cohort.reading.asked, []
+    in_words = not any(len(value) < 3 for value in rule.event_values)
+    if "event_values" not in asked and not ("event" in asked and in_words):
+        values = listing(map(repr, cohort.shareable_choices.get("event_values", []))) or "a value"
+        open_points.append(f"that {values} in {rule.event!r} is the event")
+    if "time" not in asked:
+        open_points.append(f"that follow-up is {time_words(rule)}")
+    if names := cohort.to_confirm:
+        were = "were" if names[1:] else "was"
+        open_points.append(
+            f"that {listing(map(repr, names))} {were} known {'by the landmark' if rule.landmark else 'at time zero'}"
+        )
+    text = f"Nobody has confirmed {'; or '.join(open_points)}. The results rest on this."
+    return [text] if open_points else []

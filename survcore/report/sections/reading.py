@@ -6,7 +6,7 @@ import pandas as pd
 
 from survcore.cohort import Cohort
 from survcore.cohort.wording import listing
-from survcore.importer.outcome.notes import time_words
+from survcore.importer.outcome.notes import unconfirmed
 from survcore.report.blocks import Block, Table, Text
 from survcore.report.request import Request
 from survcore.report.sections import preparing
@@ -35,28 +35,8 @@ def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
     return blocks
 
 
-def unconfirmed(cohort: Cohort) -> list[Text]:
-    """What was only suggested. Naming a thing, on the Data page or in a keyword, confirms it."""
-    if cohort.reading is None:
-        return []
-    rule, asked, open_points = cohort.reading.outcome, cohort.reading.asked, []
-    in_words = not any(len(value) < 3 for value in rule.event_values)
-    if "event_values" not in asked and not ("event" in asked and in_words):
-        values = listing(map(repr, cohort.shareable_choices.get("event_values", []))) or "a value"
-        open_points.append(f"that {values} in {rule.event!r} is the event")
-    if "time" not in asked:
-        open_points.append(f"that follow-up is {time_words(rule)}")
-    if names := cohort.to_confirm:
-        were = "were" if names[1:] else "was"
-        open_points.append(
-            f"that {listing(map(repr, names))} {were} known {'by the landmark' if rule.landmark else 'at time zero'}"
-        )
-    text = f"Nobody has confirmed {'; or '.join(open_points)}. The results rest on this."
-    return [Text(text, "warning")] if open_points else []
-
-
 def chapter(request: Request) -> Iterator[Block]:
     if not request.analysis.sample and not request.analysis.planted:
-        yield from unconfirmed(request.analysis.cohort)
+        yield from (Text(text, "warning") for text in unconfirmed(request.analysis.cohort))
     yield from reading(request.analysis.cohort, request.with_patients)
     yield from preparing.methods(request.analysis.cohort, request.with_patients)
