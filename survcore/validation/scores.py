@@ -75,6 +75,8 @@ class Evaluation:
         if measure in VARIATIONS and self.scored.n_folds > 1 and model != models.KAPLAN_MEIER:
             # V is the square of a fitted effect, so its error vanishes when that effect is missed by chance.
             upper += Z_95**2 / self.n_patients
+            # Errors are read just after each event, where a smooth curve is half a step short of the cohort's own.
+            lower -= 1 / self.n_events
         return Estimate(value, lower, upper)
 
     def lead(self, measure: str, model: str = FOREST, over: str = COX) -> Estimate:
