@@ -52,7 +52,7 @@ def test_a_saved_model_takes_values_as_they_are_measured(analysis, tmp_path, cap
     printed = capsys.readouterr()
     risks = pd.read_csv(io.StringIO(printed.out)).filter(regex="^Risk by").iloc[1:, 0]
     np.testing.assert_allclose(risks, model.predict_incidence(followed(120, 2), [500])[1:, 0], atol=1e-3)
-    assert "On 119 patients with outcomes" in printed.err
+    assert "On 120 patients with outcomes" in printed.err
 
 
 def test_the_matching_is_saved_and_its_table_names_no_rare_level(analysis, tmp_path):
