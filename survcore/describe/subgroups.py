@@ -18,6 +18,7 @@ from survcore.stats.cox import fit_cox, independent_columns
 from survcore.stats.risk_sets import RiskSets, time_order
 
 USUAL_PREDICTORS = 12
+FEW_EVENTS = 10
 SMALLEST_TESTED = 5  # patients in a level, or the test of interaction is too eager
 EVERYONE = "All patients"
 
@@ -94,4 +95,7 @@ def _interaction(arm: np.ndarray, codes: np.ndarray, sets: RiskSets) -> float:
     if not products.any():
         return np.nan
     fit = fit_cox(x[:, kept], sets)
-    return float(chdtrc(products.sum(), drop_statistic(fit, products))) if fit.converged else np.nan
+    # With few events in an arm the likelihood ratio runs high, by about one part in their number.
+    fewest = np.bincount(arm > 0, sets.event).min()
+    allowance = fewest / (fewest + 1.5) if fewest < FEW_EVENTS else 1
+    return float(chdtrc(products.sum(), allowance * drop_statistic(fit, products))) if fit.converged else np.nan
