@@ -12,9 +12,10 @@ UNSEEN = 0.03  # the share of the cohort's events that may fall while a stratum 
 
 
 def weights_by_risk(pooled: CensoringWeights, risk: np.ndarray, until: float) -> CensoringWeights:
-    """The pooled weights, unless entry or censoring clearly depends on `risk`. The new ones hold up to `until`."""
+    """The pooled weights, unless entry or censoring seems to depend on `risk`. The new ones hold up to `until`."""
     everyone = [np.arange(len(risk))]
-    if observation_dependence(pooled.outcome.until(until), percentiles(risk)[:, None], everyone) > EVIDENCE:
+    level = EVIDENCE if pooled.outcome.entry is None else 0.1  # uneven entry biases the mix long before it is clear
+    if observation_dependence(pooled.outcome.until(until), percentiles(risk)[:, None], everyone) > level:
         return pooled
     count = int(np.clip(len(risk) // PATIENTS_PER_STRATUM, 2, MOST_STRATA))
     groups = quantile_groups(risk, count)
