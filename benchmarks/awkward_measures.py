@@ -12,18 +12,16 @@ import pandas as pd
 from awkward_cohorts import OF_OBSERVATION, TIME, population, true_curve
 
 import survcore
-from survcore.describe.arms import Arm
 from survcore.describe.censoring import censoring_dependence
-from survcore.describe.groups import compare_by
-from survcore.describe.restricted import compare_at
+from survcore.describe.groups import Arm, compare_by
+from survcore.describe.rmst import compare_at
 from survcore.describe.subgroups import subgroup_effects
 from survcore.report.blocks import Text
 from survcore.report.contents import gather
-from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
-from survcore.validation import models
-from survcore.validation.held_out import HeldOut, external_validation
-from survcore.validation.models import COX, FOREST, KAPLAN_MEIER, Split
+from survcore.validation import cross_validation
+from survcore.validation.cross_validation import COX, FOREST, KAPLAN_MEIER, HeldOut, Split, external_validation
 from survcore.validation.scores import score_models
 
 FRESH, TRUE_MODELS, LARGE = 1_500, 8, 20_000
@@ -152,8 +150,8 @@ def _on_fresh_patients(cohort, new, outcome):
     training = Outcome.of(cohort.y)
     scored = external_validation(training, outcome)
     split = Split(cohort.X, training, new, len(new), scored.given)
-    fitted = {FOREST: models.forest(split, None, n_jobs=1), COX: models.cox(split, None)}
-    fitted[KAPLAN_MEIER] = models.no_predictors(split, None)
+    fitted = {FOREST: cross_validation.forest(split, None, n_jobs=1), COX: cross_validation.cox(split, None)}
+    fitted[KAPLAN_MEIER] = cross_validation.no_predictors(split, None)
     found = score_models(scored, {name: HeldOut(*each) for name, each in fitted.items()}, TIME)
     values = {label: estimate[0] for label, estimate in _scores(found).items()}
     for label in "direct V", "indirect V":  # against the cohort's own curve, since a shift in overall risk moves V

@@ -16,12 +16,11 @@ from cohorts import clean_cohort
 from tables import print_table
 
 from survcore import Cohort, hazard_ratios, outcome, restricted_mean
-from survcore.describe.arms import make_arms, members_of
-from survcore.describe.baseline import baseline_table
-from survcore.describe.groups import compare_by
+from survcore.describe.groups import compare_by, make_arms, members_of
 from survcore.describe.subgroups import subgroup_effects
+from survcore.describe.table_one import baseline_table
 from survcore.runtime import one_blas_thread
-from survcore.stats.rank_tests import gray
+from survcore.stats.logrank import gray
 
 REPEATS = 3
 

@@ -16,7 +16,7 @@ from joblib import parallel_config
 from tables import print_table
 
 import survcore
-from survcore.explanation.shapley import by_orders
+from survcore.explanation import by_orders
 from survcore.runtime import one_blas_thread
 
 PATIENTS, PREDICTORS, EXPLAINED, PAIRS, TIME = 1000, 20, 5, 24, 1.0

@@ -9,8 +9,8 @@ from tables import print_table
 from survcore import DipolarForest
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
-from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.concordance import concordance
+from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome
 

@@ -14,7 +14,7 @@ import survcore
 from survcore.cohort import Cohort
 from survcore.forest.trees import Patients
 from survcore.regression.cox_model import CoxModel
-from survcore.stats.risk_limits import log_log
+from survcore.stats.absolute_risk import log_log
 
 MODELS = {"Forest": lambda: survcore.DipolarForest(n_jobs=1), "Cox": CoxModel}
 COMPETING = 0.3  # hazard

@@ -75,7 +75,7 @@ def time_python(path):
     """Seconds for each chapter of the default report, then for what it does not run; and the process's peak memory."""
     import survcore
     from survcore.analysis import steps
-    from survcore.report.request import Request
+    from survcore.report.blocks import Request
     from survcore.report.sections import accuracy, censoring, forest, groups, outliers, ratios
     from survcore.ui.server.warm_up import compile_kernels
 

@@ -11,7 +11,7 @@ import psutil
 from stopwatch import Stopwatch, Visitor, chromium, serve
 
 COMPILE = """
-import time, survcore.report.files
+import time, survcore.report.contents
 from survcore.ui.server.warm_up import compile_kernels
 start = time.perf_counter(); compile_kernels(); print(time.perf_counter() - start)
 """

@@ -1,7 +1,7 @@
 import streamlit as st
 
 from survcore.ui import state, widgets
-from survcore.ui.data import confirm, details, layout, prepare, questions, source, subgroup
+from survcore.ui.data import confirm, layout, prepare, questions, source, subgroup
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.outcome import show_outcome
 from survcore.ui.data.predictors import show_predictors
@@ -64,9 +64,9 @@ values_view = st.container()
 with st.container():
     if attempt:
         subgroup.show_subgroup(draft, attempt)
-        details.show_cells(attempt)
+        layout.show_cells(attempt)
     if cohort:
-        details.show_record(cohort)
+        layout.show_record(cohort)
 layout.show_layout(draft)
 if cohort and draft.confirmed:
     widgets.next_step("censoring", "Next: survival and censoring")

@@ -1,15 +1,14 @@
 import streamlit as st
 
 from survcore.analysis import steps
-from survcore.analysis.settings import MAX_SEED
-from survcore.analysis.settings.training import MAX_TREES, RECIPES
+from survcore.analysis.settings import MAX_SEED, MAX_TREES, RECIPES
 from survcore.analysis.steps.training import timed_forest
 from survcore.cohort.wording import short_number
 from survcore.report.sections import curves, forest
-from survcore.report.sections.review import exclusion_label
+from survcore.report.sections.outliers import exclusion_label
 from survcore.ui import jobs, render, widgets
-from survcore.ui.data.known import ask_if_known
-from survcore.ui.forest import effects, method, patients
+from survcore.ui.data.confirm import ask_if_known
+from survcore.ui.forest import compare_patients, explore_patient, show_effects, show_first_split, show_pooling
 from survcore.ui.state import require_analysis
 from survcore.ui.text import aside
 
@@ -55,9 +54,9 @@ with top:
         # The other views open with a finding of their own.
         render.show([headline] * (view in PATIENT_VIEWS) + forest.cautions(cohort, trained, scale) + ignored)
     if view == "Compare":
-        patients.compare_patients(analysis)
+        compare_patients(analysis)
     elif view == "One patient":
-        patients.explore_patient(analysis)
+        explore_patient(analysis)
     elif view == "Risk groups":
         render.show(forest.risk_groups(cohort, thirds, times, scale) + forest.aggregated(analysis))
     elif view == "Importance":
@@ -65,9 +64,9 @@ with top:
         ask_if_known(analysis, forest.clearly_important(table))
         render.show(forest.importance(cohort, trained, table))
     elif view == "Effects":
-        effects.show_effects(analysis)
+        show_effects(analysis)
     else:
-        method.show_pooling(analysis)
-        method.show_first_split(analysis)
+        show_pooling(analysis)
+        show_first_split(analysis)
     render.show([forest.description(trained)] * (view in PATIENT_VIEWS))
 widgets.next_step("accuracy", "Next: how accurate is it?")

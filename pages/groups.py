@@ -2,9 +2,8 @@ import streamlit as st
 
 from survcore.analysis import steps
 from survcore.report.sections import groups
-from survcore.ui import render, widgets
-from survcore.ui.data.known import ask_if_known
-from survcore.ui.describe import controls
+from survcore.ui import describe, render, widgets
+from survcore.ui.data.confirm import ask_if_known
 
 analysis = render.begin("Groups")
 cohort = analysis.analysed
@@ -12,7 +11,7 @@ views, choices = st.columns(2, vertical_alignment="bottom")  # side by side, so 
 with views:
     view = widgets.tabs("groups", ["Curves", *["Competing event"] * bool(cohort.n_competing), "Baseline table"])
 with choices, st.container(horizontal=True):
-    controls.grouping(analysis)
+    describe.grouping(analysis)
 found = steps.comparison(analysis).get()
 
 ask_if_known(analysis, [found.predictor])
@@ -24,5 +23,5 @@ else:
     render.show(groups.baseline(analysis, found, steps.baseline(analysis).get()))
 if view != "Baseline table":
     names = [arm.name for arm in found.arms]
-    widgets.folded("Settings", lambda: controls.curve_settings(analysis, found.predictor, names))
+    widgets.folded("Settings", lambda: describe.curve_settings(analysis, found.predictor, names))
 widgets.next_step("hazard_ratios", "Next: hazard ratios")

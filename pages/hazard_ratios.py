@@ -3,23 +3,22 @@ import streamlit as st
 from survcore.analysis import steps
 from survcore.analysis.steps import describing
 from survcore.report.sections import over_time, ratios
-from survcore.report.sections.equation import equation
+from survcore.report.sections.ratios import equation
 from survcore.report.sections.subgroups import subgroups
-from survcore.ui import jobs, render, widgets
-from survcore.ui.data.known import ask_if_known
-from survcore.ui.describe import controls
+from survcore.ui import describe, jobs, render, widgets
+from survcore.ui.data.confirm import ask_if_known
 
 analysis = render.begin("Hazard ratios")
 view = widgets.tabs("ratios", ["Ratios", "Over time", "Subgroups", "Equation"])
 
 if view == "Subgroups":
-    controls.subgroup_choices(analysis)
+    describe.subgroup_choices(analysis)
     if effects := jobs.request(describing.subgroups(analysis), "The subgroups"):
         render.show(subgroups(analysis, effects))
 else:
     # The controls keep their place, and stay in reach, while the model is fitted or cannot be.
     opening = st.container()
-    controls.model_settings(analysis)
+    describe.model_settings(analysis)
     with opening:
         models = jobs.request(describing.side_by_side(analysis), "The Cox model")
     blocks = []
@@ -40,6 +39,6 @@ else:
             ask_if_known(analysis, models.adjusted.related)
         render.show(blocks[: 1 + warned])
         if models and warned:
-            controls.offer_curves(analysis, models.adjusted.bending)
+            describe.offer_curves(analysis, models.adjusted.bending)
     render.show(blocks[1 + warned :])
 widgets.next_step("forest", "Next: the forest")

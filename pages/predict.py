@@ -1,13 +1,13 @@
 import streamlit as st
 
 from survcore.ui import state, widgets
-from survcore.ui.predict import card, many, one, sheet, source
+from survcore.ui.predict import many, one, source
 
 VIEWS = {
     "One patient": one.show_patient,
-    "Sheet to print": sheet.show_sheet,
+    "Sheet to print": one.show_sheet,
     "Many patients": many.show_file,
-    "Model card and saving": card.show_card,
+    "Model card and saving": source.show_card,
 }
 
 st.title("Predict")

@@ -4,9 +4,9 @@ import streamlit as st
 
 from survcore.analysis import storage
 from survcore.report import reproduce
-from survcore.report.files import make_report, make_word, make_workbook
+from survcore.report.contents import make_report, make_word, make_workbook
 from survcore.report.queries import make_query_list
-from survcore.ui import render, saving, state
+from survcore.ui import downloads, render, state
 from survcore.ui.downloads import offer_file
 from survcore.ui.text import alert, aside, finding
 
@@ -22,7 +22,7 @@ with_patients = st.checkbox(
 st.subheader("Files that hold patient data", anchor=False)
 workbook, queries, saved = (column.container(gap="small") for column in st.columns(3, border=True))
 with saved:
-    saving.save_button("save-on-page")
+    downloads.save_button("save-on-page")
     aside("The upload, your choices and your notes. Open it on the Data page to carry on.")
 
 with st.expander("The same without a browser"):

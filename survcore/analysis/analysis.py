@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
 
-from survcore.analysis import naming, pairing, references
+from survcore.analysis import naming, pairing
 from survcore.analysis.records import Records
-from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, now
+from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, find, now
 from survcore.analysis.settings import Settings
 from survcore.analysis.subjects import SetAside, follow, for_predictors, subjects_of, tie_of
 from survcore.cohort import Cohort
@@ -162,13 +162,13 @@ class Analysis:
         if decision not in (*DECISIONS, "note"):
             raise InputError(f"A decision must be one of {', '.join(DECISIONS)}.")
         records = self.records
-        patient = references.find(patient, records)
+        patient = find(patient, records)
         review = Review(decision, note, now(), records.values(patient), records.marks.get(patient, ""))
         self.reviews = self.reviews | {patient: review}  # a new dictionary, since another tab may be reading this one
 
     def write_note(self, patient: str, note: str) -> None:
         """Change only the note. The decision keeps its time and values, so a changed record is still pointed out."""
-        patient = references.find(patient, self.records)
+        patient = find(patient, self.records)
         review = self.reviews.get(patient)
         if review and (note or review.decision != "note"):
             self.reviews = self.reviews | {patient: replace(review, note=note)}

@@ -6,9 +6,9 @@ from typing import Any
 
 from survcore.analysis.analysis import Upload
 from survcore.calculator import Calculator
-from survcore.calculator.files import FilePredictions, match_patients, predict_file, validate_file
+from survcore.calculator.patient_files import FilePredictions, match_patients, predict_file, validate_file
 from survcore.importer import NewPatients
-from survcore.importer.new_patients import Matching
+from survcore.importer.second_file.new_patients import Matching
 from survcore.runtime import InputError, Result, Results
 from survcore.validation.at_time import Validation
 

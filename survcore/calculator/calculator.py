@@ -10,20 +10,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.calculator.card import Card
+from survcore.calculator.causes import PublishedFormula
 from survcore.calculator.formula import Formula
-from survcore.calculator.measured import Measured
-from survcore.calculator.published import PublishedFormula
+from survcore.calculator.inputs import Measured
 from survcore.cohort import Encoder, Predictor, as_frame
 from survcore.cohort.reading import Reading
 from survcore.cohort.wording import listing
-from survcore.explanation import Explainer, Explanation
-from survcore.explanation.explainer import MOST_PLAYERS
+from survcore.explanation import MOST_PLAYERS, Explainer, Explanation
 from survcore.importer.prepare.changes import prepared
 from survcore.regression.features import Features
 from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, run_tasks, span
-from survcore.stats.absolute_risk import as_times
+from survcore.stats.absolute_risk import as_times, log_log
 from survcore.stats.kaplan_meier import Z_95
-from survcore.stats.risk_limits import log_log
 from survcore.validation.scores import SAME_TIME
 
 Predictors: TypeAlias = pd.DataFrame | ArrayLike

@@ -11,10 +11,9 @@ from survcore.forest.default.uncertainty import WIDEST, Uncertainty, steepness
 from survcore.forest.support import ALL_BUT_OVER, LEAVES_FOLLOWED, FollowUp
 from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import without_gaps
-from survcore.stats.absolute_risk import Hazards
+from survcore.stats.absolute_risk import Hazards, limits_within, risk_given
 from survcore.stats.cox import Baseline
 from survcore.stats.kaplan_meier import Z_95
-from survcore.stats.risk_limits import limits_within, risk_given
 from survcore.stats.smooth_baseline import SmoothBaseline
 
 FEWEST_SPARE = 8  # a penalty keeps a model of more terms than events from being any less sure than this

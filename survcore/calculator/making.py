@@ -12,27 +12,27 @@ from survcore import __version__
 from survcore.calculator import causes, inputs
 from survcore.calculator.calculator import Calculator
 from survcore.calculator.card import Card, Score
+from survcore.calculator.causes import PublishedFormula
 from survcore.calculator.formula import Formula
-from survcore.calculator.published import PublishedFormula
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import round_times, usual_horizons
 from survcore.cohort.wording import count
-from survcore.explanation.reference import reference_patients
+from survcore.explanation import reference_patients
 from survcore.forest import Forest
 from survcore.forest.default.model import DefaultModel
-from survcore.forest.explaining import explainer_of
+from survcore.forest.forest import explainer_of
 from survcore.forest.support import follow_up_end
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import Features
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import since
 from survcore.stats.smooth_baseline import roundest
 from survcore.validation.at_time import Validation, validation_of
-from survcore.validation.models import Prediction, Split, of_forest
+from survcore.validation.cross_validation import Prediction, Split, of_forest
 
 Fitted = Forest | CoxModel | AdditiveCoxModel
 

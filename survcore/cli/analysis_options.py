@@ -5,12 +5,51 @@ import json
 import sys
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
-from survcore.analysis import Analysis, Review, Settings, references
-from survcore.cli.answer_options import add_answer_options, answers_from
-from survcore.cli.load_options import add_load_options, choices_from
+from survcore.analysis import Analysis, Review, Settings
+from survcore.analysis.review import find, reference
+from survcore.cli.load_options import CUTS, ENDPOINT, add_load_options, choices_from, cuts_from, pairs_from
 from survcore.cohort.wording import listing
+from survcore.importer.choices import part_from_words
 from survcore.runtime import InputError
+
+
+def add_answer_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("answers about a file of new patients").add_argument
+    several: dict[str, Any] = {"metavar": "COLUMN", "nargs": "+", "action": "extend"}
+    add("--match", metavar=("PREDICTOR", "COLUMN"), nargs=2, action="append", help="its name in this file")
+    add("--group-at", help="cut a number into groups, which --recode then names", **CUTS)
+    add("--outcome", help="this file's own status, as for --or-event; repeat for a composite", **ENDPOINT)
+    add("--unknown", help="treat these predictors as unknown for everyone", **several)
+    add("--as-written", help="these are right, although unlike the training values", **several)
+    add("--recode", metavar=("COLUMN", "VALUE", "MEANING"), nargs=3, action="append", help="repeat for each value")
+    add("--scale", metavar=("COLUMN", "FACTOR"), nargs=2, action="append", help="multiply it into the training unit")
+    add("--time-unit", metavar="UNIT", help="of this file's times, where its header does not say")
+    add("--whole-file", action="store_true", help="everyone is in the model's subgroup")
+
+
+def answers_from(args: argparse.Namespace) -> dict[str, Any]:
+    try:
+        scale = {column: positive_number(factor) for column, factor in args.scale or ()}
+    except argparse.ArgumentTypeError:
+        raise InputError("The factor of --scale must be a positive number.") from None
+    answers = {key: getattr(args, key) for key in ("unknown", "as_written", "whole_file", "time_unit")}
+    answers |= {"match": dict(args.match or ()), "group_at": cuts_from(args.group_at)}
+    answers["outcome"] = list(map(part_from_words, args.outcome or ()))
+    return {
+        key: value for key, value in (answers | {"recode": pairs_from(args.recode), "scale": scale}).items() if value
+    }
+
+
+def positive_number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = 0
+    if not 0 < number < float("inf"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+    return number
 
 
 def add_analysis_options(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +113,7 @@ def _open(args: argparse.Namespace) -> Analysis:
 def _corrected(analysis: Analysis, path: Path) -> Analysis:
     from survcore.analysis import correction
     from survcore.report.blocks import Text
-    from survcore.report.sections.correction import what_changed
+    from survcore.report.sections.reading import what_changed
 
     successor = correction.correct_analysis(analysis, path)
     for block in what_changed(successor, correction.changes(analysis.records, successor.records)):
@@ -90,12 +129,12 @@ def _check_predictors(analysis: Analysis, names: str | list[str]) -> None:
 
 
 def _exclude(analysis: Analysis, name: str) -> None:
-    patient = references.find(name, analysis.records)
+    patient = find(name, analysis.records)
     if name in analysis.records.marks and analysis.source != "saved":
         raise InputError(
             f"This file gives patient {name} no ID, and a row's number passes to someone else when rows are deleted "
             f"or sorted. If the patient whom you mean is now in row {analysis.records.row(patient)} of the file, write "
-            f"--exclude-patient={references.reference(patient, analysis.records)}, which follows that row."
+            f"--exclude-patient={reference(patient, analysis.records)}, which follows that row."
         )
     review = analysis.reviews.get(patient, Review("note"))
     if review.decision != "exclude":

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     from click import Abort
     from streamlit.web.cli import main as streamlit
 
-    from survcore.ui.server import privacy, recovery, workspace
+    from survcore.ui.server import gate, recovery, workspace
 
     port = next((port for port in ([args.port] if args.port else USUAL_PORTS) if not _answers(port)), None)
     if port is None:
@@ -38,12 +38,12 @@ def run(args: argparse.Namespace) -> int:
             raise InputError("--keep-hours must be from 0 to 720.")
         os.environ[workspace.HOURS_VARIABLE] = str(args.keep_hours)
     if args.scheduler:
-        os.environ[privacy.SCHEDULER_VARIABLE] = args.scheduler
+        os.environ[gate.SCHEDULER_VARIABLE] = args.scheduler
     if args.memory_only:
         os.environ[recovery.OFF_VARIABLE] = "1"
     proxies = [_proxy(host) for host in args.host]
     hosts = ["localhost", "127.0.0.1", *(name for name, _ in proxies)]
-    exposures = privacy.exposures("127.0.0.1", hosts, privacy.scheduler())
+    exposures = gate.exposures("127.0.0.1", hosts, gate.scheduler())
     print("\n".join(exposures) or "Your data stays on this computer.", "Press Ctrl+C to stop.", flush=True)
     if not args.no_browser:
         Thread(target=_open_when_up, args=(port,), daemon=True).start()

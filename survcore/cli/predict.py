@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from survcore.cli.answer_options import add_answer_options, answers_from, positive_number
+from survcore.cli.analysis_options import add_answer_options, answers_from, positive_number
 from survcore.cli.outputs import check_outputs
 from survcore.runtime import InputError
 
@@ -32,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from survcore.calculator.files import predict_file, read_patients, validate_file
-    from survcore.calculator.opening import open_model
+    from survcore.calculator.model_file import open_model
+    from survcore.calculator.patient_files import predict_file, read_patients, validate_file
     from survcore.report.blocks import NOT_REACHED, Chart, Text
     from survcore.report.sections import card, new_patients
     from survcore.report.spreadsheets import csv_file

@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import plotly.io
 
-    from survcore.analysis.steps.handing_over import model_file
-    from survcore.report.files import make_report, make_word, make_workbook
+    from survcore.analysis.steps.scoring import model_file
+    from survcore.report.contents import make_report, make_word, make_workbook
 
     plotly.io.templates.default = None  # a report has its own look, and Plotly's is slow to copy into each figure
     outputs = [path for path in (args.output, args.workbook, args.queries, args.model) if path]

@@ -10,8 +10,10 @@ import pandas as pd
 
 from survcore.cohort.reading import Reading
 from survcore.cohort.strength import strongest
+from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count
 from survcore.runtime import InputError
+from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 
 MOST_TO_CONFIRM = 8
@@ -166,3 +168,18 @@ class Cohort:
             weights=None if self.weights is None else self.weights[rows],
             spare=self.spare.iloc[rows].reset_index(drop=True) if len(self.spare) else self.spare,
         )
+
+
+def outline(y: np.ndarray, unit: str | None) -> str:
+    """Such as "228 patients: 165 events, 63 censored; half had the event by 310 days"."""
+    outcome = Outcome.of(y)
+    competing = "" if outcome.competing is None else f"{outcome.competing.sum():,} competing, "
+    counts = (
+        f"{len(y):,} patients: {outcome.event.sum():,} with the event, {competing}{(~outcome.ended).sum():,} censored"
+    )
+    if not outcome.event.any():
+        return counts
+    band, scale = outcome_band(outcome), TimeScale(unit)
+    if np.isfinite(band.curve.median):
+        return f"{counts}; half had it by {scale.format(band.curve.median)}"
+    return f"{counts}; the risk is {1 - band.curve.at(band.end):.0%} by {scale.format(band.end)}"

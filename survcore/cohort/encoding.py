@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from survcore.cohort.levels import as_text, level_counts
 from survcore.cohort.wording import listing
 from survcore.runtime import InputError
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 
 
 class Predictor(NamedTuple):

@@ -8,13 +8,13 @@ from scipy.special import chdtrc
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import DAYS_IN, round_times, usual_horizons
-from survcore.describe.arms import Arm
+from survcore.describe.groups import Arm
 from survcore.regression.design import CoxDesign
 from survcore.regression.estimates import Estimates
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.censoring_weights import CensoringWeights
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 from survcore.stats.cox import Likelihood
+from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, curve_start, time_order

@@ -9,9 +9,8 @@ from scipy.special import chdtrc
 
 from survcore.cohort import Cohort
 from survcore.cohort.levels import level_counts
-from survcore.describe.arms import Arm, members_of
 from survcore.describe.grouping import group_labels
-from survcore.describe.groups import Comparison
+from survcore.describe.groups import Arm, Comparison, members_of
 from survcore.regression.estimates import Estimates, Ratio, drop_statistic
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.cox import fit_cox, independent_columns

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from survcore.cohort.time_scale import TimeScale
 from survcore.figures.theme import BLUE, GREEN, GREY, PURPLE, RED, error_bars, faded, figure, guide, plain
 from survcore.validation.at_time import Validation
-from survcore.validation.models import ADDITIVE_COX, COX, KAPLAN_MEIER, RANDOM_FOREST
+from survcore.validation.cross_validation import ADDITIVE_COX, COX, KAPLAN_MEIER, RANDOM_FOREST
 from survcore.validation.scores import Evaluation
 
 TREAT_ALL, TREAT_NONE = "Treat everyone", "Treat nobody"

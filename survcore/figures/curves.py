@@ -1,16 +1,28 @@
-"""Survival and incidence curves."""
+"""Kaplan-Meier and cumulative incidence curves, and pictures of follow-up and gaps."""
 
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.describe.arms import Arm, first_start
-from survcore.figures.names import distinct_names, wrapped
-from survcore.figures.theme import GREY, PALETTE, faded, figure, plain
+from survcore.describe.groups import Arm, first_start
+from survcore.figures.theme import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    RED,
+    distinct_names,
+    faded,
+    figure,
+    plain,
+    row_axis,
+    wrapped,
+)
 from survcore.stats.kaplan_meier import Band, Curve
 
 Trace = dict[str, Any]
@@ -19,6 +31,7 @@ PLOT_HEIGHT, ROW_HEIGHT, AXIS_GAP = 300, 20, 66  # pixels
 MAX_STEPS, MAX_MARKS = 500, 200  # of one curve; beyond these, close neighbours are drawn as one
 SURVIVAL, RISK = "Still free of the event", "Absolute risk"
 _SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "dtick": 0.2}
+MAX_BARS = 25
 
 
 class CurveStyle(NamedTuple):
@@ -164,3 +177,38 @@ def time_axis(last: float, scale: TimeScale, start: float = 0.0) -> dict[str, An
     ticks = (step * np.arange(first // step, end // step + 1)).round(10)
     limits = [ticks[0] - 0.04 * (end - ticks[0]), end + 0.02 * (end - ticks[0])]
     return {"range": limits, "tickvals": ticks, "tickformat": ",~g", "showgrid": False}
+
+
+def exits_figure(arm: Arm, scale: TimeScale) -> go.Figure:
+    """Events and censorings over time."""
+    outcome, time = arm.outcome, scale.show(arm.outcome.time)
+    width = round_times(np.ptp(time) or time.max() or 1.0, 30)[0]
+    first = time.min() // width
+    bins = (time // width - first).astype(int)
+    ways = [
+        ("Events", outcome.event, RED),
+        ("Competing events", outcome.competing, ORANGE),
+        ("Censored", ~outcome.ended, BLUE),
+    ]
+    traces = [
+        {
+            "type": "bar", "x0": (first + 0.5) * width, "dx": width, "name": name, "marker": {"color": colour},
+            "y": np.bincount(bins[part], minlength=bins.max() + 1), "hovertemplate": "Patients: %{y:,}",
+        }
+        for name, part, colour in ways
+        if part is not None
+    ]  # fmt: skip
+    axis = {"tickformat": ",~g"} | ({"range": [first * width, scale.show(scale.end)]} if scale.end else {})
+    return figure(traces, scale.label, "Patients", 300, barmode="stack", bargap=0.06, xaxis=axis)
+
+
+def gaps_figure(gaps: pd.Series, n_patients: int) -> go.Figure:
+    shown = gaps.iloc[:MAX_BARS]
+    shares, names = shown.to_numpy() / n_patients, distinct_names(list(shown.index), 44)
+    bars = {
+        "type": "bar", "orientation": "h", "x": shares, "marker": {"color": BLUE}, "hoverinfo": "skip",
+        "texttemplate": "%{x:.1%}", "textposition": "outside", "cliponaxis": False,
+    }  # fmt: skip
+    axis = {"tickformat": ".0%" if shares.max() > 0.05 else ".1%", "range": [0, 1.2 * shares.max() or 1]}
+    title, height = "Share of patients with no value", 100 + 30 * len(names)
+    return figure([bars], title, "", height, xaxis=axis, yaxis=row_axis(names), margin={"t": 24})

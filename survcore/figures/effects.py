@@ -4,10 +4,21 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from survcore.figures.names import distinct_names
-from survcore.figures.theme import BLUE, GREEN, GREY, ORANGE, error_bars, faded, figure, guide, plain, row_axis
-from survcore.forest.effects import Effect
+from survcore.figures.theme import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    distinct_names,
+    error_bars,
+    faded,
+    figure,
+    guide,
+    plain,
+    row_axis,
+)
 from survcore.forest.illustration import FirstSplit
+from survcore.forest.partial_dependence import Effect
 
 MAX_ROWS = 20
 

@@ -8,9 +8,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.figures.names import distinct_names
-from survcore.figures.theme import BLUE, PALETTE, error_bars, faded, figure, guide, plain, row_axis
-from survcore.regression.ratio_wording import ratio_text
+from survcore.figures.theme import BLUE, PALETTE, distinct_names, error_bars, faded, figure, guide, plain, row_axis
+from survcore.regression.hazard_ratios import ratio_text
 
 WIDEST = 1e4  # limits beyond this, or one over it, run off the axis
 

@@ -9,15 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
-from survcore.explanation import Explanation
+from survcore.explanation import Explainer, Explanation, reference_patients
 from survcore.forest.aggregation import Aggregation
 from survcore.forest.default.model import DefaultModel, usual_trees
-from survcore.forest.explaining import explain
-from survcore.forest.plan import Curves, Plan, in_blocks
+from survcore.forest.out_of_bag import choose_references, place_among
 from survcore.forest.published.model import TREES, PublishedModel
-from survcore.forest.ranking import choose_references, place_among
 from survcore.forest.support import curve_ends
-from survcore.forest.trees import Patients
+from survcore.forest.trees import Curves, Patients, Plan, in_blocks
 from survcore.regression.features import Features
 from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, span
 from survcore.stats.absolute_risk import as_times, conditional_risk
@@ -26,6 +24,30 @@ from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start, since
 
 Predictors: TypeAlias = pd.DataFrame | ArrayLike
+
+
+def explainer_of(forest: "Forest") -> Explainer:
+    model, features = forest.model_, forest.features_
+    names, players = features.players(features.encoder.names)
+    reference = reference_patients(model.training.values, players)
+    effects = partial(_cox_effects, model) if isinstance(model, DefaultModel) else None
+    return Explainer(names, players, reference, model.use(), effects)
+
+
+def explain(
+    forest: "Forest", X: pd.DataFrame | ArrayLike, time: float, seed: int, progress: Progress | None
+) -> Explanation:
+    values, risk_of = forest.patients(X).values, partial(_risks, forest, time)
+    return explainer_of(forest).explain(risk_of, values, time, as_frame(X).index, seed, forest.n_jobs, progress)
+
+
+def _risks(forest: "Forest", time: float, values: np.ndarray) -> np.ndarray:
+    return 1 - forest.model_.curves(np.array([time], float), False, False, Patients(values)).survival[:, 0]
+
+
+def _cox_effects(model: DefaultModel, values: np.ndarray) -> np.ndarray:
+    cox = model.event.parts.cox
+    return cox.basis.effects(cox.betas[-1], values.T).T
 
 
 class Forest:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from survcore.forest.aggregation import Aggregation
 from survcore.forest.forest import Forest
-from survcore.forest.trees import Patients
+from survcore.forest.trees import Curves, Patients
+from survcore.runtime import Progress, span
 from survcore.stats.kaplan_meier import Band, Curve
 
 
@@ -46,3 +47,23 @@ def patient_curve(forest: Forest, record: pd.DataFrame, training_row: int | None
     leaves = aggregation.leaves(patient)[:, 0]
     competing = band(True) if forest.competes_ else None
     return PatientCurve(band(False), competing, aggregation.curve(leaves), aggregation.shares(leaves))
+
+
+class Predictions(NamedTuple):
+    """Outside the span of a patient's curve a value is NaN, and a median is not reached."""
+
+    ids: np.ndarray
+    times: np.ndarray
+    curves: Curves
+    competing: np.ndarray | None = None  # patients by times: the absolute risk of the competing event
+
+
+def out_of_bag(forest: Forest, ids: np.ndarray, times: np.ndarray, progress: Progress) -> Predictions:
+    survival, risk, median = forest.curves(None, times, span(progress, 0, 0.7))
+    ends = forest.curve_ends(forest.patients(None), span(progress, 0.7, 0.8))
+    shown = (times >= forest.start_) & (times <= ends[:, None])
+    curves = Curves(np.where(shown, survival, np.nan), risk, np.where(median <= ends, median, np.inf))
+    if not forest.competes_:
+        return Predictions(ids, times, curves)
+    competing = forest.oob_incidence(times, True, span(progress, 0.8, 1))
+    return Predictions(ids, times, curves, np.where(shown, competing, np.nan))

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.forest.plan import in_blocks
-from survcore.forest.trees import Patients, Trees
-from survcore.regression.additive_basis import standing_out
+from survcore.forest.trees import Patients, Trees, in_blocks
+from survcore.regression.additive_fit import standing_out
 from survcore.regression.features import without_gaps
 from survcore.runtime import Progress
-from survcore.stats.censoring_weights import LEAST_AT_RISK
+from survcore.stats.ipcw import LEAST_AT_RISK
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start

@@ -1,13 +1,17 @@
 """Grown trees as flat arrays, and the leaf that a patient reaches in each."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from survcore.runtime import Progress, run_tasks
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel
 
 MARGIN = 1e-9  # keeps patients with equal values on one side, however their scores are rounded
+LEAVES_PER_TASK = 400_000
+Value = TypeVar("Value")
 
 
 class Patients(NamedTuple):
@@ -129,3 +133,30 @@ def _step(
         for term in range(width):
             score += np.float64(trees.weights[node, term]) * values[patient, trees.features[node, term]]
         nodes[place] = node + trees.child[node] + (score > trees.threshold[node])
+
+
+class Plan(NamedTuple):
+    seeds: np.ndarray  # one for each tree
+    min_events: int | None
+    max_features: int | None
+    n_jobs: int | None
+
+
+class Curves(NamedTuple):
+    survival: np.ndarray  # patients by the times asked for: one minus the absolute risk
+    risk: np.ndarray  # the mean absolute risk over the training event times
+    median: np.ndarray  # when the absolute risk reaches one half
+
+
+def in_blocks(
+    function: Callable[[Patients], Value],
+    patients: Patients,
+    n_trees: int,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> Iterator[tuple[slice, Value]]:
+    """`function` of a few hundredths of a second's worth of patients at a time."""
+    n, n_features = patients.values.shape
+    size = max(16, math.ceil(n / task_count(n * (max(n_trees, 50) + n_features // 10), LEAVES_PER_TASK)))
+    blocks = [slice(start, start + size) for start in range(0, n, size)]
+    return zip(blocks, run_tasks(function, list(map(patients.part, blocks)), n_jobs, progress), strict=True)

@@ -6,11 +6,11 @@
 from survcore.cohort.reading import Reading
 from survcore.importer.choices import Choices
 from survcore.importer.format_1 import reading_of_format_1
-from survcore.importer.guessing import Attempt
 from survcore.importer.loading import interpret, load, read_sheet
-from survcore.importer.messages import Question
-from survcore.importer.new_patients import NewPatients, load_new_patients
+from survcore.importer.questions import Question
 from survcore.importer.samples import SAMPLES, load_sample
+from survcore.importer.second_file.new_patients import NewPatients, load_new_patients
+from survcore.importer.suggest import Attempt
 
 __all__ = [
     "SAMPLES",

@@ -6,11 +6,11 @@ from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.messages import Question, quoted
 from survcore.importer.outcome import clocks
-from survcore.importer.outcome.meanings import meanings
-from survcore.importer.outcome.settling import with_blanks
+from survcore.importer.outcome.choosing import with_blanks
+from survcore.importer.outcome.status import meanings
 from survcore.importer.patients.subgroup import rows_where
+from survcore.importer.questions import Question, quoted
 from survcore.runtime import InputError
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from survcore.cohort.levels import as_text
-from survcore.importer.messages import quoted
+from survcore.importer.questions import quoted
 from survcore.runtime import InputError
 
 

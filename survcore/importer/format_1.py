@@ -18,15 +18,14 @@ from survcore.importer.cells.vocabulary import meaning_of, words_of
 from survcore.importer.choices import SEPARATORS, Choices
 from survcore.importer.formats.sources import lay_out, open_source
 from survcore.importer.outcome import clocks
-from survcore.importer.outcome.naming import event_name
+from survcore.importer.outcome.notes import event_name
 from survcore.importer.outcome.roles import status_role
 from survcore.importer.outcome.rows import read_clock
 from survcore.importer.outcome.status import with_statuses
-from survcore.importer.patients.copies import serial_numbers
-from survcore.importer.patients.gathering import Gathered, gather
+from survcore.importer.patients.gathering import Gathered, gather, serial_numbers
 from survcore.importer.patients.roster import Roster
 from survcore.importer.patients.subgroup import restrict, split_where
-from survcore.importer.predictors.rules import holds_codes
+from survcore.importer.predictors.converter import holds_codes
 from survcore.runtime import InputError
 
 _GAPS = (

@@ -6,17 +6,17 @@ from itertools import islice
 from typing import Any, cast
 
 from survcore.cohort import Cohort
-from survcore.cohort.outline import outline
+from survcore.cohort.cohort import outline
 from survcore.cohort.reading import Conventions, Layout, Reading
-from survcore.importer.applying import apply
+from survcore.importer.apply import apply
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import MISSING
 from survcore.importer.choices import CELL_CHOICES, LAYOUT_CHOICES, Choices
 from survcore.importer.formats.sources import OpenedFile, Source, attach, lay_out, open_source
-from survcore.importer.guessing import Attempt, find_patients, with_predictors
-from survcore.importer.messages import Question
 from survcore.importer.patients.shapes import reshape
-from survcore.importer.prepare.window import in_window
+from survcore.importer.prepare.landmark import in_window
+from survcore.importer.questions import Question
+from survcore.importer.suggest import Attempt, find_patients, with_predictors
 from survcore.runtime import InputError
 
 _MOST_TRIED = 24

@@ -1,10 +1,9 @@
 """Which records are impossible, and which outcomes are surprising."""
 
 from survcore.outliers.findings import METHODS, Outliers, find_outliers
-from survcore.outliers.published.deletion import one_step_deletion
-from survcore.outliers.published.dual_bootstrap import Dbht, dbht
-from survcore.outliers.ranking import Ranking, rank_patients
-from survcore.outliers.reasons import ranked_table
+from survcore.outliers.published.dbht import Dbht, dbht
+from survcore.outliers.published.other_methods import one_step_deletion
+from survcore.outliers.ranking import Ranking, rank_patients, ranked_table
 from survcore.outliers.values import ValueCheck, check_values
 
 __all__ = [

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.outliers.published.dual_bootstrap import Dbht, dbht_of_model
-from survcore.outliers.published.model import fit_for_outliers
+from survcore.outliers.published.dbht import Dbht, dbht_of_model
 from survcore.outliers.published.other_methods import OtherMethods, other_methods_of_model
+from survcore.outliers.published.refits import fit_for_outliers
 from survcore.outliers.ranking import Ranking, rank_patients
 from survcore.outliers.values import Ranges
 from survcore.runtime import Progress, one_blas_thread, span

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 from survcore.stats.outcome import Outcome
 
 MOST, FEWEST = 50, 10

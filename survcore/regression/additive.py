@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.regression.additive_basis import Basis
-from survcore.regression.additive_fit import AdditiveFit, fit_additive
+from survcore.regression.additive_fit import AdditiveFit, Basis, fit_additive
 from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.features import Features
 from survcore.runtime import Progress, span

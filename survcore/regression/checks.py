@@ -1,4 +1,4 @@
-"""Tests of a fitted model: which predictors matter, and whether their hazards are proportional."""
+"""Tests of a fitted model: which predictors matter, and whether effects are straight and hazards proportional."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,21 +7,40 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, drop_statistic
+from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Sample, drop_statistic
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
-from survcore.regression.linearity import linearity_tests
-from survcore.regression.sample import Sample
-from survcore.runtime import Progress, span
+from survcore.regression.terms import Spline
+from survcore.runtime import InputError, Progress, span
 from survcore.stats.concordance import Pairs, whole_concordance
-from survcore.stats.cox import CoxFit, Likelihood
+from survcore.stats.cox import CoxFit, Likelihood, ProportionalHazardsTest
+from survcore.stats.logrank import score_test
 from survcore.stats.outcome import Outcome
-from survcore.stats.proportional_hazards import ProportionalHazardsTest
 from survcore.stats.risk_sets import RiskSets
 
+NOTABLE_BEND = 0.05  # the root mean square distance of the log ratio from its line; a huge cohort detects less
 CHECKED_IMPUTATIONS = 15
 MAX_REFITS = 20
 NOTABLE_CHANGE = 0.1  # in a scaled coefficient; a huge cohort detects less, such as what imputation leaves
 WELL_KNOWN = 0.1  # below this standard error of a scaled coefficient, Wald's test can be trusted
+
+
+def linearity_tests(fit: CoxFit, numbers: dict[str, int], progress: Progress) -> pd.Series:
+    """The p for adding spline terms to each of these columns of the fit; 1 where the bend is too slight to matter."""
+    likelihood, tests = fit.likelihood, {}
+    means = likelihood.means(fit.x)
+    for name, column in numbers.items():
+        progress(0)
+        values = fit.x[:, column]
+        try:
+            terms = Spline.of(pd.Series(values)).basis(values)[:, :-1]  # the line stands for the last
+        except InputError:  # too few of its values differ
+            continue
+        term_means = likelihood.means(terms)
+        cross = (terms.T * likelihood.expected) @ fit.x - term_means.T @ means
+        variance = likelihood.information(terms, term_means) - cross @ fit.covariance @ cross.T
+        test = score_test(likelihood.martingale @ terms, variance)
+        tests[name] = test.p if test.chi_squared > NOTABLE_BEND**2 * len(means) else 1.0
+    return pd.Series(tests, dtype=float)
 
 
 class Proportionality(NamedTuple):

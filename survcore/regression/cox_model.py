@@ -6,8 +6,7 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort import Encoder, Predictor
 from survcore.regression.cause_specific import CauseSpecificModel
-from survcore.regression.components import leading_axes
-from survcore.regression.design import CoxDesign
+from survcore.regression.design import CoxDesign, leading_axes
 from survcore.regression.features import Features, recorded_name
 from survcore.runtime import Progress, span
 from survcore.stats.cox import Baseline, CoxFit, fit_cox, independent_columns

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from survcore.regression.estimates import COLLINEAR, Estimates
-from survcore.regression.sample import Sample
+from survcore.regression.estimates import COLLINEAR, Estimates, Sample
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.risk_sets import RiskSets, curve_start
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from survcore.regression.ratio_wording import ratio_text
-from survcore.regression.ratios import HazardRatios
+from survcore.regression.hazard_ratios import HazardRatios, ratio_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from survcore.cohort import Encoder, Predictor
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.runtime import Progress, require_memory
 from survcore.runtime.compile import kernel_array, lean_kernel
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 from survcore.stats.cox import Likelihood
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, time_order

@@ -1,13 +1,21 @@
 """The parts that pages and reports are made of. Any text but a heading may be a user's, and is never markup."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from survcore.analysis import Analysis, steps
+from survcore.cohort import Cohort
+from survcore.cohort.time_scale import TimeScale
+from survcore.report.privacy import hide
+from survcore.runtime import Progress, Result, span
+
 MAX_ROWS = 1000  # of one table in a report
 INFINITE, NOT_REACHED = "infinite", "not reached"
+Value = TypeVar("Value")
 
 
 class Text(NamedTuple):
@@ -73,3 +81,31 @@ def narrow(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
     if not 2 <= len(table) <= 4:
         return table
     return table.astype(str).set_index(table.columns[0]).T.rename_axis(columns=None).reset_index(names="")
+
+
+class Request(NamedTuple):
+    """Without `with_patients`, a chapter holds no ID, no single cell's text, and no group of under five patients."""
+
+    analysis: Analysis
+    with_patients: bool
+    progress: Progress
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.analysis.analysed
+
+    @property
+    def scale(self) -> TimeScale:
+        return self.analysis.time_scale
+
+    @property
+    def times(self) -> np.ndarray:
+        return steps.tabulated_times(self.analysis)
+
+    def shown(self, found: Value) -> Value:
+        """What this report may show of a result."""
+        return found if self.with_patients else hide(found)
+
+    def get(self, result: Result[Value], start: float = 0, end: float = 1) -> Value:
+        """The result, as this share of the chapter's progress."""
+        return result.get(span(self.progress, start, end))

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
-from survcore.report.blocks import Block, Method, Section, Text
-from survcore.report.request import Request
+from survcore.report.blocks import NOT_REACHED, Block, Method, Request, Section, Table, Text
+from survcore.report.document import html_report
 from survcore.report.sections import (
     accuracy,
     censoring,
@@ -19,7 +19,6 @@ from survcore.report.sections import (
     outliers,
     ratios,
     reading,
-    review,
 )
 from survcore.runtime import InputError, Progress, span
 
@@ -41,7 +40,7 @@ def preface(with_patients: bool) -> str:
 
 def gather(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> list[Section]:
     """Every section. One that this cohort cannot have says why, and the others go on."""
-    label = review.exclusion_label(analysis)
+    label = outliers.exclusion_label(analysis)
     plan: list[tuple[str, Callable[[Request], Iterator[Block]], int, list[Block]]] = [
         ("Data", reading.chapter, 0, []),
         ("Survival and censoring", censoring.chapter, 1, label),
@@ -51,7 +50,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
         ("Accuracy", accuracy.chapter, 3, label),
         *([("New patients", new_patients.chapter, 2, label)] if analysis.new_patients else []),
         ("Outliers", outliers.chapter, 5 if with_patients else 1, []),
-        ("Review", review.chapter, 0, []),
+        ("Review", outliers.review_chapter, 0, []),
     ]
     edges = np.cumsum([0, *(effort for _, _, effort, _ in plan)])
     sections, done = [], []
@@ -86,3 +85,27 @@ def patient_table(analysis: Analysis) -> pd.DataFrame:
         table = table.join(steps.outliers(analysis).get().table.reset_index(drop=True).add_prefix("outlier "))
     reviews = [(each.decision, each.note) if each else ("", "") for each in map(analysis.reviews.get, cohort.ids)]
     return table.join(pd.DataFrame(reviews, columns=["Decision", "Note"]))
+
+
+def make_report(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> str:
+    """The HTML report. Rows and figures that show single patients need `with_patients`."""
+    return html_report(gather(analysis, with_patients, progress), title(analysis), preface(with_patients))
+
+
+def make_word(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> bytes:
+    """The same report as a Word file."""
+    from survcore.report.word import word_report
+
+    sections = gather(analysis, with_patients, span(progress, 0, 0.5))
+    return word_report(sections, title(analysis), preface(with_patients), span(progress, 0.5, 1))
+
+
+def make_workbook(analysis: Analysis, progress: Progress | None = None) -> bytes:
+    """All tables at full precision, and a sheet of every patient by ID."""
+    from survcore.report.spreadsheets import workbook
+
+    sections = gather(analysis, True, span(progress, 0, 0.5))
+    tables = [Table("Patients", pd.DataFrame(), patient_table(analysis), NOT_REACHED)]
+    tables += [block for section in sections for block in section.blocks if isinstance(block, Table)]
+    label = f"Curves, models and scores are after exclusions ({len(analysis.applied_exclusions):,} in outlier review)."
+    return workbook(tables, label if analysis.applied_exclusions else "", span(progress, 0.5, 1))

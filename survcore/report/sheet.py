@@ -11,9 +11,8 @@ import numpy as np
 from survcore.calculator import Calculator
 from survcore.calculator.consultation import Consultation
 from survcore.cohort.time_scale import TimeScale
-from survcore.figures.names import distinct_names
 from survcore.figures.raster import png
-from survcore.figures.theme import RED
+from survcore.figures.theme import RED, distinct_names
 from survcore.report.blocks import Text
 from survcore.report.reason_bars import reason_bars
 from survcore.report.sections import card, patient

@@ -14,7 +14,7 @@ import xlsxwriter
 
 from survcore.report.blocks import INFINITE, Table
 from survcore.runtime import Progress, span
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 
 MAX_CHARACTERS = 32_767  # of one cell in Excel
 _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"

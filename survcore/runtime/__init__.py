@@ -1,8 +1,7 @@
 """What all computations share: errors, progress, parallel tasks and a memory check."""
 
 from survcore.runtime.blas import one_blas_thread
-from survcore.runtime.errors import Cancelled, InputError
-from survcore.runtime.memory import require_memory
+from survcore.runtime.errors import Cancelled, InputError, require_memory
 from survcore.runtime.results import Result, Results
 from survcore.runtime.tasks import Progress, run_tasks, span
 

@@ -79,3 +79,18 @@ def _subkernel_stamp(folder: Path) -> int:
 def kernel_array(values: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:
     """A writable, contiguous array: any other kind would compile each kernel a second time."""
     return np.require(values, dtype, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
+
+
+@lean_subkernel
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Over the length of `first`. For short vectors this beats a call to BLAS."""
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@lean_subkernel
+def random_below(limit: int) -> int:
+    """Unsigned, so that indexing with it needs no check for a negative."""
+    return np.uint32(np.random.random() * limit)  # type: ignore[return-value]

@@ -1,8 +1,12 @@
 """Parallel tasks with progress and cancelling."""
 
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from threading import Event
+from typing import Any, TypeVar
+
+from joblib.parallel import ThreadingBackend
 
 from survcore.runtime.blas import one_blas_thread
 
@@ -36,8 +40,6 @@ def run_tasks(
     """
     from joblib.parallel import Parallel, ThreadingBackend, delayed, get_active_backend
 
-    from survcore.runtime.threads import PromptThreads
-
     report, backend = span(progress, 0, 1), get_active_backend(prefer="threads")[0]
     report(0)
     threads = PromptThreads(nesting_level=backend.nesting_level)
@@ -56,3 +58,31 @@ def run_tasks(
         finally:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # joblib warns of abandoned tasks
                 results.close()
+
+
+class PromptThreads(ThreadingBackend):
+    """Lets the caller wait for the next result. joblib itself looks every 10 ms, as long as a small forest takes."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._pending: deque[Event] = deque()
+
+    def submit(self, function: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
+        done = Event()
+        self._pending.append(done)
+
+        def finish(outcome: Any) -> None:
+            try:
+                callback(outcome)
+            finally:
+                done.set()
+
+        return super().submit(function, finish)
+
+    def wait_for_next(self, timeout: float) -> bool:
+        """Whether the oldest task not yet waited for has finished."""
+        if self._pending and not self._pending[0].wait(timeout):
+            return False
+        if self._pending:
+            self._pending.popleft()
+        return True

@@ -8,10 +8,10 @@ import pandas as pd
 
 from survcore.forest import Forest
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome, outcome
-from survcore.validation.variation import Weighting, weighting_of
+from survcore.validation.explained_variation import Weighting, weighting_of
 
 MODELS = {
     "a": "0.25·x1 + 0.5·x2",

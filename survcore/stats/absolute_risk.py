@@ -1,16 +1,18 @@
-"""From each cause's hazard to the absolute risk of an event."""
+"""From each cause's hazard to the absolute risk of an event (Aalen and Johansen), with limits."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 from survcore.stats.cox import MAX_RISK, Baseline
 
 MAX_STEPS = 128  # at which the two causes are weighed against each other
 LARGE_JUMP = 0.02  # share of a cause's whole baseline
+NUDGE = 0.01
 
 
 class Hazards(NamedTuple):
@@ -78,3 +80,34 @@ def conditional_risk(risk: np.ndarray, risk_by_then: np.ndarray, other_by_then: 
     """The risk from then on, for those free of both events then. It is NaN for a patient who cannot be."""
     free = 1 - risk_by_then - other_by_then
     return ((risk - risk_by_then) / np.where(free > 1e-12, free, np.nan)).clip(0, 1)
+
+
+def risk_given(own: Hazards, other: Hazards | None, times: np.ndarray, given: float | None = None) -> np.ndarray:
+    """Patients by times: the absolute risk; with `given`, for those free of both events at that time."""
+    if not given:
+        return absolute_risk(own, other, times)
+    risk = absolute_risk(own, other, np.r_[given, times])
+    rival = np.zeros(1) if other is None else absolute_risk(other, own, np.array([given]))
+    return conditional_risk(risk[:, 1:], risk[:, :1], rival)
+
+
+def limits_within(
+    own: Hazards, other: Hazards | None, margins: Sequence[np.ndarray], times: np.ndarray, given: float | None = None
+) -> np.ndarray:
+    """The risk and its lower and upper 95% limits, by patients, by times, by the delta method on the log-log scale.
+
+    `margins` has each cause's 95% margins for its log cumulative hazard: down and up, by patients, by times.
+    """
+    risk, reach = risk_given(own, other, times, given), margins[0]
+    middle = log_log(risk)
+    if other is not None:
+        nudged = [each._replace(log_ratios=each.log_ratios + NUDGE) for each in (own, other)]
+        moved = risk_given(nudged[0], other, times, given), risk_given(own, nudged[1], times, given)
+        slopes = (log_log(np.array(moved)) - middle) / NUDGE
+        reach = np.hypot(slopes[0] * reach, slopes[1] * margins[1][::-1])  # more of one cause means less of the other
+    lower, upper = -np.expm1(-np.exp(np.array([middle - reach[0], middle + reach[1]]).clip(max=30)))
+    return np.array([risk, np.minimum(lower, risk), np.maximum(upper, risk)])
+
+
+def log_log(risk: np.ndarray) -> np.ndarray:
+    return np.log(-np.log1p(-risk.clip(1e-100, 1 - 1e-15)))

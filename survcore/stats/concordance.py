@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError, Progress
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel
-from survcore.stats.by_risk import ByRisk
-from survcore.stats.chunks import CACHED, chunks
+from survcore.stats.arrays import CACHED, chunks
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure
-from survcore.stats.tally import Tally, add, clear, settle
+from survcore.stats.tally import ByRisk, Tally, add, clear, settle
 
 # Equal rows can leave a matrix product with risks that differ in the last digits.
 ROUNDING = 1e-11

@@ -1,5 +1,9 @@
 """Many Cox fits, each to the same rows under its own counts.
 
+Cox's partial likelihood and its gradient for eight samples at once, each of the same rows under its own counts.
+
+It goes back through time in blocks that stay in the processor's cache, and so reads the predictors only once.
+
 Every fit starts from the full cohort's coefficients and covariance and takes BFGS steps, so none forms an
 information matrix.
 """
@@ -8,14 +12,178 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.runtime.compile import inlined, kernel_array, lean_kernel, lean_subkernel
-from survcore.runtime.lanes import LANES
-from survcore.runtime.loops import dot
-from survcore.stats.counted_likelihood import CoxRows, Trial, evaluate, log_likelihood
-from survcore.stats.cox import CoxFit
+from survcore.runtime.compile import dot, inlined, kernel_array, lean_kernel, lean_subkernel
+from survcore.runtime.lanes import (
+    LANES,
+    TILE_HEIGHT,
+    Lanes,
+    frexp,
+    highest,
+    lane_zeros,
+    larger,
+    load,
+    prefetch,
+    smaller,
+    spread,
+    store,
+    tile,
+)
+from survcore.stats.cox import MAX_RISK, CoxFit
 
+BLOCK = 192  # rows; more where they share an event time
+EXP_SERIES = tuple(1 / np.cumprod(np.arange(12.0).clip(1))[::-1])
 MAX_STEPS = 100
 TOLERANCE = 1e-4  # twice the log-likelihood still to gain: coefficients are then within 0.01 standard errors
+
+
+class CoxRows(NamedTuple):
+    """A fit's patients in time order. A late entrant has a second row at their entry, which takes their weight back."""
+
+    x: np.ndarray
+    patient: np.ndarray
+    sign: np.ndarray
+    event: np.ndarray
+    slot: np.ndarray  # 2k + 1 for those who fail at the k-th event time, and 2k + 2 for those who leave before the next
+    starts: np.ndarray  # by slot: its first row
+    blocks: np.ndarray  # the slot at which each begins, and one more for the end
+
+    @classmethod
+    def of(cls, fit: CoxFit) -> "CoxRows":
+        sets, n = fit.sets, len(fit.x)
+        entered = [] if sets.exposure.entered is None else [2 * sets.exposure.entered[sets.by_entry]]
+        slot = np.concatenate([2 * sets.seen - sets.event, *entered])
+        order = np.argsort(slot, kind="stable")
+        slot, patient = slot[order], np.r_[:n, sets.by_entry][order]
+        starts = np.searchsorted(slot, np.arange(2 * len(sets.first) + 2))
+        blocks = np.unique(np.r_[1, slot[::BLOCK] | 1, len(starts) - 1])
+        sign, event = (kernel_array(each, np.int8) for each in (np.where(order < n, 1, -1), slot % 2))
+        return cls(kernel_array(fit.x[patient]), patient, sign, event, slot, starts, blocks)
+
+
+class Trial(NamedTuple):
+    """Each array has a column for each sample. `evaluate` reads the first two, and fills the next two."""
+
+    counts: np.ndarray  # by row
+    beta: np.ndarray
+    gradient: np.ndarray
+    totals: np.ndarray  # which `log_likelihood` reads
+    later: np.ndarray  # the sum of ratio × x over later blocks
+    ratio: np.ndarray  # from here on, within a block: count × hazard ratio
+    after: np.ndarray  # the sum of those from each row to the cohort's last
+    residual: np.ndarray  # count × martingale residual
+    hazard: np.ndarray  # cumulative, by slot
+
+    @classmethod
+    def empty(cls, rows: CoxRows) -> "Trial":
+        (n, p), longest = rows.x.shape, np.diff(rows.starts[rows.blocks]).max(initial=0)
+        return cls(
+            counts=np.empty((n, LANES), np.uint8),
+            beta=lane_zeros(p),
+            gradient=lane_zeros(p),
+            totals=lane_zeros(2),
+            later=lane_zeros(p),
+            ratio=lane_zeros(longest),
+            after=lane_zeros(longest + 1),
+            residual=lane_zeros(longest),
+            hazard=lane_zeros(np.diff(rows.blocks).max(initial=0)),
+        )
+
+
+@inlined
+def evaluate(rows: CoxRows, trial: Trial) -> None:
+    for term in range(len(trial.beta)):
+        store(spread(0.0), trial.gradient, term)
+        store(spread(0.0), trial.later, term)
+    store(spread(0.0), trial.after, 0)
+    value, product = spread(0.0), spread(1.0)
+    for block in range(len(rows.blocks) - 1, 0, -1):
+        first, end = rows.blocks[block - 1], rows.blocks[block]
+        value = value + _fill_ratios(rows, trial, rows.starts[first], rows.starts[end])
+        product, power = _fill_hazard(rows.starts[first : end + 1], trial, product)
+        value = value - np.log(2) * power
+        _add_gradient(rows, trial, first, end)
+    store(value, trial.totals, 0)
+    store(product, trial.totals, 1)
+
+
+@inlined
+def log_likelihood(trial: Trial, lane: int) -> float:
+    return trial.totals[0, lane] - np.log(trial.totals[1, lane])
+
+
+@inlined
+def _fill_ratios(rows: CoxRows, trial: Trial, start: int, end: int) -> Lanes:
+    """Return the sum of the events' log hazard ratios."""
+    x, counts, sign, event = rows.x[start:end], trial.counts[start:end], rows.sign[start:end], rows.event[start:end]
+    total = spread(0.0)
+    for top in range(0, len(x), TILE_HEIGHT):
+        risks = tile(x, trial.beta, top, 0)
+        for down in range(TILE_HEIGHT):
+            if top + down < len(x):
+                store(larger(smaller(risks[down], MAX_RISK), -MAX_RISK), trial.ratio, top + down)
+    later, next_block = load(trial.after, 0), start - len(x) if start > len(x) else 0
+    store(later, trial.after, len(x))
+    for row in range(len(x) - 1, -1, -1):
+        for column in range(0, x.shape[1], LANES):
+            prefetch(rows.x, next_block + row, column)
+        risk, count = load(trial.ratio, row), load(counts, row)
+        ratio = sign[row] * count * _exp(risk)
+        total, later = total + event[row] * count * risk, later + ratio
+        store(ratio, trial.ratio, row)
+        store(later, trial.after, row)
+    return total
+
+
+@lean_subkernel
+def _exp(value: Lanes) -> Lanes:
+    """To 12 digits within ±MAX_RISK, as a series and ten squarings."""
+    small, result = value / 1024, spread(0.0)
+    for coefficient in EXP_SERIES:
+        result = result * small + coefficient
+    for _ in range(10):
+        result = result * result
+    return result
+
+
+@inlined
+def _fill_hazard(starts: np.ndarray, trial: Trial, product: Lanes) -> tuple[Lanes, Lanes]:
+    """By Efron's rule. Multiply `product` by the risk sets' sums, and return it as a fraction and a power of two."""
+    counts, total, power = trial.counts[starts[0] :], spread(0.0), spread(0.0)
+    for slot in range(0, len(starts) - 1, 2):
+        first, last = starts[slot] - starts[0], starts[slot + 1] - starts[0]
+        failing = ties = of_failing = of_survivors = spread(0.0)
+        for row in range(first, last):
+            failing, ties = failing + load(trial.ratio, row), ties + load(counts, row)
+        survivors, each = larger(load(trial.after, last), 0.0), 1 / larger(ties, 1.0)
+        for turn in range(int(highest(ties))):
+            left = larger(ties - turn, 0.0)
+            going = smaller(left, 1.0)  # 0 in a sample whose tied events are over
+            at_risk = larger(going * (survivors + left * each * failing), 1 - going)
+            step = going / at_risk
+            of_survivors, of_failing = of_survivors + step, of_failing + left * each * step
+            product, more = frexp(product * at_risk)
+            power = power + more
+        store(total + of_failing, trial.hazard, slot)
+        total = total + of_survivors
+        store(total, trial.hazard, slot + 1)
+    return product, power
+
+
+@inlined
+def _add_gradient(rows: CoxRows, trial: Trial, first: int, end: int) -> None:
+    """The part that arises in these slots. Those who leave later go through the whole of the block's hazard."""
+    start, stop, whole = rows.starts[first], rows.starts[end], load(trial.hazard, end - first - 1)
+    x, counts, slot, event = rows.x[start:stop], trial.counts[start:stop], rows.slot[start:stop], rows.event[start:stop]
+    for row in range(len(x)):
+        expected = load(trial.hazard, slot[row] - first) * load(trial.ratio, row)
+        store(event[row] * load(counts, row) - expected, trial.residual, row)
+    for top in range(0, len(trial.beta), TILE_HEIGHT):
+        own, ratios = tile(x.T, trial.residual[: len(x)], top, 0), tile(x.T, trial.ratio[: len(x)], top, 0)
+        for down in range(TILE_HEIGHT):
+            if top + down < len(trial.beta):
+                later = load(trial.later, top + down)
+                store(load(trial.gradient, top + down) + own[down] - whole * later, trial.gradient, top + down)
+                store(later + ratios[down], trial.later, top + down)
 
 
 class Refits(NamedTuple):

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.analysis.steps import validating
+from survcore.analysis.steps import scoring
 from survcore.analysis.steps.predicting import scorable_patients
 from survcore.report.sections import accuracy, validation
-from survcore.report.sections.scored import Subject
+from survcore.report.sections.validation import Subject
 from survcore.runtime import InputError
 from survcore.runtime.paths import page_path
 from survcore.ui import jobs, render, state, widgets
@@ -53,7 +53,7 @@ def _have_outcomes(analysis: Analysis) -> bool:
 
 def at_one_time(analysis: Analysis, subject: Subject) -> None:
     """The models' validation or, once one is chosen, that of the user's own column."""
-    settings, columns = analysis.settings, list(validating.risk_columns(analysis, subject.external))
+    settings, columns = analysis.settings, list(scoring.risk_columns(analysis, subject.external))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         widgets.time_setting(
             analysis, "calibration_time", "Validate at", "When predicted and observed risk are compared."
@@ -68,14 +68,14 @@ def at_one_time(analysis: Analysis, subject: Subject) -> None:
         _own_risks(analysis, settings.risk_column, subject)
     if analysis.analysed.X.shape[1]:
         require_models(analysis, subject)
-        found = jobs.request(validating.validation(analysis, subject.external), "Validating the models")
+        found = jobs.request(scoring.validation(analysis, subject.external), "Validating the models")
         render.show([] if found is None else validation.of_models(found, subject, settings.calibration_time))
         render.show(accuracy.caveats(analysis, subject.external))
 
 
 def _own_risks(analysis: Analysis, column: str, subject: Subject) -> None:
     try:
-        found = validating.own_risks(analysis, subject.external).get()
+        found = scoring.own_risks(analysis, subject.external).get()
     except InputError as problem:
         alert(str(problem), "warning")
     else:

@@ -10,7 +10,7 @@ import streamlit as st
 from survcore.runtime import Cancelled, InputError, Result
 from survcore.runtime.cluster import on_cluster
 from survcore.runtime.paths import page_path
-from survcore.ui.server import privacy, warm_up
+from survcore.ui.server import gate, warm_up
 from survcore.ui.server.slots import GiveWay, Slots, Task
 from survcore.ui.text import alert
 
@@ -46,7 +46,7 @@ class Job:
     def _run(self) -> None:
         try:
             self._report(0)
-            with on_cluster(privacy.scheduler()):
+            with on_cluster(gate.scheduler()):
                 self.result.get(self._report)
         except GiveWay:
             self.share = None
@@ -56,7 +56,7 @@ class Job:
         except Exception as error:
             self.failure = describe(error)
             if not isinstance(error, InputError):
-                privacy.log_failure(error)
+                gate.log_failure(error)
 
 
 def describe(error: Exception) -> str:

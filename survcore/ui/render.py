@@ -7,8 +7,8 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.report.blocks import Block, Chart, Metrics, Table, Text
-from survcore.report.sections.review import exclusion_label
-from survcore.ui import state, tables, text, widgets
+from survcore.report.sections.outliers import exclusion_label
+from survcore.ui import state, text, widgets
 
 
 def begin(title: str) -> Analysis:
@@ -31,7 +31,7 @@ def _show(block: Block) -> None:
         case Chart(name, figure):
             widgets.chart(figure, name)
         case Table() if not block.shown.empty:
-            tables.table(block.shown)
+            text.table(block.shown)
             _offer_downloads(block)
         case Metrics(numbers):
             with st.container(horizontal=True):

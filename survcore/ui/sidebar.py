@@ -8,8 +8,8 @@ import streamlit as st
 from survcore.analysis import Analysis, storage
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count
-from survcore.ui import saving, state
-from survcore.ui.server import privacy, warm_up
+from survcore.ui import downloads, state
+from survcore.ui.server import gate, warm_up
 from survcore.ui.server.workspace import Work, keep_hours
 from survcore.ui.text import alert, aside, literal
 from survcore.ui.widgets import setting, time_setting
@@ -28,7 +28,7 @@ def show_sidebar() -> None:
     work = state.work()
     st.html(_COMPACT)
     with st.sidebar:
-        saving.deliver(work)
+        downloads.deliver(work)
         _run_on_reconnecting()
         with st.container(gap="xsmall"):
             if work:
@@ -66,11 +66,11 @@ def _exclusions(analysis: Analysis) -> None:
 
 
 def _saving(work: Work) -> None:
-    saving.save_button("save-in-sidebar", type="primary" if work.unsaved else "secondary", width="stretch")
+    downloads.save_button("save-in-sidebar", type="primary" if work.unsaved else "secondary", width="stretch")
     st.caption(
         "Unsaved changes" if work.unsaved else "All changes saved" if work.saved_as else "No changes to save",
         help=f"Survcore keeps your analysis in memory for {keep_hours():g} hours after you last had it open, unless "
-        f"it is stopped. {privacy.on_disk()} Saving downloads a file that opens it again. {storage.WARNING}",
+        f"it is stopped. {gate.on_disk()} Saving downloads a file that opens it again. {storage.WARNING}",
     )
     if work.sealing_failed:
         alert("Survcore cannot write to its disk, so a restart would lose your changes. Save the analysis.", "warning")

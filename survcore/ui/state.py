@@ -8,7 +8,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis, Upload
 from survcore.runtime.paths import page_path
-from survcore.ui.server import memory, recovery, visitors
+from survcore.ui.server import patches, recovery, visitors
 from survcore.ui.server.workspace import STORE, Work, Workspace
 from survcore.ui.text import alert
 
@@ -94,7 +94,7 @@ def show(chosen: Work | None, notice: str = "") -> None:
         st.session_state["tab"] = tab
     else:
         st.session_state.update(analysis=chosen.analysis, analysis_number=chosen.number, views={})
-    memory.forget_old_widgets()
+    patches.forget_old_widgets()
 
 
 def close() -> None:

@@ -2,9 +2,12 @@
 
 import re
 from html import escape
-from typing import Literal
+from typing import Any, Literal
 
+import pandas as pd
 import streamlit as st
+
+from survcore.report.html_table import html_table
 
 STYLE = """<style>
 .finding {font-size: 1.2rem; line-height: 1.45; margin: 0; overflow-wrap: anywhere}
@@ -51,6 +54,7 @@ PLAIN = re.compile(
     ( [^\W_] | [ ,;/%()'?=+≤≥·] | [.:](?=\ |$) | (?<=[^\W_])[-_](?=[^\W_]) | (?<=\d)\.(?=\d) )*""",
     re.VERBOSE,
 )
+MAX_PLAIN_CELLS = 600
 
 
 def literal(text: object) -> str:
@@ -73,3 +77,17 @@ def aside(sentence: str) -> None:
 
 def alert(sentence: str, level: Literal["info", "warning", "error"] = "info") -> None:
     st.html(f'<div class="alert {level}" role="{"alert" if level == "error" else "note"}">{escape(sentence)}</div>')
+
+
+def table(frame: pd.DataFrame) -> None:
+    """A small table is plain text, which wraps, pastes into a manuscript, and draws faster than a grid."""
+    if frame.size <= MAX_PLAIN_CELLS:
+        st.html(html_table(frame))
+    else:
+        grid(frame)
+
+
+def grid(frame: pd.DataFrame, **options: Any) -> None:
+    """A table that can be searched, sorted and selected from. `options` go to st.dataframe."""
+    options.setdefault("height", "content" if len(frame) <= 25 else 500)
+    st.dataframe(frame, hide_index=True, placeholder="–", **options)

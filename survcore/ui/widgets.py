@@ -12,7 +12,7 @@ from survcore.analysis import Analysis
 from survcore.analysis.subjects import tie_of
 from survcore.figures.theme import chart_config
 from survcore.runtime.paths import page_path
-from survcore.ui.server import privacy
+from survcore.ui.server import gate
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside
 
@@ -116,10 +116,10 @@ def is_open(expander: Any) -> bool:
 
 
 def where_data_goes() -> None:
-    exposures = privacy.current_exposures()
+    exposures = gate.current_exposures()
     for exposure in exposures:
         alert(exposure, "warning")
-    aside("Your file stays on this computer, and is never sent anywhere. " * (not exposures) + privacy.on_disk())
+    aside("Your file stays on this computer, and is never sent anywhere. " * (not exposures) + gate.on_disk())
 
 
 def next_step(page: str, label: str) -> None:

@@ -8,12 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError, one_blas_thread
-from survcore.stats.censoring_weights import LEAST_AT_RISK, CensoringWeights
+from survcore.stats.ipcw import LEAST_AT_RISK, CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.validation.calibration import calibration_groups, hazard_model_suits, slope, smooth_calibration
 from survcore.validation.estimates import Estimate, Statistic, reach_of
-from survcore.validation.risk_strata import weights_by_risk
-from survcore.validation.status import Status
+from survcore.validation.status import Status, weights_by_risk
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from survcore.regression.splines import Spline
-from survcore.stats.cox import CoxFit, fit_cox
+from survcore.regression.terms import Spline
+from survcore.stats.cox import CoxFit, ProportionalHazardsTest, fit_cox
 from survcore.stats.kaplan_meier import Z_95, RiskTable
-from survcore.stats.proportional_hazards import ProportionalHazardsTest
 from survcore.stats.risk_sets import risk_sets, time_order
+from survcore.validation.discrimination import DIGITS, quantile_groups
 from survcore.validation.estimates import UNKNOWN, Estimate
-from survcore.validation.ranking import DIGITS, quantile_groups
 from survcore.validation.status import Status
 
 EVENTS_PER_GROUP = 20

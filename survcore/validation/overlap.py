@@ -11,7 +11,7 @@ from survcore.cohort import Cohort, Encoder
 from survcore.cohort.wording import count
 from survcore.importer import NewPatients
 from survcore.runtime import InputError
-from survcore.stats.keys import row_keys
+from survcore.stats.arrays import row_keys
 
 BEYOND_CHANCE = 0.005
 TELLING = 0.05  # predictors alone identify a patient only if a stranger matches this rarely

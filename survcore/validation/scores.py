@@ -11,27 +11,38 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.censoring_weights import CensoringWeights
+from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
 from survcore.stats.outcome import Outcome
-from survcore.validation import models
+from survcore.validation.cross_validation import (
+    ADDITIVE_COX,
+    COX,
+    FOREST,
+    KAPLAN_MEIER,
+    HeldOut,
+    Model,
+    Scored,
+    additive_cox,
+    cox,
+    cross_validate,
+    cross_validation,
+    forest,
+    no_predictors,
+)
+from survcore.validation.discrimination import aligned, harrell_c, uno_c
 from survcore.validation.estimates import Estimate, Statistic, reach_of
-from survcore.validation.held_out import HeldOut, Scored, cross_validate, cross_validation
-from survcore.validation.models import COX, FOREST
-from survcore.validation.ranking import aligned, harrell_c, uno_c
-from survcore.validation.risk_strata import weights_by_risk
-from survcore.validation.status import Status
-from survcore.validation.variation import ExplainedVariation, weighting_of
+from survcore.validation.explained_variation import ExplainedVariation, weighting_of
+from survcore.validation.status import Status, weights_by_risk
 
 TIME_POINTS = 25
 SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
 VARIATIONS = ("direct", "indirect")
 MEASURES = ("harrell_c", "uno_c", "ipa", "brier", *VARIATIONS)
 SHARES = ("harrell_c", "uno_c", "brier")  # these lie between 0 and 1
-RIVALS: dict[str, models.Model] = {
-    COX: models.cox,
-    models.ADDITIVE_COX: models.additive_cox,
-    models.KAPLAN_MEIER: models.no_predictors,
+RIVALS: dict[str, Model] = {
+    COX: cox,
+    ADDITIVE_COX: additive_cox,
+    KAPLAN_MEIER: no_predictors,
 }
 
 
@@ -72,7 +83,7 @@ class Evaluation:
         if measure in SHARES:
             return found.as_share(reach, self.n_events)
         value, lower, upper = found.estimate(reach)
-        if measure in VARIATIONS and self.scored.n_folds > 1 and model != models.KAPLAN_MEIER:
+        if measure in VARIATIONS and self.scored.n_folds > 1 and model != KAPLAN_MEIER:
             # V is the square of a fitted effect, so its error vanishes when that effect is missed by chance.
             upper += Z_95**2 / self.n_patients
             # Errors are read just after each event, where a smooth curve is half a step short of the cohort's own.
@@ -112,8 +123,9 @@ def evaluate(
     """Cross-validate the default forest, both Cox models and the curve with no predictors, on the same folds."""
     frame = as_frame(X)
     outcome = Outcome.of(y, len(frame))
-    scored, forest = cross_validation(outcome, random_state), partial(models.forest, seed=random_state, n_jobs=n_jobs)
-    held_out = {FOREST: cross_validate(forest, frame, outcome, scored, span(progress, 0, 0.5), 1)}
+    scored = cross_validation(outcome, random_state)
+    seeded_forest = partial(forest, seed=random_state, n_jobs=n_jobs)
+    held_out = {FOREST: cross_validate(seeded_forest, frame, outcome, scored, span(progress, 0, 0.5), 1)}
     for place, (name, model) in enumerate(RIVALS.items()):
         report = span(progress, 0.5 + place / 10, 0.6 + place / 10)
         held_out[name] = cross_validate(model, frame, outcome, scored, report, n_jobs)

@@ -6,7 +6,7 @@ from survcore.analysis import Upload, steps
 from survcore.analysis.simulated import analysis_of
 from survcore.calculator.making import calculator_of
 from survcore.simulate import kretowska, pinto
-from survcore.validation.models import FOREST
+from survcore.validation.cross_validation import FOREST
 from tests.cohorts import analysis_from, as_table, clinical
 
 

@@ -6,7 +6,7 @@ import pytest
 from survcore import InputError, load, open_analysis, save_analysis
 from survcore.analysis import steps
 from survcore.calculator.consultation import consult
-from survcore.calculator.opening import open_model
+from survcore.calculator.model_file import open_model
 from survcore.report.sheet import patient_sheet
 from tests.cohorts import analysis_from, as_table, clinical
 

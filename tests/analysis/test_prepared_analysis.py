@@ -12,11 +12,10 @@ from survcore.analysis.refitting import without_predictors
 from survcore.analysis.steps import predicting
 from survcore.cli import main
 from survcore.importer import Question
-from survcore.importer.flags import as_flags
-from survcore.importer.matching.sharing import quotes_rare_value
-from survcore.report.blocks import Table
-from survcore.report.request import Request
-from survcore.report.sections import matching
+from survcore.importer.choices import as_flags
+from survcore.importer.second_file.new_patients import quotes_rare_value
+from survcore.report.blocks import Request, Table
+from survcore.report.sections import new_patients
 from tests.importer.test_preparing import followed
 
 PREPARED = {"or_event": "relapse", "end": "3 years", "cuts": {"age": 60}, "log": "albumin"}
@@ -61,7 +60,7 @@ def test_the_matching_is_saved_and_its_table_names_no_rare_level(analysis, tmp_p
     new = steps.new_patients(opened).get()
     np.testing.assert_allclose(new.y.tolist(), survcore.load(followed(120, 2), **PREPARED).y.tolist())
     for named in True, False:
-        blocks = matching.side_by_side(Request(opened, named, lambda _: None), predicting.matching(opened).get())
+        blocks = new_patients.side_by_side(Request(opened, named, lambda _: None), predicting.matching(opened).get())
         told = " ".join(block.shown.to_string() if isinstance(block, Table) else block.text for block in blocks)
         assert ("Herbs" in told) == named
     assert not quotes_rare_value(predicting.matching(opened).get())

@@ -7,9 +7,8 @@ import pytest
 from survcore import InputError, open_analysis, save_analysis
 from survcore.analysis import Upload, steps
 from survcore.calculator.consultation import consult
-from survcore.calculator.files import predict_file
-from survcore.report.blocks import Chart, Table
-from survcore.report.request import Request
+from survcore.calculator.patient_files import predict_file
+from survcore.report.blocks import Chart, Request, Table
 from survcore.report.sections import card, new_patients
 from survcore.report.sheet import patient_sheet
 from tests.calculator.cohorts import as_file, choices_for, made_up

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import survcore
-from survcore.calculator.files import read_patients
 from survcore.calculator.making import calculator_of
+from survcore.calculator.patient_files import read_patients
 from survcore.importer import Question
 
 

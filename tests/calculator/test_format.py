@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from survcore import open_model
-from survcore.calculator.files import read_patients
+from survcore.calculator.patient_files import read_patients
 
 FOLDERS = [Path(__file__).parent / f"format-{number}" for number in (1, 2)]
 MODELS = ["forest", "cox"]

@@ -5,8 +5,8 @@ import pytest
 import survcore
 from survcore import DipolarForest, InputError, open_model
 from survcore.calculator.consultation import consult
-from survcore.calculator.files import read_patients, validate_file
 from survcore.calculator.making import calculator_of
+from survcore.calculator.patient_files import read_patients, validate_file
 from survcore.cohort import Cohort
 from survcore.forest.patient import patient_curve
 from survcore.regression.cox_model import CoxModel

@@ -7,7 +7,7 @@ import pytest
 from survcore.cli import main
 from survcore.cli.load_options import add_load_options, choices_from
 from survcore.importer import SAMPLES, Choices
-from survcore.importer.flags import as_flags
+from survcore.importer.choices import as_flags
 
 LUNG = str(SAMPLES["lung"].path)
 EVERY_CHOICE = {

@@ -13,7 +13,7 @@ import pytest
 from survcore import Analysis, InputError, make_report, open_analysis, open_model, save_analysis
 from survcore.analysis.fingerprint import short_fingerprint
 from survcore.cli import main
-from survcore.report import files, reproduce, shell_words
+from survcore.report import contents, reproduce
 from tests.cohorts import QUICK, as_table, clinical
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
@@ -35,7 +35,7 @@ def run_as_printed(command):
 def opened(monkeypatch):
     """The analyses that reports were asked for, without the time that writing them takes."""
     seen = []
-    monkeypatch.setattr(files, "make_report", lambda analysis, *_, **__: seen.append(analysis) or "")
+    monkeypatch.setattr(contents, "make_report", lambda analysis, *_, **__: seen.append(analysis) or "")
     return seen
 
 
@@ -176,11 +176,11 @@ def test_any_word_survives_a_real_shell_and_holds_nothing_special_to_windows():
         "{U+0024}",
         "“≥65”",
     ]
-    line = shell_words.join(words)
+    line = reproduce.join(words)
     assert not re.search('[$`%!\\\\“”]|""', line)
     assert re.fullmatch(r"[\w ./=:+@-]*", re.sub('"[^"]*"', "", line))
     printed = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {line}"]).decode().splitlines()
-    assert list(map(shell_words.restore, printed)) == ["--id=", *words[2:]]
+    assert list(map(reproduce.restore, printed)) == ["--id=", *words[2:]]
 
 
 def test_redirected_output_takes_any_name_under_cp1252(monkeypatch):

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from survcore import Analysis, Settings, outcome
-from survcore.report.blocks import Chart, Table, Text
-from survcore.report.request import Request
+from survcore.report.blocks import Chart, Request, Table, Text
 from survcore.report.sections import censoring, groups, ratios
 from tests.cohorts import clinical
 from tests.describe.samples import breast, cohort_of, liver

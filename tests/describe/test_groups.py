@@ -4,12 +4,12 @@ import pytest
 from lifelines.statistics import multivariate_logrank_test
 
 from survcore import InputError, load_sample, restricted_mean
-from survcore.describe.baseline import baseline_table
 from survcore.describe.censoring import censoring_dependence, follow_up, tabulated_times
 from survcore.describe.grouping import group_labels, natural_ranks
 from survcore.describe.groups import compare_by
-from survcore.describe.restricted import compare_at
+from survcore.describe.rmst import compare_at
 from survcore.describe.subgroups import subgroup_effects
+from survcore.describe.table_one import baseline_table
 from survcore.stats.outcome import outcome
 from tests.cohorts import tied_outcome
 from tests.describe.samples import breast, cohort_of, liver

@@ -3,11 +3,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from survcore import DipolarForest, InputError
-from survcore.explanation import Explainer, explainer
-from survcore.explanation.reference import N_REFERENCES, reference_patients
-from survcore.explanation.shapley import by_enumeration, by_orders
-from survcore.forest.explaining import explain, explainer_of
+from survcore import DipolarForest, InputError, explanation
+from survcore.explanation import N_REFERENCES, Explainer, by_enumeration, by_orders, reference_patients
+from survcore.forest.forest import explain, explainer_of
 from tests.cohorts import clinical
 
 
@@ -84,7 +82,7 @@ def test_among_very_many_predictors_the_parts_still_add_up_and_are_near_the_full
 
     found = model.explain(risk_of, patient, 1.0)
     assert found.baseline + found.table.to_numpy().sum() == pytest.approx(risk_of(patient)[0], abs=1e-12)
-    monkeypatch.setattr(explainer, "MOST_PLAYERS", 150)
+    monkeypatch.setattr(explanation, "MOST_PLAYERS", 150)
     assert found.table.to_numpy() == pytest.approx(model.explain(risk_of, patient, 1.0).table.to_numpy(), abs=0.008)
 
 

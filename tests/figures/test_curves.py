@@ -4,11 +4,10 @@ import pytest
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.describe.arms import Arm
-from survcore.describe.groups import compare_by
+from survcore.describe.groups import Arm, compare_by
 from survcore.figures.curves import CurveStyle, survival_figure
-from survcore.figures.names import distinct_names
 from survcore.figures.ratios import ratio_axis
+from survcore.figures.theme import distinct_names
 from survcore.stats.kaplan_meier import Curve
 from survcore.stats.outcome import outcome
 

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from survcore.forest.default.blend import nearest_not_negative
+from survcore.forest.default.cause import nearest_not_negative
 
 
 def test_the_nearest_point_with_nothing_negative_is_scipys():

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from survcore import DipolarForest
-from survcore.forest import predictions
-from survcore.forest.effects import effect_of
+from survcore.forest import patient
 from survcore.forest.importance import permutation_importance
+from survcore.forest.partial_dependence import effect_of
 from survcore.forest.patient import patient_curve
 from survcore.runtime import span
 from tests.cohorts import clinical, tied_outcome
@@ -33,7 +33,7 @@ def test_a_patients_curve_is_the_forests_and_leaves_them_out(recipe):
 def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
     X, y, _ = world(200)
     forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 1.5, 3, 50])
-    found = predictions.out_of_bag(forest, np.arange(200), times, span(None, 0, 1)).curves
+    found = patient.out_of_bag(forest, np.arange(200), times, span(None, 0, 1)).curves
     assert np.isnan(found.survival[:, 3]).all()
     assert 0 < np.isnan(found.survival[:, 2]).sum() < 200 or recipe == "default"  # there, events end follow-up
     for row in range(0, 200, 10):

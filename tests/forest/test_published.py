@@ -4,7 +4,7 @@ from lifelines import KaplanMeierFitter
 
 from survcore import DipolarForest
 from survcore.forest.published import pooling
-from survcore.forest.published.limits import pool_variance
+from survcore.forest.published.pooling import pool_variance
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome, outcome
 from tests.cohorts import clinical, tied_outcome

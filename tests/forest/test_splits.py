@@ -6,7 +6,7 @@ from numba import njit
 from survcore.forest.illustration import first_split
 from survcore.forest.published import dipoles, hyperplane
 from survcore.forest.published.growth import GrowthRules, Training, grow
-from survcore.forest.published.wide import CHUNK, WideBuffers, solve_wide, tiled_zeros
+from survcore.forest.published.least_squares import CHUNK, WideBuffers, solve_wide, tiled_zeros
 from tests.cohorts import clinical, tied_outcome
 from tests.forest import naive
 

@@ -7,7 +7,7 @@ import pytest
 from survcore import Analysis, InputError, load
 from survcore.importer import Question
 from survcore.importer.outcome.notes import unconfirmed
-from survcore.report.request import Request
+from survcore.report.blocks import Request
 from survcore.report.sections.reading import chapter
 from tests.importer.tables import csv, dates, told, trial
 

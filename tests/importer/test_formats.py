@@ -11,7 +11,7 @@ import xlwt
 
 from survcore import InputError, load, load_sample
 from survcore.importer import SAMPLES, Choices, read_sheet
-from survcore.importer.formats import archive, limits, sources
+from survcore.importer.formats import limits, sources, workbook
 from tests.importer.tables import assert_outcome, assert_same, csv, text, told, trial
 
 PBC = pd.read_csv(SAMPLES["pbc"].path, keep_default_na=False, na_values=[""])
@@ -211,7 +211,7 @@ def test_input_past_a_limit_is_refused_before_a_table_is_built(monkeypatch):
         load(b"time,status\n" + b"1,1\n" * 1_001_000)
     with pytest.raises(InputError, match="30,000 columns"):
         load(b"x," * 30_001 + b"\n" + b"1," * 30_001)
-    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks"):
         load(RESAVED["workbook"])
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)

@@ -4,7 +4,7 @@ import pytest
 
 from survcore import InputError, load
 from survcore.importer import Question, load_new_patients
-from survcore.importer.matching.ranges import cuts_between
+from survcore.importer.second_file.predictors import cuts_between
 from tests.importer.tables import csv, dates, told
 from tests.importer.test_preparing import followed, waiting_list
 

@@ -9,9 +9,9 @@ from survcore import Analysis, InputError, hazard_ratios, load
 from survcore.analysis import correction, storage
 from survcore.cli import main
 from survcore.importer import Question, Reading
-from survcore.importer.flags import as_flags
+from survcore.importer.choices import as_flags
 from survcore.importer.prepare.changes import prepared
-from survcore.report.sections import preparing
+from survcore.report.sections import methods
 from survcore.stats.kaplan_meier import kaplan_meier
 from tests.importer.tables import assert_same, csv, dates, text, told, trial
 
@@ -224,7 +224,7 @@ def test_it_survives_a_corrected_file(analysis, tmp_path):
 
 def test_the_methods_tell_all_but_rare_levels(analysis):
     cohort = analysis.cohort
-    shared, full = (" ".join(each.text for each in preparing.methods(cohort, named)) for named in (False, True))
+    shared, full = (" ".join(each.text for each in methods.methods(cohort, named)) for named in (False, True))
     for words in ("first of death", "landmark at 3 months", "censored at 3 years", "Under 50", "natural logarithm"):
         assert words in shared
     kept = cohort.reading.shareable(dict.fromkeys(cohort.X, ())).to_dict()

@@ -6,7 +6,7 @@ import pyreadstat
 import pytest
 
 from survcore import InputError, load
-from survcore.importer import SAMPLES, Question, Reading, guessing, reading_of_format_1
+from survcore.importer import SAMPLES, Question, Reading, reading_of_format_1, suggest
 from tests.importer.tables import assert_outcome, assert_same, csv, text, told, trial
 
 TRIAL = trial()
@@ -22,7 +22,7 @@ def stored(reading):
 def test_a_stored_reading_is_applied_without_a_guess(key, monkeypatch):
     cohort = load(SAMPLES[key].path, **SAMPLES[key].choices)
     for guess in ("find_id", "find_endpoints", "screen", "settle_outcome", "find_shape"):
-        monkeypatch.setattr(guessing, guess, None)
+        monkeypatch.setattr(suggest, guess, None)
     again = load(SAMPLES[key].path, reading=stored(cohort.reading))
     assert_same(again, cohort)
     assert (again.reading, again.notes) == (cohort.reading, cohort.notes)

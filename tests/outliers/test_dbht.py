@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import spearmanr, ttest_ind_from_stats
 
 import survcore
-from survcore.outliers.published.pool import draw_pool
+from survcore.outliers.published.refits import draw_pool
 from survcore.regression.cox_model import CoxModel
 from survcore.stats.concordance import Pairs, concordances
 from survcore.stats.cox_refit import Refitter

@@ -9,7 +9,7 @@ import survcore
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.outliers import ranked_table
-from survcore.outliers.reasons import outcome_sentences
+from survcore.outliers.ranking import outcome_sentences
 from survcore.outliers.similar import Similar
 from survcore.stats.outcome import outcome
 from tests.outliers.naive import make_cohort

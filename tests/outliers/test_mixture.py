@@ -6,8 +6,7 @@ from scipy.stats import norm, weibull_min
 
 from survcore.outliers.outcomes import mixture
 from survcore.outliers.outcomes.mixture import WAYS, fit_mixture
-from survcore.outliers.outcomes.smooth_hazard import Observed, SmoothHazard
-from survcore.outliers.outcomes.terms import Terms
+from survcore.outliers.outcomes.smooth_hazard import Observed, SmoothHazard, Terms
 from survcore.runtime import span
 from survcore.stats.outcome import Outcome
 

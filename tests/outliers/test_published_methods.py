@@ -4,7 +4,7 @@ import pytest
 
 import survcore
 from survcore.importer.samples import SAMPLES
-from survcore.outliers.published import deletion, residuals
+from survcore.outliers.published import other_methods
 from survcore.regression import cox_model
 from survcore.stats.outcome import outcome
 from tests.outliers import naive
@@ -37,7 +37,7 @@ def test_approximate_displacement_is_close_to_exact(ties, late, monkeypatch):
     X, y = naive.make_cohort(1200, ties=ties, late=late)
     approximate = survcore.find_outliers(X, y, 10)
     assert "approximation" in approximate.notes[-1]
-    monkeypatch.setattr(residuals, "EXACT_DISPLACEMENT", 1200)
+    monkeypatch.setattr(other_methods, "EXACT_DISPLACEMENT", 1200)
     exact = survcore.find_outliers(X, y, 10)
     np.testing.assert_allclose(*(found.table["likelihood_displacement"] for found in (approximate, exact)), atol=0.05)
 
@@ -53,7 +53,7 @@ def test_one_step_deletion_is_the_literal_search(seed):
 @pytest.mark.parametrize("sample", ["gbsg2", "whas500", "pbc"])
 def test_the_shortlist_finds_what_the_full_search_finds(sample):
     cohort = survcore.load_sample(sample)
-    assert len(cohort) <= deletion.EXHAUSTIVE
+    assert len(cohort) <= other_methods.EXHAUSTIVE
     found = survcore.find_outliers(cohort.X, cohort.y, 10)
     assert "shortlist" in found.notes[-1]
     assert found.table["osd_rank"].dropna().sort_values().index.tolist() == survcore.one_step_deletion(

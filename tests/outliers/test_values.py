@@ -4,7 +4,7 @@ import pytest
 
 import survcore
 from survcore import check_values
-from survcore.outliers.values.tails import Tail
+from survcore.outliers.values.extremes import Tail
 from tests.outliers.records import admissions
 
 

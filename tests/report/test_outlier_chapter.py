@@ -4,8 +4,7 @@ import pandas as pd
 
 from survcore.analysis import steps
 from survcore.analysis.steps.screening import impossible_values
-from survcore.report.blocks import Chart, Method, Table, Text
-from survcore.report.request import Request
+from survcore.report.blocks import Chart, Method, Request, Table, Text
 from survcore.report.sections.outliers import chapter
 from survcore.runtime import span
 from tests.cohorts import analysis_from, as_table

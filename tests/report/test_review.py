@@ -5,9 +5,8 @@ import pytest
 
 from survcore import make_query_list
 from survcore.analysis.review import Review, Unplaced
-from survcore.report.blocks import Table
-from survcore.report.request import Request
-from survcore.report.sections import review
+from survcore.report.blocks import Request, Table
+from survcore.report.sections import outliers
 from tests.cohorts import analysis_from, as_table, clinical
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
@@ -19,7 +18,7 @@ def table():
 
 
 def chapter(analysis, with_patients=False):
-    blocks = review.chapter(Request(analysis, with_patients, lambda _: None))
+    blocks = outliers.review_chapter(Request(analysis, with_patients, lambda _: None))
     return "\n".join(block.shown.to_csv(index=False) if isinstance(block, Table) else block.text for block in blocks)
 
 
@@ -47,7 +46,7 @@ def test_exclusions_that_were_not_applied_are_told(table):
     analysis.review("P1", "exclude")
     analysis.change(apply_exclusions=False)
     assert "The exclusions were not applied" in chapter(analysis)
-    assert "Exclusions are not applied" in review.exclusion_label(analysis)[0].text
+    assert "Exclusions are not applied" in outliers.exclusion_label(analysis)[0].text
 
 
 def test_the_query_list_gives_the_row_cell_reason_and_note(table):

@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import linprog
 
 from survcore import outcome
-from survcore.describe.baseline import Levels
+from survcore.describe.table_one import Levels
 from survcore.report.blocks import Chart, Table
 from survcore.report.privacy import hide
 from survcore.report.sections import groups, ratios

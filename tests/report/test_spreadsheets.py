@@ -7,7 +7,7 @@ from python_calamine import CalamineWorkbook
 
 from survcore.report.blocks import NOT_REACHED, Table
 from survcore.report.spreadsheets import workbook
-from survcore.stats import chunks
+from survcore.stats import arrays
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
 
@@ -19,7 +19,7 @@ def read(*tables, label=""):
 
 @pytest.mark.parametrize("label", ["", "After exclusions"])
 def test_every_kind_of_cell_comes_back(label, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK", 40)
+    monkeypatch.setattr(arrays, "CHUNK", 40)
     table = pd.DataFrame({
         "number": [1 / 3, -1e-300, np.nan, 1e21, 0.0],
         "count": [1, 2, 3, 4, 2**40],

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survcore.runtime.keys import key_of
+from survcore.runtime.results import key_of
 
 FRAME = pd.DataFrame({"age": [60.0]})
 

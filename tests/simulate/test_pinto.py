@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.entry_errors import KINDS, plant_errors
 from survcore import InputError
-from survcore.regression.ratios import hazard_ratios
+from survcore.regression.hazard_ratios import hazard_ratios
 from survcore.simulate.pinto import SCENARIOS, detection, run_scenario, simulate_scenario
 from tests.outliers.naive import make_cohort
 

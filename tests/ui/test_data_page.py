@@ -10,7 +10,7 @@ from survcore import Analysis, Settings, load
 from survcore.importer import SAMPLES
 from survcore.importer.outcome.notes import unconfirmed
 from survcore.runtime.paths import APP_FOLDER
-from survcore.ui.data import draft as data_draft
+from survcore.ui.data import draft
 from tests.importer.tables import csv, dates, trial
 from tests.ui.driver import open_page, sentences, settle, tables
 
@@ -99,7 +99,7 @@ def test_another_event_brings_its_own_time():
 
 def test_subgroups_types_and_references_do_not_parse_the_file_again(lung, monkeypatch):
     app = open_page("data", lung)
-    monkeypatch.setattr(data_draft, "read_sheet", None)
+    monkeypatch.setattr(draft, "read_sheet", None)
     choose(choose(app, "Columns to select by", ["Sex", "Age (years)"]), "Change a type", "ECOG score")
     assert app.session_state["analysis"] is lung
     assert len(cohort(choose(app, "is one of", ["Female"]))) == 90

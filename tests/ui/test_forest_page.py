@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from survcore.analysis import steps
-from survcore.report.blocks import Chart, Text
-from survcore.report.request import Request
+from survcore.report.blocks import Chart, Request, Text
 from survcore.report.sections import forest
 from survcore.runtime import span
 from tests.cohorts import analysis_from, as_table, clinical

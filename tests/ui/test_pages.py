@@ -7,7 +7,7 @@ import pytest
 
 from survcore import Analysis, load_sample
 from survcore.importer import SAMPLES
-from survcore.ui.server import privacy
+from survcore.ui.server import gate
 from survcore.ui.text import literal
 from tests.cohorts import HOSTILE, QUICK, analysis_from, as_table, clinical
 from tests.ui.driver import open_page, open_tab, sentences, settle, tables
@@ -108,13 +108,9 @@ def test_only_text_that_markdown_would_change_is_fenced():
 
 
 def test_the_first_screen_says_when_data_can_leave(monkeypatch):
-    assert privacy.exposures("127.0.0.1", ["localhost"], None) == []
-    assert (
-        privacy.exposures("0.0.0.0", ["localhost"], None)
-        == privacy.exposures("127.0.0.1", ["team.example"], None)
-        != []
-    )
-    monkeypatch.setenv(privacy.SCHEDULER_VARIABLE, "tcp://127.0.0.1:8786")
+    assert gate.exposures("127.0.0.1", ["localhost"], None) == []
+    assert gate.exposures("0.0.0.0", ["localhost"], None) == gate.exposures("127.0.0.1", ["team.example"], None) != []
+    monkeypatch.setenv(gate.SCHEDULER_VARIABLE, "tcp://127.0.0.1:8786")
     text = sentences(open_page("data"))
     assert "sent to the Dask cluster at tcp://127.0.0.1:8786" in text
     assert "stays on this computer" not in text
@@ -122,7 +118,7 @@ def test_the_first_screen_says_when_data_can_leave(monkeypatch):
 
 def test_a_pages_exception_is_logged_without_its_text(caplog):
     with ThreadPoolExecutor(1) as thread:  # a browser test may have left a loop running in this one
-        thread.submit(asyncio.run, privacy.guard_server()).result()
+        thread.submit(asyncio.run, gate.guard_server()).result()
     logger = logging.getLogger("streamlit.error_util")
     logger.addHandler(caplog.handler)
     logger.error("Uncaught app execution", exc_info=KeyError("patient 007"))

@@ -10,7 +10,7 @@ from starlette.formparsers import MultiPartParser
 from survcore import open_analysis
 from survcore.analysis import Analysis, steps
 from survcore.analysis.fingerprint import fingerprints
-from survcore.ui.server import privacy, workspace
+from survcore.ui.server import gate, workspace
 from survcore.ui.server.slots import Slots, Task
 from survcore.ui.server.workspace import Store, Work
 from tests.analysis.test_storage import AS_READ, OLD_FILES
@@ -129,10 +129,10 @@ def test_the_sidebar_agrees_with_the_page():
 
 def test_the_server_does_not_start_if_uploads_would_reach_the_disk(monkeypatch):
     monkeypatch.setattr(MultiPartParser, "spool_max_size", 1000)
-    monkeypatch.setattr(privacy, "MultiPartParser", type("Renamed", (), {}))
+    monkeypatch.setattr(gate, "MultiPartParser", type("Renamed", (), {}))
     monkeypatch.setattr(logging, "setLogRecordFactory", lambda _: None)
     with ThreadPoolExecutor() as thread, pytest.raises(RuntimeError, match="written to disk"):
-        thread.submit(asyncio.run, privacy.guard_server()).result()
+        thread.submit(asyncio.run, gate.guard_server()).result()
 
 
 @pytest.mark.parametrize(("short_seconds", "n_long"), [(0.01, 9), (HOUR, 5)])

@@ -7,17 +7,15 @@ import pytest
 import survcore
 from survcore.analysis import Analysis, Settings, steps
 from survcore.analysis.analysis import Upload
-from survcore.analysis.steps import validating
+from survcore.analysis.steps import scoring
 from survcore.cohort.time_scale import TimeScale
-from survcore.report.blocks import Method, Table, Text
-from survcore.report.request import Request
+from survcore.report.blocks import Method, Request, Table, Text
 from survcore.report.sections import accuracy, card, validation
-from survcore.report.sections.scored import Subject
+from survcore.report.sections.validation import Subject
 from survcore.runtime.paths import APP_FOLDER
 from survcore.stats.outcome import Outcome
+from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOREST, HeldOut, external_validation
 from survcore.validation.estimates import Estimate
-from survcore.validation.held_out import HeldOut, external_validation
-from survcore.validation.models import ADDITIVE_COX, COX, FOREST
 from survcore.validation.scores import score_models
 from tests.cohorts import analysis_from, as_table, clinical, tied_outcome
 from tests.validation import naive
@@ -129,7 +127,7 @@ def test_the_users_own_risks_are_validated_and_leave_the_models_as_they_were(cho
     known, settings = table["tool"].notna().to_numpy(), Settings(n_trees=20, risk_column="tool", calibration_time=40)
     analysis = analysis_from(table.assign(tool=100 * table["tool"]), settings, **choices)
     assert ("tool" in analysis.analysed.X) == ("exclude" not in choices)
-    found, expected = validating.own_risks(analysis).get(), survcore.validate(y[known], table["tool"][known], 40)
+    found, expected = scoring.own_risks(analysis).get(), survcore.validate(y[known], table["tool"][known], 40)
     pd.testing.assert_frame_equal(found.validated.validation.table, expected.table)
     assert (found.n_missing, found.in_percent) == ((~known).sum(), True)
     assert f"On {known.sum()} of this cohort&#x27;s 200 patients, the column tool" in survcore.make_report(analysis)
@@ -137,7 +135,7 @@ def test_the_users_own_risks_are_validated_and_leave_the_models_as_they_were(cho
 
 def own_risks(table, **choices):
     analysis = analysis_from(table, Settings(risk_column="tool", calibration_time=40), **choices)
-    return validating.own_risks(analysis).get(), Subject.of(analysis)
+    return scoring.own_risks(analysis).get(), Subject.of(analysis)
 
 
 def test_one_slip_does_not_turn_a_column_of_risks_into_percentages():
@@ -184,7 +182,7 @@ def test_own_risks_may_be_in_the_second_file_alone():
     assert said(blocks)[0].startswith("On 300 new patients in later.csv, the column tool")
     assert said(blocks)[0].endswith("which is worse than chance.")
     assert "If it holds survival" in said(blocks, "warning")[0]
-    assert validating.own_risks(analysis, True).get().validated.validation.estimate("auc") == pytest.approx(
+    assert scoring.own_risks(analysis, True).get().validated.validation.estimate("auc") == pytest.approx(
         survcore.validate(y, table["tool"], 40).estimate("auc")
     )
 

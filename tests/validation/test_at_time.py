@@ -11,13 +11,12 @@ import numpy as np
 import pytest
 
 from survcore import InputError, outcome
-from survcore.stats.censoring_weights import CensoringWeights
 from survcore.stats.concordance import concordance
+from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.validation.at_time import validate
-from survcore.validation.ranking import uno_c
-from survcore.validation.risk_strata import weights_by_risk
-from survcore.validation.status import Status
+from survcore.validation.discrimination import uno_c
+from survcore.validation.status import Status, weights_by_risk
 from tests.validation import naive
 
 ROW = np.arange(1, 241)

@@ -5,10 +5,22 @@ from sksurv.metrics import concordance_index_censored
 
 from survcore import InputError, evaluate, explained_variation, outcome
 from survcore.stats.outcome import Outcome
-from survcore.validation import held_out, models
-from survcore.validation.held_out import HeldOut, cross_validate, cross_validation, external_validation
-from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, Prediction, Split
-from survcore.validation.ranking import aligned, quantile_groups
+from survcore.validation import cross_validation as held_out
+from survcore.validation.cross_validation import (
+    ADDITIVE_COX,
+    COX,
+    FOREST,
+    KAPLAN_MEIER,
+    HeldOut,
+    Prediction,
+    Split,
+    cox,
+    cross_validate,
+    cross_validation,
+    external_validation,
+    random_forest,
+)
+from survcore.validation.discrimination import aligned, quantile_groups
 from survcore.validation.scores import held_out_concordance, score_models
 from tests.cohorts import clinical, tied_outcome
 from tests.validation import naive
@@ -52,7 +64,7 @@ def test_on_noise_c_is_a_half_and_its_limits_cover():
     for _ in range(120):
         X, y = pd.DataFrame(rng.normal(size=(150, 4))), Outcome.of(tied_outcome(rng, 150, distinct=1000))
         scored = cross_validation(y, 0)
-        runs.append(held_out_concordance(scored, cross_validate(models.cox, X, y, scored, None, 1)))
+        runs.append(held_out_concordance(scored, cross_validate(cox, X, y, scored, None, 1)))
     value, lower, upper = np.transpose(runs)
     assert value.mean() == pytest.approx(0.5, abs=0.01)
     assert np.mean((lower > 0.5) | (upper < 0.5)) < 0.09
@@ -149,7 +161,7 @@ def test_a_horizon_at_the_last_follow_up_is_capped():
 
 def test_scikit_survivals_forest_is_scored_too():
     (X, y), (new, new_y) = clinical(80), clinical(200, 1)
-    model = HeldOut(*models.random_forest(Split(X, Outcome.of(y), new, 200), lambda _: None))
+    model = HeldOut(*random_forest(Split(X, Outcome.of(y), new, 200), lambda _: None))
     found = score_models(external_validation(Outcome.of(y), Outcome.of(new_y)), {FOREST: model})
     assert found.estimate("harrell_c").lower > 0.6
 

@@ -5,7 +5,7 @@ from lifelines import KaplanMeierFitter
 from survcore import InputError, explained_variation
 from survcore.stats.kaplan_meier import Curve
 from survcore.stats.outcome import outcome
-from survcore.validation.variation import Weighting
+from survcore.validation.explained_variation import Weighting
 from tests.cohorts import tied_outcome
 
 

@@ -11,7 +11,6 @@ from survcore.analysis.steps.describing import (
     subgroups,
     tabulated_times,
 )
-from survcore.analysis.steps.handing_over import model_file, validated_calculator
 from survcore.analysis.steps.predicting import (
     calculator,
     matched_patients,
@@ -20,11 +19,26 @@ from survcore.analysis.steps.predicting import (
     new_predictions,
     scorable_patients,
 )
-from survcore.analysis.steps.reviewing import exclusion_comparison
-from survcore.analysis.steps.scoring import accuracy, new_censoring_dependence, ranking, risk_groups
-from survcore.analysis.steps.screening import dual_bootstrap, impossible_values, outlier_ranking, outliers, value_check
+from survcore.analysis.steps.scoring import (
+    accuracy,
+    model_file,
+    new_censoring_dependence,
+    own_risks,
+    ranking,
+    risk_columns,
+    risk_groups,
+    validated_calculator,
+    validation,
+)
+from survcore.analysis.steps.screening import (
+    dual_bootstrap,
+    exclusion_comparison,
+    impossible_values,
+    outlier_ranking,
+    outliers,
+    value_check,
+)
 from survcore.analysis.steps.training import effect, forest, importance, out_of_bag
-from survcore.analysis.steps.validating import own_risks, risk_columns, validation
 
 __all__ = [
     "accuracy",

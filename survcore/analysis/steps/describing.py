@@ -10,10 +10,10 @@ from survcore.analysis.analysis import Analysis
 from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort
 from survcore.describe import censoring, groups
-from survcore.describe.baseline import baseline_table
 from survcore.describe.subgroups import Subgroups, subgroup_effects
+from survcore.describe.table_one import baseline_table
 from survcore.importer import load
-from survcore.regression import ratios as cox
+from survcore.regression import hazard_ratios as cox
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.outcome import Outcome
 

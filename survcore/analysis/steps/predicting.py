@@ -7,12 +7,12 @@ from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
-from survcore.calculator.files import FilePredictions, predict_file
 from survcore.calculator.making import Fitted, calculator_of
+from survcore.calculator.patient_files import FilePredictions, predict_file
 from survcore.cohort import Cohort
 from survcore.importer import NewPatients
-from survcore.importer.matching.target import MatchTarget
-from survcore.importer.new_patients import Matching, match_file
+from survcore.importer.second_file.new_patients import Matching, match_file
+from survcore.importer.second_file.target import MatchTarget
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span

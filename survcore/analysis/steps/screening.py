@@ -1,14 +1,20 @@
 """Outlier review. It is always of the whole cohort, so that an exclusion can be undone."""
 
+from dataclasses import replace
+
 import pandas as pd
 
+from survcore.analysis import correction
 from survcore.analysis.analysis import Analysis
-from survcore.analysis.settings.screening import read_range
+from survcore.analysis.settings import read_range
+from survcore.analysis.steps.describing import hazard_ratios
 from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values, dbht
 from survcore.outliers.published.other_methods import OtherMethods, other_methods
 from survcore.outliers.ranking import rank_checked
 from survcore.outliers.values import Ranges
-from survcore.runtime import Progress, Result, span
+from survcore.regression.exclusions import ExclusionComparison
+from survcore.regression.hazard_ratios import HazardRatios
+from survcore.runtime import InputError, Progress, Result, Results, span
 
 
 def allowed_ranges(analysis: Analysis) -> Ranges:
@@ -54,3 +60,39 @@ def outliers(analysis: Analysis) -> Result[Outliers]:
         return Outliers.of(first, test.get(span(progress, 0.1, 0.65)), others.get(span(progress, 0.65, 1)))
 
     return analysis.results.of("outliers", compute)
+
+
+def exclusion_comparison(analysis: Analysis) -> Result[ExclusionComparison]:
+    """Both are the model of the Hazard ratios page, with its settings."""
+    before, after = (hazard_ratios(_with_exclusions(analysis, applied)) for applied in (False, True))
+
+    def compute(progress: Progress) -> ExclusionComparison:
+        return ExclusionComparison(before.get(span(progress, 0, 0.5)), after.get(span(progress, 0.5, 1)))
+
+    return analysis.results.of("exclusions", compute)
+
+
+def _with_exclusions(analysis: Analysis, applied: bool) -> Analysis:
+    if applied == analysis.settings.apply_exclusions:
+        return analysis
+    twin = replace(analysis, settings=replace(analysis.settings, apply_exclusions=applied))
+    twin.results = analysis.results.of("with exclusions the other way", lambda _: Results()).get()
+    return twin
+
+
+def changes(before: Analysis, after: Analysis) -> Result[correction.Changes]:
+    old, new = before.records, after.records
+    return after.results.of("changes", lambda _: correction.changes(old, new))
+
+
+def ratios_before_and_after(before: Analysis, after: Analysis) -> Result[tuple[HazardRatios, ...]]:
+    """Empty if either cohort has no model."""
+    old, new = hazard_ratios(before), hazard_ratios(after)
+
+    def compute(progress: Progress) -> tuple[HazardRatios, ...]:
+        try:
+            return old.get(span(progress, 0, 0.5)), new.get(span(progress, 0.5, 1))
+        except InputError:
+            return ()
+
+    return after.results.of("ratios before and after", compute)

@@ -8,9 +8,9 @@ import pandas as pd
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.cohort import Cohort
-from survcore.forest import Forest, predictions
-from survcore.forest.effects import Effect, effect_of
+from survcore.forest import Forest, patient
 from survcore.forest.importance import permutation_importance
+from survcore.forest.partial_dependence import Effect, effect_of
 from survcore.runtime import Progress, Result, span
 
 
@@ -32,11 +32,11 @@ def forest(analysis: Analysis) -> Result[Forest]:
     return analysis.result("forest", lambda _, progress: timed.get(progress)[0])
 
 
-def out_of_bag(analysis: Analysis) -> Result[predictions.Predictions]:
+def out_of_bag(analysis: Analysis) -> Result[patient.Predictions]:
     trained, times = forest(analysis), tabulated_times(analysis)
 
-    def compute(cohort: Cohort, progress: Progress) -> predictions.Predictions:
-        return predictions.out_of_bag(trained.get(span(progress, 0, 0.5)), cohort.ids, times, span(progress, 0.5, 1))
+    def compute(cohort: Cohort, progress: Progress) -> patient.Predictions:
+        return patient.out_of_bag(trained.get(span(progress, 0, 0.5)), cohort.ids, times, span(progress, 0.5, 1))
 
     return analysis.result("out of bag", compute)
 

@@ -1,4 +1,4 @@
-"""The default forest's hazard for one cause."""
+"""The default forest's hazard for one cause, and how much each of its parts counts."""
 
 import math
 from typing import NamedTuple
@@ -6,29 +6,85 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.forest.default.blend import Blend
 from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import STRETCHES, CountedSample, Rules
 from survcore.forest.default.uncertainty import Uncertainty, steepness
-from survcore.forest.plan import Plan, in_blocks
-from survcore.forest.trees import Patients
+from survcore.forest.trees import Patients, Plan, in_blocks
 from survcore.regression.additive import fit_to_features
-from survcore.regression.additive_basis import Basis, bend_shapes
+from survcore.regression.additive_fit import Basis, bend_shapes
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.grouped_times import grouped_sets
+from survcore.stats.intervals import Stretches
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, curve_start
 from survcore.stats.smooth_baseline import SmoothBaseline
-from survcore.stats.stretches import Stretches
 
+# The parts: the Cox model, the plain grove, the grove on what the Cox model leaves, and each grove's change over time.
+USUAL = np.array([0.4, 0.7, 0.15, 0.5, 0.2])
+DEVIATION = np.array([0.1, 0.1, 0.5, 0.3, 0.5])
+TRADE = np.array([0.35, -0.35, 0.0, 0.0, 0.0])  # the first two see much the same, so one gains what the other loses
+LEAST = np.array([0.02, 0.02, 0.0, 0.0, 0.0])  # so that patients can always be ranked
+MAX_STEPS = 8
 EVENTS_PER_STRETCH = 6
 MAX_LEAVES = 256  # roughly; it bounds the time and memory of a large cohort
 # The plain grove draws broad, oblique cuts. The other looks for what is left, one feature at a time.
 PLAIN = Rules(candidates=5, min_events=12, min_patients=SMALLEST_SHARED, width=8, ridge=100.0, cuts=1)
 RESIDUAL = Rules(candidates=3, min_events=16, min_patients=SMALLEST_SHARED, width=1, ridge=10.0, cuts=2)
+
+
+class Blend(NamedTuple):
+    """A row for each fold, learned without it, and a last row learned from everyone."""
+
+    weights: np.ndarray  # by part
+    levels: np.ndarray  # by stretch: added to the log hazard
+
+    @classmethod
+    def fit(cls, parts: np.ndarray, observed: np.ndarray, expected: np.ndarray, folds: np.ndarray) -> "Blend":
+        """Poisson regression with a normal prior and no negative weight.
+
+        `parts` is parts by stretches by patients. The events are patients by stretches.
+        """
+        observed, expected = (np.ascontiguousarray(events.T, np.float32) for events in (observed, expected))
+        precision = np.linalg.inv(np.diag(DEVIATION**2) + np.outer(TRADE, TRADE))
+        weights, events, flat = USUAL, observed.sum(axis=1), parts.reshape(len(parts), -1)
+        seen = flat @ observed.ravel()
+        for count in range(MAX_STEPS):
+            fitted = expected * np.exp(weights.astype(np.float32) @ flat).reshape(expected.shape)
+            scale = events / fitted.sum(axis=1).clip(1e-30)
+            fitted *= scale[:, None]
+            weighted = parts * fitted
+            means = weighted.sum(axis=2) / events
+            information = weighted.reshape(flat.shape) @ flat.T - (means * events) @ means.T + precision
+            step = np.linalg.solve(information, seen - means @ events - precision @ (weights - USUAL))
+            if (weights + step < LEAST).any():
+                step = LEAST + nearest_not_negative(weights + step - LEAST, information) - weights
+            if step @ information @ step < 0.05 or count == MAX_STEPS - 1:
+                break
+            weights = weights + step / max(1, 2 * np.abs(step).max())
+
+        residual = observed - fitted
+        scores = np.einsum("jki,ki->ji", parts, residual) - means @ residual
+        by_fold = np.array([np.bincount(folds, each, folds.max() + 2) for each in scores]).T
+        free = weights > LEAST + 1e-9
+        change = np.zeros(by_fold.shape)
+        change[:, free] = -by_fold[:, free] @ np.linalg.inv(information[free][:, free])
+        change = np.maximum(change, LEAST - weights)
+        return cls(weights + change, np.log(scale) - change @ means)
+
+    def log_ratios(self, parts: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """Patients by stretches."""
+        return np.einsum("jki,ij->ik", parts, self.weights[folds]) + self.levels[folds]
+
+
+def nearest_not_negative(point: np.ndarray, metric: np.ndarray) -> np.ndarray:
+    """Try every set of coordinates at zero. With so few, that is quicker than importing a solver."""
+    free = (np.arange(2 ** len(point))[:, None] >> np.arange(len(point))) & 1
+    systems = np.where(free[:, :, None] & free[:, None], metric, np.eye(len(point)))
+    tried = np.linalg.solve(systems, (free * (metric @ point))[:, :, None])[:, :, 0].clip(0)
+    return tried[np.einsum("ij,jk,ik->i", tried - point, metric, tried - point).argmin()]
 
 
 class Cox(NamedTuple):

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from survcore.forest.trees import MARGIN, Trees
-from survcore.runtime.compile import lean_kernel, lean_subkernel
-from survcore.runtime.loops import random_below
+from survcore.runtime.compile import lean_kernel, lean_subkernel, random_below
 
 STRETCHES = 8  # at most; fixed, so that loops over them unroll
 GRAIN = 64  # weights and thresholds are multiples of one over this, so that none gives a patient's value away

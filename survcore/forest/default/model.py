@@ -6,19 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.forest.default.blend import Blend
-from survcore.forest.default.cause import Cause
-from survcore.forest.plan import Curves, Plan, in_blocks
+from survcore.forest.default.cause import Blend, Cause
 from survcore.forest.support import FollowUp
-from survcore.forest.trees import Patients, Trees
+from survcore.forest.trees import Curves, Patients, Plan, Trees, in_blocks
 from survcore.regression.additive import fit_to_features
 from survcore.regression.features import Features
 from survcore.runtime import Progress, require_memory, span
-from survcore.stats.absolute_risk import Hazards, absolute_risk, weighing_times
+from survcore.stats.absolute_risk import Hazards, absolute_risk, limits_within, weighing_times
 from survcore.stats.grouped_times import grouped_sets, parts_at_risk
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_limits import limits_within
 
 N_FOLDS = 32
 RISK_TIMES = 40  # quantiles of the event times that stand for them all in a risk score

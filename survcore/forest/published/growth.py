@@ -6,10 +6,9 @@ import numpy as np
 
 from survcore.forest.published.dipoles import Node
 from survcore.forest.published.hyperplane import Problem, fit_hyperplane, project
-from survcore.forest.published.wide import WIDE, WideBuffers, into_span, out_of_span, tiled_zeros
+from survcore.forest.published.least_squares import WIDE, WideBuffers, into_span, out_of_span, tiled_zeros
 from survcore.forest.trees import MARGIN, Trees
-from survcore.runtime.compile import inlined, lean_kernel, lean_subkernel
-from survcore.runtime.loops import random_below
+from survcore.runtime.compile import inlined, lean_kernel, lean_subkernel, random_below
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import time_order
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.forest.published.dipoles import MIXED_QUANTILE, PURE_QUANTILE, Node, count_mixed, count_pure, gap_quantile
-from survcore.forest.published.narrow import solve_narrow
-from survcore.forest.published.wide import WIDE, WideBuffers, solve_wide
+from survcore.forest.published.least_squares import WIDE, WideBuffers, solve_narrow, solve_wide
 from survcore.runtime.compile import inlined, lean_subkernel
 
 PURE_PRICE = 0.25

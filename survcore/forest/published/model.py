@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.forest.plan import Curves, Plan
 from survcore.forest.published.growth import GrowthRules, Training, grow
-from survcore.forest.published.limits import pool_limits
-from survcore.forest.published.pooling import Pools, Steps
-from survcore.forest.trees import Patients, Trees, task_count
+from survcore.forest.published.pooling import Pools, Steps, pool_limits
+from survcore.forest.trees import Curves, Patients, Plan, Trees, task_count
 from survcore.runtime import InputError, Progress, require_memory, run_tasks
 from survcore.stats.cox import Likelihood
 from survcore.stats.kaplan_meier import outcome_band

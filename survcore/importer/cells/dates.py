@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from survcore.importer.cells.numbers import distinct
 from survcore.importer.cells.vocabulary import MONTHS, without_accents
 from survcore.importer.choices import DATE_ORDERS
-from survcore.importer.messages import Question
+from survcore.importer.questions import Question
 from survcore.runtime import InputError
 
 LAST_SHORT_YEAR = 2045  # 45 is 2045, and 46 is 1946

@@ -11,7 +11,7 @@ from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.vocabulary import fold
-from survcore.importer.messages import quoted
+from survcore.importer.questions import quoted
 from survcore.runtime import InputError
 
 Wish = TypeVar("Wish")

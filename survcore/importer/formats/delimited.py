@@ -16,8 +16,7 @@ from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
 from survcore.cohort.wording import count, listing
 from survcore.importer.choices import SEPARATORS
-from survcore.importer.formats.grid import Grid
-from survcore.importer.formats.header import find_header
+from survcore.importer.formats.grid import Grid, find_header
 from survcore.importer.formats.limits import HEAD_ROWS, check_shape
 from survcore.runtime import InputError
 

@@ -1,9 +1,11 @@
 """What a format's reader found, and the sheet that is left once the rows that are not data are gone."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +14,132 @@ import pyarrow.compute as pc
 from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
 from survcore.importer.cells.column import Column, tidy
+from survcore.importer.cells.dates import looks_like_date
 from survcore.importer.cells.numbers import decimal_marks
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import Spellings, cell_says
-from survcore.importer.formats.header import Header, distinct_names
+from survcore.importer.cells.vocabulary import MISSING, Spellings, cell_says, parse_name
 from survcore.importer.formats.limits import check_shape
-from survcore.importer.messages import Question, quoted
+from survcore.importer.questions import Question, quoted
 from survcore.runtime import InputError
+
+_LOOKED_AT = 60  # cells at each end of a row
+_NUMBER = re.compile(r"[-+<>]?[.,]?\d[\d.,\s]*(?:[eE][-+]?\d+)?")
+
+
+class Header(NamedTuple):
+    names: list[str]
+    labels: list[str]  # from a row of units or descriptions below the names
+    first_row: int  # position of the first row of data
+    notes: list[Note]
+    row: int = 0  # of the names, from 1
+
+
+def find_header(rows: list[list[str]], chosen: int | None, first_row: int | None = None) -> Header:
+    """`rows` are the first rows of the file; `chosen` counts from 1, and 0 says that there is no header."""
+    if not any(cell.strip() for row in rows for cell in row):
+        raise InputError("The file is empty. Check that the export finished, and save it again.")
+    if chosen and chosen > len(rows):
+        raise InputError(f"The header cannot be in row {chosen}. Choose one of the first {len(rows)} rows.")
+    place = _likeliest(rows) if chosen is None else chosen - 1
+    if place < 0:
+        return Header([], [], 0, [Note("The file has no header row, so its columns are numbered.", "warning")])
+    names, notes = [tidy(cell) for cell in rows[place]], []
+    if place:
+        notes.append(Note(f"The column names are in row {place + 1}; what is above them was skipped."))
+    first = place + 1
+    while first + 1 < first_row if first_row else _describes_columns(rows[first:]):
+        first += 1
+        notes.append(Note(f"Row {first} holds units or descriptions, not a patient."))
+    below = [tidy(cell) for cell in rows[place + 1]] if first > place + 1 else []
+    labels = [f"{name} {cell}" for name, cell in zip(names, below, strict=False)]
+    return Header(names, labels, first, notes, place + 1)
+
+
+def distinct_names(names: list[str]) -> tuple[list[str], list[Note]]:
+    """Number the columns that have no name, and the repeats of a name."""
+    names = [tidy(name) or f"Column {place}" for place, name in enumerate(names, 1)]
+    taken, seen, renamed = set(names), Counter[str](), []
+    for place, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name} ({seen[name]})" in taken:
+                seen[name] += 1
+            names[place] = f"{name} ({seen[name]})"
+            renamed.append(names[place])
+    text = f"Some columns share a name. All are kept, and the later ones are called {quoted(renamed)}."
+    return names, [Note(text, "warning")] if renamed else []
+
+
+def holds_follow_up(rows: list[list[str]]) -> bool:
+    """Whether these first rows look like patients, and not like a glossary of the columns."""
+    header = find_header(rows, None)
+    return _names_follow_up(header.names) and any(_is_value(cell) for row in rows[header.first_row :] for cell in row)
+
+
+def _names_follow_up(row: list[str]) -> bool:
+    """Whether a cell of this row could be the name of a time or a date."""
+    names = (parse_name(cell) for cell in _ends(row) if len(cell) < 80 and not re.match(r"\W*\d", cell))
+    return any(name.has("time", "date") or (name.unit and (name.topic or name.has("follow"))) for name in names)
+
+
+def _likeliest(rows: list[list[str]]) -> int:
+    """The row with the most distinct words, or -1 if even that row is data."""
+    filled = {place: cells for place, row in enumerate(rows) if (cells := [c.strip() for c in _ends(row) if c.strip()])}
+    if not filled:
+        return -1
+    all_words = {cell for cell in set().union(*filled.values()) if not _is_value(cell)}
+    words = {place: all_words.intersection(cells) for place, cells in filled.items()}
+    widest = max(map(len, filled.values()))
+    # Once rows of data have begun, a header is a repeat, and taking it would skip them.
+    data = [
+        place
+        for place, cells in filled.items()
+        if len(cells) >= max(3, 0.75 * widest) and cells[0][0] != "#" and any(map(_is_value, cells))
+    ]
+    last = data[4] if len(data) > 4 else len(rows)
+    scores = {place: float(len(found - MISSING)) for place, found in words.items() if place <= last}
+    for place in sorted(scores, key=scores.__getitem__, reverse=True)[:8]:
+        if len(filled[place]) > 1 and _names_follow_up(filled[place]) and not _follows_data(place, filled, words):
+            scores[place] += 2
+    wordy = [place for place in scores if 2 * len(words[place]) > widest and filled[place][0][0] != "#"]
+    if any(not any(map(_is_value, filled[place])) for place in wordy):
+        scores = {place: score for place, score in scores.items() if not re.match("#.", filled[place][0])}
+    # A later row must be clearly better: a repeat of the header may name a column that the first left blank.
+    best = max(scores.values())
+    place = next(place for place, score in scores.items() if score == best or _is_close(place, best, scores, filled))
+    values = [len(cells) - len(words[row]) for row, cells in filled.items() if row >= place]
+    is_data = values[0] > 0 and 2 * values[0] > max(values) and not _names_follow_up(filled[place])
+    return -1 if is_data else place
+
+
+def _is_close(place: int, best: float, scores: dict[int, float], filled: dict[int, list[str]]) -> bool:
+    starts_table = any(map(_is_value, filled.get(place + 1, []))) and not any(map(_is_value, filled[place]))
+    return starts_table and scores[place] >= 0.75 * best
+
+
+def _follows_data(place: int, filled: dict[int, list[str]], words: dict[int, set[str]]) -> bool:
+    """Whether the row above is as full as this one and holds numbers too, so that both are patients."""
+    above = filled.get(place - 1, [])
+    return len(above) >= len(filled[place]) > len(words[place]) and any(map(_is_value, above))
+
+
+def _describes_columns(rows: list[list[str]]) -> bool:
+    """Whether the first of these rows has only words where those below it have numbers."""
+    if len(rows) < 3 or any(map(_is_value, rows[0])):
+        return False
+    for place, cell in enumerate(rows[0][:_LOOKED_AT]):
+        below = [row[place] for row in rows[1:20] if place < len(row) and row[place].strip().lower() not in MISSING]
+        if place and cell.strip().lower() not in MISSING and below and sum(map(_is_value, below)) > len(below) / 2:
+            return True
+    return False
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip())) or (any(map(str.isdigit, cell)) and looks_like_date(cell.strip()))
+
+
+def _ends(row: list[str]) -> list[str]:
+    return row if len(row) <= 2 * _LOOKED_AT else row[:_LOOKED_AT] + row[-_LOOKED_AT:]
 
 
 @dataclass

@@ -23,8 +23,8 @@ from survcore.importer.formats.delimited import read_text
 from survcore.importer.formats.grid import Grid, build_sheet
 from survcore.importer.formats.limits import MAX_BYTES, check_size
 from survcore.importer.formats.typed import read_frame, read_parquet, read_statistical
-from survcore.importer.messages import Question
-from survcore.importer.patients.joining import about_join, joined
+from survcore.importer.patients.identity import about_join, joined
+from survcore.importer.questions import Question
 from survcore.runtime import InputError
 
 
@@ -35,7 +35,7 @@ def _read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Gri
 
 
 def _read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
-    from survcore.importer.formats.r_data import read_r
+    from survcore.importer.formats.typed import read_r
 
     return read_r(data, layout, conventions)
 

@@ -12,8 +12,8 @@ from survcore.importer.cells.column import Column
 from survcore.importer.cells.dates import find_order, formats_for
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import parse_name
-from survcore.importer.messages import Question, quoted
 from survcore.importer.outcome.roles import is_date
+from survcore.importer.questions import Question, quoted
 from survcore.runtime import InputError
 
 _FEW_FAULTS = 0.1  # if more dates than this look impossible, the file's dates were shifted on purpose

@@ -10,11 +10,11 @@ from survcore.importer.cells.column import FEW
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.chance import correlation
 from survcore.importer.choices import Choices
-from survcore.importer.messages import Question
 from survcore.importer.outcome.clocks import stated_unit
 from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import is_date, rough_clock
 from survcore.importer.outcome.rows import read_outcomes
+from survcore.importer.questions import Question
 
 
 def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndarray) -> str | None:

@@ -6,10 +6,9 @@ import numpy as np
 
 from survcore.cohort.reading import ColumnRule, OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
-from survcore.importer.cells.column import Column
-from survcore.importer.cells.missing_codes import without
+from survcore.importer.cells.column import Column, without
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.outcome.event_times import is_blank
+from survcore.importer.outcome.roles import is_blank
 from survcore.stats.outcome import outcome
 
 NO_STATUS, UNCLEAR, BAD_TIME, IMPOSSIBLE, NO_TIME, NEGATIVE, NO_ENTRY, EARLY_EXIT = FAULTS = (

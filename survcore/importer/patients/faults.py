@@ -5,7 +5,6 @@ import numpy as np
 from survcore.cohort import Cell, Note
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count
-from survcore.importer.messages import Question, quoted
 from survcore.importer.outcome.notes import time_words
 from survcore.importer.outcome.rows import (
     BAD_TIME,
@@ -21,6 +20,7 @@ from survcore.importer.outcome.rows import (
     read_clock,
 )
 from survcore.importer.patients.roster import Roster
+from survcore.importer.questions import Question, quoted
 
 # More rows than this with one fault show that the file is being misread.
 _TOLERATED = {

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from survcore.cohort.cohort import Note
+from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.messages import Question
 from survcore.importer.outcome.roles import is_date
 from survcore.importer.outcome.rows import RowOutcomes
 from survcore.importer.patients.roster import Roster
+from survcore.importer.questions import Question
 from survcore.runtime import InputError
-from survcore.stats.keys import row_keys
+from survcore.stats.arrays import row_keys
 
 
 def collapse(

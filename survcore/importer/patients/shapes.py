@@ -13,10 +13,10 @@ from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.formats.limits import check_shape
-from survcore.importer.messages import Question, quoted
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
+from survcore.importer.questions import Question, quoted
 from survcore.runtime import InputError
-from survcore.stats.keys import row_keys
+from survcore.stats.arrays import row_keys
 
 _PLUS = r"^(\d[\d.,]*) ?[+*]$"
 _MARKED = rf"{_PLUS}|^> ?(\d[\d.,]*)$"

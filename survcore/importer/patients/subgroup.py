@@ -9,16 +9,15 @@ from survcore.cohort import Note
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import Subgroup
 from survcore.cohort.wording import count, listing
-from survcore.importer.cells.column import Column
-from survcore.importer.cells.missing_codes import without
+from survcore.importer.cells.column import Column, without
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.messages import quoted
 from survcore.importer.outcome.clocks import date_order, date_rule
 from survcore.importer.outcome.roles import is_date
 from survcore.importer.outcome.rows import read_clock
 from survcore.importer.patients.repeats import varies_within
 from survcore.importer.patients.roster import Roster
+from survcore.importer.questions import quoted
 from survcore.runtime import InputError
 
 

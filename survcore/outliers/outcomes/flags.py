@@ -7,8 +7,7 @@ patients how far the model can be trusted at that end, so that a fault of the mo
 import numpy as np
 
 from survcore.outliers.outcomes.mixture import Mixture
-from survcore.outliers.values.numbers import Sorted
-from survcore.outliers.values.tails import MIN_VALUES, SET_ASIDE, Tail
+from survcore.outliers.values.extremes import MIN_VALUES, SET_ASIDE, Sorted, Tail
 from survcore.stats.cox import Likelihood
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.outcomes.smooth_hazard import MAX_LOG_HAZARD, Observed, SmoothHazard
-from survcore.outliers.outcomes.terms import Terms
+from survcore.outliers.outcomes.smooth_hazard import MAX_LOG_HAZARD, Observed, SmoothHazard, Terms
 from survcore.runtime import Progress, span
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 
 WAYS = ("time", "status", "risk")
 ENTRY_PRIOR = (0.005, 0.006)  # the expected share of records with a wrong time or status

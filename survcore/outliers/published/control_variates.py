@@ -14,9 +14,9 @@ from functools import reduce
 
 import numpy as np
 
-from survcore.outliers.published.pool import Pool
+from survcore.outliers.published.refits import Pool
 from survcore.runtime import Progress, run_tasks, span
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 from survcore.stats.concordance import Pairs, concordance_slopes
 from survcore.stats.cox import CoxFit
 

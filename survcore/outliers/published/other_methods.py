@@ -1,22 +1,107 @@
-"""The five methods that draw no bootstrap samples, in one table."""
+"""The five methods that draw no bootstrap samples: residuals, influence measures and one-step deletion."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort.wording import p_clause
-from survcore.outliers.published import residuals
-from survcore.outliers.published.deletion import SHORTLIST, delete_in_turn
-from survcore.outliers.published.model import fit_for_outliers
+from survcore.outliers.comparing import rank_from_top
+from survcore.outliers.published.refits import SampleFitter, fit_for_outliers
 from survcore.regression.cox_model import CoxModel
-from survcore.runtime import Progress, span
-from survcore.stats.proportional_hazards import ProportionalHazardsTest
+from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.concordance import Pairs, concordance_slopes
+from survcore.stats.cox import CoxFit, Likelihood, ProportionalHazardsTest
 
+EXACT_DISPLACEMENT = 1000  # patients; in a larger cohort only the most influential are refitted
+REFITTED = 100
+EXHAUSTIVE = 1000
+SHORTLIST = 150
 DELETIONS = 10
 EXHAUSTIVE_DELETION = 250
 PH_LEVEL = 0.05
+
+
+class Influence(NamedTuple):
+    step: np.ndarray  # patients by coefficients: the first-order change in the fit without that patient
+    dfbeta: np.ndarray  # the length of that change, in standard errors
+    gain: np.ndarray  # twice the log-likelihood that it wins
+
+    @classmethod
+    def of(cls, fit: CoxFit, progress: Progress | None = None) -> "Influence":
+        residuals = fit.likelihood.score_residuals(fit.x, progress)
+        step = residuals @ -fit.covariance
+        squares = np.einsum("ij,ij,j->i", step, step, 1 / np.diag(fit.covariance))
+        return cls(step, np.sqrt(squares), -np.einsum("ij,ij->i", step, residuals))
+
+
+def deviance(likelihood: Likelihood) -> np.ndarray:
+    martingale = likelihood.martingale
+    squares = -2 * (martingale + np.log(np.where(likelihood.sets.event, likelihood.expected, 1)))
+    return np.sign(martingale) * np.sqrt(squares.clip(0))
+
+
+def likelihood_displacement(fit: CoxFit, influence: Influence, n_jobs: int | None, progress: Progress) -> np.ndarray:
+    """Twice the maximised log partial likelihood without each patient, minus twice that with everyone."""
+    n = len(fit.x)
+    rise, curvature = _rise_at_fixed_risks(fit.likelihood)
+    found = 2 * rise + influence.gain
+    rows = np.arange(n) if n <= EXACT_DISPLACEMENT else np.argsort(-influence.gain - curvature)[:REFITTED]
+    fits = SampleFitter(fit).leave_each_out(np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs, progress)
+    found[rows] = 2 * (fits.objective - fit.objective)
+    return found
+
+
+def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
+    """What deleting each patient adds to the log partial likelihood, to second order; and that second-order term."""
+    sets, ratio = likelihood.sets, likelihood.ratio
+    outlived, time = sets.exposure._replace(seen=sets.seen - sets.event), sets.turns.time
+    first, second = (ratio**k * outlived.accumulate(sets.by_time(likelihood.at_risk**-k)) / k for k in (1, 2))
+    among_ties = (likelihood.expected - first)[sets.event]
+    own = np.log(likelihood.at_risk[sets.ties.cumsum() - sets.ties])[time] - likelihood.risk[sets.event]
+    rise = first + second
+    rise[sets.event] += own + among_ties - (sets.by_time(among_ties) / sets.ties)[time]
+    return rise, second
+
+
+@one_blas_thread
+def one_step_deletion(
+    X: pd.DataFrame | ArrayLike, y: np.ndarray, k: int, n_jobs: int | None = -1, progress: Progress | None = None
+) -> list[int]:
+    """The positions of `k` patients, in order of removal; fewer if no comparable pair would be left.
+
+    Up to 1,000 patients, each step tries everyone. In a larger cohort it tries a shortlist: the 150 whose pairs weigh
+    most on C, or who most move the coefficients.
+    """
+    model = fit_for_outliers(X, y, span(progress, 0, 0.05))
+    if not isinstance(k, int | np.integer) or not 0 <= k <= len(y):
+        raise InputError(f"k must be a whole number from 0 to {len(y):,}, the number of patients.")
+    influence = Influence.of(model.fit_, span(progress, 0.05, 0.1))
+    return delete_in_turn(model, influence, k, len(y) > EXHAUSTIVE, n_jobs, span(progress, 0.1, 1))
+
+
+def delete_in_turn(
+    model: CoxModel, influence: Influence, k: int, shortlisted: bool, n_jobs: int | None, progress: Progress
+) -> list[int]:
+    fit, fitter, removed = model.fit_, SampleFitter(model.fit_), []
+    present, beta = np.ones(len(fit.x), bool), fit.beta
+    for count in range(k):
+        rows = np.flatnonzero(present)
+        pairs = Pairs.of(fit.sets.outcome[rows])
+        if shortlisted:
+            by_pairs = rank_from_top(-concordance_slopes(pairs, (fit.x @ beta)[None, rows])[0])
+            rows = rows[np.argsort(np.minimum(by_pairs, 2 * rank_from_top(influence.dfbeta[rows])))[:SHORTLIST]]
+        rows = rows[np.argsort(model.order_[rows])]  # so that a tie goes to the first in the file
+        report = span(progress, count / k, (count + 1) / k)
+        fits = fitter.leave_each_out(present, rows, beta + influence.step[rows], n_jobs, report)
+        if np.isnan(fits.concordance).all():
+            break
+        best = np.nanargmax(fits.concordance)
+        present[rows[best]], beta = False, fits.beta[best]
+        removed.append(int(model.order_[rows[best]]))
+    return removed
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +129,12 @@ def other_methods(X: pd.DataFrame | ArrayLike, y: np.ndarray, n_jobs: int | None
 
 def other_methods_of_model(model: CoxModel, n_jobs: int | None, progress: Progress) -> OtherMethods:
     fit, n = model.fit_, len(model.order_)
-    influence = residuals.Influence.of(fit, span(progress, 0, 0.05))
-    displacement = residuals.likelihood_displacement(fit, influence, n_jobs, span(progress, 0.05, 0.2))
+    influence = Influence.of(fit, span(progress, 0, 0.05))
+    displacement = likelihood_displacement(fit, influence, n_jobs, span(progress, 0.05, 0.2))
     removed = delete_in_turn(model, influence, DELETIONS, n > EXHAUSTIVE_DELETION, n_jobs, span(progress, 0.2, 0.95))
     table = pd.DataFrame({
         "martingale": fit.likelihood.martingale,
-        "deviance": residuals.deviance(fit.likelihood),
+        "deviance": deviance(fit.likelihood),
         "likelihood_displacement": displacement,
         "dfbeta": influence.dfbeta,
     }, model.order_).sort_index().reset_index(drop=True)  # fmt: skip
@@ -61,9 +146,9 @@ def _approximations(n: int) -> tuple[str, ...]:
     notes = []
     if n > EXHAUSTIVE_DELETION:
         notes.append(f"At each step, one-step deletion tried a shortlist of the {SHORTLIST} most influential patients.")
-    if n > residuals.EXACT_DISPLACEMENT:
+    if n > EXACT_DISPLACEMENT:
         notes.append(
-            f"Likelihood displacement is exact for the {residuals.REFITTED} most influential patients, and a "
+            f"Likelihood displacement is exact for the {REFITTED} most influential patients, and a "
             "second-order approximation for the others."
         )
     return tuple(notes)

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from survcore.cohort import Cohort, as_frame
 from survcore.cohort.wording import count, listing
 from survcore.outliers.values.columns import NumberColumns
-from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt
+from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, Ranges, limits
 from survcore.outliers.values.levels import FEW_LEVELS, MOST_CODES, MOST_PAIRED, lone_pairs, stray_grades, stray_levels
-from survcore.outliers.values.ranges import Ranges, limits
 from survcore.outliers.values.relations import contradictions, parts_above_wholes
 from survcore.runtime import Progress, one_blas_thread, span
 

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from survcore.outliers.values.doubt import WRONG, Doubt, swapped_values, typed
-from survcore.outliers.values.numbers import MOST_GRADES, Sorted, extremes, is_code, repeated_codes
-from survcore.outliers.values.plausibility import weigh
-from survcore.outliers.values.ranges import in_words
-from survcore.outliers.values.suggestions import suggest
+from survcore.outliers.values.doubt import WRONG, Doubt, in_words, swapped_values, typed
+from survcore.outliers.values.extremes import MOST_GRADES, Sorted, extremes, is_code, repeated_codes
+from survcore.outliers.values.suggestions import suggest, weigh
 from survcore.runtime import Progress
-from survcore.stats.chunks import chunks
+from survcore.stats.arrays import chunks
 
 MOST_SWAPPED = 100  # columns
 MOST_SUGGESTED = 200  # distinct values of a column: with more outside it, the range is the likelier fault

@@ -9,8 +9,8 @@ import pandas as pd
 from survcore.cohort.levels import as_text, level_counts
 from survcore.cohort.wording import count, listing
 from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt, typed
-from survcore.outliers.values.plausibility import FEWEST_OF_A_GRADE, name_words
-from survcore.outliers.values.tails import MIN_VALUES, MOST_WRONG
+from survcore.outliers.values.extremes import MIN_VALUES, MOST_WRONG
+from survcore.outliers.values.suggestions import FEWEST_OF_A_GRADE, name_words
 
 COMMON = 10  # a misspelling is at least this many times as rare as its level
 MOST_LEVELS = 200

@@ -13,8 +13,8 @@ import numpy as np
 
 from survcore.cohort.wording import listing, short_number
 from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt, swapped_values, typed
-from survcore.outliers.values.numbers import Sorted, extremes
-from survcore.outliers.values.plausibility import name_words
+from survcore.outliers.values.extremes import Sorted, extremes
+from survcore.outliers.values.suggestions import name_words
 
 MOST_COLUMNS = 100
 MOST_PARTNERS = 4

@@ -11,15 +11,13 @@ from survcore.analysis.steps.predicting import scorable_patients
 from survcore.analysis.steps.scoring import new_censoring_dependence
 from survcore.cohort.wording import count, listing, percent, with_limits
 from survcore.figures.accuracy import over_time_figure
-from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
-from survcore.report.request import Request
+from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Request, Table, Text
 from survcore.report.sections import validation
-from survcore.report.sections.scored import Subject, against_chance, decimals_to_part, late_entry
+from survcore.report.sections.validation import Subject, against_chance, decimals_to_part, late_entry
 from survcore.runtime import InputError
 from survcore.stats.outcome import Outcome
+from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOLDS, FOREST, KAPLAN_MEIER, why_no_random_forest
 from survcore.validation.estimates import Estimate
-from survcore.validation.held_out import FOLDS
-from survcore.validation.models import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER, why_no_random_forest
 from survcore.validation.scores import Evaluation
 
 

@@ -13,8 +13,7 @@ from survcore.report.blocks import Block, Table, Text
 from survcore.report.sections.curves import event_name
 from survcore.report.sections.forest import OVERCONFIDENT, TRUSTED_EVENTS
 from survcore.report.sections.patient import competing_words, early_time, value_words
-from survcore.report.sections.scored import BACKWARDS
-from survcore.report.sections.validation import MEASURES
+from survcore.report.sections.validation import BACKWARDS, MEASURES
 
 SOURCES = {
     "cross-validation": "In cross-validation",

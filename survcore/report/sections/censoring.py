@@ -9,10 +9,8 @@ from survcore.analysis import Analysis, steps
 from survcore.cohort import Cohort
 from survcore.cohort.wording import count, listing, percent
 from survcore.describe.censoring import CensoringSummary, Dependence
-from survcore.figures.censoring import MAX_BARS, exits_figure, gaps_figure
-from survcore.figures.curves import RISK, survival_figure
-from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Table, Text
-from survcore.report.request import Request
+from survcore.figures.curves import MAX_BARS, RISK, exits_figure, gaps_figure, survival_figure
+from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Request, Table, Text
 from survcore.report.sections import curves
 
 

@@ -10,7 +10,7 @@ from survcore.calculator import Card
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, with_limits
-from survcore.describe.arms import Arm, at_risk_after, first_start
+from survcore.describe.groups import Arm, at_risk_after, first_start
 from survcore.figures.curves import SURVIVAL, CurveStyle
 from survcore.report.blocks import NOT_REACHED, Block, Table, Text, narrow
 from survcore.stats.kaplan_meier import Band

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
-from survcore.analysis import steps
+import pandas as pd
+
+from survcore.analysis import Analysis, Review, steps
+from survcore.cohort.wording import count, listing
 from survcore.figures.outliers import histogram_figure, overview_figure, statistic_figure
 from survcore.outliers import Dbht, Ranking, ranked_table
 from survcore.outliers.outcomes.flags import FALSE_DISCOVERY_RATE
-from survcore.report.blocks import Block, Chart, Method, Table, Text
-from survcore.report.request import Request
+from survcore.regression.exclusions import ExclusionComparison, before_and_after
+from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
 
 LISTED = 20
 CAUTION = "Someone always comes first, and even a flag is a reason to check the record, not to remove it."
@@ -15,6 +18,12 @@ HISTOGRAMS = "The further blue lies to the right of red, the better a Cox model 
 PINTO = (
     "Pinto JD, Carvalho AM, Vinga S. Outlier detection in Cox proportional hazards models based on the concordance "
     "c-index. MOD 2015."
+)
+OUTSIDE, UNPLACED, LOOK_AGAIN = "Outside this cohort", "Not found in this file", "Look again"
+MAX_VALUES = 40
+BY_CONSTRUCTION = (
+    "C rises by construction when the patients who fit worst are left out. That is no "
+    "evidence of a better model. Exclude only records that you know to be wrong, and report both results."
 )
 
 
@@ -81,3 +90,115 @@ def _dbht(test: Dbht) -> Iterator[Block]:
         "side).",
         (PINTO,),
     )
+
+
+def exclusion_label(analysis: Analysis) -> list[Block]:
+    if not (excluded := len(analysis.excluded_ids)):
+        return []
+    everyone = len(analysis.cohort)
+    if not analysis.applied_exclusions:
+        text = f"Exclusions are not applied: these results are for all {everyone:,} patients"
+        return [Text(f"{text}, including {excluded:,} marked for exclusion in outlier review.", "info")]
+    return [
+        Text(
+            f"After exclusions: {excluded:,} of {everyone:,} patients {_was(excluded)} excluded in outlier review, "
+            f"leaving {everyone - excluded:,}. Leaving out patients who fit badly raises scores by construction.",
+            "warning",
+        )
+    ]
+
+
+def why_absent(analysis: Analysis, patient: str) -> str:
+    """A sentence on why a page cannot show the patient with this ID."""
+    left_out = analysis.cohort.excluded
+    if patient in analysis.applied_exclusions:
+        return f"Patient {patient} was excluded in outlier review."
+    for row, reason in left_out.loc[(left_out["id"] == patient) & (patient != ""), ["row", "reason"]].to_numpy():
+        return f"Patient {patient} is in the file but not in this cohort: row {row} {reason}."
+    return f"No patient has that ID ({patient})."
+
+
+def in_words(changes: dict[str, tuple[str, str]]) -> str:
+    return listing(f"{name} was {then or 'blank'} and is {now or 'blank'}" for name, (then, now) in changes.items())
+
+
+def decisions(analysis: Analysis, with_patients: bool) -> list[Block]:
+    """Only decisions on the cohort's own patients are counted. The others are kept, and told apart."""
+    if not (analysis.reviews or analysis.unplaced):
+        return [Text("No review decisions were recorded.")]
+    table = decision_table(analysis)
+    state = table["Status"]
+    counted = table["Decision"][~state.isin([OUTSIDE, UNPLACED])].value_counts().reset_index(name="Patients")
+    columns = [name for name in table.columns[:-1] if name != "Status" or (state != "").any()]
+    blocks: list[Block] = [Text("Decisions so far", "heading"), *needing_attention(analysis)]
+    blocks.append(Table("Review decisions", table[columns] if with_patients else counted, table))
+    if outside := int((state == OUTSIDE).sum()):
+        blocks.append(Text(f"Not counted or applied: {count(outside, 'decision')} on patients outside this cohort."))
+    return blocks
+
+
+def needing_attention(analysis: Analysis) -> Iterator[Block]:
+    if stale := sum(bool(analysis.changed_since_review(patient)) for patient in analysis.reviews):
+        text = f"To look at again on the Outliers page: {count(stale, 'decision')} whose record has changed since."
+        yield Text(f"{text} Meanwhile {'it still applies' if stale == 1 else 'they still apply'}.", "warning")
+    if analysis.unplaced:
+        text = f"Kept but not applied: {count(len(analysis.unplaced), 'decision')} whose patient is not in this file."
+        numbered = any(review.mark for _, review in analysis.unplaced)
+        yield Text(text + " A patient with no ID is not found once their row has changed." * numbered, "warning")
+
+
+def decision_table(analysis: Analysis) -> pd.DataFrame:
+    inside = set(analysis.cohort.ids.tolist())
+
+    def status(patient: str) -> str:
+        if patient not in inside:
+            return OUTSIDE
+        return f"{LOOK_AGAIN}: {in_words(changes)}" if (changes := analysis.changed_since_review(patient)) else ""
+
+    entries = [(patient, review, status(patient)) for patient, review in analysis.reviews.items()]
+    entries += [(f"formerly {patient}", review, UNPLACED) for patient, review in analysis.unplaced]
+    rows = [
+        (patient, review.words, review.note, review.when, state, _values(review)) for patient, review, state in entries
+    ]
+    return pd.DataFrame(rows, columns=["Patient ID", "Decision", "Note", "Time", "Status", "Values at that time"])
+
+
+def _values(review: Review) -> str:
+    shown = [f"{name}: {value}" for name, value in review.values.items() if value]
+    more = [f"and {len(shown) - MAX_VALUES:,} more"] * (len(shown) > MAX_VALUES)
+    return "; ".join(shown[:MAX_VALUES] + more) or "not recorded"
+
+
+def _was(number: int) -> str:
+    return "was" if number == 1 else "were"
+
+
+def comparison(found: ExclusionComparison, with_patients: bool = True) -> list[Block]:
+    names = ["Predictor", "Everyone", "After exclusions"]
+    return [
+        Text(found.finding, "finding"),
+        Text(BY_CONSTRUCTION, "warning"),
+        Table(
+            "With and without the excluded",
+            before_and_after(found.before, found.after, not with_patients).set_axis(names, axis=1),
+        ),
+        Text("Hazard ratios, with 95% limits. That of a number is for one unit of it, unless it says otherwise."),
+        *map(Text, dict.fromkeys(found.before.notes + found.after.notes)),
+    ]
+
+
+def review_chapter(request: Request) -> Iterator[Block]:
+    analysis = request.analysis
+    yield from decisions(analysis, request.with_patients)
+    if request.with_patients and (analysis.reviews or analysis.unplaced):
+        yield Text("The values that each decision was made on", "heading")
+        yield Table("Values decided on", decision_table(analysis)[["Patient ID", "Decision", "Values at that time"]])
+    if not (excluded := len(analysis.excluded_ids)):
+        return
+    marked = f"After that review, {excluded:,} of {len(analysis.cohort):,} patients {_was(excluded)}"
+    if analysis.applied_exclusions:
+        yield Method(f"{marked} excluded from all other analyses.")
+    else:
+        yield Text("The exclusions were not applied: every other section is for all patients.", "warning")
+        yield Method(f"{marked} marked for exclusion, but kept in all analyses.")
+    yield from comparison(request.get(steps.exclusion_comparison(analysis)), request.with_patients)

@@ -6,8 +6,7 @@ import pandas as pd
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import listing, p_clause, p_value
 from survcore.figures.ratios import over_time_figure
-from survcore.regression.ratio_wording import ratio_text
-from survcore.regression.ratios import HazardRatios
+from survcore.regression.hazard_ratios import HazardRatios, ratio_text
 from survcore.report.blocks import Block, Chart, Table, Text
 from survcore.report.sections.ratio_rows import HEADERS, comparisons, row_names
 

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from survcore.calculator import Card
 from survcore.calculator.consultation import Consultation, Value
 from survcore.cohort.time_scale import TimeScale
-from survcore.figures.consultation import risk_figure
-from survcore.figures.names import distinct_names
+from survcore.figures.patient_curves import risk_figure
+from survcore.figures.theme import distinct_names
 from survcore.report.blocks import Block, Chart, Text
 from survcore.report.sections.curves import event_name
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from survcore.regression.ratios import HazardRatios
+from survcore.regression.hazard_ratios import HazardRatios
 
 HEADERS = {"hazard_ratio": "Hazard ratio", "lower": "Lower limit", "upper": "Upper limit", "p": "p"}
 

@@ -3,11 +3,11 @@
 from survcore.analysis import Analysis
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import listing, p_clause, p_value
-from survcore.describe.baseline import HIDDEN
 from survcore.describe.subgroups import SMALLEST_TESTED, USUAL_PREDICTORS, Subgroups
+from survcore.describe.table_one import HIDDEN
 from survcore.figures.ratios import forest_figure
 from survcore.regression.checks import beyond_chance
-from survcore.regression.ratio_wording import ratio_text
+from survcore.regression.hazard_ratios import ratio_text
 from survcore.report.blocks import Block, Chart, Table, Text
 from survcore.report.sections.ratio_rows import HEADERS
 

@@ -1,23 +1,25 @@
 """Validation at one time: of the models, and of a column of the user's own risks."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
 from survcore.analysis import Analysis
-from survcore.analysis.steps import validating
-from survcore.analysis.steps.validating import OwnRisks, Validated
+from survcore.analysis.steps import scoring
+from survcore.analysis.steps.scoring import OwnRisks, Validated
+from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import calibration_figure, decision_figure
-from survcore.report.blocks import Block, Chart, Method, Table, Text
-from survcore.report.request import Request
-from survcore.report.sections.scored import Subject, against_chance, decimals_to_part, late_entry
+from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
-from survcore.validation.models import FOREST
+from survcore.validation.cross_validation import FOREST
+from survcore.validation.estimates import Estimate
 from survcore.validation.scores import SAME_TIME
 
+BACKWARDS = 0.45  # for an AUC's upper limit; under 0.5 alone comes by chance in cross-validating noise
 MEASURES = {
     "observed": ("Observed risk", ".1%"),
     "predicted": ("Mean predicted risk", ".1%"),
@@ -46,6 +48,55 @@ IPA_REFERENCE = (
     "Kattan MW, Gerds TA. The index of prediction accuracy: an intuitive measure useful for evaluating risk "
     "prediction models. Diagn Progn Res 2018;2:7."
 )
+
+
+class Subject(NamedTuple):
+    cohort: Cohort
+    scale: TimeScale
+    recipe: str
+    new_file: str | None  # None for the cohort's own patients
+
+    @classmethod
+    def of(cls, analysis: Analysis, external: bool = False) -> "Subject":
+        upload = analysis.new_patients if external else None
+        return cls(analysis.analysed, analysis.time_scale, analysis.settings.recipe, upload and upload.name)
+
+    @property
+    def external(self) -> bool:
+        return self.new_file is not None
+
+    @property
+    def forest(self) -> str:
+        return f"the {self.recipe} forest"
+
+    def among(self, n_patients: int, held_out: bool = True) -> str:
+        """The opening of a headline, such as "In cross-validation on this cohort's 686 patients"."""
+        subgroup, whole = f" ({self.cohort.subgroup})" if self.cohort.subgroup else "", len(self.cohort)
+        if self.external:
+            return f"On {count(n_patients, 'new patient')} in {self.new_file}{subgroup}"
+        opening = "In cross-validation on" if held_out else "On"
+        part = f"{n_patients:,} of " if n_patients < whole else ""
+        return f"{opening} {part}this cohort's {count(whole, 'patient')}{subgroup}"
+
+
+def late_entry(start: float, scale: TimeScale) -> str:
+    """A sentence with a space before it, or nothing if risks are from time zero."""
+    return f" Patients entered late, so risks are for those event-free at {scale.format(start)}." if start else ""
+
+
+def against_chance(auc: Estimate) -> str:
+    """The end of a sentence on an AUC, or nothing if it is clearly above 0.5."""
+    if auc.upper < 0.5:
+        return ", which is worse than chance" if auc.upper < BACKWARDS else ", no better than chance"
+    return "" if auc.lower > 0.5 else ", not clearly better than chance"
+
+
+def decimals_to_part(share: float, others: list[float], least: int) -> int:
+    """Enough that percentages which a sentence calls different do not read alike."""
+    for decimals in least, least + 1:
+        if all(percent(share, decimals) != percent(other, decimals) for other in others):
+            return decimals
+    return least + 2
 
 
 def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> str:
@@ -161,7 +212,7 @@ def _strata(found: Validation) -> str:
 
 def chapter(request: Request, subject: Subject) -> Iterator[Block]:
     yield Text("Validation at one time", "heading")
-    found = request.get(validating.validation(request.analysis, subject.external), 0.8, 1)
+    found = request.get(scoring.validation(request.analysis, subject.external), 0.8, 1)
     yield from of_models(found, subject, request.analysis.settings.calibration_time)
     yield _method(found[FOREST].validation, subject)
 
@@ -175,7 +226,7 @@ def own_chapter(request: Request, subject: Subject) -> Iterator[Block]:
         return
     yield Text("Your own predicted risks", "heading")
     try:
-        found = request.get(validating.own_risks(analysis, subject.external), 0, 0)
+        found = request.get(scoring.own_risks(analysis, subject.external), 0, 0)
     except InputError as problem:
         yield Text(f"Not validated. {problem}", "warning")
     else:
@@ -186,7 +237,7 @@ def own_chapter(request: Request, subject: Subject) -> Iterator[Block]:
 
 def _holds(analysis: Analysis, column: str, external: bool) -> bool:
     try:
-        return column in validating.risk_columns(analysis, external)
+        return column in scoring.risk_columns(analysis, external)
     except InputError:  # there is no second file, or it cannot be read yet
         return False
 

@@ -1,23 +1,28 @@
 """The one screen on which the user confirms what an uploaded file means, before any result."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
+from survcore.analysis import Analysis
 from survcore.cohort import Cohort
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN, TimeScale
 from survcore.cohort.wording import listing, short_number
 from survcore.figures.theme import BLUE, figure
+from survcore.importer import load
 from survcore.importer.outcome.notes import time_words
 from survcore.stats.kaplan_meier import outcome_band
-from survcore.ui import tables
+from survcore.ui import state, text
+from survcore.ui.data import draft
 from survcore.ui.data.draft import Draft
 from survcore.ui.text import aside, literal
 
 _MOST_DOUBTS, _DOUBTS_IN_VIEW = 60, 3
+_MOST_ASKED = 3
 
 
 def show_suggestions(draft: Draft) -> None:
@@ -33,7 +38,7 @@ def show_suggestions(draft: Draft) -> None:
 def show_screen(draft: Draft, cohort: Cohort, rule: OutcomeRule) -> None:
     left, right = st.columns([3, 2])
     with left:
-        tables.table(_who_and_when(cohort, rule))
+        text.table(_who_and_when(cohort, rule))
         zero = f"Time zero is {rule.start!r}." if rule.start else "Time zero is where that column starts counting."
         late = f" Each patient is at risk only from {rule.entry!r}." * bool(rule.entry)
         aside(f"Follow-up is {time_words(rule)}. {zero}{late}")
@@ -118,3 +123,26 @@ def _tick(draft: Draft, name: str, label: str, known: bool, keyword: str) -> Non
     draft.widget(
         st.checkbox, label, known, answer, key=f"confirm-{name}", width=240 if keyword == "exclude" else "content"
     )
+
+
+def ask_if_known(analysis: Analysis, predictors: Iterable[str]) -> None:
+    """Call it above a finding, with the predictors that head it or make its groups. Each is asked about once."""
+    cohort, reading = analysis.cohort, analysis.cohort.reading
+    if reading is None or analysis.sample or analysis.planted:
+        return
+
+    def confirm(name: str) -> None:
+        cohort.confirm(name)
+        draft.discard()
+
+    def leave_out(name: str) -> None:
+        exclude = [*reading.asked.get("exclude", []), name]
+        state.revise(analysis.reread(load(analysis.data, name=cohort.name, reading=reading, exclude=exclude)))
+
+    when = "by the landmark" if cohort.landmark else "at time zero"
+    for name in list(dict.fromkeys(cohort.unconfirmed(predictors)))[:_MOST_ASKED]:
+        key = state.widget_key(f"known-{name}")
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**Was {literal(name)} known {when}?** If it was recorded later, what follows is wrong.")
+            st.button("Yes", key=f"{key}-yes", on_click=confirm, args=(name,))
+            st.button("No: leave it out", key=f"{key}-no", on_click=leave_out, args=(name,))

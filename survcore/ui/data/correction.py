@@ -9,7 +9,7 @@ from survcore.importer import Question
 from survcore.importer.choices import LAYOUT_CHOICES
 from survcore.runtime import InputError
 from survcore.ui import jobs, state
-from survcore.ui.data import draft as data_draft
+from survcore.ui.data import draft
 from survcore.ui.data.draft import Draft
 from survcore.ui.server import recovery, warm_up
 from survcore.ui.server.workspace import Work
@@ -36,7 +36,7 @@ def take_if_corrected(work: Work, upload: Upload) -> bool:
 
 def _ask_first(analysis: Analysis, upload: Upload) -> bool:
     keywords = {key: value for key, value in analysis.cohort.choices.items() if key not in LAYOUT_CHOICES}
-    data_draft.put(Draft(upload.data, upload.name, keywords, reading=analysis.cohort.reading))
+    draft.put(Draft(upload.data, upload.name, keywords, reading=analysis.cohort.reading))
     st.session_state["read_as_before"] = hash(upload.data)
     return True
 
@@ -74,8 +74,8 @@ def offer_to_carry_over(work: Work, other: Work) -> None:
 
 def show_changes(work: Work, earlier: Analysis) -> None:
     warm_up.wait_for_libraries()
-    from survcore.analysis.steps import reviewing
-    from survcore.report.sections import correction as section
+    from survcore.analysis.steps import screening
+    from survcore.report.sections import reading
     from survcore.ui import render
 
     analysis = work.analysis
@@ -92,16 +92,16 @@ def show_changes(work: Work, earlier: Analysis) -> None:
             st.button("Done", on_click=setattr, args=(work, "earlier", None), type="primary")
             st.button("Go back to the old file", on_click=_undo, args=(work,))
             st.button("Open it as a separate analysis", on_click=_separate, args=(work,))
-        render.show(section.what_changed(analysis, reviewing.changes(earlier, analysis).get()))
+        render.show(reading.what_changed(analysis, screening.changes(earlier, analysis).get()))
         with st.container(), suppress(InputError):  # with everyone excluded there are no results
-            ratios = jobs.request(reviewing.ratios_before_and_after(earlier, analysis), "Comparing the results")
-            render.show([section.main_results(earlier, analysis, ratios)])
+            ratios = jobs.request(screening.ratios_before_and_after(earlier, analysis), "Comparing the results")
+            render.show([reading.main_results(earlier, analysis, ratios)])
 
 
 def _move_on(work: Work, successor: Analysis) -> None:
     work.earlier, work.read_afresh = work.analysis, False
     state.revise(successor)
-    data_draft.discard()
+    draft.discard()
 
 
 def _undo(work: Work) -> None:

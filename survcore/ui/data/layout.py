@@ -1,17 +1,24 @@
-"""Choosing the sheet, and how the file's text is read."""
+"""Choosing the sheet and how the file's text is read, and showing what was read."""
 
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
+from survcore.cohort import Cohort
+from survcore.cohort.wording import count
+from survcore.importer import Attempt
 from survcore.importer.choices import DATE_ORDERS, SEPARATORS
 from survcore.importer.formats.sources import open_source
+from survcore.ui import text
 from survcore.ui.data.draft import Draft
-from survcore.ui.server import memory
+from survcore.ui.server import patches
+from survcore.ui.text import aside
 from survcore.ui.widgets import folded
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac_roman", "mac_latin2", "gb18030", "cp932", "cp949"]
+_SHOWN_ROWS, _SHOWN_COLUMNS = 1000, 60
 
 
 def show_layout(draft: Draft) -> None:
@@ -90,13 +97,13 @@ def _joins(draft: Draft, joins: list[dict[str, str]]) -> None:
             "Add the columns of a sheet", None, lambda name: draft.change(sheet=shown, join=[*joins, {"sheet": name}]),
             sheets, nothing="Choose a sheet", width=300,
         )  # fmt: skip
-    key = memory.uploader_key("join")
+    key = patches.uploader_key("join")
     label = "Add the columns of a file. One of the same name as a joined file takes its place."
     st.file_uploader(label, key=key, on_change=_join_upload, args=(draft, key))
 
 
 def _join_upload(draft: Draft, key: str) -> None:
-    if upload := memory.take_upload(key):
+    if upload := patches.take_upload(key):
         joins = draft.keywords.get("join", [])
         is_new = all(join.get("file") != upload.name for join in joins)
         _set_joins(draft, joins + [{"file": upload.name}] * is_new, {upload.name: upload.data})
@@ -108,3 +115,28 @@ def _set_joins(draft: Draft, joins: list[dict[str, str]], added: dict[str, bytes
     kept = {name: data for name, data in (file.joined | added).items() if name in names}
     draft.data, draft.sheet, draft.reading = replace(file, joined=kept).packed(), None, None
     draft.change(join=joins or None)
+
+
+def show_record(cohort: Cohort) -> None:
+    with st.expander("How the file was read"):
+        for note in cohort.notes:
+            aside(note.text)
+    if n_rows := len(cohort.excluded):
+        with st.expander(f"Rows left out ({n_rows:,})"):
+            rows = cohort.excluded.set_axis(["Row", "ID", "Reason"], axis=1)
+            # Rows outside a subgroup can be many, and must not hide the few with faults.
+            shown = rows.groupby("Reason").head(_SHOWN_ROWS)
+            text.table(shown)
+            if len(shown) < n_rows:
+                aside(f"The first {_SHOWN_ROWS:,} for each reason. The command survcore inspect --json lists all.")
+
+
+def show_cells(attempt: Attempt) -> None:
+    sheet, unread = attempt.sheet, attempt.cohort is None
+
+    def draw() -> None:
+        names = list(sheet.columns)[:_SHOWN_COLUMNS]
+        text.table(pd.DataFrame({name: sheet[name].cells[:8].to_pylist() for name in names}))
+        aside(f"The file has {count(len(sheet), 'row')} and {count(len(sheet.columns), 'column')}.")
+
+    folded("The first rows of the file", draw, unread, f"first-rows-{unread}")

@@ -8,7 +8,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.wording import short_number
 from survcore.importer import Question
 from survcore.importer.choices import DATE_ORDERS
-from survcore.importer.messages import UNIT_ANSWERS
+from survcore.importer.questions import UNIT_ANSWERS
 from survcore.ui import state
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft

@@ -13,13 +13,13 @@ from survcore.ui.data import correction
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.draft import Draft
 from survcore.ui.data.questions import offer_way_back
-from survcore.ui.server import memory
+from survcore.ui.server import patches
 from survcore.ui.server.workspace import Work
 from survcore.ui.text import alert, aside
 
 
 def offer_upload() -> None:
-    key = memory.uploader_key("upload")
+    key = patches.uploader_key("upload")
     st.file_uploader(
         "A table with one row a patient (CSV, text, Excel, SPSS, Stata, SAS, R, Parquet), or a saved analysis",
         key=key,
@@ -109,7 +109,7 @@ def _alike(one: Analysis, other: Analysis) -> bool:
 
 
 def _take_upload(key: str) -> None:
-    if (upload := memory.take_upload(key)) is None:
+    if (upload := patches.take_upload(key)) is None:
         return
     if upload.name.lower().endswith(SUFFIX):
         try:

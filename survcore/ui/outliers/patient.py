@@ -8,14 +8,13 @@ from survcore.analysis import Analysis, steps
 from survcore.cohort.wording import count
 from survcore.figures.outliers import histogram_figure, patient_curve_figure
 from survcore.outliers import Dbht, Ranking, ranked_table
-from survcore.outliers.reasons import outcome_sentences
+from survcore.outliers.ranking import outcome_sentences
 from survcore.report.blocks import cell_text
 from survcore.report.sections.outliers import how_to_read
 from survcore.ui import jobs
 from survcore.ui.outliers.review import ReviewForm
 from survcore.ui.state import widget_key
-from survcore.ui.tables import grid, table
-from survcore.ui.text import aside, finding
+from survcore.ui.text import aside, finding, grid, table
 from survcore.ui.widgets import chart
 
 MOST_COLUMNS = 30  # of the similar patients' records

@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.analysis.settings.screening import MAX_BOOTSTRAP
+from survcore.analysis.settings import MAX_BOOTSTRAP
 from survcore.figures.outliers import overview_figure, overview_rows
 from survcore.outliers import METHODS, Dbht, Outliers, Ranking, ranked_table
 from survcore.outliers.published.other_methods import DELETIONS
@@ -14,8 +14,7 @@ from survcore.ui.outliers.review import ReviewForm
 from survcore.ui.outliers.selection import Selection, start_at_the_top
 from survcore.ui.outliers.values import show_ranges
 from survcore.ui.state import recall, remember, widget_key
-from survcore.ui.tables import grid, table
-from survcore.ui.text import alert, aside, literal
+from survcore.ui.text import alert, aside, grid, literal, table
 from survcore.ui.widgets import bound, chart, setting
 
 TOP_OF_EACH = 500  # in a large cohort, the table of all methods holds this many from the top of each

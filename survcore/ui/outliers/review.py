@@ -12,7 +12,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis, Review, steps
 from survcore.analysis.review import DECISIONS, Decision
-from survcore.report.sections import review as section
+from survcore.report.sections import outliers
 from survcore.ui import jobs, render, state
 from survcore.ui.outliers.selection import Selection
 from survcore.ui.text import alert, aside, literal
@@ -57,7 +57,7 @@ class ReviewForm:
         with st.container():
             self._ask_whose_note()
             if changes := self.analysis.changed_since_review(patient):
-                told = f"Look again: this record has changed since your decision. {section.in_words(changes)}."
+                told = f"Look again: this record has changed since your decision. {outliers.in_words(changes)}."
                 alert(told, "warning")
                 key = state.widget_key(f"confirm-{patient}")
                 st.button("The decision still stands", key, on_click=self._record, args=(patient, review.decision))
@@ -141,8 +141,8 @@ def _same_record(shown: Analysis, latest: Analysis, patient: str) -> bool:
 
 def show_decisions(analysis: Analysis) -> None:
     if analysis.reviews or analysis.unplaced:
-        render.show(section.decisions(analysis, with_patients=True))
+        render.show(outliers.decisions(analysis, with_patients=True))
     if analysis.excluded_ids:
         st.subheader("With and without the excluded", anchor=False)
         if comparison := jobs.request(steps.exclusion_comparison(analysis), "The comparison"):
-            render.show(section.comparison(comparison))
+            render.show(outliers.comparison(comparison))

@@ -9,7 +9,7 @@ import numpy as np
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.report.sections.review import why_absent
+from survcore.report.sections.outliers import why_absent
 from survcore.ui import state
 from survcore.ui.text import alert
 from survcore.ui.widgets import bound

@@ -3,12 +3,11 @@
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.analysis.settings.screening import write_range
+from survcore.analysis.settings import write_range
 from survcore.analysis.steps.screening import allowed_ranges, value_check
-from survcore.outliers.values.ranges import in_words, limits
+from survcore.outliers.values.doubt import in_words, limits
 from survcore.ui.state import widget_key
-from survcore.ui.tables import table
-from survcore.ui.text import alert, aside
+from survcore.ui.text import alert, aside, table
 from survcore.ui.widgets import bound, folded, listed
 
 SHOWN = 5  # the others are in an expander

@@ -16,8 +16,8 @@ from survcore.cohort import Cohort, Predictor
 from survcore.cohort.levels import as_text
 from survcore.cohort.wording import count
 from survcore.report.sections.card import experience
+from survcore.report.sections.outliers import why_absent
 from survcore.report.sections.patient import value_words
-from survcore.report.sections.review import why_absent
 from survcore.ui import state, widgets
 from survcore.ui.predict.source import Source
 from survcore.ui.text import aside, literal

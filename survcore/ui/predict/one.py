@@ -1,5 +1,7 @@
 """One patient: the risk and the reasons."""
 
+from html import escape
+
 import pandas as pd
 import streamlit as st
 
@@ -8,7 +10,7 @@ from survcore.calculator.consultation import Consultation, consult
 from survcore.forest.patient import patient_curve
 from survcore.report.blocks import Block, Text
 from survcore.report.reason_bars import reason_bars
-from survcore.report.sections import card, forest_patients, patient
+from survcore.report.sections import card, forest, patient
 from survcore.runtime import InputError
 from survcore.ui import render, state
 from survcore.ui.predict import form
@@ -16,6 +18,10 @@ from survcore.ui.predict.source import Source
 from survcore.ui.text import alert, aside, finding
 
 EMPTY = "Enter a patient's values to see their risk. Leave empty any that is unknown."
+PRINTABLE = """<button onclick="frames[0].print()" style="margin-bottom: 8px; padding: 8px 16px; font: 15px sans-serif;
+color: white; background: #1a6ca8; border: 0; border-radius: 8px; cursor: pointer">
+Print</button><iframe title="The sheet" srcdoc="%s" style="display: block; width: 100%%; height: 1000px;
+border: 1px solid #868e96; box-sizing: border-box; background: white"></iframe>"""
 
 
 def show_patient(source: Source) -> None:
@@ -96,4 +102,21 @@ def _forest_record(source: Source, found: Consultation) -> tuple[Analysis, pd.Da
 def _similar_patients(analysis: Analysis, record: pd.DataFrame) -> None:
     if st.toggle("Show similar patients in the cohort", key=state.widget_key("similar")):
         curve = patient_curve(steps.forest(analysis).get(), record)
-        render.show(forest_patients.neighbours(analysis.analysed, curve, analysis.time_scale))
+        render.show(forest.neighbours(analysis.analysed, curve, analysis.time_scale))
+
+
+def show_sheet(source: Source) -> None:
+    from survcore.report.sheet import patient_sheet  # it imports Matplotlib, which is slow
+
+    typed = form.typed_for(source)
+    if not typed.values:
+        alert("Enter a patient's values first, under One patient.")
+        return
+    found = form.consultation(source, typed)
+    if (model := source.validated()) is not None:
+        sheet = patient_sheet(model, found, source.scale)
+        st.download_button(
+            "Download the sheet", sheet, "risk-estimate.html", "text/html", on_click="ignore",
+            icon=":material/download:",
+        )  # fmt: skip
+        st.iframe(PRINTABLE % escape(sheet), height=1080, alt="The sheet, with a button to print it")

@@ -1,23 +1,32 @@
 """Which model the page uses: a saved one if one is open, and otherwise that of the analysis."""
 
 from functools import partial
+from pathlib import PurePath
 from typing import NamedTuple
 
 import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.analysis.opened_model import OpenedModel
-from survcore.analysis.settings.predicting import MODELS
-from survcore.analysis.steps import handing_over, predicting
+from survcore.analysis.settings import MODELS
+from survcore.analysis.steps import predicting, scoring
 from survcore.calculator import Calculator
-from survcore.calculator.opening import open_model
+from survcore.calculator.model_file import SUFFIX, open_model
 from survcore.cohort import Predictor
 from survcore.cohort.time_scale import TimeScale
-from survcore.report.sections.review import exclusion_label
+from survcore.report.sections import card
+from survcore.report.sections.outliers import exclusion_label
 from survcore.runtime import InputError
 from survcore.ui import jobs, render, state, widgets
-from survcore.ui.server import memory
-from survcore.ui.text import alert, aside
+from survcore.ui.downloads import offer_file
+from survcore.ui.server import patches
+from survcore.ui.text import alert, aside, finding
+
+HOLDS = (
+    "The file opens on this page with no data. It holds no ID and no patient's row, only averages over five or more. "
+    "A forest is saved as the smooth copy that this page shows, regrown on invented patients. With few patients for "
+    "its predictors, any model still hints at who was in the cohort to someone who knows their values."
+)
 
 
 class Source(NamedTuple):
@@ -39,7 +48,7 @@ class Source(NamedTuple):
         """The model with its validation results; until there are any, show how that is going."""
         if isinstance(self.owner, OpenedModel):
             return self.model
-        return jobs.request(handing_over.validated_calculator(self.owner), "Validating the model")
+        return jobs.request(scoring.validated_calculator(self.owner), "Validating the model")
 
 
 def opened() -> OpenedModel | None:
@@ -96,14 +105,28 @@ def controls() -> None:
 
 
 def _opener() -> None:
-    key = memory.uploader_key("saved-model")
+    key = patches.uploader_key("saved-model")
     st.file_uploader("A saved model (.survmodel)", key=key, on_change=_open, args=(key,), max_upload_size=10)
 
 
 def _open(key: str) -> None:
-    if (upload := memory.take_upload(key)) is None:
+    if (upload := patches.take_upload(key)) is None:
         return
     try:
         state.workspace().extras["model"] = OpenedModel(upload.name, open_model(upload.data))
     except InputError as problem:
         st.session_state["model_failure"] = f"{upload.name}: {problem}"
+
+
+def show_card(source: Source) -> None:
+    finding(card.summary(source.model.card))
+    if (model := source.validated()) is None:
+        return
+    render.show(card.cautions(model.card))
+    if model.private:
+        alert(f"This model cannot be saved. {model.private}")
+    elif isinstance(analysis := source.owner, Analysis):
+        name = PurePath(analysis.cohort.name).stem + SUFFIX
+        offer_file(scoring.model_file(analysis), "saved model", name, type="primary")
+        aside(HOLDS)
+    render.show(card.blocks(model, source.scale))

@@ -12,7 +12,7 @@ from streamlit import runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from survcore.ui.jobs import Job, session_jobs
-from survcore.ui.server import callbacks, gate, memory, privacy, recovery
+from survcore.ui.server import gate, patches, recovery
 from survcore.ui.server.workspace import STORE, Work, Workspace
 
 USUAL_SWEEP, SOONEST_SWEEP = 10, 2  # seconds that a browser has, at least, to fetch a download
@@ -90,7 +90,7 @@ def close(work: Work, by: Tab) -> None:
             if tab is not by and tab.work is work:
                 tab.end_jobs()
                 tab.work, tab.notice = None, "This analysis was closed in another tab."
-                memory.forget_tab(session, tab.state)
+                patches.forget_tab(session, tab.state)
     recovery.remove(work)
     by.work = None
     _freed.append(time.time())
@@ -98,8 +98,8 @@ def close(work: Work, by: Tab) -> None:
 
 @asynccontextmanager
 async def lifespan(_app: object) -> AsyncIterator[None]:
-    await privacy.guard_server()
-    callbacks.run_to_their_end()
+    await gate.guard_server()
+    patches.run_to_their_end()
     _serving.extend([asyncio.create_task(_watch()), asyncio.create_task(_expire_sealed())])
     try:
         yield
@@ -126,7 +126,7 @@ def _note_departures() -> None:
 
 
 async def _watch() -> None:
-    sweep, swept = memory.take_over_sweeping(), time.time()
+    sweep, swept = patches.take_over_sweeping(), time.time()
     while True:
         await asyncio.sleep(0.25)
         _let_go(now := time.time())
@@ -153,7 +153,7 @@ def _let_go(now: float) -> None:
         for session, tab in list(_tabs.items()):
             if tab.left_at and now - tab.left_at >= grace:
                 runtime.get_instance().close_session(session)
-                memory.forget_tab(session, _tabs.pop(session).state)
+                patches.forget_tab(session, _tabs.pop(session).state)
                 _freed.append(now)
         if STORE.sweep({tab.token for tab in list(_tabs.values()) if not tab.left_at}, shown_work(), now):
             _freed.append(now)

@@ -40,7 +40,7 @@ def compile_kernels() -> None:
 def _warm_up() -> None:
     _wanted.wait(PAUSE)
     try:
-        for module in "survcore.report.files", "survcore.simulate.kretowska":  # between them they need every library
+        for module in "survcore.report.contents", "survcore.simulate.kretowska":  # between them they need every library
             import_module(module)
         _loaded.set()
         compile_kernels()

@@ -1,0 +1,90 @@
+"""A file of patients: reading it, predicting for it and validating on it, with nothing but the model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from survcore.calculator.calculator import Calculator, Outlook
+from survcore.calculator.formula import Formula
+from survcore.cohort.reading import ColumnRule
+from survcore.explanation import GRAIN
+from survcore.importer import NewPatients
+from survcore.importer.formats.sources import Source
+from survcore.importer.second_file.new_patients import Matching, match_file
+from survcore.importer.second_file.target import MatchTarget
+from survcore.runtime import InputError, Progress, span
+from survcore.stats.ipcw import CensoringWeights
+from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import since
+from survcore.validation.at_time import Validation, validation_of
+from survcore.validation.scores import SAME_TIME, sound_time
+
+
+class FilePredictions(NamedTuple):
+    """Each is NaN for a patient who gets no prediction."""
+
+    ids: np.ndarray
+    outlook: Outlook
+    competing: np.ndarray | None  # that event's risks
+    score: np.ndarray
+    median: np.ndarray  # infinite if it is not reached while similar patients were followed
+    given: float | None
+
+
+def read_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> NewPatients:
+    """`choices` are those of `load_new_patients`."""
+    return match_patients(model, source, name, **choices).settled()
+
+
+def match_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> Matching:
+    predictors = model.encoder.predictors
+    rules = {each.name: ColumnRule("category" if each.levels else "number", levels=each.levels) for each in predictors}
+    typical = {each.name: each.shares for each in predictors} | _usual_spans(model) | model.codes
+    return match_file(source, MatchTarget.of(model.reading or rules, typical, model.card.end), name, **choices)
+
+
+def _usual_spans(model: Calculator) -> dict[str, tuple[float, ...]]:
+    """As `typical_values`. A range will not do: a skewed number's ends far above nearly all its values.
+
+    The mean of the outer two reference patients, or 6% of the cohort, is close to the outer 2% point.
+    """
+    features, ordered, spans = model.features, np.sort(model.reference, axis=0), dict[str, tuple[float, ...]]()
+    ends = np.c_[ordered[:2].mean(axis=0) - 0.5 / GRAIN, ordered[-2:].mean(axis=0) + 0.5 / GRAIN]
+    for row in np.flatnonzero(features.levels < 0).tolist():
+        predictor = model.encoder.predictors[features.owners[row]]
+        low, high = features.as_measured(row, ends[row]).clip(predictor.low, predictor.high).tolist()
+        spans[predictor.name] = low, np.nan, high
+    return spans
+
+
+def predict_file(
+    model: Calculator,
+    patients: NewPatients,
+    times: ArrayLike,
+    given: float | None = None,
+    progress: Progress | None = None,
+) -> FilePredictions:
+    """The published forest's limits take a pass over the cohort for each patient, so they are left out."""
+    X, limits = patients.X, isinstance(model.formula, Formula)
+    outlook, competing = model.outlook(X, times, span(progress, 0, 0.6), given=given, limits=limits), None
+    if model.card.competing:
+        competing = model.predict_incidence(X, times, True, span(progress, 0.6, 0.8), given=given)
+        competing[np.isnan(outlook.risk)] = np.nan
+    score, median = np.where(outlook.withheld, np.nan, model.summaries(X, span(progress, 0.8, 1)))
+    median[median > outlook.ends] = np.inf
+    return FilePredictions(patients.ids, outlook, competing, score, median, given)
+
+
+def validate_file(
+    model: Calculator, patients: NewPatients, time: float, progress: Progress | None = None
+) -> Validation:
+    """On those with an outcome and a prediction, at `time` or as late as both cohorts were followed."""
+    rows = np.flatnonzero(patients.has_outcome & ~model.outlook(patients.X, (), limits=False).withheld)
+    if patients.y is None or not len(rows):
+        raise InputError("No patient in this file has both an outcome and a prediction, so none can be scored.")
+    outcome = since(Outcome.of(patients.y[rows]), model.card.start)
+    weights = CensoringWeights(outcome)
+    time = sound_time(weights, min(time, SAME_TIME * model.card.end))
+    risk = model.predict_incidence(patients.X.iloc[rows], time, False, progress, given=weights.start)
+    return validation_of(outcome, np.nan_to_num(risk[:, 0], nan=1), time)

@@ -1,0 +1,141 @@
+"""A sheet and a `Reading` to a cohort. Nothing is guessed here: whatever is not in the reading only adds a note."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pandas as pd
+
+from survcore.cohort import Cell, Cohort, Note
+from survcore.cohort.reading import Reading
+from survcore.cohort.wording import count, listing
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.outcome import notes as outcome_notes
+from survcore.importer.outcome.notes import competing_name
+from survcore.importer.outcome.rows import read_outcomes
+from survcore.importer.patients.gathering import Gathered, gather
+from survcore.importer.patients.subgroup import population_notes
+from survcore.importer.pinning import shareable_choices
+from survcore.importer.predictors.converter import Converter
+from survcore.importer.predictors.leaks import lack_of_variety
+from survcore.importer.prepare.changes import categories, change_notes, with_logarithms
+from survcore.importer.prepare.composite import endpoint_name
+from survcore.importer.prepare.landmark import in_window, marks_of
+from survcore.importer.questions import quoted
+
+_NOT_CHOSEN = "it was not chosen"
+_MOST_SPARE = 200
+
+
+def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> Cohort:
+    """`patients` spares gathering them again."""
+    rule = reading.outcome
+    patients = patients or gather(sheet, reading.patients, rule, reading.subgroup, bool(reading.shape.count))
+    as_filed = read_outcomes(sheet, rule) if rule.others else patients.outcomes
+    patients = in_window(patients, rule)
+    roster, found, kept = patients.roster, patients.outcomes, patients.kept
+    X, unvaried, changes = _predictors(sheet, reading, patients)
+    reasons = reading.left_out | reading.doubtful | unvaried
+    answered = set(
+        sheet.columns if "predictors" in reading.asked else (sheet[n].name for n in reading.asked.get("exclude", ()))
+    )
+    doubtful = {
+        name: why for name, why in reading.doubtful.items() if name not in reading.predictors and name not in answered
+    }
+    notes = [
+        *sheet.notes,
+        *_skipped(sheet),
+        *outcome_notes.describe_time(sheet, rule),
+        *outcome_notes.describe_status(sheet[rule.event], rule, roster),
+        *roster.notes,
+        *population_notes(roster),
+        *filter(None, outcome_notes.cross_checks(sheet, rule, reading.deaths, as_filed, roster)),
+        *changes,
+        *_predictor_notes(X, reasons, doubtful, {reading.patients.id, *rule.columns}),
+    ]
+    competing = found.competing[kept]
+    return Cohort(
+        with_logarithms(X, reading.predictors),
+        found.array(kept),
+        roster.ids[kept],
+        rule.unit,
+        tuple(notes),
+        sheet.name,
+        reading.asked.get("event_name") or endpoint_name(rule),
+        competing=competing if (competing != "").any() else None,
+        competing_name=competing_name(sheet[rule.event], rule, competing),
+        subgroup=patients.subgroup,
+        rows=sheet.rows[kept],
+        excluded=roster.excluded(),
+        left_out={name: reasons.get(name, _NOT_CHOSEN) for name in sheet.columns if name not in X},
+        doubtful=doubtful,
+        spare=spare_numbers(sheet, {*X, reading.patients.id, *rule.columns}, kept),
+        weights=sheet[reading.weights].numbers.values[kept] if reading.weights else None,
+        reading=reading,
+        shareable_choices=shareable_choices(reading, roster),
+    )
+
+
+def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
+    """A column that does not vary among these patients is set aside, unless the user asked for it by name."""
+    insisted = {sheet[name].name for key in ("predictors", "include") for name in reading.asked.get(key, ())}
+    converter, labelled = Converter(patients.roster), {}
+    numbers = np.empty((len(reading.predictors), len(patients.kept)))
+    for place, (name, rule) in enumerate(reading.predictors.items()):
+        column = sheet[name]
+        if rule.kind == "category":
+            values = categories(converter, column, rule, patients.pick(column))
+            labelled[name] = converter.levels_in_use(column, values)
+            numbers[place] = np.where(values.codes < 0, np.nan, values.codes)
+        else:
+            numbers[place] = converter.numbers(column, rule)[patients.pick(column)]
+    unvaried = {
+        name: reason + " in the subgroup" * bool(reading.subgroup)
+        for name, values in zip(reading.predictors, numbers, strict=True)
+        if (reason := lack_of_variety(values)) and name not in insisted
+    }
+    used = {name: rule for name, rule in reading.predictors.items() if name not in unvaried}
+    marks, notes = marks_of(patients, reading.outcome)
+    measured = pd.DataFrame(numbers.T, columns=list(reading.predictors)).drop(
+        columns=[*labelled, *marks], errors="ignore"
+    )
+    X = pd.concat([measured, pd.DataFrame(labelled | marks, measured.index)], axis=1, copy=False)
+    return X[[*(used | marks)]], unvaried, notes + converter.notes() + change_notes(used)
+
+
+def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.DataFrame:
+    """The other columns that could hold a predicted risk, as a share or a percentage."""
+    columns = [
+        column for column in sheet.outer_columns(_MOST_SPARE) if column.name not in used and column.kind == "number"
+    ]
+    values = {column.name: column.measurements[rows] for column in columns}
+    return pd.DataFrame(
+        {name: v for name, v in values.items() if 0 <= np.fmin.reduce(v) < np.fmax.reduce(v) <= 100},
+        index=pd.RangeIndex(len(rows)),
+    )
+
+
+def _skipped(sheet: Sheet) -> Iterator[Note]:
+    if skipped := sheet.skipped:
+        rows = listing(f"row {row} {reason}" for row, reason in skipped.items())
+        cells = tuple(Cell(row, "", "", "", f"Left out, as it {why}") for row, why in skipped.items() if "cells" in why)
+        yield Note(f"{count(len(skipped), 'row')} left out: {rows}.", "warning", cells=cells)
+
+
+def _predictor_notes(
+    X: pd.DataFrame, reasons: dict[str, str], doubtful: dict[str, str], own: set[str]
+) -> Iterator[Note]:
+    """The gaps, and what was left out or let back in."""
+    if gaps := +Counter(dict(zip(X, X.isna().to_numpy().sum(0).tolist(), strict=True))):
+        where = listing(f"{name!r} ({n:,})" for name, n in gaps.most_common())
+        yield Note(f"Patients with missing values are kept, and each model imputes them. Gaps: {where}.")
+    by_reason = defaultdict(list)
+    for name, reason in reasons.items():
+        if name in X:
+            yield Note(f"{name!r} is a predictor by your choice, although {reason}.", "warning")
+        elif name not in own:
+            by_reason[" until you say otherwise" * (name in doubtful), reason].append(name)
+    for (until, reason), left in by_reason.items():
+        yield Note(f"Not used as a predictor{until}, because {reason}: {quoted(left)}.")
+    if not X.shape[1]:
+        yield Note("No column is a predictor, so only the cohort's own curve can be drawn.", "warning")

@@ -1,0 +1,161 @@
+"""A sheet and the user's choices to a complete `Reading`. Each guess is made on the whole file."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from survcore.cohort import Cohort
+from survcore.cohort.reading import OutcomeRule, PatientRule, Reading
+from survcore.importer.carrying import carry_outcome, carry_verdicts
+from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
+from survcore.importer.outcome.choosing import ask_about_deaths, choose_endpoint, find_deaths, settle_outcome
+from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.entry import ask_about_weights
+from survcore.importer.outcome.finding import by_cause, find_endpoints
+from survcore.importer.patients.gathering import Gathered, gather, serial_numbers, survey
+from survcore.importer.patients.identity import find_id
+from survcore.importer.patients.repeats import find_visit, refuse_intervals, rows_at_time_zero
+from survcore.importer.patients.shapes import ask_about_counts, find_shape, reshape
+from survcore.importer.patients.subgroup import rows_where, split_where
+from survcore.importer.pinning import pinned
+from survcore.importer.predictors.eligibility import screen, settle_predictors
+from survcore.importer.prepare.composite import settle_parts
+from survcore.importer.prepare.endpoints import carry_parts, settle_other, with_parts, with_window
+from survcore.importer.prepare.landmark import screen_at_landmark
+from survcore.runtime import InputError
+
+
+@dataclass
+class Attempt:
+    """How far a sheet could be read. It ends with either a cohort or a problem."""
+
+    sheet: Sheet
+    choices: Choices
+    offered: list[Endpoint] = field(default_factory=list)
+    id: str = ""
+    endpoint: Endpoint | None = None
+    outcome: OutcomeRule | None = None
+    kept: np.ndarray | None = None  # the rows of the cohort
+    cohort: Cohort | None = None
+    problem: InputError | None = None
+
+
+class Found(NamedTuple):
+    """The patients and their outcomes, before any predictor is judged."""
+
+    reading: Reading
+    patients: Gathered
+    everyone: Gathered  # in the file, whatever the subgroup
+    basis: Reading | None  # whose verdicts on the predictors still hold
+
+
+def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
+    """Whatever an `earlier` reading settled stays, unless the choices that led to it have changed."""
+    choices, same_file = attempt.choices, bool(earlier and earlier.is_of(attempt.sheet.source))
+    free = ADJUSTMENTS if same_file else ADJUSTMENTS + LAYOUT_CHOICES
+    settled = earlier if earlier and choices.leads_to(earlier, but=free) else None
+    shape = settled.shape if settled else find_shape(attempt.sheet, choices)
+    sheet = attempt.sheet = reshape(attempt.sheet, shape)
+    id_name = attempt.id = "" if shape.count else _id_name(sheet, choices, settled)
+    attempt.offered = attempt.offered or _offered(sheet)
+    rows, subgroup = split_where(sheet, choices, id_name)
+    if settled and _picks_the_same_rows(rows, settled):
+        outcome = _settled_outcome(attempt, settled)
+    else:
+        settled, outcome = None, _fresh_outcome(attempt, rows)
+    attempt.outcome = outcome
+    deaths = find_deaths(sheet, outcome, attempt.offered, rows_where(sheet, outcome.rows))
+    if not settled:
+        _ask_what_else_counts(attempt, outcome, deaths)
+    outcome = with_window(outcome, choices, sheet, id_name, fresh=not settled)
+
+    rule = PatientRule(id_name, choices.conflicts == "drop", choices.duplicates, serial_numbers(sheet))
+    rule = replace(rule, visit=settled.patients.visit if settled and same_file else find_visit(sheet, id_name, outcome))
+    if settled and same_file:
+        rule = replace(rule, duplicates=choices.duplicates or "keep", serial_numbers=settled.patients.serial_numbers)
+        codes = {name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
+        subgroup = replace(subgroup, codes=codes)
+    counted = bool(shape.count)
+    everyone = survey(sheet, rule, outcome, counted) if subgroup else gather(sheet, rule, outcome, subgroup, counted)
+    rule = replace(rule, duplicates=rule.duplicates or "keep")
+    reading = Reading(
+        sheet.layout, sheet.conventions, shape, rule, outcome, subgroup, columns=tuple(sheet.columns),
+        asked=choices.keywords(), source=sheet.source, deaths=deaths,
+        weights=sheet[choices.weights].name if choices.weights else "",
+    )  # fmt: skip
+    patients = gather(sheet, rule, outcome, subgroup, counted) if subgroup else everyone
+    return Found(reading, patients, everyone, settled or (None if same_file else earlier))
+
+
+def with_predictors(attempt: Attempt, found: Found) -> Reading:
+    sheet, (reading, _, everyone, basis) = attempt.sheet, found
+    rule, own = reading.outcome, reading.own_columns
+    if basis:
+        left_out, doubtful = carry_verdicts(sheet, basis, own)
+    else:
+        others = [way for way in attempt.offered if not any(map(way.is_read_by, (rule, *rule.others)))]
+        verdicts = screen_at_landmark(lambda patients: screen(sheet, patients, own, others), everyone, rule)
+        left_out = {name: verdict.reason for name, verdict in verdicts.items() if verdict.certain}
+        doubtful = {name: verdict.reason for name, verdict in verdicts.items() if not verdict.certain}
+    reading = replace(reading, left_out=left_out, doubtful=doubtful)
+    reading = replace(reading, predictors=settle_predictors(sheet, attempt.choices, reading, everyone, basis))
+    return replace(reading, choices=pinned(reading, sheet, attempt.choices).keywords())
+
+
+def _id_name(sheet: Sheet, choices: Choices, settled: Reading | None) -> str:
+    name = settled.patients.id if settled else choices.id
+    column = find_id(sheet, choices.time) if name is None else sheet[name] if name else None
+    return column.name if column else ""
+
+
+def _offered(sheet: Sheet) -> list[Endpoint]:
+    found = find_endpoints(sheet)
+    deaths = next((endpoint for endpoint in found if endpoint.sure and endpoint.topic in ("", "death")), None)
+    return found + by_cause(sheet, deaths) if deaths else found
+
+
+def _picks_the_same_rows(rows: dict[str, tuple[str, ...]], settled: Reading) -> bool:
+    """Of a patient's several rows. Those that were picked by a guess need not be named again."""
+    guessed = not settled.outcome.rows.keys() & settled.asked.get("where", {})
+    return rows == settled.outcome.rows or (guessed and not rows)
+
+
+def _settled_outcome(attempt: Attempt, settled: Reading) -> OutcomeRule:
+    sheet, choices, outcome = attempt.sheet, attempt.choices, settled.outcome
+    if not settled.is_of(sheet.source):
+        outcome = carry_parts(sheet, carry_outcome(sheet, outcome, choices), choices)
+    if outcome.dated or choices.unit == settled.choices.get("unit"):
+        return outcome
+    return with_parts(sheet, attempt.offered, replace(outcome, unit=choices.unit or outcome.stated_unit), choices)
+
+
+def _fresh_outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> OutcomeRule:
+    sheet, choices, offered = attempt.sheet, attempt.choices, attempt.offered
+    if not choices.time and not chosen_rows:
+        refuse_intervals(sheet, sheet[attempt.id] if attempt.id else None)
+    endpoint = attempt.endpoint = choose_endpoint(sheet, choices, offered, attempt.id)
+    picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
+    if attempt.id and not picked:
+        picked = rows_at_time_zero(sheet, sheet[attempt.id], endpoint.columns)
+    rule = attempt.outcome = replace(settle_outcome(sheet, endpoint, choices, rows_where(sheet, picked)), rows=picked)
+    rivals = settle_parts(
+        "competing_event", choices.competing_event or [], lambda _, part: settle_other(sheet, offered, rule, part)
+    )
+    if any(rival.event == rule.event or rival.rows != rule.rows for rival in rivals):
+        raise InputError(
+            "The competing event needs a column of its own, in the same rows as the event. Choose another."
+        )
+    return with_parts(sheet, offered, replace(rule, competing_deaths=next(iter(rivals), None)), choices)
+
+
+def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: OutcomeRule | None) -> None:
+    sheet, choices, used = attempt.sheet, attempt.choices, [attempt.id, *outcome.columns]
+    if choices.count is None and not choices.weights and (not attempt.id or sheet[attempt.id].says("row_number")):
+        ask_about_counts(sheet, used)
+    if choices.weights is None and not choices.count:
+        ask_about_weights(sheet, used, outcome)
+    is_open = choices.competing_event is None and choices.competing_values != []
+    if deaths and is_open and not any("death" in part.name for part in outcome.others):
+        ask_about_deaths(sheet, outcome, deaths)

@@ -1,1 +1,0 @@
-"""Matching a second file to the cohort."""
