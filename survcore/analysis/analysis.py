@@ -51,9 +51,6 @@ class Analysis:
     set_aside: SetAside = field(default_factory=dict)  # settings of other endpoints, units and groupings
     results: Results = field(default_factory=Results, init=False)
 
-    def __post_init__(self) -> None:
-        self.cohort.refuse_weights()
-
     @classmethod
     def from_file(cls, path: str | PathLike[str], settings: Settings | None = None, **choices: Any) -> "Analysis":
         """Start from a data file. `choices` are the keywords of `survcore.load`."""
@@ -238,7 +235,12 @@ class Analysis:
             return cohort
         return self.results.of("analysed", lambda _: cohort.subset(~pd.Index(cohort.ids).isin(excluded))).get()
 
-    def result(self, name: str, compute: Callable[[Cohort, Progress], Value]) -> Result[Value]:
-        """A result on the analysed patients. It is made afresh when they, or what `compute` closes over, change."""
+    def result(self, name: str, compute: Callable[[Cohort, Progress], Value], weighted: bool = False) -> Result[Value]:
+        """A result on the analysed patients. It is made afresh when they, or what `compute` closes over, change.
+
+        A cohort with sampling weights is refused, unless `weighted` says that `compute` takes them.
+        """
         cohort = self.analysed
+        if not weighted:
+            cohort.refuse_weights()
         return self.results.of(name, lambda progress: compute(cohort, progress))

@@ -1,4 +1,4 @@
-"""From features to hazards, on plain arrays that hold no patient. docs/model-file.md gives the same in symbols."""
+"""From features to hazards, on plain arrays that hold no patient, as docs/reference/model-file.md has it."""
 
 from typing import NamedTuple
 

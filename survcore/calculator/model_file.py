@@ -1,4 +1,4 @@
-"""Write and read a saved model, in the format of docs/model-file.md. Whatever does not follow it is refused."""
+"""Write and read a saved model, in the format of docs/reference/model-file.md. Anything else is refused."""
 
 import zipfile
 import zlib

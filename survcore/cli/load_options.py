@@ -12,7 +12,7 @@ _TAKES = {key: about["takes"].split() for key, about in KEYWORDS.items() if abou
 
 
 def add_prepare_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("preparing the data (see docs/preparing.md)").add_argument
+    add = parser.add_argument_group("preparing the data (see docs/reference/preparing.md)").add_argument
     add("--join", help="add a file's columns by patient ID; then any of sheet=, id= (its ID) and to= (ours)", **JOIN)
     add("--or-event", help="a further status, or date of an event: the endpoint is whichever comes first", **ENDPOINT)
     add("--late-events", metavar="count|censor", help="for a death after the last assessment for recurrence")

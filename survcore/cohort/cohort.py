@@ -46,6 +46,20 @@ class Note:
         return self.text
 
 
+class Intervals(NamedTuple):
+    """Start and stop rows, in which values may change and the event may repeat. The starts are the `entry` of `y`."""
+
+    patient: np.ndarray  # each row's position in the cohort
+    X: pd.DataFrame
+    y: np.ndarray
+
+    def of_patients(self, positions: np.ndarray) -> "Intervals":
+        """The rows of these patients, who are numbered afresh in this order."""
+        patient = pd.Index(positions).get_indexer(self.patient)
+        kept = patient >= 0
+        return Intervals(patient[kept], self.X[kept].reset_index(drop=True), self.y[kept])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
     """One row a patient.
@@ -62,7 +76,10 @@ class Cohort:
     competing_name : the competing events in words, or "" if there are none.
     subgroup : such as "Sex is F and Age is at least 65", or "" for the whole file.
     rows : each patient's row in the file. None if the cohort was not read from one.
-    weights : each patient's sampling weight, or None. Nothing can analyse them yet.
+    weights : each patient's sampling weight, or None.
+    cluster : each patient's cluster, such as a centre or a matched pair, or None.
+    during : for each thing that happens during follow-up, when it did on the clock of `y`; a gap if it never did.
+    intervals : the rows of a file of starts and stops, or None. `X` and `y` then hold each first row and first event.
     excluded : rows that were left out, with the columns "row", "id" and "reason".
     left_out : for each column that is not a predictor, why.
     doubtful : those of them that may have been recorded during follow-up and await the user's word, with the evidence.
@@ -89,6 +106,9 @@ class Cohort:
     subgroup: str = ""
     rows: np.ndarray | None = None
     weights: np.ndarray | None = None
+    cluster: np.ndarray | None = None
+    during: pd.DataFrame = field(default_factory=pd.DataFrame)
+    intervals: Intervals | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -108,7 +128,7 @@ class Cohort:
 
     @cached_property
     def outcome(self) -> Outcome:
-        return Outcome.of(self.y)
+        return Outcome.of(self.y).sampled(self.weights, self.cluster)
 
     @cached_property
     def _strongest(self) -> list[str]:
@@ -130,11 +150,11 @@ class Cohort:
             keywords["known"] = [*keywords.get("known", ()), column]
 
     def refuse_weights(self) -> None:
-        """Every result treats each row as one patient, and would be wrong for a weighted sample."""
+        """For a result that treats each row as one patient, and so would be wrong for a weighted sample."""
         if self.weights is not None:
             raise InputError(
-                "These patients are a weighted sample, and Survcore cannot analyse sampling weights yet. Without them "
-                "every risk and curve would be wrong, so use a program that can, such as R's survey package."
+                "These patients are a weighted sample, and this result has no sound form for one. "
+                "Curves, hazard ratios and validation take the weights."
             )
 
     @property
@@ -166,6 +186,9 @@ class Cohort:
             competing=None if self.competing is None else self.competing[rows],
             rows=None if self.rows is None else self.rows[rows],
             weights=None if self.weights is None else self.weights[rows],
+            cluster=None if self.cluster is None else self.cluster[rows],
+            during=self.during.iloc[rows].reset_index(drop=True) if len(self.during) else self.during,
+            intervals=self.intervals and self.intervals.of_patients(np.arange(len(self))[rows]),
             spare=self.spare.iloc[rows].reset_index(drop=True) if len(self.spare) else self.spare,
         )
 

@@ -108,7 +108,7 @@ def _either(options: str, help: str = "", of: str = "") -> Any:
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user has decided. None, or an empty collection, leaves it to the importer. See docs/files.md."""
+    """What the user has decided. None, or an empty collection, leaves it to the importer."""
 
     encoding: str | None = _keyword(_encoding, "NAME", "the text encoding, such as cp1250")
     separator: str | None = _keyword(_separator, "MARK", "one character, tab or space")

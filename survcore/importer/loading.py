@@ -32,7 +32,7 @@ def load(source: Source, *, name: str | None = None, reading: Reading | None = N
     reading : an earlier cohort's. On the same file it is applied as it stands. On a corrected file it keeps the
         endpoint, codes, subgroup, predictors, types and references, and only the layout is found again.
     **choices : overrides of any guess, such as `time`, `event`, `event_values`, `id` and `predictors`.
-        docs/files.md lists them all.
+        docs/reference/files.md lists them all.
 
     Raises
     ------

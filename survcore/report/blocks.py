@@ -71,10 +71,6 @@ class Section(NamedTuple):
     blocks: list[Block]
 
 
-def cell_text(value: object) -> str:
-    return "–" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
-
-
 def narrow(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
     """A table of these rows; a few long ones are turned into columns, to fit a small screen."""
     table = pd.DataFrame(rows)

@@ -5,9 +5,11 @@ from html import escape
 
 import pandas as pd
 
-from survcore.report.blocks import cell_text
-
 _FIGURE = re.compile(r"[-<\d](?:[-−\d.,%() ]|to){,28}")
+
+
+def cell_text(value: object) -> str:
+    return "–" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def html_table(frame: pd.DataFrame) -> str:

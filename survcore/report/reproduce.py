@@ -1,8 +1,7 @@
 """The command and the Python lines that repeat an analysis."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -11,49 +10,13 @@ from survcore.analysis.fingerprint import fingerprints, short_fingerprint
 from survcore.importer import load
 from survcore.importer.choices import as_flags
 from survcore.importer.second_file.answers import Answers
+from survcore.report import shell_words
 from survcore.report.blocks import Block, Text
 from survcore.report.privacy import quotes_rare_cell
 from survcore.runtime import InputError, Progress
 
-# Within double quotes each of these still means something to one of the shells, so it is written by its number.
-_SPECIAL = re.compile(r'["$`\\%!“”„\x00-\x1f\x7f]|\{(?=U\+)')
-_BY_NUMBER = re.compile(r"\{U\+([0-9A-F]{4})?\}")
-_BARE = re.compile(r"[A-Za-z0-9_./=:+-][A-Za-z0-9_./=:+@-]*")
-_FLAG = re.compile(r"--[a-z-]+")
 SAMPLE_PREFIX = "sample:"
 MAX_CHARACTERS = 6000  # a line in the Command Prompt takes 8,191, and Word's copy has further spaces
-
-
-def join(words: Iterable[str]) -> str:
-    written: list[str] = []
-    words = list(words)
-    for word, following in zip(words, [*words[1:], "--"], strict=True):
-        if word:
-            text = _SPECIAL.sub(lambda found: f"{{U+{ord(found[0]):04X}}}", word)
-            written.append(text if _BARE.fullmatch(text) else f'"{text}"')
-        elif _FLAG.fullmatch(written[-1]) and following.startswith("--"):  # Windows PowerShell drops a bare ""
-            written[-1] += "="
-        else:
-            written.append('"{U+}"')
-    return " ".join(written)
-
-
-def padded(command: str, columns: int) -> str:
-    """With further spaces, so that a page of about this many columns wraps it between words and not at a hyphen.
-
-    A line break or a hyphen that does not break would spoil it for pasting.
-    """
-    lines = [""]
-    for word in re.findall(r'(?:"[^"]*"|\S)+', command):
-        if lines[-1] and len(lines[-1] + word) > columns - 4:
-            lines.append("")
-        lines[-1] += word + " "
-    return "".join([*(line.ljust(columns + 2) for line in lines[:-1]), lines[-1].rstrip()])
-
-
-def restore(word: str) -> str:
-    """An argument as it was before `join`."""
-    return _BY_NUMBER.sub(lambda found: chr(int(found[1], 16)) if found[1] else "", word)
 
 
 def blocks(analysis: Analysis, with_patients: bool) -> list[Block]:
@@ -82,9 +45,9 @@ def command_line(analysis: Analysis, with_patients: bool = False, shareable: boo
         source = SAMPLE_PREFIX + analysis.sample if analysis.sample else _as_path(analysis.cohort.name)
         words = [source, *output, *as_flags(analysis.cohort.choices), *flags]
         words += _second_file_flags(analysis)
-    if len(join(words)) > MAX_CHARACTERS or (shareable and quotes_rare_cell(analysis)):
+    if len(shell_words.join(words)) > MAX_CHARACTERS or (shareable and quotes_rare_cell(analysis)):
         words = [*saved, f"--expect={short_fingerprint(analysis)}"]
-    return join(["survcore", "report", *words])
+    return shell_words.join(["survcore", "report", *words])
 
 
 def python_lines(analysis: Analysis, with_patients: bool = False) -> str:

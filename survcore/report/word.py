@@ -16,8 +16,9 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Cm, Pt, RGBColor
 
 from survcore.figures.raster import png
-from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text, cell_text
-from survcore.report.reproduce import padded
+from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text
+from survcore.report.html_table import cell_text
+from survcore.report.shell_words import padded
 from survcore.runtime import Progress, span
 
 TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.18, 0.45  # centimetres, on an A4 page

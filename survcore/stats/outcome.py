@@ -1,9 +1,10 @@
 """What happened to each patient, and when."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
@@ -16,18 +17,23 @@ OPTIONAL_FIELDS = {"competing": bool, "entry": float}
 class Outcome:
     """A patient is followed from `entry` to `time`, and then has the event, has a competing one, or is censored.
 
-    `competing` and `entry` are None where the cohort has no such thing. Users hold the structured `array`; everything
-    inside the package takes this, from `Outcome.of`.
+    `weights` are sampling weights, and `cluster` numbers the rows that belong together, such as a centre's. Each field
+    after `event` is None where the cohort has no such thing. Users hold the structured `array` or a DataFrame;
+    everything inside the package takes this, from `Outcome.of`.
     """
 
     time: np.ndarray
     event: np.ndarray
     competing: np.ndarray | None = None
     entry: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    cluster: np.ndarray | None = None
 
     @classmethod
-    def of(cls, y: "np.ndarray | Outcome", n_rows: int | None = None) -> "Outcome":
-        """Validate a structured array, and tie the times that differ only by rounding error."""
+    def of(cls, y: "OutcomeLike", n_rows: int | None = None) -> "Outcome":
+        """Validate a structured array or a DataFrame, and tie the times that differ only by rounding error."""
+        if isinstance(y, pd.DataFrame):
+            y = _from_frame(y)
         found = y if isinstance(y, Outcome) else _from_array(y)
         if n_rows is not None and n_rows != len(found):
             raise InputError(
@@ -35,12 +41,26 @@ class Outcome:
             )
         return found
 
+    def sampled(self, weights: ArrayLike | None = None, cluster: ArrayLike | None = None) -> "Outcome":
+        """The same outcome with these sampling weights and clusters, each checked, where they are given."""
+        found = self
+        if weights is not None:
+            weights = np.asarray(weights, float)
+            if weights.shape != self.time.shape or not (np.isfinite(weights) & (weights > 0)).all():
+                raise InputError("Give each patient one weight, which is a number above zero.")
+            found = replace(found, weights=weights)
+        if cluster is not None:
+            numbers, _ = pd.factorize(np.asarray(cluster))
+            if numbers.shape != self.time.shape or numbers.min() < 0 or numbers.max() == 0:
+                raise InputError("Give each patient one cluster, with no gaps. There must be several clusters.")
+            found = replace(found, cluster=numbers)
+        return found
+
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Outcome":
-        competing, entry = (None if part is None else part[rows] for part in (self.competing, self.entry))
-        return Outcome(self.time[rows], self.event[rows], competing, entry)
+        return Outcome(**{name: part[rows] for name, part in vars(self).items() if part is not None})
 
     @property
     def array(self) -> np.ndarray:
@@ -53,19 +73,22 @@ class Outcome:
 
     def counting(self, event: np.ndarray) -> "Outcome":
         """The same follow-up with this as the only event: `ended`, say, or `~ended` for censoring itself."""
-        return Outcome(self.time, event, None, self.entry)
+        return replace(self, event=event, competing=None)
 
     def swapped(self) -> "Outcome":
         """With the competing event as the event, and the event competing."""
         competing = np.zeros(len(self), bool) if self.competing is None else self.competing
-        return Outcome(self.time, competing, self.event, self.entry)
+        return replace(self, event=competing, competing=self.event)
 
     def until(self, end: float) -> "Outcome":
         """Follow-up cut at `end`. Whoever enters later is never at risk."""
         within = self.time <= end
         competing = None if self.competing is None else self.competing & within
         entry = None if self.entry is None else self.entry.clip(max=end)
-        return Outcome(self.time.clip(max=end), self.event & within, competing, entry)
+        return replace(self, time=self.time.clip(max=end), event=self.event & within, competing=competing, entry=entry)
+
+
+OutcomeLike: TypeAlias = np.ndarray | pd.DataFrame | Outcome
 
 
 def outcome(
@@ -85,12 +108,18 @@ def outcome(
     return y
 
 
+def _from_frame(y: pd.DataFrame) -> np.ndarray:
+    if not {"time", "event"} <= set(y) <= {"time", "event", *OPTIONAL_FIELDS}:
+        raise InputError("An outcome's columns must be time and event, and perhaps competing and entry. Rename them.")
+    return outcome(**y)
+
+
 def _from_array(y: np.ndarray) -> Outcome:
     names = list(getattr(getattr(y, "dtype", None), "names", None) or ())
     known = len(names) >= 2 and y.ndim == 1 and set(names[2:]) <= set(OPTIONAL_FIELDS)
     if not known or y.dtype[0].kind != "b" or y.dtype[1].kind not in "fiu":
         raise InputError(
-            "The outcome must be a structured array of a boolean event flag and a numeric time, such as cohort.y. "
+            "The outcome must be a DataFrame of time and event, or a structured array such as cohort.y. "
             "Build one with survcore.outcome(time, event)."
         )
     time, event = np.array(y[names[1]], float), np.array(y[names[0]], bool)

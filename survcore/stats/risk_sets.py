@@ -3,7 +3,7 @@
 A patient is at risk at t if entry < t ≤ time. One who enters at zero is at risk at zero too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -65,7 +65,9 @@ def since(outcome: Outcome, start: float) -> Outcome:
     later = outcome.time > start
     competing = None if outcome.competing is None else outcome.competing & later
     entry = np.full(len(outcome), start) if outcome.entry is None else outcome.entry.clip(start)
-    return Outcome(outcome.time.clip(start), outcome.event & later, competing, entry)
+    return replace(
+        outcome, time=outcome.time.clip(start), event=outcome.event & later, competing=competing, entry=entry
+    )
 
 
 def time_order(outcome: Outcome, strata: np.ndarray | None = None) -> np.ndarray:

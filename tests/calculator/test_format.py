@@ -16,7 +16,7 @@ MODELS = ["forest", "cox"]
 
 
 class ByTheManual:
-    """docs/model-file.md, step by step, for one patient and with nothing of Survcore's."""
+    """docs/reference/model-file.md, step by step, for one patient and with nothing of Survcore's."""
 
     def __init__(self, path):
         archive = zipfile.ZipFile(path)

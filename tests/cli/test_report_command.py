@@ -13,7 +13,7 @@ import pytest
 from survcore import Analysis, InputError, make_report, open_analysis, open_model, save_analysis
 from survcore.analysis.fingerprint import short_fingerprint
 from survcore.cli import main
-from survcore.report import contents, reproduce
+from survcore.report import contents, reproduce, shell_words
 from tests.cohorts import QUICK, as_table, clinical
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
@@ -176,11 +176,11 @@ def test_any_word_survives_a_real_shell_and_holds_nothing_special_to_windows():
         "{U+0024}",
         "“≥65”",
     ]
-    line = reproduce.join(words)
+    line = shell_words.join(words)
     assert not re.search('[$`%!\\\\“”]|""', line)
     assert re.fullmatch(r"[\w ./=:+@-]*", re.sub('"[^"]*"', "", line))
     printed = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {line}"]).decode().splitlines()
-    assert list(map(reproduce.restore, printed)) == ["--id=", *words[2:]]
+    assert list(map(shell_words.restore, printed)) == ["--id=", *words[2:]]
 
 
 def test_redirected_output_takes_any_name_under_cp1252(monkeypatch):

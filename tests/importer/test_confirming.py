@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from survcore import Analysis, InputError, load
+from survcore.analysis import steps
 from survcore.importer import Question
 from survcore.importer.outcome.notes import unconfirmed
 from survcore.report.blocks import Request
@@ -128,8 +129,8 @@ def test_a_weight_is_asked_about_and_then_never_ignored(name, values):
     assert asked(frame).topic == "weights"
     cohort = load(csv(frame), weights=name)
     np.testing.assert_allclose(cohort.weights, values)
-    with pytest.raises(InputError, match="cannot analyse sampling weights"):
-        Analysis(csv(frame), cohort)
+    with pytest.raises(InputError, match="weighted sample"):
+        steps.forest(Analysis(csv(frame), cohort))
 
 
 def test_a_body_weight_is_a_predictor():

@@ -11,9 +11,10 @@ from PIL import Image
 from survcore import make_word
 from survcore.figures.raster import png
 from survcore.figures.theme import BLUE, RED, figure, plain
-from survcore.report import reproduce
-from survcore.report.blocks import Chart, Section, Table, Text, cell_text
+from survcore.report import shell_words
+from survcore.report.blocks import Chart, Section, Table, Text
 from survcore.report.contents import gather
+from survcore.report.html_table import cell_text
 from survcore.report.word import word_report, word_table
 from tests.cohorts import HOSTILE, analysis_from, hostile_table
 
@@ -59,7 +60,7 @@ def test_a_step_is_drawn_where_it_falls():
 
 def test_a_command_wraps_between_its_words_and_still_runs():
     words = ["survcore", "report", *(f"--exclude-patient=P {'1' * size}" for size in range(20))]
-    saved = word_report([Section("Methods", [Text(reproduce.join(words), "code")])], "Title", "")
+    saved = word_report([Section("Methods", [Text(shell_words.join(words), "code")])], "Title", "")
     text = docx.Document(io.BytesIO(saved)).paragraphs[-1].text
     assert shlex.split(text) == words
     assert all(line.count('"') % 2 == 0 for line in textwrap.wrap(text, 100))

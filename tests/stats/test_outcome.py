@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import survcore
@@ -50,3 +51,19 @@ def test_risk_sets_are_those_of_the_definition(seed):
     assert survivors == pytest.approx((at_risk & ~(outcome.event & (outcome.time == times))) @ values)
     assert Exposure.of(outcome, times[:, 0]).at_risk().tolist() == at_risk.sum(axis=1).tolist()
     assert sets.exposure.accumulate(times[:, 0]) == pytest.approx(times[:, 0] @ at_risk)
+
+
+def test_a_frame_is_the_same_outcome_as_an_array():
+    frame = pd.DataFrame({"event": [1, 0, 0], "time": [5, 8, 9], "entry": [0, 2, 4], "competing": [0, 1, 0]})
+    assert (Outcome.of(frame).array == survcore.outcome([5, 8, 9], [1, 0, 0], [0, 1, 0], [0, 2, 4])).all()
+    with pytest.raises(survcore.InputError, match="columns must be time and event"):
+        Outcome.of(frame.rename(columns={"entry": "start"}))
+
+
+def test_weights_and_clusters_follow_their_rows():
+    found = Outcome.of(survcore.outcome([5, 8, 9], [1, 0, 1])).sampled([1, 2, 3], ["b", "a", "b"])
+    kept = found.until(8.5).swapped()[np.array([2, 1])]
+    assert (list(kept.weights), list(kept.cluster)) == ([3, 2], [0, 1])
+    for bad in {"weights": [1, 0, 3]}, {"weights": [1, 2]}, {"cluster": ["a", None, "b"]}, {"cluster": [1, 1, 1]}:
+        with pytest.raises(survcore.InputError, match="Give each patient one"):
+            found.sampled(**bad)

@@ -138,11 +138,10 @@ def test_doubtful_columns_are_shown_with_their_evidence_and_wait_for_a_tick():
     assert (list(cohort(app).X), cohort(app).doubtful) == (["age", "albumin", "arm", "response"], {})
 
 
-def test_a_weighted_sample_gives_no_numbers():
-    app = upload(csv(TRIAL.assign(sampling_weight=5 - 4 * TRIAL["status"])))
-    assert "cannot analyse sampling weights" in sentences(app)
-    assert "analysis" not in app.session_state
-    assert "200 patients" not in sentences(app)
+def test_a_sampling_weight_is_suggested_and_can_be_declined():
+    frame = TRIAL.assign(sampling_weight=5 - 4 * TRIAL["status"])
+    assert list(cohort(upload(csv(frame))).weights) == list(frame["sampling_weight"])
+    app = upload(csv(frame), confirmed=False)
     assert cohort(confirm(choose(app, "a sampling weight", "No"))).weights is None
 
 

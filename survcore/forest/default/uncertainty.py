@@ -3,7 +3,7 @@
 Sampling error comes from the Cox model's covariance and the number of events so far. Smoothing leaves a bias too, which
 cannot be measured, but grows with what the smoothers did find in this cohort and near this patient. Each allowance is a
 variance of the log cumulative hazard. Their sizes were chosen by simulation, for the least interval score (Gneiting and
-Raftery 2007) that leaves no world under 90%. docs/forest.md gives the coverage in other cohorts.
+Raftery 2007) that leaves no world under 90%. docs/reference/forest.md gives the coverage in other cohorts.
 """
 
 from typing import NamedTuple

@@ -104,7 +104,7 @@ def load_new_patients(
 ) -> NewPatients:  # fmt: skip
     """Read `cohort`'s predictors, and its outcome if the file has it, prepared as the cohort's were.
 
-    `choices` say how the file is written, as in `load`, or match it to the cohort; docs/preparing.md lists those.
+    `choices` say how the file is written, as in `load`, or match it to the cohort (docs/reference/preparing.md).
     In place of the cohort, its `Reading` or a rule for each predictor will do; `typical`, from `typical_values`, then
     lets numbers be checked too.
     """

@@ -16,7 +16,8 @@ from survcore.importer.prepare.changes import change_words
 from survcore.importer.prepare.composite import composite_words, lapsed_words, later_words
 from survcore.importer.prepare.landmark import BEFORE_LANDMARK, duration_words, end_words, mark_name
 from survcore.report import reproduce
-from survcore.report.blocks import Block, Method, Table, Text, cell_text
+from survcore.report.blocks import Block, Method, Table, Text
+from survcore.report.html_table import cell_text
 from survcore.report.privacy import quotes_rare_cell
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival")

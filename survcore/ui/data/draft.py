@@ -176,9 +176,7 @@ class Draft:
                 self.attempt = interpret(self.sheet, choices, self.reading)
             self.problem = self.attempt.problem
             if cohort := self.attempt.cohort:
-                self.attempt.cohort = None
-                cohort.refuse_weights()
-                self.attempt.cohort, self.reading = cohort, cohort.reading
+                self.reading = cohort.reading
         except InputError as problem:
             self.problem = problem.with_traceback(None)
 
