@@ -1,6 +1,9 @@
-"""The parts that pages and reports are made of. Any text but a heading may be a user's, and is never markup."""
+"""The blocks that pages, reports and papers are made of, and the catalogue of the results that give them.
 
-from collections.abc import Mapping, Sequence
+Any text but a heading may be a user's, and is never markup.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,8 +22,10 @@ Value = TypeVar("Value")
 
 
 class Text(NamedTuple):
+    """A paragraph. A manuscript drops headings and asides, and alone prints a "lead", which opens its Results."""
+
     text: str
-    kind: Literal["finding", "heading", "aside", "info", "warning", "code"] = "aside"
+    kind: Literal["finding", "lead", "heading", "aside", "info", "warning", "code"] = "aside"
 
 
 class Metric(NamedTuple):
@@ -34,9 +39,12 @@ class Metrics(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """A figure. Its caption (`title`) and footnote (`note`) go wherever it goes."""
+
     name: str
     figure: go.Figure
     title: str = ""
+    note: str = ""
 
     @property
     def caption(self) -> str:
@@ -44,12 +52,21 @@ class Chart(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`shown` is for reading, and is empty where a chart says it all. `exact` takes its place in the workbook."""
+    """A table, with a caption (`title`) and footnote (`note`) that go wherever it goes.
+
+    `shown` is for reading, and is empty where a chart says it all. `exact` takes its place in a workbook.
+    """
 
     name: str
     shown: pd.DataFrame
     exact: pd.DataFrame | None = None
     infinite: str = INFINITE  # how a spreadsheet writes it; NOT_REACHED for a median
+    title: str = ""
+    note: str = ""
+
+    @property
+    def caption(self) -> str:
+        return self.title or self.name
 
     @property
     def full(self) -> pd.DataFrame:
@@ -105,3 +122,35 @@ class Request(NamedTuple):
     def get(self, result: Result[Value], start: float = 0, end: float = 1) -> Value:
         """The result, as this share of the chapter's progress."""
         return result.get(span(self.progress, start, end))
+
+
+Write = Callable[[Request], Iterable[Block]]
+
+
+class Entry(NamedTuple):
+    """One result of the catalogue. Called with a request, it gives its blocks."""
+
+    key: str  # saved analyses hold it, so it never changes
+    title: str
+    write: Write
+    own: tuple[str, ...] = ()  # the settings that shape it, which it keeps when it is added to a paper
+    effort: int = 0  # its share of a progress bar, from 0 to 5
+    by_endpoint: bool = True
+
+    def __call__(self, request: Request) -> Iterable[Block]:
+        return self.write(request)
+
+
+CATALOGUE: dict[str, Entry] = {}
+
+
+def catalogued(
+    key: str, title: str, own: tuple[str, ...] = (), effort: int = 0, by_endpoint: bool = True
+) -> Callable[[Write], Entry]:
+    """Enter a function in the catalogue, so that a page can show its result and a paper can hold it."""
+
+    def enter(write: Write) -> Entry:
+        CATALOGUE[key] = Entry(key, title, write, own, effort, by_endpoint)
+        return CATALOGUE[key]
+
+    return enter

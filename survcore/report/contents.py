@@ -1,13 +1,11 @@
 """Run the whole analysis, and gather what the report and the workbook hold."""
 
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
-from survcore.report.blocks import NOT_REACHED, Block, Method, Request, Section, Table, Text
+from survcore.report.blocks import NOT_REACHED, Block, Entry, Method, Request, Section, Table, Text
 from survcore.report.document import html_report
 from survcore.report.sections import (
     accuracy,
@@ -21,6 +19,19 @@ from survcore.report.sections import (
     reading,
 )
 from survcore.runtime import InputError, Progress, span
+
+# An Entry that is written out here stands for a chapter that has not yet been divided into catalogued results.
+FULL_REPORT: dict[str, list[Entry]] = {
+    "Data": [Entry("", "", reading.chapter)],
+    "Survival and censoring": [Entry("", "", censoring.chapter, effort=1)],
+    "Groups": [Entry("", "", groups.chapter)],
+    "Hazard ratios": [Entry("", "", ratios.chapter, effort=1)],
+    "Forest": [Entry("", "", forest.chapter, effort=4)],
+    "Accuracy": [Entry("", "", accuracy.chapter, effort=3)],
+    "New patients": [Entry("", "", new_patients.chapter, effort=2)],
+    "Outliers": [Entry("", "", outliers.chapter, effort=3)],
+    "Review": [Entry("", "", outliers.review_chapter)],
+}
 
 
 def title(analysis: Analysis) -> str:
@@ -41,30 +52,25 @@ def preface(with_patients: bool) -> str:
 def gather(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> list[Section]:
     """Every section. One that this cohort cannot have says why, and the others go on."""
     label = outliers.exclusion_label(analysis)
-    plan: list[tuple[str, Callable[[Request], Iterator[Block]], int, list[Block]]] = [
-        ("Data", reading.chapter, 0, []),
-        ("Survival and censoring", censoring.chapter, 1, label),
-        ("Groups", groups.chapter, 0, label),
-        ("Hazard ratios", ratios.chapter, 1, label),
-        ("Forest", forest.chapter, 4, label),
-        ("Accuracy", accuracy.chapter, 3, label),
-        *([("New patients", new_patients.chapter, 2, label)] if analysis.new_patients else []),
-        ("Outliers", outliers.chapter, 5 if with_patients else 1, []),
-        ("Review", outliers.review_chapter, 0, []),
-    ]
-    edges = np.cumsum([0, *(effort for _, _, effort, _ in plan)])
-    sections, done = [], []
-    for place, (name, chapter, _, first) in enumerate(plan):
-        request = Request(analysis, with_patients, span(progress, *edges[place : place + 2] / edges[-1]))
-        request.progress(0)
-        blocks = list(first)
-        try:
-            for block in chapter(request):
-                blocks.append(block)
-        except InputError as error:
-            blocks.append(Text(f"Not available. {error}", "info"))
-        done += [block for block in blocks if isinstance(block, Method)]
-        sections.append(Section(name, [block for block in blocks if not isinstance(block, Method)]))
+    total = sum(entry.effort for entries in FULL_REPORT.values() for entry in entries)
+    sections, done, spent = [], [], 0
+    for name, entries in FULL_REPORT.items():
+        blocks: list[Block] = []
+        for entry in entries if analysis.new_patients or name != "New patients" else ():
+            request = Request(analysis, with_patients, span(progress, spent / total, (spent + entry.effort) / total))
+            request.progress(0)
+            spent += entry.effort
+            own: list[Block] = []
+            try:
+                if analysis.settings.group or "group" not in entry.own:
+                    own.extend(entry(request))
+            except InputError as error:
+                own.append(Text(f"Not available. {error}", "info"))
+            done += [block for block in own if isinstance(block, Method)]
+            own = [block for block in own if not isinstance(block, Method) and getattr(block, "kind", "") != "lead"]
+            blocks += [Text(entry.title, "heading"), *own] if blocks and own else own
+        if blocks:
+            sections.append(Section(name, blocks if name in ("Data", "Outliers", "Review") else label + blocks))
     return [*sections, Section("Methods", methods.chapter(analysis, done, with_patients))]
 
 

@@ -37,19 +37,19 @@ def _block(block: Block) -> str:
         return (
             f'<figure data-name="{escape(block.name)}" data-figure="{escape(spec)}" data-config="{escape(config)}">'
             "<div></div><button>SVG</button><button>PNG</button></figure>"
-        )
+        ) + _block(Text(block.note))
     if isinstance(block, Table):
         if block.shown.empty:
             return ""
         cut = f'<p class="aside">The workbook has all {len(block.shown):,} rows.</p>' * (len(block.shown) > MAX_ROWS)
-        return html_table(block.shown.head(MAX_ROWS)) + cut
+        return html_table(block.shown.head(MAX_ROWS)) + cut + _block(Text(block.note))
     if isinstance(block, Metrics):
         cells = (
             f"<div><dt>{escape(label)}</dt><dd>{escape(value)}</dd><dd class='aside'>{escape(meaning)}</dd></div>"
             for label, value, meaning in block.numbers
         )
         return f"<dl>{''.join(cells)}</dl>"
-    if not isinstance(block, Text):
+    if not isinstance(block, Text) or not block.text:
         return ""
     tag = "h3" if block.kind == "heading" else "p"
     return f'<{tag} class="{block.kind}">{escape(block.text)}</{tag}>'

@@ -86,10 +86,12 @@ class _Writer:
             picture = self.document.add_picture(BytesIO(self.pictures[self.n_figures - 1]), Cm(TEXT_WIDTH - 1))
             if (excess := picture.height / Cm(22)) > 1:
                 picture.width, picture.height = round(picture.width / excess), round(picture.height / excess)
+            self.paragraph(block.note, "Note")
         elif isinstance(block, Table) and not block.shown.empty:
             self.n_tables += 1
-            self.paragraph(f"Table {self.n_tables}. {block.name}", "Caption")
+            self.paragraph(f"Table {self.n_tables}. {block.caption}", "Caption")
             self.table(block.shown.head(MAX_ROWS))
+            self.paragraph(block.note, "Note")
             if len(block.shown) > MAX_ROWS:
                 self.paragraph(f"The workbook has all {len(block.shown):,} rows.", "Note")
 

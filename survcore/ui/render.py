@@ -6,9 +6,10 @@ from collections.abc import Iterable
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.report.blocks import Block, Chart, Metrics, Table, Text
+from survcore.report.blocks import Block, Chart, Entry, Metrics, Request, Table, Text, Value
 from survcore.report.sections.outliers import exclusion_label
-from survcore.ui import state, text, widgets
+from survcore.runtime import InputError, Result, span
+from survcore.ui import jobs, state, text, widgets
 
 
 def begin(title: str) -> Analysis:
@@ -17,6 +18,45 @@ def begin(title: str) -> Analysis:
     analysis = state.require_analysis()
     show(exclusion_label(analysis))
     return analysis
+
+
+class _Waiting(Exception):
+    """A job has no value yet, and has said so on the page."""
+
+
+def blocks(analysis: Analysis, entry: Entry) -> list[Block] | None:
+    """A result's blocks. Until there are any, show how the work is going or why it failed, and return None."""
+
+    class OnPage(Request):
+        def get(self, result: Result[Value], start: float = 0, end: float = 1) -> Value:
+            # A result that is ready must not take the label from the job that follows it.
+            if not result.ready:
+                jobs.request(result, entry.title)
+            if not result.ready:
+                raise _Waiting
+            return result.get()
+
+    with st.container():
+        try:
+            return list(entry(OnPage(analysis, True, span(None, 0, 1))))
+        except InputError as error:
+            text.alert(str(error), "error")
+        except _Waiting:
+            pass
+    return None
+
+
+def result(analysis: Analysis, entry: Entry) -> bool:
+    """Show a result of the catalogue, and offer to add it to the paper. False until it is there."""
+    with st.container():
+        if found := blocks(analysis, entry):
+            show(found)
+            offer(analysis, entry)
+    return found is not None
+
+
+def offer(analysis: Analysis, entry: Entry) -> None:
+    """The button that adds a result to the paper, once an analysis can hold one."""
 
 
 def show(blocks: Iterable[Block]) -> None:
@@ -30,9 +70,13 @@ def _show(block: Block) -> None:
     match block:
         case Chart(name, figure):
             widgets.chart(figure, name)
+            if block.note:
+                text.aside(block.note)
         case Table() if not block.shown.empty:
             text.table(block.shown)
             _offer_downloads(block)
+            if block.note:
+                text.aside(block.note)
         case Metrics(numbers):
             with st.container(horizontal=True):
                 for label, value, meaning in numbers:
