@@ -5,7 +5,7 @@ from survcore.analysis.steps import describing
 from survcore.report.sections import over_time, ratios
 from survcore.report.sections.ratios import equation
 from survcore.report.sections.subgroups import subgroups
-from survcore.ui import describe, jobs, render, widgets
+from survcore.ui import cox_settings, describe, jobs, render, widgets
 from survcore.ui.data.confirm import ask_if_known
 
 analysis = render.begin("Hazard ratios")
@@ -18,9 +18,9 @@ if view == "Subgroups":
 else:
     # The controls keep their place, and stay in reach, while the model is fitted or cannot be.
     opening = st.container()
-    describe.model_settings(analysis)
+    cox_settings.model_settings(analysis)
     with opening:
-        models = jobs.request(describing.side_by_side(analysis), "The Cox model")
+        models = jobs.request(steps.side_by_side(analysis), "The Cox model")
     blocks = []
     if models and view == "Ratios":
         blocks = [ratios.finding(models.adjusted), *ratios.hazard_ratios(models, analysis.time_scale)]
@@ -31,7 +31,7 @@ else:
         found = models.adjusted
         blocks = [over_time.finding(found), over_time.table(found)]
         if found.changing:
-            periods = jobs.request(describing.ratios_over_time(analysis), "The model of each period")
+            periods = jobs.request(steps.ratios_over_time(analysis), "The model of each period")
             blocks[1:1] = [] if periods is None else over_time.by_period(found, periods, analysis.time_scale)
     with opening:
         warned = bool(models and view == "Ratios" and models.adjusted.bending)
@@ -39,6 +39,6 @@ else:
             ask_if_known(analysis, models.adjusted.related)
         render.show(blocks[: 1 + warned])
         if models and warned:
-            describe.offer_curves(analysis, models.adjusted.bending)
+            cox_settings.offer_curves(analysis, models.adjusted.bending)
     render.show(blocks[1 + warned :])
 widgets.next_step("forest", "Next: the forest")

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survcore.analysis import Analysis
-from survcore.analysis.steps.describing import SideBySide
+from survcore.analysis.steps.modelling import SideBySide
 from survcore.analysis.steps.predicting import matching
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED, pool_name

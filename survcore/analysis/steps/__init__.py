@@ -5,12 +5,10 @@ from survcore.analysis.steps.describing import (
     censoring_dependence,
     comparison,
     follow_up,
-    hazard_ratios,
-    ratios_over_time,
-    side_by_side,
     subgroups,
     tabulated_times,
 )
+from survcore.analysis.steps.modelling import hazard_ratios, ratios_over_time, side_by_side
 from survcore.analysis.steps.predicting import (
     calculator,
     matched_patients,

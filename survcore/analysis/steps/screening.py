@@ -7,7 +7,7 @@ import pandas as pd
 from survcore.analysis import correction
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.settings import read_range
-from survcore.analysis.steps.describing import hazard_ratios
+from survcore.analysis.steps.modelling import hazard_ratios
 from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values, dbht
 from survcore.outliers.published.other_methods import OtherMethods, other_methods
 from survcore.outliers.ranking import rank_checked

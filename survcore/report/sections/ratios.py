@@ -7,7 +7,7 @@ import pandas as pd
 
 from survcore.analysis import Settings, steps
 from survcore.analysis.steps import describing
-from survcore.analysis.steps.describing import SideBySide
+from survcore.analysis.steps.modelling import SideBySide
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, p_clause, p_value, percent
@@ -240,7 +240,7 @@ def _splines(found: HazardRatios) -> Iterator[Block]:
 
 def chapter(request: Request) -> Iterator[Block]:
     analysis = request.analysis
-    models = request.shown(request.get(describing.side_by_side(analysis), 0, 0.6))
+    models = request.shown(request.get(steps.side_by_side(analysis), 0, 0.6))
     found = models.adjusted
     yield finding(found)
     yield from hazard_ratios(models, request.scale)
@@ -249,7 +249,7 @@ def chapter(request: Request) -> Iterator[Block]:
     if found.changing:
         yield Text("Effects over time", "heading")
         try:
-            periods = request.get(describing.ratios_over_time(analysis), 0.6, 0.8)
+            periods = request.get(steps.ratios_over_time(analysis), 0.6, 0.8)
             yield from over_time.by_period(found, periods, request.scale)
         except InputError as error:
             yield Text(str(error), "info")

@@ -1,0 +1,60 @@
+"""The controls of the Cox model."""
+
+from functools import partial
+
+import streamlit as st
+
+from survcore.analysis import Analysis, steps
+from survcore.cohort.wording import listing
+from survcore.ui import widgets
+from survcore.ui.describe import columns_setting
+from survcore.ui.state import widget_key
+from survcore.ui.text import literal
+
+
+def offer_curves(analysis: Analysis, names: list[str]) -> None:
+    splines = [*analysis.settings.splines, *names]
+    label = f"Use {'curves' if len(names) > 1 else 'a curve'} for {literal(listing(names, 4))}"
+    st.button(label, type="primary", on_click=lambda: analysis.change(splines=splines))
+
+
+def model_settings(analysis: Analysis) -> None:
+    X, settings = analysis.analysed.X, analysis.settings
+    numbers = [name for name, dtype in X.dtypes.items() if dtype.kind == "f"]
+    with st.container(horizontal=True):
+        with st.expander("Predictors, strata, units and curves"):
+            help = (
+                "This model's alone. The forest keeps the predictors of the Data page, where reference levels are set."
+            )
+            columns_setting(analysis, "terms", "Predictors", X.columns, "All", help)
+            help = "Each stratum, such as a centre, has its own baseline hazard. It is adjusted for, and has no ratio."
+            columns_setting(analysis, "strata", "Stratify by", X.columns, "Nothing", help)
+            help = "A spline lets a number's effect bend, and draws it."
+            columns_setting(analysis, "splines", "Let the effect curve for", numbers, "No number", help)
+            _units(analysis, [name for name in numbers if name not in (*settings.strata, *settings.splines)])
+        if settings.complete_cases or not steps.follow_up(analysis).get().gaps.empty:
+            help = "Leave out every patient with a gap in this model's predictors. By default gaps are imputed."
+            widgets.setting(analysis, "complete_cases", st.toggle, "Complete cases only", help=help)
+
+
+def _units(analysis: Analysis, numbers: list[str]) -> None:
+    units = analysis.settings.units
+
+    def store(changed: dict[str, float]) -> None:
+        analysis.change(per=[f"{name}={size:.10g}" for name, size in changed.items()])
+
+    def resize(name: str, size: float | None) -> None:
+        store(units | {name: size or 1.0})
+
+    chosen = [name for name in units if name in numbers]
+    widgets.bound(
+        st.multiselect, "Change the unit of", widget_key(f"per-{len(chosen)}-numbers"), chosen,
+        lambda names: store({name: units.get(name, 10.0) for name in names if name in numbers}),
+        placeholder="No number", help="Such as per 10 years of age.", **widgets.listed(numbers, chosen),
+    )  # fmt: skip
+    with st.container(horizontal=True):
+        for name in chosen:
+            widgets.bound(
+                st.number_input, f"{literal(name)} per", widget_key(f"per-{name}"), units[name], partial(resize, name),
+                min_value=0.0, step=1.0, format="%g", width=220,
+            )  # fmt: skip
