@@ -12,11 +12,11 @@ from survcore.describe.grouping import group_labels, natural_ranks, usual_groupi
 from survcore.regression.estimates import Sample
 from survcore.regression.hazard_ratios import HazardRatios
 from survcore.runtime import InputError
+from survcore.stats.ipcw import quantile_groups
 from survcore.stats.kaplan_meier import Band, outcome_band
 from survcore.stats.logrank import ChiSquared, gray, log_rank
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import ENOUGH_AT_START, Exposure, curve_start, since
-from survcore.validation.calibration import quantile_groups
 
 SMALL_SHARE = 0.2  # of the largest group
 

@@ -10,25 +10,38 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.figures.theme import BLUE, GREEN, GREY, PURPLE, RED, error_bars, faded, figure, guide, plain
 from survcore.validation.at_time import Validation
 from survcore.validation.cross_validation import ADDITIVE_COX, COX, KAPLAN_MEIER, RANDOM_FOREST
+from survcore.validation.explained_variation import ExplainedVariation
 from survcore.validation.scores import Evaluation
 
 TREAT_ALL, TREAT_NONE = "Treat everyone", "Treat nobody"
+TITLES = {
+    "brier": "Brier score (lower is better)", "auc": "AUC (0.5 is chance)",
+    "direct_error": "Mean absolute error, direct", "indirect_error": "Mean absolute error, indirect",
+}  # fmt: skip
 LINES = {
     COX: (RED, "dash"), ADDITIVE_COX: (GREEN, "dashdot"), RANDOM_FOREST: (PURPLE, "longdash"),
     KAPLAN_MEIER: (GREY, "dot"), TREAT_ALL: (GREY, "dot"), TREAT_NONE: (GREY, "solid"),
 }  # fmt: skip
 
 
-def over_time_figure(evaluation: Evaluation, measure: str, title: str, scale: TimeScale) -> go.Figure:
+def over_time_figure(
+    found: Evaluation | ExplainedVariation, measure: str | None = None, scale: TimeScale | None = None
+) -> go.Figure:
     """One column of every model's `over_time`."""
+    measure = measure or found.plotted
+    scale = scale or TimeScale()
     traces: list[dict[str, Any]] = []
-    for name, scores in evaluation.models.items():
-        table = scores.over_time.dropna(subset=measure)
+    for name, scores in found.over_time.items():
+        table = scores.dropna(subset=measure)
         time = scale.show(table["time"].to_numpy())
         if not traces and f"{measure}_lower" in table:
             traces.append(_band(time, table[f"{measure}_lower"], table[f"{measure}_upper"]))
         traces.append(_line(name, time, table[measure], "%{y:.3f}"))
-    return figure(traces, scale.label, title, 340, hovermode="x unified", xaxis={"tickformat": ",.4~g"})
+    return figure(traces, scale.label, TITLES[measure], 340, hovermode="x unified", xaxis={"tickformat": ",.4~g"})
+
+
+def validation_figure(found: Validation) -> go.Figure:
+    return calibration_figure({"Model": found}, f"{found.time:g}")
 
 
 def calibration_figure(validations: dict[str, Validation], when: str) -> go.Figure:

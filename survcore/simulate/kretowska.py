@@ -148,5 +148,5 @@ def _score(
             "explained": errors.explained,
             "medians_not_reached": np.mean(curves[:, -1] > MEDIAN_LEVEL),
         }
-        for estimator, errors in weighting.variation(steps, curves[:, :-1])._asdict().items()
+        for estimator, errors in weighting.variation(steps, curves[:, :-1]).estimators.items()
     ]

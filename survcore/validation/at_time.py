@@ -8,15 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError, one_blas_thread
-from survcore.stats.ipcw import LEAST_AT_RISK, CensoringWeights
-from survcore.stats.outcome import Outcome
+from survcore.runtime.display import Plotted
+from survcore.stats.influence import Estimate, Statistic, reach_of
+from survcore.stats.ipcw import LEAST_AT_RISK, CensoringWeights, Status, weights_by_risk
+from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.validation.calibration import calibration_groups, hazard_model_suits, slope, smooth_calibration
-from survcore.validation.estimates import Estimate, Statistic, reach_of
-from survcore.validation.status import Status, weights_by_risk
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Validation:
+class Validation(Plotted):
     """One model's risks against what happened by `time`.
 
     Attributes
@@ -38,8 +38,11 @@ class Validation:
     _risk: np.ndarray
     _reach: float
 
-    def __repr__(self) -> str:
-        return f"<Validation of {self.n_patients} patients at {self.time:g}>\n{self.table}"
+    drawn_by = "accuracy:validation_figure"
+
+    @property
+    def heading(self) -> str:
+        return f"Validation of {self.n_patients:,} patients, of whom {self.n_events:,} had the event by {self.time:g}."
 
     @property
     def n_strata(self) -> int:
@@ -83,7 +86,7 @@ class Validation:
 
 
 @one_blas_thread
-def validate(y: np.ndarray | Outcome, risk: ArrayLike, time: float) -> Validation:
+def validate(y: OutcomeLike, risk: ArrayLike, time: float) -> Validation:
     """Calibration, discrimination and net benefit of any model's predicted risks at one time.
 
     Parameters

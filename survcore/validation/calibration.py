@@ -8,11 +8,10 @@ from scipy.linalg import block_diag
 
 from survcore.regression.terms import Spline
 from survcore.stats.cox import CoxFit, ProportionalHazardsTest, fit_cox
+from survcore.stats.influence import UNKNOWN, Estimate
+from survcore.stats.ipcw import DIGITS, Status, quantile_groups
 from survcore.stats.kaplan_meier import Z_95, RiskTable
 from survcore.stats.risk_sets import risk_sets, time_order
-from survcore.validation.discrimination import DIGITS, quantile_groups
-from survcore.validation.estimates import UNKNOWN, Estimate
-from survcore.validation.status import Status
 
 EVENTS_PER_GROUP = 20
 LEAST_IN_GROUP = 5

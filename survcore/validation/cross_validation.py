@@ -15,10 +15,10 @@ from survcore.regression.cox_model import CoxModel
 from survcore.regression.design import CoxDesign
 from survcore.runtime import InputError, Progress, run_tasks, span
 from survcore.stats.absolute_risk import Hazards, absolute_risk, conditional_risk
+from survcore.stats.ipcw import harrell_c, percentiles
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start, since
-from survcore.validation.discrimination import aligned, harrell_c
 
 FOREST, COX, ADDITIVE_COX = "Dipolar forest", "Cox", "Cox with curves"
 KAPLAN_MEIER, RANDOM_FOREST = "No predictors", "scikit-survival forest"
@@ -240,3 +240,18 @@ def _noise_share(outcome: Outcome, held_out: np.ndarray, seen: np.ndarray) -> fl
     among_others = harrell_c(outcome, held_out)
     kept, apparent = among_others.value - among_others.error - 0.5, harrell_c(outcome, seen).value - 0.5
     return max(0.0, 1 - kept / apparent) if kept > 0 and apparent > 0 else 1.0
+
+
+def aligned(risk: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each risk becomes the mean, over folds, of the risk at its percentile within its own fold.
+
+    A fold that happens to do badly is predicted by a model of patients who did well, so pooled risks sort like
+    patients backwards. After this, patients are ordered only by how they rank under one fitted model.
+    """
+    members = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+    if len(members) == 1:
+        return risk
+    places = np.empty(len(risk))
+    for rows in members:
+        places[rows] = percentiles(risk[rows])
+    return np.mean([np.sort(risk[rows])[(places * len(rows)).astype(int)] for rows in members], axis=0)

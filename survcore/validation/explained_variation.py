@@ -1,25 +1,27 @@
 """Schemper and Henderson's explained variation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
+from survcore.runtime.display import Plotted
 from survcore.stats.arrays import chunks
+from survcore.stats.influence import Statistic
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import Curve, RiskTable, kaplan_meier, outcome_band
-from survcore.stats.outcome import Outcome
-from survcore.validation.estimates import Statistic
+from survcore.stats.outcome import Outcome, OutcomeLike
 
 EXACT_CELLS = 2_000_000  # patients by event times; past this, `Weighting.grid` is coarser
 COARSE_STEPS = 100
+TIME_POINTS = 25
 
 
-@dataclass(frozen=True, eq=False)
-class Errors:
+class Errors(NamedTuple):
     """One estimator's mean absolute errors, without and with the predictors."""
 
     null_by_patient: np.ndarray
@@ -40,30 +42,54 @@ class Errors:
         """V = (D − Dx) / D; NaN if there is no variation to explain."""
         return 1 - self.model_error / self.null_error if self.null_error else np.nan
 
-    def __repr__(self) -> str:
-        return f"Errors(null_error={self.null_error:.5f}, model_error={self.model_error:.5f})"
 
+@dataclass(frozen=True, eq=False, repr=False)
+class ExplainedVariation(Plotted):
+    """The result of `explained_variation`.
 
-class ExplainedVariation(NamedTuple):
+    Attributes
+    ----------
+    direct, indirect : each estimator's `null_error` D, `model_error` Dx and `explained` V.
+    over_time : the mean absolute errors at evenly spaced times, for the model and for no predictors.
+    """
+
     direct: Errors
     indirect: Errors
+    over_time: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    drawn_by = "accuracy:over_time_figure"
+    plotted = "direct_error"
+
+    @property
+    def heading(self) -> str:
+        return f"The predictors explain {self.direct.explained:.1%} of the variation, by the direct estimator."
+
+    @property
+    def estimators(self) -> dict[str, Errors]:
+        return {"direct": self.direct, "indirect": self.indirect}
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each estimator, with D, Dx and V."""
+        rows = [(name, each.null_error, each.model_error, each.explained) for name, each in self.estimators.items()]
+        return pd.DataFrame(rows, columns=["estimator", "null_error", "model_error", "explained"])
 
     def statistics(self, refitted: bool) -> list[Statistic]:
         """Each V, with influence. A patient moves a curve fitted to them as well as their own error, so counts twice.
 
         That is always so of the cohort's curve in D. It is so of the model's if it was `refitted`, in cross-validation.
         """
-        direct, indirect = self
+        direct, indirect = both = self.estimators.values()
         null = Statistic.mean(2 * direct.null_by_patient - indirect.null_by_patient).influence
         twice = 2 * direct.model_by_patient - indirect.model_by_patient
-        influences = [Statistic.mean(twice if refitted else each.model_by_patient).influence for each in self]
+        influences = [Statistic.mean(twice if refitted else each.model_by_patient).influence for each in both]
         return [
             (Statistic(each.model_error, influence) / Statistic(each.null_error, null)).complement
-            for each, influence in zip(self, influences, strict=True)
+            for each, influence in zip(both, influences, strict=True)
         ]
 
 
-def explained_variation(y: np.ndarray, times: ArrayLike, survival: ArrayLike) -> ExplainedVariation:
+def explained_variation(y: OutcomeLike, times: ArrayLike, survival: ArrayLike) -> ExplainedVariation:
     """Direct and indirect explained variation, averaged over all event times.
 
     With competing events or late entry, errors are weighted for censoring instead, as far as those weights hold.
@@ -77,6 +103,12 @@ def explained_variation(y: np.ndarray, times: ArrayLike, survival: ArrayLike) ->
     References
     ----------
     Schemper and Henderson (2000), Biometrics 56, 249-255. Schemper (2003), Statistics in Medicine 22, 2299-2308.
+
+    Examples
+    --------
+    >>> y = survcore.outcome([2, 1], [1, 1])
+    >>> survcore.explained_variation(y, [1, 2], [[1, 0], [0, 0]]).direct.explained
+    1.0
     """
     outcome = Outcome.of(y)
     times, survival = np.asarray(times, float), np.asarray(survival, float)
@@ -86,13 +118,24 @@ def explained_variation(y: np.ndarray, times: ArrayLike, survival: ArrayLike) ->
         raise InputError("The curves' times must increase. Sort them, and the curves' columns with them.")
     if not (survival.min() >= -1e-9 and survival.max() <= 1 + 1e-9):
         raise InputError("The curves must hold probabilities from 0 to 1, with no gaps.")
-    if outcome.competing is None and outcome.entry is None:
-        return Weighting(outcome).variation(times, survival)
     weights = CensoringWeights(outcome)
-    if weights.start >= times[0]:
+    if outcome.entry is not None and weights.start >= times[0]:
         at_start = survival[:, [np.searchsorted(times, weights.start, "right") - 1]]
         survival = np.divide(survival, at_start, out=np.zeros(survival.shape), where=at_start > 0).clip(max=1)
-    return weighting_of(weights).variation(times, survival)
+    weighting = Weighting(outcome) if outcome.competing is None and outcome.entry is None else weighting_of(weights)
+    shown = np.linspace(weights.start, weighting.times[-1], TIME_POINTS + 1)[1:]
+    cohort = weighting.cohort.at(times)
+    over_time = {
+        name: weighting.errors_over_time(shown, _read(times, curves, shown), times, curves)
+        for name, curves in (("Model", survival), ("No predictors", np.broadcast_to(cohort, survival.shape)))
+    }
+    return replace(weighting.variation(times, survival), over_time=over_time)
+
+
+def _read(steps: np.ndarray, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Patients by `times`: the heights of curves that start at 1 and step at `steps`."""
+    places = np.searchsorted(steps, times, "right") - 1
+    return np.where(places < 0, 1, curves[:, places])
 
 
 def weighting_of(weights: CensoringWeights) -> "Weighting":
@@ -122,7 +165,7 @@ class Weighting:
             weights = -np.diff(np.r_[1, self.cohort.survival])[self.cohort.times <= limit]
         if not len(weights):
             raise InputError("Too few patients were followed past the first event to measure explained variation.")
-        self._times, self._cumulative = self.cohort.times[: len(weights)], np.r_[0, np.cumsum(weights) / weights.sum()]
+        self.times, self._cumulative = self.cohort.times[: len(weights)], np.r_[0, np.cumsum(weights) / weights.sum()]
 
     def grid(self) -> tuple[np.ndarray, np.ndarray]:
         """Where curves should step, and the times at which to read them for each step.
@@ -130,7 +173,7 @@ class Weighting:
         Both are the event times, unless the cohort is large. Then each step holds an equal weight and is read at its
         middle, so that its errors cancel.
         """
-        times = self._times
+        times = self.times
         if len(self.time) * len(times) <= EXACT_CELLS or len(times) <= 2 * COARSE_STEPS:
             return times, times
         starts = np.unique(np.searchsorted(self._cumulative, np.arange(COARSE_STEPS) / COARSE_STEPS))
@@ -149,23 +192,29 @@ class Weighting:
 
     def errors_over_time(
         self, times: np.ndarray, survival: np.ndarray, steps: np.ndarray, stepped: np.ndarray
-    ) -> np.ndarray:
+    ) -> pd.DataFrame:
         """The mean direct and indirect errors at `times`. `stepped` holds the same curves at each of their `steps`."""
+        direct, indirect = _absolute_errors(*self._alive(times, survival, steps, stepped), survival).mean(axis=1)
+        return pd.DataFrame({"time": times, "direct_error": direct, "indirect_error": indirect})
+
+    def _alive(
+        self, times: np.ndarray, survival: np.ndarray, steps: np.ndarray, stepped: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Patients by times: the chance of being event-free, given what was seen of each; and their weights."""
         step = np.searchsorted(steps, self.time, "right") - 1
         at_exit = np.where(step < 0, 1, stepped[np.arange(len(step)), step])[:, None]
         cohort_at_exit = self.cohort.at(self.time)[:, None]
         with np.errstate(all="ignore"):
             alive = np.where(at_exit > 0, survival / at_exit, self.cohort.at(times) / cohort_at_exit).clip(0, 1)
         alive = np.where(self.time[:, None] > times, 1, np.where(self.event[:, None], 0, alive))
-        direct = (1 - survival) * alive + survival * (1 - alive)
-        return np.array([direct.mean(axis=0), np.mean(2 * survival * (1 - survival), axis=0)])
+        return alive, np.ones((len(alive), 1))
 
     @cached_property
     def _null(self) -> np.ndarray:
         return self._errors(slice(None), self.cohort.times, self.cohort.survival[None], np.zeros(len(self.time)))
 
     def _weight_before(self, times: np.ndarray) -> np.ndarray:
-        return self._cumulative[np.searchsorted(self._times, times)]
+        return self._cumulative[np.searchsorted(self.times, times)]
 
     def _errors(self, block: slice, times: np.ndarray, survival: np.ndarray, fallback: np.ndarray) -> np.ndarray:
         """Each patient's direct error, indirect error, and weighted chance of being alive after their time.
@@ -205,19 +254,18 @@ class ObservedWeighting(Weighting):
 
     def variation(self, times: np.ndarray, survival: np.ndarray) -> ExplainedVariation:
         steps, read_at = self.grid()
-        shares, columns = np.diff(np.r_[self._weight_before(steps), 1]), np.searchsorted(times, read_at, "right")
+        shares = np.diff(np.r_[self._weight_before(steps), 1])
         found = np.empty((4, len(survival)))
         for rows in chunks(len(survival), 2 * len(steps)):
-            known, curves = self.weights.at(read_at, rows), np.c_[np.ones(len(self.time[rows])), survival[rows]]
-            for place, each in enumerate([self.cohort.at(read_at), curves[:, columns]]):
-                found[place::2, rows] = _observed_errors(*known, each) @ shares
+            known = self.weights.at(read_at, rows)
+            for place, each in enumerate([self.cohort.at(read_at), _read(times, survival[rows], read_at)]):
+                found[place::2, rows] = _absolute_errors(*known, each) @ shares
         return ExplainedVariation(Errors(*found[:2]), Errors(*found[2:]))
 
-    def errors_over_time(
-        self, times: np.ndarray, survival: np.ndarray, steps: np.ndarray, stepped: np.ndarray
-    ) -> np.ndarray:
-        return _observed_errors(*self.weights.at(times), survival).mean(axis=1)
+    def _alive(self, times: np.ndarray, *_: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # type: ignore[override]
+        return self.weights.at(times)
 
 
-def _observed_errors(alive: np.ndarray, weights: np.ndarray, survival: np.ndarray) -> np.ndarray:
-    return np.array([weights * np.abs(alive - survival), weights * 2 * survival * (1 - survival)])
+def _absolute_errors(alive: np.ndarray, weights: np.ndarray, survival: np.ndarray) -> np.ndarray:
+    """The direct error (1 − S)·A + S·(1 − A), and the indirect one, in which A is S."""
+    return np.array([weights * (alive + survival - 2 * alive * survival), weights * 2 * survival * (1 - survival)])

@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.ipcw import CensoringWeights
+from survcore.runtime.display import Plotted
+from survcore.stats.influence import Estimate, Statistic, reach_of
+from survcore.stats.ipcw import CensoringWeights, Status, harrell_c, uno_c, weights_by_risk
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
-from survcore.stats.outcome import Outcome
+from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.validation.cross_validation import (
     ADDITIVE_COX,
     COX,
@@ -23,18 +25,15 @@ from survcore.validation.cross_validation import (
     Model,
     Scored,
     additive_cox,
+    aligned,
     cox,
     cross_validate,
     cross_validation,
     forest,
     no_predictors,
 )
-from survcore.validation.discrimination import aligned, harrell_c, uno_c
-from survcore.validation.estimates import Estimate, Statistic, reach_of
-from survcore.validation.explained_variation import ExplainedVariation, weighting_of
-from survcore.validation.status import Status, weights_by_risk
+from survcore.validation.explained_variation import TIME_POINTS, ExplainedVariation, weighting_of
 
-TIME_POINTS = 25
 SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
 VARIATIONS = ("direct", "indirect")
 MEASURES = ("harrell_c", "uno_c", "ipa", "brier", *VARIATIONS)
@@ -55,8 +54,8 @@ class ModelScores(NamedTuple):
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Plotted):
     """Scores by model.
 
     Uno's C and the integrated Brier score and IPA cover `start` to `horizon`. Explained variation covers `start` to
@@ -69,6 +68,17 @@ class Evaluation:
     limit: float
     horizon_was_capped: bool
     scored: Scored
+
+    drawn_by = "accuracy:over_time_figure"
+    plotted = "brier"
+
+    @property
+    def heading(self) -> str:
+        return f"Held-out scores of {self.n_patients:,} patients with {self.n_events:,} events, to {self.horizon:g}."
+
+    @property
+    def over_time(self) -> dict[str, pd.DataFrame]:
+        return {name: scores.over_time for name, scores in self.models.items()}
 
     @property
     def n_patients(self) -> int:
@@ -113,7 +123,7 @@ class Evaluation:
 @one_blas_thread
 def evaluate(
     X: pd.DataFrame | ArrayLike,
-    y: np.ndarray,
+    y: OutcomeLike,
     horizon: float | None = None,
     *,
     random_state: int = 0,
@@ -180,11 +190,11 @@ class _Scorer:
     def score(self, model: HeldOut, progress: Progress) -> ModelScores:
         variation, survival, errors, not_reached = self._read_curves(model, span(progress, 0, 0.7))
         over_time, briers = [], []
-        for status, risk, absolute in zip(self.statuses, 1 - survival.T, errors.T, strict=True):
+        for status, risk in zip(self.statuses, 1 - survival.T, strict=True):
             briers.append(status.brier(risk))
             reach, auc = reach_of(status.n_events, model.widening), status.auc(aligned(risk, self.scored.folds))
             brier_limits = briers[-1].as_share(reach_of(len(risk), model.widening), len(risk))
-            over_time.append((status.time, *absolute, *brier_limits, *auc.as_share(reach, status.n_events)))
+            over_time.append((*brier_limits, *auc.as_share(reach, status.n_events)))
             progress(0.7 + 0.3 * len(over_time) / TIME_POINTS)
         brier, (direct, indirect) = _mean(briers), variation.statistics(self.scored.n_folds > 1)
         statistics = {
@@ -196,12 +206,12 @@ class _Scorer:
             "indirect": indirect,
         }
         limits = [f"{name}{part}" for name in ("brier", "auc") for part in ("", "_lower", "_upper")]
-        table = pd.DataFrame(over_time, columns=["time", "direct_error", "indirect_error", *limits])
+        table = errors.join(pd.DataFrame(over_time, columns=limits))
         return ModelScores(statistics, model.widening, table, variation, not_reached, model.notes)
 
     def _read_curves(
         self, model: HeldOut, progress: Progress
-    ) -> tuple[ExplainedVariation, np.ndarray, np.ndarray, float]:
+    ) -> tuple[ExplainedVariation, np.ndarray, pd.DataFrame, float]:
         """Explained variation, the curves and their errors at `times`, and the share of medians not reached."""
         steps, read_at = self.weighting.grid()
         curves = model.survival(np.r_[read_at, self.times, self.weights.time.max()], progress)

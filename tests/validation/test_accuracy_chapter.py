@@ -13,9 +13,9 @@ from survcore.report.blocks import Method, Request, Table, Text
 from survcore.report.sections import accuracy, card, validation
 from survcore.report.sections.validation import Subject
 from survcore.runtime.paths import APP_FOLDER
+from survcore.stats.influence import Estimate
 from survcore.stats.outcome import Outcome
 from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOREST, HeldOut, external_validation
-from survcore.validation.estimates import Estimate
 from survcore.validation.scores import score_models
 from tests.cohorts import analysis_from, as_table, clinical, tied_outcome
 from tests.validation import naive

@@ -12,11 +12,9 @@ import pytest
 
 from survcore import InputError, outcome
 from survcore.stats.concordance import concordance
-from survcore.stats.ipcw import CensoringWeights
+from survcore.stats.ipcw import CensoringWeights, Status, uno_c, weights_by_risk
 from survcore.stats.outcome import Outcome
 from survcore.validation.at_time import validate
-from survcore.validation.discrimination import uno_c
-from survcore.validation.status import Status, weights_by_risk
 from tests.validation import naive
 
 ROW = np.arange(1, 241)

@@ -5,9 +5,8 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 from survcore import load_sample
 from survcore.stats.concordance import concordance, pairs_by_patient
-from survcore.stats.ipcw import CensoringWeights
+from survcore.stats.ipcw import CensoringWeights, Status
 from survcore.stats.outcome import Outcome, outcome
-from survcore.validation.status import Status
 from tests.cohorts import tied_outcome
 from tests.validation import naive
 

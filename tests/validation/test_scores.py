@@ -4,6 +4,7 @@ import pytest
 from sksurv.metrics import concordance_index_censored
 
 from survcore import InputError, evaluate, explained_variation, outcome
+from survcore.stats.ipcw import quantile_groups
 from survcore.stats.outcome import Outcome
 from survcore.validation import cross_validation as held_out
 from survcore.validation.cross_validation import (
@@ -14,13 +15,13 @@ from survcore.validation.cross_validation import (
     HeldOut,
     Prediction,
     Split,
+    aligned,
     cox,
     cross_validate,
     cross_validation,
     external_validation,
     random_forest,
 )
-from survcore.validation.discrimination import aligned, quantile_groups
 from survcore.validation.scores import held_out_concordance, score_models
 from tests.cohorts import clinical, tied_outcome
 from tests.validation import naive

@@ -40,7 +40,7 @@ def test_equals_the_definition_on_any_grid(seed):
 
     taus = np.unique(y["time"][y["event"]])
     over_time = Weighting(y).errors_over_time(taus, np.array([curve(taus) for curve in curves]), times, survival)
-    np.testing.assert_allclose(over_time.T, errors)
+    np.testing.assert_allclose(over_time[["direct_error", "indirect_error"]], errors)
 
 
 def test_perfect_curves_on_paper():
@@ -59,7 +59,7 @@ def test_the_coarse_grid_keeps_v_within_a_thousandth(loss):
     assert len(steps) <= 100 < len(times)
     coarse = weighting.variation(steps, np.exp(-np.outer(hazard, read_at)))
     exact = weighting.variation(times, np.exp(-np.outer(hazard, times)))
-    np.testing.assert_allclose([each.explained for each in coarse], [each.explained for each in exact], atol=1e-3)
+    np.testing.assert_allclose(coarse.table["explained"], exact.table["explained"], atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.time_scale import round_times
 from survcore.describe import censoring, groups
 from survcore.runtime import InputError, Progress, Result, span
+from survcore.stats.influence import Estimate
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
@@ -33,9 +34,8 @@ from survcore.validation.cross_validation import (
     HeldOut,
     Scored,
     Split,
+    aligned,
 )
-from survcore.validation.discrimination import aligned
-from survcore.validation.estimates import Estimate
 from survcore.validation.scores import SAME_TIME, last_day, sound_time
 
 SAVED_FOREST = "Saved forest"

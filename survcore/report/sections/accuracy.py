@@ -15,9 +15,9 @@ from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Reques
 from survcore.report.sections import validation
 from survcore.report.sections.validation import Subject, against_chance, decimals_to_part, late_entry
 from survcore.runtime import InputError
+from survcore.stats.influence import Estimate
 from survcore.stats.outcome import Outcome
 from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOLDS, FOREST, KAPLAN_MEIER, why_no_random_forest
-from survcore.validation.estimates import Estimate
 from survcore.validation.scores import Evaluation
 
 
@@ -100,7 +100,7 @@ def overview(found: Evaluation, subject: Subject) -> list[Block]:
     return [
         Text(verdict(found, subject), "finding"),
         Text(_how_scored(found, subject)),
-        Chart("brier-score", over_time_figure(found, "brier", "Brier score (lower is better)", scale), "Brier score"),
+        Chart("brier-score", over_time_figure(found, "brier", scale), "Brier score"),
         Metrics(numbers),
         Table("Accuracy", pd.DataFrame(rows), exact),
         Text(f"Brackets hold 95% limits. The forest's lead {'; its lead '.join(leads)}."),
@@ -178,7 +178,7 @@ def variation(found: Evaluation, subject: Subject) -> list[Block]:
         [
             (model, name.capitalize(), errors.null_error, errors.model_error, errors.explained)
             for model, scores in found.models.items()
-            for name, errors in scores.variation._asdict().items()
+            for name, errors in scores.variation.estimators.items()
         ],
         columns=["Model", "Estimator", "D", "Dx", "Explained variation"],
     )
@@ -194,7 +194,7 @@ def variation(found: Evaluation, subject: Subject) -> list[Block]:
         else " Schemper and Henderson's own form allows for neither competing events nor late entry, so errors here "
         "are weighted for censoring."
     )
-    figure = over_time_figure(found, "direct_error", "Mean absolute error, direct", scale)
+    figure = over_time_figure(found, "direct_error", scale)
     return [
         Text(
             f"{subject.among(found.n_patients)}, {subject.forest} {explains.format(with_limits(*explained, '.1%'))}. "
@@ -226,7 +226,7 @@ def discrimination(found: Evaluation, subject: Subject) -> list[Block]:
             f"{with_limits(*auc, '.2f')} at {scale.format(found.horizon)}{against_chance(auc)}.",
             "finding",
         ),
-        Chart("auc", over_time_figure(found, "auc", "AUC (0.5 is chance)", scale), "AUC over time"),
+        Chart("auc", over_time_figure(found, "auc", scale), "AUC over time"),
         Text(
             "How often a patient who has had the event by each time was given a higher risk than one who has not. "
             "The band holds the forest's 95% limits."

@@ -41,8 +41,8 @@ from survcore.report.sections.curves import (
     survival_table,
 )
 from survcore.runtime import InputError
+from survcore.stats.influence import Estimate
 from survcore.stats.kaplan_meier import Band, outcome_band
-from survcore.validation.estimates import Estimate
 
 TRUSTED_EVENTS = 50
 REPORTED_EFFECTS = 4

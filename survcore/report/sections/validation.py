@@ -14,9 +14,9 @@ from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import calibration_figure, decision_figure
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
 from survcore.runtime import InputError
+from survcore.stats.influence import Estimate
 from survcore.validation.at_time import Validation
 from survcore.validation.cross_validation import FOREST
-from survcore.validation.estimates import Estimate
 from survcore.validation.scores import SAME_TIME
 
 BACKWARDS = 0.45  # for an AUC's upper limit; under 0.5 alone comes by chance in cross-validating noise
