@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count
 from survcore.figures.curves import RISK, SURVIVAL, step_line
@@ -14,6 +13,7 @@ from survcore.outliers import Dbht, Ranking
 from survcore.stats.kaplan_meier import outcome_band
 
 POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
+AS_GIVEN = TimeScale()
 BINS = 30
 MOST_OUTLYING, MOST_OTHERS = 200, 500  # patients drawn in the overview
 WIDE_RANGE = 10  # if many times lie this far beyond the median, the axis is logarithmic
@@ -30,9 +30,9 @@ def statistic_figure(test: Dbht) -> go.Figure:
     return figure([bars], "DBHT statistic (higher is more outlying)", "Records", 300, bargap=0.05, margin={"t": 20})
 
 
-def histogram_figure(test: Dbht, row: int, title: str, height: int = 360) -> go.Figure:
-    """The antidote and poison samples of one patient, beside those of a typical patient on the same axes."""
-    rows = row, test.typical_row
+def histogram_figure(test: Dbht, row: int | None = None, title: str = "This record", height: int = 360) -> go.Figure:
+    """The antidote and poison samples of one patient, by default the most outlying, beside a typical patient's."""
+    rows = test.order[0] if row is None else row, test.typical_row
     samples = [(test.antidote(each), test.poison(each)) for each in rows]
     edges = np.histogram_bin_edges(np.concatenate([side for pair in samples for side in pair]), BINS)
     traces, means = [], []
@@ -66,7 +66,7 @@ def histogram_figure(test: Dbht, row: int, title: str, height: int = 360) -> go.
     )  # fmt: skip
 
 
-def patient_curve_figure(found: Ranking, cohort: Cohort, row: int, scale: TimeScale) -> go.Figure:
+def patient_curve_figure(found: Ranking, row: int, scale: TimeScale) -> go.Figure:
     """What happened to the similar patients and to the whole cohort, with this patient's own time marked."""
     outcome, similar = found.similar.outcome, found.similar.rows(row)
     groups = [
@@ -84,7 +84,7 @@ def patient_curve_figure(found: Ranking, cohort: Cohort, row: int, scale: TimeSc
     traces.append({"x": [time, time], "y": [0, 1], "mode": "lines", "name": "This patient", "line": {"color": RED}})
     end = max(scale.show(scale.end or _limits(outcome.time)[1]), time)
     return figure(
-        traces, _time_label(cohort, scale), RISK if rising else SURVIVAL, 340,
+        traces, _time_label(found, scale), RISK if rising else SURVIVAL, 340,
         xaxis={"range": [0, 1.02 * end]}, yaxis={"range": [0, 1.02], "tickformat": ".0%"},
     )  # fmt: skip
 
@@ -96,7 +96,9 @@ def overview_rows(found: Ranking) -> np.ndarray:
     return np.unique(np.r_[found.order[:MOST_OUTLYING], others[:: len(others) // MOST_OTHERS + 1], flagged])
 
 
-def overview_figure(found: Ranking, cohort: Cohort, scale: TimeScale, selected: int | None = None) -> go.Figure:
+def overview_figure(
+    found: Ranking, ids: np.ndarray | None = None, scale: TimeScale = AS_GIVEN, selected: int | None = None
+) -> go.Figure:
     """Risk against time. Each point's customdata starts with its row. One far off the scale is an arrow at its edge."""
     outcome, flagged = found.similar.outcome, found.table["flagged"].to_numpy()
     time, risk = scale.show(outcome.time), found.table["risk"].to_numpy()
@@ -107,7 +109,10 @@ def overview_figure(found: Ranking, cohort: Cohort, scale: TimeScale, selected: 
     arrows = np.select([time > last, time < first, risk > y, risk < y], ["right", "left", "up", "down"], "")
 
     def points(rows: np.ndarray, name: str, shape: str, **marker: Any) -> dict[str, Any]:
-        labels = [[row, plain(cohort.ids[row], 40), scale.format(outcome.time[row])] for row in rows.tolist()]
+        labels = [
+            [row, f"in row {row}" if ids is None else plain(ids[row], 40), scale.format(outcome.time[row])]
+            for row in rows.tolist()
+        ]
         symbols = [
             (f"triangle-{arrow}" if arrow else shape) + "-open" * (not event)
             for arrow, event in zip(arrows[rows], outcome.event[rows], strict=True)
@@ -132,7 +137,7 @@ def overview_figure(found: Ranking, cohort: Cohort, scale: TimeScale, selected: 
         )
         traces.append(ring | {"hovertemplate": None, "hoverinfo": "skip"})  # or it would take its neighbours' clicks
     return figure(
-        [trace for trace in traces if len(trace["x"])], _time_label(cohort, scale),
+        [trace for trace in traces if len(trace["x"])], _time_label(found, scale),
         "Hazard, against a typical patient", 420, hovermode="closest",
         showlegend=True, xaxis={"type": "log" if logarithmic else "linear"},
         yaxis=_ratio_axis(y),
@@ -154,8 +159,8 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
     return max(values.min(), low - reach), min(values.max(), high + reach)
 
 
-def _time_label(cohort: Cohort, scale: TimeScale) -> str:
-    return scale.label if cohort.outcome.entry is None else f"Time since entry ({scale.name})"
+def _time_label(found: Ranking, scale: TimeScale) -> str:
+    return f"Time since entry ({scale.name})" if found.similar.since_entry else scale.label
 
 
 def _vertical(x: float, colour: str, panel: str) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -13,6 +12,7 @@ from survcore.outliers.published.refits import fit_for_outliers
 from survcore.outliers.ranking import Ranking, rank_patients
 from survcore.outliers.values import Ranges
 from survcore.runtime import Progress, one_blas_thread, span
+from survcore.stats.outcome import OutcomeLike
 
 METHODS = {
     "combined": "Combined score",
@@ -26,7 +26,7 @@ METHODS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Outliers(Ranking):
     """The result of `find_outliers`: a `Ranking`, with the published methods beside it.
 
@@ -67,16 +67,30 @@ class Outliers(Ranking):
 @one_blas_thread
 def find_outliers(
     X: pd.DataFrame | ArrayLike,
-    y: np.ndarray,
+    y: OutcomeLike,
     n_bootstrap: int = 1000,
     n_jobs: int | None = -1,
     random_state: int | None = 0,
     progress: Progress | None = None,
     ranges: Ranges | None = None,
 ) -> Outliers:
-    """`rank_patients`, and the seven published methods.
+    """Rank patients as `rank_patients` does, and by the seven methods that DBHT's paper compares.
 
-    Only DBHT and BHT depend on `n_bootstrap` and `random_state`. Nothing depends on `n_jobs`.
+    Parameters
+    ----------
+    X, y : the predictors and the outcome, a row for each patient.
+    n_bootstrap, random_state : as in `dbht`. Only DBHT and BHT depend on them.
+    ranges : the allowed values of some columns, as in `check_values`.
+
+    References
+    ----------
+    Pinto, Carvalho and Vinga (2015). Outlier detection in Cox proportional hazards models based on the concordance
+    c-index. Machine Learning, Optimization, and Big Data.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> survcore.find_outliers(cohort.X, cohort.y).ranks
     """
     model = fit_for_outliers(X, y, span(progress, 0, 0.03))
     test = dbht_of_model(model, n_bootstrap, n_jobs, random_state, span(progress, 0.03, 0.55))

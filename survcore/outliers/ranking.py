@@ -1,6 +1,6 @@
 """The default ranking, on two questions: is the record possible, and is the outcome surprising?"""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,12 +14,13 @@ from survcore.outliers.comparing import rank_from_top, require_comparable
 from survcore.outliers.outcomes import flags
 from survcore.outliers.outcomes.flags import FALSE_DISCOVERY_RATE
 from survcore.outliers.outcomes.mixture import WAYS, Mixture, fit_mixture
-from survcore.outliers.outcomes.smooth_hazard import Terms, from_entry
+from survcore.outliers.outcomes.smooth_hazard import Terms
 from survcore.outliers.similar import Similar
 from survcore.outliers.values import Ranges, ValueCheck, check_values
 from survcore.outliers.values.doubt import WRONG
 from survcore.runtime import Progress, one_blas_thread, span
-from survcore.stats.outcome import Outcome
+from survcore.runtime.display import Plotted
+from survcore.stats.outcome import Outcome, OutcomeLike
 
 CAUSES = ("time", "status", "value", "risk")
 SLIPS = 0.0007  # a patient: how many wrong values are expected to look as odd as a sound cohort's oddest
@@ -31,8 +32,8 @@ FEWEST_SIMILAR = 5
 WRONG_VALUE, SURPRISING_OUTCOME = "Value looks wrong", "Surprising outcome"
 
 
-@dataclass(frozen=True, eq=False)
-class Ranking:
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Plotted):
     """The result of `rank_patients`.
 
     Attributes
@@ -47,9 +48,14 @@ class Ranking:
     similar : each patient's similar patients.
     """
 
-    table: pd.DataFrame = field(repr=False)
-    values: ValueCheck = field(repr=False)
-    similar: Similar = field(repr=False)
+    table: pd.DataFrame
+    values: ValueCheck
+    similar: Similar
+    drawn_by = "outliers:overview_figure"
+
+    @property
+    def printed(self) -> pd.DataFrame:
+        return self.table.iloc[self.order[:10]][["combined", "cause", "q_value", "flagged"]]
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -65,12 +71,30 @@ class Ranking:
         told = " and ".join(f"{size:,} {'has' if size == 1 else 'have'} {what}" for size, what in parts if size)
         return f"{flagged:,} of {len(self.table):,} patients {'stands' if flagged == 1 else 'stand'} out: {told}."
 
+    heading = finding
+
 
 @one_blas_thread
 def rank_patients(
-    X: pd.DataFrame | ArrayLike, y: np.ndarray, ranges: Ranges | None = None, progress: Progress | None = None
+    X: pd.DataFrame | ArrayLike, y: OutcomeLike, ranges: Ranges | None = None, progress: Progress | None = None
 ) -> Ranking:
-    """Rank patients by the combined score, and flag those who stand out. `ranges` is as in `check_values`."""
+    """Rank patients by the combined score, and flag those who stand out.
+
+    Parameters
+    ----------
+    X, y : the predictors and the outcome, a row for each patient.
+    ranges : the allowed values of some columns, as in `check_values`.
+
+    Notes
+    -----
+    The score is Survcore's own, and docs/reference/outliers.md describes it. Flags for outcomes hold the false
+    discovery rate to 10%, by the method of Benjamini and Hochberg (1995).
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("pbc")
+    >>> survcore.rank_patients(cohort.X, cohort.y).table.query("flagged")
+    """
     frame = as_frame(X)
     values = check_values(frame, ranges, span(progress, 0, 0.1))
     return rank_checked(frame, Outcome.of(y, len(frame)), values, span(progress, 0.1, 1))
@@ -84,7 +108,7 @@ def rank_checked(X: pd.DataFrame, outcome: Outcome, values: ValueCheck, progress
     tests = flags.p_values(terms.outcome, mixture)[:, back]
     chance = values.table.groupby("row")["chance"].min().reindex(range(len(X)), fill_value=np.inf).to_numpy()
     table = _verdicts(Mixture(*(part[back] for part in mixture)), tests, chance)
-    return Ranking(table, values, Similar(table["risk"].to_numpy(), from_entry(outcome)))
+    return Ranking(table, values, Similar(table["risk"].to_numpy(), outcome))
 
 
 def q_values(p: np.ndarray) -> np.ndarray:
@@ -132,7 +156,7 @@ def ranked_table(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndar
     return pd.DataFrame(
         {
             "Rank": np.argsort(found.order)[rows] + 1,
-            "Why": _reasons(found, cohort, scale, rows),
+            "Why": _reasons(found, scale, rows),
             "Patient": cohort.ids[rows],
             "Flag": flags[part["wrong_value"] + 2 * part["surprising_outcome"]],
         },
@@ -140,7 +164,7 @@ def ranked_table(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndar
     )
 
 
-def _reasons(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray) -> list[str]:
+def _reasons(found: Ranking, scale: TimeScale, rows: np.ndarray) -> list[str]:
     """Whichever put the patient where they are comes first: a value, or the outcome."""
     part, wrong = found.table.iloc[rows], found.values.wrong
     leading = found.values.table.drop_duplicates("row")
@@ -148,7 +172,7 @@ def _reasons(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray)
     values = told[told["row"].isin(rows)].groupby("row")["reason"].agg(list).to_dict()
     reasons = []
     verdicts = part[["cause", "surprising_outcome"]].itertuples()
-    for (row, cause, surprising), outcome in zip(verdicts, outcome_sentences(found, cohort, scale, rows), strict=True):
+    for (row, cause, surprising), outcome in zip(verdicts, outcome_sentences(found, scale, rows), strict=True):
         if cause == "value":
             more = len(values[row]) - MOST_VALUES
             sentences = values[row][:MOST_VALUES] + [f"And {count(more, 'other value')}."] * (more > 0)
@@ -158,9 +182,10 @@ def _reasons(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray)
     return reasons
 
 
-def outcome_sentences(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndarray) -> list[str]:
+def outcome_sentences(found: Ranking, scale: TimeScale, rows: np.ndarray) -> list[str]:
     """What happened to each patient, and to the real patients who are similar."""
-    outcome, when = found.similar.outcome[rows], "at {}" if cohort.outcome.entry is None else "{} after entry"
+    outcome = found.similar.outcome[rows]
+    when = "{} after entry" if found.similar.since_entry else "at {}"
     left = "had left follow-up" if outcome.competing is None else "had a competing event or had left"
     happened = np.select(
         [outcome.event, outcome.ended], ["Had the event", "Had a competing event"], "Last seen event-free"

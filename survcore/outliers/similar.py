@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.outliers.outcomes.smooth_hazard import from_entry
 from survcore.stats.arrays import chunks
 from survcore.stats.outcome import Outcome
 
@@ -20,10 +21,12 @@ class Fates(NamedTuple):
 
 
 class Similar:
-    """The risks must not leave each patient out, or they would sort equal patients by their outcomes."""
+    """Each patient's similar patients. The risks must not leave each one out, which would sort equals by outcome."""
 
     def __init__(self, risk: np.ndarray, outcome: Outcome) -> None:
-        self.risk, self.outcome = risk, outcome
+        self.risk = risk
+        self.outcome = from_entry(outcome)
+        self.since_entry = outcome.entry is not None
         self.size = int(np.clip(len(risk) // 5, FEWEST, MOST))
         # Among equal risks the file's order must not choose: it may be the order of the times.
         self._order = np.lexsort((np.random.default_rng(0).random(len(risk)), risk.round(9)))
@@ -38,11 +41,9 @@ class Similar:
         counts = np.empty((3, len(rows)), int)
         for part in chunks(len(rows), 2 * self.size):
             others, near = self._nearest(rows[part])
-            own, theirs, failed = (
-                self.outcome.time[rows[part], None],
-                self.outcome.time[others],
-                self.outcome.event[others],
-            )
+            own = self.outcome.time[rows[part], None]
+            theirs = self.outcome.time[others]
+            failed = self.outcome.event[others]
             lasted = (theirs > own) | ((theirs == own) & ~self.outcome.ended[others])
             counts[:, part] = [(near & fate).sum(axis=1) for fate in (near, failed & (theirs <= own), lasted)]
         return Fates(*counts)

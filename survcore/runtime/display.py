@@ -11,11 +11,16 @@ _NUMBER = "{:.4g}".format
 class Displayed:
     """A result that prints as its `heading` over its `table`. A dataclass of this kind needs `repr=False`."""
 
+    @property
+    def printed(self: Any) -> Any:
+        """What is printed: the whole `table`, unless a result has a part that matters most."""
+        return self.table
+
     def __repr__(self: Any) -> str:
-        return f"{self.heading}\n{self.table.to_string(max_rows=MOST_ROWS, max_cols=12, float_format=_NUMBER)}"
+        return f"{self.heading}\n{self.printed.to_string(max_rows=MOST_ROWS, max_cols=12, float_format=_NUMBER)}"
 
     def _repr_html_(self: Any) -> str:
-        return f"<p>{escape(self.heading)}</p>{self.table.to_html(max_rows=MOST_ROWS, float_format=_NUMBER)}"
+        return f"<p>{escape(self.heading)}</p>{self.printed.to_html(max_rows=MOST_ROWS, float_format=_NUMBER)}"
 
 
 class Plotted(Displayed):

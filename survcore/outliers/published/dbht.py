@@ -4,7 +4,7 @@ Samples of the pool that lack a patient are that patient's antidote samples. All
 holds the patient, are the poison samples.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -18,16 +18,18 @@ from survcore.outliers.published.control_variates import control
 from survcore.outliers.published.refits import Pool, draw_pool, fit_for_outliers
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, run_tasks, span
+from survcore.runtime.display import Plotted
 from survcore.stats.arrays import chunks
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.kaplan_meier import Z_95
+from survcore.stats.outcome import OutcomeLike
 
 MIN_BOOTSTRAP = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Dbht:
-    """The result of `dbht`.
+@dataclass(frozen=True, eq=False, repr=False)
+class Dbht(Plotted):
+    """The result of `dbht`. `plot(row=...)` draws one patient's antidote and poison samples.
 
     Attributes
     ----------
@@ -41,13 +43,22 @@ class Dbht:
     notes : sentences on how the model and the samples were handled.
     """
 
-    table: pd.DataFrame = field(repr=False)
+    table: pd.DataFrame
     concordance: float
     n_bootstrap: int
     notes: tuple[str, ...]
-    _counts: np.ndarray = field(repr=False)
-    _changes: np.ndarray = field(repr=False)
-    _column: np.ndarray = field(repr=False)
+    _counts: np.ndarray
+    _changes: np.ndarray
+    _column: np.ndarray
+    drawn_by = "outliers:histogram_figure"
+
+    @property
+    def heading(self) -> str:
+        return f"DBHT's most outlying of {len(self.table):,} patients, by row. It ranks them, and flags nobody."
+
+    @property
+    def printed(self) -> pd.DataFrame:
+        return self.table.iloc[self.order[:10]]
 
     @property
     def order(self) -> np.ndarray:
@@ -85,7 +96,7 @@ class _Side(NamedTuple):
 @one_blas_thread
 def dbht(
     X: pd.DataFrame | ArrayLike,
-    y: np.ndarray,
+    y: OutcomeLike,
     n_bootstrap: int = 1000,
     n_jobs: int | None = -1,
     random_state: int | None = 0,
@@ -93,7 +104,21 @@ def dbht(
 ) -> Dbht:
     """Rank patients by how much better a Cox model orders the cohort without them than with them.
 
-    `n_bootstrap` is the number of samples a side. The result does not depend on `n_jobs`.
+    Parameters
+    ----------
+    X, y : the predictors and the outcome, a row for each patient.
+    n_bootstrap : B, the number of antidote samples and of poison samples for each patient.
+    n_jobs : the number of threads. The result does not depend on it.
+
+    References
+    ----------
+    Pinto, Carvalho and Vinga (2015). Outlier detection in Cox proportional hazards models based on the concordance
+    c-index. Machine Learning, Optimization, and Big Data.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> survcore.dbht(cohort.X, cohort.y).plot()
     """
     model = fit_for_outliers(X, y, span(progress, 0, 0.05))
     return dbht_of_model(model, n_bootstrap, n_jobs, random_state, span(progress, 0.05, 1))

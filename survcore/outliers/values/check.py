@@ -1,6 +1,6 @@
 """Is each record possible? This looks at the predictors alone, and fits no model of the outcome."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,11 @@ from survcore.outliers.values.doubt import WORTH_A_LOOK, WRONG, Doubt, Ranges, l
 from survcore.outliers.values.levels import FEW_LEVELS, MOST_CODES, MOST_PAIRED, lone_pairs, stray_grades, stray_levels
 from survcore.outliers.values.relations import contradictions, parts_above_wholes
 from survcore.runtime import Progress, one_blas_thread, span
+from survcore.runtime.display import Displayed
 
 
-@dataclass(frozen=True, eq=False)
-class ValueCheck:
+@dataclass(frozen=True, eq=False, repr=False)
+class ValueCheck(Displayed):
     """The result of `check_values`.
 
     Attributes
@@ -28,7 +29,7 @@ class ValueCheck:
     notes : sentences on allowed ranges that could not be used.
     """
 
-    table: pd.DataFrame = field(repr=False)
+    table: pd.DataFrame
     notes: tuple[str, ...] = ()
 
     @property
@@ -43,6 +44,9 @@ class ValueCheck:
             return "No value looks wrong."
         verb = "looks" if len(wrong) == 1 else "look"
         return f"{count(len(wrong), 'value')} {verb} wrong, in {listing(wrong['column'].unique(), 4)}."
+
+    heading = finding
+    printed = wrong
 
     def in_words(self, cohort: Cohort) -> pd.DataFrame:
         """The values that look wrong, as a table to show."""
@@ -64,7 +68,21 @@ class ValueCheck:
 def check_values(
     X: pd.DataFrame | ArrayLike, ranges: Ranges | None = None, progress: Progress | None = None
 ) -> ValueCheck:
-    """Find the values that look wrong. `ranges` gives columns their lowest and highest allowed value, or None."""
+    """Find the values that look wrong, from the predictors alone.
+
+    Parameters
+    ----------
+    X : the predictors, a row for each patient.
+    ranges : for some columns, the lowest and highest allowed value. Either may be None.
+
+    Notes
+    -----
+    docs/reference/outliers.md lists the checks.
+
+    Examples
+    --------
+    >>> survcore.check_values(survcore.load_sample("pbc").X, {"Age": (18, 100)}).wrong
+    """
     frame = as_frame(X).infer_objects()
     if frame.empty:
         return ValueCheck(_as_table([]))

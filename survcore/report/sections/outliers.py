@@ -65,7 +65,7 @@ def _patients(request: Request, found: Ranking, test: Dbht) -> Iterator[Block]:
     yield Text(CAUTION)
     yield Table("Most unusual", top.join(test.table["dbht_rank"].rename("DBHT rank")).reset_index(drop=True))
     title = "Predicted risk and outcome. A patient far off the scale is drawn at its edge"
-    yield Chart("outlier-overview", overview_figure(found, cohort, scale), title)
+    yield Chart("outlier-overview", overview_figure(found, cohort.ids, scale), title)
     yield Text(f"DBHT, below, ranks patient {cohort.ids[test.order[0]]} first. {dbht_verdict(test, test.order[0])}")
     yield from map(Text, test.notes)
 

@@ -55,8 +55,8 @@ def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
     with right:
         st.subheader("Is the outcome surprising?", anchor=False)
         answer = "Yes, beyond chance." if verdict["surprising_outcome"] else "Chance could explain it."
-        aside(f"{answer} {outcome_sentences(found, cohort, scale, np.array([row]))[0]}")
-        chart(patient_curve_figure(found, cohort, row, scale), "outlier-curve")
+        aside(f"{answer} {outcome_sentences(found, scale, np.array([row]))[0]}")
+        chart(patient_curve_figure(found, row, scale), "outlier-curve")
     expander = st.expander("The similar patients", key=widget_key("outlier-similar"), on_change="rerun")
     with expander:
         similar = found.similar.rows(row)

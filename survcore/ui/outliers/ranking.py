@@ -78,7 +78,7 @@ def show_overview(analysis: Analysis, found: Ranking, selection: Selection) -> N
         if points := st.session_state[widget_key(name)]["selection"]["points"]:
             selection.choose(points[0]["customdata"][0])
 
-    figure = overview_figure(found, cohort, analysis.time_scale.as_recorded, selection.row)
+    figure = overview_figure(found, cohort.ids, analysis.time_scale.as_recorded, selection.row)
     chart(figure, name, on_select=choose, selection_mode="points")
     drawn = len(overview_rows(found))
     aside(
