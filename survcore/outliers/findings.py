@@ -6,9 +6,8 @@ from functools import cached_property
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.outliers.published.dbht import Dbht, dbht_of_model
-from survcore.outliers.published.other_methods import OtherMethods, other_methods_of_model
-from survcore.outliers.published.refits import fit_for_outliers
+from survcore.outliers.published.dbht import Dbht, dbht
+from survcore.outliers.published.other_methods import OtherMethods, other_methods
 from survcore.outliers.ranking import Ranking, rank_patients
 from survcore.outliers.values import Ranges
 from survcore.runtime import Progress, one_blas_thread, span
@@ -68,7 +67,7 @@ class Outliers(Ranking):
 def find_outliers(
     X: pd.DataFrame | ArrayLike,
     y: OutcomeLike,
-    n_bootstrap: int = 1000,
+    n_bootstrap: int | None = None,
     n_jobs: int | None = -1,
     random_state: int | None = 0,
     progress: Progress | None = None,
@@ -92,7 +91,6 @@ def find_outliers(
     >>> cohort = survcore.load_sample("gbsg2")
     >>> survcore.find_outliers(cohort.X, cohort.y).ranks
     """
-    model = fit_for_outliers(X, y, span(progress, 0, 0.03))
-    test = dbht_of_model(model, n_bootstrap, n_jobs, random_state, span(progress, 0.03, 0.55))
-    others = other_methods_of_model(model, n_jobs, span(progress, 0.55, 0.85))
+    test = dbht(X, y, n_bootstrap, n_jobs, random_state, span(progress, 0, 0.55))
+    others = other_methods(X, y, n_jobs, span(progress, 0.55, 0.85))
     return Outliers.of(rank_patients(X, y, ranges, span(progress, 0.85, 1)), test, others)

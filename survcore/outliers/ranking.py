@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from survcore.cohort import Cohort, as_frame
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count
+from survcore.outliers import flags
 from survcore.outliers.comparing import rank_from_top, require_comparable
-from survcore.outliers.outcomes import flags
-from survcore.outliers.outcomes.flags import FALSE_DISCOVERY_RATE
-from survcore.outliers.outcomes.mixture import WAYS, Mixture, fit_mixture
-from survcore.outliers.outcomes.smooth_hazard import Terms
+from survcore.outliers.flags import FALSE_DISCOVERY_RATE
+from survcore.outliers.mixture import WAYS, Mixture, fit_mixture
+from survcore.outliers.royston_parmar import Terms
 from survcore.outliers.similar import Similar
 from survcore.outliers.values import Ranges, ValueCheck, check_values
 from survcore.outliers.values.doubt import WRONG

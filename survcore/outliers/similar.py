@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.outcomes.smooth_hazard import from_entry
+from survcore.outliers.royston_parmar import from_entry
 from survcore.stats.arrays import chunks
 from survcore.stats.outcome import Outcome
 

@@ -1,9 +1,8 @@
 """What all computations share: errors, progress, parallel tasks and a memory check."""
 
-from survcore.runtime.blas import one_blas_thread
 from survcore.runtime.errors import Cancelled, InputError, require_memory
 from survcore.runtime.results import Result, Results
-from survcore.runtime.tasks import Progress, run_tasks, span
+from survcore.runtime.tasks import Progress, one_blas_thread, run_tasks, span
 
 __all__ = [
     "Cancelled",

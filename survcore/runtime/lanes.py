@@ -37,10 +37,6 @@ def store(lanes: Lanes, matrix: np.ndarray, row: Place, column: Place = 0) -> No
     matrix[row, column : column + LANES] = lanes
 
 
-def prefetch(matrix: np.ndarray, row: int, column: int) -> None:
-    """Ask the processor to bring these cells into its cache, without waiting for them."""
-
-
 def spread(number: float) -> Lanes:
     return np.full(LANES, number, float)
 
@@ -98,11 +94,6 @@ def _address(context: Any, builder: Any, values: Any, kinds: Any) -> Any:
     return builder.bitcast(cell, ir.VectorType(context.get_data_type(kinds[0].dtype), LANES).as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(get_or_insert_function(builder.module, kind, name), values, **options)
-
-
 def _compile_pairwise(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *(_vector(context, builder, *each) for each in zip(values, signature.args, strict=True)))
@@ -121,7 +112,6 @@ _compile_pairwise(smaller, lambda builder, a, b: builder.select(builder.fcmp_ord
 
 type_callable(load)(lambda _: lambda matrix, row, column=None: _LANES if matrix.layout == "C" else None)
 type_callable(store)(lambda _: lambda lanes, matrix, row, column=None: types.none if matrix.layout == "C" else None)
-type_callable(prefetch)(lambda _: lambda matrix, row, column: types.none)
 type_callable(spread)(lambda _: lambda number: _LANES)
 type_callable(highest)(lambda _: lambda lanes: types.float64)
 type_callable(frexp)(lambda _: lambda lanes: types.UniTuple(_LANES, 2))
@@ -139,14 +129,6 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-@lower_builtin(prefetch, types.VarArg(types.Any))
-def _prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    to_read, to_keep, as_data = map(ir.IntType(32), (0, 2, 1))
-    cells = _address(context, builder, values, signature.args)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), cells, to_read, to_keep, as_data)
-    return context.get_dummy_value()
-
-
 @lower_builtin(spread, types.Number)
 def _spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return _vector(context, builder, values[0], signature.args[0])
@@ -154,7 +136,9 @@ def _spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(highest, _LANES)
 def _highest(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f64", ir.DoubleType(), *values, fastmath=["nnan"])
+    kind = ir.FunctionType(ir.DoubleType(), [_VECTOR])
+    reduction = get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmax.v{LANES}f64")
+    return builder.call(reduction, values, fastmath=["nnan"])
 
 
 @lower_builtin(frexp, _LANES)

@@ -10,8 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from survcore.runtime.blas import one_blas_thread
-from survcore.runtime.tasks import Progress, span
+from survcore.runtime.tasks import Progress, one_blas_thread, span
 
 Value = TypeVar("Value")
 

@@ -1,20 +1,55 @@
-"""Parallel tasks with progress and cancelling."""
+"""Parallel tasks with progress and cancelling, and holding BLAS to one thread while they run."""
 
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from threading import Event
+from contextlib import ContextDecorator
+from functools import cached_property
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 from joblib.parallel import ThreadingBackend
-
-from survcore.runtime.blas import one_blas_thread
+from threadpoolctl import ThreadpoolController
 
 Progress = Callable[[float], None]
-"""Called on the caller's thread with the share done, from 0 to 1. It may raise Cancelled."""
-
 Task = TypeVar("Task")
 Value = TypeVar("Value")
+
+
+class _OneThread(ContextDecorator):
+    """The limit is the process's, so it lasts until the last of several callers has finished."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = Lock(), 0
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+                self._let_go()
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+                self._let_go()
+
+    def _let_go(self) -> None:
+        """threadpoolctl ignores every other thread until the one that set a limit leaves a `with` block."""
+        with self._controller.limit(limits=None):
+            pass
+
+
+one_blas_thread = _OneThread()
+
+
+"""Called on the caller's thread with the share done, from 0 to 1. It may raise Cancelled."""
 
 
 def span(progress: Progress | None, start: float, end: float) -> Progress:

@@ -1,11 +1,8 @@
-"""Many Cox fits, each to the same rows under its own counts.
+"""Many Cox fits, each to the same rows under its own counts, for DBHT's bootstrap and for one-step deletion.
 
-Cox's partial likelihood and its gradient for eight samples at once, each of the same rows under its own counts.
-
-It goes back through time in blocks that stay in the processor's cache, and so reads the predictors only once.
-
-Every fit starts from the full cohort's coefficients and covariance and takes BFGS steps, so none forms an
-information matrix.
+The partial likelihood and its gradient are evaluated for eight samples at once, going back through time in blocks that
+stay in the processor's cache. Every fit starts from the full cohort's coefficients and covariance and takes BFGS steps,
+so none forms an information matrix.
 """
 
 from typing import NamedTuple
@@ -22,7 +19,6 @@ from survcore.runtime.lanes import (
     lane_zeros,
     larger,
     load,
-    prefetch,
     smaller,
     spread,
     store,
@@ -121,11 +117,9 @@ def _fill_ratios(rows: CoxRows, trial: Trial, start: int, end: int) -> Lanes:
         for down in range(TILE_HEIGHT):
             if top + down < len(x):
                 store(larger(smaller(risks[down], MAX_RISK), -MAX_RISK), trial.ratio, top + down)
-    later, next_block = load(trial.after, 0), start - len(x) if start > len(x) else 0
+    later = load(trial.after, 0)
     store(later, trial.after, len(x))
     for row in range(len(x) - 1, -1, -1):
-        for column in range(0, x.shape[1], LANES):
-            prefetch(rows.x, next_block + row, column)
         risk, count = load(trial.ratio, row), load(counts, row)
         ratio = sign[row] * count * _exp(risk)
         total, later = total + event[row] * count * risk, later + ratio
@@ -216,12 +210,12 @@ class Refitter:
         counts, shape = kernel_array(counts, np.uint8), (len(counts), len(self._beta))
         # Where one extreme patient holds most of the information, a sample without them must take far longer steps.
         floor = self._penalty + 1e-12
-        stretch = np.sqrt((self._information + floor) / (counts.astype(np.float32) @ self._leverage + floor))
+        scale = np.sqrt((self._information + floor) / (counts.astype(np.float32) @ self._leverage + floor))
         search = _Search(
             np.zeros(shape) + (self._beta if start is None else start),
             np.full(len(counts), -np.inf),
             np.zeros(shape),
-            kernel_array(self._covariance * stretch[:, :, None] * stretch[:, None, :]),
+            kernel_array(self._covariance * scale[:, :, None] * scale[:, None, :]),
             np.zeros(shape),
             np.zeros(len(counts), bool),
         )
@@ -282,9 +276,9 @@ def _advance(search: _Search, sample: int, objective: float, scratch: np.ndarray
         curvature = dot(step, change)
         if curvature > 1e-14:
             _multiply(inverse, change, image)
-            stretch = (1 + dot(change, image) / curvature) / curvature
+            gain = (1 + dot(change, image) / curvature) / curvature
             for term in range(len(step)):
-                along, across = stretch * step[term] - image[term] / curvature, step[term] / curvature
+                along, across = gain * step[term] - image[term] / curvature, step[term] / curvature
                 for other in range(len(step)):
                     inverse[term, other] += along * step[other] - across * image[other]
         _multiply(inverse, slope, step)

@@ -104,3 +104,14 @@ def test_cohorts_that_cannot_be_judged_are_refused(x, time, event, cause):
 def test_impossible_sample_counts_are_refused(n_bootstrap, cause):
     with pytest.raises(survcore.InputError, match=cause):
         survcore.dbht(*naive.make_cohort(50), n_bootstrap)
+
+
+def test_a_large_cohort_draws_fewer_samples_and_ranks_as_many_would(monkeypatch):
+    X, y = naive.make_cohort(3000)
+    many = survcore.dbht(X, y, 3000).table["dbht_statistic"]
+    monkeypatch.setattr("survcore.outliers.published.dbht.LARGE", 600)
+    first, second = (survcore.dbht(X, y, random_state=seed) for seed in (1, 2))
+    assert first.n_bootstrap == 200
+    assert len(first.antidote(0)) == pytest.approx(200, abs=40)
+    assert spearmanr(first.table["dbht_statistic"], second.table["dbht_statistic"]).statistic > 0.995
+    assert spearmanr(first.table["dbht_statistic"], many).statistic > 0.995

@@ -84,7 +84,7 @@ def test_nothing_is_claimed_of_a_patient_who_has_no_similar_ones():
     X, y = clinic()
     found, cohort = survcore.rank_patients(X, y), Cohort(X, y, np.arange(300).astype(str))
     found = replace(found, similar=Similar(np.r_[9, 20, 20.1, np.zeros(297)], cohort.outcome))
-    alone, pair = outcome_sentences(found, cohort, TimeScale(), np.arange(2))
+    alone, pair = outcome_sentences(found, TimeScale(), np.arange(2))
     assert alone.endswith("No other patient has a similar risk, so there is nobody to compare with.")
     assert "Only 1 patient has a similar risk" in pair
 

@@ -4,9 +4,9 @@ import pytest
 from scipy.integrate import quad
 from scipy.stats import norm, weibull_min
 
-from survcore.outliers.outcomes import mixture
-from survcore.outliers.outcomes.mixture import WAYS, fit_mixture
-from survcore.outliers.outcomes.smooth_hazard import Observed, SmoothHazard, Terms
+from survcore.outliers import mixture
+from survcore.outliers.mixture import WAYS, fit_mixture
+from survcore.outliers.royston_parmar import Observed, SmoothHazard, Terms
 from survcore.runtime import span
 from survcore.stats.outcome import Outcome
 

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from numba import njit
 
-from survcore.runtime.lanes import frexp, highest, lane_zeros, larger, load, prefetch, smaller, spread, store, tile
+from survcore.runtime.lanes import frexp, highest, lane_zeros, larger, load, smaller, spread, store, tile
 
 
 def use_everything(numbers, counts, out):
     a, b = load(numbers, 1, 3), load(counts, 2)
-    prefetch(numbers, 0, 0)
     fraction, power = frexp(a * a * 1e200)
     store((a + b) * 2 - 1 / a + (3 - b) / a, out, 0)
     store(larger(a, 0.0) + smaller(a, b) + spread(highest(a)), out, 1)

@@ -16,7 +16,6 @@ from scipy.special import stdtr
 from survcore.outliers.comparing import rank_from_top
 from survcore.outliers.published.control_variates import control
 from survcore.outliers.published.refits import Pool, draw_pool, fit_for_outliers
-from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, run_tasks, span
 from survcore.runtime.display import Plotted
 from survcore.stats.arrays import chunks
@@ -25,6 +24,8 @@ from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.outcome import OutcomeLike
 
 MIN_BOOTSTRAP = 10
+LARGE = 20_000  # patients
+CLEAR = 3.0  # standard errors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +98,7 @@ class _Side(NamedTuple):
 def dbht(
     X: pd.DataFrame | ArrayLike,
     y: OutcomeLike,
-    n_bootstrap: int = 1000,
+    n_bootstrap: int | None = None,
     n_jobs: int | None = -1,
     random_state: int | None = 0,
     progress: Progress | None = None,
@@ -107,7 +108,8 @@ def dbht(
     Parameters
     ----------
     X, y : the predictors and the outcome, a row for each patient.
-    n_bootstrap : B, the number of antidote samples and of poison samples for each patient.
+    n_bootstrap : B, the number of antidote samples and of poison samples for each patient. By default it is 1,000
+        up to 20,000 patients, and falls to 200 at 100,000.
     n_jobs : the number of threads. The result does not depend on it.
 
     References
@@ -121,22 +123,25 @@ def dbht(
     >>> survcore.dbht(cohort.X, cohort.y).plot()
     """
     model = fit_for_outliers(X, y, span(progress, 0, 0.05))
-    return dbht_of_model(model, n_bootstrap, n_jobs, random_state, span(progress, 0.05, 1))
-
-
-def dbht_of_model(model: CoxModel, n_bootstrap: int, n_jobs: int | None, seed: int | None, progress: Progress) -> Dbht:
+    if n_bootstrap is None:
+        n_bootstrap = _usual_samples(*model.fit_.x.shape)
     if not isinstance(n_bootstrap, int | np.integer) or n_bootstrap < MIN_BOOTSTRAP:
         raise InputError(f"n_bootstrap must be a whole number of {MIN_BOOTSTRAP} or more. The default is 1,000.")
     fit, column = model.fit_, np.argsort(model.order_)
     pairs = Pairs.of(fit.sets.outcome)
     whole = whole_concordance(pairs, fit.likelihood.risk)
-    pool = draw_pool(fit, n_bootstrap, seed, n_jobs, span(progress, 0, 0.9))
+    pool = draw_pool(fit, n_bootstrap, random_state, n_jobs, span(progress, 0.05, 0.9))
     changes = pool.concordance - whole
     known, residuals = control(fit, pairs, pool, changes, n_jobs, span(progress, 0.9, 0.97))
     antidote, poison = _sides(pool.counts, changes, residuals, n_jobs, span(progress, 0.97, 1))
     table = _welch_table(antidote, poison, known, float(np.nanvar(residuals)), n_bootstrap)
     notes = (*model.notes, *_pool_notes(pool))
     return Dbht(table.iloc[column].reset_index(drop=True), whole, n_bootstrap, notes, pool.counts, changes, column)
+
+
+def _usual_samples(n_patients: int, n_coefficients: int) -> int:
+    """A large cohort needs few samples: only enough to fit a control variate for each coefficient."""
+    return min(1000, max(1000 * LARGE // n_patients, 200, 20 * n_coefficients))
 
 
 def _sides(
@@ -154,14 +159,21 @@ def _sum_sides(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _welch_table(antidote: _Side, poison: _Side, known: np.ndarray, noise: float, n_bootstrap: int) -> pd.DataFrame:
-    judged = (antidote.size > 1) & (poison.size > 1)
-    shift = np.where(judged, known + antidote.residual - poison.residual, 0.0)
+    """Welch's t = (mean of antidote − mean of poison) / √((s²_antidote + s²_poison) / B), for each patient."""
     # The two sides share no sample. Poison weights have a mean square of 2.
     relative_noise = 1 / antidote.size.clip(1) + 2 / poison.size.clip(1)
     shift_error = np.sqrt(noise * relative_noise)
+    residual_shift = antidote.residual - poison.residual
     variance = antidote.variance + poison.variance
-    scale = np.sqrt(variance / n_bootstrap)
     freedom = (n_bootstrap - 1) * variance**2 / (antidote.variance**2 + poison.variance**2)
+    if len(known) > LARGE:
+        # One patient among so many adds nothing that samples can see to the known shift, or to the variance. So each
+        # patient's own estimate counts only by what is clearly more than Monte Carlo error.
+        residual_shift -= residual_shift.clip(-CLEAR * shift_error, CLEAR * shift_error)
+        chance = CLEAR * variance.mean() * np.sqrt(relative_noise / 2)
+        variance -= (variance - variance.mean()).clip(-chance, chance)
+    shift = np.where((antidote.size > 1) & (poison.size > 1), known + residual_shift, 0.0)
+    scale = np.sqrt(variance / n_bootstrap)
     statistic = shift / scale
     # The variances in the statistic are estimates too.
     margin = Z_95 * np.sqrt(2 * (shift_error**2 + shift**2 * relative_noise / 8)) / scale

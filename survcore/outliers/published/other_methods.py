@@ -14,6 +14,7 @@ from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.concordance import Pairs, concordance_slopes
 from survcore.stats.cox import CoxFit, Likelihood, ProportionalHazardsTest
+from survcore.stats.outcome import OutcomeLike
 
 EXACT_DISPLACEMENT = 1000  # patients; in a larger cohort only the most influential are refitted
 REFITTED = 100
@@ -68,12 +69,22 @@ def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray
 
 @one_blas_thread
 def one_step_deletion(
-    X: pd.DataFrame | ArrayLike, y: np.ndarray, k: int, n_jobs: int | None = -1, progress: Progress | None = None
+    X: pd.DataFrame | ArrayLike, y: OutcomeLike, k: int, n_jobs: int | None = -1, progress: Progress | None = None
 ) -> list[int]:
     """The positions of `k` patients, in order of removal; fewer if no comparable pair would be left.
 
     Up to 1,000 patients, each step tries everyone. In a larger cohort it tries a shortlist: the 150 whose pairs weigh
     most on C, or who most move the coefficients.
+
+    References
+    ----------
+    Pinto, Carvalho and Vinga (2015). Outlier detection in Cox proportional hazards models based on the concordance
+    c-index. Machine Learning, Optimization, and Big Data.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("lung")
+    >>> cohort.ids[survcore.one_step_deletion(cohort.X, cohort.y, 3)]
     """
     model = fit_for_outliers(X, y, span(progress, 0, 0.05))
     if not isinstance(k, int | np.integer) or not 0 <= k <= len(y):
@@ -122,15 +133,11 @@ class OtherMethods:
         )
 
 
-def other_methods(X: pd.DataFrame | ArrayLike, y: np.ndarray, n_jobs: int | None, progress: Progress) -> OtherMethods:
+def other_methods(X: pd.DataFrame | ArrayLike, y: OutcomeLike, n_jobs: int | None, progress: Progress) -> OtherMethods:
     model = fit_for_outliers(X, y, span(progress, 0, 0.05))
-    return other_methods_of_model(model, n_jobs, span(progress, 0.05, 1))
-
-
-def other_methods_of_model(model: CoxModel, n_jobs: int | None, progress: Progress) -> OtherMethods:
     fit, n = model.fit_, len(model.order_)
-    influence = Influence.of(fit, span(progress, 0, 0.05))
-    displacement = likelihood_displacement(fit, influence, n_jobs, span(progress, 0.05, 0.2))
+    influence = Influence.of(fit, span(progress, 0.05, 0.1))
+    displacement = likelihood_displacement(fit, influence, n_jobs, span(progress, 0.1, 0.2))
     removed = delete_in_turn(model, influence, DELETIONS, n > EXHAUSTIVE_DELETION, n_jobs, span(progress, 0.2, 0.95))
     table = pd.DataFrame({
         "martingale": fit.likelihood.martingale,

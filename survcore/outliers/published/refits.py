@@ -16,7 +16,7 @@ from survcore.runtime.lanes import LANES
 from survcore.stats.concordance import Pairs, concordances
 from survcore.stats.cox import CoxFit
 from survcore.stats.cox_refit import TOLERANCE, Refitter
-from survcore.stats.outcome import Outcome
+from survcore.stats.outcome import Outcome, OutcomeLike
 
 DELETION_TOLERANCE = 1e-8  # C moves in steps, so comparing single deletions needs closer fits than a bootstrap mean
 CELLS_PER_TASK = 400_000
@@ -67,7 +67,7 @@ class SampleFitter:
         )
 
 
-def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: np.ndarray, progress: Progress) -> CoxModel:
+def fit_for_outliers(X: pd.DataFrame | ArrayLike, y: OutcomeLike, progress: Progress) -> CoxModel:
     """The model of the event's own hazard, in which a competing event ends follow-up."""
     outcome = Outcome.of(y)
     require_comparable(outcome)

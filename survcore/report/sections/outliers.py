@@ -8,7 +8,7 @@ from survcore.analysis import Analysis, Review, steps
 from survcore.cohort.wording import count, listing
 from survcore.figures.outliers import histogram_figure, overview_figure, statistic_figure
 from survcore.outliers import Dbht, Ranking, ranked_table
-from survcore.outliers.outcomes.flags import FALSE_DISCOVERY_RATE
+from survcore.outliers.flags import FALSE_DISCOVERY_RATE
 from survcore.regression.exclusions import ExclusionComparison, before_and_after
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
 

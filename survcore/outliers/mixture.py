@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.outcomes.smooth_hazard import MAX_LOG_HAZARD, Observed, SmoothHazard, Terms
+from survcore.outliers.royston_parmar import MAX_LOG_HAZARD, Observed, SmoothHazard, Terms
 from survcore.runtime import Progress, span
 from survcore.stats.arrays import chunks
 

@@ -6,7 +6,7 @@ patients how far the model can be trusted at that end, so that a fault of the mo
 
 import numpy as np
 
-from survcore.outliers.outcomes.mixture import Mixture
+from survcore.outliers.mixture import Mixture
 from survcore.outliers.values.extremes import MIN_VALUES, SET_ASIDE, Sorted, Tail
 from survcore.stats.cox import Likelihood
 from survcore.stats.outcome import Outcome

@@ -1,1 +1,0 @@
-"""The second question of outlier review: is the outcome surprising?"""
