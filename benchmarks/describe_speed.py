@@ -20,7 +20,7 @@ from survcore.describe.groups import compare_by, make_arms, members_of
 from survcore.describe.subgroups import subgroup_effects
 from survcore.describe.table_one import baseline_table
 from survcore.runtime import one_blas_thread
-from survcore.stats.logrank import gray
+from survcore.stats.logrank import excess_events
 
 REPEATS = 3
 
@@ -43,8 +43,9 @@ def jobs(X, rest):
     compared = compare_by(cohort, "arm")
 
     def risks():
-        arms = make_arms(Cohort(X, both, ids).outcome, members_of(pd.Categorical(X["arm"])))
-        return [gray([arm.outcome for arm in each]).test() for each in (arms, [arm.swapped() for arm in arms])]
+        follow_up = Cohort(X, both, ids).outcome
+        rows = [arm.rows for arm in make_arms(follow_up, members_of(pd.Categorical(X["arm"])))]
+        return [excess_events(each, rows, True).test() for each in (follow_up, follow_up.swapped())]
 
     large, large_rest = trial(100_000)
     gappy = large.mask(np.random.default_rng(0).random(large.shape) < 0.2)

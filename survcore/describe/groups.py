@@ -14,7 +14,7 @@ from survcore.regression.hazard_ratios import HazardRatios
 from survcore.runtime import InputError
 from survcore.stats.ipcw import quantile_groups
 from survcore.stats.kaplan_meier import Band, outcome_band
-from survcore.stats.logrank import ChiSquared, gray, log_rank
+from survcore.stats.logrank import ChiSquared, excess_events
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import ENOUGH_AT_START, Exposure, curve_start, since
 
@@ -123,7 +123,7 @@ def compare_by(
     if len(arms) == 1:
         return found
     outcome, labels = since(cohort.outcome, start or 0), labels.rename_categories([arm.name for arm in arms])
-    excess = log_rank([outcome[arm.rows] for arm in arms])
+    excess = excess_events(outcome, [arm.rows for arm in arms])
     found = found._replace(test=excess.test(), ratios=_ratios(predictor, labels, outcome, False))
     if outcome.competing is not None:  # Gray's test and Fine and Gray's model rest on the curves
         outcome = since(outcome, first_start(arms))
@@ -131,10 +131,10 @@ def compare_by(
         if len(arms) == 1:
             return found
         order = [arm.name for arm in sorted(arms, key=lambda arm: arm is not found.arms[found.reference])]
-        excess = gray([outcome[arm.rows] for arm in arms])
+        excess = excess_events(outcome, [arm.rows for arm in arms], True)
         found = found._replace(
             gray=excess.test(),
-            gray_competing=gray([outcome[arm.rows].swapped() for arm in arms]).test(),
+            gray_competing=excess_events(outcome.swapped(), [arm.rows for arm in arms], True).test(),
             fine_gray=_ratios(predictor, labels.set_categories(order), outcome, True),
         )
     ranks = natural_ranks([arm.name for arm in arms]) if len(arms) > 2 else None

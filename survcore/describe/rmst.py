@@ -125,7 +125,7 @@ def _lost(arm: Arm, time: float, by_area: bool) -> tuple[float, float, float]:
     """The absolute risk at `time` or the area under it, its error by the delta method, and the most one event adds."""
     start = arm.band.start
     outcome = since(arm.outcome, start).until(time)
-    curve, errors = cumulative_incidence(outcome, time if by_area else None)
+    curve, errors, _ = cumulative_incidence(outcome, time if by_area else None)
     times, free = np.linspace(start, time, 21)[1:], kaplan_meier(outcome.counting(outcome.ended))
     shares = free.at(times, "left") / Exposure.of(outcome, times).at_risk().clip(1)
     one_more = np.max(shares * (time - times if by_area else 1))

@@ -1,17 +1,23 @@
-"""Step curves, the Kaplan-Meier estimate and cumulative incidence."""
+"""The Kaplan-Meier curve and Aalen and Johansen's cumulative incidence, with their limits.
+
+At time u, Y(u) are at risk, d(u) have either event and d₁(u) have the event of interest. With sampling weights these
+are sums of weights. With weights or clusters, variances are the infinitesimal jackknife's, as in R's `survfit`.
+"""
 
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, curve_start, since
+from survcore.stats.risk_sets import Exposure, curve_start, effective_at_risk, product_limit, since
 
 # Products of fractions land beside one half, not on it.
 MEDIAN_LEVEL = 0.5 + 1e-9
 Z_95 = 1.959963984540054
 FEW_AT_RISK = 10
+FEW_CLUSTERS = 50
 
 
 class Curve(NamedTuple):
@@ -28,7 +34,7 @@ class Curve(NamedTuple):
     def median(self) -> float:
         """When the curve falls to one half; infinite if it does not.
 
-        As in R, a curve that rests at exactly one half and then falls has the middle of that stretch.
+        As in R, a curve that rests at exactly one half and then falls has the middle of that interval.
         """
         reached, passed = self.at_half
         return (reached + passed) / 2 if np.isfinite(passed) else reached
@@ -70,7 +76,7 @@ class Band(NamedTuple):
 
 
 class RiskTable(NamedTuple):
-    """Counts at each distinct event time."""
+    """The numbers at risk and the events at each distinct event time, or their total weights."""
 
     times: np.ndarray
     at_risk: np.ndarray
@@ -79,14 +85,18 @@ class RiskTable(NamedTuple):
     @classmethod
     def of(cls, outcome: Outcome) -> "RiskTable":
         times, events = np.unique(outcome.time[outcome.event], return_counts=True)
-        return cls(times, Exposure.of(outcome, times).at_risk(), events.astype(float))
+        exposure = Exposure.of(outcome, times)
+        if outcome.weights is not None:
+            events = np.bincount(exposure.seen[outcome.event] - 1, outcome.weights[outcome.event])
+        return cls(times, exposure.at_risk(outcome.weights), events.astype(float))
 
     @property
     def curve(self) -> Curve:
-        return Curve(self.times, np.cumprod(1 - self.events / self.at_risk))
+        return Curve(self.times, product_limit(self.events, self.at_risk))
 
     @property
     def greenwood_terms(self) -> np.ndarray:
+        """d / (Y (Y − d)), for unweighted counts."""
         return self.events / self.at_risk / np.maximum(self.at_risk - self.events, 1)
 
 
@@ -101,18 +111,22 @@ def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
     With late entry it begins at `start`: by default, when enough patients are at risk.
     """
     start = curve_start(outcome) if start is None else start
-    outcome, end = since(outcome, start), float(outcome.time.max())
+    end = float(outcome.time.max())
+    outcome = since(outcome, start)
     table = RiskTable.of(outcome.counting(outcome.ended))
-    if outcome.competing is None:
-        band = Band.around(table.curve, table.greenwood_terms.cumsum(), end)
-    else:
-        curve, error = cumulative_incidence(outcome)
+    if outcome.competing is not None:
+        curve, error, _ = cumulative_incidence(outcome)
         steps = np.diff(curve.survival, prepend=1) < 0
         times, risk, error = curve.times[steps], (1 - curve.survival[steps]).clip(max=1), error[steps]
         # As in R, the log-log limits are those of the risk, not of one minus it.
         risks = Band.around(Curve(times, risk), (error / risk) ** 2 * (risk < 1), end)
         middle, lower, upper = (Curve(times, 1 - part.survival) for part in (risks.curve, risks.upper, risks.lower))
         band = Band(middle, lower, upper, end)
+    elif outcome.is_sampled:
+        relative_error = cumulative_incidence(outcome).error / table.curve.survival.clip(1e-12)
+        band = Band.around(table.curve, relative_error**2, end)
+    else:
+        band = Band.around(table.curve, table.greenwood_terms.cumsum(), end)
     return _widened(band._replace(start=start), outcome, table.curve)
 
 
@@ -125,7 +139,7 @@ def _widened(band: Band, outcome: Outcome, free: Curve) -> Band:
     exits = np.unique(outcome.time[outcome.time > band.start] if band.start else outcome.time)
     if not len(exits):
         return band
-    at_risk = Exposure.of(outcome, exits).at_risk().clip(1)
+    at_risk = effective_at_risk(outcome, exits).clip(1)
     times, unseen = np.r_[band.start, exits], 1 - 0.025 ** (1 / np.r_[at_risk[0], at_risk])
     survival, upper = band.curve.at(times), band.upper.at(times)
     thin = (survival == 1) | (np.r_[0, at_risk] < FEW_AT_RISK)
@@ -136,21 +150,93 @@ def _widened(band: Band, outcome: Outcome, free: Curve) -> Band:
     return band._replace(lower=Curve(times, lower.clip(0)), upper=Curve(times, upper))
 
 
-def cumulative_incidence(outcome: Outcome, area_until: float | None = None) -> tuple[Curve, np.ndarray]:
-    """One minus the Aalen-Johansen incidence of the event, and its standard error by the delta method.
+class Incidence(NamedTuple):
+    """One minus a cumulative incidence, with its standard error at each of its times."""
 
-    With `area_until`, each event counts for the time from it until then, so that the last incidence is the time lost.
+    curve: Curve
+    error: np.ndarray
+    influence: pd.Series  # of each cluster on the last value; empty without clusters
+
+
+def cumulative_incidence(outcome: Outcome, area_until: float | None = None, repeated: bool = False) -> Incidence:
+    """Aalen and Johansen's (1978) F(t) = Σ S(u−) d₁(u) / Y(u) over u ≤ t, where S is the share free of both events.
+
+    With `area_until`, each event counts for the time from it until then, so that the last value is the time lost.
+    If the event is `repeated`, it does not lower S, and F is the mean number of events (Ghosh and Lin 2000).
     """
     table = RiskTable.of(outcome.counting(outcome.ended))
-    events = np.bincount(np.searchsorted(table.times, np.sort(outcome.time[outcome.event])), minlength=len(table.times))
-    share = table.curve.at(table.times, "left") / table.at_risk
+    places = np.searchsorted(table.times, outcome.time[outcome.event])
+    events = np.bincount(places, outcome.weight[outcome.event], len(table.times))
+    if repeated:
+        table = table._replace(events=table.events - events)
+    share = np.r_[1, table.curve.survival][:-1] / table.at_risk  # what one event adds to F
     if area_until is not None:
         share *= area_until - table.times
     incidence = np.cumsum(share * events)
-    terms, cross = table.greenwood_terms, share * events / table.at_risk
-    variance = (
-        incidence**2 * terms.cumsum()
-        - 2 * incidence * np.cumsum(incidence * terms + cross)
-        + np.cumsum(incidence**2 * terms + 2 * incidence * cross + share * cross * (table.at_risk - events))
+    if outcome.is_sampled:
+        ending = outcome.ended & ~outcome.event if repeated else outcome.ended
+        variance, influence = _jackknife(outcome, ending, table, share, events)
+    else:  # the delta method, with the square of F(t) − F(u) multiplied out
+        terms = table.greenwood_terms
+        cross = share * events / table.at_risk
+        influence = pd.Series(dtype=float)
+        variance = (
+            incidence**2 * terms.cumsum()
+            - 2 * incidence * np.cumsum(incidence * terms + cross)
+            + np.cumsum(incidence**2 * terms + 2 * incidence * cross + share * cross * (table.at_risk - events))
+        )
+    return Incidence(Curve(table.times, 1 - incidence), np.sqrt(variance.clip(0)), influence)
+
+
+def _jackknife(
+    outcome: Outcome, ending: np.ndarray, table: RiskTable, share: np.ndarray, events: np.ndarray
+) -> tuple[np.ndarray, pd.Series]:
+    """The sum over clusters of their squared influence on F(t), at every t in one sweep; and their last influence.
+
+    Row i's influence is w (a(t) − F(t) b(t)), where a = Σ share dM₁ + F dM / (Y − d) and b = Σ dM / (Y − d) sum its
+    observed less expected events, dM of those that end follow-up and dM₁ of the event. Let A(t) and B(t) be the
+    expected parts of a and b for a row that is always at risk. Then any cluster's influence is α · (1, −F, FB − A),
+    and α changes only where one of its rows enters or leaves. So it is enough to carry Σ ααᵀ along.
+    """
+    exposure = Exposure.of(outcome, table.times)
+    incidence = np.cumsum(share * events)
+    staying = table.at_risk - table.events
+    per_ending = 1 / np.where(staying > 1e-9 * table.at_risk, staying, np.inf)
+
+    # These have a first row for before any event, and columns for a, b and being at risk.
+    of_event = np.pad(share[:, None], ((1, 0), (0, 2)))
+    of_ending = np.pad(np.c_[incidence * per_ending, per_ending], ((1, 0), (0, 1)))
+    steps = (
+        of_event * np.c_[np.r_[0, events / table.at_risk]] + of_ending * np.c_[np.r_[0, table.events / table.at_risk]]
     )
-    return Curve(table.times, 1 - incidence), np.sqrt(variance.clip(0))
+    expected = steps.cumsum(axis=0) + np.array([0, 0, 1])
+    incidence = np.r_[0, incidence]
+    basis = np.c_[expected[:, 2], -incidence, incidence * expected[:, 1] - expected[:, 0]]
+
+    seen = exposure.seen
+    entered = 0 * seen if exposure.entered is None else exposure.entered
+    observed = of_event[seen] * outcome.event[:, None] + of_ending[seen] * ending[:, None]
+    places = np.r_[entered, seen]
+    order = np.argsort(places)
+    rows = order % len(outcome)
+    jumps = np.r_[expected[entered], observed - expected[seen]][order] * outcome.weight[rows, None]
+    # The curve of a single cluster, such as one centre, is about that centre alone.
+    cluster = rows if outcome.cluster is None or not np.ptp(outcome.cluster) else outcome.cluster[rows]
+    after = pd.DataFrame(jumps).groupby(cluster).cumsum().to_numpy()
+    # Of ααᵀ's change only the symmetric part counts, so this one product serves.
+    squares = np.cumsum(jumps[:, :, None] * (2 * after - jumps)[:, None], axis=0)
+    variance = np.einsum("ti,tij,tj->t", basis, squares[np.bincount(places).cumsum() - 1], basis)[1:]
+    if outcome.cluster is None:
+        return variance, pd.Series(dtype=float)
+    return variance * _allowance(outcome), pd.Series(jumps @ basis[-1]).groupby(outcome.cluster[rows]).sum()
+
+
+def _allowance(outcome: Outcome) -> float:
+    """The factor for a variance from G clusters, if they are few: G / (G − 1), times the square of t over z."""
+    from scipy.special import stdtrit
+
+    sizes = outcome.by_cluster(outcome.weight[:, None])
+    if not 1 < len(sizes) < FEW_CLUSTERS:
+        return 1.0
+    count = max(2, sizes.sum() ** 2 / np.sum(sizes**2))  # clusters of unequal size count for fewer
+    return count / (count - 1) * (stdtrit(count - 1, 0.975) / Z_95) ** 2

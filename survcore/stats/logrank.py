@@ -6,10 +6,12 @@ import numpy as np
 from scipy.special import chdtrc
 
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure
+from survcore.stats.risk_sets import Exposure, product_limit, risk_sets, time_order
 
 
 class ChiSquared(NamedTuple):
+    """A test's statistic, its degrees of freedom and its p-value."""
+
     chi_squared: float
     degrees: int
     p: float
@@ -20,7 +22,7 @@ class ChiSquared(NamedTuple):
 
 
 def score_test(score: np.ndarray, variance: np.ndarray) -> ChiSquared:
-    """In the directions that the variance informs. With none, p is NaN."""
+    """The test that a score is zero, in the directions that its variance informs. With none, p is NaN."""
     values, axes = np.linalg.eigh(variance)
     informed = values > 1e-10 * values.max(initial=1000)
     if not informed.any():
@@ -35,47 +37,85 @@ class Excess(NamedTuple):
     variance: np.ndarray
 
     def test(self) -> ChiSquared | None:
-        """None if no two groups are at risk at an event."""
+        """The test that the groups are alike; None if no two groups are at risk at an event."""
         test = score_test(self.score, self.variance)
         return test if test.degrees else None
 
     def trend(self, ranks: np.ndarray) -> ChiSquared | None:
+        """The test for a trend across groups with these ranks."""
         return Excess(np.array([ranks @ self.score]), np.array([[ranks @ self.variance @ ranks]])).test()
 
 
-def log_rank(groups: list[Outcome]) -> Excess:
-    at_risk, events, _ = _counts(groups)
-    everyone, total = at_risk.sum(axis=0), events.sum(axis=0)
-    shares, spread = at_risk / everyone, total * (everyone - total) / np.maximum(everyone - 1, 1)
+def excess_events(outcome: Outcome, groups: list[np.ndarray], absolute_risk: bool = False) -> Excess:
+    """The log-rank scores of the groups with these rows, or with `absolute_risk` Gray's."""
+    if outcome.is_sampled:
+        return _robust(outcome, groups, absolute_risk)
+    counts = _counts([outcome[rows] for rows in groups])
+    return _gray(*counts) if absolute_risk else _log_rank(*counts[:2])
+
+
+def _log_rank(at_risk: np.ndarray, events: np.ndarray) -> Excess:
+    """Mantel (1966): observed less expected events, with the hypergeometric variance. Arrays are groups by times."""
+    everyone = at_risk.sum(axis=0)
+    total = events.sum(axis=0)
+    shares = at_risk / everyone
+    spread = total * (everyone - total) / np.maximum(everyone - 1, 1)
     return Excess(events.sum(axis=1) - shares @ total, np.diag(shares @ spread) - (shares * spread) @ shares.T)
 
 
-def gray(groups: list[Outcome]) -> Excess:
-    """Gray (1988), with no weighting of times. Arrays are groups by times."""
-    at_risk, events, competing = _counts(groups)
-    total = events.sum(axis=0)
-    free = np.cumprod(1 - _ratio(events + competing, at_risk), axis=1)
-    free_before = np.c_[np.ones(len(groups)), free][:, :-1]
-    steps = free_before * _ratio(events, at_risk)
-    followed = _ratio(at_risk, free_before)  # how many would be followed, had nobody had either event
-    lingering = followed * (1 - steps.cumsum(axis=1) + steps)
-    score = events.sum(axis=1) - _ratio(lingering, lingering.sum(axis=0)) @ total
+def _gray(Y: np.ndarray, dN1: np.ndarray, dN2: np.ndarray) -> Excess:
+    """Gray (1988), with no weighting of times, and with the corrections for ties of R's `cmprsk`.
 
-    everyone = followed.sum(axis=0)
-    pooled_steps = _ratio(total, everyone)
-    spared = 1 - pooled_steps.cumsum()
-    hazard = _ratio(pooled_steps, spared + pooled_steps)
-    variance = np.zeros((len(groups), len(groups)))
-    for k, own in enumerate(np.eye(len(groups))):
-        direct = followed[k] * (own[:, None] - _ratio(followed, everyone))
-        later = (direct @ hazard)[:, None] - (direct * hazard).cumsum(axis=1)
-        odds = _ratio(spared, free[k])
-        of_event, of_competing = direct + (1 - odds) * later, odds * later
-        event_ties = 1 - _ratio((total - 1).clip(0), everyone * free_before[k] - 1)
-        competing_ties = 1 - _ratio((competing[k] - 1).clip(0), at_risk[k] - 1)
-        variance += (of_event * event_ties * _ratio(pooled_steps, followed[k])) @ of_event.T
-        variance += (of_competing * competing_ties * _ratio(competing[k], followed[k] ** 2)) @ of_competing.T
-    return Excess(score, variance)
+    The symbols are the paper's, and arrays are groups by times. In group k, Y are at risk, dN1 have the event and dN2
+    the competing event. S is the share free of both, F1 the cumulative incidence, and G1 = 1 − F1. A last 0 marks an
+    estimate under the null hypothesis, from all groups together.
+    """
+    S = product_limit(dN1 + dN2, Y)
+    S_before = np.c_[np.ones(len(Y)), S][:, :-1]
+    h = _ratio(Y, S_before)  # how many would be under observation, had nobody had either event
+    dF1 = _ratio(dN1, h)
+    R = h * (1 - dF1.cumsum(axis=1) + dF1)  # the risk set of the subdistribution hazard, Y G1(t−) / S(t−)
+    dN1_all = dN1.sum(axis=0)
+    z = dN1.sum(axis=1) - _ratio(R, R.sum(axis=0)) @ dN1_all
+
+    h_all = h.sum(axis=0)
+    dF10 = _ratio(dN1_all, h_all)
+    G10 = 1 - dF10.cumsum()
+    dGamma10 = _ratio(dF10, G10 + dF10)  # the subdistribution hazard
+    variance = np.zeros((len(Y), len(Y)))
+    for r, is_r in enumerate(np.eye(len(Y))):
+        # What group r's events add to the score of each group k: d, a and b are k by times.
+        d = h[r] * (is_r[:, None] - _ratio(h, h_all))
+        c_to_come = (d @ dGamma10)[:, None] - (d * dGamma10).cumsum(axis=1)  # c(τ) − c(t), where c = ∫ d dΓ
+        b2 = -_ratio(G10, S[r]) * c_to_come
+        a = d + c_to_come + b2  # d + b1
+        ties1 = 1 - _ratio((dN1_all - 1).clip(0), h_all * S_before[r] - 1)
+        ties2 = 1 - _ratio((dN2[r] - 1).clip(0), Y[r] - 1)
+        dF2 = _ratio(dN2[r], h[r])
+        variance += (a * ties1 * _ratio(dF10, h[r])) @ a.T
+        variance += (b2 * ties2 * _ratio(dF2, h[r])) @ b2.T
+    return Excess(z, variance)
+
+
+def _robust(outcome: Outcome, groups: list[np.ndarray], absolute_risk: bool) -> Excess:
+    """Either test for weights or clusters: Lin and Wei's (1989) robust score test, with Breslow's ties.
+
+    Its variance is the sum of squares of each cluster's score residuals. With few clusters it errs on the safe side.
+    """
+    rows = np.concatenate(groups)
+    order = time_order(outcome[rows])
+    outcome = outcome[rows[order]]
+    codes = np.repeat(np.arange(len(groups)), list(map(len, groups)))[order]
+    sets = risk_sets(outcome, None, absolute_risk, codes)
+    member = np.eye(len(groups))[codes]
+    at_risk, _ = sets.sums(member * outcome.weight[:, None])
+    everyone = at_risk.sum(axis=1, keepdims=True)
+    shares = at_risk / everyone
+    hazard = sets.by_time(outcome.weight[sets.failing])[:, None] / everyone
+    residuals = sets.accumulate(shares * hazard) - member * sets.accumulate(hazard)
+    residuals[sets.failing] += member[sets.failing] - shares[sets.turns.time]
+    residuals = outcome.by_cluster(residuals * outcome.weight[:, None] / outcome.weight.mean())
+    return Excess(residuals.sum(axis=0), residuals.T @ residuals)
 
 
 def _counts(groups: list[Outcome]) -> np.ndarray:

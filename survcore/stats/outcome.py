@@ -71,6 +71,20 @@ class Outcome:
         """Who had either event, and so was not censored."""
         return self.event if self.competing is None else self.event | self.competing
 
+    @property
+    def weight(self) -> np.ndarray:
+        """The sampling weights, or ones if there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether weights or clusters call for robust variances."""
+        return self.weights is not None or self.cluster is not None
+
+    def by_cluster(self, values: np.ndarray) -> np.ndarray:
+        """Clusters by columns: the sums of these rows by columns. Without clusters, each row is its own."""
+        return values if self.cluster is None else pd.DataFrame(values).groupby(self.cluster).sum().to_numpy()
+
     def counting(self, event: np.ndarray) -> "Outcome":
         """The same follow-up with this as the only event: `ended`, say, or `~ended` for censoring itself."""
         return replace(self, event=event, competing=None)

@@ -44,6 +44,31 @@ class Exposure(NamedTuple):
         return by_exit if self.entered is None else by_exit - totals.take(self.entered, axis=0)
 
 
+def product_limit(events: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+    """Kaplan and Meier's S(t) = ∏ (1 − d(u) / Y(u)) over u ≤ t. Times are on the last axis, and Y may be zero."""
+    return np.cumprod((1 - events / at_risk.clip(1e-300)).clip(0), axis=-1)
+
+
+def effective_at_risk(outcome: Outcome, times: np.ndarray) -> np.ndarray:
+    """How many are at risk. With weights w it is Kish's (Σw)² / Σw²: so many unweighted patients would tell as much."""
+    exposure = Exposure.of(outcome, times)
+    number = exposure.at_risk()
+    if outcome.weights is None:
+        return number
+    return np.minimum(
+        number, exposure.at_risk(outcome.weights) ** 2 / exposure.at_risk(outcome.weights**2).clip(1e-300)
+    )
+
+
+def censoring_as_event(outcome: Outcome) -> Outcome:
+    """Whoever has an event could not also be censored at that time, and so leaves just before it.
+
+    At the very end of follow-up everyone is censored, which does not count.
+    """
+    exits = np.where(outcome.ended, np.nextafter(outcome.time, -np.inf), outcome.time)
+    return Outcome(exits, ~outcome.ended & (exits < outcome.time.max()), None, outcome.entry)
+
+
 def curve_start(outcome: Outcome) -> float:
     """When enough patients have entered for a curve to begin: one event among the first two would halve it for good.
 
@@ -51,9 +76,11 @@ def curve_start(outcome: Outcome) -> float:
     """
     if outcome.entry is None:
         return 0.0
-    entries, exits = np.unique(outcome.entry), np.unique(outcome.time[outcome.ended])
+    entries = np.unique(outcome.entry)
+    exits = np.unique(outcome.time[outcome.ended])
     present = Exposure.of(outcome, np.nextafter(entries, np.inf)).at_risk()
-    enough, fullest = np.clip(present.max() // 3, 2, ENOUGH_AT_START), entries[present.argmax()]
+    enough = np.clip(present.max() // 3, 2, ENOUGH_AT_START)
+    fullest = entries[present.argmax()]
     thin = exits[(Exposure.of(outcome, exits).at_risk() < enough) & (exits <= fullest)]
     return float(entries[(present >= enough) & (entries >= thin.max(initial=0))].min(initial=fullest))
 
@@ -99,7 +126,8 @@ class RiskSets:
     @staticmethod
     def of(outcome: Outcome) -> "RiskSets":
         times, ties = np.unique(outcome.time[outcome.event], return_counts=True)
-        exposure, first = Exposure.of(outcome, times), np.searchsorted(outcome.time, times)
+        exposure = Exposure.of(outcome, times)
+        first = np.searchsorted(outcome.time, times)
         entered = np.empty(0, int) if exposure.entered is None else exposure.entered
         by_entry = np.argsort(-entered, kind="stable")[: np.count_nonzero(entered)]
         waiting = np.searchsorted(-entered[by_entry], -np.arange(len(times)))
@@ -181,11 +209,12 @@ class Lingering(NamedTuple):
     @classmethod
     def of(cls, outcome: Outcome, members: np.ndarray, times: np.ndarray) -> "Lingering":
         own = outcome[members]
-        exits, ended = np.unique(own.time[own.ended], return_counts=True)
-        at_risk = Exposure.of(own, exits).at_risk()
+        exits, place = np.unique(own.time[own.ended], return_inverse=True)
+        ended = np.bincount(place, own.weight[own.ended])
+        at_risk = Exposure.of(own, exits).at_risk(own.weights)
         # Where a whole risk set ends before others enter, nothing is known of the share free, and it carries on.
-        free = np.cumprod(np.r_[1, np.where(ended < at_risk, 1 - ended / at_risk, 1)])
-        followed = Exposure.of(own, times).at_risk() / free[np.searchsorted(exits, times)]
+        free = np.r_[1, product_limit(np.where(np.isclose(ended, at_risk, 1e-9, 0), 0, ended), at_risk)]
+        followed = Exposure.of(own, times).at_risk(own.weights) / free[np.searchsorted(exits, times)]
         rows = members[own.ended & ~own.event]
         weight = (free[:-1] / at_risk)[np.searchsorted(exits, outcome.time[rows])]
         return cls(rows, followed[:, None], weight[:, None])

@@ -64,6 +64,6 @@ def test_cumulative_incidence_equals_r():
         (dead, [0.1823970710, 0.4152135467], [0.01892349576, 0.02895831667]),
         (transplanted, [0.01681292506, 0.06989840245], [0.006301157363, 0.014533339588]),
     ):
-        curve, errors = cumulative_incidence(Outcome(pbc.y["time"], cause, (dead | transplanted) & ~cause))
+        curve, errors, _ = cumulative_incidence(Outcome(pbc.y["time"], cause, (dead | transplanted) & ~cause))
         np.testing.assert_allclose(1 - curve.at([1000, 3000]), incidence, 1e-8)
         np.testing.assert_allclose(curve._replace(survival=errors).at([1000, 3000]), error, 1e-8)
