@@ -1,8 +1,7 @@
 """The cohort in use, the user's decisions, and every result that belongs to them."""
 
-import json
 from collections.abc import Callable, Hashable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -110,8 +109,7 @@ class Analysis:
     @property
     def settings_changed(self) -> dict[str, Any]:
         """Those that differ from their defaults."""
-        usual = asdict(Settings())
-        return {key: value for key, value in asdict(self.settings).items() if value != usual[key]}
+        return self.settings.changed
 
     def change(self, **settings: Any) -> None:
         """Another grouping or unit has its own cut points, names and title, unless these are given with it."""
@@ -184,10 +182,10 @@ class Analysis:
 
     def add_new_patients(self, path: str | PathLike[str], **choices: Any) -> None:
         """`choices` answer questions about the file. Those given for an earlier file do not pass to this one."""
-        choices = choices or ({} if self.new_patients else json.loads(self.settings.new_file_choices or "{}"))
+        choices = choices or ({} if self.new_patients else self.settings.new_file_choices)
         load_new_patients(path, self.analysed, **choices)  # so that a bad file is refused now
         self.new_patients = Upload(Path(path).name, Path(path).read_bytes())
-        self.change(new_file_choices=json.dumps(choices) if choices else "")
+        self.change(new_file_choices=choices)
 
     def written(self, name: str, key: Hashable, write: Callable[["Analysis", Progress], Value]) -> Result[Value]:
         """A file of the whole analysis. `write` reads a copy, and is cancelled if a decision changes meanwhile."""

@@ -1,9 +1,16 @@
-"""What the user decides, apart from how the file is read."""
+"""What the user decides, apart from how the file is read.
+
+A field of `Settings` is all that a new setting needs: it is then checked, saved, written to the choices file, and
+given a flag of `survcore report`.
+"""
+
+# ruff: noqa: RUF009 (`setting` returns a field)
 
 import argparse
 import json
 import math
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
@@ -13,23 +20,31 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.runtime import InputError
 
 RECIPES = ("default", "published")
-MAX_TREES = 5_000
+PAPERS = ("trial", "treatment", "marker", "model", "validation")
 MODELS = {"forest": "Forest", "additive": "Cox with curved effects", "cox": "Cox"}
+MAX_TREES = 5_000
 MAX_BOOTSTRAP = 100_000
 MAX_SEED = 2**31 - 1
 
 
 class Kind(NamedTuple):
+    """The values that a setting may take, and how they are written on the command line."""
+
     accepts: Callable[[Any], bool]
     wanted: str  # completes "The setting must be"
     flag: dict[str, Any]  # keywords of argparse's add_argument
     # What it describes, and loses its meaning without. See `survcore.analysis.subjects`.
     tied_to: Literal["predictors", "clock", "endpoint", "time axis", "grouping"] | None = None
+    parse: Callable[[Any], Any] | None = None  # from the flag's words to a value, where argparse does not give one
+
+    @property
+    def names_columns(self) -> bool:
+        return str(self.flag.get("metavar")).startswith("COLUMN")
 
 
 def setting(default: Any, kind: Kind, help: str) -> Any:
-    """A field of `Settings`, and so a flag of `survcore report`. One that defaults to None may be None."""
-    return field(default=default, metadata={"kind": kind, "help": help})
+    """A field of `Settings`. One that defaults to None may be None."""
+    return field(default_factory=lambda: default, hash=not kind.parse, metadata={"kind": kind, "help": help})
 
 
 def whole(low: int, high: int) -> Kind:
@@ -42,58 +57,127 @@ def one_of(options: Collection[str]) -> Kind:
 
 
 def several(kind: Kind, wanted: str) -> Kind:
-    flag = kind.flag | {"nargs": "+", "action": "extend"}
+    flag = {"nargs": "+", "action": "extend"} | kind.flag
     return Kind(lambda values: isinstance(values, tuple) and all(map(kind.accepts, values)), wanted, flag, kind.tied_to)
+
+
+def by_name(accepts: Callable[[Any], bool], example: str, metavar: str, read: Callable[[str], Any]) -> Kind:
+    """A dictionary by predictor. Its flag takes words such as Age=10, whose values `read` converts."""
+
+    def is_dictionary(value: Any) -> bool:
+        return isinstance(value, dict) and all(
+            name and isinstance(name, str) and accepts(value[name]) for name in value
+        )
+
+    def parse(words: list[str]) -> dict[str, Any]:
+        return {name: read(text) for name, _, text in (word.rpartition("=") for word in words)}
+
+    flag = {"nargs": "+", "action": "extend", "metavar": metavar}
+    return Kind(is_dictionary, f"a dictionary such as {example}", flag, "predictors", parse)
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
+def _is_range(ends: Any) -> bool:
+    low, high = ends
+    given = [end for end in (low, high) if end is not None]
+    return bool(given) and all(map(_is_number, given)) and given[0] <= given[-1]
+
+
+def _read_range(text: str) -> list[float | None]:
+    return [float(end) if end.strip() else None for end in text.split(":")]
+
+
+def _read_labels(words: list[str]) -> dict[str, str]:
+    """A group's name and its label may both hold "=", so each place where they could part is kept."""
+    if not all("=" in word for word in words):
+        raise ValueError(words)
+    return {word[: sign.start()]: word[sign.end() :] for word in words for sign in re.finditer("(?<=[^<>])=", word)}
+
+
 NUMBER = Kind(_is_number, "a number", {"type": float, "metavar": "VALUE"})
 TIME = Kind(
     lambda value: _is_number(value) and value > 0, "a positive time", {"type": float, "metavar": "TIME"}, "clock"
 )
-SWITCH = Kind(lambda value: isinstance(value, bool), "true or false", {"action": argparse.BooleanOptionalAction})
-COLUMN = Kind(lambda value: isinstance(value, str), "a column's name", {"metavar": "COLUMN"}, "predictors")
-
-
-def _is_unit(entry: object) -> bool:
-    try:
-        return isinstance(entry, str) and "=" in entry and 0 < float(entry.rpartition("=")[2]) < math.inf
-    except ValueError:
-        return False
-
-
-COLUMNS = several(COLUMN, "names of columns")
 START = TIME._replace(accepts=lambda value: value == 0 or TIME.accepts(value), wanted="a time of zero or more")
+SWITCH = Kind(lambda value: isinstance(value, bool), "true or false", {"action": argparse.BooleanOptionalAction})
 TEXT = Kind(lambda value: isinstance(value, str), "text", {"metavar": "TEXT"})
+COLUMN = Kind(TEXT.accepts, "a column's name", {"metavar": "COLUMN"}, "predictors")
+COLUMNS = several(COLUMN, "names of columns")
+PAIRS = several(
+    COLUMN._replace(
+        accepts=lambda pair: COLUMNS.accepts(pair) and len(pair) == len(set(pair)) == 2,
+        flag={"metavar": "COLUMN", "nargs": 2, "action": "append"},
+    ),
+    "pairs of different columns, such as [('arm', 'sex')]",
+)
+RISKS = COLUMN._replace(tied_to="clock")  # they need not be a predictor, and are for one time
 CUTS = several(NUMBER, "numbers")._replace(tied_to="grouping")
-UNITS = several(Kind(_is_unit, "", {"metavar": "COLUMN=SIZE"}), "a list such as Age=10")
-RENAMINGS = several(
-    Kind(lambda entry: isinstance(entry, str) and "=" in entry, "", {"metavar": "GROUP=LABEL"}, "grouping"),
-    "a list such as Obs=Observation",
+UNITS = by_name(TIME.accepts, "{'Age': 10}, with positive sizes", "COLUMN=SIZE", float)
+RANGES = by_name(
+    _is_range, "{'Age': (18, 100), 'Weight': (30, None)}, with the lower limit first", "COLUMN=LOW:HIGH", _read_range
+)
+LABELS = by_name(TEXT.accepts, "{'Obs': 'Observation'}", "GROUP=LABEL", str)._replace(
+    tied_to="grouping", parse=_read_labels
+)
+KEYWORDS = Kind(
+    lambda value: isinstance(value, dict) and bool(json.dumps(value)),
+    "a dictionary of plain values",
+    {"metavar": "JSON"},
+    parse=lambda text: json.loads(text or "{}"),
 )
 
 
+class PaperItem(NamedTuple):
+    """One result in a paper. It is computed on `analysis.variant(item.endpoint, **item.settings)`."""
+
+    result: str  # its key in the report's catalogue
+    endpoint: str | None = None  # None for every endpoint
+    settings: dict[str, Any] = {}  # noqa: RUF012 (never changed in place)
+    supplement: bool = False
+
+
+def _is_item(item: PaperItem) -> bool:
+    Settings(**item.settings)
+    return TEXT.accepts(item.result) and TEXT.accepts(item.endpoint or "") and SWITCH.accepts(item.supplement)
+
+
+ITEMS = several(
+    TEXT._replace(accepts=_is_item), "a list of items, each [result, endpoint, settings, supplement]"
+)._replace(flag={"metavar": "JSON"}, parse=json.loads)
+
+
 @dataclass(frozen=True, kw_only=True)
-class DescribingSettings:
+class Settings:
+    """All that the user decides about an analysis, as plain values. Times are in the file's unit.
+
+    None means the default. `survcore report --help` and docs/reference/command-line.md describe each setting.
+
+    Examples
+    --------
+    >>> Settings(group="Sex", per={"Age": 10}, allowed_ranges={"Age": (18, None)}).per
+    {'Age': 10}
+    """
+
+    # Curves and groups
     group: str | None = setting(None, COLUMN, "the predictor to compare curves by")
     cut_points: tuple[float, ...] = setting((), CUTS, "where to cut a numeric group")
     survival_times: tuple[float, ...] = setting((), several(TIME, "positive times"), "when to tabulate survival")
     compare_at: float | None = setting(None, TIME, "the time of restricted means and differences in survival")
     curves_from: float | None = setting(None, START, "draw and compare curves for those still event-free at this time")
-
     bands: bool = setting(True, SWITCH, "shade the 95%% limits of curves (the default)")
     full_risk_table: bool = setting(False, SWITCH, "count censorings and events too, under curves by group")
-    group_labels: tuple[str, ...] = setting((), RENAMINGS, "your own names for groups in the figure")
+    group_labels: dict[str, str] = setting({}, LABELS, "your own names for groups in the figure")
     curve_label: str | None = setting(None, TEXT._replace(tied_to="endpoint"), "the title of the curves' vertical axis")
     time_label: str | None = setting(None, TEXT._replace(tied_to="time axis"), "the title of the curves' time axis")
 
+    # Hazard ratios
     terms: tuple[str, ...] = setting((), COLUMNS, "the predictors of the hazard ratios; by default all")
     strata: tuple[str, ...] = setting((), COLUMNS, "predictors to stratify the hazard ratios by")
     splines: tuple[str, ...] = setting((), COLUMNS, "numbers whose hazard ratio may curve")
-    per: tuple[str, ...] = setting((), UNITS, "the unit of a number's hazard ratio")
+    per: dict[str, float] = setting({}, UNITS, "the unit of a number's hazard ratio")
     complete_cases: bool = setting(False, SWITCH, "leave patients with gaps out of hazard ratios; do not impute")
     subgroups: tuple[str, ...] = setting((), COLUMNS, "predictors to repeat the groups' comparison within")
     treated: str | None = setting(
@@ -102,101 +186,89 @@ class DescribingSettings:
         "the group compared with the reference in subgroups; by default the last",
     )
 
-    @property
-    def units(self) -> dict[str, float]:
-        return {name: float(size) for name, _, size in (entry.rpartition("=") for entry in self.per)}
-
-    def label_of(self, group: str) -> str:
-        given = (entry.removeprefix(f"{group}=") for entry in self.group_labels if entry.startswith(f"{group}="))
-        return next(given, "") or group
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainingSettings:
+    # The forest
     recipe: str = setting("default", one_of(RECIPES), "which forest")
     n_trees: int | None = setting(None, whole(20, MAX_TREES), "default 100 to 500, by the cohort's size")
 
-
-RISKS = COLUMN._replace(tied_to="clock")  # they need not be a predictor, and are for one time
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoringSettings:
+    # Accuracy
     horizon: float | None = setting(None, TIME, "the time up to which predictions are scored")
     calibration_time: float | None = setting(None, TIME, "the time at which predicted risks are validated")
     risk_column: str | None = setting(None, RISKS, "your own predicted risks by --calibration-time, to validate")
     compare_random_forest: bool = setting(False, SWITCH, "score scikit-survival's forest too")
 
-
-def _is_json_object(text: Any) -> bool:
-    try:
-        return text == "" or isinstance(json.loads(text), dict)
-    except (TypeError, ValueError):
-        return False
-
-
-@dataclass(frozen=True, kw_only=True)
-class PredictingSettings:
+    # Predicting
     predict_with: str = setting("forest", one_of(MODELS), "the model for new patients, and the one that is saved")
     score_matches: bool = setting(False, SWITCH, "also score new patients who seem to be in the cohort")
-    new_file_choices: str = setting(
-        "", Kind(_is_json_object, "a JSON object", {"metavar": "JSON"}), "keywords of load_new_patients"
-    )
+    new_file_choices: dict[str, Any] = setting({}, KEYWORDS, "keywords of load_new_patients")
 
-
-def read_range(text: str) -> tuple[str, tuple[float | None, float | None]]:
-    """As in "Age=18:100", or "Age=18:" for no upper limit. Anything else is a ValueError."""
-    name, _, ends = text.rpartition("=")
-    low, high = (float(end) if end.strip() else None for end in ends.split(":"))
-    given = [end for end in (low, high) if end is not None]
-    if not (name and given and all(map(math.isfinite, given)) and given[0] <= given[-1]):
-        raise ValueError(text)
-    return name, (low, high)
-
-
-def write_range(name: str, low: float | None, high: float | None) -> str:
-    return f"{name}=" + ":".join("" if end is None else f"{end:.15g}" for end in (low, high))
-
-
-def _is_range(value: object) -> bool:
-    try:
-        return isinstance(value, str) and bool(read_range(value))
-    except ValueError:
-        return False
-
-
-RANGE = Kind(_is_range, "a range", {"metavar": "COLUMN=LOW:HIGH"})
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScreeningSettings:
+    # Outliers
     n_bootstrap: int = setting(1000, whole(20, MAX_BOOTSTRAP), "DBHT's samples a side; default 1000")
-    allowed_ranges: tuple[str, ...] = setting(
-        (),
-        several(RANGE, "a list of ranges such as Age=18:100 or Weight=30:, with the lower limit first"),
-        "values outside these look wrong, and those inside do not; either limit may be left out",
+    allowed_ranges: dict[str, tuple[float | None, float | None]] = setting(
+        {}, RANGES, "values outside these look wrong, and those inside do not; either limit may be left out"
     )
 
+    # The paper
+    paper: str | None = setting(None, one_of(PAPERS), "the kind of paper to write; by default the full report")
+    paper_variable: str | None = setting(None, COLUMN, "the paper's main variable; by default --group")
+    contents: tuple[PaperItem, ...] | None = setting(None, ITEMS, "the paper's results; by default those of its kind")
 
-@dataclass(frozen=True, kw_only=True)
-class Settings(ScreeningSettings, PredictingSettings, ScoringSettings, TrainingSettings, DescribingSettings):
-    """Times are in the file's unit. None means the default. Each value is plain enough for JSON."""
-
+    # Everything
     seed: int = setting(0, whole(0, MAX_SEED), "default 0")
     apply_exclusions: bool = setting(True, SWITCH, "leave excluded patients out of curves and models (the default)")
     shown_unit: str | None = setting(None, one_of(DAYS_IN), "the unit to show times in")
     axis_end: float | None = setting(None, TIME, "where time axes stop")
 
     def __post_init__(self) -> None:
-        for described in fields(self):
-            value, kind = _plain(getattr(self, described.name)), described.metadata["kind"]
-            if not ((value is None and described.default is None) or kind.accepts(value)):
-                raise InputError(f"The setting {described.name} must be {kind.wanted}.")
-            object.__setattr__(self, described.name, value)
+        for name, kind in KINDS.items():
+            value = _plain(getattr(self, name), list if kind is KEYWORDS else tuple)
+            try:
+                if kind is ITEMS and value:
+                    value = tuple(PaperItem(*item) for item in value)
+                accepted = value is DEFAULTS[name] or kind.accepts(value)
+            except (TypeError, ValueError):
+                accepted = False
+            if not accepted:
+                raise InputError(f"The setting {name} must be {kind.wanted}.")
+            object.__setattr__(self, name, value)
+
+    @property
+    def changed(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        return {name: value for name, value in vars(self).items() if value != DEFAULTS[name]}
+
+    @property
+    def units(self) -> dict[str, float]:
+        return self.per
+
+    def label_of(self, group: str) -> str:
+        return self.group_labels.get(group) or group
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's numbers as Python's, and any sequence as a tuple."""
+KINDS: dict[str, Kind] = {each.name: each.metadata["kind"] for each in fields(Settings)}
+DEFAULTS: dict[str, Any] = {each.name: each.default_factory() for each in fields(Settings)}  # type: ignore[misc]
+
+
+def parsed(words: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings from the words of their flags, which is also how formats 1 and 2 stored them."""
+    values = dict(words)
+    for name in words:
+        kind = KINDS[name]
+        try:
+            if kind.parse:
+                values[name] = kind.parse(words[name])
+                Settings(**{name: values[name]})
+        except ValueError:
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} takes {kind.flag['metavar']}, and must come to {kind.wanted}.") from None
+    return values
+
+
+def _plain(value: Any, sequence: type) -> Any:
+    """A copy with NumPy's numbers as Python's, and any sequence as this type."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
-    return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value
+    if isinstance(value, Mapping):
+        return {name: _plain(item, sequence) for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return sequence(_plain(item, sequence) for item in value)
+    return value

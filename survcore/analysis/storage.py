@@ -18,14 +18,14 @@ from survcore.analysis import format_1, pairing
 from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.fingerprint import file_fingerprints, fingerprints
 from survcore.analysis.review import DECISIONS, Review, Unplaced
-from survcore.analysis.settings import Settings
+from survcore.analysis.settings import Settings, parsed
 from survcore.cohort import Note
 from survcore.cohort.wording import listing
 from survcore.importer import Reading, load
 from survcore.runtime import InputError
 
 SUFFIX = ".survcore"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WARNING = "This file contains patient data: the original upload and the review notes. Keep it as you would keep them."
 MANIFEST, UPLOAD, NEW_PATIENTS = "analysis.json", "upload", "new_patients"
 MAX_MEMBER_BYTES = 200 * 2**20
@@ -51,7 +51,7 @@ def manifest_of(analysis: Analysis) -> dict[str, Any]:
         "reading": stored_reading,
         "newer_reading": analysis.newer_reading,
         "fingerprints": digests,
-        "settings": asdict(analysis.settings),
+        "settings": analysis.settings_changed,
         "set_aside": analysis.set_aside,
         "reviews": {patient: asdict(review) for patient, review in analysis.reviews.items()},
         "unplaced": [[patient, asdict(review)] for patient, review in analysis.unplaced],
@@ -112,6 +112,9 @@ def restore(manifest: dict[str, Any], data: bytes, second: bytes | None = None) 
     manifest = format_1.as_format_2(manifest, data) if is_old else manifest
     if set(manifest["settings"]) - {setting.name for setting in fields(Settings)}:
         raise InputError(_NEWER)
+    if manifest["format"] < 3:  # some settings were text, such as "Age=10"
+        set_aside = {subject: parsed(made) for subject, made in dict(manifest.get("set_aside", {})).items()}
+        manifest = manifest | {"settings": parsed(manifest["settings"]), "set_aside": set_aside}
     analysis = Analysis(
         data,
         load(data, name=str(manifest["name"]), reading=Reading.from_dict(manifest["reading"])),
@@ -121,7 +124,7 @@ def restore(manifest: dict[str, Any], data: bytes, second: bytes | None = None) 
         tuple(map(str, manifest["planted"])),
         tuple(Unplaced(str(patient), _review(review)) for patient, review in manifest["unplaced"]),
         source="saved",
-        set_aside=dict(manifest.get("set_aside", {})),
+        set_aside=dict(manifest["set_aside"]),
     )
     for settings in analysis.set_aside.values():
         Settings(**settings)  # so that a damaged file is refused now

@@ -5,10 +5,10 @@ from. When the subject changes, the setting is set aside under the old one, and 
 """
 
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from survcore.analysis.settings import Settings
+from survcore.analysis.settings import DEFAULTS, KINDS, Settings
 from survcore.cohort import Cohort
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import usual_unit
@@ -19,7 +19,7 @@ SetAside = dict[str, dict[str, Any]]  # by subject, the settings that were made 
 
 def tie_of(name: str) -> str:
     """The kind of subject that this setting describes, or ""."""
-    return Settings.__dataclass_fields__[name].metadata["kind"].tied_to or ""
+    return KINDS[name].tied_to or ""
 
 
 def subjects_of(cohort: Cohort, group: str | None, shown_unit: str | None) -> dict[str, str]:
@@ -44,8 +44,8 @@ def follow(
     for kind in before:
         if before[kind] == after[kind]:
             continue
-        defaults: dict[str, Any] = {each.name: each.default for each in fields(Settings) if tie_of(each.name) == kind}
-        made = {name: getattr(settings, name) for name in defaults if getattr(settings, name) != defaults[name]}
+        defaults = {name: DEFAULTS[name] for name in KINDS if tie_of(name) == kind}
+        made = {name: value for name, value in settings.changed.items() if name in defaults}
         settings = replace(settings, **defaults | set_aside.get(after[kind], {}))
         set_aside = set_aside | {before[kind]: made, after[kind]: {}}
     return settings, {subject: made for subject, made in set_aside.items() if made}
@@ -56,21 +56,26 @@ def for_predictors(settings: Settings, old: Cohort, new: Cohort) -> Settings:
     by_column = {column: name for name, column in _as_filed(new).items()}
     renamed = {name: by_column[column] for name, column in _as_filed(old).items() if column in by_column}
 
-    def rename(entry: str) -> str:
-        name, equals, value = entry.rpartition("=")
-        return renamed.get(name, name) + equals + value
+    def rename(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {rename(name): item for name, item in value.items()}
+        return tuple(map(rename, value)) if isinstance(value, tuple) else renamed.get(value, value)
 
-    changes: dict[str, Any] = {}
-    for setting in fields(Settings):
-        value, kind = getattr(settings, setting.name), setting.metadata["kind"]
-        if kind.tied_to == "predictors" and isinstance(value, tuple):
-            changes[setting.name] = [renamed[name] for name in value if name in renamed]
-        elif kind.tied_to == "predictors":
-            changes[setting.name] = renamed.get(value)
-        elif str(kind.flag.get("metavar")).startswith("COLUMN="):
-            changes[setting.name] = [rename(entry) for entry in value]
-    risks = settings.risk_column
-    return replace(settings, **changes, risk_column=risks and renamed.get(risks, risks))
+    def under_new_names(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: rename(value) if KINDS[name].names_columns else value for name, value in values.items()}
+
+    def is_kept(entry: Any) -> bool:
+        return all(map(is_kept, entry)) if isinstance(entry, tuple) else entry in renamed
+
+    values = settings.changed
+    for name, value in settings.changed.items():
+        if tie_of(name) == "predictors" and isinstance(value, tuple):
+            values[name] = tuple(filter(is_kept, value))
+        elif tie_of(name) == "predictors" and isinstance(value, str) and not is_kept(value):
+            del values[name]
+    if settings.contents:  # an item keeps a predictor that has gone, and says so: no other may take its place
+        values["contents"] = [item._replace(settings=under_new_names(item.settings)) for item in settings.contents]
+    return Settings(**under_new_names(values))
 
 
 def _as_filed(cohort: Cohort) -> dict[str, str]:

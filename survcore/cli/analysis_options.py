@@ -1,14 +1,16 @@
 """The flags that make an analysis: its files, settings and exclusions."""
 
 import argparse
-import json
 import sys
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from survcore.analysis import Analysis, Review, Settings
 from survcore.analysis.review import find, reference
+from survcore.analysis.settings import KINDS, parsed
 from survcore.cli.load_options import CUTS, ENDPOINT, add_load_options, choices_from, cuts_from, pairs_from
 from survcore.cohort.wording import listing
 from survcore.importer.choices import part_from_words
@@ -74,17 +76,17 @@ def analysis_from(args: argparse.Namespace) -> Analysis:
     analysis = _open(args)
     if args.corrected:
         analysis = _corrected(analysis, args.corrected)
-    given = {field.name: getattr(args, field.name) for field in fields(Settings)}
-    analysis.change(**{name: value for name, value in given.items() if value is not None})
-    for field in fields(Settings):
-        if field.metadata["kind"].tied_to == "predictors":
-            _check_predictors(analysis, given[field.name] or [])
+    given = parsed({name: getattr(args, name) for name in KINDS if getattr(args, name) is not None})
+    analysis.change(**given)
+    for name, value in given.items():
+        if KINDS[name].tied_to == "predictors" and not isinstance(value, dict):
+            _check_predictors(analysis, value)
     if args.group:
         steps.comparison(analysis).get()  # wrong cut points are bad input, not a section to skip
     for patient in args.exclude_patient:
         _exclude(analysis, patient)
     if args.new_patients:
-        analysis.add_new_patients(args.new_patients, **json.loads(args.new_file_choices or "{}") | answers_from(args))
+        analysis.add_new_patients(args.new_patients, **given.get("new_file_choices", {}) | answers_from(args))
     elif answers_from(args):
         raise InputError("Answers about a file of new patients need that file. Give it with --new-patients.")
     if args.expect and args.expect != short_fingerprint(analysis):
@@ -123,7 +125,7 @@ def _corrected(analysis: Analysis, path: Path) -> Analysis:
 
 
 def _check_predictors(analysis: Analysis, names: str | list[str]) -> None:
-    for name in [names] if isinstance(names, str) else names:
+    for name in np.ravel(names).tolist():
         if name not in analysis.cohort.X:
             raise InputError(f"There is no predictor called {name!r}. Choose from {listing(analysis.cohort.X, 30)}.")
 

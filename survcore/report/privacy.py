@@ -3,7 +3,6 @@
 Each result is computed once, for the pages and the report alike. Nothing here changes an estimate or a test.
 """
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import singledispatch
@@ -141,7 +140,8 @@ def quotes_rare_cell(analysis: Analysis) -> bool:
         return True
     if _quotes_second_file(analysis):
         return True
-    texts = {text.strip().lower() for text in _texts(list(analysis.settings_changed.values())) if text not in cohort.X}
+    settings = [value for name, value in analysis.settings_changed.items() if name != "new_file_choices"]
+    texts = {text.strip().lower() for text in _texts(settings) if text not in cohort.X}
     if not (analysis.data and (words := [text for text in texts if any(map(str.isalpha, text))])):
         return False
     cells = pc.utf8_lower(analysis.records.cells)
@@ -150,7 +150,7 @@ def quotes_rare_cell(analysis: Analysis) -> bool:
 
 
 def _quotes_second_file(analysis: Analysis) -> bool:
-    answers = json.loads(analysis.settings.new_file_choices or "{}").keys() - _ANSWERS_WITHOUT_CELLS
+    answers = analysis.settings.new_file_choices.keys() - _ANSWERS_WITHOUT_CELLS
     if not answers or answers - {"recode", "outcome"}:  # only those two can be checked
         return bool(answers)
     try:
@@ -161,7 +161,9 @@ def _quotes_second_file(analysis: Analysis) -> bool:
 
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield from (value, *value.split("=")) if "=" in value else [value]
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts(list(value.items()))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(item)

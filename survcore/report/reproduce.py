@@ -98,6 +98,10 @@ def _setting_flags(analysis: Analysis) -> Iterator[str]:
         flag = key.replace("_", "-")
         if isinstance(value, bool):
             yield f"--{flag}" if value else f"--no-{flag}"
+        elif isinstance(value, dict):
+            for name, item in value.items():
+                ends = item if isinstance(item, tuple) else [item]
+                yield f"--{flag}={name}=" + ":".join("" if end is None else str(end) for end in ends)
         else:
             yield from (f"--{flag}={item}" for item in (value if isinstance(value, tuple) else [value]))
 
@@ -106,7 +110,7 @@ def _second_file_flags(analysis: Analysis) -> list[str]:
     """Answers have flags of their own. Only how the file is written, such as its sheet, has none."""
     if analysis.new_patients is None:
         return []
-    rest = json.loads(analysis.settings.new_file_choices or "{}")
+    rest = dict(analysis.settings.new_file_choices)
     answers = {field.name: value for field in fields(Answers) if (value := rest.pop(field.name, None))}
     flags = [f"--new-patients={analysis.new_patients.name}", *as_flags(answers)]
     return flags + [f"--new-file-choices={json.dumps(rest)}"] * bool(rest)

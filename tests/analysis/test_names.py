@@ -30,7 +30,7 @@ def reread(analysis, **choices):
 
 
 def test_names_reach_every_result_and_change_no_number(analysis, table):
-    analysis.change(predict_with="cox", group="stage", treated="III", per=["marker=2"], terms=list(analysis.cohort.X))
+    analysis.change(predict_with="cox", group="stage", treated="III", per={"marker": 2}, terms=list(analysis.cohort.X))
     before = steps.hazard_ratios(analysis).get().table
     risks = steps.calculator(analysis).get().predict_incidence(table, [30])
     analysis.rename("marker", "Marker (U/l)")
@@ -40,7 +40,7 @@ def test_names_reach_every_result_and_change_no_number(analysis, table):
     analysis.rename_level("chemo", "1", "Chemotherapy")
 
     settings = analysis.settings
-    assert (settings.group, settings.treated, settings.units) == ("Tumour stage", "Distant", {"Marker (U/l)": 2})
+    assert (settings.group, settings.treated, settings.per) == ("Tumour stage", "Distant", {"Marker (U/l)": 2})
     after = steps.hazard_ratios(analysis).get().table
     assert after.select_dtypes(float)["p"].to_numpy() == pytest.approx(before["p"].to_numpy(), abs=0.02)
     model = open_model(steps.model_file(analysis).get())
@@ -70,7 +70,7 @@ def test_no_name_stands_for_two_things(analysis):
 
 
 def test_cut_points_and_labels_stay_with_their_column(analysis):
-    analysis.change(group="chemo", group_labels=["1=Chemotherapy"])
+    analysis.change(group="chemo", group_labels={"1": "Chemotherapy"})
     analysis.change(group="marker", cut_points=[0.5])
     analysis.change(group="diabetes")
     assert (analysis.settings.label_of("1"), analysis.settings.cut_points) == ("1", ())

@@ -127,7 +127,7 @@ def test_another_reading_of_the_outcomes_is_told():
         (with_manifest(lambda manifest: []), "damaged"),
         (with_manifest(lambda manifest: manifest | {"reviews": {"P1": {"decision": "delete"}}}), "damaged"),
         (with_manifest(lambda manifest: manifest | {"settings": {"n_trees": 10**9}}), "n_trees"),
-        (with_manifest(lambda manifest: {"format": 3}), "newer Survcore"),
+        (with_manifest(lambda manifest: {"format": 4}), "newer Survcore"),
     ],
     ids=["empty", "cut", "list", "decision", "setting", "newer"],
 )

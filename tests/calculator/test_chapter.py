@@ -54,7 +54,7 @@ def test_an_unanswered_question_quotes_no_cell_in_the_default_report_and_its_ans
         with pytest.raises(InputError, match=r"second\.csv was not used") as refusal:
             told(analysis, with_patients)
         assert ("Okapi" in str(refusal.value)) == with_patients
-    analysis.change(new_file_choices='{"unknown": ["stage"]}')
+    analysis.change(new_file_choices={"unknown": ["stage"]})
     assert "treated as unknown for everyone" in told(open_analysis(save_analysis(analysis)), False)
 
 

@@ -1,6 +1,5 @@
 import html
 import io
-import json
 import re
 import shlex
 import subprocess
@@ -86,7 +85,7 @@ def test_answers_about_a_second_file_are_in_the_printed_command(opened):
     assert not main(["report", "my trial.csv", "-o", "r.html", "--new-patients", "new.csv", "--unknown", "noise"])
     assert not run_as_printed(reproduce.command_line(opened[0]))
     exec(reproduce.python_lines(opened[0]))
-    assert [each.settings.new_file_choices for each in opened] == ['{"unknown": ["noise"]}'] * 3
+    assert [each.settings.new_file_choices for each in opened] == [{"unknown": ["noise"]}] * 3
 
 
 def test_a_second_files_matching_is_printed_as_flags(opened):
@@ -100,7 +99,7 @@ def test_a_second_files_matching_is_printed_as_flags(opened):
     assert not run_as_printed(command)
     analysis.add_new_patients("new.csv", **answers, id="")
     assert not run_as_printed(reproduce.command_line(analysis))
-    assert [json.loads(each.settings.new_file_choices) for each in opened] == [answers, answers | {"id": ""}]
+    assert [each.settings.new_file_choices for each in opened] == [answers, answers | {"id": ""}]
 
 
 @pytest.mark.parametrize(("patients", "quoted"), [(2, False), (20, True)])

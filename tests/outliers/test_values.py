@@ -4,6 +4,7 @@ import pytest
 
 import survcore
 from survcore import check_values
+from survcore.analysis.settings import parsed
 from survcore.outliers.values.extremes import Tail
 from tests.outliers.records import admissions
 
@@ -174,8 +175,8 @@ def test_a_bad_range_is_refused(ends):
 
 @pytest.mark.parametrize("text", ["Age", "Age=9:1", "Age=:", "=1:2", "Age=1:2:3", "Age=nan:"])
 def test_a_bad_range_is_no_setting(text):
-    with pytest.raises(survcore.InputError, match="Age=18:100"):
-        survcore.Settings(allowed_ranges=[text])
+    with pytest.raises(survcore.InputError, match="LOW:HIGH"):
+        parsed({"allowed_ranges": [text]})
 
 
 @pytest.mark.parametrize("n", [0, 1, 19, 20, 45, 200])

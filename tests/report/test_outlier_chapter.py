@@ -45,7 +45,7 @@ def test_an_allowed_range_changes_the_ranking_and_the_queries_but_not_dbht():
     analysis = spoiled()
     test = steps.dual_bootstrap(analysis)
     assert impossible_values(analysis).get()["value"].tolist() == ["4321", "Nrothern"]
-    analysis.change(allowed_ranges=["Age=0:5000"])
+    analysis.change(allowed_ranges={"Age": (0, 5000)})
     assert impossible_values(analysis).get()["suggestion"].tolist() == ["Northern"]
     assert not steps.outliers(analysis).get().table["wrong_value"][7]
     assert steps.dual_bootstrap(analysis) is test

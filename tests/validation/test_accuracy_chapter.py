@@ -165,7 +165,7 @@ def test_percentages_that_are_mostly_under_one_are_percentages():
 def test_doubts_about_the_second_file_go_with_its_scores():
     analysis = analysis_from(as_table(*clinical()), Settings(n_trees=20, predict_with="cox"))
     analysis.new_patients = Upload("later.csv", as_table(*clinical(150, 5)).to_csv(index=False).encode())
-    analysis.change(new_file_choices='{"unknown": ["noise"]}')
+    analysis.change(new_file_choices={"unknown": ["noise"]})
     assert "'noise'" in said(accuracy.file_warnings(analysis, True), "warning")[0]
     saved = survcore.open_model(steps.model_file(analysis).get()).card
     assert "'noise'" in dict(card.facts(saved, saved.time_scale))["Doubts about the new patients' file"]

@@ -1,6 +1,5 @@
 """The model that predicts, and a second file of patients."""
 
-import json
 from dataclasses import replace
 
 from survcore.analysis.analysis import Analysis
@@ -47,7 +46,7 @@ def matching(analysis: Analysis) -> Result[Matching]:
         raise InputError("There is no file of new patients. Upload one on the Predict page.")
     return analysis.result(
         "matching",
-        lambda cohort, _: match_file(upload.data, MatchTarget.of(cohort), upload.name, **json.loads(choices or "{}")),
+        lambda cohort, _: match_file(upload.data, MatchTarget.of(cohort), upload.name, **choices),
     )
 
 

@@ -6,23 +6,17 @@ import pandas as pd
 
 from survcore.analysis import correction
 from survcore.analysis.analysis import Analysis
-from survcore.analysis.settings import read_range
 from survcore.analysis.steps.modelling import hazard_ratios
 from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values, dbht
 from survcore.outliers.published.other_methods import OtherMethods, other_methods
 from survcore.outliers.ranking import rank_checked
-from survcore.outliers.values import Ranges
 from survcore.regression.exclusions import ExclusionComparison
 from survcore.regression.hazard_ratios import HazardRatios
 from survcore.runtime import InputError, Progress, Result, Results, span
 
 
-def allowed_ranges(analysis: Analysis) -> Ranges:
-    return dict(map(read_range, analysis.settings.allowed_ranges))
-
-
 def value_check(analysis: Analysis) -> Result[ValueCheck]:
-    X, ranges = analysis.cohort.X, allowed_ranges(analysis)
+    X, ranges = analysis.cohort.X, analysis.settings.allowed_ranges
     return analysis.results.of("values", lambda progress: check_values(X, ranges, progress))
 
 

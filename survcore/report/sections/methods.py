@@ -51,7 +51,7 @@ def settings_and_versions(analysis: Analysis, with_patients: bool) -> list[Block
     changed = {
         key.replace("_", " ").capitalize().replace("N ", "Number of "): _in_words(value, withheld)
         for key, value in analysis.settings_changed.items()
-        if key != "new_file_choices"  # the chapter on new patients has them in words
+        if key not in ("new_file_choices", "contents")  # the report itself shows these
     }
     facts = {
         "File": analysis.cohort.name,
@@ -66,6 +66,10 @@ def settings_and_versions(analysis: Analysis, with_patients: bool) -> list[Block
 
 
 def _in_words(value: object, withheld: bool) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{_in_words(name, withheld)}: {_in_words(item, withheld)}" for name, item in value.items())
+    if value is None:
+        return "no limit"
     if isinstance(value, tuple):
         return ", ".join(dict.fromkeys(_in_words(item, withheld) for item in value))
     if isinstance(value, bool):

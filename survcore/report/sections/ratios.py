@@ -159,7 +159,7 @@ def hazard_ratios(models: SideBySide, scale: TimeScale) -> list[Block]:
 
 def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
     numbers = found.table.loc[found.table["level"] == "", "predictor"].tolist()
-    unused = [name for name in settings.units if name not in numbers]
+    unused = [name for name in settings.per if name not in numbers]
     words = f"The unit given for {listing(unused)} is not used: only a number with a straight-line effect has one."
     return [Text(words, "info")] if unused else []
 

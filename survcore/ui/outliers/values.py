@@ -3,8 +3,7 @@
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.analysis.settings import write_range
-from survcore.analysis.steps.screening import allowed_ranges, value_check
+from survcore.analysis.steps.screening import value_check
 from survcore.outliers.values.doubt import in_words, limits
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside, table
@@ -40,7 +39,7 @@ def show_doubtful_values(analysis: Analysis) -> None:
 
 
 def show_ranges(analysis: Analysis) -> None:
-    X, ranges, check = analysis.cohort.X, allowed_ranges(analysis), value_check(analysis).get()
+    X, ranges, check = analysis.cohort.X, analysis.settings.allowed_ranges, value_check(analysis).get()
     numeric = dict.fromkeys(name for name, dtype in X.dtypes.items() if dtype.kind in "iuf")
     names = numeric | dict.fromkeys(ranges)
     if not names:
@@ -64,15 +63,15 @@ def show_ranges(analysis: Analysis) -> None:
 
 def _limit(analysis: Analysis, name: str, side: int, label: str) -> None:
     def store(value: float | None) -> None:
-        ranges = dict(allowed_ranges(analysis))
+        ranges = dict(analysis.settings.allowed_ranges)
         low, high = ranges.pop(name, (None, None))
         low, high = (low, value) if side else (value, high)
         if low is not None and high is not None and low > high:
             st.toast("That was not taken: the lowest allowed value must not be above the highest.")
             return
         ranges |= {} if low is None and high is None else {name: (low, high)}
-        analysis.change(allowed_ranges=[write_range(column, *ends) for column, ends in ranges.items()])
+        analysis.change(allowed_ranges=ranges)
 
     # The key carries the column, so that a number still being typed cannot land on the next one.
-    key, value = widget_key(f"range-{side}-{name}"), allowed_ranges(analysis).get(name, (None, None))[side]
+    key, value = widget_key(f"range-{side}-{name}"), analysis.settings.allowed_ranges.get(name, (None, None))[side]
     bound(st.number_input, label, key, value, store, value=None, step=1.0, format="%g", placeholder="Automatic")

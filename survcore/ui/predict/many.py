@@ -1,6 +1,5 @@
 """Predictions for a file of patients, and validation on their outcomes."""
 
-import json
 from functools import partial
 from typing import Any
 
@@ -64,7 +63,7 @@ def patients_of(owner: Owner) -> NewPatients | None:
 
 
 def _choices(owner: Owner) -> dict[str, Any]:
-    return json.loads(owner.settings.new_file_choices or "{}") if isinstance(owner, Analysis) else owner.choices
+    return owner.settings.new_file_choices if isinstance(owner, Analysis) else owner.choices
 
 
 def _read(owner: Owner) -> Result[Matching]:
@@ -75,7 +74,7 @@ def _use(owner: Owner, upload: Upload | None, choices: dict[str, Any]) -> None:
     """A decision about one file is never carried over to the next."""
     if isinstance(owner, Analysis):
         overruled = owner.settings.score_matches and upload == owner.new_patients
-        owner.change(new_file_choices=json.dumps(choices) if choices else "", score_matches=overruled)
+        owner.change(new_file_choices=choices, score_matches=overruled)
     else:
         owner.choices = choices
     owner.new_patients = upload

@@ -165,7 +165,7 @@ def _work_from(contents: dict[str, Any], data: bytes, second: Upload | None) -> 
     analysis = storage.restore(contents, data, second.data if second and has_second else None)
     analysis.source, analysis.saved_name = contents["source"], contents["saved_name"]
     if contents["second"] and not has_second:
-        analysis.change(new_file_choices="", score_matches=False)  # they were answers about a file that is gone
+        analysis.change(new_file_choices={}, score_matches=False)  # they were answers about a file that is gone
     for patient, review in analysis.reviews.items():
         if patient in analysis.records.ids:
             analysis.reviews[patient] = replace(review, values=analysis.records.values(patient) | review.values)
