@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from survcore.cli import dashboard
-from survcore.report import shell_words
 from survcore.runtime import InputError
 
 # Each is a module of this package. Only the one asked for is loaded, so that the dashboard starts at once.
@@ -31,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     dashboard.add_arguments(parser)
     parser.set_defaults(run=dashboard.run)
     commands = parser.add_subparsers(metavar="COMMAND")
-    words = list(map(shell_words.restore, sys.argv[1:] if arguments is None else arguments))
+    words = sys.argv[1:] if arguments is None else arguments
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if name in words:
@@ -53,9 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _in_flags(error: Exception) -> str:
     """A question about the file lists its answers as flags, not as Python's keywords."""
+    from survcore.cohort.wording import command_words
     from survcore.importer import Question
     from survcore.importer.choices import as_flags
 
     if not (isinstance(error, Question) and error.answers):
         return str(error)
-    return error.spelled(lambda answer: shell_words.join(as_flags(answer)))
+    return error.spelled(lambda answer: command_words(as_flags(answer)))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from survcore.cli.load_options import add_load_options, choices_from
 from survcore.importer.choices import as_flags
-from survcore.report import shell_words
 from survcore.runtime import InputError
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ def _as_data(cohort: "Cohort") -> dict[str, Any]:
 
 def _as_text(cohort: "Cohort") -> str:
     from survcore.cohort.cohort import outline
-    from survcore.cohort.wording import listing
+    from survcore.cohort.wording import command_words, listing
     from survcore.importer.outcome.notes import unconfirmed
 
     lines = [
@@ -76,7 +75,7 @@ def _as_text(cohort: "Cohort") -> str:
         *(f"{each} Name each in a flag (--known for a predictor) if it is right." for each in unconfirmed(cohort)),
         *(["To use a column that is in doubt, add --include and its name."] if cohort.doubtful else []),
         *([] if cohort.unit else ["What unit are the times in? Add --unit days, weeks, months or years."]),
-        f"The same reading, with nothing guessed about the outcome: {shell_words.join(as_flags(cohort.choices))}",
+        f"The same reading, with nothing guessed about the outcome: {command_words(as_flags(cohort.choices))}",
     ]
     # A file's own control characters must not reach the terminal.
     return "\n".join("".join(c if c.isprintable() else "\ufffd" for c in line) for line in lines)

@@ -1,6 +1,9 @@
 """Numbers and lists as they stand in a sentence."""
 
 import math
+import os
+import shlex
+import subprocess
 from collections.abc import Iterable
 
 FIRST_YEAR, LAST_YEAR = 1850, 2100
@@ -45,3 +48,8 @@ def listing(items: Iterable[object], shown: int = 8) -> str:
     if len(words) > shown:
         words = [*words[:shown], f"{len(words) - shown:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def command_words(words: Iterable[str]) -> str:
+    """The words of a command, quoted for this computer's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -7,10 +7,10 @@ from typing import Any
 
 from survcore.analysis import Analysis, review, storage
 from survcore.analysis.fingerprint import fingerprints, short_fingerprint
+from survcore.cohort.wording import command_words
 from survcore.importer import load
 from survcore.importer.choices import as_flags
 from survcore.importer.second_file.answers import Answers
-from survcore.report import shell_words
 from survcore.report.blocks import Block, Text
 from survcore.report.privacy import quotes_rare_cell
 from survcore.runtime import InputError, Progress
@@ -45,9 +45,9 @@ def command_line(analysis: Analysis, with_patients: bool = False, shareable: boo
         source = SAMPLE_PREFIX + analysis.sample if analysis.sample else _as_path(analysis.cohort.name)
         words = [source, *output, *as_flags(analysis.cohort.choices), *flags]
         words += _second_file_flags(analysis)
-    if len(shell_words.join(words)) > MAX_CHARACTERS or (shareable and quotes_rare_cell(analysis)):
+    if len(command_words(words)) > MAX_CHARACTERS or (shareable and quotes_rare_cell(analysis)):
         words = [*saved, f"--expect={short_fingerprint(analysis)}"]
-    return shell_words.join(["survcore", "report", *words])
+    return command_words(["survcore", "report", *words])
 
 
 def python_lines(analysis: Analysis, with_patients: bool = False) -> str:

@@ -18,11 +18,10 @@ from docx.shared import Cm, Pt, RGBColor
 from survcore.figures.raster import png
 from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text
 from survcore.report.html_table import cell_text
-from survcore.report.shell_words import padded
 from survcore.runtime import Progress, span
 
 TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.18, 0.45  # centimetres, on an A4 page
-CODE_COLUMNS = 100  # of 8-point Courier, across the page
+
 MAX_COLUMNS = 63  # Word's limit
 STYLES = {
     "finding": "Finding",
@@ -77,7 +76,7 @@ class _Writer:
 
     def block(self, block: Block) -> None:
         if isinstance(block, Text):
-            self.paragraph(padded(block.text, CODE_COLUMNS) if block.kind == "code" else block.text, STYLES[block.kind])
+            self.paragraph(block.text, STYLES[block.kind])
         elif isinstance(block, Metrics):
             self.block(Table("Main figures", pd.DataFrame(block.numbers, columns=["Measure", "Value", "Meaning"])))
         elif isinstance(block, Chart):

@@ -1,8 +1,9 @@
 """Long work runs in the background, with progress and Cancel, and survives a page switch."""
 
 import os
-from concurrent.futures import wait
-from threading import Event
+import time
+from math import inf
+from threading import Event, Semaphore, Thread
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -11,52 +12,75 @@ from survcore.runtime import Cancelled, InputError, Result
 from survcore.runtime.cluster import on_cluster
 from survcore.runtime.paths import page_path
 from survcore.ui.server import gate, warm_up
-from survcore.ui.server.slots import GiveWay, Slots, Task
 from survcore.ui.text import alert
 
 Value = TypeVar("Value")
 
 PATIENCE = 1.0  # seconds that a page waits before it shows a progress bar
 GLANCE = 0.05
+TRIAL_SECONDS = 3.0
 
-# All visitors share these slots. Each job spreads over the cores itself, so more slots would only add memory.
-_SLOTS = Slots(1 + min(3, max(2, os.cpu_count() or 1)))
+# All visitors share these. Each job spreads over the cores itself, so more places would only add memory.
+_SLOTS = Semaphore(3 if (os.cpu_count() or 1) <= 2 else 4)
+_TRIALS = Semaphore(4)
 
 
 class Job:
+    """A result that is being computed on a thread of its own.
+
+    A job keeps its slot to the end. If none is free it runs on trial, so that a short job never waits behind long
+    ones; one that proves long stops, waits for a slot, and starts again.
+    """
+
     def __init__(self, result: Result[Any]) -> None:
         self.result = result
-        self.share: float | None = None  # None while it has no slot
+        self.share: float | None = None  # None while it waits
         self.failure: str | None = None
         self.cancelled = Event()
-        self._task = Task(self._run)
-        self.future = self._task.future
-        _SLOTS.submit(self._task)
+        self.thread = Thread(target=self._run, name="survcore-job", daemon=True)
+        self.thread.start()
 
     def cancel(self) -> None:
         self.cancelled.set()
-        _SLOTS.withdraw(self._task)
-
-    def _report(self, share: float) -> None:
-        if self.cancelled.is_set() or self.result.superseded:
-            raise Cancelled
-        _SLOTS.check(self._task)
-        self.share = share
 
     def _run(self) -> None:
         try:
-            self._report(0)
-            with on_cluster(gate.scheduler()):
-                self.result.get(self._report)
-        except GiveWay:
-            self.share = None
-            raise
+            try:
+                self._compute_in({_SLOTS: inf, _TRIALS: TRIAL_SECONDS})
+            except _ProvedLong:
+                self.share = None
+                self._compute_in({_SLOTS: inf})
         except Cancelled:
-            self.cancelled.set()
+            self.cancel()
         except Exception as error:
             self.failure = describe(error)
             if not isinstance(error, InputError):
                 gate.log_failure(error)
+
+    def _compute_in(self, places: dict[Semaphore, float]) -> None:
+        """Compute in the first of these places to be free, for as many seconds as it allows."""
+        while not (place := next((place for place in places if place.acquire(blocking=False)), None)):
+            if self.cancelled.wait(GLANCE):
+                return
+        deadline = time.monotonic() + places[place]
+
+        def report(share: float) -> None:
+            if self.cancelled.is_set() or self.result.superseded:
+                raise Cancelled
+            if time.monotonic() > deadline:
+                raise _ProvedLong
+            self.share = share
+
+        try:
+            report(0)
+            with on_cluster(gate.scheduler()):
+                self.result.get(report)
+        finally:
+            place.release()
+
+
+class _ProvedLong(Cancelled):
+    """A job on trial has had its time."""
 
 
 def describe(error: Exception) -> str:
@@ -87,7 +111,9 @@ def request(result: Result[Value], label: str) -> Value | None:
         jobs.pop(label).cancel()
     if not result.ready and label not in jobs:
         jobs[label] = Job(result)
-        _wait_briefly(jobs[label])
+        for _ in range(round(PATIENCE / GLANCE)):
+            jobs[label].thread.join(GLANCE)
+            session_jobs()  # reading the session's state lets Streamlit turn to a newer click
     if result.ready:
         jobs.pop(label, None)
         return result.get()
@@ -95,7 +121,7 @@ def request(result: Result[Value], label: str) -> Value | None:
     if job.failure or job.cancelled.is_set():
         alert(job.failure or f"{label} was cancelled.", "error" if job.failure else "info")
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.button("Run again", key=f"again-{label}", on_click=_forget, args=(label,))
+            st.button("Run again", key=f"again-{label}", on_click=jobs.pop, args=(label, None))
             if job.failure:
                 st.page_link(page_path("data"), label="Check the data", icon=":material/arrow_forward:")
     else:
@@ -103,21 +129,10 @@ def request(result: Result[Value], label: str) -> Value | None:
     return None
 
 
-def _wait_briefly(job: Job) -> None:
-    for _ in range(round(PATIENCE / GLANCE)):
-        if wait([job.future], GLANCE).done:
-            return
-        session_jobs()  # reading the session's state lets Streamlit turn to a newer click
-
-
-def _forget(label: str) -> None:
-    session_jobs().pop(label, None)
-
-
 @st.fragment(run_every=0.3)
 def _watch(label: str) -> None:
     job = session_jobs().get(label)
-    if job is None or job.future.done():
+    if job is None or not job.thread.is_alive():
         st.rerun()
     if job.share is None:
         detail = "waiting for other work to finish"

@@ -2,7 +2,6 @@ import html
 import io
 import re
 import shlex
-import subprocess
 import sys
 import zipfile
 
@@ -12,7 +11,7 @@ import pytest
 from survcore import Analysis, InputError, make_report, open_analysis, open_model, save_analysis
 from survcore.analysis.fingerprint import short_fingerprint
 from survcore.cli import main
-from survcore.report import contents, reproduce, shell_words
+from survcore.report import contents, reproduce
 from tests.cohorts import QUICK, as_table, clinical
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
@@ -159,27 +158,6 @@ def test_a_corrected_file_takes_the_place_of_the_saved_one(folder, opened, capsy
     assert (len(opened[0].cohort), opened[0].excluded_ids) == (199, {"P4"})
     assert "0 patients added, 1 removed" in capsys.readouterr().err
     assert main(["report", "a.survcore", "-o", "report.html", "--corrected", "new.csv"]) == 1
-
-
-def test_any_word_survives_a_real_shell_and_holds_nothing_special_to_windows():
-    words = [
-        "--id",
-        "",
-        "--between",
-        "EF (%)",
-        "",
-        "5",
-        'say "hi"',
-        "$x `y` %PATH% a\\",
-        "it's & |^<>!",
-        "{U+0024}",
-        "“≥65”",
-    ]
-    line = shell_words.join(words)
-    assert not re.search('[$`%!\\\\“”]|""', line)
-    assert re.fullmatch(r"[\w ./=:+@-]*", re.sub('"[^"]*"', "", line))
-    printed = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {line}"]).decode().splitlines()
-    assert list(map(shell_words.restore, printed)) == ["--id=", *words[2:]]
 
 
 def test_redirected_output_takes_any_name_under_cp1252(monkeypatch):

@@ -1,6 +1,4 @@
 import io
-import shlex
-import textwrap
 
 import docx
 import numpy as np
@@ -11,11 +9,10 @@ from PIL import Image
 from survcore import make_word
 from survcore.figures.raster import png
 from survcore.figures.theme import BLUE, RED, figure, plain
-from survcore.report import shell_words
-from survcore.report.blocks import Chart, Section, Table, Text
+from survcore.report.blocks import Chart, Table
 from survcore.report.contents import gather
 from survcore.report.html_table import cell_text
-from survcore.report.word import word_report, word_table
+from survcore.report.word import word_table
 from tests.cohorts import HOSTILE, analysis_from, hostile_table
 
 
@@ -56,14 +53,6 @@ def test_a_step_is_drawn_where_it_falls():
     rows, columns = np.nonzero((pixels == list(bytes.fromhex(RED[1:]))).all(axis=2))
     drop = columns[rows == (rows.min() + rows.max()) // 2].mean()
     assert (drop - columns.min()) / np.ptp(columns) == pytest.approx(0.25, abs=0.01)
-
-
-def test_a_command_wraps_between_its_words_and_still_runs():
-    words = ["survcore", "report", *(f"--exclude-patient=P {'1' * size}" for size in range(20))]
-    saved = word_report([Section("Methods", [Text(shell_words.join(words), "code")])], "Title", "")
-    text = docx.Document(io.BytesIO(saved)).paragraphs[-1].text
-    assert shlex.split(text) == words
-    assert all(line.count('"') % 2 == 0 for line in textwrap.wrap(text, 100))
 
 
 def test_markers_bars_and_a_logarithmic_axis_are_drawn_to_scale():

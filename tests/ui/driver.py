@@ -2,7 +2,6 @@
 
 import html
 import re
-from concurrent.futures import wait
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -46,7 +45,8 @@ def settle(app, held=None):
 
     run()
     while busy := [job for job in app.session_state["jobs"].values() if not (job.failure or job.cancelled.is_set())]:
-        wait([job.future for job in busy])
+        for job in busy:
+            job.thread.join()
         run()
         if all(job in app.session_state["jobs"].values() for job in busy) and all(job.result.ready for job in busy):
             break

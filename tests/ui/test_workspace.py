@@ -2,7 +2,7 @@ import asyncio
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, Semaphore
 
 import pytest
 from starlette.formparsers import MultiPartParser
@@ -10,8 +10,9 @@ from starlette.formparsers import MultiPartParser
 from survcore import open_analysis
 from survcore.analysis import Analysis, steps
 from survcore.analysis.fingerprint import fingerprints
+from survcore.runtime import Result
+from survcore.ui import jobs
 from survcore.ui.server import gate, workspace
-from survcore.ui.server.slots import Slots, Task
 from survcore.ui.server.workspace import Store, Work
 from tests.analysis.test_storage import AS_READ, OLD_FILES
 from tests.cohorts import analysis_from, as_table, clinical
@@ -135,28 +136,28 @@ def test_the_server_does_not_start_if_uploads_would_reach_the_disk(monkeypatch):
         thread.submit(asyncio.run, gate.guard_server()).result()
 
 
-@pytest.mark.parametrize(("short_seconds", "n_long"), [(0.01, 9), (HOUR, 5)])
-def test_a_short_job_waits_neither_for_long_ones_nor_for_them_to_prove_long(short_seconds, n_long):
-    slots, stop, starts = Slots(3, short_seconds), Event(), []
+@pytest.mark.parametrize(("short_seconds", "n_long"), [(0.3, 9), (HOUR, 5)])
+def test_a_short_job_waits_neither_for_long_ones_nor_for_them_to_prove_long(monkeypatch, short_seconds, n_long):
+    monkeypatch.setattr(jobs, "_SLOTS", Semaphore(3))
+    monkeypatch.setattr(jobs, "TRIAL_SECONDS", short_seconds)
+    stop, starts = Event(), []
 
-    def long_task(number):
-        def run():
-            starts.append(number)
-            while not stop.wait(0.002):
-                slots.check(task)
+    def long_one(progress):
+        starts.append(progress)
+        while not stop.wait(0.002):
+            progress(0.5)
 
-        task = Task(run)
-        return task
-
-    long_ones = list(map(long_task, range(n_long)))
-    for task in [*long_ones, short := Task(lambda: None)]:
-        slots.submit(task)
+    long_ones = [jobs.Job(Result(long_one)) for _ in range(n_long)]
     try:
-        short.future.result(60)
-        assert not any(task.future.done() for task in long_ones)
+        while len(starts) < n_long:
+            stop.wait(0.01)
+        short = jobs.Job(Result(lambda _: None))
+        short.thread.join(60)
+        assert short.result.ready
+        assert not any(job.result.ready for job in long_ones)
     finally:
         stop.set()
-    for task in long_ones:
-        task.future.result(60)
-    assert starts.count(0) == starts.count(1) == 1
+    for job in long_ones:
+        job.thread.join(60)
+    assert all(job.result.ready for job in long_ones)
     assert (len(starts) > n_long) == (short_seconds < HOUR)
