@@ -236,10 +236,6 @@ class Settings:
         """Those that differ from their defaults."""
         return {name: value for name, value in vars(self).items() if value != DEFAULTS[name]}
 
-    @property
-    def units(self) -> dict[str, float]:
-        return self.per
-
     def label_of(self, group: str) -> str:
         return self.group_labels.get(group) or group
 

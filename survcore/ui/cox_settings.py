@@ -38,10 +38,10 @@ def model_settings(analysis: Analysis) -> None:
 
 
 def _units(analysis: Analysis, numbers: list[str]) -> None:
-    units = analysis.settings.units
+    units = analysis.settings.per
 
     def store(changed: dict[str, float]) -> None:
-        analysis.change(per=[f"{name}={size:.10g}" for name, size in changed.items()])
+        analysis.change(per=changed)
 
     def resize(name: str, size: float | None) -> None:
         store(units | {name: size or 1.0})

@@ -59,11 +59,11 @@ def _group_namer(analysis: Analysis, column: str, level: str | None, group: str)
     def rename(name: str) -> None:
         still_grouped = analysis.subjects["grouping"] == subjects["grouping"]
         labels = analysis.settings.group_labels if still_grouped else drawn
-        others = [entry for entry in labels if not entry.startswith(f"{group}=")]
+        others = {other: label for other, label in labels.items() if other != group}
         if level is not None:
             analysis.rename_level(column, level, name)
         elif name not in ("", group):
-            others.append(f"{group}={name}")
+            others[group] = name
         analysis.change_for(subjects, "group_labels", others)
 
     return rename

@@ -24,7 +24,7 @@ class RatioModel(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings) -> "RatioModel":
-        per = settings.units
+        per = settings.per
         return cls(settings.terms, settings.strata, settings.splines, per, settings.complete_cases, settings.seed)
 
     def fit(self, cohort: Cohort, progress: Progress | None = None) -> cox.HazardRatios:
