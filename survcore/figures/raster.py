@@ -1,79 +1,138 @@
-"""A Plotly figure redrawn by Matplotlib, for Word and the patient's sheet. Plotly's own export needs a browser.
+"""Plotly figures redrawn by Matplotlib for print: in Word, on the patient's sheet, and as downloads.
 
-It knows what our figures use: lines, steps, fills, markers, error bars, text, bars, guides and several axes.
-Sizes are in points, which stand for the pixels of a screen.
+Plotly's own export needs a browser. Matplotlib lays out the axes and legends; this file only translates what our
+figures use: lines, steps, fills, markers, error bars, text, bars, guides and annotations.
 """
 
 import html
 import re
+import textwrap
 import warnings
+from collections.abc import Mapping
 from functools import cache
 from io import BytesIO
+from threading import Lock
 from typing import Any
 
+import matplotlib.style
 import numpy as np
 import plotly.graph_objects as go
 from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.transforms import blended_transform_factory
+from PIL import Image
 
 from survcore.figures.theme import GREY, PALETTE
 
 Spec = dict[str, Any]
 
-WIDTH, MARGINS = 640, 100  # of the area inside the axes, and of a figure's height that lies outside it
-DPI = 187  # about 300 an inch once the figure is as wide as a page
-INK, GRID, FONT_SIZE = "#1f2933", "#e6eaee", 14
-ROW_CHARACTERS, KEY_CHARACTERS = 80, 6  # how many fit across a figure, and in place of a legend's key
+SCREEN_FONT, PRINT_FONT = 14, 8  # pixels, and points
+POINT = PRINT_FONT / SCREEN_FONT  # what one pixel of a page's figure becomes in print
+PLOT_WIDTH = 300  # the fewest pixels in which one horizontal axis can be read
+CHARACTER, KEY_CHARACTERS = 0.52, 6  # a character's width in ems, and how many fit in place of a legend's key
 DASHES = {"dash": "--", "dot": ":", "dashdot": "-.", "longdash": (0, (8, 2.5))}
 SYMBOLS = {
     "square": "s", "diamond": "D", "line-ns": "|",
     "triangle-up": "^", "triangle-down": "v", "triangle-left": "<", "triangle-right": ">",
 }  # fmt: skip
-SCRIPT_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Malgun Gothic", "Arial Unicode MS")
+# A character comes from the first installed font that has it. Matplotlib brings DejaVu Sans.
+FONTS = (
+    "Arial", "Liberation Sans", "DejaVu Sans",
+    "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Malgun Gothic", "Arial Unicode MS",
+)  # fmt: skip
+STYLE = {
+    "axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.6, "axes.facecolor": "none",
+    "legend.frameon": False, "legend.columnspacing": 1.2,
+    "text.parse_math": False,  # users' text stays text
+    "svg.fonttype": "none", "pdf.fonttype": 42,  # a journal can edit the words
+}  # fmt: skip
+_DRAWING = Lock()  # Matplotlib's style is shared by all threads
 
 
-def png(figure: go.Figure) -> bytes:
+def picture(
+    panels: Mapping[str, go.Figure], kind: str = "png", millimetres: float = 170, caption: str = "", dpi: int = 300
+) -> bytes:
+    """A figure on white, of exactly this width, as "png", "tiff", "pdf" or "svg".
+
+    `panels` holds each figure under its title, which may be empty. They stand two abreast if they fit. Text has
+    8 points, or less where the figure would not otherwise fit the width.
+    """
+    width = millimetres / 25.4 * 72
+    layouts = [figure.layout.to_plotly_json() for figure in panels.values()]
+    needed = max(map(_least_width, layouts))
+    columns = 2 if len(panels) > 1 and 2 * needed * POINT <= width else 1
+    rows = -(-len(panels) // columns)
+    shrink = min(1, width / needed / POINT)
+    font_size = PRINT_FONT * shrink
+    lines = textwrap.wrap(caption, int(width / font_size / CHARACTER))
+    height = rows * shrink * POINT * max(layout["height"] for layout in layouts) + 1.3 * font_size * len(lines)
+
     saved = BytesIO()
+    style = ["default", STYLE, {"font.size": font_size, "font.family": _fonts()}]
     # A missing glyph's warning would quote users' text.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        sheet = _redrawn(figure)
-        # "tight" would draw everything twice.
-        sheet.savefig(saved, dpi=DPI, bbox_inches=sheet.get_tightbbox().padded(0.1), pil_kwargs={"compress_level": 2})
+    with _DRAWING, matplotlib.style.context(style), warnings.catch_warnings(action="ignore", category=UserWarning):
+        sheet = Figure((width / 72, height / 72), dpi)
+        canvas = FigureCanvasAgg(sheet)
+        if lines:
+            sheet.supxlabel("\n".join(lines), x=0.01, ha="left", size="medium")
+        grid = sheet.add_gridspec(rows, columns)
+        for place, (title, figure) in enumerate(panels.items()):
+            frame = sheet.add_subfigure(grid[place])
+            if title:
+                frame.suptitle(title, x=0.01, ha="left", weight="bold")
+                frame = frame.subfigures()  # or the legend would share the title's place
+            _draw(frame, figure, layouts[place], width / columns / font_size / CHARACTER)
+        ConstrainedLayoutEngine().execute(sheet)  # once, and not again as it is saved
+        if kind in ("pdf", "svg"):
+            sheet.savefig(saved, format=kind)
+        else:
+            canvas.draw()
+            pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # journals refuse transparency
+            pixels.save(saved, kind, dpi=(dpi, dpi), compress_level=2, compression="tiff_lzw")
     return saved.getvalue()
 
 
-def _redrawn(figure: go.Figure) -> Figure:
-    layout = figure.layout.to_plotly_json()
-    sheet = Figure((WIDTH / 72, (layout["height"] - MARGINS) / 72), DPI)
-    FigureCanvasAgg(sheet)
-    panels: dict[tuple[str, str], Axes] = {}
-    keys, below = [], None
-    for place, given in enumerate(figure.data):
-        trace = _resolved(given.to_plotly_json(), PALETTE[place % len(PALETTE)])
-        names = trace["xaxis"], trace["yaxis"]
-        if names not in panels:
-            panels[names] = _panel(sheet, layout, names, panels)
-        draw = _bars if trace.get("type") == "bar" else _scatter
-        key = draw(panels[names], trace, below, layout)
-        if trace.get("name") and trace.get("showlegend", True):
+def png(figure: go.Figure) -> bytes:
+    """One figure, as wide as a page's text."""
+    return picture({"": figure})
+
+
+def _least_width(layout: Spec) -> float:
+    """In pixels. A figure that knows better says so in `layout.meta`."""
+    n_axes = sum(name.startswith("xaxis") for name in layout)
+    return layout.get("meta", {}).get("least_width", layout["margin"]["l"] + PLOT_WIDTH * min(n_axes, 2))
+
+
+def _draw(frame: Any, figure: go.Figure, layout: Spec, n_characters: float) -> None:
+    """Draw one figure in a frame that is `n_characters` wide."""
+    traces = [_resolved(trace, PALETTE[place % len(PALETTE)]) for place, trace in enumerate(figure.data)]
+    plots = _plots(frame, layout, [trace["axes"] for trace in traces])
+    keys = []
+    for trace, below in zip(traces, [None, *traces], strict=False):
+        draw = _bars if trace["type"] == "bar" else _scatter
+        key = draw(plots[trace["axes"]], trace, below, layout)
+        if key and trace.get("name") and trace.get("showlegend", True):
             keys.append((key, _words(trace["name"])))
-        below = trace
-    for (x_name, y_name), panel in panels.items():
-        _style_axis(panel, "x", _axis(layout, x_name), y_name)
-        _style_axis(panel, "y", _axis(layout, y_name), x_name)
-    _overlays(sheet, layout, panels)
+    for (x_name, y_name), plot in plots.items():
+        _style_axis(plot, "x", _axis(layout, x_name), y_name, n_characters)
+        _style_axis(plot, "y", _axis(layout, y_name), x_name, n_characters)
+    _overlays(frame, layout, plots)
     if len(keys) > 1 and layout.get("showlegend", True):
-        _legend(sheet, keys, layout["legend"])
-    return sheet
+        handles, names = zip(*keys, strict=True)
+        widths = [KEY_CHARACTERS + len(name) for name in names]
+        columns = len(names) if sum(widths) <= n_characters else max(1, int(n_characters / max(widths)))
+        title = _words(layout["legend"].get("title", {}).get("text", ""))
+        frame.legend(handles, names, loc="outside upper center", ncols=columns, title=title)
 
 
-def _resolved(given: Spec, usual_colour: str) -> Spec:
+def _resolved(given: Any, usual_colour: str) -> Spec:
     """The trace with what Plotly would assume filled in."""
-    trace: Spec = {"xaxis": "x", "yaxis": "y", "mode": "lines", "line": {}, "marker": {}} | given
+    trace: Spec = {"mode": "lines", "line": {}, "marker": {}} | given.to_plotly_json()
+    trace["axes"] = trace.get("xaxis", "x"), trace.get("yaxis", "y")
     for name, other in "xy", "yx":
         spaced = trace.get(f"{name}0", 0) + trace.get(f"d{name}", 1) * np.arange(len(trace.get(other, ())))
         trace[name] = np.asarray(trace.get(name, spaced), float)
@@ -87,19 +146,26 @@ def _axis(layout: Spec, name: str) -> Spec:
     return layout.get(f"{name[0]}axis{name[1:]}", {})
 
 
-def _panel(sheet: Figure, layout: Spec, names: tuple[str, str], others: dict[tuple[str, str], Axes]) -> Axes:
-    (left, right), (bottom, top) = (_axis(layout, name).get("domain", (0, 1)) for name in names)
-    same_x = next((panel for (x_name, _), panel in others.items() if x_name == names[0]), None)
-    same_y = next((panel for (_, y_name), panel in others.items() if y_name == names[1]), None)
-    bounds = left, bottom, right - left, top - bottom
-    return sheet.add_axes(bounds, sharex=same_x, sharey=same_y, frame_on=False, axisbelow=True)
+def _plots(frame: Any, layout: Spec, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Axes]:
+    """A plot for each pair of axes, in a grid whose columns and rows are the axes' domains."""
+    domains = {name: tuple(_axis(layout, name).get("domain", (0, 1))) for pair in pairs for name in pair}
+    across = sorted({domains[x_name] for x_name, _ in pairs})
+    down = sorted({domains[y_name] for _, y_name in pairs}, reverse=True)
+    grid = frame.add_gridspec(len(down), len(across), width_ratios=np.ptp(across, 1), height_ratios=np.ptp(down, 1))
+    plots, first = {}, dict[str, Axes]()
+    for x_name, y_name in dict.fromkeys(pairs):
+        cell = grid[down.index(domains[y_name]), across.index(domains[x_name])]
+        plots[x_name, y_name] = frame.add_subplot(cell, sharex=first.get(x_name), sharey=first.get(y_name))
+        first = dict.fromkeys((x_name, y_name), plots[x_name, y_name]) | first
+    return plots
 
 
-def _style_axis(panel: Axes, name: str, spec: Spec, crossed_by: str) -> None:
-    """Only the panel that an axis is anchored to has its labels."""
-    axis, ends = getattr(panel, f"{name}axis"), spec.get("range")
+def _style_axis(plot: Axes, name: str, spec: Spec, crossed_by: str, n_characters: float) -> None:
+    """Only the plot that an axis is anchored to shows it."""
+    axis, ends = getattr(plot, f"{name}axis"), spec.get("range")
+    spine = plot.spines["bottom" if name == "x" else "left"]
     if spec.get("type") == "log":
-        panel.set(**{f"{name}scale": "log"})
+        plot.set(**{f"{name}scale": "log"})
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         axis.set_minor_locator(ticker.NullLocator())
         ends = ends and 10.0 ** np.array(ends)
@@ -108,34 +174,33 @@ def _style_axis(panel: Axes, name: str, spec: Spec, crossed_by: str) -> None:
     else:
         axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda value, _: _tick_text(value, spec.get("tickformat", ",")))
-    axis.set_tick_params(length=0, pad=7, labelsize=FONT_SIZE, labelcolor=INK, labelfontfamily=_fonts())
-    if "tickvals" in spec:
-        axis.set_ticks(spec["tickvals"], spec.get("ticktext") and list(map(_words, spec["ticktext"])))
-    if ends is not None:
-        panel.set(**{f"{name}lim": ends})
-    if spec.get("showgrid", True):
-        axis.grid(color=GRID)
-    axis.set_visible(spec.get("visible", True))
-    if not spec.get("showticklabels", True) or crossed_by != spec.get("anchor", crossed_by[0]):
-        axis.set_tick_params(label1On=False)
-        return
-    axis.set_label_text(_words(spec.get("title", {}).get("text", "")), **_font(FONT_SIZE + 1))
     names = spec.get("ticktext", ())
-    crowded = name == "x" and sum(map(len, names)) > ROW_CHARACTERS * panel.get_position().width
+    if "tickvals" in spec:
+        axis.set_ticks(spec["tickvals"], list(map(_words, names)) or None)
+    if ends is not None:
+        plot.set(**{f"{name}lim": ends})
+    if not spec.get("visible", True) or crossed_by != spec.get("anchor", crossed_by[0]):
+        axis.set_visible(False)
+        spine.set_visible(False)
+        return
+    if name == "y" and axis.get_inverted():  # its ticks name rows, and measure nothing
+        axis.set_tick_params(length=0, pad=10)
+        spine.set_visible(False)
+    axis.set_label_text(_words(spec.get("title", {}).get("text", "")), wrap=name == "x")
+    crowded = name == "x" and sum(map(len, names)) > 0.7 * n_characters
     for label, markup in zip(axis.get_ticklabels() if names else (), names, strict=True):
-        colour = re.search('<span style="color:(#\\w+)', markup)
-        label.set(color=colour[1] if colour else INK, weight="bold" if "<b>" in markup else "normal")
-        label.set_rotation(90 * crowded)
+        label.set(rotation=90 * crowded, **_emphasis(markup))
+    axis.set_tick_params(label1On=spec.get("showticklabels", True))
 
 
 def _tick_text(value: float, style: str) -> str:
     if style.endswith("%"):
         return f"{round(100 * value, 10):z.6g}%"
-    comma = "," * ("," in style)  # a calendar year has none
+    comma = "," if "," in style else ""  # a calendar year has none
     return f"{round(value, 12):z{comma}.10g}"
 
 
-def _scatter(panel: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
+def _scatter(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
     """Draw it, and return its key for the legend."""
     x, y, line, colour = trace["x"], trace["y"], trace["line"], trace["colour"]
     key: Any = None
@@ -143,28 +208,29 @@ def _scatter(panel: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
         edge = _outline(trace)
         floor = _outline(below) if fill == "tonexty" and below else edge * [1, 0]
         area = edge if fill == "toself" else np.vstack([edge, floor[::-1]])
-        (key,) = panel.fill(*area[np.isfinite(area).all(axis=1)].T, color=_colour(trace["fillcolor"]), linewidth=0)
+        (key,) = plot.fill(*area[np.isfinite(area).all(axis=1)].T, color=_colour(trace["fillcolor"]), linewidth=0)
     for name in "xy":
         if limits := trace.get(f"error_{name}"):
             reach = np.array([limits["arrayminus"], limits["array"]], float).clip(0)
             style = {f"{name}err": reach, "ecolor": _colour(limits.get("color", colour))}
-            panel.errorbar(x, y, fmt="none", elinewidth=1.6, **style)
+            plot.errorbar(x, y, fmt="none", elinewidth=1, **style)
     if "markers" in trace["mode"]:
         marker = trace["marker"]
         symbols = np.broadcast_to(marker.get("symbol", "circle"), len(x))
         for symbol in reversed(dict.fromkeys(symbols)):  # the first is drawn last, and so is the key
-            (key,) = panel.plot(
+            (key,) = plot.plot(
                 x[symbols == symbol], y[symbols == symbol], linestyle="", color=_colour(marker.get("color", colour)),
-                marker=SYMBOLS.get(symbol.removesuffix("-open"), "o"), markersize=marker.get("size", 6),
-                fillstyle="none" if symbol.endswith("-open") else "full",
+                marker=SYMBOLS.get(symbol.removesuffix("-open"), "o"), markersize=POINT * marker.get("size", 6),
+                fillstyle="none" if symbol.endswith("-open") else "full", markeredgewidth=POINT,
             )  # fmt: skip
     if "lines" in trace["mode"] and line.get("width") != 0:
-        dashes = DASHES.get(line.get("dash"), "-")
-        (key,) = panel.plot(*_outline(trace).T, color=colour, linewidth=line.get("width", 2), linestyle=dashes)
+        (key,) = plot.plot(*_outline(trace).T, **_stroke(line, colour))
     if "text" in trace["mode"]:
-        side = "left" if trace.get("textposition") == "middle right" else "center"
-        for across, up, text in zip(x, y, trace["text"], strict=True):
-            panel.text(across, up, _words(text), ha=side, va="center", **_font(FONT_SIZE - 1.5))
+        # Plotly says on which side of its point the text lies, and Matplotlib which of its own sides is there.
+        opposite = {"left": "right", "right": "left", "top": "bottom", "bottom": "top"}
+        up, across = (opposite.get(side, "center") for side in trace.get("textposition", "middle center").split())
+        for *place, text in zip(x, y, trace["text"], strict=True):
+            plot.text(*place, _words(text), ha=across, va=up, in_layout=across != "center", **_emphasis(text))
     return key
 
 
@@ -173,7 +239,11 @@ def _outline(trace: Spec) -> np.ndarray:
     return np.c_[x.repeat(2)[1:], y.repeat(2)[:-1]] if trace["line"].get("shape") == "hv" else np.c_[x, y]
 
 
-def _bars(panel: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
+def _stroke(line: Spec, colour: Any) -> Spec:
+    return {"color": colour, "linewidth": POINT * line.get("width", 2), "linestyle": DASHES.get(line.get("dash"), "-")}
+
+
+def _bars(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
     flat = trace.get("orientation") == "h"
     along, length = "yx" if flat else "xy"
     places = np.unique(trace[along])
@@ -181,51 +251,53 @@ def _bars(panel: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
     width = trace.get("width", room * (1 - layout.get("bargap", 0.2)))
     base = below["top"] if below and layout.get("barmode") == "stack" else 0
     trace["top"] = base + trace[length]
-    bars = (panel.barh if flat else panel.bar)(trace[along], trace[length], width, base, color=trace["colour"])
+    bars = (plot.barh if flat else plot.bar)(trace[along], trace[length], width, base, color=trace["colour"])
     if label := re.fullmatch(r"%\{x:(.*)\}", trace.get("texttemplate", "")):
-        panel.bar_label(bars, [format(value, label[1]) for value in trace["x"]], padding=5, **_font())
+        plot.bar_label(bars, [format(value, label[1]) for value in trace["x"]], padding=3)
     return bars
 
 
-def _overlays(sheet: Figure, layout: Spec, panels: dict[tuple[str, str], Axes]) -> None:
-    """Guides and annotations."""
+def _overlays(frame: Any, layout: Spec, plots: dict[tuple[str, str], Axes]) -> None:
+    """Guides and annotations. Plotly's "paper" is the area that all plots span."""
+    paper = next(iter(plots.values()))
+    if len(plots) > 1:
+        paper = frame.add_subplot(paper.get_gridspec()[:, :])
+        paper.set_axis_off()
 
-    def frame(item: Spec) -> Any:
+    def coordinates(item: Spec) -> Any:
         transforms = []
         for name in "xy":
             axis, _, domain = item.get(f"{name}ref", name).partition(" ")
-            panel = next((panel for names, panel in panels.items() if axis in names), None)
-            transforms.append(sheet.transFigure if panel is None else panel.transAxes if domain else panel.transData)
+            plot = next((plot for names, plot in plots.items() if axis in names), paper)
+            transforms.append(plot.transAxes if domain or axis == "paper" else plot.transData)
         return blended_transform_factory(*transforms)
 
-    first = next(iter(panels.values()))
     for shape in layout.get("shapes", ()):
-        ends, line = ([shape["x0"], shape["x1"]], [shape["y0"], shape["y1"]]), shape["line"]
-        style = {"color": line.get("color", GREY), "linestyle": DASHES.get(line.get("dash"), "-")}
-        guide = first.add_artist(Line2D(*ends, transform=frame(shape), linewidth=1.4, **style))
-        guide.set_clip_box(sheet.bbox)
+        ends = [shape["x0"], shape["x1"]], [shape["y0"], shape["y1"]]
+        stroke = _stroke(shape["line"], _colour(shape["line"].get("color", GREY)))
+        paper.add_artist(Line2D(*ends, transform=coordinates(shape), in_layout=False, **stroke))
     for note in layout.get("annotations", ()):
-        across, up = note.get("xanchor", "center"), note.get("yanchor", "center").replace("middle", "center")
-        sheet.text(note["x"], note["y"], _words(note["text"]), transform=frame(note), ha=across, va=up, **_font())
-
-
-def _legend(sheet: Figure, keys: list[tuple[Any, str]], spec: Spec) -> None:
-    """Above the figure, in as many columns as fit."""
-    handles, names = zip(*keys, strict=True)
-    widths = [KEY_CHARACTERS + len(name) for name in names]
-    columns = len(names) if sum(widths) <= ROW_CHARACTERS else max(1, ROW_CHARACTERS // max(widths))
-    font = {"family": _fonts(), "size": FONT_SIZE}
-    sheet.legend(
-        handles, names, loc="lower left", bbox_to_anchor=(0, spec["y"]), frameon=False, borderaxespad=0,
-        ncols=columns, columnspacing=1.2, prop=font, labelcolor=INK,
-        title=_words(spec.get("title", {}).get("text", "")), title_fontproperties=font, alignment="left",
-    )  # fmt: skip
+        # On a logarithmic axis, Plotly places an annotation by its logarithm.
+        place = [10 ** note[name] if _axis(layout, note.get(f"{name}ref", name)).get("type") == "log" else note[name]
+                 for name in "xy"]  # fmt: skip
+        shift = [POINT * note.get(f"{name}shift", 0) for name in "xy"]
+        box = {"facecolor": "white", "linewidth": POINT} if "bordercolor" in note else None
+        paper.annotate(
+            _words(note["text"]), place, shift, coordinates(note), "offset points", annotation_clip=False, bbox=box,
+            ha=note.get("xanchor", "center"), va=note.get("yanchor", "center").replace("middle", "center"),
+            multialignment=note.get("align", "center"), **_emphasis(note["text"]),
+        )  # fmt: skip
 
 
 def _words(markup: object) -> str:
-    """Without Plotly's tags, and with no dollar sign that Matplotlib would take for mathematics."""
-    text = re.sub("<[^>]*>", "", re.sub("<br ?/?>", "\n", str(markup)))
-    return html.unescape(text).replace("$", r"\$")
+    """The text without Plotly's tags."""
+    return html.unescape(re.sub("<[^>]*>", "", re.sub("<br ?/?>", "\n", str(markup))))
+
+
+def _emphasis(markup: object) -> Spec:
+    """The colour and weight that Plotly's tags give a text."""
+    colour = re.search('<span style="color:(#\\w+)', str(markup))
+    return {"color": colour[1] if colour else "black", "weight": "bold" if "<b>" in str(markup) else "normal"}
 
 
 def _colour(colour: Any) -> Any:
@@ -235,12 +307,7 @@ def _colour(colour: Any) -> Any:
     return red / 255, green / 255, blue / 255, opacity
 
 
-def _font(size: float = FONT_SIZE) -> Spec:
-    return {"family": _fonts(), "size": size, "color": INK}
-
-
 @cache
 def _fonts() -> list[str]:
-    """Matplotlib's own font, then any installed one for scripts that it lacks."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    return ["DejaVu Sans", *(name for name in SCRIPT_FONTS if name in installed)]
+    return [name for name in FONTS if name in installed]
