@@ -17,6 +17,12 @@ BLUE, RED, GREEN, ORANGE, PURPLE, SKY, GREY = (
     "#868e96",
 )
 PALETTE = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, "#8f6bd6", "#a38b2a")
+# Plotly's own toolbar would offer to upload the chart, and its camera copies the screen, dark or cut short.
+TOOLBAR = {
+    "showSendToCloud": False,
+    "displaylogo": False,
+    "modeBarButtonsToRemove": ["toImage", "select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"],
+}
 _FONT = {"size": 14}
 
 
@@ -56,16 +62,6 @@ def _left_margin(layout: dict[str, Any]) -> int:
     """Room for numbers and a title, or for the longest row name."""
     longest = max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
     return max(88, 32 + 7 * longest, min(130, 44 + 8 * longest))
-
-
-def chart_config(name: str, image_format: str = "svg") -> dict[str, Any]:
-    """Toolbar settings. Plotly's own would offer to upload the chart."""
-    return {
-        "showSendToCloud": False,
-        "displaylogo": False,
-        "modeBarButtonsToRemove": ["select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"],
-        "toImageButtonOptions": {"format": image_format, "filename": name, "scale": 3 if image_format == "png" else 1},
-    }
 
 
 def row_axis(names: list[str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 Any text but a heading may be a user's, and is never markup.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -45,10 +45,20 @@ class Chart(NamedTuple):
     figure: go.Figure
     title: str = ""
     note: str = ""
+    scope: str = ""  # the endpoint and the patients, which a page and a report tell elsewhere and a download does not
+    lettered: dict[str, go.Figure] | None = None  # by title, the panels that stand in place of `figure`
 
     @property
     def caption(self) -> str:
         return self.title or self.name.replace("-", " ").capitalize()
+
+    @property
+    def footnote(self) -> str:
+        return sentences(self.note, self.scope)
+
+    @property
+    def panels(self) -> dict[str, go.Figure]:
+        return self.lettered or {"": self.figure}
 
 
 class Table(NamedTuple):
@@ -63,10 +73,15 @@ class Table(NamedTuple):
     infinite: str = INFINITE  # how a spreadsheet writes it; NOT_REACHED for a median
     title: str = ""
     note: str = ""
+    scope: str = ""  # as a chart's
 
     @property
     def caption(self) -> str:
         return self.title or self.name
+
+    @property
+    def footnote(self) -> str:
+        return sentences(self.note, self.scope)
 
     @property
     def full(self) -> pd.DataFrame:
@@ -81,11 +96,17 @@ class Method(NamedTuple):
 
 
 Block = Text | Metrics | Chart | Table | Method
+Captioned = TypeVar("Captioned", Chart, Table)
 
 
 class Section(NamedTuple):
     title: str
     blocks: list[Block]
+
+
+def sentences(*texts: str) -> str:
+    """Those that are not empty, as one paragraph in which each ends with a full stop."""
+    return " ".join(f"{text.removesuffix('.')}." for text in texts if text)
 
 
 def narrow(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
@@ -137,8 +158,12 @@ class Entry(NamedTuple):
     effort: int = 0  # its share of a progress bar, from 0 to 5
     by_endpoint: bool = True
 
-    def __call__(self, request: Request) -> Iterable[Block]:
-        return self.write(request)
+    def __call__(self, request: Request) -> Iterator[Block]:
+        cohort = request.analysis.cohort
+        endpoint = f"The endpoint is {cohort.endpoint}" if self.by_endpoint else ""
+        scope = sentences(endpoint, cohort.subgroup and f"Only patients in whom {cohort.subgroup}")
+        for block in self.write(request):
+            yield block._replace(scope=scope) if isinstance(block, Chart | Table) else block
 
 
 CATALOGUE: dict[str, Entry] = {}

@@ -1,6 +1,5 @@
 """The report: one HTML file that opens offline and prints."""
 
-import json
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -8,7 +7,6 @@ from string import Template
 import plotly.io
 import plotly.offline
 
-from survcore.figures.theme import chart_config
 from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text
 from survcore.report.html_table import html_table
 
@@ -33,9 +31,8 @@ def _block(block: Block) -> str:
         content = block.figure.to_plotly_json()
         content["layout"]["template"] = _LOOK
         spec = plotly.io.to_json(content, validate=False)
-        config = json.dumps(chart_config(block.name) | {"displayModeBar": False})
         return (
-            f'<figure data-name="{escape(block.name)}" data-figure="{escape(spec)}" data-config="{escape(config)}">'
+            f'<figure data-name="{escape(block.name)}" data-figure="{escape(spec)}">'
             "<div></div><button>SVG</button><button>PNG</button></figure>"
         ) + _block(Text(block.note))
     if isinstance(block, Table):

@@ -1,10 +1,14 @@
-"""Downloads: files that take a while to write, and the saved analysis."""
+"""Downloads: single figures and tables, files that take a while to write, and the saved analysis."""
 
-import hashlib
+from __future__ import annotations
+
+import re
 import secrets
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import streamlit as st
 
@@ -13,6 +17,12 @@ from survcore.runtime import Result
 from survcore.ui import jobs
 from survcore.ui.server.workspace import Work
 
+if TYPE_CHECKING:  # they load the models, which the first page does without
+    from survcore.report.blocks import Chart, Table
+
+ICON = ":material/download:"
+COLUMN_WIDTHS = {170: "Two columns (170 mm)", 120: "One and a half (120 mm)", 85: "One column (85 mm)"}
+FIGURE_DPI = 600
 _SCRIPT = """<style>.st-key-saving, [data-testid="stLayoutWrapper"]:has(> .st-key-saving) {display: none}</style>
 <script>
 window.survcoreUnsavedNotes = %s;
@@ -25,28 +35,82 @@ window.onbeforeunload = event => { if (window.survcoreUnsavedNotes) event.preven
 </script>"""
 
 
-def media_type(kind: str, content: bytes) -> str:
+@st.fragment
+def offer_figure(chart: Chart) -> None:
+    """A button under a figure. Its choices are drawn only while it is open, and run nothing else of the page."""
+    with _row_under(chart):
+        menu = st.popover("Download figure", type="tertiary", icon=ICON, key=f"figure-{chart.name}", on_change="rerun")
+    if not menu.open:
+        return
+    with menu:
+        width = st.radio("Width", COLUMN_WIDTHS, format_func=COLUMN_WIDTHS.__getitem__, key=f"width-{chart.name}")
+        captioned = st.checkbox("With its caption and footnote", True, key=f"captioned-{chart.name}")
+        caption = f"{chart.caption}. {chart.footnote}" if captioned else ""
+
+        def write(kind: str) -> bytes:
+            from survcore.figures.raster import picture
+
+            return picture(chart.panels, kind, width, caption, FIGURE_DPI)
+
+        with st.container(horizontal=True):
+            for kind in "pdf", "svg", "png", "tiff":
+                _on_request(kind.upper(), chart, kind, partial(write, kind))
+
+
+def offer_table(table: Table) -> None:
+    """Buttons under a table, whose files hold its caption and all that limits it."""
+
+    def as_word() -> bytes:
+        from survcore.report.word import word_table
+
+        return word_table(table, [table.footnote])
+
+    def as_workbook() -> bytes:
+        from survcore.report.spreadsheets import workbook
+
+        return workbook([table], f"{table.caption}. {table.footnote}")
+
+    with _row_under(table):
+        _on_request("Word", table, "docx", as_word)
+        _on_request("Excel", table, "xlsx", as_workbook)
+
+
+def _stem(block: Chart | Table) -> str:
+    return "-".join(re.findall(r"\w+", block.name.lower()))
+
+
+def _row_under(block: Chart | Table) -> Any:
+    key = f"downloads-of-{_stem(block)}-{type(block).__name__}"
+    return st.container(horizontal=True, horizontal_alignment="right", key=key)
+
+
+def _on_request(label: str, block: Chart | Table, suffix: str, write: Callable[[], bytes]) -> None:
+    """A button whose file is written only when it is pressed."""
+    name = f"{_stem(block)}.{suffix}"
+    st.download_button(
+        label, write, name, "application/octet-stream", key=name, on_click="ignore", type="tertiary", icon=ICON
+    )
+
+
+def media_type(kind: str, content: bytes | str) -> str:
     """The media type with a digest of `content`, so that a changed file gets a new address.
 
     Streamlit knows a large file by its type, name, length and three samples, and would serve the old one.
     """
-    return f"{kind}; digest={sha256(content).hexdigest()[:16]}"
+    return f"{kind}; digest={hash(content)}"  # Python works out an object's hash only once
 
 
 def offer_file(file: Result[Any], what: str, name: str, start: bool = True, **options: Any) -> bool:
     """Its progress, and then its button. Without `start` it waits, say for a file whose results it shares."""
-    label, icon = f"Download {what}", ":material/download:"
     if not start:
         st.caption(f"The {what} comes next.")
         return False
     content = jobs.request(file, f"Writing the {what}")
     if content is None:
         return False
-    if isinstance(content, str):
-        content = content.encode()
     kind = media_type("text/html" if name.endswith(".html") else "application/octet-stream", content)
     # Not as a callable, whose address changes with each run: a click as another job ends would then fail.
-    st.download_button(label, content, name, kind, icon=icon, on_click="ignore", **options)
+    st.download_button(f"Download {what}", content, name, kind, icon=ICON, on_click="ignore", **options)
     return True
 
 
@@ -86,4 +150,4 @@ def deliver(work: Work | None) -> None:
 def _delivered() -> None:
     if download := st.session_state.pop("download", None):
         download.work.mark_saved(download.analysis)
-        download.work.saved_as = hashlib.sha256(download.data).hexdigest()
+        download.work.saved_as = sha256(download.data).hexdigest()

@@ -1,15 +1,15 @@
 """Draw the blocks that the report is also made of."""
 
-import re
 from collections.abc import Iterable
 
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.report.blocks import Block, Chart, Entry, Metrics, Request, Table, Text, Value
+from survcore.figures.theme import TOOLBAR
+from survcore.report.blocks import Block, Captioned, Chart, Entry, Metrics, Request, Table, Text, Value, sentences
 from survcore.report.sections.outliers import exclusion_label
 from survcore.runtime import InputError, Result, span
-from survcore.ui import jobs, state, text, widgets
+from survcore.ui import downloads, jobs, state, text
 
 
 def begin(title: str) -> Analysis:
@@ -68,15 +68,17 @@ def show(blocks: Iterable[Block]) -> None:
 
 def _show(block: Block) -> None:
     match block:
-        case Chart(name, figure):
-            widgets.chart(figure, name)
-            if block.note:
-                text.aside(block.note)
+        case Chart():
+            for title, figure in block.panels.items():
+                if title:
+                    text.aside(title)
+                st.plotly_chart(figure, config=TOOLBAR, key=state.widget_key(block.name + title))
+            downloads.offer_figure(_with_exclusions(block))
+            _show(Text(block.note))
         case Table() if not block.shown.empty:
             text.table(block.shown)
-            _offer_downloads(block)
-            if block.note:
-                text.aside(block.note)
+            downloads.offer_table(_with_exclusions(block))
+            _show(Text(block.note))
         case Metrics(numbers):
             with st.container(horizontal=True):
                 for label, value, meaning in numbers:
@@ -87,31 +89,13 @@ def _show(block: Block) -> None:
             text.finding(words)
         case Text(words, "code"):
             st.code(words, None, wrap_lines=True)
-        case Text(words, "aside"):
+        case Text(words, "aside") if words:
             text.aside(words)
         case Text(words, "info" | "warning" as level):
             text.alert(words, level)
 
 
-def _offer_downloads(table: Table) -> None:
-    """What limits the table goes with it."""
+def _with_exclusions(block: Captioned) -> Captioned:
     analysis = state.current()
-    notes = [label.text for label in exclusion_label(analysis) if isinstance(label, Text)] if analysis else []
-
-    def as_word() -> bytes:
-        from survcore.report.word import word_table
-
-        return word_table(table, notes)
-
-    def as_workbook() -> bytes:
-        from survcore.report.spreadsheets import workbook
-
-        return workbook([table], " ".join(notes))
-
-    stem = "-".join(re.findall(r"\w+", table.name.lower()))
-    with st.container(horizontal=True, horizontal_alignment="right", key=f"table-downloads-{stem}"):
-        for label, suffix, write in ("Word", "docx", as_word), ("Excel", "xlsx", as_workbook):
-            st.download_button(
-                label, write, f"{stem}.{suffix}", "application/octet-stream", key=f"table-{stem}-{suffix}",
-                on_click="ignore", type="tertiary", icon=":material/download:",
-            )  # fmt: skip
+    labels = [label.text for label in exclusion_label(analysis) if isinstance(label, Text)] if analysis else []
+    return block._replace(scope=sentences(block.scope, *labels))

@@ -106,10 +106,6 @@ def _display(analysis: Analysis) -> None:
                 placeholder=analysis.time_scale.unit,
             )  # fmt: skip
         time_setting(analysis, "axis_end", "Axis end", "Where time axes stop. It changes no result.")
-        st.radio(
-            "Save figures as", ["SVG", "PNG"], key="image_format", horizontal=True,
-            help="To save a figure, point at it and press its camera button.",
-        )  # fmt: skip
 
 
 @st.fragment(run_every=24 * 3600)

@@ -42,9 +42,9 @@ STYLE = """<style>
     [class*="-ratios"] .draglayer * {pointer-events: none !important}  /* or a swipe would zoom */
     .js-plotly-plot .modebar-container {display: none}  /* with nothing to hover it stays, and covers the legend */
 }
-[class*="st-key-table-downloads"] {margin: -0.9rem 0 -0.6rem; opacity: 0.75}
-[class*="st-key-table-downloads"] p {font-size: 0.8rem}
-/* A table's own CSV would let a cell become a formula. The setting that hides it also hides the charts' cameras. */
+[class*="st-key-downloads-of"] {margin: -0.9rem 0 -0.6rem; opacity: 0.75}
+[class*="st-key-downloads-of"] p {font-size: 0.8rem}
+/* A table's own CSV would let a cell become a formula. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) {display: none}
 [data-testid="stLayoutWrapper"]:has(> .st-key-page-script) {display: none}
 </style>"""

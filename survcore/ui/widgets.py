@@ -10,8 +10,9 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.analysis.subjects import tie_of
-from survcore.figures.theme import chart_config
+from survcore.figures.theme import TOOLBAR
 from survcore.runtime.paths import page_path
+from survcore.ui.downloads import offer_figure
 from survcore.ui.server import gate
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside
@@ -19,10 +20,12 @@ from survcore.ui.text import alert, aside
 MAX_LISTED = 1000
 
 
-def chart(figure: go.Figure, name: str, **options: Any) -> Any:
-    """Draw a figure. `name` is its key and the name of its download; `options` go to st.plotly_chart."""
-    config = chart_config(name, st.session_state.get("image_format", "SVG").lower())
-    return st.plotly_chart(figure, config=config, key=widget_key(name), **options)
+def chart(figure: go.Figure, name: str, title: str = "", **options: Any) -> None:
+    """Draw a figure that is no part of a report, with its download. `options` go to st.plotly_chart."""
+    from survcore.report.blocks import Chart  # it loads the models, which the first page does without
+
+    st.plotly_chart(figure, config=TOOLBAR, key=widget_key(name), **options)
+    offer_figure(Chart(name, figure, title))
 
 
 def bound(

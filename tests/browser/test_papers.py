@@ -6,6 +6,7 @@ import docx
 import numpy as np
 import pandas as pd
 from lifelines import CoxPHFitter, KaplanMeierFitter
+from PIL import Image
 
 from survcore.cohort.wording import with_limits
 from tests.browser.test_describe import choose, type_in
@@ -98,6 +99,24 @@ def test_a_trial_report(visit, tmp_path):
         assert words in text
     assert pictures >= 3
     assert "S-00" not in text
+
+
+def test_a_figure_downloads_for_a_journal_from_a_dark_page(visit, tmp_path):
+    patients(120, 0)[["time", "event", "treated"]].rename(columns={"time": "days"}).to_csv(
+        tmp_path / "trial.csv", index=False
+    )
+    visitor = visit(height=720, scheme="dark")
+    visitor.upload(tmp_path / "trial.csv")
+    visitor.go("Groups")
+    assert not visitor.main.locator('.modebar-btn[data-title^="Download"]').count()
+    visitor.press("Download figure")
+    menu = visitor.page.get_by_test_id("stPopoverBody")
+    menu.get_by_text("One column").click()
+    visitor.settle()
+    with Image.open(visitor.download("TIFF", menu).path()) as image:
+        assert (image.mode, image.info["dpi"], image.getpixel((0, 0))) == ("RGB", (600, 600), (255, 255, 255))
+        assert image.width == int(85 / 25.4 * 600)
+    assert "Survival by treated" in visitor.download("SVG", menu).path().read_text()
 
 
 def test_a_validation_study(visit, tmp_path):
