@@ -56,6 +56,7 @@ class Checks:
 
     def __init__(self, sample: Sample, progress: Progress) -> None:
         self._columns, self._progress = sample.comparisons.columns, progress
+        self._sampled = sample.outcome.is_sampled  # then no likelihood-ratio test holds
         self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 2e5 else FEWEST_IMPUTATIONS
         self._ph_tests: list[ProportionalHazardsTest] = []
 
@@ -90,7 +91,7 @@ class Checks:
         separated = [name for name, columns in fitted.items() if (found.reasons[columns] == INFINITE).any()]
         errors = np.sqrt(np.diag(found.within))
         doubtful = [name for name in tests[tests < 0.05].sort_values().index if errors[fitted[name]].max() > WELL_KNOWN]
-        refitted = [*separated, *doubtful][:MAX_REFITS] if self._first.converged else []
+        refitted = [*separated, *doubtful][:MAX_REFITS] if self._first.converged and not self._sampled else []
         for done, name in enumerate(refitted):
             span(progress, 0, 1)(done / len(refitted))
             statistic = drop_statistic(self._first, self._mask(fitted[name])) * self._allowance
@@ -107,7 +108,9 @@ class Checks:
         """The p of all predictors together."""
         fit = self._first
         gain = 2 * (fit.likelihood.value - Likelihood(fit.sets, np.zeros(len(fit.x))).value)
-        by_likelihood = chdtrc(len(fit.beta), max(gain, 0) * self._allowance) if len(fit.beta) else np.nan
+        by_likelihood = (
+            chdtrc(len(fit.beta), max(gain, 0) * self._allowance) if len(fit.beta) and not self._sampled else np.nan
+        )
         return float(np.fmax(by_likelihood, found.wald(np.flatnonzero(self._kept))))
 
     @property

@@ -16,15 +16,13 @@ from survcore.regression.cox_model import COLLINEAR
 from survcore.regression.imputation import Gap, impute
 from survcore.regression.terms import Comparisons
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.cox import CoxFit, fit_cox, independent_columns
+from survcore.stats.cox import NORMAL, CoxFit, fit_cox, independent_columns
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import FineGrayRiskSets, RiskSets, time_order
+from survcore.stats.risk_sets import RiskSets, time_order
 
 INFINITE = "its estimate is infinite, as when a group has no events"
 UNSETTLED = "the fit did not settle, as when a predictor gives away the outcome"
 LATE = "its patients entered too late to share a start with the others"
-FEW_INFLUENTIAL = 10
-NORMAL = 1e12  # degrees of freedom at which Student's t is the normal
 MAX_TERMS = 1000
 
 
@@ -43,6 +41,7 @@ class Estimates(NamedTuple):
     between: np.ndarray  # what the imputations add to it
     n_fits: int
     reasons: np.ndarray  # why a coefficient is not estimable, or ""
+    degrees: np.ndarray  # of freedom, which are few with few clusters
 
     @classmethod
     def fit(
@@ -62,7 +61,8 @@ class Estimates(NamedTuple):
                 reasons = np.where(kept, "", COLLINEAR).astype(object)
             fit = fit_cox(x if kept.all() else x[:, kept], sets, start=start, progress=span(progress, 0, 0))
             betas.append(fit.beta)
-            within = within + _covariance(fit)
+            covariance, of_kept = fit.variance()
+            within = within + covariance
             start = fit.beta if fit.converged and not fit.diverging.any() else None
             places = np.flatnonzero(kept)
             reasons[places[(reasons[places] == "") & (not fit.converged)]] = UNSETTLED
@@ -73,7 +73,9 @@ class Estimates(NamedTuple):
         beta[kept] = np.mean(betas, axis=0)
         apart = np.array(betas) - beta[kept]
         spreads[:, places[:, None], places] = within / count, apart.T @ apart * (1 + 1 / count) / max(count - 1, 1)
-        return cls(beta, spreads[0], spreads[1], count, reasons)
+        degrees = np.full(len(kept), NORMAL)
+        degrees[kept] = of_kept
+        return cls(beta, spreads[0], spreads[1], count, reasons, degrees)
 
     def reason(self, columns: np.ndarray) -> str:
         return next(filter(None, self.reasons[columns]), "")
@@ -83,7 +85,8 @@ class Estimates(NamedTuple):
         within, between = (weights @ part[columns][:, columns] @ weights for part in (self.within, self.between))
         if self.reason(columns) or not within > 0:
             return np.nan, np.nan, NORMAL
-        return weights @ self.beta[columns], np.sqrt(within + between), self._degrees(between / within, 1)
+        degrees = min(self._degrees(between / within, 1), *self.degrees[columns])
+        return weights @ self.beta[columns], np.sqrt(within + between), degrees
 
     def ratio(self, columns: np.ndarray, weights: np.ndarray) -> Ratio:
         value, error, degrees = self.log_ratio(columns, weights)
@@ -99,23 +102,13 @@ class Estimates(NamedTuple):
         within, between = (weights @ part[columns][:, columns] @ weights.T for part in (self.within, self.between))
         value, inverse, size = weights @ self.beta[columns], np.linalg.pinv(within, hermitian=True), len(weights)
         added = np.trace(between @ inverse) / size
-        statistic, degrees = value @ inverse @ value / (1 + added), self._degrees(added, size)
-        return float(fdtrc(size, degrees, statistic / size) if degrees < NORMAL else chdtrc(size, statistic))
+        clusters = self.degrees[columns].min()  # with few, the statistic is Hotelling's T²
+        statistic = value @ inverse @ value / (1 + added) * (clusters - size + 1) / clusters
+        degrees = min(self._degrees(added, size), clusters - size + 1)
+        return float(fdtrc(size, degrees, statistic / size) if degrees < NORMAL / 2 else chdtrc(size, statistic))
 
     def _degrees(self, added: float, size: int) -> float:
         return min(NORMAL, (size + 1) * (self.n_fits - 1) * (1 + 1 / added) ** 2 / 2) if added > 1e-12 else NORMAL
-
-
-def _covariance(fit: CoxFit) -> np.ndarray:
-    """Fine and Gray's weights make the likelihood's own variance wrong, so theirs is the sandwich."""
-    if not any(isinstance(sets, FineGrayRiskSets) for sets, _ in fit.sets.by_stratum):
-        return fit.covariance
-    influence = fit.likelihood.score_residuals(fit.x) @ fit.covariance
-    sandwich = influence.T @ influence
-    # One that rests on a few patients, as for a rare level, is often far too small. There the likelihood's is a floor.
-    variance = np.diag(sandwich).clip(1e-300)
-    few = np.sum((influence**2 / variance) ** 2, axis=0) > 1 / FEW_INFLUENTIAL
-    return sandwich + np.diag(few * (np.diag(fit.covariance) - variance).clip(0))
 
 
 def drop_statistic(fit: CoxFit, dropped: np.ndarray) -> float:

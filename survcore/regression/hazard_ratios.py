@@ -281,6 +281,8 @@ def hazard_ratios(
     splines: Collection[str] = (),
     subdistribution: bool = False,
     *,
+    cluster: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     per: Mapping[str, float] | None = None,
     complete_cases: bool = False,
     seed: int = 0,
@@ -293,9 +295,11 @@ def hazard_ratios(
     strata : columns of `X` whose groups each have their own baseline hazard, and no ratio.
     splines : numbers whose effect may curve.
     subdistribution : with competing events, Fine and Gray's ratios in place of the cause-specific ones.
+    cluster, weights : each row's cluster and sampling weight. With either, limits and tests are robust.
     per : the unit of a number's ratio, such as {"Age": 10}.
     complete_cases : leave out patients with a gap. By default gaps are multiply imputed, from `seed`.
     """
+    y = Outcome.of(y).sampled(weights, cluster)
     sample = Sample.of(X, y, strata, splines, per, complete_cases, seed, span(progress, 0, 0.3))
     numbers = [row.predictor for row in sample.comparisons.rows if not row.level and not row.pair]
     numbers = [name for name in numbers if sample.frame[name].dtype.kind in "iuf"]

@@ -81,7 +81,7 @@ def impute(
         for place, (columns, missing, observed, helpers) in enumerate(chains):
             report((done + place / len(chains)) / rounds)
             z[:, n_terms : n_terms + 4 * len(causes)] = np.vstack([cause.columns(z, columns) for cause in causes]).T
-            donors.append(_match(z, columns, helpers, missing, observed, rng))
+            donors.append(_match(z, columns, helpers, missing, _bootstrap(observed, outcome.cluster, rng), rng))
             z[missing[:, None], columns] = z[donors[-1][:, None], columns]
         if done in (0, first - 1):
             for cause in causes:
@@ -101,9 +101,9 @@ def _plan(cells: int, gaps: list[Gap]) -> tuple[int, int, int]:
 
 
 def _fixed_columns(outcome: Outcome, strata: np.ndarray | None) -> np.ndarray:
-    """The entry time and the largest strata, and last a constant."""
-    entry = outcome.entry
-    columns = [] if entry is None else [(entry - entry.mean()) / (entry.std() or 1)]
+    """The entry time, the sampling weight (Seaman and others 2012) and the largest strata, and last a constant."""
+    known = [each for each in (outcome.entry, outcome.weights) if each is not None]
+    columns = [(each - each.mean()) / (each.std() or 1) for each in known]
     if strata is not None:
         columns += [strata == code for code in np.argsort(-np.bincount(strata))[:-1][:MAX_STRATA]]
     return np.array([*columns, np.ones(len(outcome))]).T
@@ -121,16 +121,22 @@ def _helpers(z: np.ndarray, gap: Gap, n_terms: int) -> np.ndarray:
     return np.r_[others, n_terms : z.shape[1]]
 
 
+def _bootstrap(rows: np.ndarray, cluster: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """A bootstrap sample of these rows, or of their clusters."""
+    units = np.arange(len(rows)) if cluster is None else np.unique(cluster[rows], return_inverse=True)[1]
+    count = units.max() + 1
+    return rows.repeat(np.bincount(rng.integers(count, size=count), minlength=count)[units])
+
+
 def _match(
     z: np.ndarray,
     columns: np.ndarray,
     helpers: np.ndarray,
     missing: np.ndarray,
-    observed: np.ndarray,
+    pool: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """A donor for each of `missing`, from a bootstrap sample of `observed`."""
-    pool = observed.repeat(np.bincount(rng.integers(len(observed), size=len(observed)), minlength=len(observed)))
+    """A donor for each of `missing`, from the rows of `pool`."""
     used, width = np.r_[helpers, columns], len(helpers)
     if 2 * len(used) < z.shape[1]:
         z, used = z.take(used, axis=1), np.arange(len(used))

@@ -1,4 +1,7 @@
-"""Cox's model with Efron's ties, on rows that are already in time order."""
+"""Cox's (1972) model with Efron's (1977) ties, on rows that are already in time order.
+
+Sampling weights and clusters come with the outcome of the risk sets, and are treated as in R's `coxph`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +12,14 @@ from numpy.typing import ArrayLike
 
 from survcore.runtime import Progress, span
 from survcore.stats.arrays import CACHED, chunks, gram
-from survcore.stats.kaplan_meier import kaplan_meier
-from survcore.stats.logrank import score_test
-from survcore.stats.risk_sets import RiskSets, StratifiedRiskSets, curve_start, since
+from survcore.stats.kaplan_meier import FEW_CLUSTERS, kaplan_meier
+from survcore.stats.logrank import ChiSquared, score_test
+from survcore.stats.risk_sets import FineGrayRiskSets, RiskSets, StratifiedRiskSets, curve_start, since
 
 MAX_RISK = 300.0  # log hazard ratios are clipped here, so that sums of hazards stay finite
 MAX_STEPS = 60
+FEW_INFLUENTIAL = 10  # patients or clusters on whom a robust variance rests
+NORMAL = 1e12  # degrees of freedom at which Student's t is the normal
 
 
 class Baseline(NamedTuple):
@@ -34,17 +39,32 @@ class Baseline(NamedTuple):
 
 
 class Likelihood:
-    """The partial likelihood at given log hazard ratios, and what follows from it."""
+    """The partial likelihood at given log hazard ratios, and what follows from it.
+
+    Attributes
+    ----------
+    ratio : each row's hazard ratio, times its sampling weight. Weights are scaled to a mean of one.
+    observed : each row's weight if it had the event, and otherwise zero.
+    counts : for each event, the mean weight of the events tied with it.
+    at_risk : for each event, the sum of `ratio` over those at risk.
+    """
 
     def __init__(self, sets: RiskSets, risk: np.ndarray) -> None:
         self.sets = sets
         self.risk = risk.clip(-MAX_RISK, MAX_RISK)
         self.ratio = np.exp(self.risk)
+        self.observed = sets.event
+        self.counts = np.ones(len(sets.failing))
+        if (weights := sets.outcome.weights) is not None:
+            self.ratio *= weights / weights.mean()
+            self.observed = sets.event * weights / weights.mean()
+            self.counts = self._tied_mean(self.observed[sets.failing])
         self.at_risk = self._sum_at_risk(self.ratio[:, None])[:, 0]
         # Those yet to enter are subtracted from a sum, and if they dwarf the rest no digits are left.
         floor = 0.0 if sets.outcome.entry is None else 1e-14 * self.ratio @ (sets.outcome.entry > 0)
-        sound, self.at_risk = (self.at_risk > floor).all(), self.at_risk.clip(floor)
-        self.value = float(self.risk[sets.failing].sum() - np.log(self.at_risk).sum()) if sound else -np.inf
+        sound = (self.at_risk > floor).all()
+        self.at_risk = self.at_risk.clip(floor)
+        self.value = float((self.observed * self.risk).sum() - self.counts @ np.log(self.at_risk)) if sound else -np.inf
 
     @cached_property
     def expected(self) -> np.ndarray:
@@ -53,11 +73,11 @@ class Likelihood:
 
     @property
     def martingale(self) -> np.ndarray:
-        return self.sets.event - self.expected
+        return self.observed - self.expected
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline(self.sets.exposure.times, self.sets.by_time(1 / self.at_risk).cumsum())
+        return Baseline(self.sets.exposure.times, self.sets.by_time(self.counts / self.at_risk).cumsum())
 
     def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
@@ -73,16 +93,25 @@ class Likelihood:
     ) -> np.ndarray:
         """The sum over events of the covariance of `x` among those at risk, each times its `weight` of 0 or more."""
         expected = self.expected if weight is None else self._accumulate(weight)
-        return gram(x, expected, span(progress, 0, 0.5)) - gram(means, weight, span(progress, 0.5, 1))
+        counts = self.counts if weight is None else self.counts * weight
+        return gram(x, expected, span(progress, 0, 0.5)) - gram(means, counts, span(progress, 0.5, 1))
 
-    def score_residuals(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-        """Each patient's share of the gradient."""
-        sets, residuals = self.sets, x * self.martingale[:, None]
+    def score_residuals(
+        self, x: np.ndarray, progress: Progress | None = None, weight: np.ndarray | float = 1.0
+    ) -> np.ndarray:
+        """Each row's share of the gradient, ∫ g(t) (xᵢ − x̄(t)) dMᵢ(t). `weight` is g at each event."""
+        failing = self.sets.failing
+        observed = self.observed[failing] * weight
+        residuals = x * -self._accumulate(weight)[:, None]
         for columns in chunks(x.shape[1], len(x), progress):
-            for mean, residual in zip(self.means(x[:, columns]).T, residuals.T[columns], strict=True):
-                residual += self._accumulate(mean)
-                residual[sets.failing] -= (sets.by_time(mean) / sets.ties)[sets.turns.time]
+            parts = zip(x.T[columns], self.means(x[:, columns]).T, residuals.T[columns], strict=True)
+            for values, mean, residual in parts:
+                residual += self._accumulate(mean * weight)
+                residual[failing] += observed * (values[failing] - self._tied_mean(mean))
         return residuals
+
+    def _tied_mean(self, by_event: np.ndarray) -> np.ndarray:
+        return (self.sets.by_time(by_event) / self.sets.ties)[self.sets.turns.time]
 
     def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
         (everyone, survivors), (time, gone) = self.sets.sums(values), self.sets.turns
@@ -97,7 +126,8 @@ class Likelihood:
 
     def _accumulate(self, values: np.ndarray | float) -> np.ndarray:
         """For each patient, the sum over events of `values` times the chance that the event was theirs."""
-        sets, steps = self.sets, values / self.at_risk
+        sets = self.sets
+        steps = values * self.counts / self.at_risk
         totals = sets.accumulate(sets.by_time(steps)[:, None])[:, 0]
         totals[sets.failing] -= sets.by_time(steps * sets.turns.gone)[sets.turns.time]
         return totals * self.ratio
@@ -126,6 +156,41 @@ class CoxFit:
     @property
     def degrees_of_freedom(self) -> float:
         return len(self.beta) - float(self.penalty @ np.diag(self.covariance))
+
+    def variance(self) -> tuple[np.ndarray, np.ndarray | float]:
+        """The coefficients' covariance, and the degrees of freedom of each.
+
+        With sampling weights, clusters or Fine and Gray's weights it is the sandwich of Lin and Wei (1989).
+        """
+        outcome = self.sets.outcome
+        if not (outcome.is_sampled or isinstance(self.sets.by_stratum[0][0], FineGrayRiskSets)):
+            return self.covariance, NORMAL
+        influence = outcome.by_cluster(self.likelihood.score_residuals(self.x) @ self.covariance)
+        # A sandwich that rests on a few, as for a rare level, is often far too small. The likelihood's is its floor.
+        few = _effective_number(influence**2) < FEW_INFLUENTIAL
+        inflation, degrees = (1.0, NORMAL) if outcome.cluster is None else self._for_few_clusters()
+        sandwich = gram(influence * inflation)
+        return sandwich + np.diag(few * np.diag(self.covariance - sandwich).clip(0)), degrees
+
+    def _for_few_clusters(self) -> tuple[np.ndarray, np.ndarray]:
+        """After Bell and McCaffrey (2002): 1 / √(1 − h) for each cluster's influence, and degrees of freedom.
+
+        A cluster's leverage h is its share of the rows plus its share of a coefficient's information.
+        With enough clusters behind a coefficient nothing is corrected, as in R.
+        """
+        outcome, expected = self.sets.outcome, self.likelihood.expected
+        centred = self.x - np.average(self.x, axis=0, weights=expected)
+        shares = outcome.by_cluster(np.c_[outcome.weight, expected[:, None] * (centred @ self.covariance) ** 2])
+        shares /= shares.sum(axis=0).clip(1e-300)
+        by_size, clusters = np.split(_effective_number(shares), [1])
+        few = (by_size < FEW_CLUSTERS) | (clusters < FEW_INFLUENTIAL)
+        leverage = (shares[:, :1] + shares[:, 1:]).clip(max=0.75)
+        return (1 - few * leverage) ** -0.5, np.where(few, (clusters - 1).clip(1), NORMAL)
+
+
+def _effective_number(parts: np.ndarray) -> np.ndarray:
+    """For each column, how many equal parts would be as concentrated as these (Kish)."""
+    return parts.sum(axis=0) ** 2 / (parts**2).sum(axis=0).clip(1e-300)
 
 
 def fit_cox(
@@ -160,6 +225,12 @@ def fit_cox(
         else:
             break
     return fit
+
+
+def robust_score_test(x: np.ndarray, sets: RiskSets) -> ChiSquared:
+    """That no column matters. For groups it is the log-rank test, made to hold under weights and clusters."""
+    residuals = sets.outcome.by_cluster(Likelihood(sets, np.zeros(len(x))).score_residuals(x))
+    return score_test(residuals.sum(axis=0), gram(residuals))
 
 
 def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None = None) -> np.ndarray:
@@ -208,7 +279,11 @@ class ProportionalHazardsTest(NamedTuple):
         variance = squared - 2 * centre * timed + centre**2 * plain - cross @ fit.covariance @ cross
         residuals = x[outcome.event] - means
         parts = (clock - centre)[:, None] * residuals
-        return cls(parts.sum(axis=0), variance, gram(parts - residuals @ (fit.covariance @ cross)))
+        if not outcome.is_sampled:
+            return cls(parts.sum(axis=0), variance, gram(parts - residuals @ (fit.covariance @ cross)))
+        parts = likelihood.score_residuals(x, weight=clock - centre)
+        variance = gram(outcome.by_cluster(parts - likelihood.score_residuals(x) @ (fit.covariance @ cross)))
+        return cls(parts.sum(axis=0), variance, variance)
 
     @classmethod
     def pooled(cls, tests: "list[ProportionalHazardsTest]") -> "ProportionalHazardsTest":

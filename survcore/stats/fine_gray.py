@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, curve_start
+from survcore.stats.risk_sets import Exposure, censoring_as_event, curve_start
 
 SMALLEST_CLASS = 20  # to be made from a number, or to move the start
 SMALLEST_LEVEL = 5  # to be a class of its own
@@ -76,9 +76,8 @@ def observation_dependence(outcome: Outcome, x: np.ndarray, members: list[np.nda
     score, variance = np.zeros((2, 2 if outcome.entry is None else 4, x.shape[1]))
     for rows in members:
         own, centred = outcome[rows], x[rows] - x[rows].mean(axis=0)
-        # Whoever has an event could not also be censored at that time; and at the very end everyone is.
-        exits = np.where(own.ended, np.nextafter(own.time, -np.inf), own.time)
-        counts = [_counts(Outcome(exits, ~own.ended & (exits < own.time.max()), None, own.entry), exits)]
+        leaving = censoring_as_event(own)
+        counts = [_counts(leaving, leaving.time)]
         if own.entry is not None:  # entry is an event in reversed time
             late = (own.entry > own.entry.min()) & (own.entry < own.time)
             counts.append(_counts(own.counting(late), np.nextafter(own.entry, np.inf)))

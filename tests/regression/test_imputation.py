@@ -52,7 +52,9 @@ def test_the_lung_sample_agrees_with_mice():
 
 def test_rubins_rules_on_paper():
     # Five fits with a mean variance of 0.04, whose estimates vary by 0.01: the total is 0.04 + 1.2 * 0.01.
-    pooled = Estimates(np.array([0.5]), np.array([[0.04]]), np.array([[0.012]]), 5, np.array([""], object))
+    pooled = Estimates(
+        np.array([0.5]), np.array([[0.04]]), np.array([[0.012]]), 5, np.array([""], object), np.array([1e12])
+    )
     column, weight = np.array([0]), np.array([1.0])
     assert_allclose(pooled.log_ratio(column, weight), [0.5, 0.052**0.5, 4 * (1 + 0.04 / 0.012) ** 2])
     assert pooled.wald(column) == pytest.approx(pooled.ratio(column, weight).p)
