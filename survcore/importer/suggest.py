@@ -11,9 +11,9 @@ from survcore.importer.carrying import carry_outcome, carry_verdicts
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
 from survcore.importer.outcome.choosing import ask_about_deaths, choose_endpoint, find_deaths, settle_outcome
-from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.entry import ask_about_weights
-from survcore.importer.outcome.finding import by_cause, find_endpoints
+from survcore.importer.outcome.finding import Endpoint, find_endpoints
+from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, gather, serial_numbers, survey
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.repeats import find_visit, refuse_intervals, rows_at_time_zero
@@ -59,7 +59,7 @@ def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
     shape = settled.shape if settled else find_shape(attempt.sheet, choices)
     sheet = attempt.sheet = reshape(attempt.sheet, shape)
     id_name = attempt.id = "" if shape.count else _id_name(sheet, choices, settled)
-    attempt.offered = attempt.offered or _offered(sheet)
+    attempt.offered = attempt.offered or find_endpoints(sheet)
     rows, subgroup = split_where(sheet, choices, id_name)
     if settled and _picks_the_same_rows(rows, settled):
         outcome = _settled_outcome(attempt, settled)
@@ -110,12 +110,6 @@ def _id_name(sheet: Sheet, choices: Choices, settled: Reading | None) -> str:
     return column.name if column else ""
 
 
-def _offered(sheet: Sheet) -> list[Endpoint]:
-    found = find_endpoints(sheet)
-    deaths = next((endpoint for endpoint in found if endpoint.sure and endpoint.topic in ("", "death")), None)
-    return found + by_cause(sheet, deaths) if deaths else found
-
-
 def _picks_the_same_rows(rows: dict[str, tuple[str, ...]], settled: Reading) -> bool:
     """Of a patient's several rows. Those that were picked by a guess need not be named again."""
     guessed = not settled.outcome.rows.keys() & settled.asked.get("where", {})
@@ -155,7 +149,7 @@ def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: Outcom
     if choices.count is None and not choices.weights and (not attempt.id or sheet[attempt.id].says("row_number")):
         ask_about_counts(sheet, used)
     if choices.weights is None and not choices.count:
-        ask_about_weights(sheet, used, outcome)
+        ask_about_weights(sheet, used, read_outcomes(sheet, outcome).event)
     is_open = choices.competing_event is None and choices.competing_values != []
     if deaths and is_open and not any("death" in part.name for part in outcome.others):
         ask_about_deaths(sheet, outcome, deaths)

@@ -21,7 +21,6 @@ def answers(choices=None, /, **columns):
 READ_UNASKED = {
     "a plus for the censored": {"Survival (days)": [f"{t}{'' if d else '+'}" for t, d in zip(TIME, DEAD, strict=True)]},
     "a stage called t": {"t": AGE % 9 + 1, "dx date": BEGAN, "last contact": dates(TIME), "status": DEAD},
-    "a length that is not the follow-up": {"months": AGE, "dx date": BEGAN, "last seen": dates(TIME), "dead": DEAD},
     "a limit for the censored": {"days": np.where(DEAD, TIME.astype(str), [f">{t}" for t in TIME])},
     "ADaM with its dates": {"AVAL": TIME, "CNSR": 1 - DEAD, "Time to event origin date": BEGAN, "ADT": dates(TIME)},
     "a row number called obs": {"obs": np.arange(200) + 1, "time": TIME, "death": DEAD},
@@ -111,6 +110,11 @@ def test_an_unreadable_date_of_death_is_never_taken_for_alive(word):
     columns = {"dx date": BEGAN, "death date": np.where(np.arange(200) == first, word, DIED), "last seen": SEEN}
     cohorts = [read(answer, **columns) for answer in answers(**columns)]
     assert [(len(cohort), DEAD.sum() - cohort.n_events) for cohort in cohorts] == [(200, 0), (200, 1), (199, 1)]
+
+
+def test_a_length_that_the_dates_contradict_is_asked_about():
+    columns = {"months": AGE, "dx date": BEGAN, "last seen": dates(TIME), "dead": DEAD}
+    assert [answer["time"] for answer in answers(**columns)] == ["months", "last seen"]
 
 
 def test_a_closing_date_is_asked_about():

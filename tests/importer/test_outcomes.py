@@ -158,7 +158,7 @@ def test_alive_with_a_date_of_death_is_told():
     cohort = load(
         text("id,time,status,death date", "a,5,Dead,2020-01-05", "b,6,Alive,", "c,7,Alive,2021-03-01", "d,8,Alive,")
     )
-    assert "yet with a value in 'death date': ID c." in told(cohort)
+    assert "and 'death date' disagree: ID c." in told(cohort)
 
 
 def test_everyone_censored_still_loads():

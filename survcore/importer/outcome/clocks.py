@@ -13,14 +13,14 @@ from survcore.importer.cells.dates import find_order, formats_for
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import parse_name
 from survcore.importer.outcome.roles import is_date
-from survcore.importer.questions import Question, quoted
+from survcore.importer.questions import Question
 from survcore.runtime import InputError
 
 _FEW_FAULTS = 0.1  # if more dates than this look impossible, the file's dates were shifted on purpose
 
 
 def with_clocks(sheet: Sheet, rule: OutcomeRule, rows: np.ndarray, order: str | None, unit: str | None) -> OutcomeRule:
-    """`order` and `unit` are the user's."""
+    """The rule with how each of its times is written. `order` and `unit` are the user's."""
     columns = [sheet[name] for name in filter(None, (*rule.time, rule.start, rule.entry))]
     if not _uses_dates(columns, rule):
         stated = _find_unit(sheet, rule.time, rows)
@@ -30,11 +30,11 @@ def with_clocks(sheet: Sheet, rule: OutcomeRule, rows: np.ndarray, order: str | 
         raise InputError(f"Times from dates are in days, not {unit}. Leave the unit out.")
     order = order or date_order(sheet, columns, rule.date_order)
     clocks = {column.name: date_rule(column, order) for column in columns}
-    days = [column.dates(clocks[column.name].formats).values for column in columns]
-    timed = [np.nansum(values % 1) > 0 for values in days if not np.isnan(values).all()]
-    earliest, latest = _possible_dates(np.concatenate([values[rows] for values in days]), days[len(rule.time)][rows])
+    days = np.array([column.dates(clocks[column.name].formats).values for column in columns])
+    timed = {np.nansum(values % 1) > 0 for values in days if np.isfinite(values).any()}
+    earliest, latest = _possible_dates(days[:, rows], days[len(rule.time), rows])
     return replace(
-        rule, clocks=clocks, date_order=order, unit="days", whole_days=any(timed) and not all(timed),
+        rule, clocks=clocks, date_order=order, unit="days", whole_days=len(timed) > 1,
         same_day_is_zero=True, earliest=earliest, latest=latest,
     )  # fmt: skip
 
@@ -44,13 +44,19 @@ def date_rule(column: Column, order: str | None) -> ColumnRule:
 
 
 def _duration_rule(column: Column, stated: str | None) -> ColumnRule:
-    numbers, unit = column.numbers, stated_unit(column)
+    numbers = column.numbers
     if numbers.bounded or any(parse_name(other).unit for other in numbers.other_units):
-        what = "limits such as '>60'" if numbers.bounded else f"times in {quoted(numbers.other_units)} among others"
-        raise InputError(f"{column.name!r} holds {what}. Write every time as a plain number in one unit.")
+        raise InputError(
+            f"{column.name!r} holds limits such as '>60', or several units. Write every time as a plain number in one "
+            "unit."
+        )
     codes = tuple(code for code in column.far_codes if code > 99)
-    factor = DAYS_IN[unit] / DAYS_IN[stated] if unit and stated else 1.0
-    return ColumnRule("number", numbers.decimal, numbers.unit, codes, factor)
+    return ColumnRule("number", numbers.decimal, numbers.unit, codes, conversion(stated_unit(column), stated))
+
+
+def conversion(unit: str | None, wanted: str | None) -> float:
+    """The factor from one unit of time to another. A unit that is not stated is taken to be the other."""
+    return DAYS_IN[unit] / DAYS_IN[wanted] if unit and wanted else 1.0
 
 
 def date_order(sheet: Sheet, columns: list[Column], preferred: str | None = None) -> str | None:
@@ -74,12 +80,12 @@ def _uses_dates(columns: list[Column], rule: OutcomeRule) -> bool:
 
 def _possible_dates(days: np.ndarray, starts: np.ndarray) -> tuple[float | None, float | None]:
     """Not in the future, nor decades before nearly every start."""
-    days, starts, tomorrow = days[~np.isnan(days)], starts[~np.isnan(starts)], date.today().toordinal() + 2.0
-    if not len(starts):
+    if np.isnan(starts).all():
         return None, None
-    low, high = np.quantile(starts, [0.1, 0.9])
-    future = np.unique(days[days > tomorrow])
-    shifted = len(future) > max(2, _FEW_FAULTS * len(np.unique(days))) or high > tomorrow
+    tomorrow = date.today().toordinal() + 2.0
+    low, high = np.nanquantile(starts, [0.1, 0.9])
+    distinct = np.unique(days)
+    shifted = (distinct > tomorrow).sum() > max(2, _FEW_FAULTS * len(distinct)) or high > tomorrow
     return float(np.floor(low - max(40 * 365, 3 * (high - low)))), None if shifted else tomorrow
 
 

@@ -1,210 +1,271 @@
-"""The endpoints that a file holds: which time goes with which status."""
+"""The endpoints that a file may hold. Each pair of a clock and a status gets one score, by names and then values."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.importer.cells.column import Column
+from survcore.cohort.levels import level_counts
+from survcore.cohort.reading import OutcomeColumns, OutcomeRule
+from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import parse_name
+from survcore.importer.cells.vocabulary import cell_says, parse_name
 from survcore.importer.chance import correlation
-from survcore.importer.outcome.endpoint import Endpoint
 from survcore.importer.outcome.roles import (
     CLEAR,
     LIKELY,
-    MOST_STATUSES,
-    WEAK,
     Role,
-    ends_of_follow_up,
+    could_be_status,
     is_cause_of_death,
-    is_contact,
     is_date,
-    is_marked,
-    is_partial,
     is_qualified,
+    is_trait,
+    rough_clock,
     status_role,
     time_role,
 )
-from survcore.importer.outcome.status import LIVING, saying
 
-_MOST_ROLES = 60
-
-
-def date_roles(columns: list[Column]) -> list[Role]:
-    return [Role(column, column.description, WEAK, column.description.topic) for column in columns if is_date(column)]
+_MOST_ROLES, _MOST_OFFERED = 60, 12
+# What a pair's score loses. A file's own duration comes before its dates, and all deaths before their causes.
+_DATED, _BY_CAUSE = 5, 20
 
 
-def origins(dates: list[Role]) -> list[str]:
-    named = [role.column for role in dates if role.column.says("origin") and not role.topic]
-    return [column.name for column in named if column.filled.mean() > 0.5 and not column.says("last_contact", "birth")]
+@dataclass(frozen=True)
+class Endpoint(OutcomeColumns):
+    """A candidate. Once it is chosen, settling how its cells are read gives an `OutcomeRule`."""
 
+    topic: str = ""
+    where: dict[str, list[str]] = field(default_factory=dict)
+    score: float = 0
 
-def by_names(status: Role, dates: list[Role]) -> list[Endpoint]:
-    """From each time zero to the date of the status's event, or else to the last contact."""
-    topic = status.topic or "death"
-    about = ("death", topic) if topic == "death from the disease" else (topic,)
-    marks = [role for role in dates if role.topic in about or (not role.topic and role.name.has("event"))]
-    options = [
-        ends if _repeats(mark.column, ends, dates) else (mark.column.name, *ends)
-        for mark in marks
-        if mark.topic or not mark.column.says("origin")
-        for ends in (ends_of_follow_up(mark, dates) if is_partial(mark.column, status.column) else [()])
-    ]
-    if not options and topic == "death":
-        options = [(role.column.name,) for role in dates if not role.topic and is_contact(role)]
-    return [
-        Endpoint(time, status.column.name, start, status.topic, score=status.score + 1)
-        for start in origins(dates)
-        for time in options
-    ]
+    @property
+    def columns(self) -> list[str]:
+        return list(filter(None, (*self.time, self.event, self.start, *self.where)))
 
+    def rough_times(self, sheet: Sheet) -> np.ndarray:
+        """Good enough to compare, before the reading is settled."""
+        ends = np.fmax.reduce([rough_clock(sheet[name]) for name in self.time])
+        return ends - rough_clock(sheet[self.start]) if self.start else ends
 
-def _repeats(mark: Column, ends: tuple[str, ...], dates: list[Role]) -> bool:
-    """Whether the last contact is the date of the event wherever that is given, and so also where it is not."""
-    contacts = [role.column for role in dates if (role.column.name,) == ends]
-    return any((contact.rough_days == mark.rough_days)[is_marked(mark)].all() for contact in contacts)
+    def is_read_by(self, rule: OutcomeRule) -> bool:
+        same_rows = all(rule.rows.get(name) == tuple(values) for name, values in self.where.items())
+        return same_rows and (self.time, self.event, self.start) == (rule.time, rule.event, rule.start)
 
+    def keywords(self) -> dict[str, Any]:
+        time = list(self.time) if self.time[1:] else self.time[0]
+        chosen = {"time": time, "event": self.event, "start": self.start, "where": self.where}
+        return {key: value for key, value in chosen.items() if value}
 
-def by_order(columns: list[Column]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The starts and ends that the order of the dates allows: first a date that only some have with another."""
-    dates = [column for column in columns if is_date(column) and not column.says("birth")]
-    days = {column.name: column.rough_days for column in dates[:8] if np.isfinite(column.rough_days).any()}
-    latest_first = sorted(days, key=lambda name: -np.nanmean(days[name]))
-    partial = [name for name in reversed(latest_first) if np.isnan(days[name]).mean() > 0.05]
-    ends = [(mark, end) for mark in partial for end in latest_first if end != mark]
-    for time in [*ends, *zip(latest_first)]:
-        for start in reversed(latest_first):
-            spans = np.fmax.reduce([days[name] for name in time]) - days[start]
-            if start not in time and (spans >= 0).mean() > 0.8 and np.nanmedian(spans) < 30 * 365:
-                yield start, time
+    def __str__(self) -> str:
+        time = (f"{self.start} to " if self.start else "") + " or ".join(self.time)
+        return ", ".join([*(values[0] for values in self.where.values()), time, *{self.event} - set(self.time)])
 
 
 def find_endpoints(sheet: Sheet, event: str | None = None, time: tuple[str, ...] = ()) -> list[Endpoint]:
-    """Every endpoint that names and values suggest; or, given its status or its time, those that could go with it."""
-    columns = list(sheet.columns.values())
-    times = sorted((role for role in map(time_role, columns) if role.score), key=lambda role: -role.score)[:_MOST_ROLES]
-    dates = date_roles(columns)
+    """Those that the names suggest, best first. A status or a time that is given is in them all."""
+    if event and time:
+        topic = status_role(sheet[event]).topic or sheet[time[0]].description.topic
+        return _unstacked(sheet, [Endpoint(time, event, topic=topic)])
+    columns = sheet.columns.values()
+    clocks = _best(role for role in map(time_role, columns) if role.score)
     if time:
-        times, dates = [time_role(sheet[time[0]])._replace(score=CLEAR)], []
-    statuses = _statuses(columns, times)
+        clocks = [time_role(sheet[time[0]])._replace(score=CLEAR)]
+    stems = {clock.stem for clock in clocks if clock.stem and clock.column.filled.mean() > 0.9}
+    statuses = _best(role for role in map(status_role, columns) if role.score >= LIKELY or _is_flag_for(role, stems))
     has_death = any(status.topic == "death" and status.score == CLEAR for status in statuses)
-    if event:
-        statuses = [status_role(sheet[event])._replace(score=CLEAR)]
+    if not time:
+        clocks += filter(None, map(_date_role, filter(is_date, columns)))
     found: list[Endpoint] = []
-    for status in statuses:
-        dated = by_names(status, dates) if status.score >= LIKELY else []
-        options = _checked(sheet, _from_durations(status, times, has_death), dated)
-        best = max(((option.sure, option.score) for option in options), default=None)
-        found += [replace(way, time=time or way.time) for way in options if (way.sure, way.score) == best]
-    if not event:
-        found += _without_status(times, dates, {endpoint.topic or "death" for endpoint in found if endpoint.sure})
-    return unstack(sheet, sorted(found, key=lambda endpoint: -endpoint.score))
+    for status in [status_role(sheet[event])._replace(score=CLEAR)] if event else statuses:
+        pairs = [pair for clock in clocks for pair in _pairs(sheet, clock, clocks, status, has_death)]
+        found += [replace(pair, time=time or pair.time) for pair in _winners(sheet, pairs)]
+    taken = {endpoint.topic or "death" for endpoint in found if endpoint.score > 0}
+    for clock in clocks if not event else ():  # a date of death that the living lack is a status too
+        if clock.topic and clock.topic not in taken and np.isnan(rough_clock(clock.column)).any():
+            found += [
+                Endpoint(ends, clock.column.name, start, clock.topic)
+                for start in _starts(sheet, clock)
+                for ends in _with_last_contacts(clock, clocks)
+            ]
+    return _unstacked(sheet, sorted(found, key=lambda endpoint: -endpoint.score))
 
 
-def _checked(sheet: Sheet, durations: list[Endpoint], dated: list[Endpoint]) -> list[Endpoint]:
-    """A name counts for nothing if the values are against it: most are missing, or they disagree with the dates."""
-    spans, options = [endpoint.rough_times(sheet) for endpoint in dated], durations + dated
-    for endpoint in durations if len(options) > 1 and len(sheet) >= 20 else ():
-        time = endpoint.rough_times(sheet)
-        disagrees = spans and all(correlation(time, span) < 0.5 for span in spans)
-        if disagrees or np.isnan(time[sheet[endpoint.event].filled]).mean() > 0.4:
-            others = [option for option in options if option is not endpoint] or options
-            tied = replace(endpoint, score=max(option.score for option in others))
-            is_clear = time_role(sheet[endpoint.time[0]]).score == CLEAR
-            options = others + [tied] * (is_clear and endpoint.score >= tied.score)
-    return options
+def _best(roles: Iterable[Role]) -> list[Role]:
+    return sorted(roles, key=lambda role: -role.score)[:_MOST_ROLES]
 
 
-def _statuses(columns: list[Column], times: list[Role]) -> list[Role]:
-    """Columns that look like a status, and flags named after a time, as CVD is after TIMECVD."""
-    stems = {time.stem for time in times if time.column.filled.mean() > 0.9} - {""}
-    found = []
-    for role in map(status_role, columns):
-        paired = role.stem in stems and role.column.n_values in (2, 3) and not role.name.has("time", "duration")
-        if role.score >= LIKELY or paired:
-            found.append(role)
-    return sorted(found, key=lambda role: -role.score)[:_MOST_ROLES]
+def _is_flag_for(role: Role, stems: set[str]) -> bool:
+    """Whether it is named after a time, as CVD is after TIMECVD."""
+    return role.stem in stems and role.column.n_values in (2, 3) and not role.name.has("time", "duration")
+
+
+def _date_role(column: Column) -> Role | None:
+    """The date of an event outranks that of the last contact, and no other date ends follow-up."""
+    name = column.description
+    if name.topic or (name.has("event") and not column.says("origin")):
+        return Role(column, name, CLEAR, name.topic)
+    return Role(column, name, LIKELY, "") if _is_contact(column) else None
+
+
+def _is_contact(column: Column) -> bool:
+    """Whether it is the last contact, and not the last dose or the end of radiotherapy."""
+    plain = any(all(cell_says(word, "last_contact") for word in name.rest) for name in column.names)
+    latest = is_date(column) and column.says("latest") and not column.says("treatment")
+    return column.says("last_contact") and (plain or latest)
+
+
+def _starts(sheet: Sheet, clock: Role) -> list[str | None]:
+    """The dates that could be time zero. A duration needs none."""
+    if not is_date(clock.column):
+        return [None]
+    return [
+        column.name
+        for column in filter(is_date, sheet.columns.values())
+        if column.says("origin")
+        and column.filled.mean() > 0.5
+        and not (column.description.topic or column.says("last_contact", "birth"))
+    ]
 
 
 def _fit(time: Role, status: Role, has_death: bool) -> int:
-    """How well two names go together; 0 if they do not."""
-    named = time.name.has("time") or status.name.has("letter")
-    if time.stem and time.stem == status.stem and (named or max(time.score, status.score) > WEAK):
+    """How well two names go together, up to 4; 0 if they do not."""
+    named = time.name.has("time") or status.name.has("letter") or max(time.score, status.score) >= LIKELY
+    is_initial = len(time.stem) == 1 and status.topic and status.stem.startswith(time.stem)  # rtime and recur
+    if is_initial or (time.stem and time.stem == status.stem and named):
         return 4
-    if len(time.stem) == 1 and status.topic and status.stem.startswith(time.stem):
-        return 4  # rtime and recur
     if min(time.score, status.score) < LIKELY:
-        return 3 if time.stem and status.stem.startswith(time.stem) and status.score == CLEAR else 0
+        return 0
+    if time.topic and status.topic:
+        related = f"{status.topic} or death", status.topic.removesuffix(" from the disease")
+        return 3 if time.topic == status.topic else 2 if time.topic in related else 0
     if has_death and status.topic != "death" and status.stem and time.topic in ("", "death"):
         return 0  # a follow-up that ends at death cannot also be the time to an earlier event
-    if time.topic and status.topic:
-        return 3 if time.topic == status.topic else 2 if time.topic == f"{status.topic} or death" else 0
     return 2 if (time.topic or status.topic) in ("", "death") else 1
 
 
-def _from_durations(status: Role, times: list[Role], has_death: bool) -> list[Endpoint]:
-    found = []
-    for time in times:
-        fit = _fit(time, status, has_death)
-        if not fit or time.column is status.column:
-            continue
-        options: list[tuple[str, ...]] = [()]
-        score = time.score + status.score + fit + 0.1 * (time.name.text[-2:] == status.name.text[-2:])  # TIME_D, DIED_D
-        if (time.topic or time.name.has("event")) and is_partial(time.column, status.column):
-            options = ends_of_follow_up(time, times)
-            score -= 0.5 if options[0] else 3
-        topic = status.topic or time.topic or (status.stem if fit == 4 else "")
-        # "Smoker" and "smoker years" pair up as well as "stroke" and "stroke days" do.
-        sure = status.score >= LIKELY or time.score >= LIKELY or time.name.has("time") or status.name.has("letter")
-        if sure or (time.column.numbers.values > 0).mean() > 0.9:
-            found += [
-                Endpoint((time.column.name, *ends), status.column.name, topic=topic, score=score, sure=sure)
-                for ends in options
-            ]
-    return found
+def _pairs(sheet: Sheet, clock: Role, clocks: list[Role], status: Role, has_death: bool) -> Iterator[Endpoint]:
+    """The ways in which this clock can time this status."""
+    fit = _fit(clock, status, has_death)
+    dated = fit and is_date(clock.column)
+    if fit < (2 if dated else 1) or clock.column is status.column:
+        return
+    same_ending = clock.name.text[-2:] == status.name.text[-2:]  # TIME_D and DIED_D
+    score = clock.score + status.score + fit + 0.1 * same_ending
+    score -= _DATED * dated + _BY_CAUSE * is_cause_of_death(status.column)
+    times: list[tuple[str, ...]] = [(clock.column.name,)]
+    if (clock.topic or clock.name.has("event")) and _is_partial(clock.column, status.column):
+        completed = _with_last_contacts(clock, clocks)
+        times = [_without_repeat(sheet, time) if dated else time for time in completed] or times
+        score -= 0.5 if completed else 3
+    topic = status.topic or clock.topic or (status.stem if fit == 4 else "")
+    for start in _starts(sheet, clock):
+        yield from (Endpoint(time, status.column.name, start, topic, score=score) for time in times)
 
 
-def _without_status(times: list[Role], dates: list[Role], taken: set[str]) -> list[Endpoint]:
-    """A date of death that the living lack is a status too."""
-    found = []
-    starts: list[str | None] = [*origins(dates)]
-    for roles, zeros in ((times, [None]), (dates, starts)):
-        for mark in roles:
-            if mark.topic and mark.topic not in taken and not is_marked(mark.column).all():
-                ways = [(mark.column.name, *ends) for ends in ends_of_follow_up(mark, roles) if ends]
-                found += [Endpoint(time, time[0], start, mark.topic, score=1) for start in zeros for time in ways]
-    return found
+def _is_partial(time: Column, status: Column) -> bool:
+    """Whether the time is mostly absent for some status, and not for another. A zero is a placeholder."""
+    shares = np.bincount(status.codes + 1, rough_clock(time) > 0) / np.bincount(status.codes + 1).clip(1)
+    shares = shares[int(status.filled.mean() > 0.9) :]  # a few blanks are no status
+    return len(shares) > 1 and shares.min() < min(0.5, shares.max() / 2)
 
 
-def by_cause(sheet: Sheet, deaths: Endpoint) -> list[Endpoint]:
-    """From a column of causes of death, each cause with the others competing."""
-    for column in filter(is_cause_of_death, sheet.named("cause")):
-        spares_the_living = column.filled.mean() < 0.98 or saying(column, *LIVING)
-        if column.name != deaths.event and spares_the_living and 1 < column.n_values <= MOST_STATUSES:
-            common = [level for level, size in column.sizes().items() if size >= SMALLEST_SHARED]
-            causes = [level for level in common if level not in saying(column, *LIVING)]
-            return [replace(deaths, event=column.name, sure=False, also={"event_values": [cause]}) for cause in causes]
-    return []
+def _with_last_contacts(event_time: Role, clocks: list[Role]) -> list[tuple[str, ...]]:
+    """It, the last contacts and, for another event, the death. A closing date common to all gives a second way."""
+    own = event_time.column
+    alike = [role for role in clocks if role.column is not own and is_date(role.column) == is_date(own)]
+    contacts = [role for role in alike if not role.topic and _is_contact(role.column)]
+    best = max((role.score for role in contacts), default=0)
+    ends = [role.column for role in contacts if role.score == best]
+    personal = [column for column in ends if level_counts(column.codes).max() < max(5, 0.9 * column.filled.sum())]
+    deaths = [role.column for role in alike if role.topic == "death" != event_time.topic]
+    ways = [tuple(column.name for column in (own, *way, *deaths[:1])) for way in (personal, ends) if way]
+    return list(dict.fromkeys(ways))
 
 
-def unstack(sheet: Sheet, endpoints: list[Endpoint]) -> list[Endpoint]:
+def _without_repeat(sheet: Sheet, time: tuple[str, ...]) -> tuple[str, ...]:
+    """If the last contact is the date of the event wherever that is given, it is so also where it is not."""
+    event, contact, *others = (rough_clock(sheet[name]) for name in time)
+    return time if others or (np.abs(event - contact) > 0).any() or np.isnan(contact).any() else time[1:]
+
+
+def _winners(sheet: Sheet, pairs: list[Endpoint]) -> list[Endpoint]:
+    """Of one status's pairs, the best named. If the values speak against it, all are equal, and the user is asked."""
+    if len(pairs) < 2:
+        return pairs
+    best = max(pairs, key=lambda pair: pair.score)
+    times = best.rough_times(sheet)
+    agreement = [correlation(times, pair.rough_times(sheet)) for pair in pairs if pair.start]
+    mostly_missing = np.isnan(times[sheet[best.event].filled]).mean() > 0.4
+    in_doubt = len(sheet) >= 20 and (mostly_missing or max(agreement, default=1) < 0.5)
+    return [replace(pair, score=best.score) for pair in pairs if in_doubt or pair.score == best.score]
+
+
+def _unstacked(sheet: Sheet, endpoints: list[Endpoint]) -> list[Endpoint]:
     """In CDISC's layout, each row holds one endpoint of one patient, and a column says which."""
-    used = {name for endpoint in endpoints for name in endpoint.columns}
-    stacks = [column for column in sheet.named("stacked") if column.kind == "text" and column.name not in used]
-    if not stacks or stacks[0].n_values > _MOST_ROLES:
+    stacks = [column for column in sheet.named("stacked") if column.kind == "text" and column.n_values <= _MOST_ROLES]
+    if not stacks:
         return endpoints
-    key = min(stacks, key=lambda column: max(map(len, column.labels.levels)))
-    wording = max(stacks, key=lambda column: max(map(len, column.labels.levels))).by_row()
+    stacks.sort(key=lambda column: max(map(len, column.labels.levels)))  # the code, and then its wording
     found = []
-    for level in dict.fromkeys(filter(None, key.by_row())):
-        words = wording[key.holds([level])][0] or level
-        name = parse_name(f"{level} {words}")
-        topic = words if not name.topic or (name.topic == "death" and is_qualified(words)) else name.topic
-        plainness = -0.01 * len(parse_name(words).rest) * (topic == "death")
-        where = {key.name: [level]} if key.n_values > 1 else {}
-        found += [
-            replace(endpoint, topic=topic, where=where, score=endpoint.score + plainness) for endpoint in endpoints
-        ]
+    for level, words in dict(zip(stacks[0].by_row(), stacks[-1].by_row(), strict=True)).items():
+        topic = parse_name(f"{level} {words}").topic
+        if not topic or (topic == "death" and is_qualified(words)):
+            topic = words or level
+        where = {stacks[0].name: [level]} if stacks[0].n_values > 1 else {}
+        wordiness = 0.01 * len(parse_name(words).rest) * (topic == "death")
+        found += [replace(each, topic=topic, where=where, score=each.score - wordiness) for each in endpoints if level]
     return found
+
+
+def possible_endpoints(sheet: Sheet, time: tuple[str, ...], event: str | None, id_name: str) -> list[Endpoint]:
+    """Whatever the values allow, likeliest first, for a file whose names settle nothing."""
+    columns = [column for column in sheet.outer_columns() if column.name not in (*time, event, id_name)]
+    flags = [
+        role
+        for role in map(status_role, columns)
+        if could_be_status(role.column) and np.ptp(role.column.codes) in (1, 2, 3, 4) and not is_trait(role.column)
+    ]
+    flags = [status_role(sheet[event])] if event else [flag for flag in flags if flag.score >= LIKELY] or flags
+    spans = [Endpoint(time, "")] if time else _possible_spans(sheet, columns)[: _MOST_OFFERED // 2]
+    found = []
+    for span in spans:
+        times = span.rough_times(sheet)  # events and censorings seldom come at the same times
+        hints = {flag.column.name: flag.score + abs(correlation(times, flag.column.codes)) for flag in flags}
+        statuses = sorted(hints, key=hints.__getitem__, reverse=True)
+        if not any(flag.score >= LIKELY for flag in flags) and not event:
+            statuses = [*span.time[:-1], *statuses]
+        found += [replace(span, event=status) for status in statuses[: _MOST_OFFERED // len(spans)]]
+    return found
+
+
+def _possible_spans(sheet: Sheet, columns: list[Column]) -> list[Endpoint]:
+    """Numbers that are named like a duration; failing those, pairs of dates, ages at exit and any other numbers."""
+    numbers = [column for column in columns if column.kind == "number" and not is_date(column)]
+    hints = {role.column: role.score + bool(role.name.unit and not role.name.rest) for role in map(time_role, numbers)}
+    numbers.sort(key=hints.__getitem__, reverse=True)
+    ages = sorted((column for column in numbers if column.says("age")), key=lambda age: -np.nanmean(age.numbers.values))
+    named = [column for column in numbers if hints[column] >= LIKELY]
+    durations = [Endpoint((column.name,), "") for column in named or [*filter(_nears_zero, numbers), *ages[:-1]]]
+    return durations if named else [*_spans_of_dates(sheet, columns), *durations]
+
+
+def _spans_of_dates(sheet: Sheet, columns: list[Column]) -> Iterator[Endpoint]:
+    """The starts and ends that the order of the dates allows. First comes a date that only some have, with another."""
+    days = {column.name: rough_clock(column) for column in columns if is_date(column) and not column.says("birth")}
+    order = pd.DataFrame(days).mean().dropna().sort_values().index[:8]
+    partial = [name for name in order if np.isnan(days[name]).mean() > 0.05]
+    for time in [*((mark, end) for mark in partial for end in order[::-1] if end != mark), *zip(order[::-1])]:
+        for span in (Endpoint(time, "", start) for start in order if start not in time):
+            lengths = span.rough_times(sheet)
+            if (lengths >= 0).mean() > 0.8 and np.nanmedian(lengths) < 30 * 365:
+                yield span
+
+
+def _nears_zero(column: Column) -> bool:
+    """Some patients always leave early, so times reach down towards zero as no blood pressure or year does."""
+    values = column.numbers.values[column.filled]
+    low, high = np.nanquantile(values, [0.02, 0.98])
+    spread = column.n_values > min(FEW, len(values) / 2) and 0 <= low < high / 3 and (values == 0).mean() < 0.15
+    return spread and column.filled.mean() > 0.5 and not column.says("age", "identifier", "row_number", "trait")

@@ -12,11 +12,19 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import TOPICS, cell_says
+from survcore.importer.cells.vocabulary import TOPICS, cell_says, meaning_of
 from survcore.importer.choices import DATE_ORDERS
-from survcore.importer.outcome.roles import CLEAR, is_cause_of_death, is_qualified, status_role
-from survcore.importer.outcome.rows import RowOutcomes, event_times, read_clock, rival_label
-from survcore.importer.outcome.status import LIVING, meanings, saying, witnesses
+from survcore.importer.outcome.roles import (
+    CLEAR,
+    LIKELY,
+    LIVING,
+    is_cause_of_death,
+    is_qualified,
+    rough_clock,
+    status_role,
+)
+from survcore.importer.outcome.rows import RowOutcomes, event_times, rival_label
+from survcore.importer.outcome.status import saying, witnesses
 from survcore.importer.patients.roster import Roster
 
 _LONGEST_LIFE = 120 * DAYS_IN["years"]
@@ -66,17 +74,15 @@ def cross_checks(
     sheet: Sheet, rule: OutcomeRule, deaths: OutcomeRule | None, found: RowOutcomes, roster: Roster
 ) -> Iterator[Note | None]:
     """`deaths` are the file's, if the endpoint is something else."""
-    topic = rule.name if rule.name in ("recurrence", "progression") else "death"
+    topic = "death" if rule.name == "event" else rule.name
     censored = ~found.event & (found.competing == "")
-    for other, happened in witnesses(sheet, rule.event, topic) if rule.name in (topic, "event") else ():
-        if other.kind == "date" or not status_role(other).score:
-            if (other.name,) != rule.time and 2 * happened[censored].sum() <= censored.sum() and not deaths:
-                problem = f"Censored by {rule.event!r}, yet with a value in {other.name!r}"
-                yield roster.warning(censored & happened, other, problem, " They stay censored.")
-        elif rule.name == topic and status_role(other).score == CLEAR and other.name not in rule.columns:
-            differs = other.filled & (happened != found.event) & (found.competing == "")
-            problem = f"{rule.event!r} and {other.name!r} disagree"
-            yield roster.warning(differs, other, problem, f" {rule.event!r} is used.")
+    for other, happened in witnesses(sheet, rule.event, topic) if not deaths else ():
+        differs = happened & censored
+        if (score := status_role(other).score) == CLEAR:
+            differs |= other.filled & ~happened & found.event
+        # A time that the censored have too, or a status for only some deaths, contradicts nothing.
+        if 2 * differs[censored].sum() <= censored.sum() and score != LIKELY:
+            yield roster.warning(differs, other, f"{rule.event!r} and {other.name!r} disagree", " The first is used.")
     if deaths and not rule.others:
         died, slack = event_times(sheet, deaths, rule)
         problem = f"The event in {rule.event!r} is later than the death"
@@ -85,12 +91,10 @@ def cross_checks(
         problem = f"Dead by {deaths.event!r}, yet censored by {rule.event!r}"
         advice = " Deaths that are censored make the risk look higher than it is."
         yield roster.warning(censored & (died - slack <= found.time), None, problem, advice)
-    if len(rule.time) > 1 and sheet[rule.time[0]].description.topic == "death":
-        death = read_clock(sheet[rule.time[0]], rule.clocks[rule.time[0]])
-        for column in (sheet[name] for name in rule.time[1:]):
-            seen = read_clock(column, rule.clocks[column.name])
-            if (later := found.event & (seen >= death + 1)).sum() <= found.event.sum() / 2:  # else it closes the study
-                yield roster.warning(later, column, f"{column.name!r} is later than the death", " The death is used.")
+    for column in map(sheet.__getitem__, rule.time[1:]) if sheet[rule.time[0]].description.topic == "death" else ():
+        later = found.event & (rough_clock(column) >= rough_clock(sheet[rule.time[0]]) + 1)
+        if 2 * later.sum() <= found.event.sum():  # otherwise it closes the study
+            yield roster.warning(later, column, f"{column.name!r} is later than the death", " The death is used.")
     if rule.unit:
         lifelong = found.time * DAYS_IN[rule.unit] > _LONGEST_LIFE
         yield roster.warning(
@@ -124,22 +128,34 @@ def unconfirmed(cohort: Cohort) -> list[str]:
 
 
 def event_name(status: Column, rule: OutcomeRule, topic: str) -> str:
+    """What to call the event in a sentence. It is "death" only if every death counts."""
     if topic not in TOPICS and len(topic) <= 4:  # only a stem, such as the "cvd" of CVD or the "pg" of pgstat
         topic = status.name if status.name.lower() == topic else ""
     if not rule.has_status or topic == _THE_DISEASE or "or death" in topic:
         return topic or "event"
     events, deaths = set(rule.event_values), _deaths(status)
     if events and events < deaths:
-        return _join(status, rule.event_values, "death from one cause")
+        return _in_words(status, rule.event_values, "death from one cause")
     worded = events.intersection(saying(status, "competing", "event", "censored"))
     if topic in ("", "death") and any(not cell_says(level, "plain_event") for level in worded):
-        return _join(status, rule.event_values, "event", all_deaths=deaths <= events)
+        return _in_words(status, rule.event_values, "event")
     if topic == "death" and events and not deaths and rule.competing_values:
         return f"death with {status.name} {' or '.join(rule.event_values)}"
     if topic == "death" and is_qualified(status.label or status.name) and not is_cause_of_death(status):
-        words = re.sub(r"\s*\(.*|[_\s]+", " ", status.label or status.name).strip()
-        return _cause(words) if re.match(r"(?i)\w+ (of|from|due)\b", words) else _in_sentence(words)
+        return _in_sentence(re.sub(r"\s*\(.*|[_\s]+", " ", status.label or status.name).strip())
     return topic or ("death" if events and events == deaths else "event")
+
+
+def competing_name(status: Column, rule: OutcomeRule, labels: np.ndarray) -> str:
+    """What to call the competing events, of which `labels` has each patient's."""
+    levels, sizes = np.unique(labels[labels != ""], return_counts=True)
+    if not len(levels):
+        return ""
+    if rule.name.startswith("death") and set(levels) <= _deaths(status) | {"death"}:
+        return _OTHER_CAUSE
+    if rule.competing_deaths and rival_label(rule.competing_deaths) in levels:
+        return levels[0] if len(levels) == 1 else "competing event"
+    return "competing event" if sizes.min() < SMALLEST_SHARED else _in_words(status, levels, "competing event")
 
 
 def _deaths(status: Column) -> set[str]:
@@ -148,44 +164,28 @@ def _deaths(status: Column) -> set[str]:
     return set(saying(status, "death", "other_death"))
 
 
-def competing_name(status: Column, rule: OutcomeRule, labels: np.ndarray) -> str:
-    """`labels` are the patients' own."""
-    levels, sizes = np.unique(labels[labels != ""], return_counts=True)
-    rival = rival_label(rule.competing_deaths) if rule.competing_deaths else ""
-    if not len(levels):
-        return ""
-    if rule.name.startswith("death") and set(levels) <= _deaths(status) | {"death"}:
-        return _OTHER_CAUSE
-    if rival in levels:
-        return rival if len(levels) == 1 else "competing event"
-    if sizes.min() < SMALLEST_SHARED:
-        return "competing event"
-    return _join(status, tuple(levels), "competing event", all_deaths=True)
+def _in_words(status: Column, levels: Collection[str], otherwise: str) -> str:
+    """Such as "death or transplant". A code says nothing, and a rare value is never named."""
+    deaths, sizes = _deaths(status), status.sizes()
 
+    def words_for(level: str) -> str:
+        cause = _DIED_OF.sub(r"\1", level)
+        if level in deaths and deaths <= set(levels):
+            return "death"
+        if len(level) < 3 or sizes[level] < SMALLEST_SHARED:
+            return "another event" if len(levels) > 1 else otherwise
+        if level not in deaths:
+            return _in_sentence(level)
+        if meaning_of(level) == "other_death" or cause.lower() in ("other", "others"):
+            return _OTHER_CAUSE
+        if re.fullmatch("(?i)|d[ow]d|(the )?disease", cause):
+            return _THE_DISEASE
+        return f"death from {_in_sentence(cause)}"
 
-def _join(status: Column, levels: tuple[str, ...], otherwise: str, all_deaths: bool = False) -> str:
-    said, words = meanings(status), []
-    for level in levels:
-        if all_deaths and "death" in said[level]:
-            words.append("death")
-        elif len(level) < 3 or status.holds([level]).sum() < SMALLEST_SHARED:
-            words.append(otherwise if len(levels) == 1 else "another event")
-        elif said[level] == "other_death":
-            words.append(_OTHER_CAUSE)
-        elif level in _deaths(status):
-            words.append(_cause(level) if _DIED_OF.match(level) or said[level] != "death" else _THE_DISEASE)
-        else:
-            words.append(_in_sentence(level))
-    return " or ".join(sorted(dict.fromkeys(words), key="another event".__eq__)) if len(set(words)) < 4 else otherwise
-
-
-def _cause(text: str) -> str:
-    cause = _DIED_OF.sub(r"\1", text)
-    if re.fullmatch(r"(?i)others?|other causes?", cause):
-        return _OTHER_CAUSE
-    return _THE_DISEASE if re.fullmatch("(?i)|(the )?disease", cause) else f"death from {_in_sentence(cause)}"
+    words = sorted(dict.fromkeys(map(words_for, levels)), key="another event".__eq__)
+    return " or ".join(words) if len(words) < 4 else otherwise
 
 
 def _in_sentence(words: str) -> str:
-    """Abbreviations keep their capitals."""
+    """In lower case, unless it is an abbreviation."""
     return words.lower() if words[1:].islower() or (words.isupper() and len(words) > 5) else words

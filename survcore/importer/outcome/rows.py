@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from survcore.cohort.reading import ColumnRule, OutcomeRule
-from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.column import Column, without
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.outcome.roles import is_blank
+from survcore.importer.outcome.clocks import conversion
 from survcore.stats.outcome import outcome
 
 NO_STATUS, UNCLEAR, BAD_TIME, IMPOSSIBLE, NO_TIME, NEGATIVE, NO_ENTRY, EARLY_EXIT = FAULTS = (
@@ -40,9 +41,19 @@ class RowOutcomes(NamedTuple):
 def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
     clocks = {name: read_clock(sheet[name], clock) for name, clock in rule.clocks.items()}
     first, *others = (clocks[name] for name in rule.time)
-    if not rule.has_status:
-        first = np.where(is_blank(sheet[rule.event], rule.no_event_cells), np.nan, first)
-    event, competing, known, unclear = _statuses(sheet[rule.event], rule, first)
+    status = sheet[rule.event]
+    blank = np.array(pc.is_in(status.written, pa.array(["", *rule.no_event_cells])))
+    if rule.has_status:
+        event = status.holds(status.levels_for(rule.event_values))
+        competing = np.where(status.holds(status.levels_for(rule.competing_values)), status.by_row(), "")
+        unknown = ~(status.filled | (blank & rule.blank_is_censored))
+        unclear = np.zeros_like(blank)
+    else:
+        first = np.where(blank, np.nan, first)
+        event = ~np.isnan(first) if rule.unclear_event == "censored" else ~blank
+        competing = np.full(len(sheet), "", object)
+        unknown = np.zeros_like(blank)
+        unclear = event & np.isnan(first)
     end = first
     if others:
         at_first = (event & ~unclear) | (~np.isnan(first) & (rule.first_time_ends_all | (competing != "")))
@@ -62,7 +73,7 @@ def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
     spans = filter(None, (*rule.time, rule.start))
     unreadable = np.any([np.isnan(clocks[name]) & sheet[name].filled for name in spans], 0)
     tests = {
-        NO_STATUS: ~known,
+        NO_STATUS: unknown,
         UNCLEAR: unclear & (rule.unclear_event != "event"),
         BAD_TIME: np.isnan(time) & unreadable,
         IMPOSSIBLE: impossible(end, rule) | impossible(end if origin is None else origin, rule),
@@ -77,28 +88,14 @@ def read_outcomes(sheet: Sheet, rule: OutcomeRule) -> RowOutcomes:
 
 def event_times(sheet: Sheet, other: OutcomeRule, rule: OutcomeRule) -> tuple[np.ndarray, float]:
     """When each row had another endpoint's event, in this one's unit, or NaN; and how far rounding may move that."""
-    found, unit = read_outcomes(sheet, other), rule.stated_unit or rule.unit
-    factor = DAYS_IN[other.unit] / DAYS_IN[unit] if other.unit and unit and rule.competing_first else 1
+    found = read_outcomes(sheet, other)
+    factor = conversion(other.unit, rule.stated_unit or rule.unit) if rule.competing_first else 1
     return np.where(found.event, found.time * factor, np.nan), max(factor, 1) / 2 * (factor != 1)
 
 
 def rival_label(rule: OutcomeRule) -> str:
     """What to call an endpoint's event when it competes with another's."""
     return rule.event if rule.name == "event" else rule.name
-
-
-def _statuses(status: Column, rule: OutcomeRule, first: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Who had the event, each competing event, whose status is known, and whose is in doubt."""
-    nobody = np.zeros(len(first), bool)
-    if not rule.has_status:
-        event = ~is_blank(status, rule.no_event_cells)
-        unclear = event & np.isnan(first)
-        if rule.unclear_event == "censored":
-            event, unclear = event & ~unclear, nobody
-        return event, np.full(len(first), "", object), ~nobody, unclear
-    known = status.filled | (is_blank(status, rule.no_event_cells) if rule.blank_is_censored else nobody)
-    competing = np.where(status.holds(status.levels_for(rule.competing_values)), status.by_row(), "")
-    return status.holds(status.levels_for(rule.event_values)), competing, known, nobody
 
 
 def read_clock(column: Column, rule: ColumnRule) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Which values of the status are events, which are censored, and which compete."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
@@ -16,12 +16,11 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import cell_says, legend_of, meaning_of
 from survcore.importer.chance import correlation, ranks
 from survcore.importer.choices import Choices
-from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.roles import is_cause_of_death, is_date, is_marked, status_role, time_role
+from survcore.importer.outcome.finding import Endpoint
+from survcore.importer.outcome.roles import LIVING, is_cause_of_death, is_date, rough_clock, status_role, time_role
 from survcore.importer.questions import Question, quoted
 
 MOST_VALUES = 50
-LIVING = ("censored", "no")
 
 
 def meanings(column: Column) -> dict[str, str]:
@@ -39,40 +38,35 @@ def saying(column: Column, *said: str) -> list[str]:
 
 
 def events_by_words(column: Column, topic: str) -> list[str] | None:
-    """None unless the words leave no doubt."""
+    """The values that say that the event happened; None unless their words leave no doubt."""
     levels, about_death = column.labels.levels, topic in ("", "death", "death from the disease")
-    if {level[:2] for level in levels} <= {"0:", "1:"}:  # cBioPortal
-        ones = [level for level in levels if level[0] == "1"]
-        return None if set(ones) & set(saying(column, "censored")) else ones
     deaths, other_deaths, events = (saying(column, meaning) for meaning in ("death", "other_death", "event"))
     if "or death" in topic or (column.heading.topic_word == "os" and not events):
         events = deaths + other_deaths + events
     elif about_death and ((deaths and events) or (other_deaths and topic != "death from the disease")):
         return None
-    else:
-        events = events or deaths
+    events = events or deaths
     if not about_death and any(cell_says(level, "ill") for level in levels):
         return None
-    unknown = saying(column, "", "yes", *["no"] * (not events))
-    if not unknown:
+    if not (unknown := saying(column, "", "yes") + saying(column, "no") * (not events)):
         return events if events or len(levels) == 1 else None
     # Of two values, one settles the other, unless it is a lone letter that may stand for another word.
     known = saying(column, "censored") + events
-    if len(levels) == 2 and len(known) == 1 and not re.fullmatch("[A-Za-z]", known[0]):
-        return events or unknown
-    return None
+    return events or unknown if len(levels) == 2 and known and not re.fullmatch("[A-Za-z]", known[0]) else None
 
 
 def event_by_name(column: Column) -> str | None:
     """The one of yes and no that is the event by the column's name: "" if nobody has it, None if it is in doubt."""
     name, yes, no = status_role(column).name, saying(column, "yes"), saying(column, "no")
-    negated = {"not", "non", "free", "without"} & set(name.rest) or name.text.startswith("no ")
+    if column.heading.text == "cnsr" and column.kind == "number":  # CDISC's, in which any other code is censored
+        return "0"
+    negated = re.search(r"\b(not|non|free|without)\b|^no ", name.text)
     if len(yes[:1] + no[:1]) < column.n_values or negated or (name.has("alive") and name.topic):
         return None
     if name.has("alive") or "censored" in name.text:
         return "".join(no)
     # In a column called "Survival" or "Disease free", yes may well be the good news.
-    good_news = re.search("surviv|free", f"{column.name} {column.label}".lower())
+    good_news = re.search("(?i)surviv|free", column.name + column.label)
     if name.has("censor") or (good_news and not (name.has("status", "event") and column.kind == "number")):
         return None
     return "".join(yes)
@@ -86,17 +80,17 @@ def same_status(sheet: Sheet, one: str, other: str) -> bool:
 def witnesses(sheet: Sheet, status: str, topic: str) -> Iterator[tuple[Column, np.ndarray]]:
     """Other columns that show who had the event: a date of death, or a status that is named for it."""
     for other in sheet.outer_columns(2000):
-        if other.name == status:
-            continue
+        role = status_role(other)
         if other.description.topic == topic and (is_date(other) or time_role(other).score):
-            yield other, is_marked(other)
-        elif (role := status_role(other)).topic == topic and 0 < other.n_values <= MOST_VALUES:
+            yield other, np.isfinite(rough_clock(other))
+        elif role.topic == topic and other.name != status and 0 < other.n_values <= MOST_VALUES:
             usual = event_by_name(other) if role.score and not role.name.has("status") else None
             if events := events_by_words(other, topic) or ([usual] if usual else saying(other, "death", "other_death")):
                 yield other, other.holds(events)
 
 
 def with_coding(sheet: Sheet, rule: OutcomeRule, endpoint: Endpoint, choices: Choices, rows: np.ndarray) -> OutcomeRule:
+    """With the meaning of each value of the status: the user's, or else a suggestion."""
     column = sheet[rule.event]
     if not 0 < column.n_values <= MOST_VALUES:
         raise Question(
@@ -104,44 +98,50 @@ def with_coding(sheet: Sheet, rule: OutcomeRule, endpoint: Endpoint, choices: Ch
             "Choose a status column.",
             "event",
         )
-    events, competing = choices.event_values, choices.competing_values
-    if absent := [value for value in (events or []) + (competing or []) if column.level(value) is None]:
-        raise Question(
-            f"{column.name!r} never has the value {quoted(absent)}. Choose from {quoted(column.labels.levels)}.",
-            "event_values",
-        )
-    events = column.levels_for(_suggest(sheet, endpoint, rule.entry, rows) if events is None else events)
-    others = [level for level in column.labels.levels if level not in events]
-    blank_is_censored = _blank_is_censored(sheet, endpoint, others, rows, choices)
-    competing = _competing(column, others, blank_is_censored) if competing is None else column.levels_for(competing)
-    competing = [
-        level for level in others if level in competing and level not in column.levels_for(choices.censored_values)
-    ]
-    events = [level for level in column.labels.levels if level in events]
-    return replace(with_statuses(rule, column, events, competing), blank_is_censored=blank_is_censored)
+    levels, events, competing = column.labels.levels, choices.event_values, choices.competing_values
+    if absent := [value for value in (events or []) + (competing or []) if not column.level(value)]:
+        text = f"{column.name!r} never has the value {quoted(absent)}. Choose from {quoted(levels)}."
+        raise Question(text, "event_values")
+    if events is None:
+        events = _suggest(sheet, replace(endpoint, start=rule.entry or rule.start), rows)
+    others = [level for level in levels if level not in column.levels_for(events)]
+    blank_is_censored = choices.blank_status == "censored"
+    if not choices.blank_status:
+        blank_is_censored = _blank_is_censored(sheet, endpoint, others, rows)
+    if competing is None:
+        competing = _competing(column, others, blank_is_censored)
+    rule = with_statuses(rule, column, events, competing, choices.censored_values)
+    return replace(rule, blank_is_censored=blank_is_censored)
 
 
 def with_statuses(
-    rule: OutcomeRule, status: Column, events: list[str] | None, competing: list[str] | None
-) -> OutcomeRule:
-    """Every other value is censored."""
-    events, competing = status.levels_for(events), status.levels_for(competing)
-    censored = tuple(level for level in status.labels.levels if level not in events + competing)
-    return replace(rule, event_values=tuple(events), competing_values=tuple(competing), censored_values=censored)
+    rule: OutcomeRule, status: Column, events: list[str] | None, competing: list[str] | None,
+    censored: Iterable[str] = (),
+) -> OutcomeRule:  # fmt: skip
+    """The rule with these meanings. A value that is in none of the lists is censored."""
+    meant = dict.fromkeys(status.labels.levels, "censored")
+    for meaning, values in ("competing", competing), ("censored", censored), ("event", events):
+        meant |= dict.fromkeys(status.levels_for(values), meaning)
+
+    def those(meaning: str) -> tuple[str, ...]:
+        return tuple(level for level in meant if meant[level] == meaning)
+
+    return replace(
+        rule, event_values=those("event"), competing_values=those("competing"), censored_values=those("censored")
+    )
 
 
-def _blank_is_censored(sheet: Sheet, endpoint: Endpoint, others: list[str], rows: np.ndarray, choices: Choices) -> bool:
+def _blank_is_censored(sheet: Sheet, endpoint: Endpoint, others: list[str], rows: np.ndarray) -> bool:
     """Some people mark the deaths, or their causes, and leave the living blank."""
     column = sheet[endpoint.event]
-    if choices.blank_status or not (blanks := rows & ~column.filled).any():
-        return choices.blank_status == "censored"
-    few = blanks.sum() < 0.15 * rows.sum() and not is_cause_of_death(column)
-    if others and (few or set(others) & set(saying(column, *LIVING))):
+    blank = ~column.filled[rows]
+    few = others and blank.mean() < 0.15 and not is_cause_of_death(column)
+    if not blank.any() or few or set(others) & set(saying(column, *LIVING)):
         return False
-    if any((dead == column.filled)[rows].all() for _, dead in witnesses(sheet, column.name, endpoint.topic or "death")):
+    if any((dead[rows] != blank).all() for _, dead in witnesses(sheet, column.name, endpoint.topic or "death")):
         return True
     raise Question(
-        f"No value of {column.name!r} clearly means censored, and it is blank in {count(blanks.sum(), 'row')}. "
+        f"No value of {column.name!r} clearly means censored, and it is blank in {count(blank.sum(), 'row')}. "
         "What is a blank?",
         "blank_status",
         {"Censored": {"blank_status": "censored"}, "Unknown: leave those rows out": {"blank_status": "unknown"}},
@@ -150,47 +150,50 @@ def _blank_is_censored(sheet: Sheet, endpoint: Endpoint, others: list[str], rows
 
 def _competing(column: Column, others: list[str], blank_is_censored: bool) -> list[str]:
     """Of the values that are not the event, those that are not plain censoring either."""
-    plain = [level for level in others if level in saying(column, *LIVING) or level.startswith("0:")]
+    plain = set(others) & set(saying(column, *LIVING))
     if column.heading.has("censor") or not (plain or blank_is_censored):
         return []
     if blank_is_censored or is_cause_of_death(column) or "0" in plain:
-        return [level for level in others if level not in plain]
+        return list(set(others) - plain)
     return saying(column, "competing", "other_death", "death", "event")
 
 
-def _suggest(sheet: Sheet, endpoint: Endpoint, entry: str | None, rows: np.ndarray) -> list[str]:
+def _suggest(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
     """The events, if words, a witness, or a name that the values do not contradict settle them. Otherwise it asks."""
     column = sheet[endpoint.event]
-    levels = column.labels.levels
+    levels, named, why = column.labels.levels, event_by_name(column), ""
     if (events := events_by_words(column, endpoint.topic)) is not None:
         return events
-    is_cdisc = column.heading.text == "cnsr" and column.kind == "number"
-    named = "0" if is_cdisc else event_by_name(column)
-    if named is not None and (len(levels) == 1 or (is_cdisc and len(levels) > 2)):
+    if named is not None and len(levels) != 2:
         return [named]
-    why = ""
     if len(levels) == 2:
         likely = named or levels[levels[1] not in saying(column, "censored")]
-        other = levels[levels[0] == likely]
         witnessed = _by_witness(sheet, endpoint)
-        clocks = [
-            replace(endpoint, start=start).rough_times(sheet) for start in {endpoint.start, entry or endpoint.start}
-        ]
-        lateness = min(_lateness(time[rows], column.holds([likely])[rows]) for time in clocks)
-        if (witnessed and named in (None, witnessed)) or (named and not (witnessed or lateness)):
+        lateness = _lateness(endpoint.rough_times(sheet)[rows], column.holds([likely])[rows])
+        if named in (None, witnessed) if witnessed else named and not lateness:
             return [witnessed or likely]
         if witnessed:
-            why = f" By its name it is {named!r}, but another column says {other!r}."
+            why = f" By its name it is {named!r}, but another column says {witnessed!r}."
         elif lateness:
             why = f" Those with {likely!r} were followed for longer, as the censored usually are."
-        levels = [other, likely] if witnessed or lateness > (0.2 if named else 0) else [likely, other]
+        overruled = bool(witnessed or lateness > (0.2 if named else 0))
+        levels = sorted(levels, key=likely.__ne__, reverse=overruled)
     text = f"Which values of {column.name!r} mean that the event happened?{why}"
     raise Question(text, "event_values", _ways_to_count(column, levels))
 
 
+def _by_witness(sheet: Sheet, endpoint: Endpoint) -> str | None:
+    """Of two values, the one that another column shows to be the event."""
+    column = sheet[endpoint.event]
+    for _, happened in witnesses(sheet, column.name, endpoint.topic or "death"):
+        shares = {happened[column.holds([level])].mean(): level for level in column.labels.levels}
+        if min(shares) <= 0.1 and max(shares) >= 0.9:
+            return shares[max(shares)]
+    return None
+
+
 def _lateness(time: np.ndarray, flag: np.ndarray) -> float:
     """How much longer the flagged are followed than the rest, as a rank correlation. It is 0 unless beyond chance."""
-    time, flag = time[np.isfinite(time)], flag[np.isfinite(time)]
     later = float(correlation(ranks(time), flag))
     return later if later > max(0.15, 1.8 / np.sqrt(len(time) + 1)) else 0
 
@@ -199,27 +202,15 @@ def _ways_to_count(column: Column, levels: list[str]) -> dict[str, dict[str, Any
     """Every ending together, and each one with the others competing. The living are never the event."""
     living = saying(column, *LIVING) if len(levels) > 2 else []
     endings = [level for level in levels if level not in living] or levels
-    ways: list[tuple[list[str], list[str]]]
-    if living and len(endings) > 1:
-        deaths = saying(column, "death", "other_death")
-        groups = [deaths] * (len(deaths) > 1) + [endings] + [[level] for level in endings]
+    if living:
+        groups = filter(None, [saying(column, "death", "other_death"), endings, *map(list, zip(endings))])
         ways = [(events, [level for level in endings if level not in events]) for events in groups]
     else:
         ways = [([level], []) for level in endings]
         if len(endings) <= 3 and not saying(column, "no"):
             ways += [([event], [competing]) for event, competing in permutations(endings, 2)]
-    return {
-        f"{' or '.join(events)} is the event" + f", with {listing(competing)} competing" * bool(competing): (
-            {"event_values": events} | ({"competing_values": competing} if competing else {})
-        )
-        for events, competing in ways
-    }
-
-
-def _by_witness(sheet: Sheet, endpoint: Endpoint) -> str | None:
-    labels = sheet[endpoint.event].labels
-    for _, happened in witnesses(sheet, endpoint.event, endpoint.topic or "death"):
-        shares = [happened[labels.codes == code].mean() for code in (0, 1)]
-        if min(shares) <= 0.1 and max(shares) >= 0.9:
-            return labels.levels[int(np.argmax(shares))]
-    return None
+    answers = {}
+    for events, competing in ways:
+        words = f"{' or '.join(events)} is the event" + (f", with {listing(competing)} competing" if competing else "")
+        answers[words] = {"event_values": events} | ({"competing_values": competing} if competing else {})
+    return answers

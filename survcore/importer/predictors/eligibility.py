@@ -12,7 +12,7 @@ from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import cell_says
 from survcore.importer.choices import Choices
-from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.predictors.converter import column_rule
@@ -41,7 +41,7 @@ def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[E
     event = found.event[kept[sample]]
     follow_up = FollowUp.of(time, event, event | (found.competing[kept[sample]] != ""))
 
-    elsewhere = [name for endpoint in others if endpoint.sure or endpoint.also for name in endpoint.columns]
+    elsewhere = [name for endpoint in others for name in endpoint.columns]
     reasons = dict.fromkeys(elsewhere, "it belongs to another endpoint") | own
     verdicts, values, outer = {}, {}, set(sheet.outer_columns(_MOST_JUDGED))
     for name, column in sheet.columns.items():

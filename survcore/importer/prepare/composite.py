@@ -16,7 +16,7 @@ from survcore.importer.choices import Choices
 from survcore.importer.outcome import notes
 from survcore.importer.outcome.choosing import choose_endpoint, settle_outcome, with_blanks
 from survcore.importer.outcome.clocks import with_clocks
-from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import could_be_status, is_date
 from survcore.importer.outcome.rows import EARLY_EXIT, NO_STATUS, RowOutcomes, read_outcomes
 from survcore.importer.patients import faults
@@ -73,9 +73,9 @@ def settle_part(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule | None,
 def _endpoint(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule | None, choices: Choices) -> Endpoint:
     column, start = sheet[str(choices.event)], choices.start or (main.start if main and main.dated else None)
     time = tuple(sheet[name].name for name in choices.time)
-    own = [found for found in offered if found.event == column.name and not found.also]
+    own = [found for found in offered if found.event == column.name]
     if not (time or own or could_be_status(column)):
-        own = [found for found in offered if found.time[0] == column.name and found.sure and not found.also]
+        own = [found for found in offered if found.time[0] == column.name]
         own = [found for found in own if not main or found.event != main.event]
         choices = replace(choices, event=own[0].event) if own else choices
         time = own[0].time if own else (column.name,)

@@ -9,8 +9,7 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.outcome.endpoint import Endpoint
-from survcore.importer.outcome.finding import find_endpoints
+from survcore.importer.outcome.finding import Endpoint, find_endpoints
 from survcore.importer.outcome.roles import could_be_status, is_date, is_trait, time_role
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.roster import Roster

@@ -14,7 +14,7 @@ from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.outcome.choosing import with_competing_deaths
+from survcore.importer.outcome.choosing import find_deaths
 from survcore.importer.outcome.clocks import stated_unit
 from survcore.importer.outcome.finding import find_endpoints
 from survcore.importer.outcome.notes import describe_status, describe_time
@@ -110,7 +110,9 @@ def _own(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part]) -> OutcomeMatch:
             return settle_other(sheet, offered, settled[0], part)
         rule = settle_part(sheet, offered, None, part)
         _check_clock(rule, cohorts)
-        rule = with_competing_deaths(sheet, rule, offered, Choices.of(part), rows_where(sheet, rule.rows))
+        if "competing_values" not in part and "or death" not in rule.name:
+            deaths = find_deaths(sheet, rule, offered, rows_where(sheet, rule.rows), event_values=None)
+            rule = replace(rule, competing_deaths=deaths)
         settled.append(rule)
         return rule
 
@@ -159,7 +161,7 @@ def _competes(rule: OutcomeRule) -> bool:
 
 def _suggest(sheet: Sheet, cohorts: OutcomeRule) -> tuple[Part, ...]:
     """The file's endpoint with the cohort's name, or one for each part of that name, or else its only one."""
-    offered, name = [found for found in find_endpoints(sheet) if found.sure], composite.endpoint_name(cohorts)
+    offered, name = find_endpoints(sheet), composite.endpoint_name(cohorts)
     by_topic = {found.topic or "death": found for found in reversed(offered)}
     for topics in ([name], name.replace(", ", " or ").split(" or ")):
         if all(topic in by_topic for topic in topics):

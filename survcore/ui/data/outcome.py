@@ -11,7 +11,7 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count
 from survcore.importer import Attempt
-from survcore.importer.outcome.endpoint import Endpoint
+from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import is_date
 from survcore.importer.outcome.status import MOST_VALUES
 from survcore.importer.prepare.endpoints import further_endpoints, words_for
@@ -106,7 +106,7 @@ def show_columns(draft: Draft, attempt: Attempt, on_event: Callable[[str | None]
 
 def show_outcome(draft: Draft, attempt: Attempt) -> None:
     def bring_its_time(event: str | None) -> bool:
-        own = [endpoint for endpoint in attempt.offered if endpoint.event == event and endpoint.sure]
+        own = [endpoint for endpoint in attempt.offered if endpoint.event == event]
         if len(own) == 1:
             _switch(draft, own[0])
         return len(own) == 1
