@@ -34,7 +34,7 @@ class Kind(NamedTuple):
     wanted: str  # completes "The setting must be"
     flag: dict[str, Any]  # keywords of argparse's add_argument
     # What it describes, and loses its meaning without. See `survcore.analysis.subjects`.
-    tied_to: Literal["predictors", "clock", "endpoint", "time axis", "grouping"] | None = None
+    tied_to: Literal["predictors", "clock", "endpoint", "time axis", "grouping", "second file", ""] = ""
     parse: Callable[[Any], Any] | None = None  # from the flag's words to a value, where argparse does not give one
 
     @property
@@ -126,7 +126,8 @@ KEYWORDS = Kind(
     lambda value: isinstance(value, dict) and bool(json.dumps(value)),
     "a dictionary of plain values",
     {"metavar": "JSON"},
-    parse=lambda text: json.loads(text or "{}"),
+    "second file",
+    lambda text: json.loads(text or "{}"),
 )
 
 

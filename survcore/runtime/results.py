@@ -84,11 +84,19 @@ class Result(Generic[Value]):
 
 
 class Results:
-    """The newest result of each name."""
+    """The newest result of each name. A branch keeps its own newest, and shares whatever has the same inputs."""
 
     def __init__(self) -> None:
         self._latest: dict[str, Result[Any]] = {}
+        self._branches: dict[Hashable, Results] = {None: self}
         self._lock = Lock()
+
+    def branch(self, name: Hashable) -> "Results":
+        """A store for other settings or another endpoint, in which nothing supersedes a result of this one."""
+        fresh = Results()
+        fresh._branches, fresh._lock = self._branches, self._lock
+        with self._lock:
+            return self._branches.setdefault(name, fresh)
 
     def of(self, name: str, compute: Callable[[Progress], Value]) -> Result[Value]:
         """The result called `name`, made afresh if anything that `compute` closes over has changed."""
@@ -97,10 +105,10 @@ class Results:
     def keyed(self, name: str, key: Hashable, compute: Callable[[Progress], Value]) -> Result[Value]:
         """For a computation that reads something changeable, all of which `key` must cover."""
         with self._lock:
-            known = self._latest.get(name)
-            if known is not None and known.key == key:
-                return known
-            if known is not None:
-                known.superseded = True
-            fresh = self._latest[name] = Result(compute, key)
-            return fresh
+            for branch in self._branches.values():
+                if (known := branch._latest.get(name)) and known.key == key:
+                    return known
+            if outdated := self._latest.get(name):
+                outdated.superseded = True
+            self._latest[name] = Result(compute, key)
+            return self._latest[name]
