@@ -94,7 +94,7 @@ def membership():
         for name in MODELS:
             model = survcore.open_model(saved(name, trained)[1])
             values, cause = model.features.of(X).T, model.formula.event
-            hazards, stretch = cause.hazards(values), np.searchsorted(cause.ends[:-1], time)
+            hazards, stretch = cause.hazards(Patients(values)), np.searchsorted(cause.ends[:-1], time)
             signs = [hazards.log_ratios[np.arange(len(X)), stretch] - np.diag(hazards.at(time))]
             for grove in cause.groves:
                 signs.append((grove.rates[grove.trees.leaves(Patients(values)), 0, stretch] > 0).mean(axis=0))

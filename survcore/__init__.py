@@ -7,12 +7,12 @@ __version__ = "0.3.0"
 
 # Names load on first use, so that the dashboard and the command line start quickly.
 _HOMES = {
-    "AdditiveCoxModel": "regression.additive",
+    "AdditiveCoxModel": "estimators",
     "Analysis": "analysis",
     "Cancelled": "runtime",
     "Cohort": "cohort",
-    "CoxModel": "regression.cox_model",
-    "DipolarForest": "forest.estimator",
+    "CoxModel": "estimators",
+    "DipolarForest": "estimators",
     "InputError": "runtime",
     "Settings": "analysis",
     "correct_analysis": "analysis.correction",

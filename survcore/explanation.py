@@ -1,6 +1,7 @@
 """Shapley values: each predictor's part in the risk that a model gives a patient."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from scipy.special import comb
 
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.runtime import InputError, Progress, run_tasks
+from survcore.runtime.display import Plotted
+from survcore.stats.absolute_risk import Prognosis
 from survcore.stats.arrays import chunks
 
 MOST_ENUMERATED = 6  # players; beyond this, orders are drawn
@@ -19,7 +22,6 @@ STEPS = 20  # orders are drawn until a reference patient has taken about this ma
 Worth = Callable[[np.ndarray], np.ndarray]
 """From reference patients by coalitions by players, true where a player has the patient's value, to each one's risk."""
 MOST_PLAYERS = 48
-__all__ = ["Explainer", "Explanation"]
 N_REFERENCES = 32
 GRAIN = 16  # parts of a standard deviation to which means are rounded
 
@@ -48,12 +50,22 @@ def by_orders(worth: Worth, n_players: int, n_references: int, n_pairs: int, see
     return np.take_along_axis(np.diff(worths), turns, axis=2).mean(axis=(0, 1))
 
 
-class Explanation(NamedTuple):
-    """`baseline` plus a row of `table` is that patient's risk. It describes the model, not what treatment would do."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Plotted):
+    """`baseline` plus a row of `table` is that patient's risk. It describes the model, not what treatment would do.
+
+    `plot(row)` draws the parts of the patient at that position.
+    """
 
     baseline: float  # the mean risk of the reference patients
     table: pd.DataFrame  # patients by predictors
     time: float
+
+    drawn_by = "effects:explanation_figure"
+
+    @property
+    def heading(self) -> str:
+        return f"What each predictor adds to the average risk of {self.baseline:.1%} by time {self.time:g}."
 
 
 class Explainer(NamedTuple):
@@ -64,23 +76,29 @@ class Explainer(NamedTuple):
     reference: np.ndarray
     use: np.ndarray  # by feature: roughly how much it counts
     effects: Callable[[np.ndarray], np.ndarray] | None  # roughly each value's effect on its own, on any scale
+    prognosis: Callable[[np.ndarray], Prognosis]
+    n_jobs: int | None = -1
 
     def explain(
         self,
-        risk_of: Callable[[np.ndarray], np.ndarray],
         values: np.ndarray,
+        index: pd.Index,
         time: float,
-        index: pd.Index | None = None,
-        seed: int = 0,
-        n_jobs: int | None = -1,
-        progress: Progress | None = None,
+        given: float | None,
+        seed: int,
+        progress: Progress | None,
     ) -> Explanation:
-        """`risk_of` gives each row's risk at `time`. A patient's parts do not depend on who else is explained."""
+        """A patient's parts do not depend on who else is explained."""
         if not (isinstance(time, Real) and 0 < float(time) < np.inf):
             raise InputError("The time must be one positive number, in the unit of the outcomes.")
         if not (isinstance(seed, Integral) and int(seed) >= 0):
             raise InputError("The seed must be a whole number from 0.")
-        parts = list(run_tasks(partial(self._parts, risk_of, seed), list(values), n_jobs, progress))
+
+        def risk_of(rows: np.ndarray) -> np.ndarray:
+            # Whoever cannot be free of the event at `given` is as good as certain to have it.
+            return np.nan_to_num(self.prognosis(rows).risk(np.array([time], float), given=given)[:, 0], nan=1)
+
+        parts = list(run_tasks(partial(self._parts, risk_of, seed), list(values), self.n_jobs, progress))
         table = pd.DataFrame(np.reshape(parts, (len(values), len(self.names))), index, self.names)
         return Explanation(float(risk_of(self.reference).mean()), table, float(time))
 

@@ -1,30 +1,29 @@
 """A model as a clinic uses it: patients in; risks, limits, flags and reasons out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.calculator.card import Card
-from survcore.calculator.causes import PublishedFormula
 from survcore.calculator.formula import Formula
 from survcore.calculator.inputs import Measured
 from survcore.cohort import Encoder, Predictor, as_frame
 from survcore.cohort.reading import Reading
 from survcore.cohort.wording import listing
 from survcore.explanation import MOST_PLAYERS, Explainer, Explanation
+from survcore.forest.published.model import PublishedModel
+from survcore.forest.trees import Patients, in_blocks
 from survcore.importer.prepare.changes import prepared
 from survcore.regression.features import Features
-from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, run_tasks, span
-from survcore.stats.absolute_risk import as_times, log_log
+from survcore.regression.prediction import Predictors, SurvivalModel
+from survcore.runtime import InputError, Progress, one_blas_thread, require_memory
+from survcore.stats.absolute_risk import Prognosis, as_times, log_log, with_limits
 from survcore.stats.kaplan_meier import Z_95
 from survcore.validation.scores import SAME_TIME
-
-Predictors: TypeAlias = pd.DataFrame | ArrayLike
 
 DEVIATIONS_IN_RANGE = 5  # about how many standard deviations a predictor's range spans
 FARTHEST = 5  # a value more than this many ranges outside its own is taken for a slip
@@ -32,7 +31,7 @@ LEAST_USE = 0.02  # share of the model below which a slip cannot matter; among t
 MOST_FLAGS = 6
 MANY_LEVELS = 10
 LEAST_EVENTS = 3  # after a time, for a risk to be given from then on
-CELLS_PER_TASK = 500_000
+TREES_OF_WORK = 400  # a patient takes about as long as in a forest of so many trees
 
 TOLD_BY_GAP = "training patients with no value of {} fared differently, and the risk is that of such patients"
 SLIP = "there is no prediction, since {} lies so far out. Check the value and its unit"
@@ -56,7 +55,7 @@ class Outlook(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calculator:
+class Calculator(SurvivalModel):
     """A fitted forest or Cox model, apart from its patients. `survcore.open_model` gives one.
 
     `X` is a table with the model's predictors, which may have gaps, or an array with them in the order of `names`.
@@ -72,7 +71,7 @@ class Calculator:
     card: Card
     names: tuple[str, ...]
     features: Features
-    formula: Formula | PublishedFormula
+    formula: Formula | PublishedModel
     reference: np.ndarray  # the made-up patients that explanations start from, by features
     use: np.ndarray  # by feature: roughly how much it counts
     codes: dict[str, tuple[float, ...]]  # the values of each number that takes only a few
@@ -84,44 +83,14 @@ class Calculator:
     def __repr__(self) -> str:
         return f"<{self.card.model} of {self.card.endpoint}, from {self.card.patients} patients>"
 
-    def predict(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
-        """A score from 0 to 1 to rank patients by: higher is worse."""
-        return self.summaries(X, progress)[0]
-
-    def predict_incidence(
-        self,
-        X: Predictors,
-        times: ArrayLike,
-        competing: bool = False,
-        progress: Progress | None = None,
-        *,
-        given: float | None = None,
-    ) -> np.ndarray:
-        """Patients by times: the absolute risk of the event or, if `competing`, of the competing event."""
-        times = as_times(times)
-        risk = partial(self.formula.risk, times=times, competing=competing, given=given)
-        return self._in_blocks(risk, self._values(X), (len(times),), progress)
-
-    def predict_survival(
-        self, X: Predictors, times: ArrayLike, progress: Progress | None = None, *, given: float | None = None
-    ) -> np.ndarray:
-        """Patients by times: one minus the absolute risk. With `given`, for those free of both events at that time."""
-        return 1 - self.predict_incidence(X, times, False, progress, given=given)
-
-    def summaries(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
-        """Risk scores, and when each risk reaches one half."""
-        return self._in_blocks(lambda rows: np.c_[self.formula.summaries(rows)], self._values(X), (2,), progress).T
+    def prognoses(self, X: Predictors, progress: Progress | None = None) -> list[Prognosis]:
+        return in_blocks(self.formula.prognosis, self.patients(X), TREES_OF_WORK, -1, progress)
 
     def explain(
         self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None, *, given: float | None = None
     ) -> Explanation:
         """Each predictor's part in each patient's risk at `time`, as Shapley values."""
-
-        def risk_of(values: np.ndarray) -> np.ndarray:
-            # Whoever cannot be free of the event at `given` is as good as certain to have it.
-            return np.nan_to_num(self.formula.risk(values, np.array([time], float), False, given)[:, 0], nan=1)
-
-        return self._explainer.explain(risk_of, self._values(X), time, as_frame(X).index, seed, -1, progress)
+        return self._explainer.explain(self.patients(X).values, as_frame(X).index, time, given, seed, progress)
 
     @one_blas_thread
     def outlook(
@@ -136,17 +105,18 @@ class Calculator:
         """Risks with 95% limits, which a missing or strange value widens, and only as far as follow-up bears them."""
         frame, times = self.frame(X), as_times(times)
         codes = self.encoder.codes(frame)
-        values, outside = self.features.of_codes(codes).T, self._ranges_outside(codes)
-        ends = self._in_blocks(self.formula.ends, values, (), span(progress, 0, 0.4)).clip(max=self.card.end)
-        found = np.full((3, len(values), len(times)), np.nan)
-        if limits:
-            of_block = partial(self._limits, times, given)
-            found = self._in_blocks(of_block, values, (3, len(times)), span(progress, 0.4, 1)).transpose(1, 0, 2)
+        patients, outside = Patients(self.features.of_codes(codes).T), self._ranges_outside(codes)
+        require_memory(72 * len(frame) * len(times), "Predicting", "Ask for fewer patients or times at once.")
+        ends = self.formula.ends(patients).clip(max=self.card.end)
+        found = np.full((3, len(frame), len(times)), np.nan)
+        if limits and len(frame):
+            of_block = partial(self.formula.limits, times=times, given=given)
+            found = np.hstack(in_blocks(of_block, patients, TREES_OF_WORK + 3 * len(times), -1, progress))
             doubts = np.where(np.isnan(codes), 1, (DEVIATIONS_IN_RANGE * outside.clip(max=1)) ** 2)
             if len(rows := np.flatnonzero(doubts.any(axis=1))):
-                found[1:, rows] = _widened(found[:, rows], (doubts[rows] @ self._unknowns)[:, None])
-        else:
-            found[0] = self.predict_incidence(frame, times, False, span(progress, 0.4, 1), given=given)
+                found[:, rows] = _widened(found[:, rows], (doubts[rows] @ self._unknowns)[:, None])
+        elif len(times):
+            found[0] = self.predict_incidence(frame, times, given=given, progress=progress)
 
         flags = list(map(_shortened, self.measured.encoder.flags(self.measured.table(frame))))
         slips = (outside > FARTHEST) & (self._uses >= LEAST_USE * self._uses.sum())
@@ -159,14 +129,23 @@ class Calculator:
                 text = flag.format(listing(names[np.flatnonzero(cells[row])]))
                 flags[row] = text if flag == RARE else f"{flags[row]}; {text}"
         outside_follow_up = (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
-        found[:, withheld[:, None] | outside_follow_up | self.too_few_events(times, given)] = np.nan
+        found[:, withheld[:, None] | outside_follow_up | self.too_few_events(patients, times, given)] = np.nan
         return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
 
-    def too_few_events(self, times: np.ndarray, given: float | None) -> np.ndarray:
+    def too_few_events(self, patients: Patients, times: np.ndarray, given: float | None) -> np.ndarray:
         """The times by which no event had been recorded since the start or `given`; all, if few ever were after it."""
         since = max(self.card.start, given or 0)
-        by_then, ever, *by_time = self.formula.events_by(np.r_[since if given else -1, np.inf, times])
-        return (times > since) & ((np.array(by_time) <= by_then) | (bool(given) and ever - by_then < LEAST_EVENTS))
+        events = self.formula.events_by(patients, np.r_[since if given else -1, np.inf, times])
+        by_then, ever, by_time = np.hsplit(events, [1, 2])
+        return (times > since) & ((by_time <= by_then) | (bool(given) & (ever - by_then < LEAST_EVENTS)))
+
+    @property
+    def unique_times_(self) -> np.ndarray:  # type: ignore[override]
+        return self.formula.times
+
+    @property
+    def last_time_(self) -> float:  # type: ignore[override]
+        return self.card.end
 
     @property
     def encoder(self) -> Encoder:
@@ -180,7 +159,7 @@ class Calculator:
     @cached_property
     def usual_time(self) -> float:
         """The last of the card's times by which three patients in four get a risk."""
-        reached = SAME_TIME * np.quantile(self.formula.ends(self.reference), 0.25, method="lower")
+        reached = SAME_TIME * np.quantile(self.formula.ends(Patients(self.reference)), 0.25, method="lower")
         return max((time for time in self.card.times if time <= reached), default=self.card.times[0])
 
     @property
@@ -197,25 +176,12 @@ class Calculator:
             raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(self.names)} used in training.")
         return frame.set_axis(self.names, axis=1)
 
-    def _values(self, X: Predictors) -> np.ndarray:
-        return self.features.of(self.frame(X)).T
+    def patients(self, X: Predictors) -> Patients:
+        """The patients as the formula takes them."""
+        return Patients(self.features.of(self.frame(X)).T)
 
-    def _limits(self, times: np.ndarray, given: float | None, values: np.ndarray) -> np.ndarray:
-        return self.formula.limits(values, times, given).transpose(1, 0, 2)
-
-    def _in_blocks(
-        self,
-        function: Callable[[np.ndarray], np.ndarray],
-        values: np.ndarray,
-        shape: tuple[int, ...],
-        progress: Progress | None,
-    ) -> np.ndarray:
-        """`shape` is that of one patient's result."""
-        cells = int(np.prod(shape))
-        require_memory(24 * len(values) * cells, "Predicting", "Ask for fewer patients or times at once.")
-        size = max(16, CELLS_PER_TASK // (500 + cells + values.shape[1]))
-        blocks = [values[start : start + size] for start in range(0, len(values), size)]
-        return np.concatenate([np.empty((0, *shape)), *run_tasks(function, blocks, -1, progress)])
+    def _prognosis(self, values: np.ndarray) -> Prognosis:
+        return self.formula.prognosis(Patients(values))
 
     def _rare_values(self, frame: pd.DataFrame, codes: np.ndarray) -> np.ndarray:
         """Patients by predictors, then `constants`: levels and outer codes that under five training patients had.
@@ -248,7 +214,7 @@ class Calculator:
     @cached_property
     def _explainer(self) -> Explainer:
         effects = self.formula.event.cox_part.effects if isinstance(self.formula, Formula) else None
-        return Explainer(*self.features.players(self.names), self.reference, self.use, effects)
+        return Explainer(*self.features.players(self.names), self.reference, self.use, effects, self._prognosis)
 
     @cached_property
     def _unknowns(self) -> np.ndarray:
@@ -258,7 +224,7 @@ class Calculator:
         gap = self.features.of_codes(np.full((1, len(self.encoder.predictors)), np.nan))[:, 0]
         hidden = (np.arange(group.max() + 2)[:, None, None] == group[self.features.owners]) & ~self.features.gaps
         time = np.array([self.card.times[len(self.card.times) // 2]])
-        risks = np.array([self.formula.risk(np.where(each, gap, self.reference), time, False, None) for each in hidden])
+        risks = np.array([self._prognosis(np.where(each, gap, self.reference)).risk(time) for each in hidden])
         levels = log_log(risks[:, :, 0].clip(1e-4, 1 - 1e-4))
         return ((levels[:-1] - levels[-1]) ** 2).mean(axis=1)[group] * use / np.bincount(group, use)[group]
 
@@ -271,8 +237,6 @@ def _shortened(flags: str) -> str:
 
 
 def _widened(found: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The limits of `found`, each with this much more variance on the log-log scale."""
-    middle = log_log(found[0])
-    margins = np.sqrt((log_log(found[1:]) - middle) ** 2 + Z_95**2 * variance)
-    lower, upper = -np.expm1(-np.exp((middle + np.array([-1, 1])[:, None, None] * margins).clip(max=30)))
-    return np.array([np.minimum(lower, found[1]), np.maximum(upper, found[2])])
+    """The risks and limits of `found`, with this much more variance on the log-log scale."""
+    margins = np.sqrt((log_log(found[1:]) - log_log(found[0])) ** 2 + Z_95**2 * variance)
+    return with_limits(found[0], margins)

@@ -1,13 +1,10 @@
 """Each fitted model's hazard as a formula, with whatever points to single patients left behind."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from survcore.calculator.distilling import Copy, invented_patients, without_faint_bends
 from survcore.calculator.formula import BareCause, BareGrove, CoxPart, Formula, RatioVariance, bare_trees
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.forest import Forest
 from survcore.forest.default import grove as forest_grove
 from survcore.forest.default.cause import Cause
 from survcore.forest.default.model import DefaultModel
@@ -18,7 +15,6 @@ from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import FARTHEST, Features
 from survcore.runtime import Progress, span
-from survcore.stats.absolute_risk import conditional_risk
 from survcore.stats.cox import Baseline
 from survcore.stats.outcome import Outcome
 from survcore.stats.smooth_baseline import SmoothBaseline
@@ -99,7 +95,7 @@ def of_straight(model: CoxModel, features: Features, training: np.ndarray, outco
 def without_predictors(cause: BareCause, training: np.ndarray) -> BareCause:
     """The same hazard for everyone: the effects of a cause with under five events would describe those patients."""
     levels, zeros = (
-        np.log(np.exp(cause.hazards(_sample(training)).log_ratios).mean(axis=0)),
+        np.log(np.exp(cause.hazards(Patients(_sample(training))).log_ratios).mean(axis=0)),
         np.zeros(training.shape[1]),
     )
     spread = RatioVariance(np.zeros((len(zeros), 0)), zeros, 0.0)
@@ -179,33 +175,3 @@ def _quadratic(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def _sample(training: np.ndarray) -> np.ndarray:
     return training[:: 1 + len(training) // SAMPLE]
-
-
-class PublishedFormula(NamedTuple):
-    forest: Forest
-
-    def risk(self, values: np.ndarray, times: np.ndarray, competing: bool, given: float | None) -> np.ndarray:
-        if given:
-            by_then = [self.risk(values, np.array([given]), cause, None) for cause in (competing, not competing)]
-            return conditional_risk(self.risk(values, times, competing, None), *by_then)
-        if competing and not self.forest.competes_:
-            return np.zeros((len(values), len(times)))
-        return 1 - self.forest.model_.curves(times, competing, False, Patients(values)).survival
-
-    def limits(self, values: np.ndarray, times: np.ndarray, given: float | None) -> np.ndarray:
-        """A pool's limits have no conditional form."""
-        risk = self.risk(values, times, False, given)
-        if given:
-            return np.array([risk, risk * np.nan, risk * np.nan])
-        return np.array([risk, *(1 - self.forest.model_.limits(times, False, Patients(values))[::-1])])
-
-    def summaries(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        curves = self.forest.model_.curves(np.empty(0), False, True, Patients(values))
-        return curves.risk, curves.median
-
-    def events_by(self, times: np.ndarray) -> np.ndarray:
-        outcome = self.forest.model_.outcome
-        return np.searchsorted(np.sort(outcome.time[outcome.event]), times, "right")
-
-    def ends(self, values: np.ndarray) -> np.ndarray:
-        return self.forest.curve_ends(Patients(values))

@@ -1,6 +1,7 @@
 """Everything that is told of one patient."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -51,12 +52,12 @@ def consult(
         competing = np.where(np.isnan(found.risk), np.nan, model.predict_incidence(record, times, True, given=given))[0]
     gappy = [list(known)[owner] for owner in model.features.owners[model.features.gaps]]
     recorded = {recorded_name(name): "no" if pd.isna(known[name]) else "yes" for name in gappy}
-    few_events = bool(model.too_few_events(times[-1:], given)[0])
+    few_events = bool(model.too_few_events(model.patients(record), times[-1:], given).item())
     reasons = None
     if explained and not np.isnan(found.risk[0, -1]):
         reasons = model.explain(record, time, given=given)
         players = model.features.players(model.encoder.names)[0]
-        reasons = reasons._replace(table=reasons.table[players].set_axis([*known, *recorded], axis=1))
+        reasons = replace(reasons, table=reasons.table[players].set_axis([*known, *recorded], axis=1))
     at_time, curve = found.at(slice(-1, None)), found.at(slice(-1))
     return Consultation(known, record, given, at_time, curve, competing, reasons, recorded, few_events)
 

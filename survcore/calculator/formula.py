@@ -1,17 +1,18 @@
 """From features to hazards, on plain arrays that hold no patient, as docs/reference/model-file.md has it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from survcore.forest.default.grove import add_leaves, pool_log_ratios
-from survcore.forest.default.model import summaries
+from survcore.forest.default.model import HazardModel
 from survcore.forest.default.uncertainty import WIDEST, Uncertainty, steepness
 from survcore.forest.support import ALL_BUT_OVER, LEAVES_FOLLOWED, FollowUp
 from survcore.forest.trees import Patients, Trees
 from survcore.regression.features import without_gaps
-from survcore.stats.absolute_risk import Hazards, limits_within, risk_given
+from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline
 from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.smooth_baseline import SmoothBaseline
@@ -107,22 +108,21 @@ class BareCause(NamedTuple):
     uncertainty: Uncertainty | None = None  # of a forest; format 1 has only `spread`
     follow_up: FollowUp | None = None  # of a forest's event; format 1 has only its leaves to tell this
 
-    def hazards(self, values: np.ndarray) -> Hazards:
+    def hazards(self, patients: Patients) -> Hazards:
+        values = patients.values
         of_cox, filled = self.weight * self.cox_part.log_ratios(self.cox_part.columns(values)), without_gaps(values)
         log_ratios = sum((grove.log_ratios(filled) for grove in self.groves), of_cox[:, None] + self.levels)
         return Hazards(self.baseline, self.ends, log_ratios)
 
-    def margins(self, values: np.ndarray, hazards: Hazards, times: np.ndarray, given: float | None) -> np.ndarray:
+    def margins(self, patients: Patients, hazards: Hazards, times: np.ndarray, given: float | None) -> np.ndarray:
         """Down and up, by patients, by times. With `given`, only the hazard and events after it count."""
-        (steps, hazard), columns = self.baseline, self.cox_part.columns(values)
-        events = self.smooth.events_by(steps)
-        if given:
-            hazard, events = (hazard - self.baseline.at(given)).clip(0), events - self.smooth.events_by(given)
-        hazards, events = hazards._replace(baseline=Baseline(steps, hazard)), events.clip(1)
+        columns = self.cox_part.columns(patients.values)
         cox, variance = self.cox_part.log_ratios(columns), self.spread.variance(columns)
         if self.uncertainty is not None:
-            return self.uncertainty.margins(hazards, cox, variance, self.cox_part.steepness(values), events, times)
-        so_far = np.r_[1, events][np.searchsorted(steps, times, "right")]
+            of_cox = cox, variance, self.cox_part.steepness(patients.values)
+            return self.uncertainty.margins(hazards, self.smooth, of_cox, times, given)
+        events = self.smooth.events_since(given, self.baseline.times, np.r_[times, np.inf])
+        hazards, so_far = hazards.since(given), events[:-1]
         error = np.sqrt(variance[:, None] + 1 / so_far)
         if not self.groves:  # Student's quantile, since with few events for its terms a model's error is itself unsure
             spare_events = max(self.smooth.events_by(np.inf) - columns.shape[1], FEWEST_SPARE)
@@ -132,38 +132,19 @@ class BareCause(NamedTuple):
         return _format_1_margins(hazards.at(times), by_cox, sampling, self.spread.correction, events[-1])
 
 
-class Formula(NamedTuple):
-    """Values are patients by features."""
-
-    event: BareCause
-    competing: BareCause | None
-
+@dataclass(frozen=True, eq=False)
+class Formula(HazardModel):
     @property
     def start(self) -> float:
         """No hazard accrues before this. With late entry it is a round time, just after enough had entered."""
-        return float(min(cause.smooth.times[0] for cause in self if cause is not None))
+        return float(min(cause.smooth.times[0] for cause in self.causes))
 
-    def risk(self, values: np.ndarray, times: np.ndarray, competing: bool, given: float | None) -> np.ndarray:
-        own, other = self._hazards(values)
-        if not competing:
-            return risk_given(own, other, times, given)
-        return np.zeros((len(values), len(times))) if other is None else risk_given(other, own, times, given)
+    def events_by(self, patients: Patients, times: np.ndarray) -> np.ndarray:
+        return self.event.smooth.events_by(times)[None]
 
-    def limits(self, values: np.ndarray, times: np.ndarray, given: float | None) -> np.ndarray:
-        own, other = self._hazards(values)
-        margins = [self.event.margins(values, own, times, given)]
-        if self.competing is not None and other is not None:
-            margins.append(self.competing.margins(values, other, times, given))
-        return limits_within(own, other, margins, times, given)
-
-    def summaries(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return summaries(*self._hazards(values))
-
-    def events_by(self, times: np.ndarray) -> np.ndarray:
-        return self.event.smooth.events_by(times)
-
-    def ends(self, values: np.ndarray) -> np.ndarray:
+    def ends(self, patients: Patients) -> np.ndarray:
         """When each patient's similar patients were no longer followed; infinite if they were to the last."""
+        values = patients.values
         if self.event.follow_up is not None:
             return self.event.follow_up.of(values)
         if not self.event.groves:
@@ -171,12 +152,9 @@ class Formula(NamedTuple):
         ends, last = self.event.ends[:-1], self.event.groves[0].last_stretches(without_gaps(values))
         found = np.r_[ends, np.inf][last]
         if len(early := np.flatnonzero(last < len(ends))):
-            either = sum(self.risk(values[early], ends, competing, None) for competing in (False, True))
+            either = sum(self.prognosis(patients.part(early)).incidence(ends, competing) for competing in (False, True))
             found[early[np.asarray(either)[np.arange(len(early)), last[early]] >= ALL_BUT_OVER]] = np.inf
         return found
-
-    def _hazards(self, values: np.ndarray) -> tuple[Hazards, Hazards | None]:
-        return self.event.hazards(values), None if self.competing is None else self.competing.hazards(values)
 
 
 def _format_1_margins(

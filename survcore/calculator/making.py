@@ -12,7 +12,6 @@ from survcore import __version__
 from survcore.calculator import causes, inputs
 from survcore.calculator.calculator import Calculator
 from survcore.calculator.card import Card, Score
-from survcore.calculator.causes import PublishedFormula
 from survcore.calculator.formula import Formula
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
@@ -21,7 +20,6 @@ from survcore.cohort.wording import count
 from survcore.explanation import reference_patients
 from survcore.forest import Forest
 from survcore.forest.default.model import DefaultModel
-from survcore.forest.forest import explainer_of
 from survcore.forest.support import follow_up_end
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
@@ -48,7 +46,7 @@ POOLED = (
 def calculator_of(model: Fitted, cohort: Cohort | None = None, progress: Progress | None = None) -> Calculator:
     """`cohort` is the one that `model` was fitted to. A Cox model needs it; a forest takes its card's words from it."""
     if isinstance(model, Forest):
-        _check_cohort(cohort, len(model.fitted().outcome), model.features_.encoder.names)
+        _check_cohort(cohort, len(model.outcome_), model.features_.encoder.names)
         made = _of_forest(model, cohort, span(progress, 0, 1))
     elif not isinstance(model, CoxModel | AdditiveCoxModel):
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
@@ -107,12 +105,12 @@ def _check_cohort(cohort: Cohort | None, n_patients: int, names: list[str]) -> N
 
 
 def _of_forest(forest: Forest, cohort: Cohort | None, progress: Progress) -> Calculator:
-    model, explainer, names = forest.model_, explainer_of(forest), tuple(forest.features_.encoder.names)
+    model, explainer, names = forest.model_, forest.explainer(), tuple(forest.features_.encoder.names)
     name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
     rest = explainer.reference, explainer.use.astype(np.float32)
     if not isinstance(model, DefaultModel):
         card = _card(f"{name}, published recipe", model.outcome, forest.start_)
-        return Calculator(card, names, forest.features_, PublishedFormula(forest), *rest, {}, private=POOLED)
+        return Calculator(card, names, forest.features_, model, *rest, {}, private=POOLED)
     training = model.training.values
     formula = causes.of_forest(model, forest.features_.owners, progress)
     features, card = inputs.without_patients(forest.features_), _card(name, model.outcome, formula.start)
@@ -159,7 +157,7 @@ def _checked(made: Calculator, formula: Formula, training: np.ndarray, learned: 
         return replace(made, private=f"{too_few}, which takes {needs}. This one has {has}.")
     if formula.competing is None or card.competing_events is not None:
         return made
-    return replace(made, formula=formula._replace(competing=causes.without_predictors(formula.competing, training)))
+    return replace(made, formula=replace(formula, competing=causes.without_predictors(formula.competing, training)))
 
 
 def _card(model: str, outcome: Outcome, start: float) -> Card:

@@ -53,7 +53,7 @@ def save_model(model: Fitted | Calculator, cohort: Cohort | None = None) -> byte
     arrays = _within(
         "features", _written_features(made.features, made.names) | _floats(reference=made.reference, use=made.use)
     )
-    for name, cause in formula._asdict().items():
+    for name, cause in vars(formula).items():
         if cause is not None:
             groves = [
                 {"prior": each.prior_share, "overall": each.overall, "over_time": each.over_time}

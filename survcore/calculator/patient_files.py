@@ -69,7 +69,7 @@ def predict_file(
     X, limits = patients.X, isinstance(model.formula, Formula)
     outlook, competing = model.outlook(X, times, span(progress, 0, 0.6), given=given, limits=limits), None
     if model.card.competing:
-        competing = model.predict_incidence(X, times, True, span(progress, 0.6, 0.8), given=given)
+        competing = model.predict_incidence(X, times, True, given, progress=span(progress, 0.6, 0.8))
         competing[np.isnan(outlook.risk)] = np.nan
     score, median = np.where(outlook.withheld, np.nan, model.summaries(X, span(progress, 0.8, 1)))
     median[median > outlook.ends] = np.inf
@@ -86,5 +86,5 @@ def validate_file(
     outcome = since(Outcome.of(patients.y[rows]), model.card.start)
     weights = CensoringWeights(outcome)
     time = sound_time(weights, min(time, SAME_TIME * model.card.end))
-    risk = model.predict_incidence(patients.X.iloc[rows], time, False, progress, given=weights.start)
+    risk = model.predict_incidence(patients.X.iloc[rows], time, given=weights.start, progress=progress)
     return validation_of(outcome, np.nan_to_num(risk[:, 0], nan=1), time)

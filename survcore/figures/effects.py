@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from survcore.explanation import Explanation
 from survcore.figures.theme import (
     BLUE,
     GREEN,
     GREY,
     ORANGE,
+    RED,
     distinct_names,
     error_bars,
     faded,
@@ -21,6 +23,19 @@ from survcore.forest.illustration import FirstSplit
 from survcore.forest.partial_dependence import Effect
 
 MAX_ROWS = 20
+
+
+def explanation_figure(found: Explanation, row: int = 0) -> go.Figure:
+    """One patient's largest parts, as bars that raise or lower their risk."""
+    parts = found.table.iloc[row].sort_values(key=abs, ascending=False).head(MAX_ROWS)
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": 100 * parts.to_numpy(),
+        "marker": {"color": np.where(parts > 0, RED, BLUE)},
+    }
+    title = f"Percentage points added to the average risk of {found.baseline:.0%}"
+    return figure([bars], title, "", 120 + 28 * len(parts), yaxis=row_axis(list(parts.index)))
 
 
 def importance_figure(table: pd.DataFrame) -> go.Figure:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.forest.default.model import DefaultModel
-from survcore.forest.published.model import PublishedModel
+from survcore.forest.published.model import Aggregated, PublishedModel
 from survcore.forest.published.pooling import Pools, Steps
 from survcore.forest.trees import Patients
 from survcore.regression.features import without_gaps
-from survcore.stats.kaplan_meier import Curve, outcome_band
+from survcore.stats.kaplan_meier import Curve
 
 MOST_POOLED = 1000  # patients of one group whose leaves are pooled
 
@@ -40,11 +40,7 @@ class Aggregation(NamedTuple):
 
     def survival(self, leaves: np.ndarray, times: np.ndarray, competing: bool = False) -> np.ndarray:
         """One minus the absolute risk, by the columns of `leaves` and by times. An empty pool stands for the cohort."""
-        survival = self.pools.curves(leaves, times, competing).survival
-        if (empty := leaves.max(axis=0) < 0).any():
-            outcome = self.model.outcome.swapped() if competing else self.model.outcome
-            survival[empty] = outcome_band(outcome, 0).curve.at(times)
-        return survival
+        return 1 - Aggregated(self.pools, self.model.outcome, leaves).incidence(times, competing)
 
     def curve(self, leaves: np.ndarray) -> Curve:
         """The aggregated curve of one pool, of all these leaves."""

@@ -2,10 +2,9 @@
 
 from functools import partial
 from numbers import Integral
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
@@ -14,44 +13,25 @@ from survcore.forest.aggregation import Aggregation
 from survcore.forest.default.model import DefaultModel, usual_trees
 from survcore.forest.out_of_bag import choose_references, place_among
 from survcore.forest.published.model import TREES, PublishedModel
-from survcore.forest.support import curve_ends
-from survcore.forest.trees import Curves, Patients, Plan, in_blocks
+from survcore.forest.trees import Patients, Plan, in_blocks
 from survcore.regression.features import Features
-from survcore.runtime import InputError, Progress, one_blas_thread, require_memory, span
-from survcore.stats.absolute_risk import as_times, conditional_risk
-from survcore.stats.concordance import concordance
-from survcore.stats.outcome import Outcome
+from survcore.regression.prediction import Predictors, SurvivalModel
+from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.absolute_risk import Prognosis, as_times
+from survcore.stats.outcome import OutcomeLike
 from survcore.stats.risk_sets import curve_start, since
 
-Predictors: TypeAlias = pd.DataFrame | ArrayLike
+WEIGHTED = (
+    "The forest cannot use sampling weights, and without them its curves would be those of the sample and not of the "
+    "population. Use the Cox model, which honours them."
+)
 
 
-def explainer_of(forest: "Forest") -> Explainer:
-    model, features = forest.model_, forest.features_
-    names, players = features.players(features.encoder.names)
-    reference = reference_patients(model.training.values, players)
-    effects = partial(_cox_effects, model) if isinstance(model, DefaultModel) else None
-    return Explainer(names, players, reference, model.use(), effects)
+class Forest(SurvivalModel):
+    """A dipolar survival forest. `survcore.DipolarForest` documents it, and makes it a scikit-learn estimator.
 
-
-def explain(
-    forest: "Forest", X: pd.DataFrame | ArrayLike, time: float, seed: int, progress: Progress | None
-) -> Explanation:
-    values, risk_of = forest.patients(X).values, partial(_risks, forest, time)
-    return explainer_of(forest).explain(risk_of, values, time, as_frame(X).index, seed, forest.n_jobs, progress)
-
-
-def _risks(forest: "Forest", time: float, values: np.ndarray) -> np.ndarray:
-    return 1 - forest.model_.curves(np.array([time], float), False, False, Patients(values)).survival[:, 0]
-
-
-def _cox_effects(model: DefaultModel, values: np.ndarray) -> np.ndarray:
-    cox = model.event.parts.cox
-    return cox.basis.effects(cox.betas[-1], values.T).T
-
-
-class Forest:
-    """`DipolarForest` documents this, and makes it a scikit-learn estimator. That library is slow to import."""
+    Where `X` is None, the training patients are predicted out of bag.
+    """
 
     def __init__(
         self,
@@ -71,12 +51,15 @@ class Forest:
         self.random_state = random_state
 
     @one_blas_thread
-    def fit(self, X: Predictors, y: np.ndarray | Outcome, progress: Progress | None = None) -> Self:
-        """`X` may hold text categories and gaps. `y` is `cohort.y`, or comes from `survcore.outcome`."""
+    def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
+        """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
         self._check_parameters()
-        frame, published = as_frame(X), self.recipe == "published"
-        outcome = Outcome.of(y, len(frame))
-        outcome = since(outcome, start := curve_start(outcome))
+        frame, outcome = self._remember(X, y)
+        if outcome.weights is not None:
+            raise InputError(WEIGHTED)
+        published = self.recipe == "published"
+        self.start_ = curve_start(outcome)
+        outcome = since(outcome, self.start_)
         if not outcome.event.any():
             raise InputError("No patient had the event, so a forest cannot be trained. Check which values are events.")
         features, values = Features.learn(frame, not published, span(progress, 0, 0.05), outcome)
@@ -89,116 +72,61 @@ class Forest:
         fit = PublishedModel.fit if published else partial(DefaultModel.fit, features)
         self.model_: PublishedModel | DefaultModel = fit(values, outcome, plan, span(progress, 0.05, 1))
 
-        self.features_, self.start_, self.competes_ = features, start, bool((outcome.ended & ~outcome.event).any())
-        self.n_estimators_, self.min_events_ = n_trees, self.model_.min_events
-        self.unique_times_, self.n_features_in_ = self.model_.times, frame.shape[1]
-        self.missing_ = frame.isna().to_numpy()
-        if isinstance(X, pd.DataFrame):
-            self.feature_names_in_ = np.array(frame.columns, object)
+        self.features_ = features
+        self.competes_ = bool((outcome.ended & ~outcome.event).any())
+        self.n_estimators_ = n_trees
+        self.min_events_ = self.model_.min_events
+        self.unique_times_ = self.model_.times
         return self
 
-    def predict(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
-        """Risk from 0 to 1, higher is worse: the mean absolute risk over the training event times."""
-        return self.curves(X, (), progress).risk
-
-    def predict_incidence(
-        self, X: Predictors | None, times: ArrayLike, competing: bool = False, progress: Progress | None = None
-    ) -> np.ndarray:
-        """Patients by times: the absolute risk of the event or, if `competing`, of the competing event."""
-        patients, times = self.patients(X), as_times(times)
-        if competing and not self.competes_:
-            return np.zeros((len(patients.values), len(times)))
-        survival = self._curves(patients, times, competing, False, progress).survival
-        return np.subtract(1, survival, out=survival)
-
-    def predict_survival(
-        self, X: Predictors | None, times: ArrayLike, progress: Progress | None = None, *, given: float | None = None
-    ) -> np.ndarray:
-        """Patients by times: one minus the absolute risk. With `given`, for those free of both events at that time."""
-        if not given:
-            return self._curves(self.patients(X), as_times(times), False, False, progress).survival
-        risk = self.predict_incidence(X, np.r_[given, as_times(times)], False, span(progress, 0, 0.6))
-        other = self.predict_incidence(X, given, True, span(progress, 0.6, 1))
-        return 1 - conditional_risk(risk[:, 1:], risk[:, :1], other)
-
-    def predict_median(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
-        """When each curve falls to one half; infinite if that is not reached."""
-        return self.curves(X, (), progress).median
+    def prognoses(self, X: Predictors | None, progress: Progress | None = None) -> list[Prognosis]:
+        return in_blocks(self.model_.prognosis, self.patients(X), self.n_estimators_ + 30, self.n_jobs, progress)
 
     def predict_aggregated(self, X: Predictors | None, times: ArrayLike, competing: bool = False) -> np.ndarray:
         """Patients by times: the aggregated Kaplan-Meier curve, or one minus Aalen and Johansen's."""
-        aggregation = Aggregation.of(self.fitted())
+        aggregation = Aggregation.of(self.model_)
         return aggregation.survival(aggregation.leaves(self.patients(X)), as_times(times), competing)
 
-    def explain(self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None) -> Explanation:
-        """Each predictor's part in each patient's risk at `time`, as Shapley values."""
-        return explain(self, X, time, seed, progress)
+    def explain(
+        self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None, *, given: float | None = None
+    ) -> Explanation:
+        """Each predictor's part in each patient's risk at `time`, as Shapley values (Štrumbelj and Kononenko 2014)."""
+        return self.explainer().explain(self.patients(X).values, as_frame(X).index, time, given, seed, progress)
 
     def oob_survival(
-        self, times: ArrayLike, progress: Progress | None = None, *, given: float | None = None
+        self, times: ArrayLike, given: float | None = None, *, progress: Progress | None = None
     ) -> np.ndarray:
         """Training patients, in their input order, by times: each from the part of the forest that left them out."""
-        return self.predict_survival(None, times, progress, given=given)
+        return self.predict_survival(None, times, given, progress=progress)
 
-    def oob_incidence(self, times: ArrayLike, competing: bool = False, progress: Progress | None = None) -> np.ndarray:
-        return self.predict_incidence(None, times, competing, progress)
+    def oob_incidence(
+        self, times: ArrayLike, competing: bool = False, *, progress: Progress | None = None
+    ) -> np.ndarray:
+        """The training patients' absolute risks, likewise."""
+        return self.predict_incidence(None, times, competing, progress=progress)
 
     @one_blas_thread
     def oob_risk(self, progress: Progress | None = None) -> np.ndarray:
         """Risks to rank the training patients by. Unlike their curves, these are free of the shift from leaving out."""
-        values = self.patients(None).values
-        sample = values[:: 1 + len(values) // 1000]
-        risk = self._curves(Patients(sample), np.empty(0), False, True, span(progress, 0, 0.2)).risk
-        rows = choose_references(sample, risk)
-        own, others = self.model_.beside(rows * (1 + len(values) // 1000), span(progress, 0.2, 1))
+        values = self.model_.training.values
+        stride = 1 + len(values) // 1000
+        risk = self.model_.prognosis(Patients(values[::stride])).summaries()[:, 0]
+        rows = choose_references(values[::stride], risk)
+        own, others = self.model_.beside(rows * stride, span(progress, 0, 1))
         return place_among(own, others, risk[rows])
-
-    def predict_survival_function(self, X: Predictors, return_array: bool = False) -> np.ndarray:
-        """scikit-survival's step functions or, with `return_array`, their values at `unique_times_`."""
-        from sksurv.functions import StepFunction
-
-        outcome = self.fitted().outcome
-        if return_array:
-            return self.predict_survival(X, self.unique_times_)
-        # A step function's domain is the range of its times.
-        times = np.unique(np.r_[0, self.unique_times_, outcome.time.max()])
-        return np.array([StepFunction(times, curve) for curve in self.predict_survival(X, times)], object)
-
-    def score(self, X: Predictors, y: np.ndarray) -> float:
-        """Harrell's C; with a competing event, Wolbers'."""
-        return concordance(Outcome.of(y), self.predict(X))
-
-    def curves(self, X: Predictors | None, times: ArrayLike, progress: Progress | None = None) -> Curves:
-        """Survival at `times`, risk and median in one pass. With no `X`, of the training patients out of bag."""
-        curves = self._curves(
-            self.patients(X), as_times(times), False, True, span(progress, 0, 0.5 + (X is not None) / 2)
-        )
-        return curves._replace(risk=self.oob_risk(span(progress, 0.5, 1))) if X is None else curves
-
-    def curve_ends(self, patients: Patients, progress: Progress | None = None) -> np.ndarray:
-        """The time after which too few similar patients are still followed for each patient's curve to be shown."""
-        if isinstance(self.model_, DefaultModel):
-            return self.model_.follow_up.of(patients.values)
-        return curve_ends(self.model_.trees, self.model_.outcome[self.model_.order], patients, self.n_jobs, progress)
 
     def patients(self, X: Predictors | None) -> Patients:
         """New patients, or the training patients, as the model takes them."""
-        model = self.fitted()
-        return model.training if X is None else Patients(self.features_.of(X).T)
+        return self.model_.training if X is None else Patients(self.features_.of(X).T)
 
-    def fitted(self) -> PublishedModel | DefaultModel:
-        return self.model_
-
-    def _curves(
-        self, patients: Patients, times: np.ndarray, competing: bool, summarised: bool, progress: Progress | None
-    ) -> Curves:
-        n = len(patients.values)
-        require_memory(8 * n * len(times), "Predicting", "Ask for fewer patients or times at once.")
-        curves = Curves(np.empty((n, len(times))), np.empty(n), np.empty(n))
-        of_block = partial(self.model_.curves, times, competing, summarised)
-        for block, part in in_blocks(of_block, patients, self.n_estimators_ + len(times), self.n_jobs, progress):
-            curves.survival[block], curves.risk[block], curves.median[block] = part
-        return curves
+    def explainer(self) -> Explainer:
+        model = self.model_
+        names, players = self.features_.players(self.features_.encoder.names)
+        reference = reference_patients(model.training.values, players)
+        effects = model.event.parts.cox.effects if isinstance(model, DefaultModel) else None
+        return Explainer(
+            names, players, reference, model.use(), effects, lambda rows: model.prognosis(Patients(rows)), self.n_jobs
+        )
 
     def _random_numbers(self) -> np.random.RandomState:
         return np.random.RandomState(self.random_state)  # type: ignore[arg-type]

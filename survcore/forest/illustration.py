@@ -38,7 +38,7 @@ def pooling(forest: Forest, row: int, most: int) -> Pooling:
     leaves = leaves[leaves >= 0]
     if not len(leaves):
         raise InputError("Every tree was grown on this patient. Choose another patient, or grow more trees.")
-    added, end = leaves[:most], float(forest.curve_ends(patient)[0])
+    added, end = leaves[:most], float(model.ends(patient)[0])
     drawn = []
     for leaf in added[:DRAWN_LEAVES, None]:
         followed = model.outcome.time[aggregation.shares(leaf) > 0].max()

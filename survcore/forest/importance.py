@@ -101,7 +101,7 @@ def _shuffled(
     """Each patient keeps the part of the forest that left them out, so the shift from leaving them out cancels."""
     rng, patients = np.random.default_rng(seed), forest.model_.training.part(rows)
     features = np.flatnonzero(forest.features_.owners == predictor)
-    measured = np.flatnonzero(~forest.missing_[rows, predictor])
+    measured = np.flatnonzero(forest.X_.iloc[rows, predictor].notna())
     losses = []
     for _ in range(repeats):
         patients.values[np.ix_(measured, features)] = patients.values[np.ix_(rng.permutation(measured), features)]
@@ -112,9 +112,10 @@ def _shuffled(
 def _losses(forest: Forest, causes: list[tuple[Intervals, float]], patients: Patients) -> np.ndarray:
     """`causes` holds the event's intervals with their weight, and then any competing event's."""
     times = np.unique(np.concatenate([intervals.ends for intervals, _ in causes]))
+    found = forest.model_.prognosis(patients)
     risks = np.zeros((2, len(patients.values), len(times)))
     for cause in range(len(causes)):
-        risks[cause] = 1 - forest.model_.curves(times, bool(cause), False, patients).survival
+        risks[cause] = found.incidence(times, bool(cause))
     total = np.zeros(len(patients.values))
     for cause, (intervals, weight) in enumerate(causes):
         at_ends = risks[:, :, np.searchsorted(times, intervals.ends)]

@@ -86,5 +86,5 @@ def _spread(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _mean_risks(forest: Forest, sample: np.ndarray, rows: np.ndarray, time: float, settings: np.ndarray) -> np.ndarray:
     values = np.tile(sample, (len(settings), 1))
     values[:, rows] = settings.repeat(len(sample), axis=0)
-    survival = forest.model_.curves(np.array([time]), False, False, Patients(values)).survival
-    return 1 - survival.reshape(len(settings), -1).mean(axis=1)
+    risk = forest.model_.prognosis(Patients(values)).incidence(np.array([time]))
+    return risk.reshape(len(settings), -1).mean(axis=1)

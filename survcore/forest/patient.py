@@ -33,12 +33,11 @@ def patient_curve(forest: Forest, record: pd.DataFrame, training_row: int | None
     model = forest.model_
     units = None if training_row is None else model.training.part(np.array([training_row])).units
     patient = Patients(forest.patients(record).values, units)
-    end = float(forest.curve_ends(patient)[0])
+    end = float(model.ends(patient)[0])
     times = forest.unique_times_[forest.unique_times_ <= end]
 
     def band(competing: bool) -> Band:
-        survival = model.curves(times, competing, False, patient).survival[0]
-        lower, upper = model.limits(times, competing, patient)[:, 0]
+        survival, upper, lower = 1 - model.limits(patient, times, competing)[:, 0]
         # No curve rises, so a later lower limit holds earlier too, and an earlier upper limit later.
         lower, upper = np.maximum.accumulate(lower[::-1])[::-1], np.minimum.accumulate(upper)
         return Band(Curve(times, survival), Curve(times, lower), Curve(times, upper), end, forest.start_)
@@ -59,11 +58,13 @@ class Predictions(NamedTuple):
 
 
 def out_of_bag(forest: Forest, ids: np.ndarray, times: np.ndarray, progress: Progress) -> Predictions:
-    survival, risk, median = forest.curves(None, times, span(progress, 0, 0.7))
-    ends = forest.curve_ends(forest.patients(None), span(progress, 0.7, 0.8))
+    blocks = forest.prognoses(None, span(progress, 0, 0.3))
+    ends = forest.model_.ends(forest.patients(None), span(progress, 0.3, 0.4))
     shown = (times >= forest.start_) & (times <= ends[:, None])
-    curves = Curves(np.where(shown, survival, np.nan), risk, np.where(median <= ends, median, np.inf))
-    if not forest.competes_:
-        return Predictions(ids, times, curves)
-    competing = forest.oob_incidence(times, True, span(progress, 0.8, 1))
-    return Predictions(ids, times, curves, np.where(shown, competing, np.nan))
+
+    def risks(competing: bool) -> np.ndarray:
+        return np.where(shown, np.concatenate([block.incidence(times, competing) for block in blocks]), np.nan)
+
+    median = np.concatenate([block.summaries()[:, 1] for block in blocks])
+    curves = Curves(1 - risks(False), forest.oob_risk(span(progress, 0.5, 1)), np.where(median <= ends, median, np.inf))
+    return Predictions(ids, times, curves, risks(True) if forest.competes_ else None)

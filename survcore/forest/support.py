@@ -1,6 +1,5 @@
 """How far a patient's curve may be shown."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -68,22 +67,17 @@ def follow_up_end(outcome: Outcome) -> float:
     return roundest(end - (end - curve_start(outcome)) / 50, end)
 
 
-def curve_ends(
-    trees: Trees, outcome: Outcome, patients: Patients, n_jobs: int | None, progress: Progress | None
-) -> np.ndarray:
+def curve_ends(trees: Trees, outcome: Outcome, patients: Patients, progress: Progress | None) -> np.ndarray:
     """The last time at which a quarter of the patient's leaves, and five of the whole cohort, still have follow-up.
 
     This is where a pooled curve ends. `outcome` is in the order of the trees' rows.
     """
     latest = np.sort(outcome.time)[-min(LEAST_AT_RISK, len(outcome))]
-    by_leaf = np.r_[trees.over_leaves(np.maximum, outcome.time[trees.rows]).clip(max=latest), np.inf]
-    ends = np.empty(len(patients.values))
-    for block, found in in_blocks(partial(_ends, trees, by_leaf), patients, len(trees.root), n_jobs, progress):
-        ends[block] = found
-    return ends.clip(max=latest)
+    by_leaf = np.r_[trees.over_leaves(np.maximum, outcome.time[trees.rows]), np.inf]
 
+    def ends(block: Patients) -> np.ndarray:
+        leaves = trees.leaves(block).T
+        place = ((1 - LEAVES_FOLLOWED) * (leaves >= 0).sum(axis=1)).astype(int)
+        return np.sort(by_leaf[leaves], axis=1)[np.arange(len(leaves)), place]  # trees that do not count sort last
 
-def _ends(trees: Trees, by_leaf: np.ndarray, patients: Patients) -> np.ndarray:
-    leaves = trees.leaves(patients._replace(values=without_gaps(patients.values))).T
-    place = ((1 - LEAVES_FOLLOWED) * (leaves >= 0).sum(axis=1)).astype(int)
-    return np.sort(by_leaf[leaves], axis=1)[np.arange(len(leaves)), place]  # trees that do not count sort last
+    return np.concatenate([[], *in_blocks(ends, patients, len(trees.root), -1, progress)]).clip(max=latest)

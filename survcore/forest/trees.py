@@ -1,7 +1,7 @@
 """Grown trees as flat arrays, and the leaf that a patient reaches in each."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -154,9 +154,9 @@ def in_blocks(
     n_trees: int,
     n_jobs: int | None,
     progress: Progress | None,
-) -> Iterator[tuple[slice, Value]]:
+) -> list[Value]:
     """`function` of a few hundredths of a second's worth of patients at a time."""
     n, n_features = patients.values.shape
     size = max(16, math.ceil(n / task_count(n * (max(n_trees, 50) + n_features // 10), LEAVES_PER_TASK)))
-    blocks = [slice(start, start + size) for start in range(0, n, size)]
-    return zip(blocks, run_tasks(function, list(map(patients.part, blocks)), n_jobs, progress), strict=True)
+    blocks = [patients.part(slice(start, start + size)) for start in range(0, n, size)]
+    return list(run_tasks(function, blocks, n_jobs, progress))

@@ -50,7 +50,7 @@ class AdditiveCoxModel(CauseSpecificModel):
     fit_ : the coefficients of the columns of `matrix`, their penalties and covariance, and the likelihood.
     """
 
-    def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+    def log_hazard_ratio(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Log hazard ratios of the event against the average training patient: higher is worse."""
         return self.basis_.effects(self.fit_.beta, self.features_.of(X)).sum(axis=0)
 

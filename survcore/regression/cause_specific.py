@@ -1,23 +1,23 @@
 """What the Cox models share: one fit for each cause, and the absolute risks that follow."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from copy import copy
 from functools import partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from survcore.cohort.encoding import as_frame
+from survcore.regression.prediction import Predictors, SurvivalModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.absolute_risk import Hazards, absolute_risk, as_times, conditional_risk
+from survcore.stats.absolute_risk import CauseHazards, Hazards
 from survcore.stats.cox import Baseline
 from survcore.stats.grouped_times import grouped_sets, parts_at_risk
-from survcore.stats.outcome import Outcome
+from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.stats.risk_sets import RiskSets, curve_start
 
 
-class CauseSpecificModel(ABC):
+class CauseSpecificModel(SurvivalModel):
     """A model of the event's hazard, with a second of its kind for any competing event.
 
     Ties follow Efron's rule, or the grouped-time likelihood where times are coarse. A predictor whose gaps go with the
@@ -43,9 +43,9 @@ class CauseSpecificModel(ABC):
         self.ordinary = ordinary
 
     @one_blas_thread
-    def fit(self, X: pd.DataFrame | ArrayLike, y: np.ndarray | Outcome, progress: Progress | None = None) -> Self:
-        frame = as_frame(X)
-        outcome = Outcome.of(y, len(frame))
+    def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
+        """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
+        frame, outcome = self._remember(X, y)
         competes = outcome.competing is not None and outcome.competing.any()
         if not outcome.event.any():
             raise InputError(
@@ -54,36 +54,26 @@ class CauseSpecificModel(ABC):
         pilot = partial(self._pilot_risk, frame, span(progress, 0, 0))
         parts = None if self.ordinary else parts_at_risk(outcome, pilot)
         self._fit_cause(frame, outcome, parts, span(progress, 0, 0.5 if competes else 1))
+        self.unique_times_ = self.baseline.times
         if competes:
-            self.competing_ = type(self)(ordinary=self.ordinary)
-            self.competing_._fit_cause(frame, outcome.swapped(), parts, span(progress, 0.5, 1))
+            rival = copy(self)
+            rival._fit_cause(frame, outcome.swapped(), parts, span(progress, 0.5, 1))
+            self.competing_ = rival
         return self
 
     @abstractmethod
-    def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        """Log hazard ratios of the event against a typical training patient: higher is worse."""
+    def log_hazard_ratio(self, X: Predictors) -> np.ndarray:
+        """Each patient's log hazard ratio of the event (the linear predictor), against a typical training patient."""
 
-    def predict_incidence(self, X: pd.DataFrame | ArrayLike, times: ArrayLike, competing: bool = False) -> np.ndarray:
-        """Patients by times: the absolute risk of the event or, if `competing`, of the competing event."""
-        own, times = self.hazards(X), as_times(times)
-        other = None if self.competing_ is None else self.competing_.hazards(X)
-        if not competing:
-            return absolute_risk(own, other, times)
-        return np.zeros((len(own.log_ratios), len(times))) if other is None else absolute_risk(other, own, times)
+    def hazards(self, X: Predictors) -> Hazards:
+        return Hazards.proportional(self.baseline, self.log_hazard_ratio(X))
 
-    def predict_survival(self, X: pd.DataFrame | ArrayLike, times: ArrayLike, given: float | None = None) -> np.ndarray:
-        """One minus the absolute risk of the event; with `given`, for those free of both events at that time."""
-        risk = self.predict_incidence(X, times)
-        if given is not None:
-            risk = conditional_risk(risk, *(self.predict_incidence(X, given, cause) for cause in (False, True)))
-        return np.subtract(1, risk, out=risk)
-
-    def hazards(self, X: pd.DataFrame | ArrayLike) -> Hazards:
-        return Hazards.proportional(self.baseline, self.predict(X))
+    def prognoses(self, X: Predictors, progress: Progress | None = None) -> list[CauseHazards]:
+        return [CauseHazards(self.hazards(X), self.competing_ and self.competing_.hazards(X))]
 
     def _pilot_risk(self, frame: pd.DataFrame, progress: Progress, outcome: Outcome, parts: np.ndarray) -> np.ndarray:
         self._fit_cause(frame, outcome, parts, progress)
-        return self.predict(frame)
+        return self.log_hazard_ratio(frame)
 
     def _fit_cause(self, frame: pd.DataFrame, outcome: Outcome, parts: np.ndarray | None, progress: Progress) -> None:
         self.order_, sets = grouped_sets(outcome, parts)

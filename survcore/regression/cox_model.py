@@ -43,7 +43,7 @@ class CoxModel(CauseSpecificModel):
         self.fit_ = self._fit(x, sets, span(progress, 0.4, 1))
         return self.fit_.likelihood.baseline
 
-    def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+    def log_hazard_ratio(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Log hazard ratios against a typical training patient: higher is worse."""
         beta = self.term_coefficients(self.fit_.beta)
         x = self.design_.matrix(self._with_gaps(X))

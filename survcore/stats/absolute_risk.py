@@ -1,6 +1,8 @@
 """From each cause's hazard to the absolute risk of an event (Aalen and Johansen), with limits."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,28 +11,49 @@ from numpy.typing import ArrayLike
 from survcore.runtime import InputError
 from survcore.stats.arrays import chunks
 from survcore.stats.cox import MAX_RISK, Baseline
+from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 
 MAX_STEPS = 128  # at which the two causes are weighed against each other
 LARGE_JUMP = 0.02  # share of a cause's whole baseline
-NUDGE = 0.01
+RISK_TIMES = 40  # quantiles of the event times that stand for them all in a risk score
+NUDGE = 0.01  # of a log hazard, for the delta method's derivatives
 
 
 class Hazards(NamedTuple):
-    """One cause's hazard for each patient: a shared baseline, times a ratio in each stretch of follow-up."""
+    """One cause's cumulative hazard for each patient: H(t) = Σₖ exp(`log_ratios`[k]) · Bₖ(t).
 
-    baseline: Baseline
-    ends: np.ndarray  # of the stretches; the last is not before the baseline's last step
-    log_ratios: np.ndarray  # patients by stretches
+    In a forest, Bₖ is the part of the baseline that accrues in the k-th interval of follow-up. In a stratified model it
+    is the k-th stratum's baseline, and a patient's ratio is zero outside their own stratum.
+    """
+
+    baseline: Baseline  # pooled over any strata
+    ends: np.ndarray  # of the intervals; the last is not before the baseline's last step
+    log_ratios: np.ndarray  # patients by intervals, or by strata
+    strata: Sequence[Baseline] = ()
 
     @classmethod
     def proportional(cls, baseline: Baseline, risk: np.ndarray) -> "Hazards":
         return cls(baseline, np.array([np.inf]), risk[:, None])
 
+    @classmethod
+    def stratified(
+        cls, pooled: Baseline, strata: Sequence[Baseline], membership: np.ndarray, risk: np.ndarray
+    ) -> "Hazards":
+        """`membership` is patients by strata, with rows that add up to 1. `risk` holds log hazard ratios."""
+        return cls(pooled, np.array([np.inf]), risk[:, None] + np.log(membership.clip(1e-300)), strata)
+
     def part(self, rows: slice | np.ndarray) -> "Hazards":
         return self._replace(log_ratios=self.log_ratios[rows])
 
+    def since(self, given: float | None) -> "Hazards":
+        """With only the hazard that accrues after `given`, if there is such a time. It is not for strata."""
+        steps, hazard = self.baseline
+        return self._replace(baseline=Baseline(steps, (hazard - self.baseline.at(given or -1)).clip(0)))
+
     def accrued(self, times: np.ndarray) -> np.ndarray:
-        """Stretches by times: the baseline's cumulative hazard within each."""
+        """Each Bₖ at `times`."""
+        if self.strata:
+            return np.array([stratum.at(times) for stratum in self.strata])
         bounds = np.r_[0, self.baseline.at(self.ends)][:, None]
         return self.baseline.at(times).clip(bounds[:-1], bounds[1:]) - bounds[:-1]
 
@@ -82,30 +105,84 @@ def conditional_risk(risk: np.ndarray, risk_by_then: np.ndarray, other_by_then: 
     return ((risk - risk_by_then) / np.where(free > 1e-12, free, np.nan)).clip(0, 1)
 
 
-def risk_given(own: Hazards, other: Hazards | None, times: np.ndarray, given: float | None = None) -> np.ndarray:
-    """Patients by times: the absolute risk; with `given`, for those free of both events at that time."""
-    if not given:
-        return absolute_risk(own, other, times)
-    risk = absolute_risk(own, other, np.r_[given, times])
-    rival = np.zeros(1) if other is None else absolute_risk(other, own, np.array([given]))
-    return conditional_risk(risk[:, 1:], risk[:, :1], rival)
+class Prognosis(ABC):
+    """Some patients' predicted curves, which can be read at any times."""
+
+    @property
+    @abstractmethod
+    def n_patients(self) -> int: ...
+
+    @abstractmethod
+    def incidence(self, times: np.ndarray, competing: bool = False) -> np.ndarray:
+        """Patients by times: the absolute risk of the event, or of the competing event."""
+
+    @abstractmethod
+    def summaries(self) -> np.ndarray:
+        """Patients by two: the mean risk over the training event times, and when the risk reaches one half."""
+
+    def risk(self, times: np.ndarray, competing: bool = False, given: float | None = None) -> np.ndarray:
+        """As `incidence` or, with `given`, for those free of both events at that time."""
+        if not given:
+            return self.incidence(times, competing)
+        risk = self.incidence(np.r_[given, times], competing)
+        return conditional_risk(risk[:, 1:], risk[:, :1], self.incidence(np.array([given]), not competing))
 
 
-def limits_within(
-    own: Hazards, other: Hazards | None, margins: Sequence[np.ndarray], times: np.ndarray, given: float | None = None
-) -> np.ndarray:
-    """The risk and its lower and upper 95% limits, by patients, by times, by the delta method on the log-log scale.
+@dataclass(frozen=True)
+class CauseHazards(Prognosis):
+    """The prognosis of any model of the cause-specific hazards."""
 
-    `margins` has each cause's 95% margins for its log cumulative hazard: down and up, by patients, by times.
-    """
-    risk, reach = risk_given(own, other, times, given), margins[0]
+    event: Hazards
+    competing: Hazards | None = None
+
+    @property
+    def n_patients(self) -> int:
+        return len(self.event.log_ratios)
+
+    def incidence(self, times: np.ndarray, competing: bool = False) -> np.ndarray:
+        if not competing:
+            return absolute_risk(self.event, self.competing, times)
+        if self.competing is None:
+            return np.zeros((self.n_patients, len(times)))
+        return absolute_risk(self.competing, self.event, times)
+
+    def summaries(self) -> np.ndarray:
+        own, other = self.event, self.competing
+        steps, levels = own.baseline
+        quantiles = steps[((np.arange(RISK_TIMES) + 0.5) * len(steps) / RISK_TIMES).astype(int)]
+        times = np.union1d(quantiles, own.ends if other is None else weighing_times(own, other))
+        risk = self.incidence(times)
+        score = risk[:, np.searchsorted(times, quantiles)].mean(axis=1)
+
+        # Between two of these times, the hazard grows in step with the baseline; with two causes, the risk itself does.
+        grown, half = (-np.log1p(-risk.clip(max=1 - 1e-15)), np.log(2)) if other is None else (risk, 0.5)
+        n_before = (1 - risk > MEDIAN_LEVEL).sum(axis=1)
+        place = n_before.clip(max=len(times) - 1)
+        low, high = np.pad(grown, [(0, 0), (1, 0)])[np.arange(len(risk)), [place, place + 1]]
+        grid = np.r_[0, own.baseline.at(times)]
+        level = grid[place] + np.diff(grid)[place] * ((half - low) / (high - low).clip(1e-300)).clip(max=1 - 1e-9)
+        median = steps[np.searchsorted(levels, level).clip(max=len(steps) - 1)]
+        return np.c_[score, np.where(n_before < len(times), median, np.inf)]
+
+    def limits(self, margins: Sequence[np.ndarray], times: np.ndarray, given: float | None = None) -> np.ndarray:
+        """The risk and its lower and upper 95% limits, by patients, by times: the delta method on the log-log scale.
+
+        `margins` has each cause's 95% margins for its log cumulative hazard: down and up, by patients, by times.
+        """
+        risk = self.risk(times, given=given)
+        reach = margins[0]
+        if self.competing is not None:
+            own, other = (each._replace(log_ratios=each.log_ratios + NUDGE) for each in (self.event, self.competing))
+            nudged = CauseHazards(own, self.competing), CauseHazards(self.event, other)
+            slopes = [(log_log(each.risk(times, given=given)) - log_log(risk)) / NUDGE for each in nudged]
+            reach = np.hypot(slopes[0] * reach, slopes[1] * margins[1][::-1])  # more of one cause, less of the other
+        return with_limits(risk, reach)
+
+
+def with_limits(risk: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """The risks, and the limits that lie `margins` down and up from them on the log-log scale."""
     middle = log_log(risk)
-    if other is not None:
-        nudged = [each._replace(log_ratios=each.log_ratios + NUDGE) for each in (own, other)]
-        moved = risk_given(nudged[0], other, times, given), risk_given(own, nudged[1], times, given)
-        slopes = (log_log(np.array(moved)) - middle) / NUDGE
-        reach = np.hypot(slopes[0] * reach, slopes[1] * margins[1][::-1])  # more of one cause means less of the other
-    lower, upper = -np.expm1(-np.exp(np.array([middle - reach[0], middle + reach[1]]).clip(max=30)))
+    lower, upper = -np.expm1(-np.exp(np.array([middle - margins[0], middle + margins[1]]).clip(max=30)))
     return np.array([risk, np.minimum(lower, risk), np.maximum(upper, risk)])
 
 

@@ -62,6 +62,11 @@ class SmoothBaseline(NamedTuple):
     def events_by(self, times: np.ndarray | float) -> np.ndarray:
         return np.interp(times, self.times, self.events, left=0)
 
+    def events_since(self, given: float | None, steps: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The events, and at least one, behind the hazard that accrues in `steps` from `given` to each time."""
+        events = self.events_by(steps) - (self.events_by(given) if given else 0)
+        return np.r_[1, events.clip(1)][np.searchsorted(steps, times, "right")]
+
 
 def roundest(low: float, high: float) -> float:
     """The number from `low` to `high` that has the fewest digits."""

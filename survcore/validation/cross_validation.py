@@ -66,8 +66,8 @@ def of_forest(fitted: Any, split: Split, progress: Progress) -> Prediction:
     """`fitted` is a forest, or its saved copy."""
     new, given = split.new, split.given
     return Prediction(
-        fitted.predict(split.ranked, progress),
-        lambda times, report: _certain(fitted.predict_survival(new, times, report, given=given)),
+        fitted.predict(split.ranked, progress=progress),
+        lambda times, report: _certain(fitted.predict_survival(new, times, given, progress=report)),
     )
 
 

@@ -39,7 +39,7 @@ def test_limits_are_near_those_of_the_forest_page(kind):
 def test_a_missing_or_strange_value_is_flagged_and_widens_the_limits(change, flag):
     found, model = outlook(time=100, **change), open_model(fitted("plain")[3])
     assert flag in found.flags[0]
-    plain = model.formula.limits(model.features.of(pd.DataFrame([USUAL | change])).T, np.array([100.0]), None)
+    plain = model.formula.limits(model.patients(pd.DataFrame([USUAL | change])), np.array([100.0]))
     assert found.lower < plain[1] - 1e-4
     assert found.upper > plain[2] + 1e-4
 

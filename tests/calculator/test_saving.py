@@ -47,7 +47,7 @@ def test_a_saved_forest_is_near_the_forest_and_is_what_predict_shows(kind):
     assert distance(lambda each: each.predict_survival(new, [1200], given=given)) < 0.03
     assert distance(lambda each: each.predict_incidence(new, 900, True)) < 0.025
     assert distance(lambda each: each.explain(new[:3], 900).table.to_numpy()) < 0.015
-    assert model.outlook(new, []).ends == pytest.approx(forest.curve_ends(forest.patients(new)))
+    assert model.outlook(new, []).ends == pytest.approx(forest.model_.ends(forest.patients(new)))
     parts = model.explain(X[:3], 900)
     assert list(parts.table)[: X.shape[1]] == list(X)
     assert parts.baseline + parts.table.sum(axis=1).to_numpy() == pytest.approx(
@@ -126,7 +126,7 @@ def test_a_saved_cox_model_differs_only_by_its_smooth_baseline(make, kind):
     cox = make().fit(X, y)
     saved = save_model(cox, Cohort(X, y, np.arange(len(y)).astype(str)))
     model, usual = open_model(saved), X[3:]
-    ratios = model.formula.event.hazards(model.features.of(usual).T).log_ratios[:, 0] - cox.predict(usual)
+    ratios = model.formula.event.hazards(model.patients(usual)).log_ratios[:, 0] - cox.log_hazard_ratio(usual)
     assert ratios.std() < (0.03 if kind == "everything" else 0.002)
     times = np.quantile(y["time"], [0.3, 0.5, 0.7])
     assert np.abs(model.predict_survival(usual, times) - cox.predict_survival(usual, times)).mean() < 2 / len(y)

@@ -1,11 +1,11 @@
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from survcore import DipolarForest, InputError, explanation
 from survcore.explanation import N_REFERENCES, Explainer, by_enumeration, by_orders, reference_patients
-from survcore.forest.forest import explain, explainer_of
 from tests.cohorts import clinical
 
 
@@ -28,12 +28,20 @@ def tangled(values):
 
 def plain_explainer(width, effects=None):
     reference = np.random.default_rng(0).normal(size=(N_REFERENCES, width))
-    return Explainer([f"x{place}" for place in range(width)], np.arange(width), reference, np.ones(width), effects)
+    return Explainer(
+        [f"x{place}" for place in range(width)], np.arange(width), reference, np.ones(width), effects, None
+    )
+
+
+def explained(model, risk_of, patients, time=1.0):
+    """By a model whose risk at every time is `risk_of`."""
+    model = model._replace(prognosis=lambda rows: SimpleNamespace(risk=lambda *_, given: risk_of(rows)[:, None]))
+    return model.explain(patients, None, time, None, 0, None)
 
 
 def test_a_few_predictors_are_explained_exactly():
     model, patient = plain_explainer(5), np.array([1.0, -2, 0.5, 1, 2])
-    found = model.explain(tangled, patient[None], 1.0).table.to_numpy()[0]
+    found = explained(model, tangled, patient[None]).table.to_numpy()[0]
     assert found == pytest.approx(over_every_order(tangled, patient, model.reference, model.owners))
     assert found.sum() == pytest.approx(tangled(patient[None])[0] - tangled(model.reference).mean())
 
@@ -41,13 +49,13 @@ def test_a_few_predictors_are_explained_exactly():
 def test_the_forest_is_explained_as_by_every_order():
     X, y = clinical()
     forest = DipolarForest(20).fit(X, y)
-    model, rows = explainer_of(forest), X[:2]
+    model, rows = forest.explainer(), X[:2]
 
     def risk_of(values):
         patients = forest.patients(rows)._replace(values=values)
-        return 1 - forest.model_.curves(np.array([30.0]), False, False, patients).survival[:, 0]
+        return forest.model_.prognosis(patients).incidence(np.array([30.0]))[:, 0]
 
-    found = explain(forest, rows, 30, 0, None)
+    found = forest.explain(rows, 30)
     for parts, patient in zip(found.table.to_numpy(), forest.patients(rows).values, strict=True):
         assert parts == pytest.approx(over_every_order(risk_of, patient, model.reference, model.owners), abs=1e-6)
     assert found.baseline + found.table.sum(axis=1).to_numpy() == pytest.approx(
@@ -80,10 +88,10 @@ def test_among_very_many_predictors_the_parts_still_add_up_and_are_near_the_full
     def risk_of(values):
         return 1 - np.exp(-np.exp(values @ slopes))
 
-    found = model.explain(risk_of, patient, 1.0)
+    found = explained(model, risk_of, patient)
     assert found.baseline + found.table.to_numpy().sum() == pytest.approx(risk_of(patient)[0], abs=1e-12)
     monkeypatch.setattr(explanation, "MOST_PLAYERS", 150)
-    assert found.table.to_numpy() == pytest.approx(model.explain(risk_of, patient, 1.0).table.to_numpy(), abs=0.008)
+    assert found.table.to_numpy() == pytest.approx(explained(model, risk_of, patient).table.to_numpy(), abs=0.008)
 
 
 @pytest.mark.parametrize("n", [23, 400])
@@ -101,4 +109,4 @@ def test_reference_patients_have_the_cohorts_spread_and_nobodys_value(n):
 @pytest.mark.parametrize("time", [0, -1, np.nan, "soon", [1, 2]])
 def test_a_bad_time_is_refused(time):
     with pytest.raises(InputError, match="time"):
-        plain_explainer(5).explain(tangled, np.zeros((1, 5)), time)
+        explained(plain_explainer(5), tangled, np.zeros((1, 5)), time)

@@ -53,8 +53,8 @@ def test_coarse_times_get_the_grouped_likelihoods_coefficient():
         return -np.where(fails, np.log(-np.expm1(-hazard)), -hazard)[at_risk].sum()
 
     slope = minimize(deviance, np.zeros(4)).x[0]
-    assert np.diff(CoxModel().fit(X[["a"]], y).predict([[0], [1]]))[0] == pytest.approx(slope, abs=0.01)
-    assert np.diff(CoxModel(ordinary=True).fit(X[["a"]], y).predict([[0], [1]]))[0] < slope - 0.05
+    assert np.diff(CoxModel().fit(X[["a"]], y).log_hazard_ratio([[0], [1]]))[0] == pytest.approx(slope, abs=0.01)
+    assert np.diff(CoxModel(ordinary=True).fit(X[["a"]], y).log_hazard_ratio([[0], [1]]))[0] < slope - 0.05
 
 
 def unmeasured(ratio, n=3000):

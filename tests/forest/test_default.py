@@ -96,7 +96,7 @@ def test_one_late_event_does_not_drop_a_curve():
     low = X["a"].idxmin()
     y["time"][low], y["event"][low] = 5, True
     forest = DipolarForest(100).fit(X, y)
-    assert forest.curve_ends(forest.patients(X.iloc[[low]]))[0] == 1
+    assert forest.model_.ends(forest.patients(X.iloc[[low]]))[0] == 1
     assert forest.predict_survival(X.iloc[[low]], [1])[0, 0] > 0.8
 
 

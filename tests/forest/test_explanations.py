@@ -50,7 +50,7 @@ def test_the_band_covers_the_true_curve_and_is_not_much_wider(competing):
     for seed in range(8):
         (X, y, _), (new, _, truth) = (world(n, competing, seed=seed + n) for n in (400, 60))
         forest = DipolarForest(100).fit(X, y)
-        lower, upper = forest.model_.limits(times, False, forest.patients(new))
+        _, upper, lower = 1 - forest.model_.limits(forest.patients(new), times)
         covered.append((lower <= 1 - truth(times)[0]) & (1 - truth(times)[0] <= upper))
         widths.append(upper - lower)
     assert np.mean(covered) > 0.92

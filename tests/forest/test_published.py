@@ -18,14 +18,14 @@ def test_curves_equal_lifelines_on_the_pooled_rows():
     X, y = clinical(70)
     y["time"] = y["time"] // 5 * 5
     forest, new = DipolarForest.published(15).fit(X, y), clinical(3, seed=1)[0]
-    model, out_of_bag, fresh = forest.model_, forest.oob_survival(TIMES), forest.curves(new, TIMES)
+    model, out_of_bag, fresh = forest.model_, forest.oob_survival(TIMES), forest.predict_survival(new, TIMES)
     cases = [(out_of_bag[row], model.training.values[row], model.training.units[row]) for row in range(4)]
-    cases += [(fresh.survival[row], values, None) for row, values in enumerate(forest.patients(new).values)]
+    cases += [(fresh[row], values, None) for row, values in enumerate(forest.patients(new).values)]
     for curve, values, unit in cases:
         rows = np.concatenate([mates for _, mates in naive.leaf_mates(model.trees, model.training, values, unit)])
         fitted = KaplanMeierFitter().fit(y["time"][rows], y["event"][rows])
         np.testing.assert_allclose(curve, fitted.predict(TIMES), atol=1e-9)
-    assert fresh.risk[-1] == pytest.approx(1 - fitted.predict(forest.unique_times_).mean())
+    assert forest.predict(new)[-1] == pytest.approx(1 - fitted.predict(forest.unique_times_).mean())
 
 
 @pytest.mark.parametrize("late", [False, True])
@@ -51,7 +51,7 @@ def test_a_patient_in_every_tree_gets_the_cohorts_curve():
     X, y = clinical()
     forest = DipolarForest.published(1).fit(X, y)
     drawn = forest.model_.trees.in_bag[0, forest.model_.training.units] > 0
-    assert (forest.oob_survival(TIMES)[drawn] == kaplan_meier(Outcome.of(y)).at(TIMES)).all()
+    assert np.allclose(forest.oob_survival(TIMES)[drawn], kaplan_meier(Outcome.of(y)).at(TIMES), rtol=0, atol=1e-15)
 
 
 def test_a_capped_grid_stays_close_to_the_exact_curve(monkeypatch):

@@ -19,24 +19,24 @@ def test_at_its_own_penalties_it_is_scikit_survivals_ridge_fit():
     model = AdditiveCoxModel().fit(X, y)
     matrix = model.matrix(X).astype(float)
     expected = CoxPHSurvivalAnalysis(model.fit_.penalty, ties="efron").fit(matrix, y)
-    np.testing.assert_allclose(model.predict(X), matrix @ expected.coef_, atol=0.01)
+    np.testing.assert_allclose(model.log_hazard_ratio(X), matrix @ expected.coef_, atol=0.01)
 
 
 @pytest.mark.parametrize(("shape", "most"), [(lambda x: 0.6 * x**2, 0.15), (lambda x: x, 0.08), (np.zeros_like, 0.06)])
 def test_it_bends_only_as_the_truth_does(shape, most):
     X, y, _ = world(1500, log_hazard=lambda X: shape(X["a"]))
     grid = pd.DataFrame({"a": np.linspace(-2, 2, 9), "b": 0, "c": 0, "d": 0})
-    assert np.std(AdditiveCoxModel().fit(X, y).predict(grid) - shape(grid["a"])) < most
+    assert np.std(AdditiveCoxModel().fit(X, y).log_hazard_ratio(grid) - shape(grid["a"])) < most
 
 
 def test_influences_follow_real_refits():
     X, y, _ = world(200)
     model, rows = AdditiveCoxModel().fit(X, y), np.arange(0, 200, 8)
-    events, whole, moved = X[y["event"]], model.predict(X), []
+    events, whole, moved = X[y["event"]], model.log_hazard_ratio(X), []
     for row in rows:
         refitted = AdditiveCoxModel().fit(X.drop(row), np.delete(y, row))
-        shift = (refitted.predict(events) - model.predict(events)).mean()
-        moved.append(refitted.predict(X[row : row + 1])[0] - shift - whole[row])
+        shift = (refitted.log_hazard_ratio(events) - model.log_hazard_ratio(events)).mean()
+        moved.append(refitted.log_hazard_ratio(X[row : row + 1])[0] - shift - whole[row])
     columns = model.matrix(X).T.take(model.order_, axis=1)
     approximate = -((columns - model.fit_.centre[:, None]) * model.fit_.influence(columns)).sum(axis=0)
     approximate = approximate[np.argsort(model.order_)][rows]
@@ -47,7 +47,7 @@ def test_one_gene_is_found_among_thousands():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 2000))
     model = AdditiveCoxModel().fit(x[:150], tied_outcome(rng, 150, 1.2 * x[:150, 77], 1000))
-    assert np.corrcoef(model.predict(x[150:]), x[150:, 77])[0, 1] > 0.9
+    assert np.corrcoef(model.log_hazard_ratio(x[150:]), x[150:, 77])[0, 1] > 0.9
     assert "principal components" in model.notes[0]
 
 
@@ -55,9 +55,9 @@ def test_separation_slips_and_constants_leave_it_finite():
     X, y = clinical()
     X = X.assign(cured=~y["event"], same=1.0, empty=np.nan)
     X.loc[0, "marker"] = 1e12
-    risk = AdditiveCoxModel().fit(X, y).predict(X)
+    risk = AdditiveCoxModel().fit(X, y).log_hazard_ratio(X)
     assert np.abs(risk).max() < 15
-    assert (AdditiveCoxModel().fit(X[["same"]], y).predict(X) == 0).all()
+    assert (AdditiveCoxModel().fit(X[["same"]], y).log_hazard_ratio(X) == 0).all()
 
 
 @MODELS

@@ -22,7 +22,7 @@ def test_constant_and_collinear_columns_are_dropped_and_told():
     X, y = make_cohort(150)
     wide = X.assign(double=2 * X["x0"] + 1, same=0.1, site="A", empty=np.nan)
     model = CoxModel().fit(wide, y)
-    np.testing.assert_allclose(model.predict(wide), CoxModel().fit(X, y).predict(X), atol=1e-9)
+    np.testing.assert_allclose(model.log_hazard_ratio(wide), CoxModel().fit(X, y).log_hazard_ratio(X), atol=1e-9)
     assert "does not vary: same, site and empty." in model.notes[0]
     assert "other predictors: double." in model.notes[1]
 
@@ -32,13 +32,15 @@ def test_a_level_without_events_stays_finite_and_is_told():
     X["site"] = np.where(np.isin(np.arange(200), np.flatnonzero(~y["event"])[:6]), "B", "A")
     model = CoxModel().fit(X, y)
     assert "a level of site" in model.notes[0]
-    assert -4 < np.diff(model.predict(X.iloc[[0, 0]].assign(site=["A", "B"])))[0] < 0
+    assert -4 < np.diff(model.log_hazard_ratio(X.iloc[[0, 0]].assign(site=["A", "B"])))[0] < 0
 
 
 def test_an_unseen_level_is_scored_as_a_gap():
     X, y = make_cohort(200)
     X["grade"] = np.where(X.pop("x0") > 0, "high", "low")
-    high, low, unseen, gap = CoxModel().fit(X, y).predict(X.iloc[[0] * 4].assign(grade=["high", "low", "new", None]))
+    high, low, unseen, gap = (
+        CoxModel().fit(X, y).log_hazard_ratio(X.iloc[[0] * 4].assign(grade=["high", "low", "new", None]))
+    )
     assert low < unseen == gap < high
 
 
@@ -57,12 +59,12 @@ def test_more_genes_than_patients_are_reduced_and_still_predict():
     model = CoxModel().fit(genes[:100], y[:100])
     assert "principal components" in model.notes[0]
     assert "ridge" in model.notes[1]
-    assert concordance(Outcome.of(y[100:]), model.predict(genes[100:])) > 0.75
+    assert concordance(Outcome.of(y[100:]), model.log_hazard_ratio(genes[100:])) > 0.75
 
 
 def test_noise_is_shrunk_to_almost_nothing():
     X, y = make_cohort(100, 40, strength=0)
-    assert CoxModel().fit(X, y).predict(X).std() < 0.3
+    assert CoxModel().fit(X, y).log_hazard_ratio(X).std() < 0.3
 
 
 def test_without_predictors_the_curve_is_nelson_aalens():

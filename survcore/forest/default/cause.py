@@ -80,11 +80,11 @@ class Blend(NamedTuple):
 
 
 def nearest_not_negative(point: np.ndarray, metric: np.ndarray) -> np.ndarray:
-    """Try every set of coordinates at zero. With so few, that is quicker than importing a solver."""
-    free = (np.arange(2 ** len(point))[:, None] >> np.arange(len(point))) & 1
-    systems = np.where(free[:, :, None] & free[:, None], metric, np.eye(len(point)))
-    tried = np.linalg.solve(systems, (free * (metric @ point))[:, :, None])[:, :, 0].clip(0)
-    return tried[np.einsum("ij,jk,ik->i", tried - point, metric, tried - point).argmin()]
+    """The x with nothing negative that minimises (x − point)' metric (x − point)."""
+    from scipy.optimize import nnls
+
+    root = np.linalg.cholesky(metric).T
+    return nnls(root, root @ point)[0]
 
 
 class Cox(NamedTuple):
@@ -110,6 +110,10 @@ class Cox(NamedTuple):
 
     def risk(self, patients: Patients) -> np.ndarray:
         return np.einsum("ji,ij->i", self._columns(patients), self.betas[_folds(patients)])
+
+    def effects(self, values: np.ndarray) -> np.ndarray:
+        """Patients by features: each one's part in the log hazard ratio, products aside."""
+        return self.basis.effects(self.betas[-1], values.T).T
 
     def variance(self, patients: Patients) -> np.ndarray:
         columns = self._columns(patients)
@@ -181,7 +185,7 @@ class Cause(NamedTuple):
         parts = Parts(cox, plain, residual, len(stretches.ends))
 
         blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
-        found = np.concatenate([block for _, block in blocks], axis=2)
+        found = np.concatenate(blocks, axis=2)
         blend = Blend.fit(found, stretches.observed, expected, folds)
         smooth = SmoothBaseline.of(baseline, sets.ties, curve_start(outcome), outcome.time.max())
         uncertainty = Uncertainty.of(found, blend.log_ratios(found, folds), stretches.observed, expected, cox.roughness)
@@ -192,10 +196,10 @@ class Cause(NamedTuple):
     def hazards(self, patients: Patients) -> Hazards:
         return Hazards(self.baseline, self.ends, self.blend.log_ratios(self.parts.of(patients), _folds(patients)))
 
-    def margins(self, patients: Patients, hazards: Hazards, times: np.ndarray) -> np.ndarray:
-        cox, events = self.parts.cox, self.smooth.events_by(self.baseline.times).clip(1)
+    def margins(self, patients: Patients, hazards: Hazards, times: np.ndarray, given: float | None) -> np.ndarray:
+        cox = self.parts.cox
         of_cox = cox.risk(patients), cox.variance(patients), cox.steepness(patients)
-        return self.uncertainty.margins(hazards, *of_cox, events, times)
+        return self.uncertainty.margins(hazards, self.smooth, of_cox, times, given)
 
 
 def _folds(patients: Patients) -> np.ndarray:

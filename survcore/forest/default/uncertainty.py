@@ -14,6 +14,7 @@ from scipy.special import expit
 from survcore.regression.features import FARTHEST
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.kaplan_meier import Z_95
+from survcore.stats.smooth_baseline import SmoothBaseline
 
 USUAL_EVENTS = 200
 COVARIANCE = 0.45  # share of the Cox model's posterior variance; the allowances take up the rest
@@ -53,14 +54,21 @@ class Uncertainty(NamedTuple):
         return cls(float(constant), float(trees), float(IDLE_LEAN + (USEFUL_LEAN - IDLE_LEAN) * expit(gain / 2 - 1)))
 
     def margins(
-        self, hazards: Hazards, cox: np.ndarray, variance: np.ndarray, steepness: np.ndarray, events: np.ndarray,
+        self,
+        hazards: Hazards,
+        smooth: SmoothBaseline,
+        of_cox: tuple[np.ndarray, np.ndarray, np.ndarray],
         times: np.ndarray,
-    ) -> np.ndarray:  # fmt: skip
-        """Down and up, by patients, by times: 95% margins for the logarithm of the cumulative hazard.
+        given: float | None,
+    ) -> np.ndarray:
+        """Down and up, by patients, by times: 95% margins for the logarithm of the cumulative hazard since `given`.
 
-        `cox`, `variance` and `steepness` are the Cox model's, by patient. `events` is by each of the baseline's times.
+        `of_cox` holds the Cox model's log hazard ratio, its variance and its steepness, by patient.
         """
-        so_far, total = np.r_[1, events][np.searchsorted(hazards.baseline.times, times, "right")], events[-1]
+        cox, variance, steepness = of_cox
+        so_far = smooth.events_since(given, hazards.baseline.times, times)
+        total = smooth.events_since(given, hazards.baseline.times, np.array(np.inf))
+        hazards = hazards.since(given)
         hazard = hazards.at(times).clip(1e-12)
         moved = np.log(hazard / Hazards.proportional(hazards.baseline, cox).at(times).clip(1e-12))
         own = COVARIANCE * variance + RATIO * np.abs(cox) / np.sqrt(total)

@@ -1,5 +1,6 @@
 """A published forest on arrays: growing it, and reading curves from it."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from survcore.forest.published.growth import GrowthRules, Training, grow
 from survcore.forest.published.pooling import Pools, Steps, pool_limits
-from survcore.forest.trees import Curves, Patients, Plan, Trees, task_count
+from survcore.forest.support import curve_ends
+from survcore.forest.trees import Patients, Plan, Trees, task_count
 from survcore.runtime import InputError, Progress, require_memory, run_tasks
+from survcore.stats.absolute_risk import Prognosis
 from survcore.stats.cox import Likelihood
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
@@ -16,6 +19,36 @@ from survcore.stats.risk_sets import risk_sets, time_order
 
 TREES, MIN_EVENTS, MAX_FEATURES = 100, 5, 300
 WORK_PER_TASK = 6_000_000  # patients × features read, which makes a task of a few hundredths of a second
+
+
+@dataclass(frozen=True)
+class Aggregated(Prognosis):
+    """The curve of the training patients who are pooled from each patient's leaves.
+
+    A patient whom every tree drew has no leaf out of bag, and takes the curve of the whole cohort.
+    """
+
+    pools: Pools
+    outcome: Outcome
+    leaves: np.ndarray  # trees by patients, with −1 for a tree to skip
+
+    @property
+    def n_patients(self) -> int:
+        return self.leaves.shape[1]
+
+    def incidence(self, times: np.ndarray, competing: bool = False) -> np.ndarray:
+        survival = self.pools.curves(self.leaves, times, competing).survival
+        if (unseen := self.leaves.max(axis=0) < 0).any():
+            survival[unseen] = outcome_band(self.outcome.swapped() if competing else self.outcome, 0).curve.at(times)
+        return 1 - survival
+
+    def summaries(self) -> np.ndarray:
+        _, score, median = self.pools.curves(self.leaves, np.empty(0), False)
+        if (unseen := self.leaves.max(axis=0) < 0).any():
+            cohort = outcome_band(self.outcome, 0).curve
+            score[unseen] = 1 - cohort.at(self.pools.times).mean()
+            median[unseen] = cohort.median
+        return np.c_[score, median]
 
 
 class PublishedModel(NamedTuple):
@@ -51,26 +84,29 @@ class PublishedModel(NamedTuple):
     def times(self) -> np.ndarray:
         return self.pools.times
 
-    def curves(self, times: np.ndarray, competing: bool, summarised: bool, patients: Patients) -> Curves:
-        leaves = self.trees.leaves(patients)
-        curves = self.pools.curves(leaves, times, competing)
-        if (unseen := leaves.max(axis=0) < 0).any():  # every tree drew them, so none may predict them
-            cohort = outcome_band(self.outcome.swapped() if competing else self.outcome, 0).curve
-            curves.survival[unseen], curves.median[unseen] = cohort.at(times), cohort.median
-            curves.risk[unseen] = 1 - cohort.at(self.times).mean()
-        return curves
+    def prognosis(self, patients: Patients) -> Aggregated:
+        return Aggregated(self.pools, self.outcome, self.trees.leaves(patients))
 
-    def shares(self, patient: Patients) -> np.ndarray:
-        """Each training patient's share of one patient's pool."""
-        return self.trees.pooled_rows(self.trees.leaves(patient)[:, 0], self.order, _equal_trees(self.outcome))
-
-    def limits(self, times: np.ndarray, competing: bool, patients: Patients) -> np.ndarray:
-        """Lower and upper, by patients, by times."""
-        limits = np.empty((2, len(patients.values), len(times)))
-        for row, survival in enumerate(self.curves(times, competing, False, patients).survival):
-            pool = self.shares(patients.part(slice(row, row + 1)))
-            limits[:, row] = pool_limits(self.outcome.swapped() if competing else self.outcome, pool, times, survival)
+    def limits(
+        self, patients: Patients, times: np.ndarray, competing: bool = False, given: float | None = None
+    ) -> np.ndarray:
+        """The risk and its lower and upper limits, by patients, by times. A pool's limits have no conditional form."""
+        found = self.prognosis(patients)
+        limits = np.full((3, found.n_patients, len(times)), np.nan)
+        limits[0] = found.risk(times, competing, given)
+        for row, leaves in enumerate(() if given else found.leaves.T):
+            pool = self.trees.pooled_rows(leaves, self.order, _equal_trees(self.outcome))
+            outcome = self.outcome.swapped() if competing else self.outcome
+            limits[:0:-1, row] = np.subtract(1, pool_limits(outcome, pool, times, 1 - limits[0, row]))
         return limits
+
+    def ends(self, patients: Patients, progress: Progress | None = None) -> np.ndarray:
+        """The time after which too few similar patients were followed for each patient's curve to be shown."""
+        return curve_ends(self.trees, self.outcome[self.order], patients, progress)
+
+    def events_by(self, patients: Patients, times: np.ndarray) -> np.ndarray:
+        """How many training patients had had the event by each time. One row serves all patients."""
+        return np.searchsorted(np.sort(self.outcome.time[self.outcome.event]), [times], "right")
 
     def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         """Each training patient's out-of-bag score, and patients by `references`: theirs from the very same trees.
