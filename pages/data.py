@@ -63,6 +63,7 @@ with st.container():
 values_view = st.container()
 with st.container():
     if attempt:
+        prepare.show_design(draft, attempt)
         subgroup.show_subgroup(draft, attempt)
         layout.show_cells(attempt)
     if cohort:

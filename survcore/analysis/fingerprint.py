@@ -13,11 +13,27 @@ from survcore.cohort import Cohort
 def fingerprints(cohort: Cohort) -> dict[str, str]:
     """One for each part, so that a difference can be named."""
     outcomes = [[name, column_fingerprint(pd.Series(cohort.y[name]))] for name in sorted(cohort.y.dtype.names or ())]
-    return {
+    return _design(cohort) | {
         "patients": _digest(cohort.ids.tolist()),
         "outcomes": _digest([cohort.unit, *outcomes]),
-        "predictors": _digest([[str(name), column_fingerprint(column)] for name, column in cohort.X.items()]),
+        "predictors": _columns(cohort.X),
     }
+
+
+def _design(cohort: Cohort) -> dict[str, str]:
+    """Only the parts that the cohort has, so that the digests of other cohorts stay as they were."""
+    parts = {"weights": cohort.weights, "clusters": cohort.outcome.cluster}
+    if cohort.split is not None:
+        parts["split"] = cohort.split.astype("category")
+    if len(cohort.during):
+        parts["events during follow-up"] = cohort.during
+    if rows := cohort.intervals:
+        parts["intervals"] = pd.concat([rows.X, pd.DataFrame(rows.y), pd.Series(rows.patient)], axis=1)
+    return {name: _columns(pd.DataFrame(part)) for name, part in parts.items() if part is not None}
+
+
+def _columns(frame: pd.DataFrame) -> str:
+    return _digest([[str(name), column_fingerprint(column)] for name, column in frame.items()])
 
 
 def file_fingerprints(analysis: Analysis) -> dict[str, str]:

@@ -19,6 +19,7 @@ def add_prepare_options(parser: argparse.ArgumentParser) -> None:
     add("--end", metavar="TIME", help="censor everyone then, such as 5years")
     add("--landmark", metavar="TIME", help="start the clock then, in those who are still free of any event")
     add("--by-landmark", help="a time, date or status; whether it had happened by then is a predictor", **ENDPOINT)
+    add("--during", help="the time or date of something that counts only from then on, as a transplant", **ENDPOINT)
     add("--cuts", help="cut a number into groups; a cut is in the lower one, unless written as '<65'", **CUTS)
     add("--relabel", metavar=("COLUMN", "OLD", "NEW"), nargs=3, action="append", help="rename a level, or merge it")
     add("--log", metavar="COLUMN", nargs="+", action="extend", help="use the natural logarithm")
@@ -26,7 +27,9 @@ def add_prepare_options(parser: argparse.ArgumentParser) -> None:
 
 def preparation_from(args: argparse.Namespace) -> dict[str, Any]:
     chosen = {key: getattr(args, key) for key in ("late_events", "end", "landmark", "log")}
-    chosen |= {key: list(map(part_from_words, getattr(args, key) or ())) for key in ("or_event", "by_landmark")}
+    chosen |= {
+        key: list(map(part_from_words, getattr(args, key) or ())) for key in ("or_event", "by_landmark", "during")
+    }
     chosen |= {"cuts": cuts_from(args.cuts), "relabel": pairs_from(args.relabel)}
     chosen["join"] = list(map(_join, args.join or ()))
     return {key: value for key, value in chosen.items() if value}

@@ -78,6 +78,7 @@ class Cohort:
     rows : each patient's row in the file. None if the cohort was not read from one.
     weights : each patient's sampling weight, or None.
     cluster : each patient's cluster, such as a centre or a matched pair, or None.
+    split : each patient's set for validation, such as training or test, under the column's name; or None.
     during : for each thing that happens during follow-up, when it did on the clock of `y`; a gap if it never did.
     intervals : the rows of a file of starts and stops, or None. `X` and `y` then hold each first row and first event.
     excluded : rows that were left out, with the columns "row", "id" and "reason".
@@ -107,6 +108,7 @@ class Cohort:
     rows: np.ndarray | None = None
     weights: np.ndarray | None = None
     cluster: np.ndarray | None = None
+    split: pd.Series | None = None
     during: pd.DataFrame = field(default_factory=pd.DataFrame)
     intervals: Intervals | None = None
 
@@ -174,7 +176,10 @@ class Cohort:
         """Such as "228 patients: 165 died, 63 censored"."""
         verb = "died" if self.endpoint == "death" else "had the event"
         competing = f"{self.n_competing:,} had a competing event, " if self.n_competing else ""
-        return f"{count(len(self), 'patient')}: {self.n_events:,} {verb}, {competing}{self.n_censored:,} censored"
+        who = count(len(self), "patient")
+        if self.reading and self.reading.patients.separate:
+            who = f"{len(self):,} rows of {len(pd.unique(self.cluster)):,} patients"
+        return f"{who}: {self.n_events:,} {verb}, {competing}{self.n_censored:,} censored"
 
     def subset(self, rows: np.ndarray) -> "Cohort":
         """The patients at these positions, or where this mask is true."""
@@ -187,13 +192,14 @@ class Cohort:
             rows=None if self.rows is None else self.rows[rows],
             weights=None if self.weights is None else self.weights[rows],
             cluster=None if self.cluster is None else self.cluster[rows],
+            split=None if self.split is None else self.split.iloc[rows].reset_index(drop=True),
             during=self.during.iloc[rows].reset_index(drop=True) if len(self.during) else self.during,
             intervals=self.intervals and self.intervals.of_patients(np.arange(len(self))[rows]),
             spare=self.spare.iloc[rows].reset_index(drop=True) if len(self.spare) else self.spare,
         )
 
 
-def outline(y: np.ndarray, unit: str | None) -> str:
+def outline(y: np.ndarray | Outcome, unit: str | None) -> str:
     """Such as "228 patients: 165 events, 63 censored; half had the event by 310 days"."""
     outcome = Outcome.of(y)
     competing = "" if outcome.competing is None else f"{outcome.competing.sum():,} competing, "

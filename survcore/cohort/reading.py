@@ -131,6 +131,7 @@ class OutcomeRule(OutcomeColumns):
     landmark: float | None = None  # this and the end count from the file's time zero, in `unit`
     end: float | None = None
     marks: "tuple[OutcomeRule, ...]" = ()  # whether each had happened by the landmark is a predictor
+    during: "tuple[OutcomeRule, ...]" = ()  # each happens during follow-up, and counts only from then on
     anniversaries: bool = False  # with dates, a patient's own anniversary is not past the landmark or the end
     unseen_is_no: bool = False  # of a mark: whoever is not known to have had it has No, whatever their time
 
@@ -151,6 +152,8 @@ class PatientRule:
     duplicates: str | None = None  # "keep" or "drop"
     serial_numbers: tuple[str, ...] = ()  # columns in which two copies of a row may differ
     visit: str | None = None  # orders a patient's rows; "" for the file's order; None fills gaps from later rows
+    intervals: bool = False  # a patient's rows may follow one another, each from its entry to its time
+    separate: bool = False  # each of a patient's rows is followed by itself, as two eyes are
 
 
 @dataclass(frozen=True)
@@ -184,6 +187,8 @@ class Reading:
     source: str = ""  # SHA-256 of the file whose layout this is
     deaths: OutcomeRule | None = None  # the file's, to check an endpoint that is something else against
     weights: str = ""  # the column of sampling weights
+    cluster: str = ""  # the column that says which patients belong together
+    split: str = ""  # the column of training and test sets
 
     def __repr__(self) -> str:
         return f"<Reading of {self.outcome.name} with {len(self.predictors)} predictors>"
@@ -206,11 +211,13 @@ class Reading:
     def own_columns(self) -> dict[str, str]:
         """Why those that make the patients and their outcomes are not predictors."""
         own = {name: "it may be later than the landmark" for mark in self.outcome.marks for name in mark.columns}
+        own |= {name: "it happens during follow-up" for part in self.outcome.during for name in part.columns}
         own |= dict.fromkeys([*self.outcome.columns, *self.outcome.rows], "it is part of the outcome")
         if rival := self.outcome.competing_deaths:
             own = dict.fromkeys(rival.columns, "it belongs to another endpoint") | own
         own |= {self.shape.count: "it counts the patients", self.patients.id: "it is the patient ID"}
-        own |= {self.weights: "it is a sampling weight"}
+        own |= {self.weights: "it is a sampling weight", self.cluster: "it is the cluster"}
+        own |= {self.split: "it splits the patients for validation"}
         return {name: reason for name, reason in own.items() if name}
 
     def shareable(self, levels: dict[str, tuple[str, ...]]) -> "Reading":
@@ -236,4 +243,4 @@ class Reading:
 def _without_cells(rule: OutcomeRule) -> OutcomeRule:
     deaths = rule.competing_deaths and _without_cells(rule.competing_deaths)
     rule = replace(rule, others=tuple(map(_without_cells, rule.others)), marks=tuple(map(_without_cells, rule.marks)))
-    return replace(rule, competing_deaths=deaths, no_event_cells=(), earliest=None, latest=None)
+    return replace(rule, competing_deaths=deaths, during=(), no_event_cells=(), earliest=None, latest=None)

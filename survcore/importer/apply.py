@@ -14,14 +14,15 @@ from survcore.importer.outcome import notes as outcome_notes
 from survcore.importer.outcome.notes import competing_name
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, gather
-from survcore.importer.patients.subgroup import population_notes
+from survcore.importer.patients.roster import population_notes
 from survcore.importer.pinning import shareable_choices
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.predictors.leaks import lack_of_variety
 from survcore.importer.prepare.changes import categories, change_notes, with_logarithms
 from survcore.importer.prepare.composite import endpoint_name
-from survcore.importer.prepare.landmark import in_window, marks_of
+from survcore.importer.prepare.landmark import during_of, in_window, intervals_of, marks_of
 from survcore.importer.questions import quoted
+from survcore.runtime import InputError
 
 _NOT_CHOSEN = "it was not chosen"
 _MOST_SPARE = 200
@@ -34,7 +35,9 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
     as_filed = read_outcomes(sheet, rule) if rule.others else patients.outcomes
     patients = in_window(patients, rule)
     roster, found, kept = patients.roster, patients.outcomes, patients.kept
-    X, unvaried, changes = _predictors(sheet, reading, patients)
+    X, unvaried, changes = _predictors(sheet, reading, patients.intervals or patients)
+    during = during_of(patients, rule)
+    prepared, intervals = intervals_of(patients, with_logarithms(X, reading.predictors), rule)
     reasons = reading.left_out | reading.doubtful | unvaried
     answered = set(
         sheet.columns if "predictors" in reading.asked else (sheet[n].name for n in reading.asked.get("exclude", ()))
@@ -55,7 +58,7 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
     ]
     competing = found.competing[kept]
     return Cohort(
-        with_logarithms(X, reading.predictors),
+        prepared,
         found.array(kept),
         roster.ids[kept],
         rule.unit,
@@ -70,10 +73,38 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
         left_out={name: reasons.get(name, _NOT_CHOSEN) for name in sheet.columns if name not in X},
         doubtful=doubtful,
         spare=spare_numbers(sheet, {*X, reading.patients.id, *rule.columns}, kept),
-        weights=sheet[reading.weights].numbers.values[kept] if reading.weights else None,
+        weights=weights_of(patients, reading),
+        cluster=_clusters(patients, reading.cluster) if reading.cluster else None,
+        split=_labels(patients, reading.split) if reading.split else None,
+        during=during,
+        intervals=intervals,
         reading=reading,
         shareable_choices=shareable_choices(reading, roster),
     )
+
+
+def weights_of(patients: Gathered, reading: Reading) -> np.ndarray | None:
+    """Each patient's sampling weight, if there are any."""
+    if not reading.weights:
+        return None
+    weights = patients.roster.sheet[reading.weights].numbers.values[patients.earliest]
+    if not (weights > 0).all():
+        named = patients.roster.named(patients.earliest[~(weights > 0)])
+        raise InputError(f"{reading.weights!r} has no weight above zero for {named}. Correct or remove those rows.")
+    return weights
+
+
+def _labels(patients: Gathered, name: str) -> pd.Series:
+    labels = pd.Series(patients.roster.sheet[name].by_row()[patients.earliest], name=name)
+    return labels.where(labels != "")
+
+
+def _clusters(patients: Gathered, name: str) -> np.ndarray:
+    """A patient with a gap, such as one who found no match, is a cluster of their own."""
+    clusters = _labels(patients, name)
+    if clusters.nunique() < 2:
+        raise InputError(f"These patients are all in one cluster of {name!r}. Choose another column, or none.")
+    return clusters.fillna("patient " + pd.Series(patients.roster.ids[patients.kept])).to_numpy()
 
 
 def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:

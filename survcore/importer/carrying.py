@@ -9,7 +9,7 @@ from survcore.importer.choices import Choices
 from survcore.importer.outcome import clocks
 from survcore.importer.outcome.choosing import with_blanks
 from survcore.importer.outcome.status import meanings
-from survcore.importer.patients.subgroup import rows_where
+from survcore.importer.patients.roster import rows_where
 from survcore.importer.questions import Question, quoted
 from survcore.runtime import InputError
 

@@ -10,20 +10,26 @@ from typing import Any
 from survcore.cohort.reading import Join, Layout, Reading
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.vocabulary import fold
-from survcore.importer.checks import as_list, by_column, checked_keywords, one_of, one_text, several_texts
-from survcore.importer.prepare.keywords import (
+from survcore.importer.checks import (
     LIST_KEYS,
     SINGLE_KEYS,
     Part,
+    as_list,
+    by_column,
     check_cuts,
     check_labels,
     check_parts,
     check_span,
+    checked_keywords,
+    one_of,
+    one_text,
+    several_texts,
 )
 from survcore.runtime import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+JOIN_KEYS = ("file", "sheet", "id", "to")
 LAYOUT_CHOICES = ("encoding", "separator", "sheet", "header_row", "decimal")
 CELL_CHOICES = (*LAYOUT_CHOICES, "missing", "not_missing", "join")
 _ABOUT_PREDICTORS = (
@@ -80,7 +86,7 @@ def _encoding(value: Any) -> str:
 
 def _joins(value: Any) -> list[dict[str, str]]:
     joins = list(map(by_column(one_text), as_list(value)))
-    if set().union(*joins) - {"file", "sheet", "id", "to"}:
+    if set().union(*joins) - set(JOIN_KEYS):
         raise ValueError("a dictionary with any of 'file', 'sheet', 'id' and 'to' for each table")
     return joins
 
@@ -119,7 +125,9 @@ class Choices:
     missing: list[str] = _keyword(several_texts, "CODE...", "further codes for a missing value", list)
     not_missing: list[str] = _keyword(several_texts, "CODE...", "codes that are real values in this file", list)
     count: str | None = _keyword(one_text, "COLUMN", "how many patients each row stands for; '' for none")
-    weights: str | None = _keyword(one_text, "COLUMN", "sampling weights, which cannot be analysed yet; '' for none")
+    weights: str | None = _keyword(one_text, "COLUMN", "sampling weights; '' for none")
+    cluster: str | None = _keyword(one_text, "COLUMN", "a centre, a matched pair, or the ID of a patient's two eyes")
+    split: str | None = _keyword(one_text, "COLUMN", "training and test sets, or centres to leave out in turn")
     group_columns: list[str] | None = _keyword(several_texts, "COLUMN...", "each group's status, as in Prism")
     id: str | None = _keyword(one_text, "COLUMN", "the patient ID; '' for none")
     time: list[str] = _keyword(several_texts, "COLUMN...", "follow-up; or the event's time, then last contact's", list)
@@ -156,6 +164,7 @@ class Choices:
     end: str | None = _keyword(check_span)
     landmark: str | None = _keyword(check_span)
     by_landmark: list[Part] = _keyword(check_parts, empty=list)
+    during: list[Part] = _keyword(check_parts, empty=list)
     cuts: dict[str, list[str]] = _keyword(by_column(check_cuts), empty=dict)
     relabel: dict[str, dict[str, str]] = _keyword(by_column(check_labels), empty=dict)
     rename: dict[str, str] = _keyword(by_column(one_text), "COLUMN NAME", "what to call a predictor", dict)
@@ -206,7 +215,7 @@ def as_flags(choices: dict[str, Any]) -> list[str]:
     for key, value in choices.items():
         if key == "where":
             uses = [[column, level] for column, levels in value.items() for level in as_list(levels)]
-        elif key in ("or_event", "by_landmark", "outcome", "competing_event"):
+        elif key in ("or_event", "by_landmark", "during", "outcome", "competing_event"):
             uses = list(map(_part_words, check_parts(value))) or [[]] * (key == "competing_event")
         elif key == "join":
             uses = [[each.get("file", ""), *(f"{k}={v}" for k, v in each.items() if k != "file")] for each in value]

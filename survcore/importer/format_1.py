@@ -22,9 +22,8 @@ from survcore.importer.outcome.notes import event_name
 from survcore.importer.outcome.roles import status_role
 from survcore.importer.outcome.rows import read_clock
 from survcore.importer.outcome.status import with_statuses
-from survcore.importer.patients.gathering import Gathered, gather, serial_numbers
-from survcore.importer.patients.roster import Roster
-from survcore.importer.patients.subgroup import restrict, split_where
+from survcore.importer.patients.gathering import Gathered, gather, serial_numbers, split_where
+from survcore.importer.patients.roster import Roster, restrict
 from survcore.importer.predictors.converter import holds_codes
 from survcore.runtime import InputError
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 from survcore.cohort import Cohort
 from survcore.cohort.cohort import outline
 from survcore.cohort.reading import Conventions, Layout, Reading
-from survcore.importer.apply import apply
+from survcore.importer.apply import apply, weights_of
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import MISSING
 from survcore.importer.choices import CELL_CHOICES, LAYOUT_CHOICES, Choices
@@ -18,6 +18,7 @@ from survcore.importer.prepare.landmark import in_window
 from survcore.importer.questions import Question
 from survcore.importer.suggest import Attempt, find_patients, with_predictors
 from survcore.runtime import InputError
+from survcore.stats.outcome import Outcome
 
 _MOST_TRIED = 24
 
@@ -120,6 +121,5 @@ def _outline(attempt: Attempt, earlier: Reading | None, answer: dict[str, Any], 
             raise
         return _outline(replace(attempt, choices=attempt.choices.plus(further)), earlier, further, depth - 1)
     patients = in_window(patients, reading.outcome)
-    if reading.weights:
-        return "No results, until weights can be analysed."
-    return f"{outline(patients.outcomes.array(patients.kept), reading.outcome.unit)}."
+    outcome = Outcome.of(patients.outcomes.array(patients.kept)).sampled(weights_of(patients, reading))
+    return f"{outline(outcome, reading.outcome.unit)}."

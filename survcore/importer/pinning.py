@@ -5,10 +5,9 @@ from typing import Any
 
 from survcore.cohort.reading import OutcomeRule, Reading
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.checks import STATUS_KEYS, Part
 from survcore.importer.choices import Choices
-from survcore.importer.patients.roster import Roster
-from survcore.importer.patients.subgroup import rows_where
-from survcore.importer.prepare.keywords import STATUS_KEYS, Part
+from survcore.importer.patients.roster import Roster, rows_where
 
 
 def pinned(reading: Reading, sheet: Sheet, choices: Choices) -> Choices:
@@ -29,6 +28,7 @@ def pinned(reading: Reading, sheet: Sheet, choices: Choices) -> Choices:
         where={name: list(values) for name, values in (rule.rows | reading.subgroup.where).items()},
         or_event=list(map(_pinned_part, rule.others, choices.or_event)),
         by_landmark=list(map(_pinned_part, rule.marks, choices.by_landmark)),
+        during=list(map(_pinned_part, rule.during, choices.during)),
         # Only what took effect, so that these choices read this very file again.
         relabel={name: dict(own.relabel) for name, own in reading.predictors.items() if own.relabel},
         rename={name: own.label for name, own in reading.predictors.items() if own.label},
@@ -58,7 +58,8 @@ def shareable_choices(reading: Reading, roster: Roster) -> dict[str, Any]:
     choices = of_endpoint(reading.choices, reading.outcome.event, roster)
     rule = reading.outcome
     rivals = tuple(filter(None, [rule.competing_deaths]))
-    for key, parts in ("or_event", rule.others), ("by_landmark", rule.marks), ("competing_event", rivals):
+    endpoints = {"or_event": rule.others, "by_landmark": rule.marks, "during": rule.during, "competing_event": rivals}
+    for key, parts in endpoints.items():
         if parts and choices.get(key):
             choices[key] = [
                 of_endpoint(keywords, part.event, replace(roster, kept=rows_where(roster.sheet, part.rows)))

@@ -25,6 +25,14 @@ class Question(InputError):
     def __str__(self) -> str:
         return self.spelled(lambda answer: ", ".join(f"{key}={value!r}" for key, value in answer.items()))
 
+    def about_one(self, name: str, keyword: str, items: list[dict[str, Any]], place: int) -> "Question":
+        """The question about one of a keyword's several `items`, with answers that give the keyword whole."""
+        answers = {
+            words: {keyword: [*items[:place], items[place] | answer, *items[place + 1 :]]}
+            for words, answer in self.answers.items()
+        }
+        return Question(f"About {name!r}: {self.text}", keyword, answers)
+
     def spelled(self, spell: Callable[[dict[str, Any]], str]) -> str:
         """With each answer as `spell` writes its keywords."""
         lines = [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort import Cohort
-from survcore.cohort.reading import OutcomeRule, PatientRule, Reading
+from survcore.cohort.reading import OutcomeRule, PatientRule, Reading, Subgroup
 from survcore.importer.carrying import carry_outcome, carry_verdicts
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
@@ -14,16 +14,14 @@ from survcore.importer.outcome.choosing import ask_about_deaths, choose_endpoint
 from survcore.importer.outcome.entry import ask_about_weights
 from survcore.importer.outcome.finding import Endpoint, find_endpoints
 from survcore.importer.outcome.rows import read_outcomes
-from survcore.importer.patients.gathering import Gathered, gather, serial_numbers, survey
+from survcore.importer.patients.gathering import Gathered, find_visit, gather, serial_numbers, split_where
 from survcore.importer.patients.identity import find_id
-from survcore.importer.patients.repeats import find_visit, refuse_intervals, rows_at_time_zero
-from survcore.importer.patients.shapes import ask_about_counts, find_shape, reshape
-from survcore.importer.patients.subgroup import rows_where, split_where
+from survcore.importer.patients.roster import rows_where
+from survcore.importer.patients.shapes import ask_about_counts, find_intervals, find_shape, reshape, with_intervals
 from survcore.importer.pinning import pinned
 from survcore.importer.predictors.eligibility import screen, settle_predictors
-from survcore.importer.prepare.composite import settle_parts
-from survcore.importer.prepare.endpoints import carry_parts, settle_other, with_parts, with_window
-from survcore.importer.prepare.landmark import screen_at_landmark
+from survcore.importer.prepare.endpoints import carry_parts, settle_other, settle_parts, with_parts, with_window
+from survcore.importer.prepare.landmark import screen_in_time
 from survcore.runtime import InputError
 
 
@@ -71,19 +69,22 @@ def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
         _ask_what_else_counts(attempt, outcome, deaths)
     outcome = with_window(outcome, choices, sheet, id_name, fresh=not settled)
 
-    rule = PatientRule(id_name, choices.conflicts == "drop", choices.duplicates, serial_numbers(sheet))
-    rule = replace(rule, visit=settled.patients.visit if settled and same_file else find_visit(sheet, id_name, outcome))
+    roles = {key: sheet[name].name for key in ("weights", "cluster", "split") if (name := getattr(choices, key))}
+    separate = roles.get("cluster") == id_name and sheet[id_name].repeats and not find_intervals(sheet, id_name)
+    rule = PatientRule(
+        id_name, choices.conflicts == "drop", choices.duplicates, serial_numbers(sheet),
+        find_visit(sheet, id_name, outcome), bool(outcome.entry), bool(separate),
+    )  # fmt: skip
     if settled and same_file:
-        rule = replace(rule, duplicates=choices.duplicates or "keep", serial_numbers=settled.patients.serial_numbers)
+        rule = replace(settled.patients, duplicates=choices.duplicates or "keep")
         codes = {name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
         subgroup = replace(subgroup, codes=codes)
     counted = bool(shape.count)
-    everyone = survey(sheet, rule, outcome, counted) if subgroup else gather(sheet, rule, outcome, subgroup, counted)
+    everyone = gather(sheet, rule, outcome, Subgroup(), counted, strict=not subgroup)
     rule = replace(rule, duplicates=rule.duplicates or "keep")
     reading = Reading(
         sheet.layout, sheet.conventions, shape, rule, outcome, subgroup, columns=tuple(sheet.columns),
-        asked=choices.keywords(), source=sheet.source, deaths=deaths,
-        weights=sheet[choices.weights].name if choices.weights else "",
+        asked=choices.keywords(), source=sheet.source, deaths=deaths, **roles,
     )  # fmt: skip
     patients = gather(sheet, rule, outcome, subgroup, counted) if subgroup else everyone
     return Found(reading, patients, everyone, settled or (None if same_file else earlier))
@@ -96,7 +97,7 @@ def with_predictors(attempt: Attempt, found: Found) -> Reading:
         left_out, doubtful = carry_verdicts(sheet, basis, own)
     else:
         others = [way for way in attempt.offered if not any(map(way.is_read_by, (rule, *rule.others)))]
-        verdicts = screen_at_landmark(lambda patients: screen(sheet, patients, own, others), everyone, rule)
+        verdicts = screen_in_time(lambda patients: screen(sheet, patients, own, others), everyone, rule)
         left_out = {name: verdict.reason for name, verdict in verdicts.items() if verdict.certain}
         doubtful = {name: verdict.reason for name, verdict in verdicts.items() if not verdict.certain}
     reading = replace(reading, left_out=left_out, doubtful=doubtful)
@@ -126,13 +127,10 @@ def _settled_outcome(attempt: Attempt, settled: Reading) -> OutcomeRule:
 
 
 def _fresh_outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) -> OutcomeRule:
-    sheet, choices, offered = attempt.sheet, attempt.choices, attempt.offered
-    if not choices.time and not chosen_rows:
-        refuse_intervals(sheet, sheet[attempt.id] if attempt.id else None)
+    sheet, offered = attempt.sheet, attempt.offered
+    choices = attempt.choices if chosen_rows else with_intervals(sheet, attempt.choices, attempt.id, offered)
     endpoint = attempt.endpoint = choose_endpoint(sheet, choices, offered, attempt.id)
     picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
-    if attempt.id and not picked:
-        picked = rows_at_time_zero(sheet, sheet[attempt.id], endpoint.columns)
     rule = attempt.outcome = replace(settle_outcome(sheet, endpoint, choices, rows_where(sheet, picked)), rows=picked)
     rivals = settle_parts(
         "competing_event", choices.competing_event or [], lambda _, part: settle_other(sheet, offered, rule, part)
@@ -145,7 +143,8 @@ def _fresh_outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) ->
 
 
 def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: OutcomeRule | None) -> None:
-    sheet, choices, used = attempt.sheet, attempt.choices, [attempt.id, *outcome.columns]
+    sheet, choices = attempt.sheet, attempt.choices
+    used = [attempt.id, *outcome.columns, choices.cluster or ""]
     if choices.count is None and not choices.weights and (not attempt.id or sheet[attempt.id].says("row_number")):
         ask_about_counts(sheet, used)
     if choices.weights is None and not choices.count:

@@ -17,11 +17,11 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count, listing
 from survcore.importer import Question
 from survcore.importer.cells.column import Column
+from survcore.importer.checks import Part, typed_cuts
 from survcore.importer.outcome.roles import could_be_status, is_date
 from survcore.importer.prepare.changes import group_names
 from survcore.importer.prepare.composite import endpoint_name
 from survcore.importer.prepare.endpoints import words_for
-from survcore.importer.prepare.keywords import Part, typed_cuts
 from survcore.importer.second_file.new_patients import Matching
 from survcore.importer.second_file.predictors import Matched, column_for
 from survcore.importer.second_file.target import is_span

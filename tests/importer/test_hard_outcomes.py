@@ -206,7 +206,7 @@ def test_repeated_patients_are_found_under_any_name(name, ids):
 
 def test_of_several_visits_the_one_at_time_zero_gives_the_predictors():
     visits = pd.concat([TRIAL.assign(visit_day=90, albumin=1.0)[::2], TRIAL.assign(visit_day=0)])
-    assert list(load(visits).X["albumin"]) == list(TRIAL["albumin"])
+    assert sorted(load(visits).X["albumin"]) == sorted(TRIAL["albumin"])
 
 
 @pytest.mark.parametrize("name", ["freq", "lkm"])

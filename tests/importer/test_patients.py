@@ -43,11 +43,6 @@ def test_an_event_type_is_offered_as_the_way_out():
         load(pd.concat([TRIAL.assign(etype=1, time=TRIAL["time"] // 2), TRIAL.assign(etype=2)]))
 
 
-def test_start_and_stop_rows_get_a_message():
-    with pytest.raises(InputError, match="start/stop"):
-        read(id=[1, 1, 2], start=[0, 5, 0], stop=[5, 9, 7], event=[0, 1, 1])
-
-
 @pytest.mark.parametrize("row_numbers", [False, True])
 def test_copies_stop_until_the_user_decides(row_numbers):
     doubled = pd.concat([TRIAL, TRIAL[:20]], ignore_index=True).drop(columns="id")

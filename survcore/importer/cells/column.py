@@ -231,6 +231,25 @@ class Column:
     def n_values(self) -> int:
         return int(self.codes.max(initial=-1)) + 1
 
+    @property
+    def repeats(self) -> bool:
+        return len(self.spellings.texts) < self.filled.sum()
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it holds whole numbers."""
+        return self.kind == "number" and not np.nansum(self.numbers.values % 1)
+
+    @cached_property
+    def chance_of_a_match(self) -> float:
+        """The chance that two rows, drawn at random, have the same value."""
+        return np.sum((np.bincount(self.codes + 1) / len(self.codes)) ** 2)
+
+    @cached_property
+    def as_ids(self) -> pd.Series:
+        """The cells as they are typed, except that 7.0 is 7."""
+        return pc.replace_substring_regex(self.texts, r"^(\d+)\.0$", r"\1").to_pandas()
+
     @cached_property
     def labels(self) -> Labels:
         """The distinct values in their natural order. Spellings of one label become the commonest of them."""

@@ -19,11 +19,12 @@ import pandas as pd
 
 from survcore.cohort.reading import Conventions, Layout
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import JOIN_KEYS
 from survcore.importer.formats.delimited import read_text
 from survcore.importer.formats.grid import Grid, build_sheet
 from survcore.importer.formats.limits import MAX_BYTES, check_size
 from survcore.importer.formats.typed import read_frame, read_parquet, read_statistical
-from survcore.importer.patients.identity import about_join, joined
+from survcore.importer.patients.identity import joined
 from survcore.importer.questions import Question
 from survcore.runtime import InputError
 
@@ -140,7 +141,7 @@ def lay_out(file: OpenedFile, layout: Layout, conventions: Conventions) -> Sheet
     else:
         grid = _read_bytes(_uncompressed(file.content), layout, conventions)
     sheet = build_sheet(grid, file.name, layout, conventions, file.digest)
-    for join in layout.joins:
+    for place, join in enumerate(layout.joins):
         if join.file and join.file not in file.joined:
             raise InputError(f"The file {join.file!r} is to be joined, but is not here. Join it again.")
         other = OpenedFile(file.joined.get(join.file, file.content), join.file or str(join.sheet), {})
@@ -148,7 +149,8 @@ def lay_out(file: OpenedFile, layout: Layout, conventions: Conventions) -> Sheet
             table = lay_out(other, join.layout or Layout(sheet=join.sheet), conventions)
             sheet = joined(sheet, table, join)
         except Question as question:
-            raise about_join(question, other.name, join, layout.joins) from None
+            joins = [{key: name for key in JOIN_KEYS if (name := getattr(each, key))} for each in layout.joins]
+            raise question.about_one(other.name, "join", joins, place) from None
     return sheet
 
 

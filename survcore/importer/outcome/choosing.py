@@ -18,7 +18,7 @@ from survcore.importer.outcome.notes import event_name
 from survcore.importer.outcome.roles import LIKELY, LIVING, is_placeholder, status_role
 from survcore.importer.outcome.rows import read_clock, read_outcomes
 from survcore.importer.outcome.status import same_status, with_coding
-from survcore.importer.patients.subgroup import rows_where
+from survcore.importer.patients.roster import rows_where
 from survcore.importer.questions import Question
 from survcore.runtime import InputError
 

@@ -1,23 +1,24 @@
-"""The part of follow-up that is analysed: from a landmark, and up to an end."""
+"""The part of follow-up that is analysed, from a landmark and up to an end, and what happens within it."""
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from survcore.cohort import Note
+from survcore.cohort.cohort import Intervals
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN, TimeScale
 from survcore.cohort.wording import count
 from survcore.importer.cells.dates import UNIX_DAY
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.outcome.rows import NO_STATUS, RowOutcomes, read_clock
-from survcore.importer.patients.gathering import Gathered
+from survcore.importer.outcome.rows import NEGATIVE, NO_STATUS, RowOutcomes, read_clock
+from survcore.importer.patients.gathering import Gathered, disagreeing
 from survcore.importer.patients.roster import Roster
-from survcore.importer.predictors.leaks import Verdict
+from survcore.importer.predictors.leaks import Verdict, lack_of_variety
 from survcore.importer.prepare.composite import aligned
 from survcore.runtime import InputError
 
@@ -104,7 +105,7 @@ def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
 
 
 def at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
-    roster = replace(patients.roster, reasons=patients.roster.reasons.copy(), notes=list(patients.roster.notes))
+    roster = replace(patients.roster, notes=list(patients.roster.notes))
     found = on_anniversaries(roster.sheet, patients.outcomes, rule)
     for reason, rows in outside(found, rule).items():
         roster.exclude(rows, reason)
@@ -114,29 +115,70 @@ def at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
     return replace(patients, roster=roster, outcomes=found)
 
 
-def screen_at_landmark(
+def screen_in_time(
     screen: Callable[[Gathered], dict[str, Verdict]], everyone: Gathered, rule: OutcomeRule
 ) -> dict[str, Verdict]:
-    """A column that tells the future only before the landmark may be honest. Values cannot prove it, so we ask."""
-    throughout = screen(everyone)
-    if not rule.landmark:
-        return throughout
-    followed = at_risk(everyone, rule)
-    verdicts = dict.fromkeys(throughout, Verdict(_DURING_FOLLOW_UP, False)) | screen(followed)
-    return verdicts | {name: verdict for part in rule.marks for name, verdict in _ever_flags(followed, part, rule)}
+    """The verdicts of `screen`, allowing for what may be learnt by the landmark or at the start of each interval.
+
+    A column that tells the future only before the landmark may be honest. Values cannot prove it, so we ask.
+    """
+    verdicts = screen(everyone)
+    if rule.landmark:
+        everyone = at_risk(everyone, rule)
+        verdicts = dict.fromkeys(verdicts, Verdict(_DURING_FOLLOW_UP)) | screen(everyone)
+    columns = [column for column in everyone.roster.sheet.outer_columns() if column.name not in rule.columns]
+    for column in columns if everyone.intervals else ():
+        verdict = verdicts.get(column.name)
+        is_open = verdict and (not verdict.certain or lack_of_variety(column.codes[everyone.earliest]))
+        if is_open and disagreeing(everyone.patient, column, everyone.seen).any():
+            verdicts[column.name] = Verdict("it changes, and must have been known at the start of each interval")
+            if column.n_values == 2:  # such as a transplant, which is why the file has intervals
+                del verdicts[column.name]
+    for part in rule.marks + rule.during:  # a column that says whether it ever happened gives immortal time
+        found = aligned(everyone.roster, part, rule)
+        ever = found.event[everyone.kept]
+        late = ever & (found.time[everyone.kept] > (rule.landmark or 0) * ROUNDING)
+        for column in columns if late.any() and not ever.all() else ():
+            if column.n_values == 2 and column.name not in part.columns:
+                agrees = (column.codes[everyone.kept] == 1) == ever
+                shares = [agrees[group].mean() for group in (ever, ~ever, late)]
+                if min(shares) > 0.95 or max(shares) < 0.05:
+                    since = "the landmark" if rule.landmark else "time zero"
+                    verdicts[column.name] = Verdict(f"it also tells of a {part.time[0]!r} after {since}", True)
+    return verdicts
 
 
-def _ever_flags(followed: Gathered, part: OutcomeRule, rule: OutcomeRule) -> Iterator[tuple[str, Verdict]]:
-    """The columns that say whether it ever happened, where for some patients it did so after the landmark."""
-    found, kept = aligned(followed.roster, part, rule), followed.kept
-    ever = found.event[kept]
-    late = ever & (found.time[kept] > (rule.landmark or 0) * ROUNDING)
-    for column in followed.roster.sheet.outer_columns() if late.any() and not ever.all() else ():
-        if column.n_values == 2 and column.name not in (*rule.columns, *part.columns):
-            flag = column.codes[kept] == 1
-            agrees = max(flag == ever, flag != ever, key=np.sum)
-            if all(agrees[group].mean() > 0.95 for group in (ever, ~ever, late)):
-                yield column.name, Verdict(f"it also tells of a {part.time[0]!r} after the landmark", True)
+def during_of(patients: Gathered, rule: OutcomeRule) -> pd.DataFrame:
+    """When each thing happened to each patient, on the cohort's clock: 0 if it came before, and NaN if never within."""
+    if rule.during and patients.intervals:
+        raise InputError("With start and stop rows, give what happens during follow-up as a column that changes.")
+    roster, times = patients.roster, {}
+    for part in rule.during:
+        found, column = aligned(roster, part, rule), roster.sheet[part.time[0]]
+        if (untimed := roster.kept & found.event & ~np.isin(found.faults, ["", NEGATIVE])).any():
+            raise InputError(f"{column.name!r} does not say when it happened for {roster.named(untimed)}. Correct it.")
+        when = np.where(found.event, found.time - (rule.landmark or 0), np.nan).round(10)
+        late = when > patients.outcomes.time * ROUNDING
+        roster.warn(found.faults == NEGATIVE, column, f"{column.name!r} is before time zero", " It counts from then.")
+        times[part.event] = np.where(late, np.nan, when.clip(0))[patients.kept]
+        roster.notes.append(
+            Note(
+                f"{part.event!r} happens during follow-up, and counts only from then on. It came too late to count, "
+                f"after their follow-up had ended, in {count(late[patients.kept].sum(), 'patient')}."
+            )
+        )
+    return pd.DataFrame(times)
+
+
+def intervals_of(patients: Gathered, X: pd.DataFrame, rule: OutcomeRule) -> tuple[pd.DataFrame, Intervals | None]:
+    """Each patient's first row of predictors, and all their intervals. `X` has a row for each interval, if any."""
+    if not patients.intervals:
+        return X, None
+    X = X.set_axis(patients.intervals.kept)
+    rows = in_window(patients.intervals, rule)
+    order = rows.kept[np.lexsort([rows.outcomes.time[rows.kept], patients.patient[rows.kept]])]
+    every = Intervals(patients.patient[order], X.loc[order], rows.outcomes.array(order))
+    return X.loc[patients.earliest].reset_index(drop=True), every.of_patients(patients.patient[patients.kept])
 
 
 def mark_name(part: OutcomeRule) -> str:

@@ -6,8 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from survcore.cohort.time_scale import DAYS_IN
-from survcore.importer.checks import by_column, checked_keywords, one_of, one_text, several_texts
-from survcore.importer.prepare.keywords import PART_KEYS, Part, check_cuts, check_parts, number_or_nan
+from survcore.importer.checks import (
+    PART_KEYS,
+    Part,
+    by_column,
+    check_cuts,
+    check_parts,
+    checked_keywords,
+    number_or_nan,
+    one_of,
+    one_text,
+    several_texts,
+)
 
 
 @dataclass(frozen=True)

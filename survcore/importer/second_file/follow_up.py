@@ -13,6 +13,7 @@ from survcore.cohort.wording import count, short_number
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.checks import Part
 from survcore.importer.choices import Choices
 from survcore.importer.outcome.choosing import find_deaths
 from survcore.importer.outcome.clocks import stated_unit
@@ -21,13 +22,17 @@ from survcore.importer.outcome.notes import describe_status, describe_time
 from survcore.importer.outcome.roles import could_be_status
 from survcore.importer.outcome.rows import RowOutcomes, read_outcomes
 from survcore.importer.outcome.status import with_statuses
-from survcore.importer.patients import faults
-from survcore.importer.patients.roster import Roster
-from survcore.importer.patients.subgroup import rows_where
+from survcore.importer.patients.roster import Roster, refuse_misreading, rows_where
 from survcore.importer.prepare import composite
-from survcore.importer.prepare.composite import aligned, settle_part, settle_parts, unit_factor
-from survcore.importer.prepare.endpoints import as_part, longest_follow_up, settle_other, with_composite
-from survcore.importer.prepare.keywords import Part
+from survcore.importer.prepare.composite import aligned, unit_factor
+from survcore.importer.prepare.endpoints import (
+    as_part,
+    longest_follow_up,
+    settle_other,
+    settle_part,
+    settle_parts,
+    with_composite,
+)
 from survcore.importer.prepare.landmark import by_landmark, duration_words, on_anniversaries, on_new_clock, outside
 from survcore.importer.questions import UNIT_ANSWERS, Question, quoted
 from survcore.importer.second_file.answers import Answers
@@ -126,7 +131,7 @@ def _own(sheet: Sheet, cohorts: OutcomeRule, parts: list[Part]) -> OutcomeMatch:
     ]
     notes += [Note(composite.composite_words(rule))] if others else []
     try:
-        faults.refuse_misreading(replace(roster, kept=rows_where(sheet, rule.rows)), read_outcomes(sheet, rule), rule)
+        refuse_misreading(replace(roster, kept=rows_where(sheet, rule.rows)), read_outcomes(sheet, rule), rule)
     except Question as question:
         raise InputError(question.text) from None
     return OutcomeMatch(rule, (*notes, *_differences(rule, cohorts)))

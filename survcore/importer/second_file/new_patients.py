@@ -14,17 +14,16 @@ from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
 from survcore.cohort.wording import listing
 from survcore.importer.apply import spare_numbers
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.checks import STATUS_KEYS, Part
 from survcore.importer.choices import Choices
 from survcore.importer.formats.sources import Source
 from survcore.importer.loading import read_sheet
 from survcore.importer.patients.identity import find_id
-from survcore.importer.patients.roster import Roster
+from survcore.importer.patients.roster import Roster, restrict
 from survcore.importer.patients.shapes import reshape
-from survcore.importer.patients.subgroup import restrict
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.prepare.changes import with_logarithms
 from survcore.importer.prepare.endpoints import all_endpoints
-from survcore.importer.prepare.keywords import STATUS_KEYS, Part
 from survcore.importer.prepare.landmark import mark_name
 from survcore.importer.questions import Question, quoted
 from survcore.importer.second_file.answers import Answers

@@ -11,9 +11,9 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer import Attempt
 from survcore.importer.cells.column import Column
+from survcore.importer.checks import Part, check_span, typed_cuts
 from survcore.importer.prepare.changes import group_names
 from survcore.importer.prepare.endpoints import further_endpoints, words_for
-from survcore.importer.prepare.keywords import Part, check_span, typed_cuts
 from survcore.importer.prepare.landmark import end_words, mark_name
 from survcore.ui.data.draft import Draft
 from survcore.ui.data.subgroup import pick_several, with_entry
@@ -25,7 +25,14 @@ CUTS_HELP = (
 )
 _MOST_LEVELS, _FEW_NUMBERS, _SIDE_BY_SIDE = 60, 8, 4
 _KEYWORDS = ("or_event", "end", "landmark", "cuts", "relabel", "rename", "log")
+_ROLES = {"weights": "Sampling weights", "cluster": "Cluster", "split": "Training and test sets"}
 _HELP = {
+    "weights": "How many patients each row stands for, as in a case-cohort study or a survey.",
+    "cluster": "Patients who may be alike, such as those of a centre or a matched pair. Limits and p-values then allow "
+    "for that. For two eyes of a patient, choose the patient's ID.",
+    "split": "A column that marks training and test sets, or centres to leave out in turn. The Accuracy page uses it.",
+    "during": "The date or time of something, such as a transplant, that counts only from then on. A column that says "
+    "whether it ever happened would flatter those patients.",
     "or_event": "For a composite endpoint, such as recurrence or death. Whichever comes first is the event.",
     "late_events": "Such as a death long after the last scan. Counting it is usual, but a recurrence may have come "
     "first, unseen. Censoring it is the usual sensitivity analysis.",
@@ -160,6 +167,25 @@ def show_preparing(draft: Draft, attempt: Attempt) -> None:
 
     label = "Prepare the data: composite endpoint, end of follow-up, landmark, groups"
     folded(label, draw, in_use, draft.key("preparing"))
+
+
+def show_design(draft: Draft, attempt: Attempt) -> None:
+    """The columns that say how patients were sampled and grouped, and what happens to them later."""
+    in_use = any(map(draft.keywords.get, ("weights", "cluster", "split", "during")))
+
+    def draw() -> None:
+        for place, (keyword, label) in zip(st.columns(3), _ROLES.items(), strict=True):
+            with place:
+                draft.select(
+                    label, draft.keywords.get(keyword), lambda name, key=keyword: draft.change(**{key: name or ""}),
+                    attempt.sheet.columns, help=_HELP[keyword],
+                )  # fmt: skip
+        if attempt.outcome:
+            offers = further_endpoints(attempt.sheet, attempt.offered, attempt.outcome, attempt.id)
+            _parts(draft, "during", "Happens during follow-up", offers)
+
+    label = "Sampling weights, clusters, test sets and later treatments"
+    folded(label, draw, st.session_state.setdefault(draft.key("designed"), in_use), draft.key("design"))
 
 
 def _outcome(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:
