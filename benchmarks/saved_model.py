@@ -97,7 +97,9 @@ def membership():
             hazards, stretch = cause.hazards(Patients(values)), np.searchsorted(cause.ends[:-1], time)
             signs = [hazards.log_ratios[np.arange(len(X)), stretch] - np.diag(hazards.at(time))]
             for grove in cause.groves:
-                signs.append((grove.rates[grove.trees.leaves(Patients(values)), 0, stretch] > 0).mean(axis=0))
+                signs.append(
+                    (grove.grove.rates[grove.grove.trees.leaves(Patients(values)), 0, stretch] > 0).mean(axis=0)
+                )
             signs.append(bump(model, X, rng))
             row[name] = max(roc_auc_score(member, sign) for sign in signs)
         rows[f"{n:,} by {p:,}"] = row

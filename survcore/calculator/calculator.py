@@ -1,6 +1,6 @@
 """A model as a clinic uses it: patients in; risks, limits, flags and reasons out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -74,7 +74,7 @@ class Calculator(SurvivalModel):
     formula: Formula | PublishedModel
     reference: np.ndarray  # the made-up patients that explanations start from, by features
     use: np.ndarray  # by feature: roughly how much it counts
-    codes: dict[str, tuple[float, ...]]  # the values of each number that takes only a few
+    codes: dict[str, tuple[float, ...]] = field(default_factory=dict)  # the values of each number that takes only a few
     constants: tuple[Predictor, ...] = ()  # unused, since all but a few patients had this one level or median
     reading: Reading | None = None
     with_rare_levels: tuple[str, ...] = ()  # the predictors that had levels too rare to name
@@ -109,7 +109,7 @@ class Calculator(SurvivalModel):
         require_memory(72 * len(frame) * len(times), "Predicting", "Ask for fewer patients or times at once.")
         ends = self.formula.ends(patients).clip(max=self.card.end)
         found = np.full((3, len(frame), len(times)), np.nan)
-        if limits and len(frame):
+        if limits and self.card.has_limits and len(frame):
             of_block = partial(self.formula.limits, times=times, given=given)
             found = np.hstack(in_blocks(of_block, patients, TREES_OF_WORK + 3 * len(times), -1, progress))
             doubts = np.where(np.isnan(codes), 1, (DEVIATIONS_IN_RANGE * outside.clip(max=1)) ** 2)
@@ -131,6 +131,16 @@ class Calculator(SurvivalModel):
         outside_follow_up = (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
         found[:, withheld[:, None] | outside_follow_up | self.too_few_events(patients, times, given)] = np.nan
         return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
+
+    def recalibrated(self, factor: float) -> "Calculator":
+        """The same model with the event's baseline hazard multiplied by `factor`. Its card says so."""
+        if not isinstance(self.formula, Formula):
+            raise InputError("The published forest has no baseline hazard to recalibrate. Use the default recipe.")
+        event = self.formula.event
+        scaled = tuple(each._replace(hazard=factor * each.hazard) for each in event.baselines)
+        notes = *self.card.notes, f"It was recalibrated to other patients, by multiplying its hazard by {factor:.3g}."
+        formula = replace(self.formula, event=replace(event, baselines=scaled))
+        return replace(self, formula=formula, card=replace(self.card, notes=notes))
 
     def too_few_events(self, patients: Patients, times: np.ndarray, given: float | None) -> np.ndarray:
         """The times by which no event had been recorded since the start or `given`; all, if few ever were after it."""
@@ -213,7 +223,7 @@ class Calculator(SurvivalModel):
 
     @cached_property
     def _explainer(self) -> Explainer:
-        effects = self.formula.event.cox_part.effects if isinstance(self.formula, Formula) else None
+        effects = self.formula.event.cox.effects if isinstance(self.formula, Formula) else None
         return Explainer(*self.features.players(self.names), self.reference, self.use, effects, self._prognosis)
 
     @cached_property

@@ -40,6 +40,9 @@ class Card:
     excluded: int = 0  # in outlier review
     scores: tuple[Score, ...] = ()
     warnings: tuple[str, ...] = ()  # about the new patients' file, which limit the scores on it
+    time_zero: str = ""  # in words, such as "surgery"; "" if nobody has said
+    notes: tuple[str, ...] = ()  # whatever else limits its predictions
+    has_limits: bool = True  # limits assume independent patients who count equally
     made: str = ""  # the date
     versions: dict[str, str] = field(default_factory=dict)
 

@@ -6,14 +6,16 @@ invented ones, so it keeps what many patients show and loses the bumps (Hinton, 
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
+from survcore.calculator.causes import additive_part, blurred
+from survcore.calculator.formula import Formula, SavedCause, SavedGrove
 from survcore.forest.default.cause import Cause
 from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import CountedSample, Rules
+from survcore.forest.default.model import DefaultModel
 from survcore.forest.trees import Patients
 from survcore.regression.features import without_gaps
 from survcore.runtime import Progress, span
@@ -32,38 +34,64 @@ U_EVIDENCE, WIGGLE_EVIDENCE = 1.0, 4.0  # chi-squares from which a spline keeps 
 RIDGE = 1e-5
 
 
-class Copy(NamedTuple):
-    """The log hazard ratio is `levels`, plus `weight` times that of the forest's Cox model, plus the groves' parts."""
+def smooth_copy(model: DefaultModel, owners: np.ndarray, progress: Progress) -> Formula:
+    """A copy of each cause's hazard. Its limits and its follow-up are the real cohort's."""
+    rng = np.random.default_rng(0)
+    training = model.training.values
+    invented = invented_patients(training, owners, rng)
+    event = _copy(model.event, training, invented, rng, span(progress, 0, 0.5))
+    competing = model.competing and _copy(model.competing, training, invented, rng, span(progress, 0.5, 1))
+    return Formula(event, competing, model.follow_up)
 
-    levels: np.ndarray  # by stretch
-    weight: float
-    groves: list[Grove]
-    weights: np.ndarray  # groves by (overall, over time)
 
-    @classmethod
-    def fit(cls, cause: Cause, invented: np.ndarray, rng: np.random.Generator, progress: Progress) -> "Copy":
-        """One grove follows the hazards, and the other what is left. Their events are expected, not drawn."""
-        patients, filled = Patients(invented), Patients(without_gaps(invented))
-        hazards = cause.hazards(patients)
-        events, shape = _expected_events(hazards), hazards.log_ratios.shape
-        parts = [np.broadcast_to(cause.parts.cox.risk(patients)[:, None], shape)]
-        left = hazards.log_ratios
+def _copy(
+    cause: Cause, training: np.ndarray, invented: np.ndarray, rng: np.random.Generator, progress: Progress
+) -> SavedCause:
+    """One grove follows the hazards, and the other what is left. Their events are expected, not drawn."""
+    cause = _without_faint_splines(cause)
+    cox = cause.parts.cox
+    filled = Patients(without_gaps(invented))
+    hazards = cause.hazards(Patients(invented))
+    events = _expected_events(hazards)
+    left = hazards.log_ratios
+    parts = [np.broadcast_to(cox.risk(Patients(invented))[:, None], left.shape)]
 
-        values, folds = np.ascontiguousarray(filled.values.T), np.arange(len(invented)) % N_FOLDS
-        nothing = Explained(np.zeros(len(folds), np.float32), np.zeros((N_FOLDS, len(folds)), np.float32))
-        share = np.clip(LEAF_EVENTS / cause.smooth.events[-1], *LEAF_SHARES)
-        least = int(share * len(invented) / 2)  # a tree draws half of them
-        candidates = min(len(values), math.ceil(5 * math.sqrt(len(values))))
-        groves = []
-        for place, width in enumerate(WIDTHS):
-            rules = Rules(candidates, 1, least, min(width, candidates), ridge=10.0, cuts=1)
-            training = CountedSample.of(values, folds, events, events * np.exp(-left.clip(-5, 5)))
-            report = span(progress, place / len(WIDTHS), (place + 1) / len(WIDTHS))
-            groves.append(Grove.fit(training, rules, nothing, TREES, rng, 1, report))
-            overall, over_time = groves[-1].log_ratios(filled, shape[1])
-            parts += [np.broadcast_to(overall[:, None], shape), over_time.T]
-            weights, levels, left = _least_squares(np.array(parts), hazards.log_ratios, events)
-        return cls(levels, float(weights[0]), groves, weights[1:].reshape(-1, 2))
+    values = np.ascontiguousarray(filled.values.T)
+    folds = np.arange(len(invented)) % N_FOLDS
+    nothing = Explained(np.zeros(len(folds), np.float32), np.zeros((N_FOLDS, len(folds)), np.float32))
+    share = np.clip(LEAF_EVENTS / cause.smooth.events[-1], *LEAF_SHARES)
+    least = int(share * len(invented) / 2)  # a tree draws half of them
+    candidates = min(len(values), math.ceil(5 * math.sqrt(len(values))))
+    groves = []
+    for place, width in enumerate(WIDTHS):
+        rules = Rules(candidates, 1, least, min(width, candidates), ridge=10.0, cuts=1)
+        sample = CountedSample.of(values, folds, events, events * np.exp(-left.clip(-5, 5)))
+        report = span(progress, place / len(WIDTHS), (place + 1) / len(WIDTHS))
+        groves.append(Grove.fit(sample, rules, nothing, TREES, rng, 1, report))
+        overall, over_time = groves[-1].log_ratios(filled, len(cause.ends))
+        parts += [np.broadcast_to(overall[:, None], left.shape), over_time.T]
+        weights, levels, left = _least_squares(np.array(parts), hazards.log_ratios, events)
+
+    pairs = zip(groves, weights[1:].reshape(-1, 2).tolist(), strict=True)
+    return SavedCause(
+        (cause.smooth,),
+        additive_part(cox.basis, cox.betas[-1], cox.centre, cox.covariance, training),
+        ends=cause.ends,
+        levels=levels,
+        weight=float(weights[0]),
+        groves=tuple(_saved(grove, len(cause.ends), *own) for grove, own in pairs),
+        uncertainty=cause.uncertainty,
+    )
+
+
+def _saved(grove: Grove, n_intervals: int, overall: float, over_time: float) -> SavedGrove:
+    trees = grove.trees
+    splits = trees.child > 0
+    weights = trees.weights[splits]
+    features = trees.features[splits] * (weights != 0)  # an unused one may be anything
+    thresholds = trees.threshold[splits].astype(np.float32)
+    rates = blurred(grove.rates[~splits, :, :n_intervals]).astype(np.float16)
+    return SavedGrove(trees.root, trees.child, features, weights, thresholds, rates, overall, over_time)
 
 
 def invented_patients(training: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -86,7 +114,7 @@ def invented_patients(training: np.ndarray, owners: np.ndarray, rng: np.random.G
     return donors[rows[:, owners], np.arange(len(owners))]
 
 
-def without_faint_bends(cause: Cause) -> Cause:
+def _without_faint_splines(cause: Cause) -> Cause:
     """The cause with no more than a U for each number whose spline is not clear: its wiggles follow a few patients."""
     cox = cause.parts.cox
     bends = cox.basis.bends

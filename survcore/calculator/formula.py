@@ -1,12 +1,17 @@
-"""From features to hazards, on plain arrays that hold no patient, as docs/reference/model-file.md has it."""
+"""A saved model's hazards, on plain arrays that hold no patient.
 
-from dataclasses import dataclass
+These classes are the file: docs/reference/model-file.md lists their fields, and changing one makes a new format.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from survcore.forest.default.grove import add_leaves, pool_log_ratios
+from survcore.forest.default.grove import Grove
+from survcore.forest.default.growth import STRETCHES
 from survcore.forest.default.model import HazardModel
 from survcore.forest.default.uncertainty import WIDEST, Uncertainty, steepness
 from survcore.forest.support import ALL_BUT_OVER, LEAVES_FOLLOWED, FollowUp
@@ -18,164 +23,218 @@ from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.smooth_baseline import SmoothBaseline
 
 FEWEST_SPARE = 8  # a penalty keeps a model of more terms than events from being any less sure than this
+NEVER = 1e30  # a time that JSON can hold, for follow-up that ends only with the whole cohort's
 
 
 class CoxPart(NamedTuple):
-    """The Cox part of a log hazard ratio. Its columns are the features, then their bends, then products."""
+    """A log hazard ratio that is linear in its columns: the features, then spline terms, then products of those."""
 
-    bent: np.ndarray  # features
-    grid: np.ndarray
-    shapes: np.ndarray  # bends by points of the grid
-    bend_means: np.ndarray  # bent features by bends
-    pairs: np.ndarray  # products by 2
-    centre: np.ndarray  # by column
-    coefficients: np.ndarray
+    curved: np.ndarray = np.zeros(0, int)  # by spline term: its feature
+    grids: np.ndarray = np.zeros((0, 2))  # spline terms by points: values of that feature
+    shapes: np.ndarray = np.zeros((0, 2))  # and the term's values there
+    pairs: np.ndarray = np.zeros((0, 2), int)  # products by their two columns
+    centre: np.ndarray = np.zeros(1)  # by column, from here on
+    coefficients: np.ndarray = np.zeros(1)
+    root: np.ndarray = np.zeros((1, 0))  # a square root of the coefficients' covariance
+    errors: np.ndarray = np.zeros(1)  # independent errors instead, where too few patients stand behind a covariance
+    variance: float = 0.0  # what those leave out
 
     @classmethod
-    def straight(cls, centre: np.ndarray, slopes: np.ndarray) -> "CoxPart":
-        nothing = np.zeros(0, int)
-        return cls(
-            nothing, np.array([0.0, 1]), np.zeros((0, 2)), np.zeros((0, 0)), nothing.reshape(0, 2), centre, slopes
-        )
+    def of_shared_splines(
+        cls, features: np.ndarray, grid: np.ndarray, shapes: np.ndarray, means: np.ndarray, pairs: np.ndarray
+    ) -> "CoxPart":
+        """The columns of a model in which each of `features` has the same spline terms, less its row of `means`."""
+        own = np.tile(shapes, (len(features), 1)) - means.reshape(-1, 1)
+        return cls(features.repeat(len(shapes)), np.broadcast_to(grid, own.shape), own, pairs)
 
     def columns(self, values: np.ndarray) -> np.ndarray:
         """Patients by columns, centred. Before that, a gap is zero in each."""
-        bends = np.empty((len(values), *self.bend_means.shape), np.float32)
-        for place, shape in enumerate(self.shapes):
-            bends[:, :, place] = np.interp(values[:, self.bent], self.grid, shape) - self.bend_means[:, place]
-        columns = np.hstack([values, bends.reshape(len(values), -1), values[:, self.pairs].prod(axis=2)])
-        return without_gaps(columns) - self.centre
+        splines = map(np.interp, values.T[self.curved], self.grids, self.shapes)
+        single = np.column_stack([values, *splines])
+        return without_gaps(np.hstack([single, single[:, self.pairs].prod(axis=2)])) - self.centre
 
-    def log_ratios(self, columns: np.ndarray) -> np.ndarray:
-        return np.einsum("ij,j->i", columns, self.coefficients)
+    def log_ratios(self, values: np.ndarray) -> np.ndarray:
+        # Not a matrix product, which can round equal rows differently and so break their ties.
+        return np.einsum("ij,j->i", self.columns(values), self.coefficients)
 
-    def steepness(self, values: np.ndarray) -> np.ndarray:
-        bends = self.coefficients[values.shape[1] :][: self.bend_means.size].reshape(self.bend_means.shape)
-        return steepness(values[:, self.bent], bends @ self.shapes)
+    def variances(self, values: np.ndarray) -> np.ndarray:
+        """Of each patient's log hazard ratio."""
+        columns = self.columns(values)
+        return ((columns @ self.root) ** 2).sum(axis=1) + columns**2 @ self.errors**2 + self.variance
 
     def effects(self, values: np.ndarray) -> np.ndarray:
-        """Patients by features, products aside."""
-        parts, width = self.columns(values) * self.coefficients, values.shape[1]
-        bends = parts[:, width : width + self.bend_means.size].reshape(len(values), *self.bend_means.shape)
-        parts[:, self.bent] += bends.sum(axis=2)
-        return parts[:, :width]
+        """Patients by features: each one's part in the log hazard ratio, products aside."""
+        parts = self.columns(values) * self.coefficients
+        effects, splines = np.hsplit(parts, [values.shape[1]])
+        np.add.at(effects.T, self.curved, splines.T[: len(self.curved)])
+        return effects
+
+    def steepness(self, values: np.ndarray) -> np.ndarray:
+        features = np.unique(self.curved)
+        weights = (features[:, None] == self.curved) * self.coefficients[values.shape[1] :][: len(self.curved)]
+        return steepness(values[:, features], weights @ self.shapes)
 
 
-class RatioVariance(NamedTuple):
-    """How far a patient's log hazard ratio may be wrong, from their centred columns."""
+@dataclass(frozen=True, eq=False)
+class SavedGrove:
+    """Trees without their patients, and how much they count. The arrays are those of `Trees` and `Grove`."""
 
-    root: np.ndarray  # columns by directions: a square root of the coefficients' covariance
-    errors: np.ndarray  # by column: independent errors, where too few patients stand behind a whole covariance
-    constant: float
-    correction: float = 0.0  # of a forest in format 1: the mean square by which its trees move a curve, as an angle
-
-    def variance(self, apart: np.ndarray) -> np.ndarray:
-        return ((apart @ self.root) ** 2).sum(axis=1) + apart**2 @ self.errors**2 + self.constant
-
-
-class BareGrove(NamedTuple):
-    """Trees without their patients. A leaf holds its observed and expected events a patient, by stretch."""
-
-    trees: Trees
-    rates: np.ndarray  # nodes by (observed, expected) by stretches, padded as the forest's are
-    smoother: np.ndarray  # stretches by stretches
-    prior_share: float
+    roots: np.ndarray
+    child: np.ndarray  # by node
+    features: np.ndarray  # by split
+    weights: np.ndarray
+    thresholds: np.ndarray
+    rates: np.ndarray  # leaves by (observed, expected) by intervals
     overall: float  # the weight of the pool's log ratio
-    over_time: float  # and of each stretch's departure from it
+    over_time: float  # and of each interval's departure from it
 
-    def log_ratios(self, filled: np.ndarray) -> np.ndarray:
-        pools = np.zeros((len(filled), self.rates[0].size), np.float32)
-        add_leaves(self.trees.leaves(Patients(filled)), self.rates.reshape(len(self.rates), -1), pools)
-        overall, by_stretch = pool_log_ratios(pools, self.smoother, self.prior_share)
-        return (self.overall * overall + self.over_time * by_stretch).T
+    @cached_property
+    def grove(self) -> Grove:
+        """As the forest's kernels take it: with a row for every node, and room for the most intervals."""
+        splits = self.child > 0
+        trees = Trees.empty(np.zeros((len(self.roots), 0), np.uint8), 0, 0, 0)._replace(
+            root=self.roots,
+            child=self.child,
+            threshold=_by_node(self.thresholds, splits, float),
+            features=_by_node(self.features, splits, np.uint32),
+            weights=_by_node(self.weights, splits, np.float32),
+        )
+        rates = np.pad(self.rates, [(0, 0), (0, 0), (0, STRETCHES - self.rates.shape[2])])
+        return Grove(trees, _by_node(rates, ~splits, np.float32))
 
-    def last_stretches(self, filled: np.ndarray) -> np.ndarray:
-        """The last stretch in which a quarter of each patient's leaves still had somebody at risk."""
-        followed = self.rates[:, 1, : len(self.smoother)] > 0
-        by_node = (followed * np.arange(followed.shape[1], dtype=np.int8)).max(axis=1)
-        return np.quantile(by_node[self.trees.leaves(Patients(filled))], 1 - LEAVES_FOLLOWED, axis=0, method="higher")
+    def log_ratios(self, patients: Patients) -> np.ndarray:
+        """Patients by intervals."""
+        overall, by_interval = self.grove.log_ratios(patients, self.rates.shape[2])
+        return (self.overall * overall + self.over_time * by_interval).T
 
 
-class BareCause(NamedTuple):
-    smooth: SmoothBaseline
-    baseline: Baseline  # the steps of `smooth`
-    ends: np.ndarray  # of the stretches of follow-up
-    levels: np.ndarray  # by stretch: added to the log hazard
-    cox_part: CoxPart
-    spread: RatioVariance
-    weight: float = 1.0  # of the Cox part
-    groves: tuple[BareGrove, ...] = ()
-    uncertainty: Uncertainty | None = None  # of a forest; format 1 has only `spread`
-    follow_up: FollowUp | None = None  # of a forest's event; format 1 has only its leaves to tell this
+def _by_node(rows: np.ndarray, nodes: np.ndarray, kind: type) -> np.ndarray:
+    found: np.ndarray = np.zeros((len(nodes), *rows.shape[1:]), kind)
+    found[nodes] = rows
+    return found
+
+
+class Strata(NamedTuple):
+    """Who is in each stratum. By default there is one, of everybody."""
+
+    features: np.ndarray = np.zeros((1, 0), int)  # strata by stratifying predictors: the feature of its level
+    shares: np.ndarray = np.zeros((1, 0))  # of that level; added to the feature, they make it 1 or 0
+    ends: np.ndarray = np.array([NEVER])  # of each stratum's follow-up
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """Patients by strata: 1 in their own. A gap is spread over the levels, and an unknown stratum is in none."""
+        return (values[:, self.features] + self.shares).clip(0).prod(axis=2).round(5)
+
+    def membership(self, values: np.ndarray) -> np.ndarray:
+        """The same, with an unknown stratum spread evenly over them all."""
+        weights = self.of(values) + 1e-100
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class SavedCause:
+    """One cause's hazard. Its log ratio is `levels`, plus `weight` times the Cox part, plus each grove's part."""
+
+    baselines: tuple[SmoothBaseline, ...]  # by stratum
+    cox: CoxPart
+    strata: Strata = field(default_factory=Strata)
+    ends: np.ndarray = field(default_factory=lambda: np.array([NEVER]))  # of the intervals of follow-up
+    levels: np.ndarray = field(default_factory=lambda: np.zeros(1))  # by interval
+    weight: float = 1.0
+    groves: tuple[SavedGrove, ...] = ()
+    uncertainty: Uncertainty | None = None  # of a forest
+    correction: float = 0.0  # in its place in format 1: the mean square by which the trees move a curve, as an angle
+
+    @cached_property
+    def steps(self) -> list[Baseline]:
+        """Each stratum's baseline as a step function."""
+        return [baseline.steps() for baseline in self.baselines]
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        """The mean of those, which sets the times at which curves step."""
+        times = np.unique(np.concatenate([each.times for each in self.steps]))
+        return Baseline(times, np.mean([each.at(times) for each in self.steps], axis=0))
+
+    def log_ratios(self, values: np.ndarray) -> np.ndarray:
+        """Patients by intervals."""
+        filled = Patients(without_gaps(values))
+        of_cox = self.weight * self.cox.log_ratios(values)
+        return sum((grove.log_ratios(filled) for grove in self.groves), of_cox[:, None] + self.levels)
 
     def hazards(self, patients: Patients) -> Hazards:
-        values = patients.values
-        of_cox, filled = self.weight * self.cox_part.log_ratios(self.cox_part.columns(values)), without_gaps(values)
-        log_ratios = sum((grove.log_ratios(filled) for grove in self.groves), of_cox[:, None] + self.levels)
-        return Hazards(self.baseline, self.ends, log_ratios)
+        log_ratios = self.log_ratios(patients.values)
+        if len(self.steps) == 1:
+            return Hazards(self.baseline, self.ends, log_ratios)
+        return Hazards.stratified(self.baseline, self.steps, self.strata.membership(patients.values), log_ratios[:, 0])
 
     def margins(self, patients: Patients, hazards: Hazards, times: np.ndarray, given: float | None) -> np.ndarray:
-        """Down and up, by patients, by times. With `given`, only the hazard and events after it count."""
-        columns = self.cox_part.columns(patients.values)
-        cox, variance = self.cox_part.log_ratios(columns), self.spread.variance(columns)
+        """Down and up, by patients, by times: 95% margins for the logarithm of the cumulative hazard since `given`."""
+        values = patients.values
+        cox, variance = self.cox.log_ratios(values), self.cox.variances(values)
         if self.uncertainty is not None:
-            of_cox = cox, variance, self.cox_part.steepness(patients.values)
-            return self.uncertainty.margins(hazards, self.smooth, of_cox, times, given)
-        events = self.smooth.events_since(given, self.baseline.times, np.r_[times, np.inf])
-        hazards, so_far = hazards.since(given), events[:-1]
-        error = np.sqrt(variance[:, None] + 1 / so_far)
-        if not self.groves:  # Student's quantile, since with few events for its terms a model's error is itself unsure
-            spare_events = max(self.smooth.events_by(np.inf) - columns.shape[1], FEWEST_SPARE)
-            return np.array([stdtrit(spare_events, 0.975) * error] * 2).clip(max=WIDEST)
-        sampling = (Z_95 * error).clip(max=WIDEST)
-        by_cox = Hazards.proportional(hazards.baseline, cox).at(times)
-        return _format_1_margins(hazards.at(times), by_cox, sampling, self.spread.correction, events[-1])
+            of_cox = cox, variance, self.cox.steepness(values)
+            return self.uncertainty.margins(hazards, self.baselines[0], of_cox, times, given)
+        so_far = [each.events_since(given, self.baseline.times, times) for each in self.baselines]
+        error = np.sqrt(variance[:, None] + 1 / (self.strata.membership(values) @ so_far))
+        if self.groves:
+            return _format_1_margins(self, hazards.since(given), cox, Z_95 * error, times, given)
+        # Student's quantile, since with few events for its terms a model's error is itself unsure.
+        spare_events = sum(each.events[-1] for each in self.baselines) - len(self.cox.centre)
+        return np.array([stdtrit(max(spare_events, FEWEST_SPARE), 0.975) * error] * 2).clip(max=WIDEST)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula(HazardModel):
+    """The hazard of each cause, and how far follow-up bears them out."""
+
+    event: SavedCause
+    competing: SavedCause | None = None
+    follow_up: FollowUp | None = None  # of a forest; format 1 has only its leaves to tell this
+
     @property
     def start(self) -> float:
         """No hazard accrues before this. With late entry it is a round time, just after enough had entered."""
-        return float(min(cause.smooth.times[0] for cause in self.causes))
+        return float(min(baseline.times[0] for cause in self.causes for baseline in cause.baselines))
 
     def events_by(self, patients: Patients, times: np.ndarray) -> np.ndarray:
-        return self.event.smooth.events_by(times)[None]
+        """Patients by times: how many training patients of their stratum had had the event."""
+        return self.event.strata.of(patients.values) @ [each.events_by(times) for each in self.event.baselines]
 
     def ends(self, patients: Patients) -> np.ndarray:
-        """When each patient's similar patients were no longer followed; infinite if they were to the last."""
-        values = patients.values
-        if self.event.follow_up is not None:
-            return self.event.follow_up.of(values)
-        if not self.event.groves:
-            return np.full(len(values), np.inf)
-        ends, last = self.event.ends[:-1], self.event.groves[0].last_stretches(without_gaps(values))
-        found = np.r_[ends, np.inf][last]
-        if len(early := np.flatnonzero(last < len(ends))):
-            either = sum(self.prognosis(patients.part(early)).incidence(ends, competing) for competing in (False, True))
-            found[early[np.asarray(either)[np.arange(len(early)), last[early]] >= ALL_BUT_OVER]] = np.inf
-        return found
+        """When each patient's similar patients were no longer followed. It may be after the whole cohort's end."""
+        if self.follow_up is not None:
+            return self.follow_up.of(patients.values)
+        if self.event.groves:
+            return _format_1_ends(self, patients)
+        return self.event.strata.membership(patients.values) @ self.event.strata.ends
 
 
 def _format_1_margins(
-    hazard: np.ndarray, by_cox: np.ndarray, sampling: np.ndarray, correction: float, events: float
+    cause: SavedCause, hazards: Hazards, cox: np.ndarray, sampling: np.ndarray, times: np.ndarray, given: float | None
 ) -> np.ndarray:
     """The sampling margins, with the allowance for trees that a forest had when it was saved in format 1."""
 
     def angle(cumulative: np.ndarray) -> np.ndarray:
         return np.arcsin(np.exp(-cumulative / 2))
 
-    missed = 0.22 * (correction + (angle(hazard) - angle(by_cox)) ** 2) ** 0.42 / events**0.25
-    hazard, sides = hazard.clip(1e-12, 50), np.array([-1, 1])[:, None, None]
-    reach = np.sqrt((angle(hazard * np.exp(sides * sampling)) - angle(hazard)) ** 2 + Z_95**2 * missed)
-    limits = -2 * np.log(np.sin((angle(hazard) - sides * reach).clip(1e-15, np.pi / 2)))
-    return (sides * np.log(limits.clip(1e-300) / hazard)).clip(0, WIDEST)
+    events = cause.baselines[0].events_since(given, cause.baseline.times, np.array(np.inf))
+    hazard = hazards.at(times).clip(1e-12, 50)
+    moved = angle(hazards.at(times)) - angle(Hazards.proportional(hazards.baseline, cox).at(times))
+    missed = 0.22 * (cause.correction + moved**2) ** 0.42 / events**0.25
+    sides = np.array([-1, 1])[:, None, None]
+    sampled = angle(hazard * np.exp(sides * sampling.clip(max=WIDEST))) - angle(hazard)
+    limits = (angle(hazard) - sides * np.sqrt(sampled**2 + Z_95**2 * missed)).clip(1e-15, np.pi / 2)
+    return (sides * np.log((-2 * np.log(np.sin(limits))).clip(1e-300) / hazard)).clip(0, WIDEST)
 
 
-def bare_trees(
-    roots: np.ndarray, child: np.ndarray, threshold: np.ndarray, features: np.ndarray, weights: np.ndarray
-) -> Trees:
-    """Trees that can be descended, and know nothing of who grew them."""
-    nobody = Trees.empty(np.zeros((len(roots), 0), np.uint8), 0, 0, 0)
-    splits = {"root": roots, "child": child, "threshold": threshold, "features": features, "weights": weights}
-    return nobody._replace(**{name: np.array(by, getattr(nobody, name).dtype) for name, by in splits.items()})
+def _format_1_ends(formula: Formula, patients: Patients) -> np.ndarray:
+    """The end of the last interval in which a quarter of the patient's leaves still had somebody at risk."""
+    trees, rates = formula.event.groves[0].grove
+    by_node = ((rates[:, 1] > 0) * np.arange(STRETCHES, dtype=np.int8)).max(axis=1)
+    leaves = trees.leaves(Patients(without_gaps(patients.values)))
+    last = np.quantile(by_node[leaves], 1 - LEAVES_FOLLOWED, axis=0, method="higher")
+    ends = np.r_[formula.event.ends[:-1], NEVER]
+    found = formula.prognosis(patients)
+    either = (found.incidence(ends) + found.incidence(ends, True))[np.arange(len(last)), last]
+    return np.where(either >= ALL_BUT_OVER, NEVER, ends[last])

@@ -60,15 +60,6 @@ def coded_numbers(evened: Features, X: pd.DataFrame) -> dict[str, tuple[float, .
     return codes
 
 
-def tied_numbers(evened: Features, training: np.ndarray) -> pd.DataFrame:
-    """The training patients' numbers that have ties, worked back from their features for want of the cohort."""
-    rows = np.flatnonzero((evened.levels < 0) & (np.diff(evened.knots) == 0).any(axis=1)).tolist()
-    numbers = {
-        evened.encoder.predictors[evened.owners[row]].name: evened.as_measured(row, training[:, row]) for row in rows
-    }
-    return pd.DataFrame(numbers).round(4)
-
-
 def nearly_constant(features: Features) -> tuple[Predictor, ...]:
     """The predictors that are not used because under five patients differ in them, with the others' one value."""
     found, used = [], set(features.owners.tolist())

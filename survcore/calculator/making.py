@@ -7,23 +7,27 @@ from datetime import date
 from importlib.metadata import version
 
 import numpy as np
+import pandas as pd
 
 from survcore import __version__
 from survcore.calculator import causes, inputs
 from survcore.calculator.calculator import Calculator
 from survcore.calculator.card import Card, Score
+from survcore.calculator.distilling import smooth_copy
 from survcore.calculator.formula import Formula
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import round_times, usual_horizons
-from survcore.cohort.wording import count
+from survcore.cohort.wording import count, listing
 from survcore.explanation import reference_patients
 from survcore.forest import Forest
 from survcore.forest.default.model import DefaultModel
 from survcore.forest.support import follow_up_end
 from survcore.regression.additive import AdditiveCoxModel
+from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import Features
+from survcore.regression.prediction import SurvivalModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
@@ -31,8 +35,6 @@ from survcore.stats.risk_sets import since
 from survcore.stats.smooth_baseline import roundest
 from survcore.validation.at_time import Validation, validation_of
 from survcore.validation.cross_validation import Prediction, Split, of_forest
-
-Fitted = Forest | CoxModel | AdditiveCoxModel
 
 LEAST_PATIENTS = 4 * SMALLEST_SHARED  # with fewer, features rest on smaller groups
 BY_ID = "Its subgroup is a list of patient IDs, which the file would have to name. Choose them by another column."
@@ -42,33 +44,52 @@ POOLED = (
 )
 
 
+WEIGHTED = "The model allows for sampling weights. No limits are given, since they would assume equal weights."
+CLUSTERED = "No limits are given, since they would assume that the patients of one cluster are independent."
+FIRST_ROWS = "It predicts the first event from each patient's first row. Later values and events were not used."
+NOT_DURING = "It uses only what was known at time zero, and so not {}."
+
+
 @one_blas_thread
-def calculator_of(model: Fitted, cohort: Cohort | None = None, progress: Progress | None = None) -> Calculator:
-    """`cohort` is the one that `model` was fitted to. A Cox model needs it; a forest takes its card's words from it."""
-    if isinstance(model, Forest):
-        _check_cohort(cohort, len(model.outcome_), model.features_.encoder.names)
-        made = _of_forest(model, cohort, span(progress, 0, 1))
-    elif not isinstance(model, CoxModel | AdditiveCoxModel):
+def calculator_of(model: SurvivalModel, cohort: Cohort | None = None, progress: Progress | None = None) -> Calculator:
+    """A fitted model apart from its patients. `cohort` is the one it was fitted to, and gives the card its words."""
+    if isinstance(model, Calculator):
+        return model
+    if not isinstance(model, Forest | CauseSpecificModel):
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
-    elif cohort is None:
-        raise InputError("Give the cohort that this Cox model was fitted to, for the ranges on its card.")
-    else:
-        _check_cohort(
-            cohort, len(model.order_), model.names_ if isinstance(model, CoxModel) else model.features_.encoder.names
-        )
-        made = _of_cox(model, cohort)
-    if cohort is None:
-        return made
+    if cohort is not None and (len(cohort), list(cohort.X)) != (len(model.X_), list(model.X_)):
+        raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
+    made = _of_forest(model, span(progress, 0, 1)) if isinstance(model, Forest) else _of_cox(model)
+    return made if cohort is None else _described(made, cohort)
+
+
+def _described(made: Calculator, cohort: Cohort) -> Calculator:
+    """With what only the cohort can tell: names, units, and how to read another file like its own."""
     card = replace(
-        made.card, endpoint=cohort.endpoint, unit=cohort.unit, subgroup=cohort.subgroup,
+        made.card,
+        endpoint=cohort.endpoint,
+        unit=cohort.unit,
+        subgroup=cohort.subgroup,
         landmark=cohort.landmark,
         competing=made.card.competing and (cohort.competing_name or made.card.competing),
         times=_usual_times(cohort.outcome, cohort.unit, made.card.start, made.card.end),
-    )  # fmt: skip
-    if cohort.reading and cohort.reading.patients.id in cohort.reading.subgroup.where:
+        notes=(*made.card.notes, *time_zero_notes(cohort)),
+    )
+    if (reading := cohort.reading) is None:
+        return replace(made, card=card)
+    if reading.outcome.start:
+        card = replace(card, time_zero=f"the date in {reading.outcome.start!r}")
+    if reading.patients.id in reading.subgroup.where:
         made = replace(made, private=made.private or BY_ID)
     levels = {predictor.name: predictor.levels for predictor in made.encoder.predictors}
-    return replace(made, card=card, reading=cohort.reading and cohort.reading.shareable(levels))
+    return replace(made, card=card, reading=reading.shareable(levels))
+
+
+def time_zero_notes(cohort: Cohort) -> list[str]:
+    """What a model that predicts from time zero leaves out of a cohort whose values change during follow-up."""
+    if cohort.intervals is not None:
+        return [FIRST_ROWS]
+    return [NOT_DURING.format(listing(cohort.during.columns))] if len(cohort.during.columns) else []
 
 
 def saved_forest(split: Split, progress: Progress, n_trees: int | None = None, seed: int = 0) -> Prediction:
@@ -99,75 +120,79 @@ def with_out_of_bag_scores(made: Calculator, forest: Forest) -> Calculator:
     return made
 
 
-def _check_cohort(cohort: Cohort | None, n_patients: int, names: list[str]) -> None:
-    if cohort is not None and (len(cohort), list(cohort.X)) != (n_patients, names):
-        raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
-
-
-def _of_forest(forest: Forest, cohort: Cohort | None, progress: Progress) -> Calculator:
-    model, explainer, names = forest.model_, forest.explainer(), tuple(forest.features_.encoder.names)
+def _of_forest(forest: Forest, progress: Progress) -> Calculator:
+    model, learned, explainer = forest.model_, forest.features_, forest.explainer()
     name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
-    rest = explainer.reference, explainer.use.astype(np.float32)
+    card = _card(name, model.outcome, forest.start_)
+    made = Calculator(card, tuple(forest.X_), learned, model, explainer.reference, explainer.use.astype(np.float32))
     if not isinstance(model, DefaultModel):
-        card = _card(f"{name}, published recipe", model.outcome, forest.start_)
-        return Calculator(card, names, forest.features_, model, *rest, {}, private=POOLED)
-    training = model.training.values
-    formula = causes.of_forest(model, forest.features_.owners, progress)
-    features, card = inputs.without_patients(forest.features_), _card(name, model.outcome, formula.start)
-    codes = inputs.coded_numbers(features, inputs.tied_numbers(features, training) if cohort is None else cohort.X)
-    made = Calculator(card, names, features, formula, *rest, codes)
-    return _checked(made, formula, training, forest.features_)
+        return replace(made, card=replace(card, model=f"{name}, published recipe"), private=POOLED)
+    formula = smooth_copy(model, learned.owners, progress)
+    made = replace(made, card=_card(name, model.outcome, formula.start), features=inputs.without_patients(learned))
+    return _checked(made, formula, model.training.values, learned, forest.X_)
 
 
-def _of_cox(model: CoxModel | AdditiveCoxModel, cohort: Cohort) -> Calculator:
-    learned = (
-        model.features_ if isinstance(model, AdditiveCoxModel) else Features.learn(cohort.X, outcome=cohort.outcome)[0]
-    )
+def _of_cox(model: CauseSpecificModel) -> Calculator:
+    X, outcome = model.X_, model.outcome_
+    learned = model.features_ if isinstance(model, AdditiveCoxModel) else Features.learn(X, outcome=outcome)[0]
     if not len(learned.owners):
         raise InputError("No predictor varies among enough of these patients to predict from. Add one.")
-    features, outcome = inputs.without_patients(learned), cohort.outcome
-    codes = inputs.coded_numbers(features, cohort.X)
-    features = inputs.straightened(features) if isinstance(model, CoxModel) else features
-    training = features.of(cohort.X).T
-
-    def cause(fitted: CoxModel | AdditiveCoxModel, ending: Outcome) -> causes.BareCause:
-        if isinstance(fitted, CoxModel):
-            return causes.of_straight(fitted, features, training, ending)
-        return causes.of_additive(fitted, training, ending)
-
-    other = None if model.competing_ is None else cause(model.competing_, outcome.swapped())
-    formula = Formula(cause(model, outcome), other)
-    reference = reference_patients(training, features.players(features.encoder.names)[1])
+    features = inputs.without_patients(learned)
+    if isinstance(model, CoxModel):
+        features = inputs.straightened(features)
+    training = features.of(X).T
+    event = causes.saved_cause(model, features, training, outcome)
+    formula = Formula(
+        event, model.competing_ and causes.saved_cause(model.competing_, features, training, outcome.swapped())
+    )
     name = "Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects"
     card = _card(name, since(outcome, model.start_), formula.start)
-    use = formula.event.cox_part.effects(reference).var(axis=0).astype(np.float32)
-    made = Calculator(card, tuple(learned.encoder.names), features, formula, reference, use, codes)
-    return _checked(made, formula, training, learned)
+    reference = reference_patients(training, features.players(features.encoder.names)[1])
+    use = event.cox.effects(reference).var(axis=0).astype(np.float32)
+    return _checked(Calculator(card, tuple(X), features, formula, reference, use), formula, training, learned, X)
 
 
-def _checked(made: Calculator, formula: Formula, training: np.ndarray, learned: Features) -> Calculator:
-    """With what too few patients bear out: values that get no prediction, or the whole model."""
-    all_levels = {each.name: each.levels for each in learned.encoder.predictors}
-    with_rare = tuple(each.name for each in made.encoder.predictors if each.levels != all_levels[each.name])
-    made = replace(made, constants=inputs.nearly_constant(learned), with_rare_levels=with_rare)
-    card, too_few = made.card, "A saved model may hold nothing that rests on fewer than five patients"
+def _checked(
+    made: Calculator, formula: Formula, training: np.ndarray, learned: Features, X: pd.DataFrame
+) -> Calculator:
+    """With what too few patients bear out: values that get no prediction, a cause's effects, or the whole model."""
+    card, private = made.card, ""
     if card.patients < LEAST_PATIENTS or card.events < SMALLEST_SHARED:
-        has = f"{count(card.patients, 'patient')} and {count(card.events, 'event')}"
-        needs = f"{LEAST_PATIENTS} patients and {SMALLEST_SHARED} events"
-        return replace(made, private=f"{too_few}, which takes {needs}. This one has {has}.")
-    if formula.competing is None or card.competing_events is not None:
-        return made
-    return replace(made, formula=replace(formula, competing=causes.without_predictors(formula.competing, training)))
+        private = (
+            f"A saved model may hold nothing that rests on fewer than five patients, which takes {LEAST_PATIENTS} "
+            f"patients and 5 events. This one has {count(card.patients, 'patient')} and {count(card.events, 'event')}."
+        )
+    elif formula.competing and card.competing_events is None:
+        formula = replace(formula, competing=causes.without_predictors(formula.competing, training))
+    all_levels = {each.name: each.levels for each in learned.encoder.predictors}
+    return replace(
+        made,
+        formula=formula,
+        codes=inputs.coded_numbers(made.features, X),
+        constants=inputs.nearly_constant(learned),
+        with_rare_levels=tuple(each.name for each in made.encoder.predictors if each.levels != all_levels[each.name]),
+        private=private,
+    )
 
 
 def _card(model: str, outcome: Outcome, start: float) -> Card:
-    end, competing = max(follow_up_end(outcome), start), int((outcome.ended & ~outcome.event).sum())
-    return Card(
-        model, len(outcome), int(outcome.event.sum()), float(start), end, _usual_times(outcome, None, start, end),
-        competing="a competing event" * bool(competing),
-        competing_events=None if 0 < competing < SMALLEST_SHARED else competing, made=date.today().isoformat(),
+    end = max(follow_up_end(outcome), start)
+    n_competing = int(outcome.swapped().event.sum())
+    card = Card(
+        model,
+        len(outcome),
+        int(outcome.event.sum()),
+        float(start),
+        end,
+        _usual_times(outcome, None, start, end),
+        competing="a competing event" if n_competing else "",
+        competing_events=None if 0 < n_competing < SMALLEST_SHARED else n_competing,
+        made=date.today().isoformat(),
         versions={"survcore": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")},
-    )  # fmt: skip
+    )
+    if outcome.is_sampled:
+        return replace(card, has_limits=False, notes=(CLUSTERED if outcome.weights is None else WEIGHTED,))
+    return card
 
 
 def _usual_times(outcome: Outcome, unit: str | None, start: float, end: float) -> tuple[float, ...]:

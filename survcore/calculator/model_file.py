@@ -1,190 +1,191 @@
-"""Write and read a saved model, in the format of docs/reference/model-file.md. Anything else is refused."""
+"""The file of a saved model: a zip of one JSON file and raw arrays, as docs/reference/model-file.md describes it.
 
+The JSON holds a `Calculator` field by field, and each array is a member that is named by its path among those fields.
+Nothing in a file is trusted: the kernels check no index, so every type, shape and index is checked here.
+"""
+
+import json
+import math
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import fields, is_dataclass
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from survcore.calculator.archive import DAMAGED, LARGEST, ModelArchive, check_size, pack, require
 from survcore.calculator.calculator import Calculator
-from survcore.calculator.card import Card
-from survcore.calculator.formula import BareCause, BareGrove, CoxPart, Formula, RatioVariance, bare_trees
-from survcore.calculator.making import Fitted, calculator_of, with_out_of_bag_scores
-from survcore.cohort import Cohort, Encoder, Predictor
-from survcore.cohort.reading import Reading
+from survcore.calculator.formula import CoxPart, Formula, SavedCause, SavedGrove, Strata
+from survcore.calculator.making import calculator_of, with_out_of_bag_scores
+from survcore.cohort import Cohort
 from survcore.forest import Forest
 from survcore.forest.default.growth import STRETCHES
 from survcore.forest.default.uncertainty import Uncertainty
 from survcore.forest.support import FollowUp
-from survcore.regression.features import Features
+from survcore.regression.features import N_KNOTS, Features
+from survcore.regression.prediction import SurvivalModel
 from survcore.runtime import InputError
 from survcore.runtime.from_json import from_json
 from survcore.stats.smooth_baseline import SmoothBaseline
 
 SUFFIX = ".survmodel"
-Arrays = dict[str, np.ndarray]
+MANIFEST = "model.json"
+KIND = "survcore model"
+VERSION = 3
+TYPES = {"int32": "<i4", "float16": "<f2", "float32": "<f4", "float64": "<f8"}
 MEASURES = ("auc", "brier", "ici", "ipa", "oe", "slope")
-MOST_REFERENCES, MOST_KNOTS, MOST_TREES, MOST_NODES, MOST_FURTHER_COLUMNS = 256, 10_000, 50_000, 2_000_000, 5000
-ANY = {"low": -1e300, "high": 1e300}  # for numbers in the user's own units
+
+MAX_BYTES = 10_000_000
+MAX_UNPACKED = 150_000_000
+MAX_MANIFEST = 20_000_000
+MAX_MEMBERS = 2000
+LARGEST = 1e12  # of any number that is not in the user's own units
+HUGE = 1e300  # of one that is
+
+DAMAGED = "This is not a saved Survcore model, or it is damaged. Ask for another copy."
+TOO_LARGE = "This file is too large to be a saved model, which is under 10 MB."
 
 
-def save_model(model: Fitted | Calculator, cohort: Cohort | None = None) -> bytes:
+class Array(NamedTuple):
+    """What an array must be. Axes that share a name have one length, as in `np.einsum`."""
+
+    axes: str
+    low: float = -LARGEST
+    high: float | str = LARGEST  # or, for whole numbers, the axis along which they are places
+    rising: bool = False  # along its last axis
+
+
+ARRAYS: dict[type, dict[str, Array]] = {
+    Calculator: {"reference": Array("references features"), "use": Array("features", 0)},
+    Features: {
+        "owners": Array("features", 0, "predictors"),
+        "levels": Array("features", -1, "codes"),
+        "centre": Array("features", -HUGE, HUGE),
+        "scale": Array("features", 1 / HUGE, HUGE),
+        "graded": Array("features"),
+        "knots": Array("features knots", -HUGE, HUGE, rising=True),
+        "heights": Array("features knots"),
+    },
+    FollowUp: {"slopes": Array("features"), "scores": Array("groups", rising=True), "ends": Array("groups", 0, HUGE)},
+    SavedCause: {"ends": Array("intervals", 0, HUGE, rising=True), "levels": Array("intervals")},
+    SmoothBaseline: dict.fromkeys(SmoothBaseline._fields, Array("times", 0, HUGE, rising=True)),
+    Strata: {
+        "features": Array("strata factors", 0, "features"),
+        "shares": Array("strata factors", 0, 1),
+        "ends": Array("strata", 0, HUGE),
+    },
+    CoxPart: {
+        "curved": Array("splines", 0, "features"),
+        "grids": Array("splines points", rising=True),
+        "shapes": Array("splines points"),
+        "root": Array("columns directions"),
+        "pairs": Array("products two", 0, "columns"),
+    }
+    | dict.fromkeys(("centre", "coefficients", "errors"), Array("columns")),
+    SavedGrove: {
+        "child": Array("nodes", 0, "nodes"),
+        "roots": Array("trees", 0, "nodes", rising=True),
+        "features": Array("splits terms", 0, "features"),
+        "weights": Array("splits terms"),
+        "thresholds": Array("splits"),
+        "rates": Array("leaves two intervals", 0),
+    },
+}
+# The axes that cannot be empty, and the most that each may hold, so that predicting takes bounded time and memory.
+LONGEST = {
+    "features": MAX_BYTES,
+    "references": 256,
+    "groups": 10_000,
+    "intervals": STRETCHES,
+    "times": 10_000,
+    "points": 10_000,
+    "nodes": 2_000_000,
+    "trees": 50_000,
+    "terms": 64,
+}
+MOST_FURTHER_COLUMNS = 20_000  # beyond the features
+
+
+def save_model(model: SurvivalModel, cohort: Cohort | None = None) -> bytes:
     """A file that predicts and explains, and holds no ID and no training row.
 
     Parameters
     ----------
-    model : a fitted forest or Cox model, or a calculator.
+    model : a fitted forest or Cox model, or a model that was opened.
     cohort : the one it was fitted to. It gives the card its endpoint and unit, and lets the model read outcomes.
 
     Raises
     ------
     InputError : if the model cannot be saved without giving patients away, or within 10 MB.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> saved = survcore.save_model(survcore.CoxModel().fit(cohort.X, cohort.y), cohort)
+    >>> survcore.open_model(saved).card.patients
+    686
     """
-    made = model if isinstance(model, Calculator) else calculator_of(model, cohort)
-    if made.private or not isinstance(formula := made.formula, Formula):
+    made = calculator_of(model, cohort)
+    if made.private:
         raise InputError(f"This model cannot be saved. {made.private}")
     if isinstance(model, Forest):
         made = with_out_of_bag_scores(made, model)
-    used, causes = {each.name: each for each in made.encoder.predictors}, {}
-    arrays = _within(
-        "features", _written_features(made.features, made.names) | _floats(reference=made.reference, use=made.use)
-    )
-    for name, cause in vars(formula).items():
-        if cause is not None:
-            groves = [
-                {"prior": each.prior_share, "overall": each.overall, "over_time": each.over_time}
-                for each in cause.groves
-            ]
-            causes[name] = {
-                "weight": cause.weight,
-                "variance": cause.spread.constant,
-                "correction": cause.spread.correction,
-                "groves": groves,
-            }
-            arrays |= _within(name, _written_cause(cause))
-    manifest = {
-        "card": asdict(made.card),
-        "predictors": [{"name": name} | _described(used.get(name), made.codes.get(name, ())) for name in made.names],
-        "constants": [{"name": each.name, "levels": each.levels, "typical": each.median} for each in made.constants],
-        "with_rare_levels": made.with_rare_levels,
-        "causes": causes,
-        "reading": made.reading and made.reading.to_dict(),
+    arrays: dict[str, np.ndarray] = {}
+    manifest = {"kind": KIND, "format": VERSION} | _written(made, "", arrays)
+    manifest["arrays"] = {name: {"type": array.dtype.name, "shape": array.shape} for name, array in arrays.items()}
+
+    saved = BytesIO()
+    with zipfile.ZipFile(saved, "w") as archive:
+        members = {name: array.tobytes() for name, array in arrays.items()}
+        for name, content in ({MANIFEST: json.dumps(manifest, allow_nan=False).encode()} | members).items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 4)
+    if saved.tell() >= MAX_BYTES or _unpacks_too_large(archive):
+        raise InputError("This model would take over 10 MB. Use fewer trees, predictors or strata.")
+    return saved.getvalue()
+
+
+def _written(part: Any, folder: str, arrays: dict[str, np.ndarray]) -> Any:
+    """`part` as plain values, with its arrays moved to `arrays`. Only those in the user's units need every digit."""
+    if not is_dataclass(part) and not hasattr(part, "_fields"):
+        if isinstance(part, dict):
+            return {key: _written(item, folder, arrays) for key, item in part.items()}
+        if isinstance(part, tuple):
+            return [_written(item, f"{folder}{place}/", arrays) for place, item in enumerate(part)]
+        return part
+    rules = ARRAYS.get(type(part), {})
+    for name, rule in rules.items():
+        kind = "<i4" if isinstance(rule.high, str) else "<f8" if rule.high == HUGE else "<f4"
+        arrays[folder + name] = getattr(part, name).astype(kind)
+    return {
+        name: _written(getattr(part, name), f"{folder}{name}/", arrays) for name in _names(part) if name not in rules
     }
-    return pack(manifest, arrays)
 
 
-def _described(predictor: Predictor | None, codes: tuple[float, ...]) -> dict[str, Any]:
-    if predictor is None:
-        return {}
-    if predictor.levels:
-        return {"levels": predictor.levels, "shares": predictor.shares}
-    return {"low": predictor.low, "typical": predictor.median, "high": predictor.high} | (
-        {"codes": codes} if codes else {}
-    )
-
-
-def _written_features(features: Features, names: tuple[str, ...]) -> Arrays:
-    places = {name: place for place, name in enumerate(names)}
-    owners, knots = np.array([places[name] for name in features.encoder.names])[features.owners], features.knots
-    # Single precision halves the file of a model of thousands of genes, but would merge the knots of a date.
-    with np.errstate(over="ignore"):
-        short = knots.astype(np.float32)
-    fits = np.abs(short - knots) <= 1e-6 * (knots[:, -1:] - knots[:, :1])
-    arrays = _integers(predictor=owners, level=features.levels) | _floats(heights=features.heights)
-    return arrays | {"centre": features.centre, "scale": features.scale, "knots": short if fits.all() else knots}
-
-
-def _written_cause(cause: BareCause) -> Arrays:
-    cox_part, spread = cause.cox_part, cause.spread
-    arrays = {"baseline": np.column_stack(cause.smooth), "ends": cause.ends, "levels": cause.levels.astype(float)}
-    arrays |= _integers(bent=cox_part.bent, pairs=cox_part.pairs)
-    arrays |= _floats(
-        grid=cox_part.grid, shapes=cox_part.shapes, bend_means=cox_part.bend_means, coefficients=cox_part.coefficients
-    )
-    arrays |= _floats(centre=cox_part.centre, root=spread.root, errors=spread.errors)
-    if cause.uncertainty is not None:
-        arrays["uncertainty"] = np.array(cause.uncertainty)
-    if cause.follow_up is not None:
-        arrays |= _within("follow_up", cause.follow_up._asdict())
-    for place, grove in enumerate(cause.groves):
-        arrays |= _within(f"grove{place}", _written_grove(grove))
-    return arrays
-
-
-def _written_grove(grove: BareGrove) -> Arrays:
-    trees, splits = grove.trees, grove.trees.child > 0
-    arrays = _integers(roots=trees.root, child=trees.child, features=trees.features[splits])
-    arrays |= _floats(weights=trees.weights[splits], thresholds=trees.threshold[splits], smoother=grove.smoother)
-    return arrays | {"rates": grove.rates[~splits, :, : len(grove.smoother)].astype(np.float16)}
-
-
-def _within(folder: str, arrays: Arrays) -> Arrays:
-    return {f"{folder}/{name}": array for name, array in arrays.items()}
-
-
-def _integers(**arrays: np.ndarray) -> Arrays:
-    return {name: array.astype(np.int32) for name, array in arrays.items()}
-
-
-def _floats(**arrays: np.ndarray) -> Arrays:
-    return {name: array.astype(np.float32) for name, array in arrays.items()}
-
-
-@dataclass(frozen=True)
-class _ListedPredictor:
-    name: str
-    levels: tuple[str, ...] = ()
-    shares: tuple[float, ...] = ()
-    low: float | None = None
-    typical: float | None = None
-    high: float | None = None
-    codes: tuple[float, ...] = ()
-
-
-@dataclass(frozen=True)
-class _ListedGrove:
-    prior: float
-    overall: float
-    over_time: float
-
-
-@dataclass(frozen=True)
-class _ListedCause:
-    weight: float
-    variance: float
-    correction: float
-    groves: tuple[_ListedGrove, ...]
-
-
-@dataclass(frozen=True)
-class _Manifest:
-    kind: str
-    format: int
-    card: Card
-    predictors: tuple[_ListedPredictor, ...]
-    causes: dict[str, _ListedCause]
-    reading: Reading | None
-    arrays: dict
-    constants: tuple[_ListedPredictor, ...] = ()
-    with_rare_levels: tuple[str, ...] = ()
+def _names(part: Any) -> list[str]:
+    return [field.name for field in fields(part)] if is_dataclass(part) else getattr(part, "_fields", [])
 
 
 def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
-    """The model in these bytes, or at this path. Nothing in the file is run.
+    """The model that `save_model` wrote, from its bytes or its path. Nothing in the file is run.
 
     Raises
     ------
     InputError : if the file is damaged, too large, or from a newer Survcore.
+
+    Examples
+    --------
+    >>> survcore.open_model("trial.survmodel").predict_survival(patients, [1826])  # doctest: +SKIP
     """
     if isinstance(saved, str | PathLike):
-        check_size(Path(saved).stat().st_size)
-        saved = Path(saved).read_bytes()
+        with Path(saved).open("rb") as file:
+            saved = file.read(MAX_BYTES)
+    if len(saved) >= MAX_BYTES:
+        raise InputError(TOO_LARGE)
     try:
-        return _calculator(ModelArchive(saved))
+        model: Calculator = from_json(Calculator, _read(zipfile.ZipFile(BytesIO(saved))))
+        _check(model)
     except InputError:
         raise
     except (
@@ -192,128 +193,137 @@ def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
         TypeError, ValueError,
     ):  # fmt: skip
         raise InputError(DAMAGED) from None
+    return model
 
 
-def _calculator(archive: ModelArchive) -> Calculator:
-    manifest: _Manifest = from_json(_Manifest, archive.manifest)
-    card, names = manifest.card, tuple(each.name for each in manifest.predictors)
-    require(len(set(names)) == len(names) and 0 < card.events <= card.patients and 0 <= card.start <= card.end < 1e300)
-    require(0 < len(card.times) <= 20 and all(0 < time < 1e300 for time in card.times))
-    require(len(card.scores) <= 100 and all(score.measure in MEASURES for score in card.scores))
-    require(set(manifest.causes) == ({"event", "competing"} if card.competing else {"event"}))
+def _read(archive: zipfile.ZipFile) -> dict[str, Any]:
+    """The calculator's fields as plain values, with each array in its place."""
+    if "analysis.json" in archive.namelist():
+        raise InputError("This is a saved analysis, not a saved model. Open it on the Data page.")
+    if _unpacks_too_large(archive):
+        raise InputError(TOO_LARGE)
+    manifest = json.loads(_member(archive, MANIFEST), parse_float=_finite, parse_constant=_finite)
+    version = manifest.pop("format")
+    _require(manifest.pop("kind") == KIND and type(version) is int and version > 0)
+    if version > VERSION:
+        raise InputError("This model was saved by a newer Survcore. Upgrade to open it.")
 
-    features = _features(archive, manifest.predictors)
-    width = len(features.owners)
-    causes = {name: _cause(archive, name, cause, width) for name, cause in manifest.causes.items()}
-    reference = archive.numbers("features/reference", None, width).astype(np.float32)
-    use = archive.numbers("features/use", width, low=0)
-    require(0 < len(reference) <= MOST_REFERENCES and not archive.unread)
-    require(manifest.reading is None or set(features.encoder.names) <= set(manifest.reading.sources))
-    formula = Formula(causes["event"], causes.get("competing"))
-    codes = {each.name: tuple(map(float, each.codes)) for each in manifest.predictors if each.codes}
-    constants = tuple(Predictor(each.name, each.levels, median=each.typical or 0.0) for each in manifest.constants)
-    return Calculator(
-        card, names, features, formula, reference, use, codes, constants, manifest.reading, manifest.with_rare_levels
-    )
-
-
-def _features(archive: ModelArchive, listed: tuple[_ListedPredictor, ...]) -> Features:
-    used, owners = np.unique(archive.places("features/predictor", None, below=len(listed)), return_inverse=True)
-    predictors, width = tuple(_predictor(listed[place]) for place in used), len(owners)
-    n_levels = np.array([len(predictor.levels) for predictor in predictors])[owners]
-    levels = archive.places("features/level", width, low=-1, below=n_levels.max() + 1)
-    require(((levels <= n_levels) & ((levels >= 0) | (n_levels == 0))).all())
-    knots = archive.numbers("features/knots", width, None, **ANY)
-    heights = archive.numbers("features/heights", *knots.shape)
-    require((np.diff(knots) >= 0).all())
-    centre = archive.numbers("features/centre", width, **ANY)
-    scale = archive.numbers("features/scale", width, low=1e-300, high=1e300)
-    require((np.abs(centre[levels >= 0]) <= 1).all() and (scale[levels >= 0] >= 1e-6).all())
-    return Features(Encoder(predictors), knots.size > 0, owners, levels, centre, scale, levels < 0, knots, heights)
+    listed = manifest.pop("arrays")
+    _require(sorted(archive.namelist()) == sorted([MANIFEST, *listed]))
+    for path, each in listed.items():
+        array = np.frombuffer(_member(archive, path), TYPES[each["type"]]).reshape(each["shape"])
+        _require(max(array.shape) <= MAX_UNPACKED)
+        *folders, name = path.split("/")
+        part = manifest
+        for folder in folders:
+            part = part[int(folder)] if isinstance(part, list) else part.setdefault(folder, {})
+        part[name] = array.astype(np.int64 if array.dtype.kind == "i" else float)
+    return manifest if version == VERSION else _upgraded(manifest)
 
 
-def _predictor(listed: _ListedPredictor) -> Predictor:
-    if listed.levels:
-        require(len(set(listed.levels)) == len(listed.levels) == len(listed.shares))
-        return Predictor(listed.name, listed.levels, listed.shares)
-    low, typical, high = np.array([listed.low, listed.typical, listed.high], float).tolist()
-    require(-1e300 < low <= typical <= high < 1e300 and low < high)
-    return Predictor(listed.name, median=typical, low=low, high=high)
+def _unpacks_too_large(archive: zipfile.ZipFile) -> bool:
+    sizes = [member.file_size for member in archive.infolist()]
+    return len(sizes) > MAX_MEMBERS or sum(sizes) > MAX_UNPACKED or archive.getinfo(MANIFEST).file_size > MAX_MANIFEST
 
 
-def _cause(archive: ModelArchive, name: str, listed: _ListedCause, width: int) -> BareCause:
-    knots = archive.numbers(f"{name}/baseline", None, 3, low=0, high=1e300)
-    ends = archive.numbers(f"{name}/ends", None, low=0, high=1e300)
-    require(2 <= len(knots) <= MOST_KNOTS and (np.diff(knots, axis=0) >= 0).all())
-    require(knots[0, 1] == 0 < knots[-1, 1] < 1e100)
-    require(all(0 <= number <= LARGEST for number in (abs(listed.weight), listed.variance, listed.correction)))
-    require(0 < len(ends) <= STRETCHES and (np.diff(ends) >= 0).all() and ends[-1] >= knots[-1, 0])
-
-    bent, grid = archive.places(f"{name}/bent", None, below=width), archive.numbers(f"{name}/grid", None)
-    shapes, pairs = (
-        archive.numbers(f"{name}/shapes", None, len(grid)),
-        archive.places(f"{name}/pairs", None, 2, below=width),
-    )
-    n_columns = width + len(bent) * len(shapes) + len(pairs)
-    require(
-        len(grid) >= 2
-        and (np.diff(grid) > 0).all()
-        and n_columns - width <= MOST_FURTHER_COLUMNS
-        and len(shapes) <= 100
-    )
-    means = archive.numbers(f"{name}/bend_means", len(bent), len(shapes))
-    centre, beta, errors = (
-        archive.numbers(f"{name}/{part}", n_columns) for part in ("centre", "coefficients", "errors")
-    )
-    cox_part = CoxPart(bent, grid, shapes, means, pairs, centre, beta)
-    spread = RatioVariance(archive.numbers(f"{name}/root", n_columns, None), errors, listed.variance, listed.correction)
-    require(spread.root.shape[1] <= n_columns)
-
-    smooth, levels = SmoothBaseline(*knots.T.copy()), archive.numbers(f"{name}/levels", len(ends))
-    groves = (
-        _grove(archive, f"{name}/grove{place}", each, width, len(ends)) for place, each in enumerate(listed.groves)
-    )
-    uncertainty = None
-    if f"{name}/uncertainty" in archive.unread:
-        uncertainty = Uncertainty(*archive.numbers(f"{name}/uncertainty", 3).tolist())
-        require(min(uncertainty.constant, uncertainty.trees) >= 0)
-    follow_up = _follow_up(archive, f"{name}/follow_up", width)
-    return BareCause(
-        smooth, smooth.steps(), ends, levels, cox_part, spread, listed.weight, tuple(groves), uncertainty, follow_up
-    )
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    member = archive.getinfo(name)
+    _require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED))
+    with archive.open(member) as stream:
+        return stream.read(member.file_size + 1)  # bounded, whatever the stream would unpack to
 
 
-def _follow_up(archive: ModelArchive, name: str, n_features: int) -> FollowUp | None:
-    if f"{name}/slopes" not in archive.unread:
-        return None
-    scores = archive.numbers(f"{name}/scores", None)
-    require(len(scores) and (np.diff(scores) >= 0).all())
-    ends = archive.numbers(f"{name}/ends", len(scores), low=0, high=1e300)
-    return FollowUp(archive.numbers(f"{name}/slopes", n_features), scores, ends)
+def _finite(text: str) -> float:
+    _require(math.isfinite(float(text)))
+    return float(text)
 
 
-def _grove(archive: ModelArchive, name: str, listed: _ListedGrove, n_features: int, n_stretches: int) -> BareGrove:
-    """Kernels check no index, so every step must lead forwards, and stay within its own tree."""
-    child = archive.places(f"{name}/child", None, below=MOST_NODES)
-    roots, splits = archive.places(f"{name}/roots", None, below=len(child)), np.flatnonzero(child)
-    require(len(child) == len(roots) + 2 * len(splits) <= MOST_NODES)
-    require(0 < len(roots) <= MOST_TREES and roots[0] == 0 and (np.diff(roots) > 0).all())
-    require((splits + child[splits] + 1 < np.r_[roots, len(child)][np.searchsorted(roots, splits, "right")]).all())
-    require(0 < listed.prior <= 1 and max(abs(listed.overall), abs(listed.over_time)) <= 1000)
+def _require(*conditions: object) -> None:
+    if not all(np.all(condition) for condition in conditions):  # type: ignore[call-overload]
+        raise InputError(DAMAGED)
 
-    tried = archive.places(f"{name}/features", len(splits), None, below=n_features)
-    require(0 < tried.shape[1] <= 64)
-    features, weights, threshold = (
-        np.zeros((len(child), tried.shape[1]), np.uint32),
-        np.zeros((len(child), tried.shape[1]), np.float32),
-        np.zeros(len(child)),
-    )
-    features[splits], weights[splits] = tried, archive.numbers(f"{name}/weights", *tried.shape)
-    threshold[splits] = archive.numbers(f"{name}/thresholds", len(splits))
-    rates = np.zeros((len(child), 2, STRETCHES), np.float32)
-    rates[child == 0, :, :n_stretches] = archive.numbers(
-        f"{name}/rates", len(child) - len(splits), 2, n_stretches, low=0
-    )
-    smoother = archive.numbers(f"{name}/smoother", n_stretches, n_stretches, low=0, high=1).astype(np.float32)
-    trees = bare_trees(roots, child, threshold, features, weights)
-    return BareGrove(trees, rates, smoother, listed.prior, listed.overall, listed.over_time)
+
+def _check(model: Calculator) -> None:
+    card, features = model.card, model.features
+    predictors = features.encoder.predictors
+    n_levels = np.array([len(predictor.levels) for predictor in predictors])
+    sizes = {"predictors": len(predictors), "codes": n_levels.max() + 1, "knots": N_KNOTS * features.evened, "two": 2}
+    _check_parts(model, sizes)
+
+    _require(0 < card.events <= card.patients, 0 <= card.start <= card.end < HUGE)
+    _require(0 < len(card.times) <= 20, [0 < time < HUGE for time in card.times])
+    _require(len(card.scores) <= 100, [score.measure in MEASURES for score in card.scores])
+    _require(bool(card.competing) == bool(model.formula.competing))  # type: ignore[union-attr]
+    _require(len(set(model.names)) == len(model.names), set(features.encoder.names) <= set(model.names))
+    _require(model.reading is None or set(features.encoder.names) <= set(model.reading.sources))
+    for each in predictors:
+        _require(len(set(each.levels)) == len(each.levels) == len(each.shares))
+        _require(len(each.levels) or (-HUGE < each.low <= each.median <= each.high < HUGE and each.low < each.high))
+    is_level = features.levels >= 0
+    _require(features.levels <= n_levels[features.owners], is_level | (n_levels[features.owners] == 0))
+    _require(np.abs(features.centre[is_level]) <= 1, features.scale[is_level] >= 1e-6)
+
+
+def _check_parts(part: Any, outer: dict[str, int]) -> None:
+    """Check this part and all within it. `outer` holds the lengths of the axes that are known already."""
+    sizes = outer.copy()
+    for name, rule in ARRAYS.get(type(part), {}).items():
+        array = getattr(part, name)
+        for axis, size in zip(rule.axes.split(), array.shape, strict=True):
+            _require(sizes.setdefault(axis, size) == size, axis not in LONGEST or 0 < size <= LONGEST[axis])
+        is_place = isinstance(rule.high, str)
+        high = sizes[str(rule.high)] - 1 if is_place else rule.high
+        _require((array.dtype.kind == "i") == is_place, rule.low <= array, array <= high)
+        _require(not rule.rising or np.diff(array) >= 0)
+
+    match part:
+        case SavedCause(baselines, _, strata, ends):
+            _require(len(baselines) == len(strata.ends), len(baselines) == 1 or not part.groves)
+            _require([baseline.hazard[0] == 0 and baseline.times[-1] <= ends[-1] for baseline in baselines])
+            _require(0 < part.baseline.hazard[-1] < 1e100, abs(part.weight) <= LARGEST, 0 <= part.correction <= LARGEST)
+        case CoxPart():
+            n_single = sizes["features"] + sizes["splines"]
+            _require(sizes["columns"] == n_single + sizes["products"] <= sizes["features"] + MOST_FURTHER_COLUMNS)
+            _require(part.pairs < n_single, sizes["directions"] <= sizes["columns"], 0 <= part.variance <= LARGEST)
+        case SavedGrove(roots, child):
+            # Every step must lead forwards, and stay within its own tree.
+            splits = np.flatnonzero(child)
+            _require(roots[0] == 0, len(splits) == sizes["splits"], len(child) == len(roots) + 2 * len(splits))
+            _require(splits + child[splits] + 1 < np.r_[roots, len(child)][np.searchsorted(roots, splits, "right")])
+            _require(sizes["leaves"] == len(child) - len(splits), np.abs([part.overall, part.over_time]) <= 1000)
+        case Uncertainty():
+            _require(0 <= part.constant <= LARGEST, 0 <= part.trees <= LARGEST, abs(part.lean) <= LARGEST)
+
+    if isinstance(part, tuple | Calculator | Formula | SavedCause):
+        for inner in part if isinstance(part, tuple) else [getattr(part, name) for name in _names(part)]:
+            _check_parts(inner, sizes)
+
+
+def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a file in format 1 or 2, as format 3 has them."""
+    listed, features = old.pop("predictors"), old["features"]
+    old["names"] = [each["name"] for each in listed]
+    old["codes"] = {each["name"]: each.pop("codes") for each in listed if "codes" in each}
+    for each in *listed, *old.get("constants", ()):
+        each["median"] = each.pop("typical", 0)
+    used, features["owners"] = np.unique(features.pop("predictor"), return_inverse=True)
+    features["encoder"] = {"predictors": [listed[place] for place in used]}
+    features["levels"] = features.pop("level")
+    features["graded"] = features["levels"] < 0
+    features["evened"] = features["knots"].size > 0
+    old["reference"] = features.pop("reference")
+    old["use"] = features.pop("use")
+
+    old["formula"] = {"follow_up": old["event"].pop("follow_up", None)}
+    for name, listed_cause in old.pop("causes").items():
+        cause = old["formula"][name] = listed_cause | old.pop(name)
+        cause["baselines"] = [dict(zip(SmoothBaseline._fields, cause.pop("baseline").T.copy(), strict=True))]
+        if "uncertainty" in cause:
+            cause["uncertainty"] = dict(zip(Uncertainty._fields, cause["uncertainty"], strict=True))
+        for place, grove in enumerate(cause["groves"]):
+            grove |= cause.pop(f"grove{place}")
+            del grove["prior"], grove["smoother"]  # every release has had the same
+        _require(len(cause["bent"]) * cause["shapes"].size <= MAX_BYTES)
+        cox = CoxPart.of_shared_splines(*map(cause.pop, ("bent", "grid", "shapes", "bend_means", "pairs")))
+        cause["cox"] = cox._asdict() | {part: cause.pop(part) for part in CoxPart._fields[4:]}
+    return old

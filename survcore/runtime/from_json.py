@@ -1,4 +1,4 @@
-"""Dataclasses back from the plain values that JSON holds, with every type checked."""
+"""Dataclasses and named tuples back from the plain values that JSON holds, with every type checked."""
 
 from dataclasses import is_dataclass
 from functools import cache
@@ -13,7 +13,7 @@ def from_json(kind: Any, value: Any) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if origin is UnionType or NoneType in parts:
         return None if value is None else from_json(parts[0], value)
-    if isinstance(kind, type) and is_dataclass(kind):
+    if isinstance(kind, type) and (is_dataclass(kind) or hasattr(kind, "_fields")):
         return kind(**{name: from_json(_field_types(kind)[name], item) for name, item in value.items()})
     if origin is dict:
         return {name: from_json(parts[1], item) for name, item in value.items()}

@@ -34,7 +34,7 @@ def with_number(name, place, value):
 def test_a_future_an_oversized_and_another_kind_of_file_each_get_their_own_refusal(tmp_path):
     manifest, members = unpacked()
     with pytest.raises(InputError, match="newer Survcore"):
-        open_model(packed({"kind": manifest["kind"], "format": 3}, {}))
+        open_model(packed({"kind": manifest["kind"], "format": 4}, {}))
     (tmp_path / "large.survmodel").write_bytes(bytes(10_000_001))
     with pytest.raises(InputError, match="too large"):
         open_model(tmp_path / "large.survmodel")
@@ -55,15 +55,15 @@ def test_a_cut_or_corrupted_file_is_refused():
 @pytest.mark.parametrize(
     ("name", "place", "value"),
     [
-        ("event/grove0/child", 0, -1),
-        ("event/grove0/child", 0, 5000),
-        ("event/grove0/roots", 1, 10**6),
-        ("event/grove0/features", 0, 99),
-        ("event/grove0/rates", 0, -1),
-        ("event/coefficients", 0, np.nan),
-        ("competing/baseline", 4, 1e9),
-        ("features/predictor", 0, 6),
-        ("features/level", 0, 1),
+        ("formula/event/groves/0/child", 0, -1),
+        ("formula/event/groves/0/child", 0, 5000),
+        ("formula/event/groves/0/roots", 1, 10**6),
+        ("formula/event/groves/0/features", 0, 99),
+        ("formula/event/groves/0/rates", 0, -1),
+        ("formula/event/cox/coefficients", 0, np.nan),
+        ("formula/competing/baselines/0/hazard", 4, 1e9),
+        ("features/owners", 0, 6),
+        ("features/levels", 0, 1),
         ("features/knots", 0, 1e6),
         ("features/scale", 0, 0),
     ],
@@ -75,7 +75,10 @@ def test_a_number_that_cannot_be_is_refused(name, place, value):
 
 def test_a_missing_or_stray_member_is_refused():
     manifest, members = unpacked()
-    for changed in members | {"notes.txt": b""}, {name: each for name, each in members.items() if name != "event/ends"}:
+    for changed in (
+        members | {"notes.txt": b""},
+        {name: each for name, each in members.items() if name != "formula/event/ends"},
+    ):
         with pytest.raises(InputError, match="damaged"):
             open_model(packed(manifest, changed))
 

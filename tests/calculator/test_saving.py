@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import survcore
 from survcore import DipolarForest, InputError, open_model, save_model
-from survcore.calculator import archive
+from survcore.calculator import model_file
 from survcore.calculator.making import calculator_of
 from survcore.cohort import Cohort
 from survcore.regression.additive import AdditiveCoxModel
@@ -105,7 +105,7 @@ def test_curves_end_sooner_for_patients_whose_like_were_followed_less_long():
 
 
 def test_a_wide_model_holds_nothing_that_spans_its_patients_rows():
-    assert open_model(fitted("wide")[3]).formula.event.spread.root.shape[1] == 0
+    assert open_model(fitted("wide")[3]).formula.event.cox.root.shape[1] == 0
 
 
 @pytest.mark.parametrize("make", [CoxModel, lambda: DipolarForest(10)])
@@ -115,7 +115,7 @@ def test_a_few_competing_events_leave_no_count_and_no_effects(make):
     assert 0 < y["competing"].sum() < 5
     assert model.card.competing_events is None
     assert not model.formula.competing.groves
-    assert not model.formula.competing.cox_part.coefficients.any()
+    assert not model.formula.competing.cox.coefficients.any()
 
 
 @pytest.mark.parametrize("make", [CoxModel, AdditiveCoxModel])
@@ -166,13 +166,11 @@ def test_a_model_that_would_give_patients_away_says_why():
 
 def test_the_wrong_things_are_refused(monkeypatch):
     X, y, forest, _ = fitted("plain")
-    with pytest.raises(InputError, match="Give the cohort"):
-        save_model(CoxModel().fit(X, y))
     with pytest.raises(InputError, match="not fitted to this cohort"):
         save_model(forest, Cohort(X[:50], y[:50], np.arange(50)))
     with pytest.raises(InputError, match="Only a fitted"):
         save_model("forest")
-    monkeypatch.setattr(archive, "MAX_BYTES", 1000)
+    monkeypatch.setattr(model_file, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="fewer trees"):
         save_model(forest)
 

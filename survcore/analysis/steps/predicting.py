@@ -6,7 +6,7 @@ from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
-from survcore.calculator.making import Fitted, calculator_of
+from survcore.calculator.making import calculator_of
 from survcore.calculator.patient_files import FilePredictions, predict_file
 from survcore.cohort import Cohort
 from survcore.importer import NewPatients
@@ -29,7 +29,7 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
 
     def compute(cohort: Cohort, progress: Progress) -> Calculator:
         cox, fitting = CoxModel() if kind == "cox" else AdditiveCoxModel(), span(progress, 0, 0.6)
-        fitted: Fitted = trained.get(fitting) if trained else cox.fit(cohort.X, cohort.y, fitting)
+        fitted = trained.get(fitting) if trained else cox.fit(cohort.X, cohort.y, fitting)
         made = calculator_of(fitted, cohort, span(progress, 0.6, 1))
         card, last = made.card, cohort.outcome.time.max()  # the last time is one patient's, unless the card ends there
         times = [

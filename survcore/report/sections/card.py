@@ -35,6 +35,7 @@ def summary(card: Card) -> str:
 def cautions(card: Card) -> list[Block]:
     """What a user must know beside any prediction."""
     texts = [f"This model is only for patients in this subgroup: {card.subgroup}."] * bool(card.subgroup)
+    texts += card.notes
     if card.events < TRUSTED_EVENTS:
         texts.append(f"The model rests on only {count(card.events, 'event')}, so treat its risks as a sketch.")
     if "published" in card.model:

@@ -139,5 +139,5 @@ def curve(found: Consultation, compared: dict[str, Consultation], card: Card, sc
     blocks: list[Block] = [Chart("patient-risk", figure(found, compared, card, scale), "This patient's risk over time")]
     if np.isnan(found.risk[0]):
         return blocks
-    band = "The band holds 95% limits." if not np.isnan(found.risk[1]) else "The published recipe has no limits here."
+    band = "The band holds 95% limits." if not np.isnan(found.risk[1]) else "This model has no limits here."
     return [*blocks, Text(f"{hundred_sentence(found, card, scale)} {band}")]
