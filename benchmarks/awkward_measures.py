@@ -5,7 +5,7 @@ A cell is how often the result misleads in that cohort, from 0 to 1, or NaN if t
 
 import re
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,8 @@ from survcore.report.contents import gather
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.validation import cross_validation
-from survcore.validation.cross_validation import COX, FOREST, KAPLAN_MEIER, HeldOut, Split, external_validation
-from survcore.validation.scores import score_models
+from survcore.validation.cross_validation import COX, FOREST, KAPLAN_MEIER, Split, external_validation
+from survcore.validation.scores import Evaluation
 
 FRESH, TRUE_MODELS, LARGE = 1_500, 8, 20_000
 THRESHOLD = 0.3
@@ -150,9 +150,9 @@ def _on_fresh_patients(cohort, new, outcome):
     training = Outcome.of(cohort.y)
     scored = external_validation(training, outcome)
     split = Split(cohort.X, training, new, len(new), scored.given)
-    fitted = {FOREST: cross_validation.forest(split, None, n_jobs=1), COX: cross_validation.cox(split, None)}
-    fitted[KAPLAN_MEIER] = cross_validation.no_predictors(split, None)
-    found = score_models(scored, {name: HeldOut(*each) for name, each in fitted.items()}, TIME)
+    models = {FOREST: partial(survcore.DipolarForest, n_jobs=1), COX: survcore.CoxModel}
+    fitted = {name: cross_validation.refitted(model, split, None) for name, model in models.items()}
+    found = Evaluation(scored, fitted | {KAPLAN_MEIER: cross_validation.no_predictors(split, None)}, TIME)
     values = {label: estimate[0] for label, estimate in _scores(found).items()}
     for label in "direct V", "indirect V":  # against the cohort's own curve, since a shift in overall risk moves V
         values[label] = 1 - (1 - values[label]) / (1 - found.estimate(SCORES[label], KAPLAN_MEIER).value)

@@ -76,7 +76,8 @@ def time_python(path):
     import survcore
     from survcore.analysis import steps
     from survcore.report.blocks import Request
-    from survcore.report.sections import accuracy, censoring, forest, groups, outliers, ratios
+    from survcore.report.contents import FULL_REPORT
+    from survcore.report.sections import censoring, forest, groups, outliers, ratios
     from survcore.ui.server.warm_up import compile_kernels
 
     compile_kernels()
@@ -97,9 +98,10 @@ def time_python(path):
         assert (kind in y.dtype.names) == path.stem.endswith(kind)
     trained = timed("Train", steps.forest(analysis).get)
     chapters = {
-        "Survival": censoring, "Groups": groups, "Hazard ratios": ratios, "Accuracy": accuracy, "Forest": forest,
+        "Survival": censoring, "Groups": groups, "Hazard ratios": ratios, "Forest": forest,
         "Outlier ranking": outliers,
     }  # fmt: skip
+    timed("Accuracy", lambda: [list(entry(request)) for entry in FULL_REPORT["Accuracy"]])
     for name, section in chapters.items():
         timed(name, lambda section=section: list(section.chapter(request)))
     row["MB, report"] = peak_megabytes()

@@ -195,10 +195,13 @@ class Settings:
     horizon: float | None = setting(None, TIME, "the time up to which predictions are scored")
     calibration_time: float | None = setting(None, TIME, "the time at which predicted risks are validated")
     risk_column: str | None = setting(None, RISKS, "your own predicted risks by --calibration-time, to validate")
+    test_set: str | None = setting(None, TEXT, "the one value of the --split column whose patients are scored")
+    score_by: str | None = setting(None, COLUMN, "a predictor within whose groups to validate")
+    recalibrate: bool = setting(False, SWITCH, "predict with, and save, the model recalibrated to the new patients")
     compare_random_forest: bool = setting(False, SWITCH, "score scikit-survival's forest too")
 
     # Predicting
-    predict_with: str = setting("forest", one_of(MODELS), "the model for new patients, and the one that is saved")
+    predict_with: str = setting("forest", one_of(MODELS), "the model that heads the scores, predicts and is saved")
     score_matches: bool = setting(False, SWITCH, "also score new patients who seem to be in the cohort")
     new_file_choices: dict[str, Any] = setting({}, KEYWORDS, "keywords of load_new_patients")
 

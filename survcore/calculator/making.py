@@ -33,8 +33,7 @@ from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import since
 from survcore.stats.smooth_baseline import roundest
-from survcore.validation.at_time import Validation, validation_of
-from survcore.validation.cross_validation import Prediction, Split, of_forest
+from survcore.validation.at_time import Validation
 
 LEAST_PATIENTS = 4 * SMALLEST_SHARED  # with fewer, features rest on smaller groups
 BY_ID = "Its subgroup is a list of patient IDs, which the file would have to name. Choose them by another column."
@@ -92,12 +91,6 @@ def time_zero_notes(cohort: Cohort) -> list[str]:
     return [NOT_DURING.format(listing(cohort.during.columns))] if len(cohort.during.columns) else []
 
 
-def saved_forest(split: Split, progress: Progress, n_trees: int | None = None, seed: int = 0) -> Prediction:
-    """The smooth copy of a default forest, as a model to cross-validate."""
-    forest = Forest(n_trees, random_state=seed).fit(split.X, split.outcome, span(progress, 0, 0.5))
-    return of_forest(calculator_of(forest, None, span(progress, 0.5, 0.9)), split, span(progress, 0.9, 1))
-
-
 def with_scores(made: Calculator, found: Validation, source: str, measures: Iterable[str]) -> Calculator:
     """They are rounded as they are shown, and so only once. So is their time, which may be some patient's last."""
     time, scores = found.time if found.time in made.card.times else roundest(0.99 * found.time, 1.01 * found.time), []
@@ -115,7 +108,7 @@ def with_out_of_bag_scores(made: Calculator, forest: Forest) -> Calculator:
     with suppress(InputError):  # too few were followed
         risk = forest.oob_incidence(time)[:, 0]
         ranked = np.sort(risk)[np.searchsorted(np.sort(order := forest.oob_risk()), order)]
-        found = validation_of(forest.model_.outcome, risk, time, ranked)
+        found = Validation(forest.model_.outcome, risk, time, ranked)
         made = with_scores(made, found, "out of bag", ("auc", "ipa"))
     return made
 

@@ -17,7 +17,7 @@ from survcore.runtime import InputError, Progress, span
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import since
-from survcore.validation.at_time import Validation, validation_of
+from survcore.validation.at_time import Validation
 from survcore.validation.scores import SAME_TIME, sound_time
 
 
@@ -87,4 +87,4 @@ def validate_file(
     weights = CensoringWeights(outcome)
     time = sound_time(weights, min(time, SAME_TIME * model.card.end))
     risk = model.predict_incidence(patients.X.iloc[rows], time, given=weights.start, progress=progress)
-    return validation_of(outcome, np.nan_to_num(risk[:, 0], nan=1), time)
+    return Validation(outcome, np.nan_to_num(risk[:, 0], nan=1), time)

@@ -1,5 +1,6 @@
-"""Scores over time, calibration and decision curves. The first model of each is shown with its limits."""
+"""Figures of accuracy and of a marker. Of several models, the first is drawn solid and with its limits."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,20 @@ import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale
 from survcore.figures.theme import BLUE, GREEN, GREY, PURPLE, RED, error_bars, faded, figure, guide, plain
-from survcore.validation.at_time import Validation
-from survcore.validation.cross_validation import ADDITIVE_COX, COX, KAPLAN_MEIER, RANDOM_FOREST
+from survcore.validation.at_time import Validation, named
+from survcore.validation.cross_validation import KAPLAN_MEIER
 from survcore.validation.explained_variation import ExplainedVariation
 from survcore.validation.scores import Evaluation
 
-TREAT_ALL, TREAT_NONE = "Treat everyone", "Treat nobody"
+TREAT_ALL = "Treat everyone"
+TREAT_NONE = "Treat nobody"
 TITLES = {
     "brier": "Brier score (lower is better)", "auc": "AUC (0.5 is chance)",
     "direct_error": "Mean absolute error, direct", "indirect_error": "Mean absolute error, indirect",
 }  # fmt: skip
-LINES = {
-    COX: (RED, "dash"), ADDITIVE_COX: (GREEN, "dashdot"), RANDOM_FOREST: (PURPLE, "longdash"),
-    KAPLAN_MEIER: (GREY, "dot"), TREAT_ALL: (GREY, "dot"), TREAT_NONE: (GREY, "solid"),
-}  # fmt: skip
+STYLES = (BLUE, "solid"), (RED, "dash"), (GREEN, "dashdot"), (PURPLE, "longdash")
+BENCHMARKS = {KAPLAN_MEIER: (GREY, "dot"), TREAT_ALL: (GREY, "dot"), TREAT_NONE: (GREY, "solid")}
+PERCENT = {"tickformat": ".3~%"}
 
 
 def over_time_figure(
@@ -30,69 +31,81 @@ def over_time_figure(
     """One column of every model's `over_time`."""
     measure = measure or found.plotted
     scale = scale or TimeScale()
-    traces: list[dict[str, Any]] = []
-    for name, scores in found.over_time.items():
-        table = scores.dropna(subset=measure)
-        time = scale.show(table["time"].to_numpy())
-        if not traces and f"{measure}_lower" in table:
-            traces.append(_band(time, table[f"{measure}_lower"], table[f"{measure}_upper"]))
-        traces.append(_line(name, time, table[measure], "%{y:.3f}"))
-    return figure(traces, scale.label, TITLES[measure], 340, hovermode="x unified", xaxis={"tickformat": ",.4~g"})
+    title = named(TITLES, measure, "measure")
+    tables = {name: table.assign(time=scale.show(table["time"])) for name, table in found.over_time.items()}
+    traces = _lines(tables, "time", measure, f"{measure}_")
+    return figure(traces, scale.label, title, 340, hovermode="x unified", xaxis={"tickformat": ",.4~g"})
 
 
-def validation_figure(found: Validation) -> go.Figure:
-    return calibration_figure({"Model": found}, f"{found.time:g}")
+def validation_figure(found: Validation, kind: str = "calibration") -> go.Figure:
+    figures = {"calibration": calibration_figure, "decisions": decision_figure, "roc": roc_figure}
+    return named(figures, kind, "kind")({"Model": found}, f"{found.time:g}")
 
 
 def calibration_figure(validations: dict[str, Validation], when: str) -> go.Figure:
+    """Under the curves is the histogram of the first model's risks."""
     first = next(iter(validations.values()))
-    curve, groups, hover = first.curve, first.groups, "predicted %{x:.1%}, observed %{y:.1%}"
-    traces = [_band(curve["predicted"], curve["lower"], curve["upper"])]
-    traces += [
-        _line(name, each.curve["predicted"], each.curve["observed"], hover) for name, each in validations.items()
-    ]
-    traces.append({
-        "x": groups["predicted"].to_numpy(), "y": groups["observed"].to_numpy(), "mode": "markers", "name": "",
-        "marker": {"size": 8, "color": BLUE}, "showlegend": False, "hovertemplate": hover,
-        "error_y": error_bars(groups["observed"], groups["lower"], groups["upper"]) | {"color": faded(BLUE, 0.5)},
-    })  # fmt: skip
-    reached = [
-        *groups["upper"],
-        *groups["predicted"],
-        *(each.curve["predicted"].max() for each in validations.values()),
-    ]
-    highest = 1.02 * min(1, 1.05 * np.nanmax([0.001, *reached]))
-    axis = {"range": [0, highest], "tickformat": ".0%" if highest > 0.05 else ".1%"}
+    curves = {name: each.curve for name, each in validations.items()}
+    reached = np.r_[0.001, first.groups["upper"], first.groups["predicted"], pd.concat(curves)["predicted"]]
+    axis = PERCENT | {"range": [0, 1.02 * min(1, 1.05 * np.nanmax(reached))]}
+    spread = first.spread
+    histogram = {
+        "type": "bar", "x": spread["predicted"], "y": spread["patients"], "yaxis": "y2", "showlegend": False,
+        "marker": {"color": faded(BLUE, 0.6)}, "hoverinfo": "skip",
+    }  # fmt: skip
     return figure(
-        traces, f"Predicted risk by {when}", "Observed risk", 400, xaxis=axis, yaxis=axis, shapes=[guide(0, 0, 1, 1)]
-    )
-
-
-def decision_figure(curves: dict[str, pd.DataFrame], when: str) -> go.Figure:
-    first, hover = next(iter(curves.values())), "%{y:.3f}"
-    thresholds, top = first["threshold"], max(first["upper"].max(), first["treat_all"].max(), 1e-3)
-    traces = [
-        _band(thresholds, first["lower"], first["upper"]),
-        *(_line(name, table["threshold"], table["net_benefit"], hover) for name, table in curves.items()),
-        _line(TREAT_ALL, thresholds, first["treat_all"], hover),
-        _line(TREAT_NONE, thresholds, 0 * thresholds, hover),
-    ]
-    return figure(
-        traces, f"Threshold: risk by {when} above which to treat", "Net benefit", 340, hovermode="x unified",
-        xaxis={"tickformat": ".0%" if thresholds.max() > 0.05 else ".1%"}, yaxis={"range": [-0.15 * top, 1.05 * top]},
+        [*_lines(curves, "predicted", "observed", style=".1%"), _points(first.groups), histogram],
+        f"Predicted risk by {when}", "Observed risk", 420, shapes=[guide(0, 0, 1, 1)],
+        xaxis=axis | {"anchor": "y2"}, yaxis=axis | {"domain": [0.17, 1]},
+        yaxis2={"domain": [0, 0.12], "visible": False},
     )  # fmt: skip
 
 
-def _line(name: str, x: Any, y: Any, hover: str) -> dict[str, Any]:
-    colour, dash = LINES.get(name, (BLUE, "solid"))
-    return {
-        "x": np.asarray(x), "y": np.asarray(y), "mode": "lines", "name": plain(name, 40), "hovertemplate": hover,
-        "line": {"color": colour, "dash": dash, "width": 2.2},
-    }  # fmt: skip
+def decision_figure(validations: dict[str, Validation], when: str) -> go.Figure:
+    curves = {name: each.decisions for name, each in validations.items()}
+    first = next(iter(curves.values()))
+    curves |= {TREAT_ALL: first.assign(net_benefit=first["treat_all"]), TREAT_NONE: first.assign(net_benefit=0)}
+    top = max(first["upper"].max(), first["treat_all"].max(), 1e-3)
+    return figure(
+        _lines(curves, "threshold", "net_benefit"), f"Threshold: risk by {when} above which to treat", "Net benefit",
+        340, hovermode="x unified", xaxis=PERCENT, yaxis={"range": [-0.15 * top, 1.05 * top]},
+    )  # fmt: skip
 
 
-def _band(x: Any, lower: pd.Series, upper: pd.Series) -> dict[str, Any]:
+def roc_figure(validations: dict[str, Validation], when: str) -> go.Figure:
+    traces = _lines({name: each.roc for name, each in validations.items()}, "false_positives", "sensitivity")
+    axis = PERCENT | {"range": [0, 1.01]}
+    return figure(
+        traces, "1 − specificity", f"Sensitivity at {when}", 420, xaxis=axis, yaxis=axis, shapes=[guide(0, 0, 1, 1)]
+    )
+
+
+def _lines(
+    tables: dict[str, pd.DataFrame], x: str, y: str, prefix: str = "", style: str = ".3f"
+) -> list[dict[str, Any]]:
+    """A line for each table, over a band if the first has the columns lower and upper, after this `prefix`."""
+    traces: list[dict[str, Any]] = []
+    styles = cycle(STYLES)
+    for name, whole in tables.items():
+        table = whole.dropna(subset=y)
+        if not traces and f"{prefix}lower" in table:
+            traces.append({
+                "x": np.r_[table[x], table[x][::-1]],
+                "y": np.r_[table[f"{prefix}lower"], table[f"{prefix}upper"][::-1]],
+                "fill": "toself", "fillcolor": faded(BLUE), "mode": "none", "showlegend": False, "hoverinfo": "skip",
+            })  # fmt: skip
+        colour, dash = BENCHMARKS.get(name) or next(styles)
+        traces.append({
+            "x": table[x], "y": table[y], "mode": "lines", "name": plain(name, 40), "hovertemplate": f"%{{y:{style}}}",
+            "line": {"color": colour, "dash": dash, "width": 2.2},
+        })  # fmt: skip
+    return traces
+
+
+def _points(groups: pd.DataFrame, x: str = "predicted") -> dict[str, Any]:
+    """The observed risk of each group, with its limits."""
     return {
-        "x": np.r_[x, np.asarray(x)[::-1]], "y": np.r_[lower, upper.iloc[::-1]], "fill": "toself",
-        "fillcolor": faded(BLUE), "mode": "none", "showlegend": False, "hoverinfo": "skip",
+        "x": groups[x], "y": groups["observed"], "mode": "markers", "name": "", "showlegend": False,
+        "marker": {"size": 8, "color": BLUE}, "hovertemplate": "%{y:.1%} at %{x:.3~g}",
+        "error_y": error_bars(groups["observed"], groups["lower"], groups["upper"]) | {"color": faded(BLUE, 0.5)},
     }  # fmt: skip

@@ -17,9 +17,14 @@ from survcore.report.sections import (
     outliers,
     ratios,
     reading,
+    validation,
 )
 from survcore.runtime import InputError, Progress, span
 
+SCORES = (
+    accuracy.overview, accuracy.variation, accuracy.discrimination, validation.of_column, validation.of_models,
+    validation.thresholds, validation.by_subgroup,
+)  # fmt: skip
 # An Entry that is written out here stands for a chapter that has not yet been divided into catalogued results.
 FULL_REPORT: dict[str, list[Entry]] = {
     "Data": [Entry("", "", reading.chapter)],
@@ -27,8 +32,13 @@ FULL_REPORT: dict[str, list[Entry]] = {
     "Groups": [Entry("", "", groups.chapter)],
     "Hazard ratios": [Entry("", "", ratios.chapter, effort=1)],
     "Forest": [Entry("", "", forest.chapter, effort=4)],
-    "Accuracy": [Entry("", "", accuracy.chapter, effort=3)],
-    "New patients": [Entry("", "", new_patients.chapter, effort=2)],
+    "Accuracy": [*(each[False] for each in SCORES), accuracy.glossary],
+    "New patients": [
+        new_patients.predictions,
+        new_patients.cohorts,
+        *(each[True] for each in SCORES),
+        new_patients.recalibration,
+    ],
     "Outliers": [Entry("", "", outliers.chapter, effort=3)],
     "Review": [Entry("", "", outliers.review_chapter)],
 }
@@ -56,7 +66,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
     sections, done, spent = [], [], 0
     for name, entries in FULL_REPORT.items():
         blocks: list[Block] = []
-        for entry in entries if analysis.new_patients or name != "New patients" else ():
+        for entry in entries:
             request = Request(analysis, with_patients, span(progress, spent / total, (spent + entry.effort) / total))
             request.progress(0)
             spent += entry.effort
@@ -68,6 +78,8 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
                 own.append(Text(f"Not available. {error}", "info"))
             done += [block for block in own if isinstance(block, Method)]
             own = [block for block in own if not isinstance(block, Method) and getattr(block, "kind", "") != "lead"]
+            said = {block for block in blocks if isinstance(block, Text)}  # such as a caveat that several results share
+            own = [block for block in own if not (isinstance(block, Text) and block in said)]
             blocks += [Text(entry.title, "heading"), *own] if blocks and own else own
         if blocks:
             sections.append(Section(name, blocks if name in ("Data", "Outliers", "Review") else label + blocks))

@@ -48,13 +48,6 @@ class Pairs(NamedTuple):
         return pairs
 
 
-class WeightedPairs(NamedTuple):
-    """A pair counts by the product of its two patients' weights."""
-
-    pairs: Pairs
-    weight: np.ndarray
-
-
 def concordance(outcome: Outcome, risk: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The share of comparable pairs in which the higher risk failed first; NaN if there are none.
 

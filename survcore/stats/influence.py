@@ -1,4 +1,4 @@
-"""Scores with 95% limits, from each patient's influence on them."""
+"""Statistics that carry each patient's influence on them (the infinitesimal jackknife), and their 95% limits."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,8 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from survcore.stats.outcome import Outcome
+
 
 class Estimate(NamedTuple):
+    """A value with its 95% limits."""
+
     value: float
     lower: float
     upper: float
@@ -16,40 +20,32 @@ class Estimate(NamedTuple):
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
-def reach_of(count: int, widening: float = 1.0) -> float:
-    """How many standard errors 95% limits reach. A small count, as of events, leaves the error itself uncertain."""
-    return widening * float(stdtrit(max(count - 1, 1), 0.975))
-
-
 @dataclass(frozen=True, eq=False)
 class Statistic:
-    """A value, and its derivative in each patient's weight. Arithmetic carries both, so comparisons are paired."""
+    """A value, and its derivative in each patient's count. Arithmetic carries both, so comparisons are paired."""
 
     value: float
     influence: np.ndarray
 
     @classmethod
-    def mean(cls, values: np.ndarray) -> "Statistic":
-        return cls(float(values.mean()), (values - values.mean()) / len(values))
-
-    @classmethod
-    def unknown(cls, n_patients: int) -> "Statistic":
-        return cls(np.nan, np.full(n_patients, np.nan))
+    def mean(cls, values: np.ndarray, weights: np.ndarray | float = 1.0) -> "Statistic":
+        """The mean under `weights`, which must average 1."""
+        mean = float(np.mean(weights * values))
+        return cls(mean, weights * (values - mean) / len(values))
 
     def __add__(self, other: "Statistic") -> "Statistic":
         return Statistic(self.value + other.value, self.influence + other.influence)
 
     def __sub__(self, other: "Statistic") -> "Statistic":
-        return Statistic(self.value - other.value, self.influence - other.influence)
+        return self + other.times(-1)
 
     def __mul__(self, other: "Statistic") -> "Statistic":
         return Statistic(self.value * other.value, self.influence * other.value + other.influence * self.value)
 
     def __truediv__(self, other: "Statistic") -> "Statistic":
-        if not other.value:
-            return Statistic.unknown(len(self.influence))
-        ratio = self.value / other.value
-        return Statistic(ratio, (self.influence - ratio * other.influence) / other.value)
+        divisor = other.value or np.nan
+        ratio = self.value / divisor
+        return Statistic(ratio, (self.influence - ratio * other.influence) / divisor)
 
     def times(self, factor: float) -> "Statistic":
         return Statistic(factor * self.value, factor * self.influence)
@@ -58,24 +54,54 @@ class Statistic:
     def complement(self) -> "Statistic":
         return Statistic(1 - self.value, -self.influence)
 
-    @property
-    def error(self) -> float:
-        return float(np.linalg.norm(self.influence))
 
-    def estimate(self, reach: float) -> Estimate:
-        return Estimate(self.value, self.value - reach * self.error, self.value + reach * self.error)
+class Limits:
+    """How statistics of these patients get their 95% limits.
 
-    def as_ratio(self, reach: float) -> Estimate:
+    A small `count`, as of events, leaves the standard error itself uncertain, so the limits take Student's t. With
+    clusters, influences are summed within each, and Kish's effective number of clusters K caps the count and corrects
+    the variance by K / (K − 1). Patients who all share one cluster are taken as independent within it.
+
+    Attributes
+    ----------
+    reach : how many standard errors the limits reach, `widening` included.
+    """
+
+    def __init__(self, outcome: Outcome, count: float, widening: float = 1.0) -> None:
+        self._clustered = None
+        if outcome.cluster is not None and np.ptp(outcome.cluster):
+            sizes = np.bincount(outcome.cluster, outcome.weights)
+            clusters = sizes.sum() ** 2 / (sizes @ sizes)
+            widening *= np.sqrt(clusters / (clusters - 1))
+            count = min(count, clusters)
+            self._clustered = outcome
+        self.count = max(count, 1)
+        self.reach = widening * float(stdtrit(max(count - 1, 1), 0.975))
+
+    def independent(self, influence: np.ndarray) -> np.ndarray:
+        """The influences of the independent units: patients, or clusters."""
+        return influence if self._clustered is None else self._clustered.by_cluster(influence)
+
+    def error(self, statistic: Statistic) -> float:
+        return float(np.linalg.norm(self.independent(statistic.influence)))
+
+    def plain(self, statistic: Statistic, extra_error: float = 0.0) -> Estimate:
+        """With symmetric limits. `extra_error` is the standard error of noise that no influence shows."""
+        margin = self.reach * float(np.hypot(self.error(statistic), extra_error))
+        return Estimate(statistic.value, statistic.value - margin, statistic.value + margin)
+
+    def ratio(self, statistic: Statistic) -> Estimate:
         """With limits on the scale of its logarithm."""
-        if not self.value > 0:
-            return Estimate(self.value, np.nan, np.nan)
-        factor = float(np.exp(reach * self.error / self.value))
-        return Estimate(self.value, self.value / factor, self.value * factor)
+        value = statistic.value
+        factor = float(np.exp(self.reach * self.error(statistic) / value)) if value > 0 else np.nan
+        return Estimate(value, value / factor, value * factor)
 
-    def as_share(self, reach: float, trials: int) -> Estimate:
-        """With Wilson's limits, which stay between 0 and 1. A share at either end is taken as one of `trials`."""
-        share = float(np.clip(self.value, 0, 1))
+    def share(self, statistic: Statistic, trials: int | None = None) -> Estimate:
+        """With Wilson's (1927) limits, which stay between 0 and 1. A share at either end is one of `trials`."""
+        share = float(np.clip(statistic.value, 0, 1))
         spread = share * (1 - share)
-        pull = reach**2 * (self.error**2 / spread if spread > 1e-12 else 1 / max(trials, 1))
-        centre, margin = share + pull / 2, float(np.sqrt(pull * (spread + pull / 4)))
-        return Estimate(share, min(share, (centre - margin) / (1 + pull)), max(share, (centre + margin) / (1 + pull)))
+        one_over_n = self.error(statistic) ** 2 / spread if spread > 1e-12 else 1 / (trials or self.count)
+        pull = self.reach**2 * one_over_n
+        centre = (share + pull / 2) / (1 + pull)
+        margin = float(np.sqrt(pull * (spread + pull / 4))) / (1 + pull)
+        return Estimate(share, min(share, centre - margin), max(share, centre + margin))

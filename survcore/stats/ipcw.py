@@ -1,26 +1,28 @@
 """Inverse probability of censoring weights (IPCW), and the Brier score, AUC and concordance that are taken with them.
 
-A weight is one over the chance of being under observation.
-That chance, at t, is the number at risk over the number that the cohort's curve leaves free of both events. With no
-late entry it is the usual Kaplan-Meier curve of censoring, just before t; with it, it holds the entry distribution too
-(Geskus 2011). At a tie, events come before censorings, so whoever is censored at t is known to be event-free at t.
+A weight is one over the chance of being under observation. That chance, at t, is Y(t) / S(t−): the number at risk over
+the number that the cohort's curve leaves free of both events. With no late entry it is the usual Kaplan-Meier curve of
+censoring, just before t; with it, it holds the entry distribution too (Geskus 2011). At a tie, events come before
+censorings, so whoever is censored at t is known to be event-free at t. Sampling weights multiply these weights.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from survcore.stats.concordance import Pairs, WeightedPairs, pairs_by_patient
+from survcore.stats.concordance import Pairs, pairs_by_patient
 from survcore.stats.fine_gray import EVIDENCE, observation_dependence
 from survcore.stats.influence import Statistic
-from survcore.stats.kaplan_meier import Curve, RiskTable
+from survcore.stats.kaplan_meier import Curve, RiskTable, kaplan_meier
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure, curve_start, since
 
 LEAST_FOLLOWED = 0.1  # no patient stands for more than ten
 LEAST_AT_RISK = 5
-PATIENTS_PER_STRATUM, MOST_STRATA = 40, 20
+PATIENTS_PER_STRATUM = 40
+MOST_STRATA = 20
 UNSEEN = 0.03  # the share of the cohort's events that may fall while a stratum has nobody at risk
 DIGITS = 12  # equal rows can leave a matrix product with risks that differ beyond these
 
@@ -30,13 +32,13 @@ class Stratum(NamedTuple):
 
     rows: np.ndarray
     outcome: Outcome
-    free: Curve  # of both events
+    free: Curve  # S, the share free of both events
     size: float  # how many of the cohort's patients they stand for
 
     def weight_at(self, times: np.ndarray) -> np.ndarray:
         """The weight of one of them who is at risk at each of `times`, which must increase."""
-        at_risk = Exposure.of(self.outcome, times).at_risk()
-        return self.size * self.free.at(times, "left") / np.where(at_risk > 0, at_risk, np.inf)
+        at_risk = Exposure.of(self.outcome, times).at_risk(self.outcome.weights)
+        return self.size * self.free.at(times, "left") / _or_else(at_risk, np.inf)
 
 
 class CensoringWeights:
@@ -47,24 +49,28 @@ class CensoringWeights:
     """
 
     def __init__(self, outcome: Outcome, strata: np.ndarray | None = None) -> None:
+        if outcome.weights is not None:
+            outcome = outcome.sampled(outcome.weights / outcome.weights.mean())
         self.start = curve_start(outcome)
         self.outcome = since(outcome, self.start)
-        self.time, self.event = self.outcome.time, self.outcome.event
+        self.time = self.outcome.time
+        self.event = self.outcome.event
         self.stratum = np.zeros(len(outcome), int) if strata is None else strata
         members = [np.flatnonzero(self.stratum == number) for number in range(self.stratum.max() + 1)]
         outcomes = [self.outcome[rows] for rows in members]
-        curves = [RiskTable.of(part.counting(part.ended)).curve for part in outcomes]
+        curves = [kaplan_meier(part.counting(part.ended)) for part in outcomes]
 
         # Whoever enters late stands also for those like them who did not last until then (Wang 1991).
-        self.stands_for = np.ones(len(outcome))
+        self.stands_for = outcome.weight.copy()
         for rows, part, free in zip(members, outcomes, curves, strict=True):
             if part.entry is not None:
-                self.stands_for[rows] = (part.time > part.entry) / free.at(part.entry).clip(LEAST_FOLLOWED)
+                self.stands_for[rows] *= (part.time > part.entry) / free.at(part.entry).clip(LEAST_FOLLOWED)
         sizes = [len(outcome)] if strata is None else np.bincount(strata, self.stands_for) / self.stands_for.mean()
         self.strata = list(map(Stratum, members, outcomes, curves, sizes))
 
         exits, own_exit = np.unique(self.time, return_inverse=True)
-        self.of_ended = self.outcome.ended * self.of_followed(exits)[self.stratum, own_exit]
+        self._at_own_exit = self.of_followed(exits)[:, own_exit]  # strata by patients
+        self.of_ended = self.outcome.ended * self._at_own_exit[self.stratum, np.arange(len(outcome))]
 
     @cached_property
     def size_slopes(self) -> np.ndarray:
@@ -81,12 +87,12 @@ class CensoringWeights:
             entering = np.bincount(
                 np.searchsorted(table.times, part.entry, "right"), slopes[rows], len(table.times) + 1
             )
-            per_ending = entering[:0:-1].cumsum()[::-1] / (table.at_risk - table.events).clip(1)
+            per_ending = entering[:0:-1].cumsum()[::-1] / _or_else(table.at_risk - table.events, 1)
             own_ending = np.r_[0, per_ending][exposure.seen] * part.ended
-            slopes[rows] += own_ending - exposure.accumulate(per_ending * table.events / table.at_risk)
+            slopes[rows] += part.weight * (own_ending - exposure.accumulate(per_ending * table.events / table.at_risk))
         return slopes / self.stands_for.sum()
 
-    @property
+    @cached_property
     def limit(self) -> float:
         """The latest observed time at which the weights hold; NaN if there is none."""
         exits = Exposure.of(self.outcome, np.unique(self.time))
@@ -108,65 +114,84 @@ class CensoringWeights:
 
     def at(self, times: np.ndarray, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """Patients by increasing times: who has not had the event, and each one's weight, which is 0 if unknown."""
-        outcome, places = self.outcome[rows], np.arange(len(times))
+        outcome = self.outcome[rows]
+        places = np.arange(len(times))
         _, entered, seen = Exposure.of(outcome, times)
         followed = places < seen[:, None]
         if entered is not None:
             followed &= places >= entered[:, None]
         past = outcome.time[:, None] <= times
         weights = np.where(followed, self.of_followed(times)[self.stratum[rows]], past * self.of_ended[rows, None])
-        return ~(past & outcome.event[:, None]), weights
+        return ~(past & outcome.event[:, None]), weights * outcome.weight[:, None]
 
-    def uno_pairs(self, horizon: float) -> list[WeightedPairs]:
-        """Comparable pairs, weighted for Uno's C up to and including `horizon`; with competing events, Wolbers' (2014).
+    def uno_c(self, horizon: float, risk: np.ndarray) -> Statistic:
+        """Uno's C (2011) up to and including `horizon`; with competing events, that of Wolbers et al. (2014).
 
-        A part for each stratum pairs an event with those of the stratum who are still at risk (Gerds et al. 2013).
-        The last part pairs it with those who had a competing event.
+        Within each stratum, an event is paired with those who are still at risk (Gerds et al. 2013). It is also paired
+        with those who had a competing event.
         """
-        outcome, pairs = self.outcome, Pairs.of(self.outcome)
+        outcome = self.outcome
+        pairs = Pairs.of(outcome)
         leads = outcome.event & (outcome.time <= horizon)
-        exits, own_exit = np.unique(self.time, return_inverse=True)
-        parts = []
-        for number, partner in enumerate(self.of_followed(exits)):
-            part = pairs._replace(event=leads * self.of_ended * partner[own_exit])
+        counts = 0
+        for number, partner in enumerate(self._at_own_exit):
+            part = pairs._replace(event=leads * self.of_ended * partner)
             if len(self.strata) > 1:  # the others enter as they leave, so that they are nobody's partner
                 entered = pairs.entered if len(pairs.entered) else np.uint32(0)
                 part = part._replace(entered=np.where(self.stratum == number, entered, pairs.outlived))
-            parts.append(WeightedPairs(part, np.ones(len(outcome))))
+            counts += _pair_counts(part, risk, outcome.weight)
         if outcome.competing is not None:
             later = Pairs.wolbers(outcome)._replace(event=leads * 1.0, entered=pairs.outlived)
-            parts.append(WeightedPairs(later, self.of_ended))
-        return parts
+            counts += _pair_counts(later, risk, self.of_ended * outcome.weight)
+        return _concordance(counts)
 
+    def by_risk(self, risk: np.ndarray, until: float) -> "CensoringWeights":
+        """These weights; or, if entry or censoring seems to depend on `risk`, weights within strata of it.
 
-def harrell_c(outcome: Outcome, risk: np.ndarray) -> Statistic:
-    return _concordance([WeightedPairs(Pairs.wolbers(outcome), np.ones(len(risk)))], risk)
+        The new ones hold up to `until`.
+        """
+        # Uneven entry biases the mix of patients long before it is clear.
+        level = EVIDENCE if self.outcome.entry is None else 0.1
+        unweighted = replace(self.outcome.until(until), weights=None)
+        if observation_dependence(unweighted, percentiles(risk)[:, None], [np.arange(len(risk))]) > level:
+            return self
+        count = int(np.clip(len(risk) // PATIENTS_PER_STRATUM, 2, MOST_STRATA))
+        groups = quantile_groups(risk, count)
 
+        # From the lowest risk up, neighbours are joined until they are observed throughout.
+        ends = [0]
+        for end in range(1, count + 1):
+            if self._observed_throughout((groups >= ends[-1]) & (groups < end), until):
+                ends.append(end)
+        while len(ends) > 2 and not self._observed_throughout(groups >= ends[-2], until):
+            del ends[-2]
+        return CensoringWeights(self.outcome, np.searchsorted(ends[1:-1], groups, "right"))
 
-def uno_c(weights: CensoringWeights, horizon: float, risk: np.ndarray) -> Statistic:
-    return _concordance(weights.uno_pairs(horizon), risk)
-
-
-def _concordance(parts: list[WeightedPairs], risk: np.ndarray) -> Statistic:
-    counts = [pairs_by_patient(pairs, risk[None], weight) for pairs, weight in parts]
-    concordant, comparable = (np.sum(each, axis=0).ravel() for each in zip(*counts, strict=True))
-    return Statistic(concordant.sum() / 2, concordant) / Statistic(comparable.sum() / 2, comparable)
+    def _observed_throughout(self, members: np.ndarray, until: float) -> bool:
+        """Whether these patients have a sound curve of their own, from the cohort's start to `until`."""
+        outcome = self.outcome[members]
+        own_times = np.r_[np.unique(outcome.time[outcome.ended & (outcome.time < until)]), until]
+        if Exposure.of(outcome, own_times).at_risk().min() < LEAST_AT_RISK:
+            return False
+        free = self.strata[0].free
+        falls = -np.diff(free.survival, prepend=1) * (free.times <= until)
+        return bool(falls[Exposure.of(outcome, free.times).at_risk() == 0].sum() <= UNSEEN * falls.sum())
 
 
 class Status:
-    """Weighted means at one time. Their influence allows for the weights being estimates too."""
+    """Who has had the event by one time, and weighted means then. Influences allow for the weights being estimates."""
 
     def __init__(self, weights: CensoringWeights, time: float) -> None:
-        self.weights, self.time = weights, time
+        self.weights = weights
+        self.outcome = weights.outcome
+        self.time = time
         alive, weight = weights.at(np.array([time]))
-        self.had_event, self.weight = ~alive[:, 0], weight[:, 0]
+        self.had_event = ~alive[:, 0]
+        self.weight = weight[:, 0]
+        self.n_events = int(self.had_event.sum())
         self._strata = [_WeightSlopes(stratum.outcome, time) for stratum in weights.strata]
 
-    @property
-    def n_events(self) -> int:
-        return int(self.had_event.sum())
-
-    @property
+    @cached_property
     def risk(self) -> Statistic:
         """The Kaplan-Meier or Aalen-Johansen estimate."""
         return self.mean(self.had_event)
@@ -174,10 +199,10 @@ class Status:
     @property
     def mix(self) -> np.ndarray:
         """Weights that give the mix of patients at the start. Late entrants alone would be too healthy."""
-        return np.ones(len(self.weight)) if self.weights.outcome.entry is None else self.weight
+        return self.outcome.weight if self.outcome.entry is None else self.weight
 
     def mean_predicted(self, risk: np.ndarray) -> Statistic:
-        return Statistic.mean(risk) if self.weights.outcome.entry is None else self.mean(risk)
+        return Statistic.mean(risk, self.mix) if self.outcome.entry is None else self.mean(risk)
 
     def mean(self, values: np.ndarray) -> Statistic:
         terms = self.weight * values / len(values)
@@ -188,29 +213,41 @@ class Status:
 
         With strata or late entry they take the cohort's weights: their own curve would be biased, or start later.
         """
-        outcome = self.weights.outcome
-        if outcome.entry is not None or len(self._strata) > 1:
+        if self.outcome.entry is not None or len(self._strata) > 1:
             share = self.mean(members)
             return share, self.mean(members & self.had_event) / share
-        risk, influence = Status(CensoringWeights(outcome[members]), self.time).risk, np.zeros(len(members))
+        risk = Status(CensoringWeights(self.outcome[members]), self.time).risk
+        influence = np.zeros(len(members))
         influence[members] = risk.influence
-        return Statistic.mean(members * 1.0), Statistic(risk.value, influence)
+        return Statistic.mean(members, self.mix), Statistic(risk.value, influence)
 
     def brier(self, risk: np.ndarray | float) -> Statistic:
+        """The Brier score of Graf et al. (1999)."""
         return self.mean((self.had_event - risk) ** 2)
 
     def auc(self, risk: np.ndarray) -> Statistic:
-        """How often one who has had the event was given a higher risk than one who has not."""
-        cases, controls = self.weight * self.had_event, self.weight * ~self.had_event
-        if not (cases.any() and controls.any()):
-            return Statistic.unknown(len(risk))
-        cases, controls = cases / cases.sum(), controls / controls.sum()
+        """How often a case, who has had the event, was given a higher risk than a control (Blanche et al. 2013)."""
+        cases, controls = self.cases_and_controls
         rank = np.unique(risk, return_inverse=True)[1]
-        cases_at, controls_at = np.bincount(rank, cases), np.bincount(rank, controls)
+        cases_at = np.bincount(rank, cases)
+        controls_at = np.bincount(rank, controls)
         controls_below = (controls_at.cumsum() - controls_at / 2)[rank]
         cases_above = 1 - (cases_at.cumsum() - cases_at / 2)[rank]
         auc = float(cases @ controls_below)
         return Statistic(auc, self._influence(cases * (controls_below - auc) + controls * (cases_above - auc)))
+
+    @cached_property
+    def cases_and_controls(self) -> np.ndarray:
+        """Each patient's share of the cases and of the controls; NaN if there are none."""
+        shares = self.weight * np.array([self.had_event, ~self.had_event])
+        return shares / _or_else(shares.sum(axis=1, keepdims=True), np.nan)
+
+    def net_benefit(self, treated: np.ndarray, threshold: float) -> Statistic:
+        """True positives a patient, less false ones times the odds of the threshold (Vickers et al. 2008)."""
+        if not self.mix[treated].any():
+            return self.risk.times(0)
+        share, observed = self.risk_among(treated)
+        return share * (observed - observed.complement.times(threshold / (1 - threshold)))
 
     def _influence(self, terms: np.ndarray) -> np.ndarray:
         """The derivative of the sum of `terms`, each of which holds a patient's weight, in each patient's count."""
@@ -229,47 +266,34 @@ class _WeightSlopes:
     """How each patient moves the weights S(t−) / Y(t) of one stratum, up to `time`."""
 
     def __init__(self, outcome: Outcome, time: float) -> None:
+        self._weight = outcome.weight
         self._ended = outcome.ended & (outcome.time < time)
         self._exposure = Exposure.of(outcome, np.r_[np.unique(outcome.time[self._ended]), time])
-        self._at_risk = self._exposure.at_risk().clip(1)
+        self._at_risk = _or_else(self._exposure.at_risk(outcome.weights), 1)
         self._place = (self._exposure.seen - 1).clip(0)  # where each patient's weight was taken
-        self._endings = np.bincount(self._place[self._ended], minlength=len(self._at_risk))
+        self._endings = np.bincount(self._place, self._ended * self._weight, len(self._at_risk))
 
     def influence(self, terms: np.ndarray) -> np.ndarray:
         """The derivative of the sum of `terms`, each of which holds such a weight, in each patient's count."""
         at_place = np.bincount(self._place, terms, len(self._at_risk))
-        later = (at_place[::-1].cumsum()[::-1] - at_place) / (self._at_risk - self._endings).clip(1)
+        later = (at_place[::-1].cumsum()[::-1] - at_place) / _or_else(self._at_risk - self._endings, 1)
         while_at_risk = self._exposure.accumulate((later * self._endings - at_place) / self._at_risk)
-        return terms + while_at_risk - self._ended * later[self._place]
+        return terms + self._weight * (while_at_risk - self._ended * later[self._place])
 
 
-def weights_by_risk(pooled: CensoringWeights, risk: np.ndarray, until: float) -> CensoringWeights:
-    """The pooled weights, unless entry or censoring seems to depend on `risk`. The new ones hold up to `until`."""
-    everyone = [np.arange(len(risk))]
-    level = EVIDENCE if pooled.outcome.entry is None else 0.1  # uneven entry biases the mix long before it is clear
-    if observation_dependence(pooled.outcome.until(until), percentiles(risk)[:, None], everyone) > level:
-        return pooled
-    count = int(np.clip(len(risk) // PATIENTS_PER_STRATUM, 2, MOST_STRATA))
-    groups = quantile_groups(risk, count)
-
-    # From the lowest risk up, neighbours are joined until they are observed throughout.
-    ends = [0]
-    for end in range(1, count + 1):
-        if _observed_throughout(pooled, (groups >= ends[-1]) & (groups < end), until):
-            ends.append(end)
-    while len(ends) > 2 and not _observed_throughout(pooled, groups >= ends[-2], until):
-        del ends[-2]
-    return CensoringWeights(pooled.outcome, np.searchsorted(ends[1:-1], groups, "right"))
+def harrell_c(outcome: Outcome, risk: np.ndarray) -> Statistic:
+    """Harrell's C, which takes no censoring weights; with competing events, that of Wolbers et al. (2009)."""
+    return _concordance(_pair_counts(Pairs.wolbers(outcome), risk, outcome.weight))
 
 
-def _observed_throughout(pooled: CensoringWeights, members: np.ndarray, until: float) -> bool:
-    """Whether these patients have a sound curve of their own, from the cohort's start to `until`."""
-    outcome, free = pooled.outcome[members], pooled.strata[0].free
-    own_times = np.r_[np.unique(outcome.time[outcome.ended & (outcome.time < until)]), until]
-    if Exposure.of(outcome, own_times).at_risk().min() < LEAST_AT_RISK:
-        return False
-    falls = -np.diff(free.survival, prepend=1) * (free.times <= until)
-    return bool(falls[Exposure.of(outcome, free.times).at_risk() == 0].sum() <= UNSEEN * falls.sum())
+def _pair_counts(pairs: Pairs, risk: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each patient's concordant pairs over their comparable ones. A pair counts by the product of two weights."""
+    return np.vstack(pairs_by_patient(pairs, risk[None], weight))
+
+
+def _concordance(counts: np.ndarray) -> Statistic:
+    concordant, comparable = (Statistic(each.sum() / 2, each) for each in counts)
+    return concordant / comparable
 
 
 def percentiles(values: np.ndarray) -> np.ndarray:
@@ -285,3 +309,8 @@ def quantile_groups(values: np.ndarray, count: int) -> np.ndarray:
     """
     groups = (count * percentiles(values)).astype(int)
     return (count - 1) * (groups > groups.min()) if len(np.unique(groups)) == 2 else groups
+
+
+def _or_else(divisor: np.ndarray, otherwise: float) -> np.ndarray:
+    """The divisor where it is above zero. Sums of weights miss zero by rounding."""
+    return np.where(divisor > 1e-9, divisor, otherwise)

@@ -1,16 +1,14 @@
 """The Accuracy page's controls."""
 
+from functools import partial
+
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.analysis.steps import scoring
-from survcore.analysis.steps.predicting import scorable_patients
-from survcore.report.sections import accuracy, validation
-from survcore.report.sections.validation import Subject
-from survcore.runtime import InputError
+from survcore.analysis.settings import MODELS
+from survcore.report.sections import new_patients, validation
 from survcore.runtime.paths import page_path
 from survcore.ui import jobs, render, state, widgets
-from survcore.ui.text import alert
 
 ASK_FOR_EXTERNAL = "new-patients"
 
@@ -22,61 +20,70 @@ def link_to_external(label: str) -> None:
     )
 
 
-def choose_patients(analysis: Analysis) -> Subject:
-    """New patients with outcomes are the better test, so they are scored unless the user says otherwise."""
+def choose_patients(analysis: Analysis) -> bool:
+    """Whether to score the new patients. With outcomes they are the better test, so that is the default."""
     asked = st.query_params.pop(ASK_FOR_EXTERNAL, None)
     if analysis.new_patients is None:
-        return Subject.of(analysis)
-    key = state.widget_key(f"external-{hash(analysis.new_patients)}")
-    if asked or key not in st.session_state:
-        st.session_state[key] = bool(asked) or _have_outcomes(analysis)
-    external = st.toggle("Score the new patients (external validation)", key=key, persist_state="session")
-    return Subject.of(analysis, external)
-
-
-def require_models(analysis: Analysis, subject: Subject) -> None:
-    """Stop the page until the models have patients to score. The user's own risks need neither."""
-    if not subject.external:
-        return
-    if jobs.request(scorable_patients(analysis), "Checking the new patients") is None:
-        widgets.next_step("predict", "See the new patients")
-        st.stop()
-    render.show(accuracy.file_warnings(analysis, True))
-
-
-def _have_outcomes(analysis: Analysis) -> bool:
-    try:
-        return bool(steps.new_patients(analysis).get().has_outcome.any())
-    except InputError:  # turning the switch on tells why
         return False
+    key = state.widget_key(f"external-{hash(analysis.new_patients)}")
+    scorable = validation.has_new_outcomes(analysis)
+    if asked or key not in st.session_state:
+        st.session_state[key] = bool(asked) or scorable
+    external = st.toggle("Score the new patients (external validation)", key=key, persist_state="session")
+    if external and not scorable:
+        jobs.request(steps.scorable_patients(analysis), "Checking the new patients")  # it tells why not
+        widgets.next_step("predict", "See the new patients")
+    return external
 
 
-def at_one_time(analysis: Analysis, subject: Subject) -> None:
-    """The models' validation or, once one is chosen, that of the user's own column."""
-    settings, columns = analysis.settings, list(scoring.risk_columns(analysis, subject.external))
+def settings(analysis: Analysis) -> None:
+    widgets.setting(
+        analysis, "predict_with", st.selectbox, "The model that your paper is about", options=list(MODELS),
+        format_func=MODELS.get, help="It heads each finding, and Predict uses it. The others are comparisons.",
+    )  # fmt: skip
+    help = "Scores cover follow-up to here: by default a study's last day, or when nine in ten events have happened."
+    widgets.time_setting(analysis, "horizon", "Horizon", help)
+    if analysis.cohort.split is not None:
+        widgets.setting(
+            analysis, "test_set", st.selectbox, "Test set", index=None, placeholder="Automatic",
+            **widgets.listed(analysis.cohort.split.dropna().unique(), [analysis.settings.test_set]),
+            help="By default the names decide, or it is the smaller of two sets. More are each left out in turn.",
+        )  # fmt: skip
+    if analysis.new_patients or analysis.settings.recalibrate:
+        widgets.setting(analysis, "recalibrate", st.checkbox, "Predict with the model recalibrated to the new patients")
+    widgets.setting(analysis, "compare_random_forest", st.checkbox, "Add scikit-survival's forest", help="It is slow.")
+
+
+def at_one_time(analysis: Analysis, external: bool) -> None:
+    """The user's own column once one is chosen, the models, and more about whichever comes first."""
+    readable = not external or validation.has_new_outcomes(analysis)
+    columns = list(steps.risk_columns(analysis, external)) if readable else []
+    chosen = analysis.settings.risk_column
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        widgets.time_setting(
-            analysis, "calibration_time", "Validate at", "When predicted and observed risk are compared."
-        )
+        _time(analysis)
         widgets.setting(
             analysis, "risk_column", st.selectbox, "Also validate your own predicted risks", index=None,
-            options=list(dict.fromkeys([*columns[: widgets.MAX_LISTED], *filter(None, [settings.risk_column])])),
-            placeholder="Choose a column",
-            help="A column of risks by that time, from any model.",
+            options=list(dict.fromkeys([*columns[: widgets.MAX_LISTED], *filter(None, [chosen])])),
+            placeholder="Choose a column", help="A column of risks by that time, from any model.",
         )  # fmt: skip
-    if settings.risk_column is not None:
-        _own_risks(analysis, settings.risk_column, subject)
+    render.result(analysis, validation.of_column[external])
     if analysis.analysed.X.shape[1]:
-        require_models(analysis, subject)
-        found = jobs.request(scoring.validation(analysis, subject.external), "Validating the models")
-        render.show([] if found is None else validation.of_models(found, subject, settings.calibration_time))
-        render.show(accuracy.caveats(analysis, subject.external))
+        render.result(analysis, validation.of_models[external])
+    widgets.folded("ROC curve and net benefit", partial(render.result, analysis, validation.thresholds[external]))
+    widgets.folded("Scores by subgroup", partial(_by_subgroup, analysis, external))
+    if external:
+        widgets.folded("Recalibrate to the new patients", partial(render.result, analysis, new_patients.recalibration))
 
 
-def _own_risks(analysis: Analysis, column: str, subject: Subject) -> None:
-    try:
-        found = scoring.own_risks(analysis, subject.external).get()
-    except InputError as problem:
-        alert(str(problem), "warning")
-    else:
-        render.show(validation.of_column(found, column, subject))
+def _time(analysis: Analysis) -> None:
+    widgets.time_setting(analysis, "calibration_time", "Validate at", "When predicted and observed risk are compared.")
+
+
+def _choose_predictor(analysis: Analysis, name: str, label: str) -> None:
+    options = widgets.listed(analysis.cohort.X.columns, [getattr(analysis.settings, name)])
+    widgets.setting(analysis, name, st.selectbox, label, index=None, placeholder="Choose a column", **options)
+
+
+def _by_subgroup(analysis: Analysis, external: bool) -> None:
+    _choose_predictor(analysis, "score_by", "Score by")
+    render.result(analysis, validation.by_subgroup[external])

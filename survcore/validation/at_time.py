@@ -1,23 +1,46 @@
-"""Validation of predicted risks at one time."""
+"""Validation of predicted risks at one time: calibration, discrimination and net benefit."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from functools import cached_property
 from numbers import Real
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survcore.cohort.time_scale import round_times
 from survcore.runtime import InputError, one_blas_thread
 from survcore.runtime.display import Plotted
-from survcore.stats.influence import Estimate, Statistic, reach_of
-from survcore.stats.ipcw import LEAST_AT_RISK, CensoringWeights, Status, weights_by_risk
+from survcore.stats.cox import Likelihood
+from survcore.stats.influence import Estimate, Limits
+from survcore.stats.ipcw import LEAST_AT_RISK, CensoringWeights, Status
 from survcore.stats.outcome import Outcome, OutcomeLike
-from survcore.validation.calibration import calibration_groups, hazard_model_suits, slope, smooth_calibration
+from survcore.validation.calibration import (
+    LEAST_IN_GROUP,
+    Calibration,
+    from_log_log,
+    hazard_fit,
+    log_log,
+    observed_by_group,
+    standardised,
+)
+
+Value = TypeVar("Value")
+
+NO_EVENT = "No event had happened by that time, so there is nothing to score. Choose a later one."
+THRESHOLDS = 40
+ROC_POINTS = 200
+SHRINKAGE = 0.9  # the least that Riley et al. accept
+MARGIN = 0.05  # the most that they accept, of optimism in Nagelkerke's R² and of error in the overall risk
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Validation(Plotted):
-    """One model's risks against what happened by `time`.
+    """One model's risks against what happened by `time`. `validate` checks its input, and gives this.
+
+    `ranked` takes the place of cross-validated risks wherever patients are compared with each other, and `widening`
+    widens the limits. Models that are compared must share their censoring weights, and so the risks that they
+    `stratify_by`.
 
     Attributes
     ----------
@@ -25,68 +48,209 @@ class Validation(Plotted):
     start : zero; with late entry, the time at which the patients described were still event-free.
     curve : the smooth calibration curve: predicted, observed, lower and upper.
     groups : the same for groups of like predictions, with their numbers of patients.
+    n_strata : the strata of predicted risk within which the censoring weights were estimated.
     """
 
-    time: float
-    start: float
-    n_patients: int
-    n_events: int
-    curve: pd.DataFrame
-    groups: pd.DataFrame
-    _estimates: dict[str, Estimate]
-    _status: Status
-    _risk: np.ndarray
-    _reach: float
-
     drawn_by = "accuracy:validation_figure"
+
+    def __init__(
+        self,
+        outcome: Outcome,
+        risk: np.ndarray,
+        time: float,
+        ranked: np.ndarray | None = None,
+        widening: float = 1.0,
+        stratify_by: np.ndarray | None = None,
+    ) -> None:
+        self._order = np.argsort(outcome.time, kind="stable")  # searches are several times as fast in order
+        self.risk = risk[self._order]
+        self._ranked = self.risk if ranked is None else ranked[self._order]
+        self._widening = widening
+        strata_from = self._ranked if stratify_by is None else stratify_by[self._order]
+        self.status = status = status_at(outcome[self._order], strata_from, time)
+        self.time = time
+        self.start = status.weights.start
+        self.n_patients = len(risk)
+        self.n_events = status.n_events
+        self.n_strata = len(status.weights.strata)
+
+        self._limits = limits = Limits(status.outcome, self.n_events, widening)
+        of_everyone = Limits(status.outcome, self.n_patients)
+        predicted = status.mean_predicted(self.risk)
+        brier = status.brier(self.risk)
+        self.statistics = {
+            "auc": status.auc(self._ranked),
+            "ipa": (brier / status.brier(status.risk.value)).complement,
+        }
+        slope, ici, self.curve = Calibration.of(status, self._ranked, limits)
+        self.groups = observed_by_group(status, self._ranked)
+        self._estimates = {
+            "observed": of_everyone.share(status.risk),
+            "predicted": of_everyone.share(predicted),
+            "oe": Limits(status.outcome, self.n_events).ratio(status.risk / predicted),
+            "slope": slope,
+            "ici": ici,
+            "auc": limits.share(self.statistics["auc"]),
+            "brier": limits.share(brier, self.n_patients),
+            "ipa": limits.plain(self.statistics["ipa"]),
+        }
 
     @property
     def heading(self) -> str:
         return f"Validation of {self.n_patients:,} patients, of whom {self.n_events:,} had the event by {self.time:g}."
 
-    @property
-    def n_strata(self) -> int:
-        """The strata of predicted risk within which the censoring weights were estimated."""
-        return len(self._status.weights.strata)
-
     def estimate(self, measure: str) -> Estimate:
         """One of "observed", "predicted", "oe", "slope", "ici", "auc", "brier" and "ipa", with 95% limits."""
-        if measure not in self._estimates:
-            raise InputError(f"The measure must be one of {', '.join(self._estimates)}.")
-        return self._estimates[measure]
+        return named(self._estimates, measure, "measure")
 
     @property
     def table(self) -> pd.DataFrame:
-        rows = [(measure, *found) for measure, found in self._estimates.items()]
-        return pd.DataFrame(rows, columns=["measure", *Estimate._fields])
+        return pd.DataFrame(self._estimates.values(), self._estimates).reset_index(names="measure")
 
     def net_benefit(self, thresholds: ArrayLike) -> np.ndarray:
-        """Of treating those whose risk is above each threshold, in true positives a patient."""
+        """The net benefit of treating those whose risk is above each threshold, in true positives a patient."""
         return self.decision_curve(thresholds)["net_benefit"].to_numpy()
 
     def decision_curve(self, thresholds: ArrayLike) -> pd.DataFrame:
-        """Net benefit at each threshold with 95% limits, and that of treating everyone."""
-        thresholds, everyone, rows = np.atleast_1d(np.asarray(thresholds, float)), self._status.risk.value, []
-        if not ((thresholds >= 0) & (thresholds < 1)).all():
-            raise InputError("Each threshold must be a risk from 0 to below 1. Write 20% as 0.2.")
-        for threshold in thresholds:
-            odds = threshold / (1 - threshold)
-            benefit = self._benefit(self._risk > threshold, odds)
-            # One more true and one more false positive, or a threshold that few pass would have limits of no width.
-            error = np.hypot(benefit.error, np.hypot(1, odds) / self.n_patients)
-            lower, upper = benefit.value - self._reach * error, benefit.value + self._reach * error
-            rows.append((threshold, benefit.value, lower, upper, everyone - (1 - everyone) * odds))
-        return pd.DataFrame(rows, columns=["threshold", "net_benefit", "lower", "upper", "treat_all"])
+        """At each threshold: net benefit with 95% limits, that of treating everyone, and whom the threshold selects."""
+        status = self.status
+        rows = []
+        for threshold in checked_thresholds(thresholds):
+            treated = self.risk > threshold
+            benefit = self._limits.plain(status.net_benefit(treated, threshold), self.unseen_error(threshold))
+            treat_all = (status.risk.value - threshold) / (1 - threshold)
+            sensitivity, false_positives = status.cases_and_controls @ treated
+            rows.append(
+                (threshold, *benefit, treat_all, np.mean(status.mix * treated), sensitivity, 1 - false_positives)
+            )
+        names = ["threshold", "net_benefit", "lower", "upper", "treat_all", "treated", "sensitivity", "specificity"]
+        return pd.DataFrame(rows, columns=names)
 
-    def _benefit(self, treated: np.ndarray, odds: float) -> Statistic:
-        if not self._status.mix[treated].any():
-            return Statistic(0.0, np.zeros(len(treated)))
-        share, observed = self._status.risk_among(treated)
-        return share * (observed - observed.complement.times(odds))
+    def unseen_error(self, threshold: float) -> float:
+        """One more true and one more false positive, or a threshold that few pass would have limits of no width."""
+        return np.hypot(1, threshold / (1 - threshold)) / self.n_patients
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        """The decision curve at round thresholds. Those far above the observed risk would select nobody."""
+        highest = float(np.clip(3 * self.status.risk.value, 0.01, 0.9))
+        return self.decision_curve(round_times(highest, THRESHOLDS, (1, 2, 2.5, 5)))
+
+    @property
+    def roc(self) -> pd.DataFrame:
+        """The cumulative/dynamic ROC curve (Heagerty, Lumley and Pepe 2000), at up to 200 quantiles of risk."""
+        cuts = np.unique(np.quantile(self._ranked, np.linspace(0, 1, ROC_POINTS), method="lower"))
+        places = np.searchsorted(cuts, self._ranked)
+        cases, controls = (
+            np.r_[0, np.bincount(places, each)[::-1].cumsum()] for each in self.status.cases_and_controls
+        )
+        return pd.DataFrame({"false_positives": controls, "sensitivity": cases})
+
+    @property
+    def spread(self) -> pd.DataFrame:
+        """A histogram of the predicted risks. Counts are rounded to five, so that it shows no single patient."""
+        edges = np.linspace(0, max(np.quantile(self.risk, 0.99), 0.001), THRESHOLDS + 1)
+        counts, _ = np.histogram(self.risk, edges, weights=self.status.mix)
+        rounded = (counts / LEAST_IN_GROUP).round() * LEAST_IN_GROUP
+        return pd.DataFrame({"predicted": edges[1:] - edges[1] / 2, "patients": rounded})
+
+    def by(self, groups: ArrayLike) -> dict[str, "Validation"]:
+        """The validation within each of these groups, which hold a label for each patient.
+
+        A group is left out if under five of it had the event, or were followed so long. So is one that entered too
+        late to be described from `start`.
+        """
+        labels = pd.Categorical(groups)
+        if len(labels) != self.n_patients:
+            raise InputError(f"There are {self.n_patients:,} patients but {len(labels):,} labels. Give one a patient.")
+        outcome = self.status.outcome
+        found = {}
+        for code, name in enumerate(labels.categories):
+            rows = labels.codes[self._order] == code
+            with suppress(InputError):
+                if self.status.had_event[rows].sum() >= LEAST_IN_GROUP:
+                    part = Validation(outcome[rows], self.risk[rows], self.time, self._ranked[rows], self._widening)
+                    if np.mean(outcome.ended & (outcome.time < part.start)) <= 0.01:
+                        found[str(name)] = part
+        return found
+
+    @property
+    def recalibration(self) -> float:
+        """The factor on the hazard that makes the mean risk the observed one: a risk r becomes 1 − (1 − r)^factor."""
+        from scipy.optimize import brentq
+
+        score = log_log(self.risk)
+
+        def excess(shift: float) -> float:
+            return np.mean(self.status.mix * from_log_log(score + shift)) - self.status.risk.value
+
+        return float(np.exp(brentq(excess, -50, 50 - score.min())))
+
+    def sample_size(self, n_parameters: int) -> pd.DataFrame:
+        """The patients and events that it takes to develop a model of so many candidate parameters.
+
+        The rows are the three criteria of Riley et al. (2019), Stat Med 38, 1276-1296. Cox and Snell's R² is that of
+        these risks, so it is free of optimism if they were held out. If they predict nothing, no size is enough.
+        """
+        outcome = self.status.outcome
+        if outcome.is_sampled:
+            raise InputError("Riley's criteria are for independent patients, with no sampling weights or clusters.")
+        fit = hazard_fit(outcome, standardised(log_log(self._ranked))[0])
+        if fit is None:
+            raise InputError("These risks separate the outcomes entirely, so they have no R². Check the predictors.")
+        gain = fit.likelihood.value - Likelihood(fit.sets, np.zeros(self.n_patients)).value
+        r_squared = -np.expm1(-2 * gain * (fit.beta[0] > 0) / self.n_patients)
+        observed = self.estimate("observed")
+        precise = self.n_patients * ((observed.upper - observed.lower) / 2 / MARGIN) ** 2
+        patients = np.ceil([*riley_sizes(n_parameters, r_squared, outcome.event.mean()), precise])
+        return pd.DataFrame(
+            {"patients": patients, "events": np.ceil(patients * outcome.event.mean()), "r_squared": r_squared},
+            ["shrinkage", "optimism", "overall risk"],
+        )
+
+
+def riley_sizes(n_parameters: int, r_squared: float, event_share: float) -> np.ndarray:
+    """n = p / ((S − 1) ln(1 − R² / S)), for a shrinkage S of 0.9, and for the S that keeps optimism within 0.05."""
+    if not r_squared > 0:
+        return np.full(2, np.inf)
+    highest = -np.expm1(2 * event_share * (np.log(event_share) - 1))  # the greatest R² that such outcomes allow
+    shrinkage = np.array([SHRINKAGE, r_squared / (r_squared + MARGIN * highest)])
+    return n_parameters / ((shrinkage - 1) * np.log1p(-(r_squared / shrinkage).clip(max=0.99)))
+
+
+def status_at(outcome: Outcome, risk: np.ndarray, time: float) -> Status:
+    """The patients' status at `time`, with weights within strata of `risk` if censoring depends on it."""
+    if not (isinstance(time, Real) and 0 < float(time) < np.inf):
+        raise InputError("The time must be one positive number, in the unit of the outcomes.")
+    status = Status(CensoringWeights(outcome).by_risk(risk, time), time)
+    if not status.n_events:
+        raise InputError(NO_EVENT)
+    if np.count_nonzero(status.weight[(outcome.time >= time) & ~status.had_event]) < LEAST_AT_RISK:
+        raise InputError(
+            f"Fewer than {LEAST_AT_RISK} patients were followed that long. Check the time and its unit, or choose an "
+            "earlier one."
+        )
+    return status
+
+
+def checked_thresholds(thresholds: ArrayLike) -> np.ndarray:
+    found = np.array(thresholds, float, ndmin=1)
+    if not ((found >= 0) & (found < 1)).all():
+        raise InputError("Each threshold must be a risk from 0 to below 1. Write 20% as 0.2.")
+    return found
+
+
+def named(known: dict[str, Value], name: str, kind: str) -> Value:
+    """The entry of this name, or an error that lists the names."""
+    if name not in known:
+        raise InputError(f"The {kind} must be one of: {', '.join(known)}.")
+    return known[name]
 
 
 @one_blas_thread
-def validate(y: OutcomeLike, risk: ArrayLike, time: float) -> Validation:
+def validate(
+    y: OutcomeLike, risk: ArrayLike, time: float, *, weights: ArrayLike | None = None, cluster: ArrayLike | None = None
+) -> Validation:
     """Calibration, discrimination and net benefit of any model's predicted risks at one time.
 
     Parameters
@@ -94,12 +258,26 @@ def validate(y: OutcomeLike, risk: ArrayLike, time: float) -> Validation:
     y : the outcomes, of patients that the model was not fitted to. See `survcore.outcome`.
     risk : for each patient, the predicted absolute risk of the event by `time`, from 0 to 1.
     time : in the unit of `y`.
+    weights : each patient's sampling weight.
+    cluster : each patient's cluster, such as a centre. The limits then allow for it.
+
+    Returns
+    -------
+    Validation, whose `plot` takes `kind`: "calibration", "decisions" or "roc".
 
     References
     ----------
     McLernon et al. (2023), Annals of Internal Medicine 176, 105-114. van Geloven et al. (2022), BMJ 377, e069249.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> model = survcore.CoxModel().fit(cohort.X[::2], cohort.y[::2])
+    >>> found = survcore.validate(cohort.y[1::2], model.predict_incidence(cohort.X[1::2], [1826]), 1826)
+    >>> found.estimate("auc").lower > 0.5
+    True
     """
-    outcome = Outcome.of(y)
+    outcome = Outcome.of(y).sampled(weights, cluster)
     try:
         risks = np.asarray(risk, float)
     except (TypeError, ValueError):
@@ -110,50 +288,4 @@ def validate(y: OutcomeLike, risk: ArrayLike, time: float) -> Validation:
         raise InputError("Some risks are missing. Give one for each patient, or leave those patients out.")
     if risks.min() < -1e-9 or risks.max() > 1 + 1e-9:
         raise InputError("The risks must be probabilities from 0 to 1. Divide percentages by 100.")
-    if not (isinstance(time, Real) and 0 < float(time) < np.inf):
-        raise InputError("The time must be one positive number, in the unit of the outcomes.")
-    return validation_of(outcome, risks.ravel().clip(0, 1), float(time))
-
-
-def validation_of(
-    outcome: Outcome,
-    risk: np.ndarray,
-    time: float,
-    ranked: np.ndarray | None = None,
-    widening: float = 1.0,
-    stratify_by: np.ndarray | None = None,
-) -> Validation:
-    """`ranked` takes the place of cross-validated risks wherever patients are compared with each other.
-
-    Models that are compared must share their censoring weights, and so the risks that they `stratify_by`.
-    """
-    ranked = risk if ranked is None else ranked
-    stratify_by = ranked if stratify_by is None else stratify_by
-    order = np.argsort(outcome.time, kind="stable")  # searches are several times as fast in order
-    outcome, risk, ranked = outcome[order], risk[order], ranked[order]
-    status = Status(weights_by_risk(CensoringWeights(outcome), stratify_by[order], time), time)
-    if not status.n_events:
-        raise InputError("No event had happened by that time, so there is nothing to score. Choose a later one.")
-    if np.count_nonzero(status.weight[(outcome.time >= time) & ~status.had_event]) < LEAST_AT_RISK:
-        raise InputError(
-            f"Fewer than {LEAST_AT_RISK} patients were followed that long. Check the time and its unit, or choose an "
-            "earlier one."
-        )
-    events, observed, predicted = status.n_events, status.risk, status.mean_predicted(risk)
-    plain, reach, brier = reach_of(len(risk)), reach_of(events, widening), status.brier(risk)
-    by_hazard = hazard_model_suits(status, ranked)
-    smooth = smooth_calibration(status, ranked, reach, by_hazard)
-    estimates = {
-        "observed": observed.as_share(plain, len(risk)),
-        "predicted": predicted.as_share(plain, len(risk)),
-        "oe": (observed / predicted).as_ratio(reach_of(events)),
-        "slope": slope(status, ranked, reach, by_hazard),
-        "ici": smooth.ici,
-        "auc": status.auc(ranked).as_share(reach, events),
-        "brier": brier.as_share(reach, len(risk)),
-        "ipa": (brier / status.brier(observed.value)).complement.estimate(reach),
-    }
-    groups = calibration_groups(status, ranked, plain)
-    return Validation(
-        time, status.weights.start, len(risk), events, smooth.curve, groups, estimates, status, risk, reach
-    )
+    return Validation(outcome, risks.ravel().clip(0, 1), time)

@@ -1,33 +1,41 @@
-"""The models that are compared, and each one's predictions for patients that it was not fitted to."""
+"""Which patients are held out, and each model's predictions for patients that it was not fitted to."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from survcore.forest import Forest
-from survcore.regression.additive import AdditiveCoxModel
-from survcore.regression.cause_specific import CauseSpecificModel
-from survcore.regression.cox_model import CoxModel
+from survcore.cohort.levels import as_text
 from survcore.regression.design import CoxDesign
 from survcore.runtime import InputError, Progress, run_tasks, span
-from survcore.stats.absolute_risk import Hazards, absolute_risk, conditional_risk
-from survcore.stats.ipcw import harrell_c, percentiles
+from survcore.stats.influence import Estimate, Limits
+from survcore.stats.ipcw import DIGITS, harrell_c
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start, since
 
-FOREST, COX, ADDITIVE_COX = "Dipolar forest", "Cox", "Cox with curves"
-KAPLAN_MEIER, RANDOM_FOREST = "No predictors", "scikit-survival forest"
+FOREST = "Dipolar forest"
+COX = "Cox"
+ADDITIVE_COX = "Cox with curves"
+KAPLAN_MEIER = "No predictors"
+RANDOM_FOREST = "scikit-survival forest"
 RANDOM_FOREST_PATIENTS = 5_000
-RANDOM_FOREST_TREES, TREES_PER_TASK = 100, 2
-RISK_TIMES = 9
+RANDOM_FOREST_TREES = 100
+TREES_PER_TASK = 2
 FOLDS = 5
+MOST_LEFT_OUT = 20  # more centres than this are dealt whole into FOLDS folds
+COMMON_PATIENTS = 500
 LEAST_EVENTS = 5
-ENOUGH_PATIENTS, ENOUGH_EVENTS = 10_000, 1_000  # a large cohort scores only as many folds as hold these
+ENOUGH_PATIENTS = 10_000  # a large cohort scores only as many folds as hold these
+ENOUGH_EVENTS = 1_000
+
+Curves = Callable[[np.ndarray, Progress | None], np.ndarray]  # from times to patients by times of 1 − absolute risk
 
 
 class Split(NamedTuple):
@@ -39,100 +47,80 @@ class Split(NamedTuple):
     n_new: int
     given: float | None = None  # with late entry, curves are for those who are event-free at this time
 
-    @property
-    def new(self) -> pd.DataFrame:
-        return self.ranked.iloc[: self.n_new]
-
 
 class Prediction(NamedTuple):
-    risk: np.ndarray  # higher is worse
-    survival: Callable[[np.ndarray, Progress | None], np.ndarray]  # one minus the absolute risk, patients by times
+    """A model's predictions for patients that it was not fitted to.
+
+    Attributes
+    ----------
+    risk : a score that is higher for worse outcomes, and comparable between folds.
+    survival : each fold's own curves.
+    widening : by how much limits must widen, if outcomes that are scored also trained other folds' models.
+    align : makes risks, patients by times, comparable between folds. It takes them and their times.
+    """
+
+    risk: np.ndarray
+    survival: Curves
     notes: tuple[str, ...] = ()
+    widening: float = 1.0
+    align: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda risks, _: risks
 
 
 Model = Callable[[Split, Progress], Prediction]
 
 
-def forest(
-    split: Split, progress: Progress, n_trees: int | None = None, recipe: str = "default", seed: int = 0,
-    n_jobs: int | None = -1,
-) -> Prediction:  # fmt: skip
-    untrained = Forest(n_trees, recipe=recipe, random_state=seed, n_jobs=n_jobs)
-    fitted = untrained.fit(split.X, split.outcome, span(progress, 0, 0.8))
-    return of_forest(fitted, split, span(progress, 0.8, 1))
+def refitted(unfitted: Callable[[], Any], split: Split, progress: Progress) -> Prediction:
+    """Fit a fresh model to the split's training patients, and predict its others."""
+    fitted = unfitted().fit(split.X, split.outcome, progress=span(progress, 0, 0.8))
+    return predicted_by(fitted, split, span(progress, 0.8, 1))
 
 
-def of_forest(fitted: Any, split: Split, progress: Progress) -> Prediction:
-    """`fitted` is a forest, or its saved copy."""
-    new, given = split.new, split.given
-    return Prediction(
-        fitted.predict(split.ranked, progress=progress),
-        lambda times, report: _certain(fitted.predict_survival(new, times, given, progress=report)),
-    )
+def predicted_by(fitted: Any, split: Split, progress: Progress) -> Prediction:
+    """Only the prognoses are kept, since a model of very many predictors is large and slow to ask again."""
+    blocks = fitted.prognoses(split.ranked.iloc[: split.n_new], span(progress, 0, 0.3))
+    given = split.given
+
+    def survival(times: np.ndarray, report: Progress | None) -> np.ndarray:
+        risk = np.vstack(list(run_tasks(methodcaller("risk", times, given=given), blocks, -1, report)))
+        # A model that gave a patient no chance of reaching the start has no curve for them, and is scored as sure.
+        return np.fmax(1 - risk, 0, out=risk)
+
+    risk = fitted.predict(split.ranked, progress=span(progress, 0.3, 1))
+    return Prediction(risk, survival, tuple(getattr(fitted, "notes", ())))
 
 
-def cox(split: Split, progress: Progress) -> Prediction:
-    return _of_cox(CoxModel().fit(split.X, split.outcome, progress), split)
-
-
-def additive_cox(split: Split, progress: Progress) -> Prediction:
-    return _of_cox(AdditiveCoxModel().fit(split.X, split.outcome, progress), split)
-
-
-def _of_cox(model: CauseSpecificModel, split: Split) -> Prediction:
-    """Only the hazards are kept, since a model of very many predictors is large and slow to ask again."""
-    own, other = (
-        model.hazards(split.ranked),
-        None if model.competing_ is None else model.competing_.hazards(split.ranked),
-    )
-    risk, outcome, new, given = own.log_ratios[:, 0], split.outcome, slice(split.n_new), split.given
-    if other is not None:  # the event's own hazard does not order absolute risks
-        times = np.quantile(outcome.time[outcome.event], (np.arange(RISK_TIMES) + 1) / (RISK_TIMES + 1))
-        risk, other = absolute_risk(own, other, times).mean(axis=1), other.part(new)
-    return Prediction(risk, partial(_survival, own.part(new), other, given), tuple(model.notes))
-
-
-def _survival(
-    own: Hazards, other: Hazards | None, given: float | None, times: np.ndarray, progress: Progress | None
-) -> np.ndarray:
-    risk = absolute_risk(own, other, times)
-    if given is not None:
-        then = np.array([given])
-        competing = np.zeros(1) if other is None else absolute_risk(other, own, then)
-        risk = conditional_risk(risk, absolute_risk(own, other, then), competing)
-    return _certain(1 - risk)
-
-
-def _certain(survival: np.ndarray) -> np.ndarray:
-    """A model that gave a patient no chance of reaching the start has no curve for them, and is scored as sure."""
-    survival[np.isnan(survival)] = 0
-    return survival
+def compared(runs: dict[str, Callable[[Progress], Prediction]], progress: Progress | None) -> dict[str, Prediction]:
+    """Run each model. One that refuses these patients is left out, with a note on the first, which must not."""
+    found: dict[str, Prediction] = {}
+    main = next(iter(runs))
+    for name, report in zip(runs, shares(progress, len(runs)), strict=True):
+        try:
+            found[name] = runs[name](report)
+        except InputError as refusal:
+            if name == main:
+                raise
+            found[main] = found[main]._replace(notes=(*found[main].notes, f"{name} is not scored. {refusal}"))
+    return found
 
 
 def no_predictors(split: Split, progress: Progress) -> Prediction:
-    curve, count = outcome_band(split.outcome, split.given).curve, split.n_new
+    curve = outcome_band(split.outcome, split.given).curve
+    count = split.n_new
     return Prediction(np.zeros(len(split.ranked)), lambda times, _: np.tile(curve.at(times), (count, 1)))
 
 
-def why_no_random_forest(outcome: Outcome) -> str | None:
-    if outcome.competing is not None or outcome.entry is not None:
-        return "scikit-survival's forest is not scored, since it allows for neither competing events nor late entry."
-    if len(outcome) > RANDOM_FOREST_PATIENTS:
-        return (
-            f"scikit-survival's forest is not scored, since it is too slow beyond {RANDOM_FOREST_PATIENTS:,} patients."
-        )
-    return None
-
-
-def random_forest(split: Split, progress: Progress, seed: int = 0, n_jobs: int | None = -1) -> Prediction:
+def random_forest(split: Split, progress: Progress, seed: int = 0) -> Prediction:
     """scikit-survival's forest at its defaults, grown a few trees at a time, since each holds nodes by times."""
-    if reason := why_no_random_forest(split.outcome):
-        raise InputError(reason)
+    if split.outcome.competing is not None or split.outcome.entry is not None:
+        raise InputError("It allows for neither competing events nor late entry.")
+    if split.outcome.weights is not None or len(split.X) > RANDOM_FOREST_PATIENTS:
+        raise InputError(f"It is fitted to at most {RANDOM_FOREST_PATIENTS:,} patients, with no sampling weights.")
     design, x = CoxDesign.learn(split.X, np.arange(len(split.X)))
     grow = partial(_few_random_trees, x, split.outcome.array, design.matrix(split.ranked))
     seeds = np.random.default_rng(seed).integers(2**31, size=RANDOM_FOREST_TREES // TREES_PER_TASK).tolist()
-    mean = reduce(np.add, run_tasks(grow, seeds, n_jobs, progress)) / len(seeds)
-    curves, steps = np.c_[np.ones(split.n_new), mean[: split.n_new, 1:]], np.unique(split.outcome.time)
+    mean = reduce(np.add, run_tasks(grow, seeds, -1, progress)) / len(seeds)
+    curves = np.c_[np.ones(split.n_new), mean[: split.n_new, 1:]]
+    steps = np.unique(split.outcome.time)
     return Prediction(mean[:, 0].copy(), lambda times, _: curves[:, np.searchsorted(steps, times, "right")])
 
 
@@ -150,10 +138,16 @@ class Scored(NamedTuple):
     outcome: Outcome  # with late entry, from when every fitted model has a curve
     rows: np.ndarray
     folds: np.ndarray  # numbered from 0; all 0 if one fitted model predicts them all
+    alike: bool = True  # whether patients were dealt singly, so that every fold has the same mix
+    test_set: tuple[str, ...] = ()  # the values of the splitting column that are scored, if the others only train
 
     @property
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
+
+    @property
+    def n_events(self) -> int:
+        return int(self.outcome.event.sum())
 
     @property
     def given(self) -> float | None:
@@ -165,29 +159,72 @@ class Scored(NamedTuple):
         Patient i's outcome moves j's prediction as j's moves i's. So the variance that comes from noise in the fitted
         model counts twice, where limits that hold predictions fixed count it once.
         """
-        return math.sqrt(1 + noise_share * (self.n_folds - 1) / (FOLDS - 1))
+        return math.sqrt(1 + noise_share * min(1, (self.n_folds - 1) / (FOLDS - 1) if self.alike else self.n_folds - 1))
+
+    def concordance(self, model: Prediction) -> Estimate:
+        return Limits(self.outcome, self.n_events, model.widening).share(harrell_c(self.outcome, model.risk))
 
 
-class HeldOut(NamedTuple):
-    risk: np.ndarray  # higher is worse; comparable between folds
-    survival: Callable[[np.ndarray, Progress | None], np.ndarray]  # each fold's own: `aligned` makes them comparable
-    notes: tuple[str, ...] = ()
-    widening: float = 1.0
+def cross_validation(
+    outcome: Outcome, seed: int, split: ArrayLike | None = None, test_set: str | None = None
+) -> Scored:
+    """The folds: by default alike in events and times, and with each cluster in one.
 
-
-def cross_validation(outcome: Outcome, seed: int) -> Scored:
-    """Folds that are alike in events and times, so that a percentile means the same in each."""
-    n, events = len(outcome), int(outcome.event.sum())
+    `split` gives each patient's set or centre. A `test_set` is scored alone. By default that is the smaller of two
+    sets, or all but one whose name says that it is for training. Otherwise each centre is left out in turn.
+    """
+    events = int(outcome.event.sum())
     if not events:
         raise InputError("No patient had the event, so no model can be scored. Check which values are events.")
     if events < LEAST_EVENTS:
         raise InputError(f"Accuracy cannot be measured on fewer than {LEAST_EVENTS} events. Check the event values.")
-    rng, folds = np.random.default_rng(seed), np.empty(n, int)
-    deals = rng.permuted(np.tile(np.arange(FOLDS), (n // FOLDS + 1, 1)), axis=1)
-    folds[np.lexsort((rng.random(n), outcome.time, ~outcome.ended, ~outcome.event))] = deals.ravel()[:n]
-    count = min(FOLDS, math.ceil(FOLDS * max(ENOUGH_PATIENTS / n, ENOUGH_EVENTS / events)))
-    start, rows = max(curve_start(outcome[folds != fold]) for fold in range(count)), np.flatnonzero(folds < count)
-    return Scored(since(outcome[rows], start), rows, folds[rows])
+    alike = split is None and outcome.cluster is None
+    tested: tuple[str, ...] = ()
+    if split is None:
+        folds = _dealt(outcome, np.arange(len(outcome)) if outcome.cluster is None else outcome.cluster, seed)
+    else:
+        folds, tested = _by_label(outcome, pd.Series(split).map(as_text, "ignore"), test_set, seed)
+    if alike:
+        folds[folds >= FOLDS * max(ENOUGH_PATIENTS / len(outcome), ENOUGH_EVENTS / events)] = -1
+    rows = np.flatnonzero(folds >= 0)
+    if split is not None and outcome.event[rows].sum() < LEAST_EVENTS:
+        raise InputError(f"The test set has fewer than {LEAST_EVENTS} events, so accuracy cannot be measured on it.")
+    start = max(curve_start(outcome[folds != fold]) for fold in range(folds.max() + 1))
+    return Scored(since(outcome[rows], start), rows, folds[rows], alike, tested)
+
+
+def _dealt(outcome: Outcome, units: np.ndarray, seed: int) -> np.ndarray:
+    """Each patient's fold. Units are sorted by their events and times, and each run of five is dealt at random."""
+    units = pd.factorize(units)[0]
+    count = units.max() + 1
+    if count == 1:
+        raise InputError("These patients are all of one cluster, so none can be left out. Choose no cluster.")
+    rng = np.random.default_rng(seed)
+    deals = rng.permuted(np.tile(np.arange(min(FOLDS, count)), (count // FOLDS + 1, 1)), axis=1)
+    times, ended, events = (np.bincount(units, each) for each in (outcome.time, outcome.ended, outcome.event))
+    folds = np.empty(count, int)
+    folds[np.lexsort((rng.random(count), times, -ended, -events))] = deals.ravel()[:count]
+    return folds[units]
+
+
+def _by_label(
+    outcome: Outcome, labels: pd.Series, test_set: str | None, seed: int
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each patient's fold, or −1 for one who is only trained on; and the labels of the test set, if there is one."""
+    names = labels.value_counts().index.tolist()  # from the commonest
+    if len(labels) != len(outcome) or len(names) < 2:
+        raise InputError("To split the patients, give each a label, with at least two different labels among them.")
+    if test_set is not None and test_set not in names:
+        raise InputError(f"No patient is in a set called {test_set!r}. Choose another test set.")
+    tested = [name for name in names if not re.match("(?i)train|devel|deriv|discov", name)]
+    if test_set is not None:
+        tested = [test_set]
+    elif len(tested) in (0, len(names)):
+        tested = [max(names[::-1], key=lambda name: bool(re.match("(?i)test|valid", name)))] if len(names) == 2 else []
+    folds = labels.isin(tested).to_numpy() - 1 if tested else pd.factorize(labels)[0]
+    if folds.max() >= MOST_LEFT_OUT:
+        folds[folds >= 0] = _dealt(outcome[folds >= 0], folds[folds >= 0], seed)
+    return folds, tuple(tested)
 
 
 def external_validation(training: Outcome, new: Outcome) -> Scored:
@@ -196,40 +233,73 @@ def external_validation(training: Outcome, new: Outcome) -> Scored:
 
 def cross_validate(
     model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, progress: Progress | None, n_jobs: int | None = -1
-) -> HeldOut:
-    """With `n_jobs` of 1 the folds take turns, and each reports its own progress."""
-    count, fit = scored.n_folds, partial(_fit_fold, model, X, outcome, scored)
-    if n_jobs == 1 or count == 1:
-        parts = [fit(fold, span(progress, fold / count, (fold + 1) / count)) for fold in range(count)]
+) -> Prediction:
+    """Refit the model without each fold. With `n_jobs` of 1 the folds take turns, and each reports its own progress."""
+    fit = partial(_fit_fold, model, X, outcome, scored)
+    folds = range(scored.n_folds)
+    if n_jobs == 1 or len(folds) == 1:
+        parts = list(map(fit, folds, shares(progress, len(folds))))
     else:
-        parts = list(run_tasks(fit, range(count), n_jobs, progress))
+        parts = list(run_tasks(fit, folds, n_jobs, progress))
     notes = tuple(f"In the first fold: {note}" for note in parts[0].notes)
-    if count == 1:
-        return HeldOut(parts[0].risk, parts[0].survival, notes)
-    members = [scored.folds == fold for fold in range(count)]
-    held, seen = np.empty((2, len(scored.rows)))
-    for fold, part in enumerate(parts):
-        held[members[fold]], seen[members[fold - 1]] = np.split(part.risk, [members[fold].sum()])
+    if len(folds) == 1:
+        return parts[0]._replace(notes=parts[0].notes if scored.test_set else notes)
+    members = [np.flatnonzero(scored.folds == fold) for fold in folds]
+    placed = np.argsort(np.concatenate(members))  # from fold after fold to the order of the patients
+    n_common = len(_common(scored))
 
     def survival(times: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-        curves = np.empty((len(held), len(times)))
-        for fold, part in enumerate(parts):
-            curves[members[fold]] = part.survival(times, span(progress, fold / count, (fold + 1) / count))
-        return curves
+        reports = shares(progress, len(folds))
+        return np.vstack([part.survival(times, next(reports))[n_common:] for part in parts])[placed]
 
-    held, seen = aligned(held, scored.folds), aligned(seen, scored.folds)
-    return HeldOut(held, survival, notes, scored.widening(_noise_share(scored.outcome, held, seen)))
+    def align(risks: np.ndarray, times: np.ndarray) -> np.ndarray:
+        references = [1 - part.survival(times, None)[:n_common] if n_common else None for part in parts]
+        return np.transpose([
+            aligned(risk, members, n_common and [each[:, column] for each in references])
+            for column, risk in enumerate(risks.T)
+        ])  # fmt: skip
+
+    common, held, seen = zip(
+        *(np.split(part.risk, [n_common, n_common + len(rows)]) for part, rows in zip(parts, members, strict=True)),
+        strict=True,
+    )
+    risk = aligned(np.concatenate(held)[placed], members, n_common and common)
+    apparent = aligned(np.concatenate(seen[1:] + seen[:1])[placed], members, n_common and common[1:] + common[:1])
+    return Prediction(risk, survival, notes, scored.widening(_noise_share(scored.outcome, risk, apparent)), align)
+
+
+def _common(scored: Scored) -> np.ndarray:
+    """Where folds differ in their mix, these patients are predicted by every fold's model, to set them on one scale."""
+    if scored.alike or scored.n_folds == 1:
+        return scored.rows[:0]
+    return np.random.default_rng(0).permutation(scored.rows)[:COMMON_PATIENTS]
 
 
 def _fit_fold(
     model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, fold: int, progress: Progress | None = None
 ) -> Prediction:
-    """The fold's model also ranks the fold before it, which it was fitted to."""
-    new, count = scored.rows[scored.folds == fold], scored.n_folds
-    ranked = new if count == 1 else np.r_[new, scored.rows[scored.folds == (fold - 1) % count]]
-    training = np.setdiff1d(np.arange(len(X)), new, assume_unique=True)
-    split = Split(X.iloc[training], outcome[training], X.iloc[ranked], len(new), scored.given)
+    """The fold's model predicts the common patients and its own. It also ranks the fold before, which it has seen."""
+    own = scored.rows[scored.folds == fold]
+    predicted = np.r_[_common(scored), own]
+    seen = scored.rows[(scored.folds == (fold - 1) % scored.n_folds) & (scored.folds != fold)]
+    training = np.setdiff1d(np.arange(len(X)), own, assume_unique=True)
+    split = Split(X.iloc[training], outcome[training], X.iloc[np.r_[predicted, seen]], len(predicted), scored.given)
     return model(split, span(progress, 0, 1))
+
+
+def aligned(risk: np.ndarray, members: list[np.ndarray], references: Any = None) -> np.ndarray:
+    """Each risk becomes the mean, over folds, of the risk at its percentile under its own fold's model.
+
+    A fold that happens to do badly is predicted by a model of patients who did well, so pooled risks sort like
+    patients backwards. After this, patients are ordered only by how they rank under one fitted model. `members` holds
+    each fold's rows. Percentiles are among each model's `references`, which by default are its own fold's risks.
+    """
+    risk = risk.round(DIGITS)
+    scales = [np.sort(each.round(DIGITS)) for each in references or (risk[rows] for rows in members)]
+    places = np.empty(len(risk))
+    for rows, scale in zip(members, scales, strict=True):
+        places[rows] = (scale.searchsorted(risk[rows]) + scale.searchsorted(risk[rows], "right")) / (2 * len(scale))
+    return np.mean([scale.take((places * len(scale)).astype(int), mode="clip") for scale in scales], axis=0)
 
 
 def _noise_share(outcome: Outcome, held_out: np.ndarray, seen: np.ndarray) -> float:
@@ -238,20 +308,11 @@ def _noise_share(outcome: Outcome, held_out: np.ndarray, seen: np.ndarray) -> fl
     What is kept is taken a standard error lower, since a cohort that scores well by luck also seems to lose little.
     """
     among_others = harrell_c(outcome, held_out)
-    kept, apparent = among_others.value - among_others.error - 0.5, harrell_c(outcome, seen).value - 0.5
+    kept = among_others.value - np.linalg.norm(among_others.influence) - 0.5
+    apparent = harrell_c(outcome, seen).value - 0.5
     return max(0.0, 1 - kept / apparent) if kept > 0 and apparent > 0 else 1.0
 
 
-def aligned(risk: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Each risk becomes the mean, over folds, of the risk at its percentile within its own fold.
-
-    A fold that happens to do badly is predicted by a model of patients who did well, so pooled risks sort like
-    patients backwards. After this, patients are ordered only by how they rank under one fitted model.
-    """
-    members = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    if len(members) == 1:
-        return risk
-    places = np.empty(len(risk))
-    for rows in members:
-        places[rows] = percentiles(risk[rows])
-    return np.mean([np.sort(risk[rows])[(places * len(rows)).astype(int)] for rows in members], axis=0)
+def shares(progress: Progress | None, count: int) -> Iterator[Progress]:
+    """The callbacks of `count` equal steps."""
+    return (span(progress, step / count, (step + 1) / count) for step in range(count))

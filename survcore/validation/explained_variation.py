@@ -124,10 +124,11 @@ def explained_variation(y: OutcomeLike, times: ArrayLike, survival: ArrayLike) -
         survival = np.divide(survival, at_start, out=np.zeros(survival.shape), where=at_start > 0).clip(max=1)
     weighting = Weighting(outcome) if outcome.competing is None and outcome.entry is None else weighting_of(weights)
     shown = np.linspace(weights.start, weighting.times[-1], TIME_POINTS + 1)[1:]
-    cohort = weighting.cohort.at(times)
+    null = weighting.cohort.at(shown)
+    error = 2 * null * (1 - null)  # the same by both estimators
     over_time = {
-        name: weighting.errors_over_time(shown, _read(times, curves, shown), times, curves)
-        for name, curves in (("Model", survival), ("No predictors", np.broadcast_to(cohort, survival.shape)))
+        "Model": weighting.errors_over_time(shown, _read(times, survival, shown), times, survival),
+        "No predictors": pd.DataFrame({"time": shown, "direct_error": error, "indirect_error": error}),
     }
     return replace(weighting.variation(times, survival), over_time=over_time)
 
@@ -152,10 +153,12 @@ def weighting_of(weights: CensoringWeights) -> "Weighting":
 class Weighting:
     """What all models share on one cohort: its curve, and the weight of each event time."""
 
-    def __init__(self, y: np.ndarray | Outcome, limit: float | None = None) -> None:
+    def __init__(self, y: OutcomeLike, limit: float | None = None) -> None:
         """With no `limit`, the weights are the authors'."""
         outcome = Outcome.of(y)
-        self.time, self.event = outcome.time, outcome.event
+        self.time = outcome.time
+        self.event = outcome.event
+        self.weight = outcome.weight / outcome.weight.mean()
         if not self.event.any():
             raise InputError("No patient had the event, so there is no variation to explain.")
         self.cohort: Curve = outcome_band(outcome).curve
@@ -188,7 +191,8 @@ class Weighting:
         direct, indirect, _ = np.hstack(
             [self._errors(part, times, survival[part], null_after_censoring[part]) for part in parts]
         )
-        return ExplainedVariation(Errors(null_direct, direct), Errors(null_indirect, indirect))
+        errors = self.weight * np.array([null_direct, direct, null_indirect, indirect])
+        return ExplainedVariation(Errors(*errors[:2]), Errors(*errors[2:]))
 
     def errors_over_time(
         self, times: np.ndarray, survival: np.ndarray, steps: np.ndarray, stepped: np.ndarray
@@ -207,7 +211,7 @@ class Weighting:
         with np.errstate(all="ignore"):
             alive = np.where(at_exit > 0, survival / at_exit, self.cohort.at(times) / cohort_at_exit).clip(0, 1)
         alive = np.where(self.time[:, None] > times, 1, np.where(self.event[:, None], 0, alive))
-        return alive, np.ones((len(alive), 1))
+        return alive, self.weight[:, None]
 
     @cached_property
     def _null(self) -> np.ndarray:

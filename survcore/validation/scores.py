@@ -1,98 +1,131 @@
-"""Scores of held-out predictions over follow-up, with limits."""
+"""Scores of held-out predictions over follow-up: concordance, the integrated Brier score and explained variation."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from copy import deepcopy
 from functools import partial, reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
+from survcore.forest import Forest
+from survcore.regression.additive import AdditiveCoxModel
+from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.runtime.display import Plotted
-from survcore.stats.influence import Estimate, Statistic, reach_of
-from survcore.stats.ipcw import CensoringWeights, Status, harrell_c, uno_c, weights_by_risk
+from survcore.stats.influence import Estimate, Limits, Statistic
+from survcore.stats.ipcw import CensoringWeights, Status, harrell_c
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
 from survcore.stats.outcome import Outcome, OutcomeLike
+from survcore.validation.at_time import NO_EVENT, Validation, named
 from survcore.validation.cross_validation import (
     ADDITIVE_COX,
     COX,
     FOREST,
     KAPLAN_MEIER,
-    HeldOut,
-    Model,
+    Prediction,
     Scored,
-    additive_cox,
-    aligned,
-    cox,
+    compared,
     cross_validate,
     cross_validation,
-    forest,
     no_predictors,
+    refitted,
+    shares,
 )
 from survcore.validation.explained_variation import TIME_POINTS, ExplainedVariation, weighting_of
 
 SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
 VARIATIONS = ("direct", "indirect")
 MEASURES = ("harrell_c", "uno_c", "ipa", "brier", *VARIATIONS)
-SHARES = ("harrell_c", "uno_c", "brier")  # these lie between 0 and 1
-RIVALS: dict[str, Model] = {
-    COX: cox,
-    ADDITIVE_COX: additive_cox,
-    KAPLAN_MEIER: no_predictors,
-}
+OVER_TIME = ["brier", "brier_lower", "brier_upper", "auc", "auc_lower", "auc_upper"]
 
 
 class ModelScores(NamedTuple):
     statistics: dict[str, Statistic]  # for each of MEASURES
-    widening: float
     over_time: pd.DataFrame
     variation: ExplainedVariation
     medians_not_reached: float
-    notes: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Plotted):
-    """Scores by model.
+    """The scores of several models' predictions for the same patients. The first model is the main one.
 
     Uno's C and the integrated Brier score and IPA cover `start` to `horizon`. Explained variation covers `start` to
     `limit`, the last time that enough patients were followed to. Harrell's C covers all follow-up.
     """
 
-    models: dict[str, ModelScores]
-    start: float
-    horizon: float
-    limit: float
-    horizon_was_capped: bool
-    scored: Scored
-
     drawn_by = "accuracy:over_time_figure"
     plotted = "brier"
+
+    def __init__(
+        self,
+        scored: Scored,
+        predictions: dict[str, Prediction],
+        horizon: float | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        pooled = CensoringWeights(scored.outcome)
+        self.scored = scored
+        self.predictions = predictions
+        self.main = next(iter(predictions))
+        self.n_patients = len(scored.rows)
+        self.n_events = scored.n_events
+        self.start = pooled.start
+        self.limit = pooled.limit
+        self.horizon = sound_time(pooled, horizon)
+        self.horizon_was_capped = horizon is not None and bool(SAME_TIME * self.horizon < horizon)
+
+        weighting = weighting_of(pooled)
+        steps, read_at = weighting.grid()
+        weights = pooled.by_risk(predictions[self.main].risk, self.horizon)
+        times = np.linspace(self.start, self.horizon, TIME_POINTS + 1)[1:]
+        statuses = [Status(weights, time) for time in times]
+        null_brier = reduce(add, (status.brier(status.risk.value) for status in statuses))
+
+        def score(model: Prediction, report: Progress) -> ModelScores:
+            curves = model.survival(np.r_[read_at, times, pooled.time.max()], span(report, 0, 0.7))
+            stepped, survival, last = np.split(curves, [len(steps), -1], axis=1)
+            ranked = model.align(1 - survival, times)
+            briers = []
+            rows = []
+            for column, status in enumerate(statuses):
+                briers.append(status.brier(1 - survival[:, column]))
+                brier = Limits(scored.outcome, self.n_patients, model.widening).share(briers[-1])
+                auc = Limits(scored.outcome, status.n_events, model.widening).share(status.auc(ranked[:, column]))
+                rows.append(brier + auc)
+                report(0.7 + 0.3 * len(rows) / TIME_POINTS)
+            over_time = weighting.errors_over_time(times, survival, steps, stepped)
+            over_time[OVER_TIME] = rows
+            variation = weighting.variation(steps, stepped)
+            statistics = (
+                harrell_c(scored.outcome, model.risk),
+                weights.uno_c(self.horizon, model.risk),
+                (reduce(add, briers) / null_brier).complement,
+                reduce(add, briers).times(1 / TIME_POINTS),
+                *variation.statistics(scored.n_folds > 1),
+            )
+            not_reached = np.average(last[:, 0] > MEDIAN_LEVEL, weights=scored.outcome.weights)
+            return ModelScores(dict(zip(MEASURES, statistics, strict=True)), over_time, variation, not_reached)
+
+        scores = map(score, predictions.values(), shares(progress, len(predictions)))
+        self.models = dict(zip(predictions, scores, strict=True))
+        self.over_time = {name: scores.over_time for name, scores in self.models.items()}
 
     @property
     def heading(self) -> str:
         return f"Held-out scores of {self.n_patients:,} patients with {self.n_events:,} events, to {self.horizon:g}."
 
-    @property
-    def over_time(self) -> dict[str, pd.DataFrame]:
-        return {name: scores.over_time for name, scores in self.models.items()}
-
-    @property
-    def n_patients(self) -> int:
-        return len(self.scored.rows)
-
-    @property
-    def n_events(self) -> int:
-        return int(self.scored.outcome.event.sum())
-
-    def estimate(self, measure: str, model: str = FOREST) -> Estimate:
-        found, reach = self._statistic(measure, model), reach_of(self.n_events, self.models[model].widening)
-        if measure in SHARES:
-            return found.as_share(reach, self.n_events)
-        value, lower, upper = found.estimate(reach)
+    def estimate(self, measure: str, model: str | None = None) -> Estimate:
+        """One of "harrell_c", "uno_c", "ipa", "brier", "direct" and "indirect", by default of the main model."""
+        model = model or self.main
+        found = self._statistic(measure, model)
+        limits = Limits(self.scored.outcome, self.n_events, self.predictions[model].widening)
+        if measure not in ("ipa", *VARIATIONS):
+            return limits.share(found)
+        value, lower, upper = limits.plain(found)
         if measure in VARIATIONS and self.scored.n_folds > 1 and model != KAPLAN_MEIER:
             # V is the square of a fitted effect, so its error vanishes when that effect is missed by chance.
             upper += Z_95**2 / self.n_patients
@@ -100,10 +133,10 @@ class Evaluation(Plotted):
             lower -= 1 / self.n_events
         return Estimate(value, lower, upper)
 
-    def lead(self, measure: str, model: str = FOREST, over: str = COX) -> Estimate:
+    def lead(self, measure: str, model: str | None = None, over: str = COX) -> Estimate:
         """The difference between two models, patient by patient. It may be all noise, so its limits widen in full."""
-        difference = self._statistic(measure, model) - self._statistic(measure, over)
-        return difference.estimate(reach_of(self.n_events, self.scored.widening()))
+        difference = self._statistic(measure, model or self.main) - self._statistic(measure, over)
+        return Limits(self.scored.outcome, self.n_events, self.scored.widening()).plain(difference)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -113,11 +146,29 @@ class Evaluation(Plotted):
             columns=["model", "measure", *Estimate._fields],
         )
 
+    def at(self, time: float, model: str | None = None) -> Validation:
+        """The validation at one time of a model's held-out risks, by default the main model's."""
+        name = model or self.main
+        pair = {self.main: self.predictions[self.main], name: named(self.predictions, name, "model")}
+        return validations(self.scored, pair, time)[name]
+
     def _statistic(self, measure: str, model: str) -> Statistic:
-        for kind, name, known in ("measure", measure, MEASURES), ("model", model, self.models):
-            if name not in known:
-                raise InputError(f"The {kind} must be one of: {', '.join(known)}.")
-        return self.models[model].statistics[measure]
+        return named(named(self.models, model, "model").statistics, measure, "measure")
+
+
+def validations(
+    scored: Scored, predictions: dict[str, Prediction], time: float, progress: Progress | None = None
+) -> dict[str, Validation]:
+    """Each model's validation at one time, under the censoring weights of the first."""
+    first = next(iter(predictions.values()))
+    times = np.array([time])
+
+    def validated(model: Prediction, report: Progress) -> Validation:
+        risks = (1 - model.survival(times, report)).clip(0, 1)
+        ranked = model.align(risks, times)
+        return Validation(scored.outcome, risks[:, 0], time, ranked[:, 0], model.widening, first.risk)
+
+    return dict(zip(predictions, map(validated, predictions.values(), shares(progress, len(predictions))), strict=True))
 
 
 @one_blas_thread
@@ -126,25 +177,56 @@ def evaluate(
     y: OutcomeLike,
     horizon: float | None = None,
     *,
+    models: Mapping[str, Any] | None = None,
+    split: ArrayLike | None = None,
+    test_set: str | None = None,
+    weights: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     random_state: int = 0,
     n_jobs: int | None = -1,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Cross-validate the default forest, both Cox models and the curve with no predictors, on the same folds."""
+    """Cross-validate models on the same folds, and score them over follow-up.
+
+    Parameters
+    ----------
+    X, y : the predictors and outcomes.
+    horizon : the time up to which they are scored. By default, when nine in ten events have happened.
+    models : Survcore's unfitted models by name, the main one first. By default the forest, both Cox models and the
+        curve with no predictors; with `weights`, which the forest and the additive model refuse, the other two.
+    split : each patient's set or centre. Of two sets one is the test set, and more are left out in turn.
+    test_set : the one value of `split` to score. By default the names decide, or else it is the smaller of two.
+    weights, cluster : each patient's sampling weight and cluster. A cluster stays in one fold.
+
+    References
+    ----------
+    Graf et al. (1999), Stat Med 18, 2529-2545. Steyerberg and Harrell (2016), J Clin Epidemiol 69, 245-247.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> found = survcore.evaluate(cohort.X, cohort.y, models={"Cox": survcore.CoxModel(splines=["Positive nodes"])})
+    >>> found.estimate("harrell_c").lower > 0.6, found.at(1826).estimate("auc").lower > 0.6
+    (True, True)
+    """
     frame = as_frame(X)
-    outcome = Outcome.of(y, len(frame))
-    scored = cross_validation(outcome, random_state)
-    seeded_forest = partial(forest, seed=random_state, n_jobs=n_jobs)
-    held_out = {FOREST: cross_validate(seeded_forest, frame, outcome, scored, span(progress, 0, 0.5), 1)}
-    for place, (name, model) in enumerate(RIVALS.items()):
-        report = span(progress, 0.5 + place / 10, 0.6 + place / 10)
-        held_out[name] = cross_validate(model, frame, outcome, scored, report, n_jobs)
-    return score_models(scored, held_out, horizon, span(progress, 0.8, 1))
-
-
-def held_out_concordance(scored: Scored, model: HeldOut) -> Estimate:
-    events = int(scored.outcome.event.sum())
-    return harrell_c(scored.outcome, model.risk).as_share(reach_of(events, model.widening), events)
+    outcome = Outcome.of(y, len(frame)).sampled(weights, cluster)
+    scored = cross_validation(outcome, random_state, split, test_set)
+    usual = {
+        FOREST: Forest(random_state=random_state, n_jobs=n_jobs),
+        COX: CoxModel(),
+        ADDITIVE_COX: AdditiveCoxModel(),
+    }
+    runs = {}
+    for name, model in (models or (usual if outcome.weights is None else {COX: CoxModel()})).items():
+        jobs = 1 if isinstance(model, Forest) else n_jobs  # a forest spreads its own trees
+        runs[name] = partial(
+            cross_validate, partial(refitted, partial(deepcopy, model)), frame, outcome, scored, n_jobs=jobs
+        )
+    if not models:
+        runs[KAPLAN_MEIER] = partial(cross_validate, no_predictors, frame, outcome, scored, n_jobs=1)
+    predictions = compared(runs, span(progress, 0, 0.8))
+    return Evaluation(scored, predictions, horizon, span(progress, 0.8, 1))
 
 
 def last_day(weights: CensoringWeights) -> float | None:
@@ -152,73 +234,18 @@ def last_day(weights: CensoringWeights) -> float | None:
     return weights.limit if SAME_TIME * weights.limit >= weights.time.max() else None
 
 
-def sound_time(weights: CensoringWeights, wanted: float | None) -> float:
-    """`wanted`, or else the last day or the usual horizon, but no later than censoring weights hold."""
-    if not weights.event.any() or not weights.limit >= weights.time[weights.event].min():
+def sound_time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...] = ()) -> float:
+    """`wanted`, but no later than censoring weights hold.
+
+    By default it is a study's last day, or else the latest of the `usual` times that can be scored, or else when nine
+    in ten events have happened.
+    """
+    first = weights.time[weights.event].min(initial=np.inf)
+    if not weights.limit >= first:
         raise InputError("Too few patients were followed past the first event to measure accuracy.")
     if wanted is None:
-        return last_day(weights) or weights.usual_horizon
-    if not wanted >= weights.time[weights.event].min():
-        raise InputError("No event had happened by that time, so there is nothing to score. Choose a later one.")
+        suitable = [time for time in usual if first <= time <= weights.limit]
+        return last_day(weights) or float(max(suitable, default=weights.usual_horizon))
+    if not wanted >= first:
+        raise InputError(NO_EVENT)
     return float(min(wanted, weights.limit))
-
-
-def score_models(
-    scored: Scored, held_out: dict[str, HeldOut], horizon: float | None = None, progress: Progress | None = None
-) -> Evaluation:
-    weights = CensoringWeights(scored.outcome)
-    end = sound_time(weights, horizon)
-    first = next(iter(held_out.values()))
-    scorer, count = _Scorer(scored, weights, end, first.risk), len(held_out)
-    scores = {
-        name: scorer.score(model, span(progress, place / count, (place + 1) / count))
-        for place, (name, model) in enumerate(held_out.items())
-    }
-    return Evaluation(
-        scores, weights.start, end, weights.limit, horizon is not None and bool(SAME_TIME * end < horizon), scored
-    )
-
-
-class _Scorer:
-    def __init__(self, scored: Scored, pooled: CensoringWeights, horizon: float, stratify_by: np.ndarray) -> None:
-        self.scored, self.weighting = scored, weighting_of(pooled)
-        self.weights = weights_by_risk(pooled, stratify_by, horizon)
-        self.times = np.linspace(pooled.start, horizon, TIME_POINTS + 1)[1:]
-        self.statuses = [Status(self.weights, time) for time in self.times]
-        self.null_brier = _mean([status.brier(status.risk.value) for status in self.statuses])
-
-    def score(self, model: HeldOut, progress: Progress) -> ModelScores:
-        variation, survival, errors, not_reached = self._read_curves(model, span(progress, 0, 0.7))
-        over_time, briers = [], []
-        for status, risk in zip(self.statuses, 1 - survival.T, strict=True):
-            briers.append(status.brier(risk))
-            reach, auc = reach_of(status.n_events, model.widening), status.auc(aligned(risk, self.scored.folds))
-            brier_limits = briers[-1].as_share(reach_of(len(risk), model.widening), len(risk))
-            over_time.append((*brier_limits, *auc.as_share(reach, status.n_events)))
-            progress(0.7 + 0.3 * len(over_time) / TIME_POINTS)
-        brier, (direct, indirect) = _mean(briers), variation.statistics(self.scored.n_folds > 1)
-        statistics = {
-            "harrell_c": harrell_c(self.scored.outcome, model.risk),
-            "uno_c": uno_c(self.weights, self.times[-1], model.risk),
-            "ipa": (brier / self.null_brier).complement,
-            "brier": brier,
-            "direct": direct,
-            "indirect": indirect,
-        }
-        limits = [f"{name}{part}" for name in ("brier", "auc") for part in ("", "_lower", "_upper")]
-        table = errors.join(pd.DataFrame(over_time, columns=limits))
-        return ModelScores(statistics, model.widening, table, variation, not_reached, model.notes)
-
-    def _read_curves(
-        self, model: HeldOut, progress: Progress
-    ) -> tuple[ExplainedVariation, np.ndarray, pd.DataFrame, float]:
-        """Explained variation, the curves and their errors at `times`, and the share of medians not reached."""
-        steps, read_at = self.weighting.grid()
-        curves = model.survival(np.r_[read_at, self.times, self.weights.time.max()], progress)
-        stepped, survival, last = np.split(curves, [len(steps), -1], axis=1)
-        errors = self.weighting.errors_over_time(self.times, survival, steps, stepped)
-        return self.weighting.variation(steps, stepped), survival.copy(), errors, float(np.mean(last > MEDIAN_LEVEL))
-
-
-def _mean(statistics: list[Statistic]) -> Statistic:
-    return reduce(add, statistics).times(1 / len(statistics))

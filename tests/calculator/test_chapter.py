@@ -9,6 +9,7 @@ from survcore.analysis import Upload, steps
 from survcore.calculator.consultation import consult
 from survcore.calculator.patient_files import predict_file
 from survcore.report.blocks import Chart, Request, Table
+from survcore.report.contents import FULL_REPORT
 from survcore.report.sections import card, new_patients
 from survcore.report.sheet import patient_sheet
 from tests.calculator.cohorts import as_file, choices_for, made_up
@@ -24,7 +25,11 @@ def with_second_file(second, **choices):
 
 def told(analysis, with_patients):
     parts = []
-    for block in new_patients.chapter(Request(analysis, with_patients, lambda _: None)):
+    for block in (
+        each
+        for entry in FULL_REPORT["New patients"]
+        for each in entry(Request(analysis, with_patients, lambda _: None))
+    ):
         parts.append(
             block.full.to_csv()
             if isinstance(block, Table)

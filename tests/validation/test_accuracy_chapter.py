@@ -10,19 +10,26 @@ from survcore.analysis.analysis import Upload
 from survcore.analysis.steps import scoring
 from survcore.cohort.time_scale import TimeScale
 from survcore.report.blocks import Method, Request, Table, Text
+from survcore.report.contents import SCORES
 from survcore.report.sections import accuracy, card, validation
 from survcore.report.sections.validation import Subject
 from survcore.runtime.paths import APP_FOLDER
 from survcore.stats.influence import Estimate
 from survcore.stats.outcome import Outcome
-from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOREST, HeldOut, external_validation
-from survcore.validation.scores import score_models
+from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOREST, Prediction, external_validation
+from survcore.validation.scores import Evaluation
 from tests.cohorts import analysis_from, as_table, clinical, tied_outcome
 from tests.validation import naive
 
 
 def chapter(analysis, external=False):
-    return list(accuracy.chapter(Request(analysis, False, lambda _: None), external))
+    blocks = []
+    for entries in SCORES:
+        try:
+            blocks += entries[external](Request(analysis, False, lambda _: None))
+        except survcore.InputError as problem:
+            blocks.append(Text(str(problem), "warning"))
+    return blocks
 
 
 def said(blocks, kind="finding"):
@@ -47,7 +54,7 @@ def test_one_binary_predictor_is_scored_the_right_way_round():
     assert low < high
     # concordance(coxph(Surv(rfstime, status) ~ hormon, gbsg))
     assert steps.accuracy(analysis).get().estimate("harrell_c").value == pytest.approx(0.543, abs=0.001)
-    for found, _ in steps.validation(analysis).get().values():
+    for found in steps.validation(analysis).get().models.values():
         assert found.estimate("auc").value > 0.53
         assert found.estimate("ici").value < 0.03
         np.testing.assert_allclose(found.groups["predicted"], found.groups["observed"], atol=0.04)
@@ -84,7 +91,11 @@ def test_averages_over_time_are_called_integrated():
         }
     assert {"IPA", "Brier score"} < set(tables["Validation"].shown.iloc[:, 0])
     methods = [block for block in blocks if isinstance(block, Method)]
-    assert [("integrated over time" in each.text, "Kattan" in str(each.references)) for each in methods] == [
+    assert [
+        ("integrated over time" in each.text, "Kattan" in str(each.references))
+        for each in methods
+        if "IPA" in each.text
+    ] == [
         (True, False),
         (False, True),
     ]
@@ -104,20 +115,20 @@ def test_the_forest_is_judged_against_the_better_cox_model(powers, words):
 
     def model(power):
         rates = 0.6 * (rate[rows] / 0.6) ** power
-        return HeldOut(rates, lambda times, _: np.exp(-np.outer(rates, times)))
+        return Prediction(rates, lambda times, _: np.exp(-np.outer(rates, times)))
 
-    found = score_models(
+    found = Evaluation(
         external_validation(y, y), dict(zip((FOREST, COX, ADDITIVE_COX), map(model, powers), strict=True))
     )
-    assert words in accuracy.verdict(found, Subject.of(analysis_from(as_table(*clinical()))))
+    assert words in accuracy.verdict(found, Subject(analysis_from(as_table(*clinical()))))
 
 
 def test_competing_events_are_scored_as_absolute_risks():
     analysis = Analysis.from_file(APP_FOLDER / "sample_data/pbc.csv", Settings(n_trees=40, compare_random_forest=True))
     blocks, outcome = chapter(analysis), analysis.cohort.outcome
     assert "Wolbers' C" in set(next(block for block in blocks if isinstance(block, Table)).shown["Measure"])
-    assert "neither competing events nor late entry" in said(blocks, "info")[-1]
-    found = steps.validation(analysis).get()[FOREST].validation
+    assert any("forest is not scored. It allows for neither competing" in text for text in said(blocks, "aside"))
+    found = steps.validation(analysis).get().main
     assert found.estimate("observed").value == pytest.approx(naive.risk(outcome, found.time))
 
 
@@ -128,27 +139,23 @@ def test_the_users_own_risks_are_validated_and_leave_the_models_as_they_were(cho
     analysis = analysis_from(table.assign(tool=100 * table["tool"]), settings, **choices)
     assert ("tool" in analysis.analysed.X) == ("exclude" not in choices)
     found, expected = scoring.own_risks(analysis).get(), survcore.validate(y[known], table["tool"][known], 40)
-    pd.testing.assert_frame_equal(found.validated.validation.table, expected.table)
-    assert (found.n_missing, found.in_percent) == ((~known).sum(), True)
+    pd.testing.assert_frame_equal(found.main.table, expected.table)
+    assert [text[-12:] for text, _ in found.notes] == ["percentages.", f": {(~known).sum()} patients."[-12:]]
     assert f"On {known.sum()} of this cohort&#x27;s 200 patients, the column tool" in survcore.make_report(analysis)
 
 
 def own_risks(table, **choices):
     analysis = analysis_from(table, Settings(risk_column="tool", calibration_time=40), **choices)
-    return scoring.own_risks(analysis).get(), Subject.of(analysis)
+    return scoring.own_risks(analysis).get(), analysis
 
 
 def test_one_slip_does_not_turn_a_column_of_risks_into_percentages():
     table, y = with_own_risks()
     table["tool"] = table["tool"].fillna(0.5)
     table.loc[0, "tool"] = 45
-    found, subject = own_risks(table)
-    pd.testing.assert_frame_equal(
-        found.validated.validation.table, survcore.validate(y[1:], table["tool"][1:], 40).table
-    )
-    assert (
-        "above 1 among risks from 0 to 1: 1 patient" in said(validation.of_column(found, "tool", subject), "warning")[0]
-    )
+    found, analysis = own_risks(table)
+    pd.testing.assert_frame_equal(found.main.table, survcore.validate(y[1:], table["tool"][1:], 40).table)
+    assert "above 1 among risks from 0 to 1: 1 patient" in said(chapter(analysis), "warning")[0]
     table.loc[:99, "tool"] = 50
     with pytest.raises(survcore.InputError, match="mix percentages"):
         own_risks(table)
@@ -159,14 +166,14 @@ def test_percentages_that_are_mostly_under_one_are_percentages():
     risk = 0.004 * np.exp(0.5 * rng.normal(size=5000))
     y = survcore.outcome(np.where(dies := rng.random(5000) < risk, rng.integers(1, 40, 5000), 50), dies)
     found, _ = own_risks(as_table(pd.DataFrame({"tool": 100 * risk}), y), entry="")
-    assert found.validated.validation.estimate("predicted").value == pytest.approx(risk.mean())
+    assert found.main.estimate("predicted").value == pytest.approx(risk.mean())
 
 
 def test_doubts_about_the_second_file_go_with_its_scores():
     analysis = analysis_from(as_table(*clinical()), Settings(n_trees=20, predict_with="cox"))
     analysis.new_patients = Upload("later.csv", as_table(*clinical(150, 5)).to_csv(index=False).encode())
     analysis.change(new_file_choices={"unknown": ["noise"]})
-    assert "'noise'" in said(accuracy.file_warnings(analysis, True), "warning")[0]
+    assert "'noise'" in said(Subject(analysis, True).caveats(), "warning")[0]
     saved = survcore.open_model(steps.model_file(analysis).get()).card
     assert "'noise'" in dict(card.facts(saved, saved.time_scale))["Doubts about the new patients' file"]
 
@@ -179,10 +186,10 @@ def test_own_risks_may_be_in_the_second_file_alone():
     analysis.new_patients = Upload("later.csv", table.to_csv(index=False).encode())
     assert not said(chapter(analysis), "warning")
     blocks = chapter(analysis, True)
-    assert said(blocks)[0].startswith("On 300 new patients in later.csv, the column tool")
-    assert said(blocks)[0].endswith("which is worse than chance.")
+    assert said(blocks)[3].startswith("On 300 new patients in later.csv, the column tool")
+    assert said(blocks)[3].endswith("which is worse than chance.")
     assert "If it holds survival" in said(blocks, "warning")[0]
-    assert scoring.own_risks(analysis, True).get().validated.validation.estimate("auc") == pytest.approx(
+    assert scoring.own_risks(analysis, True).get().main.estimate("auc") == pytest.approx(
         survcore.validate(y, table["tool"], 40).estimate("auc")
     )
 
@@ -198,7 +205,7 @@ def test_own_risks_are_never_scored_at_a_time_that_they_are_not_for():
 def test_a_trial_is_validated_on_its_last_day():
     X, y = clinical()
     analysis = analysis_from(as_table(X, Outcome.of(y).until(28).array), Settings(n_trees=20))
-    assert steps.accuracy(analysis).get().horizon == steps.validation(analysis).get()[FOREST].validation.time == 28
+    assert steps.accuracy(analysis).get().horizon == steps.validation(analysis).get().main.time == 28
 
 
 def test_risks_are_called_too_high_only_if_they_are():
@@ -214,7 +221,7 @@ def test_risks_are_called_too_high_only_if_they_are():
     assert right.estimate("oe").lower < 1 < right.estimate("oe").upper  # though those at high risk are lost sooner
     assert ["too high" in validation.verdict(each, "", "", TimeScale()) for each in (right, high)] == [False, True]
     assert (
-        "depends on rate" in accuracy.caveats(analysis_from(as_table(pd.DataFrame({"rate": rate}), y)), False)[0].text
+        "depends on rate" in list(Subject(analysis_from(as_table(pd.DataFrame({"rate": rate}), y))).caveats())[-1].text
     )
 
 
@@ -229,7 +236,7 @@ def test_a_shift_in_overall_risk_is_not_called_explained_variation():
     analysis.new_patients = Upload("later.csv", noise(0.3).to_csv(index=False).encode())
     found = steps.accuracy(analysis, external=True).get()
     assert found.estimate("direct").lower > 0
-    blocks = accuracy.variation(found, Subject.of(analysis, True))
+    blocks = list(accuracy.variation[True](Request(analysis, False, lambda _: None)))
     assert "does not clearly beat" in said(blocks)[0]
     assert "differ in overall risk" in said(blocks, "aside")[0]
 
@@ -246,24 +253,26 @@ def test_the_warning_of_censoring_is_about_the_patients_who_are_scored():
         analysis = analysis_from(table(0, not in_new))
         analysis.new_patients = Upload("later.csv", table(1, in_new).to_csv(index=False).encode())
         for external in False, True:
-            warned = any("depends on marker" in note.text for note in accuracy.caveats(analysis, external))
+            warned = any("depends on marker" in note.text for note in Subject(analysis, external).caveats())
             assert warned == (external == in_new)
 
 
 @pytest.mark.parametrize(
     ("forest", "lead", "words"),
     [
-        ((0.019, -0.002, 0.04), (0, -0.01, 0.01), "is 1.9% (-0.2 to 4.0). Cox is not clearly better than the forest"),
+        ((0.019, -0.002, 0.04), (0, -0.01, 0.01), "is 1.9% (-0.2 to 4.0). Cox is not clearly better than it"),
         ((0.0194, 0.01, 0.03), (0.0003, 0.0001, 0.0005), "1.94% of the prediction error (integrated IPA), clearly"),
     ],
 )
 def test_scores_that_round_alike_do_not_read_as_a_contradiction(forest, lead, words):
     found = SimpleNamespace(
         n_patients=200,
+        main=FOREST,
+        models=(FOREST, COX, ADDITIVE_COX),
         estimate=lambda _, model=FOREST: Estimate(*(forest if model == FOREST else (0.0191, 0.003, 0.035))),
         lead=lambda _, over: Estimate(*lead),
     )
-    assert words in accuracy.verdict(found, Subject.of(analysis_from(as_table(*clinical()))))
+    assert words in accuracy.verdict(found, Subject(analysis_from(as_table(*clinical()))))
 
 
 def test_the_card_scores_the_forest_that_is_saved():

@@ -12,7 +12,7 @@ import pytest
 
 from survcore import InputError, outcome
 from survcore.stats.concordance import concordance
-from survcore.stats.ipcw import CensoringWeights, Status, uno_c, weights_by_risk
+from survcore.stats.ipcw import CensoringWeights, Status
 from survcore.stats.outcome import Outcome
 from survcore.validation.at_time import validate
 from tests.validation import naive
@@ -29,7 +29,7 @@ def values(found, *measures):
 
 def errors(y):
     status = Status(CensoringWeights(Outcome.of(y)), 5)
-    return [status.auc(RISK).error, status.brier(RISK).error, status.risk.error]
+    return [np.linalg.norm(each.influence) for each in (status.auc(RISK), status.brier(RISK), status.risk)]
 
 
 def test_equals_r():
@@ -152,9 +152,9 @@ def test_scores_are_the_whole_cohorts_when_observation_depends_on_risk(kind, com
     np.testing.assert_allclose(values(found, *measures), values(validate(whole, risk, 0.8), *measures), atol=0.013)
     np.testing.assert_allclose(values(found, "oe", "slope"), 1, atol=0.05)
     assert found.estimate("ici").value < 0.012
-    weights = weights_by_risk(CensoringWeights(Outcome.of(y)), risk[rows], 0.8)
-    true_c = uno_c(CensoringWeights(whole), 0.8, risk).value
-    assert uno_c(weights, 0.8, risk[rows]).value == pytest.approx(true_c, abs=0.008)
+    weights = CensoringWeights(Outcome.of(y)).by_risk(risk[rows], 0.8)
+    true_c = CensoringWeights(whole).uno_c(0.8, risk).value
+    assert weights.uno_c(0.8, risk[rows]).value == pytest.approx(true_c, abs=0.008)
 
 
 @pytest.mark.parametrize("late", [False, True])

@@ -4,7 +4,7 @@ from sksurv import metrics
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 from survcore import load_sample
-from survcore.stats.concordance import concordance, pairs_by_patient
+from survcore.stats.concordance import concordance
 from survcore.stats.ipcw import CensoringWeights, Status
 from survcore.stats.outcome import Outcome, outcome
 from tests.cohorts import tied_outcome
@@ -12,8 +12,7 @@ from tests.validation import naive
 
 
 def uno(weights, risk, horizon):
-    parts = [pairs_by_patient(pairs, risk[None], weight) for pairs, weight in weights.uno_pairs(horizon)]
-    return sum(part[0].sum() for part in parts) / sum(part[1].sum() for part in parts)
+    return weights.uno_c(horizon, risk).value
 
 
 def brier(weights, times, survival):

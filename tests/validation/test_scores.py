@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from sksurv.metrics import concordance_index_censored
 
-from survcore import InputError, evaluate, explained_variation, outcome
+from survcore import CoxModel, InputError, evaluate, explained_variation, outcome
 from survcore.stats.ipcw import quantile_groups
 from survcore.stats.outcome import Outcome
 from survcore.validation import cross_validation as held_out
@@ -12,25 +14,24 @@ from survcore.validation.cross_validation import (
     COX,
     FOREST,
     KAPLAN_MEIER,
-    HeldOut,
     Prediction,
     Split,
     aligned,
-    cox,
     cross_validate,
     cross_validation,
     external_validation,
     random_forest,
+    refitted,
 )
-from survcore.validation.scores import held_out_concordance, score_models
+from survcore.validation.scores import Evaluation
 from tests.cohorts import clinical, tied_outcome
 from tests.validation import naive
 
 
 def score_truth(y, rate, horizon=None, competing=0):
     y = Outcome.of(y)
-    truth = HeldOut(rate, lambda times, _: 1 - naive.true_risk(rate[:, None], times, competing))
-    return score_models(external_validation(y, y), {FOREST: truth}, horizon)
+    truth = Prediction(rate, lambda times, _: 1 - naive.true_risk(rate[:, None], times, competing))
+    return Evaluation(external_validation(y, y), {FOREST: truth}, horizon)
 
 
 def test_every_model_is_scored_alike_for_any_number_of_jobs():
@@ -65,7 +66,7 @@ def test_on_noise_c_is_a_half_and_its_limits_cover():
     for _ in range(120):
         X, y = pd.DataFrame(rng.normal(size=(150, 4))), Outcome.of(tied_outcome(rng, 150, distinct=1000))
         scored = cross_validation(y, 0)
-        runs.append(held_out_concordance(scored, cross_validate(cox, X, y, scored, None, 1)))
+        runs.append(scored.concordance(cross_validate(partial(refitted, CoxModel), X, y, scored, None, 1)))
     value, lower, upper = np.transpose(runs)
     assert value.mean() == pytest.approx(0.5, abs=0.01)
     assert np.mean((lower > 0.5) | (upper < 0.5)) < 0.09
@@ -81,7 +82,7 @@ def test_the_forest_has_no_lead_on_noise():
 
 def test_folds_are_aligned_by_rank():
     # Both folds have one low and two high risks, though all of the second's are higher than the first's.
-    found = aligned(np.array([0.1, 0.3, 0.3, 0.7, 0.5, 0.7]), np.array([0, 0, 0, 1, 1, 1]))
+    found = aligned(np.array([0.1, 0.3, 0.3, 0.7, 0.5, 0.7]), [np.arange(3), np.arange(3, 6)])
     np.testing.assert_allclose(found, [0.3, 0.5, 0.5, 0.5, 0.3, 0.5])
 
 
@@ -98,9 +99,10 @@ def test_no_patient_is_predicted_by_a_model_that_saw_them(enough, monkeypatch):
     X, y = clinical()
 
     def remembering(split, progress):
-        assert split.X.index.intersection(split.new.index).empty
-        assert len(split.X) + len(split.new) == len(X)
-        return Prediction(np.zeros(len(split.ranked)), lambda times, _: split.new.index.to_numpy()[:, None] + times)
+        new = split.ranked[: split.n_new]
+        assert split.X.index.intersection(new.index).empty
+        assert len(split.X) + len(new) == len(X)
+        return Prediction(np.zeros(len(split.ranked)), lambda times, _: new.index.to_numpy()[:, None] + times)
 
     scored = cross_validation(Outcome.of(y), 0)
     assert len(scored.rows) == {10_000: 200, 70: 80, 30: 40}[enough]
@@ -162,8 +164,8 @@ def test_a_horizon_at_the_last_follow_up_is_capped():
 
 def test_scikit_survivals_forest_is_scored_too():
     (X, y), (new, new_y) = clinical(80), clinical(200, 1)
-    model = HeldOut(*random_forest(Split(X, Outcome.of(y), new, 200), lambda _: None))
-    found = score_models(external_validation(Outcome.of(y), Outcome.of(new_y)), {FOREST: model})
+    model = random_forest(Split(X, Outcome.of(y), new, 200), lambda _: None)
+    found = Evaluation(external_validation(Outcome.of(y), Outcome.of(new_y)), {FOREST: model})
     assert found.estimate("harrell_c").lower > 0.6
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
 from survcore.calculator.making import calculator_of
-from survcore.calculator.patient_files import FilePredictions, predict_file
+from survcore.calculator.patient_files import FilePredictions, predict_file, validate_file
 from survcore.cohort import Cohort
 from survcore.importer import NewPatients
 from survcore.importer.second_file.new_patients import Matching, match_file
@@ -15,6 +17,7 @@ from survcore.importer.second_file.target import MatchTarget
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span
+from survcore.validation.at_time import Validation
 from survcore.validation.overlap import ExternalPatients, external_patients
 from survcore.validation.scores import SAME_TIME
 
@@ -22,6 +25,38 @@ MOST_TIMES = 20
 
 
 def calculator(analysis: Analysis) -> Result[Calculator]:
+    """The model that predicts: as it was fitted, or recalibrated to the new patients if the settings say so."""
+    made = fitted_calculator(analysis)
+    if not analysis.settings.recalibrate:
+        return made
+    found = before_recalibration(analysis)
+
+    def compute(_: Cohort, progress: Progress) -> Calculator:
+        try:
+            factor = found.get(progress).recalibration
+        except InputError as problem:
+            raise InputError(f"{problem} So the model cannot be recalibrated: turn that off on Accuracy.") from None
+        return made.get().recalibrated(factor)
+
+    return analysis.result("recalibrated", compute, weighted=True)
+
+
+def before_recalibration(analysis: Analysis) -> Result[Validation]:
+    """The fitted model's validation on the new patients who can be scored."""
+    made = fitted_calculator(analysis)
+    new = new_patients(analysis)
+    scorable = scorable_patients(analysis)
+    time = analysis.settings.calibration_time
+
+    def compute(_: Cohort, progress: Progress) -> Validation:
+        model = made.get(progress)
+        scored = np.isin(np.arange(len(new.get().X)), scorable.get().rows)
+        return validate_file(model, replace(new.get(), has_outcome=scored), time or model.card.times[-1])
+
+    return analysis.result("before recalibration", compute, weighted=True)
+
+
+def fitted_calculator(analysis: Analysis) -> Result[Calculator]:
     """The model of the setting `predict_with`, with no validation results on its card yet."""
     kind, wanted = analysis.settings.predict_with, tuple(tabulated_times(analysis).tolist())
     excluded = len(analysis.applied_exclusions)
@@ -66,7 +101,7 @@ def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
 
 
 def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
-    new, made, keep = new_patients(analysis), calculator(analysis), analysis.settings.score_matches
+    new, made, keep = new_patients(analysis), fitted_calculator(analysis), analysis.settings.score_matches
 
     def compute(cohort: Cohort, progress: Progress) -> ExternalPatients:
         patients = new.get()

@@ -1,54 +1,147 @@
 """How well the models predict, over follow-up and at one time: cross-validated or, if `external`, on new patients."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
-from survcore.analysis.steps.predicting import calculator, new_patients, scorable_patients
+from survcore.analysis.steps.predicting import calculator, fitted_calculator, new_patients, scorable_patients
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
-from survcore.calculator.making import saved_forest, with_scores
+from survcore.calculator.making import calculator_of, with_scores
 from survcore.calculator.model_file import save_model
 from survcore.cohort import Cohort
-from survcore.cohort.time_scale import round_times
+from survcore.cohort.wording import count
 from survcore.describe import censoring, groups
+from survcore.describe.grouping import group_labels
+from survcore.forest import Forest
+from survcore.regression.additive import AdditiveCoxModel
+from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.influence import Estimate
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
-from survcore.validation import cross_validation, scores
-from survcore.validation.at_time import Validation, validation_of
+from survcore.validation.at_time import Validation
 from survcore.validation.cross_validation import (
     ADDITIVE_COX,
     COX,
     FOREST,
     KAPLAN_MEIER,
     RANDOM_FOREST,
-    HeldOut,
+    Model,
+    Prediction,
     Scored,
     Split,
-    aligned,
+    compared,
+    cross_validate,
+    cross_validation,
+    external_validation,
+    no_predictors,
+    predicted_by,
+    random_forest,
+    refitted,
 )
-from survcore.validation.scores import SAME_TIME, last_day, sound_time
+from survcore.validation.scores import SAME_TIME, Evaluation, sound_time, validations
 
-SAVED_FOREST = "Saved forest"
-FOREST_SHARE = 0.6  # of the time that fitting every model takes
-THRESHOLDS = 40
+SAVED_FOREST = "Saved forest"  # the default forest's smooth copy, which Predict shows and a saved model holds
 LEAST_LOW = 10  # values up to 1 from which their scale can be told
 MOST_SLIPS = 0.05
 SCORED_AS = {"forest": FOREST, "additive": ADDITIVE_COX, "cox": COX}
 
 
+class Validated(NamedTuple):
+    """The validation at one time of the models, or of a column of risks."""
+
+    models: dict[str, Validation]  # the main one first
+    rows: np.ndarray  # of those scored, in the cohort or in the second file
+    notes: tuple[tuple[str, Literal["aside", "info", "warning"]], ...] = ()
+
+    @property
+    def main(self) -> Validation:
+        return next(iter(self.models.values()))
+
+
+def main_model(analysis: Analysis) -> str:
+    """The model that heads each finding. Only Cox's takes sampling weights."""
+    return SCORED_AS[analysis.settings.predict_with] if analysis.cohort.weights is None else COX
+
+
+def scored_patients(analysis: Analysis, external: bool = False) -> Result[Scored]:
+    seed = analysis.settings.seed
+    test_set = analysis.settings.test_set
+    new = scorable_patients(analysis) if external else None
+
+    def compute(cohort: Cohort, _: Progress) -> Scored:
+        if new is None:
+            return cross_validation(cohort.outcome, seed, cohort.split, test_set)
+        return external_validation(cohort.outcome, Outcome.of(new.get().y))
+
+    return analysis.result(f"scored {external}", compute, weighted=True)
+
+
+def held_out(analysis: Analysis, name: str, external: bool = False) -> Result[Prediction]:
+    """Each model is a result of its own, so that changing the forest or adding a rival refits no other."""
+    settings = analysis.settings
+    patients = scored_patients(analysis, external)
+    untrained = partial(Forest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
+    models: dict[str, Model] = {
+        FOREST: partial(refitted, untrained),
+        SAVED_FOREST: partial(_saved_forest, untrained),
+        COX: partial(refitted, CoxModel),
+        ADDITIVE_COX: partial(refitted, AdditiveCoxModel),
+        RANDOM_FOREST: partial(random_forest, seed=settings.seed),
+        KAPLAN_MEIER: no_predictors,
+    }
+    model = models[name]
+    new = scorable_patients(analysis) if external else None
+    # New patients are predicted by the very forests of the other pages.
+    step = (
+        {FOREST: forest, SAVED_FOREST: fitted_calculator}.get(name)
+        if external and analysis.cohort.weights is None
+        else None
+    )
+    fitted = step(analysis) if step else None
+
+    def compute(cohort: Cohort, progress: Progress) -> Prediction:
+        scored = patients.get()
+        if new is None:
+            n_jobs = -1 if name in (COX, ADDITIVE_COX) else 1  # forests spread their own trees
+            return cross_validate(model, cohort.X, cohort.outcome, scored, progress, n_jobs)
+        split = Split(cohort.X, cohort.outcome, new.get().X, len(scored.rows), scored.given)
+        if fitted is None:
+            return model(split, progress)
+        return predicted_by(fitted.get(span(progress, 0, 0.8)), split, span(progress, 0.8, 1))
+
+    return analysis.result(f"{name} {external}", compute, weighted=True)
+
+
+def _saved_forest(untrained: Callable[[], Forest], split: Split, progress: Progress) -> Prediction:
+    trained = untrained().fit(split.X, split.outcome, span(progress, 0, 0.5))
+    return predicted_by(calculator_of(trained, None, span(progress, 0.5, 0.9)), split, span(progress, 0.9, 1))
+
+
+def predictions(analysis: Analysis, external: bool, only: str | None = None) -> Result[dict[str, Prediction]]:
+    """Every model's held-out predictions, the main model's first; or `only` one's."""
+    names = [main_model(analysis), FOREST, COX, ADDITIVE_COX, KAPLAN_MEIER]
+    if analysis.settings.compare_random_forest:
+        names.append(RANDOM_FOREST)
+    runs = {name: held_out(analysis, name, external).get for name in ([only] if only else names)}
+    return analysis.result(
+        f"predictions {external} {only}", lambda _, progress: compared(runs, progress), weighted=True
+    )
+
+
 def risk_groups(analysis: Analysis) -> Result[groups.Comparison]:
-    """Thirds by cross-validated risk. In a large cohort they hold only the patients who were held out."""
-    patients, predicted = scored_patients(analysis), _forest(analysis, False)
+    """Thirds by the forest's cross-validated risk. They hold only the patients who were held out."""
+    patients = scored_patients(analysis)
+    predicted = held_out(analysis, FOREST)
 
     def compute(cohort: Cohort, progress: Progress) -> groups.Comparison:
         return groups.compare_risk_groups(cohort.subset(patients.get().rows), predicted.get(progress).risk)
@@ -58,148 +151,51 @@ def risk_groups(analysis: Analysis) -> Result[groups.Comparison]:
 
 def ranking(analysis: Analysis) -> Result[Estimate]:
     """The C of the risks that made the risk groups. They differ clearly only if its lower limit is above 0.5."""
-    patients, predicted = scored_patients(analysis), _forest(analysis, False)
-    return analysis.result(
-        "ranking", lambda _, progress: scores.held_out_concordance(patients.get(), predicted.get(progress))
-    )
+    patients = scored_patients(analysis)
+    predicted = held_out(analysis, FOREST)
+    return analysis.result("ranking", lambda _, progress: patients.get().concordance(predicted.get(progress)))
 
 
-def accuracy(analysis: Analysis, external: bool = False) -> Result[scores.Evaluation]:
-    patients, predicted = scored_patients(analysis, external), predictions(analysis, external)
+def accuracy(analysis: Analysis, external: bool = False) -> Result[Evaluation]:
+    patients = scored_patients(analysis, external)
+    predicted = predictions(analysis, external)
     horizon = analysis.settings.horizon
 
-    def compute(_: Cohort, progress: Progress) -> scores.Evaluation:
-        found = predicted.get(span(progress, 0, 0.7))
-        return scores.score_models(patients.get(), found, horizon, span(progress, 0.7, 1))
+    def compute(_: Cohort, progress: Progress) -> Evaluation:
+        return Evaluation(patients.get(), predicted.get(span(progress, 0, 0.7)), horizon, span(progress, 0.7, 1))
 
-    return analysis.result(f"accuracy {external}", compute)
+    return analysis.result(f"accuracy {external}", compute, weighted=True)
 
 
 def new_censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
     new = scorable_patients(analysis)
 
     def compute(cohort: Cohort, progress: Progress) -> censoring.Dependence:
-        return censoring.censoring_dependence(replace(cohort, X=new.get().X, y=new.get().y), progress)
+        return censoring.censoring_dependence(Cohort(new.get().X, new.get().y, new.get().rows), progress)
 
-    return analysis.result("new dependence", compute)
-
-
-def scored_patients(analysis: Analysis, external: bool = False) -> Result[Scored]:
-    seed = analysis.settings.seed
-    if not external:
-        return analysis.result("folds", lambda cohort, _: cross_validation.cross_validation(cohort.outcome, seed))
-    new = scorable_patients(analysis)
-    return analysis.result(
-        "external outcomes",
-        lambda cohort, _: cross_validation.external_validation(cohort.outcome, Outcome.of(new.get().y)),
-    )
+    return analysis.result("new dependence", compute, weighted=True)
 
 
-def predictions(analysis: Analysis, external: bool = False) -> Result[dict[str, HeldOut]]:
-    """Each model is a result of its own, so that changing the forest or adding a rival refits no other."""
-    settings, own = analysis.settings, _forest(analysis, external)
-    rivals = {name: _held_out(analysis, name, model, external) for name, model in scores.RIVALS.items()}
-    if settings.compare_random_forest and not cross_validation.why_no_random_forest(analysis.analysed.outcome):
-        model = partial(cross_validation.random_forest, seed=settings.seed)
-        rivals[RANDOM_FOREST] = _held_out(analysis, RANDOM_FOREST, model, external)
-
-    def compute(_: Cohort, progress: Progress) -> dict[str, HeldOut]:
-        found, rest = {FOREST: own.get(span(progress, 0, FOREST_SHARE))}, span(progress, FOREST_SHARE, 1)
-        for place, (name, rival) in enumerate(rivals.items()):
-            found[name] = rival.get(span(rest, place / len(rivals), (place + 1) / len(rivals)))
-        return found
-
-    return analysis.result(f"predictions {external}", compute)
-
-
-def saved_predictions(analysis: Analysis, external: bool = False) -> Result[dict[str, HeldOut]]:
-    """Those of the default forest's smooth copy, which Predict shows and a saved model holds."""
-    settings, made = analysis.settings, calculator(analysis)
-
-    def already_made(split: Split, progress: Progress) -> cross_validation.Prediction:
-        return cross_validation.of_forest(made.get(span(progress, 0, 0.8)), split, span(progress, 0.8, 1))
-
-    afresh = partial(saved_forest, n_trees=settings.n_trees, seed=settings.seed)
-    found = _held_out(analysis, SAVED_FOREST, already_made if external else afresh, external)
-    return analysis.result(f"saved predictions {external}", lambda _, progress: {FOREST: found.get(progress)})
-
-
-def _forest(analysis: Analysis, external: bool) -> Result[HeldOut]:
-    """New patients are predicted by the very forest of the Forest page."""
-    settings, trained = analysis.settings, forest(analysis)
-
-    def already_trained(split: Split, progress: Progress) -> cross_validation.Prediction:
-        return cross_validation.of_forest(trained.get(span(progress, 0, 0.8)), split, span(progress, 0.8, 1))
-
-    afresh = partial(cross_validation.forest, n_trees=settings.n_trees, recipe=settings.recipe, seed=settings.seed)
-    return _held_out(analysis, FOREST, already_trained if external else afresh, external)
-
-
-def _held_out(analysis: Analysis, name: str, model: cross_validation.Model, external: bool) -> Result[HeldOut]:
-    patients, new = scored_patients(analysis, external), scorable_patients(analysis) if external else None
-    n_jobs = 1 if name in (FOREST, SAVED_FOREST, RANDOM_FOREST) else -1  # forests spread their own trees
-
-    def compute(cohort: Cohort, progress: Progress) -> HeldOut:
-        scored = patients.get()
-        if new is None:
-            return cross_validation.cross_validate(model, cohort.X, cohort.outcome, scored, progress, n_jobs)
-        return HeldOut(*model(Split(cohort.X, cohort.outcome, new.get().X, len(scored.rows), scored.given), progress))
-
-    return analysis.result(f"{name} {external}", compute)
-
-
-class Validated(NamedTuple):
-    validation: Validation
-    decisions: pd.DataFrame
-
-    @classmethod
-    def of(cls, validation: Validation) -> "Validated":
-        """Thresholds far above the observed risk would select nobody."""
-        highest = float(np.clip(3 * validation.estimate("observed").value, 0.01, 0.9))
-        return cls(validation, validation.decision_curve(round_times(highest, THRESHOLDS, (1, 2, 2.5, 5))))
-
-
-class OwnRisks(NamedTuple):
-    validated: Validated
-    n_missing: int
-    n_impossible: int
-    in_percent: bool
-
-
-def validation(analysis: Analysis, external: bool = False, saved: bool = False) -> Result[dict[str, Validated]]:
-    """Each model's risks at the chosen time, or as late as censoring weights hold. By default, at 5 years or so.
-
-    With `saved` the only model is the forest as it is saved.
-    """
+def validation(analysis: Analysis, external: bool = False, only: str | None = None) -> Result[Validated]:
+    """Each model's risks at the chosen time, or as late as censoring weights hold. By default, at 5 years or so."""
     patients = scored_patients(analysis, external)
-    predicted = saved_predictions(analysis, external) if saved else predictions(analysis, external)
-    wanted, usual = analysis.settings.calibration_time, tuple(tabulated_times(analysis))
+    predicted = predictions(analysis, external, only)
+    new = scorable_patients(analysis) if external else None
+    wanted = analysis.settings.calibration_time
+    usual = tuple(tabulated_times(analysis))
 
-    def compute(_: Cohort, progress: Progress) -> dict[str, Validated]:
-        scored, found = patients.get(), {}
-        time = _time(CensoringWeights(scored.outcome), wanted, usual)
+    def compute(_: Cohort, progress: Progress) -> Validated:
+        scored = patients.get()
+        time = sound_time(CensoringWeights(scored.outcome), wanted, usual)
         models = {name: each for name, each in predicted.get(span(progress, 0, 0.7)).items() if name != KAPLAN_MEIER}
-        stratify_by = next(iter(models.values())).risk
-        for place, (name, model) in enumerate(models.items()):
-            report = span(span(progress, 0.7, 1), place / len(models), (place + 1) / len(models))
-            risk = (1 - model.survival(np.array([time]), report)[:, 0]).clip(0, 1)
-            ranked = aligned(risk, scored.folds)
-            found[name] = Validated.of(validation_of(scored.outcome, risk, time, ranked, model.widening, stratify_by))
-        return found
+        return Validated(validations(scored, models, time, span(progress, 0.7, 1)), (new or patients).get().rows)
 
-    return analysis.result(f"validation {external} {saved}", compute)
-
-
-def _time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...]) -> float:
-    """By default the last day of a study that ends on one, or else the latest usual time that can be scored."""
-    fallback, first, limit = sound_time(weights, None), weights.time[weights.event].min(), weights.limit
-    suitable = [time for time in usual if first <= time <= limit]
-    return sound_time(weights, wanted or last_day(weights) or max(suitable, default=fallback))
+    return analysis.result(f"validation {external} {only}", compute, weighted=True)
 
 
 def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
     """The file's columns that could be risks, as shares or percentages, whether or not they are predictors."""
-    source = new_patients(analysis).get() if external else analysis.cohort
+    source = new_patients(analysis).get() if external else analysis.analysed
 
     def find(_: Progress) -> pd.DataFrame:
         numbers = pd.concat([source.X.select_dtypes(float), source.spare], axis=1)
@@ -209,38 +205,39 @@ def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
     return analysis.results.of(f"risk columns {external}", find).get()
 
 
-def own_risks(analysis: Analysis, external: bool = False) -> Result[OwnRisks]:
+def own_risks(analysis: Analysis, external: bool = False) -> Result[Validated]:
     """The setting `risk_column`, at exactly the time that the user says it is for."""
-    name, time, whole = analysis.settings.risk_column, analysis.settings.calibration_time, analysis.cohort
-    columns, new = risk_columns(analysis, external), new_patients(analysis) if external else None
+    name = str(analysis.settings.risk_column)
+    time = analysis.settings.calibration_time
+    columns = risk_columns(analysis, external)
+    new = new_patients(analysis).get() if external else None
     if name not in columns:
         where = "The new patients' file" if external else "The cohort's file"
         raise InputError(f"{where} has no column {name!r} of risks from 0 to 1, or of percentages, to validate.")
     if time is None:
         raise InputError(f"Give the time to validate at: the one that the risks in {name!r} are for.")
 
-    def compute(cohort: Cohort, _: Progress) -> OwnRisks:
+    def compute(cohort: Cohort, _: Progress) -> Validated:
         column = columns[name].to_numpy(float)
-        if new is None:
-            outcome, risk = cohort.outcome, column[pd.Index(whole.ids).get_indexer(cohort.ids)]
-        else:
-            patients = new.get()
-            if patients.y is None or not patients.has_outcome.any():
-                raise InputError("The new patients have no outcomes, so they cannot be scored.")
-            outcome, risk = Outcome.of(patients.y[patients.has_outcome]), column[patients.has_outcome]
-        known = ~np.isnan(risk)
-        if not known.any():
-            raise InputError(f"None of these patients has a value of {name!r}.")
-        outcome, risk = outcome[known], risk[known]
+        followed = True if new is None else new.has_outcome
+        rows = np.flatnonzero(followed & ~np.isnan(column))
+        if not len(rows):
+            raise InputError(f"None of these patients has both an outcome and a value of {name!r}.")
+        outcome = cohort.outcome[rows] if new is None else Outcome.of(new.y[rows])
         last = outcome.time.max()
         at = last if last < time <= SAME_TIME * last else time
-        in_percent = _in_percent(risk, outcome, at, str(name))
-        risk = risk / 100 if in_percent else risk
+        in_percent = _in_percent(column[rows], outcome, at, name)
+        risk = column[rows] / (100 if in_percent else 1)
         possible = risk <= 1
-        found = validation_of(outcome[possible], risk[possible], at)
-        return OwnRisks(Validated.of(found), int((~known).sum()), int((~possible).sum()), in_percent)
+        notes: list = [("Its values were read as percentages.", "aside")] if in_percent else []
+        if missing := np.sum(followed & np.isnan(column)):
+            notes.append((f"Not scored, having no value of {name}: {count(missing, 'patient')}.", "info"))
+        if slips := np.sum(~possible):
+            text = f"Not scored, having a value above 1 among risks from 0 to 1: {count(slips, 'patient')}."
+            notes.append((text, "warning"))
+        return Validated({name: Validation(outcome[possible], risk[possible], at)}, rows[possible], tuple(notes))
 
-    return analysis.result(f"own risks {external}", compute)
+    return analysis.result(f"own risks {external}", compute, weighted=True)
 
 
 def _in_percent(risk: np.ndarray, outcome: Outcome, time: float, name: str) -> bool:
@@ -260,29 +257,54 @@ def _in_percent(risk: np.ndarray, outcome: Outcome, time: float, name: str) -> b
     return False
 
 
+def by_subgroup(analysis: Analysis, validated: Result[Validated], external: bool) -> Result[dict[str, Validation]]:
+    """The main model's validation in each group of the setting `score_by`, or else in each centre that was left out."""
+    name = analysis.settings.score_by
+    source = new_patients(analysis).get() if external else analysis.analysed
+    if name and name not in source.X:
+        raise InputError(f"There is no predictor called {name!r} to score by. Choose another.")
+
+    def compute(cohort: Cohort, progress: Progress) -> dict[str, Validation]:
+        found = validated.get(progress)
+        labels = group_labels(source.X[name]) if name else pd.Categorical(cohort.split)
+        return found.main.by(labels[found.rows])
+
+    return analysis.result(f"by subgroup {external}", compute, weighted=True)
+
+
+def _as_saved(analysis: Analysis, external: bool) -> Result[Validated]:
+    """The validation of the very model that Predict uses."""
+    name = main_model(analysis)
+    return validation(
+        analysis, external, SAVED_FOREST if name == FOREST and analysis.settings.recipe == "default" else name
+    )
+
+
 def validated_calculator(analysis: Analysis) -> Result[Calculator]:
     """Its card has this very model's results at one time, in cross-validation and on any new patients."""
-    made, name = calculator(analysis), SCORED_AS[analysis.settings.predict_with]
-    saved = name == FOREST and analysis.settings.recipe == "default"
-    own = validation(analysis, False, saved)
-    new = (scorable_patients(analysis), validation(analysis, True, saved)) if analysis.new_patients else None
+    made = calculator(analysis)
+    own = _as_saved(analysis, False)
+    new = (scorable_patients(analysis), _as_saved(analysis, True)) if analysis.new_patients else None
     keeps_matches = analysis.settings.score_matches
+    # Recalibrating changes all but two measures, and the patients who set it cannot vouch for it.
+    measures = ("auc", "slope") if analysis.settings.recalibrate else ("auc", "ipa", "slope", "oe", "ici")
 
     def compute(_: Cohort, progress: Progress) -> Calculator:
         model = made.get(span(progress, 0, 0.2))
         with suppress(InputError):  # the card says that it is not validated
-            found = own.get(span(progress, 0.2, 0.8))[name].validation
-            model = with_scores(model, found, "cross-validation", ("auc", "ipa", "slope"))
+            model = with_scores(model, own.get(span(progress, 0.2, 0.8)).main, "cross-validation", measures[:3])
         with suppress(InputError):
             if new and not (keeps_matches and len(new[0].get().in_cohort)):  # its own patients are not new
-                found = new[1].get(span(progress, 0.8, 1))[name].validation
-                model = with_scores(model, found, "new patients", ("auc", "ipa", "slope", "oe", "ici"))
+                found = new[1].get(span(progress, 0.8, 1)).main
+                model = with_scores(model, found, "new patients", measures)
                 model = replace(model, card=replace(model.card, warnings=new[0].get().warnings))
         return model
 
-    return analysis.result("validated calculator", compute)
+    return analysis.result("validated calculator", compute, weighted=True)
 
 
 def model_file(analysis: Analysis) -> Result[bytes]:
     made = validated_calculator(analysis)
-    return analysis.result("model file", lambda _, progress: save_model(made.get(span(progress, 0, 0.9))))
+    return analysis.result(
+        "model file", lambda _, progress: save_model(made.get(span(progress, 0, 0.9))), weighted=True
+    )

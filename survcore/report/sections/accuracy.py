@@ -1,23 +1,24 @@
-"""How well the models predict over follow-up."""
+"""How well the models predict over follow-up, and whether there were enough events to develop one."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import pandas as pd
 
-from survcore.analysis import Analysis, steps
-from survcore.analysis.steps.predicting import scorable_patients
-from survcore.analysis.steps.scoring import new_censoring_dependence
-from survcore.cohort.wording import count, listing, percent, with_limits
+from survcore.analysis import steps
+from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import over_time_figure
-from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Request, Table, Text
-from survcore.report.sections import validation
-from survcore.report.sections.validation import Subject, against_chance, decimals_to_part, late_entry
-from survcore.runtime import InputError
+from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Request, Table, Text, catalogued
+from survcore.report.sections.validation import (
+    Subject,
+    against_chance,
+    decimals_to_part,
+    for_both,
+    late_entry,
+)
 from survcore.stats.influence import Estimate
 from survcore.stats.outcome import Outcome
-from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOLDS, FOREST, KAPLAN_MEIER, why_no_random_forest
+from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER
 from survcore.validation.scores import Evaluation
 
 
@@ -36,11 +37,41 @@ MEASURES = {
     "indirect": Measure("Explained variation, indirect", ".1%", "The same, if the curves were exactly right."),
 }  # fmt: skip
 IF_COMPETING = {"harrell_c": "Wolbers' C", "uno_c": "Wolbers' C, weighted"}
+MEANINGS = {
+    "IPA": "The index of prediction accuracy. 0% is no better than having no predictors.",
+    "Horizon": "The time up to which scores over follow-up are taken.",
+    COX: "The model on Hazard ratios, with its terms, strata, splines and interactions.",
+    ADDITIVE_COX: "An additive Cox model of all the predictors, in which each number's effect may curve.",
+    "Observed over expected": "The observed risk over the mean predicted risk. Above 1, predictions are too low.",
+    "Calibration slope": "Below 1, high risks are too high and low ones too low; above 1, they differ too little.",
+    "ICI": "The integrated calibration index, or mean distance between predicted risk and the calibration curve.",
+    "AUC": "How often a patient who has had the event by then was given a higher risk than one who has not.",
+    "Brier score and IPA": "The squared error of the risks at one time, and the share that the predictors remove.",
+    "Net benefit": "True positives a patient, less false ones weighed by the odds of the threshold for treating.",
+}
 OVER_TIME = {
     "model": "Model", "brier": "Brier score", "brier_lower": "Brier score, lower limit",
     "brier_upper": "Brier score, upper limit", "auc": "AUC", "auc_lower": "AUC, lower limit",
     "auc_upper": "AUC, upper limit", "direct_error": "Direct error", "indirect_error": "Indirect error",
 }  # fmt: skip
+CRITERIA = [
+    "Coefficients need shrinking by under 10%",
+    "Nagelkerke's R² is under 0.05 too high",
+    "The overall risk is known within 5 points",
+]
+GRAF = (
+    "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification schemes for "
+    "survival data. Stat Med 1999;18:2529-45."
+)
+SCHEMPER = (
+    "Schemper M, Henderson R. Predictive accuracy and explained variation in Cox regression. "
+    "Biometrics 2000;56:249-55.",
+    "Schemper M. Predictive accuracy and explained variation. Stat Med 2003;22:2299-308.",
+)
+RILEY = (
+    "Riley RD, Snell KIE, Ensor J, et al. Minimum sample size for developing a multivariable prediction model: "
+    "part II - binary and time-to-event outcomes. Stat Med 2019;38:1276-96."
+)
 
 
 def measures(outcome: Outcome) -> dict[str, Measure]:
@@ -48,26 +79,32 @@ def measures(outcome: Outcome) -> dict[str, Measure]:
     return {key: measure._replace(name=names.get(key, measure.name)) for key, measure in MEASURES.items()}
 
 
+def rivals_of(found: Evaluation) -> list[str]:
+    return [name for name in (FOREST, COX, ADDITIVE_COX) if name in found.models and name != found.main]
+
+
 def verdict(found: Evaluation, subject: Subject) -> str:
-    """The forest is better than Cox only if it clearly beats both Cox models."""
-    opening, ipa = f"{subject.among(found.n_patients)}, {subject.forest}", found.estimate("ipa")
-    coxes = sorted((COX, ADDITIVE_COX), key=lambda name: -found.estimate("ipa", name).value)
+    """The main model is called better only if it clearly beats every rival."""
+    opening = f"{subject.among(found.n_patients)}, {subject.model}"
+    ipa = found.estimate("ipa")
+    rivals = sorted(rivals_of(found), key=lambda name: -found.estimate("ipa", name).value)
     if not ipa.lower > 0:
-        useful = [name for name in coxes if found.estimate("ipa", name).lower > 0]
-        cox = "Nor does either Cox model"
-        if useful:
-            theirs = with_limits(*found.estimate("ipa", useful[0]), ".1%")
-            ahead = found.lead("ipa", over=useful[0]).upper < 0
-            cox = f"{useful[0]} {'does better' if ahead else 'is not clearly better than the forest'}, at {theirs}"
+        others = " Nor does any other model." if rivals else ""
+        if useful := [name for name in rivals if found.estimate("ipa", name).lower > 0]:
+            better = "does better" if found.lead("ipa", over=useful[0]).upper < 0 else "is not clearly better than it"
+            others = f" {useful[0]} {better}, at {with_limits(*found.estimate('ipa', useful[0]), '.1%')}."
         own = with_limits(*ipa, ".1%")
-        return f"{opening} does not clearly beat having no predictors: its integrated IPA is {own}. {cox}."
-    unbeaten = [name for name in coxes if not found.lead("ipa", over=name).lower > 0]
+        return f"{opening} does not clearly beat having no predictors: its integrated IPA is {own}.{others}"
+    unbeaten = [name for name in rivals if not found.lead("ipa", over=name).lower > 0]
     if not unbeaten:
-        apart, ending = coxes, ", clearly more than {}."
+        apart = rivals
+        ending = ", clearly more than {}." if rivals else "."
     elif found.lead("ipa", over=unbeaten[0]).upper < 0:
-        apart, ending = unbeaten[:1], ", but {} does better."
+        apart = unbeaten[:1]
+        ending = ", but {} does better."
     else:
-        apart, ending = [], ". That is not clearly different from {}."
+        apart = []
+        ending = ". That is not clearly different from {}."
     shares = {name: found.estimate("ipa", name).value for name in apart or unbeaten[:1]}
     decimals = decimals_to_part(ipa.value, [shares[name] for name in apart], 1)
     named = " and ".join(f"{name} ({percent(share, decimals)})" for name, share in shares.items())
@@ -75,9 +112,27 @@ def verdict(found: Evaluation, subject: Subject) -> str:
     return removes + ending.format(named)
 
 
-def overview(found: Evaluation, subject: Subject) -> list[Block]:
-    outcome, scale = found.scored.outcome, subject.scale
+@for_both("accuracy", "Accuracy over follow-up", ("horizon",), 3)
+def overview(request: Request, subject: Subject) -> Iterator[Block]:
+    found = request.get(steps.accuracy(request.analysis, subject.external))
+    outcome = found.scored.outcome
+    scale = request.scale
+    horizon = scale.format(found.horizon)
     named = measures(outcome)
+    yield Text(verdict(found, subject), "finding")
+    competing = "" if outcome.competing is None else " Risks are absolute: a competing event counts as no event."
+    capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
+    yield Chart(
+        "brier-score", over_time_figure(found, "brier", scale), "Brier score",
+        f"{subject.design} There are {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}, and "
+        f"{percent((~outcome.ended).mean())} are censored. The horizon is {horizon}{capped}.{competing}"
+        f"{late_entry(found.start, scale)}",
+    )  # fmt: skip
+    yield Metrics([
+        Metric(name, format(found.estimate(measure).value, f"z{style}"), meaning)
+        for measure, (name, style, meaning) in named.items()
+        if measure not in ("uno_c", "brier")
+    ])  # fmt: skip
     rows = [
         {"Measure": name} | {model: with_limits(*found.estimate(measure, model), style) for model in found.models}
         for measure, (name, style, _) in named.items()
@@ -85,193 +140,102 @@ def overview(found: Evaluation, subject: Subject) -> list[Block]:
     if outcome.competing is None:
         shares = {name: percent(scores.medians_not_reached) for name, scores in found.models.items()}
         rows.append({"Measure": "Medians not reached"} | shares)
-    numbers = [
-        Metric(name, format(found.estimate(measure).value, f"z{style}"), meaning)
-        for measure, (name, style, meaning) in named.items()
-        if measure in ("ipa", "harrell_c", "direct", "indirect")
-    ]
     exact = found.table.assign(horizon=scale.show(found.horizon), unit=scale.name)
     exact["measure"] = [named[measure].name for measure in exact["measure"]]
-    leads = [
-        f"over {cox} is {with_limits(*found.lead('ipa', over=cox), '.1%')} in integrated IPA and "
-        f"{with_limits(*found.lead('harrell_c', over=cox), '.3f')} in {named['harrell_c'].name}"
-        for cox in (COX, ADDITIVE_COX)
-    ]
-    return [
-        Text(verdict(found, subject), "finding"),
-        Text(_how_scored(found, subject)),
-        Chart("brier-score", over_time_figure(found, "brier", scale), "Brier score"),
-        Metrics(numbers),
-        Table("Accuracy", pd.DataFrame(rows), exact),
-        Text(f"Brackets hold 95% limits. The forest's lead {'; its lead '.join(leads)}."),
-        *_shifted(found, subject),
-        *(Text(note) for note in dict.fromkeys(note for scores in found.models.values() for note in scores.notes)),
-    ]
-
-
-def _how_scored(found: Evaluation, subject: Subject) -> str:
-    outcome, folds = found.scored.outcome, found.scored.n_folds
-    if subject.external:
-        how = "Every model was fitted to the whole cohort in use."
-    elif folds == FOLDS:
-        how = f"Patients were split into {FOLDS} parts (folds), and each part was scored by models fitted to the rest."
-    else:
-        how = f"So large a cohort is scored on {folds} of its {FOLDS} parts, each by models fitted to the rest."
-    competing = "" if outcome.competing is None else " Risks are absolute: a competing event counts as no event."
-    capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
-    return (
-        f"{how} There are {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}, and "
-        f"{percent((~outcome.ended).mean())} are censored. The horizon is {subject.scale.format(found.horizon)}"
-        f"{capped}.{competing}{late_entry(found.start, subject.scale)}"
+    leads = "".join(
+        f" The lead of {subject.model} over {rival} is {with_limits(*found.lead('ipa', over=rival), '.1%')} in "
+        f"integrated IPA and {with_limits(*found.lead('harrell_c', over=rival), '.3f')} in {named['harrell_c'].name}."
+        for rival in rivals_of(found)
     )
+    note = f"{subject.among(found.n_patients)}. Brackets hold 95% limits.{leads}"
+    yield Table("Accuracy", pd.DataFrame(rows), exact, title=f"Accuracy up to {horizon}", note=note)
+    yield from _shifted(found, subject)
+    yield from map(Text, dict.fromkeys(note for each in found.predictions.values() for note in each.notes))
+    yield from subject.caveats()
+    ranks = "Harrell's and Uno's C" if outcome.competing is None else "Wolbers' C for competing risks"
+    widened = ", widened for the overlap of training sets" if found.scored.n_folds > 1 else ""
+    yield Method(
+        f"Models were scored on {ranks}, and on the Brier score and its index of prediction accuracy (IPA), both "
+        f"integrated over time up to {horizon} {{}}. Limits came from influence functions{widened}.",
+        (GRAF,),
+    )
+    if outcome.entry is not None:
+        yield Method("Censoring weights allowed for late entry, and patients were compared only while at risk.")
 
 
-def _shifted(found: Evaluation, subject: Subject) -> list[Block]:
+def _shifted(found: Evaluation, subject: Subject) -> Iterator[Block]:
     """Absolute error rewards risks that lie further from one half, even if they are the same for everyone."""
     null = found.estimate("direct", KAPLAN_MEIER).value
-    if not subject.external or abs(null) < 0.005:
-        return []
-    return [
-        Text(
-            f"The two cohorts differ in overall risk, which alone gives a direct explained variation of "
-            f"{percent(null, 1)} with no predictors. Beyond that, the forest's is "
+    if (subject.external or found.scored.test_set) and abs(null) >= 0.005:
+        yield Text(
+            f"The two sets of patients differ in overall risk, which alone gives a direct explained variation of "
+            f"{percent(null, 1)} with no predictors. Beyond that, {subject.model} has "
             f"{with_limits(*found.lead('direct', over=KAPLAN_MEIER), '.1%')}."
         )
-    ]
 
 
-def caveats(analysis: Analysis, external: bool) -> list[Block]:
-    """The new patients who were not scored, censoring that may bias the scores, and a rival asked for in vain."""
-    notes = list(scorable_patients(analysis).get().notes) if external else []
-    with suppress(InputError):  # too few were censored to tell, or to matter
-        check = new_censoring_dependence if external else steps.censoring_dependence
-        if causes := check(analysis).get().predictors:
-            notes.append(
-                f"How long patients were followed depends on {listing(causes)}. The scores allow for that only as far "
-                "as it goes with the forest's predicted risk, and Harrell's C does not at all."
-            )
-    if analysis.settings.compare_random_forest and (reason := why_no_random_forest(analysis.analysed.outcome)):
-        notes.append(reason)
-    return [Text(note, "info") for note in notes]
-
-
-def file_warnings(analysis: Analysis, external: bool) -> list[Block]:
-    """What is doubtful in how the new patients' file was read. It goes before their scores."""
-    return [Text(text, "warning") for text in scorable_patients(analysis).get().warnings] if external else []
-
-
-def glossary(outcome: Outcome) -> list[Block]:
-    meanings = {name: meaning for name, _, meaning in measures(outcome).values()}
-    meanings["IPA"] = "The index of prediction accuracy. 0% is no better than having no predictors."
-    meanings["Horizon"] = "The time up to which scores over follow-up are taken."
-    meanings[ADDITIVE_COX] = (
-        "An additive Cox model, in which each number's effect may bend. Plain Cox keeps it straight."
-    )
-    return [
-        Text(f"{name}: {meaning[0].lower()}{meaning[1:]}") for name, meaning in (meanings | validation.MEANINGS).items()
-    ]
-
-
-def variation(found: Evaluation, subject: Subject) -> list[Block]:
-    direct, outcome, scale = found.models[FOREST].variation.direct, found.scored.outcome, subject.scale
-    exact = pd.DataFrame(
-        [
-            (model, name.capitalize(), errors.null_error, errors.model_error, errors.explained)
-            for model, scores in found.models.items()
-            for name, errors in scores.variation.estimators.items()
-        ],
-        columns=["Model", "Estimator", "D", "Dx", "Explained variation"],
-    )
-    shown = exact.assign(D=exact["D"].map("{:.3f}".format), Dx=exact["Dx"].map("{:.3f}".format))
-    shown["Explained variation"] = [percent(value, 1) for value in exact["Explained variation"]]
+@for_both("explained-variation", "Explained variation", ("horizon",))
+def variation(request: Request, subject: Subject) -> Iterator[Block]:
+    found = request.get(steps.accuracy(request.analysis, subject.external))
+    direct = found.models[found.main].variation.direct
+    outcome = found.scored.outcome
     explained = found.estimate("direct")
     explains = "explains {} of the variation"
     if not (explained.lower > 0 and found.estimate("ipa").lower > 0):  # wrong risks can raise V, but never IPA
         explains = "has an explained variation of {}, but does not clearly beat having no predictors"
-    weighted = (
-        ""
-        if outcome.competing is None and outcome.entry is None
-        else " Schemper and Henderson's own form allows for neither competing events nor late entry, so errors here "
-        "are weighted for censoring."
+    yield Text(
+        f"{subject.among(found.n_patients)}, {subject.model} {explains.format(with_limits(*explained, '.1%'))}. "
+        f"The mean error is D = {direct.null_error:.3f} without the predictors and Dx = {direct.model_error:.3f} "
+        "with them.",
+        "finding",
     )
-    figure = over_time_figure(found, "direct_error", scale)
-    return [
-        Text(
-            f"{subject.among(found.n_patients)}, {subject.forest} {explains.format(with_limits(*explained, '.1%'))}. "
-            f"The mean error is D = {direct.null_error:.3f} without the predictors and Dx = {direct.model_error:.3f} "
-            "with them.",
-            "finding",
-        ),
-        Chart("error-over-time", figure, "Mean absolute error over time"),
-        Table("Explained variation", shown, exact),
-        *_shifted(found, subject),
-        Text(
-            "The error is the distance between a patient's predicted risk and their status, averaged over event times "
-            f"up to {scale.format(found.limit)}. The direct estimator uses the observed status; the indirect one "
-            "trusts the curves. Overconfident curves raise both, so read them beside integrated IPA "
-            f"({percent(found.estimate('ipa').value, 1)}).{weighted}"
-        ),
-    ]
+    yield Chart(
+        "error-over-time", over_time_figure(found, "direct_error", request.scale), "Mean absolute error over time"
+    )
+    exact = pd.concat({model: scores.variation.table for model, scores in found.models.items()}).reset_index(0)
+    exact.columns = ["Model", "Estimator", "D", "Dx", "Explained variation"]
+    exact["Estimator"] = exact["Estimator"].str.capitalize()
+    shown = exact.assign(D=exact["D"].map("{:.3f}".format), Dx=exact["Dx"].map("{:.3f}".format))
+    shown["Explained variation"] = [percent(value, 1) for value in exact["Explained variation"]]
+    weighted = "" if outcome.competing is None and outcome.entry is None else (
+        " Schemper and Henderson's own form allows for neither competing events nor late entry, so errors here are "
+        "weighted for censoring."
+    )  # fmt: skip
+    yield Table(
+        "Explained variation", shown, exact,
+        note="The error is the distance between a patient's predicted risk and their status, averaged over event times "
+        f"up to {request.scale.format(found.limit)}. The direct estimator uses the observed status; the indirect one "
+        "trusts the curves. Overconfident curves raise both, so read them beside integrated IPA "
+        f"({percent(found.estimate('ipa').value, 1)}).{weighted}",
+    )  # fmt: skip
+    yield from _shifted(found, subject)
+    yield from subject.caveats()
+    yield Method("Explained variation was estimated directly {} and indirectly {}.", SCHEMPER)
 
 
-def discrimination(found: Evaluation, subject: Subject) -> list[Block]:
-    scale, last = subject.scale, found.models[FOREST].over_time.iloc[-1]
-    table = pd.concat([scores.over_time.assign(model=name) for name, scores in found.models.items()], ignore_index=True)
+@for_both("auc-over-time", "AUC over time", ("horizon",))
+def discrimination(request: Request, subject: Subject) -> Iterator[Block]:
+    found = request.get(steps.accuracy(request.analysis, subject.external))
+    scale = request.scale
+    auc = Estimate(*found.over_time[found.main].iloc[-1, -3:])
+    yield Text(
+        f"{subject.among(found.n_patients)}, {subject.model} has an AUC of {with_limits(*auc, '.2f')} at "
+        f"{scale.format(found.horizon)}{against_chance(auc)}.",
+        "finding",
+    )
+    yield Chart(
+        "auc", over_time_figure(found, "auc", scale), "AUC over time",
+        "How often a patient who has had the event by each time was given a higher risk than one who has not. "
+        f"The band holds 95% limits for {subject.model}.",
+    )  # fmt: skip
+    table = pd.concat(found.over_time, names=["model", None]).reset_index()
     exact = table[list(OVER_TIME)].rename(columns=OVER_TIME)
-    exact.insert(1, scale.label, scale.show(table["time"].to_numpy()))
-    auc = Estimate(last.auc, last.auc_lower, last.auc_upper)
-    return [
-        Text(
-            f"{subject.among(found.n_patients)}, {subject.forest} has an AUC of "
-            f"{with_limits(*auc, '.2f')} at {scale.format(found.horizon)}{against_chance(auc)}.",
-            "finding",
-        ),
-        Chart("auc", over_time_figure(found, "auc", scale), "AUC over time"),
-        Text(
-            "How often a patient who has had the event by each time was given a higher risk than one who has not. "
-            "The band holds the forest's 95% limits."
-        ),
-        Table("Scores over time", pd.DataFrame(), exact),
-    ]
+    exact.insert(1, scale.label, scale.show(table["time"]))
+    yield Table("Scores over time", pd.DataFrame(), exact)
+    yield from subject.caveats()
 
 
-def chapter(request: Request, external: bool = False) -> Iterator[Block]:
-    analysis, subject = request.analysis, Subject.of(request.analysis, external)
-    yield from validation.own_chapter(request, subject)
-    found = request.get(steps.accuracy(analysis, external), 0, 0.8)
-    yield from overview(found, subject)
-    yield from caveats(analysis, external)
-    yield Text("Explained variation", "heading")
-    yield from variation(found, subject)
-    yield Text("AUC over time", "heading")
-    yield from discrimination(found, subject)
-    yield from _methods(found, subject)
-    yield from validation.chapter(request, subject)
-    if not external:
-        yield Text("What the scores mean", "heading")
-        yield from glossary(found.scored.outcome)
-
-
-def _methods(found: Evaluation, subject: Subject) -> Iterator[Method]:
-    outcome, folds, horizon = found.scored.outcome, found.scored.n_folds, subject.scale.format(found.horizon)
-    if subject.external:
-        yield Method(f"Models fitted to the whole cohort were scored on a second cohort, there up to {horizon}.")
-        return
-    part = "" if folds == FOLDS else f" ({folds} of them scored)"
-    ranks = "Harrell's and Uno's C" if outcome.competing is None else "Wolbers' C for competing risks"
-    yield Method(
-        f"The forest, a Cox model and an additive Cox model were cross-validated on the same {FOLDS} folds{part}, with "
-        f"patients ranked within folds. They were scored on {ranks}, "
-        f"on the Brier score and its index of prediction accuracy (IPA), both integrated over time up to "
-        f"{horizon} {{}}, and on explained variation {{}} {{}}. Limits came from influence "
-        "functions, widened for the overlap of training sets.",
-        (
-            "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification "
-            "schemes for survival data. Stat Med 1999;18:2529-45.",
-            "Schemper M, Henderson R. Predictive accuracy and explained variation in Cox regression. "
-            "Biometrics 2000;56:249-55.",
-            "Schemper M. Predictive accuracy and explained variation. Stat Med 2003;22:2299-308.",
-        ),
-    )
-    if outcome.entry is not None:
-        yield Method("Their censoring weights allowed for late entry, and patients were compared only while at risk.")
+@catalogued("score-meanings", "What the scores mean", by_endpoint=False)
+def glossary(request: Request) -> Iterator[Block]:
+    meanings = {name: meaning for name, _, meaning in measures(request.cohort.outcome).values()} | MEANINGS
+    return (Text(f"{name}: {meaning[0].lower()}{meaning[1:]}") for name, meaning in meanings.items())

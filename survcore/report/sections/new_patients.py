@@ -1,13 +1,13 @@
 """Predictions for a second file, and their accuracy."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from survcore.analysis.steps import predicting
-from survcore.analysis.steps.scoring import Validated
+from survcore.analysis.steps import predicting, scoring
 from survcore.calculator import Card
 from survcore.calculator.patient_files import FilePredictions
 from survcore.cohort import Cohort, Predictor
@@ -19,13 +19,12 @@ from survcore.describe.table_one import HIDDEN, Quartiles, summarise
 from survcore.importer import NewPatients, Question
 from survcore.importer.second_file.new_patients import Matching
 from survcore.importer.second_file.target import as_filed
-from survcore.report.blocks import NOT_REACHED, Block, Chart, Method, Request, Table, Text
-from survcore.report.sections import accuracy, validation
+from survcore.report.blocks import NOT_REACHED, Block, Method, Request, Table, Text, catalogued
+from survcore.report.sections import validation
 from survcore.report.sections.curves import event_name
 from survcore.report.sections.patient import early_time, risk_words
 from survcore.runtime import InputError
 from survcore.validation.at_time import Validation
-from survcore.validation.scores import SAME_TIME
 
 MOST_ROWS, MOST_LEVELS = 100, 8
 LEGEND = "Numbers are medians with quartiles, and shares are of those with a value."
@@ -176,26 +175,29 @@ def legend(found: FilePredictions, card: Card, scale: TimeScale, gap: str = "A d
 
 
 def saved_validation(found: Validation, wanted: float, scale: TimeScale) -> list[Block]:
-    """Of a saved model, which knows none of its own patients."""
+    """The validation of a saved model, which knows none of its own patients."""
     opening = f"On {count(found.n_patients, 'patient')} with outcomes"
-    blocks: list[Block] = [Text(validation.verdict(found, opening, "the saved model", scale), "finding")]
-    if SAME_TIME * found.time < wanted:
-        blocks.append(Text(f"Too few patients were followed to {scale.format(wanted)} to validate then.", "info"))
-    blocks.append(Text("A saved model cannot recognise its own patients. If any are here, these scores are too good."))
-    return blocks + validation.details({"Saved model": Validated.of(found)}, scale, "")
+    return [
+        *validation.details({"Saved model": found}, opening, "the saved model", scale, wanted),
+        Text("A saved model cannot recognise its own patients. If any are here, these scores are too good."),
+    ]
 
 
-def chapter(request: Request) -> Iterator[Block]:
-    analysis, name = request.analysis, request.analysis.new_patients.name if request.analysis.new_patients else ""
+@catalogued("new-patients", "Predictions for new patients", validation.MODEL_SETTINGS, 1)
+def predictions(request: Request) -> Iterator[Block]:
+    analysis = request.analysis
+    if analysis.new_patients is None:
+        return
+    name = analysis.new_patients.name
     try:
         patients = predicting.new_patients(analysis).get()
     except InputError as problem:  # it may quote cells
         cause = problem.text if isinstance(problem, Question) else str(problem)
         why = cause if request.with_patients else "It is not written as the training file is."
         raise InputError(f"{name} was not used. {why} The Predict page says what to do.") from None
-    found, card = request.get(predicting.new_predictions(analysis), 0, 0), predicting.calculator(analysis).get().card
+    found = request.get(predicting.new_predictions(analysis))
+    card = predicting.calculator(analysis).get().card
     yield from summary(found, patients, name, request.with_patients)
-    yield from side_by_side(request, predicting.matching(analysis).get())
     if request.with_patients:
         matched = predicting.matched_patients(analysis).get()
         yield from matches(matched, analysis.settings.score_matches)
@@ -204,6 +206,45 @@ def chapter(request: Request) -> Iterator[Block]:
         yield Table("New patients", shown_table(found, request.scale, np.arange(len(found.ids))), table, NOT_REACHED)
     if not patients.has_outcome.any():
         yield Text("The file has no outcomes, so the models were not validated on it.")
+
+
+@catalogued("cohorts", "The two cohorts")
+def cohorts(request: Request) -> Iterator[Block]:
+    with suppress(InputError):  # there is no second file, or its predictions tell why it was not used
+        predicting.new_patients(request.analysis).get()
+        yield from side_by_side(request, predicting.matching(request.analysis).get())
+
+
+@catalogued("recalibration", "Recalibration", (*validation.MODEL_SETTINGS, "calibration_time", "recalibrate"))
+def recalibration(request: Request) -> Iterator[Block]:
+    analysis = request.analysis
+    subject = validation.Subject(analysis, True)
+    if not validation.has_new_outcomes(analysis):
         return
-    for block in accuracy.chapter(request, external=True):
-        yield block._replace(name=f"External {block.name.lower()}") if isinstance(block, Chart | Table) else block
+    own = subject.holds_column() and not analysis.settings.recalibrate
+    found = (
+        request.get(scoring.own_risks(analysis, True)).main
+        if own
+        else request.get(predicting.before_recalibration(analysis))
+    )
+    when = request.scale.format(found.time)
+    factor = short_number(found.recalibration)
+    needed = (
+        "" if found.estimate("oe").lower > 1 or found.estimate("oe").upper < 1 else ", though it is not clearly off"
+    )
+    used = " Predict and the saved model use the recalibrated hazard." if analysis.settings.recalibrate else ""
+    yield Text(
+        f"{subject.among(found.n_patients)}, {subject.validated()[1] if own else subject.model} matches the observed "
+        f"risk at {when} once its hazard is multiplied by {factor}{needed}. "
+        f"A risk r becomes about 1 − (1 − r)^{factor}.",
+        "finding",
+    )
+    yield Text(
+        "That changes neither the order of patients nor the calibration slope. These patients set the factor, so only "
+        f"others can validate the recalibrated model, and every score here is from before it.{used}",
+        "info",
+    )
+    if used:
+        yield Method(
+            f"The baseline hazard was recalibrated so that the second cohort's mean risk at {when} was as observed."
+        )

@@ -1,25 +1,29 @@
-"""Validation at one time: of the models, and of a column of the user's own risks."""
+"""Validation at one time, of the models or of a column of the user's own risks; and whose patients a score is of."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, steps
 from survcore.analysis.steps import scoring
-from survcore.analysis.steps.scoring import OwnRisks, Validated
-from survcore.cohort import Cohort
-from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import count, percent, with_limits
-from survcore.figures.accuracy import calibration_figure, decision_figure
-from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
-from survcore.runtime import InputError
+from survcore.analysis.steps.scoring import Validated
+from survcore.cohort.time_scale import TimeScale, round_times
+from survcore.cohort.wording import count, listing, percent, with_limits
+from survcore.figures.accuracy import calibration_figure, decision_figure, roc_figure
+from survcore.report.blocks import Block, Chart, Entry, Method, Request, Table, Text, catalogued
+from survcore.runtime import InputError, Result
 from survcore.stats.influence import Estimate
 from survcore.validation.at_time import Validation
-from survcore.validation.cross_validation import FOREST
+from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOLDS, FOREST, Scored
 from survcore.validation.scores import SAME_TIME
 
 BACKWARDS = 0.45  # for an AUC's upper limit; under 0.5 alone comes by chance in cross-validating noise
+FEW_EVENTS = 100  # the usual least for a validation study
+MANY_UNUSED = 5  # predictors that were passed over, from which the choice may flatter the scores
 MEASURES = {
     "observed": ("Observed risk", ".1%"),
     "predicted": ("Mean predicted risk", ".1%"),
@@ -30,53 +34,328 @@ MEASURES = {
     "brier": ("Brier score", ".3f"),
     "ipa": ("IPA", ".1%"),
 }
-MEANINGS = {
-    "Observed over expected": "The observed risk over the mean predicted risk. Above 1, predictions are too low.",
-    "Calibration slope": "Below 1, high risks are too high and low ones too low; above 1, they differ too little.",
-    "ICI": "The integrated calibration index, or mean distance between predicted risk and the calibration curve.",
-    "AUC": "How often a patient who has had the event by then was given a higher risk than one who has not.",
-    "Brier score and IPA": "The squared error of the risks at one time, and the share that the predictors remove.",
-    "Net benefit": "True positives a patient, less false ones weighed by the odds of the threshold for treating.",
-}
 HEADERS = {
     "patients": "Patients", "predicted": "Predicted risk", "observed": "Observed risk", "lower": "Lower 95% limit",
     "upper": "Upper 95% limit", "threshold": "Threshold", "net_benefit": "Net benefit", "value": "Value",
-    "treat_all": "Net benefit of treating all", "measure": "Measure",
+    "treat_all": "Net benefit of treating all", "measure": "Measure", "treated": "Above the threshold",
+    "sensitivity": "Sensitivity", "specificity": "Specificity", "false_positives": "1 − specificity",
 }  # fmt: skip
-FEW_EVENTS = 100  # the usual least for a validation study
+MODEL_SETTINGS = (
+    "predict_with",
+    "terms",
+    "strata",
+    "splines",
+    "recipe",
+    "n_trees",
+    "test_set",
+    "compare_random_forest",
+)
 IPA_REFERENCE = (
     "Kattan MW, Gerds TA. The index of prediction accuracy: an intuitive measure useful for evaluating risk "
     "prediction models. Diagn Progn Res 2018;2:7."
 )
+GUIDE = (
+    "McLernon DJ, Giardiello D, Van Calster B, et al. Assessing performance and clinical usefulness in prediction "
+    "models with survival outcomes: practical guidance for Cox proportional hazards models. "
+    "Ann Intern Med 2023;176:105-14."
+)
+COMPETING_GUIDE = (
+    "van Geloven N, Giardiello D, Bonneville EF, et al. Validation of prediction models in the presence of "
+    "competing risks: a guide through modern methods. BMJ 2022;377:e069249."
+)
 
 
 class Subject(NamedTuple):
-    cohort: Cohort
-    scale: TimeScale
-    recipe: str
-    new_file: str | None  # None for the cohort's own patients
+    """Whose patients are scored, the cohort's or the second file's, and the words for that."""
 
-    @classmethod
-    def of(cls, analysis: Analysis, external: bool = False) -> "Subject":
-        upload = analysis.new_patients if external else None
-        return cls(analysis.analysed, analysis.time_scale, analysis.settings.recipe, upload and upload.name)
+    analysis: Analysis
+    external: bool = False
 
     @property
-    def external(self) -> bool:
-        return self.new_file is not None
+    def scored(self) -> Scored:
+        return scoring.scored_patients(self.analysis, self.external).get()
 
     @property
-    def forest(self) -> str:
-        return f"the {self.recipe} forest"
+    def model(self) -> str:
+        """The main model, as it stands in a sentence."""
+        forest = f"the {self.analysis.settings.recipe} forest"
+        names = {FOREST: forest, COX: "the Cox model", ADDITIVE_COX: "the Cox model with curves"}
+        return names[scoring.main_model(self.analysis)]
 
     def among(self, n_patients: int, held_out: bool = True) -> str:
         """The opening of a headline, such as "In cross-validation on this cohort's 686 patients"."""
-        subgroup, whole = f" ({self.cohort.subgroup})" if self.cohort.subgroup else "", len(self.cohort)
-        if self.external:
-            return f"On {count(n_patients, 'new patient')} in {self.new_file}{subgroup}"
+        cohort = self.analysis.analysed
+        subgroup = f" ({cohort.subgroup})" if cohort.subgroup else ""
+        if self.external and self.analysis.new_patients:
+            return f"On {count(n_patients, 'new patient')} in {self.analysis.new_patients.name}{subgroup}"
         opening = "In cross-validation on" if held_out else "On"
-        part = f"{n_patients:,} of " if n_patients < whole else ""
-        return f"{opening} {part}this cohort's {count(whole, 'patient')}{subgroup}"
+        if held_out and cohort.split is not None:
+            opening = "In the test set," if self.scored.test_set else f"In cross-validation by {cohort.split.name} on"
+        part = f"{n_patients:,} of " if n_patients < len(cohort) else ""
+        return f"{opening} {part}this cohort's {count(len(cohort), 'patient')}{subgroup}"
+
+    @property
+    def design(self) -> str:
+        """How patients were held out, in the past tense."""
+        cohort = self.analysis.analysed
+        scored = self.scored
+        if self.external:
+            return "Models fitted to the whole cohort were scored on a second cohort."
+        if cohort.split is None:
+            part = f" ({scored.n_folds} of them scored)" if scored.alike and scored.n_folds < FOLDS else ""
+            together = "" if scored.alike else ", with each cluster in one"
+            how = f"Patients were split into {FOLDS if scored.alike else scored.n_folds} folds{part}{together}"
+        elif scored.test_set:
+            return (
+                f"The test set was the {count(len(scored.rows), 'patient')} whose {cohort.split.name} is "
+                f"{listing(scored.test_set)}. They were scored by models fitted to the other "
+                f"{len(cohort) - len(scored.rows):,}. The final model was then fitted to both sets."
+            )
+        else:
+            how = f"Patients were split by {cohort.split.name} into {scored.n_folds} folds, each left out in turn"
+        return f"{how}. Each fold was scored by models fitted afresh to the rest, and ranked under those models alone."
+
+    def holds_column(self) -> bool:
+        with suppress(InputError):  # there is no second file, or it cannot be read yet
+            return self.analysis.settings.risk_column in scoring.risk_columns(self.analysis, self.external)
+        return False
+
+    def validated(self) -> tuple[Result[Validated], str]:
+        """The user's column if these patients have it, or else the models; and a headline's words for which."""
+        if self.holds_column():
+            return scoring.own_risks(self.analysis, self.external), f"the column {self.analysis.settings.risk_column}"
+        return scoring.validation(self.analysis, self.external), self.model
+
+    def caveats(self) -> Iterator[Block]:
+        """What limits every score of the models, and how they were held out."""
+        analysis = self.analysis
+        cohort = analysis.analysed
+        terms = analysis.settings.terms
+        yield Method(self.design)
+        if self.external:
+            new = steps.scorable_patients(analysis).get()
+            yield from (Text(text, "warning") for text in new.warnings)
+            yield from (Text(text, "info") for text in new.notes)
+        used = len(terms) or cohort.X.shape[1]
+        offered = cohort.X.shape[1] + list(cohort.left_out.values()).count("it was not chosen")
+        if not self.external and offered - used >= max(used, MANY_UNUSED):
+            yield Text(
+                f"The {'Cox model' if terms else 'models'} had {count(used, 'predictor')} picked by hand from "
+                f"{offered:,}. If they were picked for how they did in these patients, the scores are too good, and "
+                "cannot allow for that: even noise then seems to predict. Only new patients, or a lasso inside every "
+                "fold, give a fair score.",
+                "warning",
+            )
+        if terms:
+            yield Text(f"Cox is the model of {listing(terms)}. Any other model here uses all the predictors.", "info")
+        if cohort.intervals or cohort.during.size:
+            yield Text(
+                "These models predict a patient's first event from what was known at time zero. So Cox here lacks the "
+                "later values and events of the model on Hazard ratios.",
+                "info",
+            )
+        split_clusters = cohort.split is not None and cohort.cluster is not None and not self.external
+        if split_clusters and cohort.split.groupby(cohort.cluster).nunique().max() > 1:
+            yield Text("The split divides some clusters, so the scores may be too good for a new cluster.", "warning")
+        if not self.external and cohort.outcome.is_sampled:
+            yield Method("Scores took any sampling weights, and their limits allowed for any clusters.")
+        with suppress(InputError):  # too few were censored to tell, or to matter
+            check = steps.new_censoring_dependence if self.external else steps.censoring_dependence
+            if causes := check(analysis).get().predictors:
+                yield Text(
+                    f"How long patients were followed depends on {listing(causes)}. The scores allow for that only as "
+                    f"far as it goes with the risk that {self.model} predicts, and Harrell's C does not at all.",
+                    "info",
+                )
+
+
+Scoring = Callable[[Request, Subject], Iterator[Block]]
+
+
+def for_both(key: str, title: str, own: tuple[str, ...], effort: int = 0) -> Callable[[Scoring], tuple[Entry, Entry]]:
+    """Enter a result in the catalogue twice: for the cohort's own patients, and for a second file with outcomes."""
+
+    def enter(write: Scoring) -> tuple[Entry, Entry]:
+        def internal(request: Request) -> Iterator[Block]:
+            return write(request, Subject(request.analysis))
+
+        def external(request: Request) -> Iterator[Block]:
+            for block in write(request, Subject(request.analysis, True)) if has_new_outcomes(request.analysis) else ():
+                yield (
+                    block._replace(name=f"External {block.name.lower()}") if isinstance(block, Chart | Table) else block
+                )
+
+        entry = partial(catalogued, own=MODEL_SETTINGS + own, effort=effort)
+        external_key = f"external-{key.removeprefix('internal-')}"
+        return entry(key, title)(internal), entry(external_key, f"{title}, in new patients")(external)
+
+    return enter
+
+
+def has_new_outcomes(analysis: Analysis) -> bool:
+    with suppress(InputError):  # the predictions for the second file tell why
+        return bool(steps.new_patients(analysis).get().has_outcome.any())
+    return False
+
+
+@for_both("internal-validation", "Validation at one time", ("calibration_time",), 1)
+def of_models(request: Request, subject: Subject) -> Iterator[Block]:
+    found = request.get(scoring.validation(request.analysis, subject.external))
+    wanted = request.analysis.settings.calibration_time
+    yield from details(found.models, subject.among(found.main.n_patients), subject.model, request.scale, wanted)
+    if not subject.external and subject.scored.alike:
+        yield Text("A model's own cohort nearly always gives observed over expected near 1. New patients test it.")
+    yield from subject.caveats()
+
+
+@for_both("own-risks", "Your own predicted risks", ("calibration_time", "risk_column"))
+def of_column(request: Request, subject: Subject) -> Iterator[Block]:
+    """It needs no model. A column that is only in the other file is told of there."""
+    column = request.analysis.settings.risk_column
+    if column is None or subject._replace(external=not subject.external).holds_column() > subject.holds_column():
+        return
+    found = request.get(scoring.own_risks(request.analysis, subject.external))
+    opening = subject.among(found.main.n_patients, held_out=False)
+    for block in details(found.models, opening, f"the column {column}", request.scale):
+        yield block._replace(name=f"Own {block.name.lower()}") if isinstance(block, Chart | Table) else block
+    if found.main.estimate("auc").upper < 0.5:
+        text = f"Patients with higher values of {column} did better. If it holds survival, give one minus it instead."
+        yield Text(text, "warning")
+    yield from (Text(*note) for note in found.notes)
+    yield Text("If these patients were used to make the column, its scores are too good.")
+
+
+@for_both("roc", "ROC curve and net benefit", ("calibration_time", "risk_column"))
+def thresholds(request: Request, subject: Subject) -> Iterator[Block]:
+    result, model = subject.validated()
+    models = request.get(result).models
+    main = next(iter(models.values()))
+    when = request.scale.format(main.time)
+    whose = f"{subject.among(main.n_patients, not subject.holds_column())}{request.scale.condition(main.start)}"
+    note = f"{whose}, {model} has an AUC of {with_limits(*main.estimate('auc'), '.2f')}, weighted for censoring."
+    yield Chart("roc", roc_figure(models, when), f"ROC curve at {when}", note)
+    yield exact_table("ROC curve", {name: each.roc for name, each in models.items()}, main.time, request.scale)
+    table = main.decision_curve(round_times(main.decisions["threshold"].max(), 9, (1, 2, 2.5, 5)))
+    shown = table[["threshold", "treated", "sensitivity", "specificity"]].map(partial(percent, decimals=1))
+    shown["net_benefit"] = [with_limits(*row, ".3f") for row in table[["net_benefit", "lower", "upper"]].to_numpy()]
+    shown["treat_all"] = table["treat_all"].map("{:z.3f}".format)
+    yield Table(
+        "Thresholds", shown.rename(columns=HEADERS), table.rename(columns=HEADERS),
+        title=f"Net benefit of treating by the risk at {when}",
+        note=f"{whose}, by {model}. Net benefit is in true positives a patient, with 95% limits.",
+    )  # fmt: skip
+
+
+@for_both("scores-by-subgroup", "Scores by subgroup", ("calibration_time", "risk_column", "score_by"))
+def by_subgroup(request: Request, subject: Subject) -> Iterator[Block]:
+    name = request.analysis.settings.score_by
+    if name is None:
+        if subject.external or request.cohort.split is None or subject.scored.test_set:
+            return
+        name = str(request.cohort.split.name)
+    result, model = subject.validated()
+    groups = request.get(scoring.by_subgroup(request.analysis, result, subject.external))
+    if not groups:
+        raise InputError(f"No group of {name} has five events, and five patients followed that long. Choose another.")
+    main = result.get().main
+    shown = measures_table(groups).loc[[MEASURES[key][0] for key in ("observed", "oe", "slope", "auc", "ipa")]].T
+    shown.insert(0, "Events / patients", [f"{each.n_events:,} / {each.n_patients:,}" for each in groups.values()])
+    rest = "" if sum(each.n_patients for each in groups.values()) == main.n_patients else (
+        " Patients with no value, and groups with too few events or too short a follow-up, are not listed."
+    )  # fmt: skip
+    exact = exact_table("", {label: each.table for label, each in groups.items()}, main.time, request.scale, "Group")
+    yield Table(
+        "Scores by subgroup", shown.reset_index(names="Group"), exact.full,
+        title=f"Validation at {request.scale.format(main.time)}, by {name}",
+        note=f"{subject.among(main.n_patients, not subject.holds_column())}, by {model}. Brackets hold 95% limits, so "
+        f"one in twenty misses by chance. An AUC is lower within a group whose patients are alike.{rest}",
+    )  # fmt: skip
+
+
+def details(
+    models: dict[str, Validation], opening: str, model: str, scale: TimeScale, wanted: float | None = None
+) -> Iterator[Block]:
+    """The finding, calibration, scores and decision curves. `model` names the first, and `wanted` is the time asked."""
+    main = next(iter(models.values()))
+    when = scale.format(main.time)
+    yield Text(verdict(main, opening, model, scale), "finding")
+    auc, slope, ratio = (with_limits(*main.estimate(measure), ".2f") for measure in ("auc", "slope", "oe"))
+    yield Text(
+        f"{opening}, {model} had an AUC at {when} of {auc}, a calibration slope of {slope}, and a ratio of observed to "
+        f"expected risk of {ratio}{scale.condition(main.start)}.",
+        "lead",
+    )
+    if wanted is not None and SAME_TIME * main.time < wanted:
+        yield Text(f"Too few patients were followed to {scale.format(wanted)}, so this is at {when}.", "info")
+    few = " That is few for a validation, so the limits are wide." if main.n_events < FEW_EVENTS else ""
+    strata = "" if main.n_strata == 1 else (
+        " Entry or censoring depended on the predicted risk, so censoring weights and the observed risk were "
+        f"estimated within {main.n_strata} strata of it."
+    )  # fmt: skip
+    whose = f"{opening}, with {count(main.n_events, 'event')} by {when}.{few}{late_entry(main.start, scale)}{strata}"
+    yield Chart(
+        "calibration", calibration_figure(models, when), f"Calibration at {when}",
+        f"Risks on the dotted line are right. The band, and the points for groups of like risk, hold 95% limits for "
+        f"{model}. The bars show the spread of its risks. {whose}",
+    )  # fmt: skip
+    exact = exact_table("", {name: each.table for name, each in models.items()}, main.time, scale)
+    low, middle, high = map(
+        percent, np.quantile(main.risk, [0.1, 0.5, 0.9], method="inverted_cdf", weights=main.status.mix)
+    )
+    yield Table(
+        "Validation", measures_table(models).reset_index(names=f"At {when}", allow_duplicates=True), exact.full,
+        title=f"Validation at {when}",
+        note=f"{opening}. Brackets hold 95% limits. The median risk by {model} is {middle}, and eight in ten lie from "
+        f"{low} to {high}.",
+    )  # fmt: skip
+    yield Chart(
+        "decisions", decision_figure(models, when), f"Decision curve at {when}",
+        "At the risk above which one would treat, a model helps only if its line is above those for treating everyone "
+        f"and treating nobody. The band holds 95% limits for {model}.",
+    )  # fmt: skip
+    for title, part in ("Calibration", "groups"), ("Calibration curve", "curve"), ("Net benefit", "decisions"):
+        yield exact_table(title, {name: getattr(each, part) for name, each in models.items()}, main.time, scale)
+    yield Method(
+        f"Risks at {when} were validated {{}} by observed over expected risk, the calibration slope, a spline "
+        f"calibration curve with its integrated calibration index, the AUC, the Brier score, IPA {{}} and net "
+        f"benefit.{strata}",
+        (GUIDE if main.status.outcome.competing is None else COMPETING_GUIDE, IPA_REFERENCE),
+    )
+
+
+def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> str:
+    """It speaks of a fault only where the limits show one, and never calls the risks right."""
+    predicted, observed, ratio, slope, auc = map(found.estimate, ("predicted", "observed", "oe", "slope", "auc"))
+    # Censoring that depends on risk moves the observed risk but not the curve, so both must show the fault.
+    off = found.estimate("ici").lower > 0 and (ratio.lower > 1 or ratio.upper < 1)
+    level = f", so the risks are too {'low' if ratio.value > 1 else 'high'}" if off else ""
+    spread = ""
+    if auc.lower > 0.5 and slope.upper < 1:
+        spread = " High and low risks are too extreme."
+    elif auc.lower > 0.5 and slope.lower > 1:
+        spread = " The risks differ too little between patients."
+    decimals = decimals_to_part(observed.value, [predicted.value] if off else [], int(observed.value < 0.1))
+    return (
+        f"{opening}, {model} gives a mean risk of {percent(predicted.value, decimals)} by "
+        f"{scale.format(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
+        f"Its AUC is {with_limits(*auc, '.2f')}{against_chance(auc)}.{spread}"
+    )
+
+
+def measures_table(validations: dict[str, Validation]) -> pd.DataFrame:
+    """Measures by validations, as text with limits."""
+    return pd.DataFrame({
+        name: {label: with_limits(*each.estimate(measure), style) for measure, (label, style) in MEASURES.items()}
+        for name, each in validations.items()
+    })  # fmt: skip
+
+
+def exact_table(name: str, tables: dict[str, pd.DataFrame], time: float, scale: TimeScale, of: str = "Model") -> Table:
+    """These tables one under another, for a workbook alone."""
+    table = pd.concat(tables, names=[of, None]).reset_index(of).reset_index(drop=True)
+    table.insert(1, scale.label, scale.show(time))
+    labels = {measure: label for measure, (label, _) in MEASURES.items()}
+    return Table(name, pd.DataFrame(), table.replace({"measure": labels}).rename(columns=HEADERS))
 
 
 def late_entry(start: float, scale: TimeScale) -> str:
@@ -97,163 +376,3 @@ def decimals_to_part(share: float, others: list[float], least: int) -> int:
         if all(percent(share, decimals) != percent(other, decimals) for other in others):
             return decimals
     return least + 2
-
-
-def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> str:
-    """It speaks of a fault only where the limits show one, and never calls the risks right."""
-    predicted, observed, ratio, slope, auc = map(found.estimate, ("predicted", "observed", "oe", "slope", "auc"))
-    # Censoring that depends on risk moves the observed risk but not the curve, so both must show the fault.
-    off = found.estimate("ici").lower > 0 and (ratio.lower > 1 or ratio.upper < 1)
-    level = f", so the risks are too {'low' if ratio.value > 1 else 'high'}" if off else ""
-    spread = " High and low risks are too extreme." if slope.upper < 1 else ""
-    spread = " The risks differ too little between patients." if slope.lower > 1 else spread
-    ranks = f"{against_chance(auc)}.{spread if auc.lower > 0.5 else ''}"
-    decimals = decimals_to_part(observed.value, [predicted.value] * bool(off), int(observed.value < 0.1))
-    return (
-        f"{opening}, {model} gives a mean risk of {percent(predicted.value, decimals)} by "
-        f"{scale.format(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
-        f"Its AUC is {with_limits(*auc, '.2f')}{ranks}"
-    )
-
-
-def of_models(found: dict[str, Validated], subject: Subject, wanted: float | None) -> list[Block]:
-    forest = found[FOREST].validation
-    blocks: list[Block] = [
-        Text(verdict(forest, subject.among(forest.n_patients), subject.forest, subject.scale), "finding")
-    ]
-    if wanted is not None and SAME_TIME * forest.time < wanted:
-        asked, used = map(subject.scale.format, (wanted, forest.time))
-        blocks.append(
-            Text(f"Too few patients were followed to {asked}, so the models are validated at {used}.", "info")
-        )
-    blocks += details(found, subject.scale)
-    if not subject.external:
-        blocks.append(
-            Text("A model's own cohort nearly always gives observed over expected near 1. New patients test it.")
-        )
-    return blocks
-
-
-def of_column(found: OwnRisks, column: str, subject: Subject) -> list[Block]:
-    checked = found.validated.validation
-    opening = subject.among(checked.n_patients, held_out=False)
-    blocks: list[Block] = [Text(verdict(checked, opening, f"the column {column}", subject.scale), "finding")]
-    if checked.estimate("auc").upper < 0.5:
-        text = f"Patients with higher values of {column} did better. If it holds survival, give one minus it instead."
-        blocks.append(Text(text, "warning"))
-    if found.n_missing:
-        blocks.append(Text(f"Not scored, having no value of {column}: {count(found.n_missing, 'patient')}.", "info"))
-    if found.n_impossible:
-        text = f"Not scored, having a value above 1 among risks from 0 to 1: {count(found.n_impossible, 'patient')}."
-        blocks.append(Text(text, "warning"))
-    read = "Its values were read as percentages. " if found.in_percent else ""
-    return [
-        *blocks,
-        *details({column: found.validated}, subject.scale, "Own "),
-        Text(f"{read}If these patients were used to make the column, its scores are too good."),
-    ]
-
-
-def details(found: dict[str, Validated], scale: TimeScale, prefix: str = "") -> list[Block]:
-    """`prefix` keeps the names of a column's charts and tables apart from the models'."""
-    checks = {name: each.validation for name, each in found.items()}
-    decisions = {name: each.decisions for name, each in found.items()}
-    first = next(iter(checks.values()))
-    when = scale.format(first.time)
-    shown = pd.DataFrame({
-        name: [with_limits(*each.estimate(measure), style=style) for measure, (_, style) in MEASURES.items()]
-        for name, each in checks.items()
-    })  # fmt: skip
-    shown.insert(0, f"At {when}", [name for name, _ in MEASURES.values()], allow_duplicates=True)
-
-    def stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-        table = pd.concat(tables, names=["Model", None]).reset_index("Model").reset_index(drop=True)
-        table.insert(1, scale.label, scale.show(first.time))
-        return table.replace({"measure": {key: name for key, (name, _) in MEASURES.items()}}).rename(columns=HEADERS)
-
-    def named(name: str) -> str:
-        return f"{prefix}{name}".capitalize()
-
-    few = " That is few for a validation, so the limits are wide." if first.n_events < FEW_EVENTS else ""
-    return [
-        Chart(
-            f"{prefix}calibration".lower().replace(" ", "-"), calibration_figure(checks, when), f"Calibration at {when}"
-        ),
-        Text(
-            "Risks on the dotted line are right. The band, and the points for groups of like risk, hold 95% limits"
-            f"{' for the forest' if len(found) > 1 else ''}. There were {count(first.n_events, 'event')} by {when}."
-            f"{few}{late_entry(first.start, scale)}{_strata(first)}"
-        ),
-        Table(named("validation"), shown, stacked({name: each.table for name, each in checks.items()})),
-        Chart(
-            f"{prefix}decisions".lower().replace(" ", "-"),
-            decision_figure(decisions, when),
-            f"Decision curve at {when}",
-        ),
-        Text(
-            "Choose the risk above which you would treat. A model helps there only if its line is above those for "
-            "treating everyone and treating nobody."
-        ),
-        Table(named("calibration"), pd.DataFrame(), stacked({name: each.groups for name, each in checks.items()})),
-        Table(named("calibration curve"), pd.DataFrame(), stacked({name: each.curve for name, each in checks.items()})),
-        Table(named("net benefit"), pd.DataFrame(), stacked(decisions)),
-    ]
-
-
-def _strata(found: Validation) -> str:
-    """A sentence with a space before it, or nothing if the censoring weights are the usual ones."""
-    if found.n_strata == 1:
-        return ""
-    return (
-        " Entry or censoring depended on the predicted risk, so censoring weights and the observed risk were "
-        f"estimated within {found.n_strata} strata of it."
-    )
-
-
-def chapter(request: Request, subject: Subject) -> Iterator[Block]:
-    yield Text("Validation at one time", "heading")
-    found = request.get(scoring.validation(request.analysis, subject.external), 0.8, 1)
-    yield from of_models(found, subject, request.analysis.settings.calibration_time)
-    yield _method(found[FOREST].validation, subject)
-
-
-def own_chapter(request: Request, subject: Subject) -> Iterator[Block]:
-    """It needs no model, so it comes first. A column that is only in the other file is told of there."""
-    analysis, column = request.analysis, request.analysis.settings.risk_column
-    if column is None:
-        return
-    if not _holds(analysis, column, subject.external) and _holds(analysis, column, not subject.external):
-        return
-    yield Text("Your own predicted risks", "heading")
-    try:
-        found = request.get(scoring.own_risks(analysis, subject.external), 0, 0)
-    except InputError as problem:
-        yield Text(f"Not validated. {problem}", "warning")
-    else:
-        yield from of_column(found, column, subject)
-        yield _method(found.validated.validation, subject)
-    yield Text("The forest and the Cox models", "heading")
-
-
-def _holds(analysis: Analysis, column: str, external: bool) -> bool:
-    try:
-        return column in scoring.risk_columns(analysis, external)
-    except InputError:  # there is no second file, or it cannot be read yet
-        return False
-
-
-def _method(found: Validation, subject: Subject) -> Method:
-    guide = (
-        "McLernon DJ, Giardiello D, Van Calster B, et al. Assessing performance and clinical usefulness in prediction "
-        "models with survival outcomes: practical guidance for Cox proportional hazards models. "
-        "Ann Intern Med 2023;176:105-14."
-        if subject.cohort.outcome.competing is None
-        else "van Geloven N, Giardiello D, Bonneville EF, et al. Validation of prediction models in the presence of "
-        "competing risks: a guide through modern methods. BMJ 2022;377:e069249."
-    )
-    return Method(
-        f"Risks at {subject.scale.format(found.time)} were validated {{}} by observed over expected risk, the "
-        "calibration slope, a spline calibration curve with its integrated calibration index, the AUC, the Brier "
-        f"score, IPA {{}} and net benefit.{_strata(found)}",
-        (guide, IPA_REFERENCE),
-    )
