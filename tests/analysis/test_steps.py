@@ -48,7 +48,7 @@ RENEWS = {
     "per": ({"age": 10}, RATIOS),
     "complete_cases": (True, RATIOS),
     "predict_with": ("cox", PREDICTED | SCORED),
-    "test_set": ("test", {"accuracy", "validation", "risk_groups", "ranking", *SAVED}),
+    "test_set": ("test", {*SCORED, "risk_groups", "ranking", *SAVED}),
     "score_by": ("stage", set()),
     "recalibrate": (True, {"calculator", "new_predictions", *SAVED}),
     "score_matches": (True, NEW_SCORED),
