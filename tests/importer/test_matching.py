@@ -44,7 +44,7 @@ def test_other_names_codes_units_and_outcome_are_asked_about_in_turn():
         "Tumour size (cm)": FRAME["size"] / 10, "rfs_time": FRAME["relapse_days"] / 30.4375,
         "rfs_status": np.where(FRAME["relapse"] | FRAME["death"], "Event", "Censored"),
     })  # fmt: skip
-    picks = "age is Age at surgery, albumin is Alb", "Divide it by 10", "D is Drug", "Multiply it by 10"
+    picks = "Accept: age is Age at surgery; albumin is Alb", "Divide it by 10", "D is Drug", "Multiply it by 10"
     unscored = answered(other, COHORT, *picks)
     assert unscored.y is None
     assert "say which columns hold its outcome" in told(unscored)

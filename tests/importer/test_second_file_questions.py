@@ -93,7 +93,7 @@ def test_units_in_two_headers_must_agree(ours, theirs, factor):
     cohort, second = load(TRIAL.rename(columns={"albumin": ours})), TRIAL.rename(columns={"albumin": theirs})
     with pytest.raises(Question, match="in training, but") as asked:
         load_new_patients(second, cohort, match={ours: theirs})
-    *converted, unchanged = asked.value.answers.values()
+    *converted, unchanged, _ = asked.value.answers.values()
     assert [answer["scale"][ours] for answer in converted] == pytest.approx([factor] if factor else [], rel=1e-3)
     assert load_new_patients(second, cohort, match={ours: theirs}, **unchanged).X.equals(cohort.X)
 
@@ -119,7 +119,7 @@ def test_a_saved_model_asks_about_units_too():
     frame = TRIAL.rename(columns={"albumin": "Albumin (g/dL)"})
     cohort = load(frame, unit="days")
     model = open_model(save_model(CoxModel().fit(cohort.X, cohort.y), cohort))
-    with pytest.raises(Question, match="What unit is it in") as asked:
+    with pytest.raises(Question, match="What unit is 'time' in") as asked:
         read_patients(model, frame.assign(time=frame["time"] / 30.4375))
     assert next(iter(asked.value.answers)) == "Months"
     with pytest.raises(Question, match="was in g/dl"):

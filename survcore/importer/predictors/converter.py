@@ -1,6 +1,5 @@
 """A column's cells as numbers or categories, by its rule, with a record of what that changed."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,96 +12,91 @@ from survcore.cohort.wording import listing
 from survcore.importer.cells.column import FEW, Column, without
 from survcore.importer.cells.numbers import unit_in
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import cell_says, fold
+from survcore.importer.cells.vocabulary import Spellings, cell_says
 from survcore.importer.outcome.clocks import date_order, date_rule
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.roster import MOST_CELLS, Roster
 from survcore.importer.questions import quoted
 from survcore.runtime import InputError
 
-# For each change: how it is told, and how it is told without quoting a cell.
-_CHANGES = {
-    "codes": ("These were read as codes for a missing value: {}.", "Codes for a missing value were found in {}."),
-    "words": ("In categories, these were read as missing: {}.", "Words for a missing value were found in {}."),
-    "unread": ("Cells that are not numbers were read as gaps: {}.",) * 2,
-    "bounded": ("Values such as '<0.1' or '80+' were read as their limit in {}.",) * 2,
-    "unit": ("A unit after the numbers was dropped: {}.", "A unit after the numbers was dropped in {}."),
-    "respelled": ("Labels that differ only in case or spacing were merged: {}.",) * 2,
-    "year": ("Dates were read as calendar years in {}.",) * 2,
-    "reference": ("None of these patients has the usual reference level, so the commonest is used, in {}.",) * 2,
-}
+# How each change is told. The shareable form of a note lists only the columns.
+_CODES = "Codes for a missing value were found: {}."
+_UNREAD = "Cells that are not numbers were read as gaps: {}."
+_REFERENCE = "None of these patients has the usual reference level, so the commonest is used, in {}."
+_WARNINGS = (_CODES, _UNREAD, _REFERENCE)
 
 
 @dataclass
 class Converter:
+    """Reads the predictors of a roster's patients, and keeps what must be told."""
+
     roster: Roster
-    changes: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))  # detail to column
+    changes: dict[str, dict[str, str]] = field(default_factory=dict)  # by sentence, each detail and its column
     unread: list[Cell] = field(default_factory=list)
 
     def numbers(self, column: Column, rule: ColumnRule) -> np.ndarray:
+        """The value of every row."""
         if rule.kind == "date":
-            self._tell("year", column)
+            self._tell("Dates were read as calendar years in {}.", column)
             return column.dates(rule.formats).values / 365.2425 + 1
         read = column.numbers_by(rule)
         if (unread := column.filled & np.isnan(read.values) & self.roster.kept).any():
-            example = column.texts[np.argmax(unread)].as_py()
-            self.changes["unread"][f"{unread.sum():,} in {column.name!r} (such as {example[:40]!r})"] = column.name
-            self.unread += self.roster.cells(unread, column, "Not a number") if len(self.unread) < MOST_CELLS else ()
+            example = column.texts[np.argmax(unread)].as_py()[:40]
+            self._tell(_UNREAD, column, f"{unread.sum():,}, such as {example!r},")
+            self.unread += self.roster.cells(unread, column, "Not a number")[: MOST_CELLS - len(self.unread)]
         if read.bounded:
-            self._tell("bounded", column)
+            self._tell("Values such as '<0.1' or '80+' were read as their limit in {}.", column)
         if read.unit:
-            self._tell("unit", column, repr(read.unit))
-        for code in rule.codes:
-            if code in read.values:
-                self._tell("codes", column, f"{code:g}")
+            self._tell("A unit after the numbers was dropped: {}.", column, repr(read.unit))
+        for code in filter(read.values.__contains__, rule.codes):
+            self._tell(_CODES, column, f"{code:g}")
         return without(read.values, rule.codes) * rule.factor
 
     def category(self, column: Column, rule: ColumnRule, rows: np.ndarray) -> pd.Categorical:
-        """The rule's levels in its spelling, then any others."""
+        """The values of these rows. The rule's levels come first, in its spelling, and then any others."""
         labels, codes, respelled = column.labels
         for old, new in respelled:
-            self._tell("respelled", column, f"{old!r} into {new!r}")
-        if column.kind == "text" and not column.filled.all():
-            self.changes["words"] |= {repr(text): column.name for text in column.written_gaps if text}
-        gaps = {f"{code:g}" for code in rule.codes}.intersection(labels)
-        for level in sorted(gaps):
-            self._tell("codes", column, level)
-        known = {fold(level): level for level in rule.levels}
-        exact = set(rule.levels)  # FF, Ff and ff fold alike
-        spelled = [
-            None if label in gaps else label if label in exact else known.get(fold(label), label) for label in labels
-        ]
+            self._tell("Labels that differ only in case or spacing were merged: {}.", column, f"{old!r} into {new!r}")
+        for text in filter(None, column.written_gaps if column.kind == "text" else ()):
+            self._tell("Words for a missing value were found: {}.", column, repr(text))
+        gaps = [f"{code:g}" for code in rule.codes]
+        for code in filter(labels.__contains__, gaps):
+            self._tell(_CODES, column, code)
+        known = Spellings(rule.levels)
+        spelled = ["" if label in gaps else known.find(label) or label for label in labels]
         place = {level: code for code, level in enumerate(dict.fromkeys([*rule.levels, *filter(None, spelled)]))}
-        recoded = np.array([*(place.get(level or "", -1) for level in spelled), -1])[codes[rows]]
+        recoded = np.array([*(place.get(level, -1) for level in spelled), -1])[codes[rows]]
         return pd.Categorical.from_codes(recoded, list(place), validate=False)
 
     def levels_in_use(self, column: Column, values: pd.Categorical) -> pd.Categorical:
+        """Without the levels that none of these patients has."""
         sizes = level_counts(values.codes, len(values.categories))
         if sizes.all():
             return values
         levels = list(values.categories[sizes > 0])
         if len(levels) > 1 and not sizes[0]:
-            self._tell("reference", column)
+            self._tell(_REFERENCE, column)
             levels.sort(key=values.categories[np.argmax(sizes)].__ne__)
         return values.set_categories(levels)
 
-    def _tell(self, change: str, column: Column, detail: str = "") -> None:
-        self.changes[change][f"{detail} in {column.name!r}" if detail else repr(column.name)] = column.name
+    def _tell(self, sentence: str, column: Column, detail: str = "") -> None:
+        name = repr(column.name)
+        self.changes.setdefault(sentence, {})[f"{detail} in {name}" if detail else name] = name
 
     def notes(self) -> list[Note]:
         return [
             Note(
-                text.format(listing(self.changes[change])),
-                "warning" if change in ("codes", "unread", "reference") else "info",
-                safe.format(listing(map(repr, dict.fromkeys(self.changes[change].values())))),
-                tuple(self.unread) if change == "unread" else (),
+                sentence.format(listing(details)),
+                "warning" if sentence in _WARNINGS else "info",
+                sentence.format(listing(dict.fromkeys(details.values()))),
+                tuple(self.unread) if sentence == _UNREAD else (),
             )
-            for change, (text, safe) in _CHANGES.items()
-            if self.changes[change]
+            for sentence, details in self.changes.items()
         ]
 
 
 def holds_codes(column: Column) -> bool:
+    """Whether its numbers are labels, as those of a centre are."""
     if column.as_given:
         return bool(column.value_labels) or (not column.typed and column.kind == "number" and column.n_values <= FEW)
     return column.kind == "number" and column.says("nominal") and 2 < column.n_values <= 50
@@ -111,7 +105,7 @@ def holds_codes(column: Column) -> bool:
 def column_rule(
     sheet: Sheet, column: Column, everyone: Gathered, kind: str | None, reference: str | None, order: str | None
 ) -> ColumnRule:
-    """`kind`, `reference` and the dates' `order` are the user's."""
+    """How a predictor is read. `kind`, `reference` and the dates' `order` are the user's."""
     kind = kind or ("category" if reference or column.kind == "text" or holds_codes(column) else "number")
     codes = tuple(column.missing_codes) if column.kind == "number" else ()
     if kind == "category":

@@ -1,10 +1,12 @@
 """Sorting columns three ways: kept, left out and doubtful. Values count first, and a name alone only raises a doubt."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
+import pandas as pd
 
 from survcore.cohort.reading import ColumnRule, Reading
 from survcore.importer.carrying import carry_rule
@@ -20,12 +22,13 @@ from survcore.importer.predictors.leaks import (
     FollowUp,
     Verdict,
     by_values,
+    ends_of_time,
     is_flag_of,
     lack_of_variety,
-    parts_of_time,
     reason_by_kind,
 )
 from survcore.importer.prepare.changes import changed_rules
+from survcore.importer.questions import quoted
 from survcore.runtime import InputError
 
 _MOST_ROWS = 1500  # of each status
@@ -33,102 +36,90 @@ _MOST_JUDGED, _MOST_PAIRED = 300, 60
 
 
 def screen(sheet: Sheet, patients: Gathered, own: dict[str, str], others: list[Endpoint]) -> dict[str, Verdict]:
-    """`own` has the reasons for the ID and the outcome's columns, and `others` are the file's other endpoints."""
+    """The verdicts against columns. `own` has those on the ID and the outcome; `others` are the other endpoints.
+
+    Among thousands of genes only names are checked: one that gives the outcome away will head `to_confirm`.
+    """
     found, kept = patients.outcomes, patients.kept
     groups = [np.flatnonzero(found.event[kept] == flag) for flag in (True, False)]
     sample = np.concatenate([group[:: len(group) // _MOST_ROWS + 1] for group in groups])
-    time = (found.time - (0 if found.entry is None else found.entry))[kept[sample]]
-    event = found.event[kept[sample]]
-    follow_up = FollowUp.of(time, event, event | (found.competing[kept[sample]] != ""))
+    rows = kept[sample]
+    time = found.time if found.entry is None else found.time - found.entry
+    follow_up = FollowUp.of(time[rows], found.event[rows], (found.event | (found.competing != ""))[rows])
 
-    elsewhere = [name for endpoint in others for name in endpoint.columns]
-    reasons = dict.fromkeys(elsewhere, "it belongs to another endpoint") | own
-    verdicts, values, outer = {}, {}, set(sheet.outer_columns(_MOST_JUDGED))
+    reasons = {name: "it belongs to another endpoint" for other in others for name in other.columns} | own
+    verdicts, judged, outer = {}, {}, set(sheet.outer_columns(_MOST_JUDGED))
     for name, column in sheet.columns.items():
+        codes = column.measurements if column.kind == "number" else np.where(column.filled, column.rough_codes, np.nan)
+        values = codes[patients.pick(column)]
         reason = reasons.get(name) or reason_by_kind(column) or patients.reason_against(column)
-        if name not in own and (column in outer or not reason):
-            every = (
-                column.measurements if column.kind == "number" else np.where(column.filled, column.rough_codes, np.nan)
-            )
-            values[name] = every[patients.pick(column)]
-            reason = reason or lack_of_variety(values[name])
-            values[name] = values[name][sample]
-        if verdict := Verdict(reason, True) if reason else _judge(column, values[name], follow_up, column in outer):
+        reason = reason or lack_of_variety(values)
+        if column in outer and name not in own:
+            judged[column] = values[sample]
+        if verdict := Verdict(reason, True) if reason else _judge(column, judged.get(column), follow_up):
             verdicts[name] = verdict
-    paired = {column: values[column.name] for column in sheet.outer_columns(_MOST_JUDGED) if column.name in values}
-    verdicts |= _by_pairs(paired, follow_up, verdicts)
-    return {name: verdicts[name] for name in sheet.columns if name in verdicts}
+    return verdicts | dict(_by_pairs(judged, follow_up, verdicts))
 
 
-def _judge(column: Column, values: np.ndarray, follow_up: FollowUp, is_outer: bool) -> Verdict | None:
-    """Among thousands of genes only names are checked: one that gives the outcome away will head `to_confirm`."""
-    by_name = _by_name(column)
-    found = [by_name] if by_name and not column.says("baseline") else []
+def _judge(column: Column, values: np.ndarray | None, follow_up: FollowUp) -> Verdict | None:
+    """A name such as "baseline" answers any doubt, and one such as "year" any doubt that its values raise."""
     with np.errstate(all="ignore"):
-        if is_outer:
-            verdict = next(by_values(values, follow_up, column.kind == "number", column.says("trait")), None)
-            if verdict and (verdict.certain or not column.says("baseline", "calendar")):
-                found.insert(0, verdict)
-    return max(found, key=lambda verdict: verdict.certain, default=None)
+        verdict = None if values is None else next(by_values(values, follow_up, column), None)
+    if verdict and verdict.certain:
+        return verdict
+    if column.says("baseline"):
+        return None
+    by_name = _by_name(column)
+    return by_name if not verdict or column.says("calendar") or (by_name and by_name.certain) else verdict
 
 
 def _by_name(column: Column) -> Verdict | None:
-    levels = column.labels.levels if column.kind == "text" and column.rough_codes.max() < 2 * FEW else []
+    levels = column.labels.levels[: 2 * FEW] if column.kind == "text" else []
     if sum(cell_says(level, "response_grade") for level in levels) >= max(2, len(levels) / 2):
         return Verdict("its values look like responses to treatment")
-    verdict: Verdict | None
-    if column.says("after_baseline"):
-        verdict = Verdict("its name suggests that it was not known at time zero")
-    elif not any(name.kinds - {"", "filler", "letter"} for name in column.names) or _is_signed(column):
-        return None
-    else:
-        named = any(name.topic or name.has("censor") or "event" in name.text.split() for name in column.names)
-        verdict = Verdict("its name suggests another outcome") if named else None
     time, status = time_role(column), status_role(column)
-    if time.score >= LIKELY and (time.topic or time.name.has("follow", "event", "censor")):
-        return Verdict("it is the time of another endpoint", True)
-    if status.score == CLEAR and status.topic:
+    named = any(name.topic or name.has("censor") or "event" in name.text.split() for name in column.names)
+    if (time.score >= LIKELY and (named or time.name.has("follow"))) or (status.score == CLEAR and status.topic):
         return Verdict("it is another endpoint", True)
+    if column.says("after_baseline"):
+        return Verdict("its name suggests that it was not known at time zero")
     # An abbreviation before the role, as in rltime and dstat, is another endpoint's. That in protime is not.
-    short = any(
-        role.score and len(role.stem) <= 2 and role.name.text.endswith(("time", "stat")) for role in (time, status)
-    )
-    return Verdict("its name suggests another outcome") if short or CLEAR in (time.score, status.score) else verdict
-
-
-def _is_signed(column: Column) -> bool:
-    """Neither a time nor a status, whatever its name, but a gene such as REC8."""
-    return column.kind == "number" and (column.numbers.values < 0).mean() > 0.1
+    short = (time.score or status.score) and re.fullmatch(r"\w\w? ?(time|stat)", column.heading.text)
+    # A column with negative values is neither a time nor a status, but a gene such as REC8.
+    if short or CLEAR in (time.score, status.score) or (named and (column.numbers.values < 0).mean() <= 0.1):
+        return Verdict("its name suggests another outcome")
+    return None
 
 
 def _by_pairs(
     values: dict[Column, np.ndarray], follow_up: FollowUp, verdicts: dict[str, Verdict]
 ) -> Iterator[tuple[str, Verdict]]:
     """Columns that give the outcome away only together with another."""
-    measured = {c.name: found for c, found in values.items() if c.kind == "number" and len(set(found[:200])) > FEW}
-    undecided = {name: found for name, found in measured.items() if not verdicts.get(name, Verdict("")).certain}
-    later = {
-        name: (times < follow_up.time) & (times > 0)
-        for name, times in measured.items()
-        if name in verdicts and (times > follow_up.time).mean() < 0.05
-    }
-    later |= {c.name: ~np.isnan(found) for c, found in values.items() if c.kind == "date" and not c.says("baseline")}
-    for column in [column for column in values if column.name not in verdicts]:
-        for name, happened in islice(later.items(), _MOST_PAIRED):
-            if happened.mean() < 0.9 and is_flag_of(values[column], happened, follow_up.ended):
-                yield column.name, Verdict(f"it says whether the event timed in {name!r} happened during follow-up")
-    yield from parts_of_time(dict(islice(undecided.items(), _MOST_PAIRED)), follow_up.time)
+    later, measured = {}, {}  # to whom each later column says that something happened; and the undecided numbers
+    for column, found in values.items():
+        verdict = verdicts.get(column.name)
+        if column.kind == "date" and not column.says("baseline"):
+            later[column.name] = ~np.isnan(found)
+        elif column.kind == "number" and len(set(found[:200])) > FEW:
+            if verdict and (found > follow_up.time).mean() < 0.05:
+                later[column.name] = (found > 0) & (found < follow_up.time)
+            if len(measured) < _MOST_PAIRED and not (verdict and verdict.certain):
+                measured[column.name] = found
+    for column, (name, happened) in product(values, islice(later.items(), _MOST_PAIRED)):
+        if column.name not in verdicts and is_flag_of(values[column], happened, follow_up.ended):
+            yield column.name, Verdict(f"it says whether the event timed in {name!r} happened during follow-up")
+    if measured:
+        step = len(follow_up.time) // 150 + 1
+        yield from ends_of_time(pd.DataFrame(measured)[::step], follow_up.time[::step])
 
 
 def settle_predictors(
     sheet: Sheet, choices: Choices, reading: Reading, everyone: Gathered, basis: Reading | None
 ) -> dict[str, ColumnRule]:
-    """A rule of the `basis` stays, unless the user has since changed their mind about that column."""
+    """A rule for each predictor. One of the `basis` stays, unless the user has changed their mind about it."""
     names = _chosen(sheet, choices, reading)
-    types, references = (sheet.by_own_names(wishes) for wishes in (choices.types, choices.references))
-    old_types, old_references = (
-        sheet.by_own_names(basis.asked.get(key, {}) if basis else {}) for key in ("types", "references")
-    )
+    types, references = sheet.by_own_names(choices.types), sheet.by_own_names(choices.references)
+    before = Choices.of(basis.asked if basis else {})
     known = {
         sheet[name].name: rule
         for name, rule in (basis.predictors if basis else {}).items()
@@ -138,7 +129,7 @@ def settle_predictors(
 
     def settle(name: str) -> ColumnRule:
         kind, reference = types.get(name), references.get(name)
-        if name not in known or (kind, reference) != (old_types.get(name), old_references.get(name)):
+        if name not in known or (kind, reference) != (before.types.get(name), before.references.get(name)):
             return column_rule(sheet, sheet[name], everyone, kind, reference, choices.date_order)
         if basis and basis.is_of(sheet.source):
             return known[name]
@@ -158,12 +149,13 @@ def _with_labels(sheet: Sheet, rules: dict[str, ColumnRule], wishes: dict[str, s
 
 
 def _chosen(sheet: Sheet, choices: Choices, reading: Reading) -> list[str]:
-    outcome = [name for part in (reading.outcome, *reading.outcome.others) for name in (*part.time, part.event)]
-    screened_out = reading.left_out | reading.doubtful
-    include, exclude = ({sheet[name].name for name in names} for names in (choices.include, choices.exclude))
-    listed = None if choices.predictors is None else [sheet[name].name for name in choices.predictors]
-    if both := [name for name in outcome if name in include or name in (listed or ())]:
-        raise InputError(f"{both[0]!r} is part of the outcome, so it cannot be a predictor. Remove it from the list.")
-    if listed is None:
-        listed = [name for name in sheet.columns if name not in screened_out or name in include]
-    return [name for name in dict.fromkeys([*listed, *sorted(include)]) if name not in exclude]
+    include, exclude, listed = (
+        [sheet[name].name for name in names or ()] for names in (choices.include, choices.exclude, choices.predictors)
+    )
+    for part in reading.outcome, *reading.outcome.others:
+        if both := {*part.time, part.event}.intersection(include + listed):
+            raise InputError(f"{quoted(both)} is part of the outcome, so it cannot be a predictor. Take it out.")
+    if choices.predictors is None:
+        screened_out = {*reading.left_out, *reading.doubtful} - set(include)
+        listed = [name for name in sheet.columns if name not in screened_out]
+    return [name for name in dict.fromkeys(listed + sorted(include)) if name not in exclude]

@@ -43,10 +43,15 @@ class Answers:
         choices.setdefault("time_unit", choices.get("unit"))
         return cls(**checked_keywords({key: choices.pop(key, None) for key in _CHECKS}, _CHECKS))
 
-    def plus(self, key: str, value: Any) -> dict[str, Any]:
-        """One more answer. It repeats the earlier ones under its keyword, so that it can replace them."""
-        before = getattr(self, key)
-        return {key: before | value if isinstance(before, dict) else [*before, *value]}
+    def about(self, name: str, **entries: Any) -> dict[str, Any]:
+        """These keywords, with this predictor's entry in each replaced. A false entry takes it out."""
+        keywords = {}
+        for key, entry in entries.items():
+            before = getattr(self, key)
+            now = (before if isinstance(before, dict) else dict.fromkeys(before, True)) | {name: entry}
+            now = {each: kept for each, kept in now.items() if kept}
+            keywords[key] = type(before)(now)
+        return keywords
 
 
 def _factor(value: Any) -> float:

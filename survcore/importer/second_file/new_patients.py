@@ -1,8 +1,8 @@
 """Patients to predict for, read by the rules of the cohort that the model was trained on."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,26 +11,32 @@ import pandas as pd
 from survcore.cohort import Cohort, Note
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
-from survcore.cohort.wording import listing
+from survcore.cohort.wording import count
 from survcore.importer.apply import spare_numbers
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.checks import STATUS_KEYS, Part
+from survcore.importer.checks import STATUS_KEYS
 from survcore.importer.choices import Choices
 from survcore.importer.formats.sources import Source
 from survcore.importer.loading import read_sheet
 from survcore.importer.patients.identity import find_id
-from survcore.importer.patients.roster import Roster, restrict
+from survcore.importer.patients.roster import Roster, restrict, rows_where
 from survcore.importer.patients.shapes import reshape
 from survcore.importer.predictors.converter import Converter
+from survcore.importer.predictors.leaks import is_identifier
 from survcore.importer.prepare.changes import with_logarithms
-from survcore.importer.prepare.endpoints import all_endpoints
 from survcore.importer.prepare.landmark import mark_name
 from survcore.importer.questions import Question, quoted
 from survcore.importer.second_file.answers import Answers
-from survcore.importer.second_file.column_names import suggest_columns
-from survcore.importer.second_file.follow_up import OutcomeMatch, match_outcome, read_mark, read_matched
-from survcore.importer.second_file.predictors import Matched, Reader, answer_notes, column_for, in_cohorts_terms
-from survcore.importer.second_file.target import MatchTarget
+from survcore.importer.second_file.follow_up import OutcomeMatch, match_outcome, read_mark
+from survcore.importer.second_file.predictors import (
+    Matched,
+    answer_notes,
+    column_for,
+    in_cohorts_terms,
+    read_predictor,
+    unmatched,
+)
+from survcore.importer.second_file.target import MatchTarget, suggest_columns
 from survcore.runtime import InputError
 
 
@@ -67,29 +73,19 @@ class Matching:
     subgroup_question: Question | None
     patients: NewPatients
 
-    @cached_property
-    def endpoints(self) -> dict[str, Part]:
-        """By their words, all that could be this file's outcome."""
-        return all_endpoints(self.sheet)
-
     @property
     def problem(self) -> InputError | None:
-        questions = (
-            self.outcome.question,
-            self.subgroup_question,
-            *(each.question for each in self.predictors.values()),
-        )
-        return self._lacking() if self.possible else next(filter(None, questions), None)
-
-    def _lacking(self) -> InputError:
-        absent, ways = list(self.possible), {}
+        if not self.possible:
+            questions = (each.question for each in (self.outcome, *self.predictors.values()))
+            return self.subgroup_question or next(filter(None, questions), None)
+        ways: dict[str, dict[str, Any]] = {}
         if self.likely:
-            words = listing(f"{name} is {column}" for name, column in self.likely.items())
-            ways[words] = self.answers.plus("match", self.likely)
-        if len(absent) < len(self.predictors):
-            ways["Go on, with those unknown for everyone"] = self.answers.plus("unknown", absent)
-        text = f"The new patients lack {quoted(absent)}. Add or match a column for each, or train a model without it."
-        return Question(text, "match" if self.likely else "unknown", ways) if ways else InputError(text)
+            pairs = "; ".join(map(" is ".join, self.likely.items()))
+            ways[f"Accept: {pairs}"] = {"match": self.answers.match | self.likely}
+        if len(self.possible) < len(self.predictors):
+            ways["Go on, with those unknown for everyone"] = {"unknown": [*self.answers.unknown, *self.possible]}
+        text = f"The new patients lack {quoted(self.possible)}. Add or match a column for each, or train without it."
+        return Question(text, "match", ways)
 
     def settled(self) -> NewPatients:
         if problem := self.problem:
@@ -101,11 +97,18 @@ def load_new_patients(
     source: Source, cohort: Cohort | Reading | dict[str, ColumnRule], *, name: str | None = None,
     typical: Mapping[str, Sequence[float]] | None = None, **choices: Any,
 ) -> NewPatients:  # fmt: skip
-    """Read `cohort`'s predictors, and its outcome if the file has it, prepared as the cohort's were.
+    """Read a second file's predictors, and its outcome if it has one, prepared as the cohort's were.
 
-    `choices` say how the file is written, as in `load`, or match it to the cohort (docs/reference/preparing.md).
-    In place of the cohort, its `Reading` or a rule for each predictor will do; `typical`, from `typical_values`, then
-    lets numbers be checked too.
+    Parameters
+    ----------
+    source : a path, a file's bytes, or a DataFrame.
+    cohort : the cohort that the model was trained on; or its `Reading`, or a rule for each predictor.
+    typical : from `typical_values`, so that numbers can be checked without the cohort itself.
+    **choices : how the file is written, as in `load`, and how it matches the cohort (docs/reference/preparing.md).
+
+    Examples
+    --------
+    >>> new = load_new_patients("second.csv", cohort, match={"Age": "age_years"})  # doctest: +SKIP
     """
     return match_file(source, MatchTarget.of(cohort, typical), name, **choices).settled()
 
@@ -115,98 +118,84 @@ def match_file(source: Source, training: MatchTarget, name: str | None = None, /
     answers, reading, rules = Answers.take(choices), training.reading, training.rules
     inherited = {key: getattr(reading.conventions, key) for key in ("missing", "not_missing")} if reading else {}
     checked = Choices.of(inherited | choices)
-    sheet = _reshaped(read_sheet(source, name, checked, reading), reading)
-    outcome = match_outcome(sheet, reading.outcome, training.follow_up, answers, checked) if reading else OutcomeMatch()
-
+    sheet = read_sheet(source, name, checked, reading)
+    if reading:
+        with suppress(InputError):  # only a file with the cohort's columns has its shape
+            sheet = reshape(sheet, reading.shape)
     own_id = sheet.find(checked.id or (reading.patients.id if reading else ""))
     id_column = None if checked.id == "" else own_id or find_id(sheet, [*rules, *answers.match.values()])
-    roster = Roster.of(sheet, id_column.name if id_column else "")
-    words, n_outside, question = _restrict(roster, reading, outcome.rule, answers) if reading else ("", 0, None)
-    order = checked.date_order or (reading.outcome.date_order if reading else None)
-    reader = Reader(Converter(roster), np.flatnonzero(roster.kept), order, training.typical, answers)
-    found, rows = _predictors(reader, training, outcome.rule), reader.rows
-    y = read_matched(roster, outcome.rule, reading.outcome) if reading and outcome.rule else None
+    id_name = id_column.name if id_column else ""
+    roster, outcome, words, question, n_outside = Roster.of(sheet, id_name), OutcomeMatch(), "", None, 0
+    if reading:
+        words, question, inside = _subgroup(roster, reading.subgroup, answers)
+        roster.exclude(~inside, "")
+        outcome = match_outcome(roster, reading.outcome, training.follow_up, answers, checked)
+        picked = (outcome.rule or reading.outcome).rows
+        of_endpoint = rows_where(sheet, {key: picked[key] for key in picked if sheet.find(key)})
+        roster.exclude(~of_endpoint, "")
+        n_outside = int((of_endpoint & ~inside).sum())
 
-    used = {each.column.name for each in found.values() if each.column} | set(
-        outcome.rule.columns if outcome.rule else ()
-    )
-    lacking = {key: rules[key] for key, each in found.items() if not each.column and key not in answers.unknown}
+    converter, rows = Converter(roster), np.flatnonzero(roster.kept)
+    found = {key: _predictor(converter, key, training, answers, outcome.rule, checked.date_order) for key in rules}
     X = pd.DataFrame({key: each.values for key, each in found.items()}, index=pd.RangeIndex(len(rows)))
-    notes = (
-        *sheet.notes,
-        *outcome.notes,
-        *roster.notes,
-        *reader.converter.notes(),
-        *answer_notes(answers, rules, found),
-    )
+    notes = [*sheet.notes, *outcome.notes, *roster.notes, *converter.notes(), *answer_notes(answers)]
+    for key, rule in rules.items():
+        if rule.log_shift is not None and (lost := (X[key] + rule.log_shift <= 0).sum()):
+            notes.append(Note(f"{key!r} has no logarithm, and so is a gap, for {count(lost, 'patient')}.", "warning"))
+    used = {each.column.name for each in found.values() if each.column}
+    used.update([id_name], outcome.rule.columns if outcome.rule else ())
+    y = None if outcome.y is None else outcome.y[rows]
+    spare = spare_numbers(sheet, used, rows)
+    has_outcome = np.zeros(len(rows), bool) if y is None else ~np.isnan(y["time"])
     patients = NewPatients(
-        with_logarithms(X, rules), roster.ids[rows], notes, None if y is None else y[rows],
-        np.zeros(len(rows), bool) if y is None else ~np.isnan(y["time"][rows]), words, n_outside,
-        spare_numbers(sheet, used, rows), id_column.name if id_column else "",
-    )  # fmt: skip
-    taken = used | {
-        patients.id_column,
-        *(name for part in outcome.suggested for name in (part["event"], *part["time"])),
-    }
-    rest = [column for column in sheet.columns.values() if column.name not in taken]
-    risks = [
-        c for c in rest if c.name in patients.spare and (c.says("prediction") or patients.spare[c.name].max() <= 1)
-    ]
-    if y is not None and len(lacking) == len(rules) and rest and rest == risks:
-        lacking = {}  # only outcomes and someone's predicted risks, which can be validated without any predictor
-    possible, likely = suggest_columns(sheet, lacking, training.typical, taken) if lacking else ({}, {})
-    return Matching(sheet, training, answers, found, possible, likely, outcome, question, patients)
-
-
-def _reshaped(sheet: Sheet, reading: Reading | None) -> Sheet:
-    if reading is None:
-        return sheet
-    shape = reading.shape
-    needed = filter(None, (*shape.group_columns, shape.count, shape.marked_time))
-    return reshape(sheet, shape) if all(map(sheet.find, needed)) else sheet
-
-
-def _predictors(reader: Reader, training: MatchTarget, own: OutcomeRule | None) -> dict[str, Matched]:
-    sheet, cohorts, found = reader.converter.roster.sheet, training.reading and training.reading.outcome, {}
-    marks = {mark_name(mark): mark for mark in cohorts.marks} if cohorts else {}
-    for name, rule in training.rules.items():
-        column = column_for(sheet, name, reader.answers)
-        try:
-            marked = read_mark(reader, name, marks[name], cohorts, own) if cohorts and name in marks else None
-        except InputError as problem:
-            marked = Matched(column, reader.blank(rule), Question(getattr(problem, "text", str(problem)), "match"))
-        found[name] = marked or (reader.read(name, rule, column) if column else Matched(None, reader.blank(rule)))
-    return found
-
-
-def _restrict(
-    roster: Roster, reading: Reading, own: OutcomeRule | None, answers: Answers
-) -> tuple[str, int, Question | None]:
-    """The subgroup in words, how many rows it left out, and what must be asked if it could not be applied."""
-    sheet, subgroup, picked = roster.sheet, reading.subgroup, (own or reading.outcome).rows
-    restrict(roster, Subgroup({name: values for name, values in picked.items() if sheet.find(name)}))
-    if not subgroup:
-        return "", 0, None
-    names, before = [*subgroup.where, *subgroup.between], int(roster.kept.sum())
-    if answers.whole_file:
-        told = f"The model is for a subgroup by {quoted(names)}. By your choice, every row is used."
-        roster.notes.append(Note(told, "warning"))
-        return "", 0, None
-    columns = {name: column for name in names if (column := column_for(sheet, name, replace(answers, unknown=[])))}
-    alike = {name: in_cohorts_terms(column, name, answers, scaled=True) for name, column in columns.items()}
-    trial = replace(
-        roster, sheet=replace(sheet, columns=alike), reasons=roster.reasons.copy(), notes=list(roster.notes)
+        with_logarithms(X, rules), roster.ids[rows], tuple(notes), y, has_outcome, words, n_outside, spare, id_name
     )
+
+    lacking = [key for key in rules if not found[key].column and key not in answers.unknown]
+    used.update(key for part in outcome.suggested for key in (part["event"], *part["time"]))
+    free = [each for each in sheet.outer_columns() if lacking and each.name not in used and not is_identifier(each)]
+    are_risks = [each.name in spare and (each.says("prediction") or spare[each.name].max() <= 1) for each in free]
+    if y is not None and len(lacking) == len(rules) and are_risks and all(are_risks):
+        lacking = []  # only outcomes and someone's predicted risks, which can be validated without any predictor
+    return Matching(
+        sheet, training, answers, found, *suggest_columns(training, lacking, free), outcome, question, patients
+    )
+
+
+def _predictor(
+    converter: Converter, name: str, training: MatchTarget, answers: Answers, own: OutcomeRule | None, order: str | None
+) -> Matched:
+    """`own` is this file's outcome, and `order` the user's for its dates."""
+    roster, nothing = converter.roster, unmatched(training.rules[name], converter.roster.kept.sum())
+    if name in answers.unknown:
+        return nothing
+    column = column_for(roster.sheet, name, answers)
+    cohorts = training.reading and training.reading.outcome
+    for mark in cohorts.marks if cohorts else ():
+        try:
+            if mark_name(mark) == name and (marked := read_mark(roster, name, mark, own or cohorts, answers)):
+                return marked
+        except InputError as problem:
+            return Matched(column, nothing.values, Question(getattr(problem, "text", str(problem)), "match"))
+    order = order or (cohorts and cohorts.date_order)
+    return read_predictor(converter, name, column, training, answers, order) if column else nothing
+
+
+def _subgroup(roster: Roster, subgroup: Subgroup, answers: Answers) -> tuple[str, Question | None, np.ndarray]:
+    """The subgroup in words, or what must be asked if it cannot be applied; and the rows that are in it."""
+    names = [*subgroup.where, *subgroup.between]
+    about = f"The model is for a subgroup by {quoted(names)}"
+    if subgroup and answers.whole_file:
+        roster.notes.append(Note(f"{about}. By your choice, every row is used.", "warning"))
+        return "", None, roster.kept
+    columns = {name: column_for(roster.sheet, name, answers) for name in names}
+    alike = {name: in_cohorts_terms(column, name, answers) for name, column in columns.items() if column}
+    inside = Roster.of(replace(roster.sheet, columns=alike), "")
     try:
-        words = restrict(trial, subgroup)
+        return restrict(inside, subgroup), None, inside.kept
     except InputError:
-        text = (
-            f"The model is for a subgroup by {quoted(names)}, and this file does not show that any patient is in it. "
-            "Add or match what is missing, coded as in training."
-        )
-        return "", 0, Question(text, "whole_file", {"They are all in the subgroup": {"whole_file": True}})
-    roster.kept, roster.reasons, roster.notes = trial.kept, trial.reasons, trial.notes
-    return words, before - int(roster.kept.sum()), None
+        text = f"{about}, and this file does not show who is in it. Add or match what is missing, coded as in training."
+        return "", Question(text, "whole_file", {"They are all in the subgroup": {"whole_file": True}}), roster.kept
 
 
 def quotes_rare_value(matching: Matching) -> bool:

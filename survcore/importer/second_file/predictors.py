@@ -1,11 +1,14 @@
-"""One predictor of a second file, read as the cohort's."""
+"""One predictor of a second file, read as the cohort's, and the question that it raises if its values are unlike.
 
-import math
+A doubt is a `Question` whose answers hold just this predictor's entries, such as {"scale": 10}.
+"""
+
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise, permutations
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,7 @@ import pyarrow as pa
 from survcore.cohort import Note
 from survcore.cohort.levels import as_text
 from survcore.cohort.reading import ColumnRule
-from survcore.cohort.wording import count, listing, percent, short_number
+from survcore.cohort.wording import listing, short_number
 from survcore.importer.carrying import carry_rule
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.numbers import factor_between, molar_mass, unit_in
@@ -23,293 +26,198 @@ from survcore.importer.predictors.converter import Converter
 from survcore.importer.prepare.changes import categories, cut, group_names
 from survcore.importer.questions import Question, quoted
 from survcore.importer.second_file.answers import Answers
-from survcore.importer.second_file.target import is_span
+from survcore.importer.second_file.target import MatchTarget, is_span
 
-_RANGE = re.compile(
-    r"(?:(?P<above>>=|≥|>|over)? ?(?P<low>\d+(?:\.\d+)?) ?(?P<onwards>\+|or more|[-–]|to)?)?"
-    r" ?(?:(?P<below><=|≤|up to|<|under)? ?(?P<high>\d+(?:\.\d+)?))?(?: ?[a-z%]+)?"
-)
-_OPEN = ("<", "under", ">", "over")
-Ways = dict[str, dict[str, Any]]
-_GIVE_UP = "Go on, with it unknown for everyone"
 _ENOUGH_ROWS, _MANY_ROWS = 3, 20  # in fewer, a gap or a new value says nothing about the file
 _FACTORS = (10, 100, 1000, 12, 365.25)
 _FACTORS_BY_NAME = {"weight|^wt": 2.20462, "height|^ht": 2.54}
-Values: TypeAlias = np.ndarray | pd.Categorical
+_DONE = {
+    "match": "matched to this file's column",
+    "scale": "multiplied by",
+    "group_at": "cut into groups at",
+    "recode": "recoded as",
+}
+_WAIVED = {
+    "unknown": "treated as unknown for everyone, which weakens every prediction",
+    "as_written": "used as written, although unlike the training values",
+}
 
 
-class Range(NamedTuple):
-    low: float
-    high: float
-    low_open: bool
-    high_open: bool
+class Matched(NamedTuple):
+    """A predictor's column in the second file, as it is written, and its values before any logarithm."""
+
+    column: Column | None
+    values: Any
+    question: Question | None = None
 
 
-def _range_of(level: str) -> Range | None:
-    found = _RANGE.fullmatch(level.strip().lower())
-    if not found or not (found["low"] or found["below"]):
+def unmatched(rule: ColumnRule, n: int) -> Matched:
+    """A predictor that is unknown for all `n` patients."""
+    gaps = np.full(n, np.nan)
+    return Matched(None, pd.Categorical(gaps, rule.levels) if rule.kind == "category" else gaps)
+
+
+def column_for(sheet: Sheet, name: str, answers: Answers) -> Column | None:
+    """The column that the user has matched to this name, or else its namesake."""
+    return sheet[answers.match[name]] if name in answers.match else sheet.find(name)
+
+
+def in_cohorts_terms(column: Column, name: str, answers: Answers) -> Column:
+    """Under the cohort's name; and scaled, grouped and recoded, in that order, as the user has said."""
+
+    def holding(cells: Any) -> Column:
+        texts = pa.array(cells, from_pandas=True).cast(pa.string())
+        return replace(column, cells=texts, typed=True, value_labels={})
+
+    if name in answers.scale:
+        column = holding((column.measurements * answers.scale[name]).round(10))
+    if cuts := answers.group_at.get(name):
+        column = holding(cut(column.measurements, cuts))
+    if name in answers.recode:
+        meant = {column.level(old): new for old, new in answers.recode[name].items()}
+        column = holding([meant.get(label, label) for label in column.by_row()])
+    return column if column.name == name else replace(column, name=name)
+
+
+def read_predictor(
+    converter: Converter, name: str, written: Column, target: MatchTarget, answers: Answers, order: str | None
+) -> Matched:
+    """Its values for the rows of the converter's roster. `order` is that of day and month."""
+    rule, usual, rows = target.rules[name], target.typical[name], converter.roster.kept
+    column = in_cohorts_terms(written, name, answers)
+    own = carry_rule(converter.roster.sheet, column, rule, order)
+    values = (
+        categories(converter, column, own, rows) if rule.kind == "category" else converter.numbers(column, own)[rows]
+    )
+    known, ways = values[~pd.isna(values)], {}
+    if column.kind == "text" and len(known) < column.filled[rows].sum() / 2:
+        labels = column.labels.levels
+        text = f"{name!r} was a number in training, but holds text here, such as {labels[0]!r}. Say what each means."
+        doubt = Question(text, "recode", _recodings(labels, rule.levels or usual))
+    elif len(values) >= _ENOUGH_ROWS and not len(known):
+        doubt = Question(f"{name!r} is blank, or unreadable, for every new patient. Best fill it in.", "unknown")
+    else:
+        numbers = written.measurements[rows] if written.kind == "number" else np.empty(0)
+        doubts = _doubts(name, rule, usual, written, known, numbers[~np.isnan(numbers)], answers)
+        if name in answers.as_written or not (doubt := next(filter(None, doubts), None)):
+            return Matched(written, values)
+        if rule.kind != "category" or known.isin(rule.levels).any():  # a new level counts as unknown
+            ways = {"It is right as it is": {"as_written": True}}
+    ways = doubt.answers | ways | {"Go on, with it unknown for everyone": {"unknown": True}}
+    doubt.answers = {words: answers.about(name, **way) for words, way in ways.items()}
+    return Matched(written, values, doubt)
+
+
+def _doubts(
+    name: str, rule: ColumnRule, usual: Sequence[Any], written: Column, known: Any, numbers: np.ndarray,
+    answers: Answers,
+) -> Iterator[Question | None]:  # fmt: skip
+    """`known` are the values as they were read, and `numbers` those that the file has."""
+    there, here = unit_in(name) or rule.stated_unit, unit_in(written.name) or unit_in(written.label)
+    converted = name in answers.scale or name in answers.recode
+    # The values cannot settle this: haemoglobin's in g/dL and in mmol/L overlap.
+    if here and there and not converted and (factor := factor_between(f"{name} {written.name}", here, there)) != 1:
+        text = f"{name!r} was in {there} in training, but {written.name!r} here is in {here}. Say how to convert it."
+        yield Question(text, "scale", _scalings([factor] if factor else []))
+    other_unit = partial(_other_unit, name, numbers, answers.scale.get(name, 1))
+    if is_span(usual):
+        yield other_unit(partial(_share_within, usual), "{} to {}".format(*map(short_number, usual[::2])))
+        return
+    if (cuts := answers.group_at.get(name) or rule.cuts) and len(numbers) >= _MANY_ROWS:
+        before = dict(zip(rule.levels, usual, strict=False)).get(pd.Series(known).mode()[0], 0)
+        yield other_unit(partial(_fills_groups, cuts, before), quoted(rule.levels))
+    ranges = cuts_between(rule.levels)
+    if ranges and len(numbers) and name not in answers.recode and not known.isin(rule.levels).all():
+        pairs = dict(zip(group_names(ranges[0]), ranges[1], strict=True))
+        words = "Group it: " + "; ".join(f"{group.lower()} is {level}" for group, level in pairs.items())
+        text = f"{name!r} holds numbers here, but had {quoted(rule.levels)} in training."
+        yield Question(text, "group_at", {words: {"group_at": ranges[0], "recode": pairs}})
+    yield _other_codes(name, pd.Series(known), rule.levels or usual, name in answers.recode)
+
+
+def _other_unit(
+    name: str, numbers: np.ndarray, scale: float, fit: Callable[[np.ndarray], float], before: str
+) -> Question | None:
+    """`fit` says how like the cohort's some numbers are, from 0 to 1. The usual factors that improve it are offered."""
+    if len(numbers) < 5 or fit(numbers * scale) >= 0.1:
         return None
-    high = found["high"] or ("inf" if found["above"] or found["onwards"] else found["low"])
-    return Range(float(found["low"] or "-inf"), float(high), found["above"] in _OPEN, found["below"] in _OPEN)
+    factors = [factor for pattern, factor in _FACTORS_BY_NAME.items() if re.search(pattern, name.lower())]
+    if mass := molar_mass(name):  # between mg/dL and mmol/L or µmol/L
+        factors += [mass / 10, mass / 10_000]
+    fitting = [each for factor in (*factors, *_FACTORS) for each in (factor, 1 / factor) if fit(numbers * each) > 0.6]
+    low, high = map(short_number, np.quantile(numbers * scale, [0.02, 0.98]))
+    text = f"{name!r} runs from {low} to {high} here, but had {before} in training. Is it in another unit?"
+    return Question(text, "scale", _scalings(fitting))
+
+
+def _share_within(usual: Sequence[float], numbers: np.ndarray) -> float:
+    """A skewed measurement in another unit still overlaps near zero, but its top moves by the whole factor."""
+    low, _, high = usual
+    top = np.quantile(numbers, 0.98)
+    if len(numbers) >= 50 and low >= 0 and top > 0 and not high / 7 < top < high * 7:
+        return 0
+    return float(np.mean((numbers >= low) & (numbers <= high)))
+
+
+def _fills_groups(cuts: Sequence[str], before: float, numbers: np.ndarray) -> bool:
+    """Cutting hides a wrong unit, except that nearly all then fall in one group, whose share was `before`."""
+    return np.bincount(cut(numbers, cuts).codes).max() < max(0.9, before + 0.25) * len(numbers)
+
+
+def _scalings(factors: list[float]) -> dict[str, dict[str, Any]]:
+    return {
+        f"Multiply it by {factor:g}" if factor > 1 else f"Divide it by {1 / factor:g}": {"scale": factor}
+        for factor in factors
+    }
 
 
 def cuts_between(levels: Sequence[str]) -> tuple[list[str], list[str]] | None:
-    """The cuts that give these levels, and the levels in their order; None unless they are ranges that fit together."""
-    ranges = {level: found for level in levels if (found := _range_of(level))}
-    if len(ranges) < max(2, len(levels)) or all(each.low == each.high for each in ranges.values()):
+    """The cuts that give levels such as "<65", "65-80" and ">80", and their order; None unless they fit together."""
+    limits = {level: re.findall(r"\d+(?:\.\d+)?", level) for level in levels}
+    if not (all(limits.values()) and re.search(r"(?i)\d ?[-–+]|[<>≤≥]|\b(to|over|under)\b", " ".join(levels))):
         return None
-    order, cuts = sorted(ranges, key=ranges.__getitem__), []
-    for below, above in pairwise(map(ranges.__getitem__, order)):
-        if not 0 <= above.low - below.high <= 1:
+    order = sorted(levels, key=lambda level: (float(limits[level][0]), not re.match("(?i)[<≤]|u", level)))
+    cuts = []
+    for below, above in pairwise(order):
+        high, low = limits[below][-1], limits[above][0]
+        if not 0 <= float(low) - float(high) <= 1:
             return None
         # Where "20-50" meets "50-80", 50 goes as the first level's limit does.
-        shared = above.low == below.high and not above.low_open and ranges[order[0]].high_open
-        starts_above = below.high_open or (above.high == math.inf and not above.low_open) or shared
-        cuts.append(f"<{above.low:.12g}" if starts_above else f"{below.high:.12g}")
-    return cuts, order
+        goes_up = re.match("(?i)<[^=]|under", order[0]) or re.search(r"\+|≥|>=|or more", above)
+        cuts.append(f"<{low}" if goes_up and not re.match("(?i)>[^=]|over", above) else high)
+    return (cuts, order) if cuts else None
 
 
-def doubt_about(
-    name: str, values: np.ndarray | pd.Categorical, numbers: np.ndarray | None, rule: ColumnRule,
-    usual: Sequence[float], answers: Answers,
-) -> Question | None:  # fmt: skip
-    """`numbers` are the column's as written. `usual` has a number's `typical_values`, or each level's share."""
-    known, give_up = values[~pd.isna(values)], {_GIVE_UP: answers.plus("unknown", [name])}
-    if len(values) >= _ENOUGH_ROWS and not len(known):
-        text = f"{name!r} is blank, or unreadable, for every new patient. It is best to fill it in."
-        return Question(text, "unknown", give_up)
-    if name in answers.as_written:
+def _other_codes(name: str, known: pd.Series, usual: Sequence[Any], recoded: bool) -> Question | None:
+    """Many values that the cohort never had suggest another coding."""
+    old, new = list(map(as_text, usual)), list(map(as_text, known.sort_values().unique()))
+    lost, unseen = set(old) - set(new), 1 - known.isin(usual).mean()
+    alike = not old or len(old) > max(FEW, 10 * len(lost))  # a saved model names only its common levels
+    if alike or len(known) < _ENOUGH_ROWS or unseen <= (0.2 if lost and len(known) >= _MANY_ROWS else 0.5):
         return None
-    if rule.kind == "category":
-        labels = pd.Series(known)
-        found = (
-            _in_ranges(name, labels, numbers, rule, answers)
-            or _in_one_group(name, labels, numbers, rule, usual, answers)
-            or _other_codes(name, labels, rule.levels, answers)
-        )
-    elif is_span(usual):
-        found = _other_unit(name, np.asarray(known), usual, answers)
-    else:
-        found = _other_codes(name, pd.Series(known), usual, answers)
-    if found is None:
-        return None
-    usable = rule.kind != "category" or pd.Series(known).isin(rule.levels).any()  # a new level counts as unknown
-    keep = {"It is right as it is": answers.plus("as_written", [name])} if usable else {}
-    return Question(found.text, found.topic, found.answers | keep | give_up)
-
-
-def stated_otherwise(name: str, rule: ColumnRule, column: Column, answers: Answers) -> Question | None:
-    """The two headers state different units. The values cannot settle it: haemoglobin's overlap."""
-    there, here = unit_in(name) or rule.stated_unit, unit_in(column.name) or unit_in(column.label)
-    factor = factor_between(f"{name} {column.name}", here, there)
-    answered = name in (*answers.scale, *answers.as_written, *answers.recode)
-    if not (here and there) or factor == 1 or answered or column.kind != "number":
-        return None
-    ways = _scalings(name, [factor] if factor else [], answers)
-    ways["It is right as it is"] = answers.plus("as_written", [name])
-    text = f"{name!r} was in {there} in training, but {column.name!r} here is in {here}. Say how to convert it."
-    return Question(text, "scale", ways)
-
-
-def text_for_number(name: str, labels: list[str], usual: Sequence[Any], answers: Answers) -> Question:
-    ways = {} if is_span(usual) else _recodings(name, labels, [*map(as_text, usual)], False, answers)
-    text = f"{name!r} was a number in training, but holds text here, such as {labels[0]!r}. Say what each value means."
-    return Question(text, "recode", ways | {_GIVE_UP: answers.plus("unknown", [name])})
-
-
-def _other_unit(name: str, known: np.ndarray, usual: Sequence[float], answers: Answers) -> Question | None:
-    if len(known) < 5:
-        return None
-    low, _, high = usual
-
-    def share_within(factor: float) -> float:
-        return np.count_nonzero((known * factor >= low) & (known * factor <= high)) / len(known)
-
-    ends = np.quantile(known, [0.02, 0.98]).tolist()
-    top = ends[1] / max(high, 1e-300)
-    # A skewed measurement in another unit still overlaps near zero, but its top moves by the whole factor.
-    stretched = len(known) >= 50 and low >= 0 and top > 0 and not 1 / 7 < top < 7
-    if not stretched and share_within(1) >= 0.1:
-        return None
-    fits = [f for f in _factors(name) if share_within(f) > 0.6 and (len(known) < 50 or 1 / 3 < top * f < 7)]
-    here, there = (" to ".join(map(short_number, span)) for span in (ends, (low, high)))
-    text = f"{name!r} runs from {here} here, but ran from {there} in training. Is it in another unit?"
-    return Question(text, "scale", _scalings(name, fits, answers))
-
-
-def _factors(name: str) -> list[float]:
-    own = [factor for pattern, factor in _FACTORS_BY_NAME.items() if re.search(pattern, name.lower())]
-    if mass := molar_mass(name):  # from mg/dL to mmol/L and to µmol/L
-        own += [round(max(factor, 1 / factor), 3) for factor in (10 / mass, 10_000 / mass)]
-    return [each for factor in (*own, *_FACTORS) for each in (float(factor), 1 / factor)]
-
-
-def _scalings(name: str, factors: list[float], answers: Answers) -> Ways:
-    def words(factor: float) -> str:
-        return f"Multiply it by {factor:g}" if factor > 1 else f"Divide it by {1 / factor:g}"
-
-    before = answers.scale.get(name, 1)
-    return {words(factor): answers.plus("scale", {name: before * factor}) for factor in factors}
-
-
-def _in_ranges(
-    name: str, known: pd.Series, numbers: np.ndarray | None, rule: ColumnRule, answers: Answers
-) -> Question | None:
-    """The cohort's levels are ranges, and this file has the numbers."""
-    if numbers is None or name in answers.group_at or name in answers.recode or known.isin(rule.levels).all():
-        return None
-    if not (ranges := cuts_between(rule.levels)):
-        return None
-    cuts, order = ranges
-    pairs = dict(zip(group_names(cuts), order, strict=True))
-    words = "Group it: " + "; ".join(f"{group.lower()} is {level}" for group, level in pairs.items())
-    answer = answers.plus("group_at", {name: cuts}) | answers.plus("recode", {name: pairs})
-    return Question(f"{name!r} holds numbers here, but had {quoted(order)} in training.", "group_at", {words: answer})
-
-
-def _in_one_group(
-    name: str, known: pd.Series, numbers: np.ndarray | None, rule: ColumnRule, shares: Sequence[float], answers: Answers
-) -> Question | None:
-    """Cutting hides a wrong unit, except that nearly everyone then falls in the first group or the last."""
-    cuts = answers.group_at.get(name) or rule.cuts
-    if not cuts or numbers is None or len(known) < _MANY_ROWS:
-        return None
-    level, share = next(iter(known.value_counts(normalize=True).items()))
-    before = dict(zip(rule.levels, shares, strict=False)).get(level, 0)
-    if share < max(0.9, before + 0.25):
-        return None
-    scaled = numbers[~np.isnan(numbers)] * answers.scale.get(name, 1)
-    fits = [f for f in _factors(name) if np.bincount(cut(scaled * f, cuts).codes).max() < 0.9 * len(scaled)]
-    then = f", against {percent(before)} in training" if before else ""
-    text = f"{name!r} is {level!r} for {percent(share)} of these patients{then}. Is it in another unit?"
-    return Question(text, "scale", _scalings(name, fits, answers))
-
-
-def _other_codes(name: str, known: pd.Series, usual: Sequence[Any], answers: Answers) -> Question | None:
-    if len(known) < _ENOUGH_ROWS or not len(usual):
-        return None
-    unseen = ~known.isin(usual)
-    old, new = [as_text(value) for value in usual], [as_text(value) for value in known.sort_values().unique()]
-    lost = set(old) - set(new)
-    if len(old) > FEW and len(lost) <= len(old) / 10:  # coded alike, but a saved model names only its common levels
-        return None
-    if not (unseen.mean() > 0.5 or (unseen.mean() > 0.2 and lost and len(known) >= _MANY_ROWS)):
-        return None
-    ways = _recodings(name, new, old, isinstance(known.dtype, pd.CategoricalDtype), answers)
     text = f"{name!r} has {quoted(new)} here, but had {quoted(old)} in training. Is it coded differently?"
-    return Question(text, "recode", {} if name in answers.recode else ways)
+    return Question(text, "recode", {} if recoded else _recodings(new, usual))
 
 
-def _recodings(name: str, new: list[str], old: list[str], are_labels: bool, answers: Answers) -> Ways:
+def _recodings(new: list[str], usual: Sequence[Any]) -> dict[str, dict[str, Any]]:
     """Words that both files share keep their meaning; numbers may all have shifted."""
-    if are_labels and not all(map(str.isdecimal, new + old)):
-        new, old = [value for value in new if value not in old], [value for value in old if value not in new]
-    elif are_labels:
-        new, old = sorted(new, key=int), sorted(old, key=int)
-    if len(new) != len(old):
+    old = list(map(as_text, usual))
+    shared = {value for value in set(new) & set(old) if not value.isdecimal()}
+    new, old = (sorted(set(values) - shared) for values in (new, old))
+    if len(new) != len(old) or is_span(usual):
         return {}
     orders = permutations(old) if len(old) <= 3 else [old, old[::-1]]
     ways = [dict(zip(new, order, strict=True)) for order in orders]
     ways.sort(key=lambda way: -sum(key[0].lower() == value[0].lower() for key, value in way.items()))
-    return {
-        listing(f"{key} is {value}" for key, value in way.items()): answers.plus("recode", {name: way})
-        for way in ways[:3]
-    }
+    return {listing(map(" is ".join, way.items())): {"recode": way} for way in ways[:3]}
 
 
-class Matched(NamedTuple):
-    column: Column | None  # the second file's, as it is written
-    values: Values  # before any logarithm
-    question: Question | None = None
-
-    @property
-    def is_blank(self) -> bool:
-        return self.column is None or not self.column.filled.any()
-
-
-def column_for(sheet: Sheet, name: str, answers: Answers) -> Column | None:
-    return (
-        None if name in answers.unknown else sheet[answers.match[name]] if name in answers.match else sheet.find(name)
-    )
-
-
-def in_cohorts_terms(column: Column, name: str, answers: Answers, scaled: bool = False) -> Column:
-    """Under the cohort's name, grouped and recoded. Unless it is grouped or `scaled`, its unit is still its own."""
-    column = replace(column, name=name) if column.name != name else column
-    if cuts := answers.group_at.get(name):
-        groups = cut(column.measurements * answers.scale.get(name, 1), cuts)
-        column = _with_labels(column, pa.array(groups).cast(pa.string()))
-    elif scaled and name in answers.scale:
-        numbers = (column.measurements * answers.scale[name]).round(10)
-        column = _with_labels(column, pa.array(numbers, from_pandas=True).cast(pa.string()))
-    if name in answers.recode:
-        wanted = {column.level(old): new for old, new in answers.recode[name].items()}
-        labels = np.array([*(wanted.get(level, level) for level in column.labels.levels), ""], object)
-        column = _with_labels(column, pa.array(labels[column.labels.codes], pa.string()))
-    return column
-
-
-def _with_labels(column: Column, cells: pa.Array) -> Column:
-    return replace(column, cells=cells, typed=True, value_labels={})
-
-
-@dataclass
-class Reader:
-    converter: Converter
-    rows: np.ndarray
-    date_order: str | None
-    typical: Mapping[str, Sequence[float]]
-    answers: Answers
-
-    def blank(self, rule: ColumnRule) -> Values:
-        gaps = np.full(len(self.rows), np.nan)
-        return pd.Categorical(gaps, rule.levels) if rule.kind == "category" else gaps
-
-    def read(self, name: str, rule: ColumnRule, written: Column) -> Matched:
-        answers, rows, usual = self.answers, self.rows, self.typical.get(name, ())
-        column = in_cohorts_terms(written, name, answers)
-        factor = 1.0 if name in answers.group_at else answers.scale.get(name, 1.0)
-        own = replace(rule, unit="") if name in answers.scale else rule
-        own = replace(carry_rule(self.converter.roster.sheet, column, own, self.date_order), factor=factor)
-        values: Values
-        if rule.kind == "category":
-            values = categories(self.converter, column, own, rows)
-        else:
-            values = self.converter.numbers(column, own)[rows]
-        unread, filled = pd.isna(values)[column.filled[rows]].sum(), column.filled[rows].sum()
-        if column.kind == "text" and (rule.kind != "category" or rule.cuts) and unread > filled / 2:
-            return Matched(written, values, text_for_number(name, column.labels.levels, rule.levels or usual, answers))
-        numbers = written.measurements[rows] if written.kind == "number" else None
-        question = stated_otherwise(name, rule, written, answers)
-        return Matched(written, values, question or doubt_about(name, values, numbers, rule, usual, answers))
-
-
-def answer_notes(answers: Answers, rules: Mapping[str, ColumnRule], found: Mapping[str, Matched]) -> list[Note]:
-    """All that was done on the user's word."""
-    notes = []
-    if pairs := [f"{name!r} is {column!r}" for name, column in answers.match.items() if name in rules]:
-        notes.append(Note(f"In this file, {listing(pairs, 30)}."))
-    for name, rule in rules.items():
-        if name not in answers.unknown:
-            notes += _conversion_notes(name, answers)
-        if rule.log_shift is not None and (lost := (np.asarray(found[name].values) + rule.log_shift <= 0).sum()):
-            notes.append(Note(f"{name!r} has no logarithm, and so is a gap, for {count(lost, 'patient')}.", "warning"))
-    told = {
-        "treated as unknown for everyone, which weakens every prediction": answers.unknown,
-        "used as written, although unlike the training values": answers.as_written,
-    }
-    chosen = {how: [name for name in names if name in rules] for how, names in told.items()}
-    return notes + [
-        Note(f"By your choice, {how}: {quoted(names)}.", "warning") for how, names in chosen.items() if names
-    ]
-
-
-def _conversion_notes(name: str, answers: Answers) -> list[Note]:
-    steps = [f"multiplied by {answers.scale[name]:.6g}"] if name in answers.scale else []
-    steps += [f"cut into groups ({'; '.join(group_names(cuts))})" for cuts in [answers.group_at.get(name)] if cuts]
-    safe = steps + ["recoded"] * (name in answers.recode)
-    if moves := answers.recode.get(name):
-        pairs = (f"{old} as {new or 'a gap'}" for old, new in moves.items())
-        steps.append(f"recoded ({listing(pairs)})")
-    text, shareable = (f"To match the cohort, {name!r} was {listing(parts)}." for parts in (steps, safe))
-    return [Note(text, safe=shareable)] if steps else []
+def answer_notes(answers: Answers) -> Iterator[Note]:
+    """All that was done on the user's word. A recoding quotes cells, so its shareable form leaves them out."""
+    for keyword, done in _DONE.items():
+        for name, value in getattr(answers, keyword).items():
+            shown = re.sub(r"^[\[{]|[\]}]$", "", f"{value:.6g}" if keyword == "scale" else repr(value))
+            yield Note(f"{name!r} was {done} {shown}.", safe=f"{name!r} was recoded." if keyword == "recode" else None)
+    for keyword, done in _WAIVED.items():
+        if names := getattr(answers, keyword):
+            yield Note(f"By your choice, {done}: {quoted(names)}.", "warning")

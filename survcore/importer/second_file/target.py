@@ -1,7 +1,9 @@
-"""What a second file is matched to."""
+"""What a second file is matched to, and which of its columns may hold each predictor."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +11,14 @@ import pandas as pd
 
 from survcore.cohort import Cohort
 from survcore.cohort.reading import ColumnRule, Reading
-from survcore.importer.cells.column import FEW
+from survcore.importer.cells.column import FEW, Column
+from survcore.importer.cells.vocabulary import words_of
 from survcore.stats.arrays import chunks
+
+_MOST_COMPARED, _MOST_OFFERED = 200, 3
+_LIKELY, _POSSIBLE = 1.0, 0.7
+_NO_NAME = re.compile(r"\b(of|at|the|in|no|n|mm|cm|years|yrs|status|number|count|patient)\b")
+_SYNONYMS = {"gender": "sex", "rx": "treatment", "trt": "treatment", "arm": "treatment", "diameter": "size"}
 
 
 def typical_values(X: pd.DataFrame) -> dict[str, list[float]]:
@@ -36,7 +44,10 @@ def is_span(usual: Sequence[Any]) -> bool:
 
 
 class MatchTarget(NamedTuple):
-    """Both dictionaries are by the names of the cohort's columns, and in their values before any logarithm."""
+    """The cohort as a second file must match it.
+
+    Both dictionaries are by the names of the cohort's columns, and in their values before any logarithm.
+    """
 
     reading: Reading | None
     rules: dict[str, ColumnRule]
@@ -62,7 +73,7 @@ class MatchTarget(NamedTuple):
 
 
 def as_filed(values: Sequence[float], rule: ColumnRule) -> Sequence[float]:
-    """With any logarithm undone."""
+    """A predictor's values with any logarithm undone."""
     return values if rule.log_shift is None else (np.exp(values) - rule.log_shift).round(9).tolist()
 
 
@@ -74,3 +85,54 @@ def _rules_of(cohort: Cohort) -> dict[str, ColumnRule]:
         rule, is_category = known.get(name, ColumnRule("number")), isinstance(dtype, pd.CategoricalDtype)
         rules[name] = replace(rule, kind="category", levels=tuple(dtype.categories)) if is_category else rule
     return rules
+
+
+def suggest_columns(
+    target: MatchTarget, lacking: list[str], free: list[Column]
+) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """For each lacking predictor the possible columns, best first; and the likely pairs, each column in only one."""
+    scores = {
+        (name, column.name): _likeness(name, column.name) + 0.8 * _fit(column, target.rules[name], target.typical[name])
+        for name in lacking[:_MOST_COMPARED]
+        for column in free[:_MOST_COMPARED]
+    }
+    possible: dict[str, list[str]] = {name: [] for name in lacking}
+    likely: dict[str, str] = {}
+    for (name, column), score in sorted(scores.items(), key=lambda item: -item[1]):
+        if score >= _POSSIBLE and column not in likely.values() and len(possible[name]) < _MOST_OFFERED:
+            possible[name].append(column)
+            if score >= _LIKELY:
+                likely.setdefault(name, column)
+    return possible, {name: likely[name] for name in lacking if name in likely}
+
+
+def _likeness(one: str, other: str) -> float:
+    """The share of the shorter name's words that the longer has, begins with, nearly spells or has as initials."""
+    short, long = sorted(map(_words, (one, other)), key=lambda words: len("".join(words)))
+    long.append("".join(word[0] for word in long))
+
+    def found(word: str) -> float:
+        ratio = max(SequenceMatcher(None, word, each).ratio() for each in long)
+        begins = len(word) >= 3 and any(each.startswith(word) for each in long)
+        return max(0.9 * begins, ratio if ratio >= 0.75 else 0)
+
+    return sum(map(found, short)) / len(short)
+
+
+def _words(name: str) -> list[str]:
+    """Without a unit or a legend in brackets, and without words that name nothing."""
+    words = _NO_NAME.sub("", words_of(re.sub(r"[(\[].*", "", name))).split() or [name]
+    return [_SYNONYMS.get(word, word) for word in words]
+
+
+def _fit(column: Column, rule: ColumnRule, usual: Sequence[Any]) -> float:
+    """How like the cohort's its values are, from 0 to 1. Flags all look alike, and so fit only by half."""
+    if not is_span(usual):
+        words = [level for level in rule.levels[:50] if len(level) > 3]
+        shared = np.mean([bool(column.level(level)) for level in words]) if words and column.kind == "text" else 0
+        return float(max(shared, 0.5 if column.n_values == len(rule.levels or usual) else 0.25))
+    if column.kind != "number":
+        return 0
+    low, high = np.nanquantile(column.numbers.values, [0.02, 0.98])
+    overlap = (min(high, usual[2]) - max(low, usual[0])) / (np.ptp([low, high, *usual[::2]]) or 1)
+    return float(max(overlap, 0.3 * (column.n_values > FEW)))
