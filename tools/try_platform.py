@@ -1,7 +1,8 @@
 """Try Survcore on another platform, from x86-64 Linux: `python tools/try_platform.py windows|arm FOLDER [TESTS...]`.
 
 "windows" runs the quick tests and a dashboard under Wine, and "arm" the kernels' tests under qemu. They need
-micromamba, and Debian's wine and wine64, or qemu-user-static. FOLDER keeps the foreign Python between runs.
+micromamba, and Debian's wine, wine64 and binutils, or
+qemu-user-static. FOLDER keeps the foreign Python between runs.
 """
 
 import os
@@ -45,18 +46,33 @@ def windows(folder: Path, tests: list[str]) -> None:
         # Later NumPy's matrix product crashes under Wine.
         extras = "numpy<2.4", "odfpy", "xlwt", "--no-binary", "odfpy"
         install(prefix / "Lib" / "site-packages", "x86_64-pc-windows-msvc", "-r", "requirements.txt", *extras)
+    add_random_numbers(prefix)
     os.environ.update(WINEDLLOVERRIDES="ucrtbase=n", PYTHONPATH=str(PROJECT))
-    python = "wine", prefix / "python.exe"
-    launcher = "import sys; from survcore.cli import main; sys.exit(main())"
-    with serve(folder, [*python, "-c", launcher, "--no-browser", "--port"]) as server, chromium() as browser:
+    # Under Wine, Python starts only if its standard streams are pipes.
+    python = "bash", "-o", "pipefail", "-c", 'true | wine "$@" 2>&1 | cat', "wine", prefix / "python.exe"
+    try:
+        use_dashboard(folder, [*python, "-c", "from survcore.cli import main; main()", "--no-browser", "--port"])
+        run(*python, "-m", "pytest", "-q", *(tests or QUICK_TESTS))
+    finally:
+        subprocess.run(["wineserver", "-k"], check=False)  # ends the processes of this WINEPREFIX only
+
+
+def add_random_numbers(prefix: Path) -> None:
+    """Wheels written in Rust take random numbers from a library that Wine 8 lacks. This one forwards to an older."""
+    exports = prefix / "bcryptprimitives.def"
+    exports.write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
+    run("ld", "-m", "i386pep", "--shared", "--entry=0", "-o", exports.with_suffix(".dll"), exports)
+
+
+def use_dashboard(folder: Path, command: list) -> None:
+    with serve(folder, command) as server, chromium() as browser:
         visitor = Visitor(browser, server.url)
         visitor.upload(PROJECT / "sample_data" / "lung.csv")
         visitor.go("Forest")
         visitor.sees("trees took")
         visitor.go("Outliers")
         visitor.sees("Rank by this bootstrap test")
-    print("The dashboard read a file, trained a forest and ran DBHT under Wine.")
-    run(*python, "-m", "pytest", "-q", *(tests or QUICK_TESTS))
+    print("The dashboard read a file, trained a forest and ran DBHT.", flush=True)
 
 
 def arm(folder: Path, tests: list[str]) -> None:
