@@ -1,8 +1,8 @@
 import streamlit as st
 
 from survcore.analysis import steps
-from survcore.report.sections.outliers import CAUTION
-from survcore.ui import jobs
+from survcore.report.sections.outliers import CAUTION, dual_bootstrap, what_is_reviewed
+from survcore.ui import jobs, render
 from survcore.ui.outliers import patient, ranking, review
 from survcore.ui.outliers.selection import Selection
 from survcore.ui.state import require_analysis
@@ -20,6 +20,7 @@ with st.container():
     test = patient.request_dbht(analysis) if by_dbht and found is not None else None
     if found is not None and (test is not None or not by_dbht):
         finding(found.finding)
+        render.show(what_is_reviewed(analysis.cohort))
         selection = Selection(analysis.cohort.ids, found.order if test is None else test.order)
         form = review.ReviewForm(analysis, selection)
         left, right = st.columns(2, gap="medium")
@@ -32,6 +33,7 @@ with st.container():
             patient.show_evidence(analysis, found, selection.row)
         else:
             ranking.show_overview(analysis, found, selection)
+        render.offer(analysis, dual_bootstrap)
         ranking.show_other_rankings(analysis, selection)
         ranking.show_planted(analysis)
 

@@ -31,7 +31,7 @@ def as_table(X, y):
 
 
 def analysis_from(table, settings=QUICK, **choices):
-    data = table.to_csv(index=False).encode()
+    data = table.to_csv(index=False, lineterminator="\n").encode()
     return Analysis(data, load(data, name="trial.csv", **choices), settings)
 
 

@@ -206,7 +206,7 @@ class Settings:
     new_file_choices: dict[str, Any] = setting({}, KEYWORDS, "keywords of load_new_patients")
 
     # Outliers
-    n_bootstrap: int = setting(1000, whole(20, MAX_BOOTSTRAP), "DBHT's samples a side; default 1000")
+    n_bootstrap: int | None = setting(None, whole(20, MAX_BOOTSTRAP), "DBHT's samples a side; default 200 to 1000")
     allowed_ranges: dict[str, tuple[float | None, float | None]] = setting(
         {}, RANGES, "values outside these look wrong, and those inside do not; either limit may be left out"
     )

@@ -39,8 +39,8 @@ FULL_REPORT: dict[str, list[Entry]] = {
         *(each[True] for each in SCORES),
         new_patients.recalibration,
     ],
-    "Outliers": [Entry("", "", outliers.chapter, effort=3)],
-    "Review": [Entry("", "", outliers.review_chapter)],
+    "Outliers": [outliers.screening, outliers.dual_bootstrap],
+    "Review": [outliers.review_chapter],
 }
 
 

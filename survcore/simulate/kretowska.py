@@ -74,11 +74,10 @@ def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.n
         return y
     if np.mean(ended & (followed == 0)) >= 1 - share:
         raise InputError("Too many events happen at time zero for censoring to be added.")
-    low, high = -60.0, 60.0
-    for _ in range(60):  # bisection: scipy.optimize is slow to import, and the dashboard calls this as it starts
-        rate = np.exp(middle := (low + high) / 2)
-        low, high = (middle, high) if np.mean(ended * np.exp(-rate * followed)) > 1 - share else (low, middle)
-    lost = start + rng.exponential(size=len(y)) / rate
+    from scipy.optimize import brentq  # slow to import
+
+    log_rate = brentq(lambda log_rate: np.mean(ended * np.exp(-np.exp(log_rate) * followed)) - (1 - share), -60, 60)
+    lost = start + rng.exponential(size=len(y)) / np.exp(log_rate)
     seen = known.time <= lost
     competing = None if known.competing is None else known.competing & seen
     return outcome(np.minimum(known.time, lost), known.event & seen, competing, known.entry)

@@ -5,10 +5,14 @@ import pandas as pd
 from survcore.analysis import steps
 from survcore.analysis.steps.screening import impossible_values
 from survcore.report.blocks import Chart, Method, Request, Table, Text
-from survcore.report.sections.outliers import chapter
+from survcore.report.sections.outliers import dual_bootstrap, screening
 from survcore.runtime import span
 from tests.cohorts import analysis_from, as_table
 from tests.outliers.records import clinic
+
+
+def chapter(request):
+    return [*screening(request), *dual_bootstrap(request)]
 
 
 def spoiled():
@@ -49,3 +53,10 @@ def test_an_allowed_range_changes_the_ranking_and_the_queries_but_not_dbht():
     assert impossible_values(analysis).get()["suggestion"].tolist() == ["Northern"]
     assert not steps.outliers(analysis).get().table["wrong_value"][7]
     assert steps.dual_bootstrap(analysis) is test
+
+
+def test_sampling_weights_do_not_change_the_review_and_it_says_so():
+    table = as_table(*clinic())
+    plain, weighted = analysis_from(table), analysis_from(table.assign(w=1 + table.index % 5), weights="w")
+    pd.testing.assert_frame_equal(*(steps.outlier_ranking(each).get().table for each in (plain, weighted)))
+    assert "without their sampling weights" in chapter(Request(weighted, False, span(None, 0, 1)))[1].text

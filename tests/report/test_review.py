@@ -19,7 +19,10 @@ def table():
 
 def chapter(analysis, with_patients=False):
     blocks = outliers.review_chapter(Request(analysis, with_patients, lambda _: None))
-    return "\n".join(block.shown.to_csv(index=False) if isinstance(block, Table) else block.text for block in blocks)
+    return "\n".join(
+        block.shown.to_csv(index=False, lineterminator="\n") if isinstance(block, Table) else block.text
+        for block in blocks
+    )
 
 
 def test_the_default_chapter_holds_no_patient_and_no_rare_level(table):

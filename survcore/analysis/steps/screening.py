@@ -13,6 +13,7 @@ from survcore.outliers.ranking import rank_checked
 from survcore.regression.exclusions import ExclusionComparison
 from survcore.regression.hazard_ratios import HazardRatios
 from survcore.runtime import InputError, Progress, Result, Results, span
+from survcore.stats.outcome import Outcome
 
 
 def value_check(analysis: Analysis) -> Result[ValueCheck]:
@@ -30,7 +31,8 @@ def outlier_ranking(analysis: Analysis) -> Result[Ranking]:
     cohort, check = analysis.cohort, value_check(analysis)
 
     def compute(progress: Progress) -> Ranking:
-        return rank_checked(cohort.X, cohort.outcome, check.get(span(progress, 0, 0.1)), span(progress, 0.1, 1))
+        outcome = Outcome.of(cohort.y)  # each record counts once, whatever its sampling weight
+        return rank_checked(cohort.X, outcome, check.get(span(progress, 0, 0.1)), span(progress, 0.1, 1))
 
     return analysis.results.of("outlier ranking", compute)
 

@@ -7,7 +7,7 @@ from scipy.special import betaincinv
 
 from survcore.forest.trees import Curves, Trees
 from survcore.runtime.compile import lean_kernel
-from survcore.stats.kaplan_meier import MEDIAN_LEVEL
+from survcore.stats.kaplan_meier import MEDIAN_LEVEL, cumulative_incidence
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure
 
@@ -131,22 +131,9 @@ def pool_limits(outcome: Outcome, pool: np.ndarray, times: np.ndarray, survival:
 
 
 def pool_variance(outcome: Outcome, pool: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Aalen's variance of a pool's absolute risk, with each patient's whole weight squared.
+    """The variance of a pool's absolute risk, with each patient's share of the pool as their weight.
 
     Greenwood's formula would count a patient anew in every tree.
     """
-    outcome, pool = outcome[pool > 0], pool[pool > 0]
-    exposure = Exposure.of(outcome, np.unique(outcome.time[outcome.ended]))
-    at_risk = exposure.at_risk(pool).clip(1e-12)
-
-    def by_time(who: np.ndarray, power: int) -> np.ndarray:
-        return np.bincount(exposure.seen[who] - 1, pool[who] ** power, len(at_risk)) / at_risk**power
-
-    free = np.cumprod(np.r_[1, 1 - by_time(outcome.ended, 1)])[:-1]
-    risk, own, both = np.cumsum(free * by_time(outcome.event, 1)), by_time(outcome.event, 2), by_time(outcome.ended, 2)
-    variance = (
-        risk**2 * both.cumsum()
-        - 2 * risk * np.cumsum(risk * both + free * own)
-        + np.cumsum(risk**2 * both + (2 * risk + free) * free * own)
-    )
-    return np.r_[0, variance][np.searchsorted(exposure.times, times, "right")]
+    curve, error, _ = cumulative_incidence(outcome[pool > 0].sampled(weights=pool[pool > 0]))
+    return np.r_[0, error**2][np.searchsorted(curve.times, times, "right")]

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from survcore.analysis import Analysis, Review, steps
+from survcore.cohort import Cohort
 from survcore.cohort.wording import count, listing
 from survcore.figures.outliers import histogram_figure, overview_figure, statistic_figure
-from survcore.outliers import Dbht, Ranking, ranked_table
+from survcore.outliers import Dbht, ranked_table
 from survcore.outliers.flags import FALSE_DISCOVERY_RATE
 from survcore.regression.exclusions import ExclusionComparison, before_and_after
-from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
+from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued
 
 LISTED = 20
 CAUTION = "Someone always comes first, and even a flag is a reason to check the record, not to remove it."
@@ -40,9 +41,18 @@ def dbht_verdict(test: Dbht, row: int) -> str:
     return f"DBHT statistic {test.table['dbht_statistic'][row]:.1f}. Other resamples {sure}."
 
 
-def chapter(request: Request) -> Iterator[Block]:
-    found = request.get(steps.outlier_ranking(request.analysis), 0, 0.2)
+def what_is_reviewed(cohort: Cohort) -> Iterator[Block]:
+    if cohort.intervals is not None:
+        yield Text("Outlier review uses each patient's first row and first event.", "info")
+    if cohort.weights is not None:
+        yield Text("Outlier review compares the records in this file, without their sampling weights.", "info")
+
+
+@catalogued("outliers", "Outlier review", own=("allowed_ranges",), effort=1)
+def screening(request: Request) -> Iterator[Block]:
+    found = request.get(steps.outlier_ranking(request.analysis))
     yield Text(found.finding, "finding")
+    yield from what_is_reviewed(request.cohort)
     if len(found.values.wrong):
         yield Text(
             f"{found.values.finding} Curves and models use values as typed, unless the patient is excluded.", "warning"
@@ -53,28 +63,25 @@ def chapter(request: Request) -> Iterator[Block]:
         "Cox model, on predictions that left each patient out, at a false discovery rate of "
         f"{FALSE_DISCOVERY_RATE:.0%}."
     )
-    test = request.get(steps.dual_bootstrap(request.analysis), 0.2, 1)
-    if request.with_patients:
-        yield from _patients(request, found, test)
-    yield from _dbht(test)
-
-
-def _patients(request: Request, found: Ranking, test: Dbht) -> Iterator[Block]:
+    if not request.with_patients:
+        return
+    test = request.get(steps.dual_bootstrap(request.analysis))
     cohort, scale = request.analysis.cohort, request.analysis.time_scale.as_recorded
     top = ranked_table(found, cohort, scale, found.order[: max(LISTED, found.table["flagged"].sum())])
     yield Text(CAUTION)
     yield Table("Most unusual", top.join(test.table["dbht_rank"].rename("DBHT rank")).reset_index(drop=True))
     title = "Predicted risk and outcome. A patient far off the scale is drawn at its edge"
     yield Chart("outlier-overview", overview_figure(found, cohort.ids, scale), title)
-    yield Text(f"DBHT, below, ranks patient {cohort.ids[test.order[0]]} first. {dbht_verdict(test, test.order[0])}")
+    yield Text(f"DBHT ranks patient {cohort.ids[test.order[0]]} first. {dbht_verdict(test, test.order[0])}")
     yield from map(Text, test.notes)
 
 
-def _dbht(test: Dbht) -> Iterator[Block]:
-    """It names nobody."""
+@catalogued("dbht", "Dual bootstrap hypothesis test (DBHT)", own=("n_bootstrap",), effort=2)
+def dual_bootstrap(request: Request) -> Iterator[Block]:
+    """DBHT's statistic in the cohort, and the samples of the most unusual record. It names nobody."""
+    test = request.get(steps.dual_bootstrap(request.analysis))
     first = int(test.order[0])
     highest, typical = test.table["dbht_statistic"][[first, test.typical_row]]
-    yield Text("Dual bootstrap hypothesis test (DBHT)", "heading")
     yield Text(
         "For each record, DBHT compares a Cox model's concordance (C) in bootstrap samples without the record "
         f"(antidote) and with it (poison). Its statistic is {highest:.1f} for the most unusual of the "
@@ -83,8 +90,7 @@ def _dbht(test: Dbht) -> Iterator[Block]:
     )
     yield Chart("dbht-statistics", statistic_figure(test), "DBHT's statistic in all records")
     histograms = histogram_figure(test, first, "The most unusual record")
-    yield Chart("outlier-histograms", histograms, "Antidote and poison samples")
-    yield Text(f"{HISTOGRAMS} record.")
+    yield Chart("outlier-histograms", histograms, "Antidote and poison samples", f"{HISTOGRAMS} record.")
     yield Method(
         f"Patients were also ranked by the dual bootstrap hypothesis test, DBHT {{}} ({test.n_bootstrap:,} samples a "
         "side).",
@@ -187,6 +193,7 @@ def comparison(found: ExclusionComparison, with_patients: bool = True) -> list[B
     ]
 
 
+@catalogued("review", "Decisions of outlier review")
 def review_chapter(request: Request) -> Iterator[Block]:
     analysis = request.analysis
     yield from decisions(analysis, request.with_patients)

@@ -144,7 +144,8 @@ def show_planted(analysis: Analysis) -> None:
 def show_settings(analysis: Analysis, with_ranges: bool) -> None:
     setting(
         analysis, "n_bootstrap", st.number_input, "Bootstrap samples a side", min_value=20, max_value=MAX_BOOTSTRAP,
-        step=500, help="More samples steady DBHT's ranks and histograms. They do not change the flags.",
+        value=None, step=500, placeholder="Automatic",
+        help="More samples steady DBHT's ranks and histograms. They do not change the flags.",
     )  # fmt: skip
     if with_ranges:
         show_ranges(analysis)

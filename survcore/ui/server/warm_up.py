@@ -29,9 +29,9 @@ def compile_kernels() -> None:
     """Run every kernel, and draw every figure, once on a small made-up cohort."""
     from survcore.analysis.simulated import analysis_of
     from survcore.report.contents import gather
-    from survcore.simulate.kretowska import simulate
+    from survcore.simulate.pinto import simulate_scenario
 
-    cohort = simulate("a", 0.3, n=80)
+    cohort = simulate_scenario(1, seed=0, n=80)
     analysis = analysis_of("warm-up.csv", cohort.X, cohort.y)
     analysis.change(n_trees=20, n_bootstrap=20)
     gather(analysis, with_patients=True)
@@ -40,7 +40,7 @@ def compile_kernels() -> None:
 def _warm_up() -> None:
     _wanted.wait(PAUSE)
     try:
-        for module in "survcore.report.contents", "survcore.simulate.kretowska":  # between them they need every library
+        for module in "survcore.report.contents", "survcore.simulate.pinto":  # between them they need every library
             import_module(module)
         _loaded.set()
         compile_kernels()
