@@ -11,7 +11,7 @@ import xlwt
 
 from survcore import InputError, load, load_sample
 from survcore.importer import SAMPLES, Choices, read_sheet
-from survcore.importer.formats import limits, sources, workbook
+from survcore.importer.formats import sources, workbook
 from tests.importer.tables import assert_outcome, assert_same, csv, text, told, trial
 
 PBC = pd.read_csv(SAMPLES["pbc"].path, keep_default_na=False, na_values=[""])
@@ -214,7 +214,7 @@ def test_input_past_a_limit_is_refused_before_a_table_is_built(monkeypatch):
     monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks"):
         load(RESAVED["workbook"])
-    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    monkeypatch.setattr(sources, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="MB"):
         load(SAMPLES["pbc"].path)
 
@@ -254,9 +254,14 @@ def test_a_compressed_file_is_read_within_the_limit(monkeypatch):
     assert_outcome(load(data), trial())
     with pytest.raises(InputError, match="damaged"):
         load(data[:-40])
-    monkeypatch.setattr(limits, "MAX_BYTES", len(data) + 1)
+    monkeypatch.setattr(sources, "MAX_BYTES", len(data) + 1)
     with pytest.raises(InputError, match="over the limit"):
         load(data)
+
+
+def test_a_data_frame_that_is_kept_as_a_file_is_read_as_before():
+    frame = trial().set_index("id").assign(score=np.r_[999, 1:200], grade=pd.Categorical(np.arange(200) % 3, [2, 1, 0]))
+    assert_same(load(sources.open_source(frame, None).packed()), load(frame))
 
 
 def test_a_data_frame_is_taken_as_it_is():

@@ -1,7 +1,6 @@
 import io
 import zipfile
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pandas as pd
 import pyreadstat
@@ -35,16 +34,13 @@ def test_a_stray_cell_far_away_is_refused_by_its_place():
 
 
 @pytest.mark.slow
-def test_a_stray_cell_does_not_stop_an_analysis_saved_in_format_1(monkeypatch):
+def test_a_stray_cell_does_not_stop_an_analysis_saved_in_format_1():
     data = workbook(lambda sheet, _: sheet.write(20_000, 259, "x"))
     with pytest.raises(InputError, match="stray cells"):
         load(data)
     choices = {"id": "id", "time": "time", "event": "status", "event_values": ["1"]}
     reading = Reading.from_dict(reading_of_format_1(data, "old", choices, ["age"]).to_dict())
     assert_outcome(load(data, reading=reading), TRIAL)
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1e8))
-    with pytest.raises(InputError, match="GB of memory"):
-        load(data, reading=reading)
 
 
 def test_a_stray_cell_far_away_in_open_document(tmp_path):
@@ -69,8 +65,8 @@ def test_hidden_rows_and_sheets_are_told():
 
     cohort = load(workbook(hide))
     assert_outcome(cohort, TRIAL)
-    assert "like any other: row 5." in told(cohort)
-    assert "not read: 'Withdrawn'" in told(cohort)
+    assert "filters out 1 row" in told(cohort)
+    assert "of 'Patients' and 'Withdrawn'" in told(cohort)
 
 
 def test_durations_are_days():

@@ -22,35 +22,24 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import JOIN_KEYS
 from survcore.importer.formats.delimited import read_text
 from survcore.importer.formats.grid import Grid, build_sheet
-from survcore.importer.formats.limits import MAX_BYTES, check_size
-from survcore.importer.formats.typed import read_frame, read_parquet, read_statistical
+from survcore.importer.formats.typed import as_parquet, read_frame, read_parquet, read_r, read_statistical
+from survcore.importer.formats.workbook import read_workbook
 from survcore.importer.patients.identity import joined
 from survcore.importer.questions import Question
 from survcore.runtime import InputError
 
-
-def _read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
-    from survcore.importer.formats.workbook import read_workbook  # its libraries load only if a workbook is met
-
-    return read_workbook(data, layout, conventions)
-
-
-def _read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
-    from survcore.importer.formats.typed import read_r
-
-    return read_r(data, layout, conventions)
-
-
-_FORMATS: list[tuple[bytes, str, Callable[[bytes, Layout, Conventions], Grid]]] = [
-    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook", _read_workbook),
-    (rb"RD[XAB][23]\r?\n|[XB]\n\x00{0,3}[\x02\x03]|A\r?\n[23]\r?\n\d{6}", "an R file", _read_r),
+MAX_BYTES = 200 * 2**20
+_FORMATS: list[tuple[bytes, str, Callable]] = [
+    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook", read_workbook),
+    (rb"RD[XAB][23]\r?\n|[XB]\n\x00{0,3}[\x02\x03]|A\r?\n[23]\r?\n\d{6}", "an R file", read_r),
     (rb"PAR1\x15", "Parquet", read_parquet),
     (rb"\$FL[23]", "SPSS", partial(read_statistical, "read_sav")),
     (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", partial(read_statistical, "read_dta")),
     (rb"HEADER RECORD\*{7}LIB", "SAS transport", partial(read_statistical, "read_xport")),
     (rb"\x00{12}\xc2\xea\x81\x60", "SAS", partial(read_statistical, "read_sas7bdat")),
+    (rb"", "text", read_text),
 ]
-_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
+_COMPRESSIONS: dict[bytes, Callable] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
@@ -78,14 +67,14 @@ class OpenedFile:
 
     def packed(self) -> bytes:
         """As one upload, so that whatever keeps, saves or compares an upload takes the joined files with it."""
-        if not self.joined and isinstance(self.content, bytes):
-            return self.content
+        parts = {"": self.content} | self.joined
+        files = {name: part if isinstance(part, bytes) else as_parquet(part) for name, part in parts.items()}
+        if not self.joined:
+            return files[""]
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
-            for name, part in ({"": self.content} | self.joined).items():
-                if not isinstance(part, bytes):
-                    raise InputError("An analysis keeps its files, so it cannot join a DataFrame. Save that as a file.")
-                archive.writestr(zipfile.ZipInfo(f"file {name}"), part)
+            for name, data in files.items():
+                archive.writestr(zipfile.ZipInfo(f"file {name}"), data)
         return _PACKED + packed.getvalue()
 
 
@@ -93,28 +82,35 @@ Source: TypeAlias = str | os.PathLike | bytes | pd.DataFrame | OpenedFile
 
 
 def open_source(source: Source, name: str | None) -> OpenedFile:
+    """Get a file's bytes, within the limit, and take apart an upload that holds joined files."""
     if isinstance(source, OpenedFile):
         return source
     if isinstance(source, pd.DataFrame):
         return OpenedFile(source, name or "", {})
     if isinstance(source, str | os.PathLike):
-        name, source = name or Path(source).name, _read_file(Path(source))
+        name = name or Path(source).name
+        try:
+            with open(source, "rb") as file:
+                source = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"The file {str(source)!r} cannot be opened: {error.strerror}. Check the path.") from None
     if not isinstance(source, bytes | bytearray | memoryview):
         raise InputError(f"A {type(source).__name__} cannot be loaded. Give a path, a file's bytes or a DataFrame.")
-    check_size(len(source))
-    if source[: len(_PACKED)] != _PACKED:
-        return OpenedFile(bytes(source), name or "", {})
-    with _reading("joined files"), zipfile.ZipFile(io.BytesIO(source)) as archive:
-        check_size(sum(member.file_size for member in archive.infolist()))
-        parts = {member.removeprefix("file "): archive.read(member) for member in archive.namelist()}
-        return OpenedFile(parts.pop(""), name or "", dict(parts))
+    _check_size(len(source))
+    parts: dict = {"": bytes(source)}
+    if parts[""].startswith(_PACKED):
+        with _reading("joined files"), zipfile.ZipFile(io.BytesIO(source)) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()))
+            parts = {member.removeprefix("file "): archive.read(member) for member in archive.namelist()}
+    return OpenedFile(parts.pop("", b""), name or "", parts)
 
 
 def attach(source: Source, name: str | None, choices: dict[str, Any]) -> tuple[OpenedFile, dict[str, Any]]:
     """The source with the files that the keyword `join` gives, and the keywords with those files by name alone."""
-    file, given = open_source(source, name), choices.get("join")
-    joins: list[dict[str, Any]] = []
-    for join in given if isinstance(given, list | tuple) else [given] * (given is not None):
+    file, given, joins = open_source(source, name), choices.get("join"), []
+    if given is None:
+        return file, choices
+    for number, join in enumerate(given if isinstance(given, list | tuple) else [given], 2):
         join = dict(join) if isinstance(join, Mapping) else {"file": join}
         other = join.get("file", "")
         # Bytes may be an upload or a saved analysis, whose keywords must never reach this computer's files.
@@ -122,10 +118,10 @@ def attach(source: Source, name: str | None, choices: dict[str, Any]) -> tuple[O
             if isinstance(other, str) and isinstance(source, str | os.PathLike) and not Path(other).exists():
                 other = Path(source).with_name(Path(other).name)
             opened = open_source(other, None)
-            join["file"] = opened.name or f"table {len(joins) + 2}"
+            join["file"] = opened.name or f"table {number}"
             file = replace(file, joined=file.joined | {join["file"]: opened.content})
         joins.append(join)
-    return file, choices | ({"join": joins} if joins else {})
+    return file, choices | {"join": joins}
 
 
 def with_joined_files(data: bytes, earlier: bytes) -> bytes:
@@ -137,10 +133,10 @@ def with_joined_files(data: bytes, earlier: bytes) -> bytes:
 def lay_out(file: OpenedFile, layout: Layout, conventions: Conventions) -> Sheet:
     """The parts of `layout` that are None are found."""
     if isinstance(file.content, pd.DataFrame):
-        grid = read_frame(file.content, as_given=True)
+        grid = read_frame(file.content, layout, as_given=True)
     else:
-        grid = _read_bytes(_uncompressed(file.content), layout, conventions)
-    sheet = build_sheet(grid, file.name, layout, conventions, file.digest)
+        grid = _read_bytes(file.content, layout, conventions)
+    sheet = build_sheet(grid, file.name, conventions, file.digest)
     for place, join in enumerate(layout.joins):
         if join.file and join.file not in file.joined:
             raise InputError(f"The file {join.file!r} is to be joined, but is not here. Join it again.")
@@ -154,13 +150,23 @@ def lay_out(file: OpenedFile, layout: Layout, conventions: Conventions) -> Sheet
     return sheet
 
 
-def _uncompressed(data: bytes) -> bytes:
+def _read_bytes(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
     for signature, open_compressed in _COMPRESSIONS.items():
         if re.match(signature, data):
-            with _reading("a compressed file"), open_compressed(io.BytesIO(data)) as stream:
-                check_size(len(data := stream.read(MAX_BYTES + 1)))
-                return data
-    return data
+            with _reading("a compressed file"):
+                data = open_compressed(io.BytesIO(data)).read(MAX_BYTES + 1)
+    _check_size(len(data))
+    for signature, what in _NOT_TABLES.items():
+        if re.match(signature, data[:200]):
+            raise InputError(f"The file is {what}.")
+    what, read = next(format for signature, *format in _FORMATS if re.match(signature, data))
+    with _reading(what):
+        return read(data, layout, conventions)
+
+
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise InputError(f"The file is over the limit of {MAX_BYTES >> 20} MB. Save only the columns that you need.")
 
 
 @contextmanager
@@ -174,23 +180,3 @@ def _reading(what: str) -> Iterator[None]:
             f"The file starts as {what} does, but cannot be read. It may be damaged, protected by a password or in "
             "another encoding. Save it again, or as CSV."
         ) from error
-
-
-def _read_file(path: Path) -> bytes:
-    try:
-        check_size(path.stat().st_size)
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)  # a pipe does not state its size
-    except OSError as error:
-        raise InputError(f"The file {str(path)!r} cannot be opened: {error.strerror}. Check the path.") from None
-
-
-def _read_bytes(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
-    for signature, what in _NOT_TABLES.items():
-        if re.match(signature, data[:200]):
-            raise InputError(f"The file is {what}.")
-    for signature, what, read in _FORMATS:
-        if re.match(signature, data):
-            with _reading(what):
-                return read(data, layout, conventions)
-    return read_text(data, layout, conventions)

@@ -1,205 +1,133 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel and OpenDocument workbooks.
+
+calamine reads the cells. It lays out every cell up to the farthest with a value, so a sheet's XML is measured first.
+"""
 
 import io
-import posixpath
 import re
-import zipfile
-from collections.abc import Sequence
+from dataclasses import replace
 from datetime import time, timedelta
-from html import unescape
+from functools import reduce
 from typing import Any
+from urllib.parse import urljoin
 from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import pyarrow as pa
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
-from survcore.cohort.wording import count, listing
-from survcore.importer.formats.grid import Grid, choose_sheet, find_header, holds_follow_up
-from survcore.importer.formats.limits import HEAD_ROWS, MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, check_shape
+from survcore.cohort.wording import count
+from survcore.importer.formats.grid import HEAD_ROWS, Grid, check_shape, choose_sheet, find_header, names_a_time
 from survcore.importer.questions import quoted
-from survcore.runtime import InputError, require_memory
+from survcore.runtime import InputError
 
-_ROOMY_CELLS = 5_000_000  # a rectangle up to this size is laid out however empty it is
-_CELL_BYTES = 52  # while a sheet is read, for a blank too
-_FILLED_CELL = re.compile(rb'r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
-_HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row (?=[^>]*hidden="[1t])[^>]*?\br="(\d+)""")
-
-
-class WorkbookArchive:
-    """An old .xls is not zipped, and cannot be large, so it passes every check."""
-
-    def __init__(self, data: bytes, refuse_strays: bool) -> None:
-        self._refuse_strays = refuse_strays
-        self._zip = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
-        self._hidden_rows: dict[str, list[int]] = {}
-        parts = self._zip.infolist() if self._zip else []
-        self.is_open_document = any(part.filename == "content.xml" for part in parts)
-        if self._zip and not (self.is_open_document or any(part.filename.startswith("xl/") for part in parts)):
-            raise InputError("The file is a ZIP archive, not a workbook. Unpack it, and open the table inside.")
-        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
-            raise InputError(
-                f"The workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB. Save the sheet as CSV."
-            )
-        if self._zip and self.is_open_document:
-            self._hidden_rows = _check_open_document(self._zip.read("content.xml"), refuse_strays)
-
-    def check_sheet(self, name: str) -> list[int]:
-        """Refuse a sheet that is too large. Returns its hidden rows."""
-        if self._zip and name not in self._hidden_rows and (path := _sheet_path(self._zip, name)):
-            xml = self._zip.read(path)
-            _check_cells(xml, name, self._refuse_strays)
-            self._hidden_rows[name] = list(map(int, _HIDDEN_ROW.findall(xml))) if b'hidden="' in xml else []
-        return self._hidden_rows.get(name, [])
-
-
-def _sheet_path(archive: zipfile.ZipFile, name: str) -> str | None:
-    if "xl/workbook.xml" not in archive.namelist():
-        return None
-    book, links = (
-        ElementTree.fromstring(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels")
-    )
-    sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
-    key = next(value for attribute, value in sheet.items() if attribute.endswith("}id"))
-    target = next(link.get("Target", "") for link in links if link.get("Id") == key)
-    return posixpath.normpath(posixpath.join("xl", target)).lstrip("/")
-
-
-def _check_cells(xml: bytes, name: str, refuse_strays: bool) -> None:
-    """The size that a sheet declares counts formatted blanks, so the cells with a value are measured."""
-    height = max(map(int, re.findall(rb' r="(\d+)', xml)), default=MAX_ROWS)
-    width = max(map(_column_number, set(re.findall(rb' r="([A-Z]{2,})', xml))), default=26)
-    if height * width <= min(max(_ROOMY_CELLS, 10 * xml.count(b"<v>")), MAX_CELLS):
-        return  # small enough even with its blanks, which is quicker to see
-    height = width = filled = 0
-    for start in range(0, len(xml), step := 2**22):
-        if cells := _FILLED_CELL.findall(xml, start, start + step + 200):
-            letters, rows = (set(part) for part in zip(*cells, strict=True))
-            height, width = max(height, *map(int, rows)), max(width, *map(_column_number, letters))
-            filled += len(cells)
-    _check_extent(name, height, width, filled, refuse_strays)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-
-
-def _check_extent(name: str, height: int, width: int, filled: int, refuse_strays: bool) -> None:
-    """One far cell makes the reader lay out every cell before it."""
-    has_strays = height * width > max(_ROOMY_CELLS, 50 * filled)
-    if has_strays and refuse_strays:
-        raise InputError(
-            f"The sheet {name!r} has stray cells far from its table, as far as row {height:,} and column {width:,}. "
-            "Delete them, or copy the table to a new workbook."
-        )
-    check_shape(height - HEAD_ROWS, width)
-    if has_strays:
-        require_memory(
-            _CELL_BYTES * height * width, f"The sheet {name!r}, with its stray cells,", "Close other programs."
-        )
-
-
-def _check_open_document(content: bytes, refuse_strays: bool) -> dict[str, list[int]]:
-    """Its reader lays out every sheet at once, and cannot locate merged cells. Returns each sheet's hidden rows."""
-    if re.search(rb'number-rows-spanned="(?!1")', content):
-        raise InputError("This OpenDocument file has cells merged over several rows. Unmerge them, or save it as xlsx.")
-    hidden: dict[str, list[int]] = {}
-    for table in content.split(b"<table:table ")[1:]:
-        name = unescape(match[1].decode()) if (match := re.search(rb'table:name="([^"]*)"', table)) else ""
-        row = height = width = filled = 0
-        for xml in re.split(rb"<table:table-row\b(?!-)", table)[1:]:
-            repeats = int(match[1]) if (match := re.search(rb'rows-repeated="(\d+)"', xml)) else 1
-            row += repeats
-            if (last := xml.rfind(b"office:value-type")) >= 0:
-                cells = xml[: xml.find(b">", last)]
-                more = sum(int(number) - 1 for number in re.findall(rb'columns-repeated="(\d+)"', cells))
-                height, width = row, max(width, cells.count(b"<table:table-cell") + more)
-                filled += cells.count(b"office:value-type")
-                if re.match(rb'[^>]*visibility="[cf]', xml):
-                    hidden.setdefault(name, []).append(row)
-        _check_extent(name, height, width, filled, refuse_strays)
-    return hidden
+MAX_UNPACKED_BYTES = 500 * 2**20
+_HAS_VALUE = rb'"[^>]*(?<!/)>(?!</)'  # the rest of the tag of a cell that is more than a format
+_HIDDEN_ROW = rb'row [^>]*(?:hidden="[1t]|visibility="[cf])'
 
 
 def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
-    archive = WorkbookArchive(data, conventions.refuse_strays)
+    """Read the chosen sheet; by default the only one with data, or the only one whose header names a time."""
+    archive = ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None  # an old .xls cannot be large
+    is_strict = conventions.refuse_strays and layout.skipped is None
+    open_document = _checked_archive(archive, is_strict) if archive else b""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
-    hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
-    visible = [name for name in names if name not in hidden]
-    name = choose_sheet(names, layout.sheet) if layout.sheet else _find_sheet(book, archive, visible or names)
+    sheets = {sheet.name: sheet.visible for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet}
+    shown = [name for name in sheets if sheets[name] == SheetVisibleEnum.Visible]
+    heads, hidden_rows = {}, {}
+    for name in [choose_sheet(list(sheets), layout.sheet)] if layout.sheet else shown:
+        xml = _checked_sheet(archive, name, is_strict) if archive and not open_document else open_document
+        hidden_rows[name] = len(re.findall(_HIDDEN_ROW, xml))
+        sheet = book.get_sheet_by_name(name, load_merged_cells=not open_document)
+        rows = sheet.to_python(False, HEAD_ROWS, preserve_errors=conventions.cell_formats)
+        if sheet.height:
+            heads[name] = sheet, [[_cell_text(cell) or "" for cell in row] for row in rows]
+    if not heads:
+        raise InputError("The workbook is empty. Check that the export finished, and save it again.")
+    name = choose_sheet(list(heads), None, [name for name, (_, head) in heads.items() if _holds_follow_up(head)])
 
-    hidden_rows = archive.check_sheet(name)
-    sheet = book.get_sheet_by_name(name, load_merged_cells=not archive.is_open_document)
-    check_shape(sheet.total_height - HEAD_ROWS, sheet.total_width)
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=conventions.cell_formats)
-    header = find_header(_as_text(rows[:HEAD_ROWS]), layout.header_row, layout.first_row)
-    if not archive.is_open_document:
-        _spread_merged(sheet, rows, header.first_row)
-    columns = list(zip(*rows[header.first_row :], strict=True))
-    grid = Grid.under(
-        header, [pa.array(list(map(_cell_text, cells)), pa.string()) for cells in columns], Layout(sheet=name)
-    )
-    for column, cells in zip(grid.columns, columns, strict=True):
-        column.typed = any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
-        if conventions.cell_formats and timedelta in set(map(type, cells)):
-            column.cells, column.label, column.typed = _in_days(cells), f"{column.name} days", True
-    grid.sheets = names
-    if len(names) > 1:
-        grid.notes.insert(0, Note(f"Read the sheet {name!r}, of {quoted(names)}."))
-    grid.notes += _hidden_notes(hidden, [row for row in hidden_rows if header.first_row < row <= len(rows)], name)
+    sheet, head = heads[name]
+    grid = find_header(head, replace(layout, sheet=name))
+    rows = sheet.to_python(False, preserve_errors=conventions.cell_formats)
+    for (top, left), (bottom, _) in () if open_document else sheet.merged_cell_ranges:
+        if top + 1 >= grid.first_row and left < len(grid.columns):  # a cell merged downwards holds for each row
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    for place, column in enumerate(grid.columns):
+        cells = [row[place] for row in rows[grid.first_row - 1 :]]
+        column.typed = any(isinstance(cell, float) and cell % 1 for cell in cells)
+        if conventions.cell_formats and timedelta in map(type, cells):
+            cells, column.label, column.typed = list(map(_in_days, cells)), f"{column.name} days", True
+        column.cells = pa.array(map(_cell_text, cells), pa.string())
+    grid.sheets = list(sheets)
+    grid.notes.insert(0, Note(f"Read the sheet {name!r}, of {quoted(sheets)}."))
+    if n_hidden := hidden_rows[name]:
+        told = f"The sheet hides or filters out {count(n_hidden, 'row')}. Hidden rows are analysed like any other."
+        grid.notes.append(Note(told, "warning"))
     return grid
 
 
-def _hidden_notes(sheets: list[str], rows: list[int], read: str) -> list[Note]:
-    notes = []
-    if others := [name for name in sheets if name != read]:
-        notes.append(Note(f"Hidden in the workbook, and not read: {quoted(others)}.", "warning"))
-    if rows:
-        told = f"The sheet hides or filters out {count(len(rows), 'row')}. Hidden rows are analysed like any other"
-        notes.append(Note(f"{told}: row {listing(rows)}.", "warning", f"{told}."))
-    return notes
+def _holds_follow_up(rows: list[list[str]]) -> bool:
+    """Whether a column starts with the name of a time and goes on with numbers, unlike a glossary of the columns."""
+    return any(names_a_time(cells[:20]) and re.search(r"\n\d", "\n".join(cells)) for cells in zip(*rows, strict=True))
 
 
-def _in_days(cells: Sequence[Any]) -> pa.Array:
-    """Cells formatted as [h]:mm. A spreadsheet keeps them as days."""
-
-    def days(cell: Any) -> Any:
-        if isinstance(cell, time):
-            cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second)
-        return cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
-
-    return pa.array([_cell_text(days(cell)) for cell in cells], pa.string())
-
-
-def _spread_merged(sheet: CalamineSheet, rows: list[list[Any]], first_row: int) -> None:
-    """A cell merged down over several rows holds for each of them."""
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-        if top >= first_row and left < len(rows[0]):
-            for row in rows[top + 1 : bottom + 1]:
-                row[left] = rows[top][left]
+def _checked_archive(archive: ZipFile, is_strict: bool) -> bytes:
+    """Refuse what is no workbook or too large. Returns an OpenDocument file's XML, which holds all its sheets."""
+    if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(f"The workbook unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MB. Save it as CSV.")
+    if any(name.startswith("xl/") for name in archive.namelist()):
+        return b""
+    if "content.xml" not in archive.namelist():
+        raise InputError("The file is a ZIP archive, not a workbook. Unpack it, and open the table inside.")
+    xml = archive.read("content.xml")
+    if re.search(rb'number-rows-spanned="(?!1")', xml):
+        raise InputError("This OpenDocument file has cells merged over several rows. Unmerge them, or save it as xlsx.")
+    for table in xml.split(b"<table:table "):
+        width = max(_n_used(row, b"cell", b"columns") for row in table.split(b"<table:table-row"))
+        _check_extent(_n_used(table, b"row", b"rows"), width, table.count(b"office:value-type"), is_strict)
+    return xml
 
 
-def _find_sheet(book: CalamineWorkbook, archive: WorkbookArchive, names: list[str]) -> str:
-    """The only sheet with data, or the only one whose header names a time."""
-    if len(names) == 1:
-        return names[0]
-    for name in names:
-        archive.check_sheet(name)
-    heads = {
-        name: _as_text(book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS))
-        for name in names
-    }
-    used = [name for name, rows in heads.items() if any(cell and cell.strip() for row in rows for cell in row)]
-    if not used:
-        raise InputError("The workbook is empty. Check that the export finished, and save it again.")
-    return choose_sheet(used, None, [name for name in used if holds_follow_up(heads[name])])
+def _n_used(xml: bytes, element: bytes, plural: bytes) -> int:
+    """OpenDocument's rows or cells up to the last value. One element may stand for many."""
+    used = xml.rpartition(b"office:value-type")[0]
+    repeats = re.findall(plural + rb'-repeated="(\d+)', used)
+    return used.count(b"<table:table-" + element) + sum(map(int, repeats)) - len(repeats)
 
 
-def _as_text(rows: list[list[Any]]) -> list[list[str]]:
-    return [[_cell_text(cell) or "" for cell in row] for row in rows]
+def _checked_sheet(archive: ZipFile, name: str, is_strict: bool) -> bytes:
+    """An xlsx sheet's XML. The size that it declares counts formatted blanks, so its values are measured."""
+    if "xl/workbook.xml" not in archive.namelist():
+        return b""
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    key = next(value for sheet in sheets for tag, value in sheet.items() if sheet.get("name") == name and "}id" in tag)
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+    xml = archive.read(urljoin("/xl/", target)[1:])
+    if last := re.match(rb'(?s).* r="[A-Z]+(\d+)' + _HAS_VALUE, xml):
+        columns = set(re.findall(rb' r="([A-Z]{2,})\d+' + _HAS_VALUE, xml))
+        width = max((reduce(lambda n, letter: 26 * n + letter - 64, each, 0) for each in columns), default=26)
+        _check_extent(int(last[1]), width, xml.count(b"c>"), is_strict)
+    return xml
+
+
+def _check_extent(height: int, width: int, filled: int, is_strict: bool) -> None:
+    if is_strict and height * width > max(5_000_000, 50 * filled):
+        raise InputError(
+            f"A sheet has stray cells far from its table, as far as row {height:,} and column {width:,}. "
+            "Delete them, or copy the table to a new workbook."
+        )
+    check_shape(height - HEAD_ROWS, width)
+
+
+def _in_days(cell: Any) -> Any:
+    """A cell formatted as [h]:mm, which a spreadsheet keeps as days."""
+    if isinstance(cell, time):
+        cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second)
+    return cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
 
 
 def _cell_text(cell: Any) -> str | None:

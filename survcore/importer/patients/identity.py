@@ -15,7 +15,7 @@ from survcore.cohort.reading import Join
 from survcore.cohort.wording import count, listing
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.formats.limits import check_shape
+from survcore.importer.formats.grid import check_shape
 from survcore.importer.outcome.roles import is_date, time_role
 from survcore.importer.patients.gathering import visit_times
 from survcore.importer.questions import Question

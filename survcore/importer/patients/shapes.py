@@ -17,7 +17,7 @@ from survcore.cohort.wording import count
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
-from survcore.importer.formats.limits import check_shape
+from survcore.importer.formats.grid import check_shape
 from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
 from survcore.importer.patients.gathering import disagreeing
