@@ -8,10 +8,9 @@ import pandas as pd
 
 from survcore.forest import Forest
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome, outcome
-from survcore.validation.explained_variation import Weighting, weighting_of
+from survcore.validation.explained_variation import Weighting
 
 MODELS = {
     "a": "0.25·x1 + 0.5·x2",
@@ -132,20 +131,15 @@ def _score_forests(
 def _score(
     y: np.ndarray, share: float, source: str, survival: Callable[[np.ndarray], np.ndarray]
 ) -> list[dict[str, object]]:
-    observed = Outcome.of(y)
-    plain = observed.competing is None and observed.entry is None  # the authors' weights know no other kind
-    weighting = Weighting(y) if plain else weighting_of(CensoringWeights(observed))
-    steps, read_at = weighting.grid()
-    curves = survival(np.r_[read_at, y["time"].max()])
+    weighting = Weighting(Outcome.of(y))
+    curves = survival(np.r_[weighting.read_at, y["time"].max()])
     return [
         {
             "censoring": share,
             "source": source,
             "estimator": estimator,
-            "null_error": errors.null_error,
-            "model_error": errors.model_error,
-            "explained": errors.explained,
+            **errors._asdict(),
             "medians_not_reached": np.mean(curves[:, -1] > MEDIAN_LEVEL),
         }
-        for estimator, errors in weighting.variation(steps, curves[:, :-1]).estimators.items()
+        for estimator, errors in weighting.variation(weighting.steps, curves[:, :-1]).estimators.items()
     ]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survcore.runtime import InputError, Progress
+from survcore.runtime import Progress
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel
 from survcore.stats.arrays import CACHED, chunks
 from survcore.stats.outcome import Outcome
@@ -48,18 +48,12 @@ class Pairs(NamedTuple):
         return pairs
 
 
-def concordance(outcome: Outcome, risk: ArrayLike, weight: ArrayLike | None = None) -> float:
+def concordance(outcome: Outcome, risk: ArrayLike) -> float:
     """The share of comparable pairs in which the higher risk failed first; NaN if there are none.
 
-    With competing events it is Wolbers' C, for a risk that is absolute. A `weight` of k counts as k copies.
+    With competing events it is Wolbers' C, for a risk that is absolute.
     """
-    risk = np.asarray(risk, float)
-    weight = np.ones(len(outcome)) if weight is None else np.asarray(weight, float)
-    if not outcome.time.shape == risk.shape == weight.shape:
-        raise InputError("Outcomes, risks and weights differ in length. Give one of each a patient.")
-    if np.isnan(risk).any():
-        raise InputError("Some risks are missing. Give one for each patient.")
-    return float(_concordances(Pairs.wolbers(outcome), ByRisk.of(risk[None], 0.0), kernel_array(weight[None]))[0])
+    return whole_concordance(Pairs.wolbers(outcome), np.asarray(risk, float))
 
 
 def whole_concordance(pairs: Pairs, risk: np.ndarray) -> float:
@@ -72,10 +66,15 @@ def concordances(pairs: Pairs, risks: np.ndarray, counts: np.ndarray) -> np.ndar
 
     It is fastest if the patients are roughly in order of risk.
     """
-    found, counts = np.empty(len(risks)), kernel_array(counts, np.uint8)
+    counts = kernel_array(counts, np.uint8)
     pairs = pairs._replace(event=pairs.event.astype(np.uint8))
+    found = np.empty(len(risks))
     for part in chunks(len(risks), risks.shape[1], cells=CACHED):
-        found[part] = _concordances(pairs, ByRisk.of_drawn(risks[part], counts[part], ROUNDING), counts[part])
+        by_risk = ByRisk.of_drawn(risks[part], counts[part], ROUNDING)
+        totals = np.empty((2, len(counts[part])))
+        _count(pairs, by_risk, counts[part], False, Tally.empty(pairs.n_times), totals, np.empty((*totals.shape, 0)))
+        with np.errstate(invalid="ignore"):
+            found[part] = totals[0] / totals[1]
     return found
 
 
@@ -100,13 +99,6 @@ def concordance_slopes(pairs: Pairs, risks: np.ndarray, progress: Progress | Non
         ends = max(comparable.sum(), 1)
         slopes[rows] = (concordant - np.outer(concordant.sum(axis=1) / ends, comparable)) / (ends / 2)
     return slopes
-
-
-def _concordances(pairs: Pairs, by_risk: ByRisk, weights: np.ndarray) -> np.ndarray:
-    totals = np.empty((2, len(weights)))
-    _count(pairs, by_risk, weights, False, Tally.empty(pairs.n_times), totals, np.empty((2, len(weights), 0)))
-    with np.errstate(invalid="ignore"):
-        return totals[0] / totals[1]
 
 
 @lean_kernel

@@ -35,8 +35,9 @@ from survcore.validation.cross_validation import (
     refitted,
     shares,
 )
-from survcore.validation.explained_variation import TIME_POINTS, ExplainedVariation, weighting_of
+from survcore.validation.explained_variation import ExplainedVariation, Weighting
 
+TIME_POINTS = 25
 SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
 VARIATIONS = ("direct", "indirect")
 MEASURES = ("harrell_c", "uno_c", "ipa", "brier", *VARIATIONS)
@@ -67,7 +68,8 @@ class Evaluation(Plotted):
         horizon: float | None = None,
         progress: Progress | None = None,
     ) -> None:
-        pooled = CensoringWeights(scored.outcome)
+        weighting = Weighting(scored.outcome, for_scoring=True)
+        pooled = weighting.censoring
         self.scored = scored
         self.predictions = predictions
         self.main = next(iter(predictions))
@@ -78,16 +80,14 @@ class Evaluation(Plotted):
         self.horizon = sound_time(pooled, horizon)
         self.horizon_was_capped = horizon is not None and bool(SAME_TIME * self.horizon < horizon)
 
-        weighting = weighting_of(pooled)
-        steps, read_at = weighting.grid()
         weights = pooled.by_risk(predictions[self.main].risk, self.horizon)
         times = np.linspace(self.start, self.horizon, TIME_POINTS + 1)[1:]
         statuses = [Status(weights, time) for time in times]
         null_brier = reduce(add, (status.brier(status.risk.value) for status in statuses))
 
         def score(model: Prediction, report: Progress) -> ModelScores:
-            curves = model.survival(np.r_[read_at, times, pooled.time.max()], span(report, 0, 0.7))
-            stepped, survival, last = np.split(curves, [len(steps), -1], axis=1)
+            curves = model.survival(np.r_[weighting.read_at, times, pooled.time.max()], span(report, 0, 0.7))
+            stepped, survival, last = np.split(curves, [len(weighting.steps), -1], axis=1)
             ranked = model.align(1 - survival, times)
             briers = []
             rows = []
@@ -97,9 +97,10 @@ class Evaluation(Plotted):
                 auc = Limits(scored.outcome, status.n_events, model.widening).share(status.auc(ranked[:, column]))
                 rows.append(brier + auc)
                 report(0.7 + 0.3 * len(rows) / TIME_POINTS)
-            over_time = weighting.errors_over_time(times, survival, steps, stepped)
+            variation = weighting.variation(weighting.steps, stepped)
+            errors = variation.over_time["Model"]
+            over_time = errors.apply(lambda column: np.interp(times, errors["time"], column)).assign(time=times)
             over_time[OVER_TIME] = rows
-            variation = weighting.variation(steps, stepped)
             statistics = (
                 harrell_c(scored.outcome, model.risk),
                 weights.uno_c(self.horizon, model.risk),

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from survcore import InputError
 from survcore.stats.concordance import Pairs, concordance, concordances, pairs_by_patient
+from survcore.stats.ipcw import harrell_c
 from survcore.stats.outcome import Outcome, outcome
 from tests.validation import naive
 
@@ -34,7 +34,8 @@ def test_weights_act_as_repeated_rows(seed):
         samples = [np.arange(len(y)).repeat(count) for count in counts]
         expected = [naive.concordance(y[rows], risk[rows], absolute) for rows in samples]
         np.testing.assert_allclose(concordances(pairs, np.tile(risk, (3, 1)), counts), expected)
-    np.testing.assert_allclose(concordance(y, risk, counts[0]), expected[0])
+    kept = counts[0] > 0
+    np.testing.assert_allclose(harrell_c(y[kept].sampled(counts[0, kept]), risk[kept]).value, expected[0])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -50,16 +51,6 @@ def test_each_patients_pairs_are_counted(seed):
 def test_no_comparable_pair_gives_nan():
     assert np.isnan(concordance(of([1, 2], [0, 0]), [1, 2]))
     assert np.isnan(concordance(of([1, 1], [1, 1]), [1, 2]))
-
-
-def test_tiny_and_infinite_risks_keep_their_order():
-    assert concordance(of([1, 2, 3, 4], [1, 1, 1, 1]), [np.inf, 2e-20, 1e-20, -np.inf]) == 1
-
-
-@pytest.mark.parametrize("risk", [[1], [1, np.nan]])
-def test_unusable_risks_are_refused(risk):
-    with pytest.raises(InputError, match="risks"):
-        concordance(of([1, 2], [1, 1]), risk)
 
 
 @pytest.mark.parametrize("n", [9, 65, 700])

@@ -4,7 +4,7 @@ from lifelines import KaplanMeierFitter
 
 from survcore import InputError, explained_variation
 from survcore.stats.kaplan_meier import Curve
-from survcore.stats.outcome import outcome
+from survcore.stats.outcome import Outcome, outcome
 from survcore.validation.explained_variation import Weighting
 from tests.cohorts import tied_outcome
 
@@ -38,9 +38,7 @@ def test_equals_the_definition_on_any_grid(seed):
     np.testing.assert_allclose([found.direct.null_error, found.indirect.null_error], null)
     assert null[0] == pytest.approx(null[1])
 
-    taus = np.unique(y["time"][y["event"]])
-    over_time = Weighting(y).errors_over_time(taus, np.array([curve(taus) for curve in curves]), times, survival)
-    np.testing.assert_allclose(over_time[["direct_error", "indirect_error"]], errors)
+    np.testing.assert_allclose(found.over_time["Model"][["direct_error", "indirect_error"]], errors)
 
 
 def test_perfect_curves_on_paper():
@@ -50,15 +48,18 @@ def test_perfect_curves_on_paper():
 
 
 @pytest.mark.parametrize("loss", [0.1, 1, 20])
-def test_the_coarse_grid_keeps_v_within_a_thousandth(loss):
+def test_the_coarse_grid_keeps_v_within_a_thousandth(loss, monkeypatch):
     rng = np.random.default_rng(0)
     hazard = np.exp(1.3 * rng.normal(size=5000 if loss < 1 else 2500))
     failure, lost = rng.exponential(1 / hazard), rng.exponential(loss, len(hazard))
-    weighting = Weighting(outcome(np.minimum(failure, lost), failure <= lost))
-    (steps, read_at), times = weighting.grid(), weighting.cohort.times
-    assert len(steps) <= 100 < len(times)
-    coarse = weighting.variation(steps, np.exp(-np.outer(hazard, read_at)))
-    exact = weighting.variation(times, np.exp(-np.outer(hazard, times)))
+    y = Outcome.of(outcome(np.minimum(failure, lost), failure <= lost))
+    found = []
+    for cells in 2e6, np.inf:
+        monkeypatch.setattr("survcore.validation.explained_variation.EXACT_CELLS", cells)
+        weighting = Weighting(y)
+        found.append(weighting.variation(weighting.steps, np.exp(-np.outer(hazard, weighting.read_at))))
+    coarse, exact = found
+    assert len(coarse.over_time["Model"]) <= 100 < len(exact.over_time["Model"])
     np.testing.assert_allclose(coarse.table["explained"], exact.table["explained"], atol=1e-3)
 
 
