@@ -12,6 +12,7 @@ PAGES = {
         "censoring": ("Survival and censoring", "timeline"),
         "groups": ("Groups", "compare_arrows"),
         "hazard_ratios": ("Hazard ratios", "balance"),
+        "treatments": ("Treatments", "medication"),
     },
     "Model": {
         "forest": ("Forest", "forest"),

@@ -13,9 +13,10 @@ from awkward_cohorts import OF_OBSERVATION, TIME, population, true_curve
 
 import survcore
 from survcore.describe.censoring import censoring_dependence
-from survcore.describe.groups import Arm, compare_by
+from survcore.describe.groups import compare_by, make_arms
 from survcore.describe.rmst import compare_at
 from survcore.describe.subgroups import subgroup_effects
+from survcore.regression.checks import beyond_chance
 from survcore.report.blocks import Text
 from survcore.report.contents import gather
 from survcore.stats.ipcw import CensoringWeights
@@ -43,7 +44,7 @@ def curves(world, rng):
     """Survival, medians and restricted means, of everyone and of the last group, and differences from group A."""
     cohort = as_cohort(world.cohort(rng))
     compared = compare_by(cohort, "group")
-    everyone, last = Arm.of("", cohort, np.arange(len(cohort))), compared.arms[-1]
+    everyone, last = make_arms(cohort.outcome, {"": np.arange(len(cohort))})[0], compared.arms[-1]
     cells = {}
     for label, arm in ("all", everyone), ("last group", last):
         band, times = arm.band, true_curve(world, arm.name, arm.band.start)
@@ -67,6 +68,14 @@ def curves(world, rng):
             cells["RMST, last group"] = misses(own.lower, own.upper, truth(last.name, own.start))
         difference = truth(last.name, apart.start) - truth("A", apart.start)
         cells[f"{label} difference"] = misses(apart.lower, apart.upper, difference)
+
+    # Patients with the event are sampled three times as often, and come in pairs of twins.
+    rows = np.flatnonzero(cohort.outcome.event | (rng.random(len(cohort)) < 1 / 3)).repeat(2)
+    sample = cohort.outcome[rows].sampled(np.where(cohort.outcome.event[rows], 1, 3), rows)
+    band = make_arms(sample, {"": np.arange(len(rows))})[0].band
+    cells["survival, weights and clusters"] = misses(
+        *band.at(TIME)[1:], np.mean(true_curve(world, "", band.start) > TIME)
+    )
     return cells
 
 
@@ -83,7 +92,9 @@ def _ratio_tables(patients):
             if row.reference in ("", "A", "I") and row.level in ("", "B", "C", "IV") and row.predictor != "age":
                 found[f"{kind} {row.predictor} {row.level}".strip()] = row.hazard_ratio, row.lower, row.upper
     if compared.ratios is not None and compared.arms[compared.reference].name == "A":
-        table = subgroup_effects(cohort, compared, "B", ["stage"]).table
+        table = subgroup_effects(
+            cohort.X, cohort.outcome, {arm: compared.members[arm] for arm in "AB"}, ["stage"]
+        ).table
         for row in table[table["level"] == "III"].itertuples():
             found["subgroup"] = row.hazard_ratio, row.lower, row.upper
     return found
@@ -114,6 +125,21 @@ def diagnostics(world, rng):
     if not world.traits & OF_OBSERVATION:
         cells["censoring depends"] = bool(censoring_dependence(as_cohort(patients)).predictors)
     return {claim: float(made) for claim, made in cells.items()}
+
+
+def _compared_treatments(world, rng):
+    """A treatment that does nothing goes more often to the old, and to those with a high marker."""
+    X, y, _ = world.cohort(rng)
+    odds = (X["age"] - 60) / 15 + 1.5 * (X["marker"] > X["marker"].median()) - 1
+    return survcore.compare_treatments(X.assign(treated=rng.logistic(size=len(X)) < odds), y, "treated", TIME)
+
+
+def treatments(world, rng):
+    """Each adjusted estimate of a useless treatment, and the claim that its ratio differs between subgroups."""
+    found = _compared_treatments(world, rng)
+    cells = {row.Index: misses(row.lower, row.upper, row.Index == "hazard_ratio") for row in found.table.itertuples()}
+    levels = subgroup_effects(found.confounders, found.weighted, found.adjusted.members, rebalanced=found.rebalanced)
+    return cells | {"subgroups differ": float(bool(beyond_chance(levels.interactions)))}
 
 
 def _validated(world, y, rate, power):
@@ -209,7 +235,7 @@ CLAIMS = {
     "related to the hazard": r"(?<!No predictor) (is|are) (clearly )?related to the .*hazard",
     "not proportional": r"^Hazards are not proportional",
     "not straight": r"straight line (clearly )?(fails|does not fit)",
-    "subgroups differ": r"^The effect of .* differs by",
+    "subgroups differ": r"^The .*(effect|ratio) of .* differs by",
     "relies on a value": r"relies (most )?on",
     "shows an effect": r"average risk .* runs from",
     "risk groups differ": r"low-risk patients.* against|by risk better than chance",

@@ -5,12 +5,24 @@ suppressMessages({
   library(survival)
   library(splines)
   library(cmprsk)
+  library(MatchIt)
 })
 d <- read.csv(arguments[1])
 names <- c("arm", grep("^x", names(d), value = TRUE))
 model <- function(terms, y = "Surv(time, cause == 1)") reformulate(terms, y, env = globalenv())
 checked <- function(formula) cox.zph(coxph(formula, d, x = TRUE))
 horizon <- median(d$time)
+
+# Matching, its balance, the robust ratio, and the curves with their restricted means. Survcore's propensity model has a
+# spline for each number, so the like-for-like peer has too; it has no products or prognostic score.
+matched <- function(terms) {
+  pairs <- matchit(model(terms, "treated"), d, link = "linear.logit", caliper = 0.2)
+  summary(pairs)
+  m <- match.data(pairs, data = d)
+  coxph(model("treated"), m, cluster = subclass)
+  summary(survfit(model("treated"), m, cluster = subclass), times = horizon, rmean = horizon)
+}
+curved <- sprintf("ns(%s, 4)", names[-1])
 
 jobs <- list(
   "Groups" = function() {
@@ -39,9 +51,12 @@ jobs <- list(
       anova(coxph(model("arm + high"), d), coxph(model("arm * high"), d))
     }
   },
+  "Treatments" = function() matched(curved),
+  "Treatments, matched" = function() matched(curved),
+  "Treatments, against straight lines in R" = function() matched(names[-1]),
   "Fine-Gray, 3,000 patients" = function() with(d[1:3000, ], crr(time, cause, d[1:3000, names]))
 )
 for (job in names(jobs)) {
-  repeats <- if (startsWith(job, "Fine")) 1 else as.integer(arguments[2])
+  repeats <- if (grepl("^(Fine|Treat)", job)) 1 else as.integer(arguments[2])
   cat(job, "\t", min(replicate(repeats, sum(system.time(jobs[[job]]())[1:2]))), "\n", sep = "")
 }

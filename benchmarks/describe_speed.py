@@ -1,6 +1,6 @@
-"""Processor seconds for curves, tests and hazard ratios at 30,000 patients by 20 predictors, beside R's.
+"""Processor seconds for curves, tests, hazard ratios and treatments at 30,000 patients by 20, beside R's.
 
-Usage: python benchmarks/describe_speed.py [path to Rscript, with survival and cmprsk]
+Usage: python benchmarks/describe_speed.py [path to Rscript, with survival, cmprsk and MatchIt]
 """
 
 import subprocess
@@ -16,11 +16,11 @@ from cohorts import clean_cohort
 from tables import print_table
 
 from survcore import Cohort, hazard_ratios, outcome, restricted_mean
-from survcore.describe.groups import compare_by, make_arms, members_of
+from survcore.describe.groups import compare_by, group_test, make_arms, members_of
 from survcore.describe.subgroups import subgroup_effects
 from survcore.describe.table_one import baseline_table
+from survcore.describe.treatments import compare_treatments
 from survcore.runtime import one_blas_thread
-from survcore.stats.logrank import excess_events
 
 REPEATS = 3
 
@@ -33,7 +33,8 @@ def trial(n):
     days = np.ceil(365 * y["time"].clip(max=15))
     cause = y["event"] * np.where(rng.random(n) < 0.25, 2, 1)
     entry = np.floor(days * rng.random(n) * (rng.random(n) < 0.5))
-    return X, pd.DataFrame({"time": days, "cause": cause, "entry": entry, "centre": rng.integers(20, size=n)})
+    rest = pd.DataFrame({"time": days, "cause": cause, "entry": entry, "centre": rng.integers(20, size=n)})
+    return X, rest.assign(treated=(rng.logistic(size=n) < X["x0"] + X["x1"] / 2 - 0.7) * 1.0)
 
 
 def jobs(X, rest):
@@ -44,8 +45,12 @@ def jobs(X, rest):
 
     def risks():
         follow_up = Cohort(X, both, ids).outcome
-        rows = [arm.rows for arm in make_arms(follow_up, members_of(pd.Categorical(X["arm"])))]
-        return [excess_events(each, rows, True).test() for each in (follow_up, follow_up.swapped())]
+        arms = make_arms(follow_up, members_of(pd.Categorical(X["arm"])))
+        return [group_test(each, arms, True) for each in (follow_up, follow_up.swapped())]
+
+    def treatments(method):
+        found = compare_treatments(X.assign(arm=rest["treated"]), y, "arm", rest["time"].median(), method)
+        return found.table, found.balance
 
     large, large_rest = trial(100_000)
     gappy = large.mask(np.random.default_rng(0).random(large.shape) < 0.2)
@@ -53,14 +58,16 @@ def jobs(X, rest):
         "Groups": lambda: compare_by(Cohort(X, y, ids), "arm"),
         "Restricted means": lambda: restricted_mean(y, rest["time"].median(), X["arm"]),
         "Absolute risks and Gray's test": risks,
-        "Baseline table": lambda: baseline_table(X, compared),
+        "Baseline table": lambda: baseline_table(X, compared.members),
         "Hazard ratios": lambda: hazard_ratios(X, y),
         "With strata": lambda: hazard_ratios(X.assign(centre=rest["centre"]), y, ["centre"]),
         "With a spline": lambda: hazard_ratios(X, y, splines=["x0"]),
         "With late entry": lambda: hazard_ratios(X, outcome(rest["time"], event, entry=rest["entry"])),
         "Unadjusted ratios": fitted.unadjusted,
         "Ratios by period": fitted.over_time,
-        "Subgroups": lambda: subgroup_effects(cohort, compared),
+        "Subgroups": lambda: subgroup_effects(X.drop(columns="arm"), cohort.outcome, compared.members),
+        "Treatments": lambda: treatments("overlap"),
+        "Treatments, matched": lambda: treatments("matching"),
         "Fine-Gray": lambda: hazard_ratios(X, both, subdistribution=True),
         "Fine-Gray, 3,000 patients": lambda: hazard_ratios(X[:3000], both[:3000], subdistribution=True),
         "20% gaps, 1,000 patients": lambda: hazard_ratios(gappy[:1000], _plain(large_rest)[:1000]),
@@ -86,6 +93,8 @@ if __name__ == "__main__":
         ours = {name: min(timeit.repeat(job, "", time.process_time, REPEATS, 1)) for name, job in jobs(X, rest).items()}
     table = pd.DataFrame({"Survcore": ours}).rename_axis("Result")
     if len(sys.argv) > 1:
-        table["R"] = r_seconds(sys.argv[1], X.join(rest))
+        seconds = r_seconds(sys.argv[1], X.join(rest))
+        table.loc["Treatments, against straight lines in R"] = table.loc["Treatments"]
+        table["R"] = seconds
         table["Times as fast"] = table["R"] / table["Survcore"]
     print_table("Processor seconds", table)

@@ -7,21 +7,36 @@ from survcore.ui.data.confirm import ask_if_known
 
 analysis = render.begin("Groups")
 cohort = analysis.analysed
-views, choices = st.columns(2, vertical_alignment="bottom")  # side by side, so that the curves fit a small screen
-with views:
-    view = widgets.tabs("groups", ["Curves", *["Competing event"] * bool(cohort.n_competing), "Baseline table"])
-with choices, st.container(horizontal=True):
+views = {
+    "Curves": True,
+    "Competing event": cohort.n_competing,
+    "Repeated events": groups.has_repeats(cohort),
+    "Baseline table": True,
+}
+tabs, choices = st.columns(2, vertical_alignment="bottom")  # side by side, so that the curves fit a small screen
+with tabs:
+    view = widgets.tabs("groups", [name for name, applies in views.items() if applies])
+with choices, st.container(horizontal=True, vertical_alignment="bottom"):
     describe.grouping(analysis)
+    describe.randomised(analysis)
 found = steps.comparison(analysis).get()
 
 ask_if_known(analysis, [found.predictor])
-if view == "Curves":
-    render.show(groups.curves(analysis, found))
-elif view == "Competing event":
-    render.show(groups.competing_events(analysis, found))
+if view == "Baseline table":
+    describe.columns_setting(
+        analysis, "baseline_columns", "Rows", cohort.X.columns, "All predictors", "In the order that you choose them."
+    )
+    render.result(analysis, groups.baseline)
+elif view == "Curves":
+    render.result(analysis, groups.curves)
+    if not analysis.settings.is_randomised:
+        widgets.next_step("treatments", "Is it a treatment that was not randomised? Adjust for who got it")
+    st.subheader(groups.differences.title if len(found.arms) > 1 else "Restricted mean", anchor=False)
+    render.result(analysis, groups.differences)
+    if len(found.arms) > 2:
+        widgets.folded(groups.pairwise.title, lambda: render.result(analysis, groups.pairwise))
 else:
-    render.show(groups.baseline(analysis, found, steps.baseline(analysis).get()))
+    render.result(analysis, groups.competing if view == "Competing event" else groups.repeated)
 if view != "Baseline table":
-    names = [arm.name for arm in found.arms]
-    widgets.folded("Settings", lambda: describe.curve_settings(analysis, found.predictor, names))
+    widgets.folded("Settings", lambda: describe.curve_settings(analysis, found.predictor, list(found.members)))
 widgets.next_step("hazard_ratios", "Next: hazard ratios")

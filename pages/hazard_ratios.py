@@ -1,10 +1,9 @@
 import streamlit as st
 
 from survcore.analysis import steps
-from survcore.analysis.steps import describing
 from survcore.report.sections import over_time, ratios
 from survcore.report.sections.ratios import equation
-from survcore.report.sections.subgroups import subgroups
+from survcore.report.sections.treatments import subgroups
 from survcore.ui import cox_settings, describe, jobs, render, widgets
 from survcore.ui.data.confirm import ask_if_known
 
@@ -12,9 +11,10 @@ analysis = render.begin("Hazard ratios")
 view = widgets.tabs("ratios", ["Ratios", "Over time", "Subgroups", "Equation"])
 
 if view == "Subgroups":
+    describe.arm_choices(analysis)
     describe.subgroup_choices(analysis)
-    if effects := jobs.request(describing.subgroups(analysis), "The subgroups"):
-        render.show(subgroups(analysis, effects))
+    describe.randomised(analysis)
+    render.result(analysis, subgroups)
 else:
     # The controls keep their place, and stay in reach, while the model is fitted or cannot be.
     opening = st.container()

@@ -115,6 +115,8 @@ PAIRS = several(
 )
 RISKS = COLUMN._replace(tied_to="clock")  # they need not be a predictor, and are for one time
 CUTS = several(NUMBER, "numbers")._replace(tied_to="grouping")
+ARM = TEXT._replace(tied_to="grouping")
+SUBGROUP_CUTS = by_name(_is_number, "{'Age': 65}", "COLUMN=VALUE", float)
 UNITS = by_name(TIME.accepts, "{'Age': 10}, with positive sizes", "COLUMN=SIZE", float)
 RANGES = by_name(
     _is_range, "{'Age': (18, 100), 'Weight': (30, None)}, with the lower limit first", "COLUMN=LOW:HIGH", _read_range
@@ -165,6 +167,10 @@ class Settings:
     # Curves and groups
     group: str | None = setting(None, COLUMN, "the predictor to compare curves by")
     cut_points: tuple[float, ...] = setting((), CUTS, "where to cut a numeric group")
+    randomised: bool = setting(False, SWITCH._replace(tied_to="grouping"), "the groups were randomised")
+    baseline_columns: tuple[str, ...] = setting(
+        (), COLUMNS, "the rows of the baseline table; by default all predictors"
+    )
     survival_times: tuple[float, ...] = setting((), several(TIME, "positive times"), "when to tabulate survival")
     compare_at: float | None = setting(None, TIME, "the time of restricted means and differences in survival")
     curves_from: float | None = setting(None, START, "draw and compare curves for those still event-free at this time")
@@ -180,12 +186,21 @@ class Settings:
     splines: tuple[str, ...] = setting((), COLUMNS, "numbers whose hazard ratio may curve")
     per: dict[str, float] = setting({}, UNITS, "the unit of a number's hazard ratio")
     complete_cases: bool = setting(False, SWITCH, "leave patients with gaps out of hazard ratios; do not impute")
+
+    # Subgroups and treatments
     subgroups: tuple[str, ...] = setting((), COLUMNS, "predictors to repeat the groups' comparison within")
-    treated: str | None = setting(
-        None,
-        TEXT._replace(tied_to="grouping"),
-        "the group compared with the reference in subgroups; by default the last",
+    subgroup_cuts: dict[str, float] = setting(
+        {}, SUBGROUP_CUTS, "where to cut a number for subgroups; by default its median"
     )
+    treated: str | None = setting(None, ARM, "the treated group, in subgroups and treatments; by default the last")
+    against: str | None = setting(None, ARM, "the group that it is compared with; by default the first")
+    decided: str | None = setting(
+        None,
+        one_of(("start", "date", "unknown"))._replace(tied_to="grouping"),
+        "compare --group as a treatment that was decided at time zero, on a date (see --during), or on no known date",
+    )
+    weighting: str = setting("overlap", one_of(("overlap", "matching", "inverse")), "how treatments are made alike")
+    confounders: tuple[str, ...] = setting((), COLUMNS, "what treatments are adjusted for; by default all predictors")
 
     # The forest
     recipe: str = setting("default", one_of(RECIPES), "which forest")
@@ -239,6 +254,11 @@ class Settings:
     def changed(self) -> dict[str, Any]:
         """Those that differ from their defaults."""
         return {name: value for name, value in vars(self).items() if value != DEFAULTS[name]}
+
+    @property
+    def is_randomised(self) -> bool:
+        """The groups of a trial's paper were, if they are its main variable."""
+        return self.randomised or (self.paper == "trial" and self.paper_variable in (None, self.group))
 
     def label_of(self, group: str) -> str:
         return self.group_labels.get(group) or group

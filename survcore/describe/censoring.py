@@ -4,45 +4,49 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import DAYS_IN, round_times, usual_horizons
-from survcore.describe.groups import Arm
+from survcore.describe.groups import EVERYONE, Arm, make_arms
 from survcore.regression.design import CoxDesign
 from survcore.regression.estimates import Estimates
 from survcore.runtime import InputError, Progress, one_blas_thread, span
-from survcore.stats.arrays import chunks
-from survcore.stats.cox import Likelihood
+from survcore.stats.fine_gray import observation_dependence
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, curve_start, time_order
+from survcore.stats.risk_sets import RiskSets, censoring_as_event, curve_start, time_order
 
 LEAST_CENSORED, MAX_NAMED = 20, 12
-LEAST_EXPECTED = 5  # censorings in a level, or the score is far from normal
 NOTABLE = 0.05  # a log hazard ratio for a standard deviation; a large cohort detects less, which does no harm
 
 
 class CensoringSummary(NamedTuple):
+    """The whole cohort's curve, its follow-up and its gaps."""
+
     everyone: Arm
-    median_follow_up: float  # by reverse Kaplan-Meier, from each patient's entry
+    followed: Outcome  # the time from each patient's entry, with censoring as the event
     gaps: pd.Series  # by predictor that has any, from the most
+
+    def median_follow_up(self, rows: np.ndarray | slice = slice(None)) -> float:
+        """The median of these patients' reverse Kaplan-Meier curve (Schemper and Smith 1996)."""
+        return kaplan_meier(self.followed[rows]).median
 
 
 class Dependence(NamedTuple):
-    """Score tests of Cox models in which censoring is the event."""
+    """The predictors that censoring depends on, from the clearest."""
 
-    predictors: list[str]  # those related to it after Bonferroni's correction, from the clearest
+    predictors: list[str]
 
 
 def follow_up(cohort: Cohort, start: float | None = None, uncut: Outcome | None = None) -> CensoringSummary:
     """`uncut` is these patients' outcome before an end of follow-up, which does not shorten how long they were seen."""
-    gaps, outcome = cohort.X.isna().sum(), uncut or cohort.outcome
+    gaps = cohort.X.isna().sum()
+    outcome = uncut or cohort.outcome
     followed = outcome.time if outcome.entry is None else (outcome.time - outcome.entry).round(10)
     return CensoringSummary(
-        Arm.of("All patients", cohort, np.arange(len(cohort)), start),
-        kaplan_meier(Outcome(followed, ~outcome.ended)).median,
+        make_arms(cohort.outcome, {EVERYONE: np.arange(len(cohort))}, start)[0],
+        Outcome(followed, ~outcome.ended, weights=outcome.weights),
         gaps[gaps > 0].sort_values(ascending=False, kind="stable"),
     )
 
@@ -73,37 +77,20 @@ def with_anniversary(cohort: Cohort, time: float) -> float:
 
 @one_blas_thread
 def censoring_dependence(cohort: Cohort, progress: Progress | None = None) -> Dependence:
-    outcome = cohort.outcome
+    """Columns that pass a score test with Bonferroni's correction join, in turn, a Cox model of censoring.
+
+    One is named if it holds there beside the clearer ones, since it may only go along with them, or with late entry.
+    """
     if cohort.n_censored < LEAST_CENSORED or not cohort.X.shape[1]:
         raise InputError(f"This check needs a predictor and at least {LEAST_CENSORED} censored patients.")
-    # Whoever has an event could not also be censored at that time; and at the very end everyone is.
-    time = np.where(outcome.ended, np.nextafter(outcome.time, -np.inf), outcome.time)
-    leaving = Outcome(time, ~outcome.ended & (time < outcome.time.max()), None, outcome.entry)
-    if not leaving.event.any():
-        return Dependence([])
+    leaving = censoring_as_event(cohort.outcome)
     order = time_order(leaving)
-    design, x = CoxDesign.learn(cohort.X, order, span(progress, 0, 0.5))
-    null, scores = Likelihood(RiskSets.of(leaving[order]), np.zeros(len(x))), []
-    for part in chunks(x.shape[1], len(x), span(progress, 0.5, 1)):
-        scores.append(_scores(null, x[:, part]))
-    z, effect = np.concatenate(scores, axis=1)
-    clear = (chdtrc(1, z**2) < 0.05 / max(1, int(np.count_nonzero(z)))) & (np.abs(effect) > NOTABLE)
-    names, owners = design.encoder.names, np.array([term.predictor for term in design.terms])
-    columns = np.flatnonzero(clear)[np.argsort(-np.abs(z[clear]))][:MAX_NAMED]
-    if len(columns) > 1:  # some may only go along with the true cause
-        together = Estimates.fit([x[:, columns]], null.sets, span(progress, 1, 1))
-        still = ~(np.array([together.wald(place) for place in np.arange(len(columns))[:, None]]) > 0.01)
-        columns = columns[still] if still.any() else columns
-    named = owners[columns]
-    return Dependence([names[owner] for owner in dict.fromkeys(named)])
-
-
-def _scores(null: Likelihood, x: np.ndarray) -> np.ndarray:
-    """Each column's standardised score, and its effect for a standard deviation. Both are 0 if it cannot be tested."""
-    low, high = np.quantile(x[:: 1 + len(x) // 2000], [0.01, 0.99], axis=0)
-    x = np.where(low < high, x.clip(low, high), x)  # so that no single value decides
-    variance = null.expected @ x**2 - np.square(null.means(x)).sum(axis=0)
-    unusual = np.minimum(null.expected @ (x > x.min(axis=0)), null.expected @ (x < x.max(axis=0)))
-    variance = np.where((unusual >= LEAST_EXPECTED) & (variance > 1e-8), variance, np.inf)
-    score = null.martingale @ x
-    return np.array([score / np.sqrt(variance), score / variance * x.std(axis=0)])
+    design, x = CoxDesign.learn(cohort.X, order, progress)
+    sets = RiskSets.of(leaving[order])
+    p = pd.Series(observation_dependence(cohort.outcome[order], x, [np.arange(len(x))]))
+    named: list[int] = []
+    for column in p[p < 0.05 / len(p)].nsmallest(MAX_NAMED).index:
+        found = Estimates.fit([x[:, [column, *named]]], sets, span(progress, 1, 1))
+        if abs(found.beta[0]) > NOTABLE and not found.wald(np.array([0])) > 0.01:
+            named.append(column)
+    return Dependence(list(dict.fromkeys(design.encoder.names[design.terms[each].predictor] for each in named)))

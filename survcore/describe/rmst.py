@@ -1,24 +1,28 @@
 """Restricted mean survival time (RMST), and survival at one time, with their differences between groups."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtr
 
-from survcore.describe.groups import Arm, first_start, make_arms, members_of
+from survcore.cohort.time_scale import TimeScale
+from survcore.describe.groups import Arm, first_start, given_labels, make_arms, members_of
 from survcore.runtime import InputError
+from survcore.runtime.display import Displayed
 from survcore.stats.kaplan_meier import Z_95, cumulative_incidence, kaplan_meier
-from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, since
+from survcore.stats.outcome import Outcome, OutcomeLike
+from survcore.stats.risk_sets import effective_at_risk, since
 
 MANY_EVENTS = 5  # Wald's limits need a variance of this many times the square of what one more event could add
 Z_GRID = Z_95 * np.arange(0, 20, 0.125)
 AT_95 = 8  # the place of Z_95 in that grid
 
 
-class RestrictedMeans(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class RestrictedMeans(Displayed):
     """The result of `restricted_mean`.
 
     Attributes
@@ -35,25 +39,56 @@ class RestrictedMeans(NamedTuple):
     time: float
     start: float
 
+    @property
+    def heading(self) -> str:
+        return f"Restricted mean survival to {self.time:g}{TimeScale().condition(self.start)}; see also `differences`."
+
 
 def restricted_mean(
-    y: np.ndarray | Outcome, time: float, groups: ArrayLike | None = None, start: float | None = None
+    y: OutcomeLike,
+    time: float,
+    groups: ArrayLike | None = None,
+    start: float | None = None,
+    *,
+    weights: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
 ) -> RestrictedMeans:
-    """The mean time free of the event up to `time`: the area under the curve. Patients with no group are left out.
+    """The restricted mean survival time (RMST): the area under the Kaplan-Meier curve up to `time`.
 
     With competing events the curve is one minus the absolute risk, so `time` minus the mean is the time lost to the
-    event. The curves begin at `start`: by default at zero, or with late entry once enough patients are at risk.
+    event.
+
+    Parameters
+    ----------
+    y : the outcomes, such as a DataFrame of time and event.
+    groups : each patient's group. Those with none are left out.
+    start : the means are for those event-free at this time. By default zero, or with late entry once enough are in.
+    weights, cluster : sampling weights and clusters, which make the limits robust.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> survcore.restricted_mean(cohort.y, 1826, cohort.X["Hormone therapy"]).table["mean"].round().tolist()
+    [1265.0, 1414.0]
+
+    References
+    ----------
+    Royston and Parmar (2013), BMC Med Res Methodol 13:152.
     """
-    outcome = Outcome.of(y)
-    labels = pd.Categorical(["All patients"] * len(outcome) if groups is None else groups).remove_unused_categories()
-    if len(labels) != len(outcome) or not len(labels.categories):
-        raise InputError(f"There are {len(outcome):,} outcomes. Give a group for each of them.")
+    outcome = Outcome.of(y).sampled(weights, cluster)
+    labels = given_labels(groups, len(outcome))
     arms = make_arms(outcome, members_of(labels), start)
-    start, end = first_start(arms), common_end(arms)
+    found = compare_at(arms, checked_time(arms, time), by_area=True)
+    names = labels.categories
+    return replace(found, table=found.table.set_axis(names), differences=found.differences.set_axis(names[1:]))
+
+
+def checked_time(arms: list[Arm], time: float) -> float:
+    start = first_start(arms)
+    end = common_end(arms)
     if not (start < time <= end and np.isfinite(time)):
         raise InputError(f"The time must be after {start:g} and at most {end:g}, while every group is followed.")
-    found, names = compare_at(arms, time, by_area=True), list(labels.categories)
-    return found._replace(table=found.table.set_axis(names), differences=found.differences.set_axis(names[1:]))
+    return time
 
 
 def common_end(arms: list[Arm]) -> float:
@@ -61,20 +96,25 @@ def common_end(arms: list[Arm]) -> float:
     return min(np.inf if arm.band.curve.at(arm.band.end) == 0 else arm.band.end for arm in arms if not arm.small)
 
 
-def compare_at(arms: list[Arm], time: float, by_area: bool, reference: int = 0) -> RestrictedMeans:
-    """Each group's restricted mean, or else its survival at `time`, and each other group minus the `reference`."""
-    estimates, base, differences = [_Estimate.of(arm, time, by_area) for arm in arms], arms[reference], []
-    for arm, estimate in zip(arms, estimates, strict=True):
+def compare_at(arms: list[Arm], time: float, by_area: bool, reference: int = 0, lost: bool = False) -> RestrictedMeans:
+    """Each group's restricted mean, or else its survival at `time`, and each other group minus the `reference`.
+
+    With `lost` they are the time lost and the risk instead.
+    """
+    estimates = {arm.name: _Estimate.of(arm, time, by_area, lost) for arm in arms}
+    base = arms[reference]
+    differences = {}
+    for arm in arms[:reference] + arms[reference + 1 :]:
         start = max(arm.band.start, base.band.start)
-        if arm is not base:
-            pair = [estimate, estimates[reference]]
-            if arm.band.start != base.band.start:
-                pair = [_Estimate.of(each.since(start), time, by_area) for each in (arm, base)]
-            differences.append((*pair[0].minus(pair[1]), start))
-    rows = [(*each.with_limits, arm.band.start) for each, arm in zip(estimates, arms, strict=True)]
+        own, other = (
+            estimates[each.name] if each.band.start == start else _Estimate.of(each.since(start), time, by_area, lost)
+            for each in (arm, base)
+        )
+        differences[f"{arm.name} against {base.name}"] = *own.minus(other), start
+    rows = [(*estimates[arm.name].with_limits, arm.band.start) for arm in arms]
     return RestrictedMeans(
-        pd.DataFrame(rows, columns=["mean" if by_area else "survival", "se", "lower", "upper", "start"]),
-        pd.DataFrame(differences, columns=["difference", "se", "lower", "upper", "p", "start"]),
+        pd.DataFrame(rows, list(estimates), ["mean" if by_area else "survival", "se", "lower", "upper", "start"]),
+        pd.DataFrame(differences.values(), list(differences), ["difference", "se", "lower", "upper", "p", "start"]),
         float(time),
         first_start(arms),
     )
@@ -87,47 +127,59 @@ class _Estimate(NamedTuple):
     se: float
     below: np.ndarray
     above: np.ndarray
+    influence: pd.Series  # of each cluster, scaled to a sum of squares of one
 
     @classmethod
-    def of(cls, arm: Arm, time: float, by_area: bool) -> "_Estimate":
+    def of(cls, arm: Arm, time: float, by_area: bool, as_lost: bool) -> "_Estimate":
         """Wald's limits; but with few events, or few at risk, the variance is too small, and with none it is zero.
 
         There the limits are a beta distribution's, with the moments that half an event more and half a survivor more
         would give. For a plain proportion that is close to Jeffreys' interval.
         """
-        if time <= arm.band.start or np.isnan(arm.band.at(time)[0]):
-            return cls(np.nan, np.nan, Z_GRID * np.nan, Z_GRID * np.nan)
-        lost, se, one_more = _lost(arm, time, by_area)
-        whole, span = (time, time - arm.band.start) if by_area else (1, 1)
-        if se**2 >= MANY_EVENTS * one_more**2:
-            return cls(whole - lost, se, Z_GRID * se, Z_GRID * se)
-        mean = (lost + one_more / 2) / (span + one_more)
-        variance = (se**2 + one_more**2 / 2) / (span + one_more) ** 2
-        size = max(mean * (1 - mean) / variance, 1)
-        least = span * betaincinv(mean * size, (1 - mean) * size, ndtr(-Z_GRID))
-        most = span * (1 - betaincinv((1 - mean) * size, mean * size, ndtr(-Z_GRID)))
-        # SciPy gives NaN for some quantiles that are all but zero.
-        return cls(whole - lost, se, (np.fmin(most, span) - lost).clip(0), (lost - np.fmax(least, 0)).clip(0))
+        start = arm.band.start
+        if time <= start or np.isnan(arm.band.at(time)[0]):
+            return cls(np.nan, np.nan, Z_GRID * np.nan, Z_GRID * np.nan, pd.Series())
+        outcome = since(arm.outcome, start).until(time)
+        curve, errors, influence = cumulative_incidence(outcome, time if by_area else None)
+        lost = 1 - float(curve.at(time))
+        se = np.r_[0, errors][-1]
+        influence = influence / (np.linalg.norm(influence) or 1)
+        whole, span = (time, time - start) if by_area else (1, 1)
+
+        # The most that one more event could add.
+        times = np.linspace(start, time, 21)[1:]
+        free = kaplan_meier(outcome.counting(outcome.ended))
+        shares = free.at(times, "left") / effective_at_risk(outcome, times).clip(1)
+        one_more = max(np.max(shares * (time - times if by_area else 1)), span / len(outcome))
+        less = more = Z_GRID * se
+        if se**2 < MANY_EVENTS * one_more**2:
+            mean = (lost + one_more / 2) / (span + one_more)
+            variance = (se**2 + one_more**2 / 2) / (span + one_more) ** 2
+            size = max(mean * (1 - mean) / variance, 1)
+            least = span * betaincinv(mean * size, (1 - mean) * size, ndtr(-Z_GRID))
+            most = span * (1 - betaincinv((1 - mean) * size, mean * size, ndtr(-Z_GRID)))
+            # SciPy gives NaN for some quantiles that are all but zero.
+            less = (lost - np.fmax(least, 0)).clip(0)
+            more = (np.fmin(most, span) - lost).clip(0)
+        return cls(lost, se, less, more, influence) if as_lost else cls(whole - lost, se, more, less, influence)
 
     @property
     def with_limits(self) -> tuple[float, ...]:
         return self.value, self.se, self.value - self.below[AT_95], self.value + self.above[AT_95]
 
     def minus(self, other: "_Estimate") -> tuple[float, ...]:
-        """The difference, its standard error, its limits by Newcombe's rule, and the p at which those touch zero."""
-        below, above = np.hypot(self.below, other.above), np.hypot(self.above, other.below)
-        apart = _Estimate(self.value - other.value, np.hypot(self.se, other.se), below, above)
+        """The difference, its standard error, its limits by Newcombe's rule, and the p at which those touch zero.
+
+        Groups that share clusters are correlated. If a group is a single cluster, there are no limits.
+        """
+        alone = 1 in (len(self.influence), len(other.influence))
+        correlation = np.nan if alone else (self.influence * other.influence).sum()
+
+        def combined(own: Any, others: Any) -> Any:
+            return np.sqrt(abs(own**2 + others**2 - 2 * correlation * own * others))
+
+        below = combined(self.below, other.above)
+        above = combined(self.above, other.below)
+        apart = _Estimate(self.value - other.value, combined(self.se, other.se), below, above, self.influence)
         z = np.interp(abs(apart.value), below if apart.value > 0 else above, Z_GRID) if apart.value else 0
         return *apart.with_limits, 2 * ndtr(-z)
-
-
-def _lost(arm: Arm, time: float, by_area: bool) -> tuple[float, float, float]:
-    """The absolute risk at `time` or the area under it, its error by the delta method, and the most one event adds."""
-    start = arm.band.start
-    outcome = since(arm.outcome, start).until(time)
-    curve, errors, _ = cumulative_incidence(outcome, time if by_area else None)
-    times, free = np.linspace(start, time, 21)[1:], kaplan_meier(outcome.counting(outcome.ended))
-    shares = free.at(times, "left") / Exposure.of(outcome, times).at_risk().clip(1)
-    one_more = np.max(shares * (time - times if by_area else 1))
-    one_patient = (time - start if by_area else 1) / len(outcome)
-    return 1 - float(curve.at(time)), np.r_[0, errors][-1], max(one_more, one_patient)

@@ -1,100 +1,102 @@
 """One comparison of two groups, repeated within the levels of other predictors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from survcore.cohort import Cohort
-from survcore.cohort.levels import level_counts
 from survcore.describe.grouping import group_labels
-from survcore.describe.groups import Arm, Comparison, members_of
+from survcore.describe.groups import Members, members_of
 from survcore.regression.estimates import Estimates, Ratio, drop_statistic
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.cox import fit_cox, independent_columns
+from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, time_order
 
 USUAL_PREDICTORS = 12
 FEW_EVENTS = 10
 SMALLEST_TESTED = 5  # patients in a level, or the test of interaction is too eager
-EVERYONE = "All patients"
 
 
 class Subgroups(NamedTuple):
-    predictor: str
-    treated: str
+    """The hazard ratio of the treated against the reference, in everyone and then within each level."""
+
     reference: str
-    table: pd.DataFrame  # predictor, level, patients, events, hazard_ratio, lower, upper and p; everyone comes first
-    interactions: pd.Series  # each predictor's likelihood-ratio p
-    n_unlisted: int  # predictors beyond the usual number
+    treated: str
+    table: pd.DataFrame  # predictor, level, patients, events, hazard_ratio, lower, upper and p
+    interactions: pd.Series  # each predictor's p
     counts: np.ndarray  # for each row, the patients of each group, the events of each, and those with no event
 
 
 @one_blas_thread
 def subgroup_effects(
-    cohort: Cohort,
-    compared: Comparison,
-    treated: str | None = None,
+    X: pd.DataFrame,
+    outcome: Outcome,
+    members: Members,
     predictors: Sequence[str] = (),
+    cuts: Mapping[str, float] = {},
+    rebalanced: Callable[[np.ndarray], np.ndarray] | None = None,
     progress: Progress | None = None,
 ) -> Subgroups:
-    """Unadjusted ratios of the group called `treated`, or else of the last that is not tiny, against the reference."""
-    base, chosen = two_arms(compared, treated)
-    others = [name for name in predictors or cohort.X if name != compared.predictor]
-    if unknown := [name for name in others if name not in cohort.X]:
+    """Two groups compared within the levels of `predictors`, or else of the first columns of `X`.
+
+    A number is cut where `cuts` says, or else at its median. `rebalanced` gives each level's rows their own weights.
+    """
+    if unknown := [name for name in predictors if name not in X]:
         raise InputError(f"There is no predictor called {unknown[0]!r} to make subgroups of. Choose another.")
-    names = others if predictors else others[:USUAL_PREDICTORS]
-    rows = np.r_[base.rows, chosen.rows]
-    order = time_order(cohort.outcome[rows])
-    rows, arm = rows[order], np.where(order >= len(base.rows), 1.0, -1.0)
-    sets = RiskSets.of(cohort.outcome[rows])
-    levels, interactions = [("", EVERYONE, np.arange(len(rows)))], {}
+    names = predictors or X.columns[:USUAL_PREDICTORS]
+    reference, treated = members.values()
+    rows = np.r_[reference, treated]
+    rows = rows[time_order(outcome[rows])]
+    outcome = outcome[rows]
+    arm = np.isin(rows, treated)
+    marks = np.c_[~arm, arm, outcome.event & ~arm, outcome.event & arm, ~outcome.event]
+    table = [("", "Both groups", *_effect(arm, outcome))]
+    counts = [marks.sum(axis=0)]
+    interactions = {}
     for done, name in enumerate(names):
-        span(progress, 0, 0.5)(done / len(names))
-        labels = group_labels(cohort.X[name].iloc[rows])
-        sizes = level_counts(labels.codes, len(labels.categories))
-        tested = labels.remove_categories(labels.categories[sizes < SMALLEST_TESTED]).codes
-        if tested.max() > 0:
-            levels += [(name, level, at) for level, at in members_of(labels).items()]
-            interactions[name] = _interaction(arm[tested >= 0], tested[tested >= 0], sets.subset(tested >= 0))
-    table, marks = [], np.c_[arm < 0, arm > 0, sets.event & (arm < 0), sets.event & (arm > 0), ~sets.event]
-    for done, (name, level, at) in enumerate(levels):
-        span(progress, 0.5, 1)(done / len(levels))
-        table.append((name, level, *_effect(arm[at], sets.subset(at))))
+        span(progress, 0, 1)(done / len(names))
+        labels = group_labels(X[name].iloc[rows], (cuts[name],) if name in cuts else ())
+        tested = labels.remove_categories(labels.categories[labels.value_counts() < SMALLEST_TESTED]).codes
+        if tested.max() < 1:
+            continue
+        weights = outcome.weight.copy()
+        own = replace(outcome, weights=weights) if rebalanced else outcome
+        for level, at in members_of(labels).items():
+            if rebalanced:
+                weights[at] = rebalanced(rows[at])
+            table.append((name, level, *_effect(arm[at], own[at])))
+            counts.append(marks[at].sum(axis=0))
+        interactions[name] = _interaction(arm[tested >= 0], tested[tested >= 0], RiskSets.of(own[tested >= 0]))
     frame = pd.DataFrame(table, columns=["predictor", "level", "patients", "events", *Ratio._fields])
-    tests, counts = pd.Series(interactions, dtype=float), np.array([marks[at].sum(axis=0) for *_, at in levels])
-    return Subgroups(compared.predictor, chosen.name, base.name, frame, tests, len(others) - len(names), counts)
+    return Subgroups(*members, frame, pd.Series(interactions, dtype=float), np.array(counts))  # type: ignore[call-arg]
 
 
-def two_arms(compared: Comparison, treated: str | None) -> tuple[Arm, Arm]:
-    if compared.ratios is None:
-        raise InputError(f"Subgroups need two groups by {compared.predictor}, with events. Compare by another.")
-    base = compared.arms[compared.reference]
-    others = {arm.name: arm for arm in compared.arms if arm is not base}
-    usual = max(reversed(others.values()), key=lambda arm: len(arm.outcome) >= SMALLEST_TESTED)
-    return base, others.get(treated or "", usual)
-
-
-def _effect(arm: np.ndarray, sets: RiskSets) -> tuple:
-    events = int(sets.event.sum())
-    ratio = Estimates.fit([arm[:, None]], sets).ratio(np.array([0]), np.array([2.0])) if events else Ratio()
-    return len(arm), events, *ratio
+def _effect(arm: np.ndarray, outcome: Outcome) -> tuple:
+    if not outcome.event.any():
+        return len(arm), 0, *Ratio()
+    found = Estimates.fit([2.0 * arm[:, None] - 1], RiskSets.of(outcome))
+    return len(arm), outcome.event.sum(), *found.ratio(np.array([0]), np.array([2.0]))
 
 
 def _interaction(arm: np.ndarray, codes: np.ndarray, sets: RiskSets) -> float:
+    """The p that the ratio is the same in every level: by likelihood ratio or, with weights or clusters, by Wald."""
     if not sets.event.any():
         return np.nan
-    levels = (codes == np.arange(1, codes.max() + 1)[:, None]) * 1.0
+    levels = np.eye(codes.max() + 1)[1:, codes]
     x = np.vstack([arm, levels, levels * arm]).T
     x -= x.mean(axis=0)
     kept = independent_columns(x, sets)
     products = (np.arange(len(kept)) > len(levels))[kept]
     if not products.any():
         return np.nan
+    if sets.outcome.is_sampled:
+        return Estimates.fit([x[:, kept]], sets).wald(np.flatnonzero(products))
     fit = fit_cox(x[:, kept], sets)
     # With few events in an arm the likelihood ratio runs high, by about one part in their number.
-    fewest = np.bincount(arm > 0, sets.event).min()
+    fewest = np.bincount(arm, sets.event).min()
     allowance = fewest / (fewest + 1.5) if fewest < FEW_EVENTS else 1
     return float(chdtrc(products.sum(), allowance * drop_statistic(fit, products))) if fit.converged else np.nan

@@ -1,4 +1,4 @@
-"""Kaplan-Meier and cumulative incidence curves, and pictures of follow-up and gaps."""
+"""Kaplan-Meier and cumulative incidence curves, and pictures of follow-up, gaps, balance and overlap."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.describe.groups import Arm, first_start
+from survcore.describe.table_one import BALANCED
 from survcore.figures.theme import (
     BLUE,
     GREY,
@@ -19,11 +20,13 @@ from survcore.figures.theme import (
     distinct_names,
     faded,
     figure,
+    guide,
     plain,
     row_axis,
     wrapped,
 )
 from survcore.stats.kaplan_meier import Band, Curve
+from survcore.stats.outcome import Outcome
 
 Trace = dict[str, Any]
 
@@ -44,6 +47,7 @@ class CurveStyle(NamedTuple):
     legend_title: str = ""
     caption: tuple[str, ...] = ()  # lines set in a free corner, such as the hazard ratio and p
     competing_name: str = ""  # if given, one group's competing event is drawn too
+    counted: bool = False  # the curves are mean numbers of events, and not shares
 
 
 def step_line(curve: Curve, end: float, scale: TimeScale, name: str, colour: str, **line: Any) -> Trace:
@@ -89,7 +93,11 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
 
     title = wrapped((style.curve_label or (RISK if rising else SURVIVAL)) + scale.condition(start), 40)
     share_axis = _risk_axis(traces, axis["range"][1]) if rising else _SHARE_AXIS
-    counts, table_axis = _risk_table(arms, axis["tickvals"], scale, style.full_risk_table)
+    if style.counted:  # the end of a row is no censoring
+        share_axis = {"rangemode": "tozero"}
+        traces = [trace | {"hovertemplate": None} for trace in traces if trace["mode"] == "lines"]
+    full = (style.full_risk_table or len(arms) == 1) and not style.counted
+    counts, table_axis = _risk_table(arms, axis["tickvals"], scale, full)
     table_height = ROW_HEIGHT * len(table_axis["tickvals"])
     inner = PLOT_HEIGHT + AXIS_GAP + table_height
     caption = {
@@ -105,6 +113,11 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
         legend={"title": {"text": plain(style.legend_title, 40), "side": "left"}},
         yaxis2=table_axis | {"domain": [0, table_height / inner]},
     )  # fmt: skip
+
+
+def curves_figure(found: Any, **style: Any) -> go.Figure:
+    """The `arms` of a notebook's result. The keywords are those of `CurveStyle`."""
+    return survival_figure(found.arms, TimeScale(), CurveStyle(**style))
 
 
 def _since(trace: Trace, arm: Arm, scale: TimeScale) -> Trace:
@@ -126,12 +139,12 @@ def _risk_axis(traces: list[Trace], end: float) -> dict[str, Any]:
 def _risk_table(arms: Sequence[Arm], ticks: np.ndarray, scale: TimeScale, full: bool) -> tuple[list[Trace], Trace]:
     """The counts under each tick, and their axis. A compact table has one row for each group."""
     several = len(arms) > 1
-    labels, traces = ["Number at risk"] * (several and not full), []
+    labels, traces = ["Number at risk"] * (not full), []
     for arm, name, colour in zip(arms, distinct_names([arm.name for arm in arms], 24), cycle(PALETTE)):
         # A tick that is converted back must still match a time that falls exactly on it.
         counts = arm.counts(ticks / scale.factor * (1 - 1e-12))
         heading = [f'<span style="color:{colour}"><b>{plain(name)}</b></span>'] * several
-        shown = list(counts.values()) if full or not several else [counts["At risk"]]
+        shown = list(counts.values()) if full else [counts["At risk"]]
         labels += heading + list(counts) * (len(shown) > 1)
         traces.append({
             "x": np.tile(ticks, len(shown)), "y": np.arange(len(labels) - len(shown), len(labels)).repeat(len(ticks)),
@@ -179,9 +192,9 @@ def time_axis(last: float, scale: TimeScale, start: float = 0.0) -> dict[str, An
     return {"range": limits, "tickvals": ticks, "tickformat": ",~g", "showgrid": False}
 
 
-def exits_figure(arm: Arm, scale: TimeScale) -> go.Figure:
+def exits_figure(outcome: Outcome, scale: TimeScale) -> go.Figure:
     """Events and censorings over time."""
-    outcome, time = arm.outcome, scale.show(arm.outcome.time)
+    time = scale.show(outcome.time)
     width = round_times(np.ptp(time) or time.max() or 1.0, 30)[0]
     first = time.min() // width
     bins = (time // width - first).astype(int)
@@ -212,3 +225,34 @@ def gaps_figure(gaps: pd.Series, n_patients: int) -> go.Figure:
     axis = {"tickformat": ".0%" if shares.max() > 0.05 else ".1%", "range": [0, 1.2 * shares.max() or 1]}
     title, height = "Share of patients with no value", 100 + 30 * len(names)
     return figure([bars], title, "", height, xaxis=axis, yaxis=row_axis(names), margin={"t": 24})
+
+
+def balance_figure(before: pd.Series, after: pd.Series) -> go.Figure:
+    """Love's plot of standardised differences, for the predictors that were furthest apart at either stage."""
+    names = np.fmax(before, after).dropna().nlargest(MAX_BARS).index
+    traces = [
+        {"x": values[names].to_numpy(), "name": name, "mode": "markers", "marker": {"size": 10} | marker}
+        | {"y": np.arange(len(names))}
+        for name, values, marker in [
+            ("Before", before, {"color": RED, "symbol": "circle-open"}),
+            ("After", after, {"color": BLUE}),
+        ]
+    ]
+    line = guide(BALANCED, 0, BALANCED, 1, yref="paper")
+    rows = row_axis(distinct_names(list(names), 44))
+    return figure(traces, "Standardised difference", "", 140 + 26 * len(names), yaxis=rows, shapes=[line])
+
+
+def overlap_figure(propensities: dict[str, pd.Series]) -> go.Figure:
+    """Each arm's histogram of the propensity score."""
+    traces = [
+        {
+            "type": "bar", "x0": 0.025, "dx": 0.05, "name": plain(name, 40), "marker": {"color": colour},
+            "y": np.histogram(values, 20, (0, 1))[0] / len(values),
+        }
+        for (name, values), colour in zip(propensities.items(), PALETTE, strict=False)
+    ]  # fmt: skip
+    percent = {"tickformat": ".0%"}
+    return figure(
+        traces, "Chance of the treatment (propensity score)", "Share of the arm", 320, xaxis=percent, yaxis=percent
+    )

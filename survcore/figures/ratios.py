@@ -15,9 +15,17 @@ WIDEST = 1e4  # limits beyond this, or one over it, run off the axis
 
 
 def forest_figure(
-    names: list[str], table: pd.DataFrame, title: str, notes: list[str] | None = None, null: float | None = None
+    names: list[str],
+    table: pd.DataFrame,
+    title: str,
+    notes: dict[str, list[str]] | None = None,
+    null: float | None = None,
+    sides: tuple[str, ...] = (),
 ) -> go.Figure:
-    """A row for each name, with its ratio in words at the right, and then its note. `null` is a second guide."""
+    """A row for each name, with its ratio in words at the right, and then up to two columns of `notes`, by header.
+
+    `null` is a second guide, and `sides` say what a ratio under 1 and over 1 means.
+    """
     drawn, rows = table.where(table["hazard_ratio"].between(1 / WIDEST, WIDEST)), np.arange(len(names))
     lower, upper = drawn["lower"].clip(lower=1 / WIDEST), drawn["upper"].clip(upper=WIDEST)
     dots = {
@@ -25,18 +33,24 @@ def forest_figure(
         "marker": {"color": BLUE, "size": 9, "symbol": "square"}, "hovertemplate": "%{x:.3g}<extra></extra>",
         "error_x": error_bars(drawn["hazard_ratio"], lower, upper) | {"color": BLUE},
     }  # fmt: skip
-    columns = [ratio_text(table), *([notes] if notes else [])]
-    words = {
-        "x": np.array([0, 0.52])[: len(columns)].repeat(len(rows)), "y": np.tile(rows, len(columns)),
-        "text": [plain(text) for column in columns for text in column], "xaxis": "x2", "yaxis": "y2", "mode": "text",
-        "textposition": "middle right", "textfont": {"size": 13}, "hoverinfo": "skip", "cliponaxis": False,
+    columns = [["", *ratio_text(table)], *([header, *texts] for header, texts in (notes or {}).items())]
+    font = {"mode": "text", "textfont": {"size": 13}, "hoverinfo": "skip", "cliponaxis": False}
+    words = font | {
+        "x": np.array([0, 0.36, 0.78])[: len(columns)].repeat(len(rows) + 1), "y": np.tile([-1, *rows], len(columns)),
+        "text": [plain(text, 30) for column in columns for text in column], "xaxis": "x2", "yaxis": "y2",
+        "textposition": "middle right",
     }  # fmt: skip
-    edge, side = 0.52 if notes else 0.7, row_axis(distinct_names(names, 44))
+    meanings = [
+        font | {"x": [1], "y": [-1], "text": [f" {plain(text, 24)} "], "textposition": f"middle {place}"}
+        for text, place in zip(sides, ("left", "right"), strict=False)
+    ]
+    edge = 0.42 if notes else 0.7
+    side = row_axis(distinct_names(names, 44)) | {"range": [len(names) - 0.5, -1.5 if notes else -0.5]}
     lines = [guide(1, 0, 1, 1, yref="paper")]
     if null is not None and 1 / WIDEST < null < WIDEST:
         lines.append(guide(null, 0, null, 1, yref="paper") | {"line": {"color": BLUE, "width": 1, "dash": "dash"}})
     return figure(
-        [dots, words], title, "", 96 + 28 * len(names), showlegend=False, shapes=lines, margin={"t": 16},
+        [dots, words, *meanings], title, "", 96 + 28 * len(names), showlegend=False, shapes=lines, margin={"t": 16},
         xaxis=ratio_axis(lower.min(), upper.max()) | {"domain": [0, edge]}, yaxis=side,
         xaxis2={"domain": [edge + 0.02, 1], "range": [0, 1], "visible": False, "fixedrange": True},
         yaxis2={"range": side["range"], "visible": False, "anchor": "x2", "matches": "y"},

@@ -9,7 +9,7 @@ from survcore.report.blocks import NOT_REACHED, Block, Entry, Method, Request, S
 from survcore.report.document import html_report
 from survcore.report.sections import (
     accuracy,
-    censoring,
+    curves,
     forest,
     groups,
     methods,
@@ -17,6 +17,7 @@ from survcore.report.sections import (
     outliers,
     ratios,
     reading,
+    treatments,
     validation,
 )
 from survcore.runtime import InputError, Progress, span
@@ -28,8 +29,17 @@ SCORES = (
 # An Entry that is written out here stands for a chapter that has not yet been divided into catalogued results.
 FULL_REPORT: dict[str, list[Entry]] = {
     "Data": [Entry("", "", reading.chapter)],
-    "Survival and censoring": [Entry("", "", censoring.chapter, effort=1)],
-    "Groups": [Entry("", "", groups.chapter)],
+    "Survival and censoring": [curves.survival, curves.exits, curves.missing, curves.dependence],
+    "Groups": [
+        groups.curves,
+        groups.differences,
+        groups.pairwise,
+        groups.competing,
+        groups.repeated,
+        groups.baseline,
+        treatments.subgroups,
+    ],
+    "Treatments": [treatments.effect, treatments.overlap, treatments.balance, treatments.adjusted_subgroups],
     "Hazard ratios": [Entry("", "", ratios.chapter, effort=1)],
     "Forest": [Entry("", "", forest.chapter, effort=4)],
     "Accuracy": [*(each[False] for each in SCORES), accuracy.glossary],
@@ -72,7 +82,7 @@ def gather(analysis: Analysis, with_patients: bool = False, progress: Progress |
             spent += entry.effort
             own: list[Block] = []
             try:
-                if analysis.settings.group or "group" not in entry.own:
+                if all(getattr(analysis.settings, asked) for asked in ("group", "decided") if asked in entry.own):
                     own.extend(entry(request))
             except InputError as error:
                 own.append(Text(f"Not available. {error}", "info"))

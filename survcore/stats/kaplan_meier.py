@@ -18,6 +18,7 @@ MEDIAN_LEVEL = 0.5 + 1e-9
 Z_95 = 1.959963984540054
 FEW_AT_RISK = 10
 FEW_CLUSTERS = 50
+NO_CLUSTERS = pd.Series(dtype=float)
 
 
 class Curve(NamedTuple):
@@ -179,7 +180,7 @@ def cumulative_incidence(outcome: Outcome, area_until: float | None = None, repe
     else:  # the delta method, with the square of F(t) − F(u) multiplied out
         terms = table.greenwood_terms
         cross = share * events / table.at_risk
-        influence = pd.Series(dtype=float)
+        influence = NO_CLUSTERS
         variance = (
             incidence**2 * terms.cumsum()
             - 2 * incidence * np.cumsum(incidence * terms + cross)
@@ -227,7 +228,7 @@ def _jackknife(
     squares = np.cumsum(jumps[:, :, None] * (2 * after - jumps)[:, None], axis=0)
     variance = np.einsum("ti,tij,tj->t", basis, squares[np.bincount(places).cumsum() - 1], basis)[1:]
     if outcome.cluster is None:
-        return variance, pd.Series(dtype=float)
+        return variance, NO_CLUSTERS
     return variance * _allowance(outcome), pd.Series(jumps @ basis[-1]).groupby(outcome.cluster[rows]).sum()
 
 

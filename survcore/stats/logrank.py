@@ -1,4 +1,7 @@
-"""Do groups differ? The log-rank test, and Gray's for cumulative incidence."""
+"""Do groups differ? The log-rank test, and Gray's for cumulative incidence.
+
+Both are for unweighted, independent patients. `stats.cox.robust_score_test` serves the others.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, product_limit, risk_sets, time_order
+from survcore.stats.risk_sets import Exposure, product_limit
 
 
 class ChiSquared(NamedTuple):
@@ -36,26 +39,10 @@ class Excess(NamedTuple):
     score: np.ndarray
     variance: np.ndarray
 
-    def test(self) -> ChiSquared | None:
-        """The test that the groups are alike; None if no two groups are at risk at an event."""
-        test = score_test(self.score, self.variance)
-        return test if test.degrees else None
 
-    def trend(self, ranks: np.ndarray) -> ChiSquared | None:
-        """The test for a trend across groups with these ranks."""
-        return Excess(np.array([ranks @ self.score]), np.array([[ranks @ self.variance @ ranks]])).test()
-
-
-def excess_events(outcome: Outcome, groups: list[np.ndarray], absolute_risk: bool = False) -> Excess:
-    """The log-rank scores of the groups with these rows, or with `absolute_risk` Gray's."""
-    if outcome.is_sampled:
-        return _robust(outcome, groups, absolute_risk)
-    counts = _counts([outcome[rows] for rows in groups])
-    return _gray(*counts) if absolute_risk else _log_rank(*counts[:2])
-
-
-def _log_rank(at_risk: np.ndarray, events: np.ndarray) -> Excess:
+def log_rank(groups: list[Outcome]) -> Excess:
     """Mantel (1966): observed less expected events, with the hypergeometric variance. Arrays are groups by times."""
+    at_risk, events, _ = _counts(groups)
     everyone = at_risk.sum(axis=0)
     total = events.sum(axis=0)
     shares = at_risk / everyone
@@ -63,13 +50,14 @@ def _log_rank(at_risk: np.ndarray, events: np.ndarray) -> Excess:
     return Excess(events.sum(axis=1) - shares @ total, np.diag(shares @ spread) - (shares * spread) @ shares.T)
 
 
-def _gray(Y: np.ndarray, dN1: np.ndarray, dN2: np.ndarray) -> Excess:
+def gray(groups: list[Outcome]) -> Excess:
     """Gray (1988), with no weighting of times, and with the corrections for ties of R's `cmprsk`.
 
     The symbols are the paper's, and arrays are groups by times. In group k, Y are at risk, dN1 have the event and dN2
     the competing event. S is the share free of both, F1 the cumulative incidence, and G1 = 1 − F1. A last 0 marks an
     estimate under the null hypothesis, from all groups together.
     """
+    Y, dN1, dN2 = _counts(groups)
     S = product_limit(dN1 + dN2, Y)
     S_before = np.c_[np.ones(len(Y)), S][:, :-1]
     h = _ratio(Y, S_before)  # how many would be under observation, had nobody had either event
@@ -95,27 +83,6 @@ def _gray(Y: np.ndarray, dN1: np.ndarray, dN2: np.ndarray) -> Excess:
         variance += (a * ties1 * _ratio(dF10, h[r])) @ a.T
         variance += (b2 * ties2 * _ratio(dF2, h[r])) @ b2.T
     return Excess(z, variance)
-
-
-def _robust(outcome: Outcome, groups: list[np.ndarray], absolute_risk: bool) -> Excess:
-    """Either test for weights or clusters: Lin and Wei's (1989) robust score test, with Breslow's ties.
-
-    Its variance is the sum of squares of each cluster's score residuals. With few clusters it errs on the safe side.
-    """
-    rows = np.concatenate(groups)
-    order = time_order(outcome[rows])
-    outcome = outcome[rows[order]]
-    codes = np.repeat(np.arange(len(groups)), list(map(len, groups)))[order]
-    sets = risk_sets(outcome, None, absolute_risk, codes)
-    member = np.eye(len(groups))[codes]
-    at_risk, _ = sets.sums(member * outcome.weight[:, None])
-    everyone = at_risk.sum(axis=1, keepdims=True)
-    shares = at_risk / everyone
-    hazard = sets.by_time(outcome.weight[sets.failing])[:, None] / everyone
-    residuals = sets.accumulate(shares * hazard) - member * sets.accumulate(hazard)
-    residuals[sets.failing] += member[sets.failing] - shares[sets.turns.time]
-    residuals = outcome.by_cluster(residuals * outcome.weight[:, None] / outcome.weight.mean())
-    return Excess(residuals.sum(axis=0), residuals.T @ residuals)
 
 
 def _counts(groups: list[Outcome]) -> np.ndarray:

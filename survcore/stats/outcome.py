@@ -43,12 +43,7 @@ class Outcome:
 
     def sampled(self, weights: ArrayLike | None = None, cluster: ArrayLike | None = None) -> "Outcome":
         """The same outcome with these sampling weights and clusters, each checked, where they are given."""
-        found = self
-        if weights is not None:
-            weights = np.asarray(weights, float)
-            if weights.shape != self.time.shape or not (np.isfinite(weights) & (weights > 0)).all():
-                raise InputError("Give each patient one weight, which is a number above zero.")
-            found = replace(found, weights=weights)
+        found = self if weights is None else replace(self, weights=checked_weights(weights, len(self)))
         if cluster is not None:
             numbers, _ = pd.factorize(np.asarray(cluster))
             if numbers.shape != self.time.shape or numbers.min() < 0 or numbers.max() == 0:
@@ -120,6 +115,15 @@ def outcome(
             raise InputError(f"Each value of {name} must be true or false, or 1 or 0. Write status == 2 or the like.")
         y[name] = values
     return y
+
+
+def checked_weights(weights: ArrayLike | None, n_rows: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    weights = np.asarray(weights, float)
+    if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights > 0)).all():
+        raise InputError("Give each patient one weight, which is a number above zero.")
+    return weights
 
 
 def _from_frame(y: pd.DataFrame) -> np.ndarray:

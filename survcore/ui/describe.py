@@ -1,13 +1,14 @@
-"""The controls of curves, groups and subgroups."""
+"""The controls of curves, groups, subgroups and treatments."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import streamlit as st
 
 from survcore.analysis import Analysis, naming, steps
 from survcore.describe.grouping import usual_grouping
-from survcore.describe.subgroups import USUAL_PREDICTORS, two_arms
+from survcore.describe.groups import two_groups
+from survcore.describe.subgroups import USUAL_PREDICTORS
 from survcore.runtime import InputError
 from survcore.ui import widgets
 from survcore.ui.state import widget_key
@@ -23,65 +24,56 @@ def name_fields(analysis: Analysis, predictor: str, groups: Sequence[str]) -> No
     if cohort.reading is None:
         return
     column = naming.column_of(cohort, predictor)
-
-    def name_column(name: str) -> None:
-        if analysis.settings.group is None:  # the default grouping goes by the columns' names
-            analysis.change(group=predictor)
-        analysis.rename(column, name)
-
     filed = {name: level for level, name in naming.level_names(cohort, column).items()}
+    subjects, drawn = analysis.subjects, analysis.settings.group_labels
 
-    def field(role: str, what: str, shown: str, rename: Callable[[str], None], help: str) -> None:
+    def rename(group: str | None, typed: str) -> None:
+        name = typed.strip()
+        try:
+            if group is None:
+                analysis.change(group=analysis.settings.group or predictor)  # the default goes by the columns' names
+                analysis.rename(column, name)
+                return
+            # A page that is behind the server may send a name after the grouping has changed.
+            labels = dict(analysis.settings.group_labels if analysis.subjects == subjects else drawn)
+            labels.pop(group, None)
+            if group in filed:
+                analysis.rename_level(column, filed[group], name)
+            elif name not in ("", group):
+                labels[group] = name
+            analysis.change_for(subjects, "group_labels", labels)
+        except InputError as problem:
+            st.toast(literal(f"That name was not taken. {problem}"))
+
+    def field(group: str | None, what: str, shown: str) -> None:
         widgets.bound(
-            st.text_input, f"Name of {literal(what)}", widget_key(f"name-{(column, role, what)}"), shown,
-            partial(_store, rename), width=220, help=help,
+            st.text_input, f"Name of {literal(what)}", widget_key(f"name-{(column, group is None, what)}"), shown,
+            partial(rename, group), width=220, help=EVERYWHERE if group in (None, *filed) else IN_GROUPS,
         )  # fmt: skip
 
     with st.container(horizontal=True):
         if rule := cohort.reading.predictors.get(column):
-            field("column", column, rule.label or column, name_column, EVERYWHERE)
+            field(None, column, rule.label or column)
         for group in groups:
-            rename = _group_namer(analysis, column, filed.get(group), group)
-            help = EVERYWHERE if group in filed else IN_GROUPS
-            field("group", filed.get(group, group), analysis.settings.label_of(group), rename, help)
+            field(group, filed.get(group, group), analysis.settings.label_of(group))
 
 
-def _store(rename: Callable[[str], None], name: str) -> None:
-    try:
-        rename(name.strip())
-    except InputError as problem:
-        st.toast(literal(f"That name was not taken. {problem}"))
-
-
-def _group_namer(analysis: Analysis, column: str, level: str | None, group: str) -> Callable[[str], None]:
-    subjects, drawn = analysis.subjects, analysis.settings.group_labels
-
-    def rename(name: str) -> None:
-        still_grouped = analysis.subjects["grouping"] == subjects["grouping"]
-        labels = analysis.settings.group_labels if still_grouped else drawn
-        others = {other: label for other, label in labels.items() if other != group}
-        if level is not None:
-            analysis.rename_level(column, level, name)
-        elif name not in ("", group):
-            others[group] = name
-        analysis.change_for(subjects, "group_labels", others)
-
-    return rename
-
-
-def grouping(analysis: Analysis) -> None:
-    X = analysis.analysed.X
-    group = analysis.settings.group if analysis.settings.group in X else usual_grouping(X)
+def grouping(analysis: Analysis, label: str = "Group by") -> str:
+    """Choose what makes the groups: a predictor, or something that happens during follow-up."""
+    cohort = analysis.analysed
+    names = [*cohort.X, *cohort.during]
+    group = analysis.settings.group if analysis.settings.group in names else usual_grouping(cohort.X)
 
     def choose(name: str) -> None:
-        if name in X:
+        if name in names:
             analysis.change(group=analysis.settings.group or group)  # what was typed for the default stays its own
             analysis.change(group=name)
 
-    widgets.bound(st.selectbox, "Group by", widget_key("group"), group, choose, **widgets.listed(X.columns, [group]))
-    if X[group].dtype.kind == "f":
+    widgets.bound(st.selectbox, label, widget_key("group"), group, choose, **widgets.listed(names, [group]))
+    if group in cohort.X and cohort.X[group].dtype.kind == "f":
         help = "Separate them with spaces. Choose them beforehand: trying several makes the p-value too small."
         widgets.numbers_setting(analysis, "cut_points", "Cut at", help)
+    return group
 
 
 def curve_settings(analysis: Analysis, predictor: str = "", groups: Sequence[str] = ()) -> None:
@@ -98,7 +90,7 @@ def curve_settings(analysis: Analysis, predictor: str = "", groups: Sequence[str
     with st.container(horizontal=True):
         widgets.text_setting(analysis, "curve_label", "Title of the vertical axis")
         widgets.text_setting(analysis, "time_label", "Title of the time axis")
-    if groups:
+    if predictor:
         name_fields(analysis, predictor, groups)
 
 
@@ -119,21 +111,40 @@ def _start(analysis: Analysis) -> None:
     )  # fmt: skip
 
 
-def subgroup_choices(analysis: Analysis) -> None:
+def arm_choices(analysis: Analysis, label: str = "Group by") -> str:
+    """Choose the groups and, of three or more, the two to compare."""
+    settings = analysis.settings
     with st.container(horizontal=True):
-        grouping(analysis)
-        found = steps.comparison(analysis).get()
-        others = [arm.name for place, arm in enumerate(found.arms) if place != found.reference]
-        treated = analysis.settings.treated
-        if len(others) > 1 and found.ratios:
+        group = grouping(analysis, label)
+        members = {} if group in analysis.analysed.during else steps.comparison(analysis).get().members
+        if len(members) > 2:
+            reference, treated = two_groups(members, settings.treated, settings.against)
+            for name, words, arm in ("treated", "Compare", treated), ("against", "Against", reference):
+                store = partial(analysis.change_for, analysis.subjects, name)
+                widgets.bound(st.selectbox, words, widget_key(name), arm, store, options=list(members))
+    return group
+
+
+def randomised(analysis: Analysis) -> None:
+    help = "Only then is a difference between the groups an effect. Otherwise, use the Treatments page."
+    widgets.setting(analysis, "randomised", st.toggle, "The groups were randomised", help=help)
+
+
+def subgroup_choices(analysis: Analysis) -> None:
+    """Choose the predictors whose levels are subgroups, and where each chosen number is cut."""
+    X, cuts = analysis.analysed.X, analysis.settings.subgroup_cuts
+
+    def cut(name: str, value: float | None) -> None:
+        analysis.change(subgroup_cuts={each: at for each, at in (cuts | {name: value}).items() if at is not None})
+
+    with st.container(horizontal=True):
+        usual = f"The first {USUAL_PREDICTORS} predictors"
+        columns_setting(analysis, "subgroups", "Subgroups by", X.columns, usual, "Choose them beforehand.")
+        for name in X.filter(analysis.settings.subgroups).select_dtypes(float):
             widgets.bound(
-                st.selectbox, f"Against {literal(found.arms[found.reference].name)}", widget_key("treated"),
-                two_arms(found, treated)[1].name, lambda name: analysis.change(treated=name),
-                options=others,
+                st.number_input, f"Cut {literal(name)} at", widget_key(f"cut-{name}"), cuts.get(name),
+                partial(cut, name), value=None, step=1.0, format="%g", placeholder="Its median", width=160,
             )  # fmt: skip
-        columns = analysis.analysed.X.columns
-        usual = "All predictors" if len(columns) <= USUAL_PREDICTORS + 1 else f"The first {USUAL_PREDICTORS}"
-        columns_setting(analysis, "subgroups", "Subgroups by", columns, usual, "Choose them beforehand.")
 
 
 def columns_setting(analysis: Analysis, name: str, label: str, options: Collection[str], usual: str, help: str) -> None:

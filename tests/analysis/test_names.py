@@ -47,7 +47,7 @@ def test_names_reach_every_result_and_change_no_number(analysis, table):
     assert model.predict_incidence(table, [30]) == pytest.approx(risks, abs=0.01)
     values = {"Marker (U/l)": 0.5, "Tumour stage": "Distant", "chemo": "Chemotherapy", "diabetes": 0.0}
     sheet = patient_sheet(model, consult(model, values, 30), analysis.time_scale)
-    for text in after.to_string(), steps.baseline(analysis).get().to_string(), sheet:
+    for text in after.to_string(), steps.baseline(analysis).get().table.to_string(), sheet:
         assert all(name in text for name in ("Marker (U/l)", "Distant", "Chemotherapy"))
     assert open_analysis(save_analysis(analysis)).cohort.X.equals(analysis.cohort.X)
 

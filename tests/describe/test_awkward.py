@@ -10,9 +10,8 @@ from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import short_number
 from survcore.describe.groups import compare_by
 from survcore.report.blocks import Chart, Table
-from survcore.report.sections import censoring, groups, ratios
 from tests.describe.samples import breast, cohort_of
-from tests.describe.test_chapters import blocks_of, shown
+from tests.describe.test_chapters import blocks_of, censoring, groups, ratios, shown
 
 
 def followed(failure, dropout):
@@ -97,7 +96,7 @@ def test_a_headline_agrees_with_its_own_numbers():
         found = steps.comparison(analysis).get()
         if (found.test.p < 0.05) != (found.ratios.table["p"].item() < 0.05):
             disputes += 1
-            assert "but the tests disagree" in groups.curves(analysis, found)[0].text
+            assert "but the tests disagree" in blocks_of(groups[:1], analysis)[0].text
     assert disputes
 
 
@@ -215,7 +214,7 @@ def test_a_model_that_is_too_large_says_so():
 
 
 def test_an_end_of_follow_up_does_not_shorten_median_follow_up():
-    assert steps.follow_up(Analysis.from_sample("gbsg2", end="2 years")).get().median_follow_up == 1645
+    assert steps.follow_up(Analysis.from_sample("gbsg2", end="2 years")).get().median_follow_up() == 1645
 
 
 @pytest.mark.parametrize("settings", [Settings(), Settings(survival_times=(1826.25,))])
@@ -227,7 +226,7 @@ def test_a_death_on_the_fifth_anniversary_is_within_five_years(settings, tmp_pat
     last = end.where(dead, end + pd.DateOffset(years=2))
     table = {"diagnosis_date": start, "last_contact_date": last, "dead": dead * 1, "age": 40 + np.arange(40) * 7 % 31}
     pd.DataFrame(table).to_csv(tmp_path / "dates.csv", index=False)
-    blocks = censoring.overview(Analysis.from_file(tmp_path / "dates.csv", settings))
+    blocks = blocks_of(censoring, Analysis.from_file(tmp_path / "dates.csv", settings))
     assert next(block for block in blocks if isinstance(block, Table)).shown["At 5 years"].item().startswith("75%")
     assert "Not tabulated" not in shown(blocks)
 

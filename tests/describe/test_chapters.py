@@ -2,20 +2,33 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survcore import Analysis, Settings, outcome
-from survcore.report.blocks import Chart, Request, Table, Text
-from survcore.report.sections import censoring, groups, ratios
+from survcore import Analysis, InputError, Settings, outcome
+from survcore.report.blocks import Chart, Method, Request, Table, Text
+from survcore.report.contents import FULL_REPORT
 from tests.cohorts import clinical
 from tests.describe.samples import breast, cohort_of, liver
 
+censoring, groups, ratios = (FULL_REPORT[name] for name in ("Survival and censoring", "Groups", "Hazard ratios"))
 
-def blocks_of(section, cohort, with_patients=False, **settings):
-    return list(section.chapter(Request(Analysis(b"", cohort, Settings(**settings)), with_patients, lambda _: None)))
+
+def blocks_of(entries, cohort, with_patients=False, **settings):
+    analysis = cohort if isinstance(cohort, Analysis) else Analysis(b"", cohort, Settings(**settings))
+    blocks = []
+    for entry in entries:
+        try:
+            blocks += entry(Request(analysis, with_patients, lambda _: None))
+        except InputError as error:
+            blocks.append(Text(str(error), "info"))
+    return [block for block in blocks if not isinstance(block, Method)]
 
 
 def shown(blocks):
     """All that a reader could find, also in a figure's data."""
-    parts = {Text: lambda b: b.text, Table: lambda b: b.shown.to_csv(), Chart: lambda b: b.figure.to_json()}
+    parts = {
+        Text: lambda b: b.text,
+        Table: lambda b: b.shown.to_csv() + b.note,
+        Chart: lambda b: b.figure.to_json() + b.note,
+    }
     return "\n".join(parts[type(block)](block) for block in blocks if type(block) in parts)
 
 
@@ -76,7 +89,7 @@ def test_the_headline_survives_an_arm_without_events():
 @pytest.mark.parametrize(("last", "words"), [(1, "from 5 time units to 8 time units"), (0, "until follow-up ends")])
 def test_a_median_on_a_flat_stretch_has_a_note(last, words):
     y = outcome([1, 2, 3, 4, 5, 6, 7, 8, 9, 10], [1, 1, 1, 1, 1, 0, 0, last, 0, 0])
-    assert words in shown(censoring.overview(Analysis(b"", cohort_of(y, age=np.arange(10.0)))))
+    assert words in shown(blocks_of(censoring, cohort_of(y, age=np.arange(10.0))))
 
 
 def test_settings_that_are_not_used_say_why():
@@ -102,7 +115,7 @@ def test_a_two_valued_number_is_compared_by_its_values():
 def test_counts_in_tables_have_commas_and_stay_numbers_in_the_workbook():
     X, y = clinical(2400)
     cohort = cohort_of(y, arm=pd.Categorical(np.resize(["new", "old"], 2400)), marker=X["marker"])
-    for section, words in (censoring, '"2,400"'), (groups, '"1,200"'), (ratios, '"2,400"'):
+    for section, words in (censoring, '"2,400"'), (groups, '"1,200"'):
         tables = [block for block in blocks_of(section, cohort) if isinstance(block, Table)]
         assert words in shown(tables)
         assert all(table.full["Patients"].dtype.kind == "i" for table in tables if "Patients" in table.full)

@@ -9,7 +9,7 @@ from survcore.describe.grouping import group_labels, natural_ranks
 from survcore.describe.groups import compare_by
 from survcore.describe.rmst import compare_at
 from survcore.describe.subgroups import subgroup_effects
-from survcore.describe.table_one import baseline_table
+from survcore.describe.table_one import table_one
 from survcore.stats.outcome import outcome
 from tests.cohorts import tied_outcome
 from tests.describe.samples import breast, cohort_of, liver
@@ -28,7 +28,7 @@ LIMITS = ["hazard_ratio", "lower", "upper"]
 )
 def test_log_rank_equals_r(sample, predictor, expected, n_missing):
     found = compare_by(load_sample(sample), predictor)
-    np.testing.assert_allclose(found.test, expected, 1e-7)
+    np.testing.assert_allclose(found.cause_specific or found.test, expected, 1e-7)
     assert found.n_missing == n_missing
 
 
@@ -45,7 +45,7 @@ def test_log_rank_equals_lifelines_on_ties(seed):
     ("sample", "median"), {"gbsg2": 1645, "lung": 588, "whas500": 1302, "pbc": 2555, "melanoma": 2426}.items()
 )
 def test_median_follow_up_equals_r(sample, median):
-    assert follow_up(load_sample(sample)).median_follow_up == median
+    assert follow_up(load_sample(sample)).median_follow_up() == median
 
 
 def test_only_what_cannot_be_estimated_is_missing():
@@ -105,7 +105,7 @@ def test_only_ordered_names_have_a_trend(names, ranks):
 )
 def test_grays_test_equals_r(yearly, predictor, expected):
     found = compare_by(liver(yearly=yearly), predictor)
-    np.testing.assert_allclose([found.gray.chi_squared, found.gray_competing.chi_squared], expected, 1e-8)
+    np.testing.assert_allclose([found.test.chi_squared, found.gray_competing.chi_squared], expected, 1e-8)
 
 
 def test_absolute_risk_and_time_lost_equal_r():
@@ -143,7 +143,7 @@ def test_two_early_deaths_do_not_end_a_curve_on_the_scale_of_age():
     assert min(men.at(75)[0], women.at(75)[0]) > 0.4
     assert np.isnan(men.at(65)).all()
     assert tabulated_times(cohort).min() > 66
-    assert follow_up(cohort).median_follow_up < 15
+    assert follow_up(cohort).median_follow_up() < 15
 
 
 def test_restricted_means_and_survival_differences_equal_r():
@@ -167,8 +167,8 @@ def test_a_restricted_mean_keeps_labels_and_is_not_extrapolated():
 def test_subgroups_equal_r():
     # anova(coxph(Surv(time, event) ~ hormone * grade, g)); coxph(Surv(time, event) ~ hormone, g, grade == "II")
     cohort = breast()
-    found = subgroup_effects(cohort, compare_by(cohort, "hormone"), predictors=["grade"])
-    assert found.table["level"].tolist() == ["All patients", "I", "II", "III"]
+    found = subgroup_effects(cohort.X, cohort.outcome, compare_by(cohort, "hormone").members, ["grade"])
+    assert found.table["level"].tolist() == ["Both groups", "I", "II", "III"]
     np.testing.assert_allclose(found.table.loc[[2], LIMITS], [[0.6545254809, 0.4866516633, 0.8803085193]], 1e-6)
     assert found.interactions.to_dict() == {"grade": pytest.approx(0.6297777)}
 
@@ -180,7 +180,7 @@ def test_baseline_table_on_paper():
         age=[50, 60, 70, np.nan, 60, 70, 80, np.nan],
         smoker=[0.0, 0, 0, 1, 0, 1, 1, 1],
     )
-    assert baseline_table(cohort.X, compare_by(cohort)).to_numpy().tolist() == [
+    assert table_one(cohort.X, cohort.X["arm"]).table.to_numpy().tolist() == [
         ["age", "Median (quartiles)", "65 (60 to 70)", "60 (55 to 65)", "70 (65 to 75)", "1.00"],
         ["", "Missing", "2", "1", "1", ""],
         ["smoker", "0", "4 (50%)", "3 (75%)", "1 (25%)", f"{0.5 / (0.25 * 0.75) ** 0.5:.2f}"],
@@ -193,7 +193,7 @@ def test_the_standardised_difference_of_several_levels_is_yang_and_daltons():
     first, second = pd.crosstab(cohort.X["hormone"], cohort.X["grade"], normalize="index").to_numpy()[:, 1:]
     spread = sum(np.diag(p) - np.outer(p, p) for p in (first, second)) / 2
     expected = np.sqrt((first - second) @ np.linalg.solve(spread, first - second))
-    table = baseline_table(cohort.X, compare_by(cohort, "hormone")).set_index("Predictor")
+    table = table_one(cohort.X, cohort.X["hormone"]).table.set_index("Predictor")
     assert table.loc["grade", "Standardised difference"] == f"{expected:.2f}"
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.describe.groups import Arm, compare_by
+from survcore.describe.groups import compare_by, make_arms
 from survcore.figures.curves import CurveStyle, survival_figure
 from survcore.figures.ratios import ratio_axis
 from survcore.figures.theme import distinct_names
@@ -16,7 +16,7 @@ def drawn(n):
     rng = np.random.default_rng(0)
     event_time, censoring_time = rng.exponential(10, n), rng.exponential(3, n)
     y = outcome(np.minimum(event_time, censoring_time), event_time < censoring_time)
-    arm = Arm.of("All", Cohort(None, y, np.arange(n)), np.arange(n))
+    arm = make_arms(Cohort(None, y, np.arange(n)).outcome, {"All": np.arange(n)})[0]
     _, _, line, marks, _ = survival_figure([arm], TimeScale()).data
     return arm, line, marks
 

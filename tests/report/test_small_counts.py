@@ -9,9 +9,8 @@ from survcore import outcome
 from survcore.describe.table_one import Levels
 from survcore.report.blocks import Chart, Table
 from survcore.report.privacy import hide
-from survcore.report.sections import groups, ratios
 from tests.describe.samples import cohort_of
-from tests.describe.test_chapters import blocks_of, shown
+from tests.describe.test_chapters import blocks_of, groups, shown
 
 
 def trial(arms, n=240):
@@ -29,12 +28,13 @@ def table_of(blocks, name):
 def test_subgroups_do_not_tell_whose_an_arms_few_deaths_are(deaths):
     cohort = trial(["old", "trial"])
     cohort.y["event"][1::2] = np.arange(120) < deaths
-    shared, whole = (blocks_of(ratios, cohort, with_patients, group="arm") for with_patients in (False, True))
-    table = table_of(shared, "Subgroups").shown
-    assert table["Subgroup"].tolist() == ["All patients", *["Hidden levels"] * 3]
-    assert set(table.iloc[1:, 2:5].stack()) == {"hidden"}
-    assert list(table["Interaction p"][1:]) == list(filter(None, table_of(whole, "Subgroups").shown["Interaction p"]))
-    figure = next(block for block in shared if isinstance(block, Chart) and block.name == "subgroup-ratios").figure
+    shared, whole = (blocks_of(groups, cohort, with_patients, group="arm") for with_patients in (False, True))
+    table = table_of(shared, "Subgroups").full
+    assert table["Subgroup"].tolist() == ["Both groups"]
+    assert [block.text for block in shared if "between subgroups" in getattr(block, "text", "")] == [
+        next(block.text for block in whole if "between subgroups" in getattr(block, "text", ""))
+    ]
+    figure = next(block for block in shared if isinstance(block, Chart) and "subgroup" in block.name).figure
     assert len(figure.data[0].x) == 1
 
 

@@ -6,8 +6,8 @@ g$w <- 1 + (seq_len(nrow(g)) - 1) %% 5; g$c <- (seq_len(nrow(g)) - 1) %% 97, and
 import numpy as np
 import pytest
 
+from survcore.describe.groups import compare, members_of
 from survcore.stats.kaplan_meier import cumulative_incidence, kaplan_meier, outcome_band
-from survcore.stats.logrank import excess_events
 from survcore.stats.outcome import Outcome
 from tests.describe.samples import breast, liver
 
@@ -15,10 +15,6 @@ from tests.describe.samples import breast, liver
 def sampled(cohort, weights=True, cluster=True):
     rows = np.arange(len(cohort))
     return cohort.outcome.sampled(1 + rows % 5 if weights else None, rows % 97 if cluster else None)
-
-
-def groups_of(column):
-    return [np.flatnonzero(column == level) for level in column.cat.categories]
 
 
 def test_limits_equal_r():
@@ -55,14 +51,14 @@ def test_whole_weights_give_the_curve_of_repeated_rows_and_their_scale_is_nothin
 
 
 def test_robust_tests_equal_r():
-    # coxph(Surv(entry, time, event) ~ grade, g, weights = w, cluster = c, ties = "breslow")$rscore
+    # coxph(Surv(entry, time, event) ~ grade, g, weights = w, cluster = c)$rscore
     cohort = breast(late=True)
-    test = excess_events(sampled(cohort), groups_of(cohort.X["grade"])).test()
-    assert test[:2] == (pytest.approx(19.42309207), 2)
+    test = compare("grade", sampled(cohort), members_of(cohort.X["grade"].array)).test
+    assert test[:2] == (pytest.approx(19.42891358), 2)
     # coxph(Surv(a, b, cause == 1) ~ sex, d, weights = w, cluster = c, ties = "breslow")$rscore, where d is p and, for
     # each transplant and later time of death u, a row at u with w = G(u-) / G(time-) from that sex's censoring curve
     cohort = liver()
-    test = excess_events(sampled(cohort, weights=False), groups_of(cohort.X["sex"]), True).test()
+    test = compare("sex", sampled(cohort, weights=False), members_of(cohort.X["sex"].array)).test
     assert test.chi_squared == pytest.approx(2.250283218)
 
 

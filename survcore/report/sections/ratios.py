@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis import Settings, steps
-from survcore.analysis.steps import describing
 from survcore.analysis.steps.modelling import SideBySide
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
@@ -18,7 +17,6 @@ from survcore.regression.hazard_ratios import NO_SHARED_TIME, HazardRatios, rati
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
 from survcore.report.sections import over_time
 from survcore.report.sections.ratio_rows import comparisons, competes, row_names
-from survcore.report.sections.subgroups import subgroups
 from survcore.runtime import InputError
 from survcore.stats.risk_sets import curve_start
 
@@ -255,12 +253,6 @@ def chapter(request: Request) -> Iterator[Block]:
             yield Text(str(error), "info")
     yield Text("The model's equation", "heading")
     yield from equation(models, steps.tabulated_times(analysis), request.scale)
-    yield Text("Subgroups", "heading")
-    effects = request.shown(request.get(describing.subgroups(analysis), 0.8, 1))
-    yield from subgroups(analysis, effects)
-    if analysis.settings.treated not in (None, effects.treated):
-        yield Text("The group that was asked for is not among those compared, so another is used.", "info")
-    yield Method("Within subgroups, ratios were unadjusted, with likelihood-ratio tests of interaction.")
 
 
 def _methods(models: SideBySide) -> Iterator[Method]:
