@@ -41,7 +41,7 @@ def named(seed, n=500, effect=0.0, recipe="default", **awkward):
     )  # fmt: skip
     X.loc[gap, "x1"] = np.nan
     forest = survcore.DipolarForest(100, recipe=recipe, n_jobs=1).fit(X[time > entry], y[time > entry])
-    table = permutation_importance(forest)
+    table = permutation_importance(forest).table
     clear = set(table["predictor"][table["lower"] > 0])
     real = {"x0"} if effect else set()
     return bool(clear & real), bool(clear - real)

@@ -77,7 +77,7 @@ def time_python(path):
     from survcore.analysis import steps
     from survcore.report.blocks import Request
     from survcore.report.contents import FULL_REPORT
-    from survcore.report.sections import forest, outliers, ratios
+    from survcore.report.sections import outliers, ratios
     from survcore.ui.server.warm_up import compile_kernels
 
     compile_kernels()
@@ -98,10 +98,15 @@ def time_python(path):
         assert (kind in y.dtype.names) == path.stem.endswith(kind)
     trained = timed("Train", steps.forest(analysis).get)
     chapters = {
-        "Hazard ratios": ratios, "Forest": forest,
+        "Hazard ratios": ratios,
         "Outlier ranking": outliers,
     }  # fmt: skip
-    for name, chapter in {"Survival": "Survival and censoring", "Groups": "Groups", "Accuracy": "Accuracy"}.items():
+    for name, chapter in {
+        "Survival": "Survival and censoring",
+        "Groups": "Groups",
+        "Accuracy": "Accuracy",
+        "Forest": "Forest",
+    }.items():
         timed(name, lambda chapter=chapter: [list(entry(request)) for entry in FULL_REPORT[chapter]])
     for name, section in chapters.items():
         timed(name, lambda section=section: list(section.chapter(request)))

@@ -2,23 +2,24 @@ import streamlit as st
 
 from survcore.analysis import steps
 from survcore.analysis.settings import MAX_SEED, MAX_TREES, RECIPES
-from survcore.analysis.steps.training import timed_forest
 from survcore.cohort.wording import short_number
+from survcore.report.blocks import Request
 from survcore.report.sections import curves, forest
 from survcore.report.sections.outliers import exclusion_label
+from survcore.runtime import span
 from survcore.ui import jobs, render, widgets
 from survcore.ui.data.confirm import ask_if_known
 from survcore.ui.forest import compare_patients, explore_patient, show_effects, show_first_split, show_pooling
 from survcore.ui.state import require_analysis
 from survcore.ui.text import aside
 
-PATIENT_VIEWS = "Compare", "One patient", "Risk groups"
+PATIENT_VIEWS = "Compare", "One patient"
 
 heading, controls = st.columns([1, 4], vertical_alignment="bottom")
 heading.title("Forest")
 analysis = require_analysis()
 render.show(exclusion_label(analysis))
-cohort, scale, times = analysis.analysed, analysis.time_scale, steps.tabulated_times(analysis)
+request = Request(analysis, True, span(None, 0, 1))
 
 with controls.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     widgets.setting(
@@ -41,32 +42,30 @@ with st.expander("Settings"), st.container(horizontal=True):
 
 with top:
     # The tabs are drawn even while the forest trains, so that the open one stays open.
-    view = widgets.tabs("forest", [*PATIENT_VIEWS, "Importance", "Effects", "How it works"])
+    view = widgets.tabs("forest", [*PATIENT_VIEWS, "Risk groups", "Importance", "Effects", "How it works"])
     with st.container():
-        jobs.require(steps.out_of_bag(analysis), "Training the forest")
-        thirds = jobs.require(steps.risk_groups(analysis), "Testing it on patients left out")
-        trained, seconds = timed_forest(analysis).get()
-        took = short_number(max(0.01, round(seconds, 2)))
+        trained = jobs.require(steps.forest(analysis), "Training the forest")
+        jobs.require(steps.out_of_bag(analysis), "Ranking its patients")
+        jobs.require(steps.risk_groups(analysis), "Testing it on patients left out")
+        took = short_number(max(0.01, round(trained.fit_seconds_, 2)))
         with timing:
             aside(f"Training {trained.n_estimators_:,} trees took {took} seconds.")
-        headline = forest.finding(cohort, trained, thirds, steps.ranking(analysis).get(), times, scale)
-        ignored = curves.ignored_times_note(analysis.settings.survival_times, times, scale)
-        # The other views open with a finding of their own.
-        render.show([headline] * (view in PATIENT_VIEWS) + forest.cautions(cohort, trained, scale) + ignored)
+        if view != "Risk groups":  # that result holds both, and the later views open with a finding of their own
+            render.show(forest.headline(request) if view in PATIENT_VIEWS else forest.cautions(request))
+        render.show(curves.ignored_times_note(analysis.settings.survival_times, request.times, request.scale))
     if view == "Compare":
-        compare_patients(analysis)
+        compare_patients(request)
     elif view == "One patient":
-        explore_patient(analysis)
+        explore_patient(request)
     elif view == "Risk groups":
-        render.show(forest.risk_groups(cohort, thirds, times, scale) + forest.aggregated(analysis))
+        render.result(analysis, forest.risk_groups)
+        render.result(analysis, forest.aggregated)
     elif view == "Importance":
-        table = jobs.require(steps.importance(analysis), "Measuring importance")
-        ask_if_known(analysis, forest.clearly_important(table))
-        render.show(forest.importance(cohort, trained, table))
+        ask_if_known(analysis, jobs.require(steps.importance(analysis), "Measuring importance").clear)
+        render.result(analysis, forest.importance)
     elif view == "Effects":
         show_effects(analysis)
     else:
         show_pooling(analysis)
         show_first_split(analysis)
-    render.show([forest.description(trained)] * (view in PATIENT_VIEWS))
 widgets.next_step("accuracy", "Next: how accurate is it?")

@@ -205,6 +205,7 @@ class Settings:
     # The forest
     recipe: str = setting("default", one_of(RECIPES), "which forest")
     n_trees: int | None = setting(None, whole(20, MAX_TREES), "default 100 to 500, by the cohort's size")
+    effects: tuple[str, ...] = setting((), COLUMNS, "whose effects the forest draws; by default those that matter")
 
     # Accuracy
     horizon: float | None = setting(None, TIME, "the time up to which predictions are scored")

@@ -1,9 +1,9 @@
 """What each predictor does: importance, its effect on risk, and the first split."""
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
+from survcore.cohort.time_scale import TimeScale
 from survcore.explanation import Explanation
 from survcore.figures.theme import (
     BLUE,
@@ -20,6 +20,7 @@ from survcore.figures.theme import (
     row_axis,
 )
 from survcore.forest.illustration import FirstSplit
+from survcore.forest.importance import Importance
 from survcore.forest.partial_dependence import Effect
 
 MAX_ROWS = 20
@@ -38,8 +39,8 @@ def explanation_figure(found: Explanation, row: int = 0) -> go.Figure:
     return figure([bars], title, "", 120 + 28 * len(parts), yaxis=row_axis(list(parts.index)))
 
 
-def importance_figure(table: pd.DataFrame) -> go.Figure:
-    shown = table.head(MAX_ROWS)
+def importance_figure(found: Importance) -> go.Figure:
+    shown = found.table.head(MAX_ROWS)
     dots = {
         "x": shown["importance"].to_numpy(), "y": np.arange(len(shown)), "mode": "markers",
         "marker": {"color": BLUE, "size": 9, "symbol": "square"},
@@ -52,9 +53,10 @@ def importance_figure(table: pd.DataFrame) -> go.Figure:
     )  # fmt: skip
 
 
-def effect_figure(effect: Effect, label: str, highest: float) -> go.Figure:
+def effect_figure(effect: Effect, scale: TimeScale | None = None, highest: float = 0) -> go.Figure:
     """Risk against one predictor, above the number of patients at each value. The axis reaches `highest`."""
-    top = float(np.clip(1.1 * highest, 0.02, 1))
+    top = float(np.clip(1.1 * (highest or effect.risk.max()), 0.02, 1))
+    label = f"Risk by {(scale or TimeScale()).format(effect.time)}"
     risk = {
         "x": effect.values, "y": effect.risk, "mode": "markers" if effect.labels else "lines",
         "line": {"color": BLUE, "width": 2.5}, "marker": {"color": BLUE, "size": 11},

@@ -11,89 +11,94 @@ from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.cohort.wording import count
 from survcore.figures.curves import Trace, band_traces, step_line, time_axis
 from survcore.figures.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, faded, figure, plain, wrapped
+from survcore.forest import Forest
+from survcore.forest.aggregation import AggregatedCurves, PatientCurve, aggregated_name, whole_cohort
 from survcore.forest.illustration import Pooling
-from survcore.forest.patient import PatientCurve
 from survcore.stats.kaplan_meier import Band, Curve
 
-HOVER = "%{customdata:.1%} by %{x:,.4~g}"
-WHOLE, REFINED = "Whole cohort", "Refined curve"
+WHOLE = "Whole cohort"
+REFINED = "Refined curve"
 MOST_SHADED = 3
-
-
-def aggregated_name(competes: bool) -> str:
-    return f"Aggregated {'Aalen-Johansen' if competes else 'Kaplan-Meier'} curve"
+QUIET: dict[str, Any] = {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
 
 
 def patients_figure(
-    patients: dict[str, PatientCurve], refined: bool, cohort: Band, scale: TimeScale, label: str, competes: bool
+    found: AggregatedCurves, scale: TimeScale | None = None, label: str = "", competing: str = "the competing event"
 ) -> go.Figure:
-    """Each patient's aggregated curve and, if `refined`, the default recipe's prediction, against the cohort's."""
-    traces = band_traces(cohort, scale, WHOLE, GREY, False, dash="dot")
-    kinds = {"solid": aggregated_name(competes)} | ({"dash": REFINED} if refined else {})
+    """Each patient's aggregated curve and the default recipe's refinement of it, against the cohort's curve."""
+    forest, patients, scale = found.forest, found.patients, scale or TimeScale()
+    label = label or ("Risk" if forest.competes_ else "Survival")
+    if forest.competes_ and len(patients) == 1:
+        return _stacked(*patients.values(), forest, scale, label, competing)
+    refined = forest.recipe == "default"
+    kinds = {"solid": aggregated_name(forest)} | ({"dash": REFINED} if refined else {})
+    traces = []
     for (name, patient), colour in zip(patients.items(), cycle(PALETTE)):
         *limits, predicted = band_traces(patient.band, scale, name, colour, len(patients) <= MOST_SHADED, dash="dash")
         aggregated = step_line(patient.aggregated, patient.band.end, scale, name, colour)
         if len(patients) == 1:
             aggregated["name"] = f"{kinds['solid']} ({count(patient.n_pooled, 'patient')} pooled)"
-            predicted["name"] = REFINED
-        else:
-            predicted["showlegend"] = False
-        traces += [*limits, aggregated, *[predicted] * refined]
+        predicted |= {"name": REFINED, "showlegend": len(patients) == 1}
+        traces += [*limits, aggregated, predicted] if refined else [*limits, aggregated]
     if len(patients) > 1:  # colours tell the patients apart, and these empty lines name the kinds of curve
         empty = Curve(np.empty(0), np.empty(0))
         traces += [step_line(empty, 0, scale, name, GREY, dash=dash) for dash, name in kinds.items()]
-    return _drawn(traces, cohort, scale, label, competes)
+    return _drawn(traces, forest, scale, label)
 
 
-def groups_figure(
-    groups: dict[str, tuple[Curve, float]], cohort: Band, scale: TimeScale, label: str, competes: bool
-) -> go.Figure:
+def groups_figure(groups: dict[str, tuple[Curve, float]], forest: Forest, scale: TimeScale, label: str) -> go.Figure:
     """Each group's aggregated curve, up to its end."""
-    traces = band_traces(cohort, scale, WHOLE, GREY, False, dash="dot")
-    for (name, (curve, end)), colour in zip(groups.items(), cycle(PALETTE)):
-        traces.append(step_line(curve, end, scale, name, colour))
-    return _drawn(traces, cohort, scale, label, competes)
+    traces = [step_line(*own, scale, name, colour) for (name, own), colour in zip(groups.items(), cycle(PALETTE))]
+    return _drawn(traces, forest, scale, label)
 
 
-def pooling_figure(pooling: Pooling, cohort: Band, scale: TimeScale, label: str, competes: bool) -> go.Figure:
+def pooling_figure(pooling: Pooling, forest: Forest, scale: TimeScale, label: str) -> go.Figure:
     """The thin curves of single leaves, and the curve that they pool into."""
     traces = [
-        step_line(curve, end, scale, "One tree's leaf", faded(GREY, 0.6), width=1) | {"showlegend": not place}
-        for place, (curve, end) in enumerate(pooling.leaves)
+        step_line(*leaf, scale, "One tree's leaf", faded(GREY, 0.6), width=1) | {"showlegend": not place}
+        for place, leaf in enumerate(pooling.leaves)
     ]
-    name = f"{aggregated_name(competes)} of {count(pooling.n_added, 'tree')}"
+    name = f"{aggregated_name(forest)} of {count(pooling.n_added, 'tree')}"
     traces.append(step_line(pooling.so_far, pooling.end, scale, name, BLUE, width=3.5) | {"name": name})
     if pooling.n_added < pooling.n_trees:
         traces.append(step_line(pooling.final, pooling.end, scale, f"Of all {pooling.n_trees:,} trees", ORANGE))
-    return _drawn(traces, cohort._replace(end=pooling.end), scale, label, competes)
+    return _drawn(traces, forest, scale, label, pooling.end)
 
 
-def stacked_figure(
-    event: Band, competing: Band, aggregated: Curve | None, names: tuple[str, str], cohort: Band, scale: TimeScale
-) -> go.Figure:
+def _stacked(patient: PatientCurve, forest: Forest, scale: TimeScale, label: str, competing: str) -> go.Figure:
     """One patient's two risks, one on top of the other. The space above is the chance of neither."""
-    traces: list[Trace] = []
-    for band, name, colour in zip((event, competing), names, (BLUE, ORANGE), strict=True):
-        beneath = 0 if band is event else 1 - event.curve.survival
-        parts = band.curve, band.lower, band.upper
-        middle, *limits = (Curve(part.times, (part.survival - beneath).clip(0)) for part in parts)
+
+    def layer(band: Band, beneath: Any, name: str, colour: str, fill: str) -> list[Trace]:
+        middle, *limits = (Curve(part.times, (part.survival - beneath).clip(0)) for part in band[:3])
         line = step_line(middle, band.end, scale, name, colour)
         own = np.r_[0, 1 - band.curve.at(line["x"][1:] / scale.factor * (1 + 1e-12))]
-        fill = {"fill": "tozeroy" if band is event else "tonexty", "fillcolor": faded(colour, 0.35)}
-        traces.insert(band is competing, line | fill | {"customdata": own, "hovertemplate": HOVER})
-        dotted = (step_line(limit, band.end, scale, name, colour, width=1.2, dash="dot") for limit in limits)
-        traces += [trace | {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None} for trace in dotted]
-    if aggregated is not None:
-        traces.append(step_line(aggregated, event.end, scale, aggregated_name(True), GREEN))
-    return _drawn(traces, cohort._replace(end=event.end), scale, "Risk, with dotted 95% limits", True)
+        line |= {"fill": fill, "fillcolor": faded(colour, 0.35), "customdata": own}
+        line["hovertemplate"] = "%{customdata:.1%} by %{x:,.4~g}"
+        return [
+            line,
+            *(step_line(each, band.end, scale, name, colour, width=1.2, dash="dot") | QUIET for each in limits),
+        ]
+
+    refined = forest.recipe == "default"
+    lower = layer(patient.band, 0, REFINED if refined else aggregated_name(forest), BLUE, "tozeroy")
+    upper = layer(patient.competing, 1 - patient.band.curve.survival, f"Stacked on it: {competing}", ORANGE, "tonexty")  # type: ignore[arg-type]
+    traces = [lower[0], *upper, *lower[1:]]
+    if refined:
+        traces.append(step_line(patient.aggregated, patient.band.end, scale, aggregated_name(forest), GREEN))
+    return _drawn(traces, forest, scale, f"{label}, with dotted 95% limits", patient.band.end)
 
 
-def _drawn(traces: list[Trace], cohort: Band, scale: TimeScale, label: str, as_risk: bool) -> go.Figure:
+def _drawn(traces: list[Trace], forest: Forest, scale: TimeScale, label: str, end: float | None = None) -> go.Figure:
+    """Survival, or risk if there is a competing event. Without an `end`, against the whole cohort's curve."""
+    if end is None:
+        cohort = whole_cohort(forest)
+        traces, end = [step_line(cohort.curve, cohort.end, scale, WHOLE, GREY, dash="dot"), *traces], cohort.end
     for trace in traces:
-        trace["x"], trace["y"] = trace["x"].clip(scale.show(cohort.start)), 1 - trace["y"] if as_risk else trace["y"]
+        trace["x"] = trace["x"].clip(scale.show(forest.start_))
+        trace["y"] = 1 - trace["y"] if forest.competes_ else trace["y"]
     top = min(1.0, max(0.05, 1.1 * max(trace["y"].max() for trace in traces)))
     shares = {"range": [-0.02 * top, 1.02 * top], "tickformat": ".0%"}
-    x_axis = time_axis(cohort.end, scale, cohort.start)
+    x_axis = time_axis(end, scale, forest.start_)
     return figure(traces, scale.label, wrapped(label, 40), 370, margin={"t": 36, "b": 56}, xaxis=x_axis, yaxis=shares)
 
 

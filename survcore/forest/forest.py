@@ -2,6 +2,7 @@
 
 from functools import partial
 from numbers import Integral
+from time import perf_counter
 from typing import Self
 
 import numpy as np
@@ -11,16 +12,18 @@ from survcore.cohort import as_frame
 from survcore.explanation import Explainer, Explanation, reference_patients
 from survcore.forest.aggregation import Aggregation
 from survcore.forest.default.model import DefaultModel, usual_trees
-from survcore.forest.out_of_bag import choose_references, place_among
 from survcore.forest.published.model import TREES, PublishedModel
 from survcore.forest.trees import Patients, Plan, in_blocks
 from survcore.regression.features import Features
 from survcore.regression.prediction import Predictors, SurvivalModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.absolute_risk import Prognosis, as_times
+from survcore.stats.arrays import row_keys
 from survcore.stats.outcome import OutcomeLike
 from survcore.stats.risk_sets import curve_start, since
 
+MAX_REFERENCES = 64
+ROUNDING = 1e-6
 WEIGHTED = (
     "The forest cannot use sampling weights, and without them its curves would be those of the sample and not of the "
     "population. Use the Cox model, which honours them."
@@ -53,6 +56,7 @@ class Forest(SurvivalModel):
     @one_blas_thread
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
+        began = perf_counter()
         self._check_parameters()
         frame, outcome = self._remember(X, y)
         if outcome.weights is not None:
@@ -77,6 +81,7 @@ class Forest(SurvivalModel):
         self.n_estimators_ = n_trees
         self.min_events_ = self.model_.min_events
         self.unique_times_ = self.model_.times
+        self.fit_seconds_ = perf_counter() - began
         return self
 
     def prognoses(self, X: Predictors | None, progress: Progress | None = None) -> list[Prognosis]:
@@ -84,7 +89,7 @@ class Forest(SurvivalModel):
 
     def predict_aggregated(self, X: Predictors | None, times: ArrayLike, competing: bool = False) -> np.ndarray:
         """Patients by times: the aggregated Kaplan-Meier curve, or one minus Aalen and Johansen's."""
-        aggregation = Aggregation.of(self.model_)
+        aggregation = Aggregation.of(self)
         return aggregation.survival(aggregation.leaves(self.patients(X)), as_times(times), competing)
 
     def explain(
@@ -107,13 +112,18 @@ class Forest(SurvivalModel):
 
     @one_blas_thread
     def oob_risk(self, progress: Progress | None = None) -> np.ndarray:
-        """Risks to rank the training patients by. Unlike their curves, these are free of the shift from leaving out."""
+        """Risks to rank the training patients by. Unlike their curves, these are free of the shift from leaving out.
+
+        Leaving a patient out moves their prediction against their own outcome, so of two like patients the one who did
+        worse gets the lower risk. Here each patient is instead placed among the same reference patients, all predicted
+        without that patient, and takes the whole forest's risk at that place.
+        """
         values = self.model_.training.values
         stride = 1 + len(values) // 1000
         risk = self.model_.prognosis(Patients(values[::stride])).summaries()[:, 0]
-        rows = choose_references(values[::stride], risk)
+        rows = _references(values[::stride], risk)
         own, others = self.model_.beside(rows * stride, span(progress, 0, 1))
-        return place_among(own, others, risk[rows])
+        return _place_among(own, others, risk[rows])
 
     def patients(self, X: Predictors | None) -> Patients:
         """New patients, or the training patients, as the model takes them."""
@@ -138,3 +148,26 @@ class Forest(SurvivalModel):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
                 raise InputError(f"{name} must be a positive whole number, or None for the default.")
+
+
+def _references(values: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Training rows with distinct predictors, evenly spread over the forest's `risk`. Any large group has one."""
+    keys = row_keys(values.T)
+    firsts = np.unique(keys, return_index=True)[1]
+    if len(firsts) <= MAX_REFERENCES:
+        return firsts
+    spread = np.argsort(risk, kind="stable")[np.linspace(0, len(risk) - 1, MAX_REFERENCES).round().astype(int)]
+    return firsts[np.unique(keys[spread])]
+
+
+def _place_among(own: np.ndarray, others: np.ndarray, risks: np.ndarray) -> np.ndarray:
+    """`others` is patients by references, on the scale of `own`. `risks` are the whole forest's for the references."""
+    others, risks, rows = np.sort(others, axis=1), np.sort(risks), np.arange(len(own))
+    below, reached = ((others < own[:, None] * (1 + side * ROUNDING)).sum(axis=1) for side in (-1, 1))
+    low, high = (others[rows, place.clip(0, len(risks) - 1)] for place in (below - 1, below))
+    between = below - 1 + ((own - low) / (high - low).clip(1e-300)).clip(0, 1)
+    place = np.where(reached > below, (below + reached - 1) / 2, between)
+    # Beyond the references, a score keeps its order by a small part of its distance from the nearest.
+    beyond = np.where(reached == 0, own / others[:, 0].clip(1e-300) - 1, 0) * risks[0]
+    beyond += np.where(below == len(risks), 1 - others[:, -1] / own.clip(1e-300), 0) * (1 - risks[-1])
+    return np.interp(place, np.arange(len(risks)), risks) + beyond / 10

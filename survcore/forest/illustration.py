@@ -33,7 +33,7 @@ class Pooling(NamedTuple):
 def pooling(forest: Forest, row: int, most: int) -> Pooling:
     """The pool of the patient at this position, after at most `most` trees."""
     model = forest.model_
-    aggregation, patient = Aggregation.of(model), model.training.part(np.array([row]))
+    aggregation, patient = Aggregation.of(forest), model.training.part(np.array([row]))
     leaves = aggregation.leaves(patient)[:, 0]
     leaves = leaves[leaves >= 0]
     if not len(leaves):

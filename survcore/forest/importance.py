@@ -7,6 +7,7 @@ are at risk together, so censoring and entry may depend on the predictors. A Bri
 censoring, since its weights assume that there is none.
 """
 
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -14,9 +15,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from survcore.cohort.wording import listing
 from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
+from survcore.runtime.display import Plotted
 from survcore.stats.kaplan_meier import RiskTable, outcome_band
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure
@@ -56,12 +59,48 @@ class Intervals(NamedTuple):
         return (self.expected * ratio - self.observed * np.log(ratio)).sum(axis=1)
 
 
-def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
+@dataclass(frozen=True, eq=False, repr=False)
+class Importance(Plotted):
+    """What `survcore.permutation_importance` gives. `table` has a row for each predictor, with limits."""
+
+    table: pd.DataFrame
+
+    drawn_by = "effects:importance_figure"
+
+    @property
+    def clear(self) -> list[str]:
+        """The predictors that are unlikely to be noise, from the most important."""
+        return self.table["predictor"][self.table["lower"] > 0].tolist()
+
+    @property
+    def heading(self) -> str:
+        return (
+            f"The forest relies most on {listing(self.clear[:3])}."
+            if self.clear
+            else "No one predictor clearly matters."
+        )
+
+
+def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | None = None) -> Importance:
     """How much the log-likelihood per event falls when a predictor is shuffled, from the largest fall.
 
     Values are shuffled among the patients who have one, so a predictor gets no credit for what its gaps foretell. The
     95% limits hold for all predictors at once, so one whose lower limit is above zero is unlikely to be noise. Of more
     than MAX_PREDICTORS, only those that weigh most in the forest are tried.
+
+    Parameters
+    ----------
+    forest : a fitted `DipolarForest`. Its own training patients are shuffled and scored, out of bag.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> survcore.permutation_importance(survcore.DipolarForest().fit(cohort.X, cohort.y)).clear[0]
+    'Positive nodes'
+
+    References
+    ----------
+    Breiman (2001), Random forests.
     """
     model, owners = forest.model_, forest.features_.owners
     n = len(model.outcome)
@@ -84,15 +123,12 @@ def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | N
     intact = _losses(forest, causes, model.training.part(rows))
     shuffled = run_tasks(partial(_shuffled, forest, causes, rows, repeats, seed), tried, forest.n_jobs, progress)
     rises = (np.array(list(shuffled)) - intact) / outcome.event.mean()
-    importance, error = rises.mean(axis=1), np.sqrt(LINKED * rises.var(axis=1) / len(rows))
+    importance = rises.mean(axis=1)
+    error = np.sqrt(LINKED) * np.linalg.norm(outcome.by_cluster(rises.T - importance), axis=0) / len(rows)
     margin = -ndtri(0.025 / len(varying)) * error
-    found = pd.DataFrame({
-        "predictor": np.array(forest.features_.encoder.names, object)[tried],
-        "importance": importance,
-        "lower": importance - margin,
-        "upper": importance + margin,
-    })  # fmt: skip
-    return found.sort_values("importance", ascending=False, ignore_index=True)
+    found = {"importance": importance, "lower": importance - margin, "upper": importance + margin}
+    table = pd.DataFrame({"predictor": forest.X_.columns[tried]} | found)
+    return Importance(table.sort_values("importance", ascending=False, ignore_index=True))
 
 
 def _shuffled(
@@ -113,11 +149,10 @@ def _losses(forest: Forest, causes: list[tuple[Intervals, float]], patients: Pat
     """`causes` holds the event's intervals with their weight, and then any competing event's."""
     times = np.unique(np.concatenate([intervals.ends for intervals, _ in causes]))
     found = forest.model_.prognosis(patients)
-    risks = np.zeros((2, len(patients.values), len(times)))
-    for cause in range(len(causes)):
-        risks[cause] = found.incidence(times, bool(cause))
+    risk = found.incidence(times)
+    risks = risk, found.incidence(times, True) if len(causes) > 1 else 0 * risk
     total = np.zeros(len(patients.values))
     for cause, (intervals, weight) in enumerate(causes):
-        at_ends = risks[:, :, np.searchsorted(times, intervals.ends)]
-        total += weight * intervals.losses(at_ends[cause], at_ends[1 - cause])
+        at = np.searchsorted(times, intervals.ends)
+        total += weight * intervals.losses(risks[cause][:, at], risks[1 - cause][:, at])
     return total

@@ -1,7 +1,6 @@
 """How the forest's risk changes with one predictor (its partial dependence)."""
 
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,8 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
+from survcore.runtime.display import Plotted
+from survcore.stats.absolute_risk import as_times
 from survcore.stats.arrays import chunks
 from survcore.stats.smooth_baseline import roundest
 
@@ -19,8 +20,9 @@ CELLS_PER_TASK = 30_000
 TAIL = 0.02  # of the patients at each end, where a curve would rest on too few
 
 
-class Effect(NamedTuple):
-    """No value or count here is of fewer than five patients."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Effect(Plotted):
+    """What `survcore.partial_dependence` gives. No value or count here is of fewer than five patients."""
 
     predictor: str
     time: float
@@ -30,20 +32,41 @@ class Effect(NamedTuple):
     bins: np.ndarray  # the middles of the bars beneath
     counts: np.ndarray
 
+    drawn_by = "effects:effect_figure"
 
-def varying_predictors(forest: Forest) -> list[str]:
-    """Those that the forest can use, from the most used."""
-    owners, names = forest.features_.owners, forest.features_.encoder.names
-    use = np.bincount(owners, forest.model_.use())
-    return [names[index] for index in sorted(np.unique(owners), key=lambda index: -use[index])]
+    @property
+    def heading(self) -> str:
+        return f"The forest's average risk by time {self.time:g}, if every patient had each value of {self.predictor}."
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({"value": self.labels or self.values, "risk": self.risk})
 
 
-def effect_of(forest: Forest, column: pd.Series, time: float, progress: Progress | None = None) -> Effect:
-    """`column` holds one predictor's values for the training patients."""
-    features, name = forest.features_, str(column.name)
-    index = features.encoder.names.index(name)
+def partial_dependence(forest: Forest, name: str, time: float, progress: Progress | None = None) -> Effect:
+    """The forest's average risk by `time` over one predictor's values. It is not what treatment would do.
+
+    Parameters
+    ----------
+    forest : a fitted `DipolarForest`. The average is over up to 100 of its training patients.
+    name : the predictor.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> forest = survcore.DipolarForest().fit(cohort.X, cohort.y)
+    >>> survcore.partial_dependence(forest, "Hormone therapy", 1826).table.shape
+    (2, 2)
+
+    References
+    ----------
+    Friedman (2001), Greedy function approximation: a gradient boosting machine.
+    """
+    if name not in forest.X_:
+        raise InputError(f"The forest has no predictor called {name!r}. Choose one that it was trained on.")
+    features, index = forest.features_, forest.X_.columns.get_loc(name)
     predictor, rows = features.encoder.predictors[index], np.flatnonzero(features.owners == index)
-    known = Encoder((predictor,)).codes(column.to_frame())[:, 0]
+    known = Encoder((predictor,)).codes(forest.X_)[:, 0]
     known = np.sort(known[~np.isnan(known)])
     codes, counts = np.unique(known, return_counts=True)
     if predictor.levels or len(codes) <= 4:
@@ -55,14 +78,20 @@ def effect_of(forest: Forest, column: pd.Series, time: float, progress: Progress
         codes, bins, counts = _spread(known)
         values, labels = codes, ()
     if len(codes) < 2 or not len(rows):
-        raise InputError(f"Too few patients differ in {name} to show its effect.")
+        raise InputError(f"Too few patients differ in {name} to show its effect. Choose another predictor.")
     settings = features.select(rows).of_codes(np.broadcast_to(codes[:, None], (len(codes), index + 1))).T
     outcome = forest.model_.outcome
     spaced = np.linspace(0, len(outcome) - 1, min(len(outcome), MAX_PATIENTS)).round().astype(int)
     sample = forest.model_.training.values[np.lexsort((outcome.time, outcome.event))[spaced]]
-    batches = [settings[part] for part in chunks(len(settings), sample.size, cells=CELLS_PER_TASK)]
-    risks = run_tasks(partial(_mean_risks, forest, sample, rows, time), batches, forest.n_jobs, progress)
-    return Effect(name, time, values, labels, np.concatenate(list(risks)), bins, counts)
+
+    def mean_risks(part: slice) -> np.ndarray:
+        changed = np.tile(sample, (len(settings[part]), 1))
+        changed[:, rows] = settings[part].repeat(len(sample), axis=0)
+        return forest.model_.prognosis(Patients(changed)).risk(as_times(time)).reshape(-1, len(sample)).mean(axis=1)
+
+    parts = list(chunks(len(settings), sample.size, cells=CELLS_PER_TASK))
+    risks = np.concatenate(list(run_tasks(mean_risks, parts, forest.n_jobs, progress)))
+    return Effect(name, time, values, labels, risks, bins, counts)
 
 
 def _spread(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -81,10 +110,3 @@ def _spread(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     counts = np.histogram(ordered, edges)[0]
     shown = counts >= SMALLEST_SHARED
     return points, ((edges[:-1] + edges[1:]) / 2)[shown], counts[shown]
-
-
-def _mean_risks(forest: Forest, sample: np.ndarray, rows: np.ndarray, time: float, settings: np.ndarray) -> np.ndarray:
-    values = np.tile(sample, (len(settings), 1))
-    values[:, rows] = settings.repeat(len(sample), axis=0)
-    risk = forest.model_.prognosis(Patients(values)).incidence(np.array([time]))
-    return risk.reshape(len(settings), -1).mean(axis=1)

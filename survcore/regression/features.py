@@ -11,7 +11,6 @@ from scipy.special import ndtr, ndtri
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.runtime import Progress, require_memory
-from survcore.runtime.compile import kernel_array, lean_kernel
 from survcore.stats.arrays import chunks
 from survcore.stats.cox import Likelihood
 from survcore.stats.outcome import Outcome
@@ -123,11 +122,11 @@ class Features(NamedTuple):
         gaps = self.gaps
         numbers, levels = np.flatnonzero(self.levels < 0), np.flatnonzero((self.levels >= 0) & ~gaps)
         matrix[gaps] = ((np.isnan(codes[:, self.owners[gaps]]) - self.centre[gaps]) / self.scale[gaps]).T
-        if self.evened:
-            _interpolate(kernel_array(codes.T), self.owners, numbers, self.knots, self.heights, matrix)
-        else:
-            for row in numbers:
-                values = codes[:, self.owners[row]]
+        for row in numbers:
+            values = codes[:, self.owners[row]]
+            if self.evened:
+                matrix[row] = np.interp(values, self.knots[row], self.heights[row])
+            else:
                 values = np.where(np.isnan(values), self.encoder.predictors[self.owners[row]].median, values)
                 matrix[row] = np.clip((values - self.centre[row]) / self.scale[row], -1e30, 1e30)
         for rows in np.split(levels, np.unique(self.owners[levels], return_index=True)[1])[1:]:
@@ -155,23 +154,6 @@ def recorded_name(predictor: str) -> str:
 def without_gaps(values: np.ndarray) -> np.ndarray:
     """Features are centred, so a gap takes the average."""
     return np.where(np.isnan(values), np.float32(0), values)
-
-
-@lean_kernel
-def _interpolate(
-    codes: np.ndarray, owners: np.ndarray, rows: np.ndarray, knots: np.ndarray, heights: np.ndarray, matrix: np.ndarray
-) -> None:
-    """As `np.interp`, for many predictors at once. `codes` is predictors by patients."""
-    for row in rows:
-        values, x, y = codes[owners[row]], knots[row], heights[row]
-        for i in range(len(values)):
-            place = np.uint64(0)
-            for knot in range(1, N_KNOTS - 1):
-                place += np.uint64(x[knot] <= values[i])
-            after = place + np.uint64(1)
-            width = x[after] - x[place]
-            share = (values[i] - x[place]) / (width if width > 0 else 1.0)  # tied knots have one height
-            matrix[row, i] = y[place] + (y[after] - y[place]) * (0.0 if share < 0 else 1.0 if share > 1 else share)
 
 
 def _informative(missing: np.ndarray, values: np.ndarray, outcome: Outcome) -> np.ndarray:

@@ -41,7 +41,7 @@ FULL_REPORT: dict[str, list[Entry]] = {
     ],
     "Treatments": [treatments.effect, treatments.overlap, treatments.balance, treatments.adjusted_subgroups],
     "Hazard ratios": [Entry("", "", ratios.chapter, effort=1)],
-    "Forest": [Entry("", "", forest.chapter, effort=4)],
+    "Forest": [forest.risk_groups, forest.aggregated, forest.importance, forest.effects],
     "Accuracy": [*(each[False] for each in SCORES), accuracy.glossary],
     "New patients": [
         new_patients.predictions,
@@ -108,7 +108,7 @@ def patient_table(analysis: Analysis) -> pd.DataFrame:
     if outcome.entry is not None:
         table[f"Entry ({recorded.name})"] = recorded.show(outcome.entry)
     with suppress(InputError):  # the section says why
-        table = table.merge(forest.predictions_table(steps.out_of_bag(analysis).get(), scale), "left", "Patient ID")
+        table = table.merge(forest.predictions_table(analysis), "left", "Patient ID")
     with suppress(InputError):
         table = table.join(steps.outliers(analysis).get().table.reset_index(drop=True).add_prefix("outlier "))
     reviews = [(each.decision, each.note) if each else ("", "") for each in map(analysis.reviews.get, cohort.ids)]

@@ -1,44 +1,39 @@
-"""The Forest page."""
+"""The views of the Forest page."""
 
 import numpy as np
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.analysis.steps.training import effect
 from survcore.cohort.wording import count
 from survcore.figures.effects import first_split_figure
-from survcore.figures.patient_curves import aggregated_name, pooling_figure
+from survcore.figures.patient_curves import pooling_figure
 from survcore.figures.theme import PALETTE
+from survcore.forest.aggregation import AggregatedCurves, aggregated_curves, aggregated_name
 from survcore.forest.illustration import DRAWN_DIPOLES, first_split, pooling
-from survcore.forest.partial_dependence import varying_predictors
-from survcore.forest.patient import PatientCurve, patient_curve
-from survcore.report.blocks import Chart, Text
-from survcore.report.sections import forest
+from survcore.report.blocks import Chart, Request, Text
 from survcore.report.sections import forest as section
 from survcore.report.sections.curves import curve_label
-from survcore.report.sections.forest import whole_cohort
 from survcore.report.sections.outliers import why_absent
 from survcore.runtime import InputError
-from survcore.ui import jobs, render, widgets
-from survcore.ui.state import recall, remember, widget_key
+from survcore.ui import render, widgets
+from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside, finding
-from survcore.ui.widgets import listed, next_step
 
-USUAL, MOST = 4, 8
+MOST_EFFECTS = 8
 TREES_ADDED = 1, 2, 3, 5, 10, 20, 50, 100, "All"
 
 
 def show_effects(analysis: Analysis) -> None:
-    trained = steps.forest(analysis)
-    names = analysis.result("used predictors", lambda *_: varying_predictors(trained.get())).get()
-    chosen = [name for name in recall("effects", names[:USUAL]) if name in names]
     opening = st.container()
-    widgets.bound(
-        st.multiselect, "Predictors", widget_key("effects"), chosen, lambda picked: remember("effects", picked),
-        max_selections=MOST, help="It starts with those that the forest uses most.", **widgets.listed(names, chosen),
+    widgets.setting(
+        analysis, "effects", st.multiselect, "Predictors", max_selections=MOST_EFFECTS,
+        placeholder="Those that clearly matter", **widgets.listed(analysis.cohort.X.columns, analysis.settings.effects),
     )  # fmt: skip
-    found = [jobs.request(effect(analysis, name), f"Drawing effect {place}") for place, name in enumerate(chosen, 1)]
-    blocks = forest.effects(analysis.analysed, list(filter(None, found)), analysis.time_scale)
+    blocks = render.blocks(analysis, section.effects)
+    if blocks == []:
+        alert("No one predictor clearly matters. Choose some to see their effects all the same.")
+    if not blocks:
+        return
     charts = [block for block in blocks if isinstance(block, Chart)]
     with opening:
         render.show(blocks[:1])
@@ -47,38 +42,36 @@ def show_effects(analysis: Analysis) -> None:
             with column:
                 render.show([chart])
     render.show(blocks[1 + len(charts) :])
+    render.offer(analysis, section.effects)
 
 
-def compare_patients(analysis: Analysis) -> None:
-    cohort, forest = analysis.analysed, steps.forest(analysis).get()
-    by_risk = np.argsort(steps.out_of_bag(analysis).get().curves.risk, kind="stable")
-    examples = dict.fromkeys(cohort.ids[by_risk[[len(cohort) // 10, len(cohort) // 2, len(cohort) * 9 // 10]]])
+def compare_patients(request: Request) -> None:
+    ids = request.cohort.ids
+    by_risk = ids[np.argsort(steps.out_of_bag(request.analysis).get(), kind="stable")]
+    examples = dict.fromkeys(by_risk[len(ids) * np.array([1, 5, 9]) // 10])
     chosen = st.multiselect(
-        "Patients, by ID", default=list(examples), max_selections=len(PALETTE), **listed(cohort.ids, examples),
-        key=widget_key(f"patients-{len(cohort)}"), help="It starts with one each of low, middle and high risk.",
+        "Patients, by ID", default=list(examples), max_selections=len(PALETTE), **widgets.listed(ids, examples),
+        key=widget_key(f"patients-{len(ids)}"), help="It starts with one each of low, middle and high risk.",
         persist_state="session",
     )  # fmt: skip
-    rows = {patient: _row(analysis, patient) for patient in chosen}
-    curves = {f"Patient {patient}": patient_curve(forest, cohort.X.iloc[[row]], row) for patient, row in rows.items()}
-    _show_curves(analysis, "patient-curves", curves)
+    render.show(section.patient_curves("patient-curves", _curves(request.analysis, chosen), request))
 
 
-def explore_patient(analysis: Analysis) -> None:
-    cohort, forest = analysis.analysed, steps.forest(analysis).get()
-    patient, row = choose_patient(analysis)
-    record = cohort.X.iloc[[row]]
-    curve, (flag,) = patient_curve(forest, record, row), forest.features_.encoder.flags(record)
+def explore_patient(request: Request) -> None:
+    analysis = request.analysis
+    patient = _chosen_patient(analysis)
+    found = _curves(analysis, [patient])
+    (flag,) = found.forest.features_.encoder.flags(request.cohort.X[request.cohort.ids == patient])
     render.show([Text(f"{flag}.", "warning")] if flag else [])
-    _show_curves(analysis, "one-patient", {f"Patient {patient}": curve})
-    render.show(section.neighbours(cohort, curve, analysis.time_scale))
-    next_step("predict", "Type in a new patient, or change a value and ask why")
+    render.show(section.patient_curves("one-patient", found, request))
+    render.show(section.neighbours(request.cohort, found, request.scale))
+    widgets.next_step("predict", "Type in a new patient, or change a value and ask why")
 
 
-def choose_patient(analysis: Analysis) -> tuple[str, int]:
-    """The ID and position of the patient whom the views of one patient share."""
-    options = listed(analysis.analysed.ids)
-    patient = st.selectbox("Patient ID", key=widget_key("patient"), persist_state="session", **options)
-    return patient, _row(analysis, patient)
+def _chosen_patient(analysis: Analysis) -> str:
+    """The ID of the patient whom the views of one patient share."""
+    options = widgets.listed(analysis.analysed.ids)
+    return st.selectbox("Patient ID", key=widget_key("patient"), persist_state="session", **options)
 
 
 def _row(analysis: Analysis, patient: str) -> int:
@@ -87,22 +80,21 @@ def _row(analysis: Analysis, patient: str) -> int:
     return int(rows[0])
 
 
-def _show_curves(analysis: Analysis, name: str, curves: dict[str, PatientCurve]) -> None:
-    forest, times = steps.forest(analysis).get(), steps.tabulated_times(analysis)
-    render.show(section.patient_curves(name, curves, analysis.analysed, forest, times, analysis.time_scale))
+def _curves(analysis: Analysis, patients: list[str]) -> AggregatedCurves:
+    rows = [_row(analysis, patient) for patient in patients]
+    return aggregated_curves(steps.forest(analysis).get(), analysis.analysed.X.iloc[rows].set_axis(patients), rows)
 
 
 def show_pooling(analysis: Analysis) -> None:
     forest = steps.forest(analysis).get()
-    name = aggregated_name(forest.competes_)
+    name = aggregated_name(forest)
     finding(f"Each tree puts a patient in a leaf of similar patients. The leaves pool into the a{name[1:]}.")
     left, right = st.columns([1, 2], gap="medium")
     with left:
-        patient, row = choose_patient(analysis)
+        patient = _chosen_patient(analysis)
     added = right.select_slider("Trees added", TREES_ADDED, 10, key=widget_key("added"), persist_state="session")
-    found = pooling(forest, row, added if isinstance(added, int) else forest.n_estimators_)
-    label = curve_label(analysis.analysed)
-    widgets.chart(pooling_figure(found, whole_cohort(forest), analysis.time_scale, label, forest.competes_), "pooling")
+    found = pooling(forest, _row(analysis, patient), added if isinstance(added, int) else forest.n_estimators_)
+    widgets.chart(pooling_figure(found, forest, analysis.time_scale, curve_label(analysis.analysed)), "pooling")
     grown = " were grown on the outcomes and" if forest.recipe == "default" else ""
     aside(
         f"Of the {forest.n_estimators_:,} trees, {found.n_trees:,}{grown} left patient {patient} out. After "

@@ -11,7 +11,7 @@ from survcore import Settings
 from survcore.analysis import Upload, steps
 from tests.cohorts import analysis_from, as_table, clinical
 
-TIMES = {"tabulated_times", "out_of_bag", "effect"}
+TIMES = {"tabulated_times", "effect"}
 GROUPS = {"comparison", "baseline", "subgroups"}
 RATIOS = {"hazard_ratios", "side_by_side", "ratios_over_time", "exclusion_comparison"}
 SAVED = {"validated_calculator", "model_file"}
@@ -36,6 +36,7 @@ RENEWS = {
     "seed": (1, FOREST | RATIOS | DBHT),
     "n_trees": (30, FOREST),
     "recipe": ("published", FOREST),
+    "effects": (("age",), set()),
     "group": ("stage", GROUPS),
     "cut_points": ((60,), GROUPS),
     "curves_from": (1, GROUPS | {"follow_up"}),

@@ -5,8 +5,7 @@ from lifelines import KaplanMeierFitter
 from survcore import DipolarForest
 from survcore.forest.aggregation import Aggregation
 from survcore.forest.illustration import pooling
-from survcore.forest.patient import patient_curve
-from tests.forest.worlds import world
+from tests.forest.worlds import patient_curve, world
 
 RECIPES = pytest.mark.parametrize("recipe", ["default", "published"])
 TIMES = np.array([0.1, 0.4, 0.8])
@@ -82,7 +81,7 @@ def test_a_group_pools_all_its_patients_leaves(recipe):
     forest, rows = DipolarForest(20, recipe=recipe).fit(X, y), np.flatnonzero(X["a"] > 1)
     leaves = [leaf for row in rows for leaf in leaf_members(forest, row, True)]
     expected = literal_curve(forest.model_.outcome, leaves, True)
-    np.testing.assert_allclose(Aggregation.of(forest.model_).of_group(rows).at(TIMES), expected, atol=1e-9)
+    np.testing.assert_allclose(Aggregation.of(forest).of_group(rows).at(TIMES), expected, atol=1e-9)
 
 
 @RECIPES

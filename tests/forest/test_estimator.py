@@ -11,12 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sksurv import metrics
 
 from survcore import Cancelled, DipolarForest, InputError
-from survcore.forest.patient import patient_curve
 from survcore.stats.concordance import concordance
 from survcore.stats.kaplan_meier import Curve
 from survcore.stats.outcome import Outcome, outcome
 from tests.cohorts import clinical, tied_outcome
-from tests.forest.worlds import world
+from tests.forest.worlds import patient_curve, world
 
 RECIPES = pytest.mark.parametrize("recipe", ["default", "published"])
 TIMES = np.array([0, 3, 10.5, 40, 90, 1e4])

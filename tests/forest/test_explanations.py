@@ -3,13 +3,11 @@ import pandas as pd
 import pytest
 
 from survcore import DipolarForest
-from survcore.forest import patient
+from survcore.forest.aggregation import aggregated_curves
 from survcore.forest.importance import permutation_importance
-from survcore.forest.partial_dependence import effect_of
-from survcore.forest.patient import patient_curve
-from survcore.runtime import span
+from survcore.forest.partial_dependence import partial_dependence
 from tests.cohorts import clinical, tied_outcome
-from tests.forest.worlds import world
+from tests.forest.worlds import patient_curve, world
 
 RECIPES = pytest.mark.parametrize("recipe", ["default", "published"])
 
@@ -30,18 +28,25 @@ def test_a_patients_curve_is_the_forests_and_leaves_them_out(recipe):
 
 
 @RECIPES
-def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
-    X, y, _ = world(200)
-    forest, times = DipolarForest(40, recipe=recipe).fit(X, y), np.array([0.3, 1.5, 3, 50])
-    found = patient.out_of_bag(forest, np.arange(200), times, span(None, 0, 1)).curves
-    assert np.isnan(found.survival[:, 3]).all()
-    assert 0 < np.isnan(found.survival[:, 2]).sum() < 200 or recipe == "default"  # there, events end follow-up
-    for row in range(0, 200, 10):
-        band = patient_curve(forest, X.iloc[[row]], row).band
-        np.testing.assert_allclose(
-            found.survival[row], np.where(times <= band.end, band.at(times)[0], np.nan), atol=1e-6
-        )
-        assert np.isinf(found.median[row]) == np.isinf(band.curve.median)
+@pytest.mark.parametrize("competing", [False, True])
+def test_each_result_of_the_page_shows_itself_in_a_notebook(recipe, competing):
+    X, y, _ = world(200, competing=competing)
+    forest = DipolarForest(20, recipe=recipe).fit(X, pd.DataFrame(y))
+    curves = aggregated_curves(forest, X[:2])
+    for found in (
+        curves,
+        aggregated_curves(forest, X[:1], [0]),
+        forest.explain(X[:2], 0.5),
+        permutation_importance(forest),
+        partial_dependence(forest, "a", 0.5),
+    ):
+        assert repr(found).startswith(found.heading)
+        assert len(repr(found).splitlines()) < 30
+        assert "<table" in found._repr_html_()
+        assert found.plot().data
+    first = curves.table.query("patient == 'Patient 0'")
+    np.testing.assert_allclose(first["aggregated"], forest.predict_aggregated(X[:1], first["time"])[0])
+    np.testing.assert_allclose(first["predicted"], forest.predict_survival(X[:1], first["time"])[0], atol=1e-6)
 
 
 @pytest.mark.parametrize("competing", [False, True])
@@ -58,14 +63,14 @@ def test_the_band_covers_the_true_curve_and_is_not_much_wider(competing):
 
 
 def test_importance_is_by_column_and_finds_what_matters():
-    table = permutation_importance(DipolarForest(100).fit(*clinical(800))).set_index("predictor")
+    table = permutation_importance(DipolarForest(100).fit(*clinical(800))).table.set_index("predictor")
     assert list(table.index) == ["marker", "stage", "noise"]
     assert table["lower"]["stage"] > 0 > table["lower"]["noise"]
 
 
 def test_importance_is_for_the_absolute_risk_under_competing_events_and_late_entry():
     X, y, _ = world(2500, competing=True, late=True)
-    table = permutation_importance(DipolarForest(40).fit(X, y))
+    table = permutation_importance(DipolarForest(40).fit(X, y)).table
     assert list(table["predictor"][table["lower"] > 0]) == ["a", "b"]  # c only decides who enters late
 
 
@@ -76,14 +81,14 @@ def test_importance_seldom_names_noise(n_predictors):
     for seed in range(20):
         rng = np.random.default_rng(seed)
         forest = DipolarForest(20, n_jobs=1).fit(rng.normal(size=(150, n_predictors)), tied_outcome(rng, 150, 0, 200))
-        named += (permutation_importance(forest)["lower"] > 0).any()
+        named += (permutation_importance(forest).table["lower"] > 0).any()
     assert named <= 2
 
 
 def test_an_effect_shows_a_u_and_nothing_for_noise():
     X, y, _ = world(1000, log_hazard=lambda X: 0.6 * X["a"] ** 2 - 1)
     forest = DipolarForest(60).fit(X, y)
-    curved, idle = (effect_of(forest, X[name], 0.5) for name in "ad")
+    curved, idle = (partial_dependence(forest, name, 0.5) for name in "ad")
     np.testing.assert_allclose(curved.risk, -np.expm1(-0.5 * np.exp(0.6 * curved.values**2 - 1)), atol=0.1)
     assert np.ptp(idle.risk) < 0.05
     assert 950 <= curved.counts.sum() <= 1000
@@ -94,7 +99,7 @@ def test_an_effect_holds_no_rare_level_or_extreme_value():
     X.loc[:2, "stage"], X.loc[0, "marker"] = "rare", 987.0
     X["dose"] = pd.Series(np.arange(200) % 3)
     forest = DipolarForest(20).fit(X, y)
-    stage, marker, dose = (effect_of(forest, X[name], 30) for name in ("stage", "marker", "dose"))
+    stage, marker, dose = (partial_dependence(forest, name, 30) for name in ("stage", "marker", "dose"))
     assert (stage.labels, dose.labels) == (("I", "II", "III"), ("0", "1", "2"))
     assert stage.risk.argmax() == 2
     assert marker.values.max() < 3

@@ -9,7 +9,7 @@ from survcore.stats.outcome import Outcome
 
 
 def named(X, y, recipe="default"):
-    table = permutation_importance(DipolarForest(40, recipe=recipe).fit(X, y))
+    table = permutation_importance(DipolarForest(40, recipe=recipe).fit(X, y)).table
     return set(table["predictor"][table["lower"] > 0])
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from survcore.forest.aggregation import aggregated_curves
 from survcore.stats.outcome import outcome
 
 
@@ -22,3 +23,9 @@ def world(n, competing=False, late=False, seed=0, log_hazard=lambda X: 0.8 * X["
         return (rates / total)[:, seen, None] * -np.expm1(-total[seen, None] * times)
 
     return X[seen].reset_index(drop=True), y[seen], truth
+
+
+def patient_curve(forest, record, training_row=None):
+    """The curves for a table of one row. With `training_row`, as if that patient had been left out."""
+    (found,) = aggregated_curves(forest, record, None if training_row is None else [training_row]).patients.values()
+    return found

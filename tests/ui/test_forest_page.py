@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from survcore.analysis import steps
@@ -8,12 +9,14 @@ from survcore.report.blocks import Chart, Request, Text
 from survcore.report.sections import forest
 from survcore.runtime import span
 from tests.cohorts import analysis_from, as_table, clinical
-from tests.forest.worlds import world
+from tests.forest.worlds import patient_curve, world
 from tests.ui.driver import open_page, open_tab, sentences, tables
 
 
 def chapter(analysis):
-    return list(forest.chapter(Request(analysis, False, span(None, 0, 1))))
+    request = Request(analysis, False, span(None, 0, 1))
+    entries = forest.risk_groups, forest.aggregated, forest.importance, forest.effects
+    return [block for entry in entries for block in entry(request)]
 
 
 def test_noise_gets_no_risk_groups_in_the_headline():
@@ -36,7 +39,7 @@ def test_the_chapter_holds_no_id_rare_level_or_extreme_value():
 def test_two_arms_are_ranked_as_arms_in_the_workbooks_table():
     X, y = clinical(300)
     analysis = analysis_from(as_table((X[["marker"]] > 0).replace({True: "B", False: "A"}), y))
-    table = forest.predictions_table(steps.out_of_bag(analysis).get(), analysis.time_scale)
+    table = forest.predictions_table(analysis)
     assert table["Risk score"].nunique() == 2
 
 
@@ -71,3 +74,32 @@ def test_every_tab_gives_absolute_risks_with_competing_events_and_late_entry():
     assert "relies most on a" in sentences(open_tab(app, "forest", "Importance"))
     for label in "Risk groups", "How it works":
         assert open_tab(app, "forest", label).get("plotly_chart")
+
+
+@pytest.mark.parametrize("recipe", ["default", "published"])
+def test_a_download_gives_no_value_where_the_screen_gives_none(recipe):
+    X, y = clinical(200)
+    analysis = analysis_from(as_table(X, y))
+    analysis.change(recipe=recipe, survival_times=(10, np.sort(y["time"])[-8]))
+    trained, times = steps.forest(analysis).get(), steps.tabulated_times(analysis)
+    table = forest.predictions_table(analysis)
+    survival = table.filter(like="Survival at").to_numpy()
+    assert np.isnan(survival[:, 1]).any() or recipe == "default"  # there, events end follow-up
+    for row in range(0, 200, 10):
+        band = patient_curve(trained, analysis.cohort.X.iloc[[row]], row).band
+        np.testing.assert_allclose(survival[row], np.where(times <= band.end, band.at(times)[0], np.nan), atol=1e-6)
+        assert np.isinf(table.iloc[row, -1]) == np.isinf(band.curve.median)
+
+
+def test_weights_are_refused_and_clusters_and_later_rows_are_told():
+    table = as_table(*clinical()).assign(w=lambda rows: 1 + rows.index % 3, site=lambda rows: rows.index % 20)
+    assert "cannot use sampling weights" in sentences(open_page("forest", analysis_from(table, weights="w")))
+    app = open_page("forest", analysis_from(table.drop(columns="w"), cluster="site"))
+    assert "have no limits here" in sentences(app)
+    assert "(" not in tables(app)[0].filter(like="Patient").iloc[0].to_string()
+
+    first = table.assign(start=0.0, stop=table["days"] / 2, died=0)
+    rows = pd.concat([first, table.assign(start=first["stop"], stop=table["days"])]).drop(columns=["days", "w"])
+    analysis = analysis_from(rows, time="stop", entry="start")
+    assert analysis.cohort.intervals is not None
+    assert "first event from each patient's first row" in sentences(open_page("forest", analysis))

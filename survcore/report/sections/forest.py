@@ -1,4 +1,4 @@
-"""The forest's risk groups, what it relies on, and its predictions as a table."""
+"""The forest's risk groups, aggregated curves, importance and effects, and its predictions as a table."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,72 +8,108 @@ import pandas as pd
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.steps.scoring import scored_patients
-from survcore.analysis.steps.training import effect
+from survcore.calculator.making import time_zero_notes
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, percent
-from survcore.describe.groups import Comparison
+from survcore.describe.groups import Arm
 from survcore.figures.curves import CurveStyle, survival_figure
 from survcore.figures.effects import effect_figure, importance_figure
-from survcore.figures.patient_curves import (
-    REFINED,
-    WHOLE,
-    aggregated_name,
-    groups_figure,
-    patients_figure,
-    stacked_figure,
-)
+from survcore.figures.patient_curves import WHOLE, groups_figure, patients_figure
 from survcore.forest import Forest
-from survcore.forest.aggregation import Aggregation
+from survcore.forest.aggregation import AggregatedCurves, Aggregation, PatientCurve, aggregated_name, whole_cohort
 from survcore.forest.importance import MAX_PREDICTORS
-from survcore.forest.partial_dependence import Effect
-from survcore.forest.patient import PatientCurve, Predictions
-from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, narrow
+from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued, narrow, sentences
 from survcore.report.sections.curves import (
     band_columns,
     competing_name,
     curve_label,
     event_name,
     late_entry_note,
-    risk_text,
-    risks_at,
     survival_table,
 )
 from survcore.runtime import InputError
-from survcore.stats.influence import Estimate
-from survcore.stats.kaplan_meier import Band, outcome_band
+from survcore.stats.kaplan_meier import Band
 
 TRUSTED_EVENTS = 50
-REPORTED_EFFECTS = 4
-OVERCONFIDENT = "The published recipe is overconfident. Use the default forest for predictions."
-KRETOWSKA = "Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010."
+USUAL_EFFECTS = 4
 NEIGHBOURS, NEIGHBOUR_COLUMNS = 8, 30
+SHAPED_BY = "recipe", "n_trees", "survival_times"
+OVERCONFIDENT = "The published recipe is overconfident. Use the default forest for predictions."
+CLUSTERED = "Its curves have no limits here, since those would assume that the patients of a cluster are independent."
+KRETOWSKA = "Krętowska M. The influence of censoring for the performance of survival tree ensemble. ICAISC 2010."
 WHY_REFINED = (
     "The refined curve is the forest's prediction, and differs because the default recipe smooths the pool's steps and "
     "blends it with a Cox model of the whole cohort."
 )
 
 
-def finding(
-    cohort: Cohort, forest: Forest, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale
-) -> Text:
-    return Text(_headline(cohort, forest.recipe, groups, ranking, times, scale), "finding")
+@catalogued("risk-groups", "The forest's risk groups", SHAPED_BY, effort=3)
+def risk_groups(request: Request) -> Iterator[Block]:
+    cohort, scale = request.cohort, request.scale
+    arms = _arms(request)
+    grouped = sum(len(arm.outcome) for arm in arms)
+    who = "Patients" if grouped == len(cohort) else f"{grouped:,} of the {len(cohort):,} patients,"
+    note = f"{who} grouped by a forest that was trained without them (cross-validation), and what then happened."
+    figure = survival_figure(arms, scale, CurveStyle(curve_label=curve_label(cohort)))
+    yield from headline(request)
+    yield Chart("risk-groups", figure, "What happened in each risk group", note)
+    yield from late_entry_note(arms, scale)
+    yield survival_table("Risk groups", arms, request.times, scale)
+    yield _method(request)
 
 
-def description(forest: Forest) -> Text:
-    recipe = "grown as published" if forest.recipe == "published" else "that refine a Cox model with curved effects"
-    trees = count(forest.n_estimators_, "tree")
-    return Text(f"The forest has {trees} {recipe}. Each patient here is predicted without their own outcome.")
+def _forest(request: Request) -> Forest:
+    request.shown(request.cohort)  # it refuses a handful of patients
+    return request.get(steps.forest(request.analysis), 0, 0.3)
 
 
-def cautions(cohort: Cohort, forest: Forest, scale: TimeScale) -> list[Block]:
-    blocks: list[Block] = []
-    if forest.start_:
-        start = scale.format(forest.start_)
-        blocks.append(
-            Text(f"Too few had entered earlier, so curves are for those free of any event at {start}.", "info")
+def _arms(request: Request) -> list[Arm]:
+    _forest(request)
+    groups = request.get(steps.risk_groups(request.analysis), 0.3)
+    if request.shown(groups).n_hidden:
+        raise InputError(f"The risk groups are not shown, as one has fewer than {SMALLEST_SHARED} patients.")
+    return groups.arms
+
+
+def headline(request: Request) -> list[Block]:
+    """How far apart the risk groups were, and what to bear in mind."""
+    return [Text(f"Cross-validated in this cohort, {_separation(request)}.", "finding"), *cautions(request)]
+
+
+def _separation(request: Request) -> str:
+    cohort, arms = request.cohort, _arms(request)
+    forest = f"the {request.analysis.settings.recipe} forest"
+    if len(arms) < 2 or not steps.ranking(request.analysis).get().lower > 0.5:
+        return f"{forest} cannot clearly tell high-risk from low-risk patients"
+    survival = np.c_[request.times, arms[0].band.at(request.times)[0], arms[-1].band.at(request.times)[0]]
+    known = survival[~np.isnan(survival).any(axis=1)]
+    time, low, high = known[len(known) // 2] if len(known) else np.zeros(3)
+    if low <= high:
+        return f"{forest} ranks patients by risk better than chance"
+    when = request.scale.format(time)
+    if cohort.n_competing:
+        return (
+            f"the risk of {event_name(cohort)} by {when} was {percent(1 - low)} in {forest}'s low-risk patients, "
+            f"against {percent(1 - high)} in its high-risk ones"
         )
+    state = "alive" if cohort.endpoint == "death" else "free of the event"
+    return (
+        f"{percent(low)} of {forest}'s low-risk patients were {state} at {when}, against {percent(high)} of its "
+        "high-risk ones"
+    )
+
+
+def cautions(request: Request) -> list[Block]:
+    cohort, forest = request.cohort, _forest(request)
+    notes = time_zero_notes(cohort)
+    if forest.start_:
+        start = request.scale.format(forest.start_)
+        notes.append(f"Too few had entered earlier, so curves are for those free of any event at {start}.")
+    if cohort.cluster is not None:
+        notes.append(CLUSTERED)
+    blocks: list[Block] = [Text(note, "info") for note in notes]
     if cohort.n_events < TRUSTED_EVENTS:
         few = f"There are too few events to trust a forest: {cohort.n_events}, where it needs about {TRUSTED_EVENTS}."
         blocks.append(Text(f"{few} Treat its curves as a sketch, and prefer the curves by group.", "warning"))
@@ -82,232 +118,166 @@ def cautions(cohort: Cohort, forest: Forest, scale: TimeScale) -> list[Block]:
     return blocks
 
 
-def _headline(
-    cohort: Cohort, recipe: str, groups: Comparison, ranking: Estimate, times: np.ndarray, scale: TimeScale
-) -> str:
-    opening = "Cross-validated in this cohort,"
-    if len(groups.arms) < 2 or not ranking.lower > 0.5:
-        return f"{opening} the {recipe} forest cannot clearly tell high-risk from low-risk patients."
-    low, high = (groups.arms[place].band.at(times)[0] for place in (0, -1))
-    known = np.flatnonzero(~np.isnan(low + high))
-    if not len(known) or low[at := known[len(known) // 2]] <= high[at]:
-        return f"{opening} the {recipe} forest ranks patients by risk better than chance."
-    time, theirs = scale.format(times[at]), f"the {recipe} forest's low-risk patients"
-    if cohort.n_competing:
-        return (
-            f"{opening} the risk of {event_name(cohort)} by {time} was {percent(1 - low[at])} in {theirs}, "
-            f"against {percent(1 - high[at])} in its high-risk ones."
-        )
-    state = "alive" if cohort.endpoint == "death" else "free of the event"
-    return (
-        f"{opening} {percent(low[at])} of {theirs} were {state} at {time}, against {percent(high[at])} of its "
-        "high-risk ones."
+def description(forest: Forest) -> str:
+    recipe = "grown as published" if forest.recipe == "published" else "that refine a Cox model with curved effects"
+    trees = count(forest.n_estimators_, "tree")
+    return f"The forest has {trees} {recipe}. Each patient here is predicted without their own outcome."
+
+
+@catalogued("aggregated-curves", "Aggregated curves", SHAPED_BY)
+def aggregated(request: Request) -> Iterator[Block]:
+    arms, forest = _arms(request), _forest(request)
+    aggregation, name = Aggregation.of(forest), aggregated_name(forest)
+    scored = scored_patients(request.analysis).get().rows
+    curves = {arm.name: (aggregation.of_group(scored[arm.rows]), arm.band.end) for arm in arms}
+    note = (
+        f"{description(forest)} Each group's a{name[1:]} pools the leaves that its patients reach, in the trees that "
+        "left them out. Leaves also hold patients of other groups, so these curves are the forest's estimates, not "
+        "what happened."
     )
+    figure = groups_figure(curves, forest, request.scale, curve_label(request.cohort))
+    yield Chart("aggregated-curves", figure, f"{name} of each risk group", note)
+    yield _method(request)
 
 
-def risk_groups(cohort: Cohort, groups: Comparison, times: np.ndarray, scale: TimeScale) -> list[Block]:
-    grouped = sum(len(arm.outcome) for arm in groups.arms)
-    who = "Patients" if grouped == len(cohort) else f"{grouped:,} of the {len(cohort):,} patients,"
-    style = CurveStyle(curve_label=curve_label(cohort))
-    return [
-        Chart("risk-groups", survival_figure(groups.arms, scale, style), "What happened in each risk group"),
-        Text(f"{who} grouped by a forest that was trained without them (cross-validation), and what then happened."),
-        *late_entry_note(groups.arms, scale),
-        survival_table("Risk groups", groups.arms, times, scale),
-    ]
+@catalogued("importance", "Importance", SHAPED_BY, effort=1)
+def importance(request: Request) -> Iterator[Block]:
+    forest = _forest(request)
+    found = request.get(steps.importance(request.analysis), 0.3)
+    yield Text(found.heading, "finding")
+    if gaps := listing(forest.features_.gap_names):
+        yield Text(
+            f"The forest also uses whether there is a value at all for {gaps}. That is not counted here.", "info"
+        )
+    note = sentences(
+        "The fit (out-of-bag log-likelihood per event) that is lost when one predictor is shuffled among the patients "
+        "who have a value for it. The 95% limits allow for the number of predictors. Related ones share their credit, "
+        "and importance is not cause",
+        "Predictors of the competing event count too, as they change the absolute risk" if forest.competes_ else "",
+        f"Only the {MAX_PREDICTORS} most used were tried" if forest.n_features_in_ > MAX_PREDICTORS else "",
+    )
+    yield Chart("importance", importance_figure(found), "What the forest relies on", note)
+    exact = found.table.set_axis(["Predictor", "Importance", "Lower limit", "Upper limit"], axis=1)
+    yield Table("Importance", pd.DataFrame(), exact)
+    yield _method(request)
+    yield Method("Importance was the out-of-bag fall in log-likelihood per event on permuting a predictor's values.")
 
 
-def whole_cohort(forest: Forest, competing: bool = False) -> Band:
-    """The cohort's own curve, from the same start as the forest's."""
-    outcome = forest.model_.outcome
-    return outcome_band(outcome.swapped() if competing else outcome, forest.start_)
-
-
-def aggregated(analysis: Analysis) -> list[Block]:
-    """The risk groups' aggregated curves. The forest and the groups must be ready, and this is then quick."""
-    cohort, forest, scale = analysis.analysed, steps.forest(analysis).get(), analysis.time_scale
-    aggregation, scored = Aggregation.of(forest.model_), scored_patients(analysis).get().rows
-    arms, name = steps.risk_groups(analysis).get().arms, aggregated_name(forest.competes_)
-    groups = {arm.name: (aggregation.of_group(scored[arm.rows]), arm.band.end) for arm in arms}
-    figure = groups_figure(groups, whole_cohort(forest), scale, curve_label(cohort), forest.competes_)
-    return [
-        Chart("aggregated-curves", figure, f"{name} of each risk group"),
-        Text(
-            f"Each group's a{name[1:]} pools the leaves that its patients reach, in the trees that left them out. "
-            "Leaves also hold patients of other groups, so these curves are the forest's estimates, not what happened."
-        ),
-    ]
-
-
-def clearly_important(table: pd.DataFrame) -> list[str]:
-    return table["predictor"][table["lower"] > 0].tolist()
-
-
-def importance(cohort: Cohort, forest: Forest, table: pd.DataFrame) -> list[Block]:
-    clear = clearly_important(table)
-    most = f"The forest relies most on {listing(clear[:3])}." if len(clear) else "No one predictor clearly matters."
-    cut = f" Only the {MAX_PREDICTORS} most used were tried." if cohort.X.shape[1] > MAX_PREDICTORS else ""
-    rival = " Predictors of the competing event count too, as they change the absolute risk." * forest.competes_
-    gaps = forest.features_.gap_names
-    unshown = f"The forest also uses whether there is a value at all for {listing(gaps)}. That is not counted here."
-    return [
-        Text(most, "finding"),
-        *([Text(unshown, "info")] if gaps else []),
-        Chart("importance", importance_figure(table), "What the forest relies on"),
-        Text(
-            "The fit (out-of-bag log-likelihood per event) that is lost when one predictor is shuffled among the "
-            "patients who have a value for it. The 95% limits allow for the number of predictors. Related ones share "
-            f"their credit, and importance is not cause.{rival}{cut}"
-        ),
-        Table(
-            "Importance",
-            pd.DataFrame(),
-            table.set_axis(["Predictor", "Importance", "Lower limit", "Upper limit"], axis=1),
-        ),
-    ]
-
-
-def effects(cohort: Cohort, found: list[Effect], scale: TimeScale) -> list[Block]:
-    """A sentence, a chart for each predictor on one scale of risk, and a note."""
-    if not found:
-        return []
-    widest, time = max(found, key=lambda each: np.ptp(each.risk)), scale.format(found[0].time)
-    low, high, top = percent(widest.risk.min()), percent(widest.risk.max()), max(each.risk.max() for each in found)
-    change = f"stays near {low} for any value" if low == high else f"runs from {low} to {high} over the values"
-    return [
-        Text(f"The forest's average risk of {event_name(cohort)} by {time} {change} of {widest.predictor}.", "finding"),
-        *(
-            Chart(f"effect-{place}", effect_figure(each, f"Risk by {time}", top), f"Risk by {each.predictor}")
-            for place, each in enumerate(found, 1)
-        ),
-        Text(
-            "Each line is the average predicted risk if every patient had that value and nothing else changed. Grey "
-            "bars count the patients, and rare values are left off. It describes the forest, not what treatment would "
-            "do, and a predictor that is not clearly important may slope by chance."
-        ),
-    ]
-
-
-def predictions_table(found: Predictions, scale: TimeScale) -> pd.DataFrame:
-    """A row a patient. A time past the end of their curve is blank, and an infinite median is not reached."""
-    table = pd.DataFrame({"Patient ID": found.ids, "Risk score": found.curves.risk})
-    for place, time in enumerate(map(scale.format, found.times)):
-        if found.competing is None:
-            table[f"Survival at {time}"] = found.curves.survival[:, place]
-        else:
-            table[f"Risk by {time}"] = 1 - found.curves.survival[:, place]
-            table[f"Competing risk by {time}"] = found.competing[:, place]
-    if found.competing is None:
-        table[f"Median ({scale.name})"] = scale.show(found.curves.median)
-    return table
-
-
-def chapter(request: Request) -> Iterator[Block]:
-    analysis, times, scale = request.analysis, request.times, request.scale
-    cohort = request.shown(request.cohort)
-    trained = request.get(steps.forest(analysis), 0, 0.2)
-    groups = request.get(steps.risk_groups(analysis), 0.2, 0.7)
-    if not request.shown(groups).n_hidden:
-        yield finding(cohort, trained, groups, steps.ranking(analysis).get(), times, scale)
-        yield from [description(trained), *cautions(cohort, trained, scale)]
-        yield from risk_groups(cohort, groups, times, scale)
-        yield from aggregated(analysis)
-    else:
-        yield Text(f"The risk groups are not shown, as one has fewer than {SMALLEST_SHARED} patients.", "info")
-        yield from cautions(cohort, trained, scale)
-    yield Text("Importance", "heading")
-    table = request.get(steps.importance(analysis), 0.7, 0.95)
-    yield from importance(cohort, trained, table)
-    found = []
-    shown = REPORTED_EFFECTS if request.with_patients or cohort.n_events >= SMALLEST_SHARED else 0
-    for name in clearly_important(table)[:shown]:
+@catalogued("effects", "Effects", (*SHAPED_BY, "effects"))
+def effects(request: Request) -> Iterator[Block]:
+    """Of the predictors that the user chose, or else of those that clearly matter. All share one scale of risk."""
+    analysis = request.analysis
+    if not request.with_patients and request.cohort.n_events < SMALLEST_SHARED:
+        return
+    found = [request.get(steps.effect(analysis, name)) for name in analysis.settings.effects]
+    for name in [] if found else request.get(steps.importance(analysis)).clear[:USUAL_EFFECTS]:
         with suppress(InputError):  # too few patients differ in it
-            found.append(request.get(effect(analysis, name), 0.95, 0.95))
-    yield from [Text("Effects", "heading")] * bool(found) + effects(cohort, found, scale)
-    yield _method(trained)
+            found.append(request.get(steps.effect(analysis, name)))
+    if not found:
+        return
+    widest = max(found, key=lambda each: np.ptp(each.risk))
+    low, high, time = percent(widest.risk.min()), percent(widest.risk.max()), request.scale.format(widest.time)
+    change = f"stays near {low} for any value" if low == high else f"runs from {low} to {high} over the values"
+    event = event_name(request.cohort)
+    yield Text(f"The forest's average risk of {event} by {time} {change} of {widest.predictor}.", "finding")
+    top = max(each.risk.max() for each in found)
+    for place, each in enumerate(found, 1):
+        yield Chart(f"effect-{place}", effect_figure(each, request.scale, top), f"Risk by {each.predictor}")
+    yield Text(
+        "Each line is the average predicted risk if every patient had that value and nothing else changed (partial "
+        "dependence). Grey bars count the patients, and rare values are left off. It describes the forest, not what "
+        "treatment would do, and a predictor that is not clearly important may slope by chance.",
+        "info",
+    )
+    yield _method(request)
 
 
-def _method(forest: Forest) -> Method:
+def _method(request: Request) -> Method:
+    forest = _forest(request)
     opening = f"A dipolar survival forest {{}} of {forest.n_estimators_:,} trees was grown"
     if forest.recipe == "published":
         pooled = "Aalen-Johansen curves, with each tree counted equally" if forest.competes_ else "Kaplan-Meier curves"
         return Method(f"{opening} as published, and predicted by aggregated {pooled}.", (KRETOWSKA,))
-    causes = " One was grown for each cause, and their hazards gave the absolute risks." * forest.competes_
+    causes = " One was grown for each cause, and their hazards gave the absolute risks." if forest.competes_ else ""
     return Method(
         f"{opening} with Survcore's default recipe: half on the outcomes, and half on the residuals of a penalised Cox "
         "model with splines. The pooled hazards were combined with that model by weights learned out of bag."
-        f"{causes} {aggregated_name(forest.competes_)}s pooled the leaves of the first half. Importance was the "
-        "out-of-bag fall in log-likelihood per event on permuting a predictor's recorded values.",
+        f"{causes} {aggregated_name(forest)}s pooled the leaves of the first half.",
         (KRETOWSKA,),
     )
 
 
-def patient_curves(
-    name: str, patients: dict[str, PatientCurve], cohort: Cohort, forest: Forest, times: np.ndarray, scale: TimeScale
-) -> list[Block]:
-    competes, refined = forest.competes_, forest.recipe == "default"
-    label, whole = curve_label(cohort), whole_cohort(forest)
-    first = next(iter(patients.values()), None)
-    if first is not None and first.competing is not None and len(patients) == 1:
-        kind = REFINED if refined else aggregated_name(True)
-        names = f"{kind}: {event_name(cohort)}", f"Stacked on it: {competing_name(cohort)}"
-        chart = stacked_figure(first.band, first.competing, first.aggregated if refined else None, names, whole, scale)
-    else:
-        chart = patients_figure(patients, refined, whole, scale, label, competes)
-    rows = [{"Curve": who} | _columns(curve.band, curve.competing, times, scale) for who, curve in patients.items()]
-    rows.append({"Curve": WHOLE} | _columns(whole, whole_cohort(forest, True) if competes else None, times, scale))
-    meaning = (
-        f"The competing risk is that of {competing_name(cohort)} coming first."
-        if competes
-        else "The mean is the time free of the event (restricted mean survival)."
+def predictions_table(analysis: Analysis) -> pd.DataFrame:
+    """A row a patient, out of bag. A time past the end of their curve is blank; an infinite median is not reached."""
+    forest, times, scale = steps.forest(analysis).get(), steps.tabulated_times(analysis), analysis.time_scale
+    table = pd.DataFrame({"Patient ID": analysis.analysed.ids, "Risk score": steps.out_of_bag(analysis).get()})
+    ends = forest.model_.ends(forest.patients(None))
+    measures = {"Survival at": forest.oob_survival(times)}
+    if forest.competes_:
+        measures = {"Risk by": 1 - measures["Survival at"], "Competing risk by": forest.oob_incidence(times, True)}
+    for place, time in enumerate(times):
+        for name, values in measures.items():
+            table[f"{name} {scale.format(time)}"] = pd.Series(values[:, place]).where(
+                (ends >= time) & (time >= forest.start_)
+            )
+    if not forest.competes_:
+        median = forest.predict_median(None)
+        table[f"Median ({scale.name})"] = scale.show(np.where(median <= ends, median, np.inf))
+    return table
+
+
+def patient_curves(name: str, found: AggregatedCurves, request: Request) -> Iterator[Block]:
+    """Single patients' curves, which only a page shows."""
+    cohort, forest = request.cohort, found.forest
+    refined = forest.recipe == "default"
+    pooled = f"An a{aggregated_name(forest)[1:]} pools the patients who share a patient's leaves"
+    pools = (f"{who}'s {_rests_on(curve)}" for who, curve in found.patients.items())
+    figure = patients_figure(found, request.scale, curve_label(cohort), competing_name(cohort))
+    yield Chart(name, figure, f"{aggregated_name(forest)}s", sentences(pooled, *pools, WHY_REFINED if refined else ""))
+
+    bands = {who: curve[:2] for who, curve in found.patients.items()}
+    bands[WHOLE] = whole_cohort(forest), whole_cohort(forest, True) if forest.competes_ else None
+    rows = [{"Curve": who} | _columns(*own, request.times, request.scale) for who, own in bands.items()]
+    note = sentences(
+        f"The table gives the {'refined' if refined else 'aggregated'} curves, with 95% limits in brackets. A curve "
+        "stops, and the table shows a dash, where too few similar patients were still followed",
+        f"The competing risk is that of {competing_name(cohort)} coming first"
+        if forest.competes_
+        else "The mean is the time free of the event (restricted mean survival)",
+        description(forest),
     )
-    tabulated = f"The table gives the {'refined' if refined else 'aggregated'} curves, with 95% limits in brackets."
-    ending = "A curve stops, and the table shows a dash, where too few similar patients were still followed."
-    pools = [f"{who}'s {_rests_on(curve)}" for who, curve in patients.items()]
-    pooled = f"An a{aggregated_name(competes)[1:]} pools the patients who share a patient's leaves."
-    return [
-        Chart(name, chart),
-        Text(" ".join([pooled, *pools])),
-        *([Text(WHY_REFINED)] if refined else []),
-        Table(name, narrow(rows)),
-        Text(f"{tabulated} {ending} {meaning}"),
-    ]
+    yield Table(name, narrow(rows), note=note)
+
+
+def _columns(band: Band, competing: Band | None, times: np.ndarray, scale: TimeScale) -> dict[str, str]:
+    if competing is not None:
+        others = band_columns(competing, times, scale, as_risk=True)
+        return band_columns(band, times, scale, as_risk=True) | {f"Competing r{key[1:]}": others[key] for key in others}
+    span = f"from {scale.format(band.start)} to" if band.start else "within"
+    mean = "–" if np.isnan(band.at(times[-1])[0]) else scale.number(band.curve.area(times[-1]) - band.start)
+    return band_columns(band, times, scale) | {f"Mean {span} {scale.format(times[-1])} ({scale.name})": mean}
 
 
 def _rests_on(curve: PatientCurve) -> str:
-    pooled = count(curve.n_pooled, "patient")
-    return f"rests on {pooled}, worth {round(curve.effective_patients):,} counted equally."
+    return f"rests on {count(curve.n_pooled, 'patient')}, worth {round(curve.effective_patients):,} counted equally."
 
 
-def neighbours(cohort: Cohort, curve: PatientCurve, scale: TimeScale) -> list[Block]:
+def neighbours(cohort: Cohort, found: AggregatedCurves, scale: TimeScale) -> list[Block]:
+    """The training patients who weigh most in one patient's pool."""
+    (curve,) = found.patients.values()
     rows = np.argsort(-curve.shares, kind="stable")[: min(NEIGHBOURS, curve.n_pooled)]
     outcome, recorded = cohort.outcome[rows], scale.as_recorded
     kinds = np.where(outcome.event, "Event", np.where(outcome.ended, "Competing event", "Censored"))
     lead = {
         "Patient": cohort.ids[rows],
         "Weight": [percent(share, 1) for share in curve.shares[rows]],
-        "Outcome": [f"{kind} at {recorded.format(time)}" for kind, time in zip(kinds, outcome.time, strict=True)],
+        "Outcome": list(map("{} at {}".format, kinds, map(recorded.format, outcome.time))),
     }
     if outcome.entry is not None:
-        lead["Entered at"] = [recorded.format(time) for time in outcome.entry]
+        lead["Entered at"] = list(map(recorded.format, outcome.entry))
     values = cohort.X.iloc[rows, :NEIGHBOUR_COLUMNS].reset_index(drop=True)
-    values = values.rename(columns=lambda name: f"{name} " if name in lead else name)
     return [
         Text("Who weighs most in this curve", "heading"),
         Text(f"The trees pool similar patients. The aggregated curve {_rests_on(curve)}"),
-        Table("Neighbours", pd.DataFrame(lead).join(values)),
+        Table("Neighbours", pd.DataFrame(lead).join(values, rsuffix=" ")),
     ]
-
-
-def _columns(band: Band, competing: Band | None, times: np.ndarray, scale: TimeScale) -> dict[str, str]:
-    if competing is None:
-        return band_columns(band, times, scale) | _mean(band, times[-1], scale)
-    risks = zip(times, risks_at(competing, times).T, strict=True)
-    others = {f"Competing risk by {scale.format(time)}": risk_text(values) for time, values in risks}
-    return band_columns(band, times, scale, as_risk=True) | others
-
-
-def _mean(band: Band, end: float, scale: TimeScale) -> dict[str, str]:
-    span = f"from {scale.format(band.start)} to" if band.start else "within"
-    mean = "–" if np.isnan(band.at(end)[0]) else scale.number(band.curve.area(end) - band.start)
-    return {f"Mean {span} {scale.format(end)} ({scale.name})": mean}

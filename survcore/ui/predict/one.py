@@ -7,7 +7,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis, steps
 from survcore.calculator.consultation import Consultation, consult
-from survcore.forest.patient import patient_curve
+from survcore.forest.aggregation import aggregated_curves
 from survcore.report.blocks import Block, Text
 from survcore.report.reason_bars import reason_bars
 from survcore.report.sections import card, forest, patient
@@ -101,7 +101,7 @@ def _forest_record(source: Source, found: Consultation) -> tuple[Analysis, pd.Da
 
 def _similar_patients(analysis: Analysis, record: pd.DataFrame) -> None:
     if st.toggle("Show similar patients in the cohort", key=state.widget_key("similar")):
-        curve = patient_curve(steps.forest(analysis).get(), record)
+        curve = aggregated_curves(steps.forest(analysis).get(), record)
         render.show(forest.neighbours(analysis.analysed, curve, analysis.time_scale))
 
 
