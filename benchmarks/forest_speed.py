@@ -1,7 +1,7 @@
-"""The forest beside its peers, in one run: `python benchmarks/forest_speed.py [path to Rscript]`.
+"""The forest beside its peers, in one run: `python benchmarks/forest_speed.py [PEER ...]`.
 
-The job is to fit 100 trees at otherwise default settings and return out-of-bag curves at 30 times. R needs the
-packages randomForestSRC, aorsf and ranger. A peer that takes over LIMIT seconds is stopped.
+The job is to fit 100 trees at otherwise default settings and return out-of-bag curves at 30 times. The peers are
+those of PEERS, and R's need Rscript on PATH. A peer that takes over LIMIT seconds is stopped.
 """
 
 import multiprocessing
@@ -20,18 +20,18 @@ from tables import print_table
 from survcore import DipolarForest
 from survcore.stats.outcome import outcome
 
-MAIN = ("GBSG2", "rott2", "support2")
-R_PEERS = ("randomForestSRC", "aorsf", "ranger")
+MAIN = (
+    "veteran", "hepatoCellular", "whas500", "GBSG2", "actg", "Aids2", "rott2", "nwtco", "Framingham", "Dialysis",
+    "support2",
+)  # fmt: skip
+PEERS = sys.argv[1:] or ["aorsf", "randomForestSRC", "ranger", "scikit-survival"]
 LIMIT = 45
 
 
 def all_cohorts():
-    for name in (*MAIN, "actg"):
+    for name in MAIN:
         yield name, *public_numbers(name)
-    X, y = public_numbers("rott2")
-    end = np.sort(y["time"][y["event"]])[99]
-    yield "rott2, ended early", X, outcome(y["time"].clip(max=end), y["event"] & (y["time"] <= end))
-    for name in MAIN[:2]:  # a random third of the events become competing ones
+    for name in "GBSG2", "rott2":  # a random third of the events become competing ones
         X, y = public_numbers(name)
         other = np.random.default_rng(0).random(len(y)) < 1 / 3
         yield f"{name}, competing", X, outcome(y["time"], y["event"] & ~other, y["event"] & other)
@@ -67,8 +67,7 @@ def within_limit(function, *arguments):
 
 
 def r_peer(peer, path, threads, repeats):
-    rscript = sys.argv[1] if len(sys.argv) > 1 else "Rscript"
-    command = [rscript, Path(__file__).with_name("forest_peers.R"), peer, path, str(threads), str(repeats)]
+    command = ["Rscript", Path(__file__).with_name("forest_peers.R"), peer, path, str(threads), str(repeats)]
     try:
         return float(subprocess.run(command, capture_output=True, check=True, timeout=LIMIT + 5).stdout)
     except subprocess.TimeoutExpired:
@@ -83,9 +82,10 @@ def compare(name, X, y, path):
     )
     repeats = 5 if len(y) * y["event"].sum() < 1e6 else 1
     for threads in 1, 2:
-        peers = {peer: r_peer(peer, path, threads, repeats) for peer in R_PEERS[: 1 if competes else None]}
+        able = [peer for peer in PEERS if peer == "randomForestSRC" or not competes]
+        peers = {peer: r_peer(peer, path, threads, repeats) for peer in able if peer != "scikit-survival"}
         # It holds nodes by times, which for support2 is more than the memory.
-        if len(y) < 5000 and not competes:
+        if len(y) < 5000 and "scikit-survival" in able:
             peers["scikit-survival"] = within_limit(scikit_survival, X, y, threads)
         seconds = ours(X, y, threads)
         size = {"Data": name, "Patients": len(y), "Events": int(y["event"].sum()), "Threads": threads}
@@ -96,7 +96,7 @@ if __name__ == "__main__":
     DipolarForest(20).fit(*public_numbers("veteran")).oob_risk()
     with tempfile.TemporaryDirectory() as folder:
         table = pd.DataFrame(row for cohort in all_cohorts() for row in compare(*cohort, Path(folder, "data.csv")))
-    for peer in R_PEERS[:2]:
+    for peer in PEERS:
         table[f"Lead over {peer}"] = table[peer] / table["Survcore"]
     print_table("Seconds", table.set_index("Data").replace(np.inf, f"over {LIMIT}"))
     for threads, rows in table[table["Data"].isin(MAIN)].groupby("Threads"):

@@ -47,7 +47,7 @@ class Encoder:
         if np.dtype(object) in frame.dtypes.unique():
             frame = frame.infer_objects()
         for places in _number_chunks(frame):
-            found |= dict(zip(places.tolist(), _learn_numbers(frame.iloc[:, places]), strict=True))
+            found |= dict(zip(places.tolist(), _learn_numbers(frame.take(places, axis=1)), strict=True))
         return cls(tuple(found.get(place) or _learn_levels(frame.iloc[:, place]) for place in range(frame.shape[1])))
 
     @property
@@ -60,7 +60,7 @@ class Encoder:
         codes = np.empty(frame.shape, order="F")
         pending = np.ones(frame.shape[1], bool)
         for places in _number_chunks(frame, [not predictor.levels for predictor in self.predictors]):
-            codes[:, places], pending[places] = _numbers(frame.iloc[:, places]), False
+            codes[:, places], pending[places] = _numbers(frame.take(places, axis=1)), False
         for place in np.flatnonzero(pending):
             codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
         return codes
@@ -159,7 +159,7 @@ def _labels(column: pd.Series) -> tuple[list[str], np.ndarray]:
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:
-    values = frame.astype(float, copy=False).to_numpy()
+    values = frame.to_numpy(float, na_value=np.nan)
     if (infinite := np.isinf(values)).any():
         name = frame.columns[infinite.any(axis=0).argmax()]
         raise InputError(f"The predictor {name!r} has an infinite value. Correct it, or leave it blank.")

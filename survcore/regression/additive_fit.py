@@ -77,8 +77,9 @@ def fit_additive(
         pull = information @ beta + columns @ likelihood.martingale.astype(np.float32)
         for _ in range(UPDATES):
             penalty = prior.penalty
-            covariance = _inverse(information, penalty)
-            degrees, target = (1 - penalty * covariance.diagonal()).clip(0), covariance @ pull
+            root = _root_of_covariance(information, penalty)
+            degrees = (1 - penalty * np.einsum("ij,ij->j", root, root)).clip(0)
+            target = root @ pull @ root
             prior.update(target, degrees)
         step, risk, objective = target - beta, likelihood.risk, likelihood.value - penalty @ beta**2 / 2
         shift = step.astype(np.float32) @ columns
@@ -90,7 +91,8 @@ def fit_additive(
         if step @ information @ step < SETTLED:
             break
     centre = columns @ (likelihood.expected / likelihood.expected.sum()).astype(np.float32)
-    return AdditiveFit(beta, penalty, prior.widened(covariance, penalty * beta, degrees), centre, degrees, likelihood)
+    covariance = prior.widened(root.T @ root, penalty * beta, degrees)
+    return AdditiveFit(beta, penalty, covariance, centre, degrees, likelihood)
 
 
 class _Prior:
@@ -136,12 +138,13 @@ def _information(columns: np.ndarray, expected: np.ndarray, progress: Progress) 
     return information - (means * expected.sum(axis=0)) @ means.T
 
 
-def _inverse(information: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+def _root_of_covariance(information: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """R such that RᵀR is the inverse of the penalised information."""
     factor, failed = lapack.dpotrf(information + np.diag(penalty), lower=True)
     if failed:
-        return np.linalg.pinv(information + np.diag(penalty), hermitian=True)
-    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-    return root.T @ root
+        values, vectors = np.linalg.eigh(information + np.diag(penalty))
+        return (vectors / np.sqrt(values.clip(penalty.min()))).T
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 class Basis(NamedTuple):

@@ -2,6 +2,8 @@
 
 import psutil
 
+ALWAYS_FITS = 1e7  # bytes: asking the system would take longer than such a job
+
 
 class InputError(ValueError):
     """The data or a choice cannot be used. The message names the cause and the remedy."""
@@ -13,6 +15,8 @@ class Cancelled(Exception):
 
 def require_memory(n_bytes: float, job: str, advice: str) -> None:
     """Raise InputError, with `advice`, if `job` needs more memory than is free."""
+    if n_bytes < ALWAYS_FITS:
+        return
     free = psutil.virtual_memory().available
     if n_bytes > free:
         raise InputError(

@@ -80,7 +80,11 @@ def run_tasks(
     threads = PromptThreads(nesting_level=backend.nesting_level)
     backend = threads if type(backend) is ThreadingBackend else backend
     with one_blas_thread:
-        parallel = Parallel(n_jobs if len(tasks) > 1 else 1, backend, return_as="generator")
+        if len(tasks) == 1:  # joblib would take a tenth of a small forest's time
+            yield function(tasks[0])
+            report(1)
+            return
+        parallel = Parallel(n_jobs, backend, return_as="generator")
         results = parallel(delayed(function)(task) for task in tasks)
         try:
             for done in range(len(tasks)):

@@ -32,12 +32,13 @@ class SmoothBaseline(NamedTuple):
             return cls(np.array(times), *np.array([totals[0], totals[-1]]).T.copy())
         # A knot lies half an event short of the top of a step, so that tied events all count by their own time.
         middles = np.c_[exact.times, totals[1:] - np.diff(totals, axis=0) / (2 * events.clip(1)[:, None])]
+        weighted = np.cumsum(np.r_[[[0, 0, 0]], middles * events[:, None]], axis=0)
         knots = []
         for first, stop, is_jump in _blocks(events):
             if is_jump:
-                knots += [np.r_[exact.times[stop - 1], totals[place]] for place in (first, stop)]
+                knots += [np.append(exact.times[stop - 1], totals[place]) for place in (first, stop)]
             else:
-                knots.append(np.average(middles[first:stop], axis=0, weights=events[first:stop]))
+                knots.append((weighted[stop] - weighted[first]) / (totals[stop, 1] - totals[first, 1]))
         knots.insert(0, np.r_[roundest(start, (start + knots[0][0]) / 2) if knots[0][0] > start else knots[0][0], 0, 0])
         if (left := totals[-1, 0] - knots[-1][1]) > 0:  # it is gained at the latest pace
             duration, gain, _ = knots[-1] - knots[max(0, len(knots) - 4)]

@@ -154,6 +154,7 @@ class Cause(NamedTuple):
     uncertainty: Uncertainty
     order: np.ndarray  # row i of the trees is this training patient
     min_events: int
+    held_out: np.ndarray  # training patients, in their input order, by intervals: log hazard ratios out of bag
 
     @classmethod
     def fit(
@@ -188,10 +189,13 @@ class Cause(NamedTuple):
         found = np.concatenate(blocks, axis=2)
         blend = Blend.fit(found, stretches.observed, expected, folds)
         smooth = SmoothBaseline.of(baseline, sets.ties, curve_start(outcome), outcome.time.max())
-        uncertainty = Uncertainty.of(found, blend.log_ratios(found, folds), stretches.observed, expected, cox.roughness)
-        return cls(
-            parts, blend, smooth, smooth.steps(), smooth.snap(stretches.ends), uncertainty, order, rules.min_events
-        )
+        held_out = blend.log_ratios(found, folds)
+        uncertainty = Uncertainty.of(found, held_out, stretches.observed, expected, cox.roughness)
+        ends, held_out = smooth.snap(stretches.ends), held_out[np.argsort(order)]
+        return cls(parts, blend, smooth, smooth.steps(), ends, uncertainty, order, rules.min_events, held_out)
+
+    def out_of_bag(self, rows: slice) -> Hazards:
+        return Hazards(self.baseline, self.ends, self.held_out[rows])
 
     def hazards(self, patients: Patients) -> Hazards:
         return Hazards(self.baseline, self.ends, self.blend.log_ratios(self.parts.of(patients), _folds(patients)))

@@ -1,7 +1,7 @@
 """A default forest on arrays: a hazard for each cause, and the curves that follow."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from survcore.regression.additive import fit_to_features
 from survcore.regression.features import Features
 from survcore.runtime import Progress, require_memory, span
 from survcore.stats.absolute_risk import CauseHazards
+from survcore.stats.arrays import CACHED, chunks
 from survcore.stats.grouped_times import grouped_sets, parts_at_risk
 from survcore.stats.outcome import Outcome
 
@@ -61,7 +62,6 @@ class DefaultModel(HazardModel):
     competing: Cause | None
     training: Patients
     outcome: Outcome
-    follow_up: FollowUp
 
     @classmethod
     def fit(
@@ -76,8 +76,18 @@ class DefaultModel(HazardModel):
         event = fit(outcome, span(progress, 0, 0.5 if competes else 1))
         other = fit(outcome.swapped(), span(progress, 0.5, 1)) if competes else None
         if other is not None and (outcome.ended & ~outcome.event).sum() < SMALLEST_SHARED:
-            other = other._replace(blend=Blend(*map(np.zeros_like, other.blend)))  # effects would describe those few
-        return cls(event, other, training, outcome, FollowUp.fit(values, outcome))
+            # Any effects would describe those few.
+            other = other._replace(blend=Blend(*map(np.zeros_like, other.blend)), held_out=0 * other.held_out)
+        return cls(event, other, training, outcome)
+
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        return FollowUp.fit(np.ascontiguousarray(self.training.values.T), self.outcome)
+
+    def out_of_bag(self) -> list[CauseHazards]:
+        """The training patients' hazards, which fitting has already found, in blocks."""
+        blocks = chunks(len(self.outcome), 30, cells=CACHED)
+        return [CauseHazards(*(cause.out_of_bag(rows) for cause in self.causes)) for rows in blocks]
 
     @property
     def trees(self) -> Trees:
