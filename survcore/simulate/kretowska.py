@@ -1,15 +1,16 @@
 """Krętowska's experiment: how censoring changes the variation that a forest explains."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survcore.forest import Forest
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, Progress
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome, outcome
+from survcore.validation.cross_validation import shares
 from survcore.validation.explained_variation import Weighting
 
 MODELS = {
@@ -49,14 +50,13 @@ def simulate(model: str, censoring: float = 0.0, noise_free: bool = False, seed:
     rng = np.random.default_rng(seed)
     x1, x2, x3 = rng.standard_normal((3, n))
     x4 = rng.integers(2, size=n).astype(float)
-    simple, wide = 0.25 * x1 + 0.5 * x2, x1 + 0.25 * x2 + x3 + 0.5 * x4
-    log_hazards = {
-        "a": simple,
-        "b": simple + 0.2 * x1 * x2,
-        "c": wide,
-        "d": wide + 0.2 * x2 * (x1 + x3) + 0.5 * x2 * x3 * (x1 + x4),
-    }
-    hazard, luck = np.exp(log_hazards[model]), rng.exponential(size=n)
+    log_hazard = 0.25 * x1 + 0.5 * x2 if model in "ab" else x1 + 0.25 * x2 + x3 + 0.5 * x4
+    if model == "b":
+        log_hazard += 0.2 * x1 * x2
+    if model == "d":
+        log_hazard += 0.2 * x2 * (x1 + x3) + 0.5 * x2 * x3 * (x1 + x4)
+    hazard = np.exp(log_hazard)
+    luck = rng.exponential(size=n)
     y = outcome((np.log(2) if noise_free else luck) / hazard, np.ones(n, bool))
     X = pd.DataFrame({"x1": x1, "x2": x2} | ({"x3": x3, "x4": x4} if model in "cd" else {}))
     return Simulated(X, add_censoring(y, censoring, rng), hazard, noise_free)
@@ -84,18 +84,15 @@ def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.n
 
 def sweep_model(model: str, noise_free: bool, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
     """Out-of-bag scores of both forests at each share of censoring, with the true model's and the paper's."""
-    rows = []
-    for place, share in enumerate(CENSORING):
-        cohort = simulate(model, share, noise_free, seed)
-        step = span(progress, place / len(CENSORING), (place + 1) / len(CENSORING))
-        rows += _score_forests(cohort.X, cohort.y, share, (DEFAULT, PUBLISHED), seed, step)
-        rows += _score(cohort.y, share, TRUE, cohort.true_survival)
-    rows += [
+    cohort = simulate(model, 0, noise_free, seed)
+    outcomes = {share: simulate(model, share, noise_free, seed).y for share in CENSORING}
+    reported = [
         {"censoring": share, "source": REPORTED, "estimator": estimator, "explained": value}
         for estimator, values in _REPORTED[model].items()
         for share, value in zip(CENSORING, values, strict=False)
     ]
-    return pd.DataFrame(rows)
+    found = _sweep(cohort.X, outcomes, (DEFAULT, PUBLISHED, TRUE), seed, progress, cohort.true_survival)
+    return pd.concat([found, pd.DataFrame(reported)], ignore_index=True)
 
 
 def sweep_cohort(X: pd.DataFrame, y: np.ndarray, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
@@ -107,39 +104,29 @@ def sweep_cohort(X: pd.DataFrame, y: np.ndarray, seed: int = 0, progress: Progre
     most = min(0.95, max(0.7, own + 0.7 * (1 - own)), 1 - wanted * (1 - own))
     if most <= own:
         raise InputError("This cohort has too few events to censor it further. Try a sample or a simulated model.")
-    shares = np.linspace(own, most, 6)
+    outcomes = {share: add_censoring(y, share, np.random.default_rng(seed)) for share in np.linspace(own, most, 6)}
     forests = (DEFAULT, PUBLISHED) if X.shape[1] <= MAX_PUBLISHED_PREDICTORS else (DEFAULT,)
-    scores = []
-    for place, share in enumerate(shares):
-        censored = add_censoring(y, share, np.random.default_rng(seed))
-        step = span(progress, place / len(shares), (place + 1) / len(shares))
-        scores += _score_forests(X, censored, share, forests, seed, step)
-    return pd.DataFrame(scores)
+    return _sweep(X, outcomes, forests, seed, progress)
 
 
-def _score_forests(
-    X: pd.DataFrame, y: np.ndarray, share: float, names: tuple[str, ...], seed: int, progress: Progress
-) -> list[dict[str, object]]:
-    rows = []
-    for place, name in enumerate(names):
-        forest = Forest(recipe="published" if name == PUBLISHED else "default", random_state=seed)
-        forest.fit(X, y, span(progress, place / len(names), (place + 1) / len(names)))
-        rows += _score(y, share, name, forest.oob_survival)
-    return rows
-
-
-def _score(
-    y: np.ndarray, share: float, source: str, survival: Callable[[np.ndarray], np.ndarray]
-) -> list[dict[str, object]]:
-    weighting = Weighting(Outcome.of(y))
-    curves = survival(np.r_[weighting.read_at, y["time"].max()])
-    return [
-        {
-            "censoring": share,
-            "source": source,
-            "estimator": estimator,
-            **errors._asdict(),
-            "medians_not_reached": np.mean(curves[:, -1] > MEDIAN_LEVEL),
-        }
-        for estimator, errors in weighting.variation(weighting.steps, curves[:, :-1]).estimators.items()
-    ]
+def _sweep(
+    X: pd.DataFrame,
+    outcomes: dict[float, np.ndarray],
+    sources: tuple[str, ...],
+    seed: int,
+    progress: Progress | None,
+    true_survival: Any = None,
+) -> pd.DataFrame:
+    """A row for each share censored, source of curves and estimator. `outcomes` are by the share censored."""
+    tables = []
+    reports = shares(progress, len(outcomes) * len(sources))
+    for (share, source), report in zip(product(outcomes, sources), reports, strict=True):
+        y = outcomes[share]
+        forest = Forest(recipe="published" if source == PUBLISHED else "default", random_state=seed)
+        survival = true_survival if source == TRUE else forest.fit(X, y, report).oob_survival
+        weighting = Weighting(Outcome.of(y))
+        curves = survival(np.r_[weighting.read_at, y["time"].max()])
+        table = weighting.variation(weighting.steps, curves[:, :-1]).table
+        not_reached = np.mean(curves[:, -1] > MEDIAN_LEVEL)
+        tables.append(table.assign(censoring=share, source=source, medians_not_reached=not_reached))
+    return pd.concat(tables, ignore_index=True)

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import spearmanr, ttest_ind_from_stats
 
 import survcore
-from survcore.outliers.published.refits import draw_pool
+from survcore.outliers.published.refits import SampleFitter, draw_counts
 from survcore.regression.cox_model import CoxModel
 from survcore.stats.concordance import Pairs, concordances
 from survcore.stats.cox_refit import Refitter
@@ -16,8 +16,9 @@ from tests.outliers import naive
 def test_each_sample_of_the_pool_is_a_literal_fit_to_repeated_rows(late):
     X, y = naive.make_cohort(60, ties=True, late=late)
     model = CoxModel().fit(X, y)
-    pool = draw_pool(model.fit_, 10, 0, 1, None)
-    samples = [model.order_.repeat(count) for count in pool.counts]
+    counts = draw_counts(model.fit_, 10, 0, 1, None)
+    pool = SampleFitter(model.fit_).resample(counts, 1, None)
+    samples = [model.order_.repeat(count) for count in counts]
     assert {len(rows) for rows in samples} == {60}
     expected = [naive.fitted_concordance(X.to_numpy()[rows], y[rows]) for rows in samples]
     np.testing.assert_allclose(pool.concordance, expected, atol=0.003)

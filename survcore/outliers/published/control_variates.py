@@ -14,7 +14,6 @@ from functools import reduce
 
 import numpy as np
 
-from survcore.outliers.published.refits import Pool
 from survcore.runtime import Progress, run_tasks, span
 from survcore.stats.arrays import chunks
 from survcore.stats.concordance import Pairs, concordance_slopes
@@ -26,16 +25,22 @@ MAX_SECOND_ORDER = 40  # coefficients
 
 
 def control(
-    fit: CoxFit, pairs: Pairs, pool: Pool, changes: np.ndarray, n_jobs: int | None, progress: Progress
+    fit: CoxFit,
+    pairs: Pairs,
+    counts: np.ndarray,
+    betas: np.ndarray,
+    changes: np.ndarray,
+    n_jobs: int | None,
+    progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The known part of each patient's shift, and each sample's residual."""
     n, valid = len(fit.x), ~np.isnan(changes)
     if valid.mean() < 0.999:  # the known shifts hold only if samples are not selected
         return np.zeros(n), changes
-    features, left, right = _features(fit, pairs, pool, len(changes) // SAMPLES_PER_TERM, span(progress, 0, 0.5))
+    features, left, right = _features(fit, pairs, betas, len(changes) // SAMPLES_PER_TERM, span(progress, 0, 0.5))
     features -= features.mean(axis=0)
     features /= np.linalg.norm(features, axis=0).clip(1e-12)
-    factors = [(pool.counts[:, rows], features[rows]) for rows in chunks(n, len(changes))]
+    factors = [(counts[:, rows], features[rows]) for rows in chunks(n, len(changes))]
     sums = reduce(np.add, run_tasks(_product, factors, n_jobs, span(progress, 0.5, 1)))
     terms = np.hstack([sums, sums[:, left] * sums[:, right]])
     centred = terms[valid] - terms[valid].mean(axis=0)
@@ -52,7 +57,7 @@ def _product(factors: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
 
 
 def _features(
-    fit: CoxFit, pairs: Pairs, pool: Pool, most_terms: int, progress: Progress
+    fit: CoxFit, pairs: Pairs, betas: np.ndarray, most_terms: int, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The f's as columns, and which of them to multiply: as much of the series as the samples can support.
 
@@ -60,7 +65,7 @@ def _features(
     of C in the coefficients, and the change in the patients' pairs as the coefficients move.
     """
     p, none = len(fit.beta), np.zeros(0, int)
-    direct = concordance_slopes(pairs, pool.beta[:SMOOTHING_FITS] @ fit.x.T, span(progress, 0, 0.4)).mean(axis=0)
+    direct = concordance_slopes(pairs, betas[:SMOOTHING_FITS] @ fit.x.T, span(progress, 0, 0.4)).mean(axis=0)
     if p > most_terms:
         return direct[:, None], none, none
     variances, axes = np.linalg.eigh(fit.covariance)

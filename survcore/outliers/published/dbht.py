@@ -15,7 +15,7 @@ from scipy.special import stdtr
 
 from survcore.outliers.comparing import rank_from_top
 from survcore.outliers.published.control_variates import control
-from survcore.outliers.published.refits import Pool, draw_pool, fit_for_outliers
+from survcore.outliers.published.refits import SampleFitter, ScoredFits, draw_counts, fit_for_outliers
 from survcore.runtime import InputError, Progress, one_blas_thread, run_tasks, span
 from survcore.runtime.display import Plotted
 from survcore.stats.arrays import chunks
@@ -130,13 +130,14 @@ def dbht(
     fit, column = model.fit_, np.argsort(model.order_)
     pairs = Pairs.of(fit.sets.outcome)
     whole = whole_concordance(pairs, fit.likelihood.risk)
-    pool = draw_pool(fit, n_bootstrap, random_state, n_jobs, span(progress, 0.05, 0.9))
+    counts = draw_counts(fit, n_bootstrap, random_state, n_jobs, span(progress, 0.05, 0.2))
+    pool = SampleFitter(fit).resample(counts, n_jobs, span(progress, 0.2, 0.9))
     changes = pool.concordance - whole
-    known, residuals = control(fit, pairs, pool, changes, n_jobs, span(progress, 0.9, 0.97))
-    antidote, poison = _sides(pool.counts, changes, residuals, n_jobs, span(progress, 0.97, 1))
+    known, residuals = control(fit, pairs, counts, pool.beta, changes, n_jobs, span(progress, 0.9, 0.97))
+    antidote, poison = _sides(counts, changes, residuals, n_jobs, span(progress, 0.97, 1))
     table = _welch_table(antidote, poison, known, float(np.nanvar(residuals)), n_bootstrap)
     notes = (*model.notes, *_pool_notes(pool))
-    return Dbht(table.iloc[column].reset_index(drop=True), whole, n_bootstrap, notes, pool.counts, changes, column)
+    return Dbht(table.iloc[column].reset_index(drop=True), whole, n_bootstrap, notes, counts, changes, column)
 
 
 def _usual_samples(n_patients: int, n_coefficients: int) -> int:
@@ -190,7 +191,7 @@ def _welch_table(antidote: _Side, poison: _Side, known: np.ndarray, noise: float
     })  # fmt: skip
 
 
-def _pool_notes(pool: Pool) -> list[str]:
+def _pool_notes(pool: ScoredFits) -> list[str]:
     notes, size = [], len(pool.concordance)
     if empty := int(np.isnan(pool.concordance).sum()):
         notes.append(f"{empty:,} of {size:,} bootstrap samples had no comparable pair, and were left out.")
