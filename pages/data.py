@@ -50,6 +50,8 @@ with sources:
         source.offer_samples()
 
 with st.container():
+    if draft.analysis:
+        widgets.folded("Several endpoints", source.show_endpoints, len(draft.analysis.endpoints) > 1)
     layout.show_sheets(draft)
     layout.show_joins(draft)
     if attempt:

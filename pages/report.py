@@ -26,12 +26,16 @@ with saved:
     aside("The upload, your choices and your notes. Open it on the Data page to carry on.")
 
 with st.expander("The same without a browser"):
-    command = reproduce.command_line(analysis, with_patients)
-    aside(f"{reproduce.where_to_run(analysis, command)} It works in any shell, also on Windows.")
-    if "--expect=" in command and (work := state.work()) and (work.unsaved or not analysis.saved_name):
+    choices = reproduce.choices_of(analysis)
+    where, command, python = reproduce.recipe(analysis, with_patients, bool(choices))
+    if choices:
+        st.download_button("Download choices file", choices, reproduce.choices_name(analysis), on_click="ignore")
+        aside("How the file is read, the endpoints and every setting. It holds no ID, but quotes the values you named.")
+    elif (work := state.work()) and (work.unsaved or not analysis.saved_name):
         alert(f"Save the analysis first, as {storage.file_name(analysis)}.")
+    aside(where)
     st.code(command, None, wrap_lines=True)
-    st.code(reproduce.python_lines(analysis, with_patients), "python", wrap_lines=True)
+    st.code(python, "python", wrap_lines=True)
 
 with the_report, st.container(horizontal=True):
     report = analysis.written("report", with_patients, lambda copy, tell: make_report(copy, with_patients, tell))

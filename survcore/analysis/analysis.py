@@ -1,22 +1,25 @@
 """The cohort in use, the user's decisions, and every result that belongs to them."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import dataclass, field, replace
-from os import PathLike
-from pathlib import Path
+from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
 
-from survcore.analysis import naming, pairing
+from survcore.analysis import endpoints, naming, pairing
+from survcore.analysis.endpoints import reading_of
 from survcore.analysis.records import Records
-from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, find, now
-from survcore.analysis.settings import Settings
-from survcore.analysis.subjects import SetAside, follow, for_predictors, subjects_of, tie_of
-from survcore.cohort import Cohort
+from survcore.analysis.review import DECISIONS, Decision, Review, Unplaced, find
+from survcore.analysis.settings import KINDS, Settings
+from survcore.analysis.subjects import SetAside, follow, for_endpoint, for_level, for_predictors, subjects_of
+from survcore.cohort import Cohort, Note
 from survcore.cohort.time_scale import TimeScale, usual_unit
-from survcore.importer import SAMPLES, Choices, interpret, load, load_new_patients
-from survcore.importer.formats.sources import attach
+from survcore.cohort.wording import listing
+from survcore.importer import SAMPLES, Choices, interpret, load
+from survcore.importer.checks import as_list
+from survcore.importer.formats.sources import Source, attach, open_source
 from survcore.importer.samples import sample_file
 from survcore.runtime import Cancelled, InputError, Progress, Result, Results
 
@@ -27,18 +30,19 @@ class Upload(NamedTuple):
     name: str
     data: bytes
 
+    @classmethod
+    def of(cls, source: Source) -> "Upload":
+        file = open_source(source, None)
+        return cls(file.name or "table", file.packed())
+
 
 @dataclass(eq=False, repr=False)
-class Analysis:
-    """An upload, how it was read, the settings and the review notes.
-
-    Its results come from `survcore.analysis.steps`: `steps.forest(analysis).get()` computes once. Changing a setting
-    or an exclusion that a result depends on gives a fresh one, so a result never outlives its inputs.
-    """
+class Contents:
+    """What an analysis holds. Each value is replaced and never changed in place, since copies share them."""
 
     data: bytes
-    cohort: Cohort
-    settings: Settings = field(default_factory=Settings)
+    cohort: Cohort  # of the endpoint in use
+    settings: Settings
     reviews: dict[str, Review] = field(default_factory=dict)  # by patient ID
     new_patients: Upload | None = None  # a second file, to predict for and validate on
     planted: tuple[str, ...] = ()  # in a simulated cohort, the IDs of its outliers
@@ -48,20 +52,51 @@ class Analysis:
     newer_reading: dict[str, Any] | None = None  # keywords of `load` under which today's rules read the file otherwise
     saved_name: str = ""  # of the saved file that it was opened from
     set_aside: SetAside = field(default_factory=dict)  # settings of other endpoints, units and groupings
+    endpoint_name: str = ""  # of the one in use; a lone endpoint may have none
+    endpoint_cohorts: dict[str, Cohort] = field(default_factory=dict)  # by name, if there are several
     results: Results = field(default_factory=Results, init=False)
 
+
+class Analysis(Contents):
+    """A table of patients, its endpoints, the settings and the review notes.
+
+    Its results come from `survcore.analysis.steps`: `steps.forest(analysis).get()` computes once. Changing a setting
+    or an exclusion that a result depends on gives a fresh one, so a result never outlives its inputs.
+
+    Parameters
+    ----------
+    data : a DataFrame, a path, or a file's bytes.
+    cohort : what `survcore.load` made of those bytes, if they have been read already.
+    settings : by default `Settings()`.
+    **keywords : those of `survcore.load`; or, with a `cohort`, further fields of `Contents`.
+
+    Examples
+    --------
+    >>> analysis = Analysis(table, time="os_days", event="os_event")
+    >>> analysis.add_endpoint("Relapse-free survival", time="rfs_days", event="rfs_event")
+    >>> analysis.change(paper="trial", group="arm")
+    """
+
+    def __init__(
+        self, data: Any, cohort: Cohort | None = None, settings: Settings | None = None, **keywords: Any
+    ) -> None:
+        if cohort is None:
+            file, choices = attach(data, keywords.pop("name", None), keywords)
+            data = file.packed()
+            cohort = load(data, name=file.name or "table", **choices)
+            keywords = {"source": "saved" if isinstance(file.content, pd.DataFrame) else "file"}
+        super().__init__(data, cohort, settings or Settings(), **keywords)
+
     @classmethod
-    def from_file(cls, path: str | PathLike[str], settings: Settings | None = None, **choices: Any) -> "Analysis":
-        """Start from a data file. `choices` are the keywords of `survcore.load`."""
-        file, choices = attach(path, None, choices)
-        cohort = load(file, **choices)
-        return cls(file.packed(), cohort, settings or Settings())
+    def from_file(cls, path: Source, settings: Settings | None = None, **choices: Any) -> "Analysis":
+        """Start from a data file or a DataFrame. `choices` are the keywords of `survcore.load`."""
+        return cls(path, None, settings, **choices)
 
     @classmethod
     def from_sample(cls, key: str, settings: Settings | None = None, **choices: Any) -> "Analysis":
         """Start from one of the cohorts that `survcore.load_sample` gives."""
         sample = sample_file(key)
-        return replace(cls.from_file(sample.path, settings, **sample.choices | choices), planted=sample.planted)
+        return replace(cls(sample.path, None, settings, **sample.choices | choices), planted=sample.planted)
 
     @property
     def sample(self) -> str | None:
@@ -74,62 +109,121 @@ class Analysis:
         data, cohort = self.data, self.cohort
         return self.results.of("records", lambda _: Records.of(data, cohort)).get()
 
-    def reread(self, cohort: Cohort) -> "Analysis":
-        """The same upload under other choices. Each decision follows its patient, or is set aside."""
-        successor = replace(self.on_cohort(cohort), reviews={}, newer_reading=None)
+    # Endpoints
+
+    @property
+    def endpoint(self) -> str:
+        """The name of the endpoint in use."""
+        return self.endpoint_name or endpoints.usual_name(self.cohort)
+
+    @property
+    def cohorts(self) -> dict[str, Cohort]:
+        """Each endpoint's cohort by its name, with the primary one first."""
+        return self.endpoint_cohorts | {self.endpoint: self.cohort}
+
+    @property
+    def endpoints(self) -> list[str]:
+        return list(self.cohorts)
+
+    def add_endpoint(self, name: str, **keywords: Any) -> None:
+        """Add another outcome of the same patients. The endpoint in use stays so.
+
+        Parameters
+        ----------
+        name : such as "Relapse-free survival".
+        **keywords : those of `survcore.load` that describe an outcome, such as `time`, `event` and `or_event`. The
+            start, late entry, landmark and end are those of the endpoint in use unless given, and so is the unit if
+            the file states none. With no keywords it is a copy of that endpoint.
+        """
+        name, cohort = self._new_name(name), self.cohort
+        if shared := endpoints.without(keywords, endpoints.OWN_KEYWORDS):
+            raise InputError(f"All endpoints share {listing(shared)}, so it cannot be given for one alone.")
+        if keywords:
+            times = self.records.sheet.find(as_list(keywords.get("time") or "")[0])
+            cohort = endpoints.read_beside(self.data, cohort, endpoints.inherited(cohort, times) | keywords)
+        if cohort.subgroup != self.cohort.subgroup:
+            raise InputError("All endpoints share the subgroup. Here `where` may only pick one of a patient's rows.")
+        self.endpoint_name = self.endpoint
+        self._become(self._on_cohorts(self.cohorts | {name: cohort}))
+
+    def use_endpoint(self, name: str) -> None:
+        """Make this the endpoint of every result. The others keep their results, times and titles."""
+        before, cohort = self.subjects, self._cohort_of(name)
+        if name != self.endpoint:
+            for column in reading_of(self.cohort).confirmed - reading_of(cohort).confirmed:
+                cohort.confirm(column)
+            self.endpoint_cohorts = self.cohorts
+            self.endpoint_name, self.cohort = name, cohort
+            self.results = self.results.branch(name)
+            self._follow(before)
+
+    def rename_endpoint(self, name: str, new_name: str) -> None:
+        self._cohort_of(name)
+        renamed = {name: self._new_name(new_name, name)}
+        self.endpoint_cohorts = {renamed.get(old, old): cohort for old, cohort in self.cohorts.items()}
+        self.endpoint_name = renamed.get(self.endpoint, self.endpoint)
+        self.settings = for_endpoint(self.settings, renamed)
+
+    def remove_endpoint(self, name: str) -> None:
+        """Its columns do not become predictors until you include them."""
+        self._cohort_of(name)
+        others = endpoints.without(self.cohorts, [name])
+        if not others:
+            raise InputError("An analysis needs an endpoint. Add another before you remove this one.")
+        if name == self.endpoint:
+            self.use_endpoint(next(iter(others)))
+        self._become(self._on_cohorts(others))
+
+    def _cohort_of(self, name: str) -> Cohort:
+        if name not in self.cohorts:
+            raise InputError(f"There is no endpoint called {name!r}. Choose from {listing(self.cohorts)}.")
+        return self.cohorts[name]
+
+    def _new_name(self, name: str, instead_of: str = "") -> str:
+        if name.strip() in ("", *self.cohorts.keys() - {instead_of}):
+            raise InputError("Give the endpoint a name that no other has.")
+        return name.strip()
+
+    def variant(self, endpoint: str | None = None, **settings: Any) -> "Analysis":
+        """A copy on this endpoint and with these settings. It shares every result that they do not affect."""
+        variant = copy(self)
+        variant.use_endpoint(endpoint or self.endpoint)
+        variant.results = self.results.branch((variant.endpoint, repr(settings)))
+        variant.change(**settings)
+        return variant
+
+    # Another reading of the file
+
+    def reread(self, cohort: Cohort, data: bytes | None = None) -> "Analysis":
+        """The analysis under other choices, or of these other `data`. Each decision follows its patient, or waits."""
+        successor = self._on_cohorts(self.cohorts | {self.endpoint: cohort}, data)
+        successor.newer_reading = None
         if self.reviews or self.unplaced or self.planted:
             old, new = self.records, successor.records
-            pairs = pairing.between(old, new)
-            is_same = old.sheet.layout.sheet == new.sheet.layout.sheet or pairing.same_people(old, new, pairs)
-            successor.take_decisions(self, pairs if is_same else pairing.NOBODY)
+            names = pairing.new_ids(old, new)
+            if not (data or old.sheet.layout.sheet == new.sheet.layout.sheet or pairing.same_people(old, new)):
+                names = {}
+            successor.reviews, successor.unplaced = pairing.carry(self.reviews, self.unplaced, names, old, new)
+            successor.planted = tuple(names[patient] for patient in self.planted if patient in names)
         return successor
 
-    def on_cohort(self, cohort: Cohort) -> "Analysis":
-        """A copy for this cohort, whose settings are those that were made for its predictors, endpoint and clock."""
-        successor = replace(self, cohort=cohort, settings=for_predictors(self.settings, self.cohort, cohort))
+    def _on_cohorts(self, cohorts: dict[str, Cohort], data: bytes | None = None) -> "Analysis":
+        """The settings are those that were made for the predictors, outcome and clock that it now has."""
+        data = data or self.data
+        if len(cohorts | self.cohorts) > 1:
+            endpoints.bring_in_step(data, cohorts, cohorts[self.endpoint])
+        successor = replace(self, data=data, cohort=cohorts[self.endpoint])
+        successor.endpoint_cohorts = cohorts if self.endpoint_name else {}
+        settings = for_predictors(self.settings, self.cohort, successor.cohort)
+        successor.settings = for_endpoint(settings, {self.endpoint: successor.endpoint})
         successor._follow(self.subjects)
         if self.source == "file":
             successor.source = "revised"
         return successor
 
-    @property
-    def subjects(self) -> dict[str, str]:
-        cohort, group, unit = self.cohort, self.settings.group, self.settings.shown_unit
-        return self.results.of("subjects", lambda _: subjects_of(cohort, group, unit)).get()
-
-    def _follow(self, before: dict[str, str]) -> None:
-        self.settings, self.set_aside = follow(self.settings, self.set_aside, before, self.subjects)
-
-    def take_decisions(self, earlier: "Analysis", pairs: pairing.Pairing) -> None:
-        names = dict(zip(earlier.records.ids[pairs.old], self.records.ids[pairs.new], strict=True))
-        reviews = pairing.respelled(earlier.reviews, names, earlier.records, self.records)
-        self.reviews, self.unplaced = pairing.carry(reviews, earlier.unplaced, names, self.records)
-        self.planted = tuple(names[patient] for patient in earlier.planted if patient in names)
-
-    @property
-    def settings_changed(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
-        return self.settings.changed
-
-    def change(self, **settings: Any) -> None:
-        """Another grouping or unit has its own cut points, names and title, unless these are given with it."""
-        changed = replace(self.settings, **settings)
-        if self.settings.group is None:  # what a program sets before it first chooses a grouping is meant for that one
-            self.settings = replace(self.settings, group=changed.group)
-        if (self.settings.group, self.settings.shown_unit) != (changed.group, changed.shown_unit):
-            before = self.subjects
-            self.settings = replace(self.settings, group=changed.group, shown_unit=changed.shown_unit)
-            self._follow(before)
-        self.settings = replace(self.settings, **settings)
-
-    def change_for(self, subjects: dict[str, str], name: str, value: Any) -> None:
-        """Change a setting as it was for these earlier `subjects`. If its own has gone, it waits for its return."""
-        subject = subjects.get(tie_of(name))
-        if subject is None or subject in self.subjects.values():
-            self.change(**{name: value})
-        else:
-            checked = getattr(replace(self.settings, **{name: value}), name)
-            self.set_aside = self.set_aside | {subject: self.set_aside.get(subject, {}) | {name: checked}}
+    def _become(self, successor: "Analysis") -> None:
+        """The patients stay as they are, so this analysis changes in place and no control is left on an old one."""
+        vars(self).update(vars(successor), results=self.results)
 
     def rename(self, predictor: str, name: str) -> None:
         """Give a predictor your own name, in every result. An empty name brings the file's back."""
@@ -140,17 +234,50 @@ class Analysis:
         column = naming.column_of(self.cohort, predictor)
         before = naming.level_names(self.cohort, column)
         self._take_names(naming.with_level_name(self.cohort, column, level, name.strip()))
-        after, treated = naming.level_names(self.cohort, column), self.settings.treated
-        if self.settings.group and naming.column_of(self.cohort, self.settings.group) == column:
-            self.change(treated=next((after.get(filed) for filed in before if before[filed] == treated), treated))
+        renamed = {before.get(filed, now): now for filed, now in naming.level_names(self.cohort, column).items()}
+        self.settings = for_level(self.settings, self.cohort, column, renamed)
 
     def _take_names(self, keywords: dict[str, Any]) -> None:
-        """The patients stay as they are, so this analysis changes in place and no control is left on an old one."""
         attempt = interpret(self.records.sheet, Choices.of(keywords).fitted(self.records.columns), self.cohort.reading)
         if attempt.cohort is None:
-            raise attempt.problem or InputError("That name cannot be used.")
-        renamed = self.on_cohort(attempt.cohort)
-        vars(self).update(vars(renamed), results=self.results)
+            raise InputError(attempt.problem)
+        self._become(self._on_cohorts(self.cohorts | {self.endpoint: attempt.cohort}))
+
+    def warn(self, text: str) -> None:
+        """Put a warning before the cohort's notes."""
+        self.cohort = replace(self.cohort, notes=(Note(text, "warning"), *self.cohort.notes))
+
+    # Settings
+
+    @property
+    def subjects(self) -> dict[str, str]:
+        """What the settings describe at present. See `survcore.analysis.subjects`."""
+        given = self.cohort, self.settings.group, self.settings.shown_unit, self.new_patients
+        return self.results.of("subjects", lambda _: subjects_of(*given)).get()
+
+    def _follow(self, before: dict[str, str]) -> None:
+        self.settings, self.set_aside = follow(self.settings, self.set_aside, before, self.subjects)
+
+    def change(self, **settings: Any) -> None:
+        """Another grouping or unit has its own cut points, names and title, unless these are given with it."""
+        changed = replace(self.settings, **settings)
+        # What a program sets before it first chooses a grouping is meant for that one.
+        self.settings = replace(self.settings, group=self.settings.group or changed.group)
+        before = self.subjects
+        self.settings = replace(self.settings, group=changed.group, shown_unit=changed.shown_unit)
+        self._follow(before)
+        self.settings = replace(self.settings, **settings)
+
+    def change_for(self, subjects: dict[str, str], name: str, value: Any) -> None:
+        """Change a setting as it was for these earlier `subjects`. If its own has gone, it waits for its return."""
+        subject = subjects.get(KINDS[name].tied_to)
+        if subject is None or subject in self.subjects.values():
+            self.change(**{name: value})
+        else:
+            checked = vars(Settings(**{name: value}))[name]
+            self.set_aside = self.set_aside | {subject: self.set_aside.get(subject, {}) | {name: checked}}
+
+    # Review
 
     def review(self, patient: str, decision: Decision, note: str = "") -> None:
         """Record a decision, with the time and the patient's values. `patient` is an ID, or a printed reference."""
@@ -158,39 +285,43 @@ class Analysis:
             raise InputError(f"A decision must be one of {', '.join(DECISIONS)}.")
         records = self.records
         patient = find(patient, records)
-        review = Review(decision, note, now(), records.values(patient), records.marks.get(patient, ""))
-        self.reviews = self.reviews | {patient: review}  # a new dictionary, since another tab may be reading this one
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        review = Review(decision, note, now, records.values(patient), records.marks.get(patient, ""))
+        self.reviews = self.reviews | {patient: review}
 
     def write_note(self, patient: str, note: str) -> None:
         """Change only the note. The decision keeps its time and values, so a changed record is still pointed out."""
         patient = find(patient, self.records)
-        review = self.reviews.get(patient)
-        if review and (note or review.decision != "note"):
-            self.reviews = self.reviews | {patient: replace(review, note=note)}
-        elif note:
-            self.review(patient, "note", note)
-        else:
+        if patient not in self.reviews:
+            self.review(patient, "note")
+        review = replace(self.reviews[patient], note=note)
+        self.reviews = self.reviews | {patient: review}
+        if review == Review("note"):
             self.forget_review(patient)
 
     def forget_review(self, patient: str) -> None:
-        self.reviews = {other: review for other, review in self.reviews.items() if other != patient}
+        self.reviews = endpoints.without(self.reviews, [patient])
 
     def changed_since_review(self, patient: str) -> dict[str, tuple[str, str]]:
         """By column, the cell when the decision was made and the cell now, where they differ."""
         review = self.reviews.get(patient)
         return self.records.changes_since(patient, review.values) if review and review.values else {}
 
-    def add_new_patients(self, path: str | PathLike[str], **choices: Any) -> None:
+    def add_new_patients(self, path: Source, **choices: Any) -> None:
         """`choices` answer questions about the file. Those given for an earlier file do not pass to this one."""
+        from survcore.analysis.steps import new_patients
+
         choices = choices or ({} if self.new_patients else self.settings.new_file_choices)
-        load_new_patients(path, self.analysed, **choices)  # so that a bad file is refused now
-        self.new_patients = Upload(Path(path).name, Path(path).read_bytes())
-        self.change(new_file_choices=choices)
+        trial = self.variant(new_file_choices=choices)
+        trial.new_patients = Upload.of(path)
+        new_patients(trial).get()  # a bad file is refused now, and a good one is not read again
+        self._become(trial)
+
+    # Results
 
     def written(self, name: str, key: Hashable, write: Callable[["Analysis", Progress], Value]) -> Result[Value]:
         """A file of the whole analysis. `write` reads a copy, and is cancelled if a decision changes meanwhile."""
-        copy, decisions = replace(self, reviews=dict(self.reviews)), self.decisions()
-        copy.results = self.results
+        frozen, decisions = copy(self), self.decisions()
 
         def compute(progress: Progress) -> Value:
             def while_current(share: float) -> None:
@@ -198,14 +329,19 @@ class Analysis:
                     raise Cancelled
                 progress(share)
 
-            return write(copy, while_current)
+            return write(frozen, while_current)
 
         return self.results.keyed(name, (self.cohort, decisions, key), compute)
 
+    @property
+    def choices_made(self) -> str:
+        """A text that changes with the endpoint in use, and with the name or reading of any."""
+        return repr([self.endpoint, {name: cohort.choices for name, cohort in self.cohorts.items()}])
+
     def decisions(self) -> Hashable:
-        """All that the user can change without reading the file again."""
+        """All that the user has decided. Two analyses of one file with equal decisions would be saved alike."""
         reviews = tuple((patient, review, review.time) for patient, review in self.reviews.items())
-        return self.settings, reviews, self.unplaced, self.new_patients
+        return self.choices_made, self.settings, reviews, self.unplaced, self.new_patients
 
     @property
     def time_scale(self) -> TimeScale:

@@ -1,8 +1,6 @@
 """A corrected file takes the place of the one that an analysis was made on."""
 
-from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,8 +9,8 @@ from survcore.analysis import pairing
 from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.records import Records, changed_cells
 from survcore.cohort import Cohort
-from survcore.importer import Choices, load, read_sheet
-from survcore.importer.formats.sources import with_joined_files
+from survcore.importer import load
+from survcore.importer.formats.sources import Source, with_joined_files
 from survcore.runtime import InputError
 
 
@@ -28,62 +26,58 @@ class Changes:
     by_id: bool  # False if patients were matched by their values
 
 
-def correct_analysis(analysis: Analysis, path: str | PathLike[str]) -> Analysis:
-    """A new analysis, of a corrected copy of the data file, with the same reading, settings and decisions."""
-    successor = corrected(analysis, with_joins(analysis, Upload(Path(path).name, Path(path).read_bytes())))
+def correct_analysis(analysis: Analysis, path: Source) -> Analysis:
+    """A new analysis, of a corrected copy of the data, with the same reading, endpoints, settings and decisions.
+
+    Examples
+    --------
+    >>> analysis = survcore.correct_analysis(analysis, "trial, corrected.csv")
+    """
+    successor = corrected(analysis, Upload.of(path))
     if not same_people(analysis, successor):
-        raise InputError(f"{Path(path).name} does not seem to hold the patients of {analysis.cohort.name}.")
+        raise InputError(f"{successor.cohort.name} does not seem to hold the patients of {analysis.cohort.name}.")
     return successor
 
 
-def with_joins(analysis: Analysis, upload: Upload) -> Upload:
-    """A corrected main file, with whatever was joined to the old one."""
-    return Upload(upload.name, with_joined_files(upload.data, analysis.data))
-
-
 def corrected(analysis: Analysis, upload: Upload, cohort: Cohort | None = None) -> Analysis:
-    """The analysis of the corrected file, which is read as the old one was unless its `cohort` is given."""
+    """The analysis of the corrected file, which is joined and read as the old one was unless its `cohort` is given."""
+    data = upload.data
     if cohort is None:
-        cohort = load(upload.data, name=upload.name, reading=analysis.cohort.reading)
-    successor = replace(
-        analysis.on_cohort(cohort), data=upload.data, source="revised", saved_name="", newer_reading=None
-    )
-    successor.take_decisions(analysis, pairing.by_identity(analysis.records, successor.records))
+        data = with_joined_files(data, analysis.data)
+        cohort = load(data, name=upload.name, reading=analysis.cohort.reading)
+    successor = analysis.reread(cohort, data)
+    successor.source, successor.saved_name = "revised", ""
     return successor
 
 
 def same_people(before: Analysis, after: Analysis) -> bool:
-    old, new = before.records, after.records
-    return pairing.same_people(old, new, pairing.by_identity(old, new))
-
-
-def looks_corrected(analysis: Analysis, upload: Upload) -> bool:
-    """As `same_people`, for a file that gives no cohort until a question is answered."""
-    old, sheet = analysis.records, read_sheet(upload.data, upload.name, Choices(), analysis.cohort.reading)
-    column = sheet.find(old.id_column) if old.id_column else None
-    ids = column.cells.fill_null("").to_pylist() if column else sheet.rows.astype(str)
-    new = Records.in_sheet(sheet, pd.Series(ids, sheet.rows).str.strip(), column.name if column else "", upload.data)
-    return pairing.same_people(old, new, pairing.by_identity(old, new))
+    return pairing.same_people(before.records, after.records)
 
 
 def changes(old: Records, new: Records) -> Changes:
-    pairs, columns = pairing.by_identity(old, new), pairing.shared_columns(old, new)
-    order = np.argsort(pairs.new)
-    then, now = old.block(pairs.old[order], columns), new.block(pairs.new[order], columns)
-    changed = np.flatnonzero(changed_cells(old, new, pairs.old[order], pairs.new[order], columns))
-    pair, column = np.divmod(changed, max(1, len(columns)))
-    cells = _patients(new, pairs.new[order][pair]).assign(
-        column=columns[column], before=then.take(changed).to_pylist(), after=now.take(changed).to_pylist()
+    places, columns = pairing.by_identity(old, new), pairing.shared_columns(old, new)
+    then = np.argsort(places)[np.sum(places < 0) :]  # in the new file's order
+    now = places[then]
+    changed = changed_cells(old, new, then, now, columns)
+    pair, column = changed.nonzero()
+    cells = (
+        _patients(new)
+        .iloc[now[pair]]
+        .assign(
+            column=columns[column],
+            before=old.block(then, columns).filter(changed.ravel()).to_pylist(),
+            after=new.block(now, columns).filter(changed.ravel()).to_pylist(),
+        )
     )
     return Changes(
-        _patients(new, np.setdiff1d(np.arange(len(new)), pairs.new)),
-        _patients(old, np.setdiff1d(np.arange(len(old)), pairs.old)),
-        cells,
-        list(new.columns.difference(old.columns, sort=False)),
-        list(old.columns.difference(new.columns, sort=False)),
-        bool(old.id_column and new.id_column) and not pairing.renumbered(old, new),
+        added=_patients(new).drop(now),
+        removed=_patients(old).drop(then),
+        cells=cells,
+        new_columns=list(new.columns.difference(old.columns, sort=False)),
+        lost_columns=list(old.columns.difference(new.columns, sort=False)),
+        by_id=pairing.has_lasting_ids(old, new),
     )
 
 
-def _patients(records: Records, positions: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({"id": records.ids[positions], "row": records.rows[positions]})
+def _patients(records: Records) -> pd.DataFrame:
+    return pd.DataFrame({"id": records.ids, "row": records.rows})

@@ -14,8 +14,8 @@ def fingerprints(cohort: Cohort) -> dict[str, str]:
     """One for each part, so that a difference can be named."""
     outcomes = [[name, column_fingerprint(pd.Series(cohort.y[name]))] for name in sorted(cohort.y.dtype.names or ())]
     return _design(cohort) | {
-        "patients": _digest(cohort.ids.tolist()),
-        "outcomes": _digest([cohort.unit, *outcomes]),
+        "patients": digest(cohort.ids.tolist()),
+        "outcomes": digest([cohort.unit, *outcomes]),
         "predictors": _columns(cohort.X),
     }
 
@@ -33,19 +33,30 @@ def _design(cohort: Cohort) -> dict[str, str]:
 
 
 def _columns(frame: pd.DataFrame) -> str:
-    return _digest([[str(name), column_fingerprint(column)] for name, column in frame.items()])
+    return digest([[str(name), column_fingerprint(column)] for name, column in frame.items()])
+
+
+def fingerprints_of(analysis: Analysis) -> dict[str, str]:
+    """Those of the endpoint in use, and under longer names those of the others."""
+    return {
+        part if name == analysis.endpoint else f"{part} of {name}": found
+        for name, cohort in analysis.cohorts.items()
+        for part, found in fingerprints(cohort).items()
+    }
 
 
 def file_fingerprints(analysis: Analysis) -> dict[str, str]:
-    new = {"second file": analysis.new_patients.data} if analysis.new_patients else {}
-    return {part: hashlib.sha256(data).hexdigest() for part, data in ({"data file": analysis.data} | new).items()}
+    found = {"data file": hashlib.sha256(analysis.data).hexdigest()}
+    if analysis.new_patients:
+        found["second file"] = hashlib.sha256(analysis.new_patients.data).hexdigest()
+    return found
 
 
 def short_fingerprint(analysis: Analysis) -> str:
-    """Of the cohort, the settings, the exclusions and the second file."""
+    """Of the cohorts, the settings, the exclusions and the second file."""
     new = file_fingerprints(analysis).get("second file")
-    settings = json.loads(json.dumps(analysis.settings_changed), parse_int=float)  # a flag gives 10.0 for 10
-    return _digest([fingerprints(analysis.cohort), settings, sorted(analysis.excluded_ids), new])[:10]
+    settings = json.loads(json.dumps(analysis.settings.changed), parse_int=float)  # a flag gives 10.0 for 10
+    return digest([fingerprints_of(analysis), settings, sorted(analysis.excluded_ids), new])[:10]
 
 
 def column_fingerprint(column: pd.Series) -> str:
@@ -55,8 +66,8 @@ def column_fingerprint(column: pd.Series) -> str:
         # About eleven digits: the last few may differ between computers, and NaN has many spellings in bytes.
         fraction, exponent = np.frexp(np.nan_to_num(column.to_numpy(float), nan=-np.finfo(float).max))
         levels, values = None, np.stack([np.round(fraction * 2.0**36), exponent]).astype("<i8")
-    return _digest([levels, hashlib.sha256(values.tobytes()).hexdigest()])
+    return digest([levels, hashlib.sha256(values.tobytes()).hexdigest()])
 
 
-def _digest(content: object) -> str:
+def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

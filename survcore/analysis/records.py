@@ -1,15 +1,16 @@
 """Every patient's cells as the file has them, whether or not the patient is in the subgroup."""
 
 import hashlib
-from collections import Counter
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from survcore.cohort import Cohort
 from survcore.importer import Choices, read_sheet
@@ -18,56 +19,67 @@ from survcore.importer.cells.dates import formats_for
 from survcore.importer.cells.sheet import Sheet
 
 MINUTES_A_DAY = 1440
+# A pattern and its replacement, which drop a number's trailing zeros, as a spreadsheet does when it saves a file again.
+_TRIM = r"^(-?\d+)(?:[.,]0*|([.,]\d*[1-9])0+)$", r"\1\2"
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """Cells are kept in one array, column after column, so that a wide file costs no more than a long one."""
+    """The file's cells by patient. A patient may have several rows, and in a table of counts they share one."""
 
-    ids: pd.Index
-    rows: np.ndarray  # each patient's first row in the file
-    columns: pd.Index
-    id_column: str  # or ""
-    cells: pa.Array
-    seal: bytes  # a digest of the file that is printed nowhere
     sheet: Sheet
     owners: pd.Series  # IDs by row
+    id_column: str  # or ""
+    seal: bytes = b""  # a digest of the file that is printed nowhere
     date_order: str | None = None
-    _meant: dict[tuple[str, ...], "Records"] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, data: bytes, cohort: Cohort) -> "Records":
-        sheet = read_sheet(data, cohort.name, Choices.of(cohort.choices), cohort.reading)
-        left_out = cohort.excluded[cohort.excluded["id"] != ""]
-        owners = pd.concat([pd.Series(cohort.ids, cohort.rows), left_out.set_index("row")["id"]])
-        records = cls.in_sheet(sheet, owners.sort_index(kind="stable"), cohort.choices.get("id", ""), data)
-        return replace(records, date_order=cohort.choices.get("date_order"))
+        choices = cohort.choices
+        sheet = read_sheet(data, cohort.name, Choices.of(choices), cohort.reading)
+        left_out = cohort.excluded.set_index("row")["id"]
+        owners = pd.concat([pd.Series(cohort.ids, cohort.rows), left_out[left_out != ""]]).sort_index(kind="stable")
+        return cls(sheet, owners, choices.get("id", ""), hashlib.blake2b(data).digest(), choices.get("date_order"))
 
-    @classmethod
-    def in_sheet(cls, sheet: Sheet, owners: pd.Series, id_column: str, data: bytes) -> "Records":
-        """`owners` holds IDs by row. A patient may have several rows, and in a table of counts they share one."""
-        patient, ids = pd.factorize(owners.to_numpy())
-        rows = owners.index.to_numpy(int)
-        columns = [column.cells.cast(pa.large_string()) for column in sheet.columns.values()]
-        cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns).fill_null(""))
-        if not np.array_equal(rows, sheet.rows):
-            cells = cells.take(
-                np.add.outer(np.arange(len(columns)) * len(sheet), sheet.rows.searchsorted(rows)).ravel()
-            )
-        if len(ids) < len(rows):
-            cells, rows = _merged(cells, patient, len(ids)), rows[np.unique(patient, return_index=True)[1]]
-        seal = hashlib.blake2b(data).digest()
-        return cls(pd.Index(ids), rows, pd.Index(list(sheet.columns)), id_column, cells, seal, sheet, owners)
+    def __len__(self) -> int:
+        return len(self.ids)
 
-    def as_meant(self, columns: Sequence[str] | pd.Index) -> "Records":
+    @cached_property
+    def ids(self) -> pd.Index:
+        return pd.Index(self.owners.unique())
+
+    @cached_property
+    def rows(self) -> pd.Index:
+        """Each patient's first row in the file."""
+        return self.owners.drop_duplicates().index
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        return pd.Index(list(self.sheet.columns))
+
+    @cached_property
+    def cells(self) -> pa.Array:
+        """All in one array, column after column, so that a wide file costs no more than a long one."""
+        cells = pa.concat_arrays([column.cells.cast(pa.large_string()) for column in self.sheet.columns.values()])
+        columns = np.arange(len(self.columns))[:, None]
+        places = columns * len(self.sheet) + self.sheet.rows.searchsorted(self.owners.index)
+        cells = pc.utf8_trim_whitespace(cells.take(places.ravel()).fill_null(""))
+        if self.owners.is_unique:
+            return cells
+        # A patient with several rows gets the distinct values of them all, whatever their order.
+        places = columns * len(self) + self.ids.get_indexer(self.owners)
+        table = pa.table({"place": places.ravel(), "cell": cells}).sort_by(
+            [("place", "ascending"), ("cell", "ascending")]
+        )
+        distinct = table.group_by("place", use_threads=False).aggregate([("cell", "distinct")]).sort_by("place")
+        return pc.binary_join(distinct["cell_distinct"].combine_chunks(), pa.scalar(" | ", cells.type))
+
+    def as_meant(self, columns: pd.Index) -> "Records":
         """These columns, with one spelling for each date, number and gap, whichever program wrote the file."""
-        key = tuple(columns)
-        if key not in self._meant:
-            meant = {name: self.sheet.columns[name] for name in columns}
-            for name in self._not_simple.intersection(columns):
-                meant[name] = replace(meant[name], cells=_meanings(meant[name], self.date_order))
-            self._meant[key] = Records.in_sheet(replace(self.sheet, columns=meant), self.owners, self.id_column, b"")
-        return self._meant[key]
+        meant = {name: self.sheet.columns[name] for name in columns}
+        for name in self._not_simple.intersection(columns):
+            meant[name] = replace(meant[name], cells=_meanings(meant[name], self.date_order))
+        return replace(self, sheet=replace(self.sheet, columns=meant))
 
     @cached_property
     def _not_simple(self) -> pd.Index:
@@ -76,10 +88,7 @@ class Records:
         simple = pc.match_substring_regex(self.cells, rf"^(-?(0|[1-9]\d{{0,4}}){fraction})?$")
         return self.columns[~np.asarray(simple).reshape(len(self.columns), -1).all(axis=1)]
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def block(self, patients: Sequence[int] | np.ndarray, columns: Sequence[str] | pd.Index) -> pa.Array:
+    def block(self, patients: ArrayLike, columns: Sequence[str] | pd.Index) -> pa.Array:
         """The cells of the patients at these positions, patient after patient."""
         return self.cells.take(np.add.outer(patients, self.columns.get_indexer(columns) * len(self)).ravel())
 
@@ -87,72 +96,69 @@ class Records:
         return int(self.rows[self.ids.get_loc(patient)])
 
     def values(self, patient: str) -> dict[str, str]:
-        return dict(zip(self.columns, self.block([self.ids.get_loc(patient)], self.columns).to_pylist(), strict=True))
+        return dict(zip(self.columns, self.block(self.ids.get_loc(patient), self.columns).to_pylist(), strict=True))
 
     def find(self, ids: pd.Index) -> np.ndarray:
         """The positions of these IDs, or -1. A spreadsheet drops leading zeros, so 7 is 007 if it can be no other."""
         found = self.ids.get_indexer(ids)
-        if (found < 0).any():
-            bare, wanted = (each.str.replace(r"^0+(?=\d+$)", "", regex=True) for each in (self.ids, ids))
-            places = pd.Series(np.arange(len(self)), bare)[~bare.duplicated(keep=False)]
-            lacking = (found < 0) & ~wanted.duplicated(keep=False)
-            found[lacking] = places.reindex(wanted[lacking], fill_value=-1)
-        return found
+        return np.where(found >= 0, found, _without_zeros(self.ids).get_indexer(_without_zeros(ids)))
 
     @cached_property
     def numbered(self) -> np.ndarray:
         """Who has no ID, and is known only by their place in the file."""
-        if not self.id_column:
-            return np.ones(len(self), bool)
-        return np.asarray(self.ids.str.startswith("(row "))
+        return self.ids.str.startswith("(row " if self.id_column else "")
 
-    def contents(self, patients: np.ndarray, columns: Sequence[str] | pd.Index) -> list[tuple[str, int, int]]:
+    def contents(self, patients: np.ndarray, columns: pd.Index) -> pd.MultiIndex:
         """Each row's text, how many of these patients have just that text, and which of them this one is."""
-        cells = plain(self.block(patients, sorted(columns)))
-        lists = pa.LargeListArray.from_arrays(np.arange(len(patients) + 1) * len(columns), cells)
-        texts = pc.binary_join(lists, pa.scalar("\x1f", cells.type)).to_pylist()
-        copies, seen, found = Counter(texts), Counter[str](), []
-        for text in texts:
-            seen[text] += 1
-            found.append((text, copies[text], seen[text]))
-        return found
+        cells = _trimmed(self.block(patients, sorted(columns)))
+        lists = pa.FixedSizeListArray.from_arrays(cells, len(columns)).cast(pa.large_list(cells.type))
+        texts = pc.binary_join(lists, pa.scalar("\x1f", cells.type)).to_pandas()
+        copies = texts.groupby(texts, sort=False)
+        return pd.MultiIndex.from_arrays([texts, copies.transform("size"), copies.cumcount() + 1])
 
     @cached_property
     def marks(self) -> dict[str, str]:
         """For each patient with no ID, a digest of their row, which stays the same wherever the row moves."""
-        patients = np.flatnonzero(self.numbered)
-        contents = self.contents(patients, self.columns)
+        contents = self.contents(np.flatnonzero(self.numbered), self.columns)
         digests = (hashlib.sha256("\x1e".join(map(str, content)).encode()).hexdigest()[:12] for content in contents)
-        return dict(zip(self.ids[patients], digests, strict=True))
+        return dict(zip(self.ids[self.numbered], digests, strict=True))
+
+    def marked(self, mark: str) -> str | None:
+        return next((patient for patient in self.marks if self.marks[patient] == mark), None)
 
     def changes_since(self, patient: str, values: dict[str, str]) -> dict[str, tuple[str, str]]:
         """By column, the cell then and now, where the patient's record no longer has these values."""
-        current = self.values(patient)
-        names = [name for name, then in values.items() if current.get(name, then) != then and name != self.id_column]
-        then, now = (pa.array([record[name] for name in names], pa.string()) for record in (values, current))
-        return {name: (values[name], current[name]) for name in np.array(names, object)[differ(then, now)]}
-
-
-def plain(cells: pa.Array) -> pa.Array:
-    """Numbers without their trailing zeros, which a spreadsheet drops when it saves a file again."""
-    return pc.replace_substring_regex(cells, r"^(-?\d+)(?:[.,]0*|([.,]\d*[1-9])0+)$", r"\1\2")
-
-
-def differ(before: pa.Array, after: pa.Array) -> np.ndarray:
-    unequal = np.array(pc.not_equal(before, after).to_numpy(zero_copy_only=False))
-    unequal[unequal] = pc.not_equal(plain(before.filter(unequal)), plain(after.filter(unequal))).to_numpy(False)
-    return unequal
+        now = self.values(patient)
+        pairs = {name: (values[name], now.get(name, values[name])) for name in values if name != self.id_column}
+        return {name: pair for name, pair in pairs.items() if len({re.sub(*_TRIM, cell) for cell in pair}) > 1}
 
 
 def changed_cells(old: Records, new: Records, then: np.ndarray, now: np.ndarray, columns: pd.Index) -> np.ndarray:
     """For the patients at these positions, and each column, whether the cell has come to mean something else."""
-    changed = differ(old.block(then, columns), new.block(now, columns)).reshape(len(then), len(columns))
+    changed = written_otherwise(old, new, then, now, columns)
     rewritten = changed.any(axis=0)
     if rewritten.any():
         names = columns[rewritten]
-        before, after = old.as_meant(names).block(then, names), new.as_meant(names).block(now, names)
-        changed[:, rewritten] &= differ(before, after).reshape(len(then), -1)
+        changed[:, rewritten] &= written_otherwise(old.as_meant(names), new.as_meant(names), then, now, names)
     return changed
+
+
+def written_otherwise(old: Records, new: Records, then: np.ndarray, now: np.ndarray, columns: pd.Index) -> np.ndarray:
+    """As `changed_cells`, but whether the cell's text differs by more than trailing zeros."""
+    before, after = old.block(then, columns), new.block(now, columns)
+    unequal = np.array(pc.not_equal(before, after))
+    unequal[unequal] = pc.not_equal(_trimmed(before.filter(unequal)), _trimmed(after.filter(unequal)))
+    return unequal.reshape(len(then), len(columns))
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells, *_TRIM)
+
+
+def _without_zeros(ids: pd.Index) -> pd.Index:
+    """The IDs without leading zeros. Those that would then be alike get a prefix that nothing else matches."""
+    bare = ids.str.replace(r"^0+(?=\d+$)", "", regex=True)
+    return bare.where(~bare.duplicated(keep=False), "\0" + ids)
 
 
 def _meanings(column: Column, date_order: str | None) -> pa.Array:
@@ -173,16 +179,6 @@ def _meanings(column: Column, date_order: str | None) -> pa.Array:
 
 def _as_a_spreadsheet_shows(values: np.ndarray) -> np.ndarray:
     """Rounded to the ten digits that Excel writes to a text file, or six for a number that gets an exponent."""
-    power = np.floor(np.log10(np.abs(values), where=values != 0, out=np.zeros(len(values))))
-    decimals = np.where(power < -4, 5 - power, 9 - power.clip(0, 9)).clip(max=300)
+    power = np.floor(np.log10(np.abs(values) + 1e-290))
+    decimals = np.where(power < -4, 5 - power, 9 - power.clip(0, 9))
     return np.round(values * 10**decimals) / 10**decimals + 0.0
-
-
-def _merged(cells: pa.Array, patient: np.ndarray, n_patients: int) -> pa.Array:
-    """A patient with several rows gets the distinct values of them all, whatever their order."""
-    owners = np.add.outer(np.arange(len(cells) // len(patient)) * n_patients, patient).ravel()
-    table = pa.table({"owner": owners, "cell": cells})
-    table = table.group_by(["owner", "cell"]).aggregate([]).sort_by([("owner", "ascending"), ("cell", "ascending")])
-    offsets = np.r_[0, np.bincount(table["owner"].to_numpy()).cumsum()]
-    lists = pa.LargeListArray.from_arrays(offsets, table["cell"].combine_chunks())
-    return pc.binary_join(lists, pa.scalar(" | ", cells.type))

@@ -3,15 +3,14 @@
 from collections.abc import Collection
 
 from survcore.analysis.analysis import Analysis
+from survcore.analysis.endpoints import reading_of
 from survcore.importer import load
 from survcore.importer.prepare.landmark import mark_name
-from survcore.runtime import InputError
 
 
 def without_predictors(analysis: Analysis, names: Collection[str]) -> Analysis:
     """`names` are the file's, as in `load`. Settings, decisions and the second file stay."""
-    if (reading := analysis.cohort.reading) is None:
-        raise InputError("This cohort was not read from a file. Drop the columns from its predictors instead.")
+    reading = reading_of(analysis.cohort)
     marks = zip(reading.outcome.marks, reading.choices.get("by_landmark", ()), strict=True)
     cohort = load(
         analysis.data,

@@ -45,34 +45,24 @@ class Unplaced(NamedTuple):
     review: Review
 
 
-def now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
-
-
-def reference(patient: str, records: Records) -> str:
-    """The ID. For a patient with none it is such as "11@5e0c97a1d2f4", which finds the row wherever it has moved."""
-    return f"{patient}@{mark}" if (mark := records.marks.get(patient)) else patient
-
-
 def sealed(patient: str, records: Records) -> str:
     """Such as "@90c1f3b7a2e8". It finds the patient in this very file, and tells nothing to anyone without the file."""
     return "@" + hashlib.blake2b(patient.encode(), digest_size=6, key=records.seal).hexdigest()
 
 
 def find(name: str, records: Records) -> str:
-    """The ID of the patient who has this ID, or either kind of reference."""
-    if isinstance(name, str) and name in records.ids:
+    """The ID of the patient who has this ID, who is `sealed` so, or who has the mark in such as "11@5e0c97a1d2f4"."""
+    number, at, mark = str(name).rpartition("@")
+    if name in records.ids:
         return name
-    if not (isinstance(name, str) and "@" in name):
+    if not at:
         raise InputError(f"No patient has the ID {name!r}. IDs are text, as in cohort.ids.")
-    number, _, mark = name.rpartition("@")
-    if number:
-        found = (patient for patient, its_mark in records.marks.items() if its_mark == mark)
-    else:
-        found = (patient for patient in records.ids if sealed(patient, records) == name)
-    if (patient := next(found, None)) is None:
+    found = (
+        records.marked(mark) if number else next((each for each in records.ids if sealed(each, records) == name), None)
+    )
+    if found is None:
         raise InputError(
-            f"The patient {name!r} cannot be found, because the file has changed since that was printed. Open the "
+            f"The patient {name!r} cannot be found, because the file has changed since that was written. Open the "
             "saved analysis on the Data page and upload the changed file there, to see what became of each decision."
         )
-    return patient
+    return found

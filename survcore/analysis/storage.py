@@ -1,33 +1,35 @@
 """The saved analysis: a zip of the original upload and a JSON manifest. Results are computed again on opening.
 
-A setting, or a field of `Reading`, `Review` or `Upload`, is saved without being named here. One that a file lacks takes
+A setting, or a field of `Reading` or `Review`, is saved without being named here. One that a file lacks takes
 its default, which must therefore change nothing.
 """
 
 import json
 import zipfile
-import zlib
-from dataclasses import asdict, fields, replace
-from datetime import datetime
+from dataclasses import asdict, replace
 from io import BytesIO
+from itertools import starmap
 from pathlib import PurePath
 from typing import Any
 
 from survcore import __version__
 from survcore.analysis import format_1, pairing
 from survcore.analysis.analysis import Analysis, Upload
-from survcore.analysis.fingerprint import file_fingerprints, fingerprints
+from survcore.analysis.endpoints import reading_of, without
+from survcore.analysis.fingerprint import file_fingerprints, fingerprints_of
 from survcore.analysis.review import DECISIONS, Review, Unplaced
-from survcore.analysis.settings import Settings, parsed
-from survcore.cohort import Note
+from survcore.analysis.settings import KINDS, Settings, parsed
+from survcore.cohort import Cohort
 from survcore.cohort.wording import listing
 from survcore.importer import Reading, load
-from survcore.runtime import InputError
+from survcore.runtime import InputError, Progress
 
 SUFFIX = ".survcore"
 FORMAT_VERSION = 3
 WARNING = "This file contains patient data: the original upload and the review notes. Keep it as you would keep them."
-MANIFEST, UPLOAD, NEW_PATIENTS = "analysis.json", "upload", "new_patients"
+MANIFEST = "analysis.json"
+UPLOAD = "upload"
+NEW_PATIENTS = "new_patients"
 MAX_MEMBER_BYTES = 200 * 2**20
 MAX_BYTES = 2 * MAX_MEMBER_BYTES + 20 * 2**20
 
@@ -37,39 +39,39 @@ _NEWER = "This analysis was saved by a newer Survcore. Upgrade to open it."
 
 def manifest_of(analysis: Analysis) -> dict[str, Any]:
     """All that is saved beside the files themselves, as plain values."""
-    cohort, new = analysis.cohort, analysis.new_patients
-    if (reading := cohort.reading) is None:
-        raise InputError("Only an analysis of a file can be saved. Start it with Analysis.from_file.")
-    key = cohort, repr(reading.asked)  # a confirmation is added to the reading in place
-    stored = analysis.results.keyed("stored", key, lambda _: (reading.to_dict(), fingerprints(cohort)))
-    stored_reading, digests = stored.get()
-    return {
+
+    def describe(_: Progress) -> dict[str, Any]:
+        readings = {name: reading_of(cohort).to_dict() for name, cohort in analysis.cohorts.items()}
+        others = readings | {analysis.endpoint: None}  # in their order, with None for the one in use
+        return {"reading": readings[analysis.endpoint], "endpoints": others, "fingerprints": fingerprints_of(analysis)}
+
+    key = analysis.cohort, analysis.choices_made  # a confirmation is added to the reading in place
+    return analysis.results.keyed("stored", key, describe).get() | {
         "warning": WARNING,
         "format": FORMAT_VERSION,
         "survcore": __version__,
-        "name": cohort.name,
-        "reading": stored_reading,
+        "name": analysis.cohort.name,
+        "endpoint": analysis.endpoint_name,
         "newer_reading": analysis.newer_reading,
-        "fingerprints": digests,
-        "settings": analysis.settings_changed,
+        "settings": analysis.settings.changed,
         "set_aside": analysis.set_aside,
         "reviews": {patient: asdict(review) for patient, review in analysis.reviews.items()},
         "unplaced": [[patient, asdict(review)] for patient, review in analysis.unplaced],
-        "new_patients": new and {key: value for key, value in new._asdict().items() if key != "data"},
+        "new_patients": analysis.new_patients and {"name": analysis.new_patients.name},
         "planted": analysis.planted,
     }
 
 
 def save_analysis(analysis: Analysis) -> bytes:
-    manifest, new = manifest_of(analysis), analysis.new_patients
+    manifest = manifest_of(analysis)
     manifest["fingerprints"] = file_fingerprints(analysis) | manifest["fingerprints"]
     saved = BytesIO()
     with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.comment = WARNING.encode()
         archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
         archive.writestr(UPLOAD, analysis.data)
-        if new:
-            archive.writestr(NEW_PATIENTS, new.data)
+        if analysis.new_patients:
+            archive.writestr(NEW_PATIENTS, analysis.new_patients.data)
     return saved.getvalue()
 
 
@@ -91,9 +93,9 @@ def open_analysis(saved: bytes) -> Analysis:
                 raise InputError(_NEWER)
             second = None if manifest["new_patients"] is None else _member(archive, NEW_PATIENTS)
             return restore(manifest, _member(archive, UPLOAD), second)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, TypeError, ValueError):
+    except Exception:  # zip, zlib and JSON each have several errors for a damaged file
         raise InputError(_DAMAGED) from None
 
 
@@ -102,56 +104,78 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     check_size(member.file_size, MAX_MEMBER_BYTES)
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError(_DAMAGED)
-    with archive.open(member) as stream:
-        return stream.read(member.file_size + 1)  # bounded, whatever the stream would unpack to
+    return archive.open(member).read(member.file_size + 1)  # bounded, whatever the stream would unpack to
 
 
 def restore(manifest: dict[str, Any], data: bytes, second: bytes | None = None) -> Analysis:
     """The analysis of this upload, and perhaps a second file, that the manifest describes."""
-    is_old = manifest["format"] == 1
-    manifest = format_1.as_format_2(manifest, data) if is_old else manifest
-    if set(manifest["settings"]) - {setting.name for setting in fields(Settings)}:
+    manifest = _migrated(manifest, data)
+    if manifest["settings"].keys() - KINDS:
         raise InputError(_NEWER)
-    if manifest["format"] < 3:  # some settings were text, such as "Age=10"
-        set_aside = {subject: parsed(made) for subject, made in dict(manifest.get("set_aside", {})).items()}
-        manifest = manifest | {"settings": parsed(manifest["settings"]), "set_aside": set_aside}
+
+    def read(stored: dict[str, Any]) -> Cohort:
+        return load(data, name=str(manifest["name"]), reading=Reading.from_dict(stored))
+
+    cohort = read(manifest["reading"])
     analysis = Analysis(
         data,
-        load(data, name=str(manifest["name"]), reading=Reading.from_dict(manifest["reading"])),
+        cohort,
         Settings(**manifest["settings"]),
-        {patient: _review(review) for patient, review in dict(manifest["reviews"]).items()},
-        None if second is None else Upload(**manifest["new_patients"], data=second),
-        tuple(map(str, manifest["planted"])),
-        tuple(Unplaced(str(patient), _review(review)) for patient, review in manifest["unplaced"]),
+        reviews={patient: _review(review) for patient, review in manifest["reviews"].items()},
+        new_patients=None if second is None else Upload(str(manifest["new_patients"]["name"]), second),
+        planted=tuple(map(str, manifest["planted"])),
+        unplaced=tuple(Unplaced(str(patient), _review(review)) for patient, review in manifest["unplaced"]),
         source="saved",
-        set_aside=dict(manifest["set_aside"]),
+        set_aside=manifest["set_aside"],
+        endpoint_name=manifest["endpoint"].strip(),
     )
+    if len(stored := manifest["endpoints"]) > 1:
+        analysis.endpoint_cohorts = {name: read(stored[name]) if stored[name] else cohort for name in stored}
     for settings in analysis.set_aside.values():
         Settings(**settings)  # so that a damaged file is refused now
-    found = format_1.fingerprints(analysis) if is_old else file_fingerprints(analysis) | fingerprints(analysis.cohort)
-    if changed := [part for part, digest in dict(manifest["fingerprints"]).items() if found.get(part) != digest]:
+    found = (
+        format_1.fingerprints(cohort)
+        if manifest["format"] == 1
+        else file_fingerprints(analysis) | fingerprints_of(analysis)
+    )
+    if changed := [part for part, digest in manifest["fingerprints"].items() if found.get(part) != digest]:
         _distrust(analysis, changed)
-    if is_old:
-        format_1.complete_reviews(analysis)
-    return format_1.with_offer(analysis, manifest["newer_reading"]) if manifest["newer_reading"] else analysis
+    # Format 1 and restart recovery leave out the cells that are still as they were when a decision was made.
+    for patient, review in analysis.reviews.items():
+        if patient in analysis.records.ids:
+            values, mark = analysis.records.values(patient) | review.values, analysis.records.marks.get(patient, "")
+            analysis.reviews[patient] = replace(review, values=values, mark=mark)
+    if manifest["newer_reading"]:
+        format_1.offer_todays_reading(analysis, manifest["newer_reading"])
+    return analysis
+
+
+def _migrated(manifest: dict[str, Any], data: bytes) -> dict[str, Any]:
+    """The manifest in today's format. Before format 3 there was one endpoint, and settings such as "Age=10"."""
+    if manifest["format"] == 1:
+        manifest = format_1.as_format_2(manifest, data)
+    if manifest["format"] >= 3:
+        return manifest
+    set_aside = {subject: parsed(made) for subject, made in manifest.get("set_aside", {}).items()}
+    settings = parsed(manifest["settings"])
+    if settings.get("n_bootstrap") == 1000:  # it was the default, and these formats stored defaults too
+        del settings["n_bootstrap"]
+    return manifest | {"settings": settings, "set_aside": set_aside, "endpoint": "", "endpoints": {}}
 
 
 def _review(stored: dict[str, Any]) -> Review:
     review = Review(**stored)
-    texts = [review.note, review.time, review.mark, *dict.values(review.values)]
-    if review.decision not in (*DECISIONS, "note") or not all(isinstance(text, str) for text in texts):
+    texts = review.note, review.when, review.mark, *review.values.values()
+    if review.decision not in (*DECISIONS, "note") or set(map(type, texts)) != {str}:
         raise InputError(_DAMAGED)
-    if review.time:
-        datetime.fromisoformat(review.time)
     return review
 
 
 def _distrust(analysis: Analysis, changed: list[str]) -> None:
     """Say what differs. A row's number may now be someone else's, so such decisions are placed by their marks."""
-    text = f"Not as when this analysis was saved: the {listing(changed)}. Its results may differ from those you had."
-    analysis.cohort = replace(analysis.cohort, notes=(Note(text, "warning"), *analysis.cohort.notes))
+    analysis.warn(f"Not as when this analysis was saved: the {listing(changed)}. Its results may differ from before.")
     records, reviews = analysis.records, analysis.reviews
-    named = {patient: patient for patient in reviews if patient in records.ids and patient not in records.marks}
-    unsure = [Unplaced(patient, review) for patient, review in reviews.items() if patient not in named]
-    sure = {patient: reviews[patient] for patient in named}
-    analysis.reviews, analysis.unplaced = pairing.carry(sure, [*analysis.unplaced, *unsure], named, records)
+    sure = {patient: reviews[patient] for patient in reviews if patient in records.ids and patient not in records.marks}
+    unsure = (*analysis.unplaced, *starmap(Unplaced, without(reviews, sure).items()))
+    placed, analysis.unplaced = pairing.carry({}, unsure, {}, records, records)
+    analysis.reviews = placed | sure

@@ -2,14 +2,15 @@
 
 import argparse
 import sys
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from survcore.analysis import Analysis, Review, Settings
-from survcore.analysis.review import find, reference
+from survcore.analysis import Analysis, Review, Settings, storage
+from survcore.analysis.choices_file import open_choices, start_from
+from survcore.analysis.review import find
 from survcore.analysis.settings import KINDS, parsed
 from survcore.cli.load_options import CUTS, ENDPOINT, add_load_options, choices_from, cuts_from, pairs_from
 from survcore.cohort.wording import listing
@@ -56,15 +57,22 @@ def positive_number(text: str) -> float:
 
 def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add(
+        "--choices", type=Path, metavar="FILE", help="a choices file, from the Report page; flags override its settings"
+    )
     add("--new-patients", type=Path, metavar="FILE", help="a second file to predict for and validate on")
     add("--exclude-patient", action="append", default=[], metavar="ID", help="as in outlier review; repeat for more")
     add("--corrected", type=Path, metavar="FILE", help="a corrected copy of the data file, to take its place")
     add("--expect", metavar="FINGERPRINT", help="stop unless this is the analysis that the command was printed for")
-    group = parser.add_argument_group("settings (times are in the file's unit)")
+    add("--endpoint-name", metavar="NAME", help="what to call the first endpoint")
+    add(
+        "--add-endpoint", metavar=("NAME COLUMN", "KEY=VALUE"), nargs="+", action="append", default=[],
+        help="a further endpoint: its name, and then its status as for --or-event; repeat for more",
+    )  # fmt: skip
+    add("--endpoint", metavar="NAME", help="the endpoint of the full report, and of the settings' times")
+    add = parser.add_argument_group("settings (times are in the file's unit)").add_argument
     for field in fields(Settings):
-        group.add_argument(
-            f"--{field.name.replace('_', '-')}", help=field.metadata["help"], **field.metadata["kind"].flag
-        )
+        add("--" + field.name.replace("_", "-"), help=field.metadata["help"], **KINDS[field.name].flag)
     add_load_options(parser)
     add_answer_options(parser)
 
@@ -73,20 +81,37 @@ def analysis_from(args: argparse.Namespace) -> Analysis:
     from survcore.analysis import steps
     from survcore.analysis.fingerprint import short_fingerprint
 
-    analysis = _open(args)
+    keywords = choices_from(args)
+    if keywords and (args.choices or args.file.suffix.lower() == storage.SUFFIX):
+        raise InputError("A choices file or saved analysis already says how the file is read. Leave out those flags.")
+    if args.choices:
+        analysis = open_choices(args.file, args.choices, args.new_patients)
+    else:
+        analysis = start_from(args.file, keywords)
     if args.corrected:
         analysis = _corrected(analysis, args.corrected)
+    if args.endpoint_name:
+        analysis.rename_endpoint(analysis.endpoints[0], args.endpoint_name)
+    for name, *words in args.add_endpoint:
+        if not words:
+            raise InputError("--add-endpoint takes a name and a status column, as in: Relapse rfs_event time=rfs_days")
+        analysis.add_endpoint(name, **part_from_words(words))
+    analysis.use_endpoint(args.endpoint or analysis.endpoint)
     given = parsed({name: getattr(args, name) for name in KINDS if getattr(args, name) is not None})
     analysis.change(**given)
     for name, value in given.items():
         if KINDS[name].tied_to == "predictors" and not isinstance(value, dict):
-            _check_predictors(analysis, value)
+            for unknown in np.setdiff1d(value, [*analysis.cohort.X, *analysis.cohort.during]):
+                raise InputError(
+                    f"There is no predictor called '{unknown}'. Choose from {listing(analysis.cohort.X, 30)}."
+                )
     if args.group:
         steps.comparison(analysis).get()  # wrong cut points are bad input, not a section to skip
     for patient in args.exclude_patient:
         _exclude(analysis, patient)
     if args.new_patients:
-        analysis.add_new_patients(args.new_patients, **given.get("new_file_choices", {}) | answers_from(args))
+        answers = analysis.settings.new_file_choices if args.choices else given.get("new_file_choices", {})
+        analysis.add_new_patients(args.new_patients, **answers | answers_from(args))
     elif answers_from(args):
         raise InputError("Answers about a file of new patients need that file. Give it with --new-patients.")
     if args.expect and args.expect != short_fingerprint(analysis):
@@ -95,21 +120,6 @@ def analysis_from(args: argparse.Namespace) -> Analysis:
             "differ. Save the analysis again under that name; or leave out --expect, to use the file as it is."
         )
     return analysis
-
-
-def _open(args: argparse.Namespace) -> Analysis:
-    from survcore.analysis import storage
-    from survcore.report.reproduce import SAMPLE_PREFIX
-
-    choices = choices_from(args)
-    if str(args.file).startswith(SAMPLE_PREFIX) and not args.file.exists():
-        return Analysis.from_sample(str(args.file).removeprefix(SAMPLE_PREFIX), **choices)
-    if args.file.suffix.lower() != storage.SUFFIX:
-        return Analysis.from_file(args.file, **choices)
-    if choices:
-        raise InputError("A saved analysis already says how its file is read. Leave out those flags.")
-    storage.check_size(args.file.stat().st_size)
-    return replace(storage.open_analysis(args.file.read_bytes()), saved_name=args.file.name)
 
 
 def _corrected(analysis: Analysis, path: Path) -> Analysis:
@@ -124,20 +134,13 @@ def _corrected(analysis: Analysis, path: Path) -> Analysis:
     return successor
 
 
-def _check_predictors(analysis: Analysis, names: str | list[str]) -> None:
-    for name in np.ravel(names).tolist():
-        if name not in analysis.cohort.X:
-            raise InputError(f"There is no predictor called {name!r}. Choose from {listing(analysis.cohort.X, 30)}.")
-
-
 def _exclude(analysis: Analysis, name: str) -> None:
     patient = find(name, analysis.records)
     if name in analysis.records.marks and analysis.source != "saved":
         raise InputError(
             f"This file gives patient {name} no ID, and a row's number passes to someone else when rows are deleted "
             f"or sorted. If the patient whom you mean is now in row {analysis.records.row(patient)} of the file, write "
-            f"--exclude-patient={reference(patient, analysis.records)}, which follows that row."
+            f"--exclude-patient={name}@{analysis.records.marks[name]}, which follows that row."
         )
-    review = analysis.reviews.get(patient, Review("note"))
-    if review.decision != "exclude":
-        analysis.review(patient, "exclude", review.note)
+    if patient not in analysis.excluded_ids:
+        analysis.review(patient, "exclude", analysis.reviews.get(patient, Review("note")).note)

@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import re
 import socket
 import time
 import webbrowser
 from contextlib import suppress
+from itertools import filterfalse
 from threading import Thread
-from urllib.parse import urlsplit
 
 from survcore.runtime import InputError
 from survcore.runtime.paths import APP_FOLDER
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
 
     from survcore.ui.server import gate, recovery, workspace
 
-    port = next((port for port in ([args.port] if args.port else USUAL_PORTS) if not _answers(port)), None)
+    port = next(filterfalse(_answers, [args.port] if args.port else USUAL_PORTS), None)
     if port is None:
         raise InputError("That port is in use. Choose another with --port.")
     if args.keep_hours is not None:
@@ -43,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         os.environ[recovery.OFF_VARIABLE] = "1"
     proxies = [_proxy(host) for host in args.host]
     hosts = ["localhost", "127.0.0.1", *(name for name, _ in proxies)]
-    exposures = gate.exposures("127.0.0.1", hosts, gate.scheduler())
+    exposures = gate.exposures("127.0.0.1", hosts)
     print("\n".join(exposures) or "Your data stays on this computer.", "Press Ctrl+C to stop.", flush=True)
     if not args.no_browser:
         Thread(target=_open_when_up, args=(port,), daemon=True).start()
@@ -59,14 +60,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _proxy(host: str) -> tuple[str, str]:
     """The name that requests must carry, which has no port, and the origin of the pages, which may have one."""
-    try:
-        address = urlsplit(host if "://" in host else f"https://{host}")
-        port = "" if address.port in (None, 443) else f":{address.port}"
-        if address.hostname and address.path in ("", "/"):
-            return address.hostname, f"{address.scheme}://{address.hostname}{port}"
-    except ValueError:
-        pass
-    raise InputError("--host takes a name such as survcore.example.org, or survcore.example.org:8443.")
+    found = re.fullmatch(r"(https?://)?([\w.*-]+)(?::443|(:\d{1,5}))?/?", host.lower())
+    if not found:
+        raise InputError("--host takes a name such as survcore.example.org, or survcore.example.org:8443.")
+    scheme, name, port = found.groups("")
+    return name, f"{scheme or 'https://'}{name}{port}"
 
 
 def _answers(port: int) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from survcore.cli.analysis_options import add_analysis_options, analysis_from
 from survcore.cli.outputs import check_outputs
 from survcore.cohort.wording import listing
-from survcore.runtime import Progress, span
+from survcore.runtime import Progress
 from survcore.runtime.cluster import on_cluster
 
 
@@ -30,45 +30,40 @@ def run(args: argparse.Namespace) -> int:
 
     from survcore.analysis.steps.scoring import model_file
     from survcore.report.contents import make_report, make_word, make_workbook
+    from survcore.report.queries import make_query_list
 
     plotly.io.templates.default = None  # a report has its own look, and Plotly's is slow to copy into each figure
-    outputs = [path for path in (args.output, args.workbook, args.queries, args.model) if path]
-    check_outputs(outputs, [path for path in (args.file, args.new_patients, args.corrected) if path])
-    analysis, progress = analysis_from(args), _progress_line()
+    outputs = list(filter(None, (args.output, args.workbook, args.queries, args.model)))
+    check_outputs(outputs, [args.file, args.choices, args.new_patients, args.corrected])
+    analysis = analysis_from(args)
     print(f"{analysis.cohort.summary}.", file=sys.stderr)
-    if analysis.source == "saved":  # what has changed since it was saved is among these
-        for note in analysis.cohort.notes:
-            if note.level == "warning":
-                print(note.shareable, file=sys.stderr)
+    for note in analysis.cohort.notes:
+        if note.level == "warning" and analysis.source == "saved":  # what has changed since it was saved is among these
+            print(note.shareable, file=sys.stderr)
     if args.scheduler:
         print(f"Patient data is sent to the Dask cluster at {args.scheduler}.", file=sys.stderr)
     with on_cluster(args.scheduler):
-        first = span(progress, 0, 0.9 if args.workbook else 1)
         if args.output.suffix.lower() == ".docx":
-            args.output.write_bytes(make_word(analysis, args.with_patients, first))
+            args.output.write_bytes(make_word(analysis, args.with_patients, _progress_line()))
         else:
-            args.output.write_text(make_report(analysis, args.with_patients, first), "utf-8")
+            args.output.write_text(make_report(analysis, args.with_patients, _progress_line()), "utf-8")
         if args.workbook:
-            args.workbook.write_bytes(make_workbook(analysis, span(progress, 0.9, 1)))
+            args.workbook.write_bytes(make_workbook(analysis))
         if args.queries:
-            from survcore.report.queries import make_query_list
-
             args.queries.write_bytes(make_query_list(analysis))
         if args.model:
             args.model.write_bytes(model_file(analysis).get())
-    progress(1)
-    print(f"\nWrote {listing(outputs)}.", file=sys.stderr)
+    print(f"100%\nWrote {listing(outputs)}.", file=sys.stderr)
     return 0
 
 
 def _progress_line() -> Progress:
-    """Percentages on standard error: in place on a terminal, and in tenths otherwise."""
-    shown, step, end = -1, *((1, "\r") if sys.stderr.isatty() else (10, " "))
+    """Percentages on standard error, short of the last: in place on a terminal, and in tenths otherwise."""
+    step, end = (1, "\r") if sys.stderr.isatty() else (10, " ")
+    waiting = list(range(0, 100, step))
 
     def report(share: float) -> None:
-        nonlocal shown
-        if (now := int(100 * share) // step * step) > shown:
-            shown = now
-            print(f"{now}%", end=end, file=sys.stderr, flush=True)
+        while waiting and waiting[0] <= 100 * share:
+            print(f"{waiting.pop(0)}%", end=end, file=sys.stderr, flush=True)
 
     return report

@@ -3,7 +3,8 @@
 Each result is computed once, for the pages and the report alike. Nothing here changes an estimate or a test.
 """
 
-from collections.abc import Iterator
+import json
+import re
 from dataclasses import replace
 from functools import singledispatch
 from typing import Any
@@ -133,16 +134,13 @@ def _with_complement(hidden: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def quotes_rare_cell(analysis: Analysis) -> bool:
-    """Whether a choice or setting picks patients by ID, or holds text that few cells of the file have."""
+    """Whether a choice or setting of the endpoint in use holds text that few cells of the file have."""
     cohort = analysis.cohort
-    by_id = any(cohort.choices.get("id") in cohort.choices.get(key, ()) for key in ("where", "between"))
-    if by_id or cohort.shareable_choices != cohort.choices:
+    if cohort.shareable_choices != cohort.choices or _quotes_second_file(analysis):
         return True
-    if _quotes_second_file(analysis):
-        return True
-    settings = [value for name, value in analysis.settings_changed.items() if name != "new_file_choices"]
-    texts = {text.strip().lower() for text in _texts(settings) if text not in cohort.X}
-    if not (analysis.data and (words := [text for text in texts if any(map(str.isalpha, text))])):
+    quoted = re.findall(r'"(?:[^"\\]|\\.)*"', json.dumps(list(analysis.settings.changed.values())))
+    texts = {*map(json.loads, quoted), analysis.endpoint_name} - {*cohort.X}
+    if not (words := [text.strip().lower() for text in texts if any(map(str.isalpha, text))]):
         return False
     cells = pc.utf8_lower(analysis.records.cells)
     counts = cells.filter(pc.is_in(cells, pa.array(words, cells.type))).value_counts().field("counts")
@@ -157,13 +155,3 @@ def _quotes_second_file(analysis: Analysis) -> bool:
         return quotes_rare_value(matching(analysis).get())
     except InputError:
         return True
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from _texts(list(value.items()))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item)

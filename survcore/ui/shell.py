@@ -59,11 +59,6 @@ if (!window.survcoreLabels) {
 </script>"""
 
 
-def add_page_script() -> None:
-    with st.container(key="page-script"):
-        st.html(_SCRIPT, unsafe_allow_javascript=True)
-
-
 def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
     """Run the chosen page. `sections` holds each page's title and icon; the very first is the front page."""
     tab, notice = visitors.this_tab(), state.attach()
@@ -77,7 +72,7 @@ def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
         }
     )
     st.html(STYLE)
-    add_page_script()
+    st.container(key="page-script").html(_SCRIPT, unsafe_allow_javascript=True)
     show_sidebar()
     with st.container(key="notice"):
         if notice:

@@ -1,18 +1,19 @@
 """What is in use, and how times and figures are shown."""
 
+from functools import partial
 from html import escape
-from typing import Any
 
 import streamlit as st
 
 from survcore.analysis import Analysis, storage
+from survcore.analysis.endpoints import own_keywords
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count
 from survcore.ui import downloads, state
 from survcore.ui.server import gate, warm_up
 from survcore.ui.server.workspace import Work, keep_hours
 from survcore.ui.text import alert, aside, literal
-from survcore.ui.widgets import setting, time_setting
+from survcore.ui.widgets import bound, setting, time_setting
 
 # Tight enough that the pages, what is in use and Save all fit a window 720 pixels high.
 _COMPACT = """<style>
@@ -50,6 +51,11 @@ def _in_use(analysis: Analysis) -> None:
     after = f", after excluding {applied:,} of {len(cohort):,}" if applied else ""
     with st.container(gap="xxsmall", key="in-use"):
         st.html(f'<p class="aside" style="opacity: 1"><b>{escape(cohort.name)}</b></p>')
+        if len(analysis.endpoints) > 1:
+            bound(
+                st.selectbox, "Endpoint in use", state.widget_key("endpoint"), analysis.endpoint,
+                partial(state.amend, Analysis.use_endpoint), options=analysis.endpoints, label_visibility="collapsed",
+            )  # fmt: skip
         aside(f"Endpoint: {cohort.endpoint}")
         if cohort.subgroup:
             aside(f"Subgroup: {cohort.subgroup}")
@@ -63,6 +69,9 @@ def _exclusions(analysis: Analysis) -> None:
                 analysis, "apply_exclusions", st.toggle, f"Leave out the {excluded:,} excluded",
                 help="Applies to every page but Data and Outliers, which always show the whole cohort.",
             )  # fmt: skip
+        outcomes = {repr(own_keywords(cohort)) for cohort in analysis.endpoint_cohorts.values()}
+        if len(outcomes) < len(analysis.endpoint_cohorts):
+            alert("Two endpoints are still the same. Choose the new one's outcome on the Data page.", "warning")
 
 
 def _saving(work: Work) -> None:
@@ -77,11 +86,10 @@ def _saving(work: Work) -> None:
 
 
 def _closing(work: Work) -> None:
-    close: dict[str, Any] = {"icon": ":material/close:", "type": "tertiary"}
     if not work.unsaved:
-        st.button("Close this analysis", on_click=state.close, **close)
+        st.button("Close this analysis", on_click=state.close, icon=":material/close:", type="tertiary")
         return
-    with st.popover("Close this analysis", **close):
+    with st.popover("Close this analysis", icon=":material/close:", type="tertiary"):
         aside("Your unsaved changes will be lost, and there is no way back.")
         st.button("Close without saving", on_click=state.close)
 
@@ -89,12 +97,12 @@ def _closing(work: Work) -> None:
 def _other_work(in_use: Work | None) -> None:
     for other in reversed(state.workspace().works):
         if other is not in_use:
-            notes = len(other.analysis.reviews)
-            detail = f", {count(notes, 'decision')}" if notes else ""
+            label = f"Back to {literal(other.analysis.cohort.name)}"
+            if other.analysis.reviews:
+                label += f", {count(len(other.analysis.reviews), 'decision')}"
             st.button(
-                f"Back to {literal(other.analysis.cohort.name)}{detail}{' (unsaved)' * other.unsaved}",
-                key=f"back-{other.number}", on_click=state.show, args=(other,), icon=":material/undo:",
-                type="tertiary", wrap=True,
+                f"{label} (unsaved)" if other.unsaved else label, key=f"back-{other.number}", on_click=state.show,
+                args=(other,), icon=":material/undo:", type="tertiary", wrap=True,
             )  # fmt: skip
 
 

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.analysis.subjects import tie_of
+from survcore.analysis.settings import KINDS
 from survcore.figures.theme import TOOLBAR
 from survcore.runtime.paths import page_path
 from survcore.ui.downloads import offer_figure
@@ -73,9 +73,8 @@ def numbers_setting(analysis: Analysis, name: str, label: str, help: str, factor
     key, store = _for_subject(analysis, name)
 
     def take(typed: str) -> None:
-        words = filter(None, re.split(r",?\s+|;\s*", typed.strip()))
         try:
-            store(tuple(float(word) / factor for word in words))
+            store([float(word) / factor for word in re.sub(r",\s|;", " ", typed).split()])
         except ValueError:
             st.toast("That was not taken. Type numbers such as 1 2.5 5, with spaces between them.")
 
@@ -88,8 +87,8 @@ def _for_subject(analysis: Analysis, name: str) -> tuple[str, Callable[[Any], No
 
     A page that is behind the server may send its value after the grouping or unit has changed.
     """
-    tie, subjects = tie_of(name), analysis.subjects
-    about = subjects["time axis" if tie == "clock" else tie] if tie in subjects else ""
+    tie, subjects = KINDS[name].tied_to, analysis.subjects
+    about = subjects.get("time axis" if tie == "clock" else tie)
     key = widget_key(f"{name}-{hash(about)}" if about else name)
     return key, partial(analysis.change_for, subjects, name)
 

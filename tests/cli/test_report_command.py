@@ -4,11 +4,12 @@ import re
 import shlex
 import sys
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from survcore import Analysis, InputError, make_report, open_analysis, open_model, save_analysis
+from survcore import Analysis, make_report, open_analysis, open_model, save_analysis
 from survcore.analysis.fingerprint import short_fingerprint
 from survcore.cli import main
 from survcore.report import contents, reproduce
@@ -29,6 +30,17 @@ def run_as_printed(command):
     return main(shlex.split(command)[1:])
 
 
+def printed(analysis):
+    """The command and the Python lines of the Report page, with the choices file beside them."""
+    choices = reproduce.choices_of(analysis)
+    Path(reproduce.choices_name(analysis)).write_text(choices, "utf-8")
+    return reproduce.recipe(analysis, False, bool(choices))[1:]
+
+
+def in_report(analysis):
+    return "\n".join(block.text for block in reproduce.blocks(analysis, with_patients=False))
+
+
 @pytest.fixture
 def opened(monkeypatch):
     """The analyses that reports were asked for, without the time that writing them takes."""
@@ -46,6 +58,7 @@ def test_the_command_in_the_report_writes_that_report(folder, capsys):
     analysis.add_new_patients("new.csv")
     expected = make_report(analysis)
     command = html.unescape(re.search(">(survcore report .*?)<", expected)[1])
+    (folder / "my trial-choices.json").write_text(html.unescape(re.search(r"(?s)>({\n.*?\n})<", expected)[1]), "utf-8")
     assert "P144" not in expected
     assert not run_as_printed(f"{command} --workbook t.xlsx --queries q.xlsx")
     assert (folder / "report.html").read_text("utf-8").split("<") == expected.split("<")
@@ -74,41 +87,52 @@ def test_the_printed_command_and_python_repeat_the_analysis(start, folder, opene
         analysis = open_analysis((folder / "my trial.survcore").read_bytes())
     analysis.change(seed=3, survival_times=(10, 20.5), apply_exclusions=False)
     analysis.review(analysis.cohort.ids[4], "exclude")
-    assert not run_as_printed(reproduce.command_line(analysis))
-    assert not run_as_printed(reproduce.command_line(analysis, shareable=True))
-    exec(reproduce.python_lines(analysis))
-    assert list(map(short_fingerprint, opened)) == [short_fingerprint(analysis)] * 3
+    command, lines = printed(analysis)
+    assert "--choices" in command
+    assert not run_as_printed(command)
+    exec(lines)
+    assert list(map(short_fingerprint, opened)) == [short_fingerprint(analysis)] * 2
 
 
-def test_answers_about_a_second_file_are_in_the_printed_command(opened):
+def test_answers_about_a_second_file_are_among_the_choices(opened):
     assert not main(["report", "my trial.csv", "-o", "r.html", "--new-patients", "new.csv", "--unknown", "noise"])
-    assert not run_as_printed(reproduce.command_line(opened[0]))
-    exec(reproduce.python_lines(opened[0]))
+    command, lines = printed(opened[0])
+    assert not run_as_printed(command)
+    exec(lines)
     assert [each.settings.new_file_choices for each in opened] == [{"unknown": ["noise"]}] * 3
 
 
-def test_a_second_files_matching_is_printed_as_flags(opened):
-    table = as_table(*clinical(80, 1)).rename(columns={"marker": "M (%)"}).replace({"stage": {"III": "-ve"}})
-    table.to_csv("new.csv", index=False)
-    answers = {"match": {"marker": "M (%)"}, "scale": {"noise": 1.1}, "recode": {"stage": {"-ve": "III"}}}
-    analysis = Analysis.from_file("my trial.csv")
-    analysis.add_new_patients("new.csv", **answers)
-    assert "--scale noise 1.1" in (command := reproduce.command_line(analysis))
-    assert "new-file-choices" not in command
-    assert not run_as_printed(command)
-    analysis.add_new_patients("new.csv", **answers, id="")
-    assert not run_as_printed(reproduce.command_line(analysis))
-    assert [each.settings.new_file_choices for each in opened] == [answers, answers | {"id": ""}]
+def test_endpoints_have_flags_and_keep_their_own_settings_in_the_choices(opened):
+    table = as_table(*clinical())
+    table = table.assign(relapse_days=table["days"] // 2 + 1, relapsed=table["died"] | table.index % 2)
+    table.to_csv("two.csv", index=False)
+    endpoints = ["--endpoint-name", "Survival", "--add-endpoint", "Relapse", "relapsed", "time=relapse_days"]
+    first = ["report", "two.csv", "-o", "r.html", "--time=days", "--event=died"]
+    assert not main([*first, *endpoints, "--endpoint=Relapse", "--horizon=30", "--per", "marker=2"])
+    opened[0].use_endpoint("Survival")
+    opened[0].change(horizon=90)
+    assert not run_as_printed(printed(opened[0])[0])
+    again = opened[1]
+    assert (again.endpoints, again.endpoint, again.settings.per) == (["Survival", "Relapse"], "Survival", {"marker": 2})
+    assert [again.variant(name).settings.horizon for name in again.endpoints] == [90, 30]
+    assert short_fingerprint(again) == short_fingerprint(opened[0])
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', '{"format": 2}'])
+def test_a_bad_choices_file_gets_a_message(text, capsys):
+    Path("bad.json").write_text(text)
+    assert main(["report", "my trial.csv", "-o", "r.html", "--choices", "bad.json"]) == 1
+    assert re.search("is no choices file|newer Survcore", capsys.readouterr().err)
 
 
 @pytest.mark.parametrize(("patients", "quoted"), [(2, False), (20, True)])
-def test_the_shareable_command_quotes_only_a_common_value_of_the_second_file(patients, quoted):
+def test_the_report_quotes_only_a_common_value_of_the_second_file(patients, quoted):
     table = as_table(*clinical(80, 1))
     table.loc[: patients - 1, "stage"] = "advanced"
     table.to_csv("new.csv", index=False)
     analysis = Analysis.from_file("my trial.csv")
     analysis.add_new_patients("new.csv", recode={"stage": {"advanced": "III"}})
-    assert ("advanced" in reproduce.command_line(analysis, shareable=True)) == quoted
+    assert ("advanced" in in_report(analysis)) == quoted
 
 
 def test_a_saved_file_that_is_out_of_date_is_refused(folder, capsys):
@@ -117,7 +141,7 @@ def test_a_saved_file_that_is_out_of_date_is_refused(folder, capsys):
     (folder / "my trial.survcore").write_bytes(saved := save_analysis(analysis))
     analysis = open_analysis(saved)
     analysis.review("P4", "keep")
-    assert run_as_printed(reproduce.command_line(analysis)) == 1
+    assert run_as_printed(reproduce.recipe(analysis, False, has_choices=False)[1]) == 1
     assert "Save the analysis again" in capsys.readouterr().err
 
 
@@ -126,27 +150,26 @@ def test_without_ids_an_exclusion_follows_its_row_or_is_refused(opened, capsys):
     table.to_csv("bare.csv", index=False)
     analysis = Analysis.from_file("bare.csv")
     analysis.review("11", "exclude")
-    command, lines = reproduce.command_line(analysis), reproduce.python_lines(analysis)
+    command, _ = printed(analysis)
+    first = ["report", "bare.csv", "-o", "report.html"]
+    assert main([*first, "--exclude-patient=11"]) == 1
+    flag = re.search(r"--exclude-patient=11@\w+", capsys.readouterr().err)[0]
     table.drop(2).to_csv("bare.csv", index=False)
-    assert not run_as_printed(command)
-    exec(lines)
-    assert [each.excluded_ids for each in opened] == [{"10"}, {"10"}]
-    assert run_as_printed(reproduce.command_line(analysis, shareable=True)) == 1
-    assert main(["report", "bare.csv", "-o", "report.html", "--exclude-patient=11"]) == 1
-    assert "--exclude-patient=11@" in capsys.readouterr().err
-    table.drop(10).to_csv("bare.csv", index=False)
+    assert not main([*first, flag])
+    assert opened[0].excluded_ids == {"10"}
     assert run_as_printed(command) == 1
-    with pytest.raises(InputError, match="cannot be found"):
-        exec(lines)
+    table.drop(10).to_csv("bare.csv", index=False)
+    assert main([*first, flag]) == 1
+    assert capsys.readouterr().err.count("cannot be found") == 2
 
 
 @pytest.mark.parametrize("choices", [{"where": {"stage": ["I", "see letter"]}}, {"where": {"id": ["P17", "P18"]}}])
-def test_the_shareable_command_quotes_no_rare_cell(choices):
+def test_the_report_quotes_no_rare_cell(choices):
     table = as_table(*clinical())
     table.loc[3, "stage"] = "see letter"
     table.to_csv("rare.csv", index=False)
-    command = reproduce.command_line(Analysis.from_file("rare.csv", **choices), shareable=True)
-    assert re.fullmatch("survcore report rare.survcore -o report.html --expect=[0-9a-f]+", command)
+    told = in_report(Analysis.from_file("rare.csv", **choices))
+    assert re.fullmatch("survcore report rare.survcore -o report.html --expect=[0-9a-f]+", told.splitlines()[-1])
 
 
 def test_a_corrected_file_takes_the_place_of_the_saved_one(folder, opened, capsys):

@@ -1,14 +1,11 @@
-import shlex
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from survcore import Analysis, InputError, load
+from survcore import Analysis, InputError, load, open_choices, write_choices
 from survcore.analysis import correction, storage
 from survcore.cli import main
 from survcore.importer import Question
-from survcore.report.reproduce import command_line
 from tests.importer.tables import assert_same, csv, told, trial
 
 TRIAL = trial()
@@ -82,9 +79,10 @@ def test_the_keywords_of_an_upload_open_no_file(folder):
 def test_a_join_is_saved_repeated_and_kept_for_a_corrected_file(folder, monkeypatch):
     analysis = Analysis.from_file(folder / "main.csv", join=folder / "labs.csv")
     analysis.review("P003", "exclude")
-    saved, (_, _, *words) = storage.save_analysis(analysis), shlex.split(command_line(analysis))
+    saved = storage.save_analysis(analysis)
     monkeypatch.chdir(folder)
-    assert words[words.index("--join") + 1] == "labs.csv"
+    (folder / "choices.json").write_text(write_choices(analysis))
+    assert_same(open_choices("main.csv", "choices.json").cohort, WHOLE)
     main(["inspect", "main.csv", "--join", "labs.csv", "id=id", "--include", "albumin"])
     (folder / "labs.csv").unlink()
     assert_same(storage.open_analysis(saved).cohort, WHOLE)

@@ -108,8 +108,8 @@ def test_only_text_that_markdown_would_change_is_fenced():
 
 
 def test_the_first_screen_says_when_data_can_leave(monkeypatch):
-    assert gate.exposures("127.0.0.1", ["localhost"], None) == []
-    assert gate.exposures("0.0.0.0", ["localhost"], None) == gate.exposures("127.0.0.1", ["team.example"], None) != []
+    assert gate.exposures("127.0.0.1", ["localhost"]) == []
+    assert gate.exposures("0.0.0.0", ["localhost"]) == gate.exposures("127.0.0.1", ["team.example"]) != []
     monkeypatch.setenv(gate.SCHEDULER_VARIABLE, "tcp://127.0.0.1:8786")
     text = sentences(open_page("data"))
     assert "sent to the Dask cluster at tcp://127.0.0.1:8786" in text

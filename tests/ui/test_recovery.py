@@ -29,7 +29,7 @@ def table():
 
 @pytest.fixture
 def work(table):
-    work = Work.of(analysis_from(table, where={"stage": ["Stadium I", "Stadium II"]}))
+    work = Work(analysis_from(table, where={"stage": ["Stadium I", "Stadium II"]}))
     work.analysis.review(work.analysis.cohort.ids[0], "exclude", "Withdrew consent")
     work.analysis.change(curve_label="Overall survival")
     keep(work)
@@ -45,11 +45,11 @@ def after_restart(data, token=MINE):
 
 
 def test_work_comes_back_whole(work):
-    (back,) = after_restart(work.analysis.data)
-    before, after = work.analysis, back.work.analysis
+    ((back, words),) = after_restart(work.analysis.data)
+    before, after = work.analysis, back.analysis
     assert (after.settings, after.cohort.reading) == (before.settings, before.cohort.reading)
     assert [vars(review) for review in after.reviews.values()] == [vars(review) for review in before.reviews.values()]
-    assert (after.cohort.notes, back.work.unsaved, back.superseded) == (before.cohort.notes, True, False)
+    assert (after.cohort.notes, back.unsaved, "later went on" in words) == (before.cohort.notes, True, False)
     assert recovery.bring_back(MINE, Workspace([work]), before.data) == []  # it is open already
 
 
@@ -94,9 +94,9 @@ def test_a_corrected_file_comes_back_with_what_to_look_at_again_and_closing_remo
     os.utime(path, (time.time() - 60,) * 2)
     work.move_on(correction.corrected(first, Upload("mended.csv", csv(table.assign(days=table["days"] + 1)))))
     keep(work)
-    (back,) = after_restart(work.analysis.data)
-    assert back.work.analysis.changed_since_review(patient) == work.analysis.changed_since_review(patient) != {}
-    recovery.remove(back.work)
+    ((back, _),) = after_restart(work.analysis.data)
+    assert back.analysis.changed_since_review(patient) == work.analysis.changed_since_review(patient) != {}
+    recovery.remove(back)
     assert list(folder.iterdir()) == []
 
 
@@ -106,16 +106,16 @@ def test_the_file_before_a_correction_says_that_there_is_later_work(work, table,
     work.move_on(correction.corrected(first, Upload("mended.csv", csv(table.iloc[::-1]))))
     work.analysis.review(work.analysis.cohort.ids[0], "keep")
     keep(work)
-    (old,) = after_restart(first.data)
-    assert "later went on" in old.words
-    keep(old.work)
-    (new,) = recovery.bring_back(MINE, Workspace([old.work]), work.analysis.data)
-    assert (new.work.analysis.reviews, new.superseded) == (work.analysis.reviews, False)
+    ((old, words),) = after_restart(first.data)
+    assert "later went on" in words
+    keep(old)
+    ((new, words),) = recovery.bring_back(MINE, Workspace([old]), work.analysis.data)
+    assert (new.analysis.reviews, "later went on" in words) == (work.analysis.reviews, False)
 
 
 def test_one_flag_turns_it_off(table, folder, monkeypatch):
     monkeypatch.setenv(recovery.OFF_VARIABLE, "1")
-    work = Work.of(analysis_from(table))
+    work = Work(analysis_from(table))
     work.analysis.change(seed=1)
     keep(work)
     assert not folder.exists()
@@ -123,7 +123,7 @@ def test_one_flag_turns_it_off(table, folder, monkeypatch):
 
 def test_a_disk_that_cannot_be_written_is_noticed(table, folder):
     folder.write_text("a file, where the folder should be")
-    work = Work.of(analysis_from(table))
+    work = Work(analysis_from(table))
     work.analysis.change(seed=1)
     keep(work)
     assert work.sealing_failed

@@ -40,28 +40,31 @@ def upload(app, table):
 
 def test_work_is_kept_for_a_working_day_and_its_end_is_told(analysis):
     store = Store()
-    work = store.workspace("mine").add(Work.of(analysis), [])
+    work = store.workspaces["mine"].add(Work(analysis), [])
     result = steps.follow_up(analysis)
     store.sweep(["mine"], [work], time.time() + 100 * HOUR)
     store.sweep([], [], time.time() + 60)
     assert steps.follow_up(analysis) is result
     store.sweep([], [], time.time() + 11.9 * HOUR)
-    assert (store.workspace("mine").latest(), store.workspace("yours").latest()) == (work, None)
+    assert (workspace.latest(store.workspaces["mine"].works), workspace.latest(store.workspaces["yours"].works)) == (
+        work,
+        None,
+    )
     assert steps.follow_up(analysis) is not result
     store.sweep([], [], time.time() + 12.1 * HOUR)
-    assert store.workspace("mine").latest() is None
-    assert "expired, 12 hours" in store.take_notice("mine")
-    assert store.take_notice("mine") == store.take_notice("yours") == ""
+    assert workspace.latest(store.workspaces["mine"].works) is None
+    assert "expired, 12 hours" in store.workspaces["mine"].notice
+    assert store.workspaces["yours"].notice == ""
 
 
 def test_over_the_bound_unsaved_work_goes_last(analysis, monkeypatch):
     monkeypatch.setattr(workspace, "MAX_IDLE_BYTES", 2 * workspace.SMALLEST_BYTES)
     store = Store()
-    works = {name: store.workspace(name).add(Work.of(analysis.reread(analysis.cohort)), []) for name in "abcd"}
+    works = {name: store.workspaces[name].add(Work(analysis.reread(analysis.cohort)), []) for name in "abcd"}
     works["a"].analysis.review("P1", "keep")
     store.sweep(["b"], [works["b"]], time.time())
-    assert [name for name in works if store.workspace(name).works] == ["a", "b", "d"]
-    assert "needed the memory" in store.take_notice("c")
+    assert [name for name in works if store.workspaces[name].works] == ["a", "b", "d"]
+    assert "needed the memory" in store.workspaces["c"].notice
 
 
 def test_samples_leave_a_way_back_to_the_users_own_work(analysis):

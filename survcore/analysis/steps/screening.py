@@ -1,7 +1,5 @@
 """Outlier review. It is always of the whole cohort, so that an exclusion can be undone."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from survcore.analysis import correction
@@ -12,7 +10,7 @@ from survcore.outliers.published.other_methods import OtherMethods, other_method
 from survcore.outliers.ranking import rank_checked
 from survcore.regression.exclusions import ExclusionComparison
 from survcore.regression.hazard_ratios import HazardRatios
-from survcore.runtime import InputError, Progress, Result, Results, span
+from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.outcome import Outcome
 
 
@@ -60,20 +58,12 @@ def outliers(analysis: Analysis) -> Result[Outliers]:
 
 def exclusion_comparison(analysis: Analysis) -> Result[ExclusionComparison]:
     """Both are the model of the Hazard ratios page, with its settings."""
-    before, after = (hazard_ratios(_with_exclusions(analysis, applied)) for applied in (False, True))
+    before, after = (hazard_ratios(analysis.variant(apply_exclusions=applied)) for applied in (False, True))
 
     def compute(progress: Progress) -> ExclusionComparison:
         return ExclusionComparison(before.get(span(progress, 0, 0.5)), after.get(span(progress, 0.5, 1)))
 
     return analysis.results.of("exclusions", compute)
-
-
-def _with_exclusions(analysis: Analysis, applied: bool) -> Analysis:
-    if applied == analysis.settings.apply_exclusions:
-        return analysis
-    twin = replace(analysis, settings=replace(analysis.settings, apply_exclusions=applied))
-    twin.results = analysis.results.of("with exclusions the other way", lambda _: Results()).get()
-    return twin
 
 
 def changes(before: Analysis, after: Analysis) -> Result[correction.Changes]:

@@ -17,8 +17,6 @@ from survcore.importer.prepare.composite import composite_words, lapsed_words, l
 from survcore.importer.prepare.landmark import BEFORE_LANDMARK, duration_words, end_words, mark_name
 from survcore.report import reproduce
 from survcore.report.blocks import Block, Method, Table, Text
-from survcore.report.html_table import cell_text
-from survcore.report.privacy import quotes_rare_cell
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival")
 LANDMARK = "Anderson JR, Cain KC, Gelber RD. Analysis of survival by tumor response. J Clin Oncol 1983;1:710-719."
@@ -32,8 +30,8 @@ def chapter(analysis: Analysis, done: list[Method], with_patients: bool = False)
     return [
         Text(" ".join(sentences), "info"),
         *(Text(f"[{number}] {text}") for number, text in enumerate(references, 1)),
-        Text("Settings and versions", "heading"),
-        *settings_and_versions(analysis, with_patients),
+        Text("File and versions", "heading"),
+        versions(analysis),
         *reproduce.blocks(analysis, with_patients),
     ]
 
@@ -45,36 +43,15 @@ def _cited(method: Method, references: list[str]) -> str:
     return text.replace("] [", ", ")
 
 
-def settings_and_versions(analysis: Analysis, with_patients: bool) -> list[Block]:
-    """Only settings that were changed are listed. One that holds text may quote a cell."""
-    withheld = not with_patients and quotes_rare_cell(analysis)
-    changed = {
-        key.replace("_", " ").capitalize().replace("N ", "Number of "): _in_words(value, withheld)
-        for key, value in analysis.settings_changed.items()
-        if key not in ("new_file_choices", "contents")  # the report itself shows these
-    }
+def versions(analysis: Analysis) -> Table:
     facts = {
         "File": analysis.cohort.name,
         "The file's SHA-256": hashlib.sha256(analysis.data).hexdigest(),
-        **changed,
-        "Other settings" if changed else "Settings": "as by default",
         "Survcore": __version__,
         "Python": platform.python_version(),
         **{library: version(library) for library in LIBRARIES},
     }
-    return [Table("Settings and versions", pd.DataFrame({"Setting": list(facts), "Value": list(facts.values())}))]
-
-
-def _in_words(value: object, withheld: bool) -> str:
-    if isinstance(value, dict):
-        return "; ".join(f"{_in_words(name, withheld)}: {_in_words(item, withheld)}" for name, item in value.items())
-    if value is None:
-        return "no limit"
-    if isinstance(value, tuple):
-        return ", ".join(dict.fromkeys(_in_words(item, withheld) for item in value))
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "as in the saved analysis" if withheld and isinstance(value, str) else cell_text(value)
+    return Table("File and versions", pd.DataFrame(facts.items(), columns=["Item", "Value"]))
 
 
 def methods(cohort: Cohort, with_patients: bool) -> Iterator[Method]:

@@ -1,10 +1,13 @@
 """Opening a file, a sample or a saved analysis, and putting it in use."""
 
 from dataclasses import replace
+from functools import partial
+from pathlib import PurePath
 
 import streamlit as st
 
 from survcore.analysis import Analysis
+from survcore.analysis.endpoints import reading_of
 from survcore.analysis.storage import SUFFIX, open_analysis
 from survcore.importer import SAMPLES
 from survcore.runtime import InputError
@@ -15,7 +18,7 @@ from survcore.ui.data.draft import Draft
 from survcore.ui.data.questions import offer_way_back
 from survcore.ui.server import patches
 from survcore.ui.server.workspace import Work
-from survcore.ui.text import alert, aside
+from survcore.ui.text import alert, aside, literal
 
 
 def offer_upload() -> None:
@@ -46,13 +49,19 @@ def put_in_use(draft: Draft | None) -> None:
     with st.container():
         if failure := st.session_state.pop("open_failure", None):
             alert(failure, "error")
-        if draft and draft.stale:
+        if draft is None:
+            return
+        if draft.stale:
             with st.spinner("Reading the file"):
                 draft.read()
-        if draft and (successor := draft.successor()) and _may_replace(successor):
-            _use(draft, successor)
-            st.rerun()
-        if draft and not draft.wanted and (work := state.work()):
+        try:
+            if (successor := draft.successor()) and _may_replace(successor):
+                _use(draft, successor)
+                st.rerun()
+        except InputError as problem:  # another endpoint cannot follow
+            alert(f"This is not in use yet. {problem}", "error")
+            offer_way_back(state.require_analysis().cohort)
+        if not draft.wanted and (work := state.work()):
             _show_history(work)
             _show_what_opening_found(work.analysis, draft)
 
@@ -60,16 +69,16 @@ def put_in_use(draft: Draft | None) -> None:
 def _use(draft: Draft, successor: Analysis) -> None:
     work = state.work()
     if not (work and work.analysis.data == successor.data) and state.bring_back(successor.data):
-        data_draft.discard()  # a sample, or joined files, that were worked on before a restart
-        return
+        return  # a sample, or joined files, that were worked on before a restart
     if work and draft.analysis is work.analysis:
         state.revise(successor)
     elif work and not successor.sample and correction.take_as_read(work, successor):
         return
     else:
         state.use(successor)
-    draft.analysis, draft.wanted = successor, False
-    data_draft.put(draft)
+    if successor.cohort is draft.cohort:  # or else other endpoints have had their say, and the page starts afresh
+        draft.analysis, draft.wanted = successor, False
+        data_draft.put(draft)
 
 
 def _may_replace(successor: Analysis) -> bool:
@@ -84,9 +93,11 @@ def _may_replace(successor: Analysis) -> bool:
 def _show_history(work: Work) -> None:
     if work.earlier:
         correction.show_changes(work, work.earlier)
-    elif not (work.unsaved or work.is_example or work.analysis.saved_name):
+    elif work.is_upload and not work.unsaved:
         for other in state.workspace().works:
-            if other is not work and other.analysis.reviews and _alike(work.analysis, other.analysis):
+            columns = reading_of(other.analysis.cohort).columns
+            is_alike = 2 * len({*columns} & {*reading_of(work.analysis.cohort).columns}) > len(columns)
+            if other.analysis.reviews and other is not work and is_alike:
                 correction.offer_to_carry_over(work, other)
 
 
@@ -96,34 +107,54 @@ def _show_what_opening_found(analysis: Analysis, draft: Draft) -> None:
         if note.level == "warning" and draft.cohort and note not in draft.cohort.notes:
             alert(note.text, "warning")
 
-    def read_again() -> None:
-        data_draft.put(Draft(analysis.data, analysis.cohort.name, dict(analysis.newer_reading or {}), analysis))
-
     if analysis.newer_reading:
-        st.button("Read it by today's rules", on_click=read_again, help="Your settings and decisions stay.")
-
-
-def _alike(one: Analysis, other: Analysis) -> bool:
-    names, others = ({*analysis.cohort.X, *analysis.cohort.left_out} for analysis in (one, other))
-    return 2 * len(names & others) > len(others)
+        today = Draft(analysis.data, analysis.cohort.name, analysis.newer_reading, analysis)
+        st.button(
+            "Read it by today's rules", on_click=data_draft.put, args=(today,), help="Your settings and decisions stay."
+        )
 
 
 def _take_upload(key: str) -> None:
     if (upload := patches.take_upload(key)) is None:
         return
-    if upload.name.lower().endswith(SUFFIX):
-        try:
+    work, suffix = state.work(), PurePath(upload.name).suffix.lower()
+    try:
+        if suffix == ".survmodel":
+            raise InputError("This is a saved model. Open it on the Predict page.")
+        if suffix == SUFFIX:
             state.use_saved(replace(open_analysis(upload.data), saved_name=upload.name), upload.data)
-        except InputError as problem:
-            st.session_state["open_failure"] = f"{upload.name}: {problem}"
-    elif upload.name.lower().endswith(".survmodel"):
-        st.session_state["open_failure"] = f"{upload.name} is a saved model. Open it on the Predict page."
-    elif state.bring_back(upload.data):
-        data_draft.discard()
-    elif not ((work := state.work()) and correction.take_if_corrected(work, upload)):
-        data_draft.put(Draft(upload.data, upload.name, {}))
+        elif not (state.bring_back(upload.data) or (work and correction.take_if_corrected(work, upload))):
+            data_draft.put(Draft(upload.data, upload.name, {}))
+    except InputError as problem:
+        st.session_state["open_failure"] = f"{upload.name}: {problem}"
 
 
 def _take_sample(name: str) -> None:
     sample = SAMPLES[name]
     data_draft.put(Draft(sample.path.read_bytes(), sample.path.name, dict(sample.choices), planted=sample.planted))
+
+
+def show_endpoints() -> None:
+    """Name, add and remove the endpoints of the analysis in use."""
+    analysis = state.require_analysis()
+    aside(
+        "Endpoints share their predictors, names, exclusions and subgroup. A new one starts as a copy of the one in "
+        "use: choose its columns under Outcome. The sidebar switches between them, and a paper can hold them all."
+    )
+    for name, cohort in analysis.cohorts.items():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            widgets.bound(
+                st.text_input, f"Name of the endpoint {literal(name)}", state.widget_key(f"endpoint-{name}"), name,
+                partial(state.amend, Analysis.rename_endpoint, name), width=320,
+            )  # fmt: skip
+            aside(cohort.summary)
+            if len(analysis.endpoints) > 1:
+                st.button(f"Remove {literal(name)}", on_click=state.amend, args=(Analysis.remove_endpoint, name))
+    key = state.widget_key("new-endpoint")
+    st.text_input("Name of a further endpoint", key=key, placeholder="Relapse-free survival", width=320)
+    st.button("Add endpoint", on_click=state.amend, args=(_add_endpoint, key))
+
+
+def _add_endpoint(analysis: Analysis, key: str) -> None:
+    analysis.add_endpoint(st.session_state[key])
+    analysis.use_endpoint(analysis.endpoints[-1])

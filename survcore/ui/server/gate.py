@@ -17,17 +17,12 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from survcore.ui.server import recovery
-from survcore.ui.server.workspace import keep_hours
+from survcore.ui.server.workspace import COOKIE_SECONDS, keep_hours
 
-COOKIE_SECONDS = 30 * 24 * 3600  # it is renewed only when a page loads, and a tab may stay open for weeks
 _THIS_RUN = secrets.token_hex(4)
 LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 SCHEDULER_VARIABLE = "SURVCORE_SCHEDULER"
 _LOGGER = logging.getLogger("survcore")
-
-
-def new_token() -> str:
-    return secrets.token_hex(32)
 
 
 def token_in(cookies: Mapping[str, str], host: str) -> str | None:
@@ -83,7 +78,7 @@ def _from_our_pages(request: HTTPConnection) -> bool:
 
 def _cookie(request: HTTPConnection) -> str:
     host = request.headers.get("host", "")
-    token = token_in(request.cookies, host) or new_token()
+    token = token_in(request.cookies, host) or secrets.token_hex()
     secure = "; Secure" * ("https" in (request.url.scheme, request.headers.get("x-forwarded-proto")))
     # Lax, because with Strict a link from another site would arrive without the cookie and have it replaced.
     terms = f"Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax{secure}"
@@ -97,7 +92,7 @@ def scheduler() -> str | None:
     return os.environ.get(SCHEDULER_VARIABLE) or None
 
 
-def exposures(address: str | None, hosts: list[str], scheduler: str | None) -> list[str]:
+def exposures(address: str | None, hosts: list[str]) -> list[str]:
     """The ways in which data can leave the visitor's computer. By default there are none."""
     found = []
     if address not in LOOPBACK or not hosts or set(hosts) - LOOPBACK:
@@ -106,8 +101,8 @@ def exposures(address: str | None, hosts: list[str], scheduler: str | None) -> l
             f"and stays in its memory until you close the analysis, or for {keep_hours():g} hours after "
             "you last had it open."
         )
-    if scheduler:
-        found.append(f"Patient data is sent to the Dask cluster at {scheduler} for computing.")
+    if scheduler():
+        found.append(f"Patient data is sent to the Dask cluster at {scheduler()} for computing.")
     return found
 
 
@@ -122,7 +117,7 @@ def on_disk() -> str:
 
 
 def current_exposures() -> list[str]:
-    return exposures(st.get_option("server.address"), st.get_option("server.allowedHosts"), scheduler())
+    return exposures(st.get_option("server.address"), st.get_option("server.allowedHosts"))
 
 
 async def guard_server() -> None:

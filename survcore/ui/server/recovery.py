@@ -12,7 +12,6 @@ import secrets
 import time
 import zlib
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from survcore.analysis import Upload, storage
-from survcore.ui.server.workspace import Work, Workspace, new_key, snapshot
+from survcore.ui.server.workspace import Work, Workspace, snapshot
 
 FOLDER_VARIABLE, OFF_VARIABLE = "SURVCORE_RECOVERY_FOLDER", "SURVCORE_MEMORY_ONLY"
 KEEP_DAYS = 7
@@ -31,22 +30,11 @@ RENEW_SECONDS = 3600  # work that is in use is written this often even if unchan
 NONCE_BYTES = 12
 SUFFIX = ".sealed"
 
+_BACK = "Your choices, decisions and notes on this file have come back. To start afresh, close this analysis."
+_WENT_ON = " You later went on with a corrected or joined file: open that to get what you did since."
+_NO_SECOND_FILE = " The file of new patients was not kept: add it again on the Predict page."
+
 _lock = RLock()
-
-
-class Recovered(NamedTuple):
-    work: Work
-    superseded: bool  # the work later went on with another file, such as a corrected one
-    lost_second_file: bool
-
-    @property
-    def words(self) -> str:
-        told = "Your choices, decisions and notes on this file have come back. To start afresh, close this analysis."
-        if self.superseded:
-            told += " You later went on with a corrected or joined file: open that to get what you did since."
-        if self.lost_second_file:
-            told += " The file of new patients was not kept: add it again on the Predict page."
-        return told
 
 
 class _Seal(NamedTuple):
@@ -85,39 +73,38 @@ def keep(token: str, workspace: Workspace) -> None:
     with _lock:
         for work in workspace.works if is_on() else ():
             state = snapshot(work.analysis), work.saved_as, time.time() // RENEW_SECONDS
-            if state == work.sealed or not (work.sealed or _is_worth_keeping(work)):
+            # A sample or a saved analysis that is unchanged can simply be opened again.
+            if state == work.sealed or not (work.sealed or work.unsaved or work.is_upload):
                 continue
             seal = _Seal.of(token, work.analysis.data)
             try:
                 _write(seal.path(work.key), seal.close(_contents(work)))
+                work.sealed, work.sealing_failed = state, False
             except OSError:
                 work.sealing_failed = True
-            else:
-                work.sealed, work.sealing_failed = state, False
 
 
-def bring_back(token: str, workspace: Workspace, data: bytes, second: Upload | None = None) -> list[Recovered]:
-    """This browser's work on this upload that is no longer in memory, with the latest last."""
+def bring_back(token: str, workspace: Workspace, data: bytes, second: Upload | None = None) -> list[tuple[Work, str]]:
+    """This browser's work on this upload that is no longer in memory, and what to say of it, with the latest last."""
     sweep()
-    if not is_on():
-        return []
-    seal, in_memory, found = _Seal.of(token, data), {work.key for work in workspace.works}, []
-    for path in _by_age(seal.path("*").stem):
+    seal, found = _Seal.of(token, data), []
+    for path in _by_age(seal.path("*").stem) if is_on() else ():
         key = path.name.split("-")[1]
-        if key in in_memory:
+        if any(work.key == key for work in workspace.works):
             continue
         with suppress(OSError, InvalidTag, ValueError):  # damaged, or from a newer Survcore
-            contents = seal.open(path.read_bytes())
-            superseded = _by_age(f"{seal.browser}-{key}-*")[-1] != path
-            work = _work_from(contents, data, second)
-            work.key = new_key() if superseded else key
-            path.replace(seal.path(work.key))
-            found.append(Recovered(work, superseded, bool(contents["second"]) and not work.analysis.new_patients))
-    return sorted(found, key=lambda each: not each.superseded)
+            work, words = _work_from(seal.open(path.read_bytes()), data, second)
+            if _by_age(f"*-{key}-*")[-1] == path:
+                work.key = key
+                found.append((work, words))
+            else:  # from now on it is work of its own
+                path.replace(seal.path(work.key))
+                found.insert(0, (work, words + _WENT_ON))
+    return found
 
 
 def holds_any(token: str) -> bool:
-    return is_on() and bool(_by_age(f"{_browser(token)}-*"))
+    return is_on() and any(_by_age(f"{_browser(token)}-*"))
 
 
 def remove(work: Work) -> None:
@@ -135,14 +122,6 @@ def sweep() -> None:
                 path.unlink()
 
 
-def _is_worth_keeping(work: Work) -> bool:
-    """Whether opening its file again would not give the same analysis. A simulated cohort has no file to open."""
-    analysis = work.analysis
-    if analysis.source == "saved" or analysis.sample:
-        return work.unsaved and bool(analysis.saved_name or analysis.sample)
-    return work.unsaved or bool(analysis.cohort.reading and analysis.cohort.reading.asked)
-
-
 def _contents(work: Work) -> dict[str, Any]:
     """Of a reviewed patient's cells, only those that the upload no longer has."""
     analysis = work.analysis
@@ -151,7 +130,7 @@ def _contents(work: Work) -> dict[str, Any]:
         if patient in analysis.records.ids:
             review["values"] = {name: then for name, (then, _) in analysis.changed_since_review(patient).items()}
     return manifest | {
-        "second": analysis.new_patients and hashlib.sha256(analysis.new_patients.data).hexdigest(),
+        "second": _digest(analysis.new_patients),
         "source": analysis.source,
         "saved_name": analysis.saved_name,
         "saved_as": work.saved_as,
@@ -160,28 +139,30 @@ def _contents(work: Work) -> dict[str, Any]:
     }
 
 
-def _work_from(contents: dict[str, Any], data: bytes, second: Upload | None) -> Work:
-    has_second = second is not None and hashlib.sha256(second.data).hexdigest() == contents["second"]
-    analysis = storage.restore(contents, data, second.data if second and has_second else None)
+def _digest(upload: Upload | None) -> str | None:
+    return upload and hashlib.sha256(upload.data).hexdigest()
+
+
+def _work_from(contents: dict[str, Any], data: bytes, second: Upload | None) -> tuple[Work, str]:
+    analysis, words = storage.restore(contents, data), _BACK
     analysis.source, analysis.saved_name = contents["source"], contents["saved_name"]
-    if contents["second"] and not has_second:
+    if contents["second"] == _digest(second):
+        analysis.new_patients = second
+    elif contents["second"]:
         analysis.change(new_file_choices={}, score_matches=False)  # they were answers about a file that is gone
-    for patient, review in analysis.reviews.items():
-        if patient in analysis.records.ids:
-            analysis.reviews[patient] = replace(review, values=analysis.records.values(patient) | review.values)
-    work = Work.of(analysis)
-    work.saved_as, work.sealed = contents["saved_as"], True
+        words += _NO_SECOND_FILE
+    work = Work(analysis, contents["saved_as"], sealed=True)
     if contents["unsaved"]:
         work.saved = None
     if contents["unsaved_notes"]:
         work.saved_reviews = None
-    return work
+    return work, words
 
 
 def _write(path: Path, sealed: bytes) -> None:
     """The file is whole or as it was, even if the power fails."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    partial = path.with_name("partial" + new_key() + SUFFIX)
+    partial = path.with_name(f"partial{secrets.token_hex(8)}{SUFFIX}")
     with partial.open("wb") as file:
         file.write(sealed)
         file.flush()

@@ -2,10 +2,13 @@
 
 import asyncio
 import gc
+import secrets
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from itertools import count
+from threading import Event
 
 import streamlit as st
 from streamlit import runtime
@@ -13,9 +16,12 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from survcore.ui.jobs import Job, session_jobs
 from survcore.ui.server import gate, patches, recovery
-from survcore.ui.server.workspace import STORE, Work, Workspace
+from survcore.ui.server.workspace import STORE, Work, Workspace, latest
 
-USUAL_SWEEP, SOONEST_SWEEP = 10, 2  # seconds that a browser has, at least, to fetch a download
+TICK = 0.25  # seconds
+SOONEST_SWEEP = 8  # ticks that a browser has, at least, to fetch a download
+USUAL_SWEEP = 40
+DISK_SWEEP = 2400
 RESTARTED = "Survcore was restarted, and keeps no table when it stops."
 KEPT = "Your choices, decisions and notes were kept. Open the same file again on the Data page, and they come back."
 NOT_KEPT = "If you saved your analysis, open that file on the Data page to carry on."
@@ -30,11 +36,10 @@ class Tab:
     notice: str = ""  # why the work that the visitor expects is not there
     state: object = None
     left_at: float | None = None
-    succeeded: bool = False  # a reload has taken its place
 
     @property
     def workspace(self) -> Workspace:
-        return STORE.workspace(self.token)
+        return STORE.workspaces[self.token]
 
     def seal(self) -> None:
         """Put the browser's work where a restart does not lose it. Without a cookie nobody could open it again."""
@@ -59,21 +64,15 @@ def this_tab() -> Tab:
 
 
 def _arrive() -> Tab:
-    """A new tab shows what the tab that has just gone showed, as after a reload, or else the latest work."""
+    """A new tab shows the work that was last shown. After a reload, that is the work of the tab that has just gone."""
     cookies, host = st.context.cookies, st.context.headers.get("host", "")
     token = gate.token_in(cookies, host)
-    tab = Tab(token or gate.new_token(), {}, has_cookie=token is not None)
+    tab = Tab(token or secrets.token_hex(), {}, has_cookie=bool(token))
     with STORE.lock:
         _note_departures()
-        gone = [other for other in list(_tabs.values()) if other.token == token and other.left_at]
-        before = max(
-            (other for other in gone if not other.succeeded), key=lambda other: other.left_at or 0, default=None
-        )
-        tab.work = before.work if before else tab.workspace.latest()
-        if before:
-            before.succeeded = True
+        tab.work = latest(tab.workspace.works)
     if token and tab.work is None:
-        kept = KEPT * recovery.holds_any(token)
+        kept = KEPT if recovery.holds_any(token) else ""
         tab.notice = kept if gate.is_of_this_run(cookies, host) else f"{RESTARTED} {kept or NOT_KEPT}"
     return tab
 
@@ -82,42 +81,43 @@ def shown_work() -> list[Work]:
     return [tab.work for tab in list(_tabs.values()) if tab.work and not tab.left_at]
 
 
-def close(work: Work, by: Tab) -> None:
-    """Free this work at once, also from other tabs that show it or once did."""
+def close(by: Tab) -> None:
+    """Free this tab's work at once, also from other tabs that show it or once did."""
+    if not (work := by.work):
+        return
+    by.work = None
     with STORE.lock:
         by.workspace.remove(work)
         for session, tab in list(_tabs.items()):
-            if tab is not by and tab.work is work:
+            if tab.work is work:
                 tab.end_jobs()
                 tab.work, tab.notice = None, "This analysis was closed in another tab."
                 patches.forget_tab(session, tab.state)
     recovery.remove(work)
-    by.work = None
-    _freed.append(time.time())
+    _freed.set()
 
 
 @asynccontextmanager
 async def lifespan(_app: object) -> AsyncIterator[None]:
     await gate.guard_server()
     patches.run_to_their_end()
-    _serving.extend([asyncio.create_task(_watch()), asyncio.create_task(_expire_sealed())])
+    _serving.append(asyncio.create_task(_watch()))
     try:
         yield
     finally:
-        while _serving:
-            _serving.pop().cancel()
+        _serving.pop().cancel()
         for tab in list(_tabs.values()):
             tab.end_jobs()
 
 
 _serving: list[asyncio.Task[None]] = []
-_freed: list[float] = []
+_freed = Event()  # something large has been let go of since the last sweep
 
 
 def _note_departures() -> None:
     for session, tab in list(_tabs.items()):
         if runtime.get_instance().is_active_session(session):
-            tab.left_at, tab.succeeded = None, False
+            tab.left_at = None
         elif tab.left_at is None:
             tab.left_at = time.time()
             tab.end_jobs()
@@ -126,23 +126,21 @@ def _note_departures() -> None:
 
 
 async def _watch() -> None:
-    sweep, swept = patches.take_over_sweeping(), time.time()
-    while True:
-        await asyncio.sleep(0.25)
-        _let_go(now := time.time())
-        wound_down = sum(now - then > 1 for then in _freed)  # the last script takes a moment to end
-        if now - swept > (SOONEST_SWEEP if wound_down else USUAL_SWEEP):
-            sweep()
-            swept = now
-            if wound_down:
-                del _freed[:wound_down]
-                gc.collect()
-
-
-async def _expire_sealed() -> None:
-    while True:
-        recovery.sweep()
-        await asyncio.sleep(600)
+    sweep_downloads = patches.take_over_sweeping()
+    is_due = False
+    for tick in count():
+        if tick % DISK_SWEEP == 0:
+            recovery.sweep()
+        await asyncio.sleep(TICK)
+        _let_go(time.time())
+        if tick % SOONEST_SWEEP:
+            continue
+        if is_due or tick % USUAL_SWEEP == 0:
+            sweep_downloads()
+        if is_due:
+            gc.collect()
+        is_due = _freed.is_set()  # not at once, since a tab's last script takes a moment to end
+        _freed.clear()
 
 
 def _let_go(now: float) -> None:
@@ -154,6 +152,6 @@ def _let_go(now: float) -> None:
             if tab.left_at and now - tab.left_at >= grace:
                 runtime.get_instance().close_session(session)
                 patches.forget_tab(session, _tabs.pop(session).state)
-                _freed.append(now)
+                _freed.set()
         if STORE.sweep({tab.token for tab in list(_tabs.values()) if not tab.left_at}, shown_work(), now):
-            _freed.append(now)
+            _freed.set()
