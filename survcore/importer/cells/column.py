@@ -39,28 +39,22 @@ def without(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
 
 def far_codes(values: np.ndarray) -> list[float]:
     """Codes such as 999 and -99, where they lie too far from the other values to be measurements."""
-    codes: list[float] = []
-    while True:
-        ends = {np.fmin.reduce(values), np.fmax.reduce(values)} & MISSING_NUMBERS
-        found = [float(code) for code in ends if _is_code(code, values)]
-        if not found:
-            return codes
-        codes += found
-        values = values[~np.isin(values, found)]
+    ends = {np.fmin.reduce(values), np.fmax.reduce(values)} & MISSING_NUMBERS
+    found = [float(code) for code in ends if _is_code(code, values)]
+    return found and found + far_codes(without(values, found))
 
 
 def small_codes(values: np.ndarray) -> list[float]:
     """Such as -1, where a measurement is never otherwise negative."""
-    if np.fmin.reduce(values) not in _SMALL_CODES or not set(negative := values[values < 0]) <= _SMALL_CODES:
+    if np.fmin.reduce(values) not in _SMALL_CODES:
         return []
-    rest, codes = values[values >= 0], np.unique(negative).tolist()
-    if len(rest) < 5 or len(np.unique(rest)) < 2:
+    codes, rest = set(values[values < 0].tolist()), values[values >= 0]
+    if not codes <= _SMALL_CODES or len(rest) < 5:
         return []
-    apart = rest.min() >= 1 and (rest.min() > 2 or codes != [-1] or len(np.unique(rest)) > 2)
-    fractional = (rest % 1 != 0).mean() > 0.5 and (len(negative) > 2 or rest.min() > np.ptp(rest) / 4)
+    apart = rest.min() >= 1 and (rest.max() > 2 or codes != {-1})
     # A scale that runs through zero thins out below it, and does not stop dead at -1.
-    piled = codes == [-1] and rest.max() >= 10 and len(negative) >= max(5, (rest == 1).sum())
-    return codes if apart or fractional or piled else []
+    piled = codes == {-1} and rest.max() >= 10 and np.sum(values == -1) >= max(5, np.sum(values == 1))
+    return sorted(codes) if apart or piled or np.mean(rest % 1 != 0) > 0.5 else []
 
 
 def _is_code(code: float, values: np.ndarray) -> bool:
@@ -119,9 +113,8 @@ class Column:
     @cached_property
     def texts(self) -> pa.Array:
         """The cells trimmed, with null for every spelling of a gap."""
-        texts = pc.utf8_trim_whitespace(self.cells)
-        has_signs = pc.any(pc.is_in(texts, _PLUSES)).as_py()
-        return pc.if_else(pc.is_in(pc.utf8_lower(texts), _gaps(self.conventions, has_signs)), None, texts)
+        gaps = _gaps(self.conventions, has_signs=pc.is_in(self.written, _PLUSES).true_count > 0)
+        return pc.if_else(pc.is_in(pc.utf8_lower(self.written), gaps), None, self.written)
 
     @cached_property
     def _plain(self) -> np.ndarray | None:

@@ -38,6 +38,7 @@ _SHAPES = re.compile(
     rf"|(?:[a-z]+,? )?{_MONTH}[-/. ]*\d\d?(?:st|nd|rd|th)?[-/, ]+(?:\d{{4}}|\d\d)|(?:19|20)\d{{6}}(?:\.0)?)"
     rf"(?:[t ,:]+{_CLOCK})?"
 )
+_NEEDS_ORDER = re.compile(r"\d\d? ?[-/.年] ?\d\d? ?[-/.月] ?(\d{4}|\d\d?)[.日]?")
 UNIX_DAY = date(1970, 1, 1).toordinal()
 
 
@@ -83,29 +84,29 @@ def parse_dates(texts: DateTexts, formats: tuple[str, ...]) -> ParsedDates:
 
 def find_order(columns: Iterable[DateTexts], preferred: str | None = None) -> str | None:
     """The order that these dates prove. None if none of them needs one; `preferred` settles a tie."""
-    written = pa.array(np.concatenate([np.empty(0, object), *(texts.days for texts in columns)]), pa.string()).unique()
-    needy = pc.match_substring_regex(written, r"^\d\d? ?[-/.年] ?\d\d? ?[-/.月] ?(\d{4}|\d\d?)[.日]?$")
-    found = np.sort(written.filter(needy).to_numpy(zero_copy_only=False))
+    found = np.array(sorted({text for texts in columns for text in texts.days if _NEEDS_ORDER.fullmatch(text)}), object)
     if not len(found):
         return None
     first, _, last = zip(*(re.findall(r"\d+", text) for text in found), strict=True)
+    failed = {order: set(found[np.isnan(_parse_days(found, formats)[0])]) for order, formats in _BY_ORDER.items()}
     # Years are less varied than days of the month, so 17-03-04 may be year first only if the first part is.
-    orders = ["dmy", "mdy"] + ["ymd"] * (max(map(len, last)) < 4 and len(set(first)) < len(set(last)))
-    failed = {order: set(found[np.isnan(_parse_days(found, _BY_ORDER[order])[0])]) for order in orders}
-    if len(set.intersection(*failed.values())) == len(found):
-        return None  # only the likes of 00/00/0000
+    if max(map(len, last)) == 4 or len(set(first)) >= len(set(last)):
+        del failed["ymd"]
     fewest = min(map(len, failed.values()))
+    if fewest == len(found):
+        return None  # only the likes of 00/00/0000
     # One slip of the keyboard proves nothing against another, so a winner with faults must win by far.
-    fits = [order for order in orders if len(failed[order]) <= 10 * fewest]
+    fits = [order for order in failed if len(failed[order]) <= 10 * fewest]
     day_only, month_only = failed["mdy"] - failed["dmy"], failed["dmy"] - failed["mdy"]
-    both_fit = {"dmy", "mdy"} <= set(fits) and fewest == min(len(failed["dmy"]), len(failed["mdy"]))
-    if day_only and month_only and both_fit:
+    if day_only and month_only and fits[:2] == ["dmy", "mdy"]:
         raise InputError(
             f"Some dates have the day first, such as {min(day_only)!r}, and some the month, such as "
             f"{min(month_only)!r}. Write them all in one way, best as 2017-04-03."
         )
-    if len(fits) == 1 or preferred in fits:
-        return preferred if preferred in fits else fits[0]
+    if preferred in fits:
+        return preferred
+    if len(fits) == 1:
+        return fits[0]
     raise Question(
         f"Dates such as {found[0]!r} could be written {' or '.join(DATE_ORDERS[order] for order in fits)}.",
         "date_order",

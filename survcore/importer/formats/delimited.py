@@ -55,7 +55,9 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     from bs4 import UnicodeDammit  # late, as is clevercsv: they would slow the first page
 
     try:
-        encoding = encoding or UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+        encoding = (
+            encoding or UnicodeDammit(data or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"]).original_encoding
+        )
         text = data.decode(encoding or "utf-8")
     except ValueError:
         raise InputError(f"The file is not {encoding} text. Choose another encoding.") from None

@@ -8,7 +8,6 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule, PatientRule, Subgroup
 from survcore.cohort.wording import count
 from survcore.importer.cells.column import Column
@@ -56,13 +55,13 @@ class Gathered:
         return self.first_rows(self.seen, self.visit)[self.kept]
 
     def first_rows(self, among: np.ndarray, visit: str | None) -> np.ndarray:
-        """For each row, the earliest of its patient's that is `among` these; or itself, if none is."""
+        """For each row, the earliest of its patient's that is `among` these, or -1."""
         rows = np.flatnonzero(among)
         if visit:
             rows = rows[np.argsort(visit_times(self.roster.sheet[visit])[rows], kind="stable")]
         first = np.full(len(among), -1)
         first[self.patient[rows[::-1]]] = rows[::-1]
-        return np.where(first[self.patient] < 0, np.arange(len(among)), first[self.patient])
+        return first[self.patient]
 
     def pick(self, column: Column) -> np.ndarray:
         """Each patient's row for this column: the earliest, as a later one may be after time zero.
@@ -70,7 +69,8 @@ class Gathered:
         A column that only later rows have is left out by default. A user who asks for it gets its first values.
         """
         if self.has_repeats and (self.visit is None or not column.filled[self.earliest].any()):
-            return self.first_rows(self.seen & column.filled, "")[self.kept]
+            first = self.first_rows(self.seen & column.filled, "")[self.kept]
+            return np.where(first < 0, self.kept, first)
         return self.earliest
 
     def reason_against(self, column: Column) -> str | None:
@@ -97,7 +97,7 @@ def gather(
     if rule.separate:
         ids = pd.Series(roster.ids)
         roster.ids = (ids + (ids.groupby(ids).cumcount() + 1).map(" ({})".format)).to_numpy()
-        roster.notes.append(Note(f"Each row is followed by itself, and those with one {rule.id!r} are a cluster."))
+        roster.tell(f"Each row is followed by itself, and those with one {rule.id!r} are a cluster.")
     restrict(roster, Subgroup(outcome.rows))
     patient, of_endpoint = pd.factorize(roster.ids)[0], roster.kept
     patients = Gathered(roster, found, patient, of_endpoint, visit=rule.visit)
@@ -108,7 +108,8 @@ def gather(
     patients.outcomes = with_others(roster, found, outcome)
     if patient.max() + 1 < len(patient):
         _keep_one_row_each(patients, rule, outcome, strict)
-        _tell_of_repeats(patients, of_endpoint, outcome)
+        if not patients.intervals:
+            _tell_of_repeats(patients, of_endpoint, outcome)
     if not (counted or rule.separate):
         _check_copies(roster, patients.outcomes, outcome, rule)
     return patients
@@ -133,7 +134,7 @@ def _keep_one_row_each(patients: Gathered, rule: PatientRule, outcome: OutcomeRu
         rows = _join_intervals(patients, rows)
     chosen = np.isin(np.arange(len(patient)), rows.drop_duplicates("patient").index)
     if roster.exclude(~chosen, "repeats a patient who is counted once").any():
-        roster.notes.append(Note(f"{n_rows:,} rows describe {count(chosen.sum(), 'patient')}, each counted once."))
+        roster.tell(f"{n_rows:,} rows describe {count(chosen.sum(), 'patient')}, each counted once.")
 
 
 def _join_intervals(patients: Gathered, rows: pd.DataFrame) -> pd.DataFrame:
@@ -148,16 +149,14 @@ def _join_intervals(patients: Gathered, rows: pd.DataFrame) -> pd.DataFrame:
     by_patient, is_last = rows.groupby("patient"), ~rows.duplicated("patient", keep="last")
     if rows["event"][~is_last].any() and by_patient["event"].nunique().max() == 1:
         raise InputError("All of a patient's intervals have one status. Mark the event only in the one that it ends.")
-    patients.eligible = np.isin(np.arange(len(patient)), rows.index)
-    each_row = replace(roster, kept=patients.eligible)
-    patients.intervals = Gathered(each_row, found, np.arange(len(patient)), patients.eligible)
+    numbers = np.arange(len(patient))
+    patients.eligible = np.isin(numbers, rows.index)
+    patients.intervals = Gathered(replace(roster, kept=patients.eligible), found, numbers, patients.eligible)
     patients.outcomes = found._replace(entry=by_patient["entry"].min().reindex(patient).to_numpy())
-    roster.notes.append(
-        Note(
-            f"The rows are intervals of follow-up, with {count(rows['event'].sum(), 'event')} in all. Hazard ratios "
-            "use every row. The forest, outlier review and most other results use each patient's first row and first "
-            "event."
-        )
+    roster.tell(
+        f"The rows are intervals of follow-up, with {count(rows['event'].sum(), 'event')} in all. Hazard ratios "
+        "use every row. The forest, outlier review and most other results use each patient's first row and first "
+        "event."
     )
     return rows[rows["event"] | (rows["competing"] != "") | is_last]
 
@@ -170,16 +169,14 @@ def _conflict(patients: Gathered, clashing: np.ndarray, rule: PatientRule) -> Qu
         f"{roster.named(clashing)}. If that column is not the patient, choose another ID, or none. If each row is "
         "followed by itself, as two eyes are, choose it as the cluster too."
     )
-    answers: dict[str, dict] = {}
+    rows, answers = patients.eligible, dict[str, dict]()
+    n_patients, n_clashing = len(set(patient[rows])), len(set(patient[clashing]))
     for column in roster.sheet.outer_columns():  # such as an event type, each of whose values a patient has once
-        codes = column.codes[roster.kept]
-        is_even = 1 < column.n_values <= 8 and codes.min() >= 0 and not np.ptp(np.bincount(codes))
-        if is_even and not answers and row_keys([patient[roster.kept], codes]).max() + 1 == len(codes):
+        if column.n_values * n_patients == rows.sum() == len(set(zip(patient[rows], column.codes[rows], strict=True))):
             text += f" Each patient has a row for each value of {column.name!r}. Are only some rows meant?"
             for level in column.labels.levels:
                 answers[f"Use the rows where {column.name} is {level}"] = {"where": {column.name: [level]}}
-    n_clashing = len(set(patient[clashing]))
-    if n_clashing <= max(1, len(set(patient[roster.kept])) / 7):  # so few that the rest are a fair sample
+    if n_clashing <= max(1, n_patients / 7):  # so few that the rest are a fair sample
         answers[f"Leave out the {count(n_clashing, 'patient')}"] = {"conflicts": "drop"}
     return Question(text, "conflicts", answers)
 
@@ -187,11 +184,9 @@ def _conflict(patients: Gathered, clashing: np.ndarray, rule: PatientRule) -> Qu
 def _tell_of_repeats(patients: Gathered, rows: np.ndarray, outcome: OutcomeRule) -> None:
     """Say which row gave the predictors, and name the few patients whose rows disagree."""
     roster, patient = patients.roster, patients.patient
-    if patients.intervals:
-        return
     if patients.visit:
         visit = roster.sheet[patients.visit]
-        roster.notes.append(Note(f"Predictors come from each patient's first row by {visit.name!r}, not a later one."))
+        roster.tell(f"Predictors come from each patient's first row by {visit.name!r}, not a later one.")
         times = visit_times(visit)[patients.first_rows(rows, visit.name)]
         usual = np.nanmedian(times[roster.kept])
         if (times[roster.kept] == usual).mean() > 0.5:
@@ -224,7 +219,7 @@ def _check_copies(roster: Roster, found: RowOutcomes, outcome: OutcomeRule, rule
         return None
     if rule.duplicates == "drop":
         roster.exclude(copies, "is a duplicate of an earlier row")
-        roster.notes.append(Note(f"{count(n_copies, 'row')} left out as duplicates of earlier rows."))
+        roster.tell(f"{count(n_copies, 'row')} left out as duplicates of earlier rows.")
         return None
     for column in columns:  # those about the outcome go with it, or their agreement would look like more than chance
         named = column.name in outcome.columns or column.heading.topic or column.says("after_baseline")

@@ -19,7 +19,6 @@ from survcore.importer.outcome.roles import is_date
 from survcore.importer.outcome.rows import (
     BAD_TIME,
     EARLY_EXIT,
-    FAULTS,
     NEGATIVE,
     NO_ENTRY,
     NO_STATUS,
@@ -76,16 +75,14 @@ class Roster:
         self.kept = self.kept & ~rows
         return rows
 
-    def drop(self, rows: np.ndarray, reason: str, blamed: np.ndarray | str, more: str = "") -> None:
-        """Leave these rows out with a warning. `blamed` names, for each row, the column of the cell to correct."""
-        rows, cells = self.exclude(rows, reason), []
-        for name in pd.unique(np.ravel(blamed)):
-            cells += self.cells(rows & (blamed == name), self.sheet[name], f"Left out, as it {reason}")
-        if cells:
-            told = f"{count(rows.sum(), 'row')} left out, as {'each' if cells[1:] else 'it'} {reason}"
-            example = f", such as {cells[0].value!r}" if cells[0].value else ""
-            text = f"{told}{example}: {self.named(rows)}.{more}"
-            self.notes.append(Note(text, "warning", f"{told}.{more}", tuple(cells)))
+    def drop(self, rows: np.ndarray, reason: str, name: str, consequence: str = "") -> None:
+        """Leave these rows out with a warning, which lists their cells in this column for correction."""
+        self.warn(rows, self.sheet[name], f"Left out, as the row {reason}", consequence)
+        self.exclude(rows, reason)
+
+    def tell(self, text: str, *more: Any) -> None:
+        """Keep a `Note`."""
+        self.notes.append(Note(text, *more))
 
     def named(self, rows: np.ndarray) -> str:
         return f"ID {listing(pd.unique(self.ids[rows]))}"
@@ -101,8 +98,9 @@ class Roster:
         rows = rows & self.kept
         if not rows.any():
             return None
-        safe = f"{problem}: {count(rows.sum(), 'patient')}.{consequence}"
-        return Note(f"{problem}: {self.named(rows)}.{consequence}", "warning", safe, self.cells(rows, column, problem))
+        cells, safe = self.cells(rows, column, problem), f"{problem}: {count(rows.sum(), 'patient')}.{consequence}"
+        example = f" The first has {cells[0].value!r} in {cells[0].column!r}." if cells[0].value else ""
+        return Note(f"{problem}: {self.named(rows)}.{consequence}{example}", "warning", safe, cells)
 
     def warn(self, *about: Any) -> None:
         """Keep the `warning`, if there is one."""
@@ -143,7 +141,7 @@ def restrict(roster: Roster, subgroup: Subgroup, judged_by: np.ndarray | slice =
         rules |= _range(sheet, name, subgroup)
     for rule, inside in rules.items():
         outside = roster.exclude(~inside[judged_by], f"is outside the rows where {rule}")
-        roster.notes.append(Note(f"Only rows where {rule} are used; {count(outside.sum(), 'row')} left out."))
+        roster.tell(f"Only rows where {rule} are used; {count(outside.sum(), 'row')} left out.")
     if not roster.kept.any():
         raise InputError(f"No row is left where {listing(rules)}. Widen the subgroup.")
     return " and ".join(rules)
@@ -184,25 +182,26 @@ def exclude_faults(roster: Roster, found: RowOutcomes, rule: OutcomeRule, strict
                 "Not known: leave them out": {"unclear_event": "drop"},
             },
         )
-    if found.faults.any():
+    faults = found.faults
+    if faults.any():
         if strict:
-            refuse_misreading(roster, found, rule)
-        clock = np.where(found.event, rule.time[0], rule.time[:2][-1])
+            _refuse_misreading(roster, found, rule)
+        blamed = np.where(found.event, rule.time[0], rule.time[:2][-1]).astype(object)  # the column to correct
         if rule.start:
             starts = read_clock(roster.sheet[rule.start], rule.clocks[rule.start])
-            clock = np.where(np.isnan(starts) | impossible(starts, rule), rule.start, clock)
-        for fault in FAULTS:
-            rows = roster.kept & (found.faults == fault)
-            if fault in (NO_STATUS, UNCLEAR):
-                roster.drop(rows, fault, rule.event)
-            elif rows.any():
-                blamed = rule.entry if fault in (NO_ENTRY, EARLY_EXIT) and rule.entry else clock
-                roster.drop(rows, fault, blamed, f" Of them, {found.event[rows].sum():,} had the event.")
+            blamed[np.isnan(starts) | impossible(starts, rule)] = rule.start
+        blamed[np.isin(faults, [NO_ENTRY, EARLY_EXIT])] = rule.entry
+        blamed[np.isin(faults, [NO_STATUS, UNCLEAR])] = rule.event
+        for fault, name in sorted(set(zip(faults, blamed, strict=True))):
+            if fault:
+                rows = roster.kept & (faults == fault) & (blamed == name)
+                events = "" if name == rule.event else f" Of them, {found.event[rows].sum():,} had the event."
+                roster.drop(rows, fault, name, events)
     if not roster.kept.any():
         raise Question("No row has both a time and a status. Check the columns chosen for them.", "time")
 
 
-def refuse_misreading(roster: Roster, found: RowOutcomes, rule: OutcomeRule) -> None:
+def _refuse_misreading(roster: Roster, found: RowOutcomes, rule: OutcomeRule) -> None:
     """Stop if one fault is common, or if the times are lost mostly with the event or mostly without it."""
     words = f"The follow-up by {quoted(rule.clocks)}"
     for fault, (share, topic, advice) in _TOLERATED.items():

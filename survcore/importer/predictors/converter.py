@@ -12,7 +12,7 @@ from survcore.cohort.wording import listing
 from survcore.importer.cells.column import FEW, Column, without
 from survcore.importer.cells.numbers import unit_in
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import Spellings, cell_says
+from survcore.importer.cells.vocabulary import cell_says
 from survcore.importer.outcome.clocks import date_order, date_rule
 from survcore.importer.patients.gathering import Gathered
 from survcore.importer.patients.roster import MOST_CELLS, Roster
@@ -53,20 +53,17 @@ class Converter:
         return without(read.values, rule.codes) * rule.factor
 
     def category(self, column: Column, rule: ColumnRule, rows: np.ndarray) -> pd.Categorical:
-        """The values of these rows. The rule's levels come first, in its spelling, and then any others."""
+        """The labels of these rows, with gaps for the rule's missing codes."""
         labels, codes, respelled = column.labels
         for old, new in respelled:
             self._tell("Labels that differ only in case or spacing were merged: {}.", column, f"{old!r} into {new!r}")
         for text in filter(None, column.written_gaps if column.kind == "text" else ()):
             self._tell("Words for a missing value were found: {}.", column, repr(text))
-        gaps = [f"{code:g}" for code in rule.codes]
-        for code in filter(labels.__contains__, gaps):
+        gaps = [label for label in map("{:g}".format, rule.codes) if label in labels]
+        for code in gaps:
             self._tell(_CODES, column, code)
-        known = Spellings(rule.levels)
-        spelled = ["" if label in gaps else known.find(label) or label for label in labels]
-        place = {level: code for code, level in enumerate(dict.fromkeys([*rule.levels, *filter(None, spelled)]))}
-        recoded = np.array([*(place.get(level, -1) for level in spelled), -1])[codes[rows]]
-        return pd.Categorical.from_codes(recoded, list(place), validate=False)
+        values = pd.Categorical.from_codes(codes[rows], labels)
+        return values.remove_categories(gaps) if gaps else values
 
     def levels_in_use(self, column: Column, values: pd.Categorical) -> pd.Categorical:
         """Without the levels that none of these patients has."""

@@ -5,26 +5,20 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count, listing
 from survcore.importer.cells.vocabulary import meaning_of
+from survcore.importer.outcome.clocks import conversion
 from survcore.importer.outcome.notes import describe_status
 from survcore.importer.outcome.rows import EARLY_EXIT, NO_STATUS, RowOutcomes, read_outcomes
 from survcore.importer.patients.roster import Roster, exclude_faults, rows_where
 from survcore.runtime import InputError
 
 
-def unit_factor(part: OutcomeRule, main: OutcomeRule) -> float:
-    """What turns the part's times into the main endpoint's. Where a unit is not stated, they share it."""
-    return DAYS_IN[part.unit] / DAYS_IN[main.unit] if part.unit and main.unit else 1.0
-
-
 def aligned(roster: Roster, part: OutcomeRule, main: OutcomeRule) -> RowOutcomes:
     """For each row, its patient's outcome by `part`, in `main`'s unit."""
     time, event, competing, entry, faults = read_outcomes(roster.sheet, part)
-    time = time * unit_factor(part, main)
+    time = time * conversion(part.unit, main.unit)
     if part.time == (part.event,):  # with no end of its own, it was watched for as long as the main endpoint
         time = np.where(event, time, np.inf)
         faults = np.where(event, faults, "")
@@ -50,7 +44,14 @@ def with_others(roster: Roster, main: RowOutcomes, rule: OutcomeRule) -> RowOutc
         exclude_faults(roster, parts[-1], part)
     first, late = first_of(parts, rule)
     exclude_faults(roster, first, rule)
-    roster.notes += [Note(composite_words(rule)), *late_notes(late & roster.kept, rule)]
+    roster.tell(composite_words(rule))
+    if late[roster.kept].any():
+        fate = (
+            "They are censored at that assessment, which may understate the risk."
+            if rule.censor_late_events
+            else "Each counts as an event then, although an earlier one may have gone unseen."
+        )
+        roster.tell(f"{late_words(late[roster.kept], rule)} {fate}", "warning")
     pairs = list(zip((rule, *rule.others), parts, strict=True))
     for (death, died), (part, found) in permutations(pairs, 2):
         if _is_fatal(death):
@@ -92,7 +93,7 @@ def first_of(parts: list[RowOutcomes], rule: OutcomeRule) -> tuple[RowOutcomes, 
 
 def _slack(rule: OutcomeRule) -> float:
     """One moment, written in two units, may differ by a rounding of the longer."""
-    factors = {unit_factor(part, rule) for part in (rule, *rule.others)}
+    factors = {conversion(part.unit, rule.unit) for part in (rule, *rule.others)}
     return max(factors) / 2 if len(factors) > 1 else 1e-9
 
 
@@ -140,12 +141,3 @@ def later_words(rule: OutcomeRule) -> str:
 def late_words(late: np.ndarray, rule: OutcomeRule) -> str:
     verb = "died" if later_words(rule) == "A death" else "had an event"
     return f"{count(late.sum(), 'patient')} {verb} after their last assessment for {lapsed_words(rule)}."
-
-
-def late_notes(late: np.ndarray, rule: OutcomeRule) -> list[Note]:
-    fate = (
-        "They are censored at that assessment, which may understate the risk."
-        if rule.censor_late_events
-        else "Each counts as an event then, although an earlier one may have gone unseen."
-    )
-    return [Note(f"{late_words(late, rule)} {fate}", "warning")] if late.any() else []

@@ -4,21 +4,21 @@ A *part* is any endpoint beside the main one: part of a composite, a competing e
 follow-up. It is given in the keywords of `load`, and settled as the main endpoint is.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.time_scale import DAYS_IN, TimeScale
+from survcore.cohort.time_scale import TimeScale
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.checks import Part, check_parts
 from survcore.importer.choices import Choices
 from survcore.importer.outcome.choosing import choose_endpoint, settle_outcome, with_blanks
-from survcore.importer.outcome.clocks import with_clocks
+from survcore.importer.outcome.clocks import conversion, with_clocks
 from survcore.importer.outcome.finding import Endpoint, find_endpoints
-from survcore.importer.outcome.roles import could_be_status, is_date, is_trait, time_role
+from survcore.importer.outcome.roles import could_be_status, is_date, time_role
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.roster import Roster, rows_where
 from survcore.importer.prepare.composite import aligned, first_of, late_words
@@ -173,8 +173,7 @@ def _in_unit(span: str | None, rule: OutcomeRule) -> float | None:
     number, _, unit = span.partition(" ")
     if unit and not rule.unit:
         raise Question(f"To find {span} in the follow-up, what unit is {rule.time[0]!r} in?", "unit", UNIT_ANSWERS)
-    factor = DAYS_IN[unit.removesuffix("s") + "s"] / DAYS_IN[rule.unit] if unit and rule.unit else 1
-    return round(float(number) * factor, 10)
+    return round(float(number) * conversion(unit and unit.removesuffix("s") + "s", rule.unit), 10)
 
 
 def _ask_about_late_events(roster: Roster, rule: OutcomeRule) -> None:
@@ -208,14 +207,11 @@ def as_part(endpoint: Endpoint) -> Part:
     return check_parts(endpoint.keywords())[0]
 
 
-def all_endpoints(sheet: Sheet, offered: list[Endpoint] | None = None) -> dict[str, Part]:
-    """By their words: the file's endpoints, then any other time, date or status."""
+def all_endpoints(sheet: Sheet, offered: Sequence[Endpoint] = ()) -> dict[str, Part]:
+    """By their words: the file's endpoints, and then each other column."""
     offered = offered or find_endpoints(sheet)
     taken = {endpoint.event for endpoint in offered}
-    columns = [c for c in sheet.outer_columns() if c.name not in taken and c.kind != "empty" and not c.says("age")]
-    times = [column for column in columns if is_date(column) or time_role(column).score or column.description.unit]
-    statuses = [column for column in columns if could_be_status(column) and not is_trait(column)]
-    singles = {column.name: {"event": column.name} for column in times + statuses}
+    singles = {column.name: {"event": column.name} for column in sheet.outer_columns() if column.name not in taken}
     return {str(endpoint): as_part(endpoint) for endpoint in offered} | singles
 
 

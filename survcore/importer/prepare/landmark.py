@@ -15,7 +15,7 @@ from survcore.cohort.time_scale import DAYS_IN, TimeScale
 from survcore.cohort.wording import count
 from survcore.importer.cells.dates import UNIX_DAY
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.outcome.rows import NEGATIVE, NO_STATUS, RowOutcomes, read_clock
+from survcore.importer.outcome.rows import NO_STATUS, RowOutcomes, read_clock
 from survcore.importer.patients.gathering import Gathered, disagreeing
 from survcore.importer.patients.roster import Roster
 from survcore.importer.predictors.leaks import Verdict, lack_of_variety
@@ -24,7 +24,6 @@ from survcore.runtime import InputError
 
 BEFORE_LANDMARK = "is outside the landmark analysis"
 ROUNDING = 1 + 1e-9  # 6 months in days and back again is still 6 months
-_MARK_LEVELS = ("No", "Yes")
 _DURING_FOLLOW_UP = "it seems to have been recorded during follow-up, possibly after the landmark"
 
 
@@ -40,7 +39,7 @@ def end_words(rule: OutcomeRule, verb: str) -> str:
     return f"Follow-up {verb} at {duration_words(rule.end or 0, rule.unit)}{since}"
 
 
-def on_anniversaries(sheet: Sheet, found: RowOutcomes, rule: OutcomeRule) -> RowOutcomes:
+def _on_anniversaries(sheet: Sheet, found: RowOutcomes, rule: OutcomeRule) -> RowOutcomes:
     """Five years are 1826.25 days, but a patient's own fifth anniversary may be day 1827. That day is five years."""
     for limit in (rule.landmark, rule.end) if rule.anniversaries and rule.dated else ():
         months = round((limit or 0) / DAYS_IN["months"], 6)
@@ -53,66 +52,52 @@ def on_anniversaries(sheet: Sheet, found: RowOutcomes, rule: OutcomeRule) -> Row
     return found
 
 
-def outside(found: RowOutcomes, rule: OutcomeRule) -> dict[str, np.ndarray]:
-    """For each reason, the rows that are never at risk between the landmark and the end."""
-    reasons = {}
+def _at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
+    """Those who are ever at risk between the landmark and the end, still on the file's clock."""
+    roster = replace(patients.roster, notes=list(patients.roster.notes))
+    found = _on_anniversaries(roster.sheet, patients.outcomes, rule)
     if rule.landmark:
         gone = found.time <= rule.landmark * ROUNDING
         ways = {"had the event": found.event, "had a competing event": found.competing != "", "was censored": gone}
         for way, rows in ways.items():
-            reasons[f"{BEFORE_LANDMARK}, as the patient {way} by then"] = gone & rows
-            gone = gone & ~rows
+            roster.exclude(gone & rows, f"{BEFORE_LANDMARK}, as the patient {way} by then")
     if rule.end and found.entry is not None:
-        reasons["is outside the follow-up, as the patient entered after its end"] = found.entry * ROUNDING >= rule.end
-    return reasons
-
-
-def on_new_clock(found: RowOutcomes, rule: OutcomeRule) -> RowOutcomes:
-    """Cut at the end, on which day an event still counts, and timed from the landmark."""
-    if rule.end:
-        within = found.time <= rule.end * ROUNDING
-        time, competing = found.time.clip(max=rule.end), np.where(within, found.competing, "")
-        found = found._replace(time=time, event=found.event & within, competing=competing)
-    if rule.landmark:
-        entry = None if found.entry is None else (found.entry - rule.landmark).round(10).clip(min=0)
-        found = found._replace(time=(found.time - rule.landmark).round(10), entry=entry)
-    return found
+        late = found.entry * ROUNDING >= rule.end
+        roster.exclude(late, "is outside the follow-up, as the patient entered after its end")
+    if not roster.kept.any():
+        longest = TimeScale(rule.unit).format(found.time[patients.kept].max())
+        raise InputError(f"Nobody is at risk between the landmark and the end. The longest follow-up is {longest}.")
+    return replace(patients, roster=roster, outcomes=found)
 
 
 def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
-    """Those who are at risk in it, with their outcomes on its clock."""
+    """Those at risk in it, timed from the landmark and cut at the end, on which day an event still counts."""
     if not (rule.landmark or rule.end):
         return patients
-    inside = at_risk(patients, rule)
-    found = on_new_clock(inside.outcomes, rule)
-    roster, words = inside.roster, patients.subgroup
+    inside = _at_risk(patients, rule)
+    roster, (time, event, competing, entry, faults) = inside.roster, inside.outcomes
     if rule.landmark:
         when, gone = duration_words(rule.landmark, rule.unit), patients.roster.kept & ~roster.kept
-        words = " and ".join(filter(None, [words, f"no event had occurred by {when}, the landmark that is time zero"]))
-        roster.notes.append(
-            Note(
-                f"Landmark at {when}: times count from then, and each predictor must have been known by then. Left "
-                f"out, as they were no longer followed: {count(gone.sum(), 'patient')}, of whom "
-                f"{(gone & patients.outcomes.event).sum():,} had had the event."
-            )
+        condition = f"no event had occurred by {when}, the landmark that is time zero"
+        inside.subgroup = " and ".join(filter(None, [patients.subgroup, condition]))
+        roster.tell(
+            f"Landmark at {when}: times count from then, and each predictor must have been known by then. Left "
+            f"out, as they were no longer followed: {count(gone.sum(), 'patient')}, of whom "
+            f"{event[gone].sum():,} had had the event."
         )
     if rule.end:
-        lost = count((roster.kept & patients.outcomes.event & ~found.event).sum(), "later event")
-        roster.notes.append(Note(f"{end_words(rule, 'ends')}: {lost} not counted."))
-    if patients.outcomes.event[patients.kept].any() and not found.event[inside.kept].any():
+        within = time <= rule.end * ROUNDING
+        lost = count(event[roster.kept & ~within].sum(), "later event")
+        roster.tell(f"{end_words(rule, 'ends')}: {lost} not counted.")
+        time = time.clip(max=rule.end)
+        event = event & within
+        competing = np.where(within, competing, "")
+    if rule.landmark:
+        time = (time - rule.landmark).round(10)
+        entry = None if entry is None else (entry - rule.landmark).round(10).clip(0)
+    if patients.outcomes.event[patients.kept].any() and not event[roster.kept].any():
         raise InputError("Nobody had the event within the follow-up that is left. Move its end, or the landmark.")
-    return replace(inside, outcomes=found, subgroup=words)
-
-
-def at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
-    roster = replace(patients.roster, notes=list(patients.roster.notes))
-    found = on_anniversaries(roster.sheet, patients.outcomes, rule)
-    for reason, rows in outside(found, rule).items():
-        roster.exclude(rows, reason)
-    if not roster.kept.any():
-        longest = TimeScale.between(rule.unit, None).format(patients.outcomes.time[patients.kept].max())
-        raise InputError(f"Nobody is at risk between the landmark and the end. The longest follow-up is {longest}.")
-    return replace(patients, roster=roster, outcomes=found)
+    return replace(inside, outcomes=RowOutcomes(time, event, competing, entry, faults))
 
 
 def screen_in_time(
@@ -124,7 +109,7 @@ def screen_in_time(
     """
     verdicts = screen(everyone)
     if rule.landmark:
-        everyone = at_risk(everyone, rule)
+        everyone = _at_risk(everyone, rule)
         verdicts = dict.fromkeys(verdicts, Verdict(_DURING_FOLLOW_UP)) | screen(everyone)
     columns = [column for column in everyone.roster.sheet.outer_columns() if column.name not in rule.columns]
     for column in columns if everyone.intervals else ():
@@ -154,19 +139,14 @@ def during_of(patients: Gathered, rule: OutcomeRule) -> pd.DataFrame:
         raise InputError("With start and stop rows, give what happens during follow-up as a column that changes.")
     roster, times = patients.roster, {}
     for part in rule.during:
-        found, column = aligned(roster, part, rule), roster.sheet[part.time[0]]
-        if (untimed := roster.kept & found.event & ~np.isin(found.faults, ["", NEGATIVE])).any():
-            raise InputError(f"{column.name!r} does not say when it happened for {roster.named(untimed)}. Correct it.")
-        when = np.where(found.event, found.time - (rule.landmark or 0), np.nan).round(10)
-        late = when > patients.outcomes.time * ROUNDING
-        roster.warn(found.faults == NEGATIVE, column, f"{column.name!r} is before time zero", " It counts from then.")
-        times[part.event] = np.where(late, np.nan, when.clip(0))[patients.kept]
-        roster.notes.append(
-            Note(
-                f"{part.event!r} happens during follow-up, and counts only from then on. It came too late to count, "
-                f"after their follow-up had ended, in {count(late[patients.kept].sum(), 'patient')}."
-            )
-        )
+        found, name = aligned(roster, part, rule), part.event
+        untimed = roster.kept & found.event & np.isnan(found.time)
+        if untimed.any():
+            raise InputError(f"{name!r} does not say when it happened for {roster.named(untimed)}. Correct it.")
+        roster.tell(f"{name!r} happens during follow-up, and counts only from then on.")
+        roster.warn(found.time < 0, roster.sheet[name], f"{name!r} is before time zero", " It counts from then.")
+        when = (found.time - (rule.landmark or 0)).round(10).clip(0)
+        times[name] = np.where(found.event & (when <= patients.outcomes.time), when, np.nan)[patients.kept]
     return pd.DataFrame(times)
 
 
@@ -192,11 +172,11 @@ def marks_of(patients: Gathered, rule: OutcomeRule) -> tuple[dict[str, pd.Catego
     marks, notes = {}, []
     for part in rule.marks:
         name, values = mark_name(part), by_landmark(patients.roster, part, rule)[patients.kept]
-        if len(values.dropna().unique()) < 2:
-            notes.append(Note(f"{name!r} is the same for everyone, so it is not used. Move the landmark.", "warning"))
-        else:
+        if values.value_counts().all():
             marks[name] = values
             notes.append(Note(f"{name!r} is Yes only if {part.time[0]!r} is on or before the landmark."))
+        else:
+            notes.append(Note(f"{name!r} is the same for everyone, so it is not used. Move the landmark.", "warning"))
     return marks, notes
 
 
@@ -205,7 +185,7 @@ def by_landmark(roster: Roster, part: OutcomeRule, rule: OutcomeRule) -> pd.Cate
 
     A gap that depended on what came later would tell the future, so a No needs no time of its own.
     """
-    found = on_anniversaries(roster.sheet, aligned(roster, part, rule), rule)
+    found = _on_anniversaries(roster.sheet, aligned(roster, part, rule), rule)
     landmark = rule.landmark or 0
     happened = found.event & (found.time <= landmark * ROUNDING)
     unknown = found.faults != ""
@@ -213,4 +193,4 @@ def by_landmark(roster: Roster, part: OutcomeRule, rule: OutcomeRule) -> pd.Cate
         unknown &= found.event | (found.faults == NO_STATUS)
     else:
         unknown |= ~found.event & (found.competing == "") & (found.time * ROUNDING < landmark)
-    return pd.Categorical.from_codes(np.where(unknown, -1, happened), _MARK_LEVELS)
+    return pd.Categorical.from_codes(np.where(unknown, -1, happened), ["No", "Yes"])

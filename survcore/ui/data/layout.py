@@ -1,6 +1,8 @@
 """Choosing the sheet and how the file's text is read, and showing what was read."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -13,63 +15,51 @@ from survcore.importer.choices import DATE_ORDERS, SEPARATORS
 from survcore.importer.formats.sources import open_source
 from survcore.ui import text
 from survcore.ui.data.draft import Draft
+from survcore.ui.data.prepare import section
 from survcore.ui.server import patches
 from survcore.ui.text import aside
 from survcore.ui.widgets import folded
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac_roman", "mac_latin2", "gb18030", "cp932", "cp949"]
-_SHOWN_ROWS, _SHOWN_COLUMNS = 1000, 60
+# Each keyword's label, and its values in words.
+_SETTINGS = {
+    "encoding": ("Text encoding", {name: name for name in _ENCODINGS}),
+    "decimal": ("Decimal mark", {".": "point", ",": "comma"}),
+    "separator": ("Separator", SEPARATORS),
+    "date_order": ("Dates", DATE_ORDERS),
+    "duplicates": ("Duplicate rows", {"drop": "drop", "keep": "keep"}),
+}
+_SHOWN_ROWS = 1000
 
 
 def show_layout(draft: Draft) -> None:
-    folded("File settings", lambda: _settings(draft))
+    """The overrides of how the file's text is read."""
 
+    def change(keyword: str, value: Any) -> None:
+        draft.change(**{keyword: None if value == [] else value})
 
-def _settings(draft: Draft) -> None:
-    def choose(label: str, key: str, words: dict[str, str], **options: Any) -> None:
-        draft.select(
-            label, draft.keywords.get(key), lambda picked: draft.change(**{key: picked}), words, "Automatic",
-            lambda item: words.get(item, item), **options,
-        )  # fmt: skip
-
-    left, middle, right = st.columns(3)
-    with left:
-        choose(
-            "Text encoding",
-            "encoding",
-            {name: name for name in _ENCODINGS},
-            accept_new_options=True,
-            help="Try another if accented letters look wrong.",
-        )
-        choose("Separator", "separator", {mark: words.capitalize() for mark, words in SEPARATORS.items()})
+    def draw() -> None:
+        places = cycle(st.columns(3))
+        for key, (label, words) in _SETTINGS.items():
+            with next(places):
+                draft.select(
+                    label, draft.keywords.get(key), partial(change, key), words, "Automatic",
+                    lambda item, words=words: words.get(item, item).capitalize(), accept_new_options=key == "encoding",
+                )  # fmt: skip
         draft.widget(
-            st.number_input,
-            "Row of column names",
-            draft.keywords.get("header_row"),
-            lambda row: draft.change(header_row=row),
-            min_value=0,
-            step=1,
-            value=None,
-            placeholder="Automatic",
+            next(places).number_input, "Row of column names", draft.keywords.get("header_row"),
+            partial(change, "header_row"), min_value=0, value=None, placeholder="Automatic",
             help="0 if the file has no such row.",
-        )
-    with middle:
-        choose("Decimal mark", "decimal", {".": "Point", ",": "Comma"})
-        choose("Dates", "date_order", {order: words.capitalize() for order, words in DATE_ORDERS.items()})
-        choose("Duplicate rows", "duplicates", {"drop": "Drop", "keep": "Keep"})
-    with right:
-        for label, key in (("Also means missing", "missing"), ("Does not mean missing", "not_missing")):
+        )  # fmt: skip
+        for key, label in ("missing", "Also means missing"), ("not_missing", "Does not mean missing"):
             codes = draft.keywords.get(key, [])
             draft.widget(
-                st.multiselect,
-                label,
-                codes,
-                lambda typed, key=key: draft.change(**{key: typed or None}),
-                options=codes,
-                accept_new_options=True,
+                next(places).multiselect, label, codes, partial(change, key), options=codes, accept_new_options=True,
                 placeholder="Type a code",
-            )
-    st.button("Forget all my choices", on_click=draft.forget_choices, disabled=not draft.keywords)
+            )  # fmt: skip
+        st.button("Forget all my choices", on_click=draft.forget_choices, disabled=not draft.keywords)
+
+    folded("File settings", draw)
 
 
 def show_sheets(draft: Draft) -> None:
@@ -79,12 +69,11 @@ def show_sheets(draft: Draft) -> None:
 
 
 def show_joins(draft: Draft) -> None:
+    section(draft, "Join a second sheet or file by patient ID", ["join"], lambda: _joins(draft))
+
+
+def _joins(draft: Draft) -> None:
     joins = draft.keywords.get("join", [])
-    in_use = st.session_state.setdefault(draft.key("joined"), bool(joins))
-    folded("Join a second sheet or file by patient ID", lambda: _joins(draft, joins), in_use, draft.key("joining"))
-
-
-def _joins(draft: Draft, joins: list[dict[str, str]]) -> None:
     for place, join in enumerate(joins):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.text(", ".join(join.values()))
@@ -135,7 +124,7 @@ def show_cells(attempt: Attempt) -> None:
     sheet, unread = attempt.sheet, attempt.cohort is None
 
     def draw() -> None:
-        names = list(sheet.columns)[:_SHOWN_COLUMNS]
+        names = list(sheet.columns)[:60]
         text.table(pd.DataFrame({name: sheet[name].cells[:8].to_pylist() for name in names}))
         aside(f"The file has {count(len(sheet), 'row')} and {count(len(sheet.columns), 'column')}.")
 
