@@ -86,7 +86,7 @@ class Cohort:
     doubtful : those of them that may have been recorded during follow-up and await the user's word, with the evidence.
     spare : the numbers from 0 to 100 that are not predictors, such as another model's predicted risks.
     reading : all that was settled about the file. None if the cohort was not read from one.
-    shareable_choices : `choices` without any text that few patients have.
+    shareable_choices : `choices` without the keywords that quote a value which few patients have.
     """
 
     X: pd.DataFrame

@@ -1,7 +1,9 @@
 """A sheet and a `Reading` to a cohort. Nothing is guessed here: whatever is not in the reading only adds a note."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,8 @@ from survcore.importer.outcome.notes import competing_name
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, gather
 from survcore.importer.patients.roster import population_notes
-from survcore.importer.pinning import shareable_choices
+from survcore.importer.checks import STATUS_KEYS
+from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.predictors.leaks import lack_of_variety
 from survcore.importer.prepare.changes import categories, change_notes, with_logarithms
@@ -29,7 +32,7 @@ _MOST_SPARE = 200
 
 
 def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> Cohort:
-    """`patients` spares gathering them again."""
+    """The cohort that the reading gives. `patients` spares gathering them again."""
     rule = reading.outcome
     patients = patients or gather(sheet, reading.patients, rule, reading.subgroup, bool(reading.shape.count))
     as_filed = read_outcomes(sheet, rule) if rule.others else patients.outcomes
@@ -39,12 +42,9 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
     during = during_of(patients, rule)
     prepared, intervals = intervals_of(patients, with_logarithms(X, reading.predictors), rule)
     reasons = reading.left_out | reading.doubtful | unvaried
-    answered = set(
-        sheet.columns if "predictors" in reading.asked else (sheet[n].name for n in reading.asked.get("exclude", ()))
-    )
-    doubtful = {
-        name: why for name, why in reading.doubtful.items() if name not in reading.predictors and name not in answered
-    }
+    answered = {*reading.predictors, *(sheet[name].name for name in reading.asked.get("exclude", ()))}
+    answered.update(sheet.columns if "predictors" in reading.asked else ())
+    doubtful = {name: why for name, why in reading.doubtful.items() if name not in answered}
     notes = [
         *sheet.notes,
         *_skipped(sheet),
@@ -56,7 +56,7 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
         *changes,
         *_predictor_notes(X, reasons, doubtful, {reading.patients.id, *rule.columns}),
     ]
-    competing = found.competing[kept]
+    competing, private = found.competing[kept], set(quoting_rare_values(sheet, reading.choices))
     return Cohort(
         prepared,
         found.array(kept),
@@ -79,7 +79,7 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
         during=during,
         intervals=intervals,
         reading=reading,
-        shareable_choices=shareable_choices(reading, roster),
+        shareable_choices={key: value for key, value in reading.choices.items() if key not in private},
     )
 
 
@@ -110,28 +110,43 @@ def _clusters(patients: Gathered, name: str) -> np.ndarray:
 def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.DataFrame, dict[str, str], list[Note]]:
     """A column that does not vary among these patients is set aside, unless the user asked for it by name."""
     insisted = {sheet[name].name for key in ("predictors", "include") for name in reading.asked.get(key, ())}
-    converter, labelled = Converter(patients.roster), {}
-    numbers = np.empty((len(reading.predictors), len(patients.kept)))
-    for place, (name, rule) in enumerate(reading.predictors.items()):
-        column = sheet[name]
+    converter, columns, unvaried = Converter(patients.roster), {}, {}
+    for name, rule in reading.predictors.items():
+        column, rows = sheet[name], patients.pick(sheet[name])
         if rule.kind == "category":
-            values = categories(converter, column, rule, patients.pick(column))
-            labelled[name] = converter.levels_in_use(column, values)
-            numbers[place] = np.where(values.codes < 0, np.nan, values.codes)
+            values = converter.levels_in_use(column, categories(converter, column, rule, rows))
+            reason = lack_of_variety(np.where(values.codes < 0, np.nan, values.codes))
         else:
-            numbers[place] = converter.numbers(column, rule)[patients.pick(column)]
-    unvaried = {
-        name: reason + " in the subgroup" * bool(reading.subgroup)
-        for name, values in zip(reading.predictors, numbers, strict=True)
-        if (reason := lack_of_variety(values)) and name not in insisted
-    }
-    used = {name: rule for name, rule in reading.predictors.items() if name not in unvaried}
+            values = converter.numbers(column, rule)[rows]
+            reason = lack_of_variety(values)
+        if reason and name not in insisted:
+            unvaried[name] = f"{reason} in the subgroup" if reading.subgroup else reason
+        else:
+            columns[name] = values
     marks, notes = marks_of(patients, reading.outcome)
-    measured = pd.DataFrame(numbers.T, columns=list(reading.predictors)).drop(
-        columns=[*labelled, *marks], errors="ignore"
-    )
-    X = pd.concat([measured, pd.DataFrame(labelled | marks, measured.index)], axis=1, copy=False)
-    return X[[*(used | marks)]], unvaried, notes + converter.notes() + change_notes(used)
+    notes += converter.notes() + change_notes({name: reading.predictors[name] for name in columns})
+    return pd.DataFrame(columns | marks, pd.RangeIndex(len(patients.kept))), unvaried, notes
+
+
+def quoting_rare_values(sheet: Sheet, keywords: dict[str, Any]) -> Iterator[str]:
+    """The keywords that name a value which few of the file's rows have. A shared report must not print those."""
+
+    def is_rare(name: str, values: Any) -> bool:
+        column, named = sheet.find(name), [values] if isinstance(values, str) else values
+        return not column or any(column.holds([level]).sum() < SMALLEST_SHARED for level in column.levels_for(named))
+
+    for key, value in keywords.items():
+        if key in STATUS_KEYS:
+            rare = is_rare(keywords["event"], value)
+        elif key in ("where", "references", "relabel", "recode"):
+            rare = any(starmap(is_rare, value.items()))
+        elif key in ("missing", "not_missing"):
+            rare = any(code.lower() not in sheet.conventions.gaps and not code.strip("-").isdigit() for code in value)
+        else:
+            is_parts = key in ("or_event", "by_landmark", "during", "competing_event", "outcome")
+            rare = is_parts and any(any(quoting_rare_values(sheet, part)) for part in value)
+        if rare:
+            yield key
 
 
 def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.DataFrame:
@@ -157,15 +172,15 @@ def _predictor_notes(
     X: pd.DataFrame, reasons: dict[str, str], doubtful: dict[str, str], own: set[str]
 ) -> Iterator[Note]:
     """The gaps, and what was left out or let back in."""
-    if gaps := +Counter(dict(zip(X, X.isna().to_numpy().sum(0).tolist(), strict=True))):
-        where = listing(f"{name!r} ({n:,})" for name, n in gaps.most_common())
+    gaps = X.isna().sum().sort_values(ascending=False, kind="stable")
+    if where := listing(f"{name!r} ({n:,})" for name, n in gaps.items() if n):
         yield Note(f"Patients with missing values are kept, and each model imputes them. Gaps: {where}.")
     by_reason = defaultdict(list)
     for name, reason in reasons.items():
         if name in X:
             yield Note(f"{name!r} is a predictor by your choice, although {reason}.", "warning")
         elif name not in own:
-            by_reason[" until you say otherwise" * (name in doubtful), reason].append(name)
+            by_reason[" until you say otherwise" if name in doubtful else "", reason].append(name)
     for (until, reason), left in by_reason.items():
         yield Note(f"Not used as a predictor{until}, because {reason}: {quoted(left)}.")
     if not X.shape[1]:

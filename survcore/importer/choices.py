@@ -1,18 +1,24 @@
-"""The keywords of `load`. Each is described here once, for Python, the command line and the Data page."""
+"""The keywords of `load` and `load_new_patients`.
+
+Each is described here once. Its check, its flag, its place in a saved analysis and, if it has a label, its control on
+the Data page all follow from that line.
+"""
 
 # ruff: noqa: RUF009 (`_keyword` returns a field)
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from types import NoneType
 from typing import Any
 
 from survcore.cohort.reading import Join, Layout, Reading
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.vocabulary import fold
 from survcore.importer.checks import (
-    LIST_KEYS,
-    SINGLE_KEYS,
+    PART_KEYS,
+    number_or_nan,
     Part,
     as_list,
     by_column,
@@ -97,19 +103,50 @@ def _one_part(value: Any) -> list[Part]:
     return parts
 
 
-def _keyword(
-    check: Callable[[Any], Any], takes: str = "", help: str = "", empty: Any = lambda: None, of: str = ""
-) -> Any:
-    """A field of `Choices`.
+def _factor(value: Any) -> float:
+    if not 0 < (factor := number_or_nan(str(value))) < math.inf:
+        raise ValueError("a positive number for each column")
+    return factor
 
-    `takes` and `help` make its flag: "VALUE..." takes several, and "COLUMN VALUE" is given once for each column.
-    `of` is the keyword whose column it describes, and does not outlive.
+
+def _keyword(check: Callable[[Any], Any], takes: str, help: str, empty: Any = NoneType, **more: str) -> Any:
+    """The description of a keyword.
+
+    `takes` and `help` make its flag. "VALUE..." takes several, and a flag that takes more than one word is repeated.
+    `of` names the keyword whose column it describes, and which it does not outlive. With a `label`, the Data page
+    offers it under "Further choices": the options in `takes`, or else the file's columns.
     """
-    return field(default_factory=empty, metadata={"check": check, "takes": takes, "help": help, "of": of})
+    return field(default_factory=empty, metadata={"check": check, "takes": takes, "help": help, **more})
 
 
-def _either(options: str, help: str = "", of: str = "") -> Any:
-    return _keyword(one_of(options.split("|")), options, help, of=of)
+def _either(options: str, help: str, **more: str) -> Any:
+    return _keyword(one_of(options.split("|")), options, help, **more)
+
+
+def _column(help: str, **more: str) -> Any:
+    return _column(help, **more)
+
+
+def _columns(help: str, empty: Any = list) -> Any:
+    return _keyword(several_texts, "COLUMN...", help, empty)
+
+
+def _endpoints(help: str, **more: str) -> Any:
+    return _keyword(check_parts, "COLUMN KEY=VALUE...", help, list, **more)
+
+
+def _for_columns(check: Callable[[Any], Any], takes: str, help: str) -> Any:
+    return _keyword(by_column(check), f"COLUMN {takes}", help, dict)
+
+
+def described(keywords: type) -> dict[str, Mapping[str, Any]]:
+    """The description of each keyword of `Choices` or `Answers`."""
+    return {keyword.name: keyword.metadata for keyword in fields(keywords)}
+
+
+def checked(keywords: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are given, each in its one form."""
+    return checked_keywords(given, {key: about["check"] for key, about in described(keywords).items()})
 
 
 @dataclass(frozen=True)
@@ -121,58 +158,56 @@ class Choices:
     sheet: str | None = _keyword(one_text, "NAME", "the sheet of a workbook")
     header_row: int | None = _keyword(_row, "N", "the row of column names, from 1; 0 for none")
     decimal: str | None = _either(".|,", "the decimal mark")
-    join: list[dict[str, str]] = _keyword(_joins, empty=list)
+    join: list[dict[str, str]] = _keyword(
+        _joins, "FILE KEY=VALUE...", "add a file's columns by ID; then any of sheet=, id= (its ID) and to= (ours)", list
+    )
     missing: list[str] = _keyword(several_texts, "CODE...", "further codes for a missing value", list)
     not_missing: list[str] = _keyword(several_texts, "CODE...", "codes that are real values in this file", list)
-    count: str | None = _keyword(one_text, "COLUMN", "how many patients each row stands for; '' for none")
-    weights: str | None = _keyword(one_text, "COLUMN", "sampling weights; '' for none")
-    cluster: str | None = _keyword(one_text, "COLUMN", "a centre, a matched pair, or the ID of a patient's two eyes")
-    split: str | None = _keyword(one_text, "COLUMN", "training and test sets, or centres to leave out in turn")
-    group_columns: list[str] | None = _keyword(several_texts, "COLUMN...", "each group's status, as in Prism")
-    id: str | None = _keyword(one_text, "COLUMN", "the patient ID; '' for none")
-    time: list[str] = _keyword(several_texts, "COLUMN...", "follow-up; or the event's time, then last contact's", list)
-    start: str | None = _keyword(one_text, "COLUMN", "the date on which follow-up begins")
-    entry: str | None = _keyword(one_text, "COLUMN", "the time, age or date of late entry; '' for none", of="time")
+    count: str | None = _column("how many patients each row stands for; '' for none", label="Count of patients")
+    weights: str | None = _column("sampling weights; '' for none")
+    cluster: str | None = _column("a centre, a matched pair, or the ID of a patient's two eyes")
+    split: str | None = _column("training and test sets, or centres to leave out in turn")
+    group_columns: list[str] | None = _columns("each group's status, as in Prism", NoneType)
+    id: str | None = _column("the patient ID; '' for none")
+    time: list[str] = _columns("follow-up; or the event's time, then last contact's")
+    start: str | None = _column("the date on which follow-up begins")
+    entry: str | None = _column("the time, age or date of late entry; '' for none", of="time")
     date_order: str | None = _either("|".join(DATE_ORDERS), "the order of day, month and year")
-    unit: str | None = _either("|".join(DAYS_IN), "the unit that the times are in", "time")
-    event: str | None = _keyword(one_text, "COLUMN", "the status")
+    unit: str | None = _either("|".join(DAYS_IN), "the unit that the times are in", of="time")
+    event: str | None = _column("the status")
     event_values: list[str] | None = _keyword(several_texts, "VALUE...", "the statuses that are events", of="event")
     competing_values: list[str] | None = _keyword(several_texts, "VALUE...", "the statuses that compete", of="event")
-    censored_values: list[str] = _keyword(several_texts, "VALUE...", "statuses that are censored", list, "event")
-    competing_event: list[Part] | None = _keyword(_one_part, of="event")
-    blank_status: str | None = _either("censored|unknown", "what a blank status means", "event")
-    unclear_event: str | None = _either("event|censored|drop", "what an unreadable date of the event means", "event")
+    censored_values: list[str] = _keyword(several_texts, "VALUE...", "statuses that are censored", list, of="event")
+    competing_event: list[Part] | None = _keyword(
+        _one_part, "COLUMN KEY=VALUE...", "a status, or date of an event, that competes; nothing for none", of="event"
+    )
+    blank_status: str | None = _either("censored|unknown", "what a blank status means", of="event", label="Blank status")
+    unclear_event: str | None = _either("event|censored|drop", "what an unreadable date of the event means", of="event", label="Unreadable date of the event")
     event_name: str | None = _keyword(one_text, "WORDS", "what to call the event, such as death")
-    where: dict[str, list[str]] = _keyword(
-        by_column(several_texts), "COLUMN VALUE", "keep the rows with this value; repeat for more values", dict
-    )
-    between: dict[str, list[float | str | None]] = _keyword(
-        by_column(_range), "COLUMN LOW HIGH", "keep the rows in this range, ends included; '' for no limit", dict
-    )
+    where: dict[str, list[str]] = _for_columns(several_texts, "VALUE", "keep the rows with this value; repeat for more values")
+    between: dict[str, list[float | str | None]] = _for_columns(_range, "LOW HIGH", "keep the rows in this range, ends included; '' for no limit")
     duplicates: str | None = _either("drop|keep", "what to do with rows that copy another")
-    conflicts: str | None = _either("drop", "leave out patients whose rows disagree on the outcome", "id")
-    predictors: list[str] | None = _keyword(several_texts, "COLUMN...", "use just these predictors")
-    include: list[str] = _keyword(several_texts, "COLUMN...", "use these as well as the default predictors", list)
-    exclude: list[str] = _keyword(several_texts, "COLUMN...", "do not use these predictors", list)
-    known: list[str] = _keyword(several_texts, "COLUMN...", "confirm that these were known at time zero", list)
-    types: dict[str, str] = _keyword(
-        by_column(one_of(("number", "category"))), "COLUMN number|category", "how to read a predictor", dict
-    )
-    references: dict[str, str] = _keyword(by_column(one_text), "COLUMN LEVEL", "a category's reference level", dict)
-    or_event: list[Part] = _keyword(check_parts, empty=list, of="event")
-    late_events: str | None = _either("count|censor", of="event")
-    end: str | None = _keyword(check_span)
-    landmark: str | None = _keyword(check_span)
-    by_landmark: list[Part] = _keyword(check_parts, empty=list)
-    during: list[Part] = _keyword(check_parts, empty=list)
-    cuts: dict[str, list[str]] = _keyword(by_column(check_cuts), empty=dict)
-    relabel: dict[str, dict[str, str]] = _keyword(by_column(check_labels), empty=dict)
-    rename: dict[str, str] = _keyword(by_column(one_text), "COLUMN NAME", "what to call a predictor", dict)
-    log: list[str] = _keyword(several_texts, empty=list)
+    conflicts: str | None = _either("drop", "leave out patients whose rows disagree on the outcome", of="id", label="Conflicting rows")
+    predictors: list[str] | None = _columns("use just these predictors", NoneType)
+    include: list[str] = _columns("use these as well as the default predictors")
+    exclude: list[str] = _columns("do not use these predictors")
+    known: list[str] = _columns("confirm that these were known at time zero")
+    types: dict[str, str] = _for_columns(one_of(("number", "category")), "number|category", "how to read a predictor")
+    references: dict[str, str] = _for_columns(one_text, "LEVEL", "a category's reference level")
+    or_event: list[Part] = _endpoints("a further status, or date of an event: whichever comes first counts", of="event")
+    late_events: str | None = _either("count|censor", "for a death after the last assessment for relapse", of="event")
+    end: str | None = _keyword(check_span, "TIME", "censor everyone then, such as 5years")
+    landmark: str | None = _keyword(check_span, "TIME", "start the clock then, in those still free of any event")
+    by_landmark: list[Part] = _endpoints("a time, date or status; whether it had happened by then is a predictor")
+    during: list[Part] = _endpoints("the time or date of something that counts only from then on, as a transplant")
+    cuts: dict[str, list[str]] = _for_columns(check_cuts, "CUT...", "group a number, as up to 65 or as '<65'")
+    relabel: dict[str, dict[str, str]] = _for_columns(check_labels, "OLD NEW", "rename a level, or merge it")
+    rename: dict[str, str] = _for_columns(one_text, "NAME", "what to call a predictor")
+    log: list[str] = _columns("use the natural logarithm")
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Choices":
-        return cls(**checked_keywords(keywords, {key: about["check"] for key, about in KEYWORDS.items()}))
+        return cls(**checked(cls, keywords))
 
     def plus(self, answer: Mapping[str, Any]) -> "Choices":
         """With the answer to a question. Rows that it picks add to the subgroup."""
@@ -205,73 +240,40 @@ class Choices:
         return made | ({"time": self.time[0]} if len(self.time) == 1 else {})
 
 
-KEYWORDS = {choice.name: choice.metadata for choice in fields(Choices)}
+@dataclass(frozen=True)
+class Answers:
+    """What the user has said about a second file. Columns go by the cohort's names."""
+
+    match: dict[str, str] = _for_columns(one_text, "NAME", "what this file calls a predictor")
+    scale: dict[str, float] = _for_columns(_factor, "FACTOR", "multiply it into the training unit")
+    group_at: dict[str, list[str]] = _for_columns(check_cuts, "CUT...", "cut it into groups, which --recode then names")
+    recode: dict[str, dict[str, str]] = _for_columns(
+        by_column(lambda meaning: "" if meaning is None else one_text(meaning)), "OLD NEW", "what a value means"
+    )
+    unknown: list[str] = _columns("treat these predictors as unknown for everyone")
+    as_written: list[str] = _columns("these are right, although unlike the training values")
+    whole_file: bool | None = _keyword(bool, "", "everyone is in the model's subgroup")
+    time_unit: str | None = _either("|".join([*DAYS_IN, "same"]), "of this file's times, where its header does not say")
+    outcome: list[Part] = _endpoints("this file's own status, as for --or-event; repeat for a composite")
+
+    @classmethod
+    def take(cls, choices: dict[str, Any]) -> "Answers":
+        """Takes its keywords out of `choices`, and an outcome that is given as it would be to `load`."""
+        if choices.get("event") and not choices.get("outcome"):
+            own = {key: choices.pop(key) for key in PART_KEYS if key in choices}
+            choices["outcome"] = [own, *as_list(choices.pop("or_event", []))]
+        choices.setdefault("time_unit", choices.get("unit"))
+        return cls(**checked(cls, {key: choices.pop(key, None) for key in described(cls)}))
+
+    def about(self, name: str, **entries: Any) -> dict[str, Any]:
+        """These keywords, with this predictor's entry in each replaced. A false entry takes it out."""
+        keywords = {}
+        for key, entry in entries.items():
+            before = getattr(self, key)
+            now = (before if isinstance(before, dict) else dict.fromkeys(before, True)) | {name: entry}
+            keywords[key] = type(before)({each: kept for each, kept in now.items() if kept})
+        return keywords
+
+
+KEYWORDS = described(Choices)
 _DEFAULTS = Choices()
-
-
-def as_flags(choices: dict[str, Any]) -> list[str]:
-    """The arguments that give these keywords, not yet quoted for a shell. They go after the file's name."""
-    flags = []
-    for key, value in choices.items():
-        if key == "where":
-            uses = [[column, level] for column, levels in value.items() for level in as_list(levels)]
-        elif key in ("or_event", "by_landmark", "during", "outcome", "competing_event"):
-            uses = list(map(_part_words, check_parts(value))) or [[]] * (key == "competing_event")
-        elif key == "join":
-            uses = [[each.get("file", ""), *(f"{k}={v}" for k, v in each.items() if k != "file")] for each in value]
-        elif key in ("recode", "relabel"):
-            uses = [[column, *pair] for column, pairs in value.items() for pair in pairs.items()]
-        elif isinstance(value, bool):
-            uses = [[]] * value
-        elif isinstance(value, dict):
-            uses = [[column, *as_list(item)] for column, item in value.items()]
-        else:
-            uses = [as_list({"\t": "tab", " ": "space"}.get(value, value) if key == "separator" else value)]
-        for arguments in uses:
-            flags += [flag_for(key), *map(_argument, arguments)]
-    return flags
-
-
-def flag_for(key: str) -> str:
-    return "--" + key.replace("_", "-")
-
-
-def _argument(value: Any) -> str:
-    # A leading space, which `load` trims, stops a value such as "-ve" from being taken for a flag.
-    text = "" if value is None else str(value)
-    return f" {text}" if text.startswith("-") and text != "-" else text
-
-
-def _part_words(part: Part) -> list[str]:
-    """Such as: status time=days event_values=1 where=etype is=2."""
-    words = [part["event"]]
-    for key, value in part.items():
-        if key == "where":
-            words += [
-                word for name, levels in value.items() for word in (f"where={name}", *map("is={}".format, levels))
-            ]
-        elif key != "event":
-            words += [f"{key}={item}" for item in as_list(value) or [""]]
-    return words
-
-
-def part_from_words(words: list[str]) -> Part:
-    part: Part = {"event": words[0]}
-    levels = None
-    for word in words[1:]:
-        key, equals, value = word.strip().partition("=")
-        key = key.replace("-", "_")
-        if equals and key == "where":
-            levels = part.setdefault("where", {}).setdefault(value, [])
-        elif equals and key == "is" and levels is not None:
-            levels.append(value)
-        elif equals and key in LIST_KEYS:
-            part.setdefault(key, []).extend(filter(None, [value]))
-        elif equals and key in SINGLE_KEYS[1:]:
-            part[key] = value
-        else:
-            raise InputError(
-                f"{word!r} cannot follow {words[0]!r}. Write such words as time=COLUMN, event_values=VALUE, "
-                "unit=days or where=COLUMN is=VALUE, and repeat the flag for another endpoint."
-            )
-    return part

@@ -1,7 +1,7 @@
 """A sheet and the user's choices to a complete `Reading`. Each guess is made on the whole file."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from survcore.importer.patients.gathering import Gathered, find_visit, gather, s
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.roster import rows_where
 from survcore.importer.patients.shapes import ask_about_counts, find_intervals, find_shape, reshape, with_intervals
-from survcore.importer.pinning import pinned
+from survcore.importer.checks import Part
 from survcore.importer.predictors.eligibility import screen, settle_predictors
 from survcore.importer.prepare.endpoints import carry_parts, settle_other, settle_parts, with_parts, with_window
 from survcore.importer.prepare.landmark import screen_in_time
@@ -91,6 +91,7 @@ def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
 
 
 def with_predictors(attempt: Attempt, found: Found) -> Reading:
+    """The complete reading, with a verdict or a rule for every other column."""
     sheet, (reading, _, everyone, basis) = attempt.sheet, found
     rule, own = reading.outcome, reading.own_columns
     if basis:
@@ -102,7 +103,39 @@ def with_predictors(attempt: Attempt, found: Found) -> Reading:
         doubtful = {name: verdict.reason for name, verdict in verdicts.items() if not verdict.certain}
     reading = replace(reading, left_out=left_out, doubtful=doubtful)
     reading = replace(reading, predictors=settle_predictors(sheet, attempt.choices, reading, everyone, basis))
-    return replace(reading, choices=pinned(reading, sheet, attempt.choices).keywords())
+    return replace(reading, choices=_pinned(reading, sheet, attempt.choices))
+
+
+def _pinned(reading: Reading, sheet: Sheet, choices: Choices) -> dict[str, Any]:
+    """The user's keywords, with every guess that decides the patients and their outcomes."""
+    rule, rules = reading.outcome, reading.predictors.items()
+    guessed = {
+        "sheet": reading.layout.sheet if sheet.sheets[1:] else None,
+        "group_columns": reading.shape.group_columns or choices.group_columns,
+        "id": reading.patients.id,
+        "entry": rule.entry or choices.entry,
+        "date_order": choices.date_order or rule.date_order,
+        "unit": rule.unit,
+        "where": rule.rows | reading.subgroup.where,
+        "or_event": map(_pinned_part, rule.others, choices.or_event),
+        "by_landmark": map(_pinned_part, rule.marks, choices.by_landmark),
+        "during": map(_pinned_part, rule.during, choices.during),
+        # Only what took effect, so that these choices read this very file again.
+        "relabel": {name: own.relabel for name, own in rules if own.relabel},
+        "rename": {name: own.label for name, own in rules if own.label},
+    }
+    return Choices.of(_pinned_part(rule, choices.keywords()) | guessed).keywords()
+
+
+def _pinned_part(rule: OutcomeRule, asked: Part) -> Part:
+    return asked | {
+        "event": rule.event,
+        "time": rule.time,
+        "start": rule.start,
+        "where": rule.rows or None,
+        "event_values": rule.event_values if rule.has_status else None,
+        "competing_values": rule.competing_values or ([] if "competing_values" in asked else None),
+    }
 
 
 def _id_name(sheet: Sheet, choices: Choices, settled: Reading | None) -> str:
@@ -112,7 +145,7 @@ def _id_name(sheet: Sheet, choices: Choices, settled: Reading | None) -> str:
 
 
 def _picks_the_same_rows(rows: dict[str, tuple[str, ...]], settled: Reading) -> bool:
-    """Of a patient's several rows. Those that were picked by a guess need not be named again."""
+    """Whether the same one of each patient's rows is meant. Rows picked by a guess need not be named again."""
     guessed = not settled.outcome.rows.keys() & settled.asked.get("where", {})
     return rows == settled.outcome.rows or (guessed and not rows)
 
@@ -132,14 +165,12 @@ def _fresh_outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) ->
     endpoint = attempt.endpoint = choose_endpoint(sheet, choices, offered, attempt.id)
     picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
     rule = attempt.outcome = replace(settle_outcome(sheet, endpoint, choices, rows_where(sheet, picked)), rows=picked)
-    rivals = settle_parts(
-        "competing_event", choices.competing_event or [], lambda _, part: settle_other(sheet, offered, rule, part)
-    )
-    if any(rival.event == rule.event or rival.rows != rule.rows for rival in rivals):
-        raise InputError(
-            "The competing event needs a column of its own, in the same rows as the event. Choose another."
-        )
-    return with_parts(sheet, offered, replace(rule, competing_deaths=next(iter(rivals), None)), choices)
+    rivals = choices.competing_event or []
+    for rival in settle_parts("competing_event", rivals, lambda _, part: settle_other(sheet, offered, rule, part)):
+        if rival.event == rule.event or rival.rows != rule.rows:
+            raise InputError("The competing event needs a column of its own, in the event's rows. Choose another.")
+        rule = replace(rule, competing_deaths=rival)
+    return with_parts(sheet, offered, rule, choices)
 
 
 def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: OutcomeRule | None) -> None:

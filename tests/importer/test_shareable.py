@@ -47,4 +47,4 @@ def test_no_rare_status_is_among_the_shareable_choices():
     cohort = load(frame, event="status", event_values="Dead", censored_values=f"{SECRET} moved", or_event=part)
     assert repr(cohort.choices).count(SECRET) == 2
     assert SECRET not in repr(cohort.shareable_choices)
-    assert cohort.shareable_choices["or_event"][0]["event_values"] == ["Yes", "a rare value"]
+    assert cohort.choices.keys() - cohort.shareable_choices.keys() == {"or_event", "censored_values"}

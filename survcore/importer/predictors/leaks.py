@@ -169,11 +169,13 @@ def is_flag_of(values: np.ndarray, happened: np.ndarray, ended: np.ndarray) -> b
 def is_identifier(column: Column) -> bool:
     """Whether it is named like one and has many values; or has a text, or a number that counts up, for each row."""
     values = column.numbers.values if column.kind == "number" else np.zeros(1)
+    n = len(column.filled)
     if column.kind == "empty" or np.nansum(values % 1):  # such as the gene IDS
         return False
     if column.says("patient_id", "identifier", "personal", "row_number"):
-        return column.n_values > 12 or column.n_values == column.filled.sum()
-    n = len(column.filled)
+        counts = column.n_values > 0.9 * n or np.ptp(values) + 1 == column.n_values > 20  # an index may be a score
+        is_score = column.kind == "number" and column.says("row_number") and not (counts and column.filled.all())
+        return (column.n_values > 12 or column.n_values == column.filled.sum()) and not is_score
     numbered = n >= 5 and values.min() in (0, 1) and np.ptp(values) == n - 1
     rising = len(values) >= 50 and (np.diff(values) > 0).all()
     return bool(numbered or rising or (column.kind == "text" and n >= 10)) and column.n_values == n

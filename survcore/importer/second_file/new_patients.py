@@ -12,7 +12,7 @@ from survcore.cohort import Cohort, Note
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
 from survcore.cohort.wording import count
-from survcore.importer.apply import spare_numbers
+from survcore.importer.apply import quoting_rare_values, spare_numbers
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.checks import STATUS_KEYS
 from survcore.importer.choices import Choices
@@ -200,16 +200,6 @@ def _subgroup(roster: Roster, subgroup: Subgroup, answers: Answers) -> tuple[str
 
 def quotes_rare_value(matching: Matching) -> bool:
     """Whether `recode` or `outcome` names a value that few of the file's rows have. No other answer names any."""
-    answers, sheet = matching.answers, matching.sheet
-    quoted = [
-        (answers.match.get(name, name), [*moves])
-        for name, moves in answers.recode.items()
-        if name not in answers.group_at
-    ]
-    for part in answers.outcome:
-        quoted += [(part["event"], part.get(key, [])) for key in STATUS_KEYS] + [*part.get("where", {}).items()]
-    for name, values in quoted:
-        column = sheet.find(name)
-        if any(not column or column.holds([column.level(value) or ""]).sum() < SMALLEST_SHARED for value in values):
-            return True
-    return False
+    answers = matching.answers
+    recode = {answers.match.get(name, name): moves for name, moves in answers.recode.items()}
+    return any(quoting_rare_values(matching.sheet, {"recode": recode, "outcome": answers.outcome}))

@@ -97,10 +97,10 @@ class Draft:
     def change(self, **keywords: Any) -> None:
         """None hands a choice back to the importer. Choices made for another event or time wait for its return."""
         kept = dict(self.keywords)
-        for key in keywords.keys() & {about["of"] for about in KEYWORDS.values()}:
+        for key in keywords.keys() & {about.get("of") for about in KEYWORDS.values()}:
             before = self._in_use(key)
             if str(keywords[key]) != before:
-                dependents = [name for name in kept if KEYWORDS[name]["of"] == key]
+                dependents = [name for name in kept if KEYWORDS[name].get("of") == key]
                 self.set_aside[key, before] = {name: kept.pop(name) for name in dependents}
                 kept |= self.set_aside.get((key, str(keywords[key])), {})
         if self._lacks_a_unit(keywords.get("time")):  # the file's other times are in the unit that the user named
