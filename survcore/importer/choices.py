@@ -124,7 +124,7 @@ def _either(options: str, help: str, **more: str) -> Any:
 
 
 def _column(help: str, **more: str) -> Any:
-    return _column(help, **more)
+    return _keyword(one_text, "COLUMN", help, **more)
 
 
 def _columns(help: str, empty: Any = list) -> Any:

@@ -17,6 +17,7 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import meaning_of, words_of
 from survcore.importer.choices import SEPARATORS, Choices
 from survcore.importer.formats.sources import lay_out, open_source
+from survcore.importer.loading import sheet_with
 from survcore.importer.outcome import clocks
 from survcore.importer.outcome.notes import event_name
 from survcore.importer.outcome.roles import status_role
@@ -66,17 +67,13 @@ def _sheet(data: bytes, name: str, chosen: Choices) -> Sheet:
     file, wanted = open_source(data, name), [*chosen.time, str(chosen.event), *(chosen.predictors or ())]
     added, withdrawn = (tuple(code.lower() for code in codes) for codes in (chosen.missing, chosen.not_missing))
     conventions = Conventions(_GAPS, added, withdrawn, loose_numbers=False, cell_formats=False, refuse_strays=False)
-    for layout in _layouts(chosen.layout()):
-        with suppress(InputError):
-            if all(map((sheet := lay_out(file, layout, conventions)).columns.get, wanted)):
-                return sheet
-    return lay_out(file, chosen.layout(), conventions)
-
-
-def _layouts(chosen: Layout) -> Iterator[Layout]:
-    for header_row in [chosen.header_row] if chosen.header_row is not None else [None, *range(12)]:
-        for separator in [chosen.separator] if chosen.separator else [None, *SEPARATORS]:
-            yield replace(chosen, header_row=header_row, separator=separator)
+    layout = chosen.layout()
+    layouts = [
+        replace(layout, header_row=header_row, separator=separator)
+        for header_row in ([None, *range(12)] if layout.header_row is None else [layout.header_row])
+        for separator in ([layout.separator] if layout.separator else [None, *SEPARATORS])
+    ]
+    return sheet_with(wanted, file, [*layouts, layout], conventions)
 
 
 def _outcome(sheet: Sheet, chosen: Choices, rows: np.ndarray) -> OutcomeRule:

@@ -72,20 +72,20 @@ def _sheet(file: OpenedFile, choices: Choices, earlier: Reading | None) -> Sheet
     if earlier.is_of(file.digest):
         same = any(Choices.of(keywords).layout() == layout for keywords in (earlier.asked, earlier.choices))
         return lay_out(file, earlier.layout if same else layout, conventions)
-    return _likeliest_sheet(file, layout, conventions, earlier)
+    # Another file may be laid out as the user had chosen for the first.
+    chosen = {key: earlier.choices.get(key) for key in LAYOUT_CHOICES if getattr(layout, key) is None}
+    wanted = list(earlier.predictors) or earlier.outcome.columns
+    return sheet_with(wanted, file, list(dict.fromkeys([replace(layout, **chosen), layout])), conventions)
 
 
-def _likeliest_sheet(file: OpenedFile, layout: Layout, conventions: Conventions, earlier: Reading) -> Sheet:
-    """Of another file: laid out as the user had chosen for the first if that shows the same columns, else afresh."""
-    chosen = {
-        key: earlier.choices[key] for key in LAYOUT_CHOICES if key in earlier.choices and getattr(layout, key) is None
-    }
-    if chosen:
+def sheet_with(wanted: list[str], file: OpenedFile, layouts: list[Layout], conventions: Conventions) -> Sheet:
+    """The file in the first of these layouts that shows the wanted columns, or else in the last."""
+    for layout in layouts[:-1]:
         with suppress(InputError):
-            sheet = lay_out(file, replace(layout, **chosen), conventions)
-            if all(sheet.find(name) for name in earlier.predictors) and any(map(sheet.find, earlier.columns)):
+            sheet = lay_out(file, layout, conventions)
+            if all(map(sheet.find, wanted)):
                 return sheet
-    return lay_out(file, layout, conventions)
+    return lay_out(file, layouts[-1], conventions)
 
 
 def interpret(sheet: Sheet, choices: Choices, earlier: Reading | None = None) -> Attempt:

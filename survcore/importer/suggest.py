@@ -81,6 +81,8 @@ def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
         subgroup = replace(subgroup, codes=codes)
     counted = bool(shape.count)
     everyone = gather(sheet, rule, outcome, Subgroup(), counted, strict=not subgroup)
+    if not (settled or counted or choices.duplicates) and (not id_name or sheet[id_name].says("row_number")):
+        _ask_about_visits(everyone.outcomes.time)
     rule = replace(rule, duplicates=rule.duplicates or "keep")
     reading = Reading(
         sheet.layout, sheet.conventions, shape, rule, outcome, subgroup, columns=tuple(sheet.columns),
@@ -183,3 +185,16 @@ def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: Outcom
     is_open = choices.competing_event is None and choices.competing_values != []
     if deaths and is_open and not any("death" in part.name for part in outcome.others):
         ask_about_deaths(sheet, outcome, deaths)
+
+
+def _ask_about_visits(time: np.ndarray) -> None:
+    """Without an ID, a patient's visits show as runs of one follow-up time, in a file that is not sorted by it."""
+    steps = np.sign(np.diff(time))
+    runs, by_chance = np.mean(np.append(steps, 1) == 0), np.mean(time == np.roll(time, len(time) // 3))
+    if len(time) >= 30 and runs > by_chance + 0.3 and abs(np.nansum(steps)) < np.count_nonzero(steps) / 2:
+        raise Question(
+            f"{runs:.0%} of the rows have the follow-up time of the row before, as a patient's visits would, and no ID "
+            "tells the patients apart. If they are visits, choose or add the ID, or keep one row of each patient.",
+            "duplicates",
+            {"They are different patients": {"duplicates": "keep"}},
+        )

@@ -79,7 +79,8 @@ def test_each_cause_of_death_is_offered_and_names_the_endpoint():
 def test_a_cause_as_the_event_keeps_the_living():
     cause = np.where(OTHER, "Stroke", np.where(DEAD, "Cancer", ""))
     columns = {"dx date": BEGAN, "death date": DIED, "last seen": SEEN, "Cause of death": cause}
-    cohort = read({"event": "Cause of death", "event_values": "Cancer"}, **columns)
+    chosen = {"event": "Cause of death", "event_values": "Cancer"}
+    cohort = read(chosen | answers(chosen, **columns)[0], **columns)
     assert (list(cohort.y["time"]), list(cohort.y["competing"])) == (list(TIME), list(OTHER))
     assert (cohort.endpoint, cohort.competing_name) == ("death from cancer", "death from another cause")
 

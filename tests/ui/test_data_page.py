@@ -184,7 +184,7 @@ def test_an_unknown_unit_is_asked_for():
 
 def test_an_answer_can_be_changed():
     app = confirm(press(upload(csv(pd.concat([TRIAL, TRIAL]).drop(columns="id"))), "Drop the copies"))
-    assert len(cohort(press(press(app, "Change"), "Keep them"))) == 400
+    assert len(cohort(choose(app, "Duplicate rows", "keep"))) == 400
 
 
 def test_choices_wait_while_another_sheet_or_event_is_looked_at():
@@ -204,11 +204,10 @@ def test_choices_wait_while_another_sheet_or_event_is_looked_at():
 def test_dates_are_chosen_by_hand_one_step_at_a_time():
     time, dead = TRIAL["time"], TRIAL["status"] == 1
     frame = TRIAL[["age"]].assign(a=dates(0 * time), b=pd.Series(dates(time)).where(dead), c=dates(time))
-    app = choose(upload(csv(frame)), "gives follow-up as", "Dates")
-    for label, column, wanted in (("Start date", "a", "start date"), ("Date of the event", "b", "date of the event")):
-        assert f"Now choose the {wanted}" in sentences(app)
-        choose(app, label, column)
-    assert cohort(confirm(choose(app, "Last contact", ["c"]))).y.tolist() == list(zip(dead, time, strict=True))
+    app = upload(csv(frame.assign(days=time // 2, dead=1 - dead)), confirmed=False)
+    assert "Choose also the start" in sentences(choose(app, "Follow-up time", "b"))
+    choose(choose(app, "Start date", "a"), "Last contact", ["c"])
+    assert cohort(confirm(choose(app, "Event column", ""))).y.tolist() == list(zip(dead, time, strict=True))
 
 
 def test_late_entry_can_be_chosen_and_withdrawn():

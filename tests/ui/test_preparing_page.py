@@ -31,7 +31,7 @@ def test_an_answer_about_a_landmark_does_not_outlive_it():
     app = typed(upload(csv(TRIAL.assign(best_response=np.resize(["CR", "PR", "SD"], 200)))), "Landmark at", "180")
     for landmark in ("90", ""):
         labelled(app.checkbox, "best_response").check()
-        assert "best_response" in cohort(press(app, "Use the ticked ones")).X
+        assert "best_response" in cohort(settle(app)).X
         assert "best_response" in cohort(typed(app, "Landmark at", landmark)).doubtful
 
 

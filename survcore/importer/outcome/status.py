@@ -105,9 +105,17 @@ def with_coding(sheet: Sheet, rule: OutcomeRule, endpoint: Endpoint, choices: Ch
     if events is None:
         events = _suggest(sheet, replace(endpoint, start=rule.entry or rule.start), rows)
     others = [level for level in levels if level not in column.levels_for(events)]
+    blank = ~column.filled[rows]
+    few = others and blank.mean() < 0.15 and not is_cause_of_death(column)
+    # Some people mark the deaths, or their causes, and leave the living blank.
+    if blank.any() and not (choices.blank_status or few or set(others) & set(saying(column, *LIVING))):
+        raise Question(
+            f"No value of {column.name!r} clearly means censored, and it is blank in {count(blank.sum(), 'row')}. "
+            "What is a blank?",
+            "blank_status",
+            {"Censored": {"blank_status": "censored"}, "Unknown: leave those rows out": {"blank_status": "unknown"}},
+        )
     blank_is_censored = choices.blank_status == "censored"
-    if not choices.blank_status:
-        blank_is_censored = _blank_is_censored(sheet, endpoint, others, rows)
     if competing is None:
         competing = _competing(column, others, blank_is_censored)
     rule = with_statuses(rule, column, events, competing, choices.censored_values)
@@ -128,23 +136,6 @@ def with_statuses(
 
     return replace(
         rule, event_values=those("event"), competing_values=those("competing"), censored_values=those("censored")
-    )
-
-
-def _blank_is_censored(sheet: Sheet, endpoint: Endpoint, others: list[str], rows: np.ndarray) -> bool:
-    """Some people mark the deaths, or their causes, and leave the living blank."""
-    column = sheet[endpoint.event]
-    blank = ~column.filled[rows]
-    few = others and blank.mean() < 0.15 and not is_cause_of_death(column)
-    if not blank.any() or few or set(others) & set(saying(column, *LIVING)):
-        return False
-    if any((dead[rows] != blank).all() for _, dead in witnesses(sheet, column.name, endpoint.topic or "death")):
-        return True
-    raise Question(
-        f"No value of {column.name!r} clearly means censored, and it is blank in {count(blank.sum(), 'row')}. "
-        "What is a blank?",
-        "blank_status",
-        {"Censored": {"blank_status": "censored"}, "Unknown: leave those rows out": {"blank_status": "unknown"}},
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from survcore.cohort import Note
 from survcore.cohort.reading import OutcomeRule, PatientRule, Subgroup
-from survcore.cohort.time_scale import DAYS_IN, TimeScale
+from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import short_number
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
@@ -103,24 +103,21 @@ def _with_unit(
     sheet: Sheet, rule: OutcomeRule, cohorts: OutcomeRule, follow_up: float | None, answers: Answers
 ) -> OutcomeRule:
     """Columns of one name need not be in one unit, so unlike times are asked about, as are the file's own."""
-    advice = "To have times converted, first give the training file's unit."
-    if rule.unit and not cohorts.unit and answers.outcome:
-        raise InputError(f"This file's times are in {rule.unit}. {advice}")
-    if rule.dated or stated_unit(sheet[rule.time[0]]) or (answers.outcome and rule.unit) or answers.time_unit == "same":
+    is_stated = rule.dated or stated_unit(sheet[rule.time[0]]) or (answers.outcome and rule.unit)
+    if answers.time_unit == "same" or (is_stated and (cohorts.unit or not answers.outcome)):
         return rule
     if answers.time_unit and cohorts.unit:
         return replace(rule, unit=answers.time_unit, stated_unit=None)
-    here = longest_follow_up(sheet, rule)
-    there = (follow_up or np.nan) + (cohorts.landmark or 0)
-    if not (abs(np.log(here / there)) > np.log(_UNLIKE) or (answers.outcome and cohorts.unit)):
-        return rule
-    text = f"What unit is {rule.time[0]!r} in?"
-    if np.isfinite(here / there):
-        text += f" It runs to about {short_number(here)}, and the cohort's to {TimeScale(cohorts.unit).format(there)}."
-    if not cohorts.unit:
-        raise Question(f"{text} {advice}", "time_unit", {"The same": {"time_unit": "same"}})
-    units = sorted(DAYS_IN, key=lambda unit: abs(np.log(here / there * conversion(unit, cohorts.unit))))
-    raise Question(text, "time_unit", {unit.capitalize(): {"time_unit": unit} for unit in units})
+    ratio = longest_follow_up(sheet, rule) / ((follow_up or np.nan) + (cohorts.landmark or 0))
+    is_unlike = ratio > _UNLIKE or ratio < 1 / _UNLIKE
+    text = f"What unit is {rule.time[0]!r} in?" + (f" It is {short_number(ratio)} times the cohort's." if is_unlike else "")
+    if cohorts.unit and (is_unlike or answers.outcome):
+        units = sorted(DAYS_IN, key=lambda unit: abs(np.log(ratio * conversion(unit, cohorts.unit))))
+        raise Question(text, "time_unit", {unit.capitalize(): {"time_unit": unit} for unit in units})
+    if is_unlike or is_stated:
+        text += " To have it converted, first give the training file's unit."
+        raise Question(text, "time_unit", {"The same as the cohort's": {"time_unit": "same"}})
+    return rule
 
 
 def _read(roster: Roster, rule: OutcomeRule, cohorts: OutcomeRule) -> OutcomeMatch:

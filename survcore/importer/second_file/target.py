@@ -13,7 +13,6 @@ from survcore.cohort import Cohort
 from survcore.cohort.reading import ColumnRule, Reading
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.vocabulary import words_of
-from survcore.stats.arrays import chunks
 
 _MOST_COMPARED, _MOST_OFFERED = 200, 3
 _LIKELY, _POSSIBLE = 1.0, 0.7
@@ -24,17 +23,15 @@ _SYNONYMS = {"gender": "sex", "rx": "treatment", "trt": "treatment", "arm": "tre
 def typical_values(X: pd.DataFrame) -> dict[str, list[float]]:
     """For each number: its few values; or [low, NaN, high], between which nearly all of its many lie."""
     numbers, found = X.select_dtypes("number"), {}
-    for part in chunks(numbers.shape[1], len(numbers)):  # thousands of genes are too slow one by one
-        columns = numbers.iloc[:, part].dropna(axis=1, how="all")
-        ordered = np.sort(columns.to_numpy(float, na_value=np.nan).T)  # gaps come last
-        known = np.count_nonzero(~np.isnan(ordered), axis=1)
-        first = np.diff(ordered, prepend=-np.inf) > 0
-        is_code = first.sum(axis=1) <= np.minimum(FEW, known // 5)
-        spans = np.full((len(ordered), 3), np.nan)
-        for n in np.unique(known):
-            spans[known == n, ::2] = np.quantile(ordered[known == n, :n], [0.02, 0.98], axis=1).T
-        for row, name in enumerate(columns):
-            found[name] = (ordered[row, first[row]] if is_code[row] else spans[row]).tolist()
+    for name, values in zip(numbers, numbers.to_numpy(float, na_value=np.nan).T, strict=True):
+        known = np.sort(values[~np.isnan(values)])
+        distinct = np.unique(known)
+        if len(distinct) > min(FEW, len(known) // 5):
+            places = np.arange(len(known))  # np.quantile would take seconds over thousands of genes
+            low, high = np.interp([0.02 * places[-1], 0.98 * places[-1]], places, known).tolist()
+            found[name] = [low, np.nan, high]
+        elif len(known):
+            found[name] = distinct.tolist()
     return found
 
 
@@ -61,15 +58,13 @@ class MatchTarget(NamedTuple):
     ) -> "MatchTarget":  # fmt: skip
         """`typical` is by predictor. A cohort has its own, and its own `follow_up`."""
         if isinstance(cohort, Cohort):
-            reading, rules = cohort.reading, _rules_of(cohort)
             labels = cohort.X.select_dtypes("category")
             shares = {name: values.value_counts(normalize=True, sort=False).tolist() for name, values in labels.items()}
-            typical = typical_values(cohort.X) | shares
-            follow_up = float(np.quantile(cohort.y["time"], 0.95))
-        else:
-            reading, rules = (cohort, cohort.predictors) if isinstance(cohort, Reading) else (None, cohort)
-        found = {name: (typical or {}).get(rule.name_for(name), ()) for name, rule in rules.items()}
-        return cls(reading, rules, {name: as_filed(values, rules[name]) for name, values in found.items()}, follow_up)
+            target = cls.of(_rules_of(cohort), typical_values(cohort.X) | shares, np.quantile(cohort.y["time"], 0.95))
+            return target._replace(reading=cohort.reading)
+        reading, rules = (cohort, cohort.predictors) if isinstance(cohort, Reading) else (None, cohort)
+        usual = {name: as_filed((typical or {}).get(rule.name_for(name), ()), rule) for name, rule in rules.items()}
+        return cls(reading, rules, usual, follow_up)
 
 
 def as_filed(values: Sequence[float], rule: ColumnRule) -> Sequence[float]:

@@ -1,7 +1,8 @@
-"""The one screen on which the user confirms what an uploaded file means, before any result."""
+"""What the user is asked about a file: the one screen that confirms an upload, and any later question."""
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -13,34 +14,39 @@ from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN, TimeScale
 from survcore.cohort.wording import listing, short_number
 from survcore.figures.theme import BLUE, figure
-from survcore.importer import load
+from survcore.importer import Question, load
+from survcore.importer.choices import KEYWORDS
+from survcore.importer.questions import UNIT_ANSWERS
 from survcore.importer.outcome.notes import time_words
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.ui import state, text
-from survcore.ui.data import draft
-from survcore.ui.data.draft import Draft
-from survcore.ui.text import aside, literal
+from survcore.ui.data.draft import Draft, discard
+from survcore.ui.text import alert, aside, literal
+from survcore.ui.widgets import folded
 
 _MOST_DOUBTS, _DOUBTS_IN_VIEW = 60, 3
-_MOST_ASKED = 3
+_MOST_ASKED, _MOST_IN_VIEW = 3, 4
 
 
 def show_suggestions(draft: Draft) -> None:
     """The open questions, each with its likeliest answer chosen."""
     for question, words in draft.suggested:
-        labels = {answer: literal(f"{answer}. {question.gives.get(answer, '')}") for answer in question.answers}
+        labels = {answer: f"{answer}. {question.gives[answer]}" for answer in question.answers}
+        in_view = len(labels) <= _MOST_IN_VIEW  # a radio button reads Markdown, and a list does not
         draft.widget(
-            st.radio, literal(question.text), words, partial(draft.pick, question), options=list(labels),
-            format_func=labels.get, key=f"suggested-{hash(question.text)}",
+            st.radio if in_view else st.selectbox, literal(question.text), words, partial(draft.pick, question),
+            options=list(labels), key=f"suggested-{hash(question.text)}",
+            format_func={answer: literal(label) if in_view else label for answer, label in labels.items()}.get,
         )  # fmt: skip
 
 
 def show_screen(draft: Draft, cohort: Cohort, rule: OutcomeRule) -> None:
+    """Who had the event and when, time zero, the unit, and the predictors that carry the model."""
     left, right = st.columns([3, 2])
     with left:
         text.table(_who_and_when(cohort, rule))
         zero = f"Time zero is {rule.start!r}." if rule.start else "Time zero is where that column starts counting."
-        late = f" Each patient is at risk only from {rule.entry!r}." * bool(rule.entry)
+        late = f" Each patient is at risk only from {rule.entry!r}." if rule.entry else ""
         aside(f"Follow-up is {time_words(rule)}. {zero}{late}")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             draft.select(
@@ -50,12 +56,7 @@ def show_screen(draft: Draft, cohort: Cohort, rule: OutcomeRule) -> None:
             if rule.censored_values:
                 swapped = {"event_values": list(rule.censored_values), "censored_values": list(rule.event_values)}
                 swapped |= {"competing_values": list(rule.competing_values)} if rule.competing_values else {}
-                st.button(
-                    "Swap the event and the censored",
-                    on_click=draft.change,
-                    kwargs=swapped,
-                    icon=":material/swap_vert:",
-                )
+                st.button("Swap the event and the censored", on_click=draft.change, kwargs=swapped)
     with right:
         _small_curve(draft, cohort)
     _ask_about_predictors(draft, cohort)
@@ -64,13 +65,8 @@ def show_screen(draft: Draft, cohort: Cohort, rule: OutcomeRule) -> None:
 
 def _who_and_when(cohort: Cohort, rule: OutcomeRule) -> pd.DataFrame:
     outcome = cohort.outcome
-    if rule.has_status:
-        events, censored = (
-            listing(rule.event_values),
-            listing([*rule.censored_values, *["blank"] * rule.blank_is_censored]),
-        )
-    else:
-        events, censored = "filled in", "blank"
+    events = listing(rule.event_values) if rule.has_status else "filled in"
+    censored = listing(rule.censored_values + ("blank",) * rule.blank_is_censored) or "blank"
     groups = [
         (f"Event: {cohort.endpoint}".removesuffix(": event"), events, outcome.event),
         (f"Competing: {cohort.competing_name}", listing(rule.competing_values), outcome.ended & ~outcome.event),
@@ -100,19 +96,24 @@ def _small_curve(draft: Draft, cohort: Cohort) -> None:
 
 def _ask_about_predictors(draft: Draft, cohort: Cohort) -> None:
     """Those that were answered stay in the list, so that an answer can be taken back."""
-    doubts = dict(list(draft.reading.doubtful.items())[:_MOST_DOUBTS]) if draft.reading else {}
+    doubts = draft.reading.doubtful if draft.reading else {}
     names = [name for name in (*draft.keywords.get("exclude", []), *cohort.to_confirm) if name not in doubts]
     if names:
         st.markdown("**Was each of these known at time zero?** They carry the model. Untick any that was not.")
     with st.container(horizontal=True):
         for name in names:
             _tick(draft, name, literal(name), name in cohort.to_confirm, "exclude")
+    _doubts(draft, doubts)
+
+
+def _doubts(draft: Draft, doubts: dict[str, str]) -> None:
     if doubts:
-        st.markdown(f"**Left out, as probably recorded later ({len(doubts)}).** Tick any that was known at time zero.")
+        when = "by the landmark, for everyone" if "landmark" in draft.keywords else "at time zero"
+        st.markdown(f"**Left out, as probably recorded later ({len(doubts)}).** Tick any that was known {when}.")
         with st.container(height=110 if len(doubts) > _DOUBTS_IN_VIEW else "content", border=False, gap="xsmall"):
-            for name, evidence in doubts.items():
+            for name, evidence in islice(doubts.items(), _MOST_DOUBTS):
                 used = name in draft.keywords.get("include", [])
-                _tick(draft, name, f"{literal(name)}: {literal(evidence + '.')}", used, "include")
+                _tick(draft, name, literal(f"{name}: {evidence}."), used, "include")
 
 
 def _tick(draft: Draft, name: str, label: str, known: bool, keyword: str) -> None:
@@ -125,6 +126,58 @@ def _tick(draft: Draft, name: str, label: str, known: bool, keyword: str) -> Non
     )
 
 
+def ask_what_is_open(draft: Draft, cohort: Cohort) -> None:
+    """After the screen: the columns that a change has put in doubt, and a unit that is still not stated."""
+    _doubts(draft, cohort.doubtful)
+    if cohort.doubtful:
+        exclude = [*draft.keywords.get("exclude", []), *cohort.doubtful]
+        st.button("Leave out the rest", on_click=partial(draft.change, exclude=exclude))
+    if cohort.unit is None:
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**What unit are the times in?** The longest is {short_number(cohort.y['time'].max())}.")
+            for words, answer in UNIT_ANSWERS.items():
+                st.button(words, key=f"unit-{answer['unit']}", on_click=draft.change, kwargs=answer)
+
+
+def show_problem(draft: Draft) -> None:
+    """What stops the reading, with a button for each answer, and the way back."""
+    problem = draft.problem
+    if isinstance(problem, Question):
+        alert(f"{draft.name}: {problem.text}", "warning")
+        for place, (words, keywords) in enumerate(problem.answers.items()):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.button(literal(words), key=f"answer-{place}", on_click=partial(draft.answer, keywords))
+                aside(problem.gives.get(words, ""))
+    else:
+        alert(f"{draft.name}: {problem}", "error")
+    if in_use := state.current():
+        offer_way_back(in_use.cohort)
+    elif draft.previous is not None:
+        st.button("Undo my last choice", on_click=draft.undo, icon=":material/undo:")
+
+
+def offer_way_back(in_use: Cohort) -> None:
+    """For a draft that is not in use."""
+    aside(f"The other pages still use {in_use.name} as it was ({in_use.summary}).")
+    st.button("Go back to that", on_click=discard, icon=":material/undo:")
+
+
+def show_further_choices(draft: Draft) -> None:
+    """A control for each keyword whose description has a label. It is open once one of them has been answered."""
+    labelled = {key: about for key, about in KEYWORDS.items() if "label" in about}
+
+    def draw() -> None:
+        for key, about in labelled.items():
+            columns = draft.sheet.columns if draft.sheet else ()
+            draft.select(
+                about["label"], draft.keywords.get(key), lambda picked, key=key: draft.change(**{key: picked}),
+                columns if about["takes"] == "COLUMN" else about["takes"].split("|"), "Ask if it is unclear",
+                help=about["help"], width=300,
+            )  # fmt: skip
+
+    folded("Further choices", draw, not labelled.keys().isdisjoint(draft.keywords))
+
+
 def ask_if_known(analysis: Analysis, predictors: Iterable[str]) -> None:
     """Call it above a finding, with the predictors that head it or make its groups. Each is asked about once."""
     cohort, reading = analysis.cohort, analysis.cohort.reading
@@ -133,7 +186,7 @@ def ask_if_known(analysis: Analysis, predictors: Iterable[str]) -> None:
 
     def confirm(name: str) -> None:
         cohort.confirm(name)
-        draft.discard()
+        discard()
 
     def leave_out(name: str) -> None:
         exclude = [*reading.asked.get("exclude", []), name]

@@ -13,6 +13,7 @@ from survcore.analysis.correction import corrected, same_people
 from survcore.cohort import Cohort
 from survcore.importer import SAMPLES, Attempt, Choices, Question, Reading, interpret, read_sheet
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.checks import as_list
 from survcore.importer.choices import CELL_CHOICES, KEYWORDS
 from survcore.importer.outcome.clocks import stated_unit
 from survcore.importer.outcome.roles import is_date
@@ -20,46 +21,15 @@ from survcore.runtime import InputError
 from survcore.ui import state, widgets
 
 # The questions whose likeliest answer has evidence behind it, and so is chosen in advance on the confirmation screen.
-_SUGGESTED = ("event", "event_values", "blank_status", "entry", "competing_event", "weights")
+_SUGGESTED = ("time", "event", "event_values", "blank_status", "entry", "competing_event", "weights")
 _MOST_SUGGESTED = 8
 _OUTCOME = ("time", "start", "event", "event_values")
 
 
-@dataclass(frozen=True)
-class Picks:
-    dated: bool
-    first: str | None  # the follow-up time, or the date of the event
-    contacts: tuple[str, ...]
-    status: str | None
-    start: str | None
-
-    @property
-    def lacking(self) -> str:
-        """What is still to be chosen before dates give an outcome."""
-        if not self.start:
-            return "the start date"
-        if not (self.first or self.status):
-            return "the date of the event, or the event column, or both"
-        return "" if self.contacts or (self.first and self.status) else "the date of last contact"
-
-    def keywords(self) -> dict[str, Any]:
-        time = [name for name in (self.first, *self.contacts) if name]
-        event = self.status or (self.first if self.dated or self.contacts else None)
-        return {"time": (time if len(time) > 1 else time[0]) if time else None, "event": event, "start": self.start}
-
-
-def picks_in_use(attempt: Attempt) -> Picks:
-    sheet, known = attempt.sheet, attempt.outcome or attempt.endpoint or attempt.choices
-    time = [column.name for name in known.time if (column := sheet.find(name))]
-    start, event = (found.name if name and (found := sheet.find(name)) else None for name in (known.start, known.event))
-    dated = is_date(sheet[time[0]]) if time else False
-    if dated and len(time) == 1:
-        return Picks(True, None, tuple(time), event, start)
-    return Picks(dated, next(iter(time), None), tuple(time[1:]), None if event in time else event, start)
-
-
 @dataclass(eq=False)
 class Draft:
+    """A file, the user's keywords for it, and how far those read it."""
+
     data: bytes
     name: str
     keywords: dict[str, Any]
@@ -75,8 +45,6 @@ class Draft:
     number: int = field(default_factory=count().__next__)  # keeps two files' widgets apart
     edition: int = 0  # the table of predictors starts afresh when this changes
     overview: pd.DataFrame | None = None  # that table, which takes a moment to make for a wide file
-    roles_so_far: dict[str, str] = field(default_factory=dict)  # of the statuses, until all have one
-    picks_so_far: Picks | None = None  # of the outcome's columns, likewise
     previous: dict[str, Any] | None = None  # the keywords before the last change
     set_aside: dict[tuple[str, str], Any] = field(default_factory=dict)  # what was chosen for other sheets and events
     confirmed: bool = False  # by the user, on the confirmation screen
@@ -97,19 +65,20 @@ class Draft:
     def change(self, **keywords: Any) -> None:
         """None hands a choice back to the importer. Choices made for another event or time wait for its return."""
         kept = dict(self.keywords)
-        for key in keywords.keys() & {about.get("of") for about in KEYWORDS.values()}:
-            before = self._in_use(key)
+        for key in keywords.keys() & ("id", "time", "event"):
+            before = str(self.keywords.get(key, self.cohort.choices.get(key) if self.cohort else None))
             if str(keywords[key]) != before:
                 dependents = [name for name in kept if KEYWORDS[name].get("of") == key]
                 self.set_aside[key, before] = {name: kept.pop(name) for name in dependents}
                 kept |= self.set_aside.get((key, str(keywords[key])), {})
-        if self._lacks_a_unit(keywords.get("time")):  # the file's other times are in the unit that the user named
+        time = self.sheet and self.sheet.find(as_list(keywords.get("time") or "")[0])
+        if time and not (is_date(time) or stated_unit(time)):  # the file's other times are in the unit that was named
             kept = {"unit": self.keywords.get("unit")} | kept
         self._take({key: value for key, value in (kept | keywords).items() if value is not None})
 
-    def _lacks_a_unit(self, time: str | list[str] | None) -> bool:
-        column = self.sheet.find(time if isinstance(time, str) else time[0]) if time and self.sheet else None
-        return column is not None and not (is_date(column) or stated_unit(column))
+    def answer(self, keywords: dict[str, Any]) -> None:
+        """As `change`, but rows that are picked add to the subgroup."""
+        self.change(**keywords | {"where": self.keywords.get("where", {}) | keywords.get("where", {}) or None})
 
     def pick(self, question: Question, words: str) -> None:
         self.picked[question.text], self.stale = words, True
@@ -122,9 +91,6 @@ class Draft:
             shown["exclude"] = [*self.keywords.get("exclude", []), *self.cohort.doubtful]
             self.confirmed, self.stale = True, True
             self._take(self.reading.asked | {key: value for key, value in shown.items() if value})
-
-    def _in_use(self, key: str) -> str:
-        return str(self.keywords.get(key, self.cohort.choices.get(key) if self.cohort else None))
 
     def show_sheet(self, name: str) -> None:
         shown = self.keywords.get("sheet") or (self.sheet.layout.sheet if self.sheet else None)
@@ -145,7 +111,8 @@ class Draft:
         if keywords != self.keywords or self.sheet is None:
             self.previous, self.keywords = self.keywords, keywords
             self.stale = self.wanted = True
-            self.edition, self.overview, self.roles_so_far = self.edition + 1, None, {}
+            self.edition += 1
+            self.overview = None
 
     def read(self) -> None:
         """The bytes are parsed again only if a choice about their cells has changed."""
