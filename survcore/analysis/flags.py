@@ -97,7 +97,9 @@ def _uses(key: str, value: Any) -> list[Any]:
         return [as_list(value)]
     uses = []
     for column, entry in value.items():
-        rests = entry.items() if isinstance(entry, dict) else zip(as_list(entry)) if key == "where" else [as_list(entry)]
+        rests = (
+            entry.items() if isinstance(entry, dict) else zip(as_list(entry)) if key == "where" else [as_list(entry)]
+        )
         uses += [[column, *rest] for rest in rests]
     return uses
 

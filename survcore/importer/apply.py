@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cell, Cohort, Note
+from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import Reading
 from survcore.cohort.wording import count, listing
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.checks import STATUS_KEYS
 from survcore.importer.outcome import notes as outcome_notes
 from survcore.importer.outcome.notes import competing_name
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, gather
 from survcore.importer.patients.roster import population_notes
-from survcore.importer.checks import STATUS_KEYS
-from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.predictors.leaks import lack_of_variety
 from survcore.importer.prepare.changes import categories, change_notes, with_logarithms

@@ -18,7 +18,6 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.importer.cells.vocabulary import fold
 from survcore.importer.checks import (
     PART_KEYS,
-    number_or_nan,
     Part,
     as_list,
     by_column,
@@ -27,11 +26,11 @@ from survcore.importer.checks import (
     check_parts,
     check_span,
     checked_keywords,
+    number_or_nan,
     one_of,
     one_text,
     several_texts,
 )
-from survcore.runtime import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -181,13 +180,26 @@ class Choices:
     competing_event: list[Part] | None = _keyword(
         _one_part, "COLUMN KEY=VALUE...", "a status, or date of an event, that competes; nothing for none", of="event"
     )
-    blank_status: str | None = _either("censored|unknown", "what a blank status means", of="event", label="Blank status")
-    unclear_event: str | None = _either("event|censored|drop", "what an unreadable date of the event means", of="event", label="Unreadable date of the event")
+    blank_status: str | None = _either(
+        "censored|unknown", "what a blank status means", of="event", label="Blank status"
+    )
+    unclear_event: str | None = _either(
+        "event|censored|drop",
+        "what an unreadable date of the event means",
+        of="event",
+        label="Unreadable date of the event",
+    )
     event_name: str | None = _keyword(one_text, "WORDS", "what to call the event, such as death")
-    where: dict[str, list[str]] = _for_columns(several_texts, "VALUE", "keep the rows with this value; repeat for more values")
-    between: dict[str, list[float | str | None]] = _for_columns(_range, "LOW HIGH", "keep the rows in this range, ends included; '' for no limit")
+    where: dict[str, list[str]] = _for_columns(
+        several_texts, "VALUE", "keep the rows with this value; repeat for more values"
+    )
+    between: dict[str, list[float | str | None]] = _for_columns(
+        _range, "LOW HIGH", "keep the rows in this range, ends included; '' for no limit"
+    )
     duplicates: str | None = _either("drop|keep", "what to do with rows that copy another")
-    conflicts: str | None = _either("drop", "leave out patients whose rows disagree on the outcome", of="id", label="Conflicting rows")
+    conflicts: str | None = _either(
+        "drop", "leave out patients whose rows disagree on the outcome", of="id", label="Conflicting rows"
+    )
     predictors: list[str] | None = _columns("use just these predictors", NoneType)
     include: list[str] = _columns("use these as well as the default predictors")
     exclude: list[str] = _columns("do not use these predictors")

@@ -3,20 +3,18 @@
 The guesses that it left open are made here by the rules of that time, so they must never change.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from survcore.cohort.reading import ColumnRule, Conventions, Layout, OutcomeRule, PatientRule, Reading, Shape
+from survcore.cohort.reading import ColumnRule, Conventions, OutcomeRule, PatientRule, Reading, Shape
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.dates import LOCAL_MONTHS
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import meaning_of, words_of
 from survcore.importer.choices import SEPARATORS, Choices
-from survcore.importer.formats.sources import lay_out, open_source
+from survcore.importer.formats.sources import open_source
 from survcore.importer.loading import sheet_with
 from survcore.importer.outcome import clocks
 from survcore.importer.outcome.notes import event_name
@@ -26,7 +24,6 @@ from survcore.importer.outcome.status import with_statuses
 from survcore.importer.patients.gathering import Gathered, gather, serial_numbers, split_where
 from survcore.importer.patients.roster import Roster, restrict
 from survcore.importer.predictors.converter import holds_codes
-from survcore.runtime import InputError
 
 _GAPS = (
     "", "na", "n/a", "n.a.", "n.a", "n\\a", "<na>", "nan", "nat", "null", "\\n", ".", "..", "...", "?", "??", "-", "--",

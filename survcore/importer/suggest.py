@@ -9,6 +9,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.reading import OutcomeRule, PatientRule, Reading, Subgroup
 from survcore.importer.carrying import carry_outcome, carry_verdicts
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.checks import Part
 from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
 from survcore.importer.outcome.choosing import ask_about_deaths, choose_endpoint, find_deaths, settle_outcome
 from survcore.importer.outcome.entry import ask_about_weights
@@ -18,10 +19,10 @@ from survcore.importer.patients.gathering import Gathered, find_visit, gather, s
 from survcore.importer.patients.identity import find_id
 from survcore.importer.patients.roster import rows_where
 from survcore.importer.patients.shapes import ask_about_counts, find_intervals, find_shape, reshape, with_intervals
-from survcore.importer.checks import Part
 from survcore.importer.predictors.eligibility import screen, settle_predictors
 from survcore.importer.prepare.endpoints import carry_parts, settle_other, settle_parts, with_parts, with_window
 from survcore.importer.prepare.landmark import screen_in_time
+from survcore.importer.questions import Question
 from survcore.runtime import InputError
 
 
@@ -167,12 +168,11 @@ def _fresh_outcome(attempt: Attempt, chosen_rows: dict[str, tuple[str, ...]]) ->
     endpoint = attempt.endpoint = choose_endpoint(sheet, choices, offered, attempt.id)
     picked = {name: tuple(values) for name, values in endpoint.where.items()} | chosen_rows
     rule = attempt.outcome = replace(settle_outcome(sheet, endpoint, choices, rows_where(sheet, picked)), rows=picked)
-    rivals = choices.competing_event or []
-    for rival in settle_parts("competing_event", rivals, lambda _, part: settle_other(sheet, offered, rule, part)):
-        if rival.event == rule.event or rival.rows != rule.rows:
-            raise InputError("The competing event needs a column of its own, in the event's rows. Choose another.")
-        rule = replace(rule, competing_deaths=rival)
-    return with_parts(sheet, offered, rule, choices)
+    parts = choices.competing_event or []
+    rivals = settle_parts("competing_event", parts, lambda _, part: settle_other(sheet, offered, rule, part))
+    if rivals and (rivals[0].event == rule.event or rivals[0].rows != rule.rows):
+        raise InputError("The competing event needs a column of its own, in the event's rows. Choose another.")
+    return with_parts(sheet, offered, replace(rule, competing_deaths=next(iter(rivals), None)), choices)
 
 
 def _ask_what_else_counts(attempt: Attempt, outcome: OutcomeRule, deaths: OutcomeRule | None) -> None:

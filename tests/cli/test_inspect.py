@@ -4,10 +4,10 @@ from dataclasses import fields
 
 import pytest
 
+from survcore.analysis.flags import add_flags, as_flags, keywords_from
 from survcore.cli import main
-from survcore.cli.load_options import add_load_options, choices_from
-from survcore.importer import SAMPLES, Choices
-from survcore.importer.choices import as_flags
+from survcore.importer import SAMPLES
+from survcore.importer.choices import Choices
 
 LUNG = str(SAMPLES["lung"].path)
 EVERY_CHOICE = {
@@ -21,15 +21,15 @@ EVERY_CHOICE = {
     "late_events": "censor", "end": "5 years", "landmark": "90", "by_landmark": [{"event": "response"}],
     "cuts": {"age": ["-1", "<65"]}, "relabel": {"stage": {"-ve": "Early", "II": "Early"}}, "log": ["albumin"],
     "known": ["a"], "weights": "w", "competing_event": [{"event": "death", "time": ["t"]}],
-    "rename": {"age": "Age (years)"},
+    "cluster": "centre", "split": "set", "during": [{"event": "graft"}], "rename": {"age": "Age (years)"},
 }  # fmt: skip
 
 
 def test_every_choice_survives_a_trip_through_flags():
     parser = argparse.ArgumentParser()
-    add_load_options(parser)
+    add_flags(parser, Choices)
     assert {*EVERY_CHOICE, "join"} == {choice.name for choice in fields(Choices)}
-    assert Choices.of(choices_from(parser.parse_args(as_flags(EVERY_CHOICE)))).keywords() == EVERY_CHOICE
+    assert Choices.of(keywords_from(parser.parse_args(as_flags(EVERY_CHOICE)), Choices)).keywords() == EVERY_CHOICE
 
 
 def test_the_reading_in_words(capsys):

@@ -70,7 +70,7 @@ def test_an_unnamed_entry_is_asked_about_with_both_medians():
     late, plain = (load(csv(frame), entry=name) for name in ("wait", ""))
     assert list(late.y["entry"]) == list(frame["wait"])
     assert "entry" not in plain.y.dtype.names
-    assert len({gives.partition("half had it by")[2] for gives in question.gives.values()}) == 2
+    assert len({gives.partition("half had it by")[2] for gives in question.gives.values()}) == 3
     assert all(gives in str(question) for gives in question.gives.values())
 
 
@@ -167,3 +167,18 @@ def test_a_dataframes_types_and_numbers_stay():
     frame = TRIAL.assign(centre=AGE % 4, grade=(AGE % 3).astype(str), score=[-1] * 9 + [*AGE[9:]])
     X = load(frame).X
     assert (X["centre"].dtype, X["grade"].dtype, X["score"].min()) == (float, "category", -1)
+
+
+def test_a_reversed_status_with_few_events_shows_in_the_longest_times():
+    random = np.random.default_rng(0)
+    death, dropout = random.exponential(9000, 3000).round(), random.exponential(900, 3000).round().clip(max=2500)
+    frame = pd.DataFrame({"id": np.arange(3000), "days": np.minimum(death, dropout), "event": 1 * (death < dropout)})
+    assert load(frame).n_events == frame["event"].sum()
+    assert asked(frame.assign(event=1 - frame["event"])).topic == "event_values"
+
+
+def test_visits_without_an_id_are_asked_about_unless_the_file_is_only_sorted():
+    visits = TRIAL.loc[TRIAL.index.repeat(3)].drop(columns="id").assign(albumin=np.linspace(3, 5, 600))
+    assert "as a patient's visits would" in asked(visits).text
+    assert len(load(visits, duplicates="keep")) == 600
+    assert len(load(TRIAL.drop(columns="id").assign(time=TIME // 300).sort_values("time"))) == 200

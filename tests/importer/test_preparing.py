@@ -7,9 +7,9 @@ import pytest
 
 from survcore import Analysis, InputError, hazard_ratios, load
 from survcore.analysis import correction, storage
+from survcore.analysis.flags import as_flags
 from survcore.cli import main
 from survcore.importer import Question, Reading
-from survcore.importer.choices import as_flags
 from survcore.importer.prepare.changes import prepared
 from survcore.report.sections import methods
 from survcore.stats.kaplan_meier import kaplan_meier

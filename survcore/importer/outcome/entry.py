@@ -22,44 +22,38 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
     ends = endpoint.rough_times(sheet)
     sample = np.flatnonzero(rows & np.isfinite(ends))[:: len(sheet) // 2000 + 1]
     taken = {*endpoint.columns, *choices.include, *choices.known, *(choices.predictors or ())}
-    # An age, or a day of the calendar, has a zero of its own, long before anyone is followed.
-    is_age = time.says("age", "interval_stop")
-    is_calendar = len(sample) >= 20 and 0 < np.ptp(ends[sample]) < 2 * ends[sample].min()
-    own_zero = not endpoint.start and (is_age or is_calendar)
+    is_age = time.says("age", "interval_stop")  # its zero is long before anyone is followed
     for column in sorted(sheet.outer_columns(100), key=lambda column: not column.says("entry", "interval_start")):
-        is_later = column.heading.topic or column.says("after_baseline", "last_contact")
+        if column.name in taken or column.heading.topic or column.says("after_baseline", "last_contact"):
+            continue
         named = column.says("entry", "interval_start")
-        if named and not (choices.time or is_later or column.name in taken):
+        if named and not choices.time:
             _ask_about_scale(sheet, endpoint, column)
-        is_other_scale = column.kind == "text" or is_date(column) != is_date(time) or column.says("age") > is_age
-        if column.name in taken or is_later or is_other_scale:
+        if column.kind == "text" or is_date(column) != is_date(time) or column.says("age") > is_age:
             continue
         entries = replace(endpoint, time=(column.name,)).rough_times(sheet)
         entries = entries * conversion(stated_unit(column), stated_unit(time))
-        if not len(late := sample[entries[sample] > 0]):
-            continue
-        spans = (ends - entries)[late]
-        observed = (spans <= 0).sum()  # entries that are too late, against those expected of an unrelated column
-        expected = np.searchsorted(np.sort(ends[late]), entries[late], "right").mean()
-        if own_zero:  # some patients leave soon after they enter
-            possible = (spans >= 0).mean() > 0.95 and spans.min() < 0.1 * spans.max()
-        elif named:
-            if expected >= 5 and observed <= 0.1 * expected and not endpoint.start:
-                return column.name
-            is_time = column.says("interval_start") or column.heading.unit or column.heading.has("time")
+        late = sample[entries[sample] > 0]
+        observed = (entries[late] >= ends[late]).sum()  # entries that are too late, against an unrelated column's
+        expected = np.searchsorted(np.sort(ends[late]), entries[late], "right").sum() / max(1, len(late))
+        if named and expected >= 5 and observed <= 0.1 * expected and not (is_age or endpoint.start):
+            return column.name
+        if named:
+            is_time = is_age or column.says("interval_start") or column.heading.unit or column.heading.has("time")
             possible = observed <= 0.5 * expected and (expected >= 1 or is_time)
         else:
             possible = expected >= 8 and observed <= 0.04 * expected and column.filled[rows].mean() > 0.95
-        if possible and column.n_values > min(FEW, len(sheet) / 4):
-            yes = {"Yes: they are at risk only from then": {"entry": column.name}}
+        # Days of a calendar lie far from zero, at entry and at exit alike.
+        is_calendar = len(late) >= 20 and not observed and 3 * entries[late].min() > ends[late].max()
+        if (possible or is_calendar) and len(late) and column.n_values > min(FEW, len(sheet) / 4):
+            since = endpoint.keywords() | {"start": column.name, "entry": ""}
+            yes = {"Yes: they are at risk only from then": {"entry": column.name}, "Yes: count time since then": since}
             no = {"No": {"entry": ""}}
-            if own_zero:
-                yes["Yes, and count the time since then"] = endpoint.keywords() | {"start": column.name, "entry": ""}
             raise Question(
                 f"{column.name!r} comes before {time.name!r} for nearly everyone. Is it when each patient came under "
                 "observation? If so, nobody can be seen to have the event before it.",
                 "entry",
-                yes | no if named or own_zero or column.says("possible_entry") else no | yes,
+                yes | no if named or is_age or is_calendar or column.says("possible_entry") else no | yes,
             )
     return None
 

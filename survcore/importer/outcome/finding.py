@@ -1,5 +1,6 @@
 """The endpoints that a file may hold. Each pair of a clock and a status gets one score, by names and then values."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -222,32 +223,31 @@ def _unstacked(sheet: Sheet, endpoints: list[Endpoint]) -> list[Endpoint]:
 def possible_endpoints(sheet: Sheet, time: tuple[str, ...], event: str | None, id_name: str) -> list[Endpoint]:
     """Whatever the values allow, likeliest first, for a file whose names settle nothing."""
     columns = [column for column in sheet.outer_columns() if column.name not in (*time, event, id_name)]
-    flags = [
-        role
-        for role in map(status_role, columns)
-        if could_be_status(role.column) and np.ptp(role.column.codes) in (1, 2, 3, 4) and not is_trait(role.column)
-    ]
-    flags = [status_role(sheet[event])] if event else [flag for flag in flags if flag.score >= LIKELY] or flags
+    flags = {
+        column: status_role(column).score
+        for column in columns
+        if could_be_status(column) and 0 < np.ptp(column.codes) < 5 and not is_trait(column)
+    }
+    named = {sheet[event]: CLEAR} if event else {flag: score for flag, score in flags.items() if score >= LIKELY}
     spans = [Endpoint(time, "")] if time else _possible_spans(sheet, columns)[: _MOST_OFFERED // 2]
     found = []
     for span in spans:
         times = span.rough_times(sheet)  # events and censorings seldom come at the same times
-        hints = {flag.column.name: flag.score + abs(correlation(times, flag.column.codes)) for flag in flags}
-        statuses = sorted(hints, key=hints.__getitem__, reverse=True)
-        if not any(flag.score >= LIKELY for flag in flags) and not event:
-            statuses = [*span.time[:-1], *statuses]
-        found += [replace(span, event=status) for status in statuses[: _MOST_OFFERED // len(spans)]]
+        hints = {flag.name: score + abs(correlation(times, flag.codes)) for flag, score in (named or flags).items()}
+        hints |= dict.fromkeys(span.time[:-1], LIKELY)  # a date that only some have may be the status too
+        found += [replace(span, event=name) for name, _ in Counter(hints).most_common(_MOST_OFFERED // len(spans))]
     return found
 
 
 def _possible_spans(sheet: Sheet, columns: list[Column]) -> list[Endpoint]:
-    """Numbers that are named like a duration; failing those, pairs of dates, ages at exit and any other numbers."""
-    numbers = [column for column in columns if column.kind == "number" and not is_date(column)]
-    hints = {role.column: role.score + bool(role.name.unit and not role.name.rest) for role in map(time_role, numbers)}
-    numbers.sort(key=hints.__getitem__, reverse=True)
-    ages = sorted((column for column in numbers if column.says("age")), key=lambda age: -np.nanmean(age.numbers.values))
-    named = [column for column in numbers if hints[column] >= LIKELY]
-    durations = [Endpoint((column.name,), "") for column in named or [*filter(_nears_zero, numbers), *ages[:-1]]]
+    """Numbers that are named like a duration; failing those, pairs of dates, any other numbers and ages at exit."""
+    numbers = _best(time_role(column) for column in columns if column.kind == "number" and not is_date(column))
+    named = [role.column for role in numbers if role.score >= LIKELY or (role.name.unit and not role.name.rest)]
+    ages = sorted(sheet.named("age"), key=lambda age: np.nansum(age.numbers.values))
+    others = [role.column for role in numbers if _nears_zero(role.column)] + [
+        age for age in ages[1:] if age.kind == "number"
+    ]
+    durations = [Endpoint((column.name,), "") for column in named or others]
     return durations if named else [*_spans_of_dates(sheet, columns), *durations]
 
 

@@ -184,9 +184,14 @@ def _by_witness(sheet: Sheet, endpoint: Endpoint) -> str | None:
 
 
 def _lateness(time: np.ndarray, flag: np.ndarray) -> float:
-    """How much longer the flagged are followed than the rest, as a rank correlation. It is 0 unless beyond chance."""
-    later = float(correlation(ranks(time), flag))
-    return later if later > max(0.15, 1.8 / np.sqrt(len(time) + 1)) else 0
+    """How much longer the flagged are followed than the rest, as a correlation. It is 0 unless beyond chance.
+
+    Where few have the event, a reversed status shows only in the longest twentieth, who are nearly all censored.
+    """
+    places, flag = ranks(time[np.isfinite(time)]), flag[np.isfinite(time)]
+    overall, longest = correlation(np.array([places, places > 0.95 * len(places)]), flag)
+    error = 1 / np.sqrt(len(places) + 1)
+    return overall if overall > max(0.15, 1.8 * error) else longest if longest > 3 * error else 0
 
 
 def _ways_to_count(column: Column, levels: list[str]) -> dict[str, dict[str, Any]]:

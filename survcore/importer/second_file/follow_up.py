@@ -13,7 +13,7 @@ from survcore.cohort.wording import short_number
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.checks import Part
-from survcore.importer.choices import Choices
+from survcore.importer.choices import Answers, Choices
 from survcore.importer.outcome.choosing import find_deaths
 from survcore.importer.outcome.clocks import conversion, stated_unit
 from survcore.importer.outcome.finding import find_endpoints
@@ -33,7 +33,6 @@ from survcore.importer.prepare.endpoints import (
 )
 from survcore.importer.prepare.landmark import by_landmark, in_window
 from survcore.importer.questions import Question, quoted
-from survcore.importer.second_file.answers import Answers
 from survcore.importer.second_file.predictors import Matched, column_for
 from survcore.runtime import InputError
 from survcore.stats.outcome import outcome
@@ -110,7 +109,9 @@ def _with_unit(
         return replace(rule, unit=answers.time_unit, stated_unit=None)
     ratio = longest_follow_up(sheet, rule) / ((follow_up or np.nan) + (cohorts.landmark or 0))
     is_unlike = ratio > _UNLIKE or ratio < 1 / _UNLIKE
-    text = f"What unit is {rule.time[0]!r} in?" + (f" It is {short_number(ratio)} times the cohort's." if is_unlike else "")
+    text = f"What unit is {rule.time[0]!r} in?" + (
+        f" It is {short_number(ratio)} times the cohort's." if is_unlike else ""
+    )
     if cohorts.unit and (is_unlike or answers.outcome):
         units = sorted(DAYS_IN, key=lambda unit: abs(np.log(ratio * conversion(unit, cohorts.unit))))
         raise Question(text, "time_unit", {unit.capitalize(): {"time_unit": unit} for unit in units})

@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cohort, Note
-from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
 from survcore.cohort.wording import count
 from survcore.importer.apply import quoting_rare_values, spare_numbers
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.checks import STATUS_KEYS
-from survcore.importer.choices import Choices
+from survcore.importer.choices import Answers, Choices
 from survcore.importer.formats.sources import Source
 from survcore.importer.loading import read_sheet
 from survcore.importer.patients.identity import find_id
@@ -26,7 +24,6 @@ from survcore.importer.predictors.leaks import is_identifier
 from survcore.importer.prepare.changes import with_logarithms
 from survcore.importer.prepare.landmark import mark_name
 from survcore.importer.questions import Question, quoted
-from survcore.importer.second_file.answers import Answers
 from survcore.importer.second_file.follow_up import OutcomeMatch, match_outcome, read_mark
 from survcore.importer.second_file.predictors import (
     Matched,

@@ -22,10 +22,10 @@ from survcore.importer.carrying import carry_rule
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.numbers import factor_between, molar_mass, unit_in
 from survcore.importer.cells.sheet import Sheet
+from survcore.importer.choices import Answers
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.prepare.changes import categories, cut, group_names
 from survcore.importer.questions import Question, quoted
-from survcore.importer.second_file.answers import Answers
 from survcore.importer.second_file.target import MatchTarget, is_span
 
 _ENOUGH_ROWS, _MANY_ROWS = 3, 20  # in fewer, a gap or a new value says nothing about the file

@@ -16,8 +16,8 @@ from survcore.cohort.wording import listing, short_number
 from survcore.figures.theme import BLUE, figure
 from survcore.importer import Question, load
 from survcore.importer.choices import KEYWORDS
-from survcore.importer.questions import UNIT_ANSWERS
 from survcore.importer.outcome.notes import time_words
+from survcore.importer.questions import UNIT_ANSWERS
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.ui import state, text
 from survcore.ui.data.draft import Draft, discard

@@ -114,7 +114,9 @@ def _status_values(draft: Draft, attempt: Attempt) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         for value, size in sizes.items():
             label = f"“{literal(value)}”: {count(size, 'patient' if attempt.cohort else 'row')}"
-            draft.select(label, rule and roles[value], partial(move, value), ROLES, None, key=f"status-{value}", width=240)
+            draft.select(
+                label, rule and roles[value], partial(move, value), ROLES, None, key=f"status-{value}", width=240
+            )
 
 
 def _competing_event(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:
