@@ -1,7 +1,7 @@
 import streamlit as st
 
 from survcore.ui import state, widgets
-from survcore.ui.data import confirm, layout, prepare, questions, source, subgroup
+from survcore.ui.data import confirm, layout, prepare, source, subgroup
 from survcore.ui.data import draft as data_draft
 from survcore.ui.data.outcome import show_outcome
 from survcore.ui.data.predictors import show_predictors
@@ -26,23 +26,21 @@ with st.container():
         confirm.show_suggestions(draft)
         confirm.show_screen(draft, cohort, cohort.reading.outcome)
         if in_use := state.current():
-            questions.offer_way_back(in_use.cohort)
+            confirm.offer_way_back(in_use.cohort)
     elif cohort:
         finding(
             f"{cohort.summary}."
             + f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup)
             + prepare.ending(cohort)
         )
-        questions.ask_about_doubtful(draft, cohort)
-        questions.ask_about_unit(draft, cohort)
+        confirm.ask_what_is_open(draft, cohort)
     else:
         confirm.show_suggestions(draft)
-        questions.show_problem(draft)
+        confirm.show_problem(draft)
     for note in cohort.notes if cohort else ():
         if note.level == "warning":
             alert(note.text, "warning")
     values_warning = st.container()
-    questions.show_answers(draft)
 sources = st.expander("Open another file", attempt is None, key=draft.key("sources"), on_change="rerun")
 with sources:
     source.offer_upload()
@@ -71,6 +69,7 @@ with st.container():
     if cohort:
         layout.show_record(cohort)
 layout.show_layout(draft)
+confirm.show_further_choices(draft)
 if cohort and draft.confirmed:
     widgets.next_step("censoring", "Next: survival and censoring")
 if shown:  # last, since it needs the slow libraries, which the rest of this page does not wait for

@@ -52,9 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _in_flags(error: Exception) -> str:
     """A question about the file lists its answers as flags, not as Python's keywords."""
+    from survcore.cli.flags import as_flags
     from survcore.cohort.wording import command_words
     from survcore.importer import Question
-    from survcore.importer.choices import as_flags
 
     if not (isinstance(error, Question) and error.answers):
         return str(error)

@@ -4,7 +4,6 @@ import argparse
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,37 +11,10 @@ from survcore.analysis import Analysis, Review, Settings, storage
 from survcore.analysis.choices_file import open_choices, start_from
 from survcore.analysis.review import find
 from survcore.analysis.settings import KINDS, parsed
-from survcore.cli.load_options import CUTS, ENDPOINT, add_load_options, choices_from, cuts_from, pairs_from
+from survcore.cli.flags import add_flags, keywords_from, part_from_words
 from survcore.cohort.wording import listing
-from survcore.importer.choices import part_from_words
+from survcore.importer.choices import Answers, Choices
 from survcore.runtime import InputError
-
-
-def add_answer_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("answers about a file of new patients").add_argument
-    several: dict[str, Any] = {"metavar": "COLUMN", "nargs": "+", "action": "extend"}
-    add("--match", metavar=("PREDICTOR", "COLUMN"), nargs=2, action="append", help="its name in this file")
-    add("--group-at", help="cut a number into groups, which --recode then names", **CUTS)
-    add("--outcome", help="this file's own status, as for --or-event; repeat for a composite", **ENDPOINT)
-    add("--unknown", help="treat these predictors as unknown for everyone", **several)
-    add("--as-written", help="these are right, although unlike the training values", **several)
-    add("--recode", metavar=("COLUMN", "VALUE", "MEANING"), nargs=3, action="append", help="repeat for each value")
-    add("--scale", metavar=("COLUMN", "FACTOR"), nargs=2, action="append", help="multiply it into the training unit")
-    add("--time-unit", metavar="UNIT", help="of this file's times, where its header does not say")
-    add("--whole-file", action="store_true", help="everyone is in the model's subgroup")
-
-
-def answers_from(args: argparse.Namespace) -> dict[str, Any]:
-    try:
-        scale = {column: positive_number(factor) for column, factor in args.scale or ()}
-    except argparse.ArgumentTypeError:
-        raise InputError("The factor of --scale must be a positive number.") from None
-    answers = {key: getattr(args, key) for key in ("unknown", "as_written", "whole_file", "time_unit")}
-    answers |= {"match": dict(args.match or ()), "group_at": cuts_from(args.group_at)}
-    answers["outcome"] = list(map(part_from_words, args.outcome or ()))
-    return {
-        key: value for key, value in (answers | {"recode": pairs_from(args.recode), "scale": scale}).items() if value
-    }
 
 
 def positive_number(text: str) -> float:
@@ -73,15 +45,15 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("settings (times are in the file's unit)").add_argument
     for field in fields(Settings):
         add("--" + field.name.replace("_", "-"), help=field.metadata["help"], **KINDS[field.name].flag)
-    add_load_options(parser)
-    add_answer_options(parser)
+    add_flags(parser, Choices)
+    add_flags(parser, Answers)
 
 
 def analysis_from(args: argparse.Namespace) -> Analysis:
     from survcore.analysis import steps
     from survcore.analysis.fingerprint import short_fingerprint
 
-    keywords = choices_from(args)
+    keywords = keywords_from(args, Choices)
     if keywords and (args.choices or args.file.suffix.lower() == storage.SUFFIX):
         raise InputError("A choices file or saved analysis already says how the file is read. Leave out those flags.")
     if args.choices:
@@ -111,8 +83,8 @@ def analysis_from(args: argparse.Namespace) -> Analysis:
         _exclude(analysis, patient)
     if args.new_patients:
         answers = analysis.settings.new_file_choices if args.choices else given.get("new_file_choices", {})
-        analysis.add_new_patients(args.new_patients, **answers | answers_from(args))
-    elif answers_from(args):
+        analysis.add_new_patients(args.new_patients, **answers | keywords_from(args, Answers))
+    elif keywords_from(args, Answers):
         raise InputError("Answers about a file of new patients need that file. Give it with --new-patients.")
     if args.expect and args.expect != short_fingerprint(analysis):
         raise InputError(

@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
-from survcore.cli.load_options import add_load_options, choices_from
-from survcore.importer.choices import as_flags
+from survcore.cli.flags import add_flags, as_flags, keywords_from
+from survcore.importer.choices import Choices
 from survcore.runtime import InputError
 
 if TYPE_CHECKING:
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a CSV, text, Excel, SPSS, Stata, SAS or Parquet file")
     parser.add_argument("--json", action="store_true", help="print the reading, or the problem, as JSON")
-    add_load_options(parser)
+    add_flags(parser, Choices)
 
 
 def run(args: argparse.Namespace) -> int:
     from survcore.importer import Question, load
 
     try:
-        cohort = load(args.file, **choices_from(args))
+        cohort = load(args.file, **keywords_from(args, Choices))
     except InputError as problem:
         answers = problem.answers if isinstance(problem, Question) else {}
         if args.json:

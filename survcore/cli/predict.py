@@ -2,12 +2,13 @@
 
 import argparse
 import sys
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from survcore.cli.analysis_options import add_answer_options, answers_from, positive_number
+from survcore.cli.analysis_options import positive_number
+from survcore.cli.flags import add_flags, keywords_from
 from survcore.cli.outputs import check_outputs
+from survcore.importer.choices import Answers
 from survcore.runtime import InputError
 
 
@@ -28,13 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--id", metavar="COLUMN", help="the patient ID; '' for none")
     add("--date-order", metavar="ORDER", help="as in `survcore report`")
-    add_answer_options(parser)
+    add_flags(parser, Answers)
 
 
 def run(args: argparse.Namespace) -> int:
     from survcore.calculator.model_file import open_model
     from survcore.calculator.patient_files import predict_file, read_patients, validate_file
-    from survcore.report.blocks import NOT_REACHED, Chart, Text
+    from survcore.report.blocks import NOT_REACHED, Text
     from survcore.report.sections import card, new_patients
     from survcore.report.spreadsheets import csv_file
 
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if not times or times[0] <= (args.given or 0):
         raise InputError("Each time must be later than --given. Choose them with --times.")
     choices = {key: value for key in ("sheet", "id", "date_order") if (value := getattr(args, key)) is not None}
-    patients = read_patients(model, args.file, **choices | answers_from(args))
+    patients = read_patients(model, args.file, **choices | keywords_from(args, Answers))
     found = predict_file(model, patients, times, args.given)
     table = new_patients.exact_table(found, model.card, scale)
     if args.explain:
@@ -67,9 +68,8 @@ def run(args: argparse.Namespace) -> int:
             told += new_patients.saved_validation(validate_file(model, patients, times[-1]), times[-1], scale)
         except InputError as problem:
             told.append(Text(f"Not validated. {problem}"))
-    for before, block in pairwise([None, *told]):
-        if not isinstance(before, Chart):  # a caption is no use without its figure
-            _print(block)
+    for block in told:
+        _print(block)
     return 0
 
 

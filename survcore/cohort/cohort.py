@@ -1,4 +1,4 @@
-"""Patients, their outcomes, and how they were read."""
+"""Patients, their outcomes, how they were read, and which of their predictors most need confirming."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort.reading import Reading
-from survcore.cohort.strength import strongest
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count
 from survcore.runtime import InputError
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import Exposure
 
+_BINS, _MOST_LEVELS, _SHORTLIST, _MOST_ROWS = 4, 12, 60, 5000
 MOST_TO_CONFIRM = 8
 
 
@@ -212,3 +213,41 @@ def outline(y: np.ndarray | Outcome, unit: str | None) -> str:
     if np.isfinite(band.curve.median):
         return f"{counts}; half had it by {scale.format(band.curve.median)}"
     return f"{counts}; the risk is {1 - band.curve.at(band.end):.0%} by {scale.format(band.end)}"
+
+
+def strongest(X: pd.DataFrame, outcome: Outcome, most: int) -> list[str]:
+    """Forward selection in a Cox model of binned predictors, in which a gap is a bin of its own.
+
+    A predictor's gain is the score statistic Σ (O - E)² / E over its bins, less its degrees of freedom, where O counts
+    the events and E is what those chosen so far expect. So of two that say the same, only one comes first.
+    """
+    step = len(X) // _MOST_ROWS + 1
+    outcome, bins = outcome[::step], _binned(X.iloc[::step])
+    times, ties = np.unique(outcome.time[outcome.event], return_counts=True)
+    exposure, risk = Exposure.of(outcome, times), np.ones(len(outcome))
+    chosen: list[str] = []
+    while bins and len(chosen) < most:
+        expected = risk * exposure.accumulate(ties / exposure.at_risk(risk))
+        counts = {
+            name: [np.bincount(codes, each) for each in (outcome.event, expected)] for name, codes in bins.items()
+        }
+        best, *rest = sorted(counts, key=lambda name: -_gain(*counts[name]))[:_SHORTLIST]
+        observed, due = counts[best]
+        risk = risk * ((observed + 1) / (due + 1))[bins[best]]
+        chosen.append(best)
+        bins = {name: bins[name] for name in rest}
+    return chosen
+
+
+def _gain(observed: np.ndarray, expected: np.ndarray) -> float:
+    return float(((observed - expected) ** 2 / (expected + 0.5)).sum() - np.count_nonzero(expected))
+
+
+def _binned(X: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Quartiles for a number, and the levels of a category. Gaps are 0."""
+    numbers = X.select_dtypes("number")
+    quartiles = np.ceil(numbers.rank(pct=True).fillna(0).to_numpy() * _BINS).astype(int)
+    bins = dict(zip(numbers, quartiles.T, strict=True))
+    for name in X.columns.difference(numbers.columns):
+        bins[name] = (pd.factorize(X[name])[0] + 1).clip(max=_MOST_LEVELS)
+    return {name: bins[name] for name in X}

@@ -11,8 +11,13 @@ from survcore.importer.carrying import carry_outcome, carry_verdicts
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.checks import Part
 from survcore.importer.choices import ADJUSTMENTS, LAYOUT_CHOICES, Choices
-from survcore.importer.outcome.choosing import ask_about_deaths, choose_endpoint, find_deaths, settle_outcome
-from survcore.importer.outcome.entry import ask_about_weights
+from survcore.importer.outcome.choosing import (
+    ask_about_deaths,
+    ask_about_weights,
+    choose_endpoint,
+    find_deaths,
+    settle_outcome,
+)
 from survcore.importer.outcome.finding import Endpoint, find_endpoints
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, find_visit, gather, serial_numbers, split_where

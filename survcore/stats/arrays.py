@@ -1,4 +1,4 @@
-"""Large arrays a chunk at a time, so that memory stays small and work can be cancelled; and which rows are equal."""
+"""Helpers on plain arrays: working a chunk at a time, finding equal rows, ranks and correlations."""
 
 from collections.abc import Iterable, Iterator
 
@@ -37,3 +37,17 @@ def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
         if keys.max() + 1 == len(keys):
             break
     return keys
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks from 1, with ties averaged. Importing SciPy's would take longer than reading a file."""
+    _, place, tied = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(tied) - (tied - 1) / 2)[place]
+
+
+def correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Pearson's, along the last axis, over the patients who have both. It is 0 if either does not vary."""
+    known = ~np.isnan(x + y)
+    size = np.maximum(known.sum(-1, keepdims=True), 1)
+    x, y = (np.where(known, each - np.where(known, each, 0).sum(-1, keepdims=True) / size, 0) for each in (x, y))
+    return (x * y).sum(-1) / np.maximum(np.sqrt((x * x).sum(-1) * (y * y).sum(-1)), 1e-300)

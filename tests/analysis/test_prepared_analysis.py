@@ -8,10 +8,10 @@ import pytest
 
 import survcore
 from survcore.analysis import steps, storage
-from survcore.analysis.flags import as_flags
 from survcore.analysis.refitting import without_predictors
 from survcore.analysis.steps import predicting
 from survcore.cli import main
+from survcore.cli.flags import as_flags
 from survcore.importer import Question
 from survcore.importer.second_file.new_patients import quotes_rare_value
 from survcore.report.blocks import Request, Table

@@ -4,8 +4,8 @@ from dataclasses import fields
 
 import pytest
 
-from survcore.analysis.flags import add_flags, as_flags, keywords_from
 from survcore.cli import main
+from survcore.cli.flags import add_flags, as_flags, keywords_from
 from survcore.importer import SAMPLES
 from survcore.importer.choices import Choices
 

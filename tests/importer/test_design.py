@@ -7,8 +7,8 @@ import pytest
 from survcore import Analysis, InputError, load
 from survcore.analysis import storage
 from survcore.analysis.fingerprint import fingerprints
-from survcore.analysis.flags import as_flags
 from survcore.cli import main
+from survcore.cli.flags import as_flags
 from survcore.importer import Question
 from tests.importer.tables import assert_outcome, csv, dates, text, told, trial
 

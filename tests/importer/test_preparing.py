@@ -7,8 +7,8 @@ import pytest
 
 from survcore import Analysis, InputError, hazard_ratios, load
 from survcore.analysis import correction, storage
-from survcore.analysis.flags import as_flags
 from survcore.cli import main
+from survcore.cli.flags import as_flags
 from survcore.importer import Question, Reading
 from survcore.importer.prepare.changes import prepared
 from survcore.report.sections import methods

@@ -88,8 +88,8 @@ def test_a_question_is_answered_by_a_button():
 def test_columns_with_unknown_names_can_be_chosen():
     app = upload(csv(TRIAL.rename(columns={"time": "a", "status": "b"})), confirmed=False)
     assert labelled(app.radio, "It is not clear which column").value == "a, b"
-    confirm(choose(choose(app, "Follow-up time", "age"), "Event column", "b"))
-    assert cohort(app).y.tolist() == list(zip(TRIAL["status"] == 1, TRIAL["age"], strict=True))
+    confirm(choose(choose(app, "Follow-up time", "albumin"), "Event column", "b"))
+    assert cohort(app).y.tolist() == list(zip(TRIAL["status"] == 1, TRIAL["albumin"], strict=True))
 
 
 def test_another_event_brings_its_own_time():
@@ -148,7 +148,7 @@ def test_a_sampling_weight_is_suggested_and_can_be_declined():
 
 def test_other_causes_can_be_censored_in_a_column_of_two_values():
     cause = np.where(TRIAL["status"], np.where(TRIAL["age"] % 2, "Cancer", "Other causes"), "")
-    app = upload(csv(TRIAL.drop(columns="status").assign(**{"Cause of death": cause})))
+    app = upload(csv(TRIAL.drop(columns="status").assign(**{"Cause of death": cause})), confirmed=False)
     app = confirm(choose(app, "Which values", "Cancer is the event"))
     assert cohort(app).n_competing == (cause == "Other causes").sum()
     assert cohort(choose(app, "“Other causes”", "Censored")).n_competing == 0

@@ -13,7 +13,6 @@ from survcore.cohort.reading import OutcomeColumns, OutcomeRule
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import cell_says, parse_name
-from survcore.importer.chance import correlation
 from survcore.importer.outcome.roles import (
     CLEAR,
     LIKELY,
@@ -27,6 +26,7 @@ from survcore.importer.outcome.roles import (
     status_role,
     time_role,
 )
+from survcore.stats.arrays import correlation
 
 _MOST_ROLES, _MOST_OFFERED = 60, 12
 # What a pair's score loses. A file's own duration comes before its dates, and all deaths before their causes.

@@ -14,11 +14,11 @@ from survcore.cohort.wording import count, listing
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import cell_says, legend_of, meaning_of
-from survcore.importer.chance import correlation, ranks
 from survcore.importer.choices import Choices
 from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import LIVING, is_cause_of_death, is_date, rough_clock, status_role, time_role
 from survcore.importer.questions import Question, quoted
+from survcore.stats.arrays import correlation, ranks
 
 MOST_VALUES = 50
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from survcore.importer.cells.column import Column
-from survcore.importer.chance import correlation, overlap_chance, ranks
 from survcore.importer.outcome.roles import is_date
+from survcore.stats.arrays import correlation, ranks
 
 _BY_CHANCE = 1e-4
 _UNIT_RATIOS = np.array([1 / 365.25, 1 / 30.4375, 1 / 24, 1 / 12, 1 / 7, 1, 7, 12, 24, 30, 365])
@@ -84,13 +84,19 @@ def _by_gaps(known: np.ndarray, follow_up: FollowUp) -> Iterator[Verdict]:
                 yield Verdict(f"it is {state} almost only for patients {who} the event", rows[group].mean() > 0.5)
     # Nobody who left before the first measurement has one.
     before = follow_up.time < follow_up.time[known].min(initial=np.inf)
-    too_soon = follow_up.ended[before].sum() > 0.2 * before.sum() and overlap_chance(before, ~known) < _BY_CHANCE / 10
+    too_soon = follow_up.ended[before].sum() > 0.2 * before.sum() and _overlap_chance(before, ~known) < _BY_CHANCE / 10
     if too_soon or _leavers_lack(known, follow_up):
         yield Verdict("it is missing for patients with a short follow-up, so it was probably measured later")
 
 
+def _overlap_chance(rows: np.ndarray, group: np.ndarray) -> float:
+    """The hypergeometric chance that two unrelated sets of rows overlap by just as much as these."""
+    n, size, drawn, inside = len(rows), group.sum(), rows.sum(), (rows & group).sum()
+    return comb(size, inside) * comb(n - size, drawn - inside) / comb(n, drawn)
+
+
 def _only_in(rows: np.ndarray, group: np.ndarray) -> bool:
-    return rows[group].sum() >= max(0.98 * rows.sum(), 0.2 * group.sum()) and overlap_chance(rows, group) < _BY_CHANCE
+    return rows[group].sum() >= max(0.98 * rows.sum(), 0.2 * group.sum()) and _overlap_chance(rows, group) < _BY_CHANCE
 
 
 def _leavers_lack(shares: np.ndarray, follow_up: FollowUp) -> bool:
@@ -163,7 +169,7 @@ def is_flag_of(values: np.ndarray, happened: np.ndarray, ended: np.ndarray) -> b
     flag = (values != np.sort(values[spared])[spared.sum() // 2]) & ~np.isnan(values)
     rows = happened | spared
     agrees = flag[happened].mean() >= 0.9 and flag[spared].mean() <= 0.05
-    return agrees and overlap_chance(flag[rows], happened[rows]) < 3 * _BY_CHANCE
+    return agrees and _overlap_chance(flag[rows], happened[rows]) < 3 * _BY_CHANCE
 
 
 def is_identifier(column: Column) -> bool:

@@ -14,8 +14,8 @@ from survcore.runtime import InputError
 from survcore.ui import state, widgets
 from survcore.ui.data import correction
 from survcore.ui.data import draft as data_draft
+from survcore.ui.data.confirm import offer_way_back
 from survcore.ui.data.draft import Draft
-from survcore.ui.data.questions import offer_way_back
 from survcore.ui.server import patches
 from survcore.ui.server.workspace import Work
 from survcore.ui.text import alert, aside, literal

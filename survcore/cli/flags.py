@@ -40,7 +40,7 @@ def _from_uses(key: str, takes: str, uses: list[list[str]]) -> Any:
     """The value of a flag that is repeated, from the words of each use."""
     uses = list(filter(any, uses))
     if "KEY=" in takes:
-        return list(map(_join if key == "join" else _part, uses))
+        return list(map(_join if key == "join" else part_from_words, uses))
     by_column: dict[str, Any] = {}
     for column, *words in uses:
         if "OLD NEW" in takes:
@@ -58,7 +58,7 @@ def _join(words: list[str]) -> dict[str, str]:
     return {key: value for key, value in pairs if value}
 
 
-def _part(words: list[str]) -> Part:
+def part_from_words(words: list[str]) -> Part:
     """Such as: status time=days event_values=1 where=etype is=2."""
     part: Part = {"event": words[0]}
     for word in words[1:]:
