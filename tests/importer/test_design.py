@@ -64,6 +64,16 @@ def test_a_date_during_follow_up_is_put_on_the_cohorts_clock():
         load(csv(frame.replace({"graft date": {"": "yes"}})[:5]), during="graft date")
 
 
+def test_a_date_beside_a_length_of_follow_up_asks_for_time_zero():
+    frame = STUDY.assign(surgery=dates(np.zeros(200)), wait=np.where(WAIT.notna(), dates(WAIT.fillna(0)), ""))
+    data = csv(frame.assign(donor_age=(TRIAL["age"] - 20).where(WAIT.notna())))
+    with pytest.raises(Question, match="On which date") as asked:
+        load(data, **DESIGN, unit="days")
+    cohort = load(data, **DESIGN | asked.value.answers["From surgery"], unit="days")
+    np.testing.assert_array_equal(cohort.during["wait"], WAIT)
+    assert {"grafted", "donor_age"} <= set(cohort.left_out)
+
+
 def test_two_eyes_are_kept_when_the_patient_is_the_cluster():
     eyes = pd.concat([TRIAL, TRIAL.assign(time=TRIAL["time"] + 9)], ignore_index=True)
     with pytest.raises(Question, match="as the cluster"):

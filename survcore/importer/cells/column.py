@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,15 +58,15 @@ def small_codes(values: np.ndarray) -> list[float]:
 
 
 def _is_code(code: float, values: np.ndarray) -> bool:
-    rest = values[~np.isnan(values) & (values != code)]
+    rest, n_coded = values[~np.isnan(values) & (values != code)], np.sum(values == code)
     if len(rest) < 3:
         return False
+    least, largest = rest.min(), np.abs(rest).max()
     if code < 0:
-        return bool(rest.min() >= 0 or rest.min() in MISSING_NUMBERS or (code < -9 and rest.min() > code / 4))
-    largest = np.abs(rest).max()
+        return least >= 0 or least in MISSING_NUMBERS or (code < -9 and least > code / 4)
     if code == 9:
-        return bool(largest <= 2 and (rest % 1 == 0).all() and (values == code).sum() > 1)
-    return bool(largest < code / 3 and (code > 99 or largest < 10 or (values == code).sum() > 2))
+        return largest <= 2 and not (rest % 1).any() and n_coded > 1
+    return largest < code / 3 and (code > 99 or largest < 10 or n_coded > 2)
 
 
 class Labels(NamedTuple):
@@ -86,7 +86,6 @@ class Column:
     decimal: str | None = "."  # the file's
     conventions: Conventions = field(default_factory=Conventions)
     as_given: bool = False  # its type and its numbers were set by a program, so none of them is a code for a gap
-    _parsed: dict[tuple[str, ...], ParsedDates] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def heading(self) -> Name:
@@ -157,11 +156,10 @@ class Column:
     def date_texts(self) -> DateTexts:
         return split_dates(self.texts)
 
-    def dates(self, formats: tuple[str, ...]) -> ParsedDates:
-        if formats not in self._parsed:
-            found = parse_dates(self.date_texts, formats)
-            self._parsed |= {formats: found, found.formats: found}
-        return self._parsed[formats]
+    @cached_property
+    def dates(self) -> Callable[..., ParsedDates]:
+        """Reads the cells in the formats that it is given, once for each."""
+        return cache(partial(parse_dates, self.date_texts))
 
     @cached_property
     def rough_days(self) -> np.ndarray:
@@ -175,7 +173,7 @@ class Column:
     def filled(self) -> np.ndarray:
         if self._plain is not None:
             return ~np.isnan(self.numbers.values)
-        return self.texts.is_valid().to_numpy(zero_copy_only=False)
+        return np.array(self.texts.is_valid())
 
     @property
     def written_gaps(self) -> list[str]:
@@ -192,16 +190,13 @@ class Column:
         sample = self.texts.drop_null()[:200].unique().to_pylist()
         if 2 * sum(map(looks_like_date, sample)) > len(sample):
             return "date"
-        return "number" if any(re.match(r"\W*\d", text) for text in sample) and self._mostly_numbers() else "text"
-
-    def _mostly_numbers(self) -> bool:
-        numbers = self.numbers
-        read = numbers.values[~np.isnan(numbers.values)]
-        unread = self.filled.sum() - len(read)
-        if not (unread or numbers.bounded or numbers.unit):
-            return True
-        measured = len(pd.unique(read)) > FEW or (read % 1 != 0).any() or bool(parse_name(numbers.unit).unit)
-        return bool(measured and unread <= max(1, 0.2 * len(read)) and numbers.bounded < len(read))
+        if not any(re.match(r"\W*\d", text) for text in sample):
+            return "text"
+        values, bounded, unit, *_ = self.numbers
+        read = values[~np.isnan(values)]
+        is_measured = len(pd.unique(read)) > FEW or (read % 1).any() or parse_name(unit).unit
+        few_unread = self.filled.sum() - len(read) <= max(1, 0.2 * len(read))
+        return "number" if self._only_numbers() or (is_measured and few_unread and bounded < len(read)) else "text"
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -247,10 +242,10 @@ class Column:
     def labels(self) -> Labels:
         """The distinct values in their natural order. Spellings of one label become the commonest of them."""
         is_ordered = self.as_given and self.value_labels
-        if self.kind == "number" and not is_ordered and (self._plain is not None or self._only_numbers()):
+        if self.kind == "number" and not is_ordered and self._only_numbers():
             codes, values = pd.factorize(self.numbers.values, sort=True)
             return Labels([f"{value:.17g}" if abs(value) > 1e14 else f"{value:.15g}" for value in values], codes)
-        spellings, rows = [tidy(text) for text in self.spellings.texts.to_pylist()], self.spellings.rows
+        spellings, rows = list(map(tidy, self.spellings.texts.to_pylist())), self.spellings.rows
         sizes = level_counts(rows, len(spellings))
         genotypes = sizes @ [bool(_GENOTYPE.fullmatch(text)) for text in spellings] > 0.8 * sizes.sum()
         key_of = str if genotypes and self.conventions.genotypes else fold
@@ -265,8 +260,8 @@ class Column:
         return Labels([usual[key] for key in order], codes, tuple(sorted(respelled)))
 
     def _only_numbers(self) -> bool:
-        numbers = self.numbers
-        return not (numbers.bounded or numbers.unit or np.isnan(numbers.values[self.filled]).any())
+        values, bounded, unit, *_ = self.numbers
+        return not (bounded or unit or np.isnan(values[self.filled]).any())
 
     def level(self, value: str) -> str | None:
         """The label that the user means by `value`, which may be a code or another spelling."""
@@ -301,8 +296,8 @@ def tidy(text: str) -> str:
 @lru_cache(8)
 def _gaps(conventions: Conventions, has_signs: bool) -> pa.Array:
     """Beside "+", a "-" is a negative result."""
-    usual = set(conventions.gaps) - ({"-"} if has_signs else set())
-    return pa.array(((usual | set(conventions.missing)) - set(conventions.not_missing)) | {""}, pa.string())
+    usual = [gap for gap in conventions.gaps if gap != "-" or not has_signs]
+    return pa.array(["", *{*usual, *conventions.missing}.difference(conventions.not_missing)])
 
 
 def _natural(key: str) -> tuple:

@@ -39,6 +39,7 @@ _SHAPES = re.compile(
     rf"(?:[t ,:]+{_CLOCK})?"
 )
 _NEEDS_ORDER = re.compile(r"\d\d? ?[-/.年] ?\d\d? ?[-/.月] ?(\d{4}|\d\d?)[.日]?")
+_DAY = np.timedelta64(1, "D")
 UNIX_DAY = date(1970, 1, 1).toordinal()
 
 
@@ -67,14 +68,13 @@ def split_dates(cells: pa.Array) -> DateTexts:
     texts, rows = distinct(cells)
     texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
     fractions = np.zeros(len(texts))
-    if pc.any(pc.match_substring(texts, ":")).as_py():
+    if pc.match_substring(texts, ":").true_count:
         clocks, places = distinct(pc.replace_substring_regex(texts, _DAY_AND_CLOCK, r"\2\3\4\5", max_replacements=1))
-        clocks = pc.replace_substring_regex(clocks, r"([-+]\d\d)$", r"\1:00").to_numpy(zero_copy_only=False)
-        times = _first_fit(clocks, _CLOCKS)[0] - np.datetime64("1900-01-01")
-        fractions = np.nan_to_num(times / np.timedelta64(1, "D"))[places]
+        moments, _ = _first_fit(np.array(pc.replace_substring_regex(clocks, r"([-+]\d\d)$", r"\1:00")), _CLOCKS)
+        fractions = np.nan_to_num((moments - np.datetime64("1900")) / _DAY)[places]
         texts = pc.replace_substring_regex(texts, _DAY_AND_CLOCK, r"\1", max_replacements=1)
     days, places = distinct(texts)
-    return DateTexts(days.to_numpy(zero_copy_only=False), np.append(places, -1)[rows], np.append(fractions, 0)[rows])
+    return DateTexts(np.array(days), np.append(places, -1)[rows], np.append(fractions, 0)[rows])
 
 
 def parse_dates(texts: DateTexts, formats: tuple[str, ...]) -> ParsedDates:
@@ -116,12 +116,12 @@ def find_order(columns: Iterable[DateTexts], preferred: str | None = None) -> st
 
 def _parse_days(written: np.ndarray, formats: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
     plain = pc.replace_substring_regex(pa.array(written, pa.string()), r"^(\d{8})\.0$", r"\1")
-    spaced = pc.utf8_trim(pc.replace_substring_regex(plain, r"[-/., 年月日]+", " "), " ").to_numpy(zero_copy_only=False)
+    spaced = np.array(pc.utf8_trim(pc.replace_substring_regex(plain, r"[-/., 年月日]+", " "), " "))
     for place in np.flatnonzero(pc.match_substring_regex(plain, r"\p{Latin}")):
         spaced[place] = _in_english(spaced[place], _ANY_LANGUAGE if LOCAL_MONTHS in formats else _ENGLISH)
-    bare = pc.match_substring_regex(plain, r"^\d{1,7}(\.\d+)?$").to_numpy(zero_copy_only=False)
+    bare = np.array(pc.match_substring_regex(plain, r"^\d{1,7}(\.\d+)?$"))
     moments, used = _first_fit(np.where(bare, "", spaced), [text for text in formats if "%" in text])
-    days = (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D") + UNIX_DAY
+    days = (moments - np.datetime64("1970")) / _DAY + UNIX_DAY
     days[days < date(1801, 1, 1).toordinal()] = np.nan
     for serial in (text for text in formats if text.startswith("days since") and bare.any()):
         numbers = written[bare].astype(float)
@@ -143,12 +143,13 @@ def _in_english(text: str, months: dict[str, str]) -> str:
 def _first_fit(texts: np.ndarray, formats: Iterable[str]) -> tuple[np.ndarray, list[str]]:
     moments, used = np.full(len(texts), np.datetime64("NaT", "ns")), []
     for pattern in formats:
-        if not (left := np.isnat(moments) & (texts != "")).any():
+        left = np.isnat(moments) & (texts != "")
+        if not left.any():
             break
         found = pd.to_datetime(texts[left], format=pattern, errors="coerce", utc=True, cache=False).tz_localize(None)
         if "%y" in pattern and (late := found.year > LAST_SHORT_YEAR).any():
             found = found.where(~late, found - pd.DateOffset(years=100))
         if found.notna().any():
-            moments[left] = found.to_numpy()
+            moments[left] = found
             used.append(pattern)
     return moments, used

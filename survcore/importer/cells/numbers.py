@@ -65,7 +65,7 @@ class Distinct(NamedTuple):
 
 def distinct(cells: pa.Array) -> Distinct:
     encoded = cells.dictionary_encode()
-    return Distinct(encoded.dictionary, encoded.indices.fill_null(-1).to_numpy().astype(np.intp))
+    return Distinct(encoded.dictionary, np.array(encoded.indices.fill_null(-1), np.intp))
 
 
 def decimal_marks(columns: list[pa.Array]) -> list[str | None]:
@@ -81,15 +81,15 @@ def decimal_marks(columns: list[pa.Array]) -> list[str | None]:
 def plain_numbers(cells: pa.Array, mark: str | None) -> np.ndarray | None:
     """The quick way, for a column of bare numbers. None if it holds anything else."""
     if mark != ".":
-        if pc.any(pc.match_substring(cells, ".")).as_py():
+        if pc.match_substring(cells, ".").true_count:
             return None
         cells = pc.replace_substring(cells, ",", ".") if mark else cells
     with suppress(ValueError):
         # Failing on a whole column is slow, so its top is tried first.
         float(cells[0].as_py() or 0)
         if len(cells) > 1000:
-            pc.call_function("cast", [cells[:100]], _TO_FLOAT)
-        return _finite(pc.call_function("cast", [cells], _TO_FLOAT))
+            _floats(cells[:100])
+        return _floats(cells)
     return None
 
 
@@ -104,18 +104,16 @@ def written_numbers(
     if loose and _matches(texts, _TRAILING_MINUS).sum() > 1:  # a single "80-" may be an open range
         texts = pc.replace_substring_regex(texts, _TRAILING_MINUS, r"-\1")
     parts = pc.extract_regex(texts, _PARTS)
-    bound, number, unit = (pc.struct_field(parts, index).fill_null("") for index in range(3))
+    bound, number, unit = (part.fill_null("") for part in parts.flatten())
     mark = rule.decimal if rule else decimal_marks([number])[0] or mark or _mark_by_size(number, name)
     values = _convert(number, mark)
     if (unread := np.isnan(values) & _matches(number, r"\d")).any():
         values[unread] = _convert(number.filter(unread), "," if mark == "." else ".")
 
     counts = level_counts(rows, len(texts))
-    units = pc.utf8_lower(pc.utf8_rtrim(unit, ". ")).to_numpy(zero_copy_only=False)
+    units = np.asarray(pc.utf8_lower(pc.utf8_rtrim(unit, ". ")))
     usual = rule.unit if rule else _usual_unit(units, counts)
-    others = tuple(
-        unit for unit in dict.fromkeys(units) if unit and (not usual or unit.rstrip("s") != usual.rstrip("s"))
-    )
+    others = tuple(unit for unit in set(units) if unit and (not usual or unit.rstrip("s") != usual.rstrip("s")))
     values[np.isin(units, others)] = np.nan
     return ParsedNumbers(np.append(values, np.nan)[rows], int(counts[_matches(bound, ".")].sum()), usual, others, mark)
 
@@ -148,16 +146,16 @@ def _mark_by_size(numbers: pa.Array, name: str) -> str:
 def _convert(numbers: pa.Array, mark: str) -> np.ndarray:
     valid = _matches(numbers, _WRITTEN_WITH[mark]) & _matches(numbers, r"^[-+]?[.,]?\d")
     bare = pc.replace_substring_regex(numbers, "[ ',]" if mark == "." else "[ '.]", "")
-    return _finite(pc.if_else(valid, pc.replace_substring(bare, ",", "."), None).cast(pa.float64()))
+    return _floats(pc.if_else(valid, pc.replace_substring(bare, ",", "."), None))
 
 
-def _finite(numbers: pa.Array) -> np.ndarray:
-    values = numbers.to_numpy(zero_copy_only=False)
+def _floats(numbers: pa.Array) -> np.ndarray:
+    values = np.asarray(pc.call_function("cast", [numbers], _TO_FLOAT))
     return np.where(np.abs(values) < 1e150, values + 0.0, np.nan)  # adding zero turns -0 into 0
 
 
 def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+    return np.asarray(pc.match_substring_regex(cells, pattern))
 
 
 def unit_in(header: str) -> str:

@@ -22,7 +22,7 @@ _FEW_FAULTS = 0.1  # if more dates than this look impossible, the file's dates w
 def with_clocks(sheet: Sheet, rule: OutcomeRule, rows: np.ndarray, order: str | None, unit: str | None) -> OutcomeRule:
     """The rule with how each of its times is written. `order` and `unit` are the user's."""
     columns = [sheet[name] for name in filter(None, (*rule.time, rule.start, rule.entry))]
-    if not _uses_dates(columns, rule):
+    if not _uses_dates(sheet, columns, rule):
         stated = _find_unit(sheet, rule.time, rows)
         clocks = {column.name: _duration_rule(column, stated) for column in columns}
         return replace(rule, clocks=clocks, stated_unit=stated, unit=unit or stated)
@@ -67,10 +67,13 @@ def date_order(sheet: Sheet, columns: list[Column], preferred: str | None = None
         return find_order((column.date_texts for column in sheet.columns.values() if column.kind == "date"), preferred)
 
 
-def _uses_dates(columns: list[Column], rule: OutcomeRule) -> bool:
+def _uses_dates(sheet: Sheet, columns: list[Column], rule: OutcomeRule) -> bool:
     dated = [column.name for column in columns if is_date(column)]
     if dated and not rule.start:
-        raise Question(f"{dated[0]!r} holds dates. Choose also the start, the date on which follow-up begins.", "start")
+        starts = [column for column in sheet.outer_columns() if is_date(column) and column.name not in dated]
+        starts.sort(key=lambda column: not column.says("origin"))
+        answers = {f"From {column.name}": {"start": column.name} for column in starts}
+        raise Question(f"{dated[0]!r} holds dates. On which date does follow-up begin?", "start", answers)
     if dated and (plain := [column.name for column in columns if column.name not in dated and column.kind != "empty"]):
         raise Question(
             f"{dated[0]!r} holds dates, but {plain[0]!r} does not. Choose dates for both, or neither.", "time"

@@ -34,7 +34,7 @@ def find_shape(sheet: Sheet, choices: Choices) -> Shape:
     statuses = [column for column in sheet.outer_columns() if status_role(column).score >= LIKELY]
     marked = ""
     for column in [sheet[name] for name in choices.time[:1]] or filter(_is_named_time, sheet.outer_columns(100)):
-        if not marked and pc.any(pc.match_substring_regex(column.written, _PLUS if statuses else _MARKED)).as_py():
+        if not marked and pc.match_substring_regex(column.written, _PLUS if statuses else _MARKED).true_count:
             marked = column.name
     groups = [sheet[name] for name in choices.group_columns or ()]
     if choices.group_columns is None and not sheet.find(choices.event or ""):
@@ -116,20 +116,19 @@ def find_intervals(sheet: Sheet, id_name: str) -> tuple[Column, Column] | None:
 
     Without an ID only columns that are so named are tried, and each row is compared with the one above it.
     """
+    if id_name and not sheet[id_name].repeats:
+        return None
     patient = sheet[id_name].codes if id_name else np.zeros(len(sheet), int)
-    numbers = [
-        column
-        for column in sheet.outer_columns(40)
-        if column.kind == "number"
-        and (sheet[id_name].repeats if id_name else column.says("interval_start", "interval_stop"))
-        and disagreeing(patient, column, patient >= 0).any()
+    columns = sheet.outer_columns(40) if id_name else sheet.named("interval_start") + sheet.named("interval_stop")
+    varying = [
+        column for column in columns if column.kind == "number" and disagreeing(patient, column, patient >= 0).any()
     ]
-    for start, stop in permutations(numbers, 2):
+    for start, stop in permutations(varying, 2):
         starts, stops = start.numbers.values, stop.numbers.values
-        if (starts < stops).mean() > 0.7:
-            order = np.lexsort([starts, patient]) if id_name else np.arange(len(sheet))
-            follows = (starts[order][1:] == stops[order][:-1])[np.diff(patient[order]) == 0]
-            if follows.mean() > 0.15 and (id_name or follows.sum() > 2):
+        if np.mean(starts < stops) > 0.7:
+            order = np.lexsort([starts, patient]) if id_name else slice(None)
+            follows = (starts[order][1:] == stops[order][:-1]) & (starts[order][1:] > 0)
+            if follows[np.diff(patient[order]) == 0].mean() > (0.5 if id_name else 0.15):
                 return start, stop
     return None
 

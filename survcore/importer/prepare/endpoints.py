@@ -82,7 +82,8 @@ def settle_other(sheet: Sheet, offered: list[Endpoint], main: OutcomeRule, asked
     """
     part = settle_part(sheet, offered, main, asked)
     ratio = longest_follow_up(sheet, part) / longest_follow_up(sheet, main)
-    shortest = 1 / 12 if part.time == (part.event,) else 1 / 5  # such as a wait for a transplant
+    # A time with no end of its own, such as a wait for a transplant, may well be much the shorter.
+    shortest = 1 / 5 if part.time != (part.event,) else 1 / 12 if main.unit else 0
     is_unlike = main.dated or ratio > 5 or ratio < shortest
     if not main.unit and (part.unit or is_unlike):
         raise InputError(f"{part.time[0]!r} may be in another unit. Say first what unit {main.time[0]!r} is in.")

@@ -124,12 +124,11 @@ def screen_in_time(
         ever = found.event[everyone.kept]
         late = ever & (found.time[everyone.kept] > (rule.landmark or 0) * ROUNDING)
         for column in columns if late.any() and not ever.all() else ():
-            if column.n_values == 2 and column.name not in part.columns:
-                agrees = (column.codes[everyone.kept] == 1) == ever
-                shares = [agrees[group].mean() for group in (ever, ~ever, late)]
-                if min(shares) > 0.95 or max(shares) < 0.05:
+            for flag in column.filled, column.codes == 1:
+                shares = [np.mean((flag[everyone.kept] == ever)[group]) for group in (ever, ~ever, late)]
+                if (min(shares) > 0.9 or max(shares) < 0.1) and column.name not in part.columns:
                     since = "the landmark" if rule.landmark else "time zero"
-                    verdicts[column.name] = Verdict(f"it also tells of a {part.time[0]!r} after {since}", True)
+                    verdicts[column.name] = Verdict(f"it also tells of {part.time[0]!r} after {since}", True)
     return verdicts
 
 
