@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from survcore.analysis.endpoints import own_keywords
 from survcore.runtime import InputError
 from survcore.runtime.paths import page_path
 from survcore.ui import jobs, state
@@ -78,6 +79,9 @@ def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
         if notice:
             alert(notice, "info" if state.work() else "warning")
             st.button("Dismiss", on_click=state.show, args=(state.work(),), type="tertiary")
+        cohorts = tab.work.analysis.endpoint_cohorts.values() if tab.work else ()
+        if len({repr(own_keywords(cohort)) for cohort in cohorts}) < len(cohorts):
+            alert("Two endpoints are still the same. Choose the new one's Outcome on the Data page.", "warning")
     tab.seal()  # what the last click did, since the page may take a while
     if page.url_path:
         warm_up.wait_for_libraries()

@@ -6,7 +6,6 @@ from html import escape
 import streamlit as st
 
 from survcore.analysis import Analysis, storage
-from survcore.analysis.endpoints import own_keywords
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import count
 from survcore.ui import downloads, state
@@ -56,7 +55,8 @@ def _in_use(analysis: Analysis) -> None:
                 st.selectbox, "Endpoint in use", state.widget_key("endpoint"), analysis.endpoint,
                 partial(state.amend, Analysis.use_endpoint), options=analysis.endpoints, label_visibility="collapsed",
             )  # fmt: skip
-        aside(f"Endpoint: {cohort.endpoint}")
+        else:
+            aside(f"Endpoint: {cohort.endpoint}")
         if cohort.subgroup:
             aside(f"Subgroup: {cohort.subgroup}")
         aside(f"{count(len(cohort) - applied, 'patient')}, {count(events, 'event')}{after}")
@@ -69,9 +69,6 @@ def _exclusions(analysis: Analysis) -> None:
                 analysis, "apply_exclusions", st.toggle, f"Leave out the {excluded:,} excluded",
                 help="Applies to every page but Data and Outliers, which always show the whole cohort.",
             )  # fmt: skip
-        outcomes = {repr(own_keywords(cohort)) for cohort in analysis.endpoint_cohorts.values()}
-        if len(outcomes) < len(analysis.endpoint_cohorts):
-            alert("Two endpoints are still the same. Choose the new one's outcome on the Data page.", "warning")
 
 
 def _saving(work: Work) -> None:
