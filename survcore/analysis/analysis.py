@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from survcore.analysis import endpoints, naming, pairing
@@ -97,6 +98,15 @@ class Analysis(Contents):
         """Start from one of the cohorts that `survcore.load_sample` gives."""
         sample = sample_file(key)
         return replace(cls(sample.path, None, settings, **sample.choices | choices), planted=sample.planted)
+
+    @classmethod
+    def from_simulation(cls, name: str, X: pd.DataFrame, y: np.ndarray, planted: Any = slice(0)) -> "Analysis":
+        """A simulated cohort as an ordinary upload, so that every page works on it. `planted` picks its outliers."""
+        table = pd.DataFrame({"Patient ID": X.index + 1, "Time": y["time"], "Event": y["event"].astype(int)}).join(X)
+        data = table.to_csv(index=False).encode()
+        # Predictors are named, because a noise-free one gives the outcome away and would be left out.
+        cohort = load(data, name=name, id="Patient ID", time="Time", event="Event", event_values=1, predictors=list(X))
+        return cls(data, cohort, planted=tuple(cohort.ids[planted].tolist()), source="saved")
 
     @property
     def sample(self) -> str | None:

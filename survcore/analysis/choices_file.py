@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from survcore.analysis import review, storage
+from survcore.analysis import storage
 from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.endpoints import joined, own_keywords, shared_keywords
 from survcore.analysis.settings import KINDS
@@ -29,7 +29,7 @@ def write_choices(analysis: Analysis) -> str:
     >>> Path("choices.json").write_text(survcore.write_choices(analysis), "utf-8")
     """
     variants = {name: analysis.variant(name) for name in analysis.endpoints}
-    excluded = {review.sealed(patient, each.records) for each in variants.values() for patient in each.excluded_ids}
+    excluded = {"@" + each.records.sealed(patient) for each in variants.values() for patient in each.excluded_ids}
     choices = {
         "format": FORMAT_VERSION,
         "reading": shared_keywords(analysis.cohort),

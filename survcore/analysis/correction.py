@@ -1,5 +1,6 @@
-"""A corrected file takes the place of the one that an analysis was made on."""
+"""An analysis is carried over to a corrected file, or to fewer predictors."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,12 @@ import pandas as pd
 
 from survcore.analysis import pairing
 from survcore.analysis.analysis import Analysis, Upload
+from survcore.analysis.endpoints import reading_of
 from survcore.analysis.records import Records, changed_cells
 from survcore.cohort import Cohort
 from survcore.importer import load
 from survcore.importer.formats.sources import Source, with_joined_files
+from survcore.importer.prepare.landmark import mark_name
 from survcore.runtime import InputError
 
 
@@ -81,3 +84,17 @@ def changes(old: Records, new: Records) -> Changes:
 
 def _patients(records: Records) -> pd.DataFrame:
     return pd.DataFrame({"id": records.ids, "row": records.rows})
+
+
+def without_predictors(analysis: Analysis, names: Collection[str]) -> Analysis:
+    """The analysis without these columns, which a second file lacks. Settings, decisions and that file stay."""
+    reading = reading_of(analysis.cohort)
+    marks = zip(reading.outcome.marks, reading.choices.get("by_landmark", ()), strict=True)
+    cohort = load(
+        analysis.data,
+        name=analysis.cohort.name,
+        reading=reading,
+        exclude=[*reading.choices.get("exclude", ()), *(name for name in names if name in reading.predictors)],
+        by_landmark=[part for mark, part in marks if mark_name(mark) not in names],
+    )
+    return analysis.reread(cohort)

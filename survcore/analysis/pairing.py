@@ -121,7 +121,7 @@ def carry(
 def _returned(former_id: str, review: Review, new: Records) -> str | None:
     """The patient whose record is as it was when the decision was made, and who has its ID if it had one."""
     if review.mark:
-        return new.marked(review.mark)
+        return new.by_digest.get(review.mark)
     place = new.find(pd.Index([former_id]))[0]
     if place < 0 or new.numbered[place] or not {new.id_column} <= set(review.values) <= set(new.columns):
         return None

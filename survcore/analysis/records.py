@@ -123,8 +123,16 @@ class Records:
         digests = (hashlib.sha256("\x1e".join(map(str, content)).encode()).hexdigest()[:12] for content in contents)
         return dict(zip(self.ids[self.numbered], digests, strict=True))
 
-    def marked(self, mark: str) -> str | None:
-        return next((patient for patient in self.marks if self.marks[patient] == mark), None)
+    def sealed(self, patient: str) -> str:
+        """A digest that finds the patient in this very file, and tells nothing to anyone without the file."""
+        return hashlib.blake2b(patient.encode(), digest_size=6, key=self.seal).hexdigest()
+
+    @cached_property
+    def by_digest(self) -> dict[str, str]:
+        """Each patient's ID, by their `sealed` digest and by any mark."""
+        return {self.sealed(patient): patient for patient in self.ids} | {
+            mark: patient for patient, mark in self.marks.items()
+        }
 
     def changes_since(self, patient: str, values: dict[str, str]) -> dict[str, tuple[str, str]]:
         """By column, the cell then and now, where the patient's record no longer has these values."""

@@ -1,6 +1,5 @@
 """A reviewer's decision about a patient, and how a printed command finds that patient again."""
 
-import hashlib
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -45,24 +44,16 @@ class Unplaced(NamedTuple):
     review: Review
 
 
-def sealed(patient: str, records: Records) -> str:
-    """Such as "@90c1f3b7a2e8". It finds the patient in this very file, and tells nothing to anyone without the file."""
-    return "@" + hashlib.blake2b(patient.encode(), digest_size=6, key=records.seal).hexdigest()
-
-
 def find(name: str, records: Records) -> str:
-    """The ID of the patient who has this ID, who is `sealed` so, or who has the mark in such as "11@5e0c97a1d2f4"."""
-    number, at, mark = str(name).rpartition("@")
+    """The ID of the patient with this ID, or with a reference such as "@90c1f3b7a2e8" or "11@5e0c97a1d2f4"."""
     if name in records.ids:
         return name
+    _, at, digest = str(name).rpartition("@")
     if not at:
         raise InputError(f"No patient has the ID {name!r}. IDs are text, as in cohort.ids.")
-    found = (
-        records.marked(mark) if number else next((each for each in records.ids if sealed(each, records) == name), None)
-    )
-    if found is None:
+    if digest not in records.by_digest:
         raise InputError(
             f"The patient {name!r} cannot be found, because the file has changed since that was written. Open the "
             "saved analysis on the Data page and upload the changed file there, to see what became of each decision."
         )
-    return found
+    return records.by_digest[digest]

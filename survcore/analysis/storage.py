@@ -13,15 +13,15 @@ from pathlib import PurePath
 from typing import Any
 
 from survcore import __version__
-from survcore.analysis import format_1, pairing
+from survcore.analysis import pairing
 from survcore.analysis.analysis import Analysis, Upload
 from survcore.analysis.endpoints import reading_of, without
-from survcore.analysis.fingerprint import file_fingerprints, fingerprints_of
+from survcore.analysis.fingerprint import digest, file_fingerprints, fingerprints, fingerprints_of
 from survcore.analysis.review import DECISIONS, Review, Unplaced
 from survcore.analysis.settings import KINDS, Settings, parsed
 from survcore.cohort import Cohort
 from survcore.cohort.wording import listing
-from survcore.importer import Reading, load
+from survcore.importer import Reading, load, reading_of_format_1
 from survcore.runtime import InputError, Progress
 
 SUFFIX = ".survcore"
@@ -33,6 +33,7 @@ NEW_PATIENTS = "new_patients"
 MAX_MEMBER_BYTES = 200 * 2**20
 MAX_BYTES = 2 * MAX_MEMBER_BYTES + 20 * 2**20
 
+_OUTCOMES_OF_FORMAT_1 = "patients or outcomes"
 _DAMAGED = "This is not a saved analysis, or it is damaged. Open another copy, or start again from the data file."
 _NEWER = "This analysis was saved by a newer Survcore. Upgrade to open it."
 
@@ -63,6 +64,12 @@ def manifest_of(analysis: Analysis) -> dict[str, Any]:
 
 
 def save_analysis(analysis: Analysis) -> bytes:
+    """The bytes of a .survcore file, which holds the upload, the endpoints, the settings and the review notes.
+
+    Examples
+    --------
+    >>> Path("trial.survcore").write_bytes(survcore.save_analysis(analysis))
+    """
     manifest = manifest_of(analysis)
     manifest["fingerprints"] = file_fingerprints(analysis) | manifest["fingerprints"]
     saved = BytesIO()
@@ -85,6 +92,12 @@ def check_size(n_bytes: int, limit: int = MAX_BYTES) -> None:
 
 
 def open_analysis(saved: bytes) -> Analysis:
+    """The analysis in the bytes of a .survcore file of any earlier format. Nothing in it is run or guessed again.
+
+    Examples
+    --------
+    >>> analysis = survcore.open_analysis(Path("trial.survcore").read_bytes())
+    """
     check_size(len(saved))
     try:
         with zipfile.ZipFile(BytesIO(saved)) as archive:
@@ -133,12 +146,11 @@ def restore(manifest: dict[str, Any], data: bytes, second: bytes | None = None) 
         analysis.endpoint_cohorts = {name: read(stored[name]) if stored[name] else cohort for name in stored}
     for settings in analysis.set_aside.values():
         Settings(**settings)  # so that a damaged file is refused now
-    found = (
-        format_1.fingerprints(cohort)
-        if manifest["format"] == 1
-        else file_fingerprints(analysis) | fingerprints_of(analysis)
-    )
-    if changed := [part for part, digest in manifest["fingerprints"].items() if found.get(part) != digest]:
+    found = file_fingerprints(analysis) | fingerprints_of(analysis)
+    if manifest["format"] == 1:
+        outcomes = cohort.ids, cohort.y["time"].round(9), cohort.y["event"]
+        found[_OUTCOMES_OF_FORMAT_1] = digest([part.tolist() for part in outcomes])
+    if changed := [part for part, stored in manifest["fingerprints"].items() if found.get(part) != stored]:
         _distrust(analysis, changed)
     # Format 1 and restart recovery leave out the cells that are still as they were when a decision was made.
     for patient, review in analysis.reviews.items():
@@ -146,21 +158,29 @@ def restore(manifest: dict[str, Any], data: bytes, second: bytes | None = None) 
             values, mark = analysis.records.values(patient) | review.values, analysis.records.marks.get(patient, "")
             analysis.reviews[patient] = replace(review, values=values, mark=mark)
     if manifest["newer_reading"]:
-        format_1.offer_todays_reading(analysis, manifest["newer_reading"])
+        _offer_todays_reading(analysis, manifest["newer_reading"])
     return analysis
 
 
 def _migrated(manifest: dict[str, Any], data: bytes) -> dict[str, Any]:
-    """The manifest in today's format. Before format 3 there was one endpoint, and settings such as "Age=10"."""
-    if manifest["format"] == 1:
-        manifest = format_1.as_format_2(manifest, data)
-    if manifest["format"] >= 3:
-        return manifest
-    set_aside = {subject: parsed(made) for subject, made in manifest.get("set_aside", {}).items()}
-    settings = parsed(manifest["settings"])
-    if settings.get("n_bootstrap") == 1000:  # it was the default, and these formats stored defaults too
-        del settings["n_bootstrap"]
-    return manifest | {"settings": settings, "set_aside": set_aside, "endpoint": "", "endpoints": {}}
+    """The manifest in today's format."""
+    if manifest["format"] == 1:  # it held the choices, and left the rest to be guessed again
+        manifest = manifest | {
+            "reading": reading_of_format_1(
+                data, manifest["name"], manifest["choices"], manifest["predictors"]
+            ).to_dict(),
+            "newer_reading": manifest["choices"],
+            "fingerprints": {_OUTCOMES_OF_FORMAT_1: manifest["outcomes"]},
+            "unplaced": [],
+            "new_patients": {"name": manifest["new_patients"]},
+        }
+    if manifest["format"] <= 2:  # it had one endpoint, and some settings were text, such as "Age=10"
+        settings = parsed(manifest["settings"])
+        if settings.get("n_bootstrap") == 1000:  # which was the default, and defaults were stored too
+            del settings["n_bootstrap"]
+        set_aside = {subject: parsed(made) for subject, made in manifest.get("set_aside", {}).items()}
+        manifest = manifest | {"settings": settings, "set_aside": set_aside, "endpoint": "", "endpoints": {}}
+    return manifest
 
 
 def _review(stored: dict[str, Any]) -> Review:
@@ -179,3 +199,21 @@ def _distrust(analysis: Analysis, changed: list[str]) -> None:
     unsure = (*analysis.unplaced, *starmap(Unplaced, without(reviews, sure).items()))
     placed, analysis.unplaced = pairing.carry({}, unsure, {}, records, records)
     analysis.reviews = placed | sure
+
+
+def _offer_todays_reading(analysis: Analysis, choices: dict[str, Any]) -> None:
+    """If today's rules would read the file differently under these choices, say how, and name no patient or cell."""
+    cohort = analysis.cohort
+    try:
+        today = load(analysis.data, name=cohort.name, **choices)
+    except InputError:
+        differences = ["need further choices"]
+    else:
+        before, now = fingerprints(cohort), fingerprints(today)
+        differences = [f"also use {name!r}" for name in today.X if name not in cohort.X]
+        differences += [f"leave out {name!r}" for name in cohort.X if name not in today.X]
+        differences += [f"read the {part} differently" for part in before if before[part] != now[part]]
+    if differences:
+        text = "This file is read as it was by the earlier Survcore that saved it. Today's rules would "
+        analysis.warn(f"{text}{listing(differences)}.")
+        analysis.newer_reading = choices

@@ -1,6 +1,7 @@
 """The flags that make an analysis: its files, settings and exclusions."""
 
 import argparse
+import shlex
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -11,20 +12,10 @@ from survcore.analysis import Analysis, Review, Settings, storage
 from survcore.analysis.choices_file import open_choices, start_from
 from survcore.analysis.review import find
 from survcore.analysis.settings import KINDS, parsed
-from survcore.cli.flags import add_flags, keywords_from, part_from_words
+from survcore.cli.flags import add_flags, keywords_from
 from survcore.cohort.wording import listing
 from survcore.importer.choices import Answers, Choices
 from survcore.runtime import InputError
-
-
-def positive_number(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = 0
-    if not 0 < number < float("inf"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return number
 
 
 def add_analysis_options(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +29,8 @@ def add_analysis_options(parser: argparse.ArgumentParser) -> None:
     add("--expect", metavar="FINGERPRINT", help="stop unless this is the analysis that the command was printed for")
     add("--endpoint-name", metavar="NAME", help="what to call the first endpoint")
     add(
-        "--add-endpoint", metavar=("NAME COLUMN", "KEY=VALUE"), nargs="+", action="append", default=[],
-        help="a further endpoint: its name, and then its status as for --or-event; repeat for more",
+        "--add-endpoint", metavar=("NAME", "FLAGS"), nargs=2, action="append", default=[],
+        help='a further endpoint, with the flags of its outcome in quotes: Relapse "--time rfs_days --event relapsed"',
     )  # fmt: skip
     add("--endpoint", metavar="NAME", help="the endpoint of the full report, and of the settings' times")
     add = parser.add_argument_group("settings (times are in the file's unit)").add_argument
@@ -64,10 +55,10 @@ def analysis_from(args: argparse.Namespace) -> Analysis:
         analysis = _corrected(analysis, args.corrected)
     if args.endpoint_name:
         analysis.rename_endpoint(analysis.endpoints[0], args.endpoint_name)
-    for name, *words in args.add_endpoint:
-        if not words:
-            raise InputError("--add-endpoint takes a name and a status column, as in: Relapse rfs_event time=rfs_days")
-        analysis.add_endpoint(name, **part_from_words(words))
+    outcome_flags = argparse.ArgumentParser("survcore report --add-endpoint NAME")
+    add_flags(outcome_flags, Choices)
+    for name, flags in args.add_endpoint:
+        analysis.add_endpoint(name, **keywords_from(outcome_flags.parse_args(shlex.split(flags)), Choices))
     analysis.use_endpoint(args.endpoint or analysis.endpoint)
     given = parsed({name: getattr(args, name) for name in KINDS if getattr(args, name) is not None})
     analysis.change(**given)

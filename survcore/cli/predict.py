@@ -5,11 +5,20 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from survcore.cli.analysis_options import positive_number
 from survcore.cli.flags import add_flags, keywords_from
 from survcore.cli.outputs import check_outputs
 from survcore.importer.choices import Answers
 from survcore.runtime import InputError
+
+
+def positive_number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = 0
+    if not 0 < number < float("inf"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+    return number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

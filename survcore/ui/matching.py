@@ -9,8 +9,8 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis
+from survcore.analysis.correction import without_predictors
 from survcore.analysis.opened_model import OpenedModel
-from survcore.analysis.refitting import without_predictors
 from survcore.cohort.levels import as_text
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN

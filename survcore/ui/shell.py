@@ -1,14 +1,21 @@
-"""What surrounds every page."""
+"""What surrounds every page: the navigation, notices, and the sidebar with what is in use."""
+
+from functools import partial
+from html import escape
 
 import streamlit as st
 
+from survcore.analysis import Analysis, storage
 from survcore.analysis.endpoints import own_keywords
+from survcore.cohort.time_scale import DAYS_IN
+from survcore.cohort.wording import count
 from survcore.runtime import InputError
 from survcore.runtime.paths import page_path
-from survcore.ui import jobs, state
-from survcore.ui.server import visitors, warm_up
-from survcore.ui.sidebar import show_sidebar
-from survcore.ui.text import STYLE, alert
+from survcore.ui import downloads, jobs, state
+from survcore.ui.server import gate, visitors, warm_up
+from survcore.ui.server.workspace import Work, keep_hours
+from survcore.ui.text import STYLE, alert, aside, literal
+from survcore.ui.widgets import bound, setting, time_setting
 
 _SCRIPT = r"""<script>
 if (!window.survcoreLabels) {
@@ -58,6 +65,14 @@ if (!window.survcoreLabels) {
   }, true);
 }
 </script>"""
+# Tight enough that the pages, what is in use and Save all fit a window 720 pixels high.
+_COMPACT = """<style>
+[data-testid="stSidebarHeader"] {height: 2rem; margin-bottom: 0}
+[data-testid="stSidebarNavLink"] {margin-block: 0; line-height: 1.6rem}
+[data-testid="stNavSectionHeader"] {margin-block: 0.2rem 0; line-height: 1.3rem; font-size: 0.75rem}
+[data-testid="stSidebarNavSeparator"] {padding-top: 0.4rem}
+[data-testid="stSidebarUserContent"] {padding-top: 0.5rem}
+</style>"""
 
 
 def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
@@ -72,13 +87,13 @@ def show_page(sections: dict[str, dict[str, tuple[str, str]]]) -> None:
             for section, pages in sections.items()
         }
     )
-    st.html(STYLE)
+    st.html(STYLE + _COMPACT)
     st.container(key="page-script").html(_SCRIPT, unsafe_allow_javascript=True)
-    show_sidebar()
+    _show_sidebar(tab.work)
     with st.container(key="notice"):
         if notice:
-            alert(notice, "info" if state.work() else "warning")
-            st.button("Dismiss", on_click=state.show, args=(state.work(),), type="tertiary")
+            alert(notice, "info" if tab.work else "warning")
+            st.button("Dismiss", on_click=state.show, args=(tab.work,), type="tertiary")
         cohorts = tab.work.analysis.endpoint_cohorts.values() if tab.work else ()
         if len({repr(own_keywords(cohort)) for cohort in cohorts}) < len(cohorts):
             alert("Two endpoints are still the same. Choose the new one's Outcome on the Data page.", "warning")
@@ -98,3 +113,104 @@ def show_failure(error: Exception) -> bool:
     """A sentence in place of Streamlit's traceback."""
     alert(jobs.describe(error), "error")
     return True
+
+
+def _show_sidebar(work: Work | None) -> None:
+    with st.sidebar:
+        downloads.deliver(work)
+        _run_on_reconnecting()
+        with st.container(gap="xsmall"):
+            if work:
+                _in_use(work.analysis)
+                _saving(work)
+                _exclusions(work.analysis)
+                _closing(work)
+            _other_work(work)
+        if work:
+            _display(work.analysis)
+        if warm_up.compiling():
+            _compiling_notice()
+        st.caption("A research tool, not a medical device.")
+
+
+def _in_use(analysis: Analysis) -> None:
+    cohort, applied = analysis.cohort, len(analysis.applied_exclusions)
+    events = analysis.analysed.n_events if applied < len(cohort) else 0
+    after = f", after excluding {applied:,} of {len(cohort):,}" if applied else ""
+    with st.container(gap="xxsmall", key="in-use"):
+        st.html(f'<p class="aside" style="opacity: 1"><b>{escape(cohort.name)}</b></p>')
+        if len(analysis.endpoints) > 1:
+            bound(
+                st.selectbox, "Endpoint in use", state.widget_key("endpoint"), analysis.endpoint,
+                partial(state.amend, Analysis.use_endpoint), options=analysis.endpoints, label_visibility="collapsed",
+            )  # fmt: skip
+        else:
+            aside(f"Endpoint: {cohort.endpoint}")
+        if cohort.subgroup:
+            aside(f"Subgroup: {cohort.subgroup}")
+        aside(f"{count(len(cohort) - applied, 'patient')}, {count(events, 'event')}{after}")
+
+
+def _exclusions(analysis: Analysis) -> None:
+    with st.container():
+        if excluded := len(analysis.excluded_ids):
+            setting(
+                analysis, "apply_exclusions", st.toggle, f"Leave out the {excluded:,} excluded",
+                help="Applies to every page but Data and Outliers, which always show the whole cohort.",
+            )  # fmt: skip
+
+
+def _saving(work: Work) -> None:
+    downloads.save_button("save-in-sidebar", type="primary" if work.unsaved else "secondary", width="stretch")
+    st.caption(
+        "Unsaved changes" if work.unsaved else "All changes saved" if work.saved_as else "No changes to save",
+        help=f"Survcore keeps your analysis in memory for {keep_hours():g} hours after you last had it open, unless "
+        f"it is stopped. {gate.on_disk()} Saving downloads a file that opens it again. {storage.WARNING}",
+    )
+    if work.sealing_failed:
+        alert("Survcore cannot write to its disk, so a restart would lose your changes. Save the analysis.", "warning")
+
+
+def _closing(work: Work) -> None:
+    if not work.unsaved:
+        st.button("Close this analysis", on_click=state.close, icon=":material/close:", type="tertiary")
+        return
+    with st.popover("Close this analysis", icon=":material/close:", type="tertiary"):
+        aside("Your unsaved changes will be lost, and there is no way back.")
+        st.button("Close without saving", on_click=state.close)
+
+
+def _other_work(in_use: Work | None) -> None:
+    for other in reversed(state.workspace().works):
+        if other is not in_use:
+            label = f"Back to {literal(other.analysis.cohort.name)}"
+            if other.analysis.reviews:
+                label += f", {count(len(other.analysis.reviews), 'decision')}"
+            st.button(
+                f"{label} (unsaved)" if other.unsaved else label, key=f"back-{other.number}", on_click=state.show,
+                args=(other,), icon=":material/undo:", type="tertiary", wrap=True,
+            )  # fmt: skip
+
+
+def _display(analysis: Analysis) -> None:
+    with st.expander("Display"):
+        if analysis.cohort.unit in DAYS_IN:
+            setting(
+                analysis, "shown_unit", st.selectbox, "Show time in", options=list(DAYS_IN), index=None,
+                placeholder=analysis.time_scale.unit,
+            )  # fmt: skip
+        time_setting(analysis, "axis_end", "Axis end", "Where time axes stop. It changes no result.")
+
+
+@st.fragment(run_every=24 * 3600)
+def _run_on_reconnecting() -> None:
+    """Only a page with a timer asks for a run when its connection returns.
+
+    After a long break the server has forgotten the page's widgets, and would ignore the first click or note.
+    """
+
+
+@st.fragment(run_every=1)
+def _compiling_notice() -> None:
+    if warm_up.compiling():
+        st.caption(":material/hourglass_top: Preparing the statistical routines. You can carry on meanwhile.")

@@ -4,7 +4,6 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis
-from survcore.analysis.simulated import analysis_of
 from survcore.cohort.wording import percent
 from survcore.figures.simulations import scenario_figure, sweep_figure
 from survcore.report.sections.outliers import exclusion_label
@@ -38,7 +37,7 @@ def censoring_experiment() -> None:
         share = st.selectbox("Share censored", kretowska.CENSORING, 3, percent, width=200)
         if st.button("Open this cohort in the other pages"):
             cohort = kretowska.simulate(model, share, noise_free, SEED)
-            _open(analysis_of(f"model-{model}.csv", cohort.X, cohort.y))
+            _open(Analysis.from_simulation(f"model-{model}.csv", cohort.X, cohort.y))
 
 
 def own_cohort_experiment() -> None:
@@ -84,7 +83,11 @@ def outlier_experiment() -> None:
         "page; DBHT and BHT are the paper's bootstrap tests. One-step deletion gives no score, so it has no AUC."
     )
     if st.button("Open this cohort in the other pages"):
-        _open(analysis_of(f"scenario-{number}.csv", *pinto.simulate_scenario(number, SEED, independent=independent)))
+        _open(
+            Analysis.from_simulation(
+                f"scenario-{number}.csv", *pinto.simulate_scenario(number, SEED, independent=independent)
+            )
+        )
 
 
 def _results() -> Results:

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from survcore import Cancelled, InputError, Settings, load
-from survcore.analysis import Upload, steps
-from survcore.analysis.simulated import analysis_of
+from survcore.analysis import Analysis, Upload, steps
 from survcore.calculator.making import calculator_of
 from survcore.simulate import kretowska, pinto
 from survcore.validation.cross_validation import FOREST
@@ -66,7 +65,7 @@ def test_new_patients_are_scored_by_the_forest_of_the_cohort(analysis):
 
 @pytest.mark.parametrize("cohort", [kretowska.simulate("a", 0, True), pinto.simulate_scenario(10, 0)])
 def test_a_simulated_cohort_opens_unchanged(cohort):
-    opened = analysis_of("made.csv", cohort.X, cohort.y).cohort
+    opened = Analysis.from_simulation("made.csv", cohort.X, cohort.y).cohort
     np.testing.assert_allclose(opened.X, cohort.X)
     np.testing.assert_allclose(opened.y["time"], cohort.y["time"])
     np.testing.assert_array_equal(opened.y["event"], cohort.y["event"])

@@ -8,7 +8,7 @@ import pytest
 
 import survcore
 from survcore.analysis import steps, storage
-from survcore.analysis.refitting import without_predictors
+from survcore.analysis.correction import without_predictors
 from survcore.analysis.steps import predicting
 from survcore.cli import main
 from survcore.cli.flags import as_flags

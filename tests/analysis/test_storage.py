@@ -1,6 +1,6 @@
 import json
 import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from io import BytesIO
 from pathlib import Path
 
@@ -51,6 +51,21 @@ def test_a_version_1_file_opens_whole():
         ("P3",),
     )
     assert not [note for note in opened.cohort.notes if "saved" in note.text]
+
+
+def test_a_version_2_file_opens_whole_with_its_settings_as_values():
+    opened = open_analysis((Path(__file__).parent / "version-2.survcore").read_bytes())  # saved by version 0.3.0
+    assert (len(opened.cohort), opened.cohort.X["stage"].cat.categories[0]) == (60, "III")
+    assert (opened.endpoints, opened.reviews) == (["Overall survival"], {"P3": Review("exclude", "Wrong date")})
+    assert opened.settings.label_of("I") == "n=1"
+    assert replace(opened.settings, group_labels={}) == Settings(
+        group="stage", treated="II", per={"marker": 2.5}, allowed_ranges={"noise": (-2, None), "marker": (-3, 3)},
+        horizon=40, seed=5, new_file_choices={"match": {"marker": "m"}},
+    )  # fmt: skip
+    assert len(steps.new_patients(opened).get().X) == 20
+    assert not [note for note in opened.cohort.notes if "saved" in note.text]
+    opened.change(group="marker")
+    assert (opened.settings.cut_points, opened.settings.group_labels) == ((0.5,), {"Up to 0.5": "Low"})
 
 
 @pytest.mark.parametrize("name", AS_READ)

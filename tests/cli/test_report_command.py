@@ -106,7 +106,7 @@ def test_endpoints_have_flags_and_keep_their_own_settings_in_the_choices(opened)
     table = as_table(*clinical())
     table = table.assign(relapse_days=table["days"] // 2 + 1, relapsed=table["died"] | table.index % 2)
     table.to_csv("two.csv", index=False)
-    endpoints = ["--endpoint-name", "Survival", "--add-endpoint", "Relapse", "relapsed", "time=relapse_days"]
+    endpoints = ["--endpoint-name", "Survival", "--add-endpoint", "Relapse", "--event relapsed --time relapse_days"]
     first = ["report", "two.csv", "-o", "r.html", "--time=days", "--event=died"]
     assert not main([*first, *endpoints, "--endpoint=Relapse", "--horizon=30", "--per", "marker=2"])
     opened[0].use_endpoint("Survival")

@@ -27,12 +27,12 @@ def compiling() -> bool:
 
 def compile_kernels() -> None:
     """Run every kernel, and draw every figure, once on a small made-up cohort."""
-    from survcore.analysis.simulated import analysis_of
+    from survcore.analysis import Analysis
     from survcore.report.contents import gather
     from survcore.simulate.pinto import simulate_scenario
 
     cohort = simulate_scenario(1, seed=0, n=80)
-    analysis = analysis_of("warm-up.csv", cohort.X, cohort.y)
+    analysis = Analysis.from_simulation("warm-up.csv", cohort.X, cohort.y)
     analysis.change(n_trees=20, n_bootstrap=20)
     gather(analysis, with_patients=True)
 
