@@ -7,7 +7,6 @@ from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import listing
 from survcore.runtime import InputError
 
-SHOWN = 16
 UNIT_ANSWERS = {unit.capitalize(): {"unit": unit} for unit in sorted(DAYS_IN, key=lambda unit: DAYS_IN[unit] < 1)}
 
 

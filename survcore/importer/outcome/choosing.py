@@ -23,7 +23,7 @@ from survcore.importer.questions import Question
 from survcore.runtime import InputError
 from survcore.stats.arrays import correlation
 
-_NO_DATE = re.compile(r"[0/.\-: t]+|[9/.\-: ]{6,}|.*\b(?:9999|2999|0001|1753|1800)\b.*|#n/a|-\d+|9{3,}(?:\.9)?|8{3,}")
+_NO_DATE = re.compile(r"[0/.\-: t]+|[9/.\-: ]{6,}|.*\b(?:9999|2999|0001|1753|1800)\b.*|#n/a")
 
 
 def choose_endpoint(sheet: Sheet, choices: Choices, offered: list[Endpoint], id_name: str) -> Endpoint:
@@ -84,7 +84,8 @@ def with_blanks(sheet: Sheet, rule: OutcomeRule) -> OutcomeRule:
         values = read_clock(column, rule.clocks[rule.event])
         unread = column.written.filter(np.isnan(values)).unique().to_pylist()
         found = [text for text in unread if _says_none(text.lower()) or text.lower() in column.conventions.missing]
-        found += column.written.filter(is_placeholder(values) & rule.dated).unique().to_pylist()
+        codes = is_placeholder(values) if rule.dated else np.isin(column.numbers.values, rule.clocks[rule.event].codes)
+        found += column.written.filter(codes).unique().to_pylist()
     return replace(rule, no_event_cells=tuple(dict.fromkeys(filter(None, [*rule.no_event_cells, *found]))))
 
 

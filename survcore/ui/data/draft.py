@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, Upload
-from survcore.analysis.correction import corrected, same_people
+from survcore.analysis.correction import corrected
 from survcore.cohort import Cohort
 from survcore.importer import SAMPLES, Attempt, Choices, Question, Reading, interpret, read_sheet
 from survcore.importer.cells.sheet import Sheet
@@ -149,7 +149,6 @@ class Draft:
 
     def successor(self) -> Analysis | None:
         """The analysis that the user's change leads to."""
-        self.confirmed = self.confirmed or self._corrects(state.current())
         if not (self.wanted and self.cohort and self.confirmed):
             return None
         if self.analysis is not None and self.analysis is state.current():
@@ -157,13 +156,6 @@ class Draft:
                 return corrected(self.analysis, Upload(self.name, self.data), self.cohort)
             return self.analysis.reread(self.cohort)
         return Analysis(self.data, self.cohort, planted=self.planted)
-
-    def _corrects(self, in_use: Analysis | None) -> bool:
-        """Whether this is the file in use again, with a column lost or renamed but its outcome read as before."""
-        if not (in_use and self.cohort and self.previous is None):
-            return False
-        alike = all(self.cohort.choices.get(key) == in_use.cohort.choices.get(key) for key in _OUTCOME)
-        return alike and not self.suggested and same_people(in_use, Analysis(self.data, self.cohort))
 
     def key(self, name: str) -> str:
         return f"data-{self.number}-{name}"
