@@ -1,4 +1,4 @@
-"""Hazard ratios: forest plots, a spline's curve, and an effect over time."""
+"""Hazard ratios: forest plots, a spline's curve, an effect over time, and the fit of time ratios."""
 
 from itertools import cycle
 from typing import Any
@@ -9,9 +9,26 @@ import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.figures.theme import BLUE, PALETTE, distinct_names, error_bars, faded, figure, guide, plain, row_axis
-from survcore.regression.hazard_ratios import ratio_text
+from survcore.regression.hazard_ratios import HazardRatios, ratio_text
+from survcore.regression.time_ratios import TimeRatios
 
 WIDEST = 1e4  # limits beyond this, or one over it, run off the axis
+MOST_PLOTTED = 40
+
+
+def hazard_ratios_figure(found: HazardRatios) -> go.Figure:
+    plotted = found.table[found.table["reason"] == ""].nsmallest(MOST_PLOTTED, "p").sort_index()
+    return forest_figure(list(found.names[plotted.index]), plotted, f"{found.kind} ratio, with 95% limits")
+
+
+def time_ratios_figure(found: TimeRatios) -> go.Figure:
+    """Observed against predicted risk, from the Cox-Snell residuals of each distribution."""
+    traces = [
+        {"x": risks.index, "y": risks, "name": f"{name}, AIC {found.aic[name]:,.0f}", "mode": "lines", "line": {"color": colour}}
+        for (name, risks), colour in zip(found.calibration.items(), PALETTE, strict=False)
+    ]
+    axis = {"tickformat": ".0%", "range": [0, 1]}
+    return figure(traces, "Predicted risk", "Observed risk", shapes=[guide(0, 0, 1, 1)], xaxis=axis, yaxis=axis)
 
 
 def forest_figure(
@@ -62,18 +79,16 @@ def spline_figure(curve: pd.DataFrame, reference: str) -> go.Figure:
     return _against_one(traces, curve, plain(curve.index.name, 70), f"Hazard ratio against {plain(reference)}")
 
 
-def over_time_figure(table: pd.DataFrame, names: pd.Series, scale: TimeScale) -> go.Figure:
-    """One predictor's rows of `HazardRatios.over_time`, and the name of each."""
-    traces, labels = [], list(names.unique())
+def over_time_figure(table: pd.DataFrame, scale: TimeScale) -> go.Figure:
+    """One predictor's rows of `HazardRatios.over_time`, with a column for the `name` of each."""
+    traces, labels = [], list(table["name"].unique())
     for name, label, colour in zip(labels, distinct_names(labels, 50), cycle(PALETTE)):
-        periods = table[names == name]
-        times = scale.show(periods[["start", "end"]].to_numpy().ravel())
-        steps, known = periods.iloc[np.arange(len(periods)).repeat(2)], periods["p"].notna().to_numpy().repeat(2)
+        periods = table[table["name"] == name].reset_index()
         # Each run of periods with an estimate is drawn alone, so that no band crosses one without.
-        for place, run in enumerate(
-            np.split(np.flatnonzero(known), np.flatnonzero(np.diff(np.flatnonzero(known)) > 1) + 1)
-        ):
-            traces += _shaded(times[run], steps.iloc[run], "" if place else plain(label), colour)
+        runs = periods.dropna(subset="p").groupby(periods["p"].isna().cumsum())
+        for place, (_, run) in enumerate(runs):
+            times = scale.show(run[["start", "end"]].to_numpy().ravel())
+            traces += _shaded(times, run.loc[run.index.repeat(2)], "" if place else plain(label), colour)
     span = scale.show(np.array([table["start"].min(), table["end"].max()]))
     return _against_one(traces, table, scale.label, "Hazard ratio", range=span)
 

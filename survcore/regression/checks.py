@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Sample, drop_statistic
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
-from survcore.regression.terms import Spline
+from survcore.regression.design import Spline
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import CoxFit, Likelihood, ProportionalHazardsTest
@@ -32,7 +32,7 @@ def linearity_tests(fit: CoxFit, numbers: dict[str, int], progress: Progress) ->
         progress(0)
         values = fit.x[:, column]
         try:
-            terms = Spline.of(pd.Series(values)).basis(values)[:, :-1]  # the line stands for the last
+            terms = Spline.of(values).basis(values)[:, :-1]  # the line stands for the last
         except InputError:  # too few of its values differ
             continue
         term_means = likelihood.means(terms)
@@ -55,7 +55,9 @@ class Checks:
     """Gathered from the fits to the first few imputations."""
 
     def __init__(self, sample: Sample, progress: Progress) -> None:
-        self._columns, self._progress = sample.comparisons.columns, progress
+        self._design = design = sample.design
+        self._columns = {name: design.involving(name) for name in design.encoder.names}
+        self._progress = progress
         self._sampled = sample.outcome.is_sampled  # then no likelihood-ratio test holds
         self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 2e5 else FEWEST_IMPUTATIONS
         self._ph_tests: list[ProportionalHazardsTest] = []
@@ -81,12 +83,13 @@ class Checks:
         return Proportionality(each, test.p_value(sound), changing)
 
     def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:
-        """Each predictor's p, for all its columns together.
+        """Each predictor's p, for all its columns together; and then each interaction's.
 
         Wald's test fails when a group has no events, and is too eager when a group is small. There the likelihood
         ratio replaces it, or must agree.
         """
-        fitted = {name: columns[found.reasons[columns] != COLLINEAR] for name, columns in self._columns.items()}
+        tested = self._design.columns | self._columns
+        fitted = {name: columns[found.reasons[columns] != COLLINEAR] for name, columns in tested.items()}
         tests = pd.Series({name: found.wald(columns) for name, columns in fitted.items()}, dtype=float)
         separated = [name for name, columns in fitted.items() if (found.reasons[columns] == INFINITE).any()]
         errors = np.sqrt(np.diag(found.within))
@@ -101,7 +104,7 @@ class Checks:
     def linearity(self, found: Estimates, numbers: Sequence[str]) -> pd.Series:
         """For each of these numbers that has a ratio, the p of a curve against its straight line."""
         fitted = [name for name in numbers if not found.reason(self._columns[name])]
-        places = {name: int(self._mask(self._columns[name]).argmax()) for name in fitted}
+        places = {name: int(self._mask(self._design.columns[name]).argmax()) for name in fitted}
         return linearity_tests(self._first, places, self._progress) if places else pd.Series(dtype=float)
 
     def overall_test(self, found: Estimates) -> float:

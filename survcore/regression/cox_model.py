@@ -1,4 +1,8 @@
-"""A Cox model that stays meaningful on hard cohorts, and says what it did about them."""
+"""The Cox model that predicts. It stays meaningful on hard cohorts, and says what it did about them."""
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -6,94 +10,237 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort import Encoder, Predictor
 from survcore.regression.cause_specific import CauseSpecificModel
-from survcore.regression.design import CoxDesign, leading_axes
-from survcore.regression.features import Features, recorded_name
-from survcore.runtime import Progress, span
-from survcore.stats.cox import Baseline, CoxFit, fit_cox, independent_columns
-from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets
+from survcore.regression.design import leading_axes
+from survcore.regression.estimates import COLLINEAR, CONSTANT, Estimates, Sample, equation
+from survcore.regression.prediction import Predictors
+from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.absolute_risk import Hazards
+from survcore.stats.cox import NORMAL, Baseline, CoxFit, Likelihood, fit_cox, independent_columns
+from survcore.stats.outcome import Outcome, OutcomeLike, outcome
+from survcore.stats.risk_sets import RiskSets, curve_start, risk_sets
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
 EVENTS_PER_DEGREE = 5  # and keeps at least this many events for each effective coefficient
 MAX_TERMS = 500
 SEPARATION_PENALTY = 1.0  # a prior deviation of 2 on the log hazard ratio between two levels
-CONSTANT = "it does not vary"
-COLLINEAR = "it follows from other predictors"
+LASSO_FOLDS = 5
+LASSO_PENALTIES = 25
 
 
 class CoxModel(CauseSpecificModel):
-    """Cox's proportional hazards model.
+    """Cox's proportional hazards model: that of `hazard_ratios`, as an estimator that predicts.
 
     With ten or more events a coefficient it is the ordinary fit. With fewer it takes the ridge penalty of highest
-    marginal likelihood. With more terms than patients it is fitted to principal components.
+    marginal likelihood. With more terms than patients it is fitted to principal components. A new patient's outcome is
+    not known, so gaps are not imputed: a gap takes the median, or each level's share, in fitting and predicting alike.
+
+    Parameters
+    ----------
+    strata, splines, interactions, cuts, complete_cases : as for `hazard_ratios`. A patient whose stratum is missing or
+        new gets the baseline of all strata together.
+    select : let the lasso choose the predictors and shrink their coefficients, with a cross-validated penalty.
+    terms : the columns of `X` to use, besides those named above. By default all.
+    ordinary : always use Efron's rule and each first level as the reference, and give no gap a term.
+
+    Attributes
+    ----------
+    names_ : the predictors that a patient must give; with `select`, those that were kept.
+    design_, strata_ : how they become terms and strata.
+    coef_ : the coefficients of the terms of `design_.matrix`. `coefficients` has them in the predictors' units.
+    rotation_ : terms by the columns of `fit_`, which are the terms that were kept or their principal components.
+    baselines_ : the cumulative hazard of each stratum, and last that of all together.
+    notes : sentences on whatever was dropped, pooled, reduced or penalised.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> model = survcore.CoxModel(strata=["Menopause"], splines=["Positive nodes"]).fit(cohort.X, cohort.y)
+    >>> model.predict_survival(cohort.X[:3], [1826]).shape
+    (3, 1)
+
+    References
+    ----------
+    Cox (1972), Regression models and life-tables. Simon, Friedman, Hastie and Tibshirani (2011), Regularization paths
+    for Cox's proportional hazards model via coordinate descent.
     """
 
+    def __init__(
+        self,
+        strata: Collection[str] = (),
+        splines: Collection[str] = (),
+        interactions: Collection[Sequence[str]] = (),
+        select: bool = False,
+        *,
+        terms: Collection[str] = (),
+        cuts: Mapping[str, Sequence[float]] | None = None,
+        complete_cases: bool = False,
+        ordinary: bool = False,
+    ) -> None:
+        self.strata = strata
+        self.splines = splines
+        self.interactions = interactions
+        self.select = select
+        self.terms = terms
+        self.cuts = cuts
+        self.complete_cases = complete_cases
+        self.ordinary = ordinary
+
+    @one_blas_thread
+    def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
+        """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.outcome`."""
+        done = 0.8 if self.select else 0.2
+        self.kept_: list[str] | None = None
+        if self.select:
+            candidates = Sample.unimputed(X, y, **self.shape())
+            self.n_candidates_ = candidates.frame.shape[1]
+            self.alpha_, self.kept_ = _lasso_choice(candidates, span(progress, 0, done))
+        self.sample_ = sample = Sample.unimputed(X, y, gap_terms=True, ordinary=self.ordinary, **self.shape())
+        self.design_ = sample.design
+        self.strata_ = sample.stratification
+        self.names_ = [*sample.frame, *sample.stratified_by]
+        super().fit(sample.frame, sample.outcome, span(progress, done, 1))
+        self.order_ = sample.order[self.order_]
+        self._remember(X, y)
+        return self
+
+    def shape(self) -> dict[str, Any]:
+        """The keywords of `hazard_ratios` for this model; once it is fitted, without what the lasso dropped."""
+        shape = {name: getattr(self, name) for name in ("strata", "splines", "interactions", "cuts", "complete_cases")}
+        return shape | {"terms": self.terms, "among": vars(self).get("kept_")}
+
+    def log_hazard_ratio(self, X: Predictors) -> np.ndarray:
+        """Each patient's linear predictor, against a typical training patient of their stratum."""
+        return self._weighted_terms(X).sum(axis=1)
+
+    def contributions(self, X: Predictors) -> pd.DataFrame:
+        """What each predictor, informative gap and interaction adds to `log_hazard_ratio`, as a nomogram shows it."""
+        terms = self._weighted_terms(X)
+        return pd.DataFrame({name: terms[:, own].sum(axis=1) for name, own in self.design_.columns.items()})
+
+    def hazards(self, X: Predictors) -> Hazards:
+        if self.strata_.table.empty:
+            return super().hazards(X)
+        count = len(self.baselines_)
+        membership = np.equal.outer(self.strata_.codes(self._named(X)) % count, np.arange(count)) * 1.0
+        return Hazards.stratified(self.baseline, self.baselines_, membership, self.log_hazard_ratio(X))
+
+    @property
+    def covariance_(self) -> np.ndarray:
+        """Of `coef_`. It is robust if the outcome has weights or clusters."""
+        return self.rotation_ @ self.fit_.variance()[0] @ self.rotation_.T
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The equation's terms, in the predictors' own units."""
+        used = self.rotation_.any(axis=1)
+        fit = self.coef_[used], self.covariance_[np.ix_(used, used)], NORMAL
+        return equation(self.design_, Estimates.pooled([fit], np.where(used, "", COLLINEAR)))
+
+    def baseline_survival(self, times: ArrayLike) -> pd.DataFrame:
+        """Strata by times, for a patient in whom each term of `coefficients` is zero."""
+        return self.sample_.baseline_survival(self.baselines_[:-1], self.coef_, times)
+
+    def _named(self, X: Predictors) -> pd.DataFrame:
+        return X if isinstance(X, pd.DataFrame) else Encoder(tuple(map(Predictor, self.X_))).align(X)
+
+    def _weighted_terms(self, X: Predictors) -> np.ndarray:
+        x = self.design_.matrix(self._named(X))
+        x *= self.coef_  # not a matrix product, which can round equal rows differently and so break their ties
+        return x
+
     def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
-        self.names_, self.gaps_ = list(frame), list[str]()
-        if outcome is not None and frame.isna().to_numpy().any():
-            self.gaps_ = Features.learn(frame, outcome=outcome)[0].gap_names
-        self.design_, x = CoxDesign.learn(self._with_gaps(frame), self.order_, span(progress, 0, 0.2))
-        self.notes = self.design_.notes
-        self.rotation_: np.ndarray | None = None
-        x = self._drop(x, self.design_.constant, CONSTANT)
-        if x.shape[1] >= min(len(x), MAX_TERMS):
-            x = self._reduce(x, span(progress, 0.2, 0.4))
-        else:
-            x = self._drop(x, ~independent_columns(x, sets, span(progress, 0.2, 0.4)), COLLINEAR)
-        self.fit_ = self._fit(x, sets, span(progress, 0.4, 1))
-        return self.fit_.likelihood.baseline
-
-    def log_hazard_ratio(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        """Log hazard ratios against a typical training patient: higher is worse."""
-        beta = self.term_coefficients(self.fit_.beta)
-        x = self.design_.matrix(self._with_gaps(X))
-        x *= beta  # not a matrix product, which can round equal rows differently and so break their ties
-        return x.sum(axis=1)
-
-    def term_coefficients(self, beta: np.ndarray) -> np.ndarray:
-        """Coefficients of the columns of `fit_`, as coefficients of the terms of `design_`."""
-        return beta if self.rotation_ is None else self.rotation_ @ beta
-
-    def _with_gaps(self, X: pd.DataFrame | ArrayLike) -> pd.DataFrame | ArrayLike:
-        """The table, and after it whether each predictor of `gaps_` was recorded."""
-        if not self.gaps_:
-            return X
-        frame = Encoder(tuple(map(Predictor, self.names_))).align(X)
-        return frame.assign(**{recorded_name(name): frame[name].notna().astype(float) for name in self.gaps_})
-
-    def _drop(self, x: np.ndarray, dropped: np.ndarray, reason: str) -> np.ndarray:
-        if not dropped.any():
-            return x
-        self.notes.append(f"Left out of the Cox model, because {reason}: {self.design_.name(dropped)}.")
-        self.design_ = self.design_.select(~dropped)
-        return x[:, ~dropped]
-
-    def _reduce(self, x: np.ndarray, progress: Progress) -> np.ndarray:
-        self.rotation_ = leading_axes(x, progress)
-        self.notes.append(
-            f"The Cox model has {x.shape[1]:,} terms for {len(x):,} patients, so it uses their "
-            f"{self.rotation_.shape[1]} leading principal components."
-        )
-        return x @ self.rotation_
+        sample = self.sample_
+        self.notes = sample.notes
+        rows, own_sets = self.order_, sets
+        if sample.strata is not None:
+            rows = rows[np.argsort(sample.strata[rows], kind="stable")]
+            own_sets = risk_sets(sets.outcome[np.argsort(self.order_)[rows]], sample.strata[rows])
+        self.fit_ = self._fit(sample.x.T[:, rows].T, own_sets, progress)
+        self.coef_ = self.rotation_ @ self.fit_.beta
+        pooled = Likelihood(sets, (sample.x @ self.coef_)[self.order_])
+        start = curve_start(sets.outcome)
+        self.baselines_ = self.fit_.likelihood.baselines(start) + pooled.baselines(start)
+        return pooled.baseline
 
     def _fit(self, x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:
+        """Fit the terms that can be estimated, with whatever penalty they need, and set `rotation_`."""
+        kept = self._without(self.design_.constant, CONSTANT)
+        reduced = not self.select and kept.sum() >= min(len(x), MAX_TERMS)
+        if self.select:
+            lasso = np.abs(_lasso(x, sets.outcome, alphas=[self.alpha_]).coef_[:, 0]) if kept.any() else kept
+            kept = lasso > 0
+        elif not reduced:
+            kept &= self._without(kept & ~independent_columns(x, sets, span(progress, 0, 0.3)), COLLINEAR)
+        x = x if kept.all() else x[:, kept]
+        axes = leading_axes(x, span(progress, 0, 0.3)) if reduced else np.eye(kept.sum())
+        self.rotation_ = np.zeros((len(kept), axes.shape[1]))
+        self.rotation_[kept] = axes
+        if self.select:
+            self.notes.append(
+                f"The lasso kept {len(self.design_.encoder.names):,} of {self.n_candidates_:,} predictors, and shrinks "
+                "their coefficients."
+            )
+            # A ridge penalty of λ / |β| has the lasso's solution (Tibshirani 1997), and takes any kind of risk set.
+            return fit_cox(x, sets, len(x) * self.alpha_ / lasso[kept], progress=span(progress, 0.3, 1))
+        if reduced:
+            self.notes.append(
+                f"The Cox model has {x.shape[1]:,} terms for {len(x):,} patients, so it uses their "
+                f"{axes.shape[1]} leading principal components."
+            )
+            x = x @ axes
         events = int(sets.event.sum())
         if events < EVENTS_PER_COEFFICIENT * x.shape[1]:
-            fit = _fit_ridge(x, sets, progress)
+            fit = _fit_ridge(x, sets, span(progress, 0.3, 1))
             self.notes.append(
                 f"There are only {events:,} events for {x.shape[1]:,} coefficients, so the Cox model is shrunk by a "
                 f"ridge penalty to the worth of {fit.degrees_of_freedom:.1f} coefficients."
             )
             return fit
-        fit = fit_cox(x, sets, progress=span(progress, 0, 0.8))
+        fit = fit_cox(x, sets, progress=span(progress, 0.3, 0.9))
         if not fit.diverging.any():
             return fit
-        names = self.design_.name(fit.diverging) if self.rotation_ is None else "some components"
+        names = "some components" if reduced else self.design_.name(self.rotation_ @ fit.diverging)
         self.notes.append(
             f"The Cox model would give an infinite effect to {names}, as happens when a group has no events. "
             "A mild penalty keeps it finite."
         )
-        return fit_cox(x, sets, SEPARATION_PENALTY * fit.diverging, progress=span(progress, 0.8, 1))
+        return fit_cox(x, sets, SEPARATION_PENALTY * fit.diverging, progress=span(progress, 0.9, 1))
+
+    def _without(self, dropped: np.ndarray, reason: str) -> np.ndarray:
+        if dropped.any():
+            self.notes.append(f"Left out of the Cox model, because {reason}: {self.design_.name(dropped)}.")
+        return ~dropped
+
+
+def _lasso(x: np.ndarray, followed: Outcome, **path: Any) -> Any:
+    """scikit-survival's Coxnet, fitted. It knows nothing of strata, late entry or weights."""
+    from sksurv.linear_model import CoxnetSurvivalAnalysis
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # that no term was kept
+            net = CoxnetSurvivalAnalysis(l1_ratio=1.0, tol=1e-6, **path)
+            return net.fit(x, outcome(followed.time, followed.event))
+    except (ArithmeticError, ValueError):
+        raise InputError("The lasso cannot be fitted to so few events or predictors. Choose the predictors.") from None
+
+
+def _lasso_choice(sample: Sample, progress: Progress) -> tuple[float, list[str]]:
+    """The penalty of highest cross-validated likelihood (Verweij and van Houwelingen 1993), and what it keeps."""
+    x, followed, strata = sample.x, sample.outcome, sample.strata
+    lightest = 0.15 if x.shape[1] > followed.event.sum() / 2 else 0.01
+    whole = _lasso(x, followed, n_alphas=LASSO_PENALTIES, alpha_min_ratio=lightest)
+    sets = risk_sets(followed, strata)
+    folds = (np.arange(len(x)) if followed.cluster is None else followed.cluster) % LASSO_FOLDS
+    gains = []
+    for fold in range(LASSO_FOLDS):
+        progress((fold + 1) / (LASSO_FOLDS + 1))
+        training = folds != fold
+        own = risk_sets(followed[training], None if strata is None else strata[training])
+        risks = x @ _lasso(x[training], own.outcome, alphas=whole.alphas_).coef_
+        gains.append([Likelihood(sets, risk).value - Likelihood(own, risk[training]).value for risk in risks.T])
+    best = np.argmax(list(map(sum, zip(*gains, strict=False))))  # a path may end early
+    design = sample.design
+    return whole.alphas_[best], [name for name in sample.frame if whole.coef_[design.involving(name), best].any()]
 
 
 def _fit_ridge(x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:

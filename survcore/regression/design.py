@@ -1,111 +1,335 @@
-"""Predictors as the columns of a Cox model: centred, scaled, and free of what cannot be estimated."""
+"""The design matrix of a Cox model: predictors as straight lines, splines, levels and products, centred and scaled."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.cohort.encoding import Encoder, Predictor
-from survcore.cohort.levels import pool_name, split_rare
+from survcore.cohort.encoding import Encoder, as_frame
+from survcore.cohort.levels import SMALLEST_SHARED, pool_name, split_rare
 from survcore.cohort.wording import listing
-from survcore.runtime import Progress, require_memory, span
+from survcore.regression.features import recorded_name
+from survcore.runtime import InputError, Progress, require_memory, span
 from survcore.stats.arrays import chunks, gram
 
+KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's
+FEWEST_OTHERS = 10  # patients who differ from the commonest value
+EVENTS_IN_REFERENCE = 5
 MAX_LEVELS = 50
 MAX_COMPONENTS = 200
 
 
+class Spline(NamedTuple):
+    """A natural (restricted) cubic spline, which is straight beyond its first and last knots."""
+
+    knots: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, name: str = "") -> "Spline":
+        known = values[~np.isnan(values)]
+        distinct, counts = np.unique(known, return_counts=True)
+        if len(distinct) < 3:
+            raise InputError(f"{name!r} has too few different values for a curve. Take it off that list.")
+        # Of a few values, each knot must be one, or the terms could outnumber them.
+        method: Literal["linear", "nearest"] = "linear" if len(distinct) > 4 else "nearest"
+        knots = np.unique(np.quantile(known, KNOT_QUANTILES, method=method))
+        if len(knots) < 3:  # most patients share one value, such as zero: that is a knot, and the others' give the rest
+            commonest = distinct[counts.argmax()]
+            others = known[known != commonest]
+            if len(others) < FEWEST_OTHERS:
+                raise InputError(f"Too few patients differ in {name!r} for a curve. Take it off that list.")
+            knots = np.union1d(commonest, np.quantile(others, KNOT_QUANTILES[1:], method=method))
+        return cls(knots if len(knots) >= 3 else distinct[[0, len(distinct) // 2, -1]])
+
+    def basis(self, values: np.ndarray) -> np.ndarray:
+        """Values by knots but the first. A column's coefficient is the curve's height at its knot, above the first."""
+        from scipy.interpolate import CubicSpline
+
+        curves = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:], bc_type="natural")
+        inside = values.clip(self.knots[0], self.knots[-1])
+        return curves(inside) + curves(inside, 1) * (values - inside)[:, None]
+
+    @property
+    def bends(self) -> np.ndarray:
+        """Combinations of the coefficients that are all zero for a straight line."""
+        slopes = np.diff(self.basis(self.knots), axis=0) / np.diff(self.knots)[:, None]
+        return np.diff(slopes, axis=0) * np.ptp(self.knots)
+
+
+class Levels(NamedTuple):
+    """A term for each level but the reference. A level is a range of a number, or of a category's codes."""
+
+    cuts: np.ndarray  # the upper end of each range but the last
+    groups: np.ndarray  # each range's place in `names`; the rarest of many share one
+    names: list[str]  # the reference first
+    shares: np.ndarray  # of the patients with a value; a gap counts as each level by its share
+
+    @classmethod
+    def of(
+        cls, values: np.ndarray, cuts: np.ndarray, names: Sequence[str], event: np.ndarray | None, least_events: int
+    ) -> "Levels":
+        """The first range is the reference, unless `event` shows that it is too small or has too few events."""
+        known = ~np.isnan(values)
+        ranges = np.searchsorted(cuts, values[known])
+        patients = np.bincount(ranges, minlength=len(names))
+        first = 0
+        if event is not None:
+            first = _usable_reference(patients, np.bincount(ranges, event[known], len(names)), least_events)
+        others = np.delete(np.arange(len(names)), first)
+        own, rare = split_rare(patients[others], MAX_LEVELS - 1)
+        named = [first, *others[own]]
+        groups = np.full(len(names), len(named))
+        groups[named] = range(len(named))
+        labels = [names[place] for place in named] + ([pool_name(len(rare))] if len(rare) else [])
+        return cls(cuts, groups, labels, np.bincount(groups, patients) / max(len(ranges), 1))
+
+    def level(self, values: np.ndarray) -> np.ndarray:
+        """Each value's place in `names`; −1 for a gap."""
+        return np.where(np.isnan(values), -1, self.groups[np.searchsorted(self.cuts, values)])
+
+    def basis(self, values: np.ndarray) -> np.ndarray:
+        return np.vstack([np.eye(len(self.names)), self.shares])[self.level(values), 1:]
+
+    @property
+    def examples(self) -> np.ndarray:
+        """A value in each level."""
+        return np.r_[self.cuts, np.inf][np.unique(self.groups, return_index=True)[1]]
+
+
+def _usable_reference(patients: np.ndarray, events: np.ndarray, least_events: int) -> int:
+    """The first level, or else the largest that can serve. Of two levels either is as good as the other."""
+    large = patients >= SMALLEST_SHARED
+    usable = large & (events >= least_events)
+    if not usable.any():
+        usable = large & (events > 0)
+    return 0 if usable[0] or (len(usable) == 2 and large[0]) else int(np.argmax(patients * usable))
+
+
 class Term(NamedTuple):
-    """One column of the design: a number, or one level of a category against its reference."""
+    """One column of the design."""
 
-    predictor: int
-    level: str | None = None
+    predictor: int  # its place among the keys of `CoxDesign.columns`
+    level: str | None = None  # of a category, or of a product in words
 
 
-@dataclass(frozen=True)
+def product_name(pair: Sequence[str]) -> str:
+    return " × ".join(pair)
+
+
+@dataclass(eq=False)
 class CoxDesign:
-    """A gap takes the training median, or each level's share. A category's rarest levels share one term."""
+    """How predictors become terms. A gap takes the training median, or each level's share.
+
+    "Codes" are predictors as `Encoder.codes` gives them. A number enters an interaction as a straight line, even if its
+    own effect is a spline, as Harrell (2015) advises.
+
+    Attributes
+    ----------
+    bases : the predictors that are not straight lines.
+    gaps : the predictors that also have a term for not having been recorded.
+    centre, scale : of each term. A constant term has an infinite scale.
+    """
 
     encoder: Encoder
-    terms: tuple[Term, ...]
-    members: tuple[tuple[int, ...], ...]  # the codes of the levels that each term stands for
-    centre: np.ndarray
-    scale: np.ndarray
+    bases: dict[str, Spline | Levels]
+    interactions: list[tuple[str, str]]
+    gaps: list[str]
+    centre: np.ndarray = field(init=False)
+    scale: np.ndarray = field(init=False)
 
     @classmethod
     def learn(
-        cls, X: pd.DataFrame | ArrayLike, order: np.ndarray, progress: Progress | None = None
+        cls,
+        X: pd.DataFrame | ArrayLike,
+        order: np.ndarray | slice,
+        progress: Progress | None = None,
+        *,
+        event: np.ndarray | None = None,
+        splines: Collection[str] = (),
+        cuts: Mapping[str, Sequence[float]] = {},
+        interactions: Collection[tuple[str, str]] = (),
+        gaps: Collection[str] = (),
     ) -> tuple["CoxDesign", np.ndarray]:
         """The design, and the matrix of the rows of `X` in this `order`. A constant column becomes all zero."""
-        encoder = Encoder.fit(X)
-        places = [(index, *level) for index, found in enumerate(encoder.predictors) for level in _levels(found)]
-        terms, members = tuple(Term(*place[:2]) for place in places), tuple(place[2] for place in places)
-        design = cls(encoder, terms, members, np.zeros(len(terms)), np.ones(len(terms)))
-        x = design.matrix(X, order, span(progress, 0, 0.7))
-        for columns in chunks(x.shape[1], len(x), span(progress, 0.7, 1)):
+        frame = as_frame(X)
+        encoder = Encoder.fit(frame)
+        codes = encoder.codes(frame)
+        bases: dict[str, Spline | Levels] = {}
+        for (name, levels, *_), values in zip(encoder.predictors, codes.T, strict=True):
+            if levels and (name in splines or name in cuts):
+                raise InputError(f"{name!r} is not a number, so it cannot have a curve or a cut. Take it off that list.")
+            if name in splines:
+                bases[name] = Spline.of(values, name)
+            elif name in cuts:
+                ends = np.unique(cuts[name])
+                bases[name] = Levels.of(values, ends, range_names(ends), event, 1)
+            elif len(levels) > 1:
+                # Plain text has no chosen order, so more is asked of its first level.
+                least = 1 if frame[name].dtype == "category" else EVENTS_IN_REFERENCE
+                bases[name] = Levels.of(values, np.arange(len(levels) - 1), levels, event, least)
+        design = cls(encoder, bases, list(interactions), list(gaps))
+        return design, design._learn_scale(design._unscaled(codes.T[:, order].T), span(progress, 0, 1))
+
+    def _learn_scale(self, x: np.ndarray, progress: Progress) -> np.ndarray:
+        # The centre is the median, as one enormous value would drag a mean away until everyone's hazard overflowed.
+        self.centre = self._unscaled(self.reference[None])[0]
+        self.scale = np.ones(x.shape[1])
+        is_level = np.isin([term.predictor for term in self.terms], list(map(self.place, self.levels)))
+        for columns in chunks(x.shape[1], len(x), progress):
             part = x[:, columns]
             low, high = part.min(axis=0), part.max(axis=0)
             # A rare yes-or-no column divided by its small deviation would escape a ridge penalty.
-            binary = ((part == low) | (part == high)).all(axis=0) | [bool(codes) for codes in members[columns]]
+            binary = ((part == low) | (part == high)).all(axis=0) | is_level[columns]
             constant = high - low <= 1e-13 * np.abs(high)
-            # One enormous value would drag a mean away from everyone else, until their hazards overflowed.
-            medians = [encoder.predictors[term.predictor].median for term in terms[columns]]
-            design.centre[columns] = np.where(binary, part.mean(axis=0), medians)
-            design.scale[columns] = np.where(constant, np.inf, np.where(binary, (high - low) / 2, _spread(part)))
-            part -= design.centre[columns]
-            part /= design.scale[columns]
-        return design, x
-
-    def matrix(
-        self, X: pd.DataFrame | ArrayLike, rows: np.ndarray | slice = slice(None), progress: Progress | None = None
-    ) -> np.ndarray:
-        report, frame = span(progress, 0, 1), self.encoder.align(X)
-        require_memory(24 * len(frame) * len(self.terms), "The Cox model", "Use fewer predictors.")
-        report(0)
-        codes = self.encoder.codes(frame)
-        owners = np.array([term.predictor for term in self.terms], int)
-        x = np.empty((len(codes), len(self.terms)), order="F")
-        for columns in chunks(len(owners), len(codes), report):
-            part = codes.T[owners[columns]][:, rows]
-            gaps, fills = np.isnan(part), np.empty((len(part), 1))
-            for place, (owner, members) in enumerate(zip(owners[columns], self.members[columns], strict=True)):
-                predictor = self.encoder.predictors[owner]
-                fills[place] = sum(predictor.shares[code] for code in members) if members else predictor.median
-                if members:
-                    part[place] = np.isin(part[place], members)
-            np.copyto(part, fills, where=gaps)
-            x[:, columns] = (part.T - self.centre[columns]) / self.scale[columns]
+            self.centre[columns] = np.where(binary, part.mean(axis=0), self.centre[columns])
+            self.scale[columns] = np.where(constant, np.inf, np.where(binary, (high - low) / 2, _spread(part)))
+            part -= self.centre[columns]
+            part /= self.scale[columns]
         return x
 
-    def select(self, kept: np.ndarray) -> "CoxDesign":
-        columns = np.flatnonzero(kept)
-        return replace(
-            self,
-            terms=tuple(self.terms[column] for column in columns),
-            members=tuple(self.members[column] for column in columns),
-            centre=self.centre[kept],
-            scale=self.scale[kept],
-        )
+    @cached_property
+    def labels(self) -> dict[str, Sequence[str | None]]:
+        """The `level` of each term, by predictor, then by informative gap, then by interaction."""
+        labels: dict[str, Sequence[str | None]] = dict.fromkeys(self.encoder.names, (None,))
+        for name, basis in self.bases.items():
+            labels[name] = basis.names[1:] if isinstance(basis, Levels) else [None] * (len(basis.knots) - 1)
+        labels |= {recorded_name(name): [None] for name in self.gaps}
+        for pair in self.interactions:
+            labels[product_name(pair)] = list(map(product_name, product(*map(self._factor_words, pair))))
+        return labels
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return [Term(place, level) for place, levels in enumerate(self.labels.values()) for level in levels]
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The places of the terms, under the same names as `labels`."""
+        ends = np.cumsum([0, *map(len, self.labels.values())])
+        return {name: np.arange(*own) for name, own in zip(self.labels, pairwise(ends), strict=True)}
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """The codes of a patient at each number's median and in each reference level."""
+        codes = np.array([predictor.median for predictor in self.encoder.predictors])
+        for name, basis in self.levels.items():
+            codes[self.place(name)] = basis.examples[0]
+        return codes
+
+    @cached_property
+    def levels(self) -> dict[str, Levels]:
+        return {name: basis for name, basis in self.bases.items() if isinstance(basis, Levels)}
+
+    @property
+    def splines(self) -> dict[str, Spline]:
+        return {name: basis for name, basis in self.bases.items() if isinstance(basis, Spline)}
 
     @property
     def constant(self) -> np.ndarray:
         return np.isinf(self.scale)
 
+    def place(self, name: str) -> int:
+        """A predictor's column among the codes."""
+        return self.terms[self.columns[name][0]].predictor
+
+    def pairs_with(self, name: str) -> list[tuple[str, str]]:
+        return [pair for pair in self.interactions if name in pair]
+
+    def partners(self, name: str) -> list[str]:
+        """The predictors on which this one's effect may depend."""
+        return [other for pair in self.pairs_with(name) for other in pair if other != name]
+
+    def involving(self, name: str) -> np.ndarray:
+        """The columns of a predictor and of its interactions."""
+        return np.concatenate([self.columns[key] for key in (name, *map(product_name, self.pairs_with(name)))])
+
+    def matrix(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+        """Patients by terms."""
+        return self.expand(self.encoder.codes(X))
+
+    def expand(self, codes: np.ndarray) -> np.ndarray:
+        """The same, from codes."""
+        x = self._unscaled(codes)
+        x -= self.centre
+        x /= self.scale
+        return x
+
+    def contrast(
+        self, name: str, values: ArrayLike, reference: float, within: Mapping[str, float] = {}
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Some columns, and for each value the weights of their coefficients that give its log ratio to `reference`.
+
+        `within` holds a code for each of the predictor's `partners`. By default that is their reference.
+        """
+        codes = np.r_[reference, values]
+        parts = [self._own_terms(name, codes)]
+        for pair in self.pairs_with(name):
+            at = [codes if each == name else [within.get(each, self.reference[self.place(each)])] for each in pair]
+            parts.append(self._products(pair, at))
+        terms = np.hstack(parts)
+        change = terms[1:] - terms[0]
+        used = change.any(axis=0)
+        columns = self.involving(name)[used]
+        return columns, change[:, used] / self.scale[columns]
+
     def name(self, chosen: np.ndarray) -> str:
         """The terms where `chosen` is true, for a sentence. It names no level, which may be one patient's own."""
-        terms, names = (self.terms[column] for column in np.flatnonzero(chosen)), self.encoder.names
-        return listing(dict.fromkeys(("" if level is None else "a level of ") + names[index] for index, level in terms))
+        names = (name for name, columns in self.columns.items() if chosen[columns].any())
+        return listing(f"a level of {name}" if name in self.levels else name for name in names)
 
     @property
     def notes(self) -> list[str]:
         return [
-            f"{predictor.name} has {len(predictor.levels):,} levels. The Cox model pools the rarest "
-            f"{len(predictor.levels) - MAX_LEVELS + 1:,} as one."
-            for predictor in self.encoder.predictors
-            if len(predictor.levels) > MAX_LEVELS
+            f"{name} has {len(basis.groups):,} levels. The Cox model pools the rarest "
+            f"{len(basis.groups) - MAX_LEVELS + 1:,} as one."
+            for name, basis in self.levels.items()
+            if len(basis.groups) > MAX_LEVELS
         ]
+
+    def _unscaled(self, codes: np.ndarray) -> np.ndarray:
+        require_memory(24 * len(codes) * len(self.terms), "The Cox model", "Use fewer predictors.")
+        # Every term starts as a straight line, in one step, since thousands of genes are too slow one by one.
+        owners = np.array([term.predictor for term in self.terms], int).clip(max=codes.shape[1] - 1)
+        x = codes.T[owners].T
+        np.copyto(x, self.reference[owners], where=np.isnan(x))
+        for name in self.bases:
+            x[:, self.columns[name]] = self._own_terms(name, codes[:, self.place(name)])
+        for name in self.gaps:
+            x[:, self.columns[recorded_name(name)]] = np.isnan(codes[:, [self.place(name)]])
+        for pair in self.interactions:
+            x[:, self.columns[product_name(pair)]] = self._products(pair, [codes[:, self.place(n)] for n in pair])
+        return x
+
+    def _own_terms(self, name: str, codes: np.ndarray) -> np.ndarray:
+        if name not in self.levels:
+            codes = np.nan_to_num(codes, nan=self.reference[self.place(name)])
+        return self.bases[name].basis(codes) if name in self.bases else codes[:, None]
+
+    def _products(self, pair: tuple[str, str], codes: Sequence[ArrayLike]) -> np.ndarray:
+        first, second = map(self._factors, pair, map(np.asarray, codes))
+        products = first[:, :, None] * second[:, None]
+        return products.reshape(len(products), first.shape[1] * second.shape[1])
+
+    def _factors(self, name: str, codes: np.ndarray) -> np.ndarray:
+        if name in self.levels:
+            return self.levels[name].basis(codes)
+        return np.nan_to_num(codes - self.reference[self.place(name)])[:, None]
+
+    def _factor_words(self, name: str) -> list[str]:
+        if name in self.levels:
+            return [f"({name} is {level})" for level in self.levels[name].names[1:]]
+        return [f"({name} − {self.encoder.predictors[self.encoder.names.index(name)].median:g})"]
+
+
+def range_names(cuts: ArrayLike) -> list[str]:
+    """Such as "Up to 3", "Over 3 to 9" and "Over 9"."""
+    ends = [f"{cut:.10g}" for cut in np.ravel(cuts)]
+    return [f"Up to {ends[0]}", *(f"Over {low} to {high}" for low, high in pairwise(ends)), f"Over {ends[-1]}"]
 
 
 def _spread(values: np.ndarray) -> np.ndarray:
@@ -113,17 +337,6 @@ def _spread(values: np.ndarray) -> np.ndarray:
     deviation = values.std(axis=0)
     low, high = np.quantile(values[:: 1 + len(values) // 2000], [0.05, 0.95], axis=0)
     return np.where(high > low, np.clip(high - low, deviation / 1000, deviation), deviation)
-
-
-def _levels(predictor: Predictor) -> list[tuple[str | None, tuple[int, ...]]]:
-    """The label and level codes of each term. A number, or a category with one level, is one term with no codes."""
-    if len(predictor.levels) < 2:
-        return [(None, ())]
-    own, rare = (1 + codes for codes in split_rare(predictor.shares[1:], MAX_LEVELS - 1))
-    terms: list[tuple[str | None, tuple[int, ...]]] = [(predictor.levels[code], (code,)) for code in own.tolist()]
-    if len(rare):
-        terms.append((pool_name(len(rare)), tuple(rare.tolist())))
-    return terms
 
 
 def leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:

@@ -1,25 +1,29 @@
-"""Unpenalised Cox coefficients from one table or several imputed ones, pooled by Rubin's rules."""
+"""The sample that a Cox model is fitted to, and its coefficients, pooled over any imputations by Rubin's rules."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
-from survcore.cohort.encoding import as_frame
-from survcore.cohort.levels import as_text
-from survcore.cohort.wording import listing
-from survcore.regression.cox_model import COLLINEAR
+from survcore.cohort.encoding import Encoder, as_frame
+from survcore.cohort.levels import SMALLEST_SHARED, as_text
+from survcore.cohort.wording import count, listing
+from survcore.regression.design import CoxDesign
+from survcore.regression.features import Features
 from survcore.regression.imputation import Gap, impute
-from survcore.regression.terms import Comparisons
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.cox import NORMAL, CoxFit, fit_cox, independent_columns
-from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, time_order
+from survcore.stats.cox import NORMAL, Baseline, CoxFit, between_imputations, fit_cox, independent_columns
+from survcore.stats.outcome import Outcome, OutcomeLike
+from survcore.stats.risk_sets import RiskSets, curve_start, time_order
 
+CONSTANT = "it does not vary"
+COLLINEAR = "it follows from other predictors"
 INFINITE = "its estimate is infinite, as when a group has no events"
 UNSETTLED = "the fit did not settle, as when a predictor gives away the outcome"
 LATE = "its patients entered too late to share a start with the others"
@@ -52,30 +56,32 @@ class Estimates(NamedTuple):
         inspect: Callable[[CoxFit, np.ndarray], None] | None = None,
     ) -> "Estimates":
         """`inspect` is given each fit, and the mask of the columns in it."""
-        betas: list[np.ndarray] = []
-        within: np.ndarray | float = 0.0
+        fits: list[tuple] = []
         start = None
         for x in tables:
-            if not betas:
+            if not fits:
                 kept = independent_columns(x, sets, span(progress, 0, 0))
                 reasons = np.where(kept, "", COLLINEAR).astype(object)
             fit = fit_cox(x if kept.all() else x[:, kept], sets, start=start, progress=span(progress, 0, 0))
-            betas.append(fit.beta)
-            covariance, of_kept = fit.variance()
-            within = within + covariance
+            fits.append((fit.beta, *fit.variance()))
             start = fit.beta if fit.converged and not fit.diverging.any() else None
-            places = np.flatnonzero(kept)
-            reasons[places[(reasons[places] == "") & (not fit.converged)]] = UNSETTLED
-            reasons[places[fit.diverging]] = INFINITE
+            if not fit.converged:
+                reasons[reasons == ""] = UNSETTLED
+            reasons[np.flatnonzero(kept)[fit.diverging]] = INFINITE
             if inspect is not None:
                 inspect(fit, kept)
-        count, beta, spreads = len(betas), np.zeros(len(kept)), np.zeros((2, len(kept), len(kept)))
-        beta[kept] = np.mean(betas, axis=0)
-        apart = np.array(betas) - beta[kept]
-        spreads[:, places[:, None], places] = within / count, apart.T @ apart * (1 + 1 / count) / max(count - 1, 1)
-        degrees = np.full(len(kept), NORMAL)
-        degrees[kept] = of_kept
-        return cls(beta, spreads[0], spreads[1], count, reasons, degrees)
+        return cls.pooled(fits, reasons)
+
+    @classmethod
+    def pooled(cls, fits: Sequence[tuple], reasons: np.ndarray) -> "Estimates":
+        """Rubin's rules. A fit is the coefficients, covariance and degrees of freedom of the columns not `COLLINEAR`."""
+        betas, covariances, own_degrees = zip(*fits, strict=True)
+        placed = np.eye(len(reasons))[reasons != COLLINEAR]
+        within = placed.T @ (sum(covariances) / len(fits)) @ placed
+        degrees = np.full(len(reasons), NORMAL)
+        degrees[reasons != COLLINEAR] = own_degrees[0]
+        betas = betas @ placed
+        return cls(betas.mean(axis=0), within, between_imputations(betas), len(fits), reasons, degrees)
 
     def reason(self, columns: np.ndarray) -> str:
         return next(filter(None, self.reasons[columns]), "")
@@ -83,16 +89,18 @@ class Estimates(NamedTuple):
     def log_ratio(self, columns: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
         """A combination of coefficients, its standard error and its degrees of freedom."""
         within, between = (weights @ part[columns][:, columns] @ weights for part in (self.within, self.between))
-        if self.reason(columns) or not within > 0:
+        if self.reason(columns):
             return np.nan, np.nan, NORMAL
+        if not within > 0:  # as for a curve at its own reference
+            return 0.0, 0.0, NORMAL
         degrees = min(self._degrees(between / within, 1), *self.degrees[columns])
         return weights @ self.beta[columns], np.sqrt(within + between), degrees
 
     def ratio(self, columns: np.ndarray, weights: np.ndarray) -> Ratio:
         value, error, degrees = self.log_ratio(columns, weights)
-        with np.errstate(over="ignore"):  # one unit of a predictor can be far wider than its range
+        with np.errstate(all="ignore"):  # one unit of a predictor can be far wider than its range
             ratio, lower, upper = np.exp(value + np.array([0, -1, 1]) * stdtrit(degrees, 0.975) * error)
-        return Ratio(ratio, lower, upper, 2 * stdtr(degrees, -abs(value / error)))
+            return Ratio(ratio, lower, upper, 2 * stdtr(degrees, -abs(np.divide(value, error))))
 
     def wald(self, columns: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The p that these coefficients, or these combinations of them, are all zero (Li and others, 1991)."""
@@ -120,107 +128,335 @@ def drop_statistic(fit: CoxFit, dropped: np.ndarray) -> float:
     return max(0.0, 2 * (fit.likelihood.value - without.likelihood.value))
 
 
+class Strata(NamedTuple):
+    """The groups that each have their own baseline hazard. Without strata, everyone is in one."""
+
+    table: pd.DataFrame  # a row for each stratum, and a column for each predictor that divides them
+
+    @property
+    def names(self) -> list[str]:
+        parts = [[f"{name} = {as_text(value)}" for value in values] for name, values in self.table.items()]
+        return list(map(", ".join, zip(*parts, strict=True))) or ["Where all terms are zero"]
+
+    def codes(self, X: pd.DataFrame) -> np.ndarray:
+        """Each patient's stratum, or −1 if it is missing or was not seen."""
+        if self.table.empty:
+            return np.zeros(len(X), int)
+        encoder = Encoder.fit(self.table)
+        known, given = (pd.MultiIndex.from_arrays(encoder.codes(each).T) for each in (self.table, X))
+        return known.get_indexer(given)
+
+
+class Setting(NamedTuple):
+    """One value of a predictor, at which ratios are compared."""
+
+    predictor: str
+    code: float
+    label: str
+    rows: np.ndarray  # those with this level; for a typical value of a number, all who have a value
+
+
+class Row(NamedTuple):
+    """The comparison that one row of a table of ratios makes."""
+
+    predictor: str
+    level: str  # "" for a number's straight line
+    reference: str
+    per: float  # the unit of a straight line; otherwise NaN
+    comparison: str  # such as "III vs I" or "per 10"
+    at: tuple[Setting, ...]  # with an interaction, for whom the ratio is
+    columns: np.ndarray
+    weights: np.ndarray  # the log hazard ratio is these times the coefficients of `columns`
+    counts: list[tuple[int, int]]  # events and patients, in the level and its reference, or in all who have a value
+    fewest: int  # patients on the smaller side of the comparison
+
+    @property
+    def within(self) -> str:
+        return ", ".join(f"{each.predictor} = {each.label}" for each in self.at)
+
+    @property
+    def words(self) -> str:
+        return f"{self.comparison}, if {self.within}" if self.within else self.comparison
+
+    @property
+    def name(self) -> str:
+        return f"{self.predictor}: {self.words}".removesuffix(": per unit")
+
+    @property
+    def shareable(self) -> bool:
+        return not 0 < self.fewest < SMALLEST_SHARED
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows are in `time_order`."""
+    """The rows that a Cox model is fitted to, in `time_order`, with their design matrix `x`."""
 
     frame: pd.DataFrame
     outcome: Outcome
+    order: np.ndarray  # each row's place in the table that was given
+    patients: np.ndarray  # each row's patient, as a number; start and stop rows share one
     strata: np.ndarray | None
-    stratum_names: list[str]
-    stratified_by: tuple[str, ...]
-    comparisons: Comparisons
-    x: np.ndarray
-    gaps: dict[str, Gap]
-    donors: list[list[np.ndarray]]
+    stratification: Strata
+    design: CoxDesign
+    x: np.ndarray  # with gaps at typical values
     n_left_out: int  # for having no stratum, or any gap if only complete cases count
+    per: Mapping[str, float] = field(default_factory=dict)
+    donors: list[list[np.ndarray]] = field(default_factory=list)  # for each imputation, and each of `gaps`
 
     @classmethod
     def of(
+        cls, X: pd.DataFrame | ArrayLike, y: OutcomeLike, seed: int = 0, progress: Progress | None = None, **model: Any
+    ) -> "Sample":
+        """A sample that can bear an unpenalised fit, with its gaps imputed. `model` is as for `unimputed`."""
+        sample = cls.unimputed(X, y, progress=span(progress, 0, 0.1), **model)
+        design, events = sample.design, sample.outcome.event.sum()
+        if not design.terms:
+            raise InputError("Hazard ratios need a predictor that is not one of the strata. Choose some.")
+        if (size := np.count_nonzero(~design.constant)) >= min(events, MAX_TERMS):
+            raise InputError(
+                f"Hazard ratios need more events than coefficients, and fewer than {MAX_TERMS:,} coefficients. There "
+                f"are {events:,} events and {size:,} coefficients. Choose fewer predictors, or let the lasso select."
+            )
+        if not sample.gaps:
+            return sample
+        # A product would give away the value that is being imputed.
+        own_terms = sample.x[:, : design.columns[design.encoder.names[-1]][-1] + 1]
+        modifiers = [column for pair in design.interactions for name in pair for column in design.columns[name]]
+        gaps = list(sample.gaps.values())
+        donors = impute(own_terms, gaps, modifiers, sample.outcome, sample.strata, seed, span(progress, 0.1, 1))
+        return replace(sample, donors=donors)
+
+    @classmethod
+    def unimputed(
         cls,
         X: pd.DataFrame | ArrayLike,
-        y: np.ndarray | Outcome,
+        y: OutcomeLike,
+        *,
+        terms: Collection[str] = (),
+        among: Collection[str] | None = None,
         strata: Collection[str] = (),
         splines: Collection[str] = (),
-        per: Mapping[str, float] | None = None,
+        interactions: Collection[Sequence[str]] = (),
+        cuts: Mapping[str, Sequence[float]] | None = None,
         complete_cases: bool = False,
-        seed: int = 0,
+        per: Mapping[str, float] | None = None,
+        patients: ArrayLike | None = None,
+        gap_terms: bool = False,
+        ordinary: bool = False,
         progress: Progress | None = None,
     ) -> "Sample":
-        frame, strata, splines, per = as_frame(X).infer_objects(), _names(strata), _names(splines), per or {}
+        """Most keywords are those of `hazard_ratios`. If `among` is given, only those predictors stay.
+
+        With `gap_terms`, informative gaps get terms; but `ordinary` adds none, and moves no reference level.
+        """
+        frame = as_frame(X).infer_objects()
         outcome = Outcome.of(y, len(frame))
-        _check_names(frame, strata, splines, per)
-        counted = [name for name in frame if name in strata or (complete_cases and frame[name].notna().any())]
+        strata, splines = _names(strata), _names(splines)
+        cuts, per = cuts or {}, per or {}
+        pairs = _pairs(interactions)
+        shaped = [*splines, *cuts, *(name for pair in pairs for name in pair)]
+        named = _names([*(_names(terms) or frame), *strata, *shaped])
+        if unknown := [name for name in (*named, *per) if name not in frame]:
+            raise InputError(f"There is no predictor called {unknown[0]!r} for this model. Choose another.")
+        if both := [name for name in strata if name in shaped] + [name for name in splines if name in cuts]:
+            raise InputError(f"{both[0]!r} cannot both be a stratum or be cut, and have another role. Choose one.")
+        for name, unit in per.items():
+            if frame[name].dtype.kind not in "iuf" or not 0 < unit < np.inf:
+                raise InputError(f"A unit needs a numeric predictor and a positive size. Correct that of {name!r}.")
+
+        if among is not None:
+            named = [*among, *strata]
+            pairs = [pair for pair in pairs if set(pair) <= set(among)]
+
+        counted = [name for name in named if name in strata or (complete_cases and frame[name].notna().any())]
         rows = np.flatnonzero(frame[counted].notna().all(axis=1))
         if not outcome.event[rows].any():
             who = "No patient" if len(rows) == len(frame) else f"No patient with a value for {listing(counted)}"
             raise InputError(f"{who} had the event, so a Cox model cannot be fitted.")
-        codes, names = _strata(frame.iloc[rows], strata)
+        divided = frame[strata].iloc[rows]
+        stratification = Strata(divided.drop_duplicates().sort_values(strata) if strata else divided[:1])
+        if strata and len(stratification.table) > len(rows) / 2:
+            raise InputError(
+                f"Strata by {listing(strata)} would leave most patients with nobody to be compared with. Choose "
+                "predictors with fewer values."
+            )
+        codes = stratification.codes(divided)
         order = time_order(outcome[rows], codes)
-        n_left_out, rows, codes = len(frame) - len(rows), rows[order], None if codes is None else codes[order]
-        frame, outcome = frame.drop(columns=list(strata)).iloc[rows].reset_index(drop=True), outcome[rows]
-        events = int(outcome.event.sum())
-        if frame.shape[1] >= MAX_TERMS:
-            raise _too_many(events, frame.shape[1])
-        comparisons, x = Comparisons.learn(frame, outcome.event, splines, per, span(progress, 0, 0.1))
-        varying = ~comparisons.design.constant
-        if varying.sum() >= min(events, MAX_TERMS):
-            raise _too_many(events, varying.sum())
-        gaps = {
+        rows = rows[order]
+        patients = _patients(outcome) if patients is None else pd.factorize(np.asarray(patients))[0]
+        n_left_out = _how_many(patients) - _how_many(patients[rows])
+        frame = frame[[name for name in named if name not in strata]].iloc[rows].reset_index(drop=True)
+        outcome = outcome[rows]
+
+        event = None if ordinary else outcome.event
+        gap_terms = gap_terms and not ordinary and frame.isna().any(axis=None)
+        gaps = Features.learn(frame, outcome=outcome)[0].gap_names if gap_terms else []
+        design, x = CoxDesign.learn(
+            frame, slice(None), progress, event=event, splines=splines, cuts=cuts, interactions=pairs, gaps=gaps
+        )
+        codes = codes[order] if strata else None
+        return cls(frame, outcome, rows, patients[rows], codes, stratification, design, x, n_left_out, per)
+
+    @property
+    def stratified_by(self) -> list[str]:
+        return list(self.stratification.table)
+
+    @property
+    def n_patients(self) -> int:
+        return _how_many(self.patients)
+
+    @property
+    def is_split(self) -> bool:
+        """Whether the rows are start and stop rows."""
+        return self.n_patients < len(self.patients)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return self.design.encoder.codes(self.frame)
+
+    @cached_property
+    def gaps(self) -> dict[str, Gap]:
+        """Of each predictor that has some, and varies."""
+        varies = ~self.design.constant
+        return {
             name: Gap(columns, missing)
-            for name, columns in comparisons.columns.items()
-            if varying[columns].any() and (missing := frame[name].isna().to_numpy()).any()
+            for (name, columns), missing in zip(self.design.columns.items(), np.isnan(self.codes.T), strict=False)
+            if missing.any() and varies[columns].any()
         }
-        donors = impute(x, list(gaps.values()), outcome, codes, seed, span(progress, 0.1, 1)) if gaps else []
-        return cls(frame, outcome, codes, names, strata, comparisons, x, gaps, donors, n_left_out)
 
     def tables(self, progress: Progress | None = None) -> Iterator[np.ndarray]:
         """The matrix as each imputation completes it; without gaps, just once."""
         for done, donors in enumerate(self.donors):
             span(progress, 0, 1)(done / len(self.donors))
-            x = self.x.copy("F")
-            for (columns, missing), rows in zip(self.gaps.values(), donors, strict=True):
-                for column in columns:
-                    x[missing, column] = x[rows, column]
-            yield x
+            codes = self.codes.copy("F")
+            for (name, gap), rows in zip(self.gaps.items(), donors, strict=True):
+                values = codes[:, self.design.place(name)]
+                values[gap.missing] = values[rows]
+            yield self.design.expand(codes)
         if not self.donors:
             yield self.x
 
+    @property
+    def notes(self) -> list[str]:
+        notes = self.design.notes
+        if self.donors:
+            patients = _how_many(self.patients[np.any([gap.missing for gap in self.gaps.values()], axis=0)])
+            notes.append(
+                f"Gaps in {listing(self.gaps)} ({count(patients, 'patient')}) were filled by multiple imputation, "
+                f"{len(self.donors)} times, from the other predictors and the outcome. The limits allow for that."
+            )
+        if self.n_left_out:
+            total = self.n_left_out + self.n_patients
+            notes.append(f"Left out of this model for a missing value: {self.n_left_out:,} of {total:,} patients.")
+        return notes
 
-def _names(given: Collection[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
+    def baseline_survival(self, baselines: Sequence[Baseline], beta: np.ndarray, times: ArrayLike) -> pd.DataFrame:
+        """Strata by times, for the design's reference patient. It is NaN outside a stratum's follow-up."""
+        times = np.array(times, float, ndmin=1)
+        ratio = np.exp(self.design.expand(self.design.reference[None]) @ beta)
+        ends = [self.outcome.time.max()] if self.strata is None else pd.Series(self.outcome.time).groupby(self.strata).max()
+        survival = pd.DataFrame([np.exp(-ratio * each.at(times)) for each in baselines], self.stratification.names, times)
+        return survival.where(np.greater_equal.outer(list(ends), times) & (times >= curve_start(self.outcome)))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """One for each number and each level but the reference, and that within each level of any interaction."""
+        return [
+            row
+            for name in self.frame
+            for within in product(*map(self._settings, self.design.partners(name)))
+            for row in self._rows(name, within)
+        ]
+
+    def _rows(self, name: str, within: tuple[Setting, ...]) -> Iterator[Row]:
+        values = self.codes[:, self.design.place(name)]
+        among = np.all([~np.isnan(values), *(each.rows for each in within)], axis=0)
+        at = {each.predictor: each.code for each in within}
+        if name in self.design.bases:
+            base, *others = self._settings(name)
+            for own in others:
+                columns, weights = self.design.contrast(name, own.code, base.code, at)
+                counts = [self._count(side.rows & among) for side in (own, base)]
+                fewest = min(patients for _, patients in counts)
+                comparison = f"{own.label} vs {base.label}"
+                yield Row(name, own.label, base.label, np.nan, comparison, within, columns, weights[0], counts, fewest)
+            return
+        unit = self.per.get(name, 1.0)
+        columns, weights = self.design.contrast(name, unit, 0, at)
+        comparison = "per unit" if unit == 1 else f"per {unit:,.10g}"
+        distinct = np.unique(values[among])
+        if len(distinct) == 2 and np.ptp(distinct) == unit:
+            comparison = f"{distinct[1]:.10g} vs {distinct[0]:.10g}"
+        _, unusual = self._count(among & (values != pd.Series(values[among]).median()))
+        yield Row(name, "", "", unit, comparison, within, columns, weights[0], [self._count(among)], unusual)
+
+    def _count(self, rows: np.ndarray) -> tuple[int, int]:
+        return np.count_nonzero(self.outcome.event & rows), _how_many(self.patients[rows])
+
+    def _settings(self, name: str) -> list[Setting]:
+        """Each level, or a number's median and those of its quartiles that differ from it. The reference is first."""
+        values = pd.Series(self.codes[:, self.design.place(name)])
+        if levels := self.design.levels.get(name):
+            places = levels.level(values)
+            return [Setting(name, code, levels.names[at], places == at) for at, code in enumerate(levels.examples)]
+        if values.nunique() <= 2:
+            return [Setting(name, code, f"{code:.10g}", values == code) for code in np.unique(values.dropna())]
+        typical = values.quantile([0.5, 0.25, 0.75])
+        if typical.nunique() == 1:  # most patients have the median, so the middle of the rest stands in
+            typical[1] = values[values != typical[0.5]].median()
+        typical = typical.round(1 - int(np.floor(np.log10(values.std()))))
+        return [Setting(name, code, f"{code:.10g}", values.notna()) for code in typical.unique()]
 
 
-def _check_names(
-    frame: pd.DataFrame, strata: tuple[str, ...], splines: tuple[str, ...], per: Mapping[str, float]
-) -> None:
-    if unknown := [name for name in (*strata, *splines, *per) if name not in frame]:
-        raise InputError(f"There is no predictor called {unknown[0]!r} in this model. Choose another.")
-    if both := [name for name in splines if name in strata]:
-        raise InputError(f"{both[0]!r} cannot both divide the strata and have a curve. Choose one.")
-    if frame.shape[1] == len(strata):
-        raise InputError("Hazard ratios need a predictor that is not one of the strata. Choose some.")
-    for name, unit in per.items():
-        if frame[name].dtype.kind not in "iuf" or not 0 < unit < np.inf:
-            raise InputError(f"A unit needs a numeric predictor and a positive size. Correct that of {name!r}.")
+def equation(design: CoxDesign, found: Estimates) -> pd.DataFrame:
+    """A model's coefficients in the predictors' own units, so that survival = baseline ** exp(sum of the terms).
+
+    A number's term is its coefficient times its distance from `centre`. A level's is its coefficient, or that times its
+    `share` if the level is not known. A spline's rows are its heights at the knots, against the `centre`.
+    """
+    rows = []
+    for place, (name, columns) in enumerate(design.columns.items()):
+        centre, shares = np.nan, np.full(len(columns), np.nan)
+        labels, weights = design.labels[name], np.diag(1 / design.scale[columns])
+        if levels := design.levels.get(name):
+            shares = levels.shares[1:]
+        elif place < len(design.reference):
+            centre = design.reference[place]
+        if spline := design.splines.get(name):
+            labels, shares = [f"at {knot:.6g}" for knot in spline.knots], spline.knots * np.nan
+            weights = (spline.basis(spline.knots) - spline.basis(np.array([centre]))) @ weights
+        for level, share, own in zip(labels, shares, weights, strict=True):
+            if levels:
+                term = f"if {level}, not {levels.names[0]}"
+            elif spline:
+                term = f"{level}, against {centre:g}"
+            else:
+                term = f"× {level}" if level else "if not recorded" if np.isnan(centre) else f"× (value − {centre:g})"
+            used = (own != 0) & (found.reasons[columns] != COLLINEAR)
+            if used.any() or (spline and not found.reason(columns)):
+                coefficient, error, _ = found.log_ratio(columns[used], own[used])
+                rows.append((name, level or "", centre, coefficient, error, term, share))
+    return pd.DataFrame(rows, columns=["predictor", "level", "centre", "coefficient", "se", "term", "share"])
 
 
-def _strata(frame: pd.DataFrame, strata: tuple[str, ...]) -> tuple[np.ndarray | None, list[str]]:
-    if not strata:
-        return None, []
-    groups = frame.groupby(list(strata), observed=True)
-    if groups.ngroups > len(frame) / 2:
-        raise InputError(
-            f"Strata by {listing(strata)} would leave most patients with nobody to be compared with. Choose "
-            "predictors with fewer values."
-        )
-    keys = groups.size().index.to_frame().to_numpy(object)
-    names = [", ".join(f"{name} = {as_text(value)}" for name, value in zip(strata, key, strict=True)) for key in keys]
-    return groups.ngroup().to_numpy(), names
+def _names(given: Collection[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
 
 
-def _too_many(events: int, coefficients: int) -> InputError:
-    return InputError(
-        f"Hazard ratios need more events than coefficients, and fewer than {MAX_TERMS:,} coefficients. There are "
-        f"{events:,} events and {coefficients:,} coefficients. Choose fewer predictors."
-    )
+def _pairs(interactions: Collection[Sequence[str]]) -> list[Any]:
+    if any(len(_names(pair)) != 2 for pair in interactions):
+        raise InputError("Each interaction is a pair of different predictors, as in [('arm', 'sex')].")
+    return list({frozenset(pair): tuple(pair) for pair in interactions}.values())
+
+
+def _how_many(patients: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(patients)))
+
+
+def _patients(outcome: Outcome) -> np.ndarray:
+    """Clusters are patients if their rows follow each other in time, and never overlap. Otherwise each row is one."""
+    if outcome.cluster is not None and outcome.entry is not None:
+        ordered = outcome[np.lexsort((outcome.entry, outcome.cluster))]
+        if not (ordered.entry[1:] < ordered.time[:-1])[np.diff(ordered.cluster) == 0].any():
+            return outcome.cluster
+    return np.arange(len(outcome))

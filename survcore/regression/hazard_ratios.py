@@ -1,10 +1,11 @@
 """The hazard ratios of an unpenalised Cox or Fine-Gray model, as R's coxph, cox.zph and crr give them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,15 +13,18 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from survcore.cohort.wording import count, listing
-from survcore.regression import equation
 from survcore.regression.checks import Checks, beyond_chance, mean_concordance
-from survcore.regression.cox_model import CONSTANT, EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
-from survcore.regression.estimates import COLLINEAR, INFINITE, LATE, UNSETTLED, Estimates, Ratio, Sample
-from survcore.regression.terms import Row
+from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
+from survcore.regression.design import Spline, product_name
+from survcore.regression.estimates import (
+    COLLINEAR, CONSTANT, INFINITE, LATE, UNSETTLED, Estimates, Ratio, Row, Sample, Setting, equation,
+)
 from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime.display import Displayed, Plotted
+from survcore.stats.cox import NORMAL, Likelihood
 from survcore.stats.fine_gray import late_levels, shared_start, weight_classes
-from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets, risk_sets, since, time_order
+from survcore.stats.outcome import Outcome, OutcomeLike
+from survcore.stats.risk_sets import RiskSets, curve_start, risk_sets, since, time_order
 
 MAX_CURVES = 8
 NOTABLE_BIAS = 1 / 3  # of a standard error; less leaves 95% limits holding in about 94%
@@ -30,7 +34,10 @@ NO_SHARED_TIME = (
     "Fine and Gray's ratios cannot be estimated: too few events come after patients of every kind have entered. The "
     "cause-specific ratios need no such time."
 )
-_COLUMNS = ["predictor", "level", "reference", *Ratio._fields, "reason"]
+NOT_FOR_INTERVALS = (
+    "Fine and Gray's ratios have no sound form for values that change during follow-up, or for repeated events."
+)
+_COLUMNS = ["predictor", "level", "reference", *Ratio._fields, "reason", "per", "within"]
 
 
 def ratio_text(table: pd.DataFrame) -> list[str]:
@@ -49,47 +56,30 @@ def ratio_text(table: pd.DataFrame) -> list[str]:
     return texts
 
 
-def table_notes(table: pd.DataFrame, shareable: np.ndarray, sample: Sample) -> list[str]:
-    notes = []
-    levels = (" = " + table["level"]).where(shareable, " (a rare level)")
-    names = table["predictor"] + levels.where(table["level"] != "", "")
-    for reason in CONSTANT, COLLINEAR, INFINITE, UNSETTLED, LATE:
-        if len(failed := names[table["reason"] == reason].unique()):
-            in_strata = " or from the strata" * (reason == COLLINEAR and sample.strata is not None)
-            notes.append(f"Not estimable, because {reason}{in_strata}: {listing(failed)}.")
-    if moved := sample.comparisons.moved:
-        notes.append(
-            f"The usual reference level of {listing(moved)} has no events here, or under five patients, so the "
-            "largest level takes its place."
-        )
-    return notes
+def ratio_table(rows: Sequence[Row], found: Estimates) -> pd.DataFrame:
+    """The ratio that each row asks for, or why there is none."""
+    return pd.DataFrame([_cells(row, row.columns, found) for row in rows], columns=_COLUMNS)
 
 
-def sample_notes(sample: Sample) -> list[str]:
-    notes = []
-    if sample.gaps:
-        patients = int(np.any([gap.missing for gap in sample.gaps.values()], axis=0).sum())
-        notes.append(
-            f"Gaps in {listing(sample.gaps)} ({count(patients, 'patient')}) were filled by multiple imputation, "
-            f"{len(sample.donors)} times, from the other predictors and the outcome. The limits allow for that."
-        )
-    if sample.n_left_out:
-        total = sample.n_left_out + len(sample.outcome)
-        notes.append(f"Left out of this model for a missing value: {sample.n_left_out:,} of {total:,} patients.")
-    return notes
+def _cells(row: Row, columns: np.ndarray, found: Estimates | None) -> tuple:
+    reason = CONSTANT if not row.fewest else INFINITE if found is None else found.reason(columns)
+    ratio = found.ratio(columns, row.weights) if found and not reason else Ratio()
+    return row.predictor, row.level, row.reference, *ratio, reason, row.per, row.within
 
 
-@dataclass(frozen=True, eq=False)
-class HazardRatios:
+@dataclass(frozen=True, eq=False, repr=False)
+class HazardRatios(Plotted):
     """The result of `hazard_ratios`.
 
     Attributes
     ----------
     table : a row for each number, and for each level but the reference, with the columns predictor, level and
-        reference ("" for a number), hazard_ratio (for one unit of a number), lower and upper (95% Wald limits), p,
-        ph_p (the predictor's test of proportional hazards) and reason. A ratio that is not estimable is NaN, and
-        reason completes "Not estimable, because". A spline has its quartiles against its median.
-    tests : each predictor's p, for all its levels together. It holds even if a level has no events.
+        reference ("" for a number), hazard_ratio, lower and upper (95% Wald limits), p, ph_p (the predictor's test of
+        proportional hazards), reason, per (the unit of a number) and within. A ratio that is not estimable is NaN, and
+        reason completes "Not estimable, because". A spline has its quartiles against its median. A predictor in an
+        interaction has its rows within each level of the other, or at its quartiles.
+    tests : each predictor's p, for all its levels and interactions together. It holds even if a level has no events.
+    interactions : each interaction's p, under a name such as "arm × sex".
     p : the test of all predictors together.
     ph_p : the global test of proportional hazards.
     changing : the predictors whose hazards are clearly not proportional, once any number that bends has its curve.
@@ -97,17 +87,22 @@ class HazardRatios:
     start : with late entry, Fine and Gray's ratios are for those free of both events at this time. Otherwise zero.
     """
 
+    drawn_by = "ratios:hazard_ratios_figure"
+
     table: pd.DataFrame
     tests: pd.Series
+    interactions: pd.Series
     p: float
     ph_p: float
     changing: list[str]
-    sample: Sample = field(repr=False)
-    sets: RiskSets = field(repr=False)
-    estimates: Estimates = field(repr=False)
-    linearity: pd.Series = field(repr=False)  # each number's p for a curve against its straight line
+    sample: Sample
+    sets: RiskSets
+    estimates: Estimates
+    linearity: pd.Series  # each number's p for a curve against its straight line
     start: float = 0.0
-    curved: "HazardRatios | None" = field(default=None, repr=False)
+    is_fine_gray: bool = False
+    curved: "HazardRatios | None" = None
+    n_candidates: int = 0  # from which the lasso chose these predictors
 
     @classmethod
     @one_blas_thread
@@ -129,19 +124,49 @@ class HazardRatios:
         found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
         if subdistribution and sample.outcome.entry is not None:
             found.reasons[late_levels(sample.outcome, sample.x) & (found.reasons == "")] = LATE
-        tests, ph = checks.predictor_tests(found, span(progress, 0.8, 1)), checks.proportionality(found)
-        table = _table(sample.comparisons.rows, found)
-        constant = [sample.comparisons.design.constant[row.columns].all() for row in sample.comparisons.rows]
-        table["reason"] = table["reason"].mask(constant, CONSTANT)
+        tests = checks.predictor_tests(found, span(progress, 0.8, 1))
+        ph = checks.proportionality(found)
+        table = ratio_table(sample.rows, found)
         table.insert(7, "ph_p", table["predictor"].map(ph.each).where(table["reason"] == ""))
         alone = (table["reason"] == INFINITE) & ~table["predictor"].duplicated(keep=False)
         table["p"] = table["p"].mask(alone, table["predictor"].map(tests))
-        overall, linearity = checks.overall_test(found), checks.linearity(found, numbers)
-        return cls(table, tests, overall, ph.overall, ph.changing, sample, sets, found, linearity, start)
+        pairs = list(map(product_name, sample.design.interactions))
+        return cls(
+            table, tests.drop(pairs), tests[pairs], checks.overall_test(found), ph.overall, ph.changing, sample, sets,
+            found, checks.linearity(found, numbers), start, subdistribution,
+        )  # fmt: skip
+
+    @property
+    def kind(self) -> str:
+        if self.is_fine_gray:
+            return "Subdistribution hazard"
+        return "Hazard" if self.sample.outcome.competing is None else "Cause-specific hazard"
+
+    @property
+    def heading(self) -> str:
+        sample = self.sample
+        parts = [f"{self.kind} ratios from one model of {count(self.n_patients, 'patient')} with {count(self.n_events, 'event')}"]
+        if sample.stratified_by:
+            parts.append(f"stratified by {listing(sample.stratified_by)}")
+        if sample.donors:
+            parts.append("with gaps imputed")
+        if sample.outcome.is_sampled:
+            parts.append(f"with limits that allow for {self.sampling}")
+        return ", ".join(parts) + "."
+
+    @property
+    def sampling(self) -> str:
+        """What the robust limits allow for, such as "sampling weights and 12 clusters"."""
+        outcome = self.sample.outcome
+        parts = [] if outcome.weights is None else ["sampling weights"]
+        if outcome.cluster is not None:
+            clusters = len(np.unique(outcome.cluster))
+            parts.append("each patient's several rows" if clusters == self.n_patients else count(clusters, "cluster"))
+        return listing(parts)
 
     @property
     def n_patients(self) -> int:
-        return len(self.sample.outcome)
+        return self.sample.n_patients
 
     @property
     def n_events(self) -> int:
@@ -164,8 +189,8 @@ class HazardRatios:
     @property
     def bending(self) -> list[str]:
         """The numbers whose straight line clearly fails."""
-        splines = self.curved.sample.comparisons.splines if self.curved else {}
-        return [name for name in splines if name not in self.sample.comparisons.splines]
+        splines = self.curved.sample.design.splines if self.curved else {}
+        return [name for name in splines if name not in self.sample.design.splines]
 
     @property
     def related(self) -> list[str]:
@@ -176,7 +201,12 @@ class HazardRatios:
     @property
     def rows(self) -> list[Row]:
         """What each row of `table` compares."""
-        return [self.sample.comparisons.rows[place] for place in self.table.index]
+        return [self.sample.rows[place] for place in self.table.index]
+
+    @property
+    def names(self) -> pd.Series:
+        """The same in words, such as "Grade: III vs I"."""
+        return pd.Series([row.name for row in self.rows], self.table.index, str)
 
     @property
     def shareable(self) -> np.ndarray:
@@ -186,8 +216,25 @@ class HazardRatios:
     @property
     def notes(self) -> tuple[str, ...]:
         """What limits these ratios. No level of under five patients is named."""
-        failures = table_notes(self.table, self.shareable, self.sample)
-        notes = [*self.sample.comparisons.design.notes, *failures, *sample_notes(self.sample)]
+        sample, table = self.sample, self.table
+        notes = []
+        names = self.names.where(self.shareable, table["predictor"] + " (a rare level)")
+        for reason in CONSTANT, COLLINEAR, INFINITE, UNSETTLED, LATE:
+            if len(failed := names[table["reason"] == reason].unique()):
+                in_strata = " or from the strata" if reason == COLLINEAR and sample.stratified_by else ""
+                notes.append(f"Not estimable, because {reason}{in_strata}: {listing(failed)}.")
+        levels = sample.design.levels
+        if moved := [name for name in levels if levels[name].groups[0] and sample.frame[name].dtype != object]:
+            notes.append(
+                f"The usual reference level of {listing(moved)} has no events here, or under five patients, so the "
+                "largest level takes its place."
+            )
+        notes += sample.notes
+        if self.estimates.degrees.min() < NORMAL:
+            notes.append(
+                "Some ratios rest on few clusters, where the usual robust limits are too narrow. Their limits are "
+                "widened, and so differ from those of R's coxph."
+            )
         if self.too_large:
             notes.append(
                 f"There are only {count(self.n_events, 'event')} for {count(self.n_coefficients, 'coefficient')}. With "
@@ -198,25 +245,19 @@ class HazardRatios:
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        return equation.coefficients(self.sample, self.estimates)
+        """This fit's own equation. `CoxModel` has the one that predicts."""
+        return equation(self.sample.design, self.estimates)
 
     def baseline_survival(self, times: ArrayLike) -> pd.DataFrame:
-        return equation.baseline_survival(self.sample, self.estimates, self.sets, np.array(times, float, ndmin=1))
+        """Strata by times, for a patient in whom each term of `coefficients` is zero."""
+        sample, beta = self.sample, self.estimates.beta
+        baselines = (Likelihood(self.sets, x @ beta).baselines(curve_start(sample.outcome)) for x in sample.tables())
+        curves = [sample.baseline_survival(each, beta, times) for each in baselines]
+        return sum(curves) / len(curves)
 
-    @one_blas_thread
     def unadjusted(self, progress: Progress | None = None) -> pd.DataFrame:
         """The rows of `table` from a Cox model of each predictor alone, without strata, in those with a value."""
-        sample, comparisons, rows = self.sample, self.sample.comparisons, []
-        order = time_order(sample.outcome)
-        everyone = RiskSets.of(sample.outcome[order])
-        for done, (name, columns) in enumerate(comparisons.columns.items()):
-            span(progress, 0, 1)(done / len(comparisons.columns))
-            known = ~sample.gaps[name].missing[order] if name in sample.gaps else np.ones(len(order), bool)
-            sets, x = everyone if known.all() else everyone.subset(known), sample.x[:, columns][order[known]]
-            found = Estimates.fit([x], sets) if sets.event.any() else None
-            own = [row._replace(columns=row.columns - columns[0]) for row in comparisons.rows if row.predictor == name]
-            rows += [_cells(row, found) for row in own]
-        return pd.DataFrame(rows, columns=_COLUMNS)
+        return _one_by_one(self.sample, progress)
 
     @one_blas_thread
     def over_time(self, progress: Progress | None = None) -> pd.DataFrame:
@@ -228,7 +269,7 @@ class HazardRatios:
             report = span(progress, done / len(periods), (done + 1) / len(periods))
             found = Estimates.fit((np.asfortranarray(x[rows]) for x in sample.tables(report)), sets)
             first = max(start, 0 if sample.outcome.entry is None else sample.outcome.entry.min())
-            tables.append(_table(sample.comparisons.rows, found).assign(start=first, end=end))
+            tables.append(ratio_table(sample.rows, found).assign(start=first, end=end))
         return pd.concat(tables)
 
     def linearity_in_periods(self, names: list[str], progress: Progress) -> pd.Series:
@@ -250,59 +291,82 @@ class HazardRatios:
         for start, end in pairwise(edges):
             rows = outcome.time > start
             sets = risk_sets(outcome[rows].until(end), None if sample.strata is None else sample.strata[rows])
-            periods += [(start, end, rows, sets)] * bool(sets.event.any())
+            if sets.event.any():
+                periods.append((start, end, rows, sets))
         return periods
 
-    def curve(self, name: str) -> pd.DataFrame:
-        """A spline's ratio against the reference of `table`, over the middle 95% of values and its knots."""
-        comparisons, columns = self.sample.comparisons, self._spline_columns(name)
-        span_of = np.r_[self.sample.frame[name].quantile([0.025, 0.975]), comparisons.splines[name].knots]
-        values = np.linspace(span_of.min(), span_of.max(), 80)
+    def curve(self, name: str, at: Sequence[Setting] = ()) -> pd.DataFrame:
+        """A spline's ratio against the reference of `table`, over the middle 95% of values and its knots.
+
+        With an interaction, `at` is that of one of `rows`.
+        """
+        covered = np.r_[self._spline(name).knots, self.sample.frame[name].quantile([0.025, 0.975])]
+        values = np.linspace(covered.min(), covered.max(), 80)
         reference = float(self.table.loc[self.table["predictor"] == name, "reference"].iloc[0])
-        ratios = [self.estimates.ratio(columns, weights) for weights in comparisons.along(name, values, reference)]
+        columns, contrasts = self.sample.design.contrast(name, values, reference, {each.predictor: each.code for each in at})
+        ratios = [self.estimates.ratio(columns, weights) for weights in contrasts]
         return pd.DataFrame(ratios, pd.Index(values, name=name)).drop(columns="p")
 
     def bend_p(self, name: str) -> float:
         """The test of a spline against a straight line."""
-        columns, comparisons = self._spline_columns(name), self.sample.comparisons
-        return self.estimates.wald(columns, comparisons.splines[name].bends / comparisons.design.scale[columns])
+        bends, design = self._spline(name).bends, self.sample.design
+        return self.estimates.wald(design.columns[name], bends / design.scale[design.columns[name]])
 
-    def _spline_columns(self, name: str) -> np.ndarray:
-        if name not in self.sample.comparisons.splines:
+    def _spline(self, name: str) -> Spline:
+        if name not in self.sample.design.splines:
             raise InputError(f"{name!r} is not one of this model's splines.")
-        return self.sample.comparisons.columns[name]
+        return self.sample.design.splines[name]
 
 
 @one_blas_thread
 def hazard_ratios(
     X: pd.DataFrame | ArrayLike,
-    y: np.ndarray | Outcome,
+    y: OutcomeLike,
     strata: Collection[str] = (),
     splines: Collection[str] = (),
     subdistribution: bool = False,
     *,
     cluster: ArrayLike | None = None,
     weights: ArrayLike | None = None,
-    per: Mapping[str, float] | None = None,
-    complete_cases: bool = False,
-    seed: int = 0,
     progress: Progress | None = None,
+    **options: Any,
 ) -> HazardRatios:
-    """Fit all predictors together. Raises InputError if the events are too few for them.
+    """The hazard ratios of all predictors together. Raises InputError if the events are too few for them.
 
     Parameters
     ----------
+    X : a row for each patient. With `entry` in `y`, and the patient as `cluster`, they may be start and stop rows.
+    y : a DataFrame of time and event, and perhaps competing and entry; or `cohort.outcome`.
     strata : columns of `X` whose groups each have their own baseline hazard, and no ratio.
     splines : numbers whose effect may curve.
     subdistribution : with competing events, Fine and Gray's ratios in place of the cause-specific ones.
     cluster, weights : each row's cluster and sampling weight. With either, limits and tests are robust.
-    per : the unit of a number's ratio, such as {"Age": 10}.
+
+    Other Parameters
+    ----------------
+    terms : the columns of `X` to use, besides those that other keywords name. By default all.
+    interactions : pairs of predictors whose effects may depend on each other, such as [("arm", "sex")].
+    cuts : numbers to enter as ranges, such as {"Age": [50, 65]}.
+    per : the unit of a number's ratio, such as {"Age": 10}. By default one.
     complete_cases : leave out patients with a gap. By default gaps are multiply imputed, from `seed`.
+    patients : each start and stop row's patient, if the clusters are larger than that.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> found = survcore.hazard_ratios(cohort.X, cohort.y, interactions=[("Hormone therapy", "Menopause")])
+    >>> found.interactions.index.tolist()
+    ['Hormone therapy × Menopause']
+
+    References
+    ----------
+    Cox (1972), Regression models and life-tables. Lin and Wei (1989), The robust inference for the Cox proportional
+    hazards model. Fine and Gray (1999), A proportional hazards model for the subdistribution of a competing risk.
     """
-    y = Outcome.of(y).sampled(weights, cluster)
-    sample = Sample.of(X, y, strata, splines, per, complete_cases, seed, span(progress, 0, 0.3))
-    numbers = [row.predictor for row in sample.comparisons.rows if not row.level and not row.pair]
-    numbers = [name for name in numbers if sample.frame[name].dtype.kind in "iuf"]
+    sample_with = partial(Sample.of, X, Outcome.of(y).sampled(weights, cluster), strata=strata, **options)
+    sample = sample_with(splines=splines, progress=span(progress, 0, 0.3))
+    numbers = [row.predictor for row in sample.rows if row.comparison.startswith("per ") and not row.level]
+    numbers = list(dict.fromkeys(numbers))
     if sample.outcome.event.sum() < EVENTS_PER_DEGREE * sample.x.shape[1]:
         numbers = []  # with so few events the tests would find bends in noise
     found = HazardRatios.of(sample, subdistribution, span(progress, 0.3, 0.6), numbers)
@@ -311,8 +375,7 @@ def hazard_ratios(
     with suppress(InputError):  # the events are too few for those curves
         while bending:
             report, done = span(progress, done, (1 + done) / 2), (1 + done) / 2
-            curves = [*sample.comparisons.splines, *bending]
-            bent = Sample.of(X, y, strata, curves, per, complete_cases, seed, span(report, 0, 0.5))
+            bent = sample_with(splines=[*sample.design.splines, *bending], progress=span(report, 0, 0.5))
             curved = HazardRatios.of(bent, subdistribution, span(report, 0.5, 1))
             beside = pd.Series({name: curved.bend_p(name) for name in bending}).fillna(1)
             if doubted := [name for name in bending if name in curved.changing]:
@@ -325,6 +388,8 @@ def hazard_ratios(
 
 def _fine_gray_sets(sample: Sample, progress: Progress) -> tuple[RiskSets, float]:
     """The risk sets and their start. The usual weights stand, as in R, unless weights by class move some ratio."""
+    if sample.is_split:
+        raise InputError(NOT_FOR_INTERVALS)
     usual = np.zeros(len(sample.x), int) if sample.strata is None else sample.strata
     by_class, candidates = weight_classes(sample.outcome, sample.x, sample.strata), []
     for classes in [usual] if np.array_equal(by_class, usual) else [usual, by_class]:
@@ -340,12 +405,93 @@ def _fine_gray_sets(sample: Sample, progress: Progress) -> tuple[RiskSets, float
     return candidates[1] if moved.any() else candidates[0]
 
 
-def _cells(row: Row, found: Estimates | None) -> tuple:
-    names = row.predictor, row.level, row.reference
-    if found is None:
-        return *names, *Ratio(), INFINITE
-    return *names, *found.ratio(row.columns, row.weights), found.reason(row.columns)
+@one_blas_thread
+def _one_by_one(sample: Sample, progress: Progress | None) -> pd.DataFrame:
+    """The sample's rows, each from a model of its predictor and any that it interacts with, and that model's own p."""
+    design = sample.design
+    order = time_order(sample.outcome)
+    everyone = RiskSets.of(sample.outcome[order])
+    cells: list[tuple] = []
+    for name, rows in groupby(sample.rows, lambda row: row.predictor):
+        span(progress, 0, 1)(len(cells) / len(sample.rows))
+        others = design.partners(name)
+        columns = np.sort(np.concatenate([design.involving(name), *(design.columns[other] for other in others)]))
+        known = ~np.isnan(sample.codes[:, list(map(design.place, [name, *others]))]).any(axis=1)[order]
+        sets = everyone if known.all() else everyone.subset(known)
+        found = Estimates.fit([sample.x[:, columns][order[known]]], sets) if sets.event.any() else None
+        overall = found.wald(np.flatnonzero(found.reasons != COLLINEAR)) if found else np.nan
+        cells += [(*_cells(row, np.searchsorted(columns, row.columns), found), overall) for row in rows]
+    return pd.DataFrame(cells, columns=[*_COLUMNS, "overall_p"])
 
 
-def _table(rows: list[Row], found: Estimates) -> pd.DataFrame:
-    return pd.DataFrame([_cells(row, found) for row in rows], columns=_COLUMNS)
+@dataclass(frozen=True, eq=False, repr=False)
+class UnivariableRatios(Displayed):
+    """The result of `univariable_ratios`. Its `table` is like that of `hazard_ratios`, from the smallest p."""
+
+    table: pd.DataFrame
+    rows: list[Row]  # by the table's index
+
+    @property
+    def heading(self) -> str:
+        rates = self.table.groupby("predictor")["fdr"].first()
+        return (
+            f"Taken one by one, {(rates < 0.05).sum():,} of {count(len(rates), 'predictor')} are related to the hazard "
+            "at a false discovery rate of 5%."
+        )
+
+
+def univariable_ratios(
+    X: pd.DataFrame | ArrayLike, y: OutcomeLike, progress: Progress | None = None, **options: Any
+) -> UnivariableRatios:
+    """Each predictor's own, unadjusted hazard ratio, with its false discovery rate. They may be thousands.
+
+    The table's overall_p tests a predictor's rows together, and fdr is that p adjusted for the number of predictors.
+    `options` may be the `terms`, `splines`, `cuts` and `per` of `hazard_ratios`.
+
+    Examples
+    --------
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> survcore.univariable_ratios(cohort.X, cohort.y).table["predictor"].iloc[0]
+    'Positive nodes'
+
+    References
+    ----------
+    Benjamini and Hochberg (1995), Controlling the false discovery rate.
+    """
+    from scipy.stats import false_discovery_control
+
+    sample = Sample.unimputed(X, y, **options)
+    table = _one_by_one(sample, progress)
+    tests = table.groupby("predictor")["overall_p"].first().dropna()
+    table["fdr"] = table["predictor"].map(pd.Series(false_discovery_control(tests), tests.index))
+    return UnivariableRatios(table.sort_values("overall_p", kind="stable"), sample.rows)
+
+
+def before_and_after(before: HazardRatios, after: HazardRatios, shareable: bool = False) -> pd.DataFrame:
+    """Two models' ratios in words. Rows pair up only if they have the same level and the same reference."""
+    sides = {"before": before, "after": after}
+    texts = {side: dict(zip(found.names, ratio_text(found.table), strict=True)) for side, found in sides.items()}
+    rare = [row.name for row in before.rows + after.rows if shareable and not row.shareable]
+    return pd.DataFrame(texts).drop(rare).fillna("not in this model").reset_index(names="predictor")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExclusionComparison(Displayed):
+    """The Cox model with and without the patients excluded in outlier review."""
+
+    before: HazardRatios
+    after: HazardRatios
+
+    @property
+    def heading(self) -> str:
+        before, after = self.before, self.after
+        return (
+            f"C is {before.concordance:.3f} with all {before.n_patients:,} patients, and {after.concordance:.3f} "
+            f"after excluding {before.n_patients - after.n_patients:,}."
+        )
+
+    finding = heading
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return before_and_after(self.before, self.after)

@@ -17,6 +17,7 @@ MOST_IMPUTATIONS, FEWEST_IMPUTATIONS = 30, 5
 WORK = 6e6  # cells of the model's matrix, over all imputations
 MAX_HELPERS = 40  # columns that predict one predictor, besides the outcome
 MAX_STRATA = 10
+MAX_MODIFIERS = 6
 EVENTS_TO_LEARN, RIDGE = 10_000, 10.0  # the hazard ratios that guide the imputation need only be roughly right
 DONORS, MAX_CELLS = 5, 2000  # about how many donors share a cell of like predictions
 
@@ -64,12 +65,26 @@ class _OutcomeClues:
 
 
 def impute(
-    x: np.ndarray, gaps: list[Gap], outcome: Outcome, strata: np.ndarray | None, seed: int, progress: Progress | None
+    x: np.ndarray,
+    gaps: list[Gap],
+    modifiers: list[int],
+    outcome: Outcome,
+    strata: np.ndarray | None,
+    seed: int,
+    progress: Progress | None,
 ) -> list[list[np.ndarray]]:
-    """For each imputation and each of `gaps`, the row that each patient without a value borrows from."""
-    rng, report, n_terms = np.random.default_rng(seed), span(progress, 0, 1), x.shape[1]
+    """For each imputation and each of `gaps`, the row that each patient without a value borrows from.
+
+    `modifiers` are the columns in interactions. What the outcome says of a predictor may differ with each of them, or
+    imputing would wear the interaction away (Tilling and others 2016).
+    """
+    rng = np.random.default_rng(seed)
+    report = span(progress, 0, 1)
+    n_terms = x.shape[1]
+    modifiers = modifiers[:MAX_MODIFIERS]
     causes = [_OutcomeClues(each, strata, n_terms) for each in (outcome, outcome.swapped()) if each.event.any()]
-    z = np.c_[x, np.zeros((len(x), 4 * len(causes))), _fixed_columns(outcome, strata)].astype(np.float32, "C")
+    n_clues = 4 * len(causes) * (1 + len(modifiers))
+    z = np.c_[x, np.zeros((len(x), n_clues)), _fixed_columns(outcome, strata)].astype(np.float32, "C")
     chains = [
         (gap.columns, np.flatnonzero(gap.missing), np.flatnonzero(~gap.missing), _helpers(z, gap, n_terms))
         for gap in gaps
@@ -80,7 +95,9 @@ def impute(
         donors = []
         for place, (columns, missing, observed, helpers) in enumerate(chains):
             report((done + place / len(chains)) / rounds)
-            z[:, n_terms : n_terms + 4 * len(causes)] = np.vstack([cause.columns(z, columns) for cause in causes]).T
+            clues = np.vstack([cause.columns(z, columns) for cause in causes])
+            modified = [clues * z[:, column] * (column not in columns) for column in modifiers]
+            z[:, n_terms : n_terms + n_clues] = np.vstack([clues, *modified]).T
             donors.append(_match(z, columns, helpers, missing, _bootstrap(observed, outcome.cluster, rng), rng))
             z[missing[:, None], columns] = z[donors[-1][:, None], columns]
         if done in (0, first - 1):

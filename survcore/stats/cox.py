@@ -79,6 +79,12 @@ class Likelihood:
     def baseline(self) -> Baseline:
         return Baseline(self.sets.exposure.times, self.sets.by_time(self.counts / self.at_risk).cumsum())
 
+    def baselines(self, start: float) -> list[Baseline]:
+        """Each stratum's own, from `start` on."""
+        times = self.sets.exposure.times
+        steps = self.sets.by_time(self.counts / self.at_risk) * ((times > start) | (start == 0))
+        return [Baseline(times[own], steps[own].cumsum()) for _, own in self.sets.by_stratum]
+
     def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
         means = np.empty((len(self.at_risk), x.shape[1]), order="F")
@@ -178,9 +184,9 @@ class CoxFit:
         A cluster's leverage h is its share of the rows plus its share of a coefficient's information.
         With enough clusters behind a coefficient nothing is corrected, as in R.
         """
-        outcome, expected = self.sets.outcome, self.likelihood.expected
-        centred = self.x - np.average(self.x, axis=0, weights=expected)
-        shares = outcome.by_cluster(np.c_[outcome.weight, expected[:, None] * (centred @ self.covariance) ** 2])
+        outcome = self.sets.outcome
+        spread = np.c_[np.ones(len(self.x)), ((self.x - self.x.mean(axis=0)) @ self.covariance) ** 2]
+        shares = outcome.by_cluster(outcome.weight[:, None] * spread)
         shares /= shares.sum(axis=0).clip(1e-300)
         by_size, clusters = np.split(_effective_number(shares), [1])
         few = (by_size < FEW_CLUSTERS) | (clusters < FEW_INFLUENTIAL)
@@ -258,6 +264,12 @@ def _invert(information: np.ndarray) -> np.ndarray:
     return (vectors / values.clip(1e-15)) @ vectors.T
 
 
+def between_imputations(estimates: np.ndarray) -> np.ndarray:
+    """What m imputations, one a row, add to a covariance by Rubin's (1987) rules: (1 + 1/m) B."""
+    m = len(estimates)
+    return gram(estimates - estimates.mean(axis=0)) * (1 + 1 / m) / max(m - 1, 1)
+
+
 class ProportionalHazardsTest(NamedTuple):
     """The score for letting each coefficient change along the Kaplan-Meier scale of time, and its variance."""
 
@@ -289,8 +301,7 @@ class ProportionalHazardsTest(NamedTuple):
     def pooled(cls, tests: "list[ProportionalHazardsTest]") -> "ProportionalHazardsTest":
         """Of several imputations, by Rubin's rules."""
         score, variance, observed = (np.mean(part, axis=0) for part in zip(*tests, strict=True))
-        apart = np.array([test.score for test in tests]) - score
-        between = apart.T @ apart * (1 + 1 / len(tests)) / max(len(tests) - 1, 1)
+        between = between_imputations(np.array([test.score for test in tests]))
         return cls(score, variance + between, observed + between)
 
     def p_value(self, chosen: np.ndarray | slice = slice(None)) -> float:

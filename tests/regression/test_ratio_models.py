@@ -121,7 +121,7 @@ def test_fine_gray_with_strata_and_with_late_entry():
     ("options", "message"),
     [
         ({"strata": ["centre"]}, "no predictor called 'centre'"),
-        ({"strata": ["age", "grade", "pgr"]}, "not one of the strata"),
+        ({"strata": ["grade"], "terms": ["grade"]}, "not one of the strata"),
         ({"strata": ["age", "pgr"]}, "nobody to be compared with"),
         ({"splines": ["grade"]}, "not a number"),
         ({"splines": ["age"], "strata": ["age"]}, "cannot both"),

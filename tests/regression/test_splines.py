@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
 
-from survcore.regression.terms import Spline
+from survcore.regression.design import Spline
 
 
 @pytest.mark.parametrize("knots", [[1.0, 2, 9], [1990.0, 1991, 2004, 2020], [0.001, 0.002, 0.004, 30]])

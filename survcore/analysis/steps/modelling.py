@@ -1,5 +1,6 @@
-"""The Cox model that the settings describe, and its hazard ratios."""
+"""The one Cox model that the settings describe: its hazard ratios, and the fit that predicts."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,47 +9,112 @@ import pandas as pd
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort
+from survcore.cohort.cohort import Intervals
 from survcore.regression import hazard_ratios as cox
+from survcore.regression.cox_model import CoxModel
+from survcore.regression.time_ratios import TimeRatios
 from survcore.runtime import InputError, Progress, Result, span
+from survcore.stats.outcome import Outcome
+
+TIME_ZERO_ONLY = (
+    "This model predicts each patient's first event from what was known at time zero. Whatever happens or changes "
+    "later is in the hazard ratios alone, since a new patient's future is not known."
+)
 
 
-class RatioModel(NamedTuple):
-    """What the settings say of the model of hazard ratios."""
+class CoxSpec(NamedTuple):
+    """The settings that shape the Cox model, under the names of `CoxModel`'s parameters."""
 
     terms: tuple[str, ...]
     strata: tuple[str, ...]
     splines: tuple[str, ...]
-    per: dict[str, float]
+    interactions: tuple[tuple[str, str], ...]
+    cuts: dict[str, tuple[float, ...]]
     complete_cases: bool
-    seed: int
+    select: bool
 
-    @classmethod
-    def of(cls, settings: Settings) -> "RatioModel":
-        per = settings.per
-        return cls(settings.terms, settings.strata, settings.splines, per, settings.complete_cases, settings.seed)
-
-    def fit(self, cohort: Cohort, progress: Progress | None = None) -> cox.HazardRatios:
-        """A stratum or a spline is in the model whether or not it is among the terms."""
-        named = dict.fromkeys([*(self.terms or cohort.X), *self.strata, *self.splines])
-        if unknown := [name for name in named if name not in cohort.X]:
-            raise InputError(f"There is no predictor called {unknown[0]!r} for the hazard ratios. Choose another.")
-        per = {name: unit for name, unit in self.per.items() if name in named and cohort.X[name].dtype.kind == "f"}
-        return cox.hazard_ratios(
-            cohort.X[list(named)], cohort.outcome, self.strata, self.splines,
-            per=per, complete_cases=self.complete_cases, seed=self.seed, progress=progress,
-        )  # fmt: skip
+    def model(self) -> CoxModel:
+        return CoxModel(**self._asdict())
 
 
 class SideBySide(NamedTuple):
+    """The columns of a table of ratios."""
+
     adjusted: cox.HazardRatios
     unadjusted: pd.DataFrame
     fine_gray: cox.HazardRatios | None
-    shown_strata: np.ndarray | slice = slice(None)
+    why_no_fine_gray: str
+
+
+def cox_spec(settings: Settings) -> CoxSpec:
+    return CoxSpec(*(getattr(settings, name) for name in CoxSpec._fields))
+
+
+def cox_model(analysis: Analysis) -> Result[CoxModel]:
+    """The fit behind the equation, Predict and the saved file."""
+    spec = cox_spec(analysis.settings)
+
+    def compute(cohort: Cohort, progress: Progress) -> CoxModel:
+        model = spec.model().fit(cohort.X, cohort.outcome, progress)
+        if cohort.intervals or len(cohort.during):
+            model.notes.insert(0, TIME_ZERO_ONLY)
+        return model
+
+    return analysis.result("Cox model", compute, weighted=True)
 
 
 def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
-    model = RatioModel.of(analysis.settings)
-    return analysis.result("hazard ratios", model.fit)
+    """Of the predictors that the lasso kept, if it selects. Whatever happens during follow-up is always a term."""
+    spec, per, seed = cox_spec(analysis.settings), analysis.settings.per, analysis.settings.seed
+    selection = cox_model(analysis) if spec.select else None
+
+    def compute(cohort: Cohort, progress: Progress) -> cox.HazardRatios:
+        model = selection.get(span(progress, 0, 0.7)) if selection else spec.model()
+        shape = model.shape()
+        if shape["among"] == []:
+            raise InputError("The lasso kept no predictor: none helps to predict for patients that it has not seen.")
+        patients, X, y = _start_stop_rows(cohort)
+        outcome = cohort.outcome
+        if len(X) > len(cohort) or cohort.intervals:
+            clusters = patients if outcome.cluster is None else outcome.cluster[patients]
+            outcome = Outcome.of(y).sampled(None if outcome.weights is None else outcome.weights[patients], clusters)
+        for key in "terms", "among":
+            shape[key] = shape[key] and [*shape[key], *cohort.during]
+        found = cox.hazard_ratios(
+            X, outcome, per=_units(X, per), patients=patients, seed=seed, **shape,
+            progress=span(progress, 0.7 if selection else 0, 1),
+        )  # fmt: skip
+        return replace(found, n_candidates=model.n_candidates_) if selection else found
+
+    return analysis.result("hazard ratios", compute, weighted=True)
+
+
+def _start_stop_rows(cohort: Cohort) -> Intervals:
+    """A row for each interval over which a patient's values hold. It ends when anything in `during` happens."""
+    if cohort.intervals or cohort.during.empty:
+        return cohort.intervals or Intervals(np.arange(len(cohort)), cohort.X, cohort.y)
+    outcome = cohort.outcome
+    entry = np.zeros(len(cohort)) if outcome.entry is None else outcome.entry
+    changes = cohort.during.fillna(0).to_numpy().clip(entry[:, None], outcome.time[:, None])
+    edges = np.sort(np.c_[entry, changes, outcome.time])
+    lasts = np.diff(edges) > 0
+    lasts[:, 0] |= ~lasts.any(axis=1)  # a patient with no follow-up keeps a row
+    patients, places = np.nonzero(lasts)
+    y = pd.DataFrame(cohort.y[patients]).assign(entry=edges[patients, places], time=edges[patients, places + 1])
+    y.loc[y["time"] < outcome.time[patients], y.dtypes == "bool"] = False
+    X = cohort.X.iloc[patients].reset_index(drop=True)
+    for name, when in cohort.during.items():
+        happened = when.to_numpy()[patients] <= y["entry"]
+        X[name] = pd.Categorical.from_codes(happened.astype(int), ["not yet", "after it"])
+    return Intervals(patients, X, y)
+
+
+def _units(X: pd.DataFrame, chosen: dict[str, float]) -> dict[str, float]:
+    """Each number's unit. By default it is a power of ten near its standard deviation, and one where that will do."""
+    numbers = X.select_dtypes("float")
+    width = numbers.quantile([0.05, 0.95], interpolation="nearest").diff().iloc[1]
+    size = width.where(width.between(0, 1, "neither"), np.fmax(width / 2.6, 1))
+    return {name: chosen.get(name, unit) for name, unit in (10 ** np.floor(np.log10(size))).items()}
 
 
 def side_by_side(analysis: Analysis) -> Result[SideBySide]:
@@ -59,15 +125,27 @@ def side_by_side(analysis: Analysis) -> Result[SideBySide]:
         unadjusted = found.unadjusted(span(progress, 0.6, 0.8))
         try:
             fine_gray = cox.HazardRatios.of(found.sample, True, span(progress, 0.8, 1)) if cohort.n_competing else None
-        except InputError:  # the table says why
-            fine_gray = None
-        return SideBySide(found, unadjusted, fine_gray)
+        except InputError as error:
+            return SideBySide(found, unadjusted, None, str(error))
+        return SideBySide(found, unadjusted, fine_gray, "")
 
-    return analysis.result("ratios side by side", compute)
+    return analysis.result("ratios side by side", compute, weighted=True)
+
+
+def univariable_ratios(analysis: Analysis) -> Result[cox.UnivariableRatios]:
+    terms, per = analysis.settings.terms, analysis.settings.per
+
+    def compute(cohort: Cohort, progress: Progress) -> cox.UnivariableRatios:
+        return cox.univariable_ratios(cohort.X, cohort.outcome, progress, terms=terms, per=_units(cohort.X, per))
+
+    return analysis.result("univariable ratios", compute, weighted=True)
 
 
 def ratios_over_time(analysis: Analysis) -> Result[pd.DataFrame]:
-    adjusted = hazard_ratios(analysis)
-    return analysis.result(
-        "ratios over time", lambda _, progress: adjusted.get(span(progress, 0, 0.5)).over_time(span(progress, 0.5, 1))
-    )
+    found = hazard_ratios(analysis)
+    return analysis.result("ratios over time", lambda _, progress: found.get().over_time(progress), weighted=True)
+
+
+def time_ratios(analysis: Analysis) -> Result[TimeRatios]:
+    found = hazard_ratios(analysis)
+    return analysis.result("time ratios", lambda _, progress: TimeRatios.of(found.get(), progress))

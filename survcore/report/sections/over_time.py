@@ -1,71 +1,81 @@
-"""Whether hazard ratios change over time, and how."""
+"""Whether hazard ratios change over time, and two ways to describe effects that do: by period, and as time ratios."""
 
-import numpy as np
+from collections.abc import Iterator
+
 import pandas as pd
 
-from survcore.cohort.time_scale import TimeScale
-from survcore.cohort.wording import listing, p_clause, p_value
+from survcore.analysis.steps import modelling
+from survcore.cohort.wording import p_clause, p_value
 from survcore.figures.ratios import over_time_figure
 from survcore.regression.hazard_ratios import HazardRatios, ratio_text
-from survcore.report.blocks import Block, Chart, Table, Text
-from survcore.report.sections.ratio_rows import HEADERS, comparisons, row_names
+from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued
+from survcore.report.sections.ratios import MODEL_SETTINGS, proportionality
+from survcore.runtime import InputError
 
 MAX_CHANGING, MAX_LINES = 4, 6  # predictors drawn over time, and levels of each
+HEADERS = {"hazard_ratio": "Hazard ratio", "lower": "Lower limit", "upper": "Upper limit", "p": "p"}
 
 
-def proportional_hazards(found: HazardRatios) -> list[Block]:
-    if not found.changing:
-        return [] if np.isnan(found.ph_p) else [Text(finding(found).text)]
-    return [
-        Text(
-            f"Hazards are not proportional, most clearly for {listing(found.changing)}. Read such a ratio as an "
-            "average over follow-up, see its effect over time, or stratify by that predictor.",
-            "warning",
-        )
-    ]
-
-
-def finding(found: HazardRatios) -> Text:
+@catalogued("proportional-hazards", "Effects over time", own=MODEL_SETTINGS)
+def proportional_hazards(request: Request) -> Iterator[Block]:
+    found = request.shown(request.get(modelling.side_by_side(request.analysis))).adjusted
+    yield Text(proportionality(found), "finding")
     if found.changing:
-        return Text(f"Effects change over time, most clearly for {listing(found.changing)}.", "finding")
-    if np.isnan(found.ph_p):
-        return Text("These events cannot show whether an effect changes over time.", "finding")
-    p, curves = (found.curved or found).ph_p, f", with a curve for {listing(found.bending)}" if found.curved else ""
-    doubt = ", but the change is slight or rests on few events" if p < 0.05 else ""
-    return Text(
-        f"There is no clear sign that effects change over time{curves} (global {p_clause(p)}{doubt}).", "finding"
-    )
-
-
-def table(found: HazardRatios) -> Table:
-    """A bend that is not allowed for looks like a change over time, so these are the tests with the curves."""
+        try:
+            yield from _by_period(request, found)
+        except InputError as error:
+            yield Text(str(error), "info")
+    # A bend that is not allowed for looks like a change over time, so these are the tests with the curves.
     found = found.curved or found
-    by_predictor = found.table.groupby("predictor", sort=False)["ph_p"].first()
-    exact = pd.concat([by_predictor, pd.Series({"All together": found.ph_p})])
-    exact = exact.rename_axis("Predictor").reset_index(name="p for a change over time")
-    return Table("Proportional hazards", exact.assign(**{exact.columns[1]: exact.iloc[:, 1].map(p_value)}), exact)
+    tests = found.table.groupby("predictor", sort=False)["ph_p"].first()
+    tests["All together"] = found.ph_p
+    tests = tests.rename_axis("Predictor").rename("p for a change over time")
+    note = "Score tests on Schoenfeld residuals, against the Kaplan-Meier scale of time."
+    yield Table("Proportional hazards", tests.map(p_value).reset_index(), tests.reset_index(), note=note)
 
 
-def by_period(found: HazardRatios, periods: pd.DataFrame, scale: TimeScale) -> list[Block]:
+def _by_period(request: Request, found: HazardRatios) -> Iterator[Block]:
+    periods, scale = request.get(modelling.ratios_over_time(request.analysis)), request.scale
     names = found.changing[:MAX_CHANGING]
     periods = periods[periods["predictor"].isin(names) & periods.index.isin(found.table.index)]
-    periods = periods.assign(name=row_names(found), comparison=comparisons(found)).sort_index(kind="stable")
-    blocks: list[Block] = []
+    periods = periods.assign(name=found.names).sort_index(kind="stable")
+    note = (
+        f"{found.heading} It was fitted to each period alone, and periods have about equal numbers of events. A ratio "
+        "is not estimable if a group had no events then."
+    )
     for place, name in enumerate(names):
         own = periods[periods["predictor"] == name]
         own = own.loc[own.index.unique()[:MAX_LINES]]
         if own["p"].notna().any():
-            figure = over_time_figure(own, own["name"], scale)
-            blocks.append(Chart(f"over-time-{place}", figure, f"Hazard ratio of {name} over time"))
-    first = pd.DataFrame({"Predictor": periods["predictor"], "Comparison": periods["comparison"]})
-    start, end = scale.show(periods[["start", "end"]].to_numpy().T)
-    spans = periods["start"].map(scale.number).to_numpy() + " to " + periods["end"].map(scale.number).to_numpy()
-    shown = first.assign(**{f"Period ({scale.name})": spans, "Hazard ratio (95% limits)": ratio_text(periods)})
-    exact = first.assign(**{f"From ({scale.name})": start, f"To ({scale.name})": end})
-    exact[list(HEADERS.values())] = periods[list(HEADERS)].to_numpy()
-    empty = " A ratio is not estimable if a group had no events then." * bool(periods["p"].isna().any())
-    return [
-        *blocks,
-        Text(f"The same model, fitted to each period alone. Periods have about equal numbers of events.{empty}"),
-        Table("Hazard ratios over time", shown, exact),
-    ]
+            yield Chart(f"over-time-{place}", over_time_figure(own, scale), f"Hazard ratio of {name} over time")
+    first = pd.DataFrame({"Predictor": periods["name"]})
+    first[[f"From ({scale.name})", f"To ({scale.name})"]] = scale.show(periods[["start", "end"]].to_numpy())
+    shown = first.round(2).astype(str).assign(**{"Hazard ratio (95% limits)": ratio_text(periods)})
+    first[list(HEADERS.values())] = periods[list(HEADERS)].to_numpy()
+    yield Table("Hazard ratios over time", shown, first, note=note)
+
+
+@catalogued("time-ratios", "Time ratios", own=(*MODEL_SETTINGS, "time_ratios"), effort=1)
+def time_ratios(request: Request) -> Iterator[Block]:
+    analysis = request.analysis
+    if not analysis.settings.time_ratios:
+        return
+    names = request.shown(request.get(modelling.side_by_side(analysis))).adjusted.names
+    found = request.get(modelling.time_ratios(analysis))
+    yield Text(found.heading, "finding")
+    if found.constant_p < 0.05:
+        yield Text(
+            f"These effects are not constant as time ratios either ({p_clause(found.constant_p)}), as when curves "
+            "cross. The hazard ratios by period describe them better.",
+            "warning",
+        )
+    ratios = found.ratios.loc[names.index]
+    shown = pd.DataFrame({"Predictor": names, "Time ratio (95% limits)": ratio_text(ratios), "p": ratios["p"].map(p_value)})
+    yield Table("Time ratios", shown, found.table.loc[names.index], note=found.heading)
+    note = "Each patient is followed on the scale of their own predicted risk. A model that fits keeps to the diagonal."
+    yield Chart("time-ratios-fit", found.plot(), "Fit of the accelerated failure time models", note)
+    yield Method(
+        f"Time ratios are from a {found.family} accelerated failure time model, which had the least AIC of the Weibull, "
+        "log-normal and log-logistic, fitted with lifelines {}. Any strata were covariates.",
+        ("Davidson-Pilon C. lifelines: survival analysis in Python. J Open Source Softw 2019;4:1317.",),
+    )

@@ -1,266 +1,195 @@
-"""Hazard ratios: the model's table, its splines, and the chapter."""
+"""Hazard ratios: the whole model's table, one variable's effect, each predictor alone, and the model's equation."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from survcore.analysis import Settings, steps
-from survcore.analysis.steps.modelling import SideBySide
+from survcore.analysis.steps import modelling
+from survcore.analysis.steps.modelling import CoxSpec, SideBySide
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, p_clause, p_value, percent
-from survcore.figures.ratios import forest_figure, spline_figure
-from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
+from survcore.figures.ratios import MOST_PLOTTED, spline_figure
+from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE, MAX_TERMS, CoxModel
+from survcore.regression.design import product_name
 from survcore.regression.estimates import INFINITE, LATE
-from survcore.regression.hazard_ratios import NO_SHARED_TIME, HazardRatios, ratio_text
-from survcore.report.blocks import Block, Chart, Method, Request, Table, Text
-from survcore.report.sections import over_time
-from survcore.report.sections.ratio_rows import comparisons, competes, row_names
+from survcore.regression.hazard_ratios import HazardRatios, before_and_after, ratio_text
+from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued
 from survcore.runtime import InputError
-from survcore.stats.risk_sets import curve_start
 
-MOST_PLOTTED = 40
+MODEL_SETTINGS = (*CoxSpec._fields, "per")
 MOST_MOVES = 3
 NOTABLE_MOVE = 0.2  # of the distance from a log ratio to its limit
+MOST_LISTED = 40
 
 
-def equation(models: SideBySide, times: np.ndarray, scale: TimeScale) -> list[Block]:
-    """With competing events only Fine and Gray's model gives an absolute risk from one equation."""
-    found = models.fine_gray or models.adjusted
-    sample, terms = found.sample, found.coefficients
-    if sample.outcome.competing is not None and models.fine_gray is None:
-        return [Text(NO_SHARED_TIME, "finding")]
-    if found.table["p"].isna().all():
-        return [Text("This model has no equation, since none of its ratios can be estimated.", "finding")]
-    hidden = {(row.predictor, row.level) for row in sample.comparisons.rows}
-    hidden -= {(row.predictor, row.level) for row in found.rows}
-    terms = terms[[key not in hidden for key in zip(terms["predictor"], terms["level"], strict=True)]]
-    references = found.table.groupby("predictor")["reference"].first()
-    words = [
-        f"{level}, against {centre:g}" if name in sample.comparisons.splines
-        else f"if {level}, not {references[name]}" if level else f"× (value − {centre:g})"
-        for name, level, centre in terms[["predictor", "level", "centre"]].to_numpy()
-    ]  # fmt: skip
-    exact = pd.DataFrame(
-        {
-            "Predictor": terms["predictor"],
-            "Coefficient": terms["coefficient"],
-            "Term": words,
-            "Standard error": terms["se"],
-        }
-    )
-    shown = exact.assign(**{name: exact[name].map(_digits) for name in ("Coefficient", "Standard error")})
-
-    start = curve_start(sample.outcome)
-    headers = [f"At {scale.format(time)}{scale.condition(start)}" for time in times]
-    baseline = found.baseline_survival(times).set_axis(headers, axis=1).iloc[models.shown_strata]
-    heading = "One minus baseline risk" if models.fine_gray else "Baseline survival"
-    baseline = baseline.rename_axis(heading).reset_index()
-    percents = baseline.assign(**{name: [percent(v, 2) for v in baseline[name]] for name in baseline.columns[1:]})
-    what = "one minus their absolute risk, by Fine and Gray's model," if models.fine_gray else "their survival"
-    caveats = [
-        "A reference level adds nothing.",
-        "For a curve, read its height from the natural cubic spline through its rows, straight beyond them."
-        * bool(sample.comparisons.splines),
-        "It does not serve a patient in a level that has no coefficient here."
-        * bool(hidden or terms["se"].isna().any()),
-        "Nothing is shrunk, so check it on other patients before it is used.",
-    ]
-    return [
-        Text(f"Add up a patient's terms: {what} is then the baseline to the power of exp(sum).", "finding"),
-        Table("Coefficients", shown, exact),
-        Table("Baseline survival", percents, baseline),
-        Text(" ".join(filter(None, caveats))),
-    ]
+@catalogued("hazard-ratios", "Hazard ratios", own=MODEL_SETTINGS, effort=1)
+def hazard_ratios(request: Request) -> Iterator[Block]:
+    models = request.shown(request.get(modelling.side_by_side(request.analysis)))
+    found = models.adjusted
+    yield Text(finding(found), "finding")
+    if found.curved:
+        yield Text(_bend_warning(found, found.curved), "warning")
+    for name, p in found.interactions.dropna().items():
+        verb = "depend" if p < 0.05 else "do not clearly depend"
+        yield Text(f"The effects of {name} {verb} on each other (interaction {p_clause(p)}).", "info")
+    if found.table["hazard_ratio"].notna().any():
+        cut = f" The plot shows the {MOST_PLOTTED} with the smallest p." if len(found.table) > MOST_PLOTTED else ""
+        yield Chart("hazard-ratios", found.plot(), f"Adjusted {found.kind.lower()} ratios", _legend(found) + cut)
+    yield _table("Hazard ratios", request, models, " ".join(_explanations(models)))
+    yield from (Text(note, "info") for note in found.notes)
+    if unused := [name for name in request.analysis.settings.per if name not in found.table.dropna(subset="per")["predictor"].tolist()]:
+        words = f"The unit given for {listing(unused)} is not used: only a number with a straight-line effect has one."
+        yield Text(words, "info")
+    yield Text(proportionality(found), "warning" if found.changing else "aside")
+    yield from _splines(found)
+    if found.curved:
+        both = before_and_after(found, found.curved).set_axis(["Predictor", "Straight lines", "Curves"], axis=1)
+        yield Text("The ratios with curves", "heading")
+        yield Table("Ratios with curves", both, note="Hazard ratios with 95% limits.")
+    yield from _methods(models)
 
 
-def _digits(value: float) -> str:
-    return "not estimable" if np.isnan(value) else f"{value:z.5g}"
-
-
-def finding(found: HazardRatios) -> Text:
+def finding(found: HazardRatios) -> str:
     """It names only what survives a correction for the number of predictors."""
-    tests, hazard = found.tests.dropna(), "the cause-specific hazard" if competes(found) else "the hazard"
+    tests, hazard = found.tests.dropna(), f"the {found.kind.lower()}"
+    if found.n_candidates:
+        return (
+            f"The lasso kept {len(found.tests):,} of {found.n_candidates:,} predictors. They were chosen on these "
+            "outcomes, so their ratios are exaggerated, and their limits and p are no evidence of an effect."
+        )
     if tests.empty:
-        return Text("No hazard ratio can be estimated from these predictors. The notes below say why.", "finding")
-    size = f"{count(found.n_events, 'event')} for {count(found.n_coefficients, 'coefficient')}"
+        return "No hazard ratio can be estimated from these predictors. The notes below say why."
+    size = f"too large for the data ({count(found.n_events, 'event')} for {count(found.n_coefficients, 'coefficient')})"
     if found.too_large and not found.related and not found.p < 0.01:
         room = found.n_events // EVENTS_PER_COEFFICIENT
         advice = f" Choose {room:,} or fewer, on what was known beforehand." if room else ""
-        return Text(
-            f"This model is too large for the data ({size}), and could miss even a strong effect.{advice}", "finding"
-        )
+        return f"This model is {size}, and could miss even a strong effect.{advice}"
     curves = f", with a curve for {listing(found.bending)}" if found.bending else ""
     if found.n_events < EVENTS_PER_DEGREE * found.n_coefficients:
-        curves += f"; but the model is too large for the data ({size})"
+        curves += f"; but the model is {size}"
+    best = found.curved or found
     if len(tests) == 1:
-        verb, p = "is" if found.related else "is not clearly", (found.curved or found).tests[tests.index[0]]
-        return Text(f"{tests.index[0]} {verb} related to {hazard} ({p_clause(p)}){curves}.", "finding")
+        verb = "is" if found.related else "is not clearly"
+        return f"{tests.index[0]} {verb} related to {hazard} ({p_clause(best.tests[tests.index[0]])}){curves}."
     if found.related:
         verb = "is" if len(found.related) == 1 else "are"
-        words = f"{listing(found.related)} {verb} clearly related to {hazard}, adjusted for the rest{curves}."
-        return Text(words, "finding")
-    if (p := (found.curved or found).p) < 0.01:
-        return Text(
-            f"Together the predictors are related to {hazard} ({p_clause(p)}), but none stands out once adjusted for "
-            f"the others{curves}.",
-            "finding",
+        return f"{listing(found.related)} {verb} clearly related to {hazard}, adjusted for the rest{curves}."
+    if best.p < 0.01:
+        return (
+            f"Together the predictors are related to {hazard} ({p_clause(best.p)}), but none stands out once adjusted "
+            f"for the others{curves}."
         )
-    return Text(
-        f"No predictor is clearly related to {hazard}, allowing for the {len(tests):,} tested{curves}.", "finding"
-    )
+    return f"No predictor is clearly related to {hazard}, allowing for the {len(tests):,} tested{curves}."
 
 
-def bends(found: HazardRatios) -> list[Block]:
-    """Where a straight line fails: a warning, and the other ratios with and without the curve."""
-    if found.curved is None:
-        return []
-    names = listing(found.bending)
-    words = f"A straight line clearly fails for {names}, so the ratios below may mislead."
-    straight, curved = (model.table[~model.table["predictor"].isin(found.bending)] for model in (found, found.curved))
-    if straight.empty:
-        return [Text(words, "warning")]
-    rows, before, after = row_names(found)[straight.index], ratio_text(straight), ratio_text(curved)
+def proportionality(found: HazardRatios) -> str:
+    if found.changing:
+        return (
+            f"Hazards are not proportional: effects change over time, most clearly for {listing(found.changing)}. Such "
+            "a ratio is an average over follow-up. Ratios by period, time ratios or strata allow for the change."
+        )
+    if np.isnan(found.ph_p):
+        return "These events cannot show whether an effect changes over time."
+    p = (found.curved or found).ph_p
+    curves = f", with a curve for {listing(found.bending)}" if found.curved else ""
+    doubt = ", but the change is slight or rests on few events" if p < 0.05 else ""
+    return f"There is no clear sign that effects change over time{curves} (global {p_clause(p)}{doubt})."
+
+
+def _bend_warning(found: HazardRatios, curved: HazardRatios) -> str:
+    """Where a straight line fails, and how the other ratios move with its curve."""
+    words = f"A straight line clearly fails for {listing(found.bending)}, so the ratios below may mislead."
+    before, after = (model.table.set_index(model.names) for model in (found, curved))
     with np.errstate(all="ignore"):
-        logs = np.log([straight["hazard_ratio"], straight["upper"], curved["hazard_ratio"]])
-        moves = np.nan_to_num(np.abs(logs[2] - logs[0]) / (logs[1] - logs[0]))
+        moves = np.log(after["hazard_ratio"] / before["hazard_ratio"]) / np.log(before["upper"] / before["hazard_ratio"])
     moved = [
-        f"from {before[row].split(' (')[0]} to {after[row].split(' (')[0]} for {rows.iloc[row]}"
-        for row in np.argsort(-moves)[:MOST_MOVES]
-        if moves[row] > NOTABLE_MOVE
+        f"from {before['hazard_ratio'][name]:#.3g} to {after['hazard_ratio'][name]:#.3g} for {name}"
+        for name, move in moves.abs().nlargest(MOST_MOVES).items()
+        if move > NOTABLE_MOVE
     ]
-    change = f"the ratio goes {'; '.join(moved)}" if moved else "the other ratios hardly move"
-    return [
-        Text(f"{words} With curves, {change}.", "warning"),
-        Text("The other ratios, with curves", "heading"),
-        Table("Ratios with curves", pd.DataFrame({"Predictor": rows, "Straight lines": before, "Curves": after})),
-    ]
+    return f"{words} With curves, " + (f"the ratio goes {'; '.join(moved)}." if moved else "no other ratio moves much.")
 
 
-def hazard_ratios(models: SideBySide, scale: TimeScale) -> list[Block]:
-    """What follows the `finding`."""
-    found = models.adjusted
-    table, names, bent = found.table, row_names(found), bends(found)
-    plotted = table[table["reason"] == ""].nsmallest(MOST_PLOTTED, "p").sort_index()
-    title = f"{'Cause-specific hazard' if competes(found) else 'Hazard'} ratio, with 95% limits"
-    blocks = bent[:1]
-    if len(plotted):
-        figure = forest_figure(list(names[plotted.index]), plotted, title)
-        blocks.append(Chart("hazard-ratios", figure, "Adjusted hazard ratios"))
-    blocks += [Text(_legend(found, len(table))), _table(models, scale), *map(Text, _explanations(models))]
-    if len(table) < len(found.sample.comparisons.rows):
-        blocks.append(Text(f"Levels of under {SMALLEST_SHARED} patients are in the model, but are not shown."))
-    blocks += [Text(note, "info") for note in found.notes]
-    return [*blocks, *over_time.proportional_hazards(found), *_splines(found), *bent[1:]]
+def _legend(found: HazardRatios) -> str:
+    return f"{found.heading} A ratio above 1 means a higher rate of the event. Brackets and bars hold 95% limits."
 
 
-def unused_units(found: HazardRatios, settings: Settings) -> list[Block]:
-    numbers = found.table.loc[found.table["level"] == "", "predictor"].tolist()
-    unused = [name for name in settings.per if name not in numbers]
-    words = f"The unit given for {listing(unused)} is not used: only a number with a straight-line effect has one."
-    return [Text(words, "info")] if unused else []
-
-
-def _legend(found: HazardRatios, n_rows: int) -> str:
-    strata = f", stratified by {listing(found.sample.stratified_by)}" if found.sample.stratified_by else ""
-    strata += ", with gaps imputed" * bool(found.sample.gaps)
-    cut = f" The plot shows the {MOST_PLOTTED} with the smallest p." if n_rows > MOST_PLOTTED else ""
-    means = "a higher rate of the event" if competes(found) else "that the event comes sooner"
-    return (
-        f"One Cox model of {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}{strata}. A ratio "
-        f"above 1 means {means}.{cut}"
-    )
-
-
-def _table(models: SideBySide, scale: TimeScale) -> Table:
+def _table(name: str, request: Request, models: SideBySide, note: str, only: str = "") -> Table:
+    """Each kind of ratio side by side. For `only` one variable, with its counts, and adjusted if anything else is in."""
     found, table = models.adjusted, models.adjusted.table
-    kind = " cause-specific" * competes(found)
-    sides = {f"Unadjusted{kind}": models.unadjusted.loc[table.index], f"Adjusted{kind}": table}
-    if models.fine_gray is not None:
-        sides["Adjusted Fine-Gray"] = models.fine_gray.table
-    starts = {"Adjusted Fine-Gray": models.fine_gray.start} if models.fine_gray else {}
-    rows = found.rows
-    shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": comparisons(found)})
+    kind = "" if found.kind == "Hazard" else " cause-specific"
+    adjusted = "Unadjusted" if only and len(found.tests) + len(found.sample.stratified_by) == 1 else "Adjusted"
+    sides = {f"Unadjusted{kind}": (models.unadjusted.loc[table.index], 0.0), adjusted + kind: (table, 0.0)}
+    if models.fine_gray:
+        sides[f"{adjusted} Fine-Gray"] = models.fine_gray.table, models.fine_gray.start
+    shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": [row.words for row in found.rows]})
     shown.loc[table["predictor"].isin(found.bending), "Comparison"] += " (a straight line fails)"
-    exact = shown.assign(Patients=[row.patients for row in rows], Events=[row.events for row in rows])
-    for name, side in sides.items():
-        given = scale.condition(starts.get(name, 0))
-        shown[f"{name} ratio (95% limits){given}"] = ratio_text(side)
+    exact = shown.assign(Patients=[row.counts[0][1] for row in found.rows], Events=[row.counts[0][0] for row in found.rows])
+    if only:
+        shown["Events/patients"] = [" vs ".join("{:,}/{:,}".format(*side) for side in row.counts) for row in found.rows]
+    for title, (side, start) in sides.items():
+        given = request.scale.condition(start)
+        shown[f"{title} ratio (95% limits){given}"] = ratio_text(side)
+        headers = [f"{title} ratio{given}", f"{title} lower limit", f"{title} upper limit", f"{title} p"]
+        exact[headers] = side[["hazard_ratio", "lower", "upper", "p"]]
         if side is table:
             shown["p"] = table["p"].map(p_value)
-        headers = [f"{name} ratio{given}", f"{name} lower limit", f"{name} upper limit", f"{name} p"]
-        exact[headers] = side[["hazard_ratio", "lower", "upper", "p"]]
-    overall = table["predictor"].map(found.tests)
-    several, first = table["predictor"].duplicated(keep=False), ~table["predictor"].duplicated()
-    if several.any():
-        shown.insert(5, "Overall p", overall.map(p_value).where(several & first, ""))
-    exact = exact.assign(
-        **{"Overall p": overall, "Proportional hazards p": table["ph_p"], "Not estimable because": table["reason"]}
-    )
-    return Table("Hazard ratios", shown, exact)
+            exact["Overall p"] = table["predictor"].map(found.tests)
+            first_of_several = table["predictor"].duplicated(keep="last") & ~table["predictor"].duplicated()
+            if first_of_several.any() and not only:
+                shown["Overall p"] = exact["Overall p"].map(p_value).where(first_of_several, "")
+    exact[["Proportional hazards p", "Not estimable because"]] = table[["ph_p", "reason"]]
+    listed = (table["predictor"] == only) | (not only)
+    title = f"{found.kind} ratios" + (f" for {only}" if only else "")
+    return Table(name, shown[listed], exact[listed], title=title, note=f"{_legend(found)} {note}")
 
 
 def _explanations(models: SideBySide) -> Iterator[str]:
     found = models.adjusted
-    tests, who = found.tests.dropna(), ", in the patients who have a value" * bool(found.sample.gaps)
-    overall = " Overall p tests all of a predictor's rows together." * (not found.table["predictor"].is_unique)
-    yield f"An unadjusted ratio is from a model of that predictor alone{who}.{overall}"
-    if (tests < 0.05).sum() > len(found.related):
+    yield "An unadjusted ratio is from a model of that predictor alone, in the patients who have a value."
+    if not found.table["predictor"].is_unique:
+        yield "Overall p tests all of a predictor's rows together."
+    if (found.tests < 0.05).sum() > len(found.related):
         yield (
-            f"Among {len(tests):,} predictors a p under 0.05 may come by chance, so the opening sentence names only "
-            "those that pass Holm's correction. A comparison that you planned beforehand needs no such correction."
+            f"Among {found.tests.count():,} predictors a p under 0.05 may come by chance, so only those that pass "
+            "Holm's correction are called related. A comparison that was planned beforehand needs no such correction."
         )
-    if (found.table["reason"] == INFINITE).any():
+    if (found.table["reason"] == INFINITE).any() and not found.sample.outcome.is_sampled:
         yield "Where a group has no events its ratio cannot be estimated, but a likelihood-ratio test still gives p."
-    if models.fine_gray is not None:
+    if len(found.table) < len(found.sample.rows):
+        yield f"Levels of under {SMALLEST_SHARED} patients are in the model, but are not shown."
+    if models.fine_gray:
         yield (
             "A cause-specific ratio compares the rate of the event in those still free of both events. Fine and Gray's "
             "says whether the absolute risk is higher, which also depends on the competing event."
         )
-        if len(late := row_names(found)[models.fine_gray.table["reason"] == LATE]):
+        if len(late := found.names[models.fine_gray.table["reason"] == LATE]):
             yield f"Fine and Gray's ratio is not estimable for {listing(late)}, because {LATE}."
-    elif competes(found):
-        yield NO_SHARED_TIME
+    elif models.why_no_fine_gray:
+        yield models.why_no_fine_gray
 
 
 def _splines(found: HazardRatios) -> Iterator[Block]:
-    for place, name in enumerate(found.sample.comparisons.splines):
-        row = found.table[found.table["predictor"] == name].iloc[0]
-        if not row["reason"]:
-            bend, curve = found.bend_p(name), found.curve(name)
+    """A curve for each spline, and for each level that it interacts with."""
+    drawn = {(row.predictor, row.within): row for row in found.rows if row.predictor in found.sample.design.splines}
+    for place, ((name, within), row) in enumerate(drawn.items()):
+        if not found.estimates.reason(row.columns):
+            bend, curve = found.bend_p(name), found.curve(name, row.at)
             verb = "bends" if bend < 0.05 else "does not clearly depart from a straight line"
-            yield Text(f"The effect of {name} {verb} ({p_clause(bend)}). Shading shows 95% limits.", "finding")
-            yield Chart(f"spline-{place}", spline_figure(curve, row["reference"]), f"Hazard ratio by {name}")
+            yield Text(f"The effect of {name} {verb} ({p_clause(bend)}).", "finding")
+            title = f"{found.kind} ratio by {name}" + (f", if {within}" if within else "")
+            note = f"{found.heading} Shading shows 95% limits."
+            yield Chart(f"spline-{place}", spline_figure(curve, row.reference), title, note)
             exact = curve.reset_index().set_axis([name, "Hazard ratio", "Lower limit", "Upper limit"], axis=1)
-            yield Table(f"Curved effect {place + 1}", pd.DataFrame(), exact)
-
-
-def chapter(request: Request) -> Iterator[Block]:
-    analysis = request.analysis
-    models = request.shown(request.get(steps.side_by_side(analysis), 0, 0.6))
-    found = models.adjusted
-    yield finding(found)
-    yield from hazard_ratios(models, request.scale)
-    yield from unused_units(found, analysis.settings)
-    yield from _methods(models)
-    if found.changing:
-        yield Text("Effects over time", "heading")
-        try:
-            periods = request.get(steps.ratios_over_time(analysis), 0.6, 0.8)
-            yield from over_time.by_period(found, periods, request.scale)
-        except InputError as error:
-            yield Text(str(error), "info")
-    yield Text("The model's equation", "heading")
-    yield from equation(models, steps.tabulated_times(analysis), request.scale)
+            yield Table(f"Curved effect {place + 1}", pd.DataFrame(), exact, title=title)
 
 
 def _methods(models: SideBySide) -> Iterator[Method]:
-    sample = models.adjusted.sample
-    kind = "Cause-specific hazard" if competes(models.adjusted) else "Hazard"
+    found, sample = models.adjusted, models.adjusted.sample
     strata = f", stratified by {listing(sample.stratified_by)}," if sample.stratified_by else ""
     yield Method(
-        f"{kind} ratios are from a Cox model {{}}{strata} with Efron's ties, checked for proportional hazards on "
+        f"{found.kind} ratios are from a Cox model {{}}{strata} with Efron's ties, checked for proportional hazards on "
         "Schoenfeld residuals {}. Predictors were called related after Holm's correction.",
         (
             "Cox DR. Regression models and life-tables. J R Stat Soc B 1972;34:187-220.",
@@ -268,16 +197,33 @@ def _methods(models: SideBySide) -> Iterator[Method]:
             "Biometrika 1994;81:515-26.",
         ),
     )
-    if len(models.adjusted.linearity):
-        bending = models.adjusted.bending
-        failed = f" It failed for {listing(bending)}, so proportional hazards were checked with splines." * bool(
-            bending
-        )
-        yield Method(f"Each number's straight line was tested against a natural cubic spline.{failed}")
-    if sample.comparisons.splines:
+    if found.n_candidates:
         yield Method(
-            f"Natural cubic splines with up to four knots were used for {listing(sample.comparisons.splines)}."
+            "Predictors were selected by the lasso {}, at the penalty of highest five-fold cross-validated partial "
+            "likelihood, and were refitted without it for their ratios.",
+            ("Tibshirani R. The lasso method for variable selection in the Cox model. Stat Med 1997;16:385-95.",),
         )
+    if sample.is_split:
+        yield Method(
+            "Follow-up was divided into intervals, so that each value counted only while it held, and any repeated "
+            "event counted each time {}.",
+            ("Andersen PK, Gill RD. Cox's regression model for counting processes. Ann Stat 1982;10:1100-20.",),
+        )
+    if sample.outcome.is_sampled:
+        yield Method(
+            f"Limits and Wald tests used the robust variance {{}}, to allow for {found.sampling}.",
+            (
+                "Lin DY, Wei LJ. The robust inference for the Cox proportional hazards model. J Am Stat Assoc "
+                "1989;84:1074-8.",
+            ),
+        )
+    if len(found.interactions):
+        yield Method(f"The model held the interaction {listing(found.interactions.index)}, with numbers as lines.")
+    if len(found.linearity):
+        failed = f" It failed for {listing(found.bending)}, so proportional hazards were checked with splines."
+        yield Method("Each number's straight line was tested against a natural cubic spline." + (failed if found.curved else ""))
+    if sample.design.splines:
+        yield Method(f"Natural cubic splines with up to four knots were used for {listing(sample.design.splines)}.")
     if models.fine_gray:
         yield Method(
             "Subdistribution hazard ratios are from Fine and Gray's model {}, with robust limits. Its weights were "
@@ -288,15 +234,132 @@ def _methods(models: SideBySide) -> Iterator[Method]:
                 "J Am Stat Assoc 1999;94:496-509.",
             ),
         )
-    if sample.gaps:
-        clues = ", the strata" * bool(sample.stratified_by) + ", the entry time" * (sample.outcome.entry is not None)
+    if sample.donors:
         yield Method(
             f"For these ratios, missing predictors were imputed {len(sample.donors)} times by chained equations with "
             "predictive mean matching on bootstrap samples, for numbers and categories alike. The imputation model "
-            f"held the other predictors{clues}, and for each kind of event its indicator and the patient's cumulative "
-            "hazard from a Cox model of those predictors, which extends the advice of White and Royston {}. Estimates "
-            "were pooled by Rubin's rules.",
+            "held the other predictors, any strata, entry time and sampling weight, and for each kind of event its "
+            "indicator and the patient's cumulative hazard from a Cox model of those predictors, which extends the "
+            "advice of White and Royston {}. Estimates were pooled by Rubin's rules.",
             ("White IR, Royston P. Imputing missing covariate values for the Cox model. Stat Med 2009;28:1982-98.",),
         )
     if sample.n_left_out:
         yield Method(f"These ratios leave out {count(sample.n_left_out, 'patient')} with missing values.")
+
+
+@catalogued("effect", "The main variable's hazard ratio", own=("group", *MODEL_SETTINGS), effort=1)
+def effect(request: Request) -> Iterator[Block]:
+    """A trial leads with the unadjusted ratio, and is adjusted only for what its author chose."""
+    analysis, settings = request.analysis, request.analysis.settings
+    name, trial = str(settings.group), settings.paper == "trial"
+    others = settings.terms or (() if trial else analysis.analysed.X)
+    # The variable has one straight effect here, whatever it has in the whole model.
+    plain = analysis.variant(
+        terms=[name, *others], interactions=(), select=False, complete_cases=settings.complete_cases or not len(others),
+        strata=[each for each in settings.strata if each != name],
+        splines=[each for each in settings.splines if each != name and each in others],
+        cuts={each: cuts for each, cuts in settings.cuts.items() if each != name and each in others},
+    )  # fmt: skip
+    models = request.shown(request.get(modelling.side_by_side(plain)))
+    found = models.adjusted
+    own = found.table[found.table["predictor"] == name]
+    if own.empty:
+        raise InputError(f"Each comparison by {name} rests on under {SMALLEST_SHARED} patients.")
+    adjusted_for = listing([*found.tests.index.drop(name), *found.sample.stratified_by])
+    leading = models.unadjusted.loc[own.index] if trial else own
+    parts = zip(ratio_text(leading), found.names[own.index], leading["p"].map(p_clause), strict=True)
+    kind = "adjusted" if adjusted_for and not trial else "unadjusted"
+    estimates = "; ".join(f"{ratio} for {row} ({p})" for ratio, row, p in parts)
+    yield Text(f"The {kind} {found.kind.lower()} ratio (95% limits) was {estimates}.", "lead")
+    note = f"The test of proportional hazards for {name} has {p_clause(own['ph_p'].min())}."
+    yield _table("Effect", request, models, f"Adjusted for {adjusted_for}. {note}" if adjusted_for else note, name)
+    yield from (Text(note, "info") for note in found.notes)
+    if name in found.changing + found.bending:
+        yield Text(f"One ratio does not describe {name}: its effect bends, or changes over time.", "warning")
+    yield from _methods(models)
+
+
+@catalogued("univariable-ratios", "Each predictor alone", own=("terms", "per", "select"), effort=1)
+def univariable_ratios(request: Request) -> Iterator[Block]:
+    if not request.analysis.settings.select:
+        return
+    found = request.get(modelling.univariable_ratios(request.analysis))
+    table = found.table[[request.with_patients or found.rows[place].shareable for place in found.table.index]]
+    shown = pd.DataFrame(
+        {
+            "Predictor": [found.rows[place].name for place in table.index],
+            "Hazard ratio (95% limits)": ratio_text(table),
+            "p": table["overall_p"].map(p_value),
+            "False discovery rate": table["fdr"].map(p_value),
+        }
+    )
+    note = (
+        f"Unadjusted ratios, in the patients who have a value; up to {MOST_LISTED} with the smallest p. A false "
+        "discovery rate is the expected share of false ones among a predictor and all those above it."
+    )
+    yield Text(found.heading, "finding")
+    yield Table("Each predictor alone", shown[:MOST_LISTED], table, note=note)
+    yield Method(
+        "Each predictor was also tested alone, with false discovery rates {}.",
+        ("Benjamini Y, Hochberg Y. Controlling the false discovery rate. J R Stat Soc B 1995;57:289-300.",),
+    )
+
+
+@catalogued("equation", "The model's equation", own=(*CoxSpec._fields, "survival_times"))
+def equation(request: Request) -> Iterator[Block]:
+    """The coefficients that predict. With competing events there are two equations, one for each cause."""
+    model = request.get(modelling.cox_model(request.analysis))
+    design = model.design_
+    if not 0 < np.count_nonzero(model.coef_) < min(MAX_TERMS, model.sample_.n_patients):
+        raise InputError("This model has no term to print, or too many. Choose its predictors, or let the lasso.")
+    if model.competing_ is None:
+        yield Text("Add up a patient's terms: their survival is then the baseline to the power of exp(sum).", "finding")
+        yield from _equation(request, model, "")
+    else:
+        yield Text(
+            "Add up a patient's terms for each cause: its cumulative hazard H is then −log(baseline) × exp(sum). The "
+            "absolute risk adds up, over short intervals, each fall in exp(−H₁ − H₂) times the event's share of the "
+            "rise in H₁ + H₂.",
+            "finding",
+        )
+        yield from _equation(request, model, " of the event")
+        yield from _equation(request, model.competing_, " of the competing event")
+    yield from (Text(note, "info") for note in model.notes)
+    if model.sample_.gaps or design.gaps or model.fit_.sets.ties_in_turn is False:
+        yield Text(
+            "The coefficients can differ from the logarithms of the hazard ratios. A prediction cannot impute gaps "
+            "from the outcome, so this fit fills them as it would a new patient's; and coarse times count as intervals.",
+            "info",
+        )
+    yield Text("These are the coefficients that Accuracy scores, that Predict uses and that a saved Cox model holds.")
+
+
+def _equation(request: Request, model: CoxModel, cause: str) -> Iterator[Block]:
+    sample, terms, scale = model.sample_, model.coefficients, request.scale
+    headers = [f"At {scale.format(time)}{scale.condition(model.start_)}" for time in request.times]
+    baseline = model.baseline_survival(request.times).set_axis(headers, axis=1)
+    if not request.with_patients:
+        if model.fit_.sets.event.sum() < SMALLEST_SHARED:
+            raise InputError(f"With under {SMALLEST_SHARED} events an equation would describe those who had them.")
+        for row in sample.rows:
+            if not row.shareable:
+                products = terms["predictor"].isin(map(product_name, sample.design.pairs_with(row.predictor)))
+                terms = terms[~products & ((terms["predictor"] != row.predictor) | (terms["level"] != row.level))]
+        if sample.strata is not None:
+            counts = np.array([np.bincount(sample.strata), np.bincount(sample.strata, sample.outcome.event)])
+            baseline = baseline[~((counts > 0) & (counts < SMALLEST_SHARED)).any(axis=0)]
+    exact = terms[["predictor", "coefficient", "term", "se", "share"]]
+    exact.columns = ["Predictor", "Coefficient", "Term", "Standard error", "Share"]
+    note = (
+        "A reference level, or a missing number, adds nothing. A missing category adds each coefficient times its "
+        "share. For a curve, read its height from the natural cubic spline through its rows, straight beyond them. The "
+        "equation does not serve a patient in a level that is not listed and is not the reference."
+    )
+    yield Table(f"Coefficients{cause}", exact.map(_digits), exact, note=note)
+    heading = f"Baseline survival{cause}"
+    percents = baseline.map(percent, decimals=2)
+    yield Table(heading, percents.reset_index(names=heading), baseline.reset_index(names=heading))
+
+
+def _digits(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:z.5g}".replace("nan", "")
