@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from survcore.calculator.card import Card
 from survcore.calculator.formula import Formula
-from survcore.calculator.inputs import Measured
+from survcore.calculator.inputs import Measured, in_groups
 from survcore.cohort import Encoder, Predictor, as_frame
 from survcore.cohort.reading import Reading
 from survcore.cohort.wording import listing
@@ -78,6 +78,7 @@ class Calculator(SurvivalModel):
     constants: tuple[Predictor, ...] = ()  # unused, since all but a few patients had this one level or median
     reading: Reading | None = None
     with_rare_levels: tuple[str, ...] = ()  # the predictors that had levels too rare to name
+    cuts: dict[str, tuple[float, ...]] = field(default_factory=dict)  # of the numbers that it takes as levels
     private: str = ""
 
     def __repr__(self) -> str:
@@ -164,7 +165,7 @@ class Calculator(SurvivalModel):
 
     @cached_property
     def measured(self) -> Measured:
-        return Measured.of(self.encoder, self.reading)
+        return Measured.of(self.encoder, self.reading, self.cuts)
 
     @cached_property
     def usual_time(self) -> float:
@@ -179,12 +180,11 @@ class Calculator(SurvivalModel):
 
     def frame(self, X: Predictors) -> pd.DataFrame:
         """The table with any groups and logarithms made, as they were for training."""
-        frame = as_frame(X)
-        if isinstance(X, pd.DataFrame):
-            return prepared(frame, self.reading.predictors) if self.reading else frame
-        if frame.shape[1] != len(self.names):
-            raise InputError(f"There are {frame.shape[1]} predictors. Give the {len(self.names)} used in training.")
-        return frame.set_axis(self.names, axis=1)
+        if not isinstance(X, pd.DataFrame):
+            X = Encoder(tuple(map(Predictor, self.names))).align(X)
+        elif self.reading:
+            X = prepared(as_frame(X), self.reading.predictors)
+        return in_groups(as_frame(X), self.cuts)
 
     def patients(self, X: Predictors) -> Patients:
         """The patients as the formula takes them."""

@@ -1,67 +1,126 @@
 """A fitted Cox model's hazard as a saved one, with whatever points to single patients left behind."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from survcore.calculator.formula import CoxPart, SavedCause
+from survcore.calculator.formula import CoxPart, SavedCause, Strata
 from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.forest.support import follow_up_end
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.additive_fit import Basis, bend_shapes
-from survcore.regression.cause_specific import CauseSpecificModel
-from survcore.regression.cox_model import CoxModel
+from survcore.regression.cox_model import MAX_TERMS, CoxModel
+from survcore.regression.design import CoxDesign, product_name
 from survcore.regression.features import FARTHEST, Features
+from survcore.runtime import InputError
 from survcore.stats.cox import Baseline
 from survcore.stats.outcome import Outcome
 from survcore.stats.smooth_baseline import SmoothBaseline
 
 SHAPE_POINTS = 129
+SPLINE_POINTS = 121  # six between each two quantiles
+FAR = 100  # ranges; a spline is straight out there
 BITS = 7  # that a leaf's rates and a covariance keep
 SAMPLE = 1000  # patients on whom a simplified variance is matched to the full one
 
 
-def saved_cause(model: CauseSpecificModel, features: Features, training: np.ndarray, outcome: Outcome) -> SavedCause:
-    """`training` is patients by features, and `outcome` has this model's cause as its event."""
-    if isinstance(model, AdditiveCoxModel):
-        cox = additive_part(model.basis_, model.fit_.beta, model.fit_.centre, model.fit_.covariance, training)
+class Training(NamedTuple):
+    """The patients that a Cox model was fitted to, and the features that its saved form takes."""
+
+    X: pd.DataFrame
+    outcome: Outcome
+    features: Features
+    codes: np.ndarray  # patients by predictors
+    values: np.ndarray  # patients by features
+    quantiles: dict[str, np.ndarray]  # of each number; each is a mean of five patients' values
+
+
+def saved_cause(model: CoxModel | AdditiveCoxModel, training: Training) -> SavedCause:
+    """The outcome in `training` has this model's cause as its event."""
+    strata, members = Strata(), [(model.baseline, training.outcome)]
+    if isinstance(model, CoxModel):
+        cox = _straight_part(model, training)
+        if not model.strata_.table.empty:
+            strata, members = _strata(model, training)
     else:
-        cox = _straight_part(model, features, training, outcome)
+        cox = additive_part(model.basis_, model.fit_.beta, model.fit_.centre, model.fit_.covariance, training.values)
     # The two differ by a constant, except in the few patients with a value too rare to be saved.
-    ratio = np.exp(np.median(model.log_hazard_ratio(model.X_) - cox.log_ratios(training)))
-    return SavedCause((_smoothed(model.baseline, ratio, outcome, model.start_),), cox)
+    ratio = np.exp(np.median(model.log_hazard_ratio(training.X) - cox.log_ratios(training.values)))
+    return SavedCause(tuple(_smoothed(*each, ratio, model.start_) for each in members), cox, strata)
 
 
-def _smoothed(exact: Baseline, ratio: float, outcome: Outcome, start: float) -> SmoothBaseline:
+def _smoothed(exact: Baseline, outcome: Outcome, ratio: float, start: float) -> SmoothBaseline:
     later = exact.times > (start or -np.inf)
     events = np.diff(np.searchsorted(np.sort(outcome.time[outcome.event]), exact.times, "right"), prepend=0)
     scaled = Baseline(exact.times[later], exact.hazard[later] * ratio)
-    return SmoothBaseline.of(scaled, events[later], start, outcome.time.max())
+    return SmoothBaseline.of(scaled, events[later], start, max(start, outcome.time.max()))
 
 
-def _straight_part(model: CoxModel, features: Features, training: np.ndarray, outcome: Outcome) -> CoxPart:
-    """The model's terms hold exact medians and rare levels, so each is written anew as a sum of the saved columns."""
-    design = model.design_
-    part = CoxPart()
-    columns, terms = part.columns(training), design.matrix(model._with_gaps(model.X_))
-    root = np.linalg.cholesky(model.fit_.covariance)
-    of_terms = model.term_coefficients(np.c_[model.fit_.beta, root])
-    codes = features.encoder.codes(model.X_)
+def _strata(model: CoxModel, training: Training) -> tuple[Strata, list[tuple[Baseline, Outcome]]]:
+    """The strata of five or more patients, and each one's baseline and outcomes."""
+    features, codes = training.features, model.strata_.codes(training.X)
+    divides = np.isin(features.encoder.names, model.strata_.table.columns)
+    levels, members = [], []
+    for code in np.flatnonzero(np.bincount(codes) >= SMALLEST_SHARED):
+        own = np.flatnonzero(divides[features.owners] & (training.values[np.argmax(codes == code)] > 0))
+        if len(own) == divides.sum():  # or one of its levels is among the rarest of hundreds
+            levels.append(own)
+            members.append((model.baselines_[code], training.outcome[codes == code]))
+    if not any(outcome.event.any() for _, outcome in members):
+        raise InputError("No stratum of five or more patients has an event, so no risk can be given. Use fewer strata.")
+    ends = np.array([follow_up_end(outcome) for _, outcome in members])
+    return Strata(np.array(levels), features.centre[levels], ends), members
+
+
+def _straight_part(model: CoxModel, training: Training) -> CoxPart:
+    """The model's terms hold exact medians and rare levels, so each is written anew as a sum of the saved columns.
+
+    Least squares finds that sum exactly, from the patients who have values of the predictors in the term.
+    """
+    design, features = model.design_, training.features
     names, players = features.players(features.encoder.names)
-    places = pd.Index(names).get_indexer(design.encoder.names)
-    of_columns = np.zeros((columns.shape[1], of_terms.shape[1]))
-    owners = np.array([places[term.predictor] for term in design.terms])
-    for owner in np.unique(owners[owners >= 0]):
-        own = players == owner
-        rows = ~np.isnan(codes[:, owner]) if owner < codes.shape[1] else np.ones(len(codes), bool)
-        loadings = np.linalg.lstsq(np.c_[columns[:, own], rows][rows], terms[:, owners == owner][rows], 1e-6)[0]
-        of_columns[own] += loadings[:-1] @ of_terms[owners == owner]
-    part = part._replace(centre=columns[outcome.event].mean(axis=0), coefficients=of_columns[:, 0])
+    places = {name: place for place, name in enumerate(names)}
+    part = _splines(design, training)
+    owners = np.r_[players, players[part.curved]]
+    pairs = [np.argwhere(np.outer(*(players == places.get(name) for name in pair))) for pair in design.interactions]
+    part = part._replace(pairs=np.vstack([part.pairs, *pairs]))
+    involved = np.vstack([np.c_[owners, owners], owners[part.pairs]])
+
+    columns, terms = part.columns(training.values), design.matrix(training.X)
+    known = ~np.isnan(training.codes)
+    known = np.c_[known, known[:, features.owners[features.gaps]] | training.X[features.gap_names].isna()]
+    # The coefficients, and beside them a square root of their covariance.
+    variances, axes = np.linalg.eigh(model.fit_.covariance)
+    of_terms = model.rotation_ @ np.c_[model.fit_.beta, axes * np.sqrt(variances.clip(0))]
+    of_columns = np.zeros((len(involved), of_terms.shape[1]))
+    factors = {product_name(pair): pair for pair in design.interactions}
+    for term, at in design.columns.items():
+        within = [places[name] for name in factors.get(term, [term]) if name in places]
+        own, rows = np.isin(involved, within).all(axis=1), known[:, within].all(axis=1)
+        loadings = np.linalg.lstsq(np.c_[columns[:, own], rows][rows], terms[:, at][rows], 1e-6)[0]
+        of_columns[own] += loadings[:-1] @ of_terms[at]
+
+    part = part._replace(centre=columns[training.outcome.event].mean(axis=0), coefficients=of_columns[:, 0])
     root = of_columns[:, 1:]
-    if len(training) >= SMALLEST_SHARED * len(root) and model.rotation_ is None:
+    if len(columns) >= SMALLEST_SHARED * len(root) and len(root) < MAX_TERMS:
         return _with_covariance(part, root @ root.T)
-    sample = _sample(training)
+    sample = _sample(training.values)
     return _with_errors(part, (root**2).sum(axis=1), sample, ((part.columns(sample) @ root) ** 2).sum(axis=1))
+
+
+def _splines(design: CoxDesign, training: Training) -> CoxPart:
+    """The model's spline terms, tabulated closely between the quantiles and once far beyond each end."""
+    features, terms = training.features, []
+    for row, owner in enumerate(features.owners):
+        name = features.encoder.predictors[owner].name
+        if name in design.splines and features.levels[row] < 0:
+            inner = np.quantile(training.quantiles[name], np.linspace(0, 1, SPLINE_POINTS))
+            values = np.r_[inner[0] - FAR * np.ptp(inner), inner, inner[-1] + FAR * np.ptp(inner)]
+            grid = (values - features.centre[row]) / features.scale[row]
+            terms += [(row, grid, shape) for shape in design.splines[name].basis(values).T]
+    return CoxPart(*map(np.array, zip(*terms, strict=True)))
 
 
 def additive_part(

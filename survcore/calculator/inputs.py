@@ -1,5 +1,6 @@
 """A model's predictors, described by nothing that rests on fewer than five patients."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from survcore.cohort import Encoder, Predictor
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import ColumnRule, Reading
 from survcore.importer.second_file.target import as_filed, is_span, typical_values
+from survcore.regression.design import range_names
 from survcore.regression.features import Features
 from survcore.stats.smooth_baseline import roundest
 
@@ -46,6 +48,15 @@ def straightened(evened: Features) -> Features:
         evened.encoder, False, owners.astype(int), codes.astype(int), centre, scale, codes < 0, knots, knots
     )
     return plain.with_gaps(evened.owners[evened.gaps], evened.centre[evened.gaps])
+
+
+def in_groups(X: pd.DataFrame, cuts: dict[str, tuple[float, ...]]) -> pd.DataFrame:
+    """With these numbers as categories: in the ranges between their cuts or, with no cuts, each value as a level."""
+    for name, ends in cuts.items():
+        if name in X and X[name].infer_objects().dtype.kind in "biuf":
+            groups = pd.cut(X[name], [-np.inf, *ends, np.inf], labels=range_names(ends)) if ends else X[name]
+            X = X.assign(**{name: groups.astype("category")})
+    return X
 
 
 def coded_numbers(evened: Features, X: pd.DataFrame) -> dict[str, tuple[float, ...]]:
@@ -91,12 +102,12 @@ class Measured(NamedTuple):
     logged: dict[str, tuple[str, ColumnRule]]  # by the logarithm's name
 
     @classmethod
-    def of(cls, encoder: Encoder, reading: Reading | None) -> "Measured":
+    def of(cls, encoder: Encoder, reading: Reading | None, cuts: Collection[str]) -> "Measured":
         rules = reading.predictors if reading else {}
         logged = {
             rule.name_for(name): (rule.label or name, rule)
             for name, rule in rules.items()
-            if rule.log_shift is not None
+            if rule.log_shift is not None and rule.name_for(name) not in cuts
         }
         return cls(
             Encoder(

@@ -24,7 +24,6 @@ from survcore.forest import Forest
 from survcore.forest.default.model import DefaultModel
 from survcore.forest.support import follow_up_end
 from survcore.regression.additive import AdditiveCoxModel
-from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import Features
 from survcore.regression.prediction import SurvivalModel
@@ -54,7 +53,7 @@ def calculator_of(model: SurvivalModel, cohort: Cohort | None = None, progress: 
     """A fitted model apart from its patients. `cohort` is the one it was fitted to, and gives the card its words."""
     if isinstance(model, Calculator):
         return model
-    if not isinstance(model, Forest | CauseSpecificModel):
+    if not isinstance(model, Forest | CoxModel | AdditiveCoxModel):
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
     if cohort is not None and (len(cohort), list(cohort.X)) != (len(model.X_), list(model.X_)):
         raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
@@ -80,7 +79,7 @@ def _described(made: Calculator, cohort: Cohort) -> Calculator:
         card = replace(card, time_zero=f"the date in {reading.outcome.start!r}")
     if reading.patients.id in reading.subgroup.where:
         made = replace(made, private=made.private or BY_ID)
-    levels = {predictor.name: predictor.levels for predictor in made.encoder.predictors}
+    levels = {each.name: () if each.name in made.cuts else each.levels for each in made.encoder.predictors}
     return replace(made, card=card, reading=reading.shareable(levels))
 
 
@@ -125,24 +124,40 @@ def _of_forest(forest: Forest, progress: Progress) -> Calculator:
     return _checked(made, formula, model.training.values, learned, forest.X_)
 
 
-def _of_cox(model: CauseSpecificModel) -> Calculator:
-    X, outcome = model.X_, model.outcome_
-    learned = model.features_ if isinstance(model, AdditiveCoxModel) else Features.learn(X, outcome=outcome)[0]
+def _of_cox(model: CoxModel | AdditiveCoxModel) -> Calculator:
+    rows = np.sort(model.order_)  # a patient with no stratum is not among them
+    X, outcome = model.X_.iloc[rows], model.outcome_[rows]
+    cuts: dict[str, tuple[float, ...]] = {}
+    if isinstance(model, CoxModel):
+        X = X.loc[:, X.columns.isin(model.names_)]
+        cuts = {name: tuple(np.unique(ends).tolist()) for name, ends in (model.shape_["cuts"] or {}).items()}
+        cuts |= dict.fromkeys(model.strata_.table.select_dtypes(["number", "bool"]), ())
+        learned = Features.learn(inputs.in_groups(X, cuts))[0]
+        gappy = np.intersect1d(X.columns.get_indexer(model.design_.gaps), learned.owners)
+        learned = learned.with_gaps(gappy, X.iloc[:, gappy].isna().mean().to_numpy(float))
+    else:
+        learned = model.features_
     if not len(learned.owners):
         raise InputError("No predictor varies among enough of these patients to predict from. Add one.")
+
     features = inputs.without_patients(learned)
+    names = np.array(features.encoder.names)[features.owners]
+    quantiles = dict(zip(names[~features.gaps], features.knots, strict=False))
+    name = "Cox model with curved effects"
     if isinstance(model, CoxModel):
-        features = inputs.straightened(features)
-    training = features.of(X).T
-    event = causes.saved_cause(model, features, training, outcome)
-    formula = Formula(
-        event, model.competing_ and causes.saved_cause(model.competing_, features, training, outcome.swapped())
-    )
-    name = "Cox model" if isinstance(model, CoxModel) else "Cox model with curved effects"
+        name, features = "Cox model", inputs.straightened(features)
+    grouped = inputs.in_groups(X, cuts)
+    codes = features.encoder.codes(grouped)
+    training = causes.Training(X, outcome, features, codes, features.of_codes(codes).T, quantiles)
+    event = causes.saved_cause(model, training)
+    competing = model.competing_ and causes.saved_cause(model.competing_, training._replace(outcome=outcome.swapped()))
+    formula = Formula(event, competing)
+
     card = _card(name, since(outcome, model.start_), formula.start)
-    reference = reference_patients(training, features.players(features.encoder.names)[1])
+    reference = reference_patients(training.values, features.players(features.encoder.names)[1])
     use = event.cox.effects(reference).var(axis=0).astype(np.float32)
-    return _checked(Calculator(card, tuple(X), features, formula, reference, use), formula, training, learned, X)
+    made = Calculator(card, tuple(X), features, formula, reference, use, cuts=cuts)
+    return _checked(made, formula, training.values, learned, grouped)
 
 
 def _checked(

@@ -259,6 +259,7 @@ def _check(model: Calculator) -> None:
     for each in predictors:
         _require(len(set(each.levels)) == len(each.levels) == len(each.shares))
         _require(len(each.levels) or (-HUGE < each.low <= each.median <= each.high < HUGE and each.low < each.high))
+    _require([np.all(np.diff(cuts) > 0) for cuts in model.cuts.values()])
     is_level = features.levels >= 0
     _require(features.levels <= n_levels[features.owners], is_level | (n_levels[features.owners] == 0))
     _require(np.abs(features.centre[is_level]) <= 1, features.scale[is_level] >= 1e-6)

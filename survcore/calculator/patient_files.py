@@ -38,9 +38,10 @@ def read_patients(model: Calculator, source: Source, name: str | None = None, **
 
 
 def match_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> Matching:
-    predictors = model.encoder.predictors
-    rules = {each.name: ColumnRule("category" if each.levels else "number", levels=each.levels) for each in predictors}
-    typical = {each.name: each.shares for each in predictors} | _usual_spans(model) | model.codes
+    categories = [each for each in model.encoder.predictors if each.levels and each.name not in model.cuts]
+    rules = dict.fromkeys(model.encoder.names, ColumnRule("number"))
+    rules |= {each.name: ColumnRule("category", levels=each.levels) for each in categories}
+    typical = {each.name: each.shares for each in categories} | _usual_spans(model) | model.codes
     return match_file(source, MatchTarget.of(model.reading or rules, typical, model.card.end), name, **choices)
 
 

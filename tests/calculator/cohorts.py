@@ -60,3 +60,19 @@ def choices_for(y):
         "event_values": ["relapse"],
         "event_name": "relapse",
     } | others
+
+
+def rich(n=600, **kind):
+    """With a number of few values and a second category, for strata and interactions."""
+    X, y = made_up(n, 2, **kind)
+    rng = np.random.default_rng(kind.get("seed", 0) + 100)
+    return X.assign(grade=rng.integers(1, 4, n) * 1.0, sex=rng.choice(["F", "M"], n)), y
+
+
+MODELS = {
+    "terms": {"terms": ["x0", "stage"]},
+    "splines": {"splines": ["x1", "lab"]},
+    "strata": {"strata": ["sex", "grade"], "splines": ["x1"]},
+    "interactions": {"interactions": [("x1", "sex"), ("stage", "sex"), ("grade", "x0")], "splines": ["x1"]},
+    "cuts": {"cuts": {"lab": [10, 40]}, "interactions": [("lab", "x0")]},
+}

@@ -74,7 +74,7 @@ def _follow_analysis(source: Source, analysis: Analysis, typed: Typed) -> None:
     # A copied patient's values are never kept: they are always those of their record as it now is.
     patient = pairing.follow(typed.copied, typed.records, analysis.records)
     if len(rows := np.flatnonzero(analysis.analysed.ids == patient)):
-        record = source.model.measured.table(analysis.analysed.X.iloc[rows]).iloc[0].dropna()
+        record = source.model.measured.table(source.model.frame(analysis.analysed.X.iloc[rows])).iloc[0].dropna()
         kinds = {name: as_text if each.levels else float for name, each in source.predictors.items()}
         typed.values = {name: kinds[name](value) for name, value in record.items() if name in kinds}
         typed.copied, typed.records = patient, analysis.records
