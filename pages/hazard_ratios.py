@@ -2,13 +2,15 @@ import streamlit as st
 
 from survcore.analysis import steps
 from survcore.report.sections import over_time, ratios
-from survcore.report.sections.ratios import equation
 from survcore.report.sections.treatments import subgroups
-from survcore.ui import cox_settings, describe, jobs, render, widgets
+from survcore.ui import cox_settings, describe, render, widgets
 from survcore.ui.data.confirm import ask_if_known
 
 analysis = render.begin("Hazard ratios")
-view = widgets.tabs("ratios", ["Ratios", "Over time", "Subgroups", "Equation"])
+results = {"Ratios": ratios.hazard_ratios, "Over time": over_time.proportional_hazards, "Equation": ratios.equation}
+if analysis.settings.select:
+    results["Each alone"] = ratios.univariable_ratios
+view = widgets.tabs("ratios", ["Ratios", "Over time", "Subgroups", *list(results)[2:]])
 
 if view == "Subgroups":
     describe.arm_choices(analysis)
@@ -20,25 +22,19 @@ else:
     opening = st.container()
     cox_settings.model_settings(analysis)
     with opening:
-        models = jobs.request(steps.side_by_side(analysis), "The Cox model")
-    blocks = []
-    if models and view == "Ratios":
-        blocks = [ratios.finding(models.adjusted), *ratios.hazard_ratios(models, analysis.time_scale)]
-        blocks += ratios.unused_units(models.adjusted, analysis.settings)
-    elif models and view == "Equation":
-        blocks = equation(models, steps.tabulated_times(analysis), analysis.time_scale)
-    elif models:
-        found = models.adjusted
-        blocks = [over_time.finding(found), over_time.table(found)]
-        if found.changing:
-            periods = jobs.request(steps.ratios_over_time(analysis), "The model of each period")
-            blocks[1:1] = [] if periods is None else over_time.by_period(found, periods, analysis.time_scale)
-    with opening:
-        warned = bool(models and view == "Ratios" and models.adjusted.bending)
-        if models and view == "Ratios":
-            ask_if_known(analysis, models.adjusted.related)
-        render.show(blocks[: 1 + warned])
-        if models and warned:
-            cox_settings.offer_curves(analysis, models.adjusted.bending)
-    render.show(blocks[1 + warned :])
+        blocks = render.blocks(analysis, results[view]) or []
+        found = steps.hazard_ratios(analysis).get() if blocks and view == "Ratios" else None
+        if found:
+            ask_if_known(analysis, found.related)
+        n_opening = 2 if found and found.bending else 1
+        render.show(blocks[:n_opening])
+        if found and found.bending:
+            cox_settings.offer_curves(analysis, found.bending)
+    render.show(blocks[n_opening:])
+    if blocks:
+        render.offer(analysis, results[view])
+    if view == "Over time":
+        help = "They say how much longer the event takes to come, and do not need proportional hazards."
+        widgets.setting(analysis, "time_ratios", st.toggle, "Time ratios (accelerated failure time models)", help=help)
+        render.result(analysis, over_time.time_ratios)
 widgets.next_step("forest", "Next: the forest")

@@ -130,7 +130,7 @@ def _of_cox(model: CoxModel | AdditiveCoxModel) -> Calculator:
     cuts: dict[str, tuple[float, ...]] = {}
     if isinstance(model, CoxModel):
         X = X.loc[:, X.columns.isin(model.names_)]
-        cuts = {name: tuple(np.unique(ends).tolist()) for name, ends in (model.shape_["cuts"] or {}).items()}
+        cuts = {name: tuple(np.unique(ends).tolist()) for name, ends in (model.cuts or {}).items()}
         cuts |= dict.fromkeys(model.strata_.table.select_dtypes(["number", "bool"]), ())
         learned = Features.learn(inputs.in_groups(X, cuts))[0]
         gappy = np.intersect1d(X.columns.get_indexer(model.design_.gaps), learned.owners)

@@ -24,7 +24,13 @@ def hazard_ratios_figure(found: HazardRatios) -> go.Figure:
 def time_ratios_figure(found: TimeRatios) -> go.Figure:
     """Observed against predicted risk, from the Cox-Snell residuals of each distribution."""
     traces = [
-        {"x": risks.index, "y": risks, "name": f"{name}, AIC {found.aic[name]:,.0f}", "mode": "lines", "line": {"color": colour}}
+        {
+            "x": risks.index,
+            "y": risks,
+            "name": f"{name}, AIC {found.aic[name]:,.0f}",
+            "mode": "lines",
+            "line": {"color": colour},
+        }
         for (name, risks), colour in zip(found.calibration.items(), PALETTE, strict=False)
     ]
     axis = {"tickformat": ".0%", "range": [0, 1]}

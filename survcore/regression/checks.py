@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from survcore.regression.design import Spline
 from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Sample, drop_statistic
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
-from survcore.regression.design import Spline
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import CoxFit, Likelihood, ProportionalHazardsTest

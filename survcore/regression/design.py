@@ -162,7 +162,9 @@ class CoxDesign:
         bases: dict[str, Spline | Levels] = {}
         for (name, levels, *_), values in zip(encoder.predictors, codes.T, strict=True):
             if levels and (name in splines or name in cuts):
-                raise InputError(f"{name!r} is not a number, so it cannot have a curve or a cut. Take it off that list.")
+                raise InputError(
+                    f"{name!r} is not a number, so it cannot have a curve or a cut. Take it off that list."
+                )
             if name in splines:
                 bases[name] = Spline.of(values, name)
             elif name in cuts:

@@ -354,8 +354,14 @@ class Sample:
         """Strata by times, for the design's reference patient. It is NaN outside a stratum's follow-up."""
         times = np.array(times, float, ndmin=1)
         ratio = np.exp(self.design.expand(self.design.reference[None]) @ beta)
-        ends = [self.outcome.time.max()] if self.strata is None else pd.Series(self.outcome.time).groupby(self.strata).max()
-        survival = pd.DataFrame([np.exp(-ratio * each.at(times)) for each in baselines], self.stratification.names, times)
+        ends = (
+            [self.outcome.time.max()]
+            if self.strata is None
+            else pd.Series(self.outcome.time).groupby(self.strata).max()
+        )
+        survival = pd.DataFrame(
+            [np.exp(-ratio * each.at(times)) for each in baselines], self.stratification.names, times
+        )
         return survival.where(np.greater_equal.outer(list(ends), times) & (times >= curve_start(self.outcome)))
 
     @cached_property

@@ -1,8 +1,8 @@
 """The hazard ratios of an unpenalised Cox or Fine-Gray model, as R's coxph, cox.zph and crr give them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby, pairwise
 from typing import Any
@@ -17,7 +17,17 @@ from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
 from survcore.regression.design import Spline, product_name
 from survcore.regression.estimates import (
-    COLLINEAR, CONSTANT, INFINITE, LATE, UNSETTLED, Estimates, Ratio, Row, Sample, Setting, equation,
+    COLLINEAR,
+    CONSTANT,
+    INFINITE,
+    LATE,
+    UNSETTLED,
+    Estimates,
+    Ratio,
+    Row,
+    Sample,
+    Setting,
+    equation,
 )
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.runtime.display import Displayed, Plotted
@@ -145,7 +155,9 @@ class HazardRatios(Plotted):
     @property
     def heading(self) -> str:
         sample = self.sample
-        parts = [f"{self.kind} ratios from one model of {count(self.n_patients, 'patient')} with {count(self.n_events, 'event')}"]
+        parts = [
+            f"{self.kind} ratios from one model of {count(self.n_patients, 'patient')} with {count(self.n_events, 'event')}"
+        ]
         if sample.stratified_by:
             parts.append(f"stratified by {listing(sample.stratified_by)}")
         if sample.donors:
@@ -303,7 +315,9 @@ class HazardRatios(Plotted):
         covered = np.r_[self._spline(name).knots, self.sample.frame[name].quantile([0.025, 0.975])]
         values = np.linspace(covered.min(), covered.max(), 80)
         reference = float(self.table.loc[self.table["predictor"] == name, "reference"].iloc[0])
-        columns, contrasts = self.sample.design.contrast(name, values, reference, {each.predictor: each.code for each in at})
+        columns, contrasts = self.sample.design.contrast(
+            name, values, reference, {each.predictor: each.code for each in at}
+        )
         ratios = [self.estimates.ratio(columns, weights) for weights in contrasts]
         return pd.DataFrame(ratios, pd.Index(values, name=name)).drop(columns="p")
 

@@ -6,7 +6,7 @@ Weibull, log-normal or log-logistic.
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from scipy.special import log_ndtr
 
 from survcore.cohort.wording import count
 from survcore.regression.design import MAX_LEVELS
-from survcore.regression.estimates import COLLINEAR, Estimates, Row
+from survcore.regression.estimates import COLLINEAR, Estimates
 from survcore.regression.hazard_ratios import HazardRatios, hazard_ratios, ratio_table
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
 from survcore.runtime import InputError, Progress, one_blas_thread, span
@@ -25,7 +25,7 @@ from survcore.runtime.display import Plotted
 from survcore.stats.cox import NORMAL, ProportionalHazardsTest, fit_cox
 from survcore.stats.kaplan_meier import kaplan_meier
 from survcore.stats.outcome import Outcome, OutcomeLike
-from survcore.stats.risk_sets import RiskSets, curve_start, time_order
+from survcore.stats.risk_sets import RiskSets, time_order
 
 SHARES = np.linspace(0.02, 0.98, 49)  # at which the fit is drawn
 LEAST_AT_RISK = 10

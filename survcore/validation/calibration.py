@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from survcore.regression.terms import Spline
+from survcore.regression.design import Spline
 from survcore.stats.cox import CoxFit, ProportionalHazardsTest, fit_cox
 from survcore.stats.influence import UNKNOWN, Estimate, Limits
 from survcore.stats.ipcw import DIGITS, Status, quantile_groups

@@ -44,7 +44,9 @@ def test_fine_gray_with_clusters():
     # p$pair <- (seq_len(nrow(p)) - 1) %/% 2; w <- finegray(Surv(time, factor(cause)) ~ age + bili + pair, p)
     # coxph(Surv(fgstart, fgstop, fgstatus) ~ age + bili, w, weights = fgwt, cluster = pair, ties = "breslow")
     cohort = liver()
-    found = hazard_ratios(cohort.X[["age", "bili"]], cohort.y, subdistribution=True, cluster=np.arange(len(cohort)) // 2)
+    found = hazard_ratios(
+        cohort.X[["age", "bili"]], cohort.y, subdistribution=True, cluster=np.arange(len(cohort)) // 2
+    )
     expected = [[1.048187478, 1.031144796, 1.065511840], [1.148377793, 1.113491835, 1.184356736]]
     assert_allclose(found.table[LIMITS], expected, 1e-5)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
+from survcore.analysis.steps.modelling import cox_model
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
 from survcore.calculator.making import calculator_of
@@ -15,7 +16,6 @@ from survcore.importer import NewPatients
 from survcore.importer.second_file.new_patients import Matching, match_file
 from survcore.importer.second_file.target import MatchTarget
 from survcore.regression.additive import AdditiveCoxModel
-from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.validation.at_time import Validation
 from survcore.validation.overlap import ExternalPatients, external_patients
@@ -60,11 +60,13 @@ def fitted_calculator(analysis: Analysis) -> Result[Calculator]:
     """The model of the setting `predict_with`, with no validation results on its card yet."""
     kind, wanted = analysis.settings.predict_with, tuple(tabulated_times(analysis).tolist())
     excluded = len(analysis.applied_exclusions)
-    trained = forest(analysis) if kind == "forest" else None
+    # Only Cox's model takes sampling weights.
+    step = {"forest": forest, "cox": cox_model}.get(kind if analysis.cohort.weights is None else "cox")
+    trained = step(analysis) if step else None
 
     def compute(cohort: Cohort, progress: Progress) -> Calculator:
-        cox, fitting = CoxModel() if kind == "cox" else AdditiveCoxModel(), span(progress, 0, 0.6)
-        fitted = trained.get(fitting) if trained else cox.fit(cohort.X, cohort.y, fitting)
+        fitting = span(progress, 0, 0.6)
+        fitted = trained.get(fitting) if trained else AdditiveCoxModel().fit(cohort.X, cohort.y, fitting)
         made = calculator_of(fitted, cohort, span(progress, 0.6, 1))
         card, last = made.card, cohort.outcome.time.max()  # the last time is one patient's, unless the card ends there
         times = [
@@ -72,7 +74,7 @@ def fitted_calculator(analysis: Analysis) -> Result[Calculator]:
         ]
         return replace(made, card=replace(card, excluded=excluded, times=tuple(times[:MOST_TIMES]) or card.times))
 
-    return analysis.result("calculator", compute)
+    return analysis.result("calculator", compute, weighted=True)
 
 
 def matching(analysis: Analysis) -> Result[Matching]:

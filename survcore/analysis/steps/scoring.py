@@ -11,6 +11,7 @@ import pandas as pd
 
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.steps.describing import tabulated_times
+from survcore.analysis.steps.modelling import cox_spec
 from survcore.analysis.steps.predicting import calculator, fitted_calculator, new_patients, scorable_patients
 from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
@@ -22,7 +23,6 @@ from survcore.describe import censoring, groups
 from survcore.describe.grouping import group_labels
 from survcore.forest import Forest
 from survcore.regression.additive import AdditiveCoxModel
-from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.influence import Estimate
 from survcore.stats.ipcw import CensoringWeights
@@ -94,7 +94,7 @@ def held_out(analysis: Analysis, name: str, external: bool = False) -> Result[Pr
     models: dict[str, Model] = {
         FOREST: partial(refitted, untrained),
         SAVED_FOREST: partial(_saved_forest, untrained),
-        COX: partial(refitted, CoxModel),
+        COX: partial(refitted, cox_spec(settings).model),
         ADDITIVE_COX: partial(refitted, AdditiveCoxModel),
         RANDOM_FOREST: partial(random_forest, seed=settings.seed),
         KAPLAN_MEIER: no_predictors,

@@ -70,7 +70,9 @@ def time_ratios(request: Request) -> Iterator[Block]:
             "warning",
         )
     ratios = found.ratios.loc[names.index]
-    shown = pd.DataFrame({"Predictor": names, "Time ratio (95% limits)": ratio_text(ratios), "p": ratios["p"].map(p_value)})
+    shown = pd.DataFrame(
+        {"Predictor": names, "Time ratio (95% limits)": ratio_text(ratios), "p": ratios["p"].map(p_value)}
+    )
     yield Table("Time ratios", shown, found.table.loc[names.index], note=found.heading)
     note = "Each patient is followed on the scale of their own predicted risk. A model that fits keeps to the diagonal."
     yield Chart("time-ratios-fit", found.plot(), "Fit of the accelerated failure time models", note)

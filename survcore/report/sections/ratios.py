@@ -38,7 +38,11 @@ def hazard_ratios(request: Request) -> Iterator[Block]:
         yield Chart("hazard-ratios", found.plot(), f"Adjusted {found.kind.lower()} ratios", _legend(found) + cut)
     yield _table("Hazard ratios", request, models, " ".join(_explanations(models)))
     yield from (Text(note, "info") for note in found.notes)
-    if unused := [name for name in request.analysis.settings.per if name not in found.table.dropna(subset="per")["predictor"].tolist()]:
+    if unused := [
+        name
+        for name in request.analysis.settings.per
+        if name not in found.table.dropna(subset="per")["predictor"].tolist()
+    ]:
         words = f"The unit given for {listing(unused)} is not used: only a number with a straight-line effect has one."
         yield Text(words, "info")
     yield Text(proportionality(found), "warning" if found.changing else "aside")
@@ -102,7 +106,9 @@ def _bend_warning(found: HazardRatios, curved: HazardRatios) -> str:
     words = f"A straight line clearly fails for {listing(found.bending)}, so the ratios below may mislead."
     before, after = (model.table.set_index(model.names) for model in (found, curved))
     with np.errstate(all="ignore"):
-        moves = np.log(after["hazard_ratio"] / before["hazard_ratio"]) / np.log(before["upper"] / before["hazard_ratio"])
+        moves = np.log(after["hazard_ratio"] / before["hazard_ratio"]) / np.log(
+            before["upper"] / before["hazard_ratio"]
+        )
     moved = [
         f"from {before['hazard_ratio'][name]:#.3g} to {after['hazard_ratio'][name]:#.3g} for {name}"
         for name, move in moves.abs().nlargest(MOST_MOVES).items()
@@ -125,7 +131,9 @@ def _table(name: str, request: Request, models: SideBySide, note: str, only: str
         sides[f"{adjusted} Fine-Gray"] = models.fine_gray.table, models.fine_gray.start
     shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": [row.words for row in found.rows]})
     shown.loc[table["predictor"].isin(found.bending), "Comparison"] += " (a straight line fails)"
-    exact = shown.assign(Patients=[row.counts[0][1] for row in found.rows], Events=[row.counts[0][0] for row in found.rows])
+    exact = shown.assign(
+        Patients=[row.counts[0][1] for row in found.rows], Events=[row.counts[0][0] for row in found.rows]
+    )
     if only:
         shown["Events/patients"] = [" vs ".join("{:,}/{:,}".format(*side) for side in row.counts) for row in found.rows]
     for title, (side, start) in sides.items():
@@ -221,7 +229,9 @@ def _methods(models: SideBySide) -> Iterator[Method]:
         yield Method(f"The model held the interaction {listing(found.interactions.index)}, with numbers as lines.")
     if len(found.linearity):
         failed = f" It failed for {listing(found.bending)}, so proportional hazards were checked with splines."
-        yield Method("Each number's straight line was tested against a natural cubic spline." + (failed if found.curved else ""))
+        yield Method(
+            "Each number's straight line was tested against a natural cubic spline." + (failed if found.curved else "")
+        )
     if sample.design.splines:
         yield Method(f"Natural cubic splines with up to four knots were used for {listing(sample.design.splines)}.")
     if models.fine_gray:

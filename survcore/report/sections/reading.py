@@ -9,8 +9,7 @@ from survcore.analysis.correction import Changes
 from survcore.cohort import Cohort
 from survcore.cohort.wording import count, listing
 from survcore.importer.outcome.notes import unconfirmed
-from survcore.regression.exclusions import before_and_after
-from survcore.regression.hazard_ratios import HazardRatios
+from survcore.regression.hazard_ratios import HazardRatios, before_and_after
 from survcore.report.blocks import MAX_ROWS, Block, Request, Table, Text
 from survcore.report.sections import methods, outliers
 from survcore.stats.kaplan_meier import kaplan_meier
