@@ -74,7 +74,7 @@ class Estimates(NamedTuple):
 
     @classmethod
     def pooled(cls, fits: Sequence[tuple], reasons: np.ndarray) -> "Estimates":
-        """Rubin's rules. A fit is the coefficients, covariance and degrees of freedom of the columns not `COLLINEAR`."""
+        """Rubin's rules. A fit has the coefficients, covariance and degrees of freedom of what is not `COLLINEAR`."""
         betas, covariances, own_degrees = zip(*fits, strict=True)
         placed = np.eye(len(reasons))[reasons != COLLINEAR]
         within = placed.T @ (sum(covariances) / len(fits)) @ placed

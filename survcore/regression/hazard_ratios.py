@@ -155,9 +155,8 @@ class HazardRatios(Plotted):
     @property
     def heading(self) -> str:
         sample = self.sample
-        parts = [
-            f"{self.kind} ratios from one model of {count(self.n_patients, 'patient')} with {count(self.n_events, 'event')}"
-        ]
+        size = f"{count(self.n_patients, 'patient')} with {count(self.n_events, 'event')}"
+        parts = [f"{self.kind} ratios from one model of {size}"]
         if sample.stratified_by:
             parts.append(f"stratified by {listing(sample.stratified_by)}")
         if sample.donors:

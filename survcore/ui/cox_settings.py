@@ -61,7 +61,7 @@ def _cuts(analysis: Analysis) -> None:
     widgets.bound(
         st.multiselect, "Use ranges of", widget_key("cuts"), list(settings.cuts),
         lambda names: analysis.change(cuts={name: cuts[name] for name in names}), options=list(cuts),
-        placeholder="No number", help="Cut a number on Groups first. A cut throws information away, and a curve does not.",
+        placeholder="No number", help="Cut a number on Groups first. A curve keeps more information than a cut.",
     )  # fmt: skip
 
 
@@ -75,7 +75,7 @@ def _units(analysis: Analysis, numbers: list[str]) -> None:
     widgets.bound(
         st.multiselect, "Change the unit of", widget_key(f"per-{len(chosen)}-numbers"), chosen,
         lambda names: analysis.change(per={name: units.get(name, 10.0) for name in names if name in numbers}),
-        placeholder="No number", help="By default a unit suits the spread, such as per 10 years of age.", **widgets.listed(numbers, chosen),
+        placeholder="No number", help="By default it suits the spread.", **widgets.listed(numbers, chosen),
     )  # fmt: skip
     with st.container(horizontal=True):
         for name in chosen:

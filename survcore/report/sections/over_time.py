@@ -77,7 +77,7 @@ def time_ratios(request: Request) -> Iterator[Block]:
     note = "Each patient is followed on the scale of their own predicted risk. A model that fits keeps to the diagonal."
     yield Chart("time-ratios-fit", found.plot(), "Fit of the accelerated failure time models", note)
     yield Method(
-        f"Time ratios are from a {found.family} accelerated failure time model, which had the least AIC of the Weibull, "
+        f"Time ratios are from a {found.family} accelerated failure time model, with the least AIC of the Weibull, "
         "log-normal and log-logistic, fitted with lifelines {}. Any strata were covariates.",
         ("Davidson-Pilon C. lifelines: survival analysis in Python. J Open Source Softw 2019;4:1317.",),
     )

@@ -122,7 +122,7 @@ def _legend(found: HazardRatios) -> str:
 
 
 def _table(name: str, request: Request, models: SideBySide, note: str, only: str = "") -> Table:
-    """Each kind of ratio side by side. For `only` one variable, with its counts, and adjusted if anything else is in."""
+    """Each kind of ratio side by side. For `only` one variable, the rows also have their counts."""
     found, table = models.adjusted, models.adjusted.table
     kind = "" if found.kind == "Hazard" else " cause-specific"
     adjusted = "Unadjusted" if only and len(found.tests) + len(found.sample.stratified_by) == 1 else "Adjusted"
@@ -338,7 +338,7 @@ def equation(request: Request) -> Iterator[Block]:
     if model.sample_.gaps or design.gaps or model.fit_.sets.ties_in_turn is False:
         yield Text(
             "The coefficients can differ from the logarithms of the hazard ratios. A prediction cannot impute gaps "
-            "from the outcome, so this fit fills them as it would a new patient's; and coarse times count as intervals.",
+            "from the outcome, so this fit fills them as it would a new patient's. Coarse times count as intervals.",
             "info",
         )
     yield Text("These are the coefficients that Accuracy scores, that Predict uses and that a saved Cox model holds.")
