@@ -77,7 +77,7 @@ def time_python(path):
     from survcore.analysis import steps
     from survcore.report.blocks import Request
     from survcore.report.contents import FULL_REPORT
-    from survcore.report.sections import outliers, ratios
+    from survcore.report.sections import outliers
     from survcore.ui.server.warm_up import compile_kernels
 
     compile_kernels()
@@ -98,12 +98,12 @@ def time_python(path):
         assert (kind in y.dtype.names) == path.stem.endswith(kind)
     trained = timed("Train", steps.forest(analysis).get)
     chapters = {
-        "Hazard ratios": ratios,
         "Outlier ranking": outliers,
     }  # fmt: skip
     for name, chapter in {
         "Survival": "Survival and censoring",
         "Groups": "Groups",
+        "Hazard ratios": "Hazard ratios",
         "Accuracy": "Accuracy",
         "Forest": "Forest",
     }.items():

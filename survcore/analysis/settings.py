@@ -117,6 +117,7 @@ RISKS = COLUMN._replace(tied_to="clock")  # they need not be a predictor, and ar
 CUTS = several(NUMBER, "numbers")._replace(tied_to="grouping")
 ARM = TEXT._replace(tied_to="grouping")
 SUBGROUP_CUTS = by_name(_is_number, "{'Age': 65}", "COLUMN=VALUE", float)
+MODEL_CUTS = by_name(lambda cuts: cuts and CUTS.accepts(cuts), "{'Age': (50, 65)}", "COLUMN=CUT:CUT", _read_range)
 UNITS = by_name(TIME.accepts, "{'Age': 10}, with positive sizes", "COLUMN=SIZE", float)
 RANGES = by_name(
     _is_range, "{'Age': (18, 100), 'Weight': (30, None)}, with the lower limit first", "COLUMN=LOW:HIGH", _read_range
@@ -181,11 +182,15 @@ class Settings:
     time_label: str | None = setting(None, TEXT._replace(tied_to="time axis"), "the title of the curves' time axis")
 
     # Hazard ratios
-    terms: tuple[str, ...] = setting((), COLUMNS, "the predictors of the hazard ratios; by default all")
-    strata: tuple[str, ...] = setting((), COLUMNS, "predictors to stratify the hazard ratios by")
+    terms: tuple[str, ...] = setting((), COLUMNS, "the predictors of the Cox model; by default all")
+    select: bool = setting(False, SWITCH, "let the lasso choose among the Cox model's predictors")
+    strata: tuple[str, ...] = setting((), COLUMNS, "predictors to stratify the Cox model by")
     splines: tuple[str, ...] = setting((), COLUMNS, "numbers whose hazard ratio may curve")
+    interactions: tuple[tuple[str, str], ...] = setting((), PAIRS, "two predictors whose effects depend on each other")
+    cuts: dict[str, tuple[float, ...]] = setting({}, MODEL_CUTS, "numbers that enter the Cox model as ranges")
+    time_ratios: bool = setting(False, SWITCH, "give time ratios too, from accelerated failure time models")
     per: dict[str, float] = setting({}, UNITS, "the unit of a number's hazard ratio")
-    complete_cases: bool = setting(False, SWITCH, "leave patients with gaps out of hazard ratios; do not impute")
+    complete_cases: bool = setting(False, SWITCH, "leave patients with gaps out of the Cox model; do not impute")
 
     # Subgroups and treatments
     subgroups: tuple[str, ...] = setting((), COLUMNS, "predictors to repeat the groups' comparison within")

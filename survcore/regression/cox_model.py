@@ -155,7 +155,7 @@ class CoxModel(CauseSpecificModel):
         if sample.strata is not None:
             rows = rows[np.argsort(sample.strata[rows], kind="stable")]
             own_sets = risk_sets(sets.outcome[np.argsort(self.order_)[rows]], sample.strata[rows])
-        self.fit_ = self._fit(sample.x.T[:, rows].T, own_sets, progress)
+        self.fit_ = self._fit(sample.x.T.take(rows, axis=1).T, own_sets, progress)
         self.coef_ = self.rotation_ @ self.fit_.beta
         pooled = Likelihood(sets, (sample.x @ self.coef_)[self.order_])
         start = curve_start(sets.outcome)

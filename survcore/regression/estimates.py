@@ -168,7 +168,7 @@ class Row(NamedTuple):
     columns: np.ndarray
     weights: np.ndarray  # the log hazard ratio is these times the coefficients of `columns`
     counts: list[tuple[int, int]]  # events and patients, in the level and its reference, or in all who have a value
-    fewest: int  # patients on the smaller side of the comparison
+    sizes: list[int]  # patients on each side of the comparison, and in each level that it names
 
     @property
     def within(self) -> str:
@@ -184,7 +184,7 @@ class Row(NamedTuple):
 
     @property
     def shareable(self) -> bool:
-        return not 0 < self.fewest < SMALLEST_SHARED
+        return not any(0 < size < SMALLEST_SHARED for size in self.sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -383,9 +383,9 @@ class Sample:
             for own in others:
                 columns, weights = self.design.contrast(name, own.code, base.code, at)
                 counts = [self._count(side.rows & among) for side in (own, base)]
-                fewest = min(patients for _, patients in counts)
+                sizes = [patients for _, patients in counts] + self._sizes(own, base, *within)
                 comparison = f"{own.label} vs {base.label}"
-                yield Row(name, own.label, base.label, np.nan, comparison, within, columns, weights[0], counts, fewest)
+                yield Row(name, own.label, base.label, np.nan, comparison, within, columns, weights[0], counts, sizes)
             return
         unit = self.per.get(name, 1.0)
         columns, weights = self.design.contrast(name, unit, 0, at)
@@ -393,8 +393,12 @@ class Sample:
         distinct = np.unique(values[among])
         if len(distinct) == 2 and np.ptp(distinct) == unit:
             comparison = f"{distinct[1]:.10g} vs {distinct[0]:.10g}"
-        _, unusual = self._count(among & (values != pd.Series(values[among]).median()))
-        yield Row(name, "", "", unit, comparison, within, columns, weights[0], [self._count(among)], unusual)
+        unusual = among & (values != np.median(values[among])) if len(distinct) else among
+        sizes = [_how_many(self.patients[unusual]), *self._sizes(*within)]
+        yield Row(name, "", "", unit, comparison, within, columns, weights[0], [self._count(among)], sizes)
+
+    def _sizes(self, *settings: Setting) -> list[int]:
+        return [_how_many(self.patients[each.rows]) for each in settings]
 
     def _count(self, rows: np.ndarray) -> tuple[int, int]:
         return np.count_nonzero(self.outcome.event & rows), _how_many(self.patients[rows])

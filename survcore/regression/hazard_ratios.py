@@ -72,7 +72,7 @@ def ratio_table(rows: Sequence[Row], found: Estimates) -> pd.DataFrame:
 
 
 def _cells(row: Row, columns: np.ndarray, found: Estimates | None) -> tuple:
-    reason = CONSTANT if not row.fewest else INFINITE if found is None else found.reason(columns)
+    reason = CONSTANT if 0 in row.sizes else INFINITE if found is None else found.reason(columns)
     ratio = found.ratio(columns, row.weights) if found and not reason else Ratio()
     return row.predictor, row.level, row.reference, *ratio, reason, row.per, row.within
 

@@ -15,6 +15,7 @@ from survcore.report.sections import (
     methods,
     new_patients,
     outliers,
+    over_time,
     ratios,
     reading,
     treatments,
@@ -40,7 +41,13 @@ FULL_REPORT: dict[str, list[Entry]] = {
         treatments.subgroups,
     ],
     "Treatments": [treatments.effect, treatments.overlap, treatments.balance, treatments.adjusted_subgroups],
-    "Hazard ratios": [Entry("", "", ratios.chapter, effort=1)],
+    "Hazard ratios": [
+        ratios.hazard_ratios,
+        ratios.univariable_ratios,
+        over_time.proportional_hazards,
+        over_time.time_ratios,
+        ratios.equation,
+    ],
     "Forest": [forest.risk_groups, forest.aggregated, forest.importance, forest.effects],
     "Accuracy": [*(each[False] for each in SCORES), accuracy.glossary],
     "New patients": [
