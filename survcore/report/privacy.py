@@ -61,14 +61,9 @@ def _ratios(found: HazardRatios) -> HazardRatios:
 
 @hide.register
 def _models(models: SideBySide) -> SideBySide:
-    sample = models.adjusted.sample
     if models.adjusted.n_events < SMALLEST_SHARED:
         raise InputError(f"With under {SMALLEST_SHARED} events the ratios would describe the patients who had them.")
-    models = models._replace(adjusted=hide(models.adjusted), fine_gray=models.fine_gray and hide(models.fine_gray))
-    if sample.strata is None:
-        return models
-    counts = np.c_[np.bincount(sample.strata), np.bincount(sample.strata, sample.outcome.event)]
-    return models._replace(shown_strata=~_rows_with_few(counts))
+    return models._replace(adjusted=hide(models.adjusted), fine_gray=models.fine_gray and hide(models.fine_gray))
 
 
 @hide.register

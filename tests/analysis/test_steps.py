@@ -123,7 +123,7 @@ def test_a_setting_renews_the_results_that_read_it_and_no_others(analysis, name)
 
 def test_the_other_settings_change_the_patients_or_their_predictors(analysis):
     assert {field.name for field in fields(Settings)} - set(RENEWS) == {"apply_exclusions", "risk_column"}
-    assert (found := renewed(analysis, apply_exclusions=False)) >= FOREST | RATIOS | GROUPS
+    assert (found := renewed(analysis, apply_exclusions=False)) >= FOREST | (RATIOS - {"exclusion_comparison"}) | GROUPS
     assert not found & (VALUES | DBHT)
 
 

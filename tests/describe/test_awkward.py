@@ -74,7 +74,7 @@ def test_fine_gray_is_withheld_where_no_time_is_shared():
     y = outcome(y["time"] + entry, y["event"] & (entry == 0), y["competing"], entry)
     text = shown(blocks_of(ratios, cohort_of(y, era=entry, noise=rng.normal(size=n)), group="noise"))
     assert "Fine and Gray's ratios cannot be estimated" in text
-    assert "Baseline survival" not in text
+    assert "Fine-Gray ratio" not in text
 
 
 def test_a_small_late_level_has_no_fine_gray_ratio_and_moves_no_other():

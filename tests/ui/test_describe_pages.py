@@ -20,6 +20,6 @@ def test_every_view_opens_with_its_finding_under_competing_events_and_late_entry
 
     ratios = open_page("hazard_ratios", analysis)
     assert "clearly related to the cause-specific hazard" in sentences(ratios)
-    views = {"Over time": "change over time", "Subgroups": "hazard ratio of sex", "Equation": "Fine and Gray's model"}
+    views = {"Over time": "change over time", "Subgroups": "hazard ratio of sex", "Equation": "for each cause"}
     for tab, words in views.items():
         assert words in sentences(open_tab(ratios, "ratios", tab))

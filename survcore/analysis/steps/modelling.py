@@ -44,7 +44,6 @@ class SideBySide(NamedTuple):
     unadjusted: pd.DataFrame
     fine_gray: cox.HazardRatios | None
     why_no_fine_gray: str
-    shown_strata: object = None
 
 
 def cox_spec(settings: Settings) -> CoxSpec:

@@ -8,8 +8,7 @@ from survcore.analysis.steps.modelling import hazard_ratios
 from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values, dbht
 from survcore.outliers.published.other_methods import OtherMethods, other_methods
 from survcore.outliers.ranking import rank_checked
-from survcore.regression.exclusions import ExclusionComparison
-from survcore.regression.hazard_ratios import HazardRatios
+from survcore.regression.hazard_ratios import ExclusionComparison, HazardRatios
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.outcome import Outcome
 
