@@ -187,7 +187,7 @@ class Settings:
     strata: tuple[str, ...] = setting((), COLUMNS, "predictors to stratify the Cox model by")
     splines: tuple[str, ...] = setting((), COLUMNS, "numbers whose hazard ratio may curve")
     interactions: tuple[tuple[str, str], ...] = setting((), PAIRS, "two predictors whose effects depend on each other")
-    cuts: dict[str, tuple[float, ...]] = setting({}, MODEL_CUTS, "numbers that enter the Cox model as ranges")
+    model_cuts: dict[str, tuple[float, ...]] = setting({}, MODEL_CUTS, "numbers that enter the Cox model as ranges")
     time_ratios: bool = setting(False, SWITCH, "give time ratios too, from accelerated failure time models")
     per: dict[str, float] = setting({}, UNITS, "the unit of a number's hazard ratio")
     complete_cases: bool = setting(False, SWITCH, "leave patients with gaps out of the Cox model; do not impute")

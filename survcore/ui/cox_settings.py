@@ -57,10 +57,12 @@ def _interactions(analysis: Analysis) -> None:
 def _cuts(analysis: Analysis) -> None:
     """The model's cuts, and any that is in use on Groups."""
     settings = analysis.settings
-    cuts = settings.cuts | ({settings.group: settings.cut_points} if settings.group and settings.cut_points else {})
+    cuts = settings.model_cuts | (
+        {settings.group: settings.cut_points} if settings.group and settings.cut_points else {}
+    )
     widgets.bound(
-        st.multiselect, "Use ranges of", widget_key("cuts"), list(settings.cuts),
-        lambda names: analysis.change(cuts={name: cuts[name] for name in names}), options=list(cuts),
+        st.multiselect, "Use ranges of", widget_key("model_cuts"), list(settings.model_cuts),
+        lambda names: analysis.change(model_cuts={name: cuts[name] for name in names}), options=list(cuts),
         placeholder="No number", help="Cut a number on Groups first. A curve keeps more information than a cut.",
     )  # fmt: skip
 

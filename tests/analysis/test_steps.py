@@ -54,7 +54,7 @@ RENEWS = {
     "strata": (("stage",), RATIOS | SCORED),
     "splines": (("age",), RATIOS | SCORED),
     "interactions": ([("age", "stage")], RATIOS | SCORED),
-    "cuts": ({"age": [60]}, RATIOS | SCORED),
+    "model_cuts": ({"age": [60]}, RATIOS | SCORED),
     "select": (True, RATIOS | SCORED),
     "time_ratios": (True, set()),
     "per": ({"age": 10}, RATIOS),

@@ -23,18 +23,19 @@ TIME_ZERO_ONLY = (
 
 
 class CoxSpec(NamedTuple):
-    """The settings that shape the Cox model, under the names of `CoxModel`'s parameters."""
+    """The settings that shape the Cox model."""
 
     terms: tuple[str, ...]
     strata: tuple[str, ...]
     splines: tuple[str, ...]
     interactions: tuple[tuple[str, str], ...]
-    cuts: dict[str, tuple[float, ...]]
+    model_cuts: dict[str, tuple[float, ...]]
     complete_cases: bool
     select: bool
 
     def model(self) -> CoxModel:
-        return CoxModel(**self._asdict())
+        shape = self._asdict()
+        return CoxModel(cuts=shape.pop("model_cuts"), **shape)
 
 
 class SideBySide(NamedTuple):

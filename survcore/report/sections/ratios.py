@@ -268,7 +268,7 @@ def effect(request: Request) -> Iterator[Block]:
         terms=[name, *others], interactions=(), select=False, complete_cases=settings.complete_cases or not len(others),
         strata=[each for each in settings.strata if each != name],
         splines=[each for each in settings.splines if each != name and each in others],
-        cuts={each: cuts for each, cuts in settings.cuts.items() if each != name and each in others},
+        model_cuts={each: at for each, at in settings.model_cuts.items() if each != name and each in others},
     )  # fmt: skip
     models = request.shown(request.get(modelling.side_by_side(plain)))
     found = models.adjusted
