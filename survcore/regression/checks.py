@@ -12,7 +12,7 @@ from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Sample
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
 from survcore.runtime import InputError, Progress, span
 from survcore.stats.concordance import Pairs, whole_concordance
-from survcore.stats.cox import CoxFit, Likelihood, ProportionalHazardsTest
+from survcore.stats.cox import CoxFit, ProportionalHazardsTest
 from survcore.stats.logrank import score_test
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
@@ -58,7 +58,6 @@ class Checks:
         self._design = design = sample.design
         self._columns = {name: design.involving(name) for name in design.encoder.names}
         self._progress = progress
-        self._sampled = sample.outcome.is_sampled  # then no likelihood-ratio test holds
         self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 2e5 else FEWEST_IMPUTATIONS
         self._ph_tests: list[ProportionalHazardsTest] = []
 
@@ -94,11 +93,10 @@ class Checks:
         separated = [name for name, columns in fitted.items() if (found.reasons[columns] == INFINITE).any()]
         errors = np.sqrt(np.diag(found.within))
         doubtful = [name for name in tests[tests < 0.05].sort_values().index if errors[fitted[name]].max() > WELL_KNOWN]
-        refitted = [*separated, *doubtful][:MAX_REFITS] if self._first.converged and not self._sampled else []
+        refitted = [*separated, *doubtful][:MAX_REFITS] if self._first.converged else []
         for done, name in enumerate(refitted):
             span(progress, 0, 1)(done / len(refitted))
-            statistic = drop_statistic(self._first, self._mask(fitted[name])) * self._allowance
-            tests[name] = np.fmax(tests[name], chdtrc(len(fitted[name]), statistic))
+            tests[name] = np.fmax(tests[name], self._likelihood_ratio(fitted[name]))
         return tests
 
     def linearity(self, found: Estimates, numbers: Sequence[str]) -> pd.Series:
@@ -109,17 +107,17 @@ class Checks:
 
     def overall_test(self, found: Estimates) -> float:
         """The p of all predictors together."""
-        fit = self._first
-        gain = 2 * (fit.likelihood.value - Likelihood(fit.sets, np.zeros(len(fit.x))).value)
-        by_likelihood = (
-            chdtrc(len(fit.beta), max(gain, 0) * self._allowance) if len(fit.beta) and not self._sampled else np.nan
-        )
-        return float(np.fmax(by_likelihood, found.wald(np.flatnonzero(self._kept))))
+        columns = np.flatnonzero(self._kept)
+        return float(np.fmax(self._likelihood_ratio(columns), found.wald(columns)))
 
-    @property
-    def _allowance(self) -> float:
-        """With few events for each coefficient, the likelihood ratio runs high by about one over this."""
-        return 1 - (len(self._first.beta) - 1) / self._first.sets.event.sum()
+    def _likelihood_ratio(self, columns: np.ndarray) -> float:
+        """Its p, or NaN with weights or clusters, under which the test does not hold."""
+        fit = self._first
+        if fit.sets.outcome.is_sampled or not len(columns):
+            return np.nan
+        # With few events for each coefficient, the statistic runs high by about one over this.
+        allowance = 1 - (len(fit.beta) - 1) / fit.sets.event.sum()
+        return chdtrc(len(columns), drop_statistic(fit, self._mask(columns)) * allowance)
 
     def _mask(self, columns: np.ndarray) -> np.ndarray:
         return np.isin(np.flatnonzero(self._kept), columns)

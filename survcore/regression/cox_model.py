@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +29,7 @@ LASSO_FOLDS = 5
 LASSO_PENALTIES = 25
 
 
+@dataclass(eq=False, repr=False)
 class CoxModel(CauseSpecificModel):
     """Cox's proportional hazards model: that of `hazard_ratios`, as an estimator that predicts.
 
@@ -64,37 +67,26 @@ class CoxModel(CauseSpecificModel):
     for Cox's proportional hazards model via coordinate descent.
     """
 
-    def __init__(
-        self,
-        strata: Collection[str] = (),
-        splines: Collection[str] = (),
-        interactions: Collection[Sequence[str]] = (),
-        select: bool = False,
-        *,
-        terms: Collection[str] = (),
-        cuts: Mapping[str, Sequence[float]] | None = None,
-        complete_cases: bool = False,
-        ordinary: bool = False,
-    ) -> None:
-        self.strata = strata
-        self.splines = splines
-        self.interactions = interactions
-        self.select = select
-        self.terms = terms
-        self.cuts = cuts
-        self.complete_cases = complete_cases
-        self.ordinary = ordinary
+    strata: Collection[str] = ()
+    splines: Collection[str] = ()
+    interactions: Collection[Sequence[str]] = ()
+    select: bool = False
+    terms: Collection[str] = ()
+    cuts: Mapping[str, Sequence[float]] | None = None
+    complete_cases: bool = False
+    ordinary: bool = False
 
     @one_blas_thread
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.outcome`."""
         done = 0.8 if self.select else 0.2
-        self.kept_: list[str] | None = None
+        sample_with = partial(Sample.unimputed, X, y, ordinary=self.ordinary, **self.shape())
+        terms = self.terms or None
         if self.select:
-            candidates = Sample.unimputed(X, y, **self.shape())
+            candidates = sample_with(terms=terms)
             self.n_candidates_ = candidates.frame.shape[1]
-            self.alpha_, self.kept_ = _lasso_choice(candidates, span(progress, 0, done))
-        self.sample_ = sample = Sample.unimputed(X, y, gap_terms=True, ordinary=self.ordinary, **self.shape())
+            self.alpha_, terms = _lasso_choice(candidates, span(progress, 0, done))
+        self.sample_ = sample = sample_with(terms=terms, gap_terms=not self.ordinary)
         self.design_ = sample.design
         self.strata_ = sample.stratification
         self.names_ = [*sample.frame, *sample.stratified_by]
@@ -104,18 +96,14 @@ class CoxModel(CauseSpecificModel):
         return self
 
     def shape(self) -> dict[str, Any]:
-        """The keywords of `hazard_ratios` for this model; once it is fitted, without what the lasso dropped."""
-        shape = {name: getattr(self, name) for name in ("strata", "splines", "interactions", "cuts", "complete_cases")}
-        return shape | {"terms": self.terms, "among": vars(self).get("kept_")}
+        """This model's keywords of `hazard_ratios`, but for its terms."""
+        return {name: getattr(self, name) for name in ("strata", "splines", "interactions", "cuts", "complete_cases")}
 
     def log_hazard_ratio(self, X: Predictors) -> np.ndarray:
         """Each patient's linear predictor, against a typical training patient of their stratum."""
-        return self._weighted_terms(X).sum(axis=1)
-
-    def contributions(self, X: Predictors) -> pd.DataFrame:
-        """What each predictor, informative gap and interaction adds to `log_hazard_ratio`, as a nomogram shows it."""
-        terms = self._weighted_terms(X)
-        return pd.DataFrame({name: terms[:, own].sum(axis=1) for name, own in self.design_.columns.items()})
+        x = self.design_.matrix(self._named(X))
+        x *= self.coef_  # not a matrix product, which can round equal rows differently and so break their ties
+        return x.sum(axis=1)
 
     def hazards(self, X: Predictors) -> Hazards:
         if self.strata_.table.empty:
@@ -125,15 +113,11 @@ class CoxModel(CauseSpecificModel):
         return Hazards.stratified(self.baseline, self.baselines_, membership, self.log_hazard_ratio(X))
 
     @property
-    def covariance_(self) -> np.ndarray:
-        """Of `coef_`. It is robust if the outcome has weights or clusters."""
-        return self.rotation_ @ self.fit_.variance()[0] @ self.rotation_.T
-
-    @property
     def coefficients(self) -> pd.DataFrame:
-        """The equation's terms, in the predictors' own units."""
+        """The equation's terms, in the predictors' own units. Errors are robust if there are weights or clusters."""
         used = self.rotation_.any(axis=1)
-        fit = self.coef_[used], self.covariance_[np.ix_(used, used)], NORMAL
+        axes = self.rotation_[used]
+        fit = self.coef_[used], axes @ self.fit_.variance()[0] @ axes.T, NORMAL
         return equation(self.design_, Estimates.pooled([fit], np.where(used, "", COLLINEAR)))
 
     def baseline_survival(self, times: ArrayLike) -> pd.DataFrame:
@@ -142,11 +126,6 @@ class CoxModel(CauseSpecificModel):
 
     def _named(self, X: Predictors) -> pd.DataFrame:
         return X if isinstance(X, pd.DataFrame) else Encoder(tuple(map(Predictor, self.X_))).align(X)
-
-    def _weighted_terms(self, X: Predictors) -> np.ndarray:
-        x = self.design_.matrix(self._named(X))
-        x *= self.coef_  # not a matrix product, which can round equal rows differently and so break their ties
-        return x
 
     def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
         sample = self.sample_
@@ -177,8 +156,7 @@ class CoxModel(CauseSpecificModel):
         self.rotation_[kept] = axes
         if self.select:
             self.notes.append(
-                f"The lasso kept {len(self.design_.encoder.names):,} of {self.n_candidates_:,} predictors, and shrinks "
-                "their coefficients."
+                f"The lasso chose among {self.n_candidates_:,} predictors, and shrinks their coefficients."
             )
             # A ridge penalty of λ / |β| has the lasso's solution (Tibshirani 1997), and takes any kind of risk set.
             return fit_cox(x, sets, len(x) * self.alpha_ / lasso[kept], progress=span(progress, 0.3, 1))

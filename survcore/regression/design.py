@@ -117,6 +117,15 @@ class Term(NamedTuple):
     level: str | None = None  # of a category, or of a product in words
 
 
+class Setting(NamedTuple):
+    """One value of a predictor, at which ratios are compared."""
+
+    predictor: str
+    code: float
+    label: str
+    rows: np.ndarray  # those with this level; for a typical value of a number, all who have a value
+
+
 def product_name(pair: Sequence[str]) -> str:
     return " × ".join(pair)
 
@@ -181,7 +190,7 @@ class CoxDesign:
         # The centre is the median, as one enormous value would drag a mean away until everyone's hazard overflowed.
         self.centre = self._unscaled(self.reference[None])[0]
         self.scale = np.ones(x.shape[1])
-        is_level = np.isin([term.predictor for term in self.terms], list(map(self.place, self.levels)))
+        is_level = np.isin([term.predictor for term in self.terms], list(map(self.places.get, self.levels)))
         for columns in chunks(x.shape[1], len(x), progress):
             part = x[:, columns]
             low, high = part.min(axis=0), part.max(axis=0)
@@ -218,10 +227,8 @@ class CoxDesign:
     @cached_property
     def reference(self) -> np.ndarray:
         """The codes of a patient at each number's median and in each reference level."""
-        codes = np.array([predictor.median for predictor in self.encoder.predictors])
-        for name, basis in self.levels.items():
-            codes[self.place(name)] = basis.examples[0]
-        return codes
+        known = self.encoder.predictors
+        return np.array([self.levels[p.name].examples[0] if p.name in self.levels else p.median for p in known])
 
     @cached_property
     def levels(self) -> dict[str, Levels]:
@@ -235,9 +242,10 @@ class CoxDesign:
     def constant(self) -> np.ndarray:
         return np.isinf(self.scale)
 
-    def place(self, name: str) -> int:
-        """A predictor's column among the codes."""
-        return self.terms[self.columns[name][0]].predictor
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each predictor's column among the codes."""
+        return {name: place for place, name in enumerate(self.encoder.names)}
 
     def pairs_with(self, name: str) -> list[tuple[str, str]]:
         return [pair for pair in self.interactions if name in pair]
@@ -262,22 +270,17 @@ class CoxDesign:
         return x
 
     def contrast(
-        self, name: str, values: ArrayLike, reference: float, within: Mapping[str, float] = {}
+        self, name: str, value: float, reference: float, within: Sequence[Setting]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Some columns, and for each value the weights of their coefficients that give its log ratio to `reference`.
+        """Some columns, and the weights of their coefficients that give the log ratio of one code to another.
 
-        `within` holds a code for each of the predictor's `partners`. By default that is their reference.
+        `within` holds a value of each of the predictor's `partners`.
         """
-        codes = np.r_[reference, values]
-        parts = [self._own_terms(name, codes)]
-        for pair in self.pairs_with(name):
-            at = [codes if each == name else [within.get(each, self.reference[self.place(each)])] for each in pair]
-            parts.append(self._products(pair, at))
-        terms = np.hstack(parts)
-        change = terms[1:] - terms[0]
-        used = change.any(axis=0)
-        columns = self.involving(name)[used]
-        return columns, change[:, used] / self.scale[columns]
+        codes = {each.predictor: np.array([each.code]) for each in within} | {name: np.array([value, reference])}
+        parts = [self._own_terms(name, codes[name]), *(self._products(pair, codes) for pair in self.pairs_with(name))]
+        change = np.subtract(*np.hstack(parts))
+        columns = self.involving(name)[change != 0]
+        return columns, change[change != 0] / self.scale[columns]
 
     def name(self, chosen: np.ndarray) -> str:
         """The terms where `chosen` is true, for a sentence. It names no level, which may be one patient's own."""
@@ -299,38 +302,38 @@ class CoxDesign:
         owners = np.array([term.predictor for term in self.terms], int).clip(max=codes.shape[1] - 1)
         x = codes.T[owners].T
         np.copyto(x, self.reference[owners], where=np.isnan(x))
+        by_name = dict(zip(self.encoder.names, codes.T, strict=True))
         for name in self.bases:
-            x[:, self.columns[name]] = self._own_terms(name, codes[:, self.place(name)])
+            x[:, self.columns[name]] = self._own_terms(name, by_name[name])
         for name in self.gaps:
-            x[:, self.columns[recorded_name(name)]] = np.isnan(codes[:, [self.place(name)]])
+            x[:, self.columns[recorded_name(name)][0]] = np.isnan(by_name[name])
         for pair in self.interactions:
-            x[:, self.columns[product_name(pair)]] = self._products(pair, [codes[:, self.place(n)] for n in pair])
+            x[:, self.columns[product_name(pair)]] = self._products(pair, by_name)
         return x
 
     def _own_terms(self, name: str, codes: np.ndarray) -> np.ndarray:
         if name not in self.levels:
-            codes = np.nan_to_num(codes, nan=self.reference[self.place(name)])
+            codes = np.nan_to_num(codes, nan=self.reference[self.places[name]])
         return self.bases[name].basis(codes) if name in self.bases else codes[:, None]
 
-    def _products(self, pair: tuple[str, str], codes: Sequence[ArrayLike]) -> np.ndarray:
-        first, second = map(self._factors, pair, map(np.asarray, codes))
-        products = first[:, :, None] * second[:, None]
-        return products.reshape(len(products), first.shape[1] * second.shape[1])
+    def _products(self, pair: tuple[str, str], codes: Mapping[str, np.ndarray]) -> np.ndarray:
+        first, second = (self._factors(name, codes[name]) for name in pair)
+        return np.hstack([column[:, None] * second for column in first.T])
 
     def _factors(self, name: str, codes: np.ndarray) -> np.ndarray:
         if name in self.levels:
             return self.levels[name].basis(codes)
-        return np.nan_to_num(codes - self.reference[self.place(name)])[:, None]
+        return np.nan_to_num(codes - self.reference[self.places[name]])[:, None]
 
     def _factor_words(self, name: str) -> list[str]:
         if name in self.levels:
             return [f"({name} is {level})" for level in self.levels[name].names[1:]]
-        return [f"({name} − {self.encoder.predictors[self.encoder.names.index(name)].median:g})"]
+        return [f"({name} − {self.reference[self.places[name]]:g})"]
 
 
-def range_names(cuts: ArrayLike) -> list[str]:
+def range_names(cuts: Collection[float]) -> list[str]:
     """Such as "Up to 3", "Over 3 to 9" and "Over 9"."""
-    ends = [f"{cut:.10g}" for cut in np.ravel(cuts)]
+    ends = [f"{cut:.10g}" for cut in cuts]
     return [f"Up to {ends[0]}", *(f"Over {low} to {high}" for low, high in pairwise(ends)), f"Over {ends[-1]}"]
 
 

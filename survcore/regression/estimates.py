@@ -14,7 +14,7 @@ from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 from survcore.cohort.encoding import Encoder, as_frame
 from survcore.cohort.levels import SMALLEST_SHARED, as_text
 from survcore.cohort.wording import count, listing
-from survcore.regression.design import CoxDesign
+from survcore.regression.design import CoxDesign, Setting
 from survcore.regression.features import Features
 from survcore.regression.imputation import Gap, impute
 from survcore.runtime import InputError, Progress, span
@@ -88,32 +88,39 @@ class Estimates(NamedTuple):
 
     def log_ratio(self, columns: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
         """A combination of coefficients, its standard error and its degrees of freedom."""
-        within, between = (weights @ part[columns][:, columns] @ weights for part in (self.within, self.between))
         if self.reason(columns):
             return np.nan, np.nan, NORMAL
-        if not within > 0:  # as for a curve at its own reference
-            return 0.0, 0.0, NORMAL
-        degrees = min(self._degrees(between / within, 1), *self.degrees[columns])
-        return weights @ self.beta[columns], np.sqrt(within + between), degrees
+        value, within, between = self._combined(columns, weights)
+        degrees = self._degrees(between / max(within, 1e-300), 1)
+        return value, np.sqrt(within + between), self.degrees[columns].min(initial=degrees)
 
     def ratio(self, columns: np.ndarray, weights: np.ndarray) -> Ratio:
         value, error, degrees = self.log_ratio(columns, weights)
         with np.errstate(all="ignore"):  # one unit of a predictor can be far wider than its range
             ratio, lower, upper = np.exp(value + np.array([0, -1, 1]) * stdtrit(degrees, 0.975) * error)
-            return Ratio(ratio, lower, upper, 2 * stdtr(degrees, -abs(np.divide(value, error))))
+            return Ratio(ratio, lower, upper, 2 * stdtr(degrees, -abs(value / error)))
 
     def wald(self, columns: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The p that these coefficients, or these combinations of them, are all zero (Li and others, 1991)."""
         weights = np.eye(len(columns)) if weights is None else weights
         if self.reason(columns) or not len(columns):
             return np.nan
-        within, between = (weights @ part[columns][:, columns] @ weights.T for part in (self.within, self.between))
-        value, inverse, size = weights @ self.beta[columns], np.linalg.pinv(within, hermitian=True), len(weights)
+        value, within, between = self._combined(columns, weights)
+        inverse = np.linalg.pinv(within, hermitian=True)
+        size = len(weights)
         added = np.trace(between @ inverse) / size
         clusters = self.degrees[columns].min()  # with few, the statistic is Hotelling's T²
         statistic = value @ inverse @ value / (1 + added) * (clusters - size + 1) / clusters
         degrees = min(self._degrees(added, size), clusters - size + 1)
         return float(fdtrc(size, degrees, statistic / size) if degrees < NORMAL / 2 else chdtrc(size, statistic))
+
+    def _combined(self, columns: np.ndarray, weights: np.ndarray) -> tuple:
+        own = np.ix_(columns, columns)
+        return (
+            weights @ self.beta[columns],
+            weights @ self.within[own] @ weights.T,
+            weights @ self.between[own] @ weights.T,
+        )
 
     def _degrees(self, added: float, size: int) -> float:
         return min(NORMAL, (size + 1) * (self.n_fits - 1) * (1 + 1 / added) ** 2 / 2) if added > 1e-12 else NORMAL
@@ -147,15 +154,6 @@ class Strata(NamedTuple):
         return known.get_indexer(given)
 
 
-class Setting(NamedTuple):
-    """One value of a predictor, at which ratios are compared."""
-
-    predictor: str
-    code: float
-    label: str
-    rows: np.ndarray  # those with this level; for a typical value of a number, all who have a value
-
-
 class Row(NamedTuple):
     """The comparison that one row of a table of ratios makes."""
 
@@ -167,8 +165,9 @@ class Row(NamedTuple):
     at: tuple[Setting, ...]  # with an interaction, for whom the ratio is
     columns: np.ndarray
     weights: np.ndarray  # the log hazard ratio is these times the coefficients of `columns`
-    counts: list[tuple[int, int]]  # events and patients, in the level and its reference, or in all who have a value
-    sizes: list[int]  # patients on each side of the comparison, and in each level that it names
+    # Events and patients: in the level and in its reference, or in all with a value and in those off its median; and
+    # then in each whole level that the row names.
+    counts: np.ndarray
 
     @property
     def within(self) -> str:
@@ -184,7 +183,7 @@ class Row(NamedTuple):
 
     @property
     def shareable(self) -> bool:
-        return not any(0 < size < SMALLEST_SHARED for size in self.sizes)
+        return not any(0 < size < SMALLEST_SHARED for _, size in self.counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,8 +231,7 @@ class Sample:
         X: pd.DataFrame | ArrayLike,
         y: OutcomeLike,
         *,
-        terms: Collection[str] = (),
-        among: Collection[str] | None = None,
+        terms: Collection[str] | None = None,
         strata: Collection[str] = (),
         splines: Collection[str] = (),
         interactions: Collection[Sequence[str]] = (),
@@ -245,9 +243,9 @@ class Sample:
         ordinary: bool = False,
         progress: Progress | None = None,
     ) -> "Sample":
-        """Most keywords are those of `hazard_ratios`. If `among` is given, only those predictors stay.
+        """Most keywords are those of `hazard_ratios`.
 
-        With `gap_terms`, informative gaps get terms; but `ordinary` adds none, and moves no reference level.
+        With `gap_terms`, informative gaps get terms. `ordinary` moves no reference level.
         """
         frame = as_frame(X).infer_objects()
         outcome = Outcome.of(y, len(frame))
@@ -255,7 +253,7 @@ class Sample:
         cuts, per = cuts or {}, per or {}
         pairs = _pairs(interactions)
         shaped = [*splines, *cuts, *(name for pair in pairs for name in pair)]
-        named = _names([*(_names(terms) or frame), *strata, *shaped])
+        named = _names([*(frame if terms is None else _names(terms)), *strata, *shaped])
         if unknown := [name for name in (*named, *per) if name not in frame]:
             raise InputError(f"There is no predictor called {unknown[0]!r} for this model. Choose another.")
         if both := [name for name in strata if name in shaped] + [name for name in splines if name in cuts]:
@@ -263,10 +261,6 @@ class Sample:
         for name, unit in per.items():
             if frame[name].dtype.kind not in "iuf" or not 0 < unit < np.inf:
                 raise InputError(f"A unit needs a numeric predictor and a positive size. Correct that of {name!r}.")
-
-        if among is not None:
-            named = [*among, *strata]
-            pairs = [pair for pair in pairs if set(pair) <= set(among)]
 
         counted = [name for name in named if name in strata or (complete_cases and frame[name].notna().any())]
         rows = np.flatnonzero(frame[counted].notna().all(axis=1))
@@ -289,8 +283,7 @@ class Sample:
         outcome = outcome[rows]
 
         event = None if ordinary else outcome.event
-        gap_terms = gap_terms and not ordinary and frame.isna().any(axis=None)
-        gaps = Features.learn(frame, outcome=outcome)[0].gap_names if gap_terms else []
+        gaps = Features.learn(frame, outcome=outcome)[0].gap_names if gap_terms and frame.isna().any(axis=None) else []
         design, x = CoxDesign.learn(
             frame, slice(None), progress, event=event, splines=splines, cuts=cuts, interactions=pairs, gaps=gaps
         )
@@ -330,7 +323,7 @@ class Sample:
             span(progress, 0, 1)(done / len(self.donors))
             codes = self.codes.copy("F")
             for (name, gap), rows in zip(self.gaps.items(), donors, strict=True):
-                values = codes[:, self.design.place(name)]
+                values = codes[:, self.design.places[name]]
                 values[gap.missing] = values[rows]
             yield self.design.expand(codes)
         if not self.donors:
@@ -354,15 +347,10 @@ class Sample:
         """Strata by times, for the design's reference patient. It is NaN outside a stratum's follow-up."""
         times = np.array(times, float, ndmin=1)
         ratio = np.exp(self.design.expand(self.design.reference[None]) @ beta)
-        ends = (
-            [self.outcome.time.max()]
-            if self.strata is None
-            else pd.Series(self.outcome.time).groupby(self.strata).max()
-        )
-        survival = pd.DataFrame(
-            [np.exp(-ratio * each.at(times)) for each in baselines], self.stratification.names, times
-        )
-        return survival.where(np.greater_equal.outer(list(ends), times) & (times >= curve_start(self.outcome)))
+        ends = self.outcome.time[[-1] if self.strata is None else np.bincount(self.strata).cumsum() - 1, None]
+        survival = np.exp(-ratio * [each.at(times) for each in baselines])
+        followed = (curve_start(self.outcome) <= times) & (times <= ends)
+        return pd.DataFrame(survival, self.stratification.names, times).where(followed)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -375,37 +363,33 @@ class Sample:
         ]
 
     def _rows(self, name: str, within: tuple[Setting, ...]) -> Iterator[Row]:
-        values = self.codes[:, self.design.place(name)]
-        among = np.all([~np.isnan(values), *(each.rows for each in within)], axis=0)
-        at = {each.predictor: each.code for each in within}
+        values = self.codes[:, self.design.places[name]]
+        named = [each.rows for each in within]
+        among = np.all([~np.isnan(values), *named], axis=0)
         if name in self.design.bases:
             base, *others = self._settings(name)
             for own in others:
-                columns, weights = self.design.contrast(name, own.code, base.code, at)
-                counts = [self._count(side.rows & among) for side in (own, base)]
-                sizes = [patients for _, patients in counts] + self._sizes(own, base, *within)
-                comparison = f"{own.label} vs {base.label}"
-                yield Row(name, own.label, base.label, np.nan, comparison, within, columns, weights[0], counts, sizes)
+                contrast = self.design.contrast(name, own.code, base.code, within)
+                counts = self._counts(own.rows & among, base.rows & among, own.rows, base.rows, *named)
+                yield Row(
+                    name, own.label, base.label, np.nan, f"{own.label} vs {base.label}", within, *contrast, counts
+                )
             return
         unit = self.per.get(name, 1.0)
-        columns, weights = self.design.contrast(name, unit, 0, at)
-        comparison = "per unit" if unit == 1 else f"per {unit:,.10g}"
+        words = "per unit" if unit == 1 else f"per {unit:,.10g}"
         distinct = np.unique(values[among])
         if len(distinct) == 2 and np.ptp(distinct) == unit:
-            comparison = f"{distinct[1]:.10g} vs {distinct[0]:.10g}"
+            words = f"{distinct[1]:.10g} vs {distinct[0]:.10g}"
         unusual = among & (values != np.median(values[among])) if len(distinct) else among
-        sizes = [_how_many(self.patients[unusual]), *self._sizes(*within)]
-        yield Row(name, "", "", unit, comparison, within, columns, weights[0], [self._count(among)], sizes)
+        contrast = self.design.contrast(name, unit, 0, within)
+        yield Row(name, "", "", unit, words, within, *contrast, self._counts(among, unusual, *named))
 
-    def _sizes(self, *settings: Setting) -> list[int]:
-        return [_how_many(self.patients[each.rows]) for each in settings]
-
-    def _count(self, rows: np.ndarray) -> tuple[int, int]:
-        return np.count_nonzero(self.outcome.event & rows), _how_many(self.patients[rows])
+    def _counts(self, *groups: np.ndarray) -> np.ndarray:
+        return np.array([(self.outcome.event[rows].sum(), _how_many(self.patients[rows])) for rows in groups])
 
     def _settings(self, name: str) -> list[Setting]:
         """Each level, or a number's median and those of its quartiles that differ from it. The reference is first."""
-        values = pd.Series(self.codes[:, self.design.place(name)])
+        values = pd.Series(self.codes[:, self.design.places[name]])
         if levels := self.design.levels.get(name):
             places = levels.level(values)
             return [Setting(name, code, levels.names[at], places == at) for at, code in enumerate(levels.examples)]
@@ -425,27 +409,24 @@ def equation(design: CoxDesign, found: Estimates) -> pd.DataFrame:
     `share` if the level is not known. A spline's rows are its heights at the knots, against the `centre`.
     """
     rows = []
-    for place, (name, columns) in enumerate(design.columns.items()):
-        centre, shares = np.nan, np.full(len(columns), np.nan)
-        labels, weights = design.labels[name], np.diag(1 / design.scale[columns])
-        if levels := design.levels.get(name):
-            shares = levels.shares[1:]
-        elif place < len(design.reference):
-            centre = design.reference[place]
+    centres = dict(zip(design.places, design.reference, strict=True))
+    for name, columns in design.columns.items():
+        centre = np.nan if name in design.levels else centres.get(name, np.nan)
+        labels, weights = design.labels[name], np.eye(len(columns))
         if spline := design.splines.get(name):
-            labels, shares = [f"at {knot:.6g}" for knot in spline.knots], spline.knots * np.nan
-            weights = (spline.basis(spline.knots) - spline.basis(np.array([centre]))) @ weights
-        for level, share, own in zip(labels, shares, weights, strict=True):
-            if levels:
-                term = f"if {level}, not {levels.names[0]}"
-            elif spline:
-                term = f"{level}, against {centre:g}"
+            labels = [f"at {knot:.6g}" for knot in spline.knots]
+            weights = spline.basis(spline.knots) - spline.basis(np.array([centre]))
+        for place, (level, own) in enumerate(zip(labels, weights / design.scale[columns], strict=True)):
+            share = np.nan
+            if levels := design.levels.get(name):
+                term, share = f"if {level}, not {levels.names[0]}", levels.shares[place + 1]
+            elif level:
+                term = f"{level}, against {centre:g}" if spline else f"× {level}"
             else:
-                term = f"× {level}" if level else "if not recorded" if np.isnan(centre) else f"× (value − {centre:g})"
-            used = (own != 0) & (found.reasons[columns] != COLLINEAR)
-            if used.any() or (spline and not found.reason(columns)):
-                coefficient, error, _ = found.log_ratio(columns[used], own[used])
-                rows.append((name, level or "", centre, coefficient, error, term, share))
+                term = f"× (value − {centre:g})" if name in centres else "if not recorded"
+            used = (found.reasons[columns] != COLLINEAR) & ((own != 0) | bool(spline))
+            if used.any():
+                rows.append((name, level or "", centre, *found.log_ratio(columns[used], own[used])[:2], term, share))
     return pd.DataFrame(rows, columns=["predictor", "level", "centre", "coefficient", "se", "term", "share"])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy.special import chdtrc
 from survcore.cohort.wording import count, listing
 from survcore.regression.checks import Checks, beyond_chance, mean_concordance
 from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
-from survcore.regression.design import Spline, product_name
+from survcore.regression.design import Setting, Spline, product_name
 from survcore.regression.estimates import (
     COLLINEAR,
     CONSTANT,
@@ -26,7 +26,6 @@ from survcore.regression.estimates import (
     Ratio,
     Row,
     Sample,
-    Setting,
     equation,
 )
 from survcore.runtime import InputError, Progress, one_blas_thread, span
@@ -72,7 +71,7 @@ def ratio_table(rows: Sequence[Row], found: Estimates) -> pd.DataFrame:
 
 
 def _cells(row: Row, columns: np.ndarray, found: Estimates | None) -> tuple:
-    reason = CONSTANT if 0 in row.sizes else INFINITE if found is None else found.reason(columns)
+    reason = CONSTANT if 0 in row.counts[:, 1] else INFINITE if found is None else found.reason(columns)
     ratio = found.ratio(columns, row.weights) if found and not reason else Ratio()
     return row.predictor, row.level, row.reference, *ratio, reason, row.per, row.within
 
@@ -309,15 +308,13 @@ class HazardRatios(Plotted):
     def curve(self, name: str, at: Sequence[Setting] = ()) -> pd.DataFrame:
         """A spline's ratio against the reference of `table`, over the middle 95% of values and its knots.
 
-        With an interaction, `at` is that of one of `rows`.
+        With an interaction, `at` is that of one of `rows`; by default, of the first.
         """
         covered = np.r_[self._spline(name).knots, self.sample.frame[name].quantile([0.025, 0.975])]
         values = np.linspace(covered.min(), covered.max(), 80)
-        reference = float(self.table.loc[self.table["predictor"] == name, "reference"].iloc[0])
-        columns, contrasts = self.sample.design.contrast(
-            name, values, reference, {each.predictor: each.code for each in at}
-        )
-        ratios = [self.estimates.ratio(columns, weights) for weights in contrasts]
+        row = next(row for row in self.sample.rows if row.predictor == name)
+        contrasts = (self.sample.design.contrast(name, value, float(row.reference), at or row.at) for value in values)
+        ratios = list(starmap(self.estimates.ratio, contrasts))
         return pd.DataFrame(ratios, pd.Index(values, name=name)).drop(columns="p")
 
     def bend_p(self, name: str) -> float:
@@ -429,7 +426,7 @@ def _one_by_one(sample: Sample, progress: Progress | None) -> pd.DataFrame:
         span(progress, 0, 1)(len(cells) / len(sample.rows))
         others = design.partners(name)
         columns = np.sort(np.concatenate([design.involving(name), *(design.columns[other] for other in others)]))
-        known = ~np.isnan(sample.codes[:, list(map(design.place, [name, *others]))]).any(axis=1)[order]
+        known = ~np.isnan(sample.codes[:, list(map(design.places.get, [name, *others]))]).any(axis=1)[order]
         sets = everyone if known.all() else everyone.subset(known)
         found = Estimates.fit([sample.x[:, columns][order[known]]], sets) if sets.event.any() else None
         overall = found.wald(np.flatnonzero(found.reasons != COLLINEAR)) if found else np.nan
@@ -502,8 +499,6 @@ class ExclusionComparison(Displayed):
             f"C is {before.concordance:.3f} with all {before.n_patients:,} patients, and {after.concordance:.3f} "
             f"after excluding {before.n_patients - after.n_patients:,}."
         )
-
-    finding = heading
 
     @property
     def table(self) -> pd.DataFrame:

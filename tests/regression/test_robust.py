@@ -104,7 +104,7 @@ def test_start_and_stop_rows_are_counted_as_patients_and_have_no_fine_gray():
     X = cohort.X[["age", "sex"]].iloc[patient].reset_index(drop=True)
     found, whole = hazard_ratios(X, rows, cluster=patient), hazard_ratios(X[last], y, cluster=patient[last])
     assert_allclose(found.table[[*LIMITS, "ph_p"]], whole.table[[*LIMITS, "ph_p"]], 1e-6)
-    assert [row.counts for row in found.rows] == [row.counts for row in whole.rows]
+    assert [row.counts.tolist() for row in found.rows] == [row.counts.tolist() for row in whole.rows]
     assert f"{len(cohort)} patients" in found.heading
     with pytest.raises(InputError, match="no sound form"):
         hazard_ratios(X, rows, subdistribution=True, cluster=patient)

@@ -70,30 +70,30 @@ def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
     selection = cox_model(analysis) if spec.select else None
 
     def compute(cohort: Cohort, progress: Progress) -> cox.HazardRatios:
-        model = selection.get(span(progress, 0, 0.7)) if selection else spec.model()
-        shape = model.shape()
-        if shape["among"] == []:
-            raise InputError("The lasso kept no predictor: none helps to predict for patients that it has not seen.")
-        patients, X, y = _start_stop_rows(cohort)
-        outcome = cohort.outcome
-        if len(X) > len(cohort) or cohort.intervals:
-            clusters = patients if outcome.cluster is None else outcome.cluster[patients]
-            outcome = Outcome.of(y).sampled(None if outcome.weights is None else outcome.weights[patients], clusters)
-        for key in "terms", "among":
-            shape[key] = shape[key] and [*shape[key], *cohort.during]
+        terms, n_candidates = spec.terms or cohort.X, 0
+        if selection:
+            model = selection.get(span(progress, 0, 0.7))
+            terms, n_candidates = model.names_, model.n_candidates_
+            if not model.coef_.any():
+                raise InputError(
+                    "The lasso kept no predictor: none helps to predict for patients that it has not seen."
+                )
+        X, outcome, patients = cohort.X, cohort.outcome, None
+        if cohort.intervals or len(cohort.during):
+            patients, X, y = cohort.intervals or _split_at_changes(cohort)
+            theirs = outcome[patients]
+            outcome = Outcome.of(y).sampled(theirs.weights, patients if theirs.cluster is None else theirs.cluster)
         found = cox.hazard_ratios(
-            X, outcome, per=_units(X, per), patients=patients, seed=seed, **shape,
-            progress=span(progress, 0.7 if selection else 0, 1),
+            X, outcome, terms=[*terms, *cohort.during], per=_units(X, per), patients=patients, seed=seed,
+            progress=span(progress, 0.7 if selection else 0, 1), **spec.model().shape(),
         )  # fmt: skip
-        return replace(found, n_candidates=model.n_candidates_) if selection else found
+        return replace(found, n_candidates=n_candidates)
 
     return analysis.result("hazard ratios", compute, weighted=True)
 
 
-def _start_stop_rows(cohort: Cohort) -> Intervals:
+def _split_at_changes(cohort: Cohort) -> Intervals:
     """A row for each interval over which a patient's values hold. It ends when anything in `during` happens."""
-    if cohort.intervals or cohort.during.empty:
-        return cohort.intervals or Intervals(np.arange(len(cohort)), cohort.X, cohort.y)
     outcome = cohort.outcome
     entry = np.zeros(len(cohort)) if outcome.entry is None else outcome.entry
     changes = cohort.during.fillna(0).to_numpy().clip(entry[:, None], outcome.time[:, None])
@@ -134,7 +134,7 @@ def side_by_side(analysis: Analysis) -> Result[SideBySide]:
 
 
 def univariable_ratios(analysis: Analysis) -> Result[cox.UnivariableRatios]:
-    terms, per = analysis.settings.terms, analysis.settings.per
+    terms, per = analysis.settings.terms or None, analysis.settings.per
 
     def compute(cohort: Cohort, progress: Progress) -> cox.UnivariableRatios:
         return cox.univariable_ratios(cohort.X, cohort.outcome, progress, terms=terms, per=_units(cohort.X, per))

@@ -182,7 +182,7 @@ def _was(number: int) -> str:
 def comparison(found: ExclusionComparison, with_patients: bool = True) -> list[Block]:
     names = ["Predictor", "Everyone", "After exclusions"]
     return [
-        Text(found.finding, "finding"),
+        Text(found.heading, "finding"),
         Text(BY_CONSTRUCTION, "warning"),
         Table(
             "With and without the excluded",

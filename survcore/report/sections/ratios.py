@@ -131,11 +131,11 @@ def _table(name: str, request: Request, models: SideBySide, note: str, only: str
         sides[f"{adjusted} Fine-Gray"] = models.fine_gray.table, models.fine_gray.start
     shown = pd.DataFrame({"Predictor": table["predictor"], "Comparison": [row.words for row in found.rows]})
     shown.loc[table["predictor"].isin(found.bending), "Comparison"] += " (a straight line fails)"
-    exact = shown.assign(
-        Patients=[row.counts[0][1] for row in found.rows], Events=[row.counts[0][0] for row in found.rows]
-    )
+    exact = shown.copy()
+    exact[["Events", "Patients"]] = [row.counts[0] for row in found.rows]
     if only:
-        shown["Events/patients"] = [" vs ".join("{:,}/{:,}".format(*side) for side in row.counts) for row in found.rows]
+        sizes = (row.counts[: 2 if only in found.sample.design.levels else 1] for row in found.rows)
+        shown["Events/patients"] = [" vs ".join("{:,}/{:,}".format(*side) for side in each) for each in sizes]
     for title, (side, start) in sides.items():
         given = request.scale.condition(start)
         shown[f"{title} ratio (95% limits){given}"] = ratio_text(side)
@@ -263,18 +263,13 @@ def effect(request: Request) -> Iterator[Block]:
     analysis, settings = request.analysis, request.analysis.settings
     name, trial = str(settings.group), settings.paper == "trial"
     others = settings.terms or (() if trial else analysis.analysed.X)
-    # The variable has one straight effect here, whatever it has in the whole model.
-    plain = analysis.variant(
-        terms=[name, *others], interactions=(), select=False, complete_cases=settings.complete_cases or not len(others),
-        strata=[each for each in settings.strata if each != name],
-        splines=[each for each in settings.splines if each != name and each in others],
-        model_cuts={each: at for each, at in settings.model_cuts.items() if each != name and each in others},
-    )  # fmt: skip
+    alone = settings.complete_cases or not len(others)  # then nothing is imputed
+    plain = analysis.variant(terms=[name, *others], interactions=(), select=False, complete_cases=alone)
     models = request.shown(request.get(modelling.side_by_side(plain)))
     found = models.adjusted
     own = found.table[found.table["predictor"] == name]
     if own.empty:
-        raise InputError(f"Each comparison by {name} rests on under {SMALLEST_SHARED} patients.")
+        raise InputError(f"{name} has no ratio here: it divides the strata, or its levels are too rare to show.")
     adjusted_for = listing([*found.tests.index.drop(name), *found.sample.stratified_by])
     leading = models.unadjusted.loc[own.index] if trial else own
     parts = zip(ratio_text(leading), found.names[own.index], leading["p"].map(p_clause), strict=True)
@@ -319,7 +314,6 @@ def univariable_ratios(request: Request) -> Iterator[Block]:
 def equation(request: Request) -> Iterator[Block]:
     """The coefficients that predict. With competing events there are two equations, one for each cause."""
     model = request.get(modelling.cox_model(request.analysis))
-    design = model.design_
     if not 0 < np.count_nonzero(model.coef_) < min(MAX_TERMS, model.sample_.n_patients):
         raise InputError("This model has no term to print, or too many. Choose its predictors, or let the lasso.")
     if model.competing_ is None:
@@ -335,7 +329,7 @@ def equation(request: Request) -> Iterator[Block]:
         yield from _equation(request, model, " of the event")
         yield from _equation(request, model.competing_, " of the competing event")
     yield from (Text(note, "info") for note in model.notes)
-    if model.sample_.gaps or design.gaps or model.fit_.sets.ties_in_turn is False:
+    if model.sample_.gaps or not model.fit_.sets.ties_in_turn:
         yield Text(
             "The coefficients can differ from the logarithms of the hazard ratios. A prediction cannot impute gaps "
             "from the outcome, so this fit fills them as it would a new patient's. Coarse times count as intervals.",
