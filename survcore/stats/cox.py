@@ -32,11 +32,6 @@ class Baseline(NamedTuple):
         """The cumulative hazard at `times`; with side="left", just before them."""
         return np.r_[0.0, self.hazard][np.searchsorted(self.times, np.asarray(times), side)]
 
-    def survival(self, risk: ArrayLike, times: ArrayLike) -> np.ndarray:
-        """Patients by times."""
-        survival = np.outer(-np.exp(np.clip(risk, -MAX_RISK, MAX_RISK)), self.at(times))
-        return np.exp(survival, out=survival)
-
 
 class Likelihood:
     """The partial likelihood at given log hazard ratios, and what follows from it.
