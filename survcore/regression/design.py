@@ -190,7 +190,7 @@ class CoxDesign:
         # The centre is the median, as one enormous value would drag a mean away until everyone's hazard overflowed.
         self.centre = self._unscaled(self.reference[None])[0]
         self.scale = np.ones(x.shape[1])
-        is_level = np.isin([term.predictor for term in self.terms], list(map(self.places.get, self.levels)))
+        is_level = np.isin([term.predictor for term in self.terms], [self.places[n] for n in self.levels])
         for columns in chunks(x.shape[1], len(x), progress):
             part = x[:, columns]
             low, high = part.min(axis=0), part.max(axis=0)

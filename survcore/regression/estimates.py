@@ -287,8 +287,8 @@ class Sample:
         design, x = CoxDesign.learn(
             frame, slice(None), progress, event=event, splines=splines, cuts=cuts, interactions=pairs, gaps=gaps
         )
-        codes = codes[order] if strata else None
-        return cls(frame, outcome, rows, patients[rows], codes, stratification, design, x, n_left_out, per)
+        in_order = codes[order] if strata else None
+        return cls(frame, outcome, rows, patients[rows], in_order, stratification, design, x, n_left_out, per)
 
     @property
     def stratified_by(self) -> list[str]:
@@ -447,7 +447,8 @@ def _how_many(patients: np.ndarray) -> int:
 def _patients(outcome: Outcome) -> np.ndarray:
     """Clusters are patients if their rows follow each other in time, and never overlap. Otherwise each row is one."""
     if outcome.cluster is not None and outcome.entry is not None:
-        ordered = outcome[np.lexsort((outcome.entry, outcome.cluster))]
-        if not (ordered.entry[1:] < ordered.time[:-1])[np.diff(ordered.cluster) == 0].any():
+        order = np.lexsort((outcome.entry, outcome.cluster))
+        overlaps = outcome.entry[order[1:]] < outcome.time[order[:-1]]
+        if not overlaps[np.diff(outcome.cluster[order]) == 0].any():
             return outcome.cluster
     return np.arange(len(outcome))

@@ -426,7 +426,7 @@ def _one_by_one(sample: Sample, progress: Progress | None) -> pd.DataFrame:
         span(progress, 0, 1)(len(cells) / len(sample.rows))
         others = design.partners(name)
         columns = np.sort(np.concatenate([design.involving(name), *(design.columns[other] for other in others)]))
-        known = ~np.isnan(sample.codes[:, list(map(design.places.get, [name, *others]))]).any(axis=1)[order]
+        known = np.isfinite(sum(sample.codes[order, design.places[each]] for each in (name, *others)))
         sets = everyone if known.all() else everyone.subset(known)
         found = Estimates.fit([sample.x[:, columns][order[known]]], sets) if sets.event.any() else None
         overall = found.wald(np.flatnonzero(found.reasons != COLLINEAR)) if found else np.nan

@@ -124,7 +124,7 @@ class TimeRatios(Plotted):
         strata = pd.get_dummies(np.zeros(len(outcome)) if sample.strata is None else sample.strata, drop_first=True)
         tables = [np.c_[x[:, kept], strata] for x in islice(sample.tables(), 2 * FEWEST_IMPUTATIONS)]
         report = span(progress, 0, 1)
-        first = {}
+        first: dict[str, Fit] = {}
         for name, family in FAMILIES.items():
             report(len(first) / (2 + len(tables)))
             first[name] = Fit.of(family, tables[0], outcome)

@@ -1,6 +1,7 @@
 """The model that predicts, and a second file of patients."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def fitted_calculator(analysis: Analysis) -> Result[Calculator]:
     excluded = len(analysis.applied_exclusions)
     # Only Cox's model takes sampling weights.
     step = {"forest": forest, "cox": cox_model}.get(kind if analysis.cohort.weights is None else "cox")
-    trained = step(analysis) if step else None
+    trained: Any = step(analysis) if step else None
 
     def compute(cohort: Cohort, progress: Progress) -> Calculator:
         fitting = span(progress, 0, 0.6)
