@@ -23,9 +23,9 @@ found = steps.comparison(analysis).get()
 
 ask_if_known(analysis, [found.predictor])
 if view == "Baseline table":
-    describe.columns_setting(
-        analysis, "baseline_columns", "Rows", cohort.X.columns, "All predictors", "In the order that you choose them."
-    )
+    columns = list(dict.fromkeys([*(cohort.reading.predictors if cohort.reading else cohort.X), *cohort.left_out]))
+    help = "Any columns of the file, whether or not they are predictors."
+    describe.columns_setting(analysis, "baseline_columns", "Rows", columns, "All predictors", help)
     render.result(analysis, groups.baseline)
 elif view == "Curves":
     render.result(analysis, groups.curves)

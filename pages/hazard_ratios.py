@@ -17,6 +17,8 @@ if view == "Subgroups":
     describe.subgroup_choices(analysis)
     describe.randomised(analysis)
     render.result(analysis, subgroups)
+    if not analysis.settings.is_randomised:
+        widgets.next_step("treatments", "Is it a treatment that was not randomised? Adjust for who got it")
 else:
     # The controls keep their place, and stay in reach, while the model is fitted or cannot be.
     opening = st.container()

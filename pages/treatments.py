@@ -1,6 +1,7 @@
 import streamlit as st
 
-from survcore.describe.treatments import METHODS
+from survcore.analysis import steps
+from survcore.describe.treatments import BEGUN, METHODS
 from survcore.report.sections import treatments
 from survcore.ui import describe, render, widgets
 from survcore.ui.data.confirm import ask_if_known
@@ -9,14 +10,14 @@ from survcore.ui.state import widget_key
 WHEN = {"start": "At time zero", "date": "On a date in the file", "unknown": "Later, on no known date"}
 VIEWS = {
     "Effect": treatments.effect,
-    "Who is compared": treatments.overlap,
+    "Patients compared": treatments.overlap,
     "Balance": treatments.balance,
     "Subgroups": treatments.adjusted_subgroups,
 }
 
 analysis = render.begin("Treatments")
 cohort = analysis.analysed
-left, right = st.columns([2, 3], vertical_alignment="bottom")
+left, right = st.columns(2, vertical_alignment="bottom")
 with left:
     treatment = describe.arm_choices(analysis, "Treatment")
 dated = treatment in cohort.during
@@ -39,7 +40,7 @@ def settings() -> None:
         analysis, "confounders", "Adjust for", cohort.X.columns, "All other predictors",
         "Only what was known before the treatment was decided, and nothing that followed from it.",
     )  # fmt: skip
-    describe.curve_settings(analysis, groups=["", ""])
+    describe.curve_settings(analysis, treatment, BEGUN if dated else list(steps.comparison(analysis).get().members))
 
 
 if decided is None:
@@ -49,6 +50,9 @@ if decided is None:
     )
 else:
     view = widgets.tabs("treatments", list(VIEWS))
+    if dated:
+        help = "Those who had begun by then are compared with the others. By default, when four in five had begun."
+        widgets.time_setting(analysis, "curves_from", "Landmark", help)
     if view == "Subgroups":
         describe.subgroup_choices(analysis)
     ask_if_known(analysis, analysis.settings.confounders or cohort.to_confirm)

@@ -182,6 +182,33 @@ class Cohort:
             who = f"{len(self):,} rows of {len(pd.unique(self.cluster)):,} patients"
         return f"{who}: {self.n_events:,} {verb}, {competing}{self.n_censored:,} censored"
 
+    def in_intervals(self) -> tuple[np.ndarray, pd.DataFrame, Outcome]:
+        """Each start-stop row's patient, values and outcome. It has its patient's weight and cluster."""
+        patients, X, y = self.intervals or self._split_at_changes()
+        theirs = self.outcome[patients]
+        return (
+            patients,
+            X,
+            Outcome.of(y).sampled(theirs.weights, patients if theirs.cluster is None else theirs.cluster),
+        )
+
+    def _split_at_changes(self) -> Intervals:
+        """A row for each interval over which a patient's values hold. It ends when anything in `during` happens."""
+        outcome = self.outcome
+        entry = np.zeros(len(self)) if outcome.entry is None else outcome.entry
+        changes = self.during.fillna(0).to_numpy().clip(entry[:, None], outcome.time[:, None])
+        edges = np.sort(np.c_[entry, changes, outcome.time])
+        lasts = np.diff(edges) > 0
+        lasts[:, 0] |= ~lasts.any(axis=1)  # a patient with no follow-up keeps a row
+        patients, places = np.nonzero(lasts)
+        y = pd.DataFrame(self.y[patients]).assign(entry=edges[patients, places], time=edges[patients, places + 1])
+        y.loc[y["time"] < outcome.time[patients], y.dtypes == "bool"] = False
+        X = self.X.iloc[patients].reset_index(drop=True)
+        for name, when in self.during.items():
+            happened = when.to_numpy()[patients] <= y["entry"]
+            X[name] = pd.Categorical.from_codes(happened.astype(int), ["not yet", "after it"])
+        return Intervals(patients, X, y)
+
     def subset(self, rows: np.ndarray) -> "Cohort":
         """The patients at these positions, or where this mask is true."""
         return replace(

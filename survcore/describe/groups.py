@@ -42,10 +42,6 @@ class Arm(NamedTuple):
     small: bool = False  # beside the other groups, so that it has no say in when they start or are compared
     is_reference: bool = False
 
-    def since(self, start: float) -> "Arm":
-        """The same patients, if they are free of any event at this later time."""
-        return self if start <= self.band.start else self._replace(band=outcome_band(self.outcome, start))
-
     def swapped(self) -> "Arm":
         """The same patients, with the competing event as the event."""
         outcome = self.outcome.swapped()
@@ -163,7 +159,7 @@ class Curves(Plotted, Comparison):
 
     @property
     def table(self) -> pd.DataFrame:
-        rows = []
+        rows: list[tuple] = []
         for arm in self.arms:
             times = arm.band.curve.times
             rows += zip(repeat(arm.name), times, arm.counts(times)["At risk"], *arm.estimates(times))
@@ -209,13 +205,15 @@ def compare_by(
     """The groups that one of the cohort's predictors makes, or something that happens during follow-up."""
     predictor = usual_grouping(cohort.X) if predictor is None else predictor
     if predictor in cohort.during:
-        return simon_makuch(cohort.outcome, cohort.during[predictor], start)
-    if predictor not in cohort.X:
-        raise InputError(f"There is no predictor called {predictor!r} to group by. Choose another.")
-    labels = group_labels(cohort.X[predictor], cut_points)
-    if labels.isna().all():
-        raise InputError(f"No patient has a value for {predictor!r}. Choose another predictor.")
+        return simon_makuch(cohort, predictor, start)
+    labels = labels_by(cohort, predictor, cut_points)
     return compare(predictor, cohort.outcome, members_of(labels), start)._replace(n_missing=int(labels.isna().sum()))
+
+
+def labels_by(cohort: Cohort, predictor: str, cut_points: tuple[float, ...]) -> pd.Categorical:
+    if predictor not in cohort.X or cohort.X[predictor].isna().all():
+        raise InputError(f"There is no predictor called {predictor!r} with values to group by. Choose another.")
+    return group_labels(cohort.X[predictor], cut_points)
 
 
 def compare(predictor: str, outcome: Outcome, members: Members, start: float | None = None) -> Comparison:
@@ -292,13 +290,14 @@ def pairwise_tests(outcome: Outcome, arms: list[Arm], start: float | None = None
     return table
 
 
-def two_groups(members: Members, treated: str | None = None, reference: str | None = None) -> tuple[str, str]:
+def two_groups(members: Members, treated: str | None = None, reference: str | None = None) -> Members:
     """The reference and the treated group: those named, or else the first and the last that are not tiny."""
     if len(members) < 2:
         raise InputError("There are not two groups to compare. Choose another column.")
     tiny = {name: len(rows) < SMALLEST_SHARED for name, rows in members.items()}
-    base = min(members, key=lambda name: (name != reference, name == treated, tiny[name]))
-    return base, min(reversed(members), key=lambda name: (name == base, name != treated, tiny[name]))
+    base = min(members, key=lambda name: (name == treated, name != reference, tiny[name]))
+    other = min(reversed(members), key=lambda name: (name == base, name != treated, tiny[name]))
+    return {base: members[base], other: members[other]}
 
 
 def compare_risk_groups(cohort: Cohort, risk: np.ndarray) -> Comparison:
@@ -308,41 +307,21 @@ def compare_risk_groups(cohort: Cohort, risk: np.ndarray) -> Comparison:
     return Comparison("Risk group", make_arms(cohort.outcome, members_of(labels.remove_unused_categories())))
 
 
-def simon_makuch(outcome: Outcome, when: pd.Series, start: float | None = None) -> Comparison:
-    """Follow-up before and after something that happened at these times, as two groups (Simon and Makuch 1984).
-
-    A patient moves from the first group to the second at that time. The log-rank test is then Mantel and Byar's.
-    """
-    if outcome.competing is not None:
+def simon_makuch(cohort: Cohort, name: str, start: float | None = None) -> Comparison:
+    """Follow-up before and after something happened, as two groups (Simon and Makuch 1984)."""
+    if cohort.n_competing:
         raise InputError(
-            f"With competing events no curve of absolute risk can allow for when {when.name} happened. The Hazard "
-            "ratios page gives its cause-specific ratio."
+            f"With competing events no curve of absolute risk can allow for when {name} happened. The Hazard ratios "
+            "page gives its cause-specific ratio."
         )
-    times = when.to_numpy(float)
-    entry = 0 * outcome.time if outcome.entry is None else outcome.entry
-    before = np.flatnonzero(~(times <= entry))
-    after = np.flatnonzero(times < outcome.time)
-    if not (len(before) and len(after)):
-        raise InputError(f"There is no follow-up to compare before and after {when.name}. Check its times.")
-    patient = np.r_[before, after]
-    rows = replace(
-        outcome[patient],
-        entry=np.r_[entry[before], np.maximum(entry, times)[after]],
-        time=np.r_[np.fmin(outcome.time, times)[before], outcome.time[after]],
-        event=np.r_[(outcome.event & ~(times < outcome.time))[before], outcome.event[after]],
-    )
-    if outcome.cluster is None and outcome.weights is not None:
-        rows = rows.sampled(cluster=patient)
-    members = {"Before or without": np.arange(len(before)), "After": np.arange(len(before), len(patient))}
-    return compare(when.name, rows, members, start)
+    _, X, rows = replace(cohort, during=cohort.during[[name]]).in_intervals()
+    return compare(name, rows, members_of(group_labels(X[name])), start)
 
 
 def mean_events(cohort: Cohort, arm: Arm) -> Arm:
     """The group's start and stop rows. Its band is one minus the mean number of events, with log limits by patient."""
-    patient, _, y = cohort.intervals  # type: ignore[misc]
-    cluster = cohort.outcome.cluster
-    rows = Outcome.of(y).sampled(cohort.outcome.weight[patient], patient if cluster is None else cluster[patient])
-    rows = since(rows[np.isin(patient, arm.rows)], arm.band.start)
+    patients, _, rows = cohort.in_intervals()
+    rows = since(rows[np.isin(patients, arm.rows)], arm.band.start)
     curve, error, _ = cumulative_incidence(rows, repeated=True)
     mean = 1 - curve.survival
     factor = np.exp(Z_95 * error / mean.clip(1e-300))

@@ -101,13 +101,13 @@ def compare_at(arms: list[Arm], time: float, by_area: bool, reference: int = 0, 
 
     With `lost` they are the time lost and the risk instead.
     """
-    estimates = {arm.name: _Estimate.of(arm, time, by_area, lost) for arm in arms}
+    estimates = {arm.name: _Estimate.of(arm, arm.band.start, time, by_area, lost) for arm in arms}
     base = arms[reference]
     differences = {}
     for arm in arms[:reference] + arms[reference + 1 :]:
         start = max(arm.band.start, base.band.start)
         own, other = (
-            estimates[each.name] if each.band.start == start else _Estimate.of(each.since(start), time, by_area, lost)
+            estimates[each.name] if each.band.start == start else _Estimate.of(each, start, time, by_area, lost)
             for each in (arm, base)
         )
         differences[f"{arm.name} against {base.name}"] = *own.minus(other), start
@@ -130,14 +130,13 @@ class _Estimate(NamedTuple):
     influence: pd.Series  # of each cluster, scaled to a sum of squares of one
 
     @classmethod
-    def of(cls, arm: Arm, time: float, by_area: bool, as_lost: bool) -> "_Estimate":
+    def of(cls, arm: Arm, start: float, time: float, by_area: bool, as_lost: bool) -> "_Estimate":
         """Wald's limits; but with few events, or few at risk, the variance is too small, and with none it is zero.
 
         There the limits are a beta distribution's, with the moments that half an event more and half a survivor more
         would give. For a plain proportion that is close to Jeffreys' interval.
         """
-        start = arm.band.start
-        if time <= start or np.isnan(arm.band.at(time)[0]):
+        if time <= start or np.isnan(arm.band.at(time)[0]) or arm.band.end <= start:
             return cls(np.nan, np.nan, Z_GRID * np.nan, Z_GRID * np.nan, pd.Series())
         outcome = since(arm.outcome, start).until(time)
         curve, errors, influence = cumulative_incidence(outcome, time if by_area else None)

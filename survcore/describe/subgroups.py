@@ -48,11 +48,11 @@ def subgroup_effects(
     if unknown := [name for name in predictors if name not in X]:
         raise InputError(f"There is no predictor called {unknown[0]!r} to make subgroups of. Choose another.")
     names = predictors or X.columns[:USUAL_PREDICTORS]
-    reference, treated = members.values()
-    rows = np.r_[reference, treated]
+    reference, treated = members
+    rows = np.r_[members[reference], members[treated]]
     rows = rows[time_order(outcome[rows])]
     outcome = outcome[rows]
-    arm = np.isin(rows, treated)
+    arm = np.isin(rows, members[treated])
     marks = np.c_[~arm, arm, outcome.event & ~arm, outcome.event & arm, ~outcome.event]
     table = [("", "Both groups", *_effect(arm, outcome))]
     counts = [marks.sum(axis=0)]
@@ -72,7 +72,7 @@ def subgroup_effects(
             counts.append(marks[at].sum(axis=0))
         interactions[name] = _interaction(arm[tested >= 0], tested[tested >= 0], RiskSets.of(own[tested >= 0]))
     frame = pd.DataFrame(table, columns=["predictor", "level", "patients", "events", *Ratio._fields])
-    return Subgroups(*members, frame, pd.Series(interactions, dtype=float), np.array(counts))  # type: ignore[call-arg]
+    return Subgroups(reference, treated, frame, pd.Series(interactions, dtype=float), np.array(counts))
 
 
 def _effect(arm: np.ndarray, outcome: Outcome) -> tuple:

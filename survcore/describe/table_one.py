@@ -113,7 +113,7 @@ def table_one(X: pd.DataFrame, groups: ArrayLike | None = None, weights: ArrayLi
     --------
     >>> cohort = survcore.load_sample("gbsg2")
     >>> survcore.table_one(cohort.X, cohort.X["Hormone therapy"]).differences.idxmax()
-    'Menopausal status'
+    'Menopause'
 
     References
     ----------

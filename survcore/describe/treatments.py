@@ -21,7 +21,7 @@ from survcore.describe.table_one import BALANCED, MAX_PREDICTORS, TableOne, base
 from survcore.forest.forest import Forest
 from survcore.regression.estimates import Sample
 from survcore.regression.features import Features
-from survcore.regression.propensity import EXACT, Treated
+from survcore.regression.propensity import Treated
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.runtime.display import Plotted
 from survcore.stats.influence import Estimate
@@ -29,12 +29,12 @@ from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.stats.risk_sets import time_order
 
 METHODS = {"overlap": "overlap weighting", "matching": "matching", "inverse": "inverse probability weighting"}
+BEGUN = ["Not begun", "Begun"]  # the arms of a treatment that has a date
 BEGUN_BY_LANDMARK = 0.8  # of those who were ever treated
 MAX_IMPUTATIONS = 10
 MOST_TO_TRAIN, TREES_BY_PATIENTS = 6_000, 200_000  # these bound the forest's time in a large cohort
 # A kind of patient is set apart if so many are all in one arm, and the log of the chance of that is under minus this.
 LEAST_APART, LEAST_SHARE_APART, EVIDENCE_APART = 10, 0.02, 10
-SCORE_SCALE = 2  # which gives a usual prognostic score about unit variance
 POOR_OVERLAP = 1 / 3
 RARE = 0.15  # the risk under which a hazard ratio stands for a risk ratio
 
@@ -150,9 +150,7 @@ class TreatmentComparison(Plotted):
     def rebalanced(self, rows: np.ndarray) -> np.ndarray:
         """Weights for a subgroup: these patients' own, times overlap weights that balance the arms among them."""
         patients = Treated(np.isin(rows, self.arms[1].rows), self.weights[rows])
-        return patients.overlap_weights(
-            patients.log_odds([(self.lines.loc[rows].to_numpy().T, EXACT)], span(None, 0, 1))
-        )
+        return patients.overlap_weights(patients.log_odds(self.lines.loc[rows].to_numpy().T))
 
 
 @one_blas_thread
@@ -210,17 +208,17 @@ def compare_treatments(
         kinds = {name: set(zip(frame[name].astype(str), column.notna(), strict=True)) for name in frame}
         frame = frame[[name for name in frame if not len(kinds[name]) == 2 == frame[name].nunique()]]
         landmark = landmark or float(column[column < outcome.time].quantile(BEGUN_BY_LANDMARK))
-        column = pd.Series(pd.Categorical.from_codes((column <= landmark) * 1, ["Not begun", "Begun"]))
+        column = pd.Series(pd.Categorical.from_codes((column <= landmark) * 1, BEGUN))
     groups = members_of(group_labels(column))
     if unknown := {as_text(name) for name in (treated, reference) if name is not None} - set(groups):
         raise InputError(f"The arms are {listing(groups)}, and not {listing(unknown)}. Choose from those.")
-    names = two_groups(groups, as_text(treated), as_text(reference))
-    members = {name: groups[name][outcome.time[groups[name]] > (landmark or -1)] for name in names}
+    members = two_groups(groups, as_text(treated), as_text(reference))
+    members = {name: rows[outcome.time[rows] > (landmark or -1)] for name, rows in members.items()}
 
     # The time of entry is balanced too: the later it is, the hardier are those who lasted until then.
     known = frame if outcome.entry is None else frame.assign(**{"time of entry": outcome.entry})
-    arm = frame.index.isin(members[names[1]])
-    rows, apart = _positivity(known, arm, frame.index.isin(members[names[0]]))
+    other, arm = map(frame.index.isin, members.values())
+    rows, apart = _positivity(known, arm, other)
     _require_patients(arm[rows], treatment, apart)
     rows = rows[time_order(outcome[rows])]
     patients = Treated(arm[rows], outcome.weight[rows])
@@ -318,9 +316,10 @@ def _propensities(
         scores = np.array([cause.hazards(untreated).log_ratios.mean(axis=1) for cause in model.causes])
         left_out = model.training._replace(values=untreated.values[training])
         scores[:, training] = [cause.hazards(left_out).log_ratios.mean(axis=1) for cause in model.causes]
-        lines = np.vstack([measured, SCORE_SCALE * scores, (SCORE_SCALE * scores) ** 2 / 2], dtype=np.float32)
+        # Doubling gives a usual score about unit variance.
+        lines = np.vstack([measured, 2 * scores, 2 * scores**2], dtype=np.float32)
         features = Features.learn(table.drop(columns="treated"))
-        log_odds.append(patients.flexible_log_odds(lines, *features, span(progress, 0.6, 1)))
+        log_odds.append(patients.flexible_log_odds(lines, scores[0], *features, span(progress, 0.6, 1)))
     return np.array(log_odds), pd.DataFrame(lines.T, X.index)
 
 

@@ -13,7 +13,6 @@ from survcore.describe.groups import Arm, first_start
 from survcore.describe.table_one import BALANCED
 from survcore.figures.theme import (
     BLUE,
-    GREY,
     ORANGE,
     PALETTE,
     RED,
@@ -46,7 +45,7 @@ class CurveStyle(NamedTuple):
     time_label: str | None = None
     legend_title: str = ""
     caption: tuple[str, ...] = ()  # lines set in a free corner, such as the hazard ratio and p
-    competing_name: str = ""  # if given, one group's competing event is drawn too
+    same_patients: bool = False  # the curves are of one group's kinds of event, which share a table of numbers at risk
     counted: bool = False  # the curves are mean numbers of events, and not shares
 
 
@@ -79,25 +78,23 @@ def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bo
 
 def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = CurveStyle()) -> go.Figure:  # noqa: B008
     """Curves with bands and censor marks, above the numbers at risk. With competing events they are absolute risks."""
-    start, rising = first_start(arms), arms[0].outcome.competing is not None
+    start = first_start(arms)
+    rising = arms[0].outcome.competing is not None
     axis = time_axis(max(arm.band.end for arm in arms), scale, start)
     traces: list[Trace] = []
     for arm, name, colour in zip(arms, distinct_names([arm.name for arm in arms], 120), cycle(PALETTE)):
         drawn = [*band_traces(arm.band, scale, name, colour, style.bands), _censor_marks(arm, scale, colour)]
-        label = wrapped(name + scale.condition(arm.band.start) * (arm.band.start > start), 60)
+        label = wrapped(name + scale.condition(arm.band.start) if arm.band.start > start else name, 60)
         traces += [_since(trace, arm, scale) | {"name": label, "legendgroup": plain(name)} for trace in drawn]
-    both = rising and len(arms) == 1 and bool(style.competing_name)
-    if both:
-        drawn = band_traces(arms[0].swapped().band, scale, style.competing_name, GREY, style.bands, dash="dash")
-        traces += [_since(trace, arms[0], scale) for trace in drawn]
 
     title = wrapped((style.curve_label or (RISK if rising else SURVIVAL)) + scale.condition(start), 40)
     share_axis = _risk_axis(traces, axis["range"][1]) if rising else _SHARE_AXIS
     if style.counted:  # the end of a row is no censoring
         share_axis = {"rangemode": "tozero"}
         traces = [trace | {"hovertemplate": None} for trace in traces if trace["mode"] == "lines"]
-    full = (style.full_risk_table or len(arms) == 1) and not style.counted
-    counts, table_axis = _risk_table(arms, axis["tickvals"], scale, full)
+    tabled = arms[:1] if style.same_patients else arms
+    full = (style.full_risk_table or len(tabled) == 1) and not style.counted
+    counts, table_axis = _risk_table(tabled, axis["tickvals"], scale, full)
     table_height = ROW_HEIGHT * len(table_axis["tickvals"])
     inner = PLOT_HEIGHT + AXIS_GAP + table_height
     caption = {
@@ -107,7 +104,7 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
     }  # fmt: skip
     return figure(
         traces + counts, plain(style.time_label or scale.label), title,
-        inner + 66, showlegend=len(arms) > 1 or both, xaxis=axis | {"anchor": "y"},
+        inner + 66, showlegend=len(arms) > 1, xaxis=axis | {"anchor": "y"},
         margin={"b": 16} | ({"l": 104} if len(arms) > 1 else {}),
         yaxis=share_axis | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, annotations=[caption] * bool(style.caption),
         legend={"title": {"text": plain(style.legend_title, 40), "side": "left"}},
@@ -123,7 +120,8 @@ def curves_figure(found: Any, **style: Any) -> go.Figure:
 def _since(trace: Trace, arm: Arm, scale: TimeScale) -> Trace:
     """From the group's start, and as a risk where events compete."""
     start = scale.show(arm.band.start)
-    x, y = trace["x"][trace["x"] >= start], trace["y"][trace["x"] >= start]
+    later = trace["x"] >= start
+    x, y = trace["x"][later], trace["y"][later]
     if start and trace["mode"] == "lines":
         x, y = np.r_[start, x], np.r_[1.0, y]
     return trace | {"x": x, "y": y if arm.outcome.competing is None else 1 - y}
@@ -247,12 +245,11 @@ def overlap_figure(propensities: dict[str, pd.Series]) -> go.Figure:
     """Each arm's histogram of the propensity score."""
     traces = [
         {
-            "type": "bar", "x0": 0.025, "dx": 0.05, "name": plain(name, 40), "marker": {"color": colour},
+            "type": "bar", "x0": 0.025, "dx": 0.05, "name": plain(name, 40), "marker": {"color": faded(colour, 0.55)},
             "y": np.histogram(values, 20, (0, 1))[0] / len(values),
         }
         for (name, values), colour in zip(propensities.items(), PALETTE, strict=False)
     ]  # fmt: skip
     percent = {"tickformat": ".0%"}
-    return figure(
-        traces, "Chance of the treatment (propensity score)", "Share of the arm", 320, xaxis=percent, yaxis=percent
-    )
+    title = "Chance of the treatment (propensity score)"
+    return figure(traces, title, "Share of the arm", 320, barmode="overlay", bargap=0, xaxis=percent, yaxis=percent)

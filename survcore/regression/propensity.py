@@ -6,16 +6,17 @@ score (Hansen 2008). Splines, steps and products of the predictors have ridge pe
 """
 
 from bisect import bisect
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from survcore.regression.features import Features, without_gaps
-from survcore.runtime import Progress
+from survcore.runtime import Progress, span
 
 # Ridge penalties, for columns of about unit variance.
-EXACT, CURVED, STEPPED = 0.1, 2.0, 20.0
+EXACT, CURVED = 0.1, 2.0
 QUARTILES = (-0.67, 0.0, 0.67)  # of an evened feature, which is close to standard normal
 MAX_PRODUCTS = 20
 PRODUCT_EVIDENCE = 8.0  # chi-squared. It is lenient, since a needless product costs little and a missed one biases
@@ -29,15 +30,17 @@ class Treated(NamedTuple):
     treated: np.ndarray
     weight: np.ndarray
 
-    def log_odds(self, blocks: list[tuple[np.ndarray, float]], progress: Progress) -> np.ndarray:
-        """Ridge logistic regression by Newton's method. Each block is columns by patients, with its penalty."""
+    def log_odds(
+        self, exact: np.ndarray, curves: Sequence[np.ndarray] = (), progress: Progress | None = None
+    ) -> np.ndarray:
+        """Logistic regression by Newton's method, on columns by patients. The `curves` have a ridge penalty."""
         weight = (self.weight / self.weight.mean()).astype(np.float32)
-        x = np.vstack([np.ones_like(weight), *(columns for columns, _ in blocks)], dtype=np.float32)
-        penalty = np.repeat([EXACT, *(penalty for _, penalty in blocks)], [1, *(len(columns) for columns, _ in blocks)])
+        x = np.vstack([np.ones_like(weight), exact, *curves], dtype=np.float32)
+        penalty = np.where(np.arange(len(x)) <= len(exact), EXACT, CURVED)
         beta = np.zeros(len(x))
         log_odds = np.zeros_like(weight)
         for _ in range(MAX_STEPS):
-            progress(0)
+            span(progress, 0, 1)(0)
             p = expit(log_odds)
             gradient = x @ (weight * (self.treated - p)) - penalty * beta
             scaled = x * np.sqrt(weight * p * (1 - p))
@@ -49,28 +52,32 @@ class Treated(NamedTuple):
         return log_odds.astype(float).clip(-30, 30)
 
     def flexible_log_odds(
-        self, lines: np.ndarray, features: Features, values: np.ndarray, progress: Progress
+        self, lines: np.ndarray, prognosis: np.ndarray, features: Features, values: np.ndarray, progress: Progress
     ) -> np.ndarray:
-        """The model with `lines`, a spline and steps for each number among the `features`, and the clearest products.
-
-        A product is of two predictors, each taken as it is or as a step. It is chosen by its score test.
-        """
+        """The model with `lines` and the `features`, a spline and a step for each number, and the clearest products."""
         values = without_gaps(values)
         numbers = values[features.graded]
-        steps = 2 * np.vstack([numbers > cut for cut in QUARTILES], dtype=np.float32)
-        blocks = [(np.vstack([lines, values]), EXACT)]
-        p = expit(self.log_odds(blocks, progress)).astype(np.float32)
+        exact = np.vstack([lines, values])
+        p = expit(self.log_odds(exact)).astype(np.float32)
+        residual = self.treated - p
 
-        factors = np.vstack([values, steps])
+        # A number's step is where the running sums of what lines miss, of treatment and of prognosis, are both large.
+        missed = prognosis - np.linalg.lstsq(values.T, prognosis)[0] @ values
+        order = np.argsort(numbers)
+        strength = residual[order].cumsum(axis=1) * (missed - missed.mean())[order].cumsum(axis=1)
+        cuts = np.take_along_axis(np.sort(numbers), abs(strength).argmax(axis=1, keepdims=True), axis=1)
+        steps = 2 * (numbers > cuts)
+
+        # A product is of two predictors, each as it is or as a step at a quartile. It is chosen by its score test.
+        factors = np.vstack([values, *(2 * (numbers > cut) for cut in QUARTILES)], dtype=np.float32)
         factors -= factors.mean(axis=1, keepdims=True)
         owners = np.r_[features.owners, np.tile(features.owners[features.graded], len(QUARTILES))]
-        score = (factors * (self.treated - p)) @ factors.T
         squares = factors**2 * np.sqrt(p * (1 - p))
-        evidence = np.where(owners[:, None] < owners, score**2 / (squares @ squares.T + 1), 0)
+        evidence = ((factors * residual) @ factors.T) ** 2 / (squares @ squares.T + 1) * (owners[:, None] < owners)
         least = max(PRODUCT_EVIDENCE, np.sort(evidence, axis=None)[-MAX_PRODUCTS - 1 :][0])
         first, second = np.nonzero(evidence > least)
-        curves = np.vstack([abs(numbers), numbers**2 / 2, factors[first] * factors[second]])
-        return self.log_odds([*blocks, (curves, CURVED), (factors[len(values) :], STEPPED)], progress)
+
+        return self.log_odds(exact, [abs(numbers), numbers**2 / 2, steps, factors[first] * factors[second]], progress)
 
     def overlap_weights(self, log_odds: np.ndarray) -> np.ndarray:
         return self.weight * expit(np.where(self.treated, -log_odds, log_odds))

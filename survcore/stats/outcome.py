@@ -103,7 +103,20 @@ OutcomeLike: TypeAlias = np.ndarray | pd.DataFrame | Outcome
 def outcome(
     time: ArrayLike, event: ArrayLike, competing: ArrayLike | None = None, entry: ArrayLike | None = None
 ) -> np.ndarray:
-    """scikit-survival's array of "event" and "time", with a field for each of `competing` and `entry` if given."""
+    """Patients' outcomes as scikit-survival's structured array. Every `y` may also be a DataFrame of these columns.
+
+    Parameters
+    ----------
+    time : when follow-up ended.
+    event : whether it ended with the event, as true or false, or 1 or 0.
+    competing : whether it ended with a competing event.
+    entry : when the patient came under observation, if that may be after time zero.
+
+    Examples
+    --------
+    >>> survcore.outcome([5, 8, 12], [1, 0, 1])["event"].tolist()
+    [True, False, True]
+    """
     given = {"event": event, "time": time, "competing": competing, "entry": entry}
     kinds: dict[str, Any] = {"event": bool, "time": float, **OPTIONAL_FIELDS}
     columns = {name: np.asarray(values) for name, values in given.items() if values is not None}

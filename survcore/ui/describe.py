@@ -62,7 +62,9 @@ def grouping(analysis: Analysis, label: str = "Group by") -> str:
     """Choose what makes the groups: a predictor, or something that happens during follow-up."""
     cohort = analysis.analysed
     names = [*cohort.X, *cohort.during]
-    group = analysis.settings.group if analysis.settings.group in names else usual_grouping(cohort.X)
+    group = analysis.settings.group or ""
+    if group not in names:
+        group = usual_grouping(cohort.X)
 
     def choose(name: str) -> None:
         if name in names:
@@ -90,7 +92,7 @@ def curve_settings(analysis: Analysis, predictor: str = "", groups: Sequence[str
     with st.container(horizontal=True):
         widgets.text_setting(analysis, "curve_label", "Title of the vertical axis")
         widgets.text_setting(analysis, "time_label", "Title of the time axis")
-    if predictor:
+    if groups:
         name_fields(analysis, predictor, groups)
 
 
@@ -112,16 +114,20 @@ def _start(analysis: Analysis) -> None:
 
 
 def arm_choices(analysis: Analysis, label: str = "Group by") -> str:
-    """Choose the groups and, of three or more, the two to compare."""
+    """Choose the groups and the two to compare."""
     settings = analysis.settings
     with st.container(horizontal=True):
         group = grouping(analysis, label)
         members = {} if group in analysis.analysed.during else steps.comparison(analysis).get().members
-        if len(members) > 2:
+        if len(members) > 1:
             reference, treated = two_groups(members, settings.treated, settings.against)
-            for name, words, arm in ("treated", "Compare", treated), ("against", "Against", reference):
+            others = [name for name in members if name != treated]
+            for name, words, arm, options in [
+                ("treated", "Compare", treated, list(members)),
+                ("against", "Against", reference, others),
+            ]:
                 store = partial(analysis.change_for, analysis.subjects, name)
-                widgets.bound(st.selectbox, words, widget_key(name), arm, store, options=list(members))
+                widgets.bound(st.selectbox, words, widget_key(name), arm, store, options=options)
     return group
 
 

@@ -51,7 +51,7 @@ def test_a_trial_is_compared_and_modelled(visit, tmp_path):
     choose(visitor, "Change the unit of", "Tumour size")
     visitor.sees("per 10")
     choose(visitor, "Let the effect curve for", "Tumour size")
-    visitor.sees("hazard ratio of Tumour size (mm)")
+    visitor.sees("The effect of Tumour size (mm)")
 
     # A model that cannot be fitted leaves its controls in reach.
     choose(visitor, "Stratify by", "Tumour size")

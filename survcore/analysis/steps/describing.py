@@ -9,7 +9,7 @@ import pandas as pd
 from survcore.analysis.analysis import Analysis
 from survcore.cohort import Cohort
 from survcore.describe import censoring, groups
-from survcore.describe.grouping import group_labels, usual_grouping
+from survcore.describe.grouping import usual_grouping
 from survcore.describe.subgroups import Subgroups, subgroup_effects
 from survcore.describe.table_one import TableOne, baseline_table
 from survcore.describe.treatments import TreatmentComparison, compare_treatments
@@ -17,13 +17,13 @@ from survcore.importer import load
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.outcome import Outcome
 
-UNDATED = (
-    "A treatment that began later, on no known date, cannot be compared. The treated had to live long enough to get "
-    "it, so even a useless one would seem to work (immortal time bias). Add the date on which it began to the file."
-)
-NO_DATE = (
-    "On the Data page, name that column of dates as one that happens during follow-up. Then choose it as the treatment."
-)
+NO_RATIO = {
+    "unknown": "A treatment that began later, on no known date, cannot be compared. The treated had to live long "
+    "enough to get it, so even a useless one would seem to work (immortal time bias). Add the date on which it began "
+    "to the file.",
+    "date": "Choose the column of those dates as the treatment. If it is not listed, first name it on the Data page, "
+    "among the later treatments.",
+}
 
 
 def follow_up(analysis: Analysis) -> Result[censoring.CensoringSummary]:
@@ -63,15 +63,23 @@ def grouped_by(analysis: Analysis) -> str:
     return analysis.settings.group or usual_grouping(analysis.analysed.X)
 
 
-def baseline(analysis: Analysis) -> Result[TableOne]:
-    """Every other predictor, by group."""
+def baseline(analysis: Analysis, members: groups.Members | None = None) -> Result[TableOne]:
+    """The chosen columns among these patients; by default, every other predictor by group."""
     compared = comparison(analysis)
+    chosen = list(analysis.settings.baseline_columns) if members else []
+    data = analysis.data
 
     def compute(cohort: Cohort, _: Progress) -> TableOne:
-        found = compared.get()
-        return baseline_table(other_predictors(cohort, found.predictor), found.members, cohort.weights)
+        parts = members or compared.get().members
+        X = other_predictors(cohort, compared.get().predictor) if len(parts) > 1 else cohort.X
+        if set(chosen) - set(cohort.X):  # columns of the file that are not predictors
+            wider = load(data, name=cohort.name, reading=cohort.reading, predictors=chosen, exclude=None)
+            X = wider.X.set_axis(wider.ids).loc[cohort.ids]
+        elif chosen:
+            X = X.filter(chosen)
+        return baseline_table(X, parts, cohort.weights)
 
-    return analysis.result("baseline", compute, weighted=True)
+    return analysis.result("baseline table" if members else "baseline", compute, weighted=True)
 
 
 def other_predictors(cohort: Cohort, predictor: str) -> pd.DataFrame:
@@ -80,16 +88,21 @@ def other_predictors(cohort: Cohort, predictor: str) -> pd.DataFrame:
     return cohort.X.drop(columns=predictor)
 
 
+def _levels(analysis: Analysis) -> tuple[list[str], dict[str, float]]:
+    """The predictors that make subgroups, and where they are cut."""
+    settings = analysis.settings
+    return [name for name in settings.subgroups if name != grouped_by(analysis)], settings.subgroup_cuts
+
+
 def subgroups(analysis: Analysis) -> Result[Subgroups]:
     compared = comparison(analysis)
     named = analysis.settings.treated, analysis.settings.against
-    levels = analysis.settings.subgroups, analysis.settings.subgroup_cuts
+    levels = _levels(analysis)
 
     def compute(cohort: Cohort, progress: Progress) -> Subgroups:
         found = compared.get()
         X = other_predictors(cohort, found.predictor)
-        members = {name: found.members[name] for name in groups.two_groups(found.members, *named)}
-        return subgroup_effects(X, cohort.outcome, members, *levels, None, progress)
+        return subgroup_effects(X, cohort.outcome, groups.two_groups(found.members, *named), *levels, None, progress)
 
     return analysis.result("subgroups", compute, weighted=True)
 
@@ -97,38 +110,35 @@ def subgroups(analysis: Analysis) -> Result[Subgroups]:
 def treatments(analysis: Analysis) -> Result[TreatmentComparison]:
     """The grouping's column is the treatment. One of `Cohort.during` is compared at a landmark."""
     settings = analysis.settings
-    name, cuts, named = grouped_by(analysis), settings.cut_points, (settings.treated, settings.against)
+    name = grouped_by(analysis)
+    cuts, named = settings.cut_points, (settings.treated, settings.against)
     confounders, decided = settings.confounders, settings.decided
     options: dict[str, Any] = {"method": settings.weighting, "landmark": settings.curves_from, "seed": settings.seed}
 
     def compute(cohort: Cohort, progress: Progress) -> TreatmentComparison:
-        X = cohort.X.filter(confounders) if confounders else cohort.X
+        arms: dict[str, Any] = {"dated": name in cohort.during}
         if name in cohort.during:
-            X = X.assign(**{name: cohort.during[name]})
-            return compare_treatments(X, cohort.outcome, name, dated=True, progress=progress, **options)
-        if decided in ("date", "unknown"):
-            raise InputError(UNDATED if decided == "unknown" else NO_DATE)
-        if cohort.intervals and cohort.intervals.X[name].groupby(cohort.intervals.patient).nunique().max() > 1:
+            column = cohort.during[name]
+        elif decided in NO_RATIO:
+            raise InputError(NO_RATIO[decided])
+        elif cohort.intervals and cohort.intervals.X[name].groupby(cohort.intervals.patient).nunique().max() > 1:
             raise InputError(f"{name} changes during follow-up. The Hazard ratios page counts each row's own value.")
-        labels = group_labels(cohort.X[name], cuts)
-        reference, treated = groups.two_groups(groups.members_of(labels), *named)
-        return compare_treatments(
-            X.assign(**{name: labels}), cohort.outcome, name, treated=treated, reference=reference, progress=progress,
-            **options,
-        )  # fmt: skip
+        else:
+            column = groups.labels_by(cohort, name, cuts)
+            arms["reference"], arms["treated"] = groups.two_groups(groups.members_of(column), *named)
+        X = cohort.X.filter(confounders or cohort.X.columns).assign(**{name: column})
+        return compare_treatments(X, cohort.outcome, name, progress=progress, **arms, **options)
 
     return analysis.result("treatments", compute, weighted=True)
 
 
 def adjusted_subgroups(analysis: Analysis) -> Result[Subgroups]:
     compared = treatments(analysis)
-    levels = analysis.settings.subgroups, analysis.settings.subgroup_cuts
+    levels = _levels(analysis)
 
     def compute(cohort: Cohort, progress: Progress) -> Subgroups:
-        found = compared.get(span(progress, 0, 0.5))
+        found = compared.get(span(progress, 0, 0))
         X = cohort.X if levels[0] else found.confounders
-        return subgroup_effects(
-            X, found.weighted, found.adjusted.members, *levels, found.rebalanced, span(progress, 0.5, 1)
-        )
+        return subgroup_effects(X, found.weighted, found.adjusted.members, *levels, found.rebalanced, progress)
 
     return analysis.result("adjusted subgroups", compute, weighted=True)

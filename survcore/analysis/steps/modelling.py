@@ -9,12 +9,10 @@ import pandas as pd
 from survcore.analysis.analysis import Analysis
 from survcore.analysis.settings import Settings
 from survcore.cohort import Cohort
-from survcore.cohort.cohort import Intervals
 from survcore.regression import hazard_ratios as cox
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.time_ratios import TimeRatios
 from survcore.runtime import InputError, Progress, Result, span
-from survcore.stats.outcome import Outcome
 
 TIME_ZERO_ONLY = (
     "This model predicts each patient's first event from what was known at time zero. Whatever happens or changes "
@@ -80,9 +78,7 @@ def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
                 )
         X, outcome, patients = cohort.X, cohort.outcome, None
         if cohort.intervals or len(cohort.during):
-            patients, X, y = cohort.intervals or _split_at_changes(cohort)
-            theirs = outcome[patients]
-            outcome = Outcome.of(y).sampled(theirs.weights, patients if theirs.cluster is None else theirs.cluster)
+            patients, X, outcome = cohort.in_intervals()
         found = cox.hazard_ratios(
             X, outcome, terms=[*terms, *cohort.during], per=_units(X, per), patients=patients, seed=seed,
             progress=span(progress, 0.7 if selection else 0, 1), **spec.model().shape(),
@@ -90,24 +86,6 @@ def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
         return replace(found, n_candidates=n_candidates)
 
     return analysis.result("hazard ratios", compute, weighted=True)
-
-
-def _split_at_changes(cohort: Cohort) -> Intervals:
-    """A row for each interval over which a patient's values hold. It ends when anything in `during` happens."""
-    outcome = cohort.outcome
-    entry = np.zeros(len(cohort)) if outcome.entry is None else outcome.entry
-    changes = cohort.during.fillna(0).to_numpy().clip(entry[:, None], outcome.time[:, None])
-    edges = np.sort(np.c_[entry, changes, outcome.time])
-    lasts = np.diff(edges) > 0
-    lasts[:, 0] |= ~lasts.any(axis=1)  # a patient with no follow-up keeps a row
-    patients, places = np.nonzero(lasts)
-    y = pd.DataFrame(cohort.y[patients]).assign(entry=edges[patients, places], time=edges[patients, places + 1])
-    y.loc[y["time"] < outcome.time[patients], y.dtypes == "bool"] = False
-    X = cohort.X.iloc[patients].reset_index(drop=True)
-    for name, when in cohort.during.items():
-        happened = when.to_numpy()[patients] <= y["entry"]
-        X[name] = pd.Categorical.from_codes(happened.astype(int), ["not yet", "after it"])
-    return Intervals(patients, X, y)
 
 
 def _units(X: pd.DataFrame, chosen: dict[str, float]) -> dict[str, float]:

@@ -60,20 +60,15 @@ def curve_label(cohort: Cohort) -> str:
     return {"death": "Survival", "event": SURVIVAL}.get(cohort.endpoint, f"Free of {cohort.endpoint}")
 
 
-def risks_at(band: Band, times: np.ndarray) -> np.ndarray:
-    """The absolute risk, and its lower and upper limits, by times."""
-    return (1 - band.at(times))[[0, 2, 1]]
-
-
-def risk_text(values: np.ndarray) -> str:
-    """A risk with its limits. A small one gets a decimal."""
-    return with_limits(*values, ".1%" if 0 < values[0] < 0.095 else ".0%")  # type: ignore[call-arg]
+def risk_text(risk: float, lower: float, upper: float) -> str:
+    """A small risk gets a decimal."""
+    return with_limits(risk, lower, upper, ".1%" if 0 < risk < 0.095 else ".0%")
 
 
 def band_columns(band: Band, times: np.ndarray, scale: TimeScale, as_risk: bool = False) -> dict[str, str]:
     """Survival at each time and the median, or else the absolute risks, with their limits."""
     if as_risk:
-        return {f"Risk by {scale.format(time)}": risk_text(risks_at(band, time)) for time in times}
+        return {f"Risk by {scale.format(time)}": risk_text(*1 - band.at(time)[[0, 2, 1]]) for time in times}
     columns = {f"At {scale.format(time)}": with_limits(*band.at(time)) for time in times}
     median = "{} ({} to {})".format(*(scale.number(curve.median) for curve in band[:3]))
     return columns | {f"Median ({scale.name})": median if np.isfinite(band.curve.median) else NOT_REACHED}
@@ -101,8 +96,8 @@ def survival_table(
             exact.append([group, *counts.values(), measure.replace("At", "Survival at") + given, *values])
         shown.append(in_words)
     numbers = pd.DataFrame(exact, columns=["Group", *counts, "Measure", *LIMITS])
-    note = "Brackets hold 95% limits. A dash is a time outside a group's follow-up."
-    return Table(name, narrow(shown), numbers, NOT_REACHED, note=note)
+    dash = " A dash is a time outside a group's follow-up." if numbers["Value"].hasnans else ""
+    return Table(name, narrow(shown), numbers, NOT_REACHED, note=f"Brackets hold 95% limits.{dash}")
 
 
 def late_entry_note(arms: Sequence[Arm], scale: TimeScale, chosen: float | None = None) -> list[Block]:
@@ -186,17 +181,17 @@ def survival(request: Request) -> Iterator[Block]:
         names = event_name(cohort), competing_name(cohort)
         own, other = (name[0].upper() + name[1:] for name in names)
         both = [found.everyone._replace(name=own), found.everyone.swapped()._replace(name=other)]
-        risk, rival = (risk_text(arm.estimates(times[-1])) for arm in both)
+        risk, rival = (risk_text(*arm.estimates(times[-1])) for arm in both)
         finding = f"By {scale.format(times[-1])} the risk of {names[0]} is {risk}, and of {names[1]} {rival}{given}"
         # The rows are kinds of event, and not groups of patients.
         table = survival_table("Absolute risk", both, times, scale)
         shown = table.shown[~table.shown[""].isin(["Patients", "Competing events"])]
         table = table._replace(shown=shown, exact=table.full.drop(columns="Competing events"))
         chart = curve_chart(
-            request, both[:1], "cohort-curve", "Absolute risks of all patients",
+            request, both, "cohort-curve", "Absolute risks of all patients",
             "Each curve is the share who have had that event first (its cumulative incidence). One minus a "
             "Kaplan-Meier curve would overstate it",
-            competing_name=other, curve_label=analysis.settings.curve_label or RISK,
+            same_patients=True, curve_label=analysis.settings.curve_label or RISK,
         )  # fmt: skip
     yield Text(sentences(cohort.summary, finding), "finding")
     yield from late_entry_note(arms, scale, analysis.settings.curves_from)

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis import steps
-from survcore.analysis.steps.describing import other_predictors
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import count, listing, p_clause, p_value, with_limits
 from survcore.describe import rmst
 from survcore.describe.censoring import with_anniversary
 from survcore.describe.groups import EVERYONE, Arm, Comparison, Members, first_start, mean_events, pairwise_tests
-from survcore.describe.table_one import BALANCED, HIDDEN, MAX_PREDICTORS, TableOne, baseline_table
+from survcore.describe.table_one import BALANCED, HIDDEN, MAX_PREDICTORS, TableOne
 from survcore.regression.hazard_ratios import ratio_text
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued, narrow, sentences
 from survcore.report.sections import curves as shared
@@ -53,7 +52,8 @@ def statistics(request: Request, found: Comparison) -> list[str]:
     return [*words, f"{test} {p_clause(found.test.p)}"] if found.test else words
 
 
-def _verdict(request: Request, found: Comparison, subject: str) -> Text:
+def _verdict(request: Request, found: Comparison, subject: str) -> str:
+    """The finding. Where the ratio or the trend says otherwise than the test, it says so."""
     arms, test = found.arms, found.test
     if test is None:
         why = "no event happened while two groups were followed"
@@ -61,7 +61,7 @@ def _verdict(request: Request, found: Comparison, subject: str) -> Text:
             why = "there is only one group"
         elif found.cause_specific and len({arm.band.start for arm in arms}) > 1:
             why = "the curves start at different times"
-        return Text(f"{subject} cannot be compared by {found.predictor}, because {why}.", "finding")
+        return f"{subject} cannot be compared by {found.predictor}, because {why}."
     evidence = [words.replace("Hazard", "hazard").replace("Log", "log") for words in statistics(request, found)]
     disputed = False
     if found.ratio is not None:
@@ -77,7 +77,7 @@ def _verdict(request: Request, found: Comparison, subject: str) -> Text:
     verdict = f"differs {by}" if test.p < 0.05 else f"does not clearly differ {by}"
     if disputed:
         verdict = f"may differ {by}, but the tests disagree"
-    return Text(f"{subject} {verdict}: {', '.join(evidence)}.", "finding")
+    return f"{subject} {verdict}: {', '.join(evidence)}."
 
 
 def _left_out(found: Comparison) -> str:
@@ -114,20 +114,16 @@ def _curves(request: Request, found: Comparison, name: str, what: str, **style: 
     yield from shared.table_notes(request, arms, times)
 
 
-def unlike_at_baseline(request: Request) -> list[Block]:
-    """Unless the groups were randomised, a warning that names where they differ by more than chance would have it."""
+def unlike_at_baseline(request: Request) -> str:
+    """Unless the groups were randomised, a sentence on where they differ by more than chance would have it; or ""."""
     found = steps.comparison(request.analysis).get()
     if request.analysis.settings.is_randomised or found.predictor in request.cohort.during or len(found.arms) == 1:
-        return []
+        return ""
     table = request.get(steps.baseline(request.analysis))
     chance = 2 * np.sqrt(np.sum(1 / np.sort(table.sizes)[:2]))  # two standard errors, for the smallest groups
-    apart = table.differences.nlargest(MAX_PREDICTORS)
-    unlike = apart.index[apart > max(BALANCED, chance)]
-    words = (
-        f"The groups also differed at the start in {listing(unlike, 4)}. Unless they were randomised, this comparison "
-        f"does not show an effect of {found.predictor}."
-    )
-    return [Text(words, "info")] if len(unlike) else []
+    apart = table.differences.sort_values(ascending=False)
+    unlike = listing(apart.index[apart > max(BALANCED, chance)], 3)
+    return unlike and f"The groups also differed at the start in {unlike}, so this comparison may be confounded"
 
 
 @catalogued("curves", "Curves by group", (*GROUPING, *shared.DRAWING, "randomised"))
@@ -139,9 +135,8 @@ def curves(request: Request) -> Iterator[Block]:
     else:
         subject = "Survival" if cohort.endpoint in ("death", "event") else f"Survival free of {cohort.endpoint}"
         what, name, method = "Survival", "Log-rank", Method("Groups were compared by the log-rank test.")
-    yield _verdict(request, found, subject)
+    yield Text(sentences(_verdict(request, found, subject), unlike_at_baseline(request)), "finding")
     yield from _curves(request, found, "curves-by-group", what)
-    yield from unlike_at_baseline(request)
     tests = {
         name: found.test,
         "Trend across the groups": found.trend,
@@ -165,7 +160,7 @@ def competing(request: Request) -> Iterator[Block]:
         arms = [arm.swapped() for arm in found.arms]
         found = found._replace(arms=arms, test=found.gray_competing, trend=None, fine_gray=None)
         name = shared.competing_name(request.cohort)
-        yield _verdict(request, found, f"The risk of {name}")
+        yield Text(_verdict(request, found, f"The risk of {name}"), "finding")
         yield from _curves(request, found, "competing-by-group", "Competing risk", curve_label=f"Risk of {name}")
         yield from (Text(f"Here the event is {name}, and {shared.event_name(request.cohort)} competes with it."), GRAY)
 
@@ -217,7 +212,7 @@ def difference_table(request: Request, found: Comparison, time: float, start: fl
     """Each group's ratios, from `start`, and differences against the reference; and the restricted means."""
     scale, arms, label = request.scale, found.arms, request.analysis.settings.label_of
     rising = bool(request.cohort.n_competing)
-    rows = []
+    rows: list[tuple] = []
     for measure, model in [
         ("Cause-specific hazard ratio" if rising else "Hazard ratio", found.ratios),
         ("Fine-Gray hazard ratio", found.fine_gray),
@@ -260,7 +255,7 @@ def difference_table(request: Request, found: Comparison, time: float, start: fl
     return Table("Differences between groups", shown, table.drop(columns=ESTIMATE), note=note)
 
 
-@catalogued("differences", "How far apart are the groups?", (*GROUPING, "compare_at", "curves_from", "survival_times"))
+@catalogued("differences", "Differences between groups", (*GROUPING, "compare_at", "curves_from", "survival_times"))
 def differences(request: Request) -> Iterator[Block]:
     found = shown_groups(request)
     if found.arms:
@@ -298,9 +293,10 @@ def baseline_note(table: pd.DataFrame) -> str:
     if "difference" in table.columns[-1]:
         notes.append(
             "A standardised difference is the gap between groups in standard deviations; under 0.1 is usually called "
-            "balanced, though small groups often exceed that by chance. A dash stands where groups do not overlap, or "
-            "have too few values"
+            "balanced, though small groups often exceed that by chance"
         )
+    if "–" in table.to_numpy():
+        notes.append("A dash stands where groups do not overlap, or have too few values")
     if table.iloc[:, 2:].stack().str.match(f"{HIDDEN}|mean").any():
         notes.append(
             f"Counts under {SMALLEST_SHARED} are hidden, with any that would give them by subtraction, and a small "
@@ -309,33 +305,30 @@ def baseline_note(table: pd.DataFrame) -> str:
     return sentences(*notes)
 
 
-def _baseline(request: Request, X: pd.DataFrame, members: Members, title: str, note: str = "") -> Iterator[Block]:
-    chosen = request.analysis.settings.baseline_columns
-    X = X.filter(chosen) if chosen else X
-    if X.empty or not members:
+def _baseline(request: Request, members: Members, title: str, note: str = "") -> Iterator[Block]:
+    found = shown_baseline(request, request.get(steps.baseline(request.analysis, members))) if members else None
+    if not (found and found.summaries):
         yield Text("There is nothing else to tabulate.", "info")
         return
-    found = shown_baseline(request, baseline_table(X, members, request.shown(request.cohort).weights))
     apart = found.differences
     if apart.count() > 1:
-        among = ", of those with a figure below," if apart.count() < X.shape[1] else ""
+        among = ", of those with a figure below," if apart.hasnans or len(apart) == MAX_PREDICTORS else ""
         yield Text(
             f"The predictor in which the groups differed most at the start{among} was {apart.idxmax()} (standardised "
             f"difference {apart.max():.2f}).",
             "finding",
         )
-    cut = f"Only the first {MAX_PREDICTORS} predictors are listed" if len(apart) < X.shape[1] else ""
-    weighted = "" if request.cohort.weights is None else "Quartiles and shares take the sampling weights"
+    cut = f"Only the first {MAX_PREDICTORS} predictors are listed" if len(apart) == MAX_PREDICTORS else ""
+    weighted = "" if request.shown(request.cohort).weights is None else "Quartiles and shares take the sampling weights"
     yield Table("Baseline", found.table, title=title, note=sentences(baseline_note(found.table), weighted, cut, note))
 
 
-@catalogued("baseline", "Baseline table", (*GROUPING, "baseline_columns"), by_endpoint=False)
+@catalogued("baseline", "Baseline characteristics", (*GROUPING, "baseline_columns"), by_endpoint=False)
 def baseline(request: Request) -> Iterable[Block]:
     found = shown_groups(request)
-    X = other_predictors(request.cohort, found.predictor)
-    return _baseline(request, X, found.members, f"Patients at the start, by {found.predictor}", _left_out(found))
+    return _baseline(request, found.members, f"Patients at the start, by {found.predictor}", _left_out(found))
 
 
 @catalogued("patients", "The patients", ("baseline_columns",), by_endpoint=False)
 def patients(request: Request) -> Iterable[Block]:
-    return _baseline(request, request.cohort.X, {EVERYONE: np.arange(len(request.cohort))}, "Patients at the start")
+    return _baseline(request, {EVERYONE: np.arange(len(request.cohort))}, "Patients at the start")

@@ -7,6 +7,7 @@ import pandas as pd
 from survcore.analysis.steps import describing
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import count, listing, p_clause, p_value
+from survcore.describe.groups import Comparison
 from survcore.describe.subgroups import SMALLEST_TESTED, USUAL_PREDICTORS, Subgroups
 from survcore.describe.treatments import METHODS, TreatmentComparison
 from survcore.figures.curves import balance_figure, overlap_figure
@@ -48,8 +49,10 @@ E_VALUE = Method(
 )
 
 
-def _adjusted(request: Request) -> TreatmentComparison:
-    return request.get(describing.treatments(request.analysis))
+def _adjusted(request: Request) -> tuple[TreatmentComparison, Comparison, list[Block]]:
+    """The comparison, its adjusted arms as they are shown, and its warnings."""
+    found = request.get(describing.treatments(request.analysis))
+    return found, groups.shown_groups(request, found.adjusted), [Text(words, "warning") for words in found.cautions]
 
 
 def _adjustment(found: TreatmentComparison) -> str:
@@ -78,8 +81,8 @@ def _methods(request: Request, found: TreatmentComparison) -> Iterator[Block]:
 
 @catalogued("treatment-effect", "The adjusted comparison", (*ADJUSTING, *curves.DRAWING, "compare_at"), 2)
 def effect(request: Request) -> Iterator[Block]:
-    found = _adjusted(request)
-    adjusted, crude = (groups.shown_groups(request, each) for each in (found.adjusted, found.crude))
+    found, adjusted, _ = _adjusted(request)
+    crude = groups.shown_groups(request, found.crude)
     reference, treated = adjusted.members
     name, given = adjusted.predictor, request.scale.condition(found.landmark or 0)
     ratio = f"{'cause-specific ' if request.cohort.n_competing else ''}hazard ratio"
@@ -90,8 +93,8 @@ def effect(request: Request) -> Iterator[Block]:
         f"After {METHODS[found.method]}, the {ratio} of {name} ({treated} against {reference}){given} was {estimate}, "
         f"{p_clause(found.table['p'].iloc[0])}; unadjusted it was {unadjusted}"
     )
-    for kind in "finding", "lead":
-        yield Text(sentences(*found.cautions, finding), kind)  # type: ignore[arg-type]
+    yield Text(sentences(*found.cautions, finding), "finding")
+    yield Text(sentences(finding, *found.cautions), "lead")
     yield from _other_arms(request, found.members)
     note = sentences(_adjustment(found), *found.cautions)
     if name in request.cohort.during:
@@ -118,52 +121,51 @@ def effect(request: Request) -> Iterator[Block]:
             f"a risk ratio of {strength:.2f} with both the treatment and the outcome (the E-value), and {limits}.",
             "info",
         )
-    yield from (*_methods(request, found), E_VALUE)
-
-
-@catalogued("overlap", "Who is compared", ADJUSTING, 2, by_endpoint=False)
-def overlap(request: Request) -> Iterator[Block]:
-    found = _adjusted(request)
-    names = list(groups.shown_groups(request, found.adjusted).members)
-    scores = [found.propensity[found.propensity.index.isin(rows)] for rows in found.members.values()]
-    table = pd.DataFrame({
-        "Arm": names,
-        "Patients": map(len, found.members.values()),
-        "Could have had either": map(len, scores),
-        "Compared": map(len, found.adjusted.members.values()),
-        "Effective number": map(round, found.effective_sizes),
-    })  # fmt: skip
-    title = f"Chance of {found.adjusted.predictor} ({names[1]}) in each arm"
-    finding = f"The comparison is of {table['Compared'].sum():,} patients"
-    yield Text(sentences(*found.cautions, finding), "finding")
-    yield Chart(
-        "overlap", overlap_figure(dict(zip(names, scores, strict=True))), title, "Before weighting or matching."
+    yield from _methods(request, found)
+    yield Method(
+        "The hazard ratio came from a weighted Cox model of the treatment alone, and the differences at "
+        f"{request.scale.format(time)} from the weighted curves."
     )
+    yield E_VALUE
+
+
+@catalogued("overlap", "Patients compared", ADJUSTING, 2, by_endpoint=False)
+def overlap(request: Request) -> Iterator[Block]:
+    found, adjusted, warnings = _adjusted(request)
+    scores = [found.propensity.filter(rows) for rows in found.members.values()]
+    table = pd.DataFrame(
+        {
+            "Patients": map(len, found.members.values()),
+            "Could have had either": map(len, scores),
+            "Compared": map(len, adjusted.members.values()),
+            "Effective number": found.effective_sizes,
+        },
+        pd.Index(list(adjusted.members), name="Arm"),
+    )
+    yield from (*warnings, Text(f"The comparison is of {table['Compared'].sum():,} patients.", "finding"))
+    title = f"Chance of {adjusted.predictor} ({table.index[1]}) in each arm, before any adjustment"
+    yield Chart("overlap", overlap_figure(dict(zip(table.index, scores, strict=True))), title)
     note = sentences(
         "The effective number is how many unweighted patients would tell as much",
         *(f"Left out, as only one arm has them: {number:,} with {kind}" for kind, number in found.apart.items()),
     )
-    yield Table("Patients compared", table, note=note)
+    yield Table("Patients compared", table.map("{:,.0f}".format).reset_index(), table.reset_index(), note=note)
     yield from _methods(request, found)
 
 
 @catalogued("balance", "Balance", ADJUSTING, 2, by_endpoint=False)
 def balance(request: Request) -> Iterator[Block]:
-    found = _adjusted(request)
+    found, adjusted, warnings = _adjusted(request)
     before, after = (groups.shown_baseline(request, table) for table in found.baseline_tables)
-    largest = found.balance.max()
-    finding = (
-        f"The largest standardised difference was {largest['before']:.2f} before, and {largest['after']:.2f} after"
-    )
-    yield Text(sentences(*found.cautions, finding), "finding")
-    title = f"Balance between the arms of {found.adjusted.predictor}, before and after {METHODS[found.method]}"
-    yield Chart(
-        "balance", balance_figure(before.differences, after.differences), title, "Under 0.1 is called balanced."
-    )
+    finding = "The largest standardised difference was {:.2f} before, and {:.2f} after.".format(*found.balance.max())
+    yield from (*warnings, Text(finding, "finding"))
+    title = f"Balance between the arms of {adjusted.predictor}, before and after {METHODS[found.method]}"
+    figure = balance_figure(before.differences, after.differences)
+    yield Chart("balance", figure, title, "Under 0.1, the dotted line, is usually called balanced.")
     table = before.table.iloc[:, :2]
     for stage, own in ("before", before), ("after", after):
-        names = [*groups.shown_groups(request, found.adjusted).members, "Standardised difference"]
-        table = table.join(own.table.iloc[:, 3:].set_axis([f"{name}, {stage}" for name in names], axis=1))
+        headers = [f"{name}, {stage}" for name in (*adjusted.members, "Standardised difference")]
+        table = table.join(own.table.iloc[:, 3:].set_axis(headers, axis=1))
     table.iloc[table["Value"] == "Missing", 5:] = ""
     note = sentences("There were {:,} and {:,} patients".format(*before.sizes[1:]), groups.baseline_note(before.table))
     yield Table("Balance", table, title=title, note=note)
@@ -172,9 +174,9 @@ def balance(request: Request) -> Iterator[Block]:
 
 @catalogued("treatment-subgroups", "Adjusted subgroups", (*ADJUSTING, *LEVELS), 2)
 def adjusted_subgroups(request: Request) -> Iterator[Block]:
-    found = _adjusted(request)
+    found, _, warnings = _adjusted(request)
     effects = request.get(describing.adjusted_subgroups(request.analysis))
-    yield from (Text(words, "warning") for words in found.cautions)
+    yield from warnings
     yield from _subgroups(request, effects, "adjusted", f"{_adjustment(found)}, and balanced again within each level")
     yield from _methods(request, found)
     yield Method("Within subgroups the arms were balanced again by overlap weights, with robust tests of interaction.")
@@ -182,8 +184,8 @@ def adjusted_subgroups(request: Request) -> Iterator[Block]:
 
 @catalogued("subgroups", "Subgroups", (*GROUPING, *LEVELS, "treated", "against", "randomised"), 1)
 def subgroups(request: Request) -> Iterator[Block]:
-    yield from _subgroups(request, request.get(describing.subgroups(request.analysis)), "unadjusted")
-    yield from groups.unlike_at_baseline(request)
+    effects = request.get(describing.subgroups(request.analysis))
+    yield from _subgroups(request, effects, "unadjusted", groups.unlike_at_baseline(request))
     tests = "robust Wald" if request.cohort.outcome.is_sampled else "likelihood-ratio"
     yield Method(f"Within subgroups, ratios were unadjusted, with {tests} tests of interaction.")
 
@@ -203,7 +205,7 @@ def _subgroups(request: Request, found: Subgroups, kind: str, note: str = "") ->
     verdict = f"does not clearly differ between subgroups, allowing for the {count(len(tests), 'predictor')} tested"
     if clear := beyond_chance(tests):
         verdict = f"differs by {listing(clear)}"
-    yield Text(f"{subject} {verdict}.", "finding")
+    yield Text(sentences(f"{subject} {verdict}", note if kind == "unadjusted" else ""), "finding")
     yield from _other_arms(request, (found.treated, found.reference))
 
     table = found.table.dropna(subset="patients")
@@ -213,7 +215,7 @@ def _subgroups(request: Request, found: Subgroups, kind: str, note: str = "") ->
         "Interaction p": list(interaction.map(p_value).mask(table["predictor"].duplicated() | interaction.isna(), "")),
     }
     names = [f"All of {treated} and {reference}", *(table["predictor"] + ": " + table["level"])[1:]]
-    side = "Favours" if settings.is_randomised or note else "Lower with"
+    side = "Favours" if settings.is_randomised or kind == "adjusted" else "Lower with"
     sides = f"{side} {treated}", f"{side} {reference}"
     figure = forest_figure(names, table, ratio.capitalize(), columns, table["hazard_ratio"].iloc[0], sides)
     hidden = (
