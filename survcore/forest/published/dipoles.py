@@ -22,30 +22,10 @@ class Node(NamedTuple):
 
 @lean_subkernel
 def count_mixed(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) -> float:
-    """Pairs in which the earlier had the event, and the other was followed for more than `zeta` longer."""
-    if len(node.entry):
-        return _count_mixed_since_entry(node, zeta, plus, minus)
-    time, size = node.time, len(node.time)
-    other, failed, total = 0, 0.0, 0.0
-    for i in range(size):
-        while time[i] - time[np.uint32(other)] > zeta:
-            failed += node.events[np.uint32(other)]
-            other += 1
-        plus[i] = node.copies[i] * failed
-        total += plus[i]
-    other, outlived = size - 1, 0.0
-    for back in range(size):
-        j = np.uint32(size - 1 - back)
-        while time[np.uint32(other)] - time[j] > zeta:
-            outlived += node.copies[np.uint32(other)]
-            other -= 1
-        minus[j] = node.events[j] * outlived
-    return total
+    """Pairs in which the earlier had the event, and the other was followed for more than `zeta` longer.
 
-
-@inlined
-def _count_mixed_since_entry(node: Node, zeta: float, plus: np.ndarray, minus: np.ndarray) -> float:
-    """The longer survivor must have been at risk at the event, so their dipoles are with a range of the patients."""
+    The longer survivor must have been at risk at the event, so their dipoles are with a range of the patients.
+    """
     time, size, total = node.time, len(node.time), 0.0
     for sweep in range(2):
         running = 0.0
@@ -56,7 +36,8 @@ def _count_mixed_since_entry(node: Node, zeta: float, plus: np.ndarray, minus: n
         for j in range(size):
             while time[j] - time[end] > zeta:
                 end += 1
-            first = _rank(time[:end], np.nextafter(node.entry[j], np.inf)) if node.entry[j] > 0 else 0
+            is_late = len(node.entry) > 0 and node.entry[j] > 0
+            first = _rank(time[:end], np.nextafter(node.entry[j], np.inf)) if is_late else 0
             if sweep:
                 minus[first] += node.copies[j]
                 minus[end] -= node.copies[j]
