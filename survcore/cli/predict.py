@@ -1,6 +1,7 @@
 """`survcore predict`: a saved model's risks for a file of patients."""
 
 import argparse
+import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,6 @@ from survcore.importer.choices import Answers
 from survcore.runtime import InputError
 
 
-def positive_number(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = 0
-    if not 0 < number < float("inf"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return number
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", type=Path, help="a saved .survmodel file")
@@ -28,12 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, help="the CSV file to write; by default, standard output")
     add(
         "--times",
-        type=positive_number,
+        type=float,
         nargs="+",
         metavar="TIME",
         help="in the training file's unit; by default the card's",
     )
-    add("--given", type=positive_number, metavar="TIME", help="for patients who are free of any event at this time")
+    add("--given", type=float, metavar="TIME", help="for patients who are free of any event at this time")
     add("--explain", action="store_true", help="add each predictor's part in the risk at the last time")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--id", metavar="COLUMN", help="the patient ID; '' for none")
@@ -52,8 +43,8 @@ def run(args: argparse.Namespace) -> int:
     model = open_model(args.model)
     scale = model.card.time_scale
     times = sorted(set(args.times or [time for time in model.card.times if time > (args.given or 0)]))
-    if not times or times[0] <= (args.given or 0):
-        raise InputError("Each time must be later than --given. Choose them with --times.")
+    if not times or not all(0 <= (args.given or 0) < time < math.inf for time in times):
+        raise InputError("Each time must be positive, and later than --given. Choose them with --times.")
     choices = {key: value for key in ("sheet", "id", "date_order") if (value := getattr(args, key)) is not None}
     patients = read_patients(model, args.file, **choices | keywords_from(args, Answers))
     found = predict_file(model, patients, times, args.given)

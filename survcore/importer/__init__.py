@@ -1,6 +1,6 @@
 """Clinical files to cohorts, in stages: formats, cells, outcome, patients and predictors.
 
-`guessing` runs the stages and ends in a `Reading`. `applying` turns that into a cohort, and guesses nothing.
+`suggest` runs the stages and ends in a `Reading`. `apply` turns that into a cohort, and guesses nothing.
 """
 
 from survcore.cohort.reading import Reading

@@ -15,6 +15,7 @@ from survcore.runtime import InputError
 
 
 def carry_outcome(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRule:
+    """The rule as this file has it. A new status is asked about, and another unit is refused."""
     rule = replace(
         rule, time=tuple(sheet[name].name for name in rule.time), event=sheet[rule.event].name,
         start=rule.start and sheet[rule.start].name, entry=rule.entry and sheet[rule.entry].name,
@@ -32,8 +33,7 @@ def carry_outcome(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeR
     unit, before = found.stated_unit, rule.stated_unit or rule.unit
     if unit and before and unit != before:
         raise InputError(f"The times in {quoted(rule.time)} are in {unit}. Give them in {before}.")
-    deaths = rule.competing_deaths
-    deaths = carry_outcome(sheet, deaths, choices) if deaths else None
+    deaths = rule.competing_deaths and carry_outcome(sheet, rule.competing_deaths, choices)
     whole_days = found.whole_days and rule.same_day_is_zero
     return with_blanks(
         sheet, replace(found, stated_unit=unit or rule.stated_unit, competing_deaths=deaths, whole_days=whole_days)
@@ -60,6 +60,7 @@ def _with_new_statuses(status: Column, rule: OutcomeRule) -> OutcomeRule:
 
 
 def carry_rule(sheet: Sheet, column: Column, rule: ColumnRule, order: str | None) -> ColumnRule:
+    """A predictor's rule, with this file's dates, decimal mark and codes for a gap."""
     if rule.kind == "date" or (rule.formats and column.kind == "date"):
         return replace(rule, formats=clocks.date_rule(column, clocks.date_order(sheet, [column], order)).formats)
     codes = tuple(dict.fromkeys([*rule.codes, *(column.far_codes if column.kind == "number" else ())]))
@@ -70,11 +71,10 @@ def carry_rule(sheet: Sheet, column: Column, rule: ColumnRule, order: str | None
 
 def carry_verdicts(sheet: Sheet, earlier: Reading, own: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """The columns that are left out, and the doubtful ones. A new column waits for the user."""
-    names = {name: column.name for name in earlier.columns if (column := sheet.find(name))}
-    left_out, doubtful = (
-        {names[name]: reason for name, reason in reasons.items() if name in names}
-        for reasons in (earlier.left_out, earlier.doubtful)
-    )
-    known = {*names.values(), *own}
-    doubtful |= {name: "it is new in this file" for name in sheet.columns if name not in known}
-    return left_out | own, {name: reason for name, reason in doubtful.items() if name not in own}
+    left_out, doubtful = {}, dict.fromkeys(sheet.columns, "it is new in this file")
+    for name in earlier.columns:
+        if column := sheet.find(name):
+            doubtful[column.name] = earlier.doubtful.get(name, "")
+            if name in earlier.left_out:
+                left_out[column.name] = earlier.left_out[name]
+    return left_out | own, {name: reason for name, reason in doubtful.items() if reason and name not in own}

@@ -189,7 +189,7 @@ class Choices:
         of="event",
         label="Unreadable date of the event",
     )
-    event_name: str | None = _keyword(one_text, "WORDS", "what to call the event, such as death")
+    event_name: str | None = _keyword(one_text, "WORDS", "what to call the event, such as death", of="event")
     where: dict[str, list[str]] = _for_columns(
         several_texts, "VALUE", "keep the rows with this value; repeat for more values"
     )

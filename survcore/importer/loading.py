@@ -35,10 +35,19 @@ def load(source: Source, *, name: str | None = None, reading: Reading | None = N
     **choices : overrides of any guess, such as `time`, `event`, `event_values`, `id` and `predictors`.
         docs/reference/files.md lists them all.
 
+    Returns
+    -------
+    Cohort : with `X`, `y`, `ids`, and `notes` on all that was guessed or left out.
+
     Raises
     ------
     InputError : if the file cannot be used, or can be read in several ways. The message lists them, with
         what each would give, and `error.answers` has their keywords.
+
+    Examples
+    --------
+    >>> cohort = survcore.load("trial.csv", event="Status", event_values=["Dead", "Transplant"])
+    >>> to_check = cohort.to_confirm
     """
     file, choices = attach(source, name, choices)
     if reading and reading.is_of(file.digest) and not choices:

@@ -83,6 +83,16 @@ def sample_file(key: str) -> SampleFile:
 
 
 def load_sample(key: str) -> Cohort:
-    """One of the cohorts in `SAMPLES`."""
+    """Read one of the cohorts that ship with the package.
+
+    Parameters
+    ----------
+    key : "gbsg2", "lung", "whas500", "pbc", "melanoma", "mgus", "myeloma" or "simulated".
+
+    Examples
+    --------
+    >>> survcore.load_sample("lung").summary
+    '228 patients: 165 died, 63 censored'
+    """
     sample = sample_file(key)
     return load(sample.path, **sample.choices)

@@ -152,8 +152,7 @@ def _pairs(sheet: Sheet, clock: Role, clocks: list[Role], status: Role, has_deat
     dated = fit and is_date(clock.column)
     if fit < (2 if dated else 1) or clock.column is status.column:
         return
-    same_ending = clock.name.text[-2:] == status.name.text[-2:]  # TIME_D and DIED_D
-    score = clock.score + status.score + fit + 0.1 * same_ending
+    score = clock.score + status.score + fit
     score -= _DATED * dated + _BY_CAUSE * is_cause_of_death(status.column)
     times: list[tuple[str, ...]] = [(clock.column.name,)]
     if (clock.topic or clock.name.has("event")) and _is_partial(clock.column, status.column):
@@ -241,7 +240,8 @@ def possible_endpoints(sheet: Sheet, time: tuple[str, ...], event: str | None, i
 
 def _possible_spans(sheet: Sheet, columns: list[Column]) -> list[Endpoint]:
     """Numbers that are named like a duration; failing those, pairs of dates, any other numbers and ages at exit."""
-    numbers = _best(time_role(column) for column in columns if column.kind == "number" and not is_date(column))
+    varied = sorted(columns, key=lambda column: -column.n_values)  # few patients share a follow-up time
+    numbers = _best(time_role(column) for column in varied if column.kind == "number" and not is_date(column))
     named = [role.column for role in numbers if role.score >= LIKELY or (role.name.unit and not role.name.rest)]
     ages = sorted(sheet.named("age"), key=lambda age: np.nansum(age.numbers.values))
     others = [role.column for role in numbers if _nears_zero(role.column)] + [

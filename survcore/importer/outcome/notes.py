@@ -26,6 +26,7 @@ from survcore.importer.outcome.roles import (
 from survcore.importer.outcome.rows import RowOutcomes, event_times, rival_label
 from survcore.importer.outcome.status import saying, witnesses
 from survcore.importer.patients.roster import Roster
+from survcore.importer.questions import quoted
 
 _LONGEST_LIFE = 120 * DAYS_IN["years"]
 _DIED_OF = re.compile(r"(?i)^(?:\d+\W+)?(?:died?|dead|deaths?|deceased)\b\W*(?:(?:of|from|due to|by)\b\W*)?(.*?)\)?$")
@@ -33,12 +34,15 @@ _THE_DISEASE, _OTHER_CAUSE = "death from the disease", "death from another cause
 
 
 def time_words(rule: OutcomeRule) -> str:
+    """The follow-up, as a phrase that names its columns."""
     first, *others = map(repr, rule.time)
-    ends = f"{first} for events, otherwise {'the later of ' * (len(others) > 1)}{listing(others)}" if others else first
+    last = f"the later of {listing(others)}" if others[1:] else listing(others)
+    ends = f"{first} for events, otherwise {last}" if others else first
     return f"the time from {rule.start!r} to {ends}" if rule.start else f"the time in {ends}"
 
 
 def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
+    """Notes on the follow-up, its unit and any late entry."""
     yield Note(f"Follow-up is {time_words(rule)}{f', in {rule.unit}' if rule.unit else '. Its unit is not stated'}.")
     if rule.entry:
         yield Note(f"Patients enter late: each is at risk only from {rule.entry!r}.")
@@ -52,12 +56,14 @@ def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
 
 
 def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterator[Note]:
+    """Notes on what each value of the status means."""
+
     def sentence(shown: Collection[str]) -> str:
         events, competing, censored = (
             listing(dict.fromkeys(repr(value) if value in shown else "a rare value" for value in values))
             for values in (rule.event_values, rule.competing_values, rule.censored_values)
         )
-        censored = " or ".join(filter(None, [censored, "a blank" * rule.blank_is_censored])) or "no value"
+        censored = " or ".join(filter(None, [censored, "a blank" if rule.blank_is_censored else ""])) or "no value"
         also = f" Competing with the event: {competing}." if competing else ""
         return f"In {rule.event!r}, the event is {events or 'no value'}, and censoring is {censored}.{also}"
 
@@ -73,7 +79,7 @@ def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterat
 def cross_checks(
     sheet: Sheet, rule: OutcomeRule, deaths: OutcomeRule | None, found: RowOutcomes, roster: Roster
 ) -> Iterator[Note | None]:
-    """`deaths` are the file's, if the endpoint is something else."""
+    """Warnings of contradictions. `deaths` are the file's, if the endpoint is something else."""
     topic = "death" if rule.name == "event" else rule.name
     censored = ~found.event & (found.competing == "")
     for other, happened in witnesses(sheet, rule.event, topic) if not deaths else ():
@@ -108,22 +114,19 @@ def cross_checks(
 
 
 def unconfirmed(cohort: Cohort) -> list[str]:
-    """What was only suggested. Naming a thing, on the Data page or in a keyword, confirms it."""
+    """A sentence on what was only suggested. Naming a thing, on the Data page or in a keyword, confirms it."""
     if cohort.reading is None:
         return []
     rule, asked, open_points = cohort.reading.outcome, cohort.reading.asked, []
-    in_words = not any(len(value) < 3 for value in rule.event_values)
-    if "event_values" not in asked and not ("event" in asked and in_words):
-        values = listing(map(repr, cohort.shareable_choices.get("event_values", []))) or "a value"
-        open_points.append(f"that {values} in {rule.event!r} is the event")
+    if "event_values" not in asked and ("event" not in asked or any(len(value) < 3 for value in rule.event_values)):
+        values = quoted(cohort.shareable_choices.get("event_values", [])) or "a value"
+        open_points.append(f"{values} in {rule.event!r} is the event")
     if "time" not in asked:
-        open_points.append(f"that follow-up is {time_words(rule)}")
+        open_points.append(f"follow-up is {time_words(rule)}")
     if names := cohort.to_confirm:
-        were = "were" if names[1:] else "was"
-        open_points.append(
-            f"that {listing(map(repr, names))} {were} known {'by the landmark' if rule.landmark else 'at time zero'}"
-        )
-    text = f"Nobody has confirmed {'; or '.join(open_points)}. The results rest on this."
+        when = "by the landmark" if rule.landmark else "at time zero"
+        open_points.append(f"{quoted(names)} {'were' if names[1:] else 'was'} known {when}")
+    text = f"Nobody has confirmed that {'; or that '.join(open_points)}. The results rest on this."
     return [text] if open_points else []
 
 

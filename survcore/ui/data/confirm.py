@@ -66,7 +66,8 @@ def show_screen(draft: Draft, cohort: Cohort, rule: OutcomeRule) -> None:
 def _who_and_when(cohort: Cohort, rule: OutcomeRule) -> pd.DataFrame:
     outcome = cohort.outcome
     events = listing(rule.event_values) if rule.has_status else "filled in"
-    censored = listing(rule.censored_values + ("blank",) * rule.blank_is_censored) or "blank"
+    is_blank = rule.blank_is_censored or not rule.has_status
+    censored = listing([*rule.censored_values, "blank"] if is_blank else rule.censored_values)
     groups = [
         (f"Event: {cohort.endpoint}".removesuffix(": event"), events, outcome.event),
         (f"Competing: {cohort.competing_name}", listing(rule.competing_values), outcome.ended & ~outcome.event),

@@ -65,6 +65,8 @@ class Draft:
     def change(self, **keywords: Any) -> None:
         """None hands a choice back to the importer. Choices made for another event or time wait for its return."""
         kept = dict(self.keywords)
+        if keywords.keys() & {"event_values", "or_event"}:  # a name that was typed does not fit another event
+            kept.pop("event_name", None)
         for key in keywords.keys() & ("id", "time", "event"):
             before = str(self.keywords.get(key, self.cohort.choices.get(key) if self.cohort else None))
             if str(keywords[key]) != before:
@@ -116,17 +118,6 @@ class Draft:
 
     def read(self) -> None:
         """The bytes are parsed again only if a choice about their cells has changed."""
-        earlier = self.reading
-        self._read()
-        if earlier and self.reading and (before := _endpoint(earlier)) != (now := _endpoint(self.reading)):
-            # A name that was typed belongs to its endpoint, and waits for its return.
-            self.set_aside["event_name", before] = earlier.asked.get("event_name")
-            if (name := self.set_aside.get(("event_name", now))) != self.keywords.get("event_name"):
-                others = {key: value for key, value in self.keywords.items() if key != "event_name"}
-                self.keywords = others | ({"event_name": name} if name else {})
-                self._read()
-
-    def _read(self) -> None:
         self.attempt, self.stale, self.suggested = None, False, []
         try:
             self.sheet = self.sheet or read_sheet(self.data, self.name, Choices.of(self.keywords), self.reading)
@@ -177,11 +168,6 @@ class Draft:
             st.selectbox, label, value or "", lambda picked: on_change(picked or None),
             format_func=lambda option: words(option) if option else nothing or "Choose", **listed | more,
         )  # fmt: skip
-
-
-def _endpoint(reading: Reading) -> str:
-    """What decides who had the event."""
-    return str([(part.event, part.event_values, part.rows) for part in (reading.outcome, *reading.outcome.others)])
 
 
 def current() -> Draft | None:

@@ -130,4 +130,5 @@ def _competing_event(draft: Draft, attempt: Attempt, rule: OutcomeRule) -> None:
 
 
 def _switch(draft: Draft, endpoint: Endpoint) -> None:
-    draft.answer({"start": None} | endpoint.keywords())
+    lapsed = {"start": None, "event_name": None} if endpoint.where else {"start": None}
+    draft.answer(lapsed | endpoint.keywords())
