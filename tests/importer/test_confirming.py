@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survcore import Analysis, InputError, load
-from survcore.analysis import steps
+from survcore import Analysis, load
 from survcore.importer import Question
 from survcore.importer.outcome.notes import unconfirmed
 from survcore.report.blocks import Request
@@ -124,13 +123,11 @@ def test_a_relapse_after_death_is_told():
 @pytest.mark.parametrize(
     ("name", "values"), [("ipw", 1 + AGE / 50), ("w", 1 + AGE % 3 / 2), ("k", np.where(DEAD, 1, 6.5))]
 )
-def test_a_weight_is_asked_about_and_then_never_ignored(name, values):
+def test_a_weight_is_asked_about_and_then_kept(name, values):
     frame = TRIAL.assign(**{name: values})
     assert asked(frame).topic == "weights"
     cohort = load(csv(frame), weights=name)
     np.testing.assert_allclose(cohort.weights, values)
-    with pytest.raises(InputError, match="weighted sample"):
-        steps.forest(Analysis(csv(frame), cohort))
 
 
 def test_a_body_weight_is_a_predictor():

@@ -206,7 +206,7 @@ def test_dates_are_chosen_by_hand_one_step_at_a_time():
     time, dead = TRIAL["time"], TRIAL["status"] == 1
     frame = TRIAL[["age"]].assign(a=dates(0 * time), b=pd.Series(dates(time)).where(dead), c=dates(time))
     app = upload(csv(frame.assign(days=time // 2, dead=1 - dead)), confirmed=False)
-    assert "Choose also the start" in sentences(choose(app, "Follow-up time", "b"))
+    assert "On which date does follow-up begin?" in sentences(choose(app, "Follow-up time", "b"))
     choose(choose(app, "Start date", "a"), "Last contact", ["c"])
     assert cohort(confirm(choose(app, "Event column", ""))).y.tolist() == list(zip(dead, time, strict=True))
 
