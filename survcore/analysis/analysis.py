@@ -73,9 +73,9 @@ class Analysis(Contents):
 
     Examples
     --------
-    >>> analysis = Analysis(table, time="os_days", event="os_event")
-    >>> analysis.add_endpoint("Relapse-free survival", time="rfs_days", event="rfs_event")
-    >>> analysis.change(paper="trial", group="arm")
+    >>> analysis = survcore.Analysis.from_sample("lung")
+    >>> analysis.add_endpoint("Survival for one year", end="1 year")
+    >>> analysis.change(group="Sex", per={"Age (years)": 10})
     """
 
     def __init__(
@@ -143,14 +143,17 @@ class Analysis(Contents):
         name : such as "Relapse-free survival".
         **keywords : those of `survcore.load` that describe an outcome, such as `time`, `event` and `or_event`. The
             start, late entry, landmark and end are those of the endpoint in use unless given, and so is the unit if
-            the file states none. With no keywords it is a copy of that endpoint.
+            the file states none. Without `time` or `event`, all else is as in that endpoint.
         """
         name, cohort = self._new_name(name), self.cohort
         if shared := endpoints.without(keywords, endpoints.OWN_KEYWORDS):
             raise InputError(f"All endpoints share {listing(shared)}, so it cannot be given for one alone.")
-        if keywords:
+        if keywords.keys() & {"time", "event"}:
             times = self.records.sheet.find(as_list(keywords.get("time") or "")[0])
-            cohort = endpoints.read_beside(self.data, cohort, endpoints.inherited(cohort, times) | keywords)
+            own = endpoints.inherited(cohort, times)
+        else:
+            own = endpoints.own_keywords(cohort)
+        cohort = endpoints.read_beside(self.data, cohort, own | keywords, cohort)
         if cohort.subgroup != self.cohort.subgroup:
             raise InputError("All endpoints share the subgroup. Here `where` may only pick one of a patient's rows.")
         self.endpoint_name = self.endpoint

@@ -26,7 +26,7 @@ def write_choices(analysis: Analysis) -> str:
 
     Examples
     --------
-    >>> Path("choices.json").write_text(survcore.write_choices(analysis), "utf-8")
+    >>> text = survcore.write_choices(survcore.Analysis.from_sample("lung", survcore.Settings(group="Sex")))
     """
     variants = {name: analysis.variant(name) for name in analysis.endpoints}
     excluded = {"@" + each.records.sealed(patient) for each in variants.values() for patient in each.excluded_ids}
@@ -61,7 +61,9 @@ def open_choices(data: Source, choices: str | PathLike[str], new_patients: Sourc
 
     Examples
     --------
-    >>> analysis = survcore.open_choices("trial.csv", "trial-choices.json")
+    >>> from pathlib import Path
+    >>> size = Path("choices.json").write_text(survcore.write_choices(survcore.Analysis.from_sample("lung")), "utf-8")
+    >>> analysis = survcore.open_choices("sample:lung", "choices.json")
     """
     try:
         return from_choices(data, json.loads(Path(choices).read_bytes()), new_patients)

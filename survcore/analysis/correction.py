@@ -34,7 +34,9 @@ def correct_analysis(analysis: Analysis, path: Source) -> Analysis:
 
     Examples
     --------
-    >>> analysis = survcore.correct_analysis(analysis, "trial, corrected.csv")
+    >>> import io, pandas
+    >>> analysis = survcore.Analysis.from_sample("lung")
+    >>> analysis = survcore.correct_analysis(analysis, pandas.read_csv(io.BytesIO(analysis.data)).drop(index=16))
     """
     successor = corrected(analysis, Upload.of(path))
     if not same_people(analysis, successor):

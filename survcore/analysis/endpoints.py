@@ -59,11 +59,10 @@ def inherited(cohort: Cohort, column: Column | None) -> dict[str, Any]:
     return {key: cohort.choices.get(key) for key in keys}
 
 
-def read_beside(data: bytes, cohort: Cohort, own: dict[str, Any], earlier: Reading | None = None) -> Cohort:
-    """The endpoint with these keywords, among the patients of `cohort`."""
+def read_beside(data: bytes, cohort: Cohort, own: dict[str, Any], earlier: Cohort) -> Cohort:
+    """The endpoint with these keywords, among the patients of `cohort`. What they leave as in `earlier` stays so."""
     keywords = _without_predictors(joined(shared_keywords(cohort), own), [own.get("event"), *as_list(own.get("time"))])
-    lapsed = dict.fromkeys(earlier.choices if earlier else ())
-    return load(data, name=cohort.name, reading=earlier, **lapsed | keywords)
+    return load(data, name=cohort.name, reading=earlier.reading, **dict.fromkeys(earlier.choices) | keywords)
 
 
 def bring_in_step(data: bytes, cohorts: dict[str, Cohort], leader: Cohort) -> None:
@@ -71,7 +70,7 @@ def bring_in_step(data: bytes, cohorts: dict[str, Cohort], leader: Cohort) -> No
     for name, cohort in cohorts.items():
         try:
             if cohort is not leader:
-                cohorts[name] = read_beside(data, leader, own_keywords(cohort), cohort.reading)
+                cohorts[name] = read_beside(data, leader, own_keywords(cohort), cohort)
         except InputError as problem:
             raise InputError(
                 f"The endpoint {name!r} cannot be read this way. {problem} Switch to it first, or remove it."

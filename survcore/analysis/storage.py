@@ -68,7 +68,8 @@ def save_analysis(analysis: Analysis) -> bytes:
 
     Examples
     --------
-    >>> Path("trial.survcore").write_bytes(survcore.save_analysis(analysis))
+    >>> from pathlib import Path
+    >>> size = Path("lung.survcore").write_bytes(survcore.save_analysis(survcore.Analysis.from_sample("lung")))
     """
     manifest = manifest_of(analysis)
     manifest["fingerprints"] = file_fingerprints(analysis) | manifest["fingerprints"]
@@ -96,7 +97,8 @@ def open_analysis(saved: bytes) -> Analysis:
 
     Examples
     --------
-    >>> analysis = survcore.open_analysis(Path("trial.survcore").read_bytes())
+    >>> saved = survcore.save_analysis(survcore.Analysis.from_sample("lung"))
+    >>> analysis = survcore.open_analysis(saved)
     """
     check_size(len(saved))
     try:

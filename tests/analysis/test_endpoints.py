@@ -172,3 +172,13 @@ def test_a_dataframe_is_analysed_as_load_reads_it_and_can_be_saved(table):
     analysis.add_endpoint(RFS, time="t2", event="flag", event_values=[1], competing_event=[])
     analysis.add_new_patients(table[:20])
     assert fingerprints_of(open_analysis(save_analysis(analysis))) == fingerprints_of(analysis)
+
+
+def test_an_endpoint_takes_the_clock_of_the_one_in_use(table):
+    began = pd.Timestamp("2015-01-01") + pd.to_timedelta(np.arange(len(table)), "D")
+    dates = {name: began + pd.to_timedelta(table[days], "D") for name, days in (("seen", "days"), ("scanned", "t2"))}
+    analysis = analysis_from(table.assign(began=began, **dates), start="began", time="seen", event="died", end=500)
+    analysis.add_endpoint(RFS, time="scanned", event="flag", event_values=[1], competing_event=[])
+    analysis.add_endpoint("Early deaths", end=30)
+    np.testing.assert_array_equal(analysis.cohorts[RFS].y["time"], table["t2"].clip(upper=500))
+    assert analysis.cohorts["Early deaths"].n_events == table["died"][table["days"] <= 30].sum()
