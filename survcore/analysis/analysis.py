@@ -116,8 +116,7 @@ class Analysis(Contents):
 
     @property
     def records(self) -> Records:
-        data, cohort = self.data, self.cohort
-        return self.results.of("records", lambda _: Records.of(data, cohort)).get()
+        return self.results.call("records", Records.of, self.data, self.cohort).get()
 
     # Endpoints
 
@@ -265,8 +264,9 @@ class Analysis(Contents):
     @property
     def subjects(self) -> dict[str, str]:
         """What the settings describe at present. See `survcore.analysis.subjects`."""
-        given = self.cohort, self.settings.group, self.settings.shown_unit, self.new_patients
-        return self.results.of("subjects", lambda _: subjects_of(*given)).get()
+        return self.results.call(
+            "subjects", subjects_of, self.cohort, self.settings.group, self.settings.shown_unit, self.new_patients
+        ).get()
 
     def _follow(self, before: dict[str, str]) -> None:
         self.settings, self.set_aside = follow(self.settings, self.set_aside, before, self.subjects)

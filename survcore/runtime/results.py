@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import is_dataclass
 from functools import partial
+from inspect import signature
 from numbers import Number
 from threading import Lock
 from types import FunctionType, MethodType
@@ -101,6 +102,25 @@ class Results:
     def of(self, name: str, compute: Callable[[Progress], Value]) -> Result[Value]:
         """The result called `name`, made afresh if anything that `compute` closes over has changed."""
         return self.keyed(name, key_of(compute), compute)
+
+    def call(self, name: str, function: Callable[..., Value], *inputs: Any, **options: Any) -> Result[Value]:
+        """The result of `function` on these inputs, of which any `Result` stands for its value.
+
+        Those results and the function, if it takes `progress`, each fill an equal part of the progress bar.
+        """
+
+        def compute(progress: Progress) -> Value:
+            earlier = [each for each in inputs if isinstance(each, Result) and not each.ready]
+            takes_progress = "progress" in signature(function).parameters
+            parts = len(earlier) + takes_progress
+            for place, result in enumerate(earlier):
+                result.get(span(progress, place / parts, (place + 1) / parts))
+            values = [each.get() if isinstance(each, Result) else each for each in inputs]
+            if takes_progress:
+                return function(*values, **options, progress=span(progress, 1 - 1 / parts, 1))
+            return function(*values, **options)
+
+        return self.of(name, compute)
 
     def keyed(self, name: str, key: Hashable, compute: Callable[[Progress], Value]) -> Result[Value]:
         """For a computation that reads something changeable, all of which `key` must cover."""

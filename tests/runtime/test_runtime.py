@@ -126,3 +126,16 @@ def test_a_kernel_holds_its_subkernels_so_that_the_first_run_is_the_cached_one()
     afresh.compile(growth._grow.signatures[0])
     (code,) = afresh.inspect_llvm().values()
     assert len(re.findall(r"^define .*survcore", code, re.MULTILINE)) == 1
+
+
+def test_a_call_is_kept_until_an_input_changes_and_shares_its_progress():
+    def doubled(number, progress):
+        progress(1)
+        return 2 * number
+
+    def both(number):
+        return results.call("second", doubled, results.call("first", doubled, number))
+
+    results, shares = Results(), []
+    assert (both(3).get(shares.append), shares) == (12, [0.5, 1])
+    assert (both(3).ready, both(4).ready) == (True, False)

@@ -48,15 +48,16 @@ def censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
 
 def tabulated_times(analysis: Analysis, start: float = 0.0) -> np.ndarray:
     """`start` is that of the curves to be tabulated, if it may be later than the cohort's own."""
-    chosen, name = analysis.settings.survival_times, "times after a start" if start else "times"
-    return analysis.result(
-        name, lambda cohort, _: censoring.tabulated_times(cohort, chosen, start), weighted=True
-    ).get()
+    name = "times after a start" if start else "times"
+    chosen = analysis.settings.survival_times
+    return analysis.results.call(name, censoring.tabulated_times, analysis.analysed, chosen, start).get()
 
 
 def comparison(analysis: Analysis) -> Result[groups.Comparison]:
-    grouping = analysis.settings.group, analysis.settings.cut_points, analysis.settings.curves_from
-    return analysis.result("comparison", lambda cohort, _: groups.compare_by(cohort, *grouping), weighted=True)
+    settings = analysis.settings
+    return analysis.results.call(
+        "comparison", groups.compare_by, analysis.analysed, settings.group, settings.cut_points, settings.curves_from
+    )
 
 
 def grouped_by(analysis: Analysis) -> str:

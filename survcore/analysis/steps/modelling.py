@@ -97,18 +97,16 @@ def _units(X: pd.DataFrame, chosen: dict[str, float]) -> dict[str, float]:
 
 
 def side_by_side(analysis: Analysis) -> Result[SideBySide]:
-    adjusted = hazard_ratios(analysis)
+    return analysis.results.call("side by side", _side_by_side, hazard_ratios(analysis), analysis.analysed.n_competing)
 
-    def compute(cohort: Cohort, progress: Progress) -> SideBySide:
-        found = adjusted.get(span(progress, 0, 0.6))
-        unadjusted = found.unadjusted(span(progress, 0.6, 0.8))
-        try:
-            fine_gray = cox.HazardRatios.of(found.sample, True, span(progress, 0.8, 1)) if cohort.n_competing else None
-        except InputError as error:
-            return SideBySide(found, unadjusted, None, str(error))
-        return SideBySide(found, unadjusted, fine_gray, "")
 
-    return analysis.result("ratios side by side", compute, weighted=True)
+def _side_by_side(found: cox.HazardRatios, n_competing: int, progress: Progress) -> SideBySide:
+    unadjusted = found.unadjusted(span(progress, 0, 0.5))
+    try:
+        fine_gray = cox.HazardRatios.of(found.sample, True, span(progress, 0.5, 1)) if n_competing else None
+    except InputError as error:
+        return SideBySide(found, unadjusted, None, str(error))
+    return SideBySide(found, unadjusted, fine_gray, "")
 
 
 def univariable_ratios(analysis: Analysis) -> Result[cox.UnivariableRatios]:
@@ -121,8 +119,7 @@ def univariable_ratios(analysis: Analysis) -> Result[cox.UnivariableRatios]:
 
 
 def ratios_over_time(analysis: Analysis) -> Result[pd.DataFrame]:
-    found = hazard_ratios(analysis)
-    return analysis.result("ratios over time", lambda _, progress: found.get().over_time(progress), weighted=True)
+    return analysis.results.call("ratios over time", cox.HazardRatios.over_time, hazard_ratios(analysis))
 
 
 def time_ratios(analysis: Analysis) -> Result[TimeRatios]:

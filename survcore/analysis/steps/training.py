@@ -1,6 +1,5 @@
 """The forest, and what it makes of its own patients."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,8 +9,7 @@ from survcore.analysis.steps.describing import tabulated_times
 from survcore.forest import Forest
 from survcore.forest.importance import Importance, permutation_importance
 from survcore.forest.partial_dependence import Effect, partial_dependence
-from survcore.runtime import Result, span
-from survcore.runtime.results import Value
+from survcore.runtime import Result
 
 
 def forest(analysis: Analysis) -> Result[Forest]:
@@ -23,24 +21,17 @@ def forest(analysis: Analysis) -> Result[Forest]:
     )
 
 
-def _of_forest(analysis: Analysis, name: str, function: Callable[..., Value], *arguments: object) -> Result[Value]:
-    """A result of the trained forest."""
-    trained = forest(analysis)
-    return analysis.result(
-        name, lambda _, progress: function(trained.get(span(progress, 0, 0)), *arguments, progress), weighted=True
-    )
-
-
 def out_of_bag(analysis: Analysis) -> Result[np.ndarray]:
     """The training patients' risk scores."""
-    return _of_forest(analysis, "out of bag", Forest.oob_risk)
+    return analysis.results.call("out of bag", Forest.oob_risk, forest(analysis))
 
 
 def importance(analysis: Analysis) -> Result[Importance]:
-    return _of_forest(analysis, "importance", permutation_importance, analysis.settings.seed)
+    return analysis.results.call("importance", permutation_importance, forest(analysis), analysis.settings.seed)
 
 
 def effect(analysis: Analysis, predictor: str) -> Result[Effect]:
     """On the risk by the middle one of the tabulated times."""
     times = tabulated_times(analysis)
-    return _of_forest(analysis, f"effect of {predictor}", partial_dependence, predictor, float(times[len(times) // 2]))
+    time = float(times[len(times) // 2])
+    return analysis.results.call(f"effect of {predictor}", partial_dependence, forest(analysis), predictor, time)
