@@ -4,8 +4,7 @@ from survcore.analysis import steps
 from survcore.report.sections.outliers import CAUTION, dual_bootstrap, what_is_reviewed
 from survcore.ui import jobs, render
 from survcore.ui.outliers import patient, ranking, review
-from survcore.ui.outliers.selection import Selection
-from survcore.ui.state import require_analysis
+from survcore.ui.state import require_analysis, widget_key
 from survcore.ui.text import aside, finding
 from survcore.ui.widgets import folded, next_step, tabs
 
@@ -21,7 +20,7 @@ with st.container():
     if found is not None and (test is not None or not by_dbht):
         finding(found.finding)
         render.show(what_is_reviewed(analysis.cohort))
-        selection = Selection(analysis.cohort.ids, found.order if test is None else test.order)
+        selection = review.Selection(analysis.cohort.ids, found.order if test is None else test.order)
         form = review.ReviewForm(analysis, selection)
         left, right = st.columns(2, gap="medium")
         with left:
@@ -34,7 +33,7 @@ with st.container():
         else:
             ranking.show_overview(analysis, found, selection)
         render.offer(analysis, dual_bootstrap)
-        ranking.show_other_rankings(analysis, selection)
+        folded("Other rankings", lambda: ranking.show_other_rankings(analysis, selection), key=widget_key("others"))
         ranking.show_planted(analysis)
 
 review.show_decisions(analysis)

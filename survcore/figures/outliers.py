@@ -15,6 +15,7 @@ from survcore.stats.kaplan_meier import outcome_band
 POISON = "#dc2f3e"  # the paper's red; the theme's is nearer orange
 AS_GIVEN = TimeScale()
 BINS = 30
+ARROWS = "triangle-right", "triangle-left", "triangle-up", "triangle-down"
 MOST_OUTLYING, MOST_OTHERS = 200, 500  # patients drawn in the overview
 WIDE_RANGE = 10  # if many times lie this far beyond the median, the axis is logarithmic
 MARGIN = 0.25  # how far an axis may reach past nearly all patients, as a share of their range
@@ -35,8 +36,10 @@ def histogram_figure(test: Dbht, row: int | None = None, title: str = "This reco
     rows = test.order[0] if row is None else row, test.typical_row
     samples = [(test.antidote(each), test.poison(each)) for each in rows]
     edges = np.histogram_bin_edges(np.concatenate([side for pair in samples for side in pair]), BINS)
-    traces, means = [], []
-    for panel, pair in zip(("", "2"), samples, strict=True):
+    traces, means, titles = [], [], []
+    for panel, pair, heading in zip(("", "2"), samples, (plain(title, 23), "A typical record"), strict=True):
+        above = {"x": 0.5, "y": 1, "yanchor": "bottom", "xref": f"x{panel} domain", "yref": f"y{panel} domain"}
+        titles.append(above | {"text": heading, "showarrow": False})
         for values, name, colour in zip(pair, ("Without (antidote)", "With (poison)"), (BLUE, POISON), strict=True):
             traces.append({
                 "type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "width": edges[1] - edges[0], "xaxis": f"x{panel}",
@@ -45,13 +48,8 @@ def histogram_figure(test: Dbht, row: int | None = None, title: str = "This reco
                 "hovertemplate": "%{y:.1%} of resamples near %{x:+.4f}<extra></extra>",
             })  # fmt: skip
             if len(values):
-                means.append(_vertical(values.mean(), colour, panel))
-    names = plain(title, 23), "A typical record"
-    above = {"x": 0.5, "y": 1, "yanchor": "bottom", "showarrow": False}
-    titles = [
-        {"text": name, "xref": f"x{panel} domain", "yref": f"y{panel} domain"} | above
-        for name, panel in zip(names, ("", "2"), strict=True)
-    ]  # fmt: skip
+                means.append(guide(values.mean(), 0, values.mean(), 0.98, xref=f"x{panel}", yref=above["yref"]))
+                means[-1]["line"] |= {"color": colour, "width": 2}
     # Streamlit's theme sizes the text of the first axis only.
     font = {"size": 13}
     across = {"nticks": 4, "tickangle": 0, "exponentformat": "none", "zeroline": False, "tickfont": font}
@@ -106,17 +104,14 @@ def overview_figure(
     logarithmic = len(positive) > 0 and np.quantile(positive, 0.9) > WIDE_RANGE * np.median(positive)
     first, last = np.exp(_limits(np.log(positive))) if logarithmic else (0, _limits(time)[1])
     x, y = time.clip(first, last), risk.clip(*_limits(risk))
-    arrows = np.select([time > last, time < first, risk > y, risk < y], ["right", "left", "up", "down"], "")
+    arrows = np.select([time > last, time < first, risk > y, risk < y], ARROWS, "")
 
     def points(rows: np.ndarray, name: str, shape: str, **marker: Any) -> dict[str, Any]:
         labels = [
             [row, f"in row {row}" if ids is None else plain(ids[row], 40), scale.format(outcome.time[row])]
             for row in rows.tolist()
         ]
-        symbols = [
-            (f"triangle-{arrow}" if arrow else shape) + "-open" * (not event)
-            for arrow, event in zip(arrows[rows], outcome.event[rows], strict=True)
-        ]
+        symbols = [(arrows[row] or shape) + ("" if outcome.event[row] else "-open") for row in rows]
         return {
             "x": x[rows], "y": y[rows], "mode": "markers", "name": name, "marker": {"symbol": symbols} | marker,
             "customdata": labels, "hovertemplate": "Patient %{customdata[1]}<br>%{customdata[2]}<extra></extra>",
@@ -124,11 +119,11 @@ def overview_figure(
 
     rows = overview_rows(found)
     rows = rows[np.argsort(arrows[rows] != "", kind="stable")]  # the legend shows the first point's symbol
-    calm, competing = rows[~flagged[rows]], outcome.ended & ~outcome.event
+    calm = rows[~flagged[rows]]
     traces = [
         points(calm[~outcome.ended[calm]], "Censored", "circle", color=GREY, size=7),
         points(calm[outcome.event[calm]], "Event", "circle", color=faded(BLUE, 0.65), size=7),
-        *([points(calm[competing[calm]], "Competing event", "square", color=GREEN, size=7)] if competing.any() else []),
+        points(calm[(outcome.ended & ~outcome.event)[calm]], "Competing event", "square", color=GREEN, size=7),
         points(rows[flagged[rows]], "Flagged", "diamond", color=ORANGE, size=11, line={"width": 2, "color": ORANGE}),
     ]
     if selected is not None:
@@ -148,7 +143,7 @@ def _ratio_axis(log_ratios: np.ndarray) -> dict[str, Any]:
     """Ticks at 1/4, 1/2, 1, 2 and so on."""
     low, high = int(log_ratios.min() // np.log(2)), int(log_ratios.max() // np.log(2)) + 1
     powers = [power for power in range(low, high + 1) if not power % (1 + (high - low) // 8)]
-    labels = [f"{'1/' * (power < 0)}{2 ** abs(power):,}" for power in powers]
+    labels = [f"{'1/' if power < 0 else ''}{2 ** abs(power):,}" for power in powers]
     return {"tickvals": np.log(2) * np.array(powers), "ticktext": labels}
 
 
@@ -161,9 +156,3 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
 
 def _time_label(found: Ranking, scale: TimeScale) -> str:
     return f"Time since entry ({scale.name})" if found.similar.since_entry else scale.label
-
-
-def _vertical(x: float, colour: str, panel: str) -> dict[str, Any]:
-    line = guide(x, 0, x, 0.98, xref=f"x{panel}", yref=f"y{panel} domain")
-    line["line"] |= {"color": colour, "width": 2}
-    return line

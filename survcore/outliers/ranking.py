@@ -62,6 +62,13 @@ class Ranking(Plotted):
         """Row positions, from the highest combined score down."""
         return np.argsort(rank_from_top(self.table["combined"].to_numpy()))
 
+    @cached_property
+    def blamed(self) -> pd.DataFrame:
+        """The rows of `values.table` that put a patient where they are: all that look wrong, or else the first."""
+        doubts = self.values.table
+        leading = (doubts["chance"] <= WRONG) | ~doubts.duplicated("row")
+        return doubts[leading & (self.table["cause"] == "value").to_numpy()[doubts["row"]]]
+
     @property
     def finding(self) -> str:
         flagged, wrong, surprising = self.table[["flagged", "wrong_value", "surprising_outcome"]].sum()
@@ -166,17 +173,15 @@ def ranked_table(found: Ranking, cohort: Cohort, scale: TimeScale, rows: np.ndar
 
 def _reasons(found: Ranking, scale: TimeScale, rows: np.ndarray) -> list[str]:
     """Whichever put the patient where they are comes first: a value, or the outcome."""
-    part, wrong = found.table.iloc[rows], found.values.wrong
-    leading = found.values.table.drop_duplicates("row")
-    told = pd.concat([wrong, leading[~leading["row"].isin(wrong["row"])]])
-    values = told[told["row"].isin(rows)].groupby("row")["reason"].agg(list).to_dict()
+    values = found.blamed[found.blamed["row"].isin(rows)].groupby("row")["reason"].agg(list)
     reasons = []
-    verdicts = part[["cause", "surprising_outcome"]].itertuples()
+    verdicts = found.table.iloc[rows][["cause", "surprising_outcome"]].itertuples()
     for (row, cause, surprising), outcome in zip(verdicts, outcome_sentences(found, scale, rows), strict=True):
         if cause == "value":
-            more = len(values[row]) - MOST_VALUES
-            sentences = values[row][:MOST_VALUES] + [f"And {count(more, 'other value')}."] * (more > 0)
-            reasons.append(" ".join(sentences + [outcome] * surprising))
+            sentences, more = values[row][:MOST_VALUES], values[row][MOST_VALUES:]
+            if more:
+                sentences.append(f"And {count(len(more), 'other value')}.")
+            reasons.append(" ".join([*sentences, outcome] if surprising else sentences))
         else:
             reasons.append(f"{outcome} {HINTS[cause]}" if cause in HINTS and surprising else outcome)
     return reasons

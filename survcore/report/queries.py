@@ -8,9 +8,8 @@ import pandas as pd
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.steps.screening import impossible_values
-from survcore.cohort import Cell, Cohort
-from survcore.outliers import Ranking, ranked_table
-from survcore.outliers.values.doubt import WRONG
+from survcore.cohort import Cell
+from survcore.outliers import ranked_table
 from survcore.report.blocks import Table
 from survcore.report.spreadsheets import workbook
 from survcore.runtime import InputError, Progress
@@ -20,16 +19,42 @@ WHOLE_ROW = "(whole row)"
 
 
 def make_query_list(analysis: Analysis, progress: Progress | None = None) -> bytes:
-    """A workbook of each cell at fault and each patient marked "check" or "exclude", then of all other warnings."""
+    """A workbook for the data manager, with a column for the answers.
+
+    Its first sheet lists each cell at fault and each patient marked "check" or "exclude", and the second all other
+    warnings about the file.
+
+    Parameters
+    ----------
+    analysis : the analysis, with its review decisions.
+    progress : called with the share that is done; it may raise `Cancelled`.
+
+    Examples
+    --------
+    >>> queries = survcore.make_query_list(survcore.Analysis.from_file("trial.csv"))
+    """
+    general = [note.text for note in analysis.cohort.notes if note.level == "warning" and not note.cells]
+    for patient, review in analysis.unplaced:
+        if review.decision == "check":
+            general.append(f'Patient {patient} was marked "check", and is no longer in the file. {review.note}'.strip())
     tables = [Table("Queries", query_table(analysis, progress).assign(Answer=""))]
-    if general := list(_about_the_file(analysis)):
+    if general:
         tables.append(Table("About the file", pd.DataFrame({"Warning": general, "Answer": ""})))
     return workbook(tables)
 
 
 def query_table(analysis: Analysis, progress: Progress | None = None) -> pd.DataFrame:
     """In the order of the file's rows. Every line names its row, patient and column."""
-    cells = [*_from_reading(analysis.cohort), *_impossible(analysis), *_reviewed(analysis, progress)]
+    cohort = analysis.cohort
+    cells = [cell for note in cohort.notes for cell in note.cells]
+    told = {cell.row for cell in cells}
+    for row, patient, reason in cohort.excluded.to_numpy():
+        # A row with no patient is a heading or a remark, which a warning about the file lists.
+        if patient and row not in told and not reason.startswith(("is outside", "repeats a patient")):
+            cells.append(Cell(row, patient, "", "", f"Left out, as it {reason}"))
+    for found in impossible_values(analysis).get().itertuples():
+        cells.append(_cell(analysis, cohort.ids[found.row], [found.column], found.reason))
+    cells += _reviewed(analysis, progress)
     notes = {patient: review.note for patient, review in analysis.reviews.items()}
     rows = [
         (row, patient or f"(row {row})", column or WHOLE_ROW, value, reason, notes.get(patient, ""))
@@ -39,59 +64,28 @@ def query_table(analysis: Analysis, progress: Progress | None = None) -> pd.Data
     return table.sort_values("Sheet row", kind="stable", ignore_index=True)
 
 
-def _about_the_file(analysis: Analysis) -> Iterator[str]:
-    yield from (note.text for note in analysis.cohort.notes if note.level == "warning" and not note.cells)
-    for patient, review in analysis.unplaced:
-        if review.decision == "check":
-            yield f'Patient {patient} was marked "check", and is no longer in the file. {review.note}'.strip()
-
-
-def _from_reading(cohort: Cohort) -> Iterator[Cell]:
-    cells = [cell for note in cohort.notes for cell in note.cells]
-    told = {cell.row for cell in cells}
-    yield from cells
-    for row, patient, reason in cohort.excluded[["row", "id", "reason"]].itertuples(index=False):
-        # A row with no patient is a heading or a remark, which a warning about the file lists.
-        if patient and row not in told and not reason.startswith(("is outside", "repeats a patient")):
-            yield Cell(row, patient, "", "", f"Left out, as it {reason}")
-
-
-def _impossible(analysis: Analysis) -> Iterator[Cell]:
-    for found in impossible_values(analysis).get().itertuples():
-        yield _cell(analysis, analysis.cohort.ids[found.row], [found.column], found.reason)
-
-
 def _reviewed(analysis: Analysis, progress: Progress | None) -> Iterator[Cell]:
-    """Each line points to the columns that put the patient in the ranking."""
-    marked = {
-        patient: review for patient, review in analysis.reviews.items() if review.decision in ("check", "exclude")
-    }
+    """Each line points to the columns that put the patient in the ranking: a value's, or else the outcome's."""
     cohort, reasons, suspects = analysis.cohort, {}, {}
-    if len(rows := np.flatnonzero(pd.Index(cohort.ids).isin(marked))):
+    marked = {
+        patient: each.decision for patient, each in analysis.reviews.items() if each.decision in ("check", "exclude")
+    }
+    rows = np.flatnonzero(pd.Index(cohort.ids).isin(marked))
+    if len(rows):
         with suppress(InputError):  # the search needs a model, and the list does not
             found = steps.outlier_ranking(analysis).get(progress)
             ranked = ranked_table(found, cohort, analysis.time_scale.as_recorded, rows)
             reasons = dict(zip(ranked["Patient"], " " + ranked["Why"], strict=True))
-            suspects = {cohort.ids[row]: _suspect_columns(cohort, found, row) for row in rows.tolist()}
-    for patient, review in marked.items():
-        reason = f'Marked "{review.decision}" in review.{reasons.get(patient, "")}'
-        yield _cell(analysis, patient, suspects.get(patient) or _outcome_columns(cohort), reason)
+            for row, columns in found.blamed.groupby("row")["column"]:
+                suspects[cohort.ids[row]] = list(columns)
+    rule = cohort.reading and cohort.reading.outcome
+    outcome = list(dict.fromkeys([rule.start, rule.entry, *rule.time, rule.event])) if rule else []
+    for patient, decision in marked.items():
+        reason = f'Marked "{decision}" in review.{reasons.get(patient, "")}'
+        yield _cell(analysis, patient, suspects.get(patient, outcome), reason)
 
 
-def _suspect_columns(cohort: Cohort, found: Ranking, row: int) -> list[str]:
-    if found.table["cause"][row] != "value":
-        return _outcome_columns(cohort)
-    doubts = found.values.table[found.values.table["row"] == row]
-    wrong = doubts["column"][doubts["chance"] <= WRONG].tolist()
-    return wrong or doubts["column"][:1].tolist()
-
-
-def _outcome_columns(cohort: Cohort) -> list[str]:
-    named = [cohort.choices.get(key) or [] for key in ("start", "entry", "time", "event")]
-    return list(dict.fromkeys(name for each in named for name in ([each] if isinstance(each, str) else each)))
-
-
-def _cell(analysis: Analysis, patient: str, names: list[str], reason: str) -> Cell:
+def _cell(analysis: Analysis, patient: str, names: list, reason: str) -> Cell:
     """The patient's cells as the file has them, under the file's own names for these predictors or columns."""
     record, reading = analysis.records.values(patient), analysis.cohort.reading
     sources = reading.sources if reading else {}

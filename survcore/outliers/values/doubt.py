@@ -11,6 +11,7 @@ from survcore.runtime import InputError
 WRONG = 0.02  # a value looks wrong if a sound cohort would hold one like it with no more than this chance
 UNUSUAL = 0.2  # added to the chance of a value that is to be ranked, but not called wrong
 WORTH_A_LOOK = 10.0  # a value is not worth reporting if a sound cohort would hold more than this many
+NO_LIMITS = -math.inf, math.inf
 Ranges = Mapping[str, tuple[float | None, float | None]]
 
 
@@ -30,19 +31,16 @@ def swapped_values(row: int, chance: float, one: tuple[str, str], other: tuple[s
 
 
 def typed(number: float) -> str:
-    """A number as the file is likely to show it."""
-    digits = max(5, math.floor(math.log10(abs(number))) + 1) if number else 1
-    return (
-        f"{number:g}" if digits > 15 else np.format_float_positional(number + 0.0, digits, fractional=False, trim="-")
-    )
+    """A number as the file is likely to show it: five digits, or all those before the point."""
+    if abs(number) >= 1e15:
+        return f"{number:g}"
+    return np.format_float_positional(number + 0.0, max(5, len(str(int(abs(number))))), fractional=False, trim="-")
 
 
 def limits(name: str, allowed: tuple[float | None, float | None]) -> tuple[float, float]:
     """The lowest and highest value, infinite where none is set."""
     try:
-        low, high = (
-            default if end is None else float(end) for end, default in zip(allowed, (-math.inf, math.inf), strict=True)
-        )
+        low, high = (default if end is None else float(end) for end, default in zip(allowed, NO_LIMITS, strict=True))
     except (TypeError, ValueError):
         raise InputError(f"The allowed range of {name} must be two numbers, either of which may be None.") from None
     if not low <= high:

@@ -7,6 +7,7 @@ gaps just inside each value, so a long tail excuses its own extremes, and only a
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,10 @@ UNIT_FACTORS = 1.8, 5.0  # how many times below the median a value in a smaller 
 STEADY = 0.55  # such values stand out only if nine in ten others lie above this share of the median
 SMALLER_UNIT = 4.0  # slips are this much likelier there than elsewhere in a tail
 MOST_GRADES = 6  # a column with no more distinct values holds grades or codes
+
+# Each works along the rows, which are a table's columns.
+_at = partial(np.take_along_axis, axis=1)
+_total = partial(np.sum, axis=1, keepdims=True)
 
 
 def most_wrong(known: np.ndarray) -> np.ndarray:
@@ -51,16 +56,16 @@ class Tail:
     def __init__(self, values: np.ndarray, nearest: np.ndarray, known: np.ndarray, least_scale: float = 1e-12) -> None:
         places = self.places = np.arange(1, most_wrong(known.max()).clip(1) + 1)
         gaps = np.nan_to_num(values[:, :-1] - values[:, 1:]) * np.arange(1, values.shape[1])
-        totals, known = gaps.cumsum(axis=1), known[:, None]
+        totals, known = gaps.cumsum(axis=1), known.reshape(-1, 1)
 
         def mean_gap(width: np.ndarray) -> np.ndarray:
             """Of those inside each place: first as the values stand, then as if the outer ones were not there."""
             ends = np.minimum(places + width, totals.shape[1])
-            total = np.take_along_axis(totals, ends - 1, 1) - totals[:, places - 1]
-            reach = values[:, places] - np.take_along_axis(values, ends, 1)
+            total = _at(totals, ends - 1) - totals[:, places - 1]
+            reach = values[:, places] - _at(values, ends)
             return np.array([total, total - places * reach]) / width.clip(1)
 
-        near, wide = mean_gap(np.maximum(np.minimum(NEAR, known // 3), places)), mean_gap(known // 4)
+        near, wide = mean_gap((known // 3).clip(max=NEAR).clip(places)), mean_gap(known // 4)
         self._values, self._nearest, self._most = values, nearest[:, places - 1], most_wrong(known)
         rounding = np.fmax(*((values - nearest)[:, at] for at in (places, [0])))
         self._scale, self._own_scale = np.fmax(np.fmax(near, wide / 2), rounding / 4).clip(least_scale)
@@ -71,10 +76,10 @@ class Tail:
 
     def excess(self, aside: int = 0) -> Overshoot:
         """Each value against those inside it, leaving out any past a wide gap and at least `aside` in all."""
-        beyond = np.maximum(np.maximum(self.cut, np.minimum(aside, self._most)), self.places)
+        beyond = self._most.clip(max=aside).clip(self.cut).clip(self.places)
         cut_off = (beyond == self.cut) & (beyond > 1)
-        scale = np.where(cut_off, *(np.take_along_axis(each, beyond - 1, 1) for each in (self._own_scale, self._scale)))
-        size = (self._nearest - np.take_along_axis(self._values, beyond, 1)) / scale
+        scale = np.where(cut_off, *(_at(each, beyond - 1) for each in (self._own_scale, self._scale)))
+        size = (self._nearest - _at(self._values, beyond)) / scale
         return Overshoot(np.nan_to_num(size).clip(0) * self._judged, beyond, scale)
 
     def cut_off(self) -> np.ndarray:
@@ -88,7 +93,7 @@ class Tail:
 
 
 class Sorted(NamedTuple):
-    """Columns by patients, rising along each row, with gaps last."""
+    """Columns by patients, rising along each row, with gaps last. The other fields have one entry in each row."""
 
     values: np.ndarray
     known: np.ndarray
@@ -97,20 +102,21 @@ class Sorted(NamedTuple):
 
     @classmethod
     def of(cls, columns: np.ndarray) -> "Sorted":
-        values = np.sort(columns, axis=1)
-        steps = np.diff(values, axis=1, append=np.nan)
+        values = np.sort(columns)
+        steps = np.diff(values, append=np.nan)
         steps[~(steps > 1e-12 * np.abs(values))] = np.nan
-        n_steps = _count(steps)
-        return cls(values, _count(values), n_steps + 1, np.nan_to_num(_quantile(np.sort(steps), n_steps, 0.25)))
+        return cls(
+            values, _count(values), _count(steps) + 1, np.nan_to_num(_quantile(np.sort(steps), _count(steps), 0.25))
+        )
 
     def quantile(self, share: float) -> np.ndarray:
         return _quantile(self.values, self.known, share)
 
     def end(self, side: int) -> np.ndarray:
         """The top (1) or bottom (-1) two fifths of the rows, from the most extreme value inwards."""
-        places = np.arange(2 * self.values.shape[1] // 5 + 2)
-        taken = self.known[:, None] - 1 - places if side > 0 else places[None]
-        return np.where(places < self.known[:, None], np.take_along_axis(self.values, taken.clip(0), 1), np.nan)
+        places = np.arange(2 * self.values.shape[1] // 5 + 2)[None]
+        taken = self.known - 1 - places if side > 0 else places
+        return np.where(places < self.known, _at(self.values, taken.clip(0)), np.nan)
 
 
 class Extreme(NamedTuple):
@@ -124,22 +130,20 @@ def extremes(columns: Sorted, n_columns: float, measured: bool = True) -> Iterat
     """Each distinct value that stands out, in a search of `n_columns`. Columns not `measured` were worked out."""
     if columns.values.shape[1] < MIN_VALUES:
         return
-    negative, positive = (columns.values < 0).sum(axis=1), (columns.values > 0).sum(axis=1)
-    signed = (np.minimum(negative, positive) > MOST_WRONG * columns.known)[:, None]
-    sign, step = np.where(negative > positive, -1, 1)[:, None], columns.step[:, None]
+    negative, positive = _total(columns.values < 0), _total(columns.values > 0)
+    signed = np.minimum(negative, positive) > MOST_WRONG * columns.known
+    sign, step = np.where(negative > positive, -1, 1), columns.step
     for side in 1, -1:
         end, inward = columns.end(side), (side * sign < 0) & ~signed
         values, nearest = (_scaled(columns, each, side, signed, inward) for each in (end, end - side * step))
-        tail = Tail(values, nearest, np.where(np.isnan(values[:, -1]), _count(values), columns.known))
+        tail = Tail(values, nearest, np.where(np.isnan(values[:, -1:]), _count(values), columns.known))
         judged, chances = end[:, : len(tail.places)], []
-        codes, fractions = (
-            measured & is_code(judged, step) & (side * judged > 0),
-            measured & _stray_fractions(columns, judged),
-        )
+        codes = measured & is_code(judged, step) & (side * judged > 0)
+        fractions = measured & _stray_fractions(columns, judged)
         unknown = codes | (measured & (judged == 0))  # a code that is used many times is still one oddity
-        repeats = np.where(unknown, unknown.sum(axis=1, keepdims=True), 1)
+        repeats = np.where(unknown, _total(unknown), 1)
         for excess in map(tail.excess, (0, SET_ASIDE, max(SET_ASIDE, columns.values.shape[1] // 50))):
-            edge = np.take_along_axis(end, excess.beyond, 1)
+            edge = _at(end, excess.beyond)
             bonus = CODE_BONUS * codes * (excess.size > 1.5) + FRACTION_BONUS * fractions
             bonus += (measured & inward) * _towards_zero(sign * judged, sign * edge, excess, step)
             apart = (judged != edge) & (excess.size + bonus > 0)
@@ -152,7 +156,7 @@ def extremes(columns: Sorted, n_columns: float, measured: bool = True) -> Iterat
             chance = np.where(_lone_zeros(judged, step), chance.clip(max=1), chance)
         chance *= np.where(signed & measured, SELDOM_TYPED, 1)
         chance[:, 1:][judged[:, 1:] == judged[:, :-1]] = np.inf
-        edges = np.take_along_axis(end, tail.excess(SET_ASIDE).beyond, 1)
+        edges = _at(end, tail.excess(SET_ASIDE).beyond)
         for column, place in np.argwhere(chance < WORTH_A_LOOK):
             yield Extreme(column, judged[column, place], edges[column, place], chance[column, place])
 
@@ -165,8 +169,8 @@ def _in_smaller_unit(
     One such value may be a real patient, and only rises in the ranking. It looks wrong if it has decimals where its
     column has none, or lies with others beyond a clear gap.
     """
-    middle = columns.quantile(0.5)[:, None]
-    steady = (columns.quantile(0.1)[:, None] > STEADY * middle) & (columns.distinct[:, None] > 2 * MOST_GRADES)
+    middle = columns.quantile(0.5)
+    steady = (columns.quantile(0.1) > STEADY * middle) & (columns.distinct > 2 * MOST_GRADES)
     smaller = steady & (lowest * UNIT_FACTORS[0] < middle) & (lowest * UNIT_FACTORS[1] > middle)
     ranked = chance / SMALLER_UNIT + UNUSUAL
     converted = np.where(fractions, chance / SMALLER_UNIT**3, np.inf)
@@ -182,10 +186,10 @@ def _lone_zeros(lowest: np.ndarray, step: np.ndarray) -> np.ndarray:
 
 def _scaled(columns: Sorted, end: np.ndarray, side: int, signed: np.ndarray, inward: np.ndarray) -> np.ndarray:
     """The scale on which a tail is taken to be exponential: logarithmic, except for grades and towards zero."""
-    spread = np.fmax((columns.quantile(0.9) - columns.quantile(0.1)) / 2, columns.step)[:, None]
-    free = np.arcsinh(side * (end - columns.quantile(0.5)[:, None]) / np.where(spread > 0, spread, np.nan))
+    spread = np.fmax((columns.quantile(0.9) - columns.quantile(0.1)) / 2, columns.step)
+    free = np.arcsinh(side * (end - columns.quantile(0.5)) / np.where(spread > 0, spread, np.nan))
     size = np.where(side * end > 0, side * end, np.nan)  # zeros say nothing of how large the others can be
-    outward = np.where(columns.distinct[:, None] <= MOST_GRADES, size, np.log(size))
+    outward = np.where(columns.distinct <= MOST_GRADES, size, np.log(size))
     return np.where(signed, free, np.where(inward, side * end, outward))
 
 
@@ -207,24 +211,23 @@ def is_code(values: np.ndarray | float, step: np.ndarray | float) -> np.ndarray:
 
 def _stray_fractions(columns: Sorted, judged: np.ndarray) -> np.ndarray:
     """A converted value often has decimals where the rest of its column is whole."""
-    fractions = np.abs(columns.values - columns.values.round()) > 1e-6
-    whole = fractions.sum(axis=1) <= MOST_WRONG * columns.known / 2
-    return (whole & (columns.quantile(0.5) > 10))[:, None] & (np.abs(judged - judged.round()) > 1e-6)
+    everywhere, here = (np.abs(values - values.round()) > 1e-6 for values in (columns.values, judged))
+    return here & (_total(everywhere) <= MOST_WRONG * columns.known / 2) & (columns.quantile(0.5) > 10)
 
 
 def repeated_codes(columns: Sorted) -> Iterator[tuple[int, float]]:
     """The column and code wherever 999 or the like is far commoner than the values around it."""
     for code in 999.0, 9999.0:
-        counts = (columns.values == code).sum(axis=1)
-        for column in np.flatnonzero((counts >= 4) & (counts <= MOST_WRONG * columns.known)).tolist():
+        counts = _total(columns.values == code)
+        for column in np.flatnonzero((counts >= 4) & (counts <= MOST_WRONG * columns.known)):
             low, high = np.searchsorted(columns.values[column], [0.95 * code, 1.05 * code])
             if 2 * counts[column] > high - low:
                 yield column, code
 
 
 def _count(values: np.ndarray) -> np.ndarray:
-    return (~np.isnan(values)).sum(axis=1)
+    return _total(~np.isnan(values))
 
 
 def _quantile(ordered: np.ndarray, known: np.ndarray, share: float) -> np.ndarray:
-    return np.take_along_axis(ordered, (share * (known[:, None] - 1)).astype(int).clip(0), 1)[:, 0]
+    return _at(ordered, (share * (known - 1)).astype(int).clip(0))

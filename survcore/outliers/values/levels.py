@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from survcore.cohort.levels import as_text, level_counts
 from survcore.cohort.wording import count, listing
-from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt, typed
+from survcore.outliers.values.doubt import UNUSUAL, WRONG, Doubt, in_words, typed
 from survcore.outliers.values.extremes import MIN_VALUES, MOST_WRONG
 from survcore.outliers.values.suggestions import FEWEST_OF_A_GRADE, name_words
 
@@ -55,7 +56,7 @@ def stray_levels(name: str, column: pd.Series, n_columns: int) -> Iterator[Doubt
             )
         else:
             continue
-        for row in np.flatnonzero(codes == code).tolist():
+        for row in np.flatnonzero(codes == code):
             yield Doubt(row, name, label, chance, reason, suggestion)
 
 
@@ -63,10 +64,10 @@ def _misspells(label: str, other: str, common: list[str]) -> bool:
     """T4 is no misspelling of T3, nor IIIB of IIIA, nor AB of A, nor ER- of ER+."""
     mine, theirs = _words(label), _words(other)
     one, two = "".join(mine), "".join(theirs)
-    if not one or not two or (one == two and len(one) > 1 and len(one) <= 2 and one[0] == one[1]):
+    if not one or not two or (one == two and one == one[0] * 2):
         return False  # AA, Aa and aa are genotypes
     if one == two:
-        return _digits(label) == _digits(other)
+        return re.findall(r"\d+", label) == re.findall(r"\d+", other)
     if one.translate(LOOKALIKES) == two.translate(LOOKALIKES):
         return True
     if not (one.isalpha() and two.isalpha()):
@@ -89,14 +90,9 @@ def _words(label: str) -> list[str]:
     return re.findall(r"[^\W_]+|[+<>≤≥]|-(?!\w)|(?<!\w)-", label.casefold())
 
 
-def _digits(label: str) -> list[str]:
-    return re.findall(r"\d+", label)
-
-
 def _one_slip_apart(one: str, two: str, other_letter: bool) -> bool:
     """A letter lost, added or changed, or two swapped. A changed start often makes another word: atypical, basal."""
-    same = next((place for place, pair in enumerate(zip(one, two, strict=False)) if pair[0] != pair[1]), None)
-    same = min(len(one), len(two)) if same is None else same
+    same = [*map(str.__eq__, one, two), False].index(False)
     one, two = one[same:], two[same:]
     if one[1::-1] + one[2:] == two:
         return True
@@ -125,10 +121,10 @@ def stray_grades(name: str, values: np.ndarray) -> Iterator[Doubt]:
         if re.search(pattern, words) and counts[outside].sum() <= most:
             chances = np.where(outside, WRONG / 10, np.inf)
     usual = codes[np.isinf(chances)]
-    for code, chance in zip(codes[np.isfinite(chances)], chances[np.isfinite(chances)], strict=True):
-        reason = f"{name} is {typed(code)}; most are {typed(usual[0])} to {typed(usual[-1])}."
-        for row in np.flatnonzero(values == code).tolist():
-            yield Doubt(row, name, typed(code), chance, reason)
+    for code in np.flatnonzero(np.isfinite(chances)):
+        reason = f"{name} is {typed(codes[code])}; most are {in_words(usual[0], usual[-1])}."
+        for row in np.flatnonzero(values == codes[code]):
+            yield Doubt(row, name, typed(codes[code]), chances[code], reason)
 
 
 def _beyond_run(codes: np.ndarray, counts: np.ndarray, most: float) -> np.ndarray:
@@ -146,7 +142,7 @@ def _beyond_run(codes: np.ndarray, counts: np.ndarray, most: float) -> np.ndarra
     return np.full(len(codes), np.inf)
 
 
-def lone_pairs(columns: dict[str, pd.Series]) -> Iterator[Doubt]:
+def lone_pairs(columns: dict[str, ArrayLike]) -> Iterator[Doubt]:
     """Records such as a pregnant man. Some such pairs are real, so they are ranked but never said to be wrong."""
     found = {name: pd.factorize(column) for name, column in list(columns.items())[:MOST_PAIRED]}
     levels = [
@@ -167,5 +163,5 @@ def lone_pairs(columns: dict[str, pd.Series]) -> Iterator[Doubt]:
         size = int(together[first, second])
         reason = f"{name} is {label} and {other} is {other_label}, which go together in only {count(size, 'record')}."
         chance = max(UNUSUAL, size**2 * len(found) / independent[first, second])
-        for row in np.flatnonzero(rows & other_rows).tolist():
+        for row in np.flatnonzero(rows & other_rows):
             yield Doubt(row, name, label, chance, reason)

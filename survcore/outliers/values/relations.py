@@ -6,7 +6,7 @@ such as the body mass index; or one column never exceeds another. Only a part an
 
 import re
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +30,11 @@ FILLER = re.compile(r"\b(n|no|nr|num|number|of|count|regional)\b")
 
 
 class Relation(NamedTuple):
-    """On the scale of `values`, the first of `columns` is about `intercept` + `slopes` · the others."""
+    """On the scale of `values`, `weights` · the `columns` is about `intercept`. The first weight is 1."""
 
     columns: list[int]
     intercept: float
-    slopes: np.ndarray
+    weights: np.ndarray
     looseness: float
     logarithmic: bool
 
@@ -44,15 +44,13 @@ def contradictions(names: list[str], values: np.ndarray) -> Iterator[Doubt]:
     if not 2 <= len(names) <= MOST_COLUMNS or values.shape[1] < max(MIN_ROWS, 4 * len(names)):
         return
     sample = values[:, :: 1 + values.shape[1] // LEARNING_ROWS]
-    best: dict[int, Relation] = {}
-    for logarithmic in False, True:
-        for relation in _relations(_logs(sample) if logarithmic else sample, logarithmic):
-            best[relation.columns[0]] = min(
-                best.get(relation.columns[0], relation), relation, key=lambda r: r.looseness
-            )
-    distinct = {frozenset(each.columns): each for each in sorted(best.values(), key=lambda r: -r.looseness)}
+    found = sorted([*_relations(sample, False), *_relations(_logs(sample), True)], key=lambda each: each.looseness)
+    best = {each.columns[0]: each for each in reversed(found)}  # the tightest for each column, and then for each set
+    distinct = {frozenset(each.columns): each for each in sorted(best.values(), key=lambda each: -each.looseness)}
     for relation in distinct.values():
-        yield from _Breaches(relation, names, values).doubts(len(distinct))
+        yield from _breaches(
+            relation, [names[column] for column in relation.columns], values[relation.columns], len(distinct)
+        )
     yield from _out_of_order(names, values, sample)
 
 
@@ -67,20 +65,19 @@ def _centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _relations(values: np.ndarray, logarithmic: bool) -> Iterator[Relation]:
     centre, spread = _centre_and_spread(values)
-    with np.errstate(all="ignore"):
-        scores = ((values - centre[:, None]) / spread[:, None]).clip(-4, 4)
-    known = ~np.isnan(scores) & (spread > 0)[:, None]
-    scores = np.where(known, scores, 0)
+    scores = ((values - centre) / np.where(spread > 0, spread, np.nan)).clip(-4, 4)
+    known, scores = ~np.isnan(scores), np.nan_to_num(scores)
     scores -= known * (scores.sum(axis=1) / known.sum(axis=1).clip(1))[:, None]
     squares = (scores**2 @ known.T).clip(1e-9)
     correlation = scores @ scores.T / np.sqrt(squares * squares.T) * (known @ known.T.astype(float) >= MIN_ROWS)
-    for column in np.flatnonzero(np.diag(correlation)).tolist():
+    for column in np.flatnonzero(np.diag(correlation)):
         columns = [column, *_partners(correlation, column, 12 / known[column].sum())]
         rows = values[columns][:, known[columns].all(axis=0)]
         if len(columns) > 1 and rows.shape[1] >= MIN_ROWS:
             coefficients, left = _trimmed_fit(rows)
-            if left < LOOSEST * spread[column]:
-                yield Relation(columns, coefficients[0], coefficients[1:], left / spread[column], logarithmic)
+            looseness = left / spread.item(column)
+            if looseness < LOOSEST:
+                yield Relation(columns, coefficients[0], np.r_[1, -coefficients[1:]], looseness, logarithmic)
 
 
 def _partners(correlation: np.ndarray, column: int, least_gain: float) -> list[int]:
@@ -106,53 +103,42 @@ def _trimmed_fit(rows: np.ndarray) -> tuple[np.ndarray, float]:
     return coefficients, edge / 1.645
 
 
-class _Breaches:
-    """The records that break one relation."""
+def _breaches(relation: Relation, names: list[str], values: np.ndarray, n_relations: int) -> Iterator[Doubt]:
+    """The records that break one relation, whose columns these are."""
+    _, intercept, weights, looseness, logarithmic = relation
+    scaled = _logs(values) if logarithmic else values
+    centre, spread = map(np.ravel, _centre_and_spread(scaled))
 
-    def __init__(self, relation: Relation, names: list[str], values: np.ndarray) -> None:
-        self.relation, self.names = relation, [names[column] for column in relation.columns]
-        self.values = values[relation.columns]
-        self.scaled = _logs(self.values) if relation.logarithmic else self.values
-        self.weights = np.r_[1, -relation.slopes]
-        self.centre, self.spread = _centre_and_spread(self.scaled)
+    def oddness(record: np.ndarray) -> np.ndarray:
+        return ((record - centre) / spread) ** 2
 
-    def doubts(self, n_relations: int) -> Iterator[Doubt]:
-        residuals = self.weights @ self.scaled - self.relation.intercept
-        residuals[np.abs(residuals) < 1e-9 * self.spread[0]] = 0
-        ordered = Sorted.of(residuals[None])._replace(step=np.zeros(1), distinct=np.array([len(residuals)]))
-        for extreme in extremes(ordered, n_relations, measured=False):
-            if abs(extreme.value) >= MATERIAL * np.abs(self.weights * self.spread).max():
-                for row in np.flatnonzero(residuals == extreme.value).tolist():
-                    yield self._swap(row, extreme.chance) or self._mismatch(row, extreme.value, extreme.chance)
-
-    def _swap(self, row: int, chance: float) -> Doubt | None:
-        """If two values changed round would fit the relation, and their own columns far better."""
-        record = self.scaled[:, row]
+    def explain(row: int, residual: float, chance: float) -> Doubt:
+        """As two values that were swapped, if they can be; else by the value that mending makes most ordinary."""
+        record, told = scaled[:, row], list(zip(names, map(typed, values[:, row]), strict=True))
         for one, other in combinations(range(len(record)), 2):
             swapped = record.copy()
             swapped[[one, other]] = record[[other, one]]
-            fits = abs(self.weights @ swapped - self.relation.intercept) < 3 * self.relation.looseness * self.spread[0]
-            if fits and (self._oddness(record) - self._oddness(swapped))[[one, other]].min() > 2:
-                pair = [(self.names[place], typed(self.values[place, row])) for place in (one, other)]
-                return swapped_values(row, chance, *pair)
-        return None
-
-    def _mismatch(self, row: int, residual: float, chance: float) -> Doubt:
-        """Any one of the values could be wrong. The one named is made the most ordinary by mending it."""
-        mended = self.scaled[:, row] - residual / self.weights
-        blamed = int(np.argmin(self._oddness(mended) - self._oddness(self.scaled[:, row])))
-        told = [(name, typed(value)) for name, value in zip(self.names, self.values[:, row], strict=True)]
+            fits = abs(weights @ swapped - intercept) < 3 * looseness * spread[0]
+            if fits and (oddness(record) - oddness(swapped))[[one, other]].min() > 2:
+                return swapped_values(row, chance, told[one], told[other])
+        mended = record - residual / weights
+        blamed = np.argmin(oddness(mended) - oddness(record))
         name, value = told.pop(blamed)
-        others = listing(" ".join(each) for each in told)
-        if self.relation.looseness > TIGHT:
-            side = "high" if residual / self.weights[blamed] > 0 else "low"
+        others = listing(map(" ".join, told))
+        if looseness > TIGHT:
+            side = "high" if residual / weights[blamed] > 0 else "low"
             return Doubt(row, name, value, chance + UNUSUAL, f"{name} is {value}, unusually {side} beside {others}.")
-        implied = short_number(np.exp(mended[blamed]) if self.relation.logarithmic else mended[blamed])
+        implied = short_number(np.exp(mended[blamed]) if logarithmic else mended[blamed])
         reason = f"{name} is {value}, but {others} would make it about {implied}. Check each of them."
         return Doubt(row, name, value, chance, reason, implied)
 
-    def _oddness(self, record: np.ndarray) -> np.ndarray:
-        return ((record - self.centre) / self.spread) ** 2
+    residuals = weights @ scaled - intercept
+    residuals[np.abs(residuals) < 1e-9 * spread[0]] = 0
+    ordered = Sorted.of(residuals[None])._replace(step=np.zeros(1), distinct=np.array(len(residuals)))
+    for _, residual, _, chance in extremes(ordered, n_relations, measured=False):
+        if abs(residual) >= MATERIAL * np.abs(weights * spread).max():
+            for row in np.flatnonzero(residuals == residual):
+                yield explain(row, residual, chance)
 
 
 def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> Iterator[Doubt]:
@@ -162,17 +148,15 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
         above, by_chance = (sample[low] > sample).sum(axis=1), (shuffled[low] > sample).sum(axis=1)
         kept = (sample[low] <= sample).sum(axis=1)
         ordered = (by_chance >= np.maximum(20, 8 * above)) & (above <= kept / 30) & (kept >= MIN_ROWS)
-        for high in np.flatnonzero(ordered).tolist():
+        for high in np.flatnonzero(ordered):
             room = values[high] - values[low]
-            if not (room < 0).any():
-                continue
-            far = {extreme.value: extreme.chance for extreme in extremes(Sorted.of(room[None]), 1)}
-            as_part = WRONG / 2 if _is_part(values[low], values[high]) else np.inf
-            for row in np.flatnonzero(room < 0).tolist():
-                # Far along a long tail, one column can pass another that it has nothing to do with.
-                ordinary = (values[low] >= values[low, row]).mean() > 0.01
-                chance = min(as_part, far.get(room[row], np.inf) + UNUSUAL * (not ordinary))
-                yield _above(names, values, (low, high), row, chance)
+            if (room < 0).any():
+                far = {extreme.value: extreme.chance for extreme in extremes(Sorted.of(room[None]), 1)}
+                as_part = WRONG / 2 if _is_part(values[low], values[high]) else np.inf
+                for doubt in _above(names, values, low, high, as_part):
+                    # Far along a long tail, one column can pass another that it has nothing to do with.
+                    is_far = (values[low] >= values[low, doubt.row]).mean() <= 0.01
+                    yield doubt._replace(chance=min(as_part, far.get(room[doubt.row], np.inf) + UNUSUAL * is_far))
 
 
 def _is_part(part: np.ndarray, whole: np.ndarray) -> bool:
@@ -189,16 +173,15 @@ def _is_part(part: np.ndarray, whole: np.ndarray) -> bool:
 
 def parts_above_wholes(names: list[str], values: np.ndarray) -> Iterator[Doubt]:
     """Where the names say that one column counts a part of another, it cannot be the larger."""
-    words = [name_words(name) for name in names]
-    for high in (place for place, each in enumerate(words) if WHOLE.search(each)):
-        whole = _subject(words[high])
-        for low in (place for place, each in enumerate(words) if not WHOLE.search(each)):
-            part = _subject(words[low])
-            alike = part == whole if part and whole else "node" in part | whole or part == whole
-            if alike and (PART.search(words[low]) or part == {"node"}):
-                breaches = np.flatnonzero(values[low] > values[high])
-                if len(breaches) <= max(2, (values[low] <= values[high]).sum() / 10):
-                    yield from (_above(names, values, (low, high), row, WRONG / 10) for row in breaches.tolist())
+    words = dict(enumerate(map(name_words, names)))
+    wholes = [place for place in words if WHOLE.search(words[place])]
+    for high, low in product(wholes, [place for place in words if place not in wholes]):
+        part, whole = _subject(words[low]), _subject(words[high])
+        alike = part == whole or (not (part and whole) and "node" in part | whole)
+        if not (alike and (PART.search(words[low]) or part == {"node"})):
+            continue
+        if np.sum(values[low] > values[high]) <= max(2, np.sum(values[low] <= values[high]) / 10):
+            yield from _above(names, values, low, high, WRONG / 10)
 
 
 def _subject(words: str) -> set[str]:
@@ -206,11 +189,11 @@ def _subject(words: str) -> set[str]:
     return set(NODES.sub(" node ", FILLER.sub(" ", WHOLE.sub(" ", PART.sub(" ", words)))).split())
 
 
-def _above(names: list[str], values: np.ndarray, pair: tuple[int, int], row: int, chance: float) -> Doubt:
-    low, high = pair
-    room, value = values[high] - values[low], typed(values[low, row])
-    reason = (
-        f"{names[low]} is {value}, above {names[high]} ({typed(values[high, row])}), as it is in only "
-        f"{(room < 0).sum():,} of {(~np.isnan(room)).sum():,} records."
-    )
-    return Doubt(row, names[low], value, chance, reason)
+def _above(names: list[str], values: np.ndarray, low: int, high: int, chance: float) -> Iterator[Doubt]:
+    """The records in which one column exceeds another."""
+    room = values[high] - values[low]
+    rarity = f"as it is in only {np.sum(room < 0):,} of {np.isfinite(room).sum():,} records"
+    for row in np.flatnonzero(room < 0):
+        value = typed(values[low, row])
+        reason = f"{names[low]} is {value}, above {names[high]} ({typed(values[high, row])}), {rarity}."
+        yield Doubt(row, names[low], value, chance, reason)

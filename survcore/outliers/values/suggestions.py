@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from survcore.outliers.values.doubt import UNUSUAL, WRONG, typed
-from survcore.outliers.values.extremes import MOST_GRADES, Extreme, Sorted, is_code
+from survcore.outliers.values.extremes import Extreme, is_code
 
 LEAST_SLIP = 1.4  # a slip changes a value by at least this factor,
 FAR = 8.0  # unless it puts it this many times as far from the median as the last trusted value
@@ -39,16 +38,15 @@ def name_words(name: str) -> str:
     return re.sub(r"[\W_]+", " ", name.lower())
 
 
-def weigh(extreme: Extreme, name: str, columns: Sorted) -> float:
-    """The value's chance, raised if it may well be real, and lowered if it cannot be."""
-    column, value, edge, chance = extreme
-    known = columns.values[column, : columns.known[column]]
+def weigh(extreme: Extreme, name: str, known: np.ndarray, step: float, is_graded: bool) -> float:
+    """The value's chance, raised if it may well be real, and lowered if it cannot be. `known` is its sorted column."""
+    _, value, edge, chance = extreme
     low, middle, high = (known[int(share * len(known))] for share in (0.1, 0.5, 0.9))
     words = name_words(name)
     if re.search(r"\bage\b", words) and not re.search("day|week|month", words) and 5 < high < 100 and value > OLDEST:
         return min(chance, WRONG) if chance < 1 else chance
-    is_grade = columns.distinct[column] <= MOST_GRADES and (known == edge).sum() >= FEWEST_OF_A_GRADE
-    if value * edge <= 0 or is_grade or (abs(value) > abs(edge) and is_code(value, columns.step[column])):
+    is_grade = is_graded and (known == edge).sum() >= FEWEST_OF_A_GRADE
+    if value * edge <= 0 or is_grade or (abs(value) > abs(edge) and is_code(value, step)):
         return chance
     ratio, shoulder = value / edge, high if value > middle else low
     outside = ((known - edge) * (value - edge) > 0).sum() + 1
@@ -56,33 +54,27 @@ def weigh(extreme: Extreme, name: str, columns: Sorted) -> float:
     near = abs(value - middle) < FAR * abs(edge - middle)
     slight = near and (1 / LEAST_SLIP < ratio < LEAST_SLIP or (heavy and ratio > HEAVY_LOW))
     skewed = high > 1.3 * middle and high - middle > 1.05 * (middle - low)
-    ill = 1 < ratio < ILLNESS and (skewed or LABORATORY.search(words) is not None)
-    return chance + UNUSUAL * (slight or ill)
+    ill = 1 < ratio < ILLNESS and (skewed or LABORATORY.search(words))
+    return chance + UNUSUAL if slight or ill else chance
 
 
-class Suggestion(NamedTuple):
-    value: str  # "" if there is none
-    why: str
-
-
-def suggest(name: str, value: float, sound: np.ndarray, step: float) -> Suggestion:
-    """`sound` holds the column's trusted values in rising order."""
+def suggest(name: str, value: float, sound: np.ndarray, step: float) -> tuple[str, str]:
+    """The likely right value or "", and a sentence about it. `sound` holds the trusted values in rising order."""
     if value == 0 or (is_code(value, step) and not (len(sound) and 0 < value < sound[0])):
-        return Suggestion("", "It may stand for unknown.")
+        return "", "It may stand for unknown."
     if not len(sound):
-        return Suggestion("", "")
+        return "", ""
     width = max((sound[3 * len(sound) // 4] - sound[len(sound) // 4]) / 4, step / 2)
-    support: dict[str, tuple[float, str]] = {}
-    for meant, weight, slip in _corrections(name, value, step):
-        if sound[len(sound) // 200] <= meant <= sound[-1 - len(sound) // 200]:
-            near = np.searchsorted(sound, meant + width, "right") - np.searchsorted(sound, meant - width)
-            decimals = int(np.ceil(-np.log10(step) - 1e-6).clip(0, 10)) if step else 10
-            text = typed(round(meant, decimals))
-            support[text] = max(support.get(text, (0.0, "")), (weight * near, slip))
-    ranked = sorted(support, key=support.__getitem__, reverse=True)
-    if not ranked or support[ranked[0]][0] <= CLEAR * (support[ranked[1]][0] if ranked[1:] else 0):
-        return Suggestion("", "")
-    return Suggestion(ranked[0], f"Perhaps {ranked[0]} ({support[ranked[0]][1]}).")
+    decimals = int(np.ceil(-np.log10(step) - 1e-6).clip(0, 10)) if step else 10
+    candidates = [
+        (weight * (sound.searchsorted(meant + width, "right") - sound.searchsorted(meant - width)), slip, meant)
+        for meant, weight, slip in _corrections(name, value, step)
+        if sound[len(sound) // 200] <= meant <= sound[-1 - len(sound) // 200]
+    ]
+    support, slip, meant = max(candidates, default=(0, "", 0))
+    rivals = [other for other, _, each in candidates if round(each, decimals) != round(meant, decimals)]
+    text = typed(round(meant, decimals))
+    return (text, f"Perhaps {text} ({slip}).") if support > CLEAR * max(rivals, default=0) else ("", "")
 
 
 def _corrections(name: str, value: float, step: float) -> Iterator[tuple[float, float, str]]:

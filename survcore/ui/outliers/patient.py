@@ -15,9 +15,9 @@ from survcore.ui import jobs
 from survcore.ui.outliers.review import ReviewForm
 from survcore.ui.state import widget_key
 from survcore.ui.text import aside, finding, grid, table
-from survcore.ui.widgets import chart
+from survcore.ui.widgets import chart, folded
 
-MOST_COLUMNS = 30  # of the similar patients' records
+MOST_COLUMNS = 34  # of the similar patients' records
 UNUSUAL = 1.0  # a value is mentioned if a sound cohort would hold fewer like it
 
 
@@ -47,43 +47,35 @@ def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
     with left:
         st.subheader("Is the record possible?", anchor=False)
         answer = "A value looks wrong." if verdict["wrong_value"] else "No value looks wrong."
-        aside(
-            " ".join([answer + " Unusual:" * (len(doubts) > 0 and not verdict["wrong_value"]), *doubts["reason"][:5]])
-        )
+        lead = "Unusual:" if len(doubts) and not verdict["wrong_value"] else ""
+        aside(" ".join(filter(None, [answer, lead, *doubts["reason"][:5]])))
+        record = _records(analysis, np.array([row])).iloc[0]
         with st.container(height=380 if cohort.X.shape[1] > 8 else "content", border=False):
-            table(_record(analysis, row))
+            table(pd.DataFrame({"Record": record.index, "Value": list(map(cell_text, record))}))
     with right:
         st.subheader("Is the outcome surprising?", anchor=False)
         answer = "Yes, beyond chance." if verdict["surprising_outcome"] else "Chance could explain it."
         aside(f"{answer} {outcome_sentences(found, scale, np.array([row]))[0]}")
         chart(patient_curve_figure(found, row, scale), "outlier-curve")
-    expander = st.expander("The similar patients", key=widget_key("outlier-similar"), on_change="rerun")
-    with expander:
+
+    def show_similar() -> None:
         similar = found.similar.rows(row)
-        aside(
-            f"The {count(len(similar), 'patient')} whose predicted risk is nearest to this patient's, in order of time."
-            if len(similar)
-            else "No other patient has a similar predicted risk."
-        )
-        if expander.open and len(similar):
-            by_time = similar[np.argsort(found.similar.outcome.time[similar], kind="stable")]
-            predictors = cohort.X.iloc[by_time, :MOST_COLUMNS].reset_index(drop=True)
-            records = _outcomes(analysis, by_time).join(predictors, rsuffix=" (predictor)")
-            grid(records, height=320 if len(similar) > 8 else "content")
+        if not len(similar):
+            aside("No other patient has a similar predicted risk.")
+            return
+        aside(f"The {count(len(similar), 'patient')} whose predicted risk is nearest to this one's, in order of time.")
+        by_time = similar[np.argsort(found.similar.outcome.time[similar], kind="stable")]
+        grid(_records(analysis, by_time).iloc[:, :MOST_COLUMNS], height=320 if len(similar) > 8 else "content")
+
+    folded("The similar patients", show_similar, key=widget_key("outlier-similar"))
 
 
-def _outcomes(analysis: Analysis, rows: np.ndarray) -> pd.DataFrame:
-    """With times as numbers, so that they sort."""
-    cohort, scale = analysis.cohort, analysis.time_scale.as_recorded
-    outcome = cohort.outcome[rows]
-    return pd.DataFrame({
-        "Patient": cohort.ids[rows],
-        "Outcome": np.select([outcome.event, outcome.ended], ["Event", "Competing event"], "Censored"),
-        **({} if outcome.entry is None else {f"Entry ({scale.name})": scale.show(outcome.entry)}),
-        scale.label: scale.show(outcome.time),
-    })  # fmt: skip
-
-
-def _record(analysis: Analysis, row: int) -> pd.DataFrame:
-    values = pd.concat([_outcomes(analysis, np.array([row])).iloc[0], analysis.cohort.X.iloc[row].astype(object)])
-    return pd.DataFrame({"Record": values.index, "Value": list(map(cell_text, values))})
+def _records(analysis: Analysis, rows: np.ndarray) -> pd.DataFrame:
+    """These patients' outcomes and predictors, with times as numbers, so that they sort."""
+    cohort, scale = analysis.cohort.subset(rows), analysis.time_scale.as_recorded
+    outcome = analysis.cohort.outcome[rows]
+    happened = np.select([outcome.event, outcome.ended], ["Event", "Competing event"], "Censored")
+    records = pd.DataFrame({"Patient": cohort.ids, "Outcome": happened, scale.label: scale.show(outcome.time)})
+    if outcome.entry is not None:
+        records.insert(2, f"Entry ({scale.name})", scale.show(outcome.entry))
+    return records.join(cohort.X, rsuffix=" (predictor)")

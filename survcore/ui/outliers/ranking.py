@@ -1,17 +1,17 @@
 """The ranking, the overview and the table of all methods. A click in any of them selects a patient."""
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.settings import MAX_BOOTSTRAP
 from survcore.figures.outliers import overview_figure, overview_rows
-from survcore.outliers import METHODS, Dbht, Outliers, Ranking, ranked_table
+from survcore.outliers import METHODS, Dbht, Ranking, ranked_table
 from survcore.outliers.published.other_methods import DELETIONS
 from survcore.report.sections.outliers import dbht_verdict
 from survcore.ui import jobs
-from survcore.ui.outliers.review import ReviewForm
-from survcore.ui.outliers.selection import Selection, start_at_the_top
+from survcore.ui.outliers.review import ReviewForm, Selection, start_at_the_top
 from survcore.ui.outliers.values import show_ranges
 from survcore.ui.state import recall, remember, widget_key
 from survcore.ui.text import alert, aside, grid, literal, table
@@ -68,7 +68,7 @@ def show_ranking(analysis: Analysis, found: Ranking, test: Dbht | None, form: Re
 def _decision(analysis: Analysis, patient: str) -> str:
     if (review := analysis.reviews.get(patient)) is None:
         return ""
-    return f"Marked: {review.words.lower()}" + ", look again" * bool(analysis.changed_since_review(patient))
+    return f"Marked: {review.words.lower()}{', look again' if analysis.changed_since_review(patient) else ''}"
 
 
 def show_overview(analysis: Analysis, found: Ranking, selection: Selection) -> None:
@@ -81,55 +81,46 @@ def show_overview(analysis: Analysis, found: Ranking, selection: Selection) -> N
     figure = overview_figure(found, cohort.ids, analysis.time_scale.as_recorded, selection.row)
     chart(figure, name, on_select=choose, selection_mode="points")
     drawn = len(overview_rows(found))
+    sampled = f" {drawn:,} of {len(cohort):,} patients are drawn, the most unusual among them."
     aside(
         "Click a point to select that patient. Early events at low risk lie at the bottom left, and long survivors at "
-        "high risk at the top right. A triangle is a patient off the scale."
-        + (f" {drawn:,} of {len(cohort):,} patients are drawn, the most unusual among them." * (drawn < len(cohort)))
+        "high risk at the top right. A triangle is a patient off the scale." + (sampled if drawn < len(cohort) else "")
     )
 
 
 def show_other_rankings(analysis: Analysis, selection: Selection) -> None:
-    expander = st.expander("Other rankings", key=widget_key("outlier-others"), on_change="rerun")
-    with expander:
-        if expander.open and (found := _all_methods(analysis, "The other rankings")):
-            aside(
-                "Each number is a rank; click a heading to sort. The published methods use one straight-line Cox "
-                f"model, and flag nobody. One-step deletion ranks only {DELETIONS} patients."
-            )
-            _show_ranks(analysis, found, selection)
-            if found.ph_warning:
-                alert(found.ph_warning)
-            for note in found.notes:
-                aside(note)
-
-
-def _all_methods(analysis: Analysis, label: str) -> Outliers | None:
-    return jobs.request(steps.outliers(analysis), label)
-
-
-def _show_ranks(analysis: Analysis, found: Outliers, selection: Selection) -> None:
-    ranks, key = found.ranks, widget_key("outlier-table")
-    rows = found.order[(ranks.min(axis=1) <= TOP_OF_EACH).to_numpy()[found.order]]
-    rows = rows if selection.row in rows else np.r_[rows, selection.row]  # last, so that no other row moves
+    """The table of every method's ranks."""
+    found = jobs.request(steps.outliers(analysis), "The other rankings")
+    if not found:
+        return
+    aside(
+        "Each number is a rank; click a heading to sort. The published methods use one straight-line Cox model, and "
+        f"flag nobody. One-step deletion ranks only {DELETIONS} patients."
+    )
+    key, near_a_top = widget_key("outlier-table"), found.ranks.min(axis=1).to_numpy() <= TOP_OF_EACH
+    rows = pd.unique(np.r_[found.order[near_a_top[found.order]], selection.row])  # last, so that no other row moves
     names = {method: name.removesuffix(" residual") for method, name in METHODS.items()} | {"dbht": "DBHT rank"}
-    shown = ranks.iloc[rows].rename(columns=names)
+    shown = found.ranks.iloc[rows].rename(columns=names)
     shown.insert(0, "Patient", analysis.cohort.ids[rows])
     shown.insert(0, "Review", np.where(rows == selection.row, "Selected", "Select"))
-
-    def choose() -> None:
-        selection.choose(rows[st.session_state[key]["row"]])
-
-    button = st.column_config.ButtonColumn(on_click=choose, key=key, pinned=True)
+    button = st.column_config.ButtonColumn(
+        on_click=lambda: selection.choose(rows[st.session_state[key]["row"]]), key=key, pinned=True
+    )
     grid(shown, key=widget_key("outlier-methods"), column_config={"Review": button}, height=390)
-    if len(rows) < len(ranks):
+    if not near_a_top.all():
         aside(f"These are the first {TOP_OF_EACH} by each method. The workbook on the Report page has everyone.")
+    if found.ph_warning:
+        alert(found.ph_warning)
+    for note in found.notes:
+        aside(note)
 
 
 def show_planted(analysis: Analysis) -> None:
     """In a simulated cohort, on request: where each method puts the outliers that were planted."""
     if not analysis.planted or not st.toggle("Reveal the planted outliers", key=widget_key("outlier-planted")):
         return
-    if (found := _all_methods(analysis, "Ranking the planted outliers")) is None:
+    found = jobs.request(steps.outliers(analysis), "Ranking the planted outliers")
+    if not found:
         return
     ids = analysis.cohort.ids
     rows = found.order[np.isin(ids[found.order], analysis.planted)]

@@ -1,4 +1,7 @@
-"""Review decisions, and what the exclusions do to the Cox model.
+"""Who is selected, the decisions on them, and what the exclusions do to the Cox model.
+
+`Selection` is the only record of who is selected. The list, the table, the chart and the ID box keep none of their own,
+which the browser would send again with the next unrelated click.
 
 A hurried user acts on a page that is behind the server. So a hidden field, which the browser sends back with every
 action, holds the ID and note that the page was showing. Whatever differs from those was typed, and a note or decision
@@ -6,16 +9,19 @@ is for the patient whose ID is in the box.
 """
 
 import json
+from collections.abc import Callable
+from functools import partial
 from uuid import uuid4
 
+import numpy as np
 import streamlit as st
 
 from survcore.analysis import Analysis, Review, steps
 from survcore.analysis.review import DECISIONS, Decision
 from survcore.report.sections import outliers
 from survcore.ui import jobs, render, state
-from survcore.ui.outliers.selection import Selection
 from survcore.ui.text import alert, aside, literal
+from survcore.ui.widgets import bound
 
 _NONE = Review("note")
 _MEANINGS = {
@@ -23,6 +29,59 @@ _MEANINGS = {
     "check": "Puts the patient on the query list.",
     "exclude": "Leaves the patient out of the other pages, which then say so.",
 }
+PAGE_SIZE = 20
+
+
+class Selection:
+    """At first the top of the ranking. It is kept by ID, so it follows its patient into a corrected file."""
+
+    def __init__(self, ids: np.ndarray, order: np.ndarray) -> None:
+        self.ids, self.order = ids, order
+        remembered = np.flatnonzero(ids == state.recall("outlier-patient", ""))
+        self.row = int(remembered[0] if len(remembered) else order[0])
+        self.id = str(ids[self.row])
+        state.remember("outlier-patient", self.id)
+        self.box_key = state.widget_key("outlier-search")
+        self._page_key = state.widget_key("outlier-page")
+        self._unknown_key = state.widget_key("outlier-unknown")
+
+    @property
+    def wanted(self) -> str:
+        """What the ID box should hold by now: the selected patient, or an ID that was typed and not found."""
+        return st.session_state.get(self._unknown_key) or state.recall("outlier-patient", self.id)
+
+    def choose(self, row: int) -> None:
+        """For the next run, select this patient and turn the list to them."""
+        state.remember("outlier-patient", str(self.ids[row]))
+        st.session_state.pop(self._page_key, None)
+        st.session_state.pop(self._unknown_key, None)
+
+    def find(self, typed: str) -> None:
+        if len(rows := np.flatnonzero(self.ids == typed)):
+            self.choose(rows[0])
+        else:
+            st.session_state[self._unknown_key] = typed
+
+    def show_controls(self, analysis: Analysis, on_typed: Callable[[], None]) -> np.ndarray:
+        """The ID box and the page number. It returns the rows on that page."""
+        if self.wanted in self.ids:  # as after a corrected file brings the patient
+            st.session_state.pop(self._unknown_key, None)
+        pages = -(-len(self.order) // PAGE_SIZE)
+        page = st.session_state.get(self._page_key, self.order.tolist().index(self.row) // PAGE_SIZE + 1)
+        left, right = st.columns(2)
+        bound(left.text_input, "Find a patient by ID", self.box_key, self.wanted, lambda _: on_typed())
+        turn_to = partial(st.session_state.__setitem__, self._page_key)
+        key = state.widget_key("outlier-pager")
+        bound(right.number_input, f"Page (of {pages:,})", key, page, turn_to, min_value=1, max_value=pages)
+        if self.wanted != self.id:
+            alert(f"{outliers.why_absent(analysis, self.wanted)} Patient {self.id} is still shown.", "warning")
+        return self.order[(page - 1) * PAGE_SIZE :][:PAGE_SIZE]
+
+
+def start_at_the_top() -> None:
+    state.remember("outlier-patient", "")
+    for name in "outlier-page", "outlier-unknown":
+        st.session_state.pop(state.widget_key(name), None)
 
 
 class ReviewForm:

@@ -1,10 +1,13 @@
 """Values that look wrong, told on the Data page before any model uses them, and the ranges that the user allows."""
 
+from functools import partial
+
 import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.analysis.steps.screening import value_check
 from survcore.outliers.values.doubt import in_words, limits
+from survcore.runtime import InputError
 from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside, table
 from survcore.ui.widgets import bound, folded, listed
@@ -39,39 +42,35 @@ def show_doubtful_values(analysis: Analysis) -> None:
 
 
 def show_ranges(analysis: Analysis) -> None:
-    X, ranges, check = analysis.cohort.X, analysis.settings.allowed_ranges, value_check(analysis).get()
-    numeric = dict.fromkeys(name for name, dtype in X.dtypes.items() if dtype.kind in "iuf")
-    names = numeric | dict.fromkeys(ranges)
+    """The lowest and highest allowed value of a column, at first of one with a value that looks wrong."""
+    ranges, check = analysis.settings.allowed_ranges, value_check(analysis).get()
+    names = dict.fromkeys([*analysis.cohort.X.select_dtypes("number"), *ranges])
     if not names:
         aside("No predictor is a number.")
         return
     aside("A value outside its column's range looks wrong, and one inside does not. No value is changed.")
-    first = [name for name in check.wrong["column"].unique() if name in names][:1]
     left, *boxes = st.columns([2, 1, 1])
     key = widget_key("range-column")
-    st.session_state.setdefault(key, next(iter([*first, *names])))
-    name = left.selectbox("Column", key=key, **listed(names, [*first, *ranges]))
-    if name in names:
-        for side, (box, label) in enumerate(zip(boxes, ("Lowest allowed", "Highest allowed"), strict=True)):
-            with box:
-                _limit(analysis, name, side, label)
+    first = st.session_state.setdefault(key, next(name for name in [*check.wrong["column"], *names] if name in names))
+    name = left.selectbox("Column", key=key, **listed(names, [first, *ranges] if first in names else ranges))
+    ends = ranges.get(name, (None, None))
+
+    def store(side: int, value: float | None) -> None:
+        now = dict(analysis.settings.allowed_ranges)
+        low, high = now.pop(name, (None, None))
+        moved = (low, value) if side else (value, high)
+        try:
+            analysis.change(allowed_ranges=now if moved == (None, None) else now | {name: moved})
+        except InputError:
+            st.toast("That was not taken: the lowest allowed value must not be above the highest.")
+
+    for side, label in enumerate(("Lowest allowed", "Highest allowed") if name in names else ()):
+        # The key carries the column, so that a number still being typed cannot land on the next one.
+        bound(
+            boxes[side].number_input, label, widget_key(f"range-{side}-{name}"), ends[side], partial(store, side),
+            value=None, step=1.0, format="%g", placeholder="Automatic",
+        )  # fmt: skip
     if ranges:
         aside("; ".join(f"{column}: {in_words(*limits(column, ends))}" for column, ends in ranges.items()) + ".")
     for note in check.notes:
         alert(note)
-
-
-def _limit(analysis: Analysis, name: str, side: int, label: str) -> None:
-    def store(value: float | None) -> None:
-        ranges = dict(analysis.settings.allowed_ranges)
-        low, high = ranges.pop(name, (None, None))
-        low, high = (low, value) if side else (value, high)
-        if low is not None and high is not None and low > high:
-            st.toast("That was not taken: the lowest allowed value must not be above the highest.")
-            return
-        ranges |= {} if low is None and high is None else {name: (low, high)}
-        analysis.change(allowed_ranges=ranges)
-
-    # The key carries the column, so that a number still being typed cannot land on the next one.
-    key, value = widget_key(f"range-{side}-{name}"), analysis.settings.allowed_ranges.get(name, (None, None))[side]
-    bound(st.number_input, label, key, value, store, value=None, step=1.0, format="%g", placeholder="Automatic")
