@@ -163,7 +163,8 @@ def read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
         """A matrix, such as a Surv object, gives a column for each of its own."""
         attributes = dict(members(vector.attributes))
         about = {key: own(attributes[key]).tolist() for key in _USED_ATTRIBUTES if key in attributes}
-        values = _with_class(pd.Series(own(vector)), about)
+        values = pd.Series(own(vector))
+        values = _with_class(values.dropna(), about).reindex(values.index)  # pandas can fail on dates with gaps
         if "dimnames" in attributes and about["dim"][1:] > [1]:
             titles = own(attributes["dimnames"].value[1])
             for title, part in zip(titles, values.to_numpy().reshape(len(titles), -1), strict=True):
@@ -188,7 +189,7 @@ def read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
 
 def _with_class(values: pd.Series, about: dict[str, list]) -> pd.Series:
     """R's factors, dates and durations are numbers with a class."""
-    values, classes = values.where(values.notna()), about.get("class", ())  # NumPy warns of arithmetic on R's own NA
+    classes = about.get("class", ())
     if "factor" in classes:
         levels = [level or "NA" for level in about["levels"]]
         return values.map(dict(enumerate(levels, 1))).astype(pd.CategoricalDtype([*dict.fromkeys(levels)]))
