@@ -48,7 +48,7 @@ def histogram_figure(test: Dbht, row: int | None = None, title: str = "This reco
                 "hovertemplate": "%{y:.1%} of resamples near %{x:+.4f}<extra></extra>",
             })  # fmt: skip
             if len(values):
-                means.append(guide(values.mean(), 0, values.mean(), 0.98, xref=f"x{panel}", yref=above["yref"]))
+                means.append(guide(values.mean(), 0, values.mean(), 0.98, xref=f"x{panel}", yref=f"y{panel} domain"))
                 means[-1]["line"] |= {"color": colour, "width": 2}
     # Streamlit's theme sizes the text of the first axis only.
     font = {"size": 13}

@@ -143,12 +143,14 @@ def choose_sheet(names: Sequence[str], wanted: str | None, likely: Sequence[str]
 
 def build_sheet(grid: Grid, name: str, conventions: Conventions, source: str) -> Sheet:
     """The rows that are patients, under distinct names. What the layout leaves open is found."""
-    filled = 0  # each row's cells, exactly if there are under two
+    filled = np.zeros(
+        len(grid.columns[0].cells) if grid.columns else 0, int
+    )  # each row's cells, exactly if there are under two
     for column in grid.columns:
         filled += pc.binary_length(column.written).to_numpy() > 0
         if np.all(filled > 1):
             break
-    numbers, skipped, mark = np.arange(np.size(filled)) + grid.first_row, grid.layout.skipped, grid.layout.decimal
+    numbers, skipped, mark = np.arange(len(filled)) + grid.first_row, grid.layout.skipped, grid.layout.decimal
     if skipped is None:
         skipped = _rows_without_data(grid, filled)
     kept = (filled > 0) & ~np.isin(numbers, sum(skipped.values(), ()))
@@ -190,7 +192,7 @@ def _rows_without_data(grid: Grid, filled: np.ndarray) -> dict[str, tuple[int, .
     """For each reason, the numbers of the rows that are not patients."""
     first = grid.columns[:12]
     names = pa.array([column.name.lower() for column in grid.columns if column.name.strip("0123456789")], pa.string())
-    in_place, anywhere = np.zeros((2, np.size(filled)), int)  # how many of a row's cells are names of columns
+    in_place, anywhere = np.zeros((2, len(filled)), int)  # how many of a row's cells are names of columns
     for column in first:
         if column.name.strip("0123456789"):
             cells = pc.utf8_lower(column.written)

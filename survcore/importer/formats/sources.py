@@ -159,7 +159,7 @@ def _read_bytes(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
     for signature, what in _NOT_TABLES.items():
         if re.match(signature, data[:200]):
             raise InputError(f"The file is {what}.")
-    what, read = next(format for signature, *format in _FORMATS if re.match(signature, data))
+    _, what, read = next(known for known in _FORMATS if re.match(known[0], data))
     with _reading(what):
         return read(data, layout, conventions)
 

@@ -71,7 +71,7 @@ def read_parquet(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
     table = file.read()
     if about := (table.schema.metadata or {}).get(b"survcore"):
         pairs = zip(table.columns, json.loads(about), strict=True)
-        return Grid([Column(name, own.combine_chunks(), *rest, as_given=True) for own, (name, *rest) in pairs], layout)
+        return Grid([Column(cells=own.combine_chunks(), as_given=True, **rest) for own, rest in pairs], layout)
     return read_frame(table.to_pandas(integer_object_nulls=True), layout)
 
 
@@ -80,7 +80,9 @@ def as_parquet(frame: pd.DataFrame) -> bytes:
     from pyarrow import parquet
 
     columns, file = read_frame(frame, Layout()).columns, io.BytesIO()
-    about = json.dumps([(column.name, column.label, column.value_labels, column.typed) for column in columns])
+    about = json.dumps(
+        [{key: vars(column)[key] for key in ("name", "label", "value_labels", "typed")} for column in columns]
+    )
     cells = {f"{place} {column.name}": column.cells for place, column in enumerate(columns, 1)}
     parquet.write_table(pa.table(cells, metadata={"survcore": about}), file)
     return file.getvalue()

@@ -41,7 +41,7 @@ def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid
         xml = _checked_sheet(archive, name, is_strict) if archive and not open_document else open_document
         hidden_rows[name] = len(re.findall(_HIDDEN_ROW, xml))
         sheet = book.get_sheet_by_name(name, load_merged_cells=not open_document)
-        rows = sheet.to_python(False, HEAD_ROWS, preserve_errors=conventions.cell_formats)
+        rows: list = sheet.to_python(False, HEAD_ROWS, preserve_errors=conventions.cell_formats)
         if sheet.height:
             heads[name] = sheet, [[_cell_text(cell) or "" for cell in row] for row in rows]
     if not heads:

@@ -240,7 +240,7 @@ def _check_copies(roster: Roster, found: RowOutcomes, outcome: OutcomeRule, rule
     )
 
 
-def _equal_pairs(columns: list[np.ndarray]) -> float:
+def _equal_pairs(columns: list[np.ndarray]) -> np.ndarray:
     sizes = np.bincount(row_keys(columns))
     return sizes @ (sizes - 1) / 2
 
@@ -285,8 +285,8 @@ def varies_within(patient: np.ndarray, column: Column, rows: np.ndarray) -> bool
 
 def split_where(sheet: Sheet, choices: Choices, id_name: str) -> tuple[dict[str, tuple[str, ...]], Subgroup]:
     """Sort the user's conditions into those that pick among a patient's rows, and those that pick among patients."""
-    rows: dict[str, tuple[str, ...]] = {}
-    where = {}
+    rows: dict = {}
+    where: dict = {}
     for name, values in sheet.by_own_names(choices.where).items():
         column = sheet[name]
         levels = tuple(column.levels_for(values))

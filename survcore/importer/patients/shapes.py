@@ -6,6 +6,7 @@ These are times such as "120+", GraphPad Prism's column for each group, counts o
 from dataclasses import replace
 from itertools import permutations
 from math import comb
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +57,7 @@ def reshape(sheet: Sheet, shape: Shape) -> Sheet:
     """Give the table a row for each patient and a column for each fact. Nothing is guessed here."""
     columns, notes = dict(sheet.columns), list(sheet.notes)
 
-    def add(name: str, cells: pa.Array, **about: dict[str, str]) -> str:
+    def add(name: str, cells: pa.Array, **about: Any) -> str:
         while replace(sheet, columns=columns | sheet.columns).find(name):
             name += "*"
         columns[name] = Column(name, cells, conventions=sheet.conventions, **about)
@@ -89,7 +90,7 @@ def reshape(sheet: Sheet, shape: Shape) -> Sheet:
 
 
 def _holds_counts(column: Column) -> bool:
-    return column.is_whole and column.numbers.values.min() >= 0 and column.numbers.values.any()
+    return column.is_whole and 0 <= column.numbers.values.min() < column.numbers.values.sum()
 
 
 def ask_about_counts(sheet: Sheet, used: list[str]) -> None:

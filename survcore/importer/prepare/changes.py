@@ -104,7 +104,8 @@ def changed_rules(
     sheet: Sheet, names: list[str], choices: Choices, everyone: Gathered, basis: Reading | None
 ) -> dict[str, ColumnRule]:
     """The rules of those of these predictors that the user has changed."""
-    cuts, labels, references = map(sheet.by_own_names, (choices.cuts, choices.relabel, choices.references))
+    cuts, labels = sheet.by_own_names(choices.cuts), sheet.by_own_names(choices.relabel)
+    references = sheet.by_own_names(choices.references)
     logged, rules = {sheet[name].name for name in choices.log}, {}
     for name in names:
         column, is_grouped = sheet[name], cuts.get(name) or labels.get(name)
@@ -117,7 +118,7 @@ def changed_rules(
                 rules[name] = _logged(column, rule, everyone)
             else:
                 rule = replace(rule, cuts=tuple(cuts.get(name, ())))
-                earlier = basis and basis.predictors.get(name)
+                earlier = basis.predictors.get(name) if basis else None
                 rules[name] = _grouped(column, rule, everyone, labels.get(name, {}), references.get(name), earlier)
     return rules
 

@@ -183,7 +183,7 @@ def _ask_about_late_events(roster: Roster, rule: OutcomeRule) -> None:
     counted, late = first_of(parts, rule)
     censored, _ = first_of(parts, replace(rule, censor_late_events=True))
     rows = rows_where(roster.sheet, rule.rows) & (censored.faults == "")
-    times = np.sort(counted.time[rows])[: -max(5, rows.sum() // 20)].clip(max=rule.end)
+    times = np.sort(counted.time[rows])[: -max(5, rows.sum() // 20)].clip(max=rule.end or np.inf)
     if not len(times):
         return
     outcomes = (Outcome.of(found.array(rows)) for found in (counted, censored))

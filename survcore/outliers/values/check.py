@@ -145,11 +145,11 @@ def _doubtful_numbers(
     doubts: list[Doubt] = []
     usual, distinct = np.empty((len(names), 2)), np.empty(len(names))  # percentiles 5 and 95
     searched = max(1, np.nan_to_num(values[:, :200] * (values[:, :200] - 1)).any(axis=1).sum())  # 0 and 1 have no tails
-    for part in chunks(*values.shape, progress):
+    for part in chunks(len(names), values.shape[1], progress):
         ordered = Sorted.of(values[part])
         usual[part] = np.c_[ordered.quantile(0.05), ordered.quantile(0.95)]
         distinct[part] = ordered.distinct.ravel()
-        found = defaultdict(list, {place: [] for place, name in enumerate(names[part]) if name in allowed})
+        found = defaultdict[int, list](list, {place: [] for place, name in enumerate(names[part]) if name in allowed})
         for extreme in extremes(ordered, searched):
             found[extreme.column].append(extreme)
         codes = list(repeated_codes(ordered))

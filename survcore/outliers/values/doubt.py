@@ -16,7 +16,7 @@ Ranges = Mapping[str, tuple[float | None, float | None]]
 
 
 class Doubt(NamedTuple):
-    row: int
+    row: int | np.integer
     column: str
     value: str
     chance: float  # about how many such values a sound cohort of this size and width would hold

@@ -219,7 +219,7 @@ def repeated_codes(columns: Sorted) -> Iterator[tuple[int, float]]:
     """The column and code wherever 999 or the like is far commoner than the values around it."""
     for code in 999.0, 9999.0:
         counts = _total(columns.values == code)
-        for column in np.flatnonzero((counts >= 4) & (counts <= MOST_WRONG * columns.known)):
+        for column in np.flatnonzero((counts >= 4) & (counts <= MOST_WRONG * columns.known)).tolist():
             low, high = np.searchsorted(columns.values[column], [0.95 * code, 1.05 * code])
             if 2 * counts[column] > high - low:
                 yield column, code

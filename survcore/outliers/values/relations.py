@@ -70,7 +70,7 @@ def _relations(values: np.ndarray, logarithmic: bool) -> Iterator[Relation]:
     scores -= known * (scores.sum(axis=1) / known.sum(axis=1).clip(1))[:, None]
     squares = (scores**2 @ known.T).clip(1e-9)
     correlation = scores @ scores.T / np.sqrt(squares * squares.T) * (known @ known.T.astype(float) >= MIN_ROWS)
-    for column in np.flatnonzero(np.diag(correlation)):
+    for column in np.flatnonzero(np.diag(correlation)).tolist():
         columns = [column, *_partners(correlation, column, 12 / known[column].sum())]
         rows = values[columns][:, known[columns].all(axis=0)]
         if len(columns) > 1 and rows.shape[1] >= MIN_ROWS:
@@ -137,7 +137,7 @@ def _breaches(relation: Relation, names: list[str], values: np.ndarray, n_relati
     ordered = Sorted.of(residuals[None])._replace(step=np.zeros(1), distinct=np.array(len(residuals)))
     for _, residual, _, chance in extremes(ordered, n_relations, measured=False):
         if abs(residual) >= MATERIAL * np.abs(weights * spread).max():
-            for row in np.flatnonzero(residuals == residual):
+            for row in np.flatnonzero(residuals == residual).tolist():
                 yield explain(row, residual, chance)
 
 
@@ -148,7 +148,7 @@ def _out_of_order(names: list[str], values: np.ndarray, sample: np.ndarray) -> I
         above, by_chance = (sample[low] > sample).sum(axis=1), (shuffled[low] > sample).sum(axis=1)
         kept = (sample[low] <= sample).sum(axis=1)
         ordered = (by_chance >= np.maximum(20, 8 * above)) & (above <= kept / 30) & (kept >= MIN_ROWS)
-        for high in np.flatnonzero(ordered):
+        for high in np.flatnonzero(ordered).tolist():
             room = values[high] - values[low]
             if (room < 0).any():
                 far = {extreme.value: extreme.chance for extreme in extremes(Sorted.of(room[None]), 1)}

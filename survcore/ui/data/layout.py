@@ -44,7 +44,7 @@ def show_layout(draft: Draft) -> None:
             with next(places):
                 draft.select(
                     label, draft.keywords.get(key), partial(change, key), words, "Automatic",
-                    lambda item, words=words: words.get(item, item).capitalize(), accept_new_options=key == "encoding",
+                    partial(_in_words, words), accept_new_options=key == "encoding",
                 )  # fmt: skip
         draft.widget(
             next(places).number_input, "Row of column names", draft.keywords.get("header_row"),
@@ -60,6 +60,10 @@ def show_layout(draft: Draft) -> None:
         st.button("Forget all my choices", on_click=draft.forget_choices, disabled=not draft.keywords)
 
     folded("File settings", draw)
+
+
+def _in_words(words: dict[str, str], value: str) -> str:
+    return words.get(value, value).capitalize()
 
 
 def show_sheets(draft: Draft) -> None:

@@ -50,7 +50,7 @@ def _range(draft: Draft, column: Column, ends: list) -> None:
 
     # Serial numbers that look like dates may have been given a range of numbers in Python.
     if is_date(column) and not any(isinstance(end, int | float) for end in ends):
-        field = partial(st.date_input, min_value="1801-01-01", max_value="2200-01-01", format="YYYY-MM-DD")
+        field: Callable = partial(st.date_input, min_value="1801-01-01", max_value="2200-01-01", format="YYYY-MM-DD")
         shown, words = [end and date.fromisoformat(end) for end in ends], ("on or after", "on or before")
     else:
         field = partial(st.number_input, format="%g", step=1.0, placeholder="No limit")
