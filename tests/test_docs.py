@@ -1,5 +1,8 @@
 """Every example in the manual runs as written, in the order of its page, and every link leads somewhere."""
 
+import ast
+import doctest
+import json
 import re
 import shlex
 import shutil
@@ -9,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import survcore
 from survcore.cli import main
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -56,6 +60,7 @@ def write_files(n=300):
     write("colon.csv", pd.concat(rows).sort_values("id"))
     sizes = rng.choice(["<=20", "20-50", ">50"], n)
     tumours = {"pid": ids, "size": sizes, "grade": rng.choice([2, 3], n), "nodes": nodes}
+    tumours["hormon"] = np.random.default_rng(1).integers(2, size=n)
     write("rotterdam.csv", tumours | {"rtime": rtime, "recur": recur, "dtime": dtime, "death": died})
     time, status = followed(np.ceil(rng.exponential(2500, n)))
     tumours |= {"pid": ids + 1000, "size": rng.integers(5, 70, n), "grade": rng.choice([1, 2, 3], n)}
@@ -84,3 +89,25 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_notebook_runs_and_each_cell_shows_something_short(monkeypatch):
+    monkeypatch.chdir(PROJECT / "docs")
+    cells = json.loads(Path("example.ipynb").read_text("utf-8"))["cells"]
+    names = {}
+    for cell in (cell for cell in cells if cell["cell_type"] == "code"):
+        *statements, last = ast.parse("".join(cell["source"])).body
+        exec("\n".join(map(ast.unparse, statements)), names)
+        shown = eval(ast.unparse(last), names)
+        assert len(shown.data) if hasattr(shown, "layout") else 0 < len(repr(shown).splitlines()) < 45
+    assert names["curves"].test.p == pytest.approx(0.00343, abs=1e-5)  # R: survdiff(Surv(time, cens) ~ horTh, GBSG2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in survcore.__all__ if name.islower()])
+def test_each_public_function_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_files()
+    found = doctest.DocTestParser().get_examples(getattr(survcore, name).__doc__)
+    assert found
+    exec("".join(example.source for example in found), {"survcore": survcore})
