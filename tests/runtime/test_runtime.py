@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 from unittest.mock import Mock
 
 import numpy as np
@@ -84,7 +85,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 @pytest.mark.slow
-def test_a_two_worker_cluster_gives_identical_results():
+def test_a_two_worker_cluster_gives_identical_results(monkeypatch):
     from distributed import Client, LocalCluster
 
     from survcore.simulate.pinto import run_scenario
@@ -94,6 +95,8 @@ def test_a_two_worker_cluster_gives_identical_results():
         curves = DipolarForest().fit(X, y).oob_survival([10, 50])
         return curves, evaluate(X, y).table, find_outliers(X, y, n_bootstrap=300).table, run_scenario(1, runs=2)
 
+    # AppTest leaves its own script as the main module, and each worker would run that.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     expected = compute()
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
