@@ -3,6 +3,7 @@
 Any text but a heading may be a user's, and is never markup.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
@@ -10,22 +11,26 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from survcore.analysis import Analysis, steps
+from survcore.analysis import Analysis
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.report.privacy import hide
 from survcore.runtime import Progress, Result, span
 
 MAX_ROWS = 1000  # of one table in a report
 INFINITE, NOT_REACHED = "infinite", "not reached"
+BLANK = re.compile(r"(\[[Tt]o (?:complete|check)\b.*?\])")  # what an author must fill in, which a writer marks
+TextKind = Literal["title", "section", "heading", "finding", "lead", "body", "aside", "info", "warning", "code"]
 Value = TypeVar("Value")
 
 
 class Text(NamedTuple):
-    """A paragraph. A manuscript drops headings and asides, and alone prints a "lead", which opens its Results."""
+    """A paragraph. A manuscript drops headings and asides, and alone prints a "lead", which opens its Results.
+
+    "body" is a manuscript's own prose.
+    """
 
     text: str
-    kind: Literal["finding", "lead", "heading", "aside", "info", "warning", "code"] = "aside"
+    kind: TextKind = "aside"
 
 
 class Metric(NamedTuple):
@@ -83,6 +88,10 @@ class Table(NamedTuple):
     def footnote(self) -> str:
         return sentences(self.note, self.scope)
 
+    def cut_at(self, n_rows: int) -> str:
+        """What to say of the table if no more rows than this are printed."""
+        return f"The workbook has all {len(self.shown):,} rows." if len(self.shown) > n_rows else ""
+
     @property
     def full(self) -> pd.DataFrame:
         return self.shown if self.exact is None else self.exact
@@ -134,10 +143,15 @@ class Request(NamedTuple):
 
     @property
     def times(self) -> np.ndarray:
+        # It loads the models, which the first page does without.
+        from survcore.analysis import steps
+
         return steps.tabulated_times(self.analysis)
 
     def shown(self, found: Value) -> Value:
         """What this report may show of a result."""
+        from survcore.report.privacy import hide  # as above
+
         return found if self.with_patients else hide(found)
 
     def get(self, result: Result[Value], start: float = 0, end: float = 1) -> Value:
@@ -160,7 +174,7 @@ class Entry(NamedTuple):
 
     def __call__(self, request: Request) -> Iterator[Block]:
         cohort = request.analysis.cohort
-        endpoint = f"The endpoint is {cohort.endpoint}" if self.by_endpoint else ""
+        endpoint = f"Endpoint: {request.analysis.endpoint}" if self.by_endpoint else ""
         scope = sentences(endpoint, cohort.subgroup and f"Only patients in whom {cohort.subgroup}")
         for block in self.write(request):
             yield block._replace(scope=scope) if isinstance(block, Chart | Table) else block

@@ -1,12 +1,21 @@
-"""Run the whole analysis, and gather what the report and the workbook hold."""
+"""What the full report and each kind of paper hold, as lists of the catalogue's results, and the files made of them."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib import import_module
+from itertools import chain
+from pkgutil import iter_modules
 
+import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
-from survcore.report.blocks import NOT_REACHED, Block, Entry, Method, Request, Section, Table, Text
+from survcore.analysis.settings import PaperItem
+from survcore.analysis.steps.describing import grouped_by
+from survcore.report import sections
+from survcore.report.blocks import CATALOGUE, NOT_REACHED, Block, Chart, Entry, Method, Request, Section, Table, Text
 from survcore.report.document import html_report
+from survcore.report.manuscript import KINDS, Part, joined, manuscript, numbered
 from survcore.report.sections import (
     accuracy,
     curves,
@@ -23,13 +32,15 @@ from survcore.report.sections import (
 )
 from survcore.runtime import InputError, Progress, span
 
+for module in iter_modules(sections.__path__):  # each enters its results in the catalogue
+    import_module(f"{sections.__name__}.{module.name}")
+
 SCORES = (
     accuracy.overview, accuracy.variation, accuracy.discrimination, validation.of_column, validation.of_models,
     validation.thresholds, validation.by_subgroup,
 )  # fmt: skip
-# An Entry that is written out here stands for a chapter that has not yet been divided into catalogued results.
 FULL_REPORT: dict[str, list[Entry]] = {
-    "Data": [Entry("", "", reading.chapter)],
+    "Data": [reading.chapter],
     "Survival and censoring": [curves.survival, curves.exits, curves.missing, curves.dependence],
     "Groups": [
         groups.curves,
@@ -59,48 +70,157 @@ FULL_REPORT: dict[str, list[Entry]] = {
     "Outliers": [outliers.screening, outliers.dual_bootstrap],
     "Review": [outliers.review_chapter],
 }
+OF_EVERYONE = "Data", "Outliers", "Review"  # the chapters that keep the patients whom a review excluded
+SUBGROUPS = {"trial": "subgroups", "treatment": "treatment-subgroups"}  # listed only if some were chosen
+ADDED = "Added results"
+NOT_AVAILABLE = "Not available."
 
 
-def title(analysis: Analysis) -> str:
-    return f"Survival analysis of {analysis.cohort.name}"
+def usual_items(analysis: Analysis) -> tuple[PaperItem, ...]:
+    """The results that the chosen kind of paper holds until its list is changed."""
+    settings = analysis.settings
+    cohorts = "cohorts" if analysis.new_patients else "patients"
+    model = {
+        "forest": ["aggregated-curves", "importance"],
+        "additive": ["model-card", "nomogram"],
+        "cox": ["hazard-ratios", "equation", "nomogram"],
+    }[settings.predict_with]
+    aside = model[:1] if analysis.new_patients else []  # to leave room for the external validation
+    main, supplement = {
+        None: ([], []),
+        "trial": (["flow", "baseline", "curves", "effect", "pairwise"], ["differences", "competing"]),
+        "treatment": (["flow", "balance", "treatment-effect"], ["overlap"]),
+        "marker": (["flow", "baseline", "curves", "effect", "added-value"], ["hazard-ratios", "missing"]),
+        "model": (
+            ["flow", cohorts, *model[len(aside) :], "internal-validation", "external-validation"],
+            [*aside, "explained-variation", "missing"],
+        ),
+        "validation": (["flow", cohorts, "own-risks", "external-own-risks", "external-validation"], []),
+    }[settings.paper]
+    if settings.subgroups and settings.paper in SUBGROUPS:
+        supplement.append(SUBGROUPS[settings.paper])
+    return tuple(PaperItem(key, supplement=key in supplement) for key in main + supplement if key in CATALOGUE)
 
 
-def preface(with_patients: bool) -> str:
-    holds = (
-        "This report lists individual patients."
-        if with_patients
-        else "This report holds no ID, no text from a single patient's record, and no group of under five patients. "
-        "It is not anonymous: each step and tick of a curve marks the time of an event or censoring in that group, "
-        "and small counts can be read from curves and tables."
-    )
-    return f"Made with Survcore, a research tool and not a medical device. {holds}"
+def items(analysis: Analysis) -> tuple[PaperItem, ...]:
+    """The paper's list, with the supplement last. Without a kind of paper, what was added to the full report."""
+    chosen = usual_items(analysis) if analysis.settings.contents is None else analysis.settings.contents
+    return tuple(sorted(chosen, key=lambda item: item.supplement))
+
+
+def as_it_stands(analysis: Analysis, entry: Entry) -> PaperItem:
+    """An item that keeps the endpoint in use and the result's own settings, whatever is chosen later."""
+    own = {name: getattr(analysis.settings, name) for name in entry.own}
+    if own.get("group", "") is None:  # the page shows the usual grouping
+        own["group"] = grouped_by(analysis)
+    return PaperItem(entry.key, analysis.endpoint, own)
+
+
+def main_variable(analysis: Analysis) -> str | None:
+    return analysis.settings.paper_variable or analysis.settings.group
+
+
+def lacking(analysis: Analysis) -> str:
+    """What the kind of paper needs and has not been given, if anything."""
+    settings, kind = analysis.settings, KINDS.get(analysis.settings.paper or "")
+    if kind and kind.variable and main_variable(analysis) not in [*analysis.cohort.X, *analysis.cohort.during]:
+        return f"Choose the predictor that holds the {kind.variable.lower()}, which this paper is about."
+    if settings.paper == "validation" and not (analysis.new_patients or settings.risk_column):
+        return (
+            "A validation needs a second file of patients, which the Predict page takes, or a column of predicted "
+            "risks, which you choose on the Accuracy page."
+        )
+    return ""
+
+
+def entry_of(item: PaperItem) -> Entry:
+    """A saved analysis may name a result that only a later version has."""
+    unknown = Text(f"{NOT_AVAILABLE} This version of Survcore has no such result.", "warning")
+    return CATALOGUE.get(item.result, Entry(item.result, "Unknown result", lambda _: [unknown]))
+
+
+def _computed(request: Request, listed: Sequence[PaperItem]) -> Iterator[Part]:
+    """Each result from the data as they are now. One that cannot be had says why, and the others go on."""
+    analysis, paper = request.analysis, request.analysis.settings.paper
+    usual = dict.fromkeys(("group", "paper_variable"), main_variable(analysis)) if paper else {}
+    efforts = np.cumsum([0, *(entry_of(item).effort + 0.1 for item in listed)])
+    for place, item in enumerate(listed):
+        entry, settings = entry_of(item), usual | item.settings
+        progress = span(request.progress, *efforts[place : place + 2] / efforts[-1])
+        endpoints = [item.endpoint] if item.endpoint else analysis.endpoints[: None if entry.by_endpoint else 1]
+        found: dict[str, list[Block]] = {name: [] for name in endpoints}
+        for done, (name, blocks) in enumerate(found.items()):
+            share = span(progress, done / len(found), (done + 1) / len(found))
+            share(0)
+            try:
+                view = analysis.variant(name, **settings) if settings or name != analysis.endpoint else analysis
+                blocks.extend(entry(Request(view, request.with_patients, share)))
+            except InputError as error:
+                blocks.append(Text(f"{NOT_AVAILABLE} {error}", "info"))
+        named = entry.by_endpoint and len(analysis.endpoints) > 1
+        yield Part(item, entry.title, joined(found, named) if paper else list(chain(*found.values())))
+
+
+def paper_parts(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> list[Part]:
+    """What each item of the list comes to."""
+    return list(numbered(_computed(Request(analysis, with_patients, span(progress, 0, 1)), items(analysis))))
 
 
 def gather(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> list[Section]:
-    """Every section. One that this cohort cannot have says why, and the others go on."""
-    label = outliers.exclusion_label(analysis)
-    total = sum(entry.effort for entries in FULL_REPORT.values() for entry in entries)
-    sections, done, spent = [], [], 0
-    for name, entries in FULL_REPORT.items():
+    """The sections of the manuscript or, if no kind of paper is chosen, of the full report."""
+    if problem := lacking(analysis):
+        raise InputError(problem)
+    request = Request(analysis, with_patients, span(progress, 0, 1))
+    if paper := analysis.settings.paper:
+        return manuscript(request, KINDS[paper], paper_parts(*request))
+    return _full_report(request)
+
+
+def _full_report(request: Request) -> list[Section]:
+    analysis = request.analysis
+    unasked = {name for name in ("group", "decided") if not getattr(analysis.settings, name)}
+    listed = [
+        (chapter, PaperItem(entry.key, analysis.endpoint))
+        for chapter, entries in FULL_REPORT.items()
+        for entry in entries
+        if unasked.isdisjoint(entry.own)  # no comparison is chosen for the user
+    ]
+    names, chosen = zip(*listed, *((ADDED, item) for item in items(analysis)), strict=True)
+    chapters: dict[str, list[Block]] = {}
+    done = []
+    for chapter, part in zip(names, numbered(_computed(request, chosen)), strict=True):
         blocks: list[Block] = []
-        for entry in entries:
-            request = Request(analysis, with_patients, span(progress, spent / total, (spent + entry.effort) / total))
-            request.progress(0)
-            spent += entry.effort
-            own: list[Block] = []
-            try:
-                if all(getattr(analysis.settings, asked) for asked in ("group", "decided") if asked in entry.own):
-                    own.extend(entry(request))
-            except InputError as error:
-                own.append(Text(f"Not available. {error}", "info"))
-            done += [block for block in own if isinstance(block, Method)]
-            own = [block for block in own if not isinstance(block, Method) and getattr(block, "kind", "") != "lead"]
-            said = {block for block in blocks if isinstance(block, Text)}  # such as a caveat that several results share
-            own = [block for block in own if not (isinstance(block, Text) and block in said)]
-            blocks += [Text(entry.title, "heading"), *own] if blocks and own else own
-        if blocks:
-            sections.append(Section(name, blocks if name in ("Data", "Outliers", "Review") else label + blocks))
-    return [*sections, Section("Methods", methods.chapter(analysis, done, with_patients))]
+        for block in part.blocks:
+            match block:
+                case Method():
+                    done.append(block)
+                case Chart() | Table() if chapter != ADDED:  # the first chapter gives the endpoint and the patients
+                    blocks.append(block._replace(scope=""))
+                case Text() if block.kind == "lead" or block in chapters.get(chapter, ()):
+                    pass  # results may share a caveat
+                case _:
+                    blocks.append(block)
+        if blocks and chapter in chapters:
+            chapters[chapter] += [Text(part.title, "heading"), *blocks]
+        elif blocks:
+            chapters[chapter] = blocks if chapter in OF_EVERYONE else outliers.exclusion_label(analysis) + blocks
+    chapters["Methods"] = methods.chapter(analysis, done, request.with_patients)
+    return [Section(*chapter) for chapter in chapters.items()]
+
+
+def front_matter(analysis: Analysis, with_patients: bool) -> tuple[str, str]:
+    """The title, and a note of what the file gives away."""
+    holds = (
+        "It shows small counts, and may list individual patients."
+        if with_patients
+        else "It holds no ID, no text from a single patient's record, and no group of under five patients. "
+        "It is not anonymous: each step and tick of a curve marks the time of an event or censoring in that group, "
+        "and small counts can be read from curves and tables."
+    )
+    made = "was made with Survcore, a research tool and not a medical device"
+    if kind := KINDS.get(analysis.settings.paper or ""):
+        return f"{kind.name}: [to complete: the title]", f"This draft {made}. {holds} Delete this note."
+    return f"Survival analysis of {analysis.cohort.name}", f"This report {made}. {holds}"
 
 
 def patient_table(analysis: Analysis) -> pd.DataFrame:
@@ -123,24 +243,46 @@ def patient_table(analysis: Analysis) -> pd.DataFrame:
 
 
 def make_report(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> str:
-    """The HTML report. Rows and figures that show single patients need `with_patients`."""
-    return html_report(gather(analysis, with_patients, progress), title(analysis), preface(with_patients))
+    """The full report, or the chosen kind of paper, as HTML. Single patients are shown only `with_patients`.
+
+    Examples
+    --------
+    >>> "explained variation" in survcore.make_report(survcore.Analysis.from_sample("lung"))
+    True
+    """
+    return html_report(gather(analysis, with_patients, progress), *front_matter(analysis, with_patients))
 
 
 def make_word(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> bytes:
-    """The same report as a Word file."""
+    """The full report or, if the setting `paper` names a kind, a manuscript, as a Word file.
+
+    Examples
+    --------
+    >>> analysis = survcore.Analysis.from_sample("gbsg2")
+    >>> analysis.change(paper="trial", group="Hormone therapy")
+    >>> survcore.make_word(analysis)[:2]
+    b'PK'
+    """
     from survcore.report.word import word_report
 
-    sections = gather(analysis, with_patients, span(progress, 0, 0.5))
-    return word_report(sections, title(analysis), preface(with_patients), span(progress, 0.5, 1))
+    gathered = gather(analysis, with_patients, span(progress, 0, 0.5))
+    return word_report(gathered, *front_matter(analysis, with_patients), span(progress, 0.5, 1))
 
 
 def make_workbook(analysis: Analysis, progress: Progress | None = None) -> bytes:
-    """All tables at full precision, and a sheet of every patient by ID."""
+    """All tables at full precision, and a sheet of every patient by ID, as an Excel file.
+
+    Examples
+    --------
+    >>> survcore.make_workbook(survcore.Analysis.from_sample("lung"))[:2]
+    b'PK'
+    """
     from survcore.report.spreadsheets import workbook
 
-    sections = gather(analysis, True, span(progress, 0, 0.5))
+    gathered = gather(analysis, True, span(progress, 0, 0.5))
     tables = [Table("Patients", pd.DataFrame(), patient_table(analysis), NOT_REACHED)]
-    tables += [block for section in sections for block in section.blocks if isinstance(block, Table)]
+    tables += [block for section in gathered for block in section.blocks if isinstance(block, Table)]
+    notes = [(table.name, table.caption, table.footnote) for table in tables[1:]]
+    tables.append(Table("Captions", pd.DataFrame(notes, columns=["Sheet", "Caption", "Footnote"])))
     label = f"Curves, models and scores are after exclusions ({len(analysis.applied_exclusions):,} in outlier review)."
     return workbook(tables, label if analysis.applied_exclusions else "", span(progress, 0.5, 1))

@@ -4,10 +4,11 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
+import plotly.graph_objects as go
 import plotly.io
 import plotly.offline
 
-from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text
+from survcore.report.blocks import BLANK, MAX_ROWS, Block, Chart, Metrics, Section, Table, Text
 from survcore.report.html_table import html_table
 
 _AXIS = {"gridcolor": "#e6eaee", "linecolor": "#9aa5b1"}
@@ -27,26 +28,35 @@ def html_report(sections: list[Section], title: str, preface: str) -> str:
 
 
 def _block(block: Block) -> str:
-    if isinstance(block, Chart):
-        content = block.figure.to_plotly_json()
-        content["layout"]["template"] = _LOOK
-        spec = plotly.io.to_json(content, validate=False)
-        return (
-            f'<figure data-name="{escape(block.name)}" data-figure="{escape(spec)}">'
-            "<div></div><button>SVG</button><button>PNG</button></figure>"
-        ) + _block(Text(block.note))
-    if isinstance(block, Table):
-        if block.shown.empty:
-            return ""
-        cut = f'<p class="aside">The workbook has all {len(block.shown):,} rows.</p>' * (len(block.shown) > MAX_ROWS)
-        return html_table(block.shown.head(MAX_ROWS)) + cut + _block(Text(block.note))
-    if isinstance(block, Metrics):
-        cells = (
-            f"<div><dt>{escape(label)}</dt><dd>{escape(value)}</dd><dd class='aside'>{escape(meaning)}</dd></div>"
-            for label, value, meaning in block.numbers
-        )
-        return f"<dl>{''.join(cells)}</dl>"
-    if not isinstance(block, Text) or not block.text:
-        return ""
-    tag = "h3" if block.kind == "heading" else "p"
-    return f'<{tag} class="{block.kind}">{escape(block.text)}</{tag}>'
+    match block:
+        case Text(words, "heading"):
+            return f"<h3>{escape(words)}</h3>"
+        case Text(words, kind) if words:
+            marked = BLANK.sub(r"<mark>\1</mark>", escape(words))
+            return f'<p class="{kind}">{marked}</p>'
+        case Metrics(numbers):
+            cells = (
+                f"<div><dt>{escape(label)}</dt><dd>{escape(value)}</dd><dd class='aside'>{escape(meaning)}</dd></div>"
+                for label, value, meaning in numbers
+            )
+            return f"<dl>{''.join(cells)}</dl>"
+        case Chart():
+            panels = "".join(_panel(block.name, title, figure) for title, figure in block.panels.items())
+            return _captioned(block, panels)
+        case Table() if not block.shown.empty:
+            return _captioned(block, html_table(block.shown.head(MAX_ROWS)) + _block(Text(block.cut_at(MAX_ROWS))))
+    return ""
+
+
+def _captioned(block: Chart | Table, content: str) -> str:
+    return f'<p class="caption">{escape(block.caption)}</p>{content}{_block(Text(block.footnote))}'
+
+
+def _panel(name: str, title: str, figure: go.Figure) -> str:
+    content = figure.to_plotly_json()
+    content["layout"]["template"] = _LOOK
+    spec = plotly.io.to_json(content, validate=False)
+    return _block(Text(title, "body")) + (
+        f'<figure data-name="{escape(name)}" data-figure="{escape(spec)}">'
+        "<div></div><button>SVG</button><button>PNG</button></figure>"
+    )

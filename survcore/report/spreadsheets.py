@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from io import BytesIO
 
 import numpy as np
@@ -27,7 +28,7 @@ def workbook(tables: Sequence[Table], label: str = "", progress: Progress | None
     """A sheet for each table, with `label` above it.
 
     xlsxwriter makes the sheets and their headings. It takes seconds for each million cells, so the rows under them
-    are written here, a column at a time.
+    are written here, a column at a time. docs/reference/papers.md has the measurements.
     """
     sheets = {f"xl/worksheets/sheet{number}.xml": table for number, table in enumerate(tables, 1)}
     saved, done, total = BytesIO(), 0, max(1, sum(table.full.size for table in tables))
@@ -39,7 +40,8 @@ def workbook(tables: Sequence[Table], label: str = "", progress: Progress | None
             if (table := sheets.get(name)) is None:
                 book.writestr(name, frame.read(name))
                 continue
-            report = span(progress, done / total, (done := done + table.full.size) / total)
+            report = span(progress, done / total, (done + table.full.size) / total)
+            done += table.full.size
             head, end, tail = re.sub(b"<dimension [^>]*>", b"", frame.read(name)).partition(b"</sheetData>")
             with book.open(name, "w") as sheet:
                 sheet.write(head)
@@ -81,20 +83,13 @@ def _rows(table: Table, first: int, progress: Progress) -> Iterator[bytes]:
 
 
 def _cells(column: pd.Series, infinite: str) -> pa.Array:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        values = column.to_numpy()
-        cells = pc.binary_join_element_wise("<c><v>", pa.array(values).cast(pa.string()), "</v></c>", "")
-        odd = ~np.isfinite(values)
-        return pc.replace_with_mask(cells, odd, _by_value(column[odd], infinite)) if odd.any() else cells
-    if pd.api.types.infer_dtype(column).startswith("mixed"):  # among these, True and 1 would be one value
-        return pa.array([_cell(value, infinite) for value in column.tolist()], pa.string())
-    return _by_value(column, infinite)
-
-
-def _by_value(column: pd.Series, infinite: str) -> pa.Array:
-    """Each distinct value is written once."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    return pa.array([_cell(value, infinite) for value in values.tolist()], pa.string()).take(codes)
+    write = lru_cache(None, typed=True)(partial(_cell, infinite=infinite))  # typed, or True and 1 would be one value
+    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"):
+        return pa.array(map(write, column.tolist()), pa.string())
+    values = column.to_numpy()
+    cells = pc.binary_join_element_wise("<c><v>", pa.array(values).cast(pa.string()), "</v></c>", "")
+    odd = ~np.isfinite(values)
+    return pc.replace_with_mask(cells, odd, pa.array(map(write, values[odd].tolist()), pa.string()))
 
 
 def _cell(value: object, infinite: str) -> str:

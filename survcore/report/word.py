@@ -1,7 +1,7 @@
 """The report, or one table, as a Word file with real tables."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from html import escape
 from io import BytesIO
@@ -11,23 +11,28 @@ import numpy as np
 import pandas as pd
 from docx.document import Document
 from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_COLOR_INDEX
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Cm, Pt, RGBColor
 
-from survcore.figures.raster import png
-from survcore.report.blocks import MAX_ROWS, Block, Chart, Metrics, Section, Table, Text
+from survcore.figures.raster import picture
+from survcore.report.blocks import BLANK, MAX_ROWS, Block, Chart, Metrics, Section, Table, Text, sentences
 from survcore.report.html_table import cell_text
 from survcore.runtime import Progress, span
 
-TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.18, 0.45  # centimetres, on an A4 page
-
+TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.16, 0.42  # centimetres, on an A4 page
+TALLEST = 21  # centimetres, of a figure
+UNBROKEN_ROWS = 24  # a table of no more stays on one page
 MAX_COLUMNS = 63  # Word's limit
 STYLES = {
     "finding": "Finding",
     "heading": "Heading 2",
     "aside": "Note",
     "info": "Normal",
+    "body": "Normal",
+    "title": "Title",
+    "section": "Heading 1",
     "warning": "Caution",
     "code": "Code",
 }
@@ -35,82 +40,74 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def word_report(sections: Sequence[Section], title: str, preface: str, progress: Progress | None = None) -> bytes:
-    figures = [block.figure for section in sections for block in section.blocks if isinstance(block, Chart)]
-    pictures, report = [], span(progress, 0, 1)
-    for done, figure in enumerate(figures):
-        report(done / len(figures))
-        pictures.append(png(figure))
-    writer = _Writer(pictures)
-    writer.paragraph(title, "Title")
-    writer.paragraph(preface, "Note")
+    blocks: list[Block] = []
     for section in sections:
-        writer.paragraph(section.title, "Heading 1")
-        for block in section.blocks:
-            writer.block(block)
-    return writer.saved()
+        blocks += [Text(section.title, "section"), *section.blocks]
+    return _written([Text(title, "title"), Text(preface), *blocks], span(progress, 0, 1))
 
 
-def word_table(table: Table, notes: Iterable[str] = ()) -> bytes:
-    """One table, whole, for pasting into a manuscript."""
-    writer = _Writer()
-    writer.paragraph(table.name, "Caption")
-    writer.table(table.shown)
-    for note in notes:
-        writer.paragraph(note, "Note")
-    return writer.saved()
+def word_table(table: Table) -> bytes:
+    """One table, whole, with its caption and footnote, for pasting into a manuscript."""
+    return _written([table], span(None, 0, 1), len(table.shown))
 
 
-class _Writer:
-    def __init__(self, pictures: Sequence[bytes] = ()) -> None:
-        """`pictures` are those of the charts to come, in order."""
-        self.pictures = pictures
-        self.document, self.n_tables, self.n_figures = _styled_document(), 0, 0
+def _written(blocks: Sequence[Block], progress: Progress, most_rows: int = MAX_ROWS) -> bytes:
+    document = _styled_document()
+    for done, block in enumerate(blocks):
+        progress(done / len(blocks))
+        match block:
+            case Text(words, kind):
+                _paragraph(document, words, STYLES[kind])
+            case Metrics(numbers):
+                _table(document, pd.DataFrame(numbers, columns=["Measure", "Value", "Meaning"]))
+            case Chart():
+                _paragraph(document, block.caption, "Caption")
+                _figure(document, block)
+                _paragraph(document, block.footnote, "Note")
+            case Table() if not block.shown.empty:
+                _paragraph(document, block.caption, "Caption")
+                _table(document, block.shown.head(most_rows))
+                _paragraph(document, sentences(block.footnote, block.cut_at(most_rows)), "Note")
+    saved = BytesIO()
+    document.save(saved)
+    return saved.getvalue()
 
-    def saved(self) -> bytes:
-        self.document.save(saved := BytesIO())
-        return saved.getvalue()
 
-    def paragraph(self, text: str, style: str) -> None:
-        # By name, each paragraph would search all styles.
-        self.document.add_paragraph(_writable(text))._p.style = style.replace(" ", "")
+def _paragraph(document: Document, text: str, style: str) -> None:
+    paragraph = document.add_paragraph()
+    paragraph._p.style = style.replace(" ", "")  # by name, each paragraph would search all styles
+    for place, words in enumerate(BLANK.split(_writable(text))):
+        run = paragraph.add_run(words)
+        if place % 2:
+            run.font.highlight_color = WD_COLOR_INDEX.YELLOW
 
-    def block(self, block: Block) -> None:
-        if isinstance(block, Text):
-            self.paragraph(block.text, STYLES[block.kind])
-        elif isinstance(block, Metrics):
-            self.block(Table("Main figures", pd.DataFrame(block.numbers, columns=["Measure", "Value", "Meaning"])))
-        elif isinstance(block, Chart):
-            self.n_figures += 1
-            self.paragraph(f"Figure {self.n_figures}. {block.caption}", "Caption")
-            picture = self.document.add_picture(BytesIO(self.pictures[self.n_figures - 1]), Cm(TEXT_WIDTH - 1))
-            if (excess := picture.height / Cm(22)) > 1:
-                picture.width, picture.height = round(picture.width / excess), round(picture.height / excess)
-            self.paragraph(block.note, "Note")
-        elif isinstance(block, Table) and not block.shown.empty:
-            self.n_tables += 1
-            self.paragraph(f"Table {self.n_tables}. {block.caption}", "Caption")
-            self.table(block.shown.head(MAX_ROWS))
-            self.paragraph(block.note, "Note")
-            if len(block.shown) > MAX_ROWS:
-                self.paragraph(f"The workbook has all {len(block.shown):,} rows.", "Note")
 
-    def table(self, frame: pd.DataFrame) -> None:
-        """Ruled as journals do, with a heading row that repeats on each page. python-docx is slow cell by cell."""
-        rows = [list(map(cell_text, row[:MAX_COLUMNS])) for row in (frame.columns, *frame.to_numpy(object))]
-        table, widths = self.document.add_table(0, len(rows[0])), _widths(rows)
-        table.autofit, table._tbl.tblStyle_val = False, "JournalTable"
-        for column, width in zip(table.columns, widths, strict=True):
-            column.width = width
-        for place, texts in enumerate(rows):
-            keep = "<w:keepNext/>" * (place == 0 or place < len(rows) - 1 < 15)
-            cells = "".join(
-                f'<w:tc><w:tcPr><w:tcW w:type="dxa" w:w="{width.twips}"/></w:tcPr>'
-                f'<w:p><w:pPr><w:pStyle w:val="Cell"/>{keep}</w:pPr><w:r>{_cell_content(text)}</w:r></w:p></w:tc>'
-                for text, width in zip(texts, widths, strict=True)
-            )
-            rules = "<w:cantSplit/>" + "<w:tblHeader/>" * (place == 0)
-            table._tbl.append(parse_xml(f"<w:tr {nsdecls('w')}><w:trPr>{rules}</w:trPr>{cells}</w:tr>"))
-        self.paragraph("", "Cell")
+def _figure(document: Document, chart: Chart) -> None:
+    paragraph = document.add_paragraph()
+    paragraph.paragraph_format.keep_with_next = True  # its footnote
+    drawn = paragraph.add_run().add_picture(BytesIO(picture(chart.panels, millimetres=10 * TEXT_WIDTH)))
+    drawn._inline.attrib.update({"distL": "0", "distR": "0"})  # or LibreOffice moves it into the margin
+    shrink = min(1, Cm(TALLEST) / drawn.height)
+    drawn.width, drawn.height = round(shrink * drawn.width), round(shrink * drawn.height)
+
+
+def _table(document: Document, frame: pd.DataFrame) -> None:
+    """Ruled as journals do, with a heading row that repeats on each page. python-docx is slow cell by cell."""
+    rows = [list(map(cell_text, row[:MAX_COLUMNS])) for row in (frame.columns, *frame.to_numpy(object))]
+    table, widths = document.add_table(0, len(rows[0])), _widths(rows)
+    table.autofit = False
+    table._tbl.tblStyle_val = "JournalTable"
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = width
+    for place, texts in enumerate(rows):
+        keep = "<w:keepNext/>" if place == 0 or len(rows) <= UNBROKEN_ROWS else ""
+        cells = "".join(
+            f'<w:tc><w:tcPr><w:tcW w:type="dxa" w:w="{width.twips}"/></w:tcPr>'
+            f'<w:p><w:pPr><w:pStyle w:val="Cell"/>{keep}</w:pPr><w:r>{_cell_content(text)}</w:r></w:p></w:tc>'
+            for text, width in zip(texts, widths, strict=True)
+        )
+        repeat = "" if place else "<w:tblHeader/>"
+        table._tbl.append(parse_xml(f"<w:tr {nsdecls('w')}><w:trPr><w:cantSplit/>{repeat}</w:trPr>{cells}</w:tr>"))
 
 
 def _cell_content(text: str) -> str:
@@ -124,7 +121,7 @@ def _widths(rows: list[list[str]]) -> list[Cm]:
     words = np.array([min(20, max(map(len, " ".join(column).split()), default=1)) for column in columns])
     cells = np.array([min(60, max(len(heading) // 2, 1, *map(len, rest))) for heading, *rest in columns])
     least, wanted = CELL_MARGINS + CHARACTER * words, (cells - words).clip(0.5)
-    widths = least + max(0, TEXT_WIDTH - least.sum()) * wanted / wanted.sum()
+    widths = least + wanted * np.clip((TEXT_WIDTH - least.sum()) / wanted.sum(), 0, CHARACTER)
     return [Cm(width) for width in TEXT_WIDTH * widths / widths.sum()]
 
 
@@ -137,6 +134,7 @@ def _styled_document() -> Document:
     page, styles, properties = document.sections[0], document.styles, document.core_properties
     page.page_width, page.page_height = Cm(21), Cm(29.7)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm((21 - TEXT_WIDTH) / 2)
+    page.footer.paragraphs[0]._p.append(parse_xml(f'<w:fldSimple {nsdecls("w")} w:instr="PAGE"><w:r/></w:fldSimple>'))
     properties.author, properties.comments = "", "Made with Survcore"
     properties.created = properties.modified = datetime.now(UTC)
     styles["Normal"].font.name, styles["Normal"].font.size = "Arial", Pt(10)
@@ -145,11 +143,13 @@ def _styled_document() -> Document:
     for name in "Title", "Heading 1", "Heading 2", "Caption":
         styles[name].font.color.rgb = RGBColor(0x1F, 0x29, 0x33)
         styles[name].element.rPr._remove_rFonts()  # the template's heading face, in place of the text's
-    for name, size in ("Finding", 11), ("Note", 8.5), ("Caution", 10), ("Cell", 8.5), ("Code", 8):
+    for name, size in ("Finding", 11), ("Note", 8.5), ("Caution", 10), ("Cell", 8), ("Code", 8):
         style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style, style.font.size = styles["Normal"], Pt(size)
     styles["Caution"].font.italic, styles["Code"].font.name = True, "Courier New"
     styles["Caption"].paragraph_format.keep_with_next = styles["Finding"].paragraph_format.keep_with_next = True
+    styles["Note"].paragraph_format.space_before = Pt(3)
+    styles["Caption"].paragraph_format.space_before = Pt(10)
     styles["Cell"].paragraph_format.space_after = styles["Cell"].paragraph_format.space_before = Pt(1)
     rule = 'w:val="single" w:sz="6" w:color="1F2933"'
     styles.element.append(

@@ -1,24 +1,20 @@
 """Downloads: single figures and tables, files that take a while to write, and the saved analysis."""
 
-from __future__ import annotations
-
 import re
 import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import streamlit as st
 
 from survcore.analysis import Analysis, storage
+from survcore.report.blocks import Chart, Table
 from survcore.runtime import Result
 from survcore.ui import jobs
 from survcore.ui.server.workspace import Work
-
-if TYPE_CHECKING:  # they load the models, which the first page does without
-    from survcore.report.blocks import Chart, Table
 
 ICON = ":material/download:"
 COLUMN_WIDTHS = {170: "Two columns (170 mm)", 120: "One and a half (120 mm)", 85: "One column (85 mm)"}
@@ -63,7 +59,7 @@ def offer_table(table: Table) -> None:
     def as_word() -> bytes:
         from survcore.report.word import word_table
 
-        return word_table(table, [table.footnote])
+        return word_table(table)
 
     def as_workbook() -> bytes:
         from survcore.report.spreadsheets import workbook

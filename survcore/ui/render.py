@@ -6,6 +6,7 @@ import streamlit as st
 
 from survcore.analysis import Analysis
 from survcore.figures.theme import TOOLBAR
+from survcore.report import contents
 from survcore.report.blocks import Block, Captioned, Chart, Entry, Metrics, Request, Table, Text, Value, sentences
 from survcore.report.sections.outliers import exclusion_label
 from survcore.runtime import InputError, Result, span
@@ -56,7 +57,16 @@ def result(analysis: Analysis, entry: Entry) -> bool:
 
 
 def offer(analysis: Analysis, entry: Entry) -> None:
-    """The button that adds a result to the paper, once an analysis can hold one."""
+    """A button that adds a result to the paper, with the endpoint and the settings that it has now."""
+    item = contents.as_it_stands(analysis, entry)
+    listed = contents.items(analysis)
+    added = any(each._replace(supplement=False) == item for each in listed)
+    with st.container(horizontal=True, horizontal_alignment="right", key=f"downloads-of-{entry.key}"):
+        st.button(
+            "In the paper" if added else "Add to paper", key=f"add-{entry.key}", type="tertiary", disabled=added,
+            icon=":material/playlist_add:", on_click=lambda: analysis.change(contents=[*listed, item]),
+            help=f"{entry.title}, with this endpoint and these settings. The Report page lists it.",
+        )  # fmt: skip
 
 
 def show(blocks: Iterable[Block]) -> None:

@@ -1,4 +1,4 @@
-"""Two studies, each from raw files through the pages to a Word file."""
+"""Three studies, each from raw files through the pages to a Word file."""
 
 import re
 
@@ -10,6 +10,7 @@ from PIL import Image
 
 from survcore.cohort.wording import with_limits
 from tests.browser.test_describe import choose, type_in
+from tests.browser.test_endpoints import choose as choose_within
 
 FIVE_YEARS = 1826.25
 
@@ -53,16 +54,24 @@ def change(visitor, predictor, field, text):
     type_in(visitor, field, text)
 
 
+def choose_paper(visitor, kind, label, answer):
+    visitor.go("Report", settle=False)
+    choose(visitor, "What is the paper?", kind)
+    choose_within(visitor, visitor.main, label, answer)  # Escape would clear this box
+
+
 def word_file(visitor, path):
-    """Its text, and how many pictures it has."""
-    visitor.go("Report")
+    """Its text, and its captions."""
+    visitor.settle()
     visitor.download("Word file").save_as(path)
     document = docx.Document(path)
     cells = (cell for table in document.tables for row in table.rows for cell in row.cells)
-    return "\n".join(part.text for part in (*document.paragraphs, *cells)), len(document.inline_shapes)
+    captions = [paragraph.text for paragraph in document.paragraphs if paragraph.style.name == "Caption"]
+    assert sum(caption.startswith("Figure") for caption in captions) == len(document.inline_shapes)
+    return "\n".join(part.text for part in (*document.paragraphs, *cells)), captions
 
 
-def test_a_trial_report(visit, tmp_path):
+def test_a_trial_paper_with_two_endpoints(visit, tmp_path):
     trial = patients(240, 0)
     pd.DataFrame({
         "Subject": [f"S-{number:04}" for number in range(len(trial))],
@@ -73,32 +82,72 @@ def test_a_trial_report(visit, tmp_path):
     }).to_csv(tmp_path / "trial.csv", index=False, sep=";")  # fmt: skip
     visitor = visit(height=1600)
     visitor.upload(tmp_path / "trial.csv")
+    visitor.main.get_by_text("Several endpoints").click()
+    visitor.main.get_by_label("Name of a further endpoint").fill("Relapse-free survival")
+    visitor.press("Add endpoint")
     prepare(visitor, "Relapse")
     visitor.sees(f"240 patients: {trial['event'].sum()} had the event")
-    change(visitor, "Grade", re.compile("G2.* becomes"), "G1")
     change(visitor, "Age", "Cut at", "<65")
     visitor.sees(f"Under 65 ({(trial['age'] < 65).sum()})")
 
+    choose_paper(visitor, "A randomised trial", "Arm", "Arm")
+    visitor.sees("Figure 2, Table 2")
     visitor.go("Groups")
-    visitor.sees(unadjusted := first_ratio(trial[["time", "event", "treated"]]))
-    visitor.go("Hazard ratios")
-    visitor.main.get_by_text("Predictors, strata, units and curves").click()
-    choose(visitor, "Stratify by", "Grade")
-    model = trial[["time", "event", "treated"]].assign(old=1 * (trial["age"] >= 65), high=1 * (trial["grade"] == 3))
-    visitor.sees(adjusted := first_ratio(model, strata=["high"]))
+    choose(visitor, "Group by", "Grade")
+    visitor.press("Add to paper")
+    visitor.sees("In the paper")
+    choose(visitor, "Group by", "Age")
+    visitor.go("Report")
+    visitor.sees("Figure 3, Table 4")
+    visitor.main.get_by_role("button", name="Up", exact=True).nth(4).click()
+    visitor.sees("Figure 3, Table 3")
+    visitor.settle()
+    visitor.main.get_by_role("button", name="Remove").nth(1).click()  # the baseline table
+    visitor.sees("Figure 2, Table 1")
+    visitor.settle()
+    visitor.main.get_by_text("Figure 2, Table 1").click()
+    visitor.press("Download figure")
+    panels = visitor.download("SVG", visitor.page.get_by_test_id("stPopoverBody")).path().read_text()
+    assert all(words in panels for words in ("A  Overall survival", "B  Relapse-free survival"))
+    visitor.page.keyboard.press("Escape")
 
-    text, pictures = word_file(visitor, tmp_path / "paper.docx")
-    for words in (
-        unadjusted,
-        adjusted,
-        "the first of death",
-        "censored at 5 years",
-        "65 or more",
-        "--or-event Relapse",
-    ):
-        assert words in text
-    assert pictures >= 3
+    text, captions = word_file(visitor, tmp_path / "paper.docx")
+    lead = text.partition("\nResults\n")[2].partition("\n")[0]
+    deaths = trial[["treated"]].assign(time=trial["last"], event=trial["died"])
+    ratios = (re.escape(first_ratio(each)) for each in (deaths, trial[["time", "event", "treated"]]))
+    assert re.search("Overall survival: .*{}.* Relapse-free survival: .*{}".format(*ratios), lead)
+    assert all(words in text for words in ("the first of death", "censored at 5 years", "[To complete for CONSORT"))
+    assert re.search(r"Figure 2\. .*by Arm.*Figure 3\. .*by Grade \(Relapse-free survival\)", " ".join(captions))
     assert "S-00" not in text
+
+
+def test_a_treatment_paper(visit, tmp_path):
+    """The sickest are treated, so the treatment, which does nothing, seems to harm."""
+    random = np.random.default_rng(0)
+    nodes = random.poisson(3, 600)
+    treated = random.random(600) < 1 / (1 + np.exp(2 - 0.6 * nodes))
+    death, closing = random.exponential(4000 / np.exp(0.35 * nodes)).round() + 1, random.integers(1500, 3000, 600)
+    registry = pd.DataFrame({"time": np.minimum(death, closing), "event": death <= closing, "treated": 1 * treated})
+    pd.DataFrame({
+        "Chemotherapy": np.where(treated, "Yes", "No"), "Nodes": nodes, "Age": random.integers(40, 80, 600),
+        "Survival (days)": registry["time"], "Vital status": registry["event"].map({True: "Dead", False: "Alive"}),
+    }).to_excel(tmp_path / "registry.xlsx", index=False)  # fmt: skip
+    visitor = visit(height=720)
+    visitor.upload(tmp_path / "registry.xlsx")
+    choose_paper(visitor, "A comparison of treatments", "Treatment", "Chemotherapy")
+    visitor.main.get_by_role("link", name="when the treatment was decided").click()
+    visitor.main.get_by_text("At time zero", exact=True).click()
+    visitor.sees(crude := first_ratio(registry))
+    visitor.go("Report")
+
+    text, captions = word_file(visitor, tmp_path / "paper.docx")
+    lead = text.partition("\nResults\n")[2].partition("\n")[0]
+    adjusted, unadjusted = (list(map(float, each)) for each in re.findall(r"\(([\d.]+) to ([\d.]+)\)", lead))
+    assert crude in lead
+    assert adjusted[0] < 1 < adjusted[1]
+    assert unadjusted[0] > 1
+    assert all(words in text for words in ("[To complete for STROBE", "Overlap weights", "E-value"))
+    assert any("Balance" in caption for caption in captions)
 
 
 def test_a_figure_downloads_for_a_journal_from_a_dark_page(visit, tmp_path):
@@ -156,7 +205,8 @@ def test_a_validation_study(visit, tmp_path):
     visitor.main.get_by_role("link", name="200 patients with outcomes").click()
     visitor.sees("On 200 new patients in validation.xlsx")
 
-    text, pictures = word_file(visitor, tmp_path / "paper.docx")
+    choose_paper(visitor, "A validation", "Model", "Forest")
+    text, captions = word_file(visitor, tmp_path / "paper.docx")
     for words in (
         "On 200 new patients",
         "natural logarithm",
@@ -166,4 +216,4 @@ def test_a_validation_study(visit, tmp_path):
         assert words in text
     observed = 1 - KaplanMeierFitter().fit(other["time"], other["event"]).predict(FIVE_YEARS)
     assert re.search(f"On 200 new patients.*5 years.*{observed:.0%}", text)
-    assert pictures >= 3
+    assert captions[0] == "Figure 1. Flow of patients"

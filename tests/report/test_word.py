@@ -40,11 +40,11 @@ def test_the_word_file_has_every_table_and_figure_and_text_stays_text():
 
 def test_one_table_keeps_its_note_and_survives_control_characters():
     saved = word_table(
-        Table("Ratios", pd.DataFrame({"Level": ["a\x01b", None], "p": [0.5, 1.0]})), ["After exclusions"]
+        Table("Ratios", pd.DataFrame({"Level": ["a\x01b", None], "p": [0.5, 1.0]}), note="Imputed", scope="Adults.")
     )
     document = docx.Document(io.BytesIO(saved))
     assert cells(document.tables[0]) == [["Level", "p"], ["a\ufffdb", "0.5"], ["–", "1"]]
-    assert document.paragraphs[-1].text == "After exclusions"
+    assert document.paragraphs[-1].text == "Imputed. Adults."
 
 
 def test_a_step_is_drawn_where_it_falls():

@@ -1,4 +1,4 @@
-"""The methods paragraph, and what is needed to get the same numbers again."""
+"""The words of Methods, in the full report and in a paper, and what is needed to get the same numbers again."""
 
 import hashlib
 import platform
@@ -16,31 +16,76 @@ from survcore.importer.prepare.changes import change_words
 from survcore.importer.prepare.composite import composite_words, lapsed_words, later_words
 from survcore.importer.prepare.landmark import BEFORE_LANDMARK, duration_words, end_words, mark_name
 from survcore.report import reproduce
-from survcore.report.blocks import Block, Method, Table, Text
+from survcore.report.blocks import Block, Method, Table, Text, sentences
+from survcore.report.sections.curves import competing_name
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-survival")
 LANDMARK = "Anderson JR, Cain KC, Gelber RD. Analysis of survival by tumor response. J Clin Oncol 1983;1:710-719."
 
 
 def chapter(analysis: Analysis, done: list[Method], with_patients: bool = False) -> list[Block]:
-    """The paragraph tells only of what the other chapters did."""
-    references = list(dict.fromkeys(reference for method in done for reference in method.references))
-    sentences = [_cited(method, references) for method in dict.fromkeys(done)]
-    sentences.append(f"The analysis used Survcore {__version__} with seed {analysis.settings.seed}.")
+    """The full report's last chapter. Its paragraph tells only of what the other chapters did."""
+    cited = references(done)
     return [
-        Text(" ".join(sentences), "info"),
-        *(Text(f"[{number}] {text}") for number, text in enumerate(references, 1)),
+        Text(paragraph([*done, software(analysis)], cited), "info"),
+        *bibliography(cited),
         Text("File and versions", "heading"),
         versions(analysis),
         *reproduce.blocks(analysis, with_patients),
     ]
 
 
-def _cited(method: Method, references: list[str]) -> str:
-    text = method.text
-    for reference in method.references:  # not str.format, since a user's column name may hold braces
-        text = text.replace("{}", f"[{references.index(reference) + 1}]", 1)
-    return text.replace("] [", ", ")
+def references(done: list[Method]) -> list[str]:
+    """In the order in which they are first cited."""
+    return list(dict.fromkeys(reference for method in done for reference in method.references))
+
+
+def bibliography(cited: list[str]) -> list[Block]:
+    return [Text(f"[{number}] {text}") for number, text in enumerate(cited, 1)]
+
+
+def paragraph(done: list[Method], cited: list[str]) -> str:
+    """Each method once, with the numbers of its references."""
+    texts = []
+    for text, sources in dict.fromkeys(done):
+        for source in sources:  # not str.format, since a user's column name may hold braces
+            text = text.replace("{}", f"[{cited.index(source) + 1}]", 1)
+        texts.append(text.replace("] [", ", "))
+    return " ".join(texts)
+
+
+def software(analysis: Analysis) -> Method:
+    return Method(
+        "Brackets after an estimate hold its 95% confidence limits. "
+        f"The analysis used Survcore {__version__} with seed {analysis.settings.seed}."
+    )
+
+
+def restrictions(analysis: Analysis) -> str:
+    """For a footnote: which patients the results leave out."""
+    subgroup, excluded = analysis.cohort.subgroup, len(analysis.applied_exclusions)
+    return sentences(
+        f"Only patients in whom {subgroup}" if subgroup else "",
+        f"Without {count(excluded, 'patient')} excluded in outlier review" if excluded else "",
+    )
+
+
+def selection(analysis: Analysis) -> str:
+    """Who was analysed, for a paper's Methods."""
+    subgroup = f" in whom {analysis.cohort.subgroup}" if analysis.cohort.subgroup else ""
+    words = f"The cohort consisted of {count(len(analysis.analysed), 'patient')}{subgroup}"
+    if excluded := len(analysis.applied_exclusions):
+        words += f", after excluding {excluded:,} in a review of outlying records, made with their outcomes known"
+    return f"{words}."
+
+
+def endpoint_definition(name: str, cohort: Cohort) -> Method:
+    origin = "the landmark" if cohort.landmark else "[to complete: time zero]"
+    event = "[to complete: the event]" if cohort.endpoint == "event" else cohort.endpoint
+    competing = f", with {competing_name(cohort)} as a competing event" if cohort.n_competing else ""
+    return Method(
+        f"{name} was measured as the time from {origin} to {event}{competing}, and was censored when follow-up ended."
+    )
 
 
 def versions(analysis: Analysis) -> Table:

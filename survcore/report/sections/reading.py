@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
-from survcore.analysis import Analysis
+from survcore.analysis import Analysis, steps
 from survcore.analysis.correction import Changes
+from survcore.analysis.steps import describing
 from survcore.cohort import Cohort
 from survcore.cohort.wording import count, listing
+from survcore.figures.flow import Stage, flow_figure
 from survcore.importer.outcome.notes import unconfirmed
 from survcore.regression.hazard_ratios import HazardRatios, before_and_after
-from survcore.report.blocks import MAX_ROWS, Block, Request, Table, Text
-from survcore.report.sections import methods, outliers
+from survcore.report.blocks import MAX_ROWS, Block, Chart, Request, Table, Text, catalogued
+from survcore.report.sections import groups, methods, outliers
 from survcore.stats.kaplan_meier import kaplan_meier
 
 
@@ -38,11 +42,88 @@ def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
     return blocks
 
 
+@catalogued("reading", "How the file was read")
 def chapter(request: Request) -> Iterator[Block]:
-    if not request.analysis.sample and not request.analysis.planted:
-        yield from (Text(text, "warning") for text in unconfirmed(request.analysis.cohort))
+    yield from (Text(text, "warning") for text in _unconfirmed(request.analysis))
     yield from reading(request.analysis.cohort, request.with_patients)
     yield from methods.methods(request.analysis.cohort, request.with_patients)
+
+
+def _unconfirmed(analysis: Analysis) -> list[str]:
+    return [] if analysis.sample or analysis.planted else unconfirmed(analysis.cohort)
+
+
+def doubts(request: Request) -> list[str]:
+    """What an author should settle about the file's reading, for any endpoint, before the paper is sent."""
+    found = []
+    for view in map(request.analysis.variant, request.analysis.endpoints):
+        warnings = [note for note in view.cohort.notes if note.level == "warning"]
+        found += _unconfirmed(view) + [note.text if request.with_patients else note.shareable for note in warnings]
+    return list(dict.fromkeys(found))
+
+
+@catalogued("flow", "Flow of patients", by_endpoint=False)
+def flow(request: Request) -> Iterator[Block]:
+    """The flow diagram, from the file's rows to the patients analysed, and in a comparison to each arm's."""
+    analysis, cohort, settings = request.analysis, request.shown(request.cohort), request.analysis.settings
+    cohorts = {name: analysis.variant(name).analysed for name in analysis.endpoints}
+
+    def events(ids: np.ndarray) -> Iterator[str]:
+        """An endpoint may be unknown for some patients."""
+        for name, own in cohorts.items():
+            had = own.outcome.event[pd.Index(own.ids).isin(ids)]
+            yield f"{name}: {count(int(had.sum()), 'event')}" + (f" in {len(had):,}" if len(had) != len(ids) else "")
+
+    dropped = {"Excluded in outlier review": len(analysis.applied_exclusions)}
+    arms, n_analysed = [], len(cohort)
+    if settings.paper in ("trial", "treatment"):
+        if settings.paper == "trial":
+            found = request.get(steps.comparison(analysis))
+            unplaced, n_placed = f"No value of {found.predictor}", len(cohort) - found.n_missing
+        else:
+            treated = request.get(describing.treatments(analysis))
+            found, n_placed = treated.adjusted, sum(map(len, treated.members.values()))
+            unplaced = "In neither arm" + (", or not followed to the landmark" if treated.landmark else "")
+        n_analysed = sum(map(len, found.members.values()))
+        dropped |= {unplaced: len(cohort) - n_placed, "No counterpart in the other arm": n_placed - n_analysed}
+        found = groups.shown_groups(request, found)
+        for name, rows in () if found.n_hidden else found.members.items():
+            arms.append([f"{name} (n = {len(rows):,})", *events(cohort.ids[rows])])
+    analysed = count(n_analysed, "patient")
+    validated = analysis.new_patients and settings.paper in ("model", "validation")
+    stages = [
+        _rows(len(analysis.cohort), analysis.cohort.excluded["reason"].value_counts().to_dict()),
+        Stage([f"{count(len(analysis.cohort), 'patient')} in the cohort"], _counted(dropped)),
+        Stage([f"{analysed} analysed", *(() if arms else events(cohort.ids))], []),
+    ]
+    yield Text(f"The {'development cohort had' if validated else 'analysis included'} {analysed}.", "finding")
+    chart = Chart("flow", flow_figure(stages, arms), "Flow of patients")
+    if validated:
+        panels = {"A  Development cohort": chart.figure, "B  Validation cohort": _flow_of_new_patients(request)}
+        chart = chart._replace(lettered=panels)
+    yield chart
+
+
+def _flow_of_new_patients(request: Request) -> go.Figure:
+    new = request.get(steps.new_patients(request.analysis))
+    scored = request.get(steps.scorable_patients(request.analysis))
+    n_outcomes = int(new.has_outcome.sum())
+    reasons = {"is outside the subgroup": new.n_outside, "has no usable outcome": len(new.X) - n_outcomes}
+    stages = [
+        _rows(n_outcomes, reasons),
+        Stage([f"{count(n_outcomes, 'patient')} with an outcome"], list(scored.notes)),
+        Stage([f"{count(len(scored.y), 'patient')} analysed", count(int(scored.y["event"].sum()), "event")], []),
+    ]
+    return flow_figure(stages, [])
+
+
+def _rows(n_kept: int, reasons: dict[str, int]) -> Stage:
+    left_out = _counted({f"Left out, as the row {reason}": number for reason, number in reasons.items()})
+    return Stage([f"{n_kept + sum(reasons.values()):,} rows in the file"], left_out)
+
+
+def _counted(reasons: dict[str, int]) -> list[str]:
+    return [f"{reason} (n = {number:,})" for reason, number in reasons.items() if number]
 
 
 def what_changed(analysis: Analysis, found: Changes) -> Iterator[Block]:
