@@ -108,19 +108,19 @@ class Records:
         """Who has no ID, and is known only by their place in the file."""
         return self.ids.str.startswith("(row " if self.id_column else "")
 
-    def contents(self, patients: np.ndarray, columns: pd.Index) -> pd.MultiIndex:
+    def contents(self, patients: np.ndarray, columns: pd.Index) -> pd.Index:
         """Each row's text, how many of these patients have just that text, and which of them this one is."""
         cells = _trimmed(self.block(patients, sorted(columns)))
         lists = pa.FixedSizeListArray.from_arrays(cells, len(columns)).cast(pa.large_list(cells.type))
         texts = pc.binary_join(lists, pa.scalar("\x1f", cells.type)).to_pandas()
         copies = texts.groupby(texts, sort=False)
-        return pd.MultiIndex.from_arrays([texts, copies.transform("size"), copies.cumcount() + 1])
+        return pd.Index(map("{}\x1e{}\x1e{}".format, texts, copies.transform("size"), copies.cumcount() + 1))
 
     @cached_property
     def marks(self) -> dict[str, str]:
         """For each patient with no ID, a digest of their row, which stays the same wherever the row moves."""
         contents = self.contents(np.flatnonzero(self.numbered), self.columns)
-        digests = (hashlib.sha256("\x1e".join(map(str, content)).encode()).hexdigest()[:12] for content in contents)
+        digests = (hashlib.sha256(content.encode()).hexdigest()[:12] for content in contents)
         return dict(zip(self.ids[self.numbered], digests, strict=True))
 
     def sealed(self, patient: str) -> str:

@@ -156,7 +156,7 @@ def restore(manifest: dict[str, Any], data: bytes, second: bytes | None = None) 
         _distrust(analysis, changed)
     # Format 1 and restart recovery leave out the cells that are still as they were when a decision was made.
     for patient, review in analysis.reviews.items():
-        if patient in analysis.records.ids:
+        if "data file" not in manifest["fingerprints"] and patient in analysis.records.ids:
             values, mark = analysis.records.values(patient) | review.values, analysis.records.marks.get(patient, "")
             analysis.reviews[patient] = replace(review, values=values, mark=mark)
     if manifest["newer_reading"]:

@@ -14,6 +14,7 @@ from survcore.runtime import Result
 from survcore.ui import jobs
 from survcore.ui.server import gate, workspace
 from survcore.ui.server.workspace import Store, Work
+from tests.analysis.test_endpoints import RFS, two_outcomes, with_two
 from tests.analysis.test_storage import AS_READ, OLD_FILES
 from tests.cohorts import analysis_from, as_table, clinical
 from tests.importer.tables import csv
@@ -164,3 +165,15 @@ def test_a_short_job_waits_neither_for_long_ones_nor_for_them_to_prove_long(monk
         job.thread.join(60)
     assert all(job.result.ready for job in long_ones)
     assert (len(starts) > n_long) == (short_seconds < HOUR)
+
+
+def test_a_file_that_another_endpoint_cannot_follow_is_refused_and_a_correction_can_be_undone():
+    table = two_outcomes(60)
+    analysis = with_two(table)
+    app = upload(open_page("data", analysis), table.drop(columns="flag"))
+    assert f"The endpoint '{RFS}' cannot be read" in sentences(app)
+    assert press(app, "Go back").session_state["analysis"] is analysis
+    assert len(upload(app, table[1:]).session_state["analysis"].cohorts[RFS]) == 59
+    app.sidebar.selectbox[0].set_value(RFS)
+    restored = press(settle(app), "Go back to the old file").session_state["analysis"]
+    assert (restored.endpoint, [len(cohort) for cohort in restored.cohorts.values()]) == (RFS, [60, 60])
