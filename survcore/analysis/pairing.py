@@ -38,7 +38,7 @@ def has_lasting_ids(old: Records, new: Records) -> bool:
     common = np.arange(min(len(old), len(new)))
     unchanged = common[~changed_cells(old, new, common, common, shared_columns(old, new)).any(axis=1)]
     moved_to = np.delete(places, unchanged)
-    return np.isin(moved_to, [-1, *unchanged]).all()
+    return set(moved_to) <= {-1, *unchanged}
 
 
 def _counts_rows(records: Records) -> bool:
@@ -110,11 +110,11 @@ def carry(
         placed[names[patient]] = replace(reviews[patient], values=values | same, mark=new.marks.get(names[patient], ""))
     lost = [Unplaced(patient, review) for patient, review in reviews.items() if patient not in names]
     for waiting in unplaced:
-        patient = _returned(*waiting, new)
-        if patient is None or patient in placed:
+        returned = _returned(*waiting, new)
+        if returned is None or returned in placed:
             lost.append(waiting)
         else:
-            placed[patient] = waiting.review
+            placed[returned] = waiting.review
     return placed, tuple(lost)
 
 

@@ -46,7 +46,9 @@ def follow(
 ) -> tuple[Settings, SetAside]:
     """The settings of the subjects `after`, and those that are then set aside."""
     # What was said of a second file's predictors holds for every endpoint.
-    fresh = DEFAULTS | {"new_file_choices": without(settings.new_file_choices, [*OWN_KEYWORDS, "outcome", "time_unit"])}
+    fresh: Values = DEFAULTS | {
+        "new_file_choices": without(settings.new_file_choices, [*OWN_KEYWORDS, "outcome", "time_unit"])
+    }
     for kind in before:
         if before[kind] != after[kind]:
             defaults = {name: fresh[name] for name in KINDS if KINDS[name].tied_to == kind}
@@ -88,7 +90,7 @@ def for_level(settings: Settings, cohort: Cohort, column: str, renamed: dict[str
     """The settings with the column's levels under their new names, wherever groups are made from it."""
 
     def changes(values: Values) -> Values:
-        if column_of(cohort, values.get("group", settings.group)) != column:
+        if column_of(cohort, values.get("group", settings.group) or "") != column:
             return {}
         texts = (name for name in values if KINDS[name].tied_to == "grouping" and isinstance(values[name], str))
         return {name: renamed.get(values[name], values[name]) for name in texts}
