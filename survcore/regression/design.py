@@ -176,7 +176,7 @@ class CoxDesign:
                 )
             if name in splines:
                 bases[name] = Spline.of(values, name)
-            elif name in cuts:
+            elif np.size(cuts.get(name, ())):
                 ends = np.unique(cuts[name])
                 bases[name] = Levels.of(values, ends, range_names(ends), event, 1)
             elif len(levels) > 1:

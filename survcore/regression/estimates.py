@@ -257,7 +257,10 @@ class Sample:
         if unknown := [name for name in (*named, *per) if name not in frame]:
             raise InputError(f"There is no predictor called {unknown[0]!r} for this model. Choose another.")
         if both := [name for name in strata if name in shaped] + [name for name in splines if name in cuts]:
-            raise InputError(f"{both[0]!r} cannot both be a stratum or be cut, and have another role. Choose one.")
+            raise InputError(
+                f"{both[0]!r} cannot both divide the strata and have a curve, cut or interaction, nor have both a "
+                "curve and a cut. Choose one."
+            )
         for name, unit in per.items():
             if frame[name].dtype.kind not in "iuf" or not 0 < unit < np.inf:
                 raise InputError(f"A unit needs a numeric predictor and a positive size. Correct that of {name!r}.")
@@ -398,7 +401,8 @@ class Sample:
         typical = values.quantile([0.5, 0.25, 0.75])
         if typical.nunique() == 1:  # most patients have the median, so the middle of the rest stands in
             typical[1] = values[values != typical[0.5]].median()
-        typical = typical.round(1 - int(np.floor(np.log10(values.std()))))
+        spread = min(values.std(), 10 * np.diff(np.unique(typical)).min())  # so that rounding joins none of them
+        typical = typical.round(1 - int(np.floor(np.log10(spread))))
         return [Setting(name, code, f"{code:.10g}", values.notna()) for code in typical.unique()]
 
 

@@ -155,7 +155,7 @@ class HazardRatios(Plotted):
     def heading(self) -> str:
         sample = self.sample
         size = f"{count(self.n_patients, 'patient')} with {count(self.n_events, 'event')}"
-        parts = [f"{self.kind} ratios from one model of {size}"]
+        parts = [f"One {'Fine-Gray' if self.is_fine_gray else 'Cox'} model of {size}"]
         if sample.stratified_by:
             parts.append(f"stratified by {listing(sample.stratified_by)}")
         if sample.donors:

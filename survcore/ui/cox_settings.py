@@ -26,7 +26,7 @@ def model_settings(analysis: Analysis) -> None:
     X, settings = analysis.analysed.X, analysis.settings
     numbers = [name for name, dtype in X.dtypes.items() if dtype.kind == "f"]
     with st.container(horizontal=True):
-        with st.expander("Predictors, strata, interactions, units and curves"):
+        with st.expander("Predictors, strata, units and curves (also interactions and the lasso)"):
             help = "The forest keeps the predictors of the Data page, where reference levels are set."
             columns_setting(analysis, "terms", "Predictors", X.columns, "All", help)
             help = "It chooses among those predictors, even thousands, and again inside every fold on Accuracy."

@@ -33,7 +33,7 @@ def test_the_controls_put_an_interaction_and_a_cut_into_the_table_and_the_equati
     assert "A straight line clearly fails for nodes" in sentences(app)
     settle(control(app, "multiselect", "Use ranges of").select("nodes").run())
     settle(control(app, "multiselect", "Interactions").set_value([("hormone", "meno")]).run())
-    assert "hormone × meno do not clearly depend on each other" in sentences(app)
+    assert "hormone and meno do not clearly depend on each other" in sentences(app)
     assert {"Yes vs No, if meno = Pre", "Over 3 vs Up to 3"} <= set(tables(app)[0]["Comparison"])
     assert "× (hormone is Yes) × (meno is Pre)" in tables(open_tab(app, "ratios", "Equation"))[0]["Term"].tolist()
 

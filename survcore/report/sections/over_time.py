@@ -60,7 +60,8 @@ def time_ratios(request: Request) -> Iterator[Block]:
     analysis = request.analysis
     if not analysis.settings.time_ratios:
         return
-    names = request.shown(request.get(modelling.side_by_side(analysis))).adjusted.names
+    cox = request.shown(request.get(modelling.side_by_side(analysis))).adjusted
+    names = cox.names
     found = request.get(modelling.time_ratios(analysis))
     yield Text(found.heading, "finding")
     if found.constant_p < 0.05:
@@ -69,6 +70,9 @@ def time_ratios(request: Request) -> Iterator[Block]:
             "cross. The hazard ratios by period describe them better.",
             "warning",
         )
+    if cox.bending or cox.n_candidates:
+        fault = "straight lines that clearly fail" if cox.bending else "selected predictors, whose limits are too narrow"
+        yield Text(f"These ratios have the Cox model's {fault}.", "warning")
     ratios = found.ratios.loc[names.index]
     shown = pd.DataFrame(
         {"Predictor": names, "Time ratio (95% limits)": ratio_text(ratios), "p": ratios["p"].map(p_value)}

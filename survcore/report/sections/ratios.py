@@ -30,9 +30,10 @@ def hazard_ratios(request: Request) -> Iterator[Block]:
     yield Text(finding(found), "finding")
     if found.curved:
         yield Text(_bend_warning(found, found.curved), "warning")
-    for name, p in found.interactions.dropna().items():
+    for pair, p in zip(found.sample.design.interactions, found.interactions, strict=True):
         verb = "depend" if p < 0.05 else "do not clearly depend"
-        yield Text(f"The effects of {name} {verb} on each other (interaction {p_clause(p)}).", "info")
+        if not np.isnan(p):
+            yield Text(f"The effects of {listing(pair)} {verb} on each other (interaction {p_clause(p)}).", "info")
     if found.table["hazard_ratio"].notna().any():
         cut = f" The plot shows the {MOST_PLOTTED} with the smallest p." if len(found.table) > MOST_PLOTTED else ""
         yield Chart("hazard-ratios", found.plot(), f"Adjusted {found.kind.lower()} ratios", _legend(found) + cut)
@@ -110,7 +111,7 @@ def _bend_warning(found: HazardRatios, curved: HazardRatios) -> str:
             before["upper"] / before["hazard_ratio"]
         )
     moved = [
-        f"from {before['hazard_ratio'][name]:#.3g} to {after['hazard_ratio'][name]:#.3g} for {name}"
+        f"from {before['hazard_ratio'][name]:.2f} to {after['hazard_ratio'][name]:.2f} for {name}"
         for name, move in moves.abs().nlargest(MOST_MOVES).items()
         if move > NOTABLE_MOVE
     ]
@@ -329,12 +330,11 @@ def equation(request: Request) -> Iterator[Block]:
         yield from _equation(request, model, " of the event")
         yield from _equation(request, model.competing_, " of the competing event")
     yield from (Text(note, "info") for note in model.notes)
-    if model.sample_.gaps or not model.fit_.sets.ties_in_turn:
-        yield Text(
-            "The coefficients can differ from the logarithms of the hazard ratios. A prediction cannot impute gaps "
-            "from the outcome, so this fit fills them as it would a new patient's. Coarse times count as intervals.",
-            "info",
-        )
+    differ = "These coefficients can differ from the logarithms of the hazard ratios, because"
+    if model.sample_.gaps:
+        yield Text(f"{differ} gaps are filled as a new patient's are. Complete cases only would agree.", "info")
+    if not model.fit_.sets.ties_in_turn:
+        yield Text(f"{differ} times this coarse are treated as intervals, which keeps the risks true.", "info")
     yield Text("These are the coefficients that Accuracy scores, that Predict uses and that a saved Cox model holds.")
 
 
@@ -355,9 +355,9 @@ def _equation(request: Request, model: CoxModel, cause: str) -> Iterator[Block]:
     exact = terms[["predictor", "coefficient", "term", "se", "share"]]
     exact.columns = ["Predictor", "Coefficient", "Term", "Standard error", "Share"]
     note = (
-        "A reference level, or a missing number, adds nothing. A missing category adds each coefficient times its "
-        "share. For a curve, read its height from the natural cubic spline through its rows, straight beyond them. The "
-        "equation does not serve a patient in a level that is not listed and is not the reference."
+        "A reference level adds nothing. A missing number adds only its term for not being recorded, if it has one; a "
+        "missing category also adds each coefficient times its share. For a curve, read its height from the natural "
+        "cubic spline through its rows, straight beyond them. A level that is not named here is not served."
     )
     yield Table(f"Coefficients{cause}", exact.map(_digits), exact, note=note)
     heading = f"Baseline survival{cause}"
