@@ -77,10 +77,9 @@ class Encoder:
         found: list[list[str]] = [[] for _ in range(len(frame))]
         low, high = np.reshape([(0, np.inf) if p.levels else (p.low, p.high) for p in self.predictors], (-1, 2)).T
         odd = (codes < low) | (codes > high) | (np.isnan(codes) & ~gaps)
-        for place in np.flatnonzero(odd.any(axis=0)):
-            flag = _oddity(self.predictors[place])
-            for row in np.flatnonzero(odd[:, place]):
-                found[row].append(flag)
+        oddities = list(map(_oddity, self.predictors))
+        for row, place in np.argwhere(odd).tolist():
+            found[row].append(oddities[place])
         names = np.array(self.names, object)
         for row in np.flatnonzero(gaps.any(axis=1)):
             found[row].append(f"No value of {listing(names[gaps[row]])}, so a typical one was filled in")

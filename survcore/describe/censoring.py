@@ -93,4 +93,4 @@ def censoring_dependence(cohort: Cohort, progress: Progress | None = None) -> De
         found = Estimates.fit([x[:, [column, *named]]], sets, span(progress, 1, 1))
         if abs(found.beta[0]) > NOTABLE and not found.wald(np.array([0])) > 0.01:
             named.append(column)
-    return Dependence(list(dict.fromkeys(design.encoder.names[design.terms[each].predictor] for each in named)))
+    return Dependence(list(dict.fromkeys(design.encoder.names[design.owners[each]] for each in named)))

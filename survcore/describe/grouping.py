@@ -2,12 +2,12 @@
 
 import re
 from decimal import ROUND_CEILING, Context
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from survcore.cohort.levels import pool_rare
+from survcore.regression.design import range_names
 from survcore.runtime import InputError
 
 MAX_GROUPS = 8
@@ -40,12 +40,7 @@ def _ranges(column: pd.Series, cut_points: tuple[float, ...]) -> pd.Categorical:
     cuts = sorted(set(cut_points)) or [_shortened(min(np.nanmedian(values), known[-2]), known)]
     if len(cuts) >= MAX_GROUPS:
         raise InputError(f"At most {MAX_GROUPS} groups can be compared. Give fewer cut points.")
-    names = [
-        f"Up to {cuts[0]:.10g}",
-        *(f"Over {a:.10g} to {b:.10g}" for a, b in pairwise(cuts)),
-        f"Over {cuts[-1]:.10g}",
-    ]
-    return pd.Categorical.from_codes(np.where(np.isnan(values), -1, np.searchsorted(cuts, values)), names)
+    return pd.Categorical.from_codes(np.where(np.isnan(values), -1, np.searchsorted(cuts, values)), range_names(cuts))
 
 
 def _shortened(cut: float, known: np.ndarray) -> float:

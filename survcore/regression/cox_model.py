@@ -132,8 +132,9 @@ class CoxModel(CauseSpecificModel):
         self.notes = sample.notes
         rows, own_sets = self.order_, sets
         if sample.strata is not None:
-            rows = rows[np.argsort(sample.strata[rows], kind="stable")]
-            own_sets = risk_sets(sets.outcome[np.argsort(self.order_)[rows]], sample.strata[rows])
+            by_stratum = np.argsort(sample.strata[rows], kind="stable")
+            rows = rows[by_stratum]
+            own_sets = risk_sets(sets.outcome[by_stratum], sample.strata[rows])
         self.fit_ = self._fit(sample.x.T.take(rows, axis=1).T, own_sets, progress)
         self.coef_ = self.rotation_ @ self.fit_.beta
         pooled = Likelihood(sets, (sample.x @ self.coef_)[self.order_])

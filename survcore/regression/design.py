@@ -47,12 +47,23 @@ class Spline(NamedTuple):
         return cls(knots if len(knots) >= 3 else distinct[[0, len(distinct) // 2, -1]])
 
     def basis(self, values: np.ndarray) -> np.ndarray:
-        """Values by knots but the first. A column's coefficient is the curve's height at its knot, above the first."""
-        from scipy.interpolate import CubicSpline
+        """Values by knots but the first. A column's coefficient is the curve's height at its knot, above the first.
 
-        curves = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:], bc_type="natural")
-        inside = values.clip(self.knots[0], self.knots[-1])
-        return curves(inside) + curves(inside, 1) * (values - inside)[:, None]
+        It equals SciPy's natural `CubicSpline`, whose import would add 0.15 s to every report. Between knots that are h
+        apart, the curve is the sum over both of t y + (t³ − t) y″ h² / 6, where t falls from 1 at that knot to 0.
+        """
+        h = np.diff(self.knots)
+        y = np.eye(len(self.knots))[:, 1:]
+        continuity = np.diag(h[:-1] + h[1:]) / 3 + (np.diag(h[1:-1], 1) + np.diag(h[1:-1], -1)) / 6
+        curvature = np.zeros(y.shape)
+        curvature[1:-1] = np.linalg.solve(continuity, np.diff(np.diff(y, axis=0) / h[:, None], axis=0))
+        left = np.searchsorted(self.knots[1:-1], values)
+        past = (values - self.knots[left]) / h[left]
+        first, second = (
+            t * y.T.take(knot, axis=1) + (t.clip(0, 1) ** 3 - t) * h[left] ** 2 / 6 * curvature.T.take(knot, axis=1)
+            for t, knot in ((1 - past, left), (past, left + 1))
+        )
+        return (first + second).T
 
     @property
     def bends(self) -> np.ndarray:
@@ -108,13 +119,6 @@ def _usable_reference(patients: np.ndarray, events: np.ndarray, least_events: in
     if not usable.any():
         usable = large & (events > 0)
     return 0 if usable[0] or (len(usable) == 2 and large[0]) else int(np.argmax(patients * usable))
-
-
-class Term(NamedTuple):
-    """One column of the design."""
-
-    predictor: int  # its place among the keys of `CoxDesign.columns`
-    level: str | None = None  # of a category, or of a product in words
 
 
 class Setting(NamedTuple):
@@ -190,7 +194,7 @@ class CoxDesign:
         # The centre is the median, as one enormous value would drag a mean away until everyone's hazard overflowed.
         self.centre = self._unscaled(self.reference[None])[0]
         self.scale = np.ones(x.shape[1])
-        is_level = np.isin([term.predictor for term in self.terms], [self.places[n] for n in self.levels])
+        is_level = np.isin(self.owners, [self.places[n] for n in self.levels])
         for columns in chunks(x.shape[1], len(x), progress):
             part = x[:, columns]
             low, high = part.min(axis=0), part.max(axis=0)
@@ -205,7 +209,7 @@ class CoxDesign:
 
     @cached_property
     def labels(self) -> dict[str, Sequence[str | None]]:
-        """The `level` of each term, by predictor, then by informative gap, then by interaction."""
+        """Each term's level, or its product in words, by predictor, then by informative gap, then by interaction."""
         labels: dict[str, Sequence[str | None]] = dict.fromkeys(self.encoder.names, (None,))
         for name, basis in self.bases.items():
             labels[name] = basis.names[1:] if isinstance(basis, Levels) else [None] * (len(basis.knots) - 1)
@@ -215,8 +219,9 @@ class CoxDesign:
         return labels
 
     @cached_property
-    def terms(self) -> list[Term]:
-        return [Term(place, level) for place, levels in enumerate(self.labels.values()) for level in levels]
+    def owners(self) -> np.ndarray:
+        """For each term, the place of its name among those of `labels`. A predictor's is its column of the codes."""
+        return np.arange(len(self.labels)).repeat(list(map(len, self.labels.values())))
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
@@ -297,9 +302,9 @@ class CoxDesign:
         ]
 
     def _unscaled(self, codes: np.ndarray) -> np.ndarray:
-        require_memory(24 * len(codes) * len(self.terms), "The Cox model", "Use fewer predictors.")
+        require_memory(24 * len(codes) * len(self.owners), "The Cox model", "Use fewer predictors.")
         # Every term starts as a straight line, in one step, since thousands of genes are too slow one by one.
-        owners = np.array([term.predictor for term in self.terms], int).clip(max=codes.shape[1] - 1)
+        owners = self.owners.clip(max=codes.shape[1] - 1)
         x = codes.T[owners].T
         np.copyto(x, self.reference[owners], where=np.isnan(x))
         by_name = dict(zip(self.encoder.names, codes.T, strict=True))

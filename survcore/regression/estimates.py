@@ -209,7 +209,7 @@ class Sample:
         """A sample that can bear an unpenalised fit, with its gaps imputed. `model` is as for `unimputed`."""
         sample = cls.unimputed(X, y, progress=span(progress, 0, 0.1), **model)
         design, events = sample.design, sample.outcome.event.sum()
-        if not design.terms:
+        if not design.columns:
             raise InputError("Hazard ratios need a predictor that is not one of the strata. Choose some.")
         if (size := np.count_nonzero(~design.constant)) >= min(events, MAX_TERMS):
             raise InputError(

@@ -71,7 +71,7 @@ def time_ratios(request: Request) -> Iterator[Block]:
             "warning",
         )
     if cox.bending or cox.n_candidates:
-        fault = "straight lines that clearly fail" if cox.bending else "selected predictors, whose limits are too narrow"
+        fault = "straight lines that clearly fail" if cox.bending else "selected predictors, with limits too narrow"
         yield Text(f"These ratios have the Cox model's {fault}.", "warning")
     ratios = found.ratios.loc[names.index]
     shown = pd.DataFrame(
