@@ -41,16 +41,16 @@ def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid
         xml = _checked_sheet(archive, name, is_strict) if archive and not open_document else open_document
         hidden_rows[name] = len(re.findall(_HIDDEN_ROW, xml))
         sheet = book.get_sheet_by_name(name, load_merged_cells=not open_document)
-        rows: list = sheet.to_python(False, HEAD_ROWS, preserve_errors=conventions.cell_formats)
+        first = sheet.to_python(False, HEAD_ROWS, preserve_errors=conventions.cell_formats)
         if sheet.height:
-            heads[name] = sheet, [[_cell_text(cell) or "" for cell in row] for row in rows]
+            heads[name] = sheet, [[_cell_text(cell) or "" for cell in row] for row in first]
     if not heads:
         raise InputError("The workbook is empty. Check that the export finished, and save it again.")
     name = choose_sheet(list(heads), None, [name for name, (_, head) in heads.items() if _holds_follow_up(head)])
 
     sheet, head = heads[name]
     grid = find_header(head, replace(layout, sheet=name))
-    rows = sheet.to_python(False, preserve_errors=conventions.cell_formats)
+    rows: list = sheet.to_python(False, preserve_errors=conventions.cell_formats)
     for (top, left), (bottom, _) in () if open_document else sheet.merged_cell_ranges:
         if top + 1 >= grid.first_row and left < len(grid.columns):  # a cell merged downwards holds for each row
             for row in rows[top + 1 : bottom + 1]:

@@ -24,7 +24,7 @@ class Doubt(NamedTuple):
     suggestion: str = ""
 
 
-def swapped_values(row: int, chance: float, one: tuple[str, str], other: tuple[str, str]) -> Doubt:
+def swapped_values(row: int | np.integer, chance: float, one: tuple[str, str], other: tuple[str, str]) -> Doubt:
     """Each pair is a column and its value. That two oddities mend each other makes chance a poorer explanation."""
     reason = f"{' is '.join(one)} and {' is '.join(other)}. They may be swapped."
     return Doubt(row, *one, chance / 10, reason, other[1])
