@@ -96,7 +96,7 @@ class Column:
         """Its label, or else its name."""
         return parse_name(self.label) if self.label else self.heading
 
-    @property
+    @cached_property
     def names(self) -> tuple[Name, ...]:
         return (self.heading, self.description) if self.label else (self.heading,)
 
@@ -226,7 +226,7 @@ class Column:
     @cached_property
     def is_whole(self) -> bool:
         """Whether it holds whole numbers."""
-        return self.kind == "number" and not np.nansum(self.numbers.values % 1)
+        return self.kind == "number" and not (np.floor(self.numbers.values) < self.numbers.values).any()
 
     @cached_property
     def chance_of_a_match(self) -> float:

@@ -88,10 +88,9 @@ def find_order(columns: Iterable[DateTexts], preferred: str | None = None) -> st
     if not len(found):
         return None
     first, _, last = zip(*(re.findall(r"\d+", text) for text in found), strict=True)
-    failed = {order: set(found[np.isnan(_parse_days(found, formats)[0])]) for order, formats in _BY_ORDER.items()}
     # Years are less varied than days of the month, so 17-03-04 may be year first only if the first part is.
-    if max(map(len, last)) == 4 or len(set(first)) >= len(set(last)):
-        del failed["ymd"]
+    orders = list(_BY_ORDER)[: 3 if max(map(len, last)) < 4 and len(set(first)) < len(set(last)) else 2]
+    failed = {order: set(found[np.isnan(_parse_days(found, _BY_ORDER[order])[0])]) for order in orders}
     fewest = min(map(len, failed.values()))
     if fewest == len(found):
         return None  # only the likes of 00/00/0000

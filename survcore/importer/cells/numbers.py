@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -158,6 +159,7 @@ def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern))
 
 
+@lru_cache(256)
 def unit_in(header: str) -> str:
     """Such as "g/dl" for "Hb (g/dL)" or "hb_g_dl"; "" if it states none."""
     text = unicodedata.normalize("NFKC", header).lower().replace("_", " ").replace(" per ", "/")

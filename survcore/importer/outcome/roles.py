@@ -87,7 +87,7 @@ def status_role(column: Column) -> Role:
 
 
 def _status_score(name: Name) -> int:
-    if name.unit or name.has("time", "date") or name.says("baseline", "cause"):
+    if name.kinds == {""} or name.unit or name.has("time", "date") or name.says("baseline", "cause"):
         return 0
     if name.topic or name.has("event", "censor", "alive"):
         return LIKELY if name.rest else CLEAR

@@ -4,7 +4,6 @@ These are times such as "120+", GraphPad Prism's column for each group, counts o
 """
 
 from dataclasses import replace
-from itertools import permutations
 from math import comb
 from typing import Any
 
@@ -21,7 +20,6 @@ from survcore.importer.choices import Choices
 from survcore.importer.formats.grid import check_shape
 from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
-from survcore.importer.patients.gathering import disagreeing
 from survcore.importer.questions import Question, quoted
 from survcore.runtime import InputError
 from survcore.stats.arrays import row_keys
@@ -38,9 +36,9 @@ def find_shape(sheet: Sheet, choices: Choices) -> Shape:
         if not marked and pc.match_substring_regex(column.written, _PLUS if statuses else _MARKED).true_count:
             marked = column.name
     groups = [sheet[name] for name in choices.group_columns or ()]
-    if choices.group_columns is None and not sheet.find(choices.event or ""):
+    if choices.group_columns is None and not (choices.event and sheet.find(choices.event)):
         # In Prism's layout each row has its 1 or 0 under its own group.
-        sparse = [column for column in sheet.outer_columns(40) if column.is_whole and not column.filled.all()]
+        sparse = [column for column in sheet.outer_columns(40) if not column.filled.all() and column.is_whole]
         flags = [column for column in sparse if set(column.labels.levels) <= {"0", "1"}]
         filled = np.sum([column.filled for column in flags], 0)
         if len(flags) > 1 and filled.max() == 1 and filled.mean() >= 0.9 and set(statuses) <= set(flags):
@@ -119,18 +117,20 @@ def find_intervals(sheet: Sheet, id_name: str) -> tuple[Column, Column] | None:
     """
     if id_name and not sheet[id_name].repeats:
         return None
-    patient = sheet[id_name].codes if id_name else np.zeros(len(sheet), int)
+    patient = sheet[id_name].codes if id_name else np.zeros(len(sheet))
     columns = sheet.outer_columns(40) if id_name else sheet.named("interval_start") + sheet.named("interval_stop")
-    varying = [
-        column for column in columns if column.kind == "number" and disagreeing(patient, column, patient >= 0).any()
-    ]
-    for start, stop in permutations(varying, 2):
-        starts, stops = start.numbers.values, stop.numbers.values
-        if np.mean(starts < stops) > 0.7:
-            order = np.lexsort([starts, patient]) if id_name else slice(None)
-            follows = (starts[order][1:] == stops[order][:-1]) & (starts[order][1:] > 0)
-            if follows[np.diff(patient[order]) == 0].mean() > (0.5 if id_name else 0.15):
-                return start, stop
+    numbers, rows = [column for column in columns if column.kind == "number"], np.flatnonzero(patient < 1000)
+    for start in numbers:
+        order = rows[np.lexsort([start.numbers.values[rows], patient[rows]])] if id_name else rows
+        is_next = np.diff(patient[order]) == 0
+        earlier, later = order[:-1][is_next], order[1:][is_next]
+        starts = start.numbers.values
+        follows = [
+            (starts[later] == stop.numbers.values[earlier]) & (starts[later] > starts[earlier]) for stop in numbers
+        ]
+        n_following = np.sum(follows, axis=1)
+        if n_following.max() > len(later) * (0.5 if id_name else 0.15):
+            return start, numbers[n_following.argmax()]
     return None
 
 

@@ -60,8 +60,8 @@ def categories(converter: Converter, column: Column, rule: ColumnRule, rows: np.
 def with_logarithms(X: pd.DataFrame, rules: Mapping[str, ColumnRule]) -> pd.DataFrame:
     """Under the user's names. A value that has no logarithm becomes a gap, and what `X` has changed already stays."""
     for column, rule in rules.items():
-        name, final = rule.label if rule.label in X else column, rule.name_for(column)
-        if final not in X and name in X:
+        name, final = rule.label if rule.label and rule.label in X else column, rule.name_for(column)
+        if final != name and name in X and final not in X:
             X = X.rename(columns={name: final})
             if rule.log_shift is not None:
                 values = pd.to_numeric(X[final], errors="coerce").astype(float) + rule.log_shift
