@@ -37,6 +37,8 @@ PARTS = {
     "diagnostics": Part(measures.diagnostics, 60, 0.10),
     "treatments": Part(measures.treatments, 60, 0.10),
     "validation": Part(measures.validation, 150, 0.12),
+    "sampled": Part(measures.sampled, 100, 0.12),
+    "markers": Part(measures.markers, 60, 0.12),
     "scores": Part(measures.scores, 25, 0.12),
     "predictions": Part(measures.predictions, 12, 0.12),
     "headlines": Part(measures.headlines, 20, 0.10, null=True),

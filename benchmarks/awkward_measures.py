@@ -19,9 +19,10 @@ from survcore.describe.subgroups import subgroup_effects
 from survcore.regression.checks import beyond_chance
 from survcore.report.blocks import Text
 from survcore.report.contents import gather
-from survcore.stats.ipcw import CensoringWeights
+from survcore.stats.ipcw import CensoringWeights, Status
 from survcore.stats.outcome import Outcome
 from survcore.validation import cross_validation
+from survcore.validation.calibration import hazard_fit
 from survcore.validation.cross_validation import COX, FOREST, KAPLAN_MEIER, Split, external_validation
 from survcore.validation.scores import Evaluation
 
@@ -164,6 +165,66 @@ def validation(world, rng):
     power = rng.choice([1, 1.5])
     found, truth = _validated(world, y, rate, power), _true_validation(world, power)
     return {row.Index: misses(row.lower, row.upper, truth[row.Index]) for row in found.itertuples()}
+
+
+def sampled(world, rng):
+    """Validation of a weighted sample, of patients in 30 centres, and within a subgroup."""
+    X, y, rate = world.cohort(rng, 2 * world.size)
+    weights = np.where(y["event"], 1, 3)  # every event is kept, and a third of the others
+    kept = rng.random(len(y)) < 1 / weights
+    # Patients of one centre are alike in risk, and share their outcomes' luck: each record is there twice.
+    twice = np.arange(world.size).repeat(2)
+    centre = pd.qcut(np.log(rate[: world.size]) + rng.normal(size=world.size), 30, labels=False)[twice]
+    risk = world.risk(rate, TIME)
+    found = {
+        "weighted": survcore.validate(y[kept], risk[kept], TIME, weights=weights[kept]),
+        "clustered": survcore.validate(y[twice], risk[twice], TIME, cluster=centre),
+        "subgroup": survcore.validate(y, risk, TIME).by(X["noise"] > 0.5).get("True"),
+    }
+    truth = _true_validation(world, 1)
+    return {
+        f"{design} {measure}": misses(*each.estimate(measure)[1:], truth[measure])
+        for design, each in found.items()
+        for measure in (("oe", "slope", "auc", "ipa") if each else ())
+    }
+
+
+@cache
+def _true_gains(world, name):
+    """What the marker gains on fresh patients, for models fitted to as many patients as a fold's."""
+    rng = np.random.default_rng(2**30)
+    new, y, _ = world.patients(rng, LARGE)
+    status, gains = Status(CensoringWeights(Outcome.of(y)), TIME), []
+    threshold = round(status.risk.value, 2)
+    for _ in range(4 * TRUE_MODELS):
+        X, y, _ = world.cohort(rng, world.size * 4 // 5)
+        scores = []
+        for table in X, X.drop(columns=name):
+            risk = survcore.CoxModel().fit(table, y).predict_incidence(new[list(table)], [TIME])[:, 0]
+            ipa = 1 - status.brier(risk).value / status.brier(status.risk.value).value
+            scores.append([status.auc(risk).value, ipa, status.net_benefit(risk > threshold, threshold).value])
+        gains.append(np.subtract(*scores))
+    return threshold, dict(zip(("auc", "ipa", "net_benefit"), np.mean(gains, axis=0), strict=True))
+
+
+def markers(world, rng):
+    """What noise is said to add, and the limits of what noise and age do add; and their best cuts."""
+    X, y, _ = world.cohort(rng)
+    everyone, outcomes, _ = (part[:LARGE] for part in population(world))
+    cells = {}
+    for name in "noise", "age":
+        threshold, truth = _true_gains(world, name)
+        found = survcore.added_value(X, y, name, TIME, threshold=threshold)
+        cells |= {f"{name}, {measure}": misses(*found.estimate(measure)[1:], truth[measure]) for measure in truth}
+        cut = survcore.best_cut(X[name], y)
+        above = everyone[name] > cut.cut
+        ratio = 1.0
+        if name == "noise":
+            cells |= {"noise adds": float(found.p < 0.05), "noise has a cut": float(cut.p < 0.05)}
+        else:  # over the follow-up that a study has
+            ratio = np.exp(hazard_fit(Outcome.of(outcomes).until(6), above.to_numpy(float)[:, None] - 0.5).beta[0])
+        cells[f"{name}, cut's ratio"] = misses(cut.table["lower"][0], cut.table["upper"][0], ratio)
+    return cells
 
 
 def _scores(found):

@@ -17,6 +17,8 @@ _HOMES = {
     "Settings": "analysis",
     "aggregated_curves": "forest.aggregation",
     "compare_treatments": "describe.treatments",
+    "added_value": "validation.marker",
+    "best_cut": "validation.marker",
     "correct_analysis": "analysis.correction",
     "check_values": "outliers",
     "dbht": "outliers",

@@ -170,7 +170,7 @@ class Settings:
     cut_points: tuple[float, ...] = setting((), CUTS, "where to cut a numeric group")
     randomised: bool = setting(False, SWITCH._replace(tied_to="grouping"), "the groups were randomised")
     baseline_columns: tuple[str, ...] = setting(
-        (), COLUMNS, "the rows of the baseline table; by default all predictors"
+        (), several(TEXT, "names of columns"), "the rows of the baseline table; by default all predictors"
     )
     survival_times: tuple[float, ...] = setting((), several(TIME, "positive times"), "when to tabulate survival")
     compare_at: float | None = setting(None, TIME, "the time of restricted means and differences in survival")
@@ -219,6 +219,9 @@ class Settings:
     test_set: str | None = setting(None, TEXT, "the one value of the --split column whose patients are scored")
     score_by: str | None = setting(None, COLUMN, "a predictor within whose groups to validate")
     recalibrate: bool = setting(False, SWITCH, "predict with, and save, the model recalibrated to the new patients")
+    marker: str | None = setting(None, COLUMN, "a predictor whose worth to judge, beside the rest of the Cox model")
+    threshold: float | None = setting(None, NUMBER._replace(tied_to="clock"), "the risk to treat above, for --marker")
+    find_cut: bool = setting(False, SWITCH, "find the marker's best cut-point too")
     compare_random_forest: bool = setting(False, SWITCH, "score scikit-survival's forest too")
 
     # Predicting

@@ -12,16 +12,19 @@ from survcore.figures.theme import BLUE, GREEN, GREY, PURPLE, RED, error_bars, f
 from survcore.validation.at_time import Validation, named
 from survcore.validation.cross_validation import KAPLAN_MEIER
 from survcore.validation.explained_variation import ExplainedVariation
+from survcore.validation.marker import AddedValue, BestCut
 from survcore.validation.scores import Evaluation
 
 TREAT_ALL = "Treat everyone"
 TREAT_NONE = "Treat nobody"
+CHANCE = "p = 0.05, allowing for the search"
 TITLES = {
     "brier": "Brier score (lower is better)", "auc": "AUC (0.5 is chance)",
     "direct_error": "Mean absolute error, direct", "indirect_error": "Mean absolute error, indirect",
 }  # fmt: skip
 STYLES = (BLUE, "solid"), (RED, "dash"), (GREEN, "dashdot"), (PURPLE, "longdash")
-BENCHMARKS = {KAPLAN_MEIER: (GREY, "dot"), TREAT_ALL: (GREY, "dot"), TREAT_NONE: (GREY, "solid")}
+BENCHMARKS = dict.fromkeys([KAPLAN_MEIER, TREAT_ALL, CHANCE], (GREY, "dot")) | {TREAT_NONE: (GREY, "solid")}
+FROM_ZERO = {"rangemode": "tozero"}
 PERCENT = {"tickformat": ".3~%"}
 
 
@@ -54,7 +57,7 @@ def calibration_figure(validations: dict[str, Validation], when: str) -> go.Figu
         "marker": {"color": faded(BLUE, 0.6)}, "hoverinfo": "skip",
     }  # fmt: skip
     return figure(
-        [*_lines(curves, "predicted", "observed", style=".1%"), _points(first.groups), histogram],
+        [*_observed(curves, first.groups), histogram],
         f"Predicted risk by {when}", "Observed risk", 420, shapes=[guide(0, 0, 1, 1)],
         xaxis=axis | {"anchor": "y2"}, yaxis=axis | {"domain": [0.17, 1]},
         yaxis2={"domain": [0, 0.12], "visible": False},
@@ -80,6 +83,21 @@ def roc_figure(validations: dict[str, Validation], when: str) -> go.Figure:
     )
 
 
+def marker_figure(found: AddedValue, scale: TimeScale | None = None) -> go.Figure:
+    when = (scale or TimeScale()).format(found.time)
+    if not found.risk_curve:
+        return decision_figure(found.models, when)
+    traces = _observed({"Risk": found.risk_curve[0]}, found.risk_curve[1])
+    return figure(traces, plain(found.marker, 70), f"Risk by {when}", 340, showlegend=False, yaxis=PERCENT | FROM_ZERO)
+
+
+def cut_figure(found: BestCut) -> go.Figure:
+    """The statistic at every cut, and the height that chance alone reaches in 5% of cohorts."""
+    tables = {"At each cut": found.search, CHANCE: found.search.assign(statistic=found.critical)}
+    title = f"Cut-point of {plain(found.marker, 60)}"
+    return figure(_lines(tables, "cut", "statistic"), title, "Log-rank statistic, |z|", 320, yaxis=FROM_ZERO)
+
+
 def _lines(
     tables: dict[str, pd.DataFrame], x: str, y: str, prefix: str = "", style: str = ".3f"
 ) -> list[dict[str, Any]]:
@@ -102,10 +120,11 @@ def _lines(
     return traces
 
 
-def _points(groups: pd.DataFrame, x: str = "predicted") -> dict[str, Any]:
-    """The observed risk of each group, with its limits."""
-    return {
-        "x": groups[x], "y": groups["observed"], "mode": "markers", "name": "", "showlegend": False,
-        "marker": {"size": 8, "color": BLUE}, "hovertemplate": "%{y:.1%} at %{x:.3~g}",
+def _observed(curves: dict[str, pd.DataFrame], groups: pd.DataFrame) -> list[dict[str, Any]]:
+    """Curves of the observed risk, and a point with limits for each group."""
+    points = {
+        "x": groups["predicted"], "y": groups["observed"], "mode": "markers", "name": "", "showlegend": False,
+        "marker": {"size": 8, "color": BLUE}, "hovertemplate": "%{y:.1%}",
         "error_y": error_bars(groups["observed"], groups["lower"], groups["upper"]) | {"color": faded(BLUE, 0.5)},
     }  # fmt: skip
+    return [*_lines(curves, "predicted", "observed", style=".1%"), points]

@@ -64,21 +64,21 @@ class SmoothHazard:
 
     def improve(self, data: Observed, penalty: np.ndarray, progress: Progress | None = None) -> "SmoothHazard":
         """One Newton step on the weighted likelihood, with the ridge `penalty` on the coefficients of `data.x`."""
-        problem = _Problem(self, data, penalty)
-        theta, slopes = problem.start, problem.slopes
-        value, expected = problem.evaluate(theta)
-        step = np.linalg.lstsq(problem.information(expected, progress), problem.gradient(expected), rcond=1e-14)[0]
+        theta, objective, _, gradient, information = self._likelihood(data, penalty, progress)
+        step = np.linalg.lstsq(information, gradient, rcond=1e-14)[0]
+        value = objective(theta)
         for length in 0.5 ** np.arange(20):
             trial = theta + length * step
-            if (trial[slopes] > 0).all() and problem.evaluate(trial)[0] >= value:
-                return replace(self, level=trial[0], slopes=trial[slopes], beta=trial[slopes.stop :])
+            (level,), slopes, beta = np.split(trial, [1, 1 + len(self.slopes)])
+            if (slopes > 0).all() and objective(trial) >= value:
+                return replace(self, level=level, slopes=slopes, beta=beta)
         return self
 
     def leave_out(self, data: Observed, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far each patient moved their own log hazard ratio, by one Newton step without them; and its variance."""
-        problem = _Problem(self, data, penalty)
-        expected, size = problem.evaluate(problem.start)[1], problem.slopes.stop
-        covariance = np.linalg.pinv(problem.information(expected), hermitian=True)[size:, size:]
+        *_, expected, _, information = self._likelihood(data, penalty)
+        size = 1 + len(self.slopes)
+        covariance = np.linalg.pinv(information, hermitian=True)[size:, size:]
         centred = data.x - expected @ data.x / expected.sum()
         variance = np.einsum("ij,ij->i", centred @ covariance, centred).clip(0)
         variance /= 1 - np.minimum(variance * expected, MAX_LEVERAGE)
@@ -92,38 +92,36 @@ class SmoothHazard:
         low, high = self.knots[:-1], self.knots[1:]
         return np.clip(log_time[:, None], low, high) - np.clip(self.origin, low, high)
 
+    def _likelihood(self, data: Observed, penalty: np.ndarray, progress: Progress | None = None) -> tuple:
+        """The penalised log likelihood around this model, whose level, slopes and coefficients are θ.
 
-class _Problem:
-    """The penalised likelihood around one model, in its level, slopes and coefficients."""
-
-    def __init__(self, model: SmoothHazard, data: Observed, penalty: np.ndarray) -> None:
-        size, events = len(model.slopes), data.weight * data.happened
-        self.data, self.slopes = data, slice(1, 1 + size)
-        self.start = np.r_[model.level, model.slopes, model.beta]
-        self.design = np.column_stack([np.ones(len(data.x)), model.basis(data.log_time), data.x])
+        It gives θ; the function of θ; each patient's weighted cumulative hazard; the gradient; and the information.
+        """
+        size = len(self.slopes)
+        slopes = slice(1, 1 + size)
+        theta = np.r_[self.level, self.slopes, self.beta]
+        design = np.column_stack([np.ones(len(data.x)), self.basis(data.log_time), data.x])
+        events = data.weight * data.happened
         # Half an event in each piece, against a small pull downwards, keeps its slope positive and finite.
-        self.events = np.bincount(model.piece(data.log_time), events, size) + 0.5
-        self.linear = events @ self.design
-        self.linear[self.slopes] -= 0.5
-        self.ridge = np.diag(np.r_[0.01, np.zeros(size), penalty])
-        bends = np.diff(np.eye(size), axis=0) / (SLOPE_CHANGE * (model.slopes[1:] + model.slopes[:-1]) / 2)[:, None]
-        self.ridge[self.slopes, self.slopes] = bends.T @ bends
+        in_piece = np.bincount(self.piece(data.log_time), events, size) + 0.5
+        linear = events @ design
+        linear[slopes] -= 0.5
+        ridge = np.diag(np.r_[0.01, np.zeros(size), penalty])
+        changes = np.diff(np.eye(size), axis=0) / (SLOPE_CHANGE * (self.slopes[1:] + self.slopes[:-1]) / 2)[:, None]
+        ridge[slopes, slopes] = changes.T @ changes
 
-    def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        """The value, and each patient's weighted cumulative hazard."""
-        expected = self.data.weight * np.exp(np.minimum(self.design @ theta + self.data.offset, MAX_LOG_HAZARD))
-        fit = self.linear @ theta + self.events @ np.log(theta[self.slopes]) - expected.sum()
-        return fit - theta @ self.ridge @ theta / 2, expected
+        def hazards(at: np.ndarray) -> np.ndarray:
+            return data.weight * np.exp(np.minimum(design @ at + data.offset, MAX_LOG_HAZARD))
 
-    def gradient(self, expected: np.ndarray) -> np.ndarray:
-        gradient = self.linear - expected @ self.design - self.ridge @ self.start
-        gradient[self.slopes] += self.events / self.start[self.slopes]
-        return gradient
+        def objective(at: np.ndarray) -> float:
+            return linear @ at + in_piece @ np.log(at[slopes]) - hazards(at).sum() - at @ ridge @ at / 2
 
-    def information(self, expected: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-        information = gram(self.design, expected, progress) + self.ridge
-        information[self.slopes, self.slopes] += np.diag(self.events / self.start[self.slopes] ** 2)
-        return information
+        expected = hazards(theta)
+        gradient = linear - expected @ design - ridge @ theta
+        gradient[slopes] += in_piece / self.slopes
+        information = gram(design, expected, progress) + ridge
+        information[slopes, slopes] += np.diag(in_piece / self.slopes**2)
+        return theta, objective, expected, gradient, information
 
 
 class Terms(NamedTuple):

@@ -21,6 +21,7 @@ from survcore.report.sections import (
     curves,
     forest,
     groups,
+    marker,
     methods,
     new_patients,
     outliers,
@@ -60,7 +61,8 @@ FULL_REPORT: dict[str, list[Entry]] = {
         ratios.equation,
     ],
     "Forest": [forest.risk_groups, forest.aggregated, forest.importance, forest.effects],
-    "Accuracy": [*(each[False] for each in SCORES), accuracy.glossary],
+    "Accuracy": [*(each[False] for each in SCORES), accuracy.sample_size, accuracy.glossary],
+    "A marker": [marker.added_value, marker.cut_point],
     "New patients": [
         new_patients.predictions,
         new_patients.cohorts,
@@ -90,7 +92,7 @@ def usual_items(analysis: Analysis) -> tuple[PaperItem, ...]:
         None: ([], []),
         "trial": (["flow", "baseline", "curves", "effect", "pairwise"], ["differences", "competing"]),
         "treatment": (["flow", "balance", "treatment-effect"], ["overlap"]),
-        "marker": (["flow", "baseline", "curves", "effect", "added-value"], ["hazard-ratios", "missing"]),
+        "marker": (["flow", "baseline", "curves", "effect", "added-value"], ["best-cut", "hazard-ratios", "missing"]),
         "model": (
             ["flow", cohorts, *model[len(aside) :], "internal-validation", "external-validation"],
             [*aside, "explained-variation", "missing"],
@@ -142,7 +144,7 @@ def entry_of(item: PaperItem) -> Entry:
 def _computed(request: Request, listed: Sequence[PaperItem]) -> Iterator[Part]:
     """Each result from the data as they are now. One that cannot be had says why, and the others go on."""
     analysis, paper = request.analysis, request.analysis.settings.paper
-    usual = dict.fromkeys(("group", "paper_variable"), main_variable(analysis)) if paper else {}
+    usual = dict.fromkeys(("group", "paper_variable", "marker"), main_variable(analysis)) if paper else {}
     efforts = np.cumsum([0, *(entry_of(item).effort + 0.1 for item in listed)])
     for place, item in enumerate(listed):
         entry, settings = entry_of(item), usual | item.settings

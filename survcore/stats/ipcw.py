@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.runtime import InputError
 from survcore.stats.concordance import Pairs, pairs_by_patient
 from survcore.stats.fine_gray import EVIDENCE, observation_dependence
 from survcore.stats.influence import Statistic
@@ -201,9 +202,6 @@ class Status:
         """Weights that give the mix of patients at the start. Late entrants alone would be too healthy."""
         return self.outcome.weight if self.outcome.entry is None else self.weight
 
-    def mean_predicted(self, risk: np.ndarray) -> Statistic:
-        return Statistic.mean(risk, self.mix) if self.outcome.entry is None else self.mean(risk)
-
     def mean(self, values: np.ndarray) -> Statistic:
         terms = self.weight * values / len(values)
         return Statistic(float(terms.sum()), self._influence(terms))
@@ -244,6 +242,8 @@ class Status:
 
     def net_benefit(self, treated: np.ndarray, threshold: float) -> Statistic:
         """True positives a patient, less false ones times the odds of the threshold (Vickers et al. 2008)."""
+        if not 0 <= threshold < 1:
+            raise InputError("Each threshold must be a risk from 0 to below 1. Write 20% as 0.2.")
         if not self.mix[treated].any():
             return self.risk.times(0)
         share, observed = self.risk_among(treated)

@@ -6,9 +6,10 @@ import streamlit as st
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.settings import MODELS
-from survcore.report.sections import new_patients, validation
+from survcore.report.sections import marker, new_patients, validation
 from survcore.runtime.paths import page_path
 from survcore.ui import jobs, render, state, widgets
+from survcore.ui.text import aside
 
 ASK_FOR_EXTERNAL = "new-patients"
 
@@ -73,6 +74,20 @@ def at_one_time(analysis: Analysis, external: bool) -> None:
     widgets.folded("Scores by subgroup", partial(_by_subgroup, analysis, external))
     if external:
         widgets.folded("Recalibrate to the new patients", partial(render.result, analysis, new_patients.recalibration))
+
+
+def a_marker(analysis: Analysis) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        _choose_predictor(analysis, "marker", "Marker")
+        _time(analysis)
+        widgets.setting(
+            analysis, "threshold", st.number_input, "Treat above a risk of", min_value=0.0, max_value=0.99, value=None,
+            placeholder="Automatic", help="For net benefit, from 0 to 1. By default the overall risk.",
+        )  # fmt: skip
+    aside("Choose a marker to see its curve of risk, and what it adds to the Cox model on Hazard ratios.")
+    render.result(analysis, marker.added_value)
+    widgets.setting(analysis, "find_cut", st.checkbox, "Find a cut-point", help="Cutting a number loses information.")
+    render.result(analysis, marker.cut_point)
 
 
 def _time(analysis: Analysis) -> None:

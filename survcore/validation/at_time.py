@@ -13,16 +13,16 @@ from survcore.cohort.time_scale import round_times
 from survcore.runtime import InputError, one_blas_thread
 from survcore.runtime.display import Plotted
 from survcore.stats.cox import Likelihood
-from survcore.stats.influence import Estimate, Limits
+from survcore.stats.influence import Estimate, Limits, Statistic
 from survcore.stats.ipcw import LEAST_AT_RISK, CensoringWeights, Status
 from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.validation.calibration import (
     LEAST_IN_GROUP,
-    Calibration,
+    calibration,
+    calibration_groups,
     from_log_log,
     hazard_fit,
     log_log,
-    observed_by_group,
     standardised,
 )
 
@@ -30,6 +30,7 @@ Value = TypeVar("Value")
 
 NO_EVENT = "No event had happened by that time, so there is nothing to score. Choose a later one."
 THRESHOLDS = 40
+BINS = 20
 ROC_POINTS = 200
 SHRINKAGE = 0.9  # the least that Riley et al. accept
 MARGIN = 0.05  # the most that they accept, of optimism in Nagelkerke's R² and of error in the overall risk
@@ -67,7 +68,16 @@ class Validation(Plotted):
         self._ranked = self.risk if ranked is None else ranked[self._order]
         self._widening = widening
         strata_from = self._ranked if stratify_by is None else stratify_by[self._order]
-        self.status = status = status_at(outcome[self._order], strata_from, time)
+        if not (isinstance(time, Real) and 0 < float(time) < np.inf):
+            raise InputError("The time must be one positive number, in the unit of the outcomes.")
+        self.status = status = Status(CensoringWeights(outcome[self._order]).by_risk(strata_from, time), time)
+        if not status.n_events:
+            raise InputError(NO_EVENT)
+        if np.count_nonzero(status.weight[(status.outcome.time >= time) & ~status.had_event]) < LEAST_AT_RISK:
+            raise InputError(
+                f"Fewer than {LEAST_AT_RISK} patients were followed that long. Check the time and its unit, or choose "
+                "an earlier one."
+            )
         self.time = time
         self.start = status.weights.start
         self.n_patients = len(risk)
@@ -76,14 +86,14 @@ class Validation(Plotted):
 
         self._limits = limits = Limits(status.outcome, self.n_events, widening)
         of_everyone = Limits(status.outcome, self.n_patients)
-        predicted = status.mean_predicted(self.risk)
+        predicted = Statistic.mean(self.risk, status.mix) if outcome.entry is None else status.mean(self.risk)
         brier = status.brier(self.risk)
         self.statistics = {
             "auc": status.auc(self._ranked),
             "ipa": (brier / status.brier(status.risk.value)).complement,
         }
-        slope, ici, self.curve = Calibration.of(status, self._ranked, limits)
-        self.groups = observed_by_group(status, self._ranked)
+        slope, ici, self.curve = calibration(status, self._ranked, limits)
+        self.groups = calibration_groups(status, self._ranked, of_everyone)
         self._estimates = {
             "observed": of_everyone.share(status.risk),
             "predicted": of_everyone.share(predicted),
@@ -115,7 +125,7 @@ class Validation(Plotted):
         """At each threshold: net benefit with 95% limits, that of treating everyone, and whom the threshold selects."""
         status = self.status
         rows = []
-        for threshold in checked_thresholds(thresholds):
+        for threshold in np.array(thresholds, float, ndmin=1):
             treated = self.risk > threshold
             benefit = self._limits.plain(status.net_benefit(treated, threshold), self.unseen_error(threshold))
             treat_all = (status.risk.value - threshold) / (1 - threshold)
@@ -149,7 +159,7 @@ class Validation(Plotted):
     @property
     def spread(self) -> pd.DataFrame:
         """A histogram of the predicted risks. Counts are rounded to five, so that it shows no single patient."""
-        edges = np.linspace(0, max(np.quantile(self.risk, 0.99), 0.001), THRESHOLDS + 1)
+        edges = np.linspace(0, max(np.quantile(self.risk, 0.99), 0.001), BINS + 1)
         counts, _ = np.histogram(self.risk, edges, weights=self.status.mix)
         rounded = (counts / LEAST_IN_GROUP).round() * LEAST_IN_GROUP
         return pd.DataFrame({"predicted": edges[1:] - edges[1] / 2, "patients": rounded})
@@ -186,27 +196,24 @@ class Validation(Plotted):
 
         return float(np.exp(brentq(excess, -50, 50 - score.min())))
 
-    def sample_size(self, n_parameters: int) -> pd.DataFrame:
-        """The patients and events that it takes to develop a model of so many candidate parameters.
+    def sample_size(self, n_parameters: int) -> pd.Series:
+        """The patients that it takes to develop a model of so many candidate parameters, by each of three criteria.
 
-        The rows are the three criteria of Riley et al. (2019), Stat Med 38, 1276-1296. Cox and Snell's R² is that of
-        these risks, so it is free of optimism if they were held out. If they predict nothing, no size is enough.
+        They are those of Riley et al. (2019), Stat Med 38, 1276-1296. Cox and Snell's R² is that of these risks, so it
+        is free of optimism if they were held out. If they predict nothing, no size is enough.
         """
         outcome = self.status.outcome
-        if outcome.is_sampled:
-            raise InputError("Riley's criteria are for independent patients, with no sampling weights or clusters.")
         fit = hazard_fit(outcome, standardised(log_log(self._ranked))[0])
-        if fit is None:
-            raise InputError("These risks separate the outcomes entirely, so they have no R². Check the predictors.")
+        if outcome.is_sampled or fit is None:
+            raise InputError(
+                "Riley's criteria need patients with no sampling weights or clusters, and risks that do not give away "
+                "the outcome."
+            )
         gain = fit.likelihood.value - Likelihood(fit.sets, np.zeros(self.n_patients)).value
         r_squared = -np.expm1(-2 * gain * (fit.beta[0] > 0) / self.n_patients)
-        observed = self.estimate("observed")
-        precise = self.n_patients * ((observed.upper - observed.lower) / 2 / MARGIN) ** 2
-        patients = np.ceil([*riley_sizes(n_parameters, r_squared, outcome.event.mean()), precise])
-        return pd.DataFrame(
-            {"patients": patients, "events": np.ceil(patients * outcome.event.mean()), "r_squared": r_squared},
-            ["shrinkage", "optimism", "overall risk"],
-        )
+        precise = self.n_patients * (np.ptp(self.estimate("observed")) / 2 / MARGIN) ** 2
+        sizes = *riley_sizes(n_parameters, r_squared, outcome.event.mean()), precise
+        return pd.Series(np.ceil(sizes), ["shrinkage", "optimism", "overall risk"])
 
 
 def riley_sizes(n_parameters: int, r_squared: float, event_share: float) -> np.ndarray:
@@ -216,28 +223,6 @@ def riley_sizes(n_parameters: int, r_squared: float, event_share: float) -> np.n
     highest = -np.expm1(2 * event_share * (np.log(event_share) - 1))  # the greatest R² that such outcomes allow
     shrinkage = np.array([SHRINKAGE, r_squared / (r_squared + MARGIN * highest)])
     return n_parameters / ((shrinkage - 1) * np.log1p(-(r_squared / shrinkage).clip(max=0.99)))
-
-
-def status_at(outcome: Outcome, risk: np.ndarray, time: float) -> Status:
-    """The patients' status at `time`, with weights within strata of `risk` if censoring depends on it."""
-    if not (isinstance(time, Real) and 0 < float(time) < np.inf):
-        raise InputError("The time must be one positive number, in the unit of the outcomes.")
-    status = Status(CensoringWeights(outcome).by_risk(risk, time), time)
-    if not status.n_events:
-        raise InputError(NO_EVENT)
-    if np.count_nonzero(status.weight[(outcome.time >= time) & ~status.had_event]) < LEAST_AT_RISK:
-        raise InputError(
-            f"Fewer than {LEAST_AT_RISK} patients were followed that long. Check the time and its unit, or choose an "
-            "earlier one."
-        )
-    return status
-
-
-def checked_thresholds(thresholds: ArrayLike) -> np.ndarray:
-    found = np.array(thresholds, float, ndmin=1)
-    if not ((found >= 0) & (found < 1)).all():
-        raise InputError("Each threshold must be a risk from 0 to below 1. Write 20% as 0.2.")
-    return found
 
 
 def named(known: dict[str, Value], name: str, kind: str) -> Value:

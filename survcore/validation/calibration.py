@@ -1,4 +1,4 @@
-"""The observed risk at one time against a predicted risk or a marker: by groups, as a slope, and as a smooth curve.
+"""Predicted against observed risk at one time: by groups, as a slope, and as a smooth curve.
 
 The models are of log(−log(1 − risk)), as in Austin, Harrell and van Klaveren (2020), Stat Med 39, 2714-2742.
 """
@@ -28,7 +28,8 @@ MAX_STEPS = 100
 COARSE = 0.05  # the share of those at risk who fail at one time, above which Cox's rules for ties are biased
 NOT_PROPORTIONAL = 0.001  # a p
 SEPARATED = 8  # a log hazard ratio for one standard deviation
-BAND = ["observed", "lower", "upper"]
+BAND = ["predicted", "observed", "lower", "upper"]
+BELOW_ABOVE = np.array([0, -1, 1])  # times a margin: an estimate, its lower limit and its upper
 
 
 class Line(NamedTuple):
@@ -38,122 +39,95 @@ class Line(NamedTuple):
     covariance: np.ndarray
 
 
-class RiskRegression:
-    """Models of the risk by the time of `status`: through the hazard where that is sound, or else of the status itself.
+def calibration(status: Status, risk: np.ndarray, limits: Limits) -> tuple[Estimate, Estimate, pd.DataFrame]:
+    """The calibration slope; the ICI; and the smooth curve, over the middle 98% of predictions.
 
-    `score` is the number whose effect on the hazard must be proportional.
+    The slope is 1 if the risks are spread as widely as they should be, and less if they are too extreme. The ICI is
+    the curve's mean distance from the diagonal.
     """
+    terms, spread = standardised(log_log(risk))
+    by_hazard = not spread or _hazard_model_suits(status, terms)
+    regress = _hazard_line if by_hazard else _status_line
+    line = spread and (regress if status.outcome.competing is None else _status_line)(status, terms, limits)
+    slope = UNKNOWN
+    if line:
+        margin = limits.reach * np.sqrt(line.covariance[1, 1])
+        slope = Estimate(*((line.coefficients[1] + margin * BELOW_ABOVE) / spread).tolist())
 
-    def __init__(self, status: Status, score: np.ndarray, limits: Limits) -> None:
-        self.status = status
-        self.limits = limits
-        self.by_hazard = self._hazard_model_suits(score)
-
-    def line(self, terms: np.ndarray, by_hazard: bool) -> Line | None:
-        """None if the terms separate the outcomes."""
-        if not by_hazard:
-            return self._status_line(terms)
-        line = self._hazard_line(terms)
-        if line is None or not self.status.outcome.is_sampled:
-            return line
-        robust = self._status_line(terms)  # the same coefficients, with a sandwich variance
-        return robust and robust._replace(coefficients=line.coefficients)
-
-    def curve(self, line: Line | None, shown: np.ndarray, terms: np.ndarray) -> pd.DataFrame:
-        """The risk and its limits at the values `shown`, whose `terms` these are. It is empty without a line."""
-        if line is None:
-            return pd.DataFrame(columns=["predicted", *BAND], dtype=float)
-        x = _with_constant(terms)
-        margin = self.limits.reach * np.sqrt(np.sum(x @ line.covariance * x, axis=1))
-        band = from_log_log(x @ line.coefficients + np.outer([0, -1, 1], margin))
-        return pd.DataFrame(np.c_[shown, band.T], columns=["predicted", *BAND])
-
-    def _hazard_model_suits(self, score: np.ndarray) -> bool:
-        outcome = replace(self.status.outcome.until(self.status.time), weights=None, cluster=None)
-        table = RiskTable.of(outcome)
-        if np.average((table.events - 1) / table.at_risk, weights=table.events) > COARSE:
-            return False
-        if outcome.competing is not None and len(self.status.weights.strata) > 1:  # Fine and Gray's weights are pooled
-            return False
-        terms, spread = standardised(score)
-        fit = hazard_fit(outcome, terms) if spread else None
-        return fit is None or not ProportionalHazardsTest.of(fit).p_value() < NOT_PROPORTIONAL
-
-    def _hazard_line(self, terms: np.ndarray) -> Line | None:
-        fit = hazard_fit(self.status.outcome.until(self.status.time), terms)
-        if fit is None:
-            return None
-        steps = fit.likelihood.counts / fit.likelihood.at_risk
-        shares = steps / steps.sum()
-        # The baseline is independent of the coefficients at the mean of the terms that the events saw.
-        to_zero = np.eye(1 + len(fit.beta))
-        to_zero[0, 1:] = -shares @ fit.likelihood.means(fit.x)
-        apart = block_diag(shares @ shares, fit.covariance)
-        return Line(np.r_[np.log(steps.sum()), fit.beta], to_zero @ apart @ to_zero.T)
-
-    def _status_line(self, terms: np.ndarray) -> Line | None:
-        """By least squares, with sandwich variance, on the pseudo-values of the infinitesimal jackknife.
-
-        Late entry would bias those, so then it is on the known statuses, with their weights.
-        """
-        from scipy.optimize import least_squares
-
-        status = self.status
-        x = _with_constant(terms)
-        root_weight = np.sqrt(status.mix)
-        response = status.had_event
-        if status.outcome.entry is None:
-            response = status.risk.value + len(x) * status.risk.influence / status.mix
-
-        def residuals(beta: np.ndarray) -> np.ndarray:
-            return root_weight * (from_log_log(x @ beta) - response)
-
-        def slopes(beta: np.ndarray) -> np.ndarray:
-            line = (x @ beta).clip(max=10)
-            return x * (root_weight * np.exp(line - np.exp(line)))[:, None]
-
-        start = np.r_[log_log(np.array([status.risk.value])), np.zeros(terms.shape[1])]
-        fit = least_squares(residuals, start, slopes, ftol=1e-13, max_nfev=MAX_STEPS)
-        if not fit.success or np.abs(fit.x).max() > SEPARATED:
-            return None
-        pulls = self.limits.independent((fit.jac * fit.fun[:, None]) @ np.linalg.pinv(fit.jac.T @ fit.jac))
-        return Line(fit.x, pulls.T @ pulls)
+    shown = np.unique(np.linspace(*np.quantile(risk, [0.01, 0.99]), CURVE_POINTS))
+    terms = _spline(log_log(np.r_[risk, shown]), len(risk), status.n_events >= EVENTS_PER_GROUP)
+    line = regress(status, terms[: len(risk)], limits)
+    if line is None:
+        return slope, UNKNOWN, pd.DataFrame(columns=BAND, dtype=float)
+    patients, points = np.split(np.c_[np.ones(len(terms)), terms], [len(risk)])
+    margin = limits.reach * np.sqrt(np.sum(points @ line.covariance * points, axis=1))
+    band = from_log_log(points @ line.coefficients + np.outer(BELOW_ABOVE, margin))
+    return slope, _ici(line, patients, risk, status.mix, limits.reach), pd.DataFrame(np.c_[shown, band.T], columns=BAND)
 
 
-class Calibration(NamedTuple):
-    """How predicted risks compare with what happened."""
-
-    slope: Estimate  # 1 if the risks are spread as widely as they should be; less if they are too extreme
-    ici: Estimate  # the curve's mean distance from the diagonal
-    curve: pd.DataFrame  # over the middle 98% of predictions
-
-    @classmethod
-    def of(cls, status: Status, risk: np.ndarray, limits: Limits) -> "Calibration":
-        score = log_log(risk)
-        regression = RiskRegression(status, score, limits)
-        terms, spread = standardised(score)
-        line = regression.line(terms, regression.by_hazard and status.outcome.competing is None) if spread else None
-        slope = UNKNOWN
-        if line:
-            margin = limits.reach * np.sqrt(line.covariance[1, 1])
-            slope = Estimate(*((line.coefficients[1] + margin * np.array([0, -1, 1])) / spread).tolist())
-
-        shown = np.unique(np.linspace(*np.quantile(risk, [0.01, 0.99]), CURVE_POINTS))
-        spline = _spline(log_log(np.r_[risk, shown]), len(risk), status.n_events >= EVENTS_PER_GROUP)
-        of_patients, of_shown = np.split(spline, [len(risk)])
-        line = regression.line(of_patients, regression.by_hazard)
-        ici = _ici(line, _with_constant(of_patients), risk, status.mix, limits.reach) if line else UNKNOWN
-        return cls(slope, ici, regression.curve(line, shown, of_shown))
+def _hazard_model_suits(status: Status, terms: np.ndarray) -> bool:
+    """Whether a model of the hazard gives the risk at the time without bias. If not, the status itself is modelled."""
+    outcome = status.outcome.until(status.time)
+    table = RiskTable.of(replace(outcome, weights=None))
+    if np.average((table.events - 1) / table.at_risk, weights=table.events) > COARSE:
+        return False
+    if outcome.competing is not None and len(status.weights.strata) > 1:  # Fine and Gray's weights are pooled
+        return False
+    fit = hazard_fit(replace(outcome, cluster=None), terms)
+    return fit is None or not ProportionalHazardsTest.of(fit).p_value() < NOT_PROPORTIONAL
 
 
-def observed_by_group(status: Status, values: np.ndarray, groups: np.ndarray | None = None) -> pd.DataFrame:
-    """Each group's patients, their mean of `values` (as "predicted"), and their observed risk with limits.
+def _hazard_line(status: Status, terms: np.ndarray, limits: Limits) -> Line | None:
+    """By Cox's model or Fine and Gray's, with follow-up cut at the time. None if the terms separate the outcomes."""
+    fit = hazard_fit(status.outcome.until(status.time), terms)
+    if fit is None:
+        return None
+    steps = fit.likelihood.counts / fit.likelihood.at_risk
+    coefficients = np.r_[np.log(steps.sum()), fit.beta]
+    if status.outcome.is_sampled:  # the other model has the same coefficients, and a sandwich variance
+        robust = _status_line(status, terms, limits)
+        return robust and Line(coefficients, robust.covariance)
+    shares = steps / steps.sum()
+    # The baseline is independent of the coefficients at the mean of the terms that the events saw.
+    to_zero = np.eye(len(coefficients))
+    to_zero[0, 1:] = -shares @ fit.likelihood.means(fit.x)
+    return Line(coefficients, to_zero @ block_diag(shares @ shares, fit.covariance) @ to_zero.T)
 
-    By default there are up to 10 groups of like values. One that is tiny, or was not followed so long, is left out.
+
+def _status_line(status: Status, terms: np.ndarray, limits: Limits) -> Line | None:
+    """By least squares, with sandwich variance, on the pseudo-values of the infinitesimal jackknife.
+
+    Late entry would bias those, so then it is on the known statuses, with their weights.
     """
-    if groups is None:
-        groups = quantile_groups(values, int(np.clip(status.n_events // EVENTS_PER_GROUP, 3, 10)))
-    limits = Limits(status.outcome, len(values))
+    from scipy.optimize import least_squares
+
+    x = np.c_[np.ones(len(terms)), terms]
+    root_weight = np.sqrt(status.mix)
+    response = status.had_event
+    if status.outcome.entry is None:
+        response = status.risk.value + len(x) * status.risk.influence / status.mix
+
+    def residuals(beta: np.ndarray) -> np.ndarray:
+        return root_weight * (from_log_log(x @ beta) - response)
+
+    def slopes(beta: np.ndarray) -> np.ndarray:
+        line = (x @ beta).clip(max=10)
+        return x * (root_weight * np.exp(line - np.exp(line)))[:, None]
+
+    start = np.r_[log_log(np.array([status.risk.value])), np.zeros(terms.shape[1])]
+    fit = least_squares(residuals, start, slopes, ftol=1e-13, max_nfev=MAX_STEPS)
+    if not fit.success or np.abs(fit.x).max() > SEPARATED:
+        return None
+    pulls = limits.independent((fit.jac * fit.fun[:, None]) @ np.linalg.pinv(fit.jac.T @ fit.jac))
+    return Line(fit.x, pulls.T @ pulls)
+
+
+def calibration_groups(status: Status, risk: np.ndarray, limits: Limits) -> pd.DataFrame:
+    """For up to 10 groups of like predictions: patients, their mean predicted risk, and the observed with limits.
+
+    A group that is tiny, or was not followed so long, is left out.
+    """
+    groups = quantile_groups(risk, int(np.clip(status.n_events // EVENTS_PER_GROUP, 3, 10)))
     rows = []
     for members in groups == np.unique(groups)[:, None]:
         outcome = status.outcome[members]
@@ -162,8 +136,8 @@ def observed_by_group(status: Status, values: np.ndarray, groups: np.ndarray | N
         known = np.count_nonzero(status.weight[members])
         if len(outcome) >= LEAST_IN_GROUP and followed and known:
             observed = limits.share(status.risk_among(members)[1], known)
-            rows.append((len(outcome), np.average(values[members], weights=status.mix[members]), *observed))
-    return pd.DataFrame(rows, columns=["patients", "predicted", *BAND])
+            rows.append((len(outcome), np.average(risk[members], weights=status.mix[members]), *observed))
+    return pd.DataFrame(rows, columns=["patients", *BAND])
 
 
 def hazard_fit(outcome: Outcome, terms: np.ndarray) -> CoxFit | None:
@@ -214,7 +188,3 @@ def _spline(values: np.ndarray, n_patients: int, may_curve: bool) -> np.ndarray:
         return column[:, : int(spread > 0)]
     terms = Spline(knots).basis(column[:, 0])
     return terms - terms.mean(axis=0)
-
-
-def _with_constant(terms: np.ndarray) -> np.ndarray:
-    return np.c_[np.ones(len(terms)), terms]

@@ -159,7 +159,8 @@ class Scored(NamedTuple):
         Patient i's outcome moves j's prediction as j's moves i's. So the variance that comes from noise in the fitted
         model counts twice, where limits that hold predictions fixed count it once.
         """
-        return math.sqrt(1 + noise_share * min(1, (self.n_folds - 1) / (FOLDS - 1) if self.alike else self.n_folds - 1))
+        overlap = (self.n_folds - 1) / (FOLDS - 1) if self.alike else self.n_folds > 1
+        return math.sqrt(1 + noise_share * overlap)
 
     def concordance(self, model: Prediction) -> Estimate:
         return Limits(self.outcome, self.n_events, model.widening).share(harrell_c(self.outcome, model.risk))
@@ -170,14 +171,9 @@ def cross_validation(
 ) -> Scored:
     """The folds: by default alike in events and times, and with each cluster in one.
 
-    `split` gives each patient's set or centre. A `test_set` is scored alone. By default that is the smaller of two
-    sets, or all but one whose name says that it is for training. Otherwise each centre is left out in turn.
+    `split` gives each patient's set or centre. A `test_set` is scored alone. By default that is any set named as
+    one, or else the smaller of two. Otherwise each centre is left out in turn.
     """
-    events = int(outcome.event.sum())
-    if not events:
-        raise InputError("No patient had the event, so no model can be scored. Check which values are events.")
-    if events < LEAST_EVENTS:
-        raise InputError(f"Accuracy cannot be measured on fewer than {LEAST_EVENTS} events. Check the event values.")
     alike = split is None and outcome.cluster is None
     tested: tuple[str, ...] = ()
     if split is None:
@@ -185,10 +181,12 @@ def cross_validation(
     else:
         folds, tested = _by_label(outcome, pd.Series(split).map(as_text, "ignore"), test_set, seed)
     if alike:
-        folds[folds >= FOLDS * max(ENOUGH_PATIENTS / len(outcome), ENOUGH_EVENTS / events)] = -1
+        folds[folds >= FOLDS * max(ENOUGH_PATIENTS / len(outcome), ENOUGH_EVENTS / max(outcome.event.sum(), 1))] = -1
     rows = np.flatnonzero(folds >= 0)
-    if split is not None and outcome.event[rows].sum() < LEAST_EVENTS:
-        raise InputError(f"The test set has fewer than {LEAST_EVENTS} events, so accuracy cannot be measured on it.")
+    if outcome.event[rows].sum() < LEAST_EVENTS:
+        raise InputError(
+            "Accuracy cannot be measured on fewer than 5 events. Check the event values, and any test set."
+        )
     start = max(curve_start(outcome[folds != fold]) for fold in range(folds.max() + 1))
     return Scored(since(outcome[rows], start), rows, folds[rows], alike, tested)
 
@@ -216,11 +214,9 @@ def _by_label(
         raise InputError("To split the patients, give each a label, with at least two different labels among them.")
     if test_set is not None and test_set not in names:
         raise InputError(f"No patient is in a set called {test_set!r}. Choose another test set.")
-    tested = [name for name in names if not re.match("(?i)train|devel|deriv|discov", name)]
-    if test_set is not None:
-        tested = [test_set]
-    elif len(tested) in (0, len(names)):
-        tested = [max(names[::-1], key=lambda name: bool(re.match("(?i)test|valid", name)))] if len(names) == 2 else []
+    tested = [test_set] if test_set else [name for name in names if re.match("(?i)test|valid|hold", name)]
+    if len(names) == 2:
+        tested = (tested or names)[-1:]
     folds = labels.isin(tested).to_numpy() - 1 if tested else pd.factorize(labels)[0]
     if folds.max() >= MOST_LEFT_OUT:
         folds[folds >= 0] = _dealt(outcome[folds >= 0], folds[folds >= 0], seed)

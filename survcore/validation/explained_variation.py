@@ -6,7 +6,6 @@ over patients and event times is Dx. The cohort's own curve in place of S gives 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -160,17 +159,13 @@ class Weighting:
         middles = before.searchsorted(before[edges[:-1]] + self._shares / 2) - 1
         self.steps = times[edges[:-1]]
         self.read_at = times[middles.clip(edges[:-1], edges[1:] - 1)]
+        self._null = self._errors(times, np.broadcast_to(self.cohort.survival, (len(outcome), len(times))))
 
     def variation(self, times: np.ndarray, survival: np.ndarray) -> ExplainedVariation:
         """The explained variation of curves, patients by `times`, that step at those times."""
         null, null_over_time = self._null
         model, over_time = self._errors(times, survival)
         return ExplainedVariation(np.array([null, model]), {"Model": over_time, "No predictors": null_over_time})
-
-    @cached_property
-    def _null(self) -> tuple[np.ndarray, pd.DataFrame]:
-        times, survival = self.cohort
-        return self._errors(times, np.broadcast_to(survival, (len(self.censoring.time), len(times))))
 
     def _errors(self, times: np.ndarray, survival: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
         """The direct and indirect errors: each patient's mean over time, and each time's mean over patients."""

@@ -149,9 +149,7 @@ class Evaluation(Plotted):
 
     def at(self, time: float, model: str | None = None) -> Validation:
         """The validation at one time of a model's held-out risks, by default the main model's."""
-        name = model or self.main
-        pair = {self.main: self.predictions[self.main], name: named(self.predictions, name, "model")}
-        return validations(self.scored, pair, time)[name]
+        return named(validations(self.scored, self.predictions, time), model or self.main, "model")
 
     def _statistic(self, measure: str, model: str) -> Statistic:
         return named(named(self.models, model, "model").statistics, measure, "measure")
@@ -194,7 +192,7 @@ def evaluate(
     X, y : the predictors and outcomes.
     horizon : the time up to which they are scored. By default, when nine in ten events have happened.
     models : Survcore's unfitted models by name, the main one first. By default the forest, both Cox models and the
-        curve with no predictors; with `weights`, which the forest and the additive model refuse, the other two.
+        curve with no predictors; with `weights`, those that take them.
     split : each patient's set or centre. Of two sets one is the test set, and more are left out in turn.
     test_set : the one value of `split` to score. By default the names decide, or else it is the smaller of two.
     weights, cluster : each patient's sampling weight and cluster. A cluster stays in one fold.
@@ -218,8 +216,10 @@ def evaluate(
         COX: CoxModel(),
         ADDITIVE_COX: AdditiveCoxModel(),
     }
+    if outcome.weights is not None:
+        del usual[FOREST]
     runs = {}
-    for name, model in (models or (usual if outcome.weights is None else {COX: CoxModel()})).items():
+    for name, model in (models or usual).items():
         jobs = 1 if isinstance(model, Forest) else n_jobs  # a forest spreads its own trees
         runs[name] = partial(
             cross_validate, partial(refitted, partial(deepcopy, model)), frame, outcome, scored, n_jobs=jobs

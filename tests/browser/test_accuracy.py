@@ -42,3 +42,40 @@ def test_the_link_from_new_patients_opens_their_scores(visit, tmp_path):
         visitor.sees("In cross-validation on this cohort's 200 patients")
         visitor.go("Predict")
         visitor.tab("Many patients")
+
+
+def test_a_marker_is_judged_and_cut_only_on_request(visit, tmp_path):
+    X, y = clinical()
+    name = HOSTILE[1]
+    as_table(X.rename(columns={"marker": name}), y).to_csv(tmp_path / "trial.csv", index=False)
+    visitor = visit(height=1600)
+    visitor.upload(tmp_path / "trial.csv")
+    visitor.go("Accuracy")
+    visitor.tab("A marker")
+    visitor.main.get_by_role("combobox", name="Marker").click()
+    visitor.page.get_by_role("option", name="**bold**").click()
+    visitor.sees(f"{name} added to a Cox model of noise and stage (likelihood-ratio test, p < 0.001)")
+    assert "best cut-point" not in visitor.main.inner_text()
+    visitor.main.get_by_text("Find a cut-point").click()
+    visitor.sees(f"The best cut-point of {name} was {survcore.best_cut(X['marker'], y).cut:g}")
+
+
+def test_the_chosen_model_heads_the_scores_and_is_scored_by_subgroup(visit, tmp_path):
+    as_table(*clinical()).to_csv(tmp_path / "trial.csv", index=False)
+    visitor = visit(height=2400)
+    visitor.upload(tmp_path / "trial.csv")
+    visitor.go("Accuracy")
+    visitor.main.get_by_text("Were there enough events?").click()
+    visitor.sees("The Cox model has 4 candidate parameters")
+    visitor.main.get_by_text("Settings", exact=True).click()
+    visitor.main.get_by_role("combobox", name="your paper is about").click()
+    visitor.page.get_by_role("option", name="Cox", exact=True).click()
+    visitor.sees("200 patients, the Cox model removes")
+    visitor.tab("At one time")
+    visitor.sees("the Cox model gives a mean risk")
+    visitor.main.get_by_text("ROC curve and net benefit").click()
+    visitor.sees("Sensitivity")
+    visitor.main.get_by_text("Scores by subgroup").click()
+    visitor.main.get_by_role("combobox", name="Score by").click()
+    visitor.page.get_by_role("option", name="stage").click()
+    visitor.sees("Events / patients")

@@ -106,7 +106,7 @@ def test_averages_over_time_are_called_integrated():
     [
         ((1, 0.2, 0.3), "clearly more than Cox with curves"),
         ((1, 0.2, 0.999), "not clearly different from Cox with curves"),
-        ((0.3, 0.1, 1), "but Cox with curves"),
+        ((0.3, 0.1, 1), "clearly less than Cox with curves"),
         ((0, 0, 1), "does not clearly beat having no predictors"),
     ],
 )
@@ -260,8 +260,12 @@ def test_the_warning_of_censoring_is_about_the_patients_who_are_scored():
 @pytest.mark.parametrize(
     ("forest", "lead", "words"),
     [
-        ((0.019, -0.002, 0.04), (0, -0.01, 0.01), "is 1.9% (-0.2 to 4.0). Cox is not clearly better than it"),
-        ((0.0194, 0.01, 0.03), (0.0003, 0.0001, 0.0005), "1.94% of the prediction error (integrated IPA), clearly"),
+        ((0.019, -0.002, 0.04), (0, -0.01, 0.01), "is 1.9% (-0.2 to 4.0). That is not clearly different from Cox"),
+        (
+            (0.0194, 0.01, 0.03),
+            (0.0003, 0.0001, 0.0005),
+            "1.94% of the prediction error (integrated IPA). That is clearly",
+        ),
     ],
 )
 def test_scores_that_round_alike_do_not_read_as_a_contradiction(forest, lead, words):

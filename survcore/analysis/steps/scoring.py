@@ -23,11 +23,13 @@ from survcore.describe import censoring, groups
 from survcore.describe.grouping import group_labels
 from survcore.forest import Forest
 from survcore.regression.additive import AdditiveCoxModel
+from survcore.regression.estimates import Sample
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.influence import Estimate
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
+from survcore.validation import marker
 from survcore.validation.at_time import Validation
 from survcore.validation.cross_validation import (
     ADDITIVE_COX,
@@ -270,6 +272,43 @@ def by_subgroup(analysis: Analysis, validated: Result[Validated], external: bool
         return found.main.by(labels[found.rows])
 
     return analysis.result(f"by subgroup {external}", compute, weighted=True)
+
+
+def cox_parameters(analysis: Analysis) -> Result[int]:
+    """How many coefficients the Cox model has, before any lasso selects among them."""
+    spec = cox_spec(analysis.settings)
+    return analysis.result(
+        "parameters",
+        lambda cohort, _: Sample.unimputed(
+            cohort.X, cohort.y, terms=spec.terms or None, **spec.model().shape()
+        ).x.shape[1],
+    )
+
+
+def added_value(analysis: Analysis) -> Result[marker.AddedValue]:
+    """What the marker adds to the Cox model of the settings, with all its terms whether or not a lasso selects."""
+    settings = analysis.settings
+    time = sound_time(
+        CensoringWeights(analysis.analysed.outcome), settings.calibration_time, tuple(tabulated_times(analysis))
+    )
+    spec = cox_spec(settings)
+    added = partial(
+        marker.added_value, marker=settings.marker, time=time, threshold=settings.threshold, seed=settings.seed
+    )
+
+    def compute(cohort: Cohort, progress: Progress) -> marker.AddedValue:
+        return added(cohort.X, cohort.outcome, model=spec.model(), progress=progress)
+
+    return analysis.result("added value", compute, weighted=True)
+
+
+def best_cut(analysis: Analysis) -> Result[marker.BestCut]:
+    name = analysis.settings.marker
+    seed = analysis.settings.seed
+    return analysis.result(
+        "best cut",
+        lambda cohort, progress: marker.best_cut(cohort.X.get(name), cohort.outcome, seed=seed, progress=progress),
+    )
 
 
 def _as_saved(analysis: Analysis, external: bool) -> Result[Validated]:

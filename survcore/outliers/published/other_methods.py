@@ -1,6 +1,5 @@
 """The five methods that draw no bootstrap samples: residuals, influence measures and one-step deletion."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,17 @@ SHORTLIST = 150
 DELETIONS = 10
 EXHAUSTIVE_DELETION = 250
 PH_LEVEL = 0.05
+APPROXIMATIONS = (  # above how many patients each is made
+    (
+        EXHAUSTIVE_DELETION,
+        f"At each step, one-step deletion tried a shortlist of the {SHORTLIST} most influential patients.",
+    ),
+    (
+        EXACT_DISPLACEMENT,
+        f"Likelihood displacement is exact for the {REFITTED} most influential patients, and a second-order "
+        "approximation for the others.",
+    ),
+)
 
 
 class Influence(NamedTuple):
@@ -115,11 +125,10 @@ def delete_in_turn(
     return removed
 
 
-@dataclass(frozen=True, eq=False)
-class OtherMethods:
+class OtherMethods(NamedTuple):
     """Rows are in input order."""
 
-    table: pd.DataFrame = field(repr=False)  # every score but DBHT's and BHT's
+    table: pd.DataFrame  # every score but DBHT's and BHT's
     ph_p: float
     approximations: tuple[str, ...]
 
@@ -146,16 +155,5 @@ def other_methods(X: pd.DataFrame | ArrayLike, y: OutcomeLike, n_jobs: int | Non
         "dfbeta": influence.dfbeta,
     }, model.order_).sort_index().reset_index(drop=True)  # fmt: skip
     table["osd_rank"] = pd.Series(np.arange(1.0, len(removed) + 1), np.array(removed, int))
-    return OtherMethods(table, ProportionalHazardsTest.of(fit, span(progress, 0.95, 1)).p_value(), _approximations(n))
-
-
-def _approximations(n: int) -> tuple[str, ...]:
-    notes = []
-    if n > EXHAUSTIVE_DELETION:
-        notes.append(f"At each step, one-step deletion tried a shortlist of the {SHORTLIST} most influential patients.")
-    if n > EXACT_DISPLACEMENT:
-        notes.append(
-            f"Likelihood displacement is exact for the {REFITTED} most influential patients, and a "
-            "second-order approximation for the others."
-        )
-    return tuple(notes)
+    notes = tuple(note for patients, note in APPROXIMATIONS if n > patients)
+    return OtherMethods(table, ProportionalHazardsTest.of(fit, span(progress, 0.95, 1)).p_value(), notes)

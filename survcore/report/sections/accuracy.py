@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from survcore.analysis import steps
+from survcore.analysis.steps.scoring import cox_parameters
 from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import over_time_figure
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Request, Table, Text, catalogued
 from survcore.report.sections.validation import (
+    MODEL_SETTINGS,
     Subject,
     against_chance,
     decimals_to_part,
@@ -54,11 +57,6 @@ OVER_TIME = {
     "brier_upper": "Brier score, upper limit", "auc": "AUC", "auc_lower": "AUC, lower limit",
     "auc_upper": "AUC, upper limit", "direct_error": "Direct error", "indirect_error": "Indirect error",
 }  # fmt: skip
-CRITERIA = [
-    "Coefficients need shrinking by under 10%",
-    "Nagelkerke's R² is under 0.05 too high",
-    "The overall risk is known within 5 points",
-]
 GRAF = (
     "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification schemes for "
     "survival data. Stat Med 1999;18:2529-45."
@@ -88,28 +86,19 @@ def verdict(found: Evaluation, subject: Subject) -> str:
     opening = f"{subject.among(found.n_patients)}, {subject.model}"
     ipa = found.estimate("ipa")
     rivals = sorted(rivals_of(found), key=lambda name: -found.estimate("ipa", name).value)
+    claim = "removes {} of the prediction error (integrated IPA)"
     if not ipa.lower > 0:
-        others = " Nor does any other model." if rivals else ""
-        if useful := [name for name in rivals if found.estimate("ipa", name).lower > 0]:
-            better = "does better" if found.lead("ipa", over=useful[0]).upper < 0 else "is not clearly better than it"
-            others = f" {useful[0]} {better}, at {with_limits(*found.estimate('ipa', useful[0]), '.1%')}."
-        own = with_limits(*ipa, ".1%")
-        return f"{opening} does not clearly beat having no predictors: its integrated IPA is {own}.{others}"
-    unbeaten = [name for name in rivals if not found.lead("ipa", over=name).lower > 0]
-    if not unbeaten:
-        apart = rivals
-        ending = ", clearly more than {}." if rivals else "."
-    elif found.lead("ipa", over=unbeaten[0]).upper < 0:
-        apart = unbeaten[:1]
-        ending = ", but {} does better."
-    else:
-        apart = []
-        ending = ". That is not clearly different from {}."
-    shares = {name: found.estimate("ipa", name).value for name in apart or unbeaten[:1]}
-    decimals = decimals_to_part(ipa.value, [shares[name] for name in apart], 1)
-    named = " and ".join(f"{name} ({percent(share, decimals)})" for name, share in shares.items())
-    removes = f"{opening} removes {percent(ipa.value, decimals)} of the prediction error (integrated IPA)"
-    return removes + ending.format(named)
+        claim = f"does not clearly beat having no predictors: its integrated IPA is {with_limits(*ipa, '.1%')}"
+        rivals = [name for name in rivals if found.estimate("ipa", name).lower > 0]
+    if not rivals:
+        return f"{opening} {claim.format(percent(ipa.value, 1))}."
+    rival = max(rivals, key=lambda name: not found.lead("ipa", over=name).lower > 0)  # the best that is unbeaten
+    _, lower, upper = found.lead("ipa", over=rival)
+    relation = "clearly more than" if lower > 0 else "clearly less than" if upper < 0 else "not clearly different from"
+    theirs = found.estimate("ipa", rival).value
+    decimals = decimals_to_part(ipa.value, theirs, 1) if lower > 0 or upper < 0 else 1
+    claim = claim.format(percent(ipa.value, decimals))
+    return f"{opening} {claim}. That is {relation} {rival} ({percent(theirs, decimals)})."
 
 
 @for_both("accuracy", "Accuracy over follow-up", ("horizon",), 3)
@@ -233,6 +222,31 @@ def discrimination(request: Request, subject: Subject) -> Iterator[Block]:
     exact.insert(1, scale.label, scale.show(table["time"]))
     yield Table("Scores over time", pd.DataFrame(), exact)
     yield from subject.caveats()
+
+
+@catalogued("sample-size", "Were there enough events?", (*MODEL_SETTINGS, "calibration_time"))
+def sample_size(request: Request) -> Iterator[Block]:
+    found = request.get(steps.validation(request.analysis, False, COX)).main
+    cohort = request.cohort
+    n_parameters = request.get(cox_parameters(request.analysis))
+    needed = found.sample_size(n_parameters)
+    has = f"The Cox model has {count(n_parameters, 'candidate parameter')} for {cohort.summary}."
+    if not (found.estimate("auc").lower > 0.5 and np.isfinite(needed).all()):
+        yield Text(f"{has} It does not clearly predict, so Riley's criteria cannot be shown to be met.", "finding")
+        return
+    patients = needed.max()
+    yield Text(
+        f"{has} That is {'enough' if len(cohort) >= patients else 'too few'} by Riley's criteria, which ask for about "
+        f"{patients:,.0f} patients with {patients * cohort.n_events / len(cohort):,.0f} events.",
+        "finding",
+    )
+    yield Text(
+        "It takes {:,.0f} patients for coefficients that need shrinking by under 10%, {:,.0f} for an R² that is under "
+        "0.05 too high, and {:,.0f} to know the overall risk within 5 points. These rest on the model's own held-out "
+        "R², so they are rough. Predictors that were dropped by hand count too, and are not counted.".format(*needed),
+        "info",
+    )
+    yield Method("The sample size was judged by Riley's criteria {}, from the held-out Cox-Snell R².", (RILEY,))
 
 
 @catalogued("score-meanings", "What the scores mean", by_endpoint=False)

@@ -88,8 +88,8 @@ def side_by_side(request: Request, matching: Matching) -> Iterator[Block]:
     ]
     rows.append(("Outcome", follow_up(cohort.y, scale), follow_up(outcomes_of(matching), scale)))
     columns = ["", f"Training cohort (n = {len(cohort):,})", f"New patients (n = {len(matching.patients.X):,})"]
-    yield Table("The two cohorts", pd.DataFrame(rows, columns=columns))
-    yield Text(LEGEND + f" Only the first {MOST_ROWS} predictors are listed." * (len(rules) > MOST_ROWS))
+    cut = f" Only the first {MOST_ROWS} predictors are listed." if len(rules) > MOST_ROWS else ""
+    yield Table("The two cohorts", pd.DataFrame(rows, columns=columns), note=LEGEND + cut)
     answers = matching.answers
     done: dict[str, Iterable[str]] = {
         "converted to the training unit": answers.scale,

@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
 from survcore.analysis.steps import scoring
+from survcore.analysis.steps.modelling import TIME_ZERO_ONLY, CoxSpec
 from survcore.analysis.steps.scoring import Validated
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.cohort.wording import count, listing, percent, with_limits
@@ -40,16 +40,7 @@ HEADERS = {
     "treat_all": "Net benefit of treating all", "measure": "Measure", "treated": "Above the threshold",
     "sensitivity": "Sensitivity", "specificity": "Specificity", "false_positives": "1 − specificity",
 }  # fmt: skip
-MODEL_SETTINGS = (
-    "predict_with",
-    "terms",
-    "strata",
-    "splines",
-    "recipe",
-    "n_trees",
-    "test_set",
-    "compare_random_forest",
-)
+MODEL_SETTINGS = (*CoxSpec._fields, "predict_with", "recipe", "n_trees", "test_set", "compare_random_forest")
 IPA_REFERENCE = (
     "Kattan MW, Gerds TA. The index of prediction accuracy: an intuitive measure useful for evaluating risk "
     "prediction models. Diagn Progn Res 2018;2:7."
@@ -126,11 +117,19 @@ class Subject(NamedTuple):
             return scoring.own_risks(self.analysis, self.external), f"the column {self.analysis.settings.risk_column}"
         return scoring.validation(self.analysis, self.external), self.model
 
+    def time_zero_only(self) -> Iterator[Block]:
+        if self.analysis.cohort.intervals or self.analysis.cohort.during.size:
+            yield Text(TIME_ZERO_ONLY, "info")
+
     def caveats(self) -> Iterator[Block]:
         """What limits every score of the models, and how they were held out."""
         analysis = self.analysis
         cohort = analysis.analysed
         terms = analysis.settings.terms
+        yield Method(
+            f"The main model was {self.model}. The Cox model had {listing(terms or cohort.X, 30)} as predictors. Any "
+            "additive Cox model (with curves) and dipolar survival forest used all the predictors."
+        )
         yield Method(self.design)
         if self.external:
             new = steps.scorable_patients(analysis).get()
@@ -148,17 +147,11 @@ class Subject(NamedTuple):
             )
         if terms:
             yield Text(f"Cox is the model of {listing(terms)}. Any other model here uses all the predictors.", "info")
-        if cohort.intervals or cohort.during.size:
-            yield Text(
-                "These models predict a patient's first event from what was known at time zero. So Cox here lacks the "
-                "later values and events of the model on Hazard ratios.",
-                "info",
-            )
-        split_clusters = cohort.split is not None and cohort.cluster is not None and not self.external
-        if split_clusters and cohort.split.groupby(cohort.cluster).nunique().max() > 1:
-            yield Text("The split divides some clusters, so the scores may be too good for a new cluster.", "warning")
+        yield from self.time_zero_only()
         if not self.external and cohort.outcome.is_sampled:
             yield Method("Scores took any sampling weights, and their limits allowed for any clusters.")
+            if cohort.split is not None and cohort.cluster is not None:
+                yield Text("If the split divides a cluster, the scores may be too good for a new one.", "info")
         with suppress(InputError):  # too few were censored to tell, or to matter
             check = steps.new_censoring_dependence if self.external else steps.censoring_dependence
             if causes := check(analysis).get().predictors:
@@ -180,16 +173,19 @@ def for_both(key: str, title: str, own: tuple[str, ...], effort: int = 0) -> Cal
             return write(request, Subject(request.analysis))
 
         def external(request: Request) -> Iterator[Block]:
-            for block in write(request, Subject(request.analysis, True)) if has_new_outcomes(request.analysis) else ():
-                yield (
-                    block._replace(name=f"External {block.name.lower()}") if isinstance(block, Chart | Table) else block
-                )
+            if has_new_outcomes(request.analysis):
+                yield from prefixed("External", write(request, Subject(request.analysis, True)))
 
         entry = partial(catalogued, own=MODEL_SETTINGS + own, effort=effort)
         external_key = f"external-{key.removeprefix('internal-')}"
         return entry(key, title)(internal), entry(external_key, f"{title}, in new patients")(external)
 
     return enter
+
+
+def prefixed(word: str, blocks: Iterator[Block]) -> Iterator[Block]:
+    """The blocks, with their charts and tables named apart from others of their kind."""
+    return (each._replace(name=f"{word} {each.name.lower()}") if hasattr(each, "name") else each for each in blocks)
 
 
 def has_new_outcomes(analysis: Analysis) -> bool:
@@ -216,8 +212,7 @@ def of_column(request: Request, subject: Subject) -> Iterator[Block]:
         return
     found = request.get(scoring.own_risks(request.analysis, subject.external))
     opening = subject.among(found.main.n_patients, held_out=False)
-    for block in details(found.models, opening, f"the column {column}", request.scale):
-        yield block._replace(name=f"Own {block.name.lower()}") if isinstance(block, Chart | Table) else block
+    yield from prefixed("Own", details(found.models, opening, f"the column {column}", request.scale))
     if found.main.estimate("auc").upper < 0.5:
         text = f"Patients with higher values of {column} did better. If it holds survival, give one minus it instead."
         yield Text(text, "warning")
@@ -228,13 +223,12 @@ def of_column(request: Request, subject: Subject) -> Iterator[Block]:
 @for_both("roc", "ROC curve and net benefit", ("calibration_time", "risk_column"))
 def thresholds(request: Request, subject: Subject) -> Iterator[Block]:
     result, model = subject.validated()
-    models = request.get(result).models
-    main = next(iter(models.values()))
+    found = request.get(result)
+    main = found.main
     when = request.scale.format(main.time)
     whose = f"{subject.among(main.n_patients, not subject.holds_column())}{request.scale.condition(main.start)}"
     note = f"{whose}, {model} has an AUC of {with_limits(*main.estimate('auc'), '.2f')}, weighted for censoring."
-    yield Chart("roc", roc_figure(models, when), f"ROC curve at {when}", note)
-    yield exact_table("ROC curve", {name: each.roc for name, each in models.items()}, main.time, request.scale)
+    yield Chart("roc", roc_figure(found.models, when), f"ROC curve at {when}", note)
     table = main.decision_curve(round_times(main.decisions["threshold"].max(), 9, (1, 2, 2.5, 5)))
     shown = table[["threshold", "treated", "sensitivity", "specificity"]].map(partial(percent, decimals=1))
     shown["net_benefit"] = [with_limits(*row, ".3f") for row in table[["net_benefit", "lower", "upper"]].to_numpy()]
@@ -260,15 +254,13 @@ def by_subgroup(request: Request, subject: Subject) -> Iterator[Block]:
     main = result.get().main
     shown = measures_table(groups).loc[[MEASURES[key][0] for key in ("observed", "oe", "slope", "auc", "ipa")]].T
     shown.insert(0, "Events / patients", [f"{each.n_events:,} / {each.n_patients:,}" for each in groups.values()])
-    rest = "" if sum(each.n_patients for each in groups.values()) == main.n_patients else (
-        " Patients with no value, and groups with too few events or too short a follow-up, are not listed."
-    )  # fmt: skip
     exact = exact_table("", {label: each.table for label, each in groups.items()}, main.time, request.scale, "Group")
     yield Table(
         "Scores by subgroup", shown.reset_index(names="Group"), exact.full,
         title=f"Validation at {request.scale.format(main.time)}, by {name}",
         note=f"{subject.among(main.n_patients, not subject.holds_column())}, by {model}. Brackets hold 95% limits, so "
-        f"one in twenty misses by chance. An AUC is lower within a group whose patients are alike.{rest}",
+        f"one in twenty misses by chance. An AUC is lower within a group whose patients are alike. "
+        "Patients with no value, and any group with too few events or too short a follow-up, are not listed.",
     )  # fmt: skip
 
 
@@ -278,6 +270,7 @@ def details(
     """The finding, calibration, scores and decision curves. `model` names the first, and `wanted` is the time asked."""
     main = next(iter(models.values()))
     when = scale.format(main.time)
+    where = opening[0].lower() + opening[1:]
     yield Text(verdict(main, opening, model, scale), "finding")
     auc, slope, ratio = (with_limits(*main.estimate(measure), ".2f") for measure in ("auc", "slope", "oe"))
     yield Text(
@@ -294,22 +287,18 @@ def details(
     )  # fmt: skip
     whose = f"{opening}, with {count(main.n_events, 'event')} by {when}.{few}{late_entry(main.start, scale)}{strata}"
     yield Chart(
-        "calibration", calibration_figure(models, when), f"Calibration at {when}",
+        "calibration", calibration_figure(models, when), f"Calibration at {when}, {where}",
         f"Risks on the dotted line are right. The band, and the points for groups of like risk, hold 95% limits for "
         f"{model}. The bars show the spread of its risks. {whose}",
     )  # fmt: skip
     exact = exact_table("", {name: each.table for name, each in models.items()}, main.time, scale)
-    low, middle, high = map(
-        percent, np.quantile(main.risk, [0.1, 0.5, 0.9], method="inverted_cdf", weights=main.status.mix)
-    )
     yield Table(
         "Validation", measures_table(models).reset_index(names=f"At {when}", allow_duplicates=True), exact.full,
-        title=f"Validation at {when}",
-        note=f"{opening}. Brackets hold 95% limits. The median risk by {model} is {middle}, and eight in ten lie from "
-        f"{low} to {high}.",
+        title=f"Validation at {when}, {where}",
+        note=f"{opening}. Brackets hold 95% limits.",
     )  # fmt: skip
     yield Chart(
-        "decisions", decision_figure(models, when), f"Decision curve at {when}",
+        "decisions", decision_figure(models, when), f"Decision curve at {when}, {where}",
         "At the risk above which one would treat, a model helps only if its line is above those for treating everyone "
         f"and treating nobody. The band holds 95% limits for {model}.",
     )  # fmt: skip
@@ -334,7 +323,7 @@ def verdict(found: Validation, opening: str, model: str, scale: TimeScale) -> st
         spread = " High and low risks are too extreme."
     elif auc.lower > 0.5 and slope.lower > 1:
         spread = " The risks differ too little between patients."
-    decimals = decimals_to_part(observed.value, [predicted.value] if off else [], int(observed.value < 0.1))
+    decimals = decimals_to_part(observed.value, predicted.value if off else -1, int(observed.value < 0.1))
     return (
         f"{opening}, {model} gives a mean risk of {percent(predicted.value, decimals)} by "
         f"{scale.format(found.time)}, and {percent(observed.value, decimals)} was observed{level}. "
@@ -370,9 +359,6 @@ def against_chance(auc: Estimate) -> str:
     return "" if auc.lower > 0.5 else ", not clearly better than chance"
 
 
-def decimals_to_part(share: float, others: list[float], least: int) -> int:
+def decimals_to_part(share: float, other: float, least: int) -> int:
     """Enough that percentages which a sentence calls different do not read alike."""
-    for decimals in least, least + 1:
-        if all(percent(share, decimals) != percent(other, decimals) for other in others):
-            return decimals
-    return least + 2
+    return next((count for count in (least, least + 1) if percent(share, count) != percent(other, count)), least + 2)
