@@ -26,13 +26,14 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import blended_transform_factory
 from PIL import Image
 
-from survcore.figures.theme import GREY, PALETTE
+from survcore.figures.theme import PALETTE
 
 Spec = dict[str, Any]
 
 SCREEN_FONT, PRINT_FONT = 14, 8  # pixels, and points
 POINT = PRINT_FONT / SCREEN_FONT  # what one pixel of a page's figure becomes in print
 PLOT_WIDTH = 300  # the fewest pixels in which one horizontal axis can be read
+TITLE_HEIGHT = 30  # pixels, above a lettered panel
 CHARACTER, KEY_CHARACTERS = 0.52, 6  # a character's width in ems, and how many fit in place of a legend's key
 DASHES = {"dash": "--", "dot": ":", "dashdot": "-.", "longdash": (0, (8, 2.5))}
 SYMBOLS = {
@@ -69,7 +70,8 @@ def picture(
     shrink = min(1, width / needed / POINT)
     font_size = PRINT_FONT * shrink
     lines = textwrap.wrap(caption, int(width / font_size / CHARACTER))
-    height = rows * shrink * POINT * max(layout["height"] for layout in layouts) + 1.3 * font_size * len(lines)
+    row_height = max(layout["height"] for layout in layouts) + TITLE_HEIGHT * any(panels)
+    height = rows * row_height * POINT * shrink + 1.3 * font_size * len(lines)
 
     saved = BytesIO()
     style = ["default", STYLE, {"font.size": font_size, "font.family": _fonts()}]
@@ -120,7 +122,7 @@ def _draw(frame: Any, figure: go.Figure, layout: Spec, n_characters: float) -> N
     for (x_name, y_name), plot in plots.items():
         _style_axis(plot, "x", _axis(layout, x_name), y_name, n_characters)
         _style_axis(plot, "y", _axis(layout, y_name), x_name, n_characters)
-    _overlays(frame, layout, plots)
+    _overlays(layout, plots)
     if len(keys) > 1 and layout.get("showlegend", True):
         handles, names = zip(*keys, strict=True)
         widths = [KEY_CHARACTERS + len(name) for name in names]
@@ -257,35 +259,28 @@ def _bars(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
     return bars
 
 
-def _overlays(frame: Any, layout: Spec, plots: dict[tuple[str, str], Axes]) -> None:
-    """Guides and annotations. Plotly's "paper" is the area that all plots span."""
-    paper = next(iter(plots.values()))
-    if len(plots) > 1:
-        paper = frame.add_subplot(paper.get_gridspec()[:, :])
-        paper.set_axis_off()
+def _overlays(layout: Spec, plots: dict[tuple[str, str], Axes]) -> None:
+    """Guides and annotations. Plotly's "paper" is taken to be the first plot."""
+    first = next(iter(plots.values()))
 
     def coordinates(item: Spec) -> Any:
         transforms = []
         for name in "xy":
-            axis, _, domain = item.get(f"{name}ref", name).partition(" ")
-            plot = next((plot for names, plot in plots.items() if axis in names), paper)
-            transforms.append(plot.transAxes if domain or axis == "paper" else plot.transData)
+            reference = item.get(f"{name}ref", name)
+            plot = next((plot for names, plot in plots.items() if reference.split()[0] in names), first)
+            transforms.append(plot.transAxes if reference.endswith(("domain", "paper")) else plot.transData)
         return blended_transform_factory(*transforms)
 
     for shape in layout.get("shapes", ()):
         ends = [shape["x0"], shape["x1"]], [shape["y0"], shape["y1"]]
-        stroke = _stroke(shape["line"], _colour(shape["line"].get("color", GREY)))
-        paper.add_artist(Line2D(*ends, transform=coordinates(shape), in_layout=False, **stroke))
+        stroke = _stroke(shape["line"], shape["line"]["color"])
+        guide = first.add_artist(Line2D(*ends, transform=coordinates(shape), in_layout=False, **stroke))
+        guide.set_clip_on("domain" not in shape.get("yref", ""))  # such a one may be in another plot
     for note in layout.get("annotations", ()):
-        # On a logarithmic axis, Plotly places an annotation by its logarithm.
-        place = [10 ** note[name] if _axis(layout, note.get(f"{name}ref", name)).get("type") == "log" else note[name]
-                 for name in "xy"]  # fmt: skip
-        shift = [POINT * note.get(f"{name}shift", 0) for name in "xy"]
-        box = {"facecolor": "white", "linewidth": POINT} if "bordercolor" in note else None
-        paper.annotate(
-            _words(note["text"]), place, shift, coordinates(note), "offset points", annotation_clip=False, bbox=box,
-            ha=note.get("xanchor", "center"), va=note.get("yanchor", "center").replace("middle", "center"),
-            multialignment=note.get("align", "center"), **_emphasis(note["text"]),
+        first.text(
+            note["x"], note["y"], _words(note["text"]), transform=coordinates(note),
+            ha=note.get("xanchor", "center"), va=note.get("yanchor", "center"), ma=note.get("align", "center"),
+            bbox={"facecolor": "white", "linewidth": POINT} if "bordercolor" in note else None,
         )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -83,7 +84,7 @@ def numbered(parts: Iterable[Part]) -> Iterator[Part]:
                 labels.append(f"{series}{counts[series]}")
                 block = block._replace(title=f"{labels[-1]}. {block.caption}")
             blocks.append(block)
-        yield part._replace(blocks=blocks, cited=", ".join(labels))
+        yield part._replace(blocks=blocks, cited=", ".join(sorted(labels, key=lambda label: label[0])))
 
 
 def joined(by_endpoint: Mapping[str, list[Block]], named: bool) -> list[Block]:
@@ -117,13 +118,13 @@ def _as_one(versions: dict[str, Any], named: bool) -> Block:
     endpoint, first = next(iter(versions.items()))
     title = "; ".join(dict.fromkeys(block.caption for block in versions.values()))
     if len(versions) == 1:
-        return first._replace(title=f"{title} ({endpoint})" if named else title, scope="")
+        return first._replace(title=f"{title} ({endpoint})" if named else title)
 
     notes = {name: re.split(r"(?<=\.) (?=[A-Z])", block.note) for name, block in versions.items()}
     shared = [sentence for sentence in notes[endpoint] if all(sentence in note for note in notes.values())]
     own = {name: " ".join(sentence for sentence in note if sentence not in shared) for name, note in notes.items()}
     note = sentences(*shared, *(f"{name}: {words}" for name, words in own.items() if words))
-    first = first._replace(title=title, note=note, scope="")
+    first = first._replace(title=title, note=note, scope=first.scope.removeprefix(f"Endpoint: {endpoint}.").strip())
     if isinstance(first, Chart):
         panels = enumerate(versions.items(), ord("A"))
         return first._replace(lettered={f"{chr(letter)}  {name}": chart.figure for letter, (name, chart) in panels})
@@ -159,13 +160,34 @@ def manuscript(request: Request, kind: Kind, parts: Sequence[Part]) -> list[Sect
         _blank("To complete: which of these analyses were planned before the data were seen, and ethical approval."),
     ]
     main = [part for part in parts if not part.item.supplement]
-    leads = [_citing(_texts(part.blocks, "lead"), part) for part in main if _texts(part.blocks, "lead")]
-    scope = methods.restrictions(analysis)
+    leading = [part for part in main if _texts(part.blocks, "lead")]
+    said: set[str] = set()
+
+    def prose(part: Part) -> Iterator[Text]:
+        """Its findings as a paragraph, and then what limits them. Nothing is said twice."""
+        words = " ".join(_texts(part.blocks, "lead", "finding"))
+        if words and part.cited:
+            words = f"{words.removesuffix('.')} ({part.cited})."
+        for paragraph in filter(None, [words, *_texts(part.blocks, "info", "warning", "code")]):
+            if paragraph not in said:
+                said.add(paragraph)
+                yield Text(paragraph, "body")
+
+    def in_full(chosen: Iterable[Part]) -> Iterator[Block]:
+        for part in chosen:
+            paragraphs = list(prose(part))
+            if paragraphs or part.cited:
+                yield Text(part.title, "heading")
+            yield from paragraphs
+            for block in part.blocks:
+                if isinstance(block, Chart | Table):
+                    yield block._replace(scope=methods.restrictions(analysis))
+
     sections = {
         "Methods": design,
-        "Results": [*leads, *_results(main, ("finding",), scope)],
+        "Results": [*chain(*map(prose, leading)), *in_full(main)],
         "References": methods.bibliography(references),
-        "Supplement": list(_results([part for part in parts if part.item.supplement], ("lead", "finding"), scope)),
+        "Supplement": list(in_full(part for part in parts if part.item.supplement)),
     }
     return [Section(title, list(blocks)) for title, blocks in sections.items() if blocks]
 
@@ -177,26 +199,6 @@ def _methods_of_analysis(parts: Sequence[Part]) -> list[Method]:
         if fresh := [method for method in _methods(part.blocks) if method not in done]:
             done += [Method(f"For {part.cited or 'a further analysis'}:"), *fresh]
     return done
-
-
-def _results(parts: Sequence[Part], kinds: tuple[str, ...], scope: str) -> Iterator[Block]:
-    """For each part: its findings as a paragraph, what limits them, and its figures and tables."""
-    said: list[str] = []  # results may share a caveat
-    for part in parts:
-        findings = _texts(part.blocks, *kinds)
-        cautions = [words for words in _texts(part.blocks, "info", "warning", "code") if words not in said]
-        said += cautions
-        if findings or cautions or part.cited:
-            yield Text(part.title, "heading")
-        if findings:
-            yield _citing(findings, part)
-        yield from (Text(words, "body") for words in cautions)
-        yield from (block._replace(scope=scope) for block in part.blocks if isinstance(block, Chart | Table))
-
-
-def _citing(findings: list[str], part: Part) -> Text:
-    words = " ".join(findings)
-    return Text(f"{words.removesuffix('.')} ({part.cited})." if part.cited else words, "body")
 
 
 def _texts(blocks: Sequence[Block], *kinds: str) -> list[str]:

@@ -103,7 +103,7 @@ def test_an_added_result_keeps_its_settings_is_saved_and_follows_the_data():
     _, usual, added = shown(results, Chart)
     assert "by arm" in usual.caption
     assert re.fullmatch(r"Figure 3\..* by sex.*\(Overall survival\)", added.caption)
-    assert "Without 1 patient excluded" in added.footnote
+    assert "excluded 1 patient" in added.footnote
     assert sum(int(trace.text[0]) for trace in added.figure.data if trace.mode == "text") == 239
 
 

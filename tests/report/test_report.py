@@ -35,6 +35,7 @@ def test_every_sample_gives_every_section(sample):
 
 def test_patients_appear_only_when_asked_for():
     analysis = analysis_from(as_table(*clinical()))
+    analysis.change(group="stage")
     analysis.review("P17", "exclude", "Phoned the ward")
     private, full = body(make_report(analysis)), body(make_report(analysis, with_patients=True))
     assert not re.search(r"\bP\d+\b|Phoned|outlier-overview", re.sub(r"bdata&quot;:&quot;.*?&quot;", "", private))
@@ -71,6 +72,7 @@ def test_a_hard_cohort_loses_only_what_cannot_be_estimated(change):
 
 def test_the_workbook_is_keyed_by_id_at_full_precision():
     analysis = analysis_from(as_table(*clinical()))
+    analysis.change(group="stage")
     sheets = pd.read_excel(io.BytesIO(make_workbook(analysis)), None, engine="calamine")
     patients = sheets["Patients"].set_index("Patient ID")
     assert list(patients.index) == list(analysis.cohort.ids)

@@ -66,7 +66,7 @@ def restrictions(analysis: Analysis) -> str:
     subgroup, excluded = analysis.cohort.subgroup, len(analysis.applied_exclusions)
     return sentences(
         f"Only patients in whom {subgroup}" if subgroup else "",
-        f"Without {count(excluded, 'patient')} excluded in outlier review" if excluded else "",
+        f"Outlier review excluded {count(excluded, 'patient')} from curves, models and scores" if excluded else "",
     )
 
 
@@ -83,9 +83,7 @@ def endpoint_definition(name: str, cohort: Cohort) -> Method:
     origin = "the landmark" if cohort.landmark else "[to complete: time zero]"
     event = "[to complete: the event]" if cohort.endpoint == "event" else cohort.endpoint
     competing = f", with {competing_name(cohort)} as a competing event" if cohort.n_competing else ""
-    return Method(
-        f"{name} was measured as the time from {origin} to {event}{competing}, and was censored when follow-up ended."
-    )
+    return Method(f"{name} was counted from {origin} until {event}{competing}, and was censored when follow-up ended.")
 
 
 def versions(analysis: Analysis) -> Table:
