@@ -64,7 +64,7 @@ def preview(part: Part) -> None:
         block._replace(name=f"{block.title.partition('.')[0]} {block.name}") if isinstance(block, Chart | Table)
         else block._replace(kind="finding") if isinstance(block, Text) and block.kind == "lead"
         else block
-        for block in part.blocks
+        for block in sorted(part.blocks, key=lambda block: not isinstance(block, Text))
     )  # fmt: skip
 
 
@@ -120,7 +120,7 @@ def written(name: str, make: Callable[[Analysis, bool, Progress], Any]) -> Resul
 
 
 finding(
-    f"A manuscript on {listing(analysis.endpoints)}: Methods, Results and a supplement, with marked blanks for you."
+    f"A manuscript on {listing(analysis.endpoints)}: Methods, Results and a supplement, with blanks to fill."
     if kind
     else "The full report holds every result and its methods. Say what the paper is to get a short manuscript instead."
 )

@@ -87,7 +87,7 @@ def usual_items(analysis: Analysis) -> tuple[PaperItem, ...]:
         "additive": ["model-card", "nomogram"],
         "cox": ["hazard-ratios", "equation", "nomogram"],
     }[settings.predict_with]
-    aside = model[:1] if analysis.new_patients else []  # to leave room for the external validation
+    aside = model[:1] if analysis.new_patients else []  # an external validation comes first
     main, supplement = {
         None: ([], []),
         "trial": (["flow", "baseline", "curves", "effect", "pairwise"], ["differences", "competing"]),
@@ -95,9 +95,9 @@ def usual_items(analysis: Analysis) -> tuple[PaperItem, ...]:
         "marker": (["flow", "baseline", "curves", "effect", "added-value"], ["best-cut", "hazard-ratios", "missing"]),
         "model": (
             ["flow", cohorts, *model[len(aside) :], "internal-validation", "external-validation"],
-            [*aside, "explained-variation", "missing"],
+            [*aside, "survival", "explained-variation", "missing"],
         ),
-        "validation": (["flow", cohorts, "own-risks", "external-own-risks", "external-validation"], []),
+        "validation": (["flow", cohorts, "own-risks", "external-own-risks", "external-validation"], aside),
     }[settings.paper]
     if settings.subgroups and settings.paper in SUBGROUPS:
         supplement.append(SUBGROUPS[settings.paper])
