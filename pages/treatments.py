@@ -52,7 +52,7 @@ else:
     view = widgets.tabs("treatments", list(VIEWS))
     if dated:
         help = "Those who had begun by then are compared with the others. By default, when four in five had begun."
-        widgets.time_setting(analysis, "curves_from", "Landmark", help)
+        describe.start_setting(analysis, "Landmark", help)
     if view == "Subgroups":
         describe.subgroup_choices(analysis)
     ask_if_known(analysis, analysis.settings.confounders or cohort.to_confirm)

@@ -1,7 +1,6 @@
 """How a predictor divides a cohort into groups, and whether those have an order."""
 
 import re
-from decimal import ROUND_CEILING, Context
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from survcore.cohort.levels import pool_rare
 from survcore.regression.design import range_names
 from survcore.runtime import InputError
+from survcore.stats.smooth_baseline import roundest
 
 MAX_GROUPS = 8
 FEW_VALUES = 5  # a number with no more values than this is grouped by value
@@ -33,9 +33,14 @@ def group_labels(column: pd.Series, cut_points: tuple[float, ...] = ()) -> pd.Ca
     return pool_rare(_ranges(column, cut_points) if column.dtype.kind == "f" else column, MAX_GROUPS)
 
 
+def is_cut(column: pd.Series) -> bool:
+    """Whether this is a number of too many values to be grouped by each."""
+    return column.dtype.kind == "f" and column.nunique() > FEW_VALUES
+
+
 def _ranges(column: pd.Series, cut_points: tuple[float, ...]) -> pd.Categorical:
     values, known = column.to_numpy(), np.unique(column.dropna())
-    if not cut_points and len(known) <= FEW_VALUES:
+    if not cut_points and not is_cut(column):
         return pd.Categorical(values).rename_categories(lambda value: f"{value:.15g}")
     cuts = sorted(set(cut_points)) or [_shortened(min(np.nanmedian(values), known[-2]), known)]
     if len(cuts) >= MAX_GROUPS:
@@ -44,12 +49,10 @@ def _ranges(column: pd.Series, cut_points: tuple[float, ...]) -> pd.Categorical:
 
 
 def _shortened(cut: float, known: np.ndarray) -> float:
-    """A cut of many digits, such as a logarithm, rounded up as far as moves nobody to the other group."""
+    """A cut of many digits, such as a logarithm, becomes the roundest that moves nobody to the other group."""
     if f"{cut:.6g}" == f"{cut:.10g}":
         return cut
-    following = known[known > cut][0]
-    rounded = (float(Context(digits, ROUND_CEILING).create_decimal_from_float(cut)) for digits in range(3, 11))
-    return next((each for each in rounded if each < following), cut)
+    return roundest(cut, np.nextafter(known[known > cut][0], -np.inf))
 
 
 def natural_ranks(names: list[str]) -> np.ndarray | None:

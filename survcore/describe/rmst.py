@@ -1,6 +1,7 @@
 """Restricted mean survival time (RMST), and survival at one time, with their differences between groups."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,19 +102,21 @@ def compare_at(arms: list[Arm], time: float, by_area: bool, reference: int = 0, 
 
     With `lost` they are the time lost and the risk instead.
     """
-    estimates = {arm.name: _Estimate.of(arm, arm.band.start, time, by_area, lost) for arm in arms}
+
+    @cache
+    def estimate(place: int, start: float) -> _Estimate:
+        return _Estimate.of(arms[place], start, time, by_area, lost)
+
     base = arms[reference]
-    differences = {}
-    for arm in arms[:reference] + arms[reference + 1 :]:
-        start = max(arm.band.start, base.band.start)
-        own, other = (
-            estimates[each.name] if each.band.start == start else _Estimate.of(each, start, time, by_area, lost)
-            for each in (arm, base)
-        )
-        differences[f"{arm.name} against {base.name}"] = *own.minus(other), start
-    rows = [(*estimates[arm.name].with_limits, arm.band.start) for arm in arms]
+    rows, differences = {}, {}
+    for place, arm in enumerate(arms):
+        rows[arm.name] = *estimate(place, arm.band.start).with_limits, arm.band.start
+        if place != reference:
+            start = max(arm.band.start, base.band.start)
+            apart = estimate(place, start).minus(estimate(reference, start))
+            differences[f"{arm.name} against {base.name}"] = *apart, start
     return RestrictedMeans(
-        pd.DataFrame(rows, list(estimates), ["mean" if by_area else "survival", "se", "lower", "upper", "start"]),
+        pd.DataFrame(rows.values(), list(rows), ["mean" if by_area else "survival", "se", "lower", "upper", "start"]),
         pd.DataFrame(differences.values(), list(differences), ["difference", "se", "lower", "upper", "p", "start"]),
         float(time),
         first_start(arms),

@@ -125,13 +125,10 @@ def table_one(X: pd.DataFrame, groups: ArrayLike | None = None, weights: ArrayLi
 
 def baseline_table(X: pd.DataFrame, members: Members, weights: np.ndarray | None = None) -> TableOne:
     """The first set of patients is these groups together, so that nobody left out can be found by subtraction."""
-    parts = list(members.values())
-    everyone = np.concatenate(parts)
-    places = np.split(np.arange(len(everyone)), np.cumsum(list(map(len, parts)))[:-1])
-    names = list(members)
-    if len(parts) > 1:
-        places.insert(0, np.arange(len(everyone)))
-        names.insert(0, "All groups")
+    everyone = pd.Index(np.concatenate(list(members.values())))
+    names, places = list(members), list(map(everyone.get_indexer, members.values()))
+    if len(members) > 1:
+        names, places = ["All groups", *names], [np.arange(len(everyone)), *places]
     weights = None if weights is None else weights[everyone]
     columns = X.iloc[everyone, :MAX_PREDICTORS].items()
     summaries = {name: summarise(column, places, MAX_LEVELS, weights) for name, column in columns}

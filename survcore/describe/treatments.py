@@ -17,13 +17,14 @@ from survcore.cohort.wording import listing, percent, short_number
 from survcore.describe.grouping import group_labels
 from survcore.describe.groups import Arm, Comparison, Members, compare, members_of, two_groups
 from survcore.describe.rmst import checked_time, compare_at
-from survcore.describe.table_one import BALANCED, MAX_PREDICTORS, TableOne, baseline_table
+from survcore.describe.table_one import BALANCED, HIGHEST_CODE, MAX_PREDICTORS, TableOne, baseline_table
 from survcore.forest.forest import Forest
 from survcore.regression.estimates import Sample
 from survcore.regression.features import Features
 from survcore.regression.propensity import Treated
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.runtime.display import Plotted
+from survcore.stats.arrays import effective_number
 from survcore.stats.influence import Estimate
 from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.stats.risk_sets import time_order
@@ -94,7 +95,7 @@ class TreatmentComparison(Plotted):
     @property
     def effective_sizes(self) -> list[float]:
         """Kish's (Σw)² / Σw² of each arm: so many unweighted patients would tell as much."""
-        return [arm.outcome.weight.sum() ** 2 / np.sum(arm.outcome.weight**2) for arm in self.arms]
+        return [float(effective_number(arm.outcome.weight)) for arm in self.arms]
 
     @property
     def cautions(self) -> list[str]:
@@ -305,7 +306,9 @@ def _propensities(
     """
     outcome = replace(outcome, weights=None, cluster=None)
     gaps = X.isna().to_numpy().T
-    measured = np.vstack([Features.learn(X, evened=False)[1], gaps[gaps.any(axis=1)]])
+    # The balance table shows a code by its levels, so those are what must balance.
+    coded = X.astype(dict.fromkeys(X.columns[X.nunique() <= HIGHEST_CODE + 1], "category"))
+    measured = np.vstack([Features.learn(coded, evened=False)[1], gaps[gaps.any(axis=1)]])
     tables = _imputed(X.add_prefix("_").assign(treated=patients.treated * 1.0), outcome, seed, span(progress, 0, 0.3))
     training = np.random.default_rng(seed).permutation(len(X))[:MOST_TO_TRAIN]
     forest = Forest(min(100, TREES_BY_PATIENTS // len(training)), random_state=seed)

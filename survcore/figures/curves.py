@@ -1,4 +1,4 @@
-"""Kaplan-Meier and cumulative incidence curves, and pictures of follow-up, gaps, balance and overlap."""
+"""Kaplan-Meier and cumulative incidence curves, and pictures of follow-up, balance and overlap."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -54,7 +54,7 @@ def step_line(curve: Curve, end: float, scale: TimeScale, name: str, colour: str
     times = _drawn_times(curve, end)
     return {
         "x": scale.show(times),
-        "y": np.r_[1, curve.at(times[1:])],
+        "y": np.r_[1, np.nan_to_num(curve.at(times[1:]))],
         "mode": "lines",
         "name": plain(name, 40),
         "legendgroup": plain(name),
@@ -71,8 +71,6 @@ def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bo
     upper, lower = (
         step_line(limit, band.end, scale, name, colour, width=0) | quiet for limit in (band.upper, band.lower)
     )
-    for limit in upper, lower:
-        limit["y"] = np.nan_to_num(limit["y"])
     return [upper, lower | {"fill": "tonexty", "fillcolor": faded(colour)}, middle]
 
 
@@ -194,8 +192,7 @@ def exits_figure(outcome: Outcome, scale: TimeScale) -> go.Figure:
     """Events and censorings over time."""
     time = scale.show(outcome.time)
     width = round_times(np.ptp(time) or time.max() or 1.0, 30)[0]
-    first = time.min() // width
-    bins = (time // width - first).astype(int)
+    edges = width * np.arange(time.min() // width, time.max() // width + 2)
     ways = [
         ("Events", outcome.event, RED),
         ("Competing events", outcome.competing, ORANGE),
@@ -203,26 +200,14 @@ def exits_figure(outcome: Outcome, scale: TimeScale) -> go.Figure:
     ]
     traces = [
         {
-            "type": "bar", "x0": (first + 0.5) * width, "dx": width, "name": name, "marker": {"color": colour},
-            "y": np.bincount(bins[part], minlength=bins.max() + 1), "hovertemplate": "Patients: %{y:,}",
+            "type": "bar", "x0": edges[0] + width / 2, "dx": width, "name": name, "marker": {"color": colour},
+            "y": np.histogram(time[part], edges)[0], "hovertemplate": "Patients: %{y:,}",
         }
         for name, part, colour in ways
         if part is not None
     ]  # fmt: skip
-    axis = {"tickformat": ",~g"} | ({"range": [first * width, scale.show(scale.end)]} if scale.end else {})
+    axis = {"tickformat": ",~g"} | ({"range": [edges[0], scale.show(scale.end)]} if scale.end else {})
     return figure(traces, scale.label, "Patients", 300, barmode="stack", bargap=0.06, xaxis=axis)
-
-
-def gaps_figure(gaps: pd.Series, n_patients: int) -> go.Figure:
-    shown = gaps.iloc[:MAX_BARS]
-    shares, names = shown.to_numpy() / n_patients, distinct_names(list(shown.index), 44)
-    bars = {
-        "type": "bar", "orientation": "h", "x": shares, "marker": {"color": BLUE}, "hoverinfo": "skip",
-        "texttemplate": "%{x:.1%}", "textposition": "outside", "cliponaxis": False,
-    }  # fmt: skip
-    axis = {"tickformat": ".0%" if shares.max() > 0.05 else ".1%", "range": [0, 1.2 * shares.max() or 1]}
-    title, height = "Share of patients with no value", 100 + 30 * len(names)
-    return figure([bars], title, "", height, xaxis=axis, yaxis=row_axis(names), margin={"t": 24})
 
 
 def balance_figure(before: pd.Series, after: pd.Series) -> go.Figure:

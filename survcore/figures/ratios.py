@@ -68,7 +68,8 @@ def forest_figure(
         for text, place in zip(sides, ("left", "right"), strict=False)
     ]
     edge = 0.42 if notes else 0.7
-    side = row_axis(distinct_names(names, 44 if notes else 60)) | {"range": [len(names) - 0.5, -1.5 if notes else -0.5]}
+    labels = list(map(plain, distinct_names(names, 44 if notes else 60)))
+    side = row_axis(names) | {"ticktext": labels, "range": [len(names) - 0.5, -1.5 if notes else -0.5]}
     lines = [guide(1, 0, 1, 1, yref="paper")]
     if null is not None and 1 / WIDEST < null < WIDEST:
         lines.append(guide(null, 0, null, 1, yref="paper") | {"line": {"color": BLUE, "width": 1, "dash": "dash"}})

@@ -29,6 +29,11 @@ def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | N
     return total
 
 
+def effective_number(parts: np.ndarray) -> np.ndarray:
+    """Kish's (Σw)² / Σw² down each column: how many equal parts would be as concentrated as these."""
+    return parts.sum(axis=0) ** 2 / np.maximum((parts**2).sum(axis=0), 1e-300)
+
+
 def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
     """Numbers from 0, equal for rows that are equal in every column. It stops reading once all rows differ."""
     keys = np.zeros(1, np.int64)

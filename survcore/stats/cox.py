@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import Progress, span
-from survcore.stats.arrays import CACHED, chunks, gram
+from survcore.stats.arrays import CACHED, chunks, effective_number, gram
 from survcore.stats.kaplan_meier import FEW_CLUSTERS, kaplan_meier
 from survcore.stats.logrank import ChiSquared, score_test
 from survcore.stats.risk_sets import FineGrayRiskSets, RiskSets, StratifiedRiskSets, curve_start, since
@@ -168,7 +168,7 @@ class CoxFit:
             return self.covariance, NORMAL
         influence = outcome.by_cluster(self.likelihood.score_residuals(self.x) @ self.covariance)
         # A sandwich that rests on a few, as for a rare level, is often far too small. The likelihood's is its floor.
-        few = _effective_number(influence**2) < FEW_INFLUENTIAL
+        few = effective_number(influence**2) < FEW_INFLUENTIAL
         inflation, degrees = (1.0, NORMAL) if outcome.cluster is None else self._for_few_clusters()
         sandwich = gram(influence * inflation)
         return sandwich + np.diag(few * np.diag(self.covariance - sandwich).clip(0)), degrees
@@ -183,15 +183,10 @@ class CoxFit:
         spread = np.c_[np.ones(len(self.x)), ((self.x - self.x.mean(axis=0)) @ self.covariance) ** 2]
         shares = outcome.by_cluster(outcome.weight[:, None] * spread)
         shares /= shares.sum(axis=0).clip(1e-300)
-        by_size, clusters = np.split(_effective_number(shares), [1])
+        by_size, clusters = np.split(effective_number(shares), [1])
         few = (by_size < FEW_CLUSTERS) | (clusters < FEW_INFLUENTIAL)
         leverage = (shares[:, :1] + shares[:, 1:]).clip(max=0.75)
         return (1 - few * leverage) ** -0.5, np.where(few, (clusters - 1).clip(1), NORMAL)
-
-
-def _effective_number(parts: np.ndarray) -> np.ndarray:
-    """For each column, how many equal parts would be as concentrated as these (Kish)."""
-    return parts.sum(axis=0) ** 2 / (parts**2).sum(axis=0).clip(1e-300)
 
 
 def fit_cox(
@@ -235,14 +230,13 @@ def robust_score_test(x: np.ndarray, sets: RiskSets) -> ChiSquared:
 
 
 def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None = None) -> np.ndarray:
-    """Which columns are not a constant plus a combination of earlier ones, among those who were ever at risk."""
+    """Which columns are not a constant plus a combination of earlier ones, within the risk sets."""
     if sets.exposure.entered is None:
         compared = x[sets.first[0] :]
-        mean = compared.mean(axis=0)
-        products = gram(compared, None, progress) - len(compared) * np.outer(mean, mean)
+        products = gram(compared - compared.mean(axis=0), None, progress)
     else:  # with strata or late entry, a column can vary and yet never within a risk set
         likelihood = Likelihood(sets, np.zeros(len(x)))
-        products = likelihood.information(x, likelihood.means(x, span(progress, 0, 0)), progress=progress)
+        products = likelihood.information(x, likelihood.means(x), progress=progress)
     factor = np.zeros(products.shape)
     for column in range(len(products)):
         rest = products[column:, column] - factor[column:, :column] @ factor[column, :column]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from survcore.stats.arrays import effective_number
 from survcore.stats.outcome import Outcome
 
 
@@ -70,8 +71,7 @@ class Limits:
     def __init__(self, outcome: Outcome, count: float, widening: float = 1.0) -> None:
         self._clustered = None
         if outcome.cluster is not None and np.ptp(outcome.cluster):
-            sizes = np.bincount(outcome.cluster, outcome.weights)
-            clusters = sizes.sum() ** 2 / (sizes @ sizes)
+            clusters = float(effective_number(np.bincount(outcome.cluster, outcome.weights)))
             widening *= np.sqrt(clusters / (clusters - 1))
             count = min(count, clusters)
             self._clustered = outcome

@@ -61,11 +61,11 @@ class Band(NamedTuple):
     start: float = 0.0
 
     @classmethod
-    def around(cls, curve: Curve, variance: np.ndarray, end: float) -> "Band":
-        """Log-log limits, from the variance of the curve's logarithm. They are NaN where the curve is 0."""
+    def around(cls, curve: Curve, error: np.ndarray, end: float) -> "Band":
+        """Log-log limits, from the curve's standard error. They are NaN where the curve is 0."""
         survival = curve.survival
         with np.errstate(all="ignore"):
-            power = np.where(variance == 0, 1, np.exp(Z_95 * np.sqrt(variance) / -np.log(survival)))
+            power = np.where(survival == 1, 1, np.exp(Z_95 * error / survival / -np.log(survival)))
             lower, upper = np.where(survival > 0, [survival**power, survival ** (1 / power)], np.nan)
         return cls(curve, Curve(curve.times, lower), Curve(curve.times, upper), end)
 
@@ -115,20 +115,20 @@ def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
     end = float(outcome.time.max())
     outcome = since(outcome, start)
     table = RiskTable.of(outcome.counting(outcome.ended))
-    if outcome.competing is not None:
+    free = table.curve
+    if outcome.competing is None:
+        greenwood = free.survival * np.sqrt(table.greenwood_terms.cumsum())
+        error = cumulative_incidence(outcome).error if outcome.is_sampled else greenwood
+        band = Band.around(free, error, end)
+    else:
         curve, error, _ = cumulative_incidence(outcome)
         steps = np.diff(curve.survival, prepend=1) < 0
-        times, risk, error = curve.times[steps], (1 - curve.survival[steps]).clip(max=1), error[steps]
+        risk = Curve(curve.times[steps], (1 - curve.survival[steps]).clip(max=1))
         # As in R, the log-log limits are those of the risk, not of one minus it.
-        risks = Band.around(Curve(times, risk), (error / risk) ** 2 * (risk < 1), end)
-        middle, lower, upper = (Curve(times, 1 - part.survival) for part in (risks.curve, risks.upper, risks.lower))
+        risks = Band.around(risk, error[steps], end)
+        middle, upper, lower = (Curve(risk.times, 1 - part.survival) for part in risks[:3])
         band = Band(middle, lower, upper, end)
-    elif outcome.is_sampled:
-        relative_error = cumulative_incidence(outcome).error / table.curve.survival.clip(1e-12)
-        band = Band.around(table.curve, relative_error**2, end)
-    else:
-        band = Band.around(table.curve, table.greenwood_terms.cumsum(), end)
-    return _widened(band._replace(start=start), outcome, table.curve)
+    return _widened(band._replace(start=start), outcome, free)
 
 
 def _widened(band: Band, outcome: Outcome, free: Curve) -> Band:
@@ -229,15 +229,8 @@ def _jackknife(
     variance = np.einsum("ti,tij,tj->t", basis, squares[np.bincount(places).cumsum() - 1], basis)[1:]
     if outcome.cluster is None:
         return variance, NO_CLUSTERS
-    return variance * _allowance(outcome), pd.Series(jumps @ basis[-1]).groupby(outcome.cluster[rows]).sum()
+    if len(np.unique(outcome.cluster)) < FEW_CLUSTERS:
+        from survcore.stats.influence import Limits  # it imports SciPy
 
-
-def _allowance(outcome: Outcome) -> float:
-    """The factor for a variance from G clusters, if they are few: G / (G − 1), times the square of t over z."""
-    from scipy.special import stdtrit
-
-    sizes = outcome.by_cluster(outcome.weight[:, None])
-    if not 1 < len(sizes) < FEW_CLUSTERS:
-        return 1.0
-    count = max(2, sizes.sum() ** 2 / np.sum(sizes**2))  # clusters of unequal size count for fewer
-    return count / (count - 1) * (stdtrit(count - 1, 0.975) / Z_95) ** 2
+        variance *= (Limits(outcome, 1e12).reach / Z_95) ** 2
+    return variance, pd.Series(jumps @ basis[-1]).groupby(outcome.cluster[rows]).sum()

@@ -19,39 +19,28 @@ class ChiSquared(NamedTuple):
     degrees: int
     p: float
 
-    @classmethod
-    def of(cls, statistic: float, degrees: int) -> "ChiSquared":
-        return cls(float(statistic), int(degrees), float(chdtrc(degrees, max(statistic, 0))))
-
 
 def score_test(score: np.ndarray, variance: np.ndarray) -> ChiSquared:
     """The test that a score is zero, in the directions that its variance informs. With none, p is NaN."""
     values, axes = np.linalg.eigh(variance)
     informed = values > 1e-10 * values.max(initial=1000)
-    if not informed.any():
-        return ChiSquared(np.nan, 0, np.nan)
-    return ChiSquared.of(np.sum((score @ axes[:, informed]) ** 2 / values[informed]), informed.sum())
+    degrees = int(informed.sum())
+    statistic = float(np.sum((score @ axes[:, informed]) ** 2 / values[informed])) if degrees else np.nan
+    return ChiSquared(statistic, degrees, float(chdtrc(degrees, statistic)))
 
 
-class Excess(NamedTuple):
-    """Each group's events beyond those expected, and their covariance."""
-
-    score: np.ndarray
-    variance: np.ndarray
-
-
-def log_rank(groups: list[Outcome]) -> Excess:
-    """Mantel (1966): observed less expected events, with the hypergeometric variance. Arrays are groups by times."""
+def log_rank(groups: list[Outcome]) -> tuple[np.ndarray, np.ndarray]:
+    """Mantel (1966): each group's observed less expected events, and their hypergeometric covariance."""
     at_risk, events, _ = _counts(groups)
     everyone = at_risk.sum(axis=0)
     total = events.sum(axis=0)
     shares = at_risk / everyone
     spread = total * (everyone - total) / np.maximum(everyone - 1, 1)
-    return Excess(events.sum(axis=1) - shares @ total, np.diag(shares @ spread) - (shares * spread) @ shares.T)
+    return events.sum(axis=1) - shares @ total, np.diag(shares @ spread) - (shares * spread) @ shares.T
 
 
-def gray(groups: list[Outcome]) -> Excess:
-    """Gray (1988), with no weighting of times, and with the corrections for ties of R's `cmprsk`.
+def gray(groups: list[Outcome]) -> tuple[np.ndarray, np.ndarray]:
+    """Gray's (1988) scores and their covariance, with no weighting of times, and with ties as in R's `cmprsk`.
 
     The symbols are the paper's, and arrays are groups by times. In group k, Y are at risk, dN1 have the event and dN2
     the competing event. S is the share free of both, F1 the cumulative incidence, and G1 = 1 − F1. A last 0 marks an
@@ -82,7 +71,7 @@ def gray(groups: list[Outcome]) -> Excess:
         dF2 = _ratio(dN2[r], h[r])
         variance += (a * ties1 * _ratio(dF10, h[r])) @ a.T
         variance += (b2 * ties2 * _ratio(dF2, h[r])) @ b2.T
-    return Excess(z, variance)
+    return z, variance
 
 
 def _counts(groups: list[Outcome]) -> np.ndarray:

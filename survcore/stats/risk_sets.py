@@ -15,6 +15,13 @@ from survcore.stats.outcome import Outcome
 ENOUGH_AT_START = 10
 
 
+def running_totals(values: np.ndarray) -> np.ndarray:
+    """The sums of the first 0, 1, 2 and so on of these rows."""
+    totals = np.zeros_like(values, float, shape=(len(values) + 1, *values.shape[1:]))
+    np.cumsum(values, axis=0, out=totals[1:])
+    return totals
+
+
 class Exposure(NamedTuple):
     """Row i is at risk at `times[entered[i] : seen[i]]`. Rows may be in any order."""
 
@@ -38,8 +45,7 @@ class Exposure(NamedTuple):
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
         """For each row, the sum of `steps` over the times at which it is at risk. Times are on the first axis."""
-        totals = np.zeros((len(steps) + 1, *steps.shape[1:]))
-        np.cumsum(steps, axis=0, out=totals[1:])
+        totals = running_totals(steps)
         by_exit = totals.take(self.seen, axis=0)
         return by_exit if self.entered is None else by_exit - totals.take(self.entered, axis=0)
 
@@ -52,12 +58,10 @@ def product_limit(events: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
 def effective_at_risk(outcome: Outcome, times: np.ndarray) -> np.ndarray:
     """How many are at risk. With weights w it is Kish's (Σw)² / Σw²: so many unweighted patients would tell as much."""
     exposure = Exposure.of(outcome, times)
-    number = exposure.at_risk()
     if outcome.weights is None:
-        return number
-    return np.minimum(
-        number, exposure.at_risk(outcome.weights) ** 2 / exposure.at_risk(outcome.weights**2).clip(1e-300)
-    )
+        return exposure.at_risk()
+    total, squares = (exposure.at_risk(outcome.weights**power) for power in (1, 2))
+    return np.minimum(exposure.at_risk(), total**2 / squares.clip(1e-300))
 
 
 def censoring_as_event(outcome: Outcome) -> Outcome:
@@ -183,15 +187,12 @@ class RiskSets:
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Times by columns: the sums of `values` over those at risk, and over those of them who do not fail."""
-        later = np.empty((values.shape[1], len(values) + 1))
-        later[:, -1] = 0
-        np.cumsum(values.T[:, ::-1], axis=1, out=later[:, -2::-1])
-        everyone, survivors = later.take(self.first, axis=1).T, later.take(self.last, axis=1).T
+        # Gathering along the transpose keeps each column contiguous, which is several times as fast.
+        later = running_totals(values[::-1]).T
+        everyone, survivors = (later.take(len(values) - rows, axis=1).T for rows in (self.first, self.last))
         if not len(self.by_entry):
             return everyone, survivors
-        absent = np.zeros((values.shape[1], len(self.by_entry) + 1))
-        np.cumsum(values.T.take(self.by_entry, axis=1), axis=1, out=absent[:, 1:])
-        absent = absent.take(self.waiting, axis=1).T
+        absent = running_totals(values.T.take(self.by_entry, axis=1).T).T.take(self.waiting, axis=1).T
         return everyone - absent, survivors - absent
 
 
@@ -238,18 +239,17 @@ class FineGrayRiskSets(RiskSets):
         return False  # as Fine and Gray, and R's cmprsk, have it
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        extra = np.zeros((len(self.first), values.shape[1]))
-        for rows, followed, weight in self.lingering:
-            gone = np.zeros((len(rows) + 1, values.shape[1]))
-            np.cumsum(values[rows] * weight, axis=0, out=gone[1:])
-            extra += gone[np.searchsorted(rows, self.first)] * followed
+        extra = sum(
+            running_totals(values[rows] * weight)[np.searchsorted(rows, self.first)] * followed
+            for rows, followed, weight in self.lingering
+        )
         everyone, survivors = super().sums(values)
         return everyone + extra, survivors + extra
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
-        totals, later = super().accumulate(steps), np.zeros((len(steps) + 1, steps.shape[1]))
+        totals = super().accumulate(steps)
         for rows, followed, weight in self.lingering:
-            np.cumsum((steps * followed)[::-1], axis=0, out=later[-2::-1])
+            later = running_totals((steps * followed)[::-1])[::-1]
             totals[rows] += later[self.seen[rows]] * weight
         return totals
 
@@ -272,7 +272,8 @@ class StratifiedRiskSets(RiskSets):
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sums = [part.sums(values[rows]) for part, rows in zip(self.parts, self.rows, strict=True)]
-        return np.concatenate([each[0] for each in sums]), np.concatenate([each[1] for each in sums])
+        everyone, survivors = np.concatenate(sums, axis=1)
+        return everyone, survivors
 
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
         return np.concatenate([part.accumulate(steps[at]) for part, at in self.by_stratum])

@@ -84,7 +84,8 @@ def curve_settings(analysis: Analysis, predictor: str = "", groups: Sequence[str
         if groups:
             help = "For restricted means and the difference in survival. Choose it beforehand."
             widgets.time_setting(analysis, "compare_at", "Compare at", help)
-        _start(analysis)
+        help = "Curves and their comparisons are then for those who were still free of the event at this time."
+        start_setting(analysis, "Start curves at", help)
     with st.container(horizontal=True):
         widgets.setting(analysis, "bands", st.toggle, "Shade the 95% limits")
         if len(groups) > 1:
@@ -96,7 +97,7 @@ def curve_settings(analysis: Analysis, predictor: str = "", groups: Sequence[str
         name_fields(analysis, predictor, groups)
 
 
-def _start(analysis: Analysis) -> None:
+def start_setting(analysis: Analysis, label: str, help: str) -> None:
     """Zero is a choice, and a time that no patient reaches is not taken."""
     scale, start = analysis.time_scale, analysis.settings.curves_from
 
@@ -107,9 +108,8 @@ def _start(analysis: Analysis) -> None:
             st.toast("That was not taken. Curves must start before follow-up ends.")
 
     widgets.bound(
-        st.number_input, f"Start curves at ({scale.name})", widget_key("curves_from"), start and scale.show(start),
-        store, min_value=0.0, value=None, step=1.0, format="%g", placeholder="Automatic",
-        help="Curves and their comparisons are then for those who were still free of the event at this time.",
+        st.number_input, f"{label} ({scale.name})", widget_key(label), start and scale.show(start),
+        store, min_value=0.0, value=None, step=1.0, format="%g", placeholder="Automatic", help=help,
     )  # fmt: skip
 
 

@@ -126,5 +126,5 @@ def test_a_predictor_that_parts_the_groups_wholly_is_not_passed_over_in_silence(
     arm = pd.Categorical(np.resize(["new", "old"], len(y)))
     cohort = cohort_of(y, arm=arm, ward=arm.rename_categories(["A", "B"]), marker=X["marker"], noise=X["noise"])
     told = shown(blocks_of(groups, cohort))
-    assert "of those with a figure below" in told
+    assert "Of the predictors with a figure below" in told
     assert "groups do not overlap" in told

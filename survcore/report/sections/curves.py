@@ -12,14 +12,12 @@ from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing, percent, with_limits
 from survcore.describe.groups import Arm, at_risk_after, first_start
-from survcore.figures.curves import MAX_BARS, RISK, SURVIVAL, CurveStyle, exits_figure, gaps_figure, survival_figure
+from survcore.figures.curves import RISK, SURVIVAL, CurveStyle, exits_figure, survival_figure
 from survcore.report.blocks import (
     NOT_REACHED,
     Block,
     Chart,
     Method,
-    Metric,
-    Metrics,
     Request,
     Table,
     Text,
@@ -43,6 +41,7 @@ AALEN_JOHANSEN = Method(
     ),
 )
 FOLLOW_UP = Method("Median follow-up was estimated by the reverse Kaplan-Meier method.")
+MOST_GAPS = 25
 LIMITS = ("Value", "Lower limit", "Upper limit")
 
 
@@ -96,8 +95,8 @@ def survival_table(
             exact.append([group, *counts.values(), measure.replace("At", "Survival at") + given, *values])
         shown.append(in_words)
     numbers = pd.DataFrame(exact, columns=["Group", *counts, "Measure", *LIMITS])
-    dash = " A dash is a time outside a group's follow-up." if numbers["Value"].hasnans else ""
-    return Table(name, narrow(shown), numbers, NOT_REACHED, note=f"Brackets hold 95% limits.{dash}")
+    note = "Brackets hold 95% limits. Any dash is a time outside a group's follow-up."
+    return Table(name, narrow(shown), numbers, NOT_REACHED, note=note)
 
 
 def late_entry_note(arms: Sequence[Arm], scale: TimeScale, chosen: float | None = None) -> list[Block]:
@@ -154,13 +153,12 @@ def table_notes(request: Request, arms: list[Arm], times: np.ndarray) -> Iterato
     for arm in arms:
         reached, passed = arm.band.curve.at_half
         if arm.outcome.competing is None and reached < passed:
-            rest = (
-                f"to {request.scale.format(passed)}. The median given is the middle of that interval; some programs "
-                "give its start or its end."
-                if np.isfinite(passed)
-                else "until follow-up ends. The median given is that time, and the true one may be much later."
+            until = f"to {request.scale.format(passed)}" if np.isfinite(passed) else "until follow-up ends"
+            yield Text(
+                f"The curve of {arm.name} rests at exactly 50% from {request.scale.format(reached)} {until}. The "
+                "median given is the middle of that interval, or its start if the curve falls no further. Other "
+                "programs differ, and the true median may be much later."
             )
-            yield Text(f"The curve of {arm.name} rests at exactly 50% from {request.scale.format(reached)} {rest}")
     yield from ignored_times_note(request.analysis.settings.survival_times, times, request.scale)
 
 
@@ -193,30 +191,16 @@ def survival(request: Request) -> Iterator[Block]:
             "Kaplan-Meier curve would overstate it",
             same_patients=True, curve_label=analysis.settings.curve_label or RISK,
         )  # fmt: skip
-    yield Text(sentences(cohort.summary, finding), "finding")
+    followed = f"Median follow-up was {scale.format(found.median_follow_up())}"
+    yield Text(sentences(cohort.summary, finding, followed), "finding")
     yield from late_entry_note(arms, scale, analysis.settings.curves_from)
     yield from chart
-    numbers = [
-        Metric("Patients", f"{len(cohort):,}", "Everyone in the analysis."),
-        Metric("Events", f"{cohort.n_events:,}", "Patients seen to have the event."),
-        Metric("Competing events", f"{cohort.n_competing:,}", "Patients who had another event first."),
-        Metric("Censored", percent(cohort.n_censored / len(cohort)), "Patients whose follow-up ended with no event."),
-        Metric(
-            "Median follow-up",
-            scale.format(found.median_follow_up()),
-            "How long half would have been followed after entry, had no event cut that short (reverse Kaplan-Meier). "
-            "An end of follow-up that you set does not shorten it.",
-        ),
-    ]
-    if not cohort.n_competing:
-        del numbers[2]
-    yield from (Metrics(numbers), table, FOLLOW_UP)
+    yield from (table, FOLLOW_UP)
     yield from table_notes(request, arms, times)
-    if not request.with_patients:
-        yield Text(
-            "Curves still show when events and censorings happened: a step, tick or count may be one patient's. "
-            "Nothing here says whose, or gives their other values."
-        )
+    yield Text(
+        "Censored patients' follow-up ended with no event. The median follow-up is how long half would have been "
+        "followed after entry, had no event cut that short. An end of follow-up that you set does not shorten it."
+    )
 
 
 @catalogued("exits", "When patients left follow-up")
@@ -232,31 +216,28 @@ def missing(request: Request) -> Iterator[Block]:
     if gaps.empty:
         yield Text("No predictor has a missing value.")
         return
-    yield Text(
-        "Patients with a gap still count: hazard ratios use multiple imputation unless you choose complete cases, and "
-        "predictions allow for gaps too."
-    )
+    exact = gaps.rename_axis("Predictor").reset_index(name="Patients with no value")
+    shown = exact.assign(Share=[percent(number / len(cohort), 1) for number in gaps])[:MOST_GAPS]
     note = (
-        f"Values are missing in {len(gaps):,} of {count(cohort.X.shape[1], 'predictor')}; at most {MAX_BARS} are shown."
+        f"Values are missing in {len(gaps):,} of {count(cohort.X.shape[1], 'predictor')}; at most {MOST_GAPS} are "
+        "listed. Patients with a gap still count: hazard ratios use multiple imputation unless you choose complete "
+        "cases, and predictions allow for gaps too."
     )
-    yield Chart("missing-values", gaps_figure(gaps, len(cohort)), "Missing values", note)
-    yield Table(
-        "Missing values", pd.DataFrame(), gaps.rename_axis("Predictor").reset_index(name="Patients with no value")
-    )
+    yield Table("Missing values", shown, exact, note=note)
 
 
 @catalogued("censoring", "Does censoring depend on the predictors?", effort=1)
 def dependence(request: Request) -> Iterator[Block]:
     if predictors := request.get(steps.censoring_dependence(request.analysis)).predictors:
-        yield Text(f"How long patients were followed depends on {listing(predictors)}.", "warning")
         yield Text(
-            "That does not bias hazard ratios that are adjusted for it. But the cohort's curve treats censored "
-            "patients as typical of everyone, so it may be biased at late times if the same predictors affect the "
-            "outcome. A year of entry is a common cause, since recent patients have had less time."
+            f"How long patients were followed depends on {listing(predictors)}. That does not bias hazard ratios that "
+            "are adjusted for it. But the cohort's curve treats censored patients as typical of everyone, so it may be "
+            "biased at late times if the same predictors affect the outcome. A year of entry is a common cause.",
+            "warning",
         )
     else:
-        yield Text("No predictor is clearly related to when patients were censored.", "info")
         yield Text(
-            "Curves and scores assume that censored patients are like those who stayed. This supports that, but no "
-            "check can show it for what was not recorded."
+            "No predictor is clearly related to when patients were censored. Curves and scores assume that censored "
+            "patients are like those who stayed, which no check can show for what was not recorded.",
+            "info",
         )

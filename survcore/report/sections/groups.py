@@ -12,6 +12,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import count, listing, p_clause, p_value, with_limits
 from survcore.describe import rmst
 from survcore.describe.censoring import with_anniversary
+from survcore.describe.grouping import is_cut
 from survcore.describe.groups import EVERYONE, Arm, Comparison, Members, first_start, mean_events, pairwise_tests
 from survcore.describe.table_one import BALANCED, HIDDEN, MAX_PREDICTORS, TableOne
 from survcore.regression.hazard_ratios import ratio_text
@@ -56,12 +57,10 @@ def _verdict(request: Request, found: Comparison, subject: str) -> str:
     """The finding. Where the ratio or the trend says otherwise than the test, it says so."""
     arms, test = found.arms, found.test
     if test is None:
-        why = "no event happened while two groups were followed"
-        if len(arms) + found.n_hidden == 1:
-            why = "there is only one group"
-        elif found.cause_specific and len({arm.band.start for arm in arms}) > 1:
-            why = "the curves start at different times"
-        return f"{subject} cannot be compared by {found.predictor}, because {why}."
+        return (
+            f"{subject} cannot be compared by {found.predictor}. That needs two groups whose curves start together, "
+            "and an event while both are followed."
+        )
     evidence = [words.replace("Hazard", "hazard").replace("Log", "log") for words in statistics(request, found)]
     disputed = False
     if found.ratio is not None:
@@ -149,6 +148,8 @@ def curves(request: Request) -> Iterator[Block]:
         yield Text(sentences(words, "Gray's tests leave out a group whose curve starts later" if late else ""))
         exact = pd.DataFrame(rows, columns=["Test", "Chi-squared", "Degrees of freedom", "p"])
         yield from (Table("Tests between groups", pd.DataFrame(), exact), method)
+    if not request.analysis.settings.cut_points and is_cut(cohort.X.get(found.predictor, pd.Series())):
+        yield Method(f"{found.predictor} was cut at its median.")
     if found.trend:
         yield Method("Ordered groups also had a test for trend.")
 
@@ -293,10 +294,9 @@ def baseline_note(table: pd.DataFrame) -> str:
     if "difference" in table.columns[-1]:
         notes.append(
             "A standardised difference is the gap between groups in standard deviations; under 0.1 is usually called "
-            "balanced, though small groups often exceed that by chance"
+            "balanced, though small groups often exceed that by chance. Any dash stands where groups do not overlap, "
+            "or have too few values"
         )
-    if "–" in table.to_numpy():
-        notes.append("A dash stands where groups do not overlap, or have too few values")
     if table.iloc[:, 2:].stack().str.match(f"{HIDDEN}|mean").any():
         notes.append(
             f"Counts under {SMALLEST_SHARED} are hidden, with any that would give them by subtraction, and a small "
@@ -312,10 +312,9 @@ def _baseline(request: Request, members: Members, title: str, note: str = "") ->
         return
     apart = found.differences
     if apart.count() > 1:
-        among = ", of those with a figure below," if apart.hasnans or len(apart) == MAX_PREDICTORS else ""
         yield Text(
-            f"The predictor in which the groups differed most at the start{among} was {apart.idxmax()} (standardised "
-            f"difference {apart.max():.2f}).",
+            f"Of the predictors with a figure below, the groups differed most at the start in {apart.idxmax()} "
+            f"(standardised difference {apart.max():.2f}).",
             "finding",
         )
     cut = f"Only the first {MAX_PREDICTORS} predictors are listed" if len(apart) == MAX_PREDICTORS else ""

@@ -1,12 +1,12 @@
 """A treatment's effect: adjusted by the propensity score, and within subgroups."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
 from survcore.analysis.steps import describing
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.cohort.wording import count, listing, p_clause, p_value
+from survcore.cohort.wording import listing, p_clause, p_value
 from survcore.describe.groups import Comparison
 from survcore.describe.subgroups import SMALLEST_TESTED, USUAL_PREDICTORS, Subgroups
 from survcore.describe.treatments import METHODS, TreatmentComparison
@@ -59,11 +59,6 @@ def _adjustment(found: TreatmentComparison) -> str:
     return f"After {METHODS[found.method]} for {listing(found.confounders, 30)}"
 
 
-def _other_arms(request: Request, names: Iterable[str]) -> Iterator[Block]:
-    if {request.analysis.settings.treated, request.analysis.settings.against} - {None, *names}:
-        yield Text("A group that was asked for is not among those compared, so another is used.", "info")
-
-
 def _methods(request: Request, found: TreatmentComparison) -> Iterator[Block]:
     name = found.adjusted.predictor
     timing = "taken to have been decided at time zero"
@@ -95,7 +90,6 @@ def effect(request: Request) -> Iterator[Block]:
     )
     yield Text(sentences(*found.cautions, finding), "finding")
     yield Text(sentences(finding, *found.cautions), "lead")
-    yield from _other_arms(request, found.members)
     note = sentences(_adjustment(found), *found.cautions)
     if name in request.cohort.during:
         note += (
@@ -202,16 +196,15 @@ def _subgroups(request: Request, found: Subgroups, kind: str, note: str = "") ->
     if tests.empty:
         yield Text(f"{subject} cannot be compared across subgroups of these predictors.", "finding")
         return
-    verdict = f"does not clearly differ between subgroups, allowing for the {count(len(tests), 'predictor')} tested"
+    verdict = "does not clearly differ between subgroups, allowing for the number of tests"
     if clear := beyond_chance(tests):
         verdict = f"differs by {listing(clear)}"
     yield Text(sentences(f"{subject} {verdict}", note if kind == "unadjusted" else ""), "finding")
-    yield from _other_arms(request, (found.treated, found.reference))
 
     table = found.table.dropna(subset="patients")
     interaction = table["predictor"].map(tests)
     columns = {
-        f"{treated} v {reference}": ["{3:,}/{1:,} v {2:,}/{0:,}".format(*row) for row in found.counts[table.index]],
+        "Events/patients": ["{3:,}/{1:,} v {2:,}/{0:,}".format(*row) for row in found.counts[table.index]],
         "Interaction p": list(interaction.map(p_value).mask(table["predictor"].duplicated() | interaction.isna(), "")),
     }
     names = [f"All of {treated} and {reference}", *(table["predictor"] + ": " + table["level"])[1:]]
@@ -224,7 +217,8 @@ def _subgroups(request: Request, found: Subgroups, kind: str, note: str = "") ->
     )
     note = sentences(
         note,
-        "Counts are events/patients, and brackets hold 95% limits. The dashed line is the first row's ratio. Judge "
+        f"Counts are for {treated} v {reference}",
+        "Brackets hold 95% limits. The dashed line is the first row's ratio. Judge "
         "a difference by the interaction p, not by whether one subgroup's limits cross 1. Patients with no value are "
         f"left out, and the test leaves out levels of under {SMALLEST_TESTED}",
         "" if settings.subgroups else f"Up to {USUAL_PREDICTORS} predictors are listed, in the order of the file",
