@@ -6,6 +6,7 @@ from survcore.ui.predict import many, one, source
 VIEWS = {
     "One patient": one.show_patient,
     "Sheet to print": one.show_sheet,
+    "Nomogram and calculator": source.show_nomogram,
     "Many patients": many.show_file,
     "Model card and saving": source.show_card,
 }

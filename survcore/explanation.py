@@ -26,13 +26,6 @@ N_REFERENCES = 32
 GRAIN = 16  # parts of a standard deviation to which means are rounded
 
 
-def shapley_values(worth: Worth, n_players: int, n_references: int, seed: int) -> np.ndarray:
-    """They add up to the patient's risk less the mean of the reference patients', whether enumerated or drawn."""
-    if n_players <= MOST_ENUMERATED:
-        return by_enumeration(worth, n_players, n_references)
-    return by_orders(worth, n_players, n_references, max(1, STEPS // n_players), seed)
-
-
 def by_enumeration(worth: Worth, n_players: int, n_references: int) -> np.ndarray:
     coalitions = (np.arange(2**n_players)[:, None] >> np.arange(n_players) & 1).astype(bool)
     worths = worth(np.broadcast_to(coalitions, (n_references, *coalitions.shape))).mean(axis=0)
@@ -103,7 +96,10 @@ class Explainer(NamedTuple):
         return Explanation(float(risk_of(self.reference).mean()), table, float(time))
 
     def _parts(self, risk_of: Callable[[np.ndarray], np.ndarray], seed: int, patient: np.ndarray) -> np.ndarray:
-        """Among very many predictors, those that matter least to this patient move together, and share their part."""
+        """Among very many predictors, those that matter least to this patient move together, and share their part.
+
+        The parts add up to the patient's risk less the reference patients' mean, whether enumerated or drawn.
+        """
         own, rest = np.unique(self.owners), np.empty(0, int)
         if len(own) > MOST_PLAYERS:
             alone, use = self._alone(patient), self._by_predictor(self.use)
@@ -112,9 +108,11 @@ class Explainer(NamedTuple):
         players[own] = np.arange(len(own))
         worth = partial(self._worths, risk_of, patient, players[self.owners])
         parts, n_players = np.zeros(len(self.names)), len(own) + bool(len(rest))
-        if n_players:
-            found = shapley_values(worth, n_players, len(self.reference), seed)
-            parts[own] = found[: len(own)]
+        if n_players <= MOST_ENUMERATED:
+            found = by_enumeration(worth, n_players, len(self.reference))
+        else:
+            found = by_orders(worth, n_players, len(self.reference), max(1, STEPS // n_players), seed)
+        parts[own] = found[: len(own)]
         if len(rest):
             scale = max(0, found[:-1] @ alone[own] / max(alone[own] @ alone[own], 1e-300))
             rough = scale * alone[rest]

@@ -7,7 +7,6 @@ from typing import Any
 from survcore.analysis.analysis import Upload
 from survcore.calculator import Calculator
 from survcore.calculator.patient_files import FilePredictions, match_patients, predict_file, validate_file
-from survcore.importer import NewPatients
 from survcore.importer.second_file.new_patients import Matching
 from survcore.runtime import InputError, Result, Results
 from survcore.validation.at_time import Validation
@@ -28,16 +27,13 @@ class OpenedModel:
             raise InputError("There is no file of patients. Upload one.")
         return self.results.of("matching", lambda _: match_patients(model, upload.data, upload.name, **choices))
 
-    def patients(self) -> Result[NewPatients]:
-        matched = self.matching()
-        return self.results.of("patients", lambda _: matched.get().settled())
-
     def predictions(self) -> Result[FilePredictions]:
-        model, new = self.model, self.patients()
+        model, matched = self.model, self.matching()
         return self.results.of(
-            "predictions", lambda progress: predict_file(model, new.get(), model.card.times, None, progress)
+            "predictions",
+            lambda progress: predict_file(model, matched.get().settled(), model.card.times, None, progress),
         )
 
     def validation(self, time: float) -> Result[Validation]:
-        model, new = self.model, self.patients()
-        return self.results.of("validation", lambda progress: validate_file(model, new.get(), time, progress))
+        model, matched = self.model, self.matching()
+        return self.results.of("validation", lambda report: validate_file(model, matched.get().settled(), time, report))

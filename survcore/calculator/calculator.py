@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survcore.calculator.card import Card
 from survcore.calculator.formula import Formula
-from survcore.calculator.inputs import Measured, in_groups
+from survcore.calculator.inputs import in_groups
 from survcore.cohort import Encoder, Predictor, as_frame
-from survcore.cohort.reading import Reading
+from survcore.cohort.reading import ColumnRule, Reading
+from survcore.cohort.time_scale import TimeScale, usual_unit
 from survcore.cohort.wording import listing
 from survcore.explanation import MOST_PLAYERS, Explainer, Explanation
 from survcore.forest.published.model import PublishedModel
 from survcore.forest.trees import Patients, in_blocks
 from survcore.importer.prepare.changes import prepared
+from survcore.importer.second_file.target import as_filed
 from survcore.regression.features import Features
 from survcore.regression.prediction import Predictors, SurvivalModel
 from survcore.runtime import InputError, Progress, one_blas_thread, require_memory
@@ -38,6 +39,59 @@ SLIP = "there is no prediction, since {} lies so far out. Check the value and it
 RARE = "There is no prediction, since under five training patients had this value of {}"
 
 
+@dataclass(frozen=True)
+class Score:
+    """One validation result, with 95% limits where it has any."""
+
+    source: str  # "cross-validation", "out of bag" or "new patients"
+    patients: int
+    measure: str  # as in `survcore.validate`
+    time: float
+    value: float
+    lower: float | None = None
+    upper: float | None = None
+
+    @property
+    def limits(self) -> np.ndarray:
+        """With NaN for one that it lacks."""
+        return np.array([self.lower, self.upper], float)
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a model says about itself. Times are in the training file's unit. None of them is a patient's.
+
+    Saved models hold a card, so a field that is added needs a default under which nothing changes.
+    """
+
+    model: str  # in words
+    patients: int
+    events: int
+    start: float  # with late entry, risks are for those free of any event then
+    end: float  # too few were followed for longer
+    times: tuple[float, ...]  # at which risks are usually quoted
+    endpoint: str = "event"
+    unit: str | None = None
+    subgroup: str = ""
+    landmark: float | None = None  # if there is one, all the other times count from it
+    competing: str = ""  # in words; "" if nothing competes
+    competing_events: int | None = 0  # None for one to four
+    excluded: int = 0  # in outlier review
+    scores: tuple[Score, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the new patients' file, which limit the scores on it
+    time_zero: str = ""  # in words, such as "surgery"; "" if nobody has said
+    notes: tuple[str, ...] = ()  # whatever else limits its predictions
+    has_limits: bool = True  # limits assume independent patients who count equally
+    made: str = ""  # the date
+    versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def time_scale(self) -> TimeScale:
+        return TimeScale.between(self.unit, usual_unit(self.unit, self.end))._replace(
+            since_landmark=bool(self.landmark)
+        )
+
+
 class Outlook(NamedTuple):
     """What may be told of each patient. Risks and limits are patients by times, and NaN where they are withheld."""
 
@@ -48,10 +102,7 @@ class Outlook(NamedTuple):
     ends: np.ndarray  # after these, too few similar patients were followed
     withheld: np.ndarray  # the patients who get no prediction at all
     flags: list[str]
-
-    def at(self, places: slice) -> "Outlook":
-        """At some of its times."""
-        return self._replace(**{name: getattr(self, name)[..., places] for name in ("times", "risk", "lower", "upper")})
+    few_events: np.ndarray  # where a risk is withheld since too few training patients had the event in its period
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,33 +156,40 @@ class Calculator(SurvivalModel):
     ) -> Outlook:
         """Risks with 95% limits, which a missing or strange value widens, and only as far as follow-up bears them."""
         frame, times = self.frame(X), as_times(times)
-        codes = self.encoder.codes(frame)
-        patients, outside = Patients(self.features.of_codes(codes).T), self._ranges_outside(codes)
         require_memory(72 * len(frame) * len(times), "Predicting", "Ask for fewer patients or times at once.")
-        ends = self.formula.ends(patients).clip(max=self.card.end)
+        codes = self.encoder.codes(frame)
+        patients = Patients(self.features.of_codes(codes).T)
+        outside = self._ranges_outside(codes)
         found = np.full((3, len(frame), len(times)), np.nan)
         if limits and self.card.has_limits and len(frame):
             of_block = partial(self.formula.limits, times=times, given=given)
             found = np.hstack(in_blocks(of_block, patients, TREES_OF_WORK + 3 * len(times), -1, progress))
             doubts = np.where(np.isnan(codes), 1, (DEVIATIONS_IN_RANGE * outside.clip(max=1)) ** 2)
-            if len(rows := np.flatnonzero(doubts.any(axis=1))):
-                found[:, rows] = _widened(found[:, rows], (doubts[rows] @ self._unknowns)[:, None])
+            if doubts.any():
+                margins = (log_log(found[1:]) - log_log(found[0])) ** 2 + Z_95**2 * (doubts @ self._unknowns)[:, None]
+                found = with_limits(found[0], np.sqrt(margins))
         elif len(times):
             found[0] = self.predict_incidence(frame, times, given=given, progress=progress)
 
-        flags = list(map(_shortened, self.measured.encoder.flags(self.measured.table(frame))))
+        flags = list(map(_shortened, self.measured.flags(self.as_measured(frame))))
         slips = (outside > FARTHEST) & (self._uses >= LEAST_USE * self._uses.sum())
         rare = self._rare_values(frame, codes)
-        withheld = self.encoder.all_missing(frame) | slips.any(axis=1) | rare.any(axis=1)
+        withheld = np.isnan(codes).all(axis=1) | slips.any(axis=1) | rare.any(axis=1)
         told_by_gap = np.isnan(codes) & np.isin(self.encoder.names, self.features.gap_names) & ~withheld[:, None]
-        names = np.array([each.name for each in (*self.measured.encoder.predictors, *self.constants)], object)
+        names = np.array([each.name for each in (*self.measured.predictors, *self.constants)], object)
         for flag, cells in (TOLD_BY_GAP, told_by_gap), (SLIP, slips), (RARE, rare):
             for row in np.flatnonzero(cells.any(axis=1)):
                 text = flag.format(listing(names[np.flatnonzero(cells[row])]))
                 flags[row] = text if flag == RARE else f"{flags[row]}; {text}"
-        outside_follow_up = (times > SAME_TIME * ends[:, None]) | (times < max(self.card.start, given or 0))
-        found[:, withheld[:, None] | outside_follow_up | self.too_few_events(patients, times, given)] = np.nan
-        return Outlook(times, found[0], found[1], found[2], ends, withheld, flags)
+
+        ends = self.formula.ends(patients).clip(max=self.card.end)
+        # No risk is given for a period with no training event, or from a time after which there were hardly any.
+        since = max(self.card.start, given or 0)
+        events = self.formula.events_by(patients, np.r_[since if given else -1, np.inf, times])
+        by_then, ever, by_time = np.hsplit(events, [1, 2])
+        few_events = (times > since) & ((by_time <= by_then) | (bool(given) & (ever - by_then < LEAST_EVENTS)))
+        found[:, withheld[:, None] | (times > SAME_TIME * ends[:, None]) | (times < since) | few_events] = np.nan
+        return Outlook(times, found[0], found[1], found[2], ends, withheld, flags, few_events)
 
     def recalibrated(self, factor: float) -> "Calculator":
         """The same model with the event's baseline hazard multiplied by `factor`. Its card says so."""
@@ -142,13 +200,6 @@ class Calculator(SurvivalModel):
         notes = *self.card.notes, f"It was recalibrated to other patients, by multiplying its hazard by {factor:.3g}."
         formula = replace(self.formula, event=replace(event, baselines=scaled))
         return replace(self, formula=formula, card=replace(self.card, notes=notes))
-
-    def too_few_events(self, patients: Patients, times: np.ndarray, given: float | None) -> np.ndarray:
-        """The times by which no event had been recorded since the start or `given`; all, if few ever were after it."""
-        since = max(self.card.start, given or 0)
-        events = self.formula.events_by(patients, np.r_[since if given else -1, np.inf, times])
-        by_then, ever, by_time = np.hsplit(events, [1, 2])
-        return (times > since) & ((by_time <= by_then) | (bool(given) & (ever - by_then < LEAST_EVENTS)))
 
     @property
     def unique_times_(self) -> np.ndarray:  # type: ignore[override]
@@ -164,8 +215,28 @@ class Calculator(SurvivalModel):
         return self.features.encoder
 
     @cached_property
-    def measured(self) -> Measured:
-        return Measured.of(self.encoder, self.reading, self.cuts)
+    def measured(self) -> Encoder:
+        """The same predictors as they are measured, which is before any logarithm."""
+        predictors = list(self.encoder.predictors)
+        for place, each in enumerate(predictors):
+            if each.name in self._logged:
+                name, rule = self._logged[each.name]
+                numbers = as_filed(np.clip(each[3:], -600, 600).tolist(), rule)  # its median and range
+                predictors[place] = Predictor(name, (), (), *(float(f"{max(number, 0):.3g}") for number in numbers))
+        return Encoder(tuple(predictors))
+
+    def as_measured(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A table from `frame`, with each logarithm's own number too."""
+        undone = {column: as_filed(frame[name].to_numpy(float), rule) for name, (column, rule) in self._logged.items()}
+        return frame.assign(**undone) if undone else frame
+
+    @cached_property
+    def typical(self) -> dict[str, str | float]:
+        """Each predictor's commonest level or typical value, as it is measured."""
+        return {
+            each.name: each.levels[np.argmax(each.shares)] if each.levels else float(each.median)
+            for each in self.measured.predictors
+        }
 
     @cached_property
     def usual_time(self) -> float:
@@ -176,7 +247,7 @@ class Calculator(SurvivalModel):
     @property
     def by_use(self) -> list[str]:
         """The predictors that it uses, as they are measured, with those that count most first."""
-        return [self.measured.encoder.predictors[place].name for place in np.argsort(-self._uses, kind="stable")]
+        return [self.measured.predictors[place].name for place in np.argsort(-self._uses, kind="stable")]
 
     def frame(self, X: Predictors) -> pd.DataFrame:
         """The table with any groups and logarithms made, as they were for training."""
@@ -213,9 +284,20 @@ class Calculator(SurvivalModel):
 
     def _ranges_outside(self, codes: np.ndarray) -> np.ndarray:
         """Patients by predictors: how far each number lies outside its range, in lengths of that range."""
-        bounds = [(0, len(each.levels)) if each.levels else (each.low, each.high) for each in self.encoder.predictors]
-        low, high = np.reshape(bounds, (-1, 2)).T
+        low, high = np.transpose(
+            [(each.low, each.high) for each in self.encoder.predictors]
+        )  # both are 0 in a category
         return np.fmax(np.maximum(low - codes, codes - high), 0) / np.where(high > low, high - low, np.inf)
+
+    @cached_property
+    def _logged(self) -> dict[str, tuple[str, ColumnRule]]:
+        """By the name of a logarithm that is not cut: the name of its number, and how it was made."""
+        rules = self.reading.predictors if self.reading else {}
+        return {
+            rule.name_for(name): (rule.label or name, rule)
+            for name, rule in rules.items()
+            if rule.log_shift is not None and rule.name_for(name) not in self.cuts
+        }
 
     @cached_property
     def _uses(self) -> np.ndarray:
@@ -244,9 +326,3 @@ def _shortened(flags: str) -> str:
     if len(each := flags.split("; ")) <= MOST_FLAGS:
         return flags
     return "; ".join([*each[: MOST_FLAGS - 2], f"{len(each) - MOST_FLAGS + 1:,} more values are unusual", each[-1]])
-
-
-def _widened(found: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The risks and limits of `found`, with this much more variance on the log-log scale."""
-    margins = np.sqrt((log_log(found[1:]) - log_log(found[0])) ** 2 + Z_95**2 * variance)
-    return with_limits(found[0], margins)

@@ -34,7 +34,7 @@ class Training(NamedTuple):
     features: Features
     codes: np.ndarray  # patients by predictors
     values: np.ndarray  # patients by features
-    quantiles: dict[str, np.ndarray]  # of each number; each is a mean of five patients' values
+    evened: Features  # whose knots are quantiles, each a mean of five patients' values
 
 
 def saved_cause(model: CoxModel | AdditiveCoxModel, training: Training) -> SavedCause:
@@ -116,7 +116,9 @@ def _splines(design: CoxDesign, training: Training) -> CoxPart:
     for row, owner in enumerate(features.owners):
         name = features.encoder.predictors[owner].name
         if name in design.splines and features.levels[row] < 0:
-            inner = np.quantile(training.quantiles[name], np.linspace(0, 1, SPLINE_POINTS))
+            inner = np.quantile(
+                training.evened.knots[np.argmax(training.evened.owners == owner)], np.linspace(0, 1, SPLINE_POINTS)
+            )
             values = np.r_[inner[0] - FAR * np.ptp(inner), inner, inner[-1] + FAR * np.ptp(inner)]
             grid = (values - features.centre[row]) / features.scale[row]
             terms += [(row, grid, shape) for shape in design.splines[name].basis(values).T]

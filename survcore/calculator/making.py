@@ -11,8 +11,7 @@ import pandas as pd
 
 from survcore import __version__
 from survcore.calculator import causes, inputs
-from survcore.calculator.calculator import Calculator
-from survcore.calculator.card import Card, Score
+from survcore.calculator.calculator import Calculator, Card, Score
 from survcore.calculator.distilling import smooth_copy
 from survcore.calculator.formula import Formula
 from survcore.cohort import Cohort
@@ -92,7 +91,8 @@ def time_zero_notes(cohort: Cohort) -> list[str]:
 
 def with_scores(made: Calculator, found: Validation, source: str, measures: Iterable[str]) -> Calculator:
     """They are rounded as they are shown, and so only once. So is their time, which may be some patient's last."""
-    time, scores = found.time if found.time in made.card.times else roundest(0.99 * found.time, 1.01 * found.time), []
+    time = found.time if found.time in made.card.times else roundest(0.99 * found.time, 1.01 * found.time)
+    scores = []
     for measure in measures:
         decimals = 2 if measure in ("slope", "oe") else 3
         value, lower, upper = (round(float(x), decimals) if np.isfinite(x) else None for x in found.estimate(measure))
@@ -106,7 +106,8 @@ def with_out_of_bag_scores(made: Calculator, forest: Forest) -> Calculator:
     time = made.card.times[-1]
     with suppress(InputError):  # too few were followed
         risk = forest.oob_incidence(time)[:, 0]
-        ranked = np.sort(risk)[np.searchsorted(np.sort(order := forest.oob_risk()), order)]
+        score = forest.oob_risk()
+        ranked = np.sort(risk)[np.searchsorted(np.sort(score), score)]
         found = Validation(forest.model_.outcome, risk, time, ranked)
         made = with_scores(made, found, "out of bag", ("auc", "ipa"))
     return made
@@ -115,12 +116,13 @@ def with_out_of_bag_scores(made: Calculator, forest: Forest) -> Calculator:
 def _of_forest(forest: Forest, progress: Progress) -> Calculator:
     model, learned, explainer = forest.model_, forest.features_, forest.explainer()
     name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
-    card = _card(name, model.outcome, forest.start_)
-    made = Calculator(card, tuple(forest.X_), learned, model, explainer.reference, explainer.use.astype(np.float32))
+    explained = explainer.reference, explainer.use.astype(np.float32)
     if not isinstance(model, DefaultModel):
-        return replace(made, card=replace(card, model=f"{name}, published recipe"), private=POOLED)
+        card = _card(f"{name}, published recipe", model.outcome, forest.start_)
+        return Calculator(card, tuple(forest.X_), learned, model, *explained, private=POOLED)
     formula = smooth_copy(model, learned.owners, progress)
-    made = replace(made, card=_card(name, model.outcome, formula.start), features=inputs.without_patients(learned))
+    card = _card(name, model.outcome, formula.start)
+    made = Calculator(card, tuple(forest.X_), inputs.without_patients(learned), formula, *explained)
     return _checked(made, formula, model.training.values, learned, forest.X_)
 
 
@@ -140,19 +142,16 @@ def _of_cox(model: CoxModel | AdditiveCoxModel) -> Calculator:
     if not len(learned.owners):
         raise InputError("No predictor varies among enough of these patients to predict from. Add one.")
 
-    features = inputs.without_patients(learned)
-    names = np.array(features.encoder.names)[features.owners]
-    quantiles = dict(zip(names[~features.gaps], features.knots, strict=False))
-    name = "Cox model with curved effects"
-    if isinstance(model, CoxModel):
-        name, features = "Cox model", inputs.straightened(features)
+    evened = inputs.without_patients(learned)
+    features = inputs.straightened(evened) if isinstance(model, CoxModel) else evened
     grouped = inputs.in_groups(X, cuts)
     codes = features.encoder.codes(grouped)
-    training = causes.Training(X, outcome, features, codes, features.of_codes(codes).T, quantiles)
+    training = causes.Training(X, outcome, features, codes, features.of_codes(codes).T, evened)
     event = causes.saved_cause(model, training)
     competing = model.competing_ and causes.saved_cause(model.competing_, training._replace(outcome=outcome.swapped()))
     formula = Formula(event, competing)
 
+    name = "Cox model with curved effects" if features.evened else "Cox model"
     card = _card(name, since(outcome, model.start_), formula.start)
     reference = reference_patients(training.values, features.players(features.encoder.names)[1])
     use = event.cox.effects(reference).var(axis=0).astype(np.float32)

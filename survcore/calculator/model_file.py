@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from dataclasses import fields, is_dataclass
 from io import BytesIO
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,9 +18,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from survcore.calculator.calculator import Calculator
-from survcore.calculator.formula import CoxPart, Formula, SavedCause, SavedGrove, Strata
+from survcore.calculator.formula import CoxPart, SavedCause, SavedGrove, Strata
 from survcore.calculator.making import calculator_of, with_out_of_bag_scores
-from survcore.cohort import Cohort
+from survcore.cohort import Cohort, Encoder
 from survcore.forest import Forest
 from survcore.forest.default.growth import STRETCHES
 from survcore.forest.default.uncertainty import Uncertainty
@@ -139,7 +140,9 @@ def save_model(model: SurvivalModel, cohort: Cohort | None = None) -> bytes:
     saved = BytesIO()
     with zipfile.ZipFile(saved, "w") as archive:
         members = {name: array.tobytes() for name, array in arrays.items()}
-        for name, content in ({MANIFEST: json.dumps(manifest, allow_nan=False).encode()} | members).items():
+        for name, content in (
+            {MANIFEST: json.dumps(manifest, allow_nan=False, default=vars).encode()} | members
+        ).items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 4)
     if saved.tell() >= MAX_BYTES or _unpacks_too_large(archive):
         raise InputError("This model would take over 10 MB. Use fewer trees, predictors or strata.")
@@ -148,23 +151,21 @@ def save_model(model: SurvivalModel, cohort: Cohort | None = None) -> bytes:
 
 def _written(part: Any, folder: str, arrays: dict[str, np.ndarray]) -> Any:
     """`part` as plain values, with its arrays moved to `arrays`. Only those in the user's units need every digit."""
-    if not is_dataclass(part) and not hasattr(part, "_fields"):
-        if isinstance(part, dict):
-            return {key: _written(item, folder, arrays) for key, item in part.items()}
-        if isinstance(part, tuple):
-            return [_written(item, f"{folder}{place}/", arrays) for place, item in enumerate(part)]
+    inner = _parts(part)
+    if inner is None:
         return part
-    rules = ARRAYS.get(type(part), {})
-    for name, rule in rules.items():
+    for name, rule in ARRAYS.get(type(part), {}).items():
         kind = "<i4" if isinstance(rule.high, str) else "<f8" if rule.high == HUGE else "<f4"
-        arrays[folder + name] = getattr(part, name).astype(kind)
-    return {
-        name: _written(getattr(part, name), f"{folder}{name}/", arrays) for name in _names(part) if name not in rules
-    }
+        arrays[folder + name] = inner.pop(name).astype(kind)
+    written = {name: _written(item, f"{folder}{name}/", arrays) for name, item in inner.items()}
+    return list(written.values()) if type(part) is tuple else written
 
 
-def _names(part: Any) -> list[str]:
-    return [field.name for field in fields(part)] if is_dataclass(part) else getattr(part, "_fields", [])
+def _parts(part: Any) -> dict[Any, Any] | None:
+    """The fields of a dataclass or named tuple, or the items of a tuple. Anything else is a plain value."""
+    if is_dataclass(part):
+        return {field.name: getattr(part, field.name) for field in fields(part)}
+    return dict(zip(getattr(part, "_fields", count()), part, strict=False)) if isinstance(part, tuple) else None
 
 
 def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
@@ -251,7 +252,7 @@ def _check(model: Calculator) -> None:
     _check_parts(model, sizes)
 
     _require(0 < card.events <= card.patients, 0 <= card.start <= card.end < HUGE)
-    _require(0 < len(card.times) <= 20, [0 < time < HUGE for time in card.times])
+    _require(len(card.times) <= 20, 0 < min(card.times) <= max(card.times) < HUGE)
     _require(len(card.scores) <= 100, [score.measure in MEASURES for score in card.scores])
     _require(bool(card.competing) == bool(model.formula.competing))  # type: ignore[union-attr]
     _require(len(set(model.names)) == len(model.names), set(features.encoder.names) <= set(model.names))
@@ -293,10 +294,10 @@ def _check_parts(part: Any, outer: dict[str, int]) -> None:
             _require(splits + child[splits] + 1 < np.r_[roots, len(child)][np.searchsorted(roots, splits, "right")])
             _require(sizes["leaves"] == len(child) - len(splits), np.abs([part.overall, part.over_time]) <= 1000)
         case Uncertainty():
-            _require(0 <= part.constant <= LARGEST, 0 <= part.trees <= LARGEST, abs(part.lean) <= LARGEST)
+            _require(min(part[:2]) >= 0, np.abs(part) <= LARGEST)
 
-    if isinstance(part, tuple | Calculator | Formula | SavedCause):
-        for inner in part if isinstance(part, tuple) else [getattr(part, name) for name in _names(part)]:
+    for inner in (_parts(part) or {}).values():
+        if not isinstance(inner, Encoder):  # which holds no array, and may hold thousands of predictors
             _check_parts(inner, sizes)
 
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.calculator.calculator import Calculator, Outlook
@@ -50,11 +51,12 @@ def _usual_spans(model: Calculator) -> dict[str, tuple[float, ...]]:
 
     The mean of the outer two reference patients, or 6% of the cohort, is close to the outer 2% point.
     """
-    features, ordered, spans = model.features, np.sort(model.reference, axis=0), dict[str, tuple[float, ...]]()
+    ordered = np.sort(model.reference, axis=0)
     ends = np.c_[ordered[:2].mean(axis=0) - 0.5 / GRAIN, ordered[-2:].mean(axis=0) + 0.5 / GRAIN]
-    for row in np.flatnonzero(features.levels < 0).tolist():
-        predictor = model.encoder.predictors[features.owners[row]]
-        low, high = features.as_measured(row, ends[row]).clip(predictor.low, predictor.high).tolist()
+    spans = {}
+    for row in np.flatnonzero(model.features.levels < 0):
+        predictor = model.encoder.predictors[model.features.owners[row]]
+        low, high = model.features.as_measured(row, ends[row]).clip(predictor.low, predictor.high)
         spans[predictor.name] = low, np.nan, high
     return spans
 
@@ -67,14 +69,19 @@ def predict_file(
     progress: Progress | None = None,
 ) -> FilePredictions:
     """The published forest's limits take a pass over the cohort for each patient, so they are left out."""
-    X, limits = patients.X, isinstance(model.formula, Formula)
-    outlook, competing = model.outlook(X, times, span(progress, 0, 0.6), given=given, limits=limits), None
-    if model.card.competing:
-        competing = model.predict_incidence(X, times, True, given, progress=span(progress, 0.6, 0.8))
-        competing[np.isnan(outlook.risk)] = np.nan
+    X = patients.X
+    outlook = model.outlook(X, times, span(progress, 0, 0.7), given=given, limits=isinstance(model.formula, Formula))
+    competing = competing_risks(model, X, outlook, given)
     score, median = np.where(outlook.withheld, np.nan, model.summaries(X, span(progress, 0.8, 1)))
     median[median > outlook.ends] = np.inf
     return FilePredictions(patients.ids, outlook, competing, score, median, given)
+
+
+def competing_risks(model: Calculator, X: pd.DataFrame, outlook: Outlook, given: float | None) -> np.ndarray | None:
+    """The competing event's risks, wherever `outlook` gives the event's. None if nothing competes."""
+    if not model.card.competing:
+        return None
+    return np.where(outlook.risk >= 0, model.predict_incidence(X, outlook.times, True, given), np.nan)
 
 
 def validate_file(

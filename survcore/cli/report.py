@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workbook", type=Path, help="also write all tables, with a row for each patient, to this .xlsx file")
     add("--queries", type=Path, help="also write the data manager's query list to this .xlsx file")
     add("--model", type=Path, help="also write the validated model to this .survmodel file")
+    add("--nomogram", type=Path, help="also write a Cox model's nomogram to this .pdf, .svg, .png or .tiff file")
+    add("--points", type=Path, help="also write its tables of points, risks and risk groups to this .xlsx file")
+    add("--calculator", type=Path, help="also write its calculator, which works offline, to this .html file")
     add("--with-patients", action="store_true", help="put rows and figures of single patients in the report")
     add(
         "--scheduler", default=argparse.SUPPRESS, help="a Dask scheduler's address; patient data is sent to its workers"
@@ -31,9 +34,11 @@ def run(args: argparse.Namespace) -> int:
     from survcore.analysis.steps.scoring import model_file
     from survcore.report.contents import make_report, make_word, make_workbook
     from survcore.report.queries import make_query_list
+    from survcore.report.sections.nomogram import write_files
 
     plotly.io.templates.default = None  # a report has its own look, and Plotly's is slow to copy into each figure
-    outputs = list(filter(None, (args.output, args.workbook, args.queries, args.model)))
+    for_clinic = args.nomogram, args.points, args.calculator
+    outputs = list(filter(None, (args.output, args.workbook, args.queries, args.model, *for_clinic)))
     check_outputs(outputs, [args.file, args.choices, args.new_patients, args.corrected])
     analysis = analysis_from(args)
     print(f"{analysis.cohort.summary}.", file=sys.stderr)
@@ -43,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
     if args.scheduler:
         print(f"Patient data is sent to the Dask cluster at {args.scheduler}.", file=sys.stderr)
     with on_cluster(args.scheduler):
+        if any(for_clinic):  # first, since the model may have no nomogram
+            write_files(analysis, *for_clinic)
         if args.output.suffix.lower() == ".docx":
             args.output.write_bytes(make_word(analysis, args.with_patients, _progress_line()))
         else:

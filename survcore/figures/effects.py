@@ -82,25 +82,22 @@ def first_split_figure(split: FirstSplit) -> go.Figure:
     for column in points.T:  # spread out patients who share a few values
         if len(values := np.unique(column)) <= 10:
             column += rng.uniform(-0.12, 0.12, len(points)) * np.diff(values).min()
-    traces = [
-        {
-            "x": points[part, 0], "y": points[part, 1], "mode": "markers", "name": name, "hoverinfo": "skip",
-            "marker": {"color": faded(GREY, 0.55), "size": 6, "symbol": symbol},
-        }
-        for name, part, symbol in (("Event", split.event, "circle"), ("Censored", ~split.event, "circle-open"))
-    ]  # fmt: skip
+    traces = []
+    for name, part, symbol in ("Event", split.event, "circle"), ("Censored", ~split.event, "circle-open"):
+        traces.append(_dots(points[part], name, "markers", marker={"color": faded(GREY, 0.55), "symbol": symbol}))
     for name, pairs, colour in ("Like outcomes", split.pure, BLUE), ("Unlike outcomes", split.mixed, ORANGE):
-        x, y = np.concatenate([points[pairs], np.full((len(pairs), 1, 2), np.nan)], axis=1).reshape(-1, 2).T
-        style = {"line": {"color": faded(colour, 0.8), "width": 1.3}, "marker": {"size": 5}}
-        traces.append({"x": x, "y": y, "mode": "lines+markers", "name": name, "hoverinfo": "skip"} | style)
-    low, high = points.min(axis=0), points.max(axis=0)
+        apart = np.pad(points[pairs], [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2)
+        traces.append(_dots(apart, name, "lines+markers", line={"color": faded(colour, 0.8), "width": 1.3}))
+    margin = 0.04 * np.ptp(points, axis=0)
+    ranges = np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])
     if np.isfinite(split.threshold) and split.normal.any():
-        normal = split.normal * (high - low)
-        along = np.array([-normal[1], normal[0]]) / np.hypot(*normal)
-        centre = (low + high) / 2
-        foot = normal * (split.threshold - split.normal @ centre) / (normal @ normal)
-        x, y = (centre + (high - low) * (foot + np.outer([-1, 1], along))).T
-        traces.append({"x": x, "y": y, "mode": "lines", "name": "First split", "line": {"color": GREEN, "width": 4}})
-    x_range, y_range = np.c_[low - 0.04 * (high - low), high + 0.04 * (high - low)]
+        # The line is drawn across the whole range of the predictor that counts less in it.
+        line, solved = ranges.copy(), np.abs(split.normal * margin).argmax()
+        line[:, solved] += (split.threshold - line @ split.normal) / split.normal[solved]
+        traces.append(_dots(line, "First split", "lines", line={"color": GREEN, "width": 4}))
     x_title, y_title = (plain(name, 60) for name in split.points.columns)
-    return figure(traces, x_title, y_title, 440, xaxis={"range": x_range}, yaxis={"range": y_range})
+    return figure(traces, x_title, y_title, 440, xaxis={"range": ranges[:, 0]}, yaxis={"range": ranges[:, 1]})
+
+
+def _dots(points: np.ndarray, name: str, mode: str, **style: object) -> dict[str, object]:
+    return {"x": points[:, 0], "y": points[:, 1], "mode": mode, "name": name, "hoverinfo": "skip"} | style

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from survcore.calculator import Card
 from survcore.calculator.consultation import Consultation
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.cohort.wording import count
@@ -19,6 +20,7 @@ from survcore.stats.kaplan_meier import Band, Curve
 WHOLE = "Whole cohort"
 REFINED = "Refined curve"
 MOST_SHADED = 3
+RISK_HOVER = "%{y:.1%} by %{x:,.3~g}<extra></extra>"
 QUIET: dict[str, Any] = {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
 
 
@@ -102,34 +104,31 @@ def _drawn(traces: list[Trace], forest: Forest, scale: TimeScale, label: str, en
     return figure(traces, scale.label, wrapped(label, 40), 370, margin={"t": 36, "b": 56}, xaxis=x_axis, yaxis=shares)
 
 
-def risk_figure(patients: dict[str, Consultation], competing: str, scale: TimeScale, height: int = 340) -> go.Figure:
-    """The first is the patient, with a band and any competing event. A second is the patient with one value changed."""
-    (name, first), *others = patients.items()
-    times, curve = scale.show(first.curve.times), first.curve
-    edge = {"x": times, "mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
-    known = ~np.isnan(curve.upper[0])
-    traces: list[dict[str, Any]] = [
-        edge | {"x": times[known], "y": curve.upper[0, known]},
-        edge | {"x": times[known], "y": curve.lower[0, known], "fill": "tonexty", "fillcolor": faded(BLUE)},
-        _line(times, curve.risk[0], name, BLUE),
-        *(_line(times, other.curve.risk[0], label, PURPLE, dash="dot") for label, other in others),
+def risk_figure(
+    first: Consultation, others: dict[str, Consultation], card: Card, scale: TimeScale, height: int = 340
+) -> go.Figure:
+    """A patient's risk, with a band and any competing event. `others` are the patient with one value changed."""
+    times = scale.show(first.outlook.times[:-1])
+
+    def line(risk: np.ndarray, label: str, colour: str, **style: Any) -> Trace:
+        drawn = {"x": times, "y": risk.ravel()[:-1], "mode": "lines", "name": plain(label, 40)}
+        return drawn | {"line": {"color": colour, "width": 2.2} | style, "hovertemplate": RISK_HOVER}
+
+    edge = {"line": {"width": 0}, "connectgaps": True, "fillcolor": faded(BLUE)} | QUIET
+    traces = [
+        line(first.outlook.upper, "", BLUE) | edge,
+        line(first.outlook.lower, "", BLUE) | edge | {"fill": "tonexty"},
+        line(first.outlook.risk, f"Risk of {card.endpoint}" if card.competing else "This patient", BLUE),
+        *(line(other.outlook.risk, label, PURPLE, dash="dot") for label, other in others.items()),
     ]
     if first.competing is not None:
-        traces.append(_line(times, first.competing[:-1], competing, GREY, dash="dash"))
-    top = float(np.clip(1.1 * max(np.fmax.reduce(trace["y"], initial=0) for trace in traces), 0.05, 1))
-    dot = {"x": [scale.show(first.time)], "y": [first.risk[0]], "mode": "markers", "marker": {"color": BLUE, "size": 9}}
-    traces.append(dot | {"showlegend": False, "hoverinfo": "skip"})
-    start, end = times[0] * (times[0] > times[-1] / 2), scale.show(scale.end) if scale.end else times[-1]
+        traces.append(line(first.competing, f"Risk of {card.competing}", GREY, dash="dash"))
+    top = np.clip(1.1 * np.fmax.reduce([trace["y"] for trace in traces], axis=None, initial=0), 0.05, 1)
+    dot = {"x": [scale.show(first.time)], "y": first.risk[:1], "mode": "markers", "marker": {"color": BLUE, "size": 9}}
+    start = times[0] if times[0] > times[-1] / 2 else 0
+    end = scale.show(scale.end) if scale.end else times[-1]
     return figure(
-        traces, scale.label, "Risk", height, showlegend=len(traces) > 4,
-        margin={"t": 30},
+        [*traces, dot | QUIET], scale.label, "Risk", height, showlegend=len(traces) > 3, margin={"t": 30},
         xaxis={"range": [start, end + 0.02 * (end - start)], "showgrid": False, "tickformat": ",~g"},
         yaxis={"range": [-0.01 * top, 1.02 * top], "tickformat": ".0%", "dtick": round_times(top, 5)[0]},
     )  # fmt: skip
-
-
-def _line(times: np.ndarray, risk: np.ndarray, name: str, colour: str, **line: Any) -> dict[str, Any]:
-    return {
-        "x": times, "y": risk, "mode": "lines", "name": plain(name, 40), "line": {"color": colour, "width": 2.2} | line,
-        "hovertemplate": "%{y:.1%} by %{x:,.3~g}<extra></extra>",
-    }  # fmt: skip

@@ -85,6 +85,8 @@ class Forest(SurvivalModel):
         return self
 
     def prognoses(self, X: Predictors | None, progress: Progress | None = None) -> list[Prognosis]:
+        if X is None and isinstance(self.model_, DefaultModel):
+            return list(self.model_.out_of_bag())
         return in_blocks(self.model_.prognosis, self.patients(X), self.n_estimators_ + 30, self.n_jobs, progress)
 
     def predict_aggregated(self, X: Predictors | None, times: ArrayLike, competing: bool = False) -> np.ndarray:

@@ -81,6 +81,6 @@ def first_split(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> FirstSplit:
     present = (entry < time[:, None]) | (entry == 0) if len(entry) else True
     pure = np.argwhere(np.triu(event[:, None] & event & (gap < eta), 1))
     mixed = np.argwhere(event[:, None] & (gap > zeta) & present)
-    pure, mixed = (rng.choice(pairs, min(len(pairs), DRAWN_DIPOLES), replace=False) for pairs in (pure, mixed))
+    pure, mixed = (rng.permutation(pairs)[:DRAWN_DIPOLES] for pairs in (pure, mixed))
     points = pd.DataFrame(values.T * scale + centre, columns=names)
     return FirstSplit(points, event, pure, mixed, normal, float(tree.threshold[0] + normal @ centre))

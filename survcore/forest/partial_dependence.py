@@ -12,11 +12,9 @@ from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import as_times
-from survcore.stats.arrays import chunks
 from survcore.stats.smooth_baseline import roundest
 
 MAX_PATIENTS, MAX_LEVELS, POINTS, BINS = 100, 12, 25, 20
-CELLS_PER_TASK = 30_000
 TAIL = 0.02  # of the patients at each end, where a curve would rest on too few
 
 
@@ -84,13 +82,12 @@ def partial_dependence(forest: Forest, name: str, time: float, progress: Progres
     spaced = np.linspace(0, len(outcome) - 1, min(len(outcome), MAX_PATIENTS)).round().astype(int)
     sample = forest.model_.training.values[np.lexsort((outcome.time, outcome.event))[spaced]]
 
-    def mean_risks(part: slice) -> np.ndarray:
-        changed = np.tile(sample, (len(settings[part]), 1))
-        changed[:, rows] = settings[part].repeat(len(sample), axis=0)
-        return forest.model_.prognosis(Patients(changed)).risk(as_times(time)).reshape(-1, len(sample)).mean(axis=1)
+    def mean_risk(setting: np.ndarray) -> float:
+        changed = sample.copy()
+        changed[:, rows] = setting
+        return forest.model_.prognosis(Patients(changed)).risk(as_times(time)).mean()
 
-    parts = list(chunks(len(settings), sample.size, cells=CELLS_PER_TASK))
-    risks = np.concatenate(list(run_tasks(mean_risks, parts, forest.n_jobs, progress)))
+    risks = np.array(list(run_tasks(mean_risk, list(settings), forest.n_jobs, progress)))
     return Effect(name, time, values, labels, risks, bins, counts)
 
 

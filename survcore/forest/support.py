@@ -54,8 +54,7 @@ class FollowUp(NamedTuple):
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Each patient's end, from patients by features."""
-        used = np.flatnonzero(self.slopes)
-        return np.interp(without_gaps(values[:, used]).astype(float) @ self.slopes[used], self.scores, self.ends)
+        return np.interp(without_gaps(values) @ self.slopes.astype(float), self.scores, self.ends)
 
 
 def follow_up_end(outcome: Outcome) -> float:

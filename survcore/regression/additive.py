@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from survcore.regression.additive_fit import AdditiveFit, Basis, fit_additive
 from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.features import Features
-from survcore.runtime import Progress, span
+from survcore.runtime import InputError, Progress, span
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
@@ -31,11 +31,11 @@ def fit_to_features(
         return Fitted(basis, columns, fit_additive(columns, basis.kinds, basis.groups(features), sets, report))
 
     residual = Likelihood(sets, np.zeros(values.shape[1])).martingale
-    fitted = fit(Basis.learn(features, values, residual, span(progress, 0, 0.2)), span(progress, 0.2, 1 - products / 3))
-    if products and len((wider := fitted.basis.with_products(features, fitted.columns, fitted.fit.likelihood)).pairs):
-        del fitted
-        return fit(wider, span(progress, 2 / 3, 1))
-    return fitted
+    fitted = fit(Basis.learn(features, values, residual, span(progress, 0, 0.2)), span(progress, 0.2, 0.7))
+    if not products:
+        return fitted
+    wider = fitted.basis.with_products(features, fitted.columns, fitted.fit.likelihood)
+    return fit(wider, span(progress, 0.7, 1)) if len(wider.pairs) else fitted
 
 
 class AdditiveCoxModel(CauseSpecificModel):
@@ -59,6 +59,8 @@ class AdditiveCoxModel(CauseSpecificModel):
         return self.basis_.columns(self.features_.of(X)).T
 
     def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
+        if sets.outcome.weights is not None:
+            raise InputError("The Cox model with curves cannot use sampling weights. Use the plain Cox model.")
         self.features_, values = Features.learn(frame, progress=span(progress, 0, 0.2), outcome=outcome)
         values = values.take(self.order_, axis=1)
         self.basis_, _, self.fit_ = fit_to_features(self.features_, values, sets, span(progress, 0.2, 1))

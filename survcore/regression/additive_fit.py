@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 from survcore.regression.design import leading_axes
 from survcore.regression.features import FARTHEST, Features, without_gaps
 from survcore.runtime import Progress, span
+from survcore.stats.arrays import chunks
 from survcore.stats.cox import Likelihood
 from survcore.stats.intervals import Stretches
 from survcore.stats.risk_sets import RiskSets
@@ -50,9 +51,7 @@ class AdditiveFit(NamedTuple):
         expected = stretches.expected(stretches.breslow(risk), risk).astype(np.float32)
         residual, means = stretches.observed.astype(np.float32) - expected, _means(columns, expected)
         influence, covariance, totals = np.empty_like(columns), self.covariance.astype(np.float32), expected.sum(axis=1)
-        for start in range(0, len(risk), BLOCK):
-            span(progress, 0, 1)(start / len(risk))
-            rows = slice(start, start + BLOCK)
+        for rows in chunks(len(risk), 1, progress, BLOCK):
             scores = columns[:, rows] * residual[rows].sum(axis=1) - means @ residual[rows].T
             apart = columns[:, rows] - means @ expected[rows].T / totals[rows].clip(1e-30)
             leverage = totals[rows] * np.einsum("ij,ij->j", covariance @ apart, apart)
@@ -129,9 +128,8 @@ def _means(columns: np.ndarray, expected: np.ndarray) -> np.ndarray:
 def _information(columns: np.ndarray, expected: np.ndarray, progress: Progress) -> np.ndarray:
     """As if the risk set's mean were constant in each stretch, which costs far less and changes little."""
     information, roots = np.zeros((len(columns), len(columns))), np.sqrt(expected.sum(axis=1).clip(0))
-    for start in range(0, len(roots), BLOCK):
-        progress(start / len(roots))
-        weighted = columns[:, start : start + BLOCK] * roots[start : start + BLOCK]
+    for rows in chunks(len(roots), 1, progress, BLOCK):
+        weighted = columns[:, rows] * roots[rows]
         information += weighted @ weighted.T
     information.flat[:: len(columns) + 1] *= 1 + 2e-5  # more than single precision can have lost
     means = _means(columns, expected).astype(float)
@@ -209,34 +207,25 @@ class Basis(NamedTuple):
 
     def columns(self, values: np.ndarray) -> np.ndarray:
         """Columns by patients, from features by patients."""
-        start, count = len(self.lines) + self.axes.shape[1], self.bend_means.shape[1]
-        columns = np.empty((start + self.bend_means.size + len(self.pairs), values.shape[1]), np.float32)
-        columns[: len(self.lines)] = without_gaps(values[self.lines])
-        if self.axes.size:
-            columns[len(self.lines) : start] = self.axes.T @ without_gaps(values)
-        for place, feature in enumerate(self.bent):
-            bends = columns[start + place * count :][:count]
-            self._shapes(place).take(_places(values[feature]), axis=1, out=bends, mode="clip")
-        if len(self.pairs):
-            columns[-len(self.pairs) :] = without_gaps(values[self.pairs].prod(axis=1))
-        return columns
+        filled = without_gaps(values)
+        splines = (
+            self._shapes(place).take(_places(values[feature]), axis=1) for place, feature in enumerate(self.bent)
+        )
+        return np.vstack([filled[self.lines], self.axes.T @ filled, *splines, filled[self.pairs].prod(axis=1)])
 
     def effects(self, beta: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Features by patients: each one's part in the log hazard ratio, products aside."""
-        start = len(self.lines) + self.axes.shape[1]
-        slopes = self.axes @ beta[len(self.lines) : start]
+        slopes = self.axes @ beta[self.kinds == COMPONENT]
         slopes[self.lines] += beta[: len(self.lines)]
         effects = without_gaps(values) * slopes[:, None]
-        for place, weights in enumerate(beta[start:][: self.bend_means.size].reshape(self.bend_means.shape)):
-            effects[self.bent[place]] += (weights @ self._shapes(place))[_places(values[self.bent[place]])]
+        for place, (feature, weights) in enumerate(zip(self.bent, beta[self.bends], strict=True)):
+            effects[feature] += (weights @ self._shapes(place))[_places(values[feature])]
         return effects
 
     def _shapes(self, place: int) -> np.ndarray:
         """One feature's centred bends on the grid, and then zeros for a gap."""
         means = self.bend_means[place]
-        shapes = np.zeros((len(means), GRID + 1), np.float32)
-        np.subtract(bend_shapes()[: len(means)], means[:, None], out=shapes[:, :GRID])
-        return shapes
+        return np.hstack([bend_shapes()[: len(means)] - means[:, None], 0 * means[:, None]])
 
 
 @cache

@@ -111,8 +111,8 @@ class SurvivalModel(ABC):
     def _read(
         self, read: Callable[[Prognosis], np.ndarray], n_columns: int, X: Predictors, progress: Progress | None
     ) -> np.ndarray:
+        n_patients = len(self.X_ if X is None else as_frame(X))
+        require_memory(16 * n_patients * n_columns, "Predicting", "Ask for fewer patients or times at once.")
         blocks = self.prognoses(X, span(progress, 0, 0.6))
-        n_cells = n_columns * sum(block.n_patients for block in blocks)
-        require_memory(16 * n_cells, "Predicting", "Ask for fewer patients or times at once.")
         found = run_tasks(read, blocks, self.n_jobs, span(progress, 0.6, 1))
         return np.concatenate([np.empty((0, n_columns)), *found])

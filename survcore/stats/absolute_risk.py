@@ -42,9 +42,6 @@ class Hazards(NamedTuple):
         """`membership` is patients by strata, with rows that add up to 1. `risk` holds log hazard ratios."""
         return cls(pooled, np.array([np.inf]), risk[:, None] + np.log(membership.clip(1e-300)), strata)
 
-    def part(self, rows: slice | np.ndarray) -> "Hazards":
-        return self._replace(log_ratios=self.log_ratios[rows])
-
     def since(self, given: float | None) -> "Hazards":
         """With only the hazard that accrues after `given`, if there is such a time. It is not for strata."""
         steps, hazard = self.baseline
@@ -57,10 +54,10 @@ class Hazards(NamedTuple):
         bounds = np.r_[0, self.baseline.at(self.ends)][:, None]
         return self.baseline.at(times).clip(bounds[:-1], bounds[1:]) - bounds[:-1]
 
-    def at(self, times: np.ndarray) -> np.ndarray:
+    def at(self, times: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """The cumulative hazard, patients by times."""
         # Not a matrix product, which can round equal rows differently and so break their ties.
-        return np.einsum("ik,kj->ij", np.exp(self.log_ratios.clip(-MAX_RISK, MAX_RISK)), self.accrued(times))
+        return np.einsum("ik,kj->ij", np.exp(self.log_ratios[rows].clip(-MAX_RISK, MAX_RISK)), self.accrued(times))
 
 
 def as_times(times: ArrayLike) -> np.ndarray:
@@ -82,8 +79,7 @@ def weighing_times(own: Hazards, other: Hazards) -> np.ndarray:
 def absolute_risk(own: Hazards, other: Hazards | None, times: np.ndarray) -> np.ndarray:
     """Patients by times: the chance of having had the first cause, which the `other` may forestall."""
     if other is None:
-        risk = own.at(times)
-        return np.negative(np.expm1(np.negative(risk, out=risk), out=risk), out=risk)
+        return -np.expm1(-own.at(times))
     steps = weighing_times(own, other)
     # Between two steps, the risk grows as the cause's baseline does.
     place, levels = np.searchsorted(steps, times).clip(max=len(steps) - 1), np.r_[0, own.baseline.at(steps)]
@@ -91,26 +87,16 @@ def absolute_risk(own: Hazards, other: Hazards | None, times: np.ndarray) -> np.
     steps = steps[: place.max(initial=0) + 1]
     risk = np.empty((len(own.log_ratios), len(times)))
     for rows in chunks(len(risk), 8 * len(steps)):
-        first = own.part(rows).at(steps)
-        both = first + other.part(rows).at(steps)
+        first = own.at(steps, rows)
+        both = first + other.at(steps, rows)
         share = np.diff(first, prepend=0) / np.diff(both, prepend=0).clip(1e-300)
         gains = -np.diff(np.exp(-both), prepend=1) * share.clip(0, 1)
         risk[rows] = gains.cumsum(axis=1)[:, place] - gains[:, place] * to_come
     return risk.clip(0, 1, out=risk)
 
 
-def conditional_risk(risk: np.ndarray, risk_by_then: np.ndarray, other_by_then: np.ndarray) -> np.ndarray:
-    """The risk from then on, for those free of both events then. It is NaN for a patient who cannot be."""
-    free = 1 - risk_by_then - other_by_then
-    return ((risk - risk_by_then) / np.where(free > 1e-12, free, np.nan)).clip(0, 1)
-
-
 class Prognosis(ABC):
     """Some patients' predicted curves, which can be read at any times."""
-
-    @property
-    @abstractmethod
-    def n_patients(self) -> int: ...
 
     @abstractmethod
     def incidence(self, times: np.ndarray, competing: bool = False) -> np.ndarray:
@@ -121,11 +107,12 @@ class Prognosis(ABC):
         """Patients by two: the mean risk over the training event times, and when the risk reaches one half."""
 
     def risk(self, times: np.ndarray, competing: bool = False, given: float | None = None) -> np.ndarray:
-        """As `incidence` or, with `given`, for those free of both events at that time."""
+        """As `incidence` or, with `given`, for those free of both events then; NaN for a patient who cannot be."""
         if not given:
             return self.incidence(times, competing)
-        risk = self.incidence(np.r_[given, times], competing)
-        return conditional_risk(risk[:, 1:], risk[:, :1], self.incidence(np.array([given]), not competing))
+        by_then, risk = np.hsplit(self.incidence(np.r_[given, times], competing), [1])
+        free = 1 - by_then - self.incidence(np.array([given]), not competing)
+        return ((risk - by_then) / np.where(free > 1e-12, free, np.nan)).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -135,15 +122,11 @@ class CauseHazards(Prognosis):
     event: Hazards
     competing: Hazards | None = None
 
-    @property
-    def n_patients(self) -> int:
-        return len(self.event.log_ratios)
-
     def incidence(self, times: np.ndarray, competing: bool = False) -> np.ndarray:
         if not competing:
             return absolute_risk(self.event, self.competing, times)
         if self.competing is None:
-            return np.zeros((self.n_patients, len(times)))
+            return np.zeros((len(self.event.log_ratios), len(times)))
         return absolute_risk(self.competing, self.event, times)
 
     def summaries(self) -> np.ndarray:

@@ -22,9 +22,7 @@ class Stretches(NamedTuple):
 
     def expected(self, hazard: np.ndarray, risk: np.ndarray | None = None) -> np.ndarray:
         """Patients by stretches: the events expected of each, from a cumulative `hazard` at the event times."""
-        steps = hazard.copy()
-        steps[1:] -= hazard[:-1]
-        expected = self.sets.accumulate(self.member * steps[:, None])
+        expected = self.sets.accumulate(self.member * np.diff(hazard, prepend=0)[:, None])
         return expected if risk is None else expected * np.exp(risk)[:, None]
 
     def breslow(self, risk: np.ndarray) -> np.ndarray:

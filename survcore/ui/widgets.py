@@ -32,7 +32,8 @@ def bound(
     widget: Callable[..., Any], label: str, key: str, value: Any, on_change: Callable[[Any], None], /, **options: Any
 ) -> None:
     """A widget that always shows `value`, and hands the user's change to `on_change`."""
-    st.session_state[key] = value
+    if key not in st.session_state or st.session_state[key] != value:  # sending it again would undo typing under way
+        st.session_state[key] = value
     widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
 
 
@@ -50,11 +51,11 @@ def setting(analysis: Analysis, name: str, widget: Callable[..., Any], label: st
     bound(widget, label, key, getattr(analysis.settings, name), store, **options)
 
 
-def text_setting(analysis: Analysis, name: str, label: str) -> None:
+def text_setting(analysis: Analysis, name: str, label: str, placeholder: str = "Automatic") -> None:
     """As `setting`, for an optional text."""
     key, store = _for_subject(analysis, name)
     shown = getattr(analysis.settings, name) or ""
-    bound(st.text_input, label, key, shown, lambda text: store(text.strip() or None), placeholder="Automatic")
+    bound(st.text_input, label, key, shown, lambda text: store(text.strip() or None), placeholder=placeholder)
 
 
 def time_setting(analysis: Analysis, name: str, label: str, help: str) -> None:

@@ -1,14 +1,17 @@
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from survcore import Analysis, Settings, save_analysis
 from survcore.analysis import steps
 from survcore.calculator.consultation import consult
+from survcore.calculator.points import value_words
 from survcore.report.sheet import patient_sheet
 from tests.browser.driver import PATIENCE, serve
-from tests.calculator.cohorts import as_file, choices_for, made_up
+from tests.calculator.cohorts import as_file, choices_for, made_up, rich
+from tests.calculator.test_points import within_ranges
 from tests.cohorts import analysis_from
 
 PATIENT = {"x0": "1.2", "x1": "0.3", "lab": "35"}
@@ -163,3 +166,52 @@ def test_a_full_sheet_is_still_one_page(browser):
     page.set_content(patient_sheet(model, consult(model, values, 400, 100), analysis.time_scale))
     assert pages_printed(page) == [1, 1]
     page.close()
+
+
+def test_the_downloaded_calculator_gives_predicts_risks_offline(visit, tmp_path):
+    X, y = rich(competing=0.5)
+    analysis = analysis_from(as_file(X.round(2), y), **choices_for(y))
+    analysis.change(strata=("sex",), splines=("x1",), interactions=(("stage", "x0"),), survival_times=(365.25, 730.5))
+    (tmp_path / "trial.survcore").write_bytes(save_analysis(analysis))
+    visitor = visit(height=720)
+    visitor.upload(tmp_path / "trial.survcore")
+    visitor.go("Predict")
+    visitor.tab("Nomogram and calculator")
+    visitor.sees("A forest has no nomogram")
+    visitor.press("Predict with the Cox model")
+    visitor.sees("what that was has not been stated")
+    field = visitor.main.get_by_role("textbox", name="time zero")
+    field.fill("surgery")
+    field.press("Enter")
+    visitor.sees("Time zero is surgery.")
+    visitor.settle()
+    visitor.page.screenshot(path=tmp_path / "nomogram.png")
+    visitor.download("Download calculator").save_as(tmp_path / "calculator.html")
+
+    page, requests = visitor.context.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "calculator.html").as_uri())
+    expect(page.locator("header")).to_contain_text("Time zero is surgery.")
+
+    def calculated(values):
+        for name, value in values.items():
+            field = page.get_by_label(name, exact=True)
+            (field.select_option if name in ("stage", "sex", "grade") else field.fill)(value_words(value))
+        return [float(line.get_attribute("data-risk")) for line in page.locator(".risk").all()]
+
+    analysis.change(predict_with="cox")
+    model = steps.calculator(analysis).get()
+    for values in within_ranges(model, 8).round(1).to_dict("records"):
+        expected = [consult(model, values, time, explained=False).risk[0] for time in model.card.times]
+        assert calculated(values) == pytest.approx(expected, abs=0.01)
+    assert not calculated({"lab": 1e5})
+    expect(page.get_by_role("status")).to_contain_text("lab is outside the model's range")
+    assert requests == [page.url]
+
+    visitor.page.bring_to_front()
+    visitor.tab("One patient")
+    visitor.press("Typical values")
+    type_in(visitor, "Risk by", "2")
+    shown = int(re.search(r"by 2 years is (\d+)%", visitor.main.locator(".finding").first.inner_text())[1])
+    assert 100 * calculated(model.typical)[1] == pytest.approx(shown, abs=1)
+    page.screenshot(path=tmp_path / "calculator.png")

@@ -105,7 +105,7 @@ def test_the_words_for_one_patient():
     told = patient.reasons(found)
     assert "x0 = 1.5 raises it most" in told.sentence
     assert "lab: unknown" in told.labels
-    assert found.reasons.baseline + told.parts.sum() == pytest.approx(found.risk[0])
+    assert found.reasons.baseline + told.parts.sum() / 100 == pytest.approx(found.risk[0])
     assert sum(patient.of_a_hundred(found)) == 100
     with pytest.raises(InputError, match="earlier"):
         consult(model, USUAL, 400, 900)
@@ -138,7 +138,7 @@ def test_a_logged_predictor_is_typed_flagged_and_explained_as_it_is_measured():
     assert found.risk[0] == pytest.approx(forest.predict_incidence(cohort.X[:1], 500).item(), abs=0.005)
     assert "after the landmark" in patient.finding(found, model.card, model.card.time_scale)
     strange = consult(model, values | {"lab": 5000.0}, 500)
-    assert strange.at_time.flags[0].startswith("lab is outside")
+    assert strange.flag.startswith("lab is outside")
     assert "lab: 5000" in patient.reasons(strange).labels
 
 

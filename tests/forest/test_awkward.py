@@ -83,7 +83,7 @@ def test_a_gap_is_explained_apart_from_its_predictors_value():
         assert parts["albumin (recorded)"] > 0.2 > 0.03 > abs(parts["albumin"])
     found = consult(saved, values, 5)
     assert "albumin (recorded) = no raises it most" in patient.reasons(found).sentence
-    assert "no value of albumin fared differently" in found.at_time.flags[0]
+    assert "no value of albumin fared differently" in found.flag
 
 
 def test_gaps_that_say_nothing_get_no_term():

@@ -54,7 +54,8 @@ def test_each_stratum_has_its_own_baseline():
     assert CauseHazards(hazards).risk(times) == pytest.approx(-np.expm1(-np.array([[0.1, 0.1], [0, 1]])))
 
 
-def test_the_forest_refuses_sampling_weights():
+@pytest.mark.parametrize("model", [survcore.DipolarForest(), survcore.AdditiveCoxModel()], ids=repr)
+def test_a_model_that_cannot_use_sampling_weights_refuses_them(model):
     X, y = clinical()
     with pytest.raises(survcore.InputError, match=r"sampling weights.*Cox model"):
-        survcore.DipolarForest().fit(X, Outcome.of(y).sampled(np.arange(len(y)) + 1))
+        model.fit(X, Outcome.of(y).sampled(np.arange(len(y)) + 1))

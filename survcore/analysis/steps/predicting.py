@@ -85,12 +85,13 @@ def matching(analysis: Analysis) -> Result[Matching]:
     return analysis.result(
         "matching",
         lambda cohort, _: match_file(upload.data, MatchTarget.of(cohort), upload.name, **choices),
+        weighted=True,
     )
 
 
 def new_patients(analysis: Analysis) -> Result[NewPatients]:
     matched = matching(analysis)
-    return analysis.result("new patients", lambda *_: matched.get().settled())
+    return analysis.result("new patients", lambda *_: matched.get().settled(), weighted=True)
 
 
 def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
@@ -100,7 +101,7 @@ def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
         patients, model = new.get(), made.get(span(progress, 0, 0.5))
         return predict_file(model, patients, model.card.times, None, span(progress, 0.5, 1))
 
-    return analysis.result("new predictions", compute)
+    return analysis.result("new predictions", compute, weighted=True)
 
 
 def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
@@ -111,7 +112,7 @@ def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
         refused = made.get(progress).outlook(patients.X, (), limits=False).withheld
         return external_patients(cohort, patients, keep, refused)
 
-    return analysis.result("scorable", compute)
+    return analysis.result("scorable", compute, weighted=True)
 
 
 def matched_patients(analysis: Analysis) -> Result[list[str]]:
@@ -124,4 +125,4 @@ def matched_patients(analysis: Analysis) -> Result[list[str]]:
         except InputError:  # nobody can be scored
             return []
 
-    return analysis.result("matched", compute)
+    return analysis.result("matched", compute, weighted=True)

@@ -32,10 +32,6 @@ class Aggregated(Prognosis):
     outcome: Outcome
     leaves: np.ndarray  # trees by patients, with −1 for a tree to skip
 
-    @property
-    def n_patients(self) -> int:
-        return self.leaves.shape[1]
-
     def incidence(self, times: np.ndarray, competing: bool = False) -> np.ndarray:
         survival = self.pools.curves(self.leaves, times, competing).survival
         if (unseen := self.leaves.max(axis=0) < 0).any():
@@ -92,7 +88,7 @@ class PublishedModel(NamedTuple):
     ) -> np.ndarray:
         """The risk and its lower and upper limits, by patients, by times. A pool's limits have no conditional form."""
         found = self.prognosis(patients)
-        limits = np.full((3, found.n_patients, len(times)), np.nan)
+        limits = np.full((3, len(patients.values), len(times)), np.nan)
         limits[0] = found.risk(times, competing, given)
         for row, leaves in enumerate(() if given else found.leaves.T):
             pool = self.trees.pooled_rows(leaves, self.order, _equal_trees(self.outcome))

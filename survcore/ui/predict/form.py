@@ -44,8 +44,9 @@ class Typed:
 
 def typed_for(source: Source) -> Typed:
     """What was typed, brought up to date with the file, its names and the model, any of which may have changed."""
-    typed = state.recall(f"typed for {source.name}") or Typed()
-    state.remember(f"typed for {source.name}", typed)
+    name = f"typed for {source.name}"
+    typed = state.recall(name) or Typed()
+    state.remember(name, typed)
     if isinstance(analysis := source.owner, Analysis):
         _follow_analysis(source, analysis, typed)
     predictors = source.predictors
@@ -74,7 +75,7 @@ def _follow_analysis(source: Source, analysis: Analysis, typed: Typed) -> None:
     # A copied patient's values are never kept: they are always those of their record as it now is.
     patient = pairing.follow(typed.copied, typed.records, analysis.records)
     if len(rows := np.flatnonzero(analysis.analysed.ids == patient)):
-        record = source.model.measured.table(source.model.frame(analysis.analysed.X.iloc[rows])).iloc[0].dropna()
+        record = source.model.as_measured(source.model.frame(analysis.analysed.X.iloc[rows])).iloc[0].dropna()
         kinds = {name: as_text if each.levels else float for name, each in source.predictors.items()}
         typed.values = {name: kinds[name](value) for name, value in record.items() if name in kinds}
         typed.copied, typed.records = patient, analysis.records
@@ -96,8 +97,8 @@ def times(source: Source, typed: Typed) -> None:
     scale = source.scale
 
     def ask(place: Any, name: str, label: str, value: float | None, **options: Any) -> None:
-        _widget(
-            place.number_input, f"{label} ({scale.name})", f"{source.name}-{name}-{scale.unit}",
+        widgets.bound(
+            place.number_input, f"{label} ({scale.name})", source.key(f"{name}-{scale.unit}"),
             value and scale.show(value), lambda shown: setattr(typed, name, shown / scale.factor if shown else None),
             min_value=0.0, value=None, step=1.0, format="%g", **options,
         )  # fmt: skip
@@ -113,10 +114,10 @@ def values(source: Source, typed: Typed) -> None:
     names = list(predictors)
     if len(names) > MOST_FIELDS:
         names = [name for name in typed.fields or source.model.by_use[:FIRST_FIELDS] if name in predictors]
-        _widget(
-            st.multiselect, "Predictors to type in", f"{source.name}-fields-{len(names)}", names,
+        widgets.bound(
+            st.multiselect, "Predictors to type in", source.key(f"fields-{len(names)}"), names,
             partial(_show_fields, typed), max_selections=MOST_CHOSEN,
-            options=list(dict.fromkeys([*names, *source.model.by_use[: widgets.MAX_LISTED]])),
+            options=widgets.listed(source.model.by_use, names)["options"],
             help="Those that count most come first. For all of a patient's values, upload a file.",
         )  # fmt: skip
     for start in range(0, len(names), 2):
@@ -125,8 +126,7 @@ def values(source: Source, typed: Typed) -> None:
                 store = partial(_type_value, typed, names, name)
                 _field(source, predictors[name], literal(name), "value", typed.values.get(name), store)
     with st.container(horizontal=True):
-        typical, help = {name: _typical(each) for name, each in predictors.items()}, "To try the model out."
-        st.button("Typical values", on_click=_fill, args=(typed, typical), help=help)
+        st.button("Typical values", on_click=_fill, args=(typed, source.model.typical), help="To try the model out.")
         st.button("Clear", on_click=_fill, args=(typed, {}))
     if isinstance(source.owner, Analysis):
         _copy_patient(source, source.owner, typed)
@@ -140,9 +140,9 @@ def what_if(source: Source, typed: Typed) -> None:
     def choose(name: str | None) -> None:
         typed.changed, typed.instead = name, typed.values.get(name or "")
 
-    options = list(dict.fromkeys([*source.model.by_use[: widgets.MAX_LISTED], *filter(None, [typed.changed])]))
-    _widget(
-        st.selectbox, "What if this", f"{source.name}-changed", typed.changed, choose, options=options, index=None,
+    options = widgets.listed(source.model.by_use, [typed.changed])["options"]
+    widgets.bound(
+        st.selectbox, "What if this", source.key("changed"), typed.changed, choose, options=options, index=None,
         placeholder="Choose a predictor",
     )  # fmt: skip
     if typed.changed is not None:
@@ -160,8 +160,8 @@ def _copy_patient(source: Source, analysis: Analysis, typed: Typed) -> None:
         _fill(typed, {})
         typed.copied, typed.records = patient, analysis.records
 
-    _widget(
-        st.selectbox, "Or copy a patient of the cohort", f"{source.name}-copied", typed.copied, copy, index=None,
+    widgets.bound(
+        st.selectbox, "Or copy a patient of the cohort", source.key("copied"), typed.copied, copy, index=None,
         placeholder="Patient ID", **widgets.listed(cohort.ids, [typed.copied]),
     )  # fmt: skip
     if typed.copied is not None:
@@ -187,24 +187,20 @@ def _show_fields(typed: Typed, shown: list[str]) -> None:
         typed.values = {name: typed.values[name] for name in shown if name in typed.values}
 
 
-def _typical(predictor: Predictor) -> Value:
-    return predictor.levels[int(np.argmax(predictor.shares))] if predictor.levels else float(predictor.median)
-
-
 def _field(
     source: Source, predictor: Predictor, label: str, role: str, value: Value, store: Callable[[Value], None]
 ) -> None:
     """Left empty, the value is unknown."""
-    key, codes = f"{source.name}-{role}-{predictor.name}", source.model.codes.get(predictor.name, ())
+    key, codes = source.key(f"{role}-{predictor.name}"), source.model.codes.get(predictor.name, ())
     if choices := predictor.levels or (codes if codes == (predictor.low, predictor.high) and len(codes) == 2 else ()):
         options = list(dict.fromkeys([*choices, *([] if value is None else [value])]))
-        _widget(
+        widgets.bound(
             st.selectbox, label, key + "-level", value, store, options=options, index=None, format_func=value_words,
             placeholder="Unknown",
         )  # fmt: skip
     else:
         step = 1.0 if codes else 10.0 ** math.floor(math.log10((predictor.high - predictor.low) / 10 or 1))
-        _widget(
+        widgets.bound(
             st.number_input, label, key, value, store, value=None, step=step, format="%.10g",
             placeholder=experience(predictor),
         )  # fmt: skip
@@ -212,13 +208,3 @@ def _field(
 
 def _side_by_side() -> Sequence[Any]:
     return st.columns(2, gap="xsmall", vertical_alignment="bottom")
-
-
-def _widget(
-    widget: Callable[..., Any], label: str, name: str, value: Any, store: Callable[[Any], None], /, **options: Any
-) -> None:
-    """As `widgets.bound`, but a value that has not changed is not sent again, which would undo typing under way."""
-    key = state.widget_key(name)
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    widget(label, key=key, on_change=lambda: store(st.session_state[key]), **options)

@@ -12,7 +12,7 @@ from survcore.analysis.steps import predicting
 from survcore.cohort.wording import count
 from survcore.importer import NewPatients, Question
 from survcore.importer.second_file.new_patients import Matching
-from survcore.report.blocks import NOT_REACHED
+from survcore.report.blocks import NOT_REACHED, sentences
 from survcore.report.html_table import html_table
 from survcore.report.sections import card, new_patients
 from survcore.report.spreadsheets import csv_file
@@ -23,7 +23,7 @@ from survcore.ui.downloads import media_type
 from survcore.ui.matching import MatchingView, show_matching
 from survcore.ui.predict.source import Source
 from survcore.ui.server import patches
-from survcore.ui.text import alert, aside, literal
+from survcore.ui.text import alert, aside
 
 Owner = Analysis | OpenedModel
 SHOWN_ROWS, ROWS_IN_VIEW = 500, 12
@@ -53,12 +53,13 @@ def patients_of(owner: Owner) -> NewPatients | None:
                     type="tertiary",
                     icon=":material/undo:",
                 )
+    view = partial(MatchingView, choices=_choices(owner), store=partial(_use, owner, owner.new_patients))
     try:
         matching = _read(owner).get()
-    except InputError as problem:
-        _ask(owner, problem)
+    except InputError as problem:  # with how the file is written, before any column can be matched
+        view(None).ask("file", problem)
         return None
-    show_matching(MatchingView(matching, _choices(owner), partial(_use, owner, owner.new_patients)), owner)
+    show_matching(view(matching), owner)
     return None if matching.problem else matching.patients
 
 
@@ -78,17 +79,6 @@ def _use(owner: Owner, upload: Upload | None, choices: dict[str, Any]) -> None:
     else:
         owner.choices = choices
     owner.new_patients = upload
-
-
-def _ask(owner: Owner, problem: InputError) -> None:
-    """About how the file is written, before any column can be matched."""
-    if not isinstance(problem, Question):
-        alert(str(problem), "error")
-        return
-    alert(problem.text, "warning")
-    for place, (words, answer) in enumerate(problem.answers.items()):
-        chosen = owner, owner.new_patients, _choices(owner) | answer
-        st.button(literal(words), key=f"answer-{hash((problem.text, place))}", on_click=_use, args=chosen, wrap=True)
 
 
 def _take(owner: Owner, key: str) -> None:
@@ -131,9 +121,9 @@ def show_file(source: Source) -> None:
     rows = np.argsort([not flag for flag in found.outlook.flags], kind="stable")[:SHOWN_ROWS]
     with st.container(height=500 if len(rows) > ROWS_IN_VIEW else "content", border=False):
         st.html(html_table(new_patients.shown_table(found, scale, rows)))  # unlike a grid, it wraps long flags
-    cut = " Flagged patients come first." * any(found.outlook.flags)
-    cut += f" Only {SHOWN_ROWS:,} are shown; the download has all." * (len(found.ids) > SHOWN_ROWS)
-    aside(new_patients.legend(found, source.model.card, scale) + cut)
+    order = "Flagged patients come first" if any(found.outlook.flags) else ""
+    cut = f"Only {SHOWN_ROWS:,} are shown; the download has all" if len(found.ids) > SHOWN_ROWS else ""
+    aside(sentences(new_patients.legend(found, source.model.card, scale), order, cut))
     if isinstance(owner, OpenedModel) and patients.has_outcome.any():
         _validate(source, owner, patients)
 

@@ -2,22 +2,21 @@
 
 from html import escape
 
-import pandas as pd
 import streamlit as st
 
 from survcore.analysis import Analysis, steps
-from survcore.calculator.consultation import Consultation, consult
+from survcore.calculator.consultation import Consultation, as_record, consult
 from survcore.forest.aggregation import aggregated_curves
-from survcore.report.blocks import Block, Text
-from survcore.report.reason_bars import reason_bars
+from survcore.report.blocks import Text, sentences
 from survcore.report.sections import card, forest, patient
 from survcore.runtime import InputError
-from survcore.ui import render, state
+from survcore.ui import render
 from survcore.ui.predict import form
-from survcore.ui.predict.source import Source
+from survcore.ui.predict.source import Source, ask_time_zero
 from survcore.ui.text import alert, aside, finding
 
 EMPTY = "Enter a patient's values to see their risk. Leave empty any that is unknown."
+NO_EFFECT = "This compares patients who differ in one value. It is not the effect of changing it."
 PRINTABLE = """<button onclick="frames[0].print()" style="margin-bottom: 8px; padding: 8px 16px; font: 15px sans-serif;
 color: white; background: #1a6ca8; border: 0; border-radius: 8px; cursor: pointer">
 Print</button><iframe title="The sheet" srcdoc="%s" style="display: block; width: 100%%; height: 1000px;
@@ -34,75 +33,58 @@ def show_patient(source: Source) -> None:
             form.what_if(source, typed)
     with top:
         found = _consult(source, typed)
-    in_cohort = None if found is None else _forest_record(source, found)
     with right:
-        render.show([] if found is None else patient.warnings(found))  # here, so that the fields do not move
+        render.show(patient.warnings(found) if found else [])  # here, so that the fields do not move
         caution = st.container()
-        if found is not None:
-            compared = _what_if(source, typed, found)
-            render.show(patient.curve(found, compared, source.model.card, source.scale))
-            render.show(_comparison(found, compared))
-            _why(found)
+        if found:
+            _show_risk(source, typed, found)
     with st.container():
-        if in_cohort:
-            _similar_patients(*in_cohort)
+        if found and not found.outlook.withheld[0]:
+            _similar_patients(source, found)
     with st.container():
         model = source.validated() or source.model
         lines = card.validation_lines(model.card, source.scale) if model.card.scores else []
-        aside(" ".join([card.summary(model.card), *(f"{where}: {scores}." for where, scores in lines)]))
+        aside(sentences(card.summary(model.card), *map(": ".join, lines)))
     with caution:
         render.show(card.cautions(model.card))
 
 
 def _consult(source: Source, typed: form.Typed) -> Consultation | None:
-    if not typed.values:
-        finding(EMPTY)
-        return None
     try:
-        found = form.consultation(source, typed)
+        found = form.consultation(source, typed) if typed.values else None
     except InputError as problem:
         alert(str(problem), "error")
         return None
-    finding(patient.finding(found, source.model.card, source.scale))
+    finding(patient.finding(found, source.model.card, source.scale) if found else EMPTY)
     return found
 
 
-def _why(found: Consultation) -> None:
-    if (told := patient.reasons(found)) is not None:
+def _show_risk(source: Source, typed: form.Typed, found: Consultation) -> None:
+    """The curve, with any what-if beside it, and the reasons."""
+    compared, blocks = {}, []
+    if typed.changed is not None and typed.instead != typed.values.get(typed.changed):
+        label = f"If {typed.changed} were {patient.value_words(typed.instead)}"
+        altered = consult(source.model, typed.values | {typed.changed: typed.instead}, found.time, found.given, False)
+        risk = f"would be {patient.risk_words(*altered.risk)}" if altered.risk[0] >= 0 else "cannot be given"
+        flag = "" if altered.flag == found.flag else altered.flag
+        compared[label] = altered
+        blocks.append(Text(sentences(f"{label}, the risk {risk}", flag, NO_EFFECT), "info"))
+    render.show([*patient.curve(found, compared, source.model.card, source.scale), *blocks])
+    if told := patient.reasons(found):
         render.show([Text("Why", "heading"), Text(told.sentence, "finding")])
-        st.html(f'<div style="line-height: 1.9">{reason_bars(told)}</div>')
+        st.html(f'<div style="line-height: 1.9">{patient.reason_bars(told)}</div>')
         aside(patient.NOT_CAUSES)
 
 
-def _what_if(source: Source, typed: form.Typed, found: Consultation) -> dict[str, Consultation]:
-    if typed.changed is None or typed.instead == typed.values.get(typed.changed):
-        return {}
-    altered = consult(source.model, typed.values | {typed.changed: typed.instead}, found.time, found.given, False)
-    return {f"If {typed.changed} were {patient.value_words(typed.instead)}": altered}
-
-
-def _comparison(found: Consultation, compared: dict[str, Consultation]) -> list[Block]:
-    blocks: list[Block] = []
-    for label, altered in compared.items():
-        risk = "cannot be given" if pd.isna(altered.risk[0]) else f"would be {patient.risk_words(*altered.risk)}"
-        flag = f" {altered.at_time.flags[0]}." if altered.at_time.flags[0] not in ("", *found.at_time.flags) else ""
-        compares = "This compares patients who differ in one value. It is not the effect of changing it."
-        blocks.append(Text(f"{label}, the risk {risk}.{flag} {compares}", "info"))
-    return blocks
-
-
-def _forest_record(source: Source, found: Consultation) -> tuple[Analysis, pd.DataFrame] | None:
-    """The patient as a row of the cohort, if the model is a forest with its cohort at hand."""
+def _similar_patients(source: Source, found: Consultation) -> None:
+    """If the model is a forest with its cohort at hand."""
     analysis = source.owner
-    if not isinstance(analysis, Analysis) or analysis.settings.predict_with != "forest" or found.at_time.withheld[0]:
-        return None
-    return analysis, source.model.frame(found.record).reindex(columns=analysis.analysed.X.columns)
-
-
-def _similar_patients(analysis: Analysis, record: pd.DataFrame) -> None:
-    if st.toggle("Show similar patients in the cohort", key=state.widget_key("similar")):
-        curve = aggregated_curves(steps.forest(analysis).get(), record)
-        render.show(forest.neighbours(analysis.analysed, curve, analysis.time_scale))
+    if not isinstance(analysis, Analysis) or "forest" not in source.model.card.model:
+        return
+    if st.toggle("Show similar patients in the cohort", key=source.key("similar")):
+        record = source.model.frame(as_record(found.values)).reindex(columns=analysis.analysed.X.columns)
+        curves = aggregated_curves(steps.forest(analysis).get(), record)
+        render.show(forest.neighbours(analysis.analysed, curves, source.scale))
 
 
 def show_sheet(source: Source) -> None:
@@ -113,6 +95,7 @@ def show_sheet(source: Source) -> None:
         alert("Enter a patient's values first, under One patient.")
         return
     found = form.consultation(source, typed)
+    ask_time_zero(source)
     if (model := source.validated()) is not None:
         sheet = patient_sheet(model, found, source.scale)
         st.download_button(
