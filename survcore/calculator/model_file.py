@@ -177,7 +177,10 @@ def open_model(saved: bytes | str | PathLike[str]) -> Calculator:
 
     Examples
     --------
-    >>> survcore.open_model("trial.survmodel").predict_survival(patients, [1826])  # doctest: +SKIP
+    >>> cohort = survcore.load_sample("gbsg2")
+    >>> saved = survcore.save_model(survcore.CoxModel().fit(cohort.X, cohort.y), cohort)
+    >>> survcore.open_model(saved).outlook(cohort.X[:3], [1826]).upper.shape
+    (3, 1)
     """
     if isinstance(saved, str | PathLike):
         with Path(saved).open("rb") as file:

@@ -82,8 +82,8 @@ def nomogram(model: SurvivalModel, cohort: Cohort | None = None, times: ArrayLik
     Examples
     --------
     >>> cohort = survcore.load_sample("gbsg2")
-    >>> model = survcore.CoxModel(splines=["Age"]).fit(cohort.X, cohort.y)
-    >>> survcore.nomogram(model, cohort).table["points"].max()
+    >>> model = survcore.CoxModel(splines=["Positive nodes"]).fit(cohort.X, cohort.y)
+    >>> float(survcore.nomogram(model, cohort).table["points"].max())
     100.0
 
     References

@@ -2,54 +2,50 @@
 
 import json
 import zipfile
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from survcore import open_model
+from survcore import open_model, save_model
 from survcore.calculator.patient_files import read_patients
 
-FOLDERS = [Path(__file__).parent / f"format-{number}" for number in (1, 2)]
+FOLDERS = [Path(__file__).parent / f"format-{number}" for number in (1, 2, 3)]
 MODELS = ["forest", "cox"]
 
 
 class ByTheManual:
     """docs/reference/model-file.md, step by step, for one patient and with nothing of Survcore's."""
 
-    def __init__(self, path):
-        archive = zipfile.ZipFile(path)
-        self.manifest = json.loads(archive.read("model.json"))
-        self.arrays = {
-            name: np.frombuffer(archive.read(name), np.dtype(each["type"]).newbyteorder("<")).reshape(each["shape"])
-            for name, each in self.manifest["arrays"].items()
-        }
-
-    def within(self, folder):
-        found = {name.removeprefix(f"{folder}/"): array for name, array in self.arrays.items()}
-        return {name: array if array.dtype.kind == "i" else array.astype(float) for name, array in found.items()}
+    def __init__(self, saved):
+        archive = zipfile.ZipFile(BytesIO(saved))
+        self.model = json.loads(archive.read("model.json"))
+        for path, each in self.model["arrays"].items():
+            part, (*folders, name) = self.model, path.split("/")
+            for folder in folders:
+                part = part[int(folder) if isinstance(part, list) else folder]
+            array = np.frombuffer(archive.read(path), np.dtype(each["type"]).newbyteorder("<")).reshape(each["shape"])
+            part[name] = array if array.dtype.kind == "i" else array.astype(float)
 
     def features(self, patient):
-        stored, features = self.within("features"), []
-        for f, (place, level) in enumerate(zip(stored["predictor"], stored["level"], strict=True)):
-            predictor, centre, scale = self.manifest["predictors"][place], stored["centre"][f], stored["scale"][f]
-            value = patient[predictor["name"]]
-            levels = predictor.get("levels", ())
+        stored, features = self.model["features"], []
+        for f, (place, level) in enumerate(zip(stored["owners"], stored["levels"], strict=True)):
+            predictor, centre, scale = stored["encoder"]["predictors"][place], stored["centre"][f], stored["scale"][f]
+            value, levels = patient[predictor["name"]], predictor["levels"]
             if level == len(levels):
                 features.append(((value not in levels if levels else np.isnan(value)) - centre) / scale)
             elif level >= 0:
-                features.append(
-                    ((value == predictor["levels"][level]) - centre) / scale * (value in predictor["levels"])
-                )
-            elif stored["knots"].size:
+                features.append(((value == levels[level]) - centre) / scale * (value in levels))
+            elif stored["evened"]:
                 features.append(np.interp(value, stored["knots"][f], stored["heights"][f]))
             else:
-                features.append(((predictor["typical"] if np.isnan(value) else value) - centre) / scale)
+                features.append(((predictor["median"] if np.isnan(value) else value) - centre) / scale)
         return np.array(features)
 
-    def grove(self, folder, listed, z):
-        grove, pool = self.within(folder), 0
+    def grove(self, grove, z):
+        pool = 0
         for node in grove["roots"]:
             while grove["child"][node]:
                 split = np.count_nonzero(grove["child"][:node])
@@ -57,23 +53,22 @@ class ByTheManual:
                 node += grove["child"][node] + above
             pool = pool + grove["rates"][np.count_nonzero(grove["child"][:node] == 0)]
         observed, expected = pool
-        prior = listed["prior"] * pool.sum()
+        prior = 0.01 * pool.sum()
         ratio = (observed.sum() + prior) / (expected.sum() + prior)
-        by_stretch = (grove["smoother"] @ observed / ratio + prior) / (grove["smoother"] @ expected + prior)
-        return listed["overall"] * np.log(ratio) + listed["over_time"] * np.log(by_stretch)
+        smoother = np.exp(-((np.subtract.outer(*[range(len(observed))] * 2) / 0.8) ** 2) / 2)
+        smoother /= smoother.sum(axis=1, keepdims=True)
+        by_interval = (smoother @ observed / ratio + prior) / (smoother @ expected + prior)
+        return grove["overall"] * np.log(ratio) + grove["over_time"] * np.log(by_interval)
 
     def hazard_steps(self, name, z, grid):
-        cause, listed = self.within(name), self.manifest["causes"][name]
-        bends = [
-            np.interp(z[feature], cause["grid"], shape) - mean
-            for feature, means in zip(cause["bent"], cause["bend_means"], strict=True)
-            for shape, mean in zip(cause["shapes"], means, strict=True)
-        ]
-        columns = np.nan_to_num(np.r_[z, bends, [z[one] * z[other] for one, other in cause["pairs"]]])
-        log_ratio = cause["levels"] + listed["weight"] * cause["coefficients"] @ (columns - cause["centre"])
-        for place, grove in enumerate(listed["groves"]):
-            log_ratio = log_ratio + self.grove(f"{name}/grove{place}", grove, np.nan_to_num(z))
-        baseline = np.interp(grid, cause["baseline"][:, 0], cause["baseline"][:, 1], left=0)
+        cause = self.model["formula"][name]
+        cox, strata = cause["cox"], cause["strata"]
+        single = np.r_[z, list(map(np.interp, z[cox["curved"]], cox["grids"], cox["shapes"]))]
+        columns = np.nan_to_num(np.r_[single, [single[one] * single[other] for one, other in cox["pairs"]]])
+        log_ratio = cause["levels"] + cause["weight"] * cox["coefficients"] @ (columns - cox["centre"])
+        log_ratio = sum((self.grove(grove, np.nan_to_num(z)) for grove in cause["groves"]), log_ratio)
+        baselines = [np.interp(grid, each["times"], each["hazard"], left=0) for each in cause["baselines"]]
+        baseline = np.average(baselines, axis=0, weights=(z[strata["features"]] + strata["shares"]).prod(axis=1))
         return np.diff(baseline, prepend=0) * np.exp(log_ratio[np.searchsorted(cause["ends"][:-1], grid)])
 
     def risk(self, patient, time):
@@ -100,7 +95,19 @@ def test_a_released_file_gives_what_it_gave(name, folder):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", MODELS)
 def test_the_manual_is_enough_to_predict_from_the_file(name, folder):
-    model, manual = open_model(folder / f"{name}.survmodel"), ByTheManual(folder / f"{name}.survmodel")
+    path = folder / f"{name}.survmodel"
+    model = open_model(path)
+    manual = ByTheManual(path.read_bytes() if folder == FOLDERS[-1] else save_model(model))
     X = model.frame(pd.read_csv(folder / "patients.csv"))
     risks = [manual.risk(patient, 900) for patient in X.to_dict("records")]
     assert risks == pytest.approx(model.predict_incidence(X, 900)[:, 0], abs=0.003)
+
+
+@pytest.mark.parametrize("folder", FOLDERS[:2], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("name", MODELS)
+def test_an_earlier_format_keeps_its_limits_and_its_ends(name, folder):
+    """The expected values were written by the last version that read these formats as its own."""
+    expected = json.loads((folder.parent / "earlier-limits.json").read_text())[f"{folder.name}/{name}"]
+    model = open_model(folder / f"{name}.survmodel")
+    found = model.outlook(read_patients(model, folder / "patients.csv").X, [900], given=200)
+    assert np.c_[found.risk, found.lower, found.upper, found.ends] == pytest.approx(np.array(expected), abs=1e-6, nan_ok=True)

@@ -87,7 +87,7 @@ def test_a_gap_is_explained_apart_from_its_predictors_value():
 
 
 def test_gaps_that_say_nothing_get_no_term():
-    assert CoxModel().fit(*unmeasured(1)).gaps_ == []
+    assert CoxModel().fit(*unmeasured(1)).design_.gaps == []
 
 
 @MODELS

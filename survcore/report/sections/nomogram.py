@@ -103,7 +103,8 @@ def make_calculator(points: PointsTable, scale: TimeScale | None = None) -> str:
     --------
     >>> cohort = survcore.load_sample("gbsg2")
     >>> points = survcore.nomogram(survcore.CoxModel().fit(cohort.X, cohort.y), cohort)
-    >>> Path("calculator.html").write_text(survcore.make_calculator(points), "utf-8")  # doctest: +SKIP
+    >>> survcore.make_calculator(points).startswith("<!doctype html>")
+    True
     """
     scale = scale or points.card.time_scale
     times = sorted(points.risk_table["time"].unique())
