@@ -17,7 +17,7 @@ from survcore.calculator.formula import Formula
 from survcore.cohort import Cohort
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.time_scale import round_times, usual_horizons
-from survcore.cohort.wording import count, listing
+from survcore.cohort.wording import count
 from survcore.explanation import reference_patients
 from survcore.forest import Forest
 from survcore.forest.default.model import DefaultModel
@@ -41,10 +41,9 @@ POOLED = (
 )
 
 
-WEIGHTED = "The model allows for sampling weights. No limits are given, since they would assume equal weights."
-CLUSTERED = "No limits are given, since they would assume that the patients of one cluster are independent."
+SAMPLED = "No limits are given, since they could not allow for the cohort's sampling weights or clusters."
 FIRST_ROWS = "It predicts the first event from each patient's first row. Later values and events were not used."
-NOT_DURING = "It uses only what was known at time zero, and so not {}."
+NOT_DURING = "It uses only what was known at time zero, and so not the columns that happen during follow-up."
 
 
 @one_blas_thread
@@ -86,7 +85,7 @@ def time_zero_notes(cohort: Cohort) -> list[str]:
     """What a model that predicts from time zero leaves out of a cohort whose values change during follow-up."""
     if cohort.intervals is not None:
         return [FIRST_ROWS]
-    return [NOT_DURING.format(listing(cohort.during.columns))] if len(cohort.during.columns) else []
+    return [] if cohort.during.empty else [NOT_DURING]
 
 
 def with_scores(made: Calculator, found: Validation, source: str, measures: Iterable[str]) -> Calculator:
@@ -198,7 +197,7 @@ def _card(model: str, outcome: Outcome, start: float) -> Card:
         versions={"survcore": __version__} | {name: version(name) for name in ("numpy", "scipy", "numba")},
     )
     if outcome.is_sampled:
-        return replace(card, has_limits=False, notes=(CLUSTERED if outcome.weights is None else WEIGHTED,))
+        return replace(card, has_limits=False, notes=(SAMPLED,))
     return card
 
 

@@ -76,8 +76,7 @@ class SurvivalModel(ABC):
         self, X: Predictors, times: ArrayLike, given: float | None = None, *, progress: Progress | None = None
     ) -> np.ndarray:
         """One minus the absolute risk of `predict_incidence`, as patients by times."""
-        risk = self.predict_incidence(X, times, given=given, progress=progress)
-        return np.subtract(1, risk, out=risk)
+        return 1 - self.predict_incidence(X, times, given=given, progress=progress)
 
     def predict_survival_function(self, X: Predictors, return_array: bool = False) -> np.ndarray:
         """scikit-survival's step functions or, with `return_array`, their values at `unique_times_`."""

@@ -80,11 +80,14 @@ class Blend(NamedTuple):
 
 
 def nearest_not_negative(point: np.ndarray, metric: np.ndarray) -> np.ndarray:
-    """The x with nothing negative that minimises (x − point)' metric (x − point)."""
-    from scipy.optimize import nnls
+    """The x with nothing negative that minimises (x − point)' metric (x − point).
 
-    root = np.linalg.cholesky(metric).T
-    return nnls(root, root @ point)[0]
+    Every set of coordinates is tried at zero. SciPy's solver would add 0.1 seconds of importing to each report.
+    """
+    free = (np.arange(2 ** len(point))[:, None] >> np.arange(len(point))) & 1
+    systems = np.where(free[:, :, None] & free[:, None], metric, np.eye(len(point)))
+    tried = np.linalg.solve(systems, (free * (metric @ point))[:, :, None])[:, :, 0].clip(0)
+    return tried[np.einsum("ij,jk,ik->i", tried - point, metric, tried - point).argmin()]
 
 
 class Cox(NamedTuple):
