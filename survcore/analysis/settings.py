@@ -226,6 +226,7 @@ class Settings:
 
     # Predicting
     predict_with: str = setting("forest", one_of(MODELS), "the model that heads the scores, predicts and is saved")
+    time_zero: str | None = setting(None, TEXT._replace(tied_to="clock"), "what follow-up counts from, as in 'surgery'")
     score_matches: bool = setting(False, SWITCH, "also score new patients who seem to be in the cohort")
     new_file_choices: dict[str, Any] = setting({}, KEYWORDS, "keywords of load_new_patients")
 

@@ -66,6 +66,7 @@ RENEWS = {
     "find_cut": (True, set()),
     "score_by": ("stage", set()),
     "recalibrate": (True, {"calculator", "new_predictions", *SAVED}),
+    "time_zero": ("surgery", SAVED),
     "score_matches": (True, NEW_SCORED),
     "new_file_choices": ({"id": ""}, NEW),
     "horizon": (3, {"accuracy", "new accuracy"}),

@@ -17,6 +17,7 @@ from survcore.analysis.steps.training import forest
 from survcore.calculator import Calculator
 from survcore.calculator.making import calculator_of, with_scores
 from survcore.calculator.model_file import save_model
+from survcore.calculator.points import PointsTable, nomogram
 from survcore.cohort import Cohort
 from survcore.cohort.wording import count
 from survcore.describe import censoring, groups
@@ -325,6 +326,7 @@ def validated_calculator(analysis: Analysis) -> Result[Calculator]:
     own = _as_saved(analysis, False)
     new = (scorable_patients(analysis), _as_saved(analysis, True)) if analysis.new_patients else None
     keeps_matches = analysis.settings.score_matches
+    time_zero = analysis.settings.time_zero
     # Recalibrating changes all but two measures, and the patients who set it cannot vouch for it.
     measures = ("auc", "slope") if analysis.settings.recalibrate else ("auc", "ipa", "slope", "oe", "ici")
 
@@ -337,9 +339,14 @@ def validated_calculator(analysis: Analysis) -> Result[Calculator]:
                 found = new[1].get(span(progress, 0.8, 1)).main
                 model = with_scores(model, found, "new patients", measures)
                 model = replace(model, card=replace(model.card, warnings=new[0].get().warnings))
-        return model
+        return replace(model, card=replace(model.card, time_zero=time_zero or model.card.time_zero))
 
     return analysis.result("validated calculator", compute, weighted=True)
+
+
+def points_table(analysis: Analysis) -> Result[PointsTable]:
+    made = validated_calculator(analysis)
+    return analysis.result("points", lambda cohort, progress: nomogram(made.get(progress), cohort), weighted=True)
 
 
 def model_file(analysis: Analysis) -> Result[bytes]:
