@@ -9,8 +9,7 @@ import pandas as pd
 from survcore.calculator.formula import CoxPart, SavedCause, Strata
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.support import follow_up_end
-from survcore.regression.additive import AdditiveCoxModel
-from survcore.regression.additive_fit import Basis, bend_shapes
+from survcore.regression.additive import AdditiveCoxModel, Basis, bend_shapes
 from survcore.regression.cox_model import MAX_TERMS, CoxModel
 from survcore.regression.design import CoxDesign, product_name
 from survcore.regression.features import FARTHEST, Features

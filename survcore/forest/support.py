@@ -6,7 +6,7 @@ import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.trees import Patients, Trees, in_blocks
-from survcore.regression.additive_fit import standing_out
+from survcore.regression.additive import standing_out
 from survcore.regression.features import without_gaps
 from survcore.runtime import Progress
 from survcore.stats.ipcw import LEAST_AT_RISK

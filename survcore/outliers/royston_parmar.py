@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.regression.additive import AdditiveCoxModel
-from survcore.regression.additive_fit import BEND, LINE
+from survcore.regression.additive import BEND, LINE, AdditiveCoxModel
 from survcore.runtime import Progress, span
 from survcore.stats.arrays import gram
 from survcore.stats.outcome import Outcome

@@ -1,18 +1,288 @@
-"""A Cox model in which each number may have a curved effect. It has no settings."""
+"""A Cox model in which each number may have a curved effect, by penalised splines.
 
+A penalised Cox fit that learns its own penalties, by Laplace's approximation to the marginal likelihood.
+
+Each group of coefficients has a normal prior. Its variance is a typical one for its kind, times a factor of its own
+with heavy tails. So idle groups are shrunk hard and strong ones hardly at all (Wood and Fasiolo 2017).
+"""
+
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.linalg import lapack
 
-from survcore.regression.additive_fit import AdditiveFit, Basis, fit_additive
 from survcore.regression.cause_specific import CauseSpecificModel
-from survcore.regression.features import Features
+from survcore.regression.design import leading_axes
+from survcore.regression.features import FARTHEST, Features, without_gaps
 from survcore.runtime import InputError, Progress, span
+from survcore.stats.arrays import chunks
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
+
+# By kind of column: lines, bends, components, products.
+USUAL_VARIANCE = np.array([0.15, 0.05, 0.02, 0.15]) ** 2
+USUAL_WEIGHT = np.array([0.5, 0.5, 0.2, 2.0])  # the coefficients' worth of evidence that those stand for
+TAILS = np.array([8.0, 2.0, 100.0, 2.0])  # degrees of freedom of a group's own factor
+MOST_VARIANCE = 4.0
+MAX_ROUNDS, UPDATES, SETTLED = 15, 3, 0.2
+MAX_LOG_RATIO = 30.0
+N_STRETCHES = 8
+BLOCK = 8192  # patients whose products are summed in single precision
+MAX_LINES = 400  # with more features, most share principal components
+MAX_BENDS, FEWEST_BENDS, MOST_BENDS = 160, 3, 7  # columns in all, and for one number
+MAX_STANDING_OUT = 40
+GRID = 2049  # points at which the bends are tabulated
+MAX_PRODUCTS = 12
+LINE, BEND, COMPONENT, PRODUCT = range(4)
+
+
+class Stretches(NamedTuple):
+    sets: RiskSets
+    ends: np.ndarray  # each stretch's last event time
+    member: np.ndarray  # distinct event times by stretches: 1 where the time lies in the stretch
+    observed: np.ndarray  # patients by stretches: events
+
+    @classmethod
+    def of(cls, sets: RiskSets, most: int) -> "Stretches":
+        times, events = sets.exposure.times, sets.ties.cumsum()
+        ends = np.unique(times[np.searchsorted(events, events[-1] * np.arange(1, most + 1) / most)])
+        member = np.eye(len(ends))[np.searchsorted(ends, times)]
+        return cls(sets, ends, member, member[sets.seen - 1] * sets.event[:, None])
+
+    def expected(self, hazard: np.ndarray, risk: np.ndarray | None = None) -> np.ndarray:
+        """Patients by stretches: the events expected of each, from a cumulative `hazard` at the event times."""
+        expected = self.sets.accumulate(self.member * np.diff(hazard, prepend=0)[:, None])
+        return expected if risk is None else expected * np.exp(risk)[:, None]
+
+    def breslow(self, risk: np.ndarray) -> np.ndarray:
+        """The cumulative hazard under which each stretch expects as many events as it has."""
+        at_risk = self.sets.sums(np.exp(risk)[:, None])[0][:, 0]
+        return np.cumsum(self.sets.ties / at_risk.clip(1e-300))
+
+
+class AdditiveFit(NamedTuple):
+    """Patients are in time order."""
+
+    beta: np.ndarray
+    penalty: np.ndarray
+    covariance: np.ndarray  # it allows for the penalties having been learned
+    centre: np.ndarray  # the columns' means at the events, where the risk is best known
+    degrees: np.ndarray  # each coefficient's effective degrees of freedom
+    likelihood: Likelihood
+
+    def influence(self, columns: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+        """Coefficients by patients: how far each training patient moved them, by one Newton step without them."""
+        stretches, risk = Stretches.of(self.likelihood.sets, N_STRETCHES), self.likelihood.risk
+        expected = stretches.expected(stretches.breslow(risk), risk).astype(np.float32)
+        residual, means = stretches.observed.astype(np.float32) - expected, _means(columns, expected)
+        influence, covariance, totals = np.empty_like(columns), self.covariance.astype(np.float32), expected.sum(axis=1)
+        for rows in chunks(len(risk), 1, progress, BLOCK):
+            scores = columns[:, rows] * residual[rows].sum(axis=1) - means @ residual[rows].T
+            apart = columns[:, rows] - means @ expected[rows].T / totals[rows].clip(1e-30)
+            leverage = totals[rows] * np.einsum("ij,ij->j", covariance @ apart, apart)
+            influence[:, rows] = covariance @ scores / (1 - leverage.clip(0, 0.9))
+        return influence
+
+
+def fit_additive(
+    columns: np.ndarray, kinds: np.ndarray, groups: np.ndarray, sets: RiskSets, progress: Progress | None = None
+) -> AdditiveFit:
+    """`columns` is columns by patients, in single precision. Newton's steps alternate with updates of the penalties."""
+    prior, stretches = _Prior(kinds, groups), Stretches.of(sets, N_STRETCHES)
+    beta, likelihood = np.zeros(len(columns)), Likelihood(sets, np.zeros(columns.shape[1]))
+    if not len(columns):
+        return AdditiveFit(beta, beta, np.zeros((0, 0)), beta, beta, likelihood)
+    moved = np.inf
+    for count in range(MAX_ROUNDS):
+        if moved > 0.01:  # otherwise the last information is near enough
+            expected = stretches.expected(stretches.breslow(likelihood.risk), likelihood.risk)
+            report = span(progress, 1 - 0.6**count, 1 - 0.6 ** (count + 1))
+            information, moved = _information(columns, expected.astype(np.float32), report), 0.0
+        pull = information @ beta + columns @ likelihood.martingale.astype(np.float32)
+        for _ in range(UPDATES):
+            penalty = prior.penalty
+            root = _root_of_covariance(information, penalty)
+            degrees = (1 - penalty * np.einsum("ij,ij->j", root, root)).clip(0)
+            target = root @ pull @ root
+            prior.update(target, degrees)
+        step, risk, objective = target - beta, likelihood.risk, likelihood.value - penalty @ beta**2 / 2
+        shift = step.astype(np.float32) @ columns
+        for size in 0.5 ** np.arange(20):
+            likelihood = Likelihood(sets, (risk + size * shift).clip(-MAX_LOG_RATIO, MAX_LOG_RATIO))
+            if likelihood.value - penalty @ (beta + size * step) ** 2 / 2 >= objective - 1e-6:
+                break
+        beta, moved = beta + size * step, moved + size**2 * shift.var()
+        if step @ information @ step < SETTLED:
+            break
+    centre = columns @ (likelihood.expected / likelihood.expected.sum()).astype(np.float32)
+    covariance = prior.widened(root.T @ root, penalty * beta, degrees)
+    return AdditiveFit(beta, penalty, covariance, centre, degrees, likelihood)
+
+
+class _Prior:
+    def __init__(self, kinds: np.ndarray, groups: np.ndarray) -> None:
+        self.groups, self.kinds = groups, np.zeros(groups.max(initial=-1) + 1, int)
+        self.kinds[groups] = kinds
+        self.typical, self.factors, self.tails = USUAL_VARIANCE, np.ones(len(self.kinds)), TAILS[self.kinds]
+
+    @property
+    def penalty(self) -> np.ndarray:
+        return 1 / np.minimum(self.typical[self.kinds] * self.factors, MOST_VARIANCE)[self.groups]
+
+    def update(self, beta: np.ndarray, degrees: np.ndarray) -> None:
+        squares, degrees = np.bincount(self.groups, beta**2), np.bincount(self.groups, degrees)
+        self.factors = (self.tails + squares / self.typical[self.kinds]) / (self.tails + degrees)
+        seen = np.bincount(self.kinds, squares / self.factors, len(TAILS)) + USUAL_WEIGHT * USUAL_VARIANCE
+        self.typical = seen / (np.bincount(self.kinds, degrees, len(TAILS)) + USUAL_WEIGHT)
+
+    def widened(self, covariance: np.ndarray, resistance: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+        """Add how the coefficients follow each learned variance (Wood, Pya and Säfken 2016)."""
+        by_group = resistance[:, None] * (self.groups[:, None] == np.arange(len(self.kinds)))
+        by_kind = by_group @ (self.kinds[:, None] == np.arange(len(TAILS)))
+        directions, worth = np.c_[by_group, by_kind], np.bincount(self.groups, degrees * (2 - degrees))
+        stiffness = np.r_[self.tails + worth, USUAL_WEIGHT + np.bincount(self.kinds, worth, len(TAILS))] / 2
+        follows = covariance @ directions
+        curvature = np.maximum(stiffness - np.einsum("ij,ij->j", directions, follows), 0.3 * stiffness)
+        return covariance + (follows / curvature) @ follows.T
+
+
+def _means(columns: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return columns @ expected / expected.sum(axis=0).clip(1e-30)
+
+
+def _information(columns: np.ndarray, expected: np.ndarray, progress: Progress) -> np.ndarray:
+    """As if the risk set's mean were constant in each stretch, which costs far less and changes little."""
+    information, roots = np.zeros((len(columns), len(columns))), np.sqrt(expected.sum(axis=1).clip(0))
+    for rows in chunks(len(roots), 1, progress, BLOCK):
+        weighted = columns[:, rows] * roots[rows]
+        information += weighted @ weighted.T
+    information.flat[:: len(columns) + 1] *= 1 + 2e-5  # more than single precision can have lost
+    means = _means(columns, expected).astype(float)
+    return information - (means * expected.sum(axis=0)) @ means.T
+
+
+def _root_of_covariance(information: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """R such that RᵀR is the inverse of the penalised information."""
+    factor, failed = lapack.dpotrf(information + np.diag(penalty), lower=True)
+    if failed:
+        values, vectors = np.linalg.eigh(information + np.diag(penalty))
+        return (vectors / np.sqrt(values.clip(penalty.min()))).T
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+
+class Basis(NamedTuple):
+    """Columns come in this order: lines, components, bends, products."""
+
+    lines: np.ndarray  # the features with a line of their own
+    axes: np.ndarray  # features by principal components
+    bent: np.ndarray  # the features with bends
+    bend_means: np.ndarray  # those features by bends; a gap takes these
+    pairs: np.ndarray = np.zeros((0, 2), int)  # features whose product is a column; only the forest has any
+
+    @classmethod
+    def learn(
+        cls, features: Features, values: np.ndarray, residual: np.ndarray, progress: Progress | None = None
+    ) -> "Basis":
+        """`residual` is observed less expected events with no predictors. It matters only if there are very many."""
+        lines, axes = np.arange(len(values)), np.zeros((len(values), 0), np.float32)
+        if len(lines) > MAX_LINES:
+            filled = without_gaps(values)
+            lines = standing_out(filled, residual)
+            axes = leading_axes(filled.T, span(progress, 0, 1)).astype(np.float32)
+        bent = lines[features.graded[lines]]
+        if len(bent) * FEWEST_BENDS > MAX_BENDS:
+            filled = without_gaps(values[bent])
+            bent = bent[np.union1d(standing_out(filled, residual), standing_out(filled**2, residual))]
+        count = int(np.clip(MAX_BENDS // max(len(bent), 1), FEWEST_BENDS, MOST_BENDS))
+        places = [_places(values[feature]) for feature in bent]
+        shares = np.reshape([np.bincount(each, minlength=GRID + 1)[:GRID] for each in places], (len(bent), GRID))
+        means = shares @ bend_shapes()[:count].T / shares.sum(axis=1, keepdims=True)
+        return cls(lines, axes, bent, means.astype(np.float32))
+
+    @property
+    def kinds(self) -> np.ndarray:
+        counts = len(self.lines), self.axes.shape[1], self.bend_means.size, len(self.pairs)
+        return np.repeat([LINE, COMPONENT, BEND, PRODUCT], counts)
+
+    @property
+    def bends(self) -> np.ndarray:
+        """The places of the bends among the columns, as bent features by bends."""
+        return np.flatnonzero(self.kinds == BEND).reshape(self.bend_means.shape)
+
+    def with_products(self, features: Features, columns: np.ndarray, likelihood: Likelihood) -> "Basis":
+        """Add the products of two predictors that the additive fit misses by more than chance would, among so many."""
+        lines, owners = columns[: len(self.lines)], features.owners[self.lines]
+        residual = likelihood.martingale.astype(np.float32)
+        # Observed and expected events both enter the variance, so that one early event in a rare cell is no finding.
+        spread = np.maximum(likelihood.expected, (likelihood.expected + likelihood.sets.event) / 2).astype(np.float32)
+        squares = lines**2
+        z_squared = ((lines * residual) @ lines.T) ** 2 / ((squares * spread) @ squares.T + 1)
+        pairs = np.argwhere(owners[:, None] < owners)
+        found = z_squared[pairs[:, 0], pairs[:, 1]]
+        best = np.argsort(-found, kind="stable")[:MAX_PRODUCTS]
+        return self._replace(pairs=self.lines[pairs[best[found[best] > 2 * np.log(len(pairs) + 1) + 3]]])
+
+    def groups(self, features: Features) -> np.ndarray:
+        """Columns that share a penalty have one number: a category's levels, a number's bends, all components."""
+        beyond = len(features.encoder.predictors)
+        bends = np.repeat(beyond + 1 + self.bent, self.bend_means.shape[1])
+        labels = np.r_[features.owners[self.lines], np.full(self.axes.shape[1], beyond), bends]
+        labels = np.r_[labels, labels.max(initial=0) + 1 + np.arange(len(self.pairs))]
+        return np.unique(labels, return_inverse=True)[1]
+
+    def columns(self, values: np.ndarray) -> np.ndarray:
+        """Columns by patients, from features by patients."""
+        filled = without_gaps(values)
+        splines = (
+            self._shapes(place).take(_places(values[feature]), axis=1) for place, feature in enumerate(self.bent)
+        )
+        return np.vstack([filled[self.lines], self.axes.T @ filled, *splines, filled[self.pairs].prod(axis=1)])
+
+    def effects(self, beta: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Features by patients: each one's part in the log hazard ratio, products aside."""
+        slopes = self.axes @ beta[self.kinds == COMPONENT]
+        slopes[self.lines] += beta[: len(self.lines)]
+        effects = without_gaps(values) * slopes[:, None]
+        for place, (feature, weights) in enumerate(zip(self.bent, beta[self.bends], strict=True)):
+            effects[feature] += (weights @ self._shapes(place))[_places(values[feature])]
+        return effects
+
+    def _shapes(self, place: int) -> np.ndarray:
+        """One feature's centred bends on the grid, and then zeros for a gap."""
+        means = self.bend_means[place]
+        return np.hstack([bend_shapes()[: len(means)] - means[:, None], 0 * means[:, None]])
+
+
+@cache
+def bend_shapes() -> np.ndarray:
+    """The smoothest curves of a cubic smoothing spline on a normal variable (Demmler and Reinsch 1975).
+
+    The first is a U. Each is scaled so that one ridge penalty on them all is a penalty on curvature.
+    """
+    coarse = np.linspace(-FARTHEST, FARTHEST, 129)
+    root_density = np.exp(-(coarse**2) / 8)
+    root_density /= np.linalg.norm(root_density)
+    curvature = np.diff(np.eye(len(coarse)), 2, axis=0) / root_density
+    roughness, vectors = (part[..., 2 : 2 + MOST_BENDS] for part in np.linalg.eigh(curvature.T @ curvature))
+    shapes = (vectors / root_density[:, None] * np.sqrt(roughness[0] / roughness)).T
+    grid = np.linspace(-FARTHEST, FARTHEST, GRID)
+    return np.array([np.interp(grid, coarse, shape * np.sign(shape[-1])) for shape in shapes], np.float32)
+
+
+def _places(values: np.ndarray) -> np.ndarray:
+    """The nearest points of the grid; one past its end for a gap."""
+    return np.fmin(values * ((GRID - 1) / (2 * FARTHEST)) + GRID / 2, GRID).astype(np.intp)
+
+
+def standing_out(values: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    """The rows whose score test would be a surprise even among so many."""
+    z_squared = (values @ residual.astype(np.float32)) ** 2 / (values.var(axis=1) * (residual @ residual) + 1e-12)
+    best = np.argsort(-z_squared, kind="stable")[:MAX_STANDING_OUT]
+    return np.sort(best[z_squared[best] > 2 * np.log(len(values)) + 3])
 
 
 class Fitted(NamedTuple):

@@ -110,4 +110,6 @@ def test_an_earlier_format_keeps_its_limits_and_its_ends(name, folder):
     expected = json.loads((folder.parent / "earlier-limits.json").read_text())[f"{folder.name}/{name}"]
     model = open_model(folder / f"{name}.survmodel")
     found = model.outlook(read_patients(model, folder / "patients.csv").X, [900], given=200)
-    assert np.c_[found.risk, found.lower, found.upper, found.ends] == pytest.approx(np.array(expected), abs=1e-6, nan_ok=True)
+    assert np.c_[found.risk, found.lower, found.upper, found.ends] == pytest.approx(
+        np.array(expected), abs=1e-6, nan_ok=True
+    )

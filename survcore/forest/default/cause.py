@@ -10,14 +10,12 @@ from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import STRETCHES, CountedSample, Rules
 from survcore.forest.default.uncertainty import Uncertainty, steepness
 from survcore.forest.trees import Patients, Plan, in_blocks
-from survcore.regression.additive import fit_to_features
-from survcore.regression.additive_fit import Basis, bend_shapes
+from survcore.regression.additive import Basis, Stretches, bend_shapes, fit_to_features
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.grouped_times import grouped_sets
-from survcore.stats.intervals import Stretches
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, curve_start
 from survcore.stats.smooth_baseline import SmoothBaseline
