@@ -1,6 +1,6 @@
 """A Cox model in which each number may have a curved effect, by penalised splines.
 
-A penalised Cox fit that learns its own penalties, by Laplace's approximation to the marginal likelihood.
+The fit learns its own penalties, by Laplace's approximation to the marginal likelihood.
 
 Each group of coefficients has a normal prior. Its variance is a typical one for its kind, times a factor of its own
 with heavy tails. So idle groups are shrunk hard and strong ones hardly at all (Wood and Fasiolo 2017).
@@ -41,6 +41,8 @@ LINE, BEND, COMPONENT, PRODUCT = range(4)
 
 
 class Stretches(NamedTuple):
+    """Follow-up cut into a few intervals with equal numbers of events, and what each patient adds to each."""
+
     sets: RiskSets
     ends: np.ndarray  # each stretch's last event time
     member: np.ndarray  # distinct event times by stretches: 1 where the time lies in the stretch

@@ -138,6 +138,7 @@ def test_a_paper_gets_the_nomogram_its_tables_and_what_time_zero_is():
     assert max(len(table.columns) for table in document.tables) <= 11
 
 
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
 def test_the_command_writes_all_three(tmp_path, capsys):
     files = {
         flag: tmp_path / name
@@ -150,4 +151,4 @@ def test_the_command_writes_all_three(tmp_path, capsys):
     assert main([*command, "--predict-with", "cox", "--time-zero", "entry to the trial"]) == 0
     assert "Total points" in files["--nomogram"].read_text("utf-8")
     assert "Time zero is entry to the trial." in files["--calculator"].read_text("utf-8")
-    assert len(pd.read_excel(files["--points"], None)) == 3
+    assert len(pd.read_excel(files["--points"], None, engine="calamine")) == 3
