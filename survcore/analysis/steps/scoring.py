@@ -345,12 +345,8 @@ def validated_calculator(analysis: Analysis) -> Result[Calculator]:
 
 
 def points_table(analysis: Analysis) -> Result[PointsTable]:
-    made = validated_calculator(analysis)
-    return analysis.result("points", lambda cohort, progress: nomogram(made.get(progress), cohort), weighted=True)
+    return analysis.results.call("points", nomogram, validated_calculator(analysis), analysis.analysed)
 
 
 def model_file(analysis: Analysis) -> Result[bytes]:
-    made = validated_calculator(analysis)
-    return analysis.result(
-        "model file", lambda _, progress: save_model(made.get(span(progress, 0, 0.9))), weighted=True
-    )
+    return analysis.results.call("model file", save_model, validated_calculator(analysis))
