@@ -162,12 +162,7 @@ def ranking(analysis: Analysis) -> Result[Estimate]:
 def accuracy(analysis: Analysis, external: bool = False) -> Result[Evaluation]:
     patients = scored_patients(analysis, external)
     predicted = predictions(analysis, external)
-    horizon = analysis.settings.horizon
-
-    def compute(_: Cohort, progress: Progress) -> Evaluation:
-        return Evaluation(patients.get(), predicted.get(span(progress, 0, 0.7)), horizon, span(progress, 0.7, 1))
-
-    return analysis.result(f"accuracy {external}", compute, weighted=True)
+    return analysis.results.call(f"accuracy {external}", Evaluation, patients, predicted, analysis.settings.horizon)
 
 
 def new_censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
