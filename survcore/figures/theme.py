@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -86,19 +87,15 @@ def guide(x0: float, y0: float, x1: float, y1: float, **references: str) -> dict
 
 
 def distinct_names(names: list[str], width: int) -> list[str]:
-    """At most `width` characters each. A cut falls in the middle, or else on what the names have in common."""
+    """At most `width` characters each. If cuts would make some alike, they fall on what the long ones start with."""
     names = [" ".join(name.split()) for name in names]
     short = [_cut_middle(name, width) for name in names]
-    for clash in set(short):
-        alike = {name for name, cut in zip(names, short, strict=True) if cut == clash}
-        if len(alike) > 1:
-            same = next((at for at, letters in enumerate(zip(*alike, strict=False)) if len(set(letters)) > 1), 0)
-            skipped = max(0, same - width // 4)
-            again = {name: _cut_middle("…" * bool(skipped) + name[skipped:], width) for name in alike}
-            short = [again.get(name, cut) for name, cut in zip(names, short, strict=True)]
-    if len(set(short)) < len(set(names)):
-        return [f"{number}. {_cut_middle(name, width - 4)}" for number, name in enumerate(names, 1)]
-    return short
+    if len(set(short)) == len(set(names)):
+        return short
+    shared = commonprefix([name for name in names if len(name) > width])  # noqa: RUF071 (they are not paths)
+    skipped = max(0, len(shared) - width // 4)
+    ends = (name if len(name) <= width else f"…{name[skipped:]}" for name in names)
+    return [f"{number}. {_cut_middle(end, width - 4)}" for number, end in enumerate(ends, 1)]
 
 
 def wrapped(name: str, width: int) -> str:

@@ -19,7 +19,9 @@ from survcore.runtime import Progress, Result, span
 MAX_ROWS = 1000  # of one table in a report
 INFINITE, NOT_REACHED = "infinite", "not reached"
 BLANK = re.compile(r"(\[[Tt]o (?:complete|check)\b.*?\])")  # what an author must fill in, which a writer marks
-TextKind = Literal["title", "section", "heading", "finding", "lead", "body", "aside", "info", "warning", "code"]
+TextKind = Literal[
+    "title", "section", "heading", "caption", "finding", "lead", "body", "aside", "info", "warning", "code"
+]
 Value = TypeVar("Value")
 
 
@@ -88,10 +90,6 @@ class Table(NamedTuple):
     def footnote(self) -> str:
         return sentences(self.note, self.scope)
 
-    def cut_at(self, n_rows: int) -> str:
-        """What to say of the table if no more rows than this are printed."""
-        return f"The workbook has all {len(self.shown):,} rows." if len(self.shown) > n_rows else ""
-
     @property
     def full(self) -> pd.DataFrame:
         return self.shown if self.exact is None else self.exact
@@ -116,6 +114,23 @@ class Section(NamedTuple):
 def sentences(*texts: str) -> str:
     """Those that are not empty, as one paragraph in which each ends with a full stop."""
     return " ".join(f"{text.removesuffix('.')}." for text in texts if text)
+
+
+def in_print(blocks: Iterable[Block], most_rows: int = MAX_ROWS) -> Iterator[Text | Chart | pd.DataFrame]:
+    """The paragraphs, figures and tables that a file shows of these blocks, with captions and footnotes in place."""
+    for block in blocks:
+        match block:
+            case Text():
+                yield block
+            case Metrics(numbers):
+                yield pd.DataFrame(numbers, columns=["Measure", "Value", "Meaning"])
+            case Chart():
+                yield from (Text(block.caption, "caption"), block, Text(block.footnote))
+            case Table() if not block.shown.empty:
+                rest = f"The workbook has all {len(block.shown):,} rows" if len(block.shown) > most_rows else ""
+                yield Text(block.caption, "caption")
+                yield block.shown.head(most_rows)
+                yield Text(sentences(block.footnote, rest))
 
 
 def narrow(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:

@@ -1,11 +1,13 @@
 """The workbook and CSV files. No cell of either can become a formula or a link."""
 
 import csv
+import math
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from html import escape
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,38 +17,28 @@ import xlsxwriter
 
 from survcore.report.blocks import INFINITE, Table
 from survcore.runtime import Progress, span
-from survcore.stats.arrays import chunks
 
 MAX_CHARACTERS = 32_767  # of one cell in Excel
 _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
-_UNWRITABLE = re.compile("[&<>\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-_EMPTY = "<c/>"
+_UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
+_END = b"</sheetData>"
 
 
 def workbook(tables: Sequence[Table], label: str = "", progress: Progress | None = None) -> bytes:
     """A sheet for each table, with `label` above it.
 
-    xlsxwriter makes the sheets and their headings. It takes seconds for each million cells, so the rows under them
-    are written here, a column at a time. docs/reference/papers.md has the measurements.
+    XlsxWriter makes the sheets and their headings, and the rows under them are written here. It takes ten times as
+    long for those: 4.3 seconds against 0.4 for 30,000 patients.
     """
+    frame, saved = zipfile.ZipFile(_headings(tables, label)), BytesIO()
     sheets = {f"xl/worksheets/sheet{number}.xml": table for number, table in enumerate(tables, 1)}
-    saved, done, total = BytesIO(), 0, max(1, sum(table.full.size for table in tables))
-    with (
-        zipfile.ZipFile(_headings(tables, label)) as frame,
-        zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
-    ):
-        for name in frame.namelist():
-            if (table := sheets.get(name)) is None:
-                book.writestr(name, frame.read(name))
-                continue
-            report = span(progress, done / total, (done + table.full.size) / total)
-            done += table.full.size
-            head, end, tail = re.sub(b"<dimension [^>]*>", b"", frame.read(name)).partition(b"</sheetData>")
-            with book.open(name, "w") as sheet:
-                sheet.write(head)
-                sheet.writelines(_rows(table, 3 if label else 2, report))
-                sheet.write(end + tail)
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
+        for done, name in enumerate(frame.namelist()):
+            span(progress, 0, 1)(done / len(frame.filelist))
+            content = re.sub(b"<dimension [^>]*>", b"", frame.read(name))
+            if name in sheets:
+                content = content.replace(_END, _rows(sheets[name], 3 if label else 2) + _END)
+            book.writestr(name, content)
     return saved.getvalue()
 
 
@@ -56,7 +48,7 @@ def _headings(tables: Sequence[Table], label: str) -> BytesIO:
         bold = book.add_format({"bold": True})
         for table in tables:
             sheet = book.add_worksheet(_sheet_name(table.name, names))
-            sheet.set_column(0, max(0, table.full.shape[1] - 1), 20)
+            sheet.set_column(0, table.full.shape[1], 20)
             sheet.freeze_panes(top + 1, 1)
             # Never the general write(), which makes an array formula of "{=...}" whatever its options.
             sheet.write_string(0, 0, label)
@@ -67,48 +59,34 @@ def _headings(tables: Sequence[Table], label: str) -> BytesIO:
 
 
 def _sheet_name(name: str, taken: set[str]) -> str:
-    name = re.sub(r"[\[\]:*?/\\']", " ", name)
-    numbered = (f"{name[:27]} {number}" for number in range(2, len(taken) + 3))
-    free = next(each for each in (name[:31], *numbered) if each.lower() not in taken)
-    taken.add(free.lower())
-    return free
+    name = re.sub(r"[\[\]:*?/\\']", " ", name)[:31]
+    if name.lower() in taken:
+        name = f"{name[:26]} ({len(taken)})"
+    taken.add(name.lower())
+    return name
 
 
-def _rows(table: Table, first: int, progress: Progress) -> Iterator[bytes]:
-    for rows in chunks(len(table.full), 4 * table.full.shape[1], progress):
-        part = table.full.iloc[rows]
-        numbers = pa.array(first + rows.start + np.arange(len(part))).cast(pa.string())
-        cells = [_cells(column, table.infinite) for _, column in part.items()]
-        yield "".join(pc.binary_join_element_wise('<row r="', numbers, '">', *cells, "</row>", "").to_pylist()).encode()
+def _rows(table: Table, first: int) -> bytes:
+    rows = zip(*(_cells(column, table.infinite) for _, column in table.full.items()), strict=True)
+    return "".join(f'<row r="{number}">{"".join(row)}</row>' for number, row in enumerate(rows, first)).encode()
 
 
-def _cells(column: pd.Series, infinite: str) -> pa.Array:
-    write = lru_cache(None, typed=True)(partial(_cell, infinite=infinite))  # typed, or True and 1 would be one value
-    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"):
-        return pa.array(map(write, column.tolist()), pa.string())
-    values = column.to_numpy()
-    cells = pc.binary_join_element_wise("<c><v>", pa.array(values).cast(pa.string()), "</v></c>", "")
-    odd = ~np.isfinite(values)
-    return pc.replace_with_mask(cells, odd, pa.array(map(write, values[odd].tolist()), pa.string()))
+def _cells(column: pd.Series, infinite: str) -> list[str]:
+    if column.dtype.kind in "iuf" and not np.isinf(column).any():  # most of a large table
+        cells = pc.binary_join_element_wise("<c><v>", pa.array(column).cast(pa.string()), "</v></c>", "")
+        return cells.fill_null("<c/>").to_pylist()
+    return [_cell(value, infinite) for value in column.to_numpy(object, na_value="")]
 
 
-def _cell(value: object, infinite: str) -> str:
-    if isinstance(value, str):
-        return _text_cell(value)
-    if isinstance(value, bool | np.bool_):
+def _cell(value: Any, infinite: str) -> str:
+    if isinstance(value, (bool, np.bool_)):
         return f'<c t="b"><v>{int(value)}</v></c>'
-    if isinstance(value, int | float | np.number):
-        if value != value:
-            return _EMPTY
-        if abs(float(value)) != np.inf:
+    if isinstance(value, (int, float, np.number)):
+        if math.isfinite(value):
             return f"<c><v>{value}</v></c>"
-        value = infinite if float(value) > 0 else f"minus {INFINITE}"
-    return _EMPTY if value is None or value is pd.NA or value is pd.NaT else _text_cell(str(value))
-
-
-def _text_cell(text: str) -> str:
-    text = _UNWRITABLE.sub(lambda found: _ENTITIES.get(found[0], f"_x{ord(found[0]):04X}_"), text[:MAX_CHARACTERS])
-    return f'<c t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>' if text else _EMPTY
+        value = infinite if value > 0 else f"minus {INFINITE}"
+    text = _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value)[:MAX_CHARACTERS])
+    return f'<c t="inlineStr"><is><t xml:space="preserve">{escape(text, False)}</t></is></c>' if text else "<c/>"
 
 
 def csv_file(table: pd.DataFrame, infinite: str = INFINITE) -> bytes:

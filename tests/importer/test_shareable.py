@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 
-from survcore import load
-from survcore.report.sections.reading import reading
+from survcore import Analysis, load
+from survcore.report.blocks import Request
+from survcore.report.sections.reading import chapter
 from tests.importer.tables import csv, dates, trial
 
 SECRET = "zq"
@@ -34,8 +35,8 @@ def shown(blocks):
 
 def test_the_default_report_names_no_patient_cell_or_rare_level():
     cohort = untidy_cohort()
-    assert shown(reading(cohort, with_patients=True)).count(SECRET) >= 6
-    assert SECRET not in shown(reading(cohort, with_patients=False))
+    assert shown(chapter(Request(Analysis(b"", cohort), True, print))).count(SECRET) >= 6
+    assert SECRET not in shown(chapter(Request(Analysis(b"", cohort), False, print)))
     assert SECRET not in repr([cohort.shareable_choices, cohort.competing_name, cohort.subgroup]).lower()
 
 

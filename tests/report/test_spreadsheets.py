@@ -1,4 +1,6 @@
 import io
+import re
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -7,7 +9,6 @@ from python_calamine import CalamineWorkbook
 
 from survcore.report.blocks import NOT_REACHED, Table
 from survcore.report.spreadsheets import workbook
-from survcore.stats import arrays
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # how pandas calls calamine
 
@@ -18,11 +19,11 @@ def read(*tables, label=""):
 
 
 @pytest.mark.parametrize("label", ["", "After exclusions"])
-def test_every_kind_of_cell_comes_back(label, monkeypatch):
-    monkeypatch.setattr(arrays, "CHUNK", 40)
+def test_every_kind_of_cell_comes_back(label):
     table = pd.DataFrame({
         "number": [1 / 3, -1e-300, np.nan, 1e21, 0.0],
         "count": [1, 2, 3, 4, 2**40],
+        "gaps": pd.array([1, None, 3, 4, 5], "Int64"),
         "flag": [True, False, True, True, False],
         "text": [" a & <b>", "=1+1", "_x0041_", "bell\x07", "007"],
         "mixed": [1.5, "two", None, np.int64(4), np.float32(0.5)],
@@ -30,6 +31,15 @@ def test_every_kind_of_cell_comes_back(label, monkeypatch):
     })  # fmt: skip
     found = read(Table("Cells", table), label=label)["Cells"]
     assert found.to_dict("list") == table.astype(object).where(table.notna(), "").to_dict("list")
+
+
+def test_no_text_becomes_a_formula_link_or_markup():
+    texts = ["=1+1", "{=1+1}", "https://example.org", "<r><t>markup</t></r>"]
+    saved = workbook([Table("Cells", pd.DataFrame(dict.fromkeys(texts, texts)))], "=2")
+    with zipfile.ZipFile(io.BytesIO(saved)) as book:
+        assert not re.search(
+            b"<f[ >]|<hyperlink|<r>", book.read("xl/worksheets/sheet1.xml") + book.read("xl/sharedStrings.xml")
+        )
 
 
 def test_only_a_median_is_not_reached():

@@ -15,7 +15,7 @@ from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, c
 
 LISTED = 20
 CAUTION = "Someone always comes first, and even a flag is a reason to check the record, not to remove it."
-HISTOGRAMS = "The further blue lies to the right of red, the better a Cox model orders the cohort (C) without this"
+HISTOGRAMS = "The further blue lies to the right of red, the better a Cox model orders the cohort (C) without this one."
 PINTO = (
     "Pinto JD, Carvalho AM, Vinga S. Outlier detection in Cox proportional hazards models based on the concordance "
     "c-index. MOD 2015."
@@ -26,12 +26,6 @@ BY_CONSTRUCTION = (
     "C rises by construction when the patients who fit worst are left out. That is no "
     "evidence of a better model. Exclude only records that you know to be wrong, and report both results."
 )
-
-
-def how_to_read(test: Dbht, row: int) -> str:
-    rank, low, high = test.table[["dbht_rank", "dbht_rank_low", "dbht_rank_high"]].iloc[row]
-    noise = "" if low == high else f" ({low:,} to {high:,} by resampling noise)"
-    return f"{HISTOGRAMS} patient. Rank by this bootstrap test (DBHT): {rank:,} of {len(test.table):,}{noise}."
 
 
 def dbht_verdict(test: Dbht, row: int) -> str:
@@ -90,7 +84,7 @@ def dual_bootstrap(request: Request) -> Iterator[Block]:
     )
     yield Chart("dbht-statistics", statistic_figure(test), "DBHT's statistic in all records")
     histograms = histogram_figure(test, first, "The most unusual record")
-    yield Chart("outlier-histograms", histograms, "Antidote and poison samples", f"{HISTOGRAMS} record.")
+    yield Chart("outlier-histograms", histograms, "Antidote and poison samples", HISTOGRAMS)
     yield Method(
         f"Patients were also ranked by the dual bootstrap hypothesis test, DBHT {{}} ({test.n_bootstrap:,} samples a "
         "side).",
@@ -128,29 +122,27 @@ def in_words(changes: dict[str, tuple[str, str]]) -> str:
     return listing(f"{name} was {then or 'blank'} and is {now or 'blank'}" for name, (then, now) in changes.items())
 
 
-def decisions(analysis: Analysis, with_patients: bool) -> list[Block]:
+def decisions(analysis: Analysis, with_patients: bool) -> Iterator[Block]:
     """Only decisions on the cohort's own patients are counted. The others are kept, and told apart."""
     if not (analysis.reviews or analysis.unplaced):
-        return [Text("No review decisions were recorded.")]
+        yield Text("No review decisions were recorded.")
+        return
     table = decision_table(analysis)
-    state = table["Status"]
-    counted = table["Decision"][~state.isin([OUTSIDE, UNPLACED])].value_counts().reset_index(name="Patients")
-    columns = [name for name in table.columns[:-1] if name != "Status" or (state != "").any()]
-    blocks: list[Block] = [Text("Decisions so far", "heading"), *needing_attention(analysis)]
-    blocks.append(Table("Review decisions", table[columns] if with_patients else counted, table))
-    if outside := int((state == OUTSIDE).sum()):
-        blocks.append(Text(f"Not counted or applied: {count(outside, 'decision')} on patients outside this cohort."))
-    return blocks
+    counted = table["Decision"][~table["Status"].isin([OUTSIDE, UNPLACED])].value_counts().reset_index(name="Patients")
+    yield Text("Decisions so far", "heading")
+    yield from needing_attention(analysis)
+    yield Table("Review decisions", table.iloc[:, :-1] if with_patients else counted, table)
+    if outside := list(table["Status"]).count(OUTSIDE):
+        yield Text(f"Not counted or applied: {count(outside, 'decision')} on patients outside this cohort.")
 
 
 def needing_attention(analysis: Analysis) -> Iterator[Block]:
     if stale := sum(bool(analysis.changed_since_review(patient)) for patient in analysis.reviews):
         text = f"To look at again on the Outliers page: {count(stale, 'decision')} whose record has changed since."
-        yield Text(f"{text} Meanwhile {'it still applies' if stale == 1 else 'they still apply'}.", "warning")
+        yield Text(f"{text} Meanwhile each still applies.", "warning")
     if analysis.unplaced:
         text = f"Kept but not applied: {count(len(analysis.unplaced), 'decision')} whose patient is not in this file."
-        numbered = any(review.mark for _, review in analysis.unplaced)
-        yield Text(text + " A patient with no ID is not found once their row has changed." * numbered, "warning")
+        yield Text(f"{text} A patient with no ID is not found once their row has changed.", "warning")
 
 
 def decision_table(analysis: Analysis) -> pd.DataFrame:
@@ -170,9 +162,7 @@ def decision_table(analysis: Analysis) -> pd.DataFrame:
 
 
 def _values(review: Review) -> str:
-    shown = [f"{name}: {value}" for name, value in review.values.items() if value]
-    more = [f"and {len(shown) - MAX_VALUES:,} more"] * (len(shown) > MAX_VALUES)
-    return "; ".join(shown[:MAX_VALUES] + more) or "not recorded"
+    return listing((f"{name}: {value}" for name, value in review.values.items() if value), MAX_VALUES) or "not recorded"
 
 
 def _was(number: int) -> str:
@@ -198,8 +188,8 @@ def review_chapter(request: Request) -> Iterator[Block]:
     analysis = request.analysis
     yield from decisions(analysis, request.with_patients)
     if request.with_patients and (analysis.reviews or analysis.unplaced):
-        yield Text("The values that each decision was made on", "heading")
-        yield Table("Values decided on", decision_table(analysis)[["Patient ID", "Decision", "Values at that time"]])
+        values = decision_table(analysis)[["Patient ID", "Decision", "Values at that time"]]
+        yield Table("Values decided on", values, title="The values that each decision was made on")
     if not (excluded := len(analysis.excluded_ids)):
         return
     marked = f"After that review, {excluded:,} of {len(analysis.cohort):,} patients {_was(excluded)}"

@@ -1,6 +1,6 @@
 """How the file was read, who was left out, and what a corrected file changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -19,47 +19,45 @@ from survcore.report.sections import groups, methods, outliers
 from survcore.stats.kaplan_meier import kaplan_meier
 
 
-def reading(cohort: Cohort, with_patients: bool) -> list[Block]:
-    said = {note: note.text if with_patients else note.shareable for note in cohort.notes}
-    subgroup = f" Only those in whom {cohort.subgroup}." * bool(cohort.subgroup)
-    blocks: list[Block] = [
-        Text(f"{cohort.name}. {cohort.summary}.{subgroup} The endpoint is {cohort.endpoint}.", "finding"),
-        *(Text(text, "warning" if note.level == "warning" else "aside") for note, text in said.items()),
-        Text(f"Predictors: {listing(cohort.X, 100) or 'none'}."),
-        Table("Notes on reading", pd.DataFrame(), pd.DataFrame({"Note": list(said.values())})),
-    ]
-    if len(cohort.excluded):
-        rows = cohort.excluded.set_axis(["Row", "Patient ID", "Reason"], axis=1)
-        counts = rows["Reason"].value_counts().map("{:,}".format).reset_index(name="Rows")
-        blocks += [Text("Rows left out", "heading"), Table("Rows left out", rows if with_patients else counts, rows)]
-    if cohort.left_out:
-        columns = pd.DataFrame(cohort.left_out.items(), columns=["Column", "Reason"])
-        by_reason = columns.groupby("Reason", sort=False)["Column"].agg(lambda names: listing(names, 12))
-        blocks += [
-            Text("Columns left out", "heading"),
-            Table("Columns left out", by_reason.reset_index(name="Columns"), columns),
-        ]
-    return blocks
-
-
 @catalogued("reading", "How the file was read")
 def chapter(request: Request) -> Iterator[Block]:
+    cohort = request.analysis.cohort
+    subgroup = f" Only those in whom {cohort.subgroup}." if cohort.subgroup else ""
+    notes = _notes(cohort, request.with_patients)
     yield from (Text(text, "warning") for text in _unconfirmed(request.analysis))
-    yield from reading(request.analysis.cohort, request.with_patients)
-    yield from methods.methods(request.analysis.cohort, request.with_patients)
+    yield Text(f"{cohort.name}. {cohort.summary}.{subgroup} The endpoint is {cohort.endpoint}.", "finding")
+    yield from notes
+    yield Text(f"Predictors: {listing(cohort.X, 100) or 'none'}.")
+    yield Table("Notes on reading", pd.DataFrame(), pd.DataFrame({"Note": [note.text for note in notes]}))
+    rows = cohort.excluded.set_axis(["Row", "Patient ID", "Reason"], axis=1)
+    counts = rows["Reason"].value_counts().reset_index(name="Rows")
+    columns = pd.DataFrame(cohort.left_out.items(), columns=["Column", "Reason"])
+    if len(rows):
+        yield Table("Rows left out", rows if request.with_patients else counts, rows)
+    if len(columns):
+        by_reason = columns.groupby("Reason", sort=False)["Column"].agg(listing)
+        yield Table("Columns left out", by_reason.reset_index(name="Columns"), columns)
+    yield from methods.methods(cohort, request.with_patients)
+
+
+def _notes(cohort: Cohort, with_patients: bool) -> list[Text]:
+    return [
+        Text(note.text if with_patients else note.shareable, "warning" if note.level == "warning" else "aside")
+        for note in cohort.notes
+    ]
 
 
 def _unconfirmed(analysis: Analysis) -> list[str]:
     return [] if analysis.sample or analysis.planted else unconfirmed(analysis.cohort)
 
 
-def doubts(request: Request) -> list[str]:
+def doubts(request: Request) -> Iterable[str]:
     """What an author should settle about the file's reading, for any endpoint, before the paper is sent."""
     found = []
     for view in map(request.analysis.variant, request.analysis.endpoints):
-        warnings = [note for note in view.cohort.notes if note.level == "warning"]
-        found += _unconfirmed(view) + [note.text if request.with_patients else note.shareable for note in warnings]
-    return list(dict.fromkeys(found))
+        found += _unconfirmed(view)
+        found += [text for text, kind in _notes(view.cohort, request.with_patients) if kind == "warning"]
+    return dict.fromkeys(found)
 
 
 @catalogued("flow", "Flow of patients", by_endpoint=False)
@@ -75,7 +73,7 @@ def flow(request: Request) -> Iterator[Block]:
             yield f"{name}: {count(int(had.sum()), 'event')}" + (f" in {len(had):,}" if len(had) != len(ids) else "")
 
     dropped = {"Excluded in outlier review": len(analysis.applied_exclusions)}
-    arms, n_analysed = [], len(cohort)
+    arms, ids, n_analysed = [], cohort.ids, len(cohort)
     if settings.paper in ("trial", "treatment"):
         if settings.paper == "trial":
             found = request.get(steps.comparison(analysis))
@@ -89,12 +87,16 @@ def flow(request: Request) -> Iterator[Block]:
         found = groups.shown_groups(request, found)
         for name, rows in () if found.n_hidden else found.members.items():
             arms.append([f"{name} (n = {len(rows):,})", *events(cohort.ids[rows])])
+    elif settings.paper == "marker" and settings.group in cohort.X:
+        n_analysed = cohort.X[settings.group].count()
+        dropped[f"No value of {settings.group}"] = len(cohort) - n_analysed
+        ids = ids[cohort.X[settings.group].notna()]
     analysed = count(n_analysed, "patient")
     validated = analysis.new_patients and settings.paper in ("model", "validation")
     stages = [
         _rows(len(analysis.cohort), analysis.cohort.excluded["reason"].value_counts().to_dict()),
         Stage([f"{count(len(analysis.cohort), 'patient')} in the cohort"], _counted(dropped)),
-        Stage([f"{analysed} analysed", *(() if arms else events(cohort.ids))], []),
+        Stage([f"{analysed} analysed", *(() if arms else events(ids))], []),
     ]
     yield Text(f"The {'development cohort had' if validated else 'analysis included'} {analysed}.", "finding")
     chart = Chart("flow", flow_figure(stages, arms), "Flow of patients")
@@ -147,9 +149,8 @@ def what_changed(analysis: Analysis, found: Changes) -> Iterator[Block]:
         yield Text(f"Columns that are gone: {listing(found.lost_columns)}.")
     yield from outliers.needing_attention(analysis)
     for name, table in ("Changed cells", cells), ("Patients added and removed", patients):
-        yield Table(name, table.head(MAX_ROWS), table)
-        if len(table) > MAX_ROWS:
-            yield Text(f"These are the first {MAX_ROWS:,}. The Excel download has all {len(table):,}.")
+        note = f"These are the first {MAX_ROWS:,}. The Excel download has all." if len(table) > MAX_ROWS else ""
+        yield Table(name, table.head(MAX_ROWS), table, note=note)
 
 
 def main_results(before: Analysis, after: Analysis, ratios: tuple[HazardRatios, ...] | None) -> Table:

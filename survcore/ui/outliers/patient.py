@@ -10,7 +10,7 @@ from survcore.figures.outliers import histogram_figure, patient_curve_figure
 from survcore.outliers import Dbht, Ranking, ranked_table
 from survcore.outliers.ranking import outcome_sentences
 from survcore.report.html_table import cell_text
-from survcore.report.sections.outliers import how_to_read
+from survcore.report.sections.outliers import HISTOGRAMS, dbht_verdict
 from survcore.ui import jobs
 from survcore.ui.outliers.review import ReviewForm
 from survcore.ui.state import widget_key
@@ -36,7 +36,8 @@ def show_patient(analysis: Analysis, found: Ranking, row: int, form: ReviewForm)
     with histograms:  # last, so that nothing waits for the bootstrap
         if test := request_dbht(analysis):
             chart(histogram_figure(test, row, f"Patient {patient['Patient']}", 245), "outlier-histograms")
-            aside(how_to_read(test, row))
+            rank = f"Rank by this bootstrap test (DBHT): {test.table['dbht_rank'][row]:,} of {len(test.table):,}."
+            aside(f"{HISTOGRAMS} {rank} {dbht_verdict(test, row)}")
 
 
 def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
