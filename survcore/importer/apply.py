@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survcore.cohort import Cell, Cohort, Note
+from survcore.cohort import Cohort, Note
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import Reading
-from survcore.cohort.wording import count, listing
+from survcore.cohort.wording import listing
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.checks import STATUS_KEYS
 from survcore.importer.outcome import notes as outcome_notes
 from survcore.importer.outcome.notes import competing_name
 from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, gather
-from survcore.importer.patients.roster import population_notes
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.predictors.leaks import lack_of_variety
 from survcore.importer.prepare.changes import categories, change_notes, with_logarithms
@@ -26,9 +25,6 @@ from survcore.importer.prepare.composite import endpoint_name
 from survcore.importer.prepare.landmark import during_of, in_window, intervals_of, marks_of
 from survcore.importer.questions import quoted
 from survcore.runtime import InputError
-
-_NOT_CHOSEN = "it was not chosen"
-_MOST_SPARE = 200
 
 
 def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> Cohort:
@@ -45,17 +41,17 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
     answered = {*reading.predictors, *(sheet[name].name for name in reading.asked.get("exclude", ()))}
     answered.update(sheet.columns if "predictors" in reading.asked else ())
     doubtful = {name: why for name, why in reading.doubtful.items() if name not in answered}
+    outcome_notes.warn_of_contradictions(roster, rule, reading.deaths, as_filed)
     notes = [
         *sheet.notes,
-        *_skipped(sheet),
-        *outcome_notes.describe_time(sheet, rule),
+        *outcome_notes.describe_time(rule),
         *outcome_notes.describe_status(sheet[rule.event], rule, roster),
         *roster.notes,
-        *population_notes(roster),
-        *filter(None, outcome_notes.cross_checks(sheet, rule, reading.deaths, as_filed, roster)),
         *changes,
-        *_predictor_notes(X, reasons, doubtful, {reading.patients.id, *rule.columns}),
+        *_predictor_notes(X, reasons, {reading.patients.id, *rule.columns}),
     ]
+    if rows := listing(f"row {row} {reason}" for row, reason in sheet.skipped.items()):
+        notes.append(Note(f"Left out: {rows}.", "warning"))
     competing, private = found.competing[kept], set(quoting_rare_values(sheet, reading.choices))
     return Cohort(
         prepared,
@@ -70,7 +66,7 @@ def apply(sheet: Sheet, reading: Reading, patients: Gathered | None = None) -> C
         subgroup=patients.subgroup,
         rows=sheet.rows[kept],
         excluded=roster.excluded(),
-        left_out={name: reasons.get(name, _NOT_CHOSEN) for name in sheet.columns if name not in X},
+        left_out={name: reasons.get(name, "it was not chosen") for name in sheet.columns if name not in X},
         doubtful=doubtful,
         spare=spare_numbers(sheet, {*X, reading.patients.id, *rule.columns}, kept),
         weights=weights_of(patients, reading),
@@ -133,7 +129,7 @@ def quoting_rare_values(sheet: Sheet, keywords: dict[str, Any]) -> Iterator[str]
 
     def is_rare(name: str, values: Any) -> bool:
         column, named = sheet.find(name), [values] if isinstance(values, str) else values
-        return not column or any(column.holds([level]).sum() < SMALLEST_SHARED for level in column.levels_for(named))
+        return not column or any(column.sizes()[level] < SMALLEST_SHARED for level in column.levels_for(named))
 
     for key, value in keywords.items():
         if key in STATUS_KEYS:
@@ -151,26 +147,16 @@ def quoting_rare_values(sheet: Sheet, keywords: dict[str, Any]) -> Iterator[str]
 
 def spare_numbers(sheet: Sheet, used: Collection[str], rows: np.ndarray) -> pd.DataFrame:
     """The other columns that could hold a predicted risk, as a share or a percentage."""
-    columns = [
-        column for column in sheet.outer_columns(_MOST_SPARE) if column.name not in used and column.kind == "number"
-    ]
-    values = {column.name: column.measurements[rows] for column in columns}
-    return pd.DataFrame(
-        {name: v for name, v in values.items() if 0 <= np.fmin.reduce(v) < np.fmax.reduce(v) <= 100},
-        index=pd.RangeIndex(len(rows)),
-    )
+    spare = {}
+    for column in sheet.outer_columns(200):
+        if column.name not in used and column.kind == "number":
+            values = column.measurements[rows]
+            if 0 <= np.fmin.reduce(values) < np.fmax.reduce(values) <= 100:
+                spare[column.name] = values
+    return pd.DataFrame(spare, range(len(rows)))
 
 
-def _skipped(sheet: Sheet) -> Iterator[Note]:
-    if skipped := sheet.skipped:
-        rows = listing(f"row {row} {reason}" for row, reason in skipped.items())
-        cells = tuple(Cell(row, "", "", "", f"Left out, as it {why}") for row, why in skipped.items() if "cells" in why)
-        yield Note(f"{count(len(skipped), 'row')} left out: {rows}.", "warning", cells=cells)
-
-
-def _predictor_notes(
-    X: pd.DataFrame, reasons: dict[str, str], doubtful: dict[str, str], own: set[str]
-) -> Iterator[Note]:
+def _predictor_notes(X: pd.DataFrame, reasons: dict[str, str], own: set[str]) -> Iterator[Note]:
     """The gaps, and what was left out or let back in."""
     gaps = X.isna().sum().sort_values(ascending=False, kind="stable")
     if where := listing(f"{name!r} ({n:,})" for name, n in gaps.items() if n):
@@ -180,8 +166,8 @@ def _predictor_notes(
         if name in X:
             yield Note(f"{name!r} is a predictor by your choice, although {reason}.", "warning")
         elif name not in own:
-            by_reason[" until you say otherwise" if name in doubtful else "", reason].append(name)
-    for (until, reason), left in by_reason.items():
-        yield Note(f"Not used as a predictor{until}, because {reason}: {quoted(left)}.")
+            by_reason[reason].append(name)
+    for reason, left in by_reason.items():
+        yield Note(f"Not used as a predictor, because {reason}: {quoted(left)}.")
     if not X.shape[1]:
         yield Note("No column is a predictor, so only the cohort's own curve can be drawn.", "warning")

@@ -3,7 +3,9 @@
 The guesses that it left open are made here by the rules of that time, so they must never change.
 """
 
+import tomllib
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,24 +27,19 @@ from survcore.importer.patients.gathering import Gathered, gather, serial_number
 from survcore.importer.patients.roster import Roster, restrict
 from survcore.importer.predictors.converter import holds_codes
 
-_GAPS = (
-    "", "na", "n/a", "n.a.", "n.a", "n\\a", "<na>", "nan", "nat", "null", "\\n", ".", "..", "...", "?", "??", "-", "--",
-    "---", "'--", "–", "—", "_", "missing", "(missing)", "unknown", "unk", "not known", "not available", "unavailable",
-    "not applicable", "not reported", "not recorded", "not done", "not evaluated", "not assessed", "not stated",
-    "no data", "n/d", "n.d.", "blank(s)", "(blank)", "[not available]", "[not applicable]", "[not evaluated]",
-    "[not reported]", "[unknown]", "[discrepancy]", "[pending]", "[completed]", "#n/a", "#na", "#nv", "#null!",
-    "#value!", "#div/0!", "#ref!", "#num!", "#name?", "unbekannt", "inconnu", "desconocido",
-)  # fmt: skip
-_REFERENCES = (
-    "no", "n", "none", "never", "false", "negative", "neg", "absent", "normal", "placebo", "control", "standard", "low",
-    "wild type", "wildtype", "wt",
-)  # fmt: skip
+_WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
 def reading_of_format_1(data: bytes, name: str, choices: dict[str, Any], predictors: list[str]) -> Reading:
     """`load(data, reading=...)` then gives the patients, outcomes and predictor values that were saved."""
-    chosen = replace(Choices.of(choices), predictors=list(predictors), include=[], exclude=[], entry="", count="")
-    chosen = replace(chosen, competing_values=chosen.competing_values or [])
+    chosen = replace(
+        Choices.of({"competing_values": []} | choices),
+        predictors=list(predictors),
+        include=[],
+        exclude=[],
+        entry="",
+        count="",
+    )
     sheet = _sheet(data, name, chosen)
     picked, subgroup = split_where(sheet, chosen, chosen.id or "")
     subgroup = replace(subgroup, codes={name: tuple(sheet[name].far_codes) for name in subgroup.between})
@@ -63,7 +60,9 @@ def _sheet(data: bytes, name: str, chosen: Choices) -> Sheet:
     """The layout was not saved, but the right one has the saved columns."""
     file, wanted = open_source(data, name), [*chosen.time, str(chosen.event), *(chosen.predictors or ())]
     added, withdrawn = (tuple(code.lower() for code in codes) for codes in (chosen.missing, chosen.not_missing))
-    conventions = Conventions(_GAPS, added, withdrawn, loose_numbers=False, cell_formats=False, refuse_strays=False)
+    conventions = Conventions(
+        tuple(_WORDS["gaps"]), added, withdrawn, loose_numbers=False, cell_formats=False, refuse_strays=False
+    )
     layout = chosen.layout()
     layouts = [
         replace(layout, header_row=header_row, separator=separator)
@@ -107,7 +106,7 @@ def _rule(sheet: Sheet, column: Column, chosen: Choices, patients: Gathered) -> 
         return ColumnRule("number", column.numbers.decimal, column.numbers.unit, codes)
     sizes = column.sizes(patients.pick(column))
     levels = [level for level, size in sizes.items() if size and level not in {f"{code:g}" for code in codes}]
-    usual = [] if column.value_labels else [level for level in levels[:50] if words_of(level) in _REFERENCES]
+    usual = [] if column.value_labels else [level for level in levels[:50] if words_of(level) in _WORDS["references"]]
     commonest = [max(levels, key=sizes.__getitem__)] if levels and column.says("nominal") else []
     first = column.level(reference) if reference else next(iter(usual + commonest), None)
     return ColumnRule("category", codes=codes, levels=tuple(sorted(levels, key=lambda level: level != first)))

@@ -83,8 +83,6 @@ def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
     )  # fmt: skip
     if settled and same_file:
         rule = replace(settled.patients, duplicates=choices.duplicates or "keep")
-        codes = {name: settled.subgroup.codes.get(name, codes) for name, codes in subgroup.codes.items()}
-        subgroup = replace(subgroup, codes=codes)
     counted = bool(shape.count)
     everyone = gather(sheet, rule, outcome, Subgroup(), counted, strict=not subgroup)
     if not (settled or counted or choices.duplicates) and (not id_name or sheet[id_name].says("row_number")):

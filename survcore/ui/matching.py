@@ -81,7 +81,7 @@ def show_matching(view: MatchingView, owner: Analysis | OpenedModel) -> None:
         with st.container():
             _lacking(view, owner)
         _row("Predictor", "Cohort", "This file")[0].caption("Column here")
-        notable = {*matching.possible, *answers.match, *answers.scale, *answers.recode, *answers.unknown}
+        notable = {*matching.lacking, *answers.match, *answers.scale, *answers.recode, *answers.unknown}
         shown = [
             name
             for place, (name, found) in enumerate(matching.predictors.items())
@@ -116,7 +116,7 @@ def _lacking(view: MatchingView, owner: Analysis | OpenedModel) -> None:
     """Likely columns are offered first, so that nobody refits without a predictor that is there by another name."""
     matching = view.matching
     empty = [name for name, found in matching.predictors.items() if pd.isna(found.values).all()]
-    view.ask("lacking", matching.problem if matching.possible else None)
+    view.ask("lacking", matching.problem if matching.lacking else None)
     if isinstance(owner, Analysis) and 0 < len(empty) < len(matching.predictors) and not matching.likely:
         st.button(
             f"Refit the models without {literal(listing(empty, 4))}", on_click=_refit, args=(owner, empty),
@@ -143,8 +143,7 @@ def _predictor(view: MatchingView, owner: Analysis | OpenedModel, name: str) -> 
     usual = view.matching.training.typical[name]
     targets = () if rule.cuts or is_span(usual) else rule.levels or tuple(map(as_text, usual))
     _column(view, name, found.column, targets, before, distribution(pd.Series(found.values)))
-    possible = view.matching.possible.get(name, ())
-    view.ask(name, found.question, {f"{name} is {each}": _use_column(view, name, each) for each in possible})
+    view.ask(name, found.question)
 
 
 def _column(

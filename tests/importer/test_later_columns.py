@@ -97,7 +97,7 @@ def test_a_flag_and_a_duration_from_the_past_are_not_an_endpoint():
 def test_form_statuses_and_population_flags_are_left_out_and_told():
     cohort = load(TRIAL.assign(labs_complete=AGE % 3, SAFFL=np.where(AGE > 44, "Y", "N")))
     assert list(cohort.X) == ["age", "albumin", "arm"]
-    assert f"'SAFFL' is not Y: {(AGE <= 44).sum()} patients" in " ".join(note.shareable for note in cohort.notes)
+    assert "analysis population" in cohort.left_out["SAFFL"]
 
 
 @pytest.mark.parametrize(

@@ -135,10 +135,9 @@ def test_the_subgroup_is_found_in_matched_columns():
     assert_as_cohort(new, cohort)
 
 
-def test_a_value_with_no_logarithm_is_a_gap_and_is_told():
+def test_a_value_with_no_logarithm_is_a_gap():
     new = load_new_patients(FRAME.assign(albumin=[0, *FRAME["albumin"][1:]]), COHORT)
     assert new.X["log(albumin)"].isna().sum() == 1
-    assert "no logarithm" in told(new)
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def stated_unit(column: Column) -> str | None:
 
 
 def _find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | None:
-    """From the time's name or cells, a column of units, or its being an age."""
+    """From the time's name or cells, or else a column of units."""
     if unit := next(filter(None, (stated_unit(sheet[name]) for name in time)), None):
         return unit
     for column in sheet.named("time_unit"):
@@ -107,4 +107,4 @@ def _find_unit(sheet: Sheet, time: tuple[str, ...], rows: np.ndarray) -> str | N
             raise InputError(f"{column.name!r} gives times in {listing(sorted(units))}. Convert them to one unit.")
         if units:
             return units.pop()
-    return "years" if sheet[time[0]].says("age") and 40 < np.fmax.reduce(sheet[time[0]].numbers.values) < 125 else None
+    return None

@@ -21,7 +21,6 @@ from survcore.importer.outcome.roles import (
     is_cause_of_death,
     is_date,
     is_qualified,
-    is_trait,
     rough_clock,
     status_role,
     time_role,
@@ -225,7 +224,9 @@ def possible_endpoints(sheet: Sheet, time: tuple[str, ...], event: str | None, i
     flags = {
         column: status_role(column).score
         for column in columns
-        if could_be_status(column) and 0 < np.ptp(column.codes) < 5 and not is_trait(column)
+        if could_be_status(column)
+        and 0 < np.ptp(column.codes) < 5
+        and not column.says("sex", "trait", "baseline", "nominal")
     }
     named = {sheet[event]: CLEAR} if event else {flag: score for flag, score in flags.items() if score >= LIKELY}
     spans = [Endpoint(time, "")] if time else _possible_spans(sheet, columns)[: _MOST_OFFERED // 2]
@@ -244,9 +245,7 @@ def _possible_spans(sheet: Sheet, columns: list[Column]) -> list[Endpoint]:
     numbers = _best(time_role(column) for column in varied if column.kind == "number" and not is_date(column))
     named = [role.column for role in numbers if role.score >= LIKELY or (role.name.unit and not role.name.rest)]
     ages = sorted(sheet.named("age"), key=lambda age: np.nansum(age.numbers.values))
-    others = [role.column for role in numbers if _nears_zero(role.column)] + [
-        age for age in ages[1:] if age.kind == "number"
-    ]
+    others = [role.column for role in numbers if _nears_zero(role.column) or role.column in ages[1:]]
     durations = [Endpoint((column.name,), "") for column in named or others]
     return durations if named else [*_spans_of_dates(sheet, columns), *durations]
 

@@ -8,10 +8,8 @@ import numpy as np
 from survcore.cohort import Cohort, Note
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.time_scale import DAYS_IN
 from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
-from survcore.importer.cells.sheet import Sheet
 from survcore.importer.cells.vocabulary import TOPICS, cell_says, meaning_of
 from survcore.importer.choices import DATE_ORDERS
 from survcore.importer.outcome.roles import (
@@ -28,7 +26,6 @@ from survcore.importer.outcome.status import saying, witnesses
 from survcore.importer.patients.roster import Roster
 from survcore.importer.questions import quoted
 
-_LONGEST_LIFE = 120 * DAYS_IN["years"]
 _DIED_OF = re.compile(r"(?i)^(?:\d+\W+)?(?:died?|dead|deaths?|deceased)\b\W*(?:(?:of|from|due to|by)\b\W*)?(.*?)\)?$")
 _THE_DISEASE, _OTHER_CAUSE = "death from the disease", "death from another cause"
 
@@ -41,7 +38,7 @@ def time_words(rule: OutcomeRule) -> str:
     return f"the time from {rule.start!r} to {ends}" if rule.start else f"the time in {ends}"
 
 
-def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
+def describe_time(rule: OutcomeRule) -> Iterator[Note]:
     """Notes on the follow-up, its unit and any late entry."""
     yield Note(f"Follow-up is {time_words(rule)}{f', in {rule.unit}' if rule.unit else '. Its unit is not stated'}.")
     if rule.entry:
@@ -57,60 +54,50 @@ def describe_time(sheet: Sheet, rule: OutcomeRule) -> Iterator[Note]:
 
 def describe_status(status: Column, rule: OutcomeRule, roster: Roster) -> Iterator[Note]:
     """Notes on what each value of the status means."""
-
-    def sentence(shown: Collection[str]) -> str:
-        events, competing, censored = (
-            listing(dict.fromkeys(repr(value) if value in shown else "a rare value" for value in values))
-            for values in (rule.event_values, rule.competing_values, rule.censored_values)
-        )
-        censored = " or ".join(filter(None, [censored, "a blank" if rule.blank_is_censored else ""])) or "no value"
-        also = f" Competing with the event: {competing}." if competing else ""
-        return f"In {rule.event!r}, the event is {events or 'no value'}, and censoring is {censored}.{also}"
-
-    if not rule.has_status:
-        yield Note(f"Patients with a value in {rule.event!r} had the event; the rest are censored.")
+    if rule.has_status:
+        text = f"In {rule.event!r}, the event is {quoted(rule.event_values) or 'no value'}, and censoring is "
+        censored = [*map(repr, rule.censored_values), *(["a blank"] if rule.blank_is_censored else [])]
+        text += f"{listing(censored) or 'no value'}."
+        if rule.competing_values:
+            text += f" Competing with the event: {quoted(rule.competing_values)}."
+        safe, sizes = text, status.sizes(roster.kept)
+        for value in rule.event_values + rule.competing_values + rule.censored_values:
+            if sizes.get(status.level(value) or "", 0) < SMALLEST_SHARED:
+                safe = safe.replace(repr(value), "a rare value")
+        yield Note(text, safe=safe)
     else:
-        values = rule.event_values + rule.competing_values + rule.censored_values
-        yield Note(sentence(values), safe=sentence(roster.shareable(status, values)))
+        yield Note(f"Patients with a value in {rule.event!r} had the event; the rest are censored.")
     if rule.competing_deaths:
         yield Note(f"The event in {rule.competing_deaths.event!r} competes with it, where that comes first.")
 
 
-def cross_checks(
-    sheet: Sheet, rule: OutcomeRule, deaths: OutcomeRule | None, found: RowOutcomes, roster: Roster
-) -> Iterator[Note | None]:
-    """Warnings of contradictions. `deaths` are the file's, if the endpoint is something else."""
-    topic = "death" if rule.name == "event" else rule.name
-    censored = ~found.event & (found.competing == "")
+def warn_of_contradictions(roster: Roster, rule: OutcomeRule, deaths: OutcomeRule | None, found: RowOutcomes) -> None:
+    """Give the roster its warnings. `deaths` are the file's, if the endpoint is something else."""
+    sheet, topic = roster.sheet, "death" if rule.name == "event" else rule.name
+    censored, first = ~found.event & (found.competing == ""), sheet[rule.time[0]]
     for other, happened in witnesses(sheet, rule.event, topic) if not deaths else ():
-        differs = happened & censored
-        if (score := status_role(other).score) == CLEAR:
+        differs, score = happened & censored, status_role(other).score
+        if score == CLEAR:
             differs |= other.filled & ~happened & found.event
         # A time that the censored have too, or a status for only some deaths, contradicts nothing.
         if 2 * differs[censored].sum() <= censored.sum() and score != LIKELY:
-            yield roster.warning(differs, other, f"{rule.event!r} and {other.name!r} disagree", " The first is used.")
+            roster.warn(differs, other, f"{rule.event!r} and {other.name!r} disagree", " The first is used.")
     if deaths and not rule.others:
         died, slack = event_times(sheet, deaths, rule)
         problem = f"The event in {rule.event!r} is later than the death"
-        after = found.event & (found.time > died + slack)
-        yield roster.warning(after, sheet[rule.time[0]], problem, " It still counts. Check both times.")
+        roster.warn(found.event & (found.time > died + slack), first, problem, " It still counts. Check both times.")
         problem = f"Dead by {deaths.event!r}, yet censored by {rule.event!r}"
         advice = " Deaths that are censored make the risk look higher than it is."
-        yield roster.warning(censored & (died - slack <= found.time), None, problem, advice)
-    for column in map(sheet.__getitem__, rule.time[1:]) if sheet[rule.time[0]].description.topic == "death" else ():
-        later = found.event & (rough_clock(column) >= rough_clock(sheet[rule.time[0]]) + 1)
+        roster.warn(censored & (died - slack <= found.time), None, problem, advice)
+    for name in rule.time[1:] if first.description.topic == "death" else ():
+        later = found.event & (rough_clock(sheet[name]) >= rough_clock(first) + 1)
         if 2 * later.sum() <= found.event.sum():  # otherwise it closes the study
-            yield roster.warning(later, column, f"{column.name!r} is later than the death", " The death is used.")
-    if rule.unit:
-        lifelong = found.time * DAYS_IN[rule.unit] > _LONGEST_LIFE
-        yield roster.warning(
-            lifelong, sheet[rule.time[0]], "Followed for over 120 years", " Check the times and their unit."
-        )
+            roster.warn(later, sheet[name], f"{name!r} is later than the death", " The death is used.")
     events = found.event[roster.kept]
     if not events.any():
-        yield Note("Nobody had the event, so no model can be fitted. Check the event values.", "warning")
-    elif np.all(events):
-        yield Note("Everyone had the event, and nobody is censored. Check the event values.", "warning")
+        roster.tell("Nobody had the event, so no model can be fitted. Check the event values.", "warning")
+    elif events.all():
+        roster.tell("Everyone had the event, and nobody is censored. Check the event values.", "warning")
 
 
 def unconfirmed(cohort: Cohort) -> list[str]:

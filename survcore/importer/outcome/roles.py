@@ -2,12 +2,13 @@
 
 import re
 from datetime import date
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from survcore.importer.cells.column import FEW, Column, without
-from survcore.importer.cells.vocabulary import Name, cell_says, meaning_of, parse_name
+from survcore.importer.cells.vocabulary import Name, meaning_of, parse_name
 
 WEAK, LIKELY, CLEAR = 1, 2, 3
 MOST_STATUSES = 12
@@ -31,8 +32,8 @@ class Role(NamedTuple):
 
 def time_role(column: Column) -> Role:
     """The column as a length of follow-up. Dates score 0."""
-    score, name = max(((_time_score(column, name), name) for name in column.names), key=lambda pair: pair[0])
-    return Role(column, name, score, name.topic)
+    roles = (Role(column, name, _time_score(column, name), name.topic) for name in column.names)
+    return max(roles, key=attrgetter("score"))
 
 
 def _time_score(column: Column, name: Name) -> int:
@@ -64,7 +65,7 @@ def _holds_durations(column: Column, largest_code: int) -> bool:
     if len(values) <= 0.05 * column.filled.sum():
         return False
     are_years = 1900 < values.min() <= values.max() < 2100
-    are_codes = values.max() <= largest_code and not np.any(values % 1)
+    are_codes = values.max() <= largest_code and column.is_whole
     return not (are_years or are_codes or np.median(values) < 0)
 
 
@@ -97,9 +98,8 @@ def _status_score(name: Name) -> int:
 
 
 def could_be_status(column: Column) -> bool:
-    if column.kind == "number":
-        values = column.numbers.values
-        return not np.nansum(values % 1) and column.n_values <= (FEW if np.nanmin(np.abs(values)) <= 2 else 2)
+    if column.is_whole:
+        return column.n_values <= (FEW if np.nanmin(np.abs(column.numbers.values)) <= 2 else 2)
     return column.kind == "text" and column.rough_codes.max() < MOST_STATUSES
 
 
@@ -131,14 +131,6 @@ def is_placeholder(days: np.ndarray) -> np.ndarray:
     """The rows with a far date that many share, such as 1900-01-01, which stands for none."""
     far, sizes = np.unique(days[(days < _REAL_DATES[0]) | (days >= _REAL_DATES[1])], return_counts=True)
     return np.isin(days, far[sizes > max(2, len(days) / 20)])
-
-
-def is_trait(column: Column) -> bool:
-    """Sex, arm, stage and the like, which cannot be the status."""
-    if column.says("sex", "trait", "baseline", "nominal"):
-        return True
-    levels = column.labels.levels if column.kind == "text" and column.n_values == 2 else []
-    return bool(levels) and all(cell_says(level, "sex_value") for level in levels)
 
 
 def is_qualified(name: str) -> bool:

@@ -46,8 +46,6 @@ class Converter:
             self.unread += self.roster.cells(unread, column, "Not a number")[: MOST_CELLS - len(self.unread)]
         if read.bounded:
             self._tell("Values such as '<0.1' or '80+' were read as their limit in {}.", column)
-        if read.unit:
-            self._tell("A unit after the numbers was dropped: {}.", column, repr(read.unit))
         for code in filter(read.values.__contains__, rule.codes):
             self._tell(_CODES, column, f"{code:g}")
         return without(read.values, rule.codes) * rule.factor
@@ -57,8 +55,6 @@ class Converter:
         labels, codes, respelled = column.labels
         for old, new in respelled:
             self._tell("Labels that differ only in case or spacing were merged: {}.", column, f"{old!r} into {new!r}")
-        for text in filter(None, column.written_gaps if column.kind == "text" else ()):
-            self._tell("Words for a missing value were found: {}.", column, repr(text))
         gaps = [label for label in map("{:g}".format, rule.codes) if label in labels]
         for code in gaps:
             self._tell(_CODES, column, code)

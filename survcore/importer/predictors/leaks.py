@@ -151,8 +151,7 @@ def ends_of_time(numbers: pd.DataFrame, time: np.ndarray) -> Iterator[tuple[str,
     """The columns that, less another, give the follow-up time, as an age at exit does."""
     X = numbers.to_numpy().T
     alone = 1 - correlation(X, time) ** 2  # the share of the time's variance that each leaves unexplained
-    linked = (alone < 0.9) | ((numbers.corr() > 0.3).sum() > 1)  # an end goes with the time, or with its start
-    for place in np.flatnonzero(linked):
+    for place in range(len(X)):
         spans = X[place] - X
         unexplained = 1 - correlation(spans, time).clip(0) ** 2
         fits = unexplained < np.minimum(0.15, np.minimum(alone[place], alone) / 4)
@@ -174,10 +173,9 @@ def is_flag_of(values: np.ndarray, happened: np.ndarray, ended: np.ndarray) -> b
 
 def is_identifier(column: Column) -> bool:
     """Whether it is named like one and has many values; or has a text, or a number that counts up, for each row."""
-    values = column.numbers.values if column.kind == "number" else np.zeros(1)
-    n = len(column.filled)
-    if column.kind == "empty" or np.nansum(values % 1):  # such as the gene IDS
+    if not (column.is_whole or column.kind in ("text", "date")):  # such as the gene IDS
         return False
+    values, n = column.numbers.values if column.is_whole else np.zeros(1), len(column.filled)
     if column.says("patient_id", "identifier", "personal", "row_number"):
         counts = column.n_values > 0.9 * n or np.ptp(values) + 1 == column.n_values > 20  # an index may be a score
         is_score = column.kind == "number" and column.says("row_number") and not (counts and column.filled.all())

@@ -135,7 +135,7 @@ def _read(roster: Roster, rule: OutcomeRule, cohorts: OutcomeRule) -> OutcomeMat
         (found.competing != "") & scored if _competes(rule) or _competes(cohorts) else None,
         None if found.entry is None else np.where(scored, found.entry * factor, 0),
     )
-    notes = [*describe_time(sheet, rule), *describe_status(sheet[rule.event], rule, roster)]
+    notes = [*describe_time(rule), *describe_status(sheet[rule.event], rule, roster)]
     notes += [Note(text, "warning") for text in _differences(rule, cohorts)]
     for note in patients.roster.notes:
         if note not in roster.notes:

@@ -1,6 +1,5 @@
 """Patients to predict for, read by the rules of the cohort that the model was trained on."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Cohort, Note
-from survcore.cohort.reading import ColumnRule, OutcomeRule, Reading, Subgroup
-from survcore.cohort.wording import count
+from survcore.cohort.reading import OutcomeRule, Subgroup
 from survcore.importer.apply import quoting_rare_values, spare_numbers
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Answers, Choices
@@ -64,24 +62,24 @@ class Matching:
     training: MatchTarget
     answers: Answers
     predictors: dict[str, Matched]  # by the names of the cohort's columns
-    possible: dict[str, list[str]]  # for each predictor that has no column yet, those that it might be
-    likely: dict[str, str]
+    lacking: list[str]  # the predictors that have no column yet
+    likely: dict[str, str]  # the columns that some of those seem to be
     outcome: OutcomeMatch
     subgroup_question: Question | None
     patients: NewPatients
 
     @property
     def problem(self) -> InputError | None:
-        if not self.possible:
+        if not self.lacking:
             questions = (each.question for each in (self.outcome, *self.predictors.values()))
             return self.subgroup_question or next(filter(None, questions), None)
         ways: dict[str, dict[str, Any]] = {}
         if self.likely:
             pairs = "; ".join(map(" is ".join, self.likely.items()))
             ways[f"Accept: {pairs}"] = {"match": self.answers.match | self.likely}
-        if len(self.possible) < len(self.predictors):
-            ways["Go on, with those unknown for everyone"] = {"unknown": [*self.answers.unknown, *self.possible]}
-        text = f"The new patients lack {quoted(self.possible)}. Add or match a column for each, or train without it."
+        if len(self.lacking) < len(self.predictors):
+            ways["Go on, with those unknown for everyone"] = {"unknown": [*self.answers.unknown, *self.lacking]}
+        text = f"The new patients lack {quoted(self.lacking)}. Add or match a column for each, or train without it."
         return Question(text, "match", ways)
 
     def settled(self) -> NewPatients:
@@ -90,24 +88,20 @@ class Matching:
         return self.patients
 
 
-def load_new_patients(
-    source: Source, cohort: Cohort | Reading | dict[str, ColumnRule], *, name: str | None = None,
-    typical: Mapping[str, Sequence[float]] | None = None, **choices: Any,
-) -> NewPatients:  # fmt: skip
+def load_new_patients(source: Source, cohort: Cohort, *, name: str | None = None, **choices: Any) -> NewPatients:
     """Read a second file's predictors, and its outcome if it has one, prepared as the cohort's were.
 
     Parameters
     ----------
     source : a path, a file's bytes, or a DataFrame.
-    cohort : the cohort that the model was trained on; or its `Reading`, or a rule for each predictor.
-    typical : from `typical_values`, so that numbers can be checked without the cohort itself.
+    cohort : the cohort that the model was trained on.
     **choices : how the file is written, as in `load`, and how it matches the cohort (docs/reference/preparing.md).
 
     Examples
     --------
     >>> new = load_new_patients("second.csv", cohort, match={"Age": "age_years"})  # doctest: +SKIP
     """
-    return match_file(source, MatchTarget.of(cohort, typical), name, **choices).settled()
+    return match_file(source, MatchTarget.of(cohort), name, **choices).settled()
 
 
 def match_file(source: Source, training: MatchTarget, name: str | None = None, /, **choices: Any) -> Matching:
@@ -136,9 +130,6 @@ def match_file(source: Source, training: MatchTarget, name: str | None = None, /
     found = {key: _predictor(converter, key, training, answers, outcome.rule, checked.date_order) for key in rules}
     X = pd.DataFrame({key: each.values for key, each in found.items()}, index=pd.RangeIndex(len(rows)))
     notes = [*sheet.notes, *outcome.notes, *roster.notes, *converter.notes(), *answer_notes(answers)]
-    for key, rule in rules.items():
-        if rule.log_shift is not None and (lost := (X[key] + rule.log_shift <= 0).sum()):
-            notes.append(Note(f"{key!r} has no logarithm, and so is a gap, for {count(lost, 'patient')}.", "warning"))
     used = {each.column.name for each in found.values() if each.column}
     used.update([id_name], outcome.rule.columns if outcome.rule else ())
     y = None if outcome.y is None else outcome.y[rows]
@@ -155,7 +146,7 @@ def match_file(source: Source, training: MatchTarget, name: str | None = None, /
     if y is not None and len(lacking) == len(rules) and are_risks and all(are_risks):
         lacking = []  # only outcomes and someone's predicted risks, which can be validated without any predictor
     return Matching(
-        sheet, training, answers, found, *suggest_columns(training, lacking, free), outcome, question, patients
+        sheet, training, answers, found, lacking, suggest_columns(training, lacking, free), outcome, question, patients
     )
 
 

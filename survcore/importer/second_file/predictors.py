@@ -216,7 +216,7 @@ def answer_notes(answers: Answers) -> Iterator[Note]:
     """All that was done on the user's word. A recoding quotes cells, so its shareable form leaves them out."""
     for keyword, done in _DONE.items():
         for name, value in getattr(answers, keyword).items():
-            shown = re.sub(r"^[\[{]|[\]}]$", "", f"{value:.6g}" if keyword == "scale" else repr(value))
+            shown = f"{value:.6g}" if keyword == "scale" else repr(value).strip("[]{}")
             yield Note(f"{name!r} was {done} {shown}.", safe=f"{name!r} was recoded." if keyword == "recode" else None)
     for keyword, done in _WAIVED.items():
         if names := getattr(answers, keyword):

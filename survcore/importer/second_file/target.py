@@ -1,6 +1,7 @@
 """What a second file is matched to, and which of its columns may hold each predictor."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -14,8 +15,7 @@ from survcore.cohort.reading import ColumnRule, Reading
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.vocabulary import words_of
 
-_MOST_COMPARED, _MOST_OFFERED = 200, 3
-_LIKELY, _POSSIBLE = 1.0, 0.7
+_MOST_COMPARED = 200
 _NO_NAME = re.compile(r"\b(of|at|the|in|no|n|mm|cm|years|yrs|status|number|count|patient)\b")
 _SYNONYMS = {"gender": "sex", "rx": "treatment", "trt": "treatment", "arm": "treatment", "diameter": "size"}
 
@@ -82,23 +82,18 @@ def _rules_of(cohort: Cohort) -> dict[str, ColumnRule]:
     return rules
 
 
-def suggest_columns(
-    target: MatchTarget, lacking: list[str], free: list[Column]
-) -> tuple[dict[str, list[str]], dict[str, str]]:
-    """For each lacking predictor the possible columns, best first; and the likely pairs, each column in only one."""
+def suggest_columns(target: MatchTarget, lacking: list[str], free: list[Column]) -> dict[str, str]:
+    """The likely column for each lacking predictor that has one. No column is suggested twice."""
     scores = {
         (name, column.name): _likeness(name, column.name) + 0.8 * _fit(column, target.rules[name], target.typical[name])
         for name in lacking[:_MOST_COMPARED]
         for column in free[:_MOST_COMPARED]
     }
-    possible: dict[str, list[str]] = {name: [] for name in lacking}
     likely: dict[str, str] = {}
-    for (name, column), score in sorted(scores.items(), key=lambda item: -item[1]):
-        if score >= _POSSIBLE and column not in likely.values() and len(possible[name]) < _MOST_OFFERED:
-            possible[name].append(column)
-            if score >= _LIKELY:
-                likely.setdefault(name, column)
-    return possible, {name: likely[name] for name in lacking if name in likely}
+    for (name, column), score in Counter(scores).most_common():
+        if score >= 1 and column not in likely.values():
+            likely.setdefault(name, column)
+    return {name: likely[name] for name in lacking if name in likely}
 
 
 def _likeness(one: str, other: str) -> float:
