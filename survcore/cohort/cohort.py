@@ -18,6 +18,7 @@ from survcore.stats.risk_sets import Exposure
 
 _BINS, _MOST_LEVELS, _SHORTLIST, _MOST_ROWS = 4, 12, 60, 5000
 MOST_TO_CONFIRM = 8
+_BY_PATIENT = ("X", "y", "ids", "competing", "rows", "weights", "cluster", "split", "during", "spare")
 
 
 class Cell(NamedTuple):
@@ -211,20 +212,15 @@ class Cohort:
 
     def subset(self, rows: np.ndarray) -> "Cohort":
         """The patients at these positions, or where this mask is true."""
-        return replace(
-            self,
-            X=self.X.iloc[rows].reset_index(drop=True),
-            y=self.y[rows],
-            ids=self.ids[rows],
-            competing=None if self.competing is None else self.competing[rows],
-            rows=None if self.rows is None else self.rows[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            cluster=None if self.cluster is None else self.cluster[rows],
-            split=None if self.split is None else self.split.iloc[rows].reset_index(drop=True),
-            during=self.during.iloc[rows].reset_index(drop=True) if len(self.during) else self.during,
-            intervals=self.intervals and self.intervals.of_patients(np.arange(len(self))[rows]),
-            spare=self.spare.iloc[rows].reset_index(drop=True) if len(self.spare) else self.spare,
-        )
+        parts = {name: _take(getattr(self, name), rows) for name in _BY_PATIENT}
+        intervals = self.intervals and self.intervals.of_patients(np.arange(len(self))[rows])
+        return replace(self, intervals=intervals, **parts)
+
+
+def _take(part: Any, rows: np.ndarray) -> Any:
+    if part is None or not len(part):  # the cohort has no such thing
+        return part
+    return part[rows] if isinstance(part, np.ndarray) else part.iloc[rows].reset_index(drop=True)
 
 
 def outline(y: np.ndarray | Outcome, unit: str | None) -> str:

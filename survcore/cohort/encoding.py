@@ -153,7 +153,7 @@ def _encode(predictor: Predictor, column: pd.Series) -> np.ndarray:
 
 def _labels(column: pd.Series) -> tuple[list[str], np.ndarray]:
     """A category's labels as text, and each row's position among them; -1 is a gap."""
-    values = column.array if isinstance(column.dtype, pd.CategoricalDtype) else pd.Categorical(column)
+    values = pd.Categorical(column)
     return list(map(as_text, values.categories.tolist())), values.codes.astype(np.intp)
 
 

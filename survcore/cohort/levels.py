@@ -31,13 +31,10 @@ def pool_name(n_levels: int) -> str:
 def pool_rare(values: pd.Series | pd.Categorical, most: int) -> pd.Categorical:
     """The levels in use, with the rare ones as one."""
     labels = pd.Categorical(values).remove_unused_categories()
-    codes = labels.codes.astype(np.intp)
-    counts = level_counts(codes, len(labels.categories))
-    kept, rare = split_rare(counts, most)
+    kept, rare = split_rare(labels.value_counts(), most)
     if not len(rare):
         return labels
-    names, recoded = [as_text(name) for name in labels.categories[kept]], np.full(len(counts) + 1, -1)
-    recoded[kept] = np.arange(len(kept))
-    name, recoded[rare] = pool_name(len(rare)), len(kept)
-    names.append(name + " " * (name in names))
-    return pd.Categorical.from_codes(recoded[codes], names)
+    names = list(map(as_text, labels.categories[kept]))
+    pool = pool_name(len(rare))
+    codes = np.where(np.isin(labels.codes, rare), len(kept), pd.Index(kept).get_indexer(labels.codes))
+    return pd.Categorical.from_codes(codes, [*names, f"{pool} " if pool in names else pool])

@@ -14,6 +14,7 @@ from survcore.regression.time_ratios import TimeRatios
 
 WIDEST = 1e4  # limits beyond this, or one over it, run off the axis
 MOST_PLOTTED = 40
+HOVER = "%{y:.3g}<extra></extra>"
 
 
 def hazard_ratios_figure(found: HazardRatios) -> go.Figure:
@@ -82,22 +83,33 @@ def forest_figure(
 
 
 def spline_figure(curve: pd.DataFrame, reference: str) -> go.Figure:
-    traces = _shaded(curve.index.to_numpy(), curve, "", BLUE)
+    """A spline's ratio, with its limits shaded."""
+    ratio, lower, upper = curve.clip(1 / WIDEST, WIDEST).to_numpy().T
+    line = {"x": curve.index.to_numpy(), "mode": "lines", "showlegend": False}
+    quiet = line | {"line": {"width": 0}, "hoverinfo": "skip"}
+    traces = [
+        quiet | {"y": upper},
+        quiet | {"y": lower, "fill": "tonexty", "fillcolor": faded(BLUE)},
+        line | {"y": ratio, "line": {"color": BLUE, "width": 2.4}, "hovertemplate": HOVER},
+    ]
     return _against_one(traces, curve, plain(curve.index.name, 70), f"Hazard ratio against {plain(reference)}")
 
 
 def over_time_figure(table: pd.DataFrame, scale: TimeScale) -> go.Figure:
-    """One predictor's rows of `HazardRatios.over_time`, with a column for the `name` of each."""
-    traces, labels = [], list(table["name"].unique())
-    for name, label, colour in zip(labels, distinct_names(labels, 50), cycle(PALETTE)):
-        periods = table[table["name"] == name].reset_index()
-        # Each run of periods with an estimate is drawn alone, so that no band crosses one without.
-        runs = periods.dropna(subset="p").groupby(periods["p"].isna().cumsum())
-        for place, (_, run) in enumerate(runs):
-            times = scale.show(run[["start", "end"]].to_numpy().ravel())
-            traces += _shaded(times, run.loc[run.index.repeat(2)], "" if place else plain(label), colour)
-    span = scale.show(np.array([table["start"].min(), table["end"].max()]))
-    return _against_one(traces, table, scale.label, "Hazard ratio", range=span)
+    """One predictor's rows of `HazardRatios.over_time`, by their `name`. A cross spans a period and its limits."""
+    traces = []
+    names = list(table["name"].unique())
+    for place, (name, label, colour) in enumerate(zip(names, distinct_names(names, 50), cycle(PALETTE))):
+        periods = table[table["name"] == name]
+        start, end = scale.show(periods[["start", "end"]].to_numpy().T)
+        ratio, lower, upper = periods.loc[:, "hazard_ratio":"upper"].clip(1 / WIDEST, WIDEST).to_numpy().T
+        time = start + (end - start) * (place + 1) / (len(names) + 1)  # so that no level's limits hide another's
+        traces.append({
+            "x": time, "y": ratio, "name": plain(label), "mode": "markers", "marker": {"color": colour, "size": 9},
+            "error_x": error_bars(time, start, end), "error_y": error_bars(ratio, lower, upper),
+            "showlegend": True, "hovertemplate": HOVER,
+        })  # fmt: skip
+    return _against_one(traces, table, scale.label, "Hazard ratio")
 
 
 def ratio_axis(low: float, high: float) -> dict[str, Any]:
@@ -118,28 +130,7 @@ def ratio_axis(low: float, high: float) -> dict[str, Any]:
     return {"type": "log", "range": ends, "tickvals": ticks, "ticktext": [f"{tick:,.8g}" for tick in ticks]}
 
 
-def _shaded(x: np.ndarray, table: pd.DataFrame, name: str, colour: str) -> list[dict[str, Any]]:
-    ratio, lower, upper = table[["hazard_ratio", "lower", "upper"]].clip(1 / WIDEST, WIDEST).to_numpy().T
-    quiet = {"x": x, "mode": "lines", "line": {"width": 0}, "showlegend": False, "hoverinfo": "skip"}
-    line = {"x": x, "y": ratio, "mode": "lines", "name": name, "line": {"color": colour, "width": 2.4}}
-    return [
-        quiet | {"y": upper},
-        quiet | {"y": lower, "fill": "tonexty", "fillcolor": faded(colour)},
-        line | {"showlegend": bool(name), "hovertemplate": "%{y:.3g} at %{x:.4~r}<extra></extra>"},
-    ]
-
-
-def _against_one(
-    traces: list[dict[str, Any]], table: pd.DataFrame, x_title: str, y_title: str, **across: Any
-) -> go.Figure:
-    axis, line = ratio_axis(table["lower"].min(), table["upper"].max()), guide(0, 1, 1, 1, xref="paper")
-    return figure(
-        traces,
-        x_title,
-        y_title,
-        340,
-        showlegend=any(trace["showlegend"] for trace in traces),
-        xaxis={"tickformat": "~g"} | across,
-        yaxis=axis,
-        shapes=[line],
-    )
+def _against_one(traces: list[dict[str, Any]], table: pd.DataFrame, x_title: str, y_title: str) -> go.Figure:
+    axis = ratio_axis(table["lower"].min(), table["upper"].max())
+    line = guide(0, 1, 1, 1, xref="paper")
+    return figure(traces, x_title, y_title, 340, xaxis={"tickformat": "~g"}, yaxis=axis, shapes=[line])

@@ -1,7 +1,6 @@
 """Tests of a fitted model: which predictors matter, and whether effects are straight and hazards proportional."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,8 @@ from survcore.regression.design import Spline
 from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Sample, drop_statistic
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import CoxFit, ProportionalHazardsTest
 from survcore.stats.logrank import score_test
-from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import RiskSets
 
 NOTABLE_BEND = 0.05  # the root mean square distance of the log ratio from its line; a huge cohort detects less
 CHECKED_IMPUTATIONS = 15
@@ -43,14 +39,6 @@ def linearity_tests(fit: CoxFit, numbers: dict[str, int], progress: Progress) ->
     return pd.Series(tests, dtype=float)
 
 
-class Proportionality(NamedTuple):
-    """Tests of proportional hazards."""
-
-    each: dict[str, float]  # by predictor
-    overall: float
-    changing: list[str]  # those that clearly fail; if only all together do, the likeliest
-
-
 class Checks:
     """Gathered from the fits to the first few imputations."""
 
@@ -67,7 +55,8 @@ class Checks:
         if len(self._ph_tests) < self._wanted:
             self._ph_tests.append(ProportionalHazardsTest.of(fit, self._progress))
 
-    def proportionality(self, found: Estimates) -> Proportionality:
+    def proportionality(self, found: Estimates) -> tuple[dict[str, float], float, list[str]]:
+        """Each predictor's p, the global p, and those that clearly fail; if only all together do, the likeliest."""
         test, sound = ProportionalHazardsTest.pooled(self._ph_tests), found.reasons[self._kept] == ""
         masks = {name: self._mask(columns) & sound for name, columns in self._columns.items()}
         cautious = pd.Series({name: test.cautious_p_value(mask) for name, mask in masks.items()}).dropna()
@@ -79,7 +68,7 @@ class Checks:
         moves = np.sqrt(12) * errors * np.abs(test.score) / np.sqrt(np.diag(test.variance).clip(1e-12))
         changing = [name for name in changing if moves[masks[name]].max() > NOTABLE_CHANGE]
         each = {name: test.p_value(mask) for name, mask in masks.items()}
-        return Proportionality(each, test.p_value(sound), changing)
+        return each, test.p_value(sound), changing
 
     def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:
         """Each predictor's p, for all its columns together; and then each interaction's.
@@ -128,10 +117,3 @@ def beyond_chance(p: pd.Series, level: float = 0.05) -> list[str]:
     ordered = p.dropna().sort_values(kind="stable")
     passed = ordered.to_numpy() * np.arange(len(ordered), 0, -1) < level
     return ordered.index[np.logical_and.accumulate(passed)].tolist()
-
-
-def mean_concordance(sample: Sample, found: Estimates, sets: RiskSets) -> float:
-    """Harrell's C on the clock of the risk sets, so that patients are compared only within a stratum."""
-    entry = None if sets.exposure.entered is None else sets.exposure.entered + 0.25
-    pairs = Pairs.of(Outcome(sets.seen + 0.5 * ~sets.event, sets.event, None, entry))
-    return float(np.mean([whole_concordance(pairs, x @ found.beta) for x in sample.tables()]))

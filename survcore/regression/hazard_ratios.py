@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from survcore.cohort.wording import count, listing
-from survcore.regression.checks import Checks, beyond_chance, mean_concordance
+from survcore.regression.checks import Checks, beyond_chance
 from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
 from survcore.regression.design import Setting, Spline, product_name
 from survcore.regression.estimates import (
@@ -30,6 +30,7 @@ from survcore.regression.estimates import (
 )
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.runtime.display import Displayed, Plotted
+from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import NORMAL, Likelihood
 from survcore.stats.fine_gray import late_levels, shared_start, weight_classes
 from survcore.stats.outcome import Outcome, OutcomeLike
@@ -134,14 +135,14 @@ class HazardRatios(Plotted):
         if subdistribution and sample.outcome.entry is not None:
             found.reasons[late_levels(sample.outcome, sample.x) & (found.reasons == "")] = LATE
         tests = checks.predictor_tests(found, span(progress, 0.8, 1))
-        ph = checks.proportionality(found)
+        ph_tests, ph_p, changing = checks.proportionality(found)
         table = ratio_table(sample.rows, found)
-        table.insert(7, "ph_p", table["predictor"].map(ph.each).where(table["reason"] == ""))
+        table.insert(7, "ph_p", table["predictor"].map(ph_tests).where(table["reason"] == ""))
         alone = (table["reason"] == INFINITE) & ~table["predictor"].duplicated(keep=False)
         table["p"] = table["p"].mask(alone, table["predictor"].map(tests))
         pairs = list(map(product_name, sample.design.interactions))
         return cls(
-            table, tests.drop(pairs), tests[pairs], checks.overall_test(found), ph.overall, ph.changing, sample, sets,
+            table, tests.drop(pairs), tests[pairs], checks.overall_test(found), ph_p, changing, sample, sets,
             found, checks.linearity(found, numbers), start, subdistribution,
         )  # fmt: skip
 
@@ -160,19 +161,13 @@ class HazardRatios(Plotted):
             parts.append(f"stratified by {listing(sample.stratified_by)}")
         if sample.donors:
             parts.append("with gaps imputed")
-        if sample.outcome.is_sampled:
-            parts.append(f"with limits that allow for {self.sampling}")
+        if sample.outcome.weights is not None:
+            parts.append("with sampling weights")
+        if sample.outcome.cluster is not None:
+            clusters = len(np.unique(sample.outcome.cluster))
+            units = "each patient's several rows" if clusters == self.n_patients else count(clusters, "cluster")
+            parts.append(f"with limits that allow for {units}")
         return ", ".join(parts) + "."
-
-    @property
-    def sampling(self) -> str:
-        """What the robust limits allow for, such as "sampling weights and 12 clusters"."""
-        outcome = self.sample.outcome
-        parts = [] if outcome.weights is None else ["sampling weights"]
-        if outcome.cluster is not None:
-            clusters = len(np.unique(outcome.cluster))
-            parts.append("each patient's several rows" if clusters == self.n_patients else count(clusters, "cluster"))
-        return listing(parts)
 
     @property
     def n_patients(self) -> int:
@@ -184,8 +179,11 @@ class HazardRatios(Plotted):
 
     @cached_property
     def concordance(self) -> float:
-        """Harrell's C on the same patients."""
-        return mean_concordance(self.sample, self.estimates, self.sets)
+        """Harrell's C on the same patients. On the clock of the risk sets, pairs are all within strata."""
+        sets = self.sets
+        entry = None if sets.exposure.entered is None else sets.exposure.entered + 0.25
+        pairs = Pairs.of(Outcome(sets.seen + 0.5 * ~sets.event, sets.event, None, entry))
+        return np.mean([whole_concordance(pairs, x @ self.estimates.beta) for x in self.sample.tables()])
 
     @property
     def n_coefficients(self) -> int:

@@ -40,7 +40,7 @@ RENEWS = {
     "group": ("stage", GROUPS),
     "cut_points": ((60,), GROUPS),
     "curves_from": (1, GROUPS | {"follow_up"}),
-    "subgroups": (("stage",), {"subgroups"}),
+    "subgroups": (("age",), {"subgroups"}),
     "treated": ("II", {"subgroups"}),
     "against": ("II", {"subgroups"}),
     "subgroup_cuts": ({"age": 60}, {"subgroups"}),

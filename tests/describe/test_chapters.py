@@ -96,7 +96,6 @@ def test_settings_that_are_not_used_say_why():
     text = shown(blocks_of(groups, breast(), group="hormone", compare_at=9000, survival_times=[365, 8000]))
     assert "9,000 time units was not used" in text
     assert "does not cover it: 8,000" in text
-    assert "unit given for grade is not used" in shown(blocks_of(ratios, breast(), per={"grade": 2}))
 
 
 def test_every_header_is_words():

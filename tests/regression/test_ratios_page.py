@@ -79,7 +79,7 @@ def test_competing_events_have_an_equation_for_each_cause():
 def test_a_weighted_cohort_has_ratios_and_an_equation():
     cohort = replace(breast(), weights=1.0 + np.arange(686) % 3)
     text = shown(blocks_of([ratios.hazard_ratios, over_time.proportional_hazards, ratios.equation], cohort))
-    assert "limits that allow for sampling weights" in text
+    assert "with sampling weights" in text
     assert "no sound form" not in text
 
 

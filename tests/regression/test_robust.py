@@ -30,7 +30,7 @@ def test_weights_and_clusters_with_tied_times():
     expected = [[0.9933357964, 0.9791628399, 1.0077139002], [0.6367369555, 0.4845846063, 0.8366628763]]
     assert_allclose(found.table[LIMITS], expected, 1e-6)
     assert robust_score_test(found.sample.x, found.sets).chi_squared == pytest.approx(13.327860175)
-    assert "sampling weights and 343 clusters" in found.heading
+    assert "sampling weights, with limits that allow for 343 clusters" in found.heading
 
 
 def test_weights_with_strata_and_late_entry():

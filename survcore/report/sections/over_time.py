@@ -13,7 +13,6 @@ from survcore.report.sections.ratios import MODEL_SETTINGS, proportionality
 from survcore.runtime import InputError
 
 MAX_CHANGING, MAX_LINES = 4, 6  # predictors drawn over time, and levels of each
-HEADERS = {"hazard_ratio": "Hazard ratio", "lower": "Lower limit", "upper": "Upper limit", "p": "p"}
 
 
 @catalogued("proportional-hazards", "Effects over time", own=MODEL_SETTINGS)
@@ -51,7 +50,7 @@ def _by_period(request: Request, found: HazardRatios) -> Iterator[Block]:
     first = pd.DataFrame({"Predictor": periods["name"]})
     first[[f"From ({scale.name})", f"To ({scale.name})"]] = scale.show(periods[["start", "end"]].to_numpy())
     shown = first.round(2).astype(str).assign(**{"Hazard ratio (95% limits)": ratio_text(periods)})
-    first[list(HEADERS.values())] = periods[list(HEADERS)].to_numpy()
+    first[["Hazard ratio", "Lower limit", "Upper limit", "p"]] = periods.loc[:, "hazard_ratio":"p"].to_numpy()
     yield Table("Hazard ratios over time", shown, first, note=note)
 
 

@@ -10,10 +10,10 @@ from survcore.analysis.steps.modelling import CoxSpec, SideBySide
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import count, listing, p_clause, p_value, percent
 from survcore.figures.ratios import MOST_PLOTTED, spline_figure
-from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE, MAX_TERMS, CoxModel
+from survcore.regression.cox_model import EVENTS_PER_DEGREE, MAX_TERMS, CoxModel
 from survcore.regression.design import product_name
-from survcore.regression.estimates import INFINITE, LATE
-from survcore.regression.hazard_ratios import HazardRatios, before_and_after, ratio_text
+from survcore.regression.estimates import LATE
+from survcore.regression.hazard_ratios import HazardRatios, ratio_text
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued
 from survcore.runtime import InputError
 
@@ -39,20 +39,10 @@ def hazard_ratios(request: Request) -> Iterator[Block]:
         yield Chart("hazard-ratios", found.plot(), f"Adjusted {found.kind.lower()} ratios", _legend(found) + cut)
     yield _table("Hazard ratios", request, models, " ".join(_explanations(models)))
     yield from (Text(note, "info") for note in found.notes)
-    if unused := [
-        name
-        for name in request.analysis.settings.per
-        if name not in found.table.dropna(subset="per")["predictor"].tolist()
-    ]:
-        words = f"The unit given for {listing(unused)} is not used: only a number with a straight-line effect has one."
-        yield Text(words, "info")
     yield Text(proportionality(found), "warning" if found.changing else "aside")
     yield from _splines(found)
-    if found.curved:
-        both = before_and_after(found, found.curved).set_axis(["Predictor", "Straight lines", "Curves"], axis=1)
-        yield Text("The ratios with curves", "heading")
-        yield Table("Ratios with curves", both, note="Hazard ratios with 95% limits.")
     yield from _methods(models)
+    yield Method("Predictors were called related after Holm's correction.")
 
 
 def finding(found: HazardRatios) -> str:
@@ -67,9 +57,10 @@ def finding(found: HazardRatios) -> str:
         return "No hazard ratio can be estimated from these predictors. The notes below say why."
     size = f"too large for the data ({count(found.n_events, 'event')} for {count(found.n_coefficients, 'coefficient')})"
     if found.too_large and not found.related and not found.p < 0.01:
-        room = found.n_events // EVENTS_PER_COEFFICIENT
-        advice = f" Choose {room:,} or fewer, on what was known beforehand." if room else ""
-        return f"This model is {size}, and could miss even a strong effect.{advice}"
+        return (
+            f"This model is {size}, and could miss even a strong effect. Keep to one coefficient for every ten events, "
+            "chosen on what was known beforehand."
+        )
     curves = f", with a curve for {listing(found.bending)}" if found.bending else ""
     if found.n_events < EVENTS_PER_DEGREE * found.n_coefficients:
         curves += f"; but the model is {size}"
@@ -119,7 +110,7 @@ def _bend_warning(found: HazardRatios, curved: HazardRatios) -> str:
 
 
 def _legend(found: HazardRatios) -> str:
-    return f"{found.heading} A ratio above 1 means a higher rate of the event. Brackets and bars hold 95% limits."
+    return f"{found.heading} A ratio above 1 means a higher rate of the event. Limits are 95%."
 
 
 def _table(name: str, request: Request, models: SideBySide, note: str, only: str = "") -> Table:
@@ -156,16 +147,11 @@ def _table(name: str, request: Request, models: SideBySide, note: str, only: str
 
 def _explanations(models: SideBySide) -> Iterator[str]:
     found = models.adjusted
-    yield "An unadjusted ratio is from a model of that predictor alone, in the patients who have a value."
-    if not found.table["predictor"].is_unique:
-        yield "Overall p tests all of a predictor's rows together."
-    if (found.tests < 0.05).sum() > len(found.related):
-        yield (
-            f"Among {found.tests.count():,} predictors a p under 0.05 may come by chance, so only those that pass "
-            "Holm's correction are called related. A comparison that was planned beforehand needs no such correction."
-        )
-    if (found.table["reason"] == INFINITE).any() and not found.sample.outcome.is_sampled:
-        yield "Where a group has no events its ratio cannot be estimated, but a likelihood-ratio test still gives p."
+    yield (
+        "An unadjusted ratio is from a model of that predictor alone, in the patients who have a value. Any overall p "
+        "tests all of a predictor's rows together. Only predictors that pass Holm's correction are called related; a "
+        "comparison that was planned beforehand needs no such correction."
+    )
     if len(found.table) < len(found.sample.rows):
         yield f"Levels of under {SMALLEST_SHARED} patients are in the model, but are not shown."
     if models.fine_gray:
@@ -199,7 +185,7 @@ def _methods(models: SideBySide) -> Iterator[Method]:
     strata = f", stratified by {listing(sample.stratified_by)}," if sample.stratified_by else ""
     yield Method(
         f"{found.kind} ratios are from a Cox model {{}}{strata} with Efron's ties, checked for proportional hazards on "
-        "Schoenfeld residuals {}. Predictors were called related after Holm's correction.",
+        "Schoenfeld residuals {}.",
         (
             "Cox DR. Regression models and life-tables. J R Stat Soc B 1972;34:187-220.",
             "Grambsch PM, Therneau TM. Proportional hazards tests and diagnostics based on weighted residuals. "
@@ -220,7 +206,7 @@ def _methods(models: SideBySide) -> Iterator[Method]:
         )
     if sample.outcome.is_sampled:
         yield Method(
-            f"Limits and Wald tests used the robust variance {{}}, to allow for {found.sampling}.",
+            "Limits and Wald tests used the robust variance {}, to allow for weights or clustering.",
             (
                 "Lin DY, Wei LJ. The robust inference for the Cox proportional hazards model. J Am Stat Assoc "
                 "1989;84:1074-8.",
@@ -229,7 +215,7 @@ def _methods(models: SideBySide) -> Iterator[Method]:
     if len(found.interactions):
         yield Method(f"The model held the interaction {listing(found.interactions.index)}, with numbers as lines.")
     if len(found.linearity):
-        failed = f" It failed for {listing(found.bending)}, so proportional hazards were checked with splines."
+        failed = f" It failed for {listing(sorted(found.bending))}, so proportional hazards were checked with splines."
         yield Method(
             "Each number's straight line was tested against a natural cubic spline." + (failed if found.curved else "")
         )
@@ -254,8 +240,6 @@ def _methods(models: SideBySide) -> Iterator[Method]:
             "advice of White and Royston {}. Estimates were pooled by Rubin's rules.",
             ("White IR, Royston P. Imputing missing covariate values for the Cox model. Stat Med 2009;28:1982-98.",),
         )
-    if sample.n_left_out:
-        yield Method(f"These ratios leave out {count(sample.n_left_out, 'patient')} with missing values.")
 
 
 @catalogued("effect", "The main variable's hazard ratio", own=("group", *MODEL_SETTINGS), effort=1)
@@ -273,7 +257,8 @@ def effect(request: Request) -> Iterator[Block]:
         raise InputError(f"{name} has no ratio here: it divides the strata, or its levels are too rare to show.")
     adjusted_for = listing([*found.tests.index.drop(name), *found.sample.stratified_by])
     leading = models.unadjusted.loc[own.index] if trial else own
-    parts = zip(ratio_text(leading), found.names[own.index], leading["p"].map(p_clause), strict=True)
+    names = found.names[own.index].str.replace(": per ", " per ")
+    parts = zip(ratio_text(leading), names, leading["p"].map(p_clause), strict=True)
     kind = "adjusted" if adjusted_for and not trial else "unadjusted"
     estimates = "; ".join(f"{ratio} for {row} ({p})" for ratio, row, p in parts)
     yield Text(f"The {kind} {found.kind.lower()} ratio (95% limits) was {estimates}.", "lead")
