@@ -21,7 +21,6 @@ def take(visitor, name):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server, chromium() as browser:
         visitor = Visitor(browser, server.url)
-        visitor.page.get_by_text("Preparing the statistical routines").wait_for(state="hidden")
         visitor.press("Breast cancer")
         for name, height in HEIGHTS.items():
             visitor.page.set_viewport_size({"width": 1280, "height": height})

@@ -7,6 +7,7 @@ from typing import Any
 from survcore.analysis.analysis import Upload
 from survcore.calculator import Calculator
 from survcore.calculator.patient_files import FilePredictions, match_patients, predict_file, validate_file
+from survcore.importer import NewPatients
 from survcore.importer.second_file.new_patients import Matching
 from survcore.runtime import InputError, Result, Results
 from survcore.validation.at_time import Validation
@@ -22,18 +23,15 @@ class OpenedModel:
     results: Results = field(default_factory=Results, init=False)
 
     def matching(self) -> Result[Matching]:
-        model, upload, choices = self.model, self.new_patients, self.choices
-        if upload is None:
+        if not (upload := self.new_patients):
             raise InputError("There is no file of patients. Upload one.")
-        return self.results.of("matching", lambda _: match_patients(model, upload.data, upload.name, **choices))
+        return self.results.call("matching", match_patients, self.model, upload.data, upload.name, **self.choices)
 
     def predictions(self) -> Result[FilePredictions]:
-        model, matched = self.model, self.matching()
-        return self.results.of(
-            "predictions",
-            lambda progress: predict_file(model, matched.get().settled(), model.card.times, None, progress),
-        )
+        return self.results.call("predictions", predict_file, self.model, self._patients(), self.model.card.times)
 
     def validation(self, time: float) -> Result[Validation]:
-        model, matched = self.model, self.matching()
-        return self.results.of("validation", lambda report: validate_file(model, matched.get().settled(), time, report))
+        return self.results.call("validation", validate_file, self.model, self._patients(), time)
+
+    def _patients(self) -> Result[NewPatients]:
+        return self.results.call("patients", Matching.settled, self.matching())

@@ -1,4 +1,4 @@
-"""The `survcore` command."""
+"""The `survcore` command, and what its parts share: where they may write, and how they speak."""
 
 import argparse
 import atexit
@@ -7,6 +7,8 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from survcore.cli import dashboard
 from survcore.runtime import InputError
@@ -41,10 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return args.run(args)
     except (InputError, OSError) as error:
-        print(f"survcore: {_in_flags(error)}", file=sys.stderr)
+        tell(f"survcore: {_in_flags(error)}")
         return 1
     except MemoryError:
-        print("survcore: This computer ran out of memory. Use fewer predictors, trees or resamples.", file=sys.stderr)
+        tell("survcore: This computer ran out of memory. Use fewer predictors, trees or resamples.")
         return 1
     except KeyboardInterrupt:
         return 130
@@ -59,3 +61,17 @@ def _in_flags(error: Exception) -> str:
     if not (isinstance(error, Question) and error.answers):
         return str(error)
     return error.spelled(lambda answer: command_words(as_flags(answer)))
+
+
+def tell(words: str, end: str = "\n") -> None:
+    """Standard output is kept for results."""
+    print(words, end=end, file=sys.stderr, flush=True)
+
+
+def check_outputs(outputs: list[Path], inputs: list[Any]) -> None:
+    for place, output in enumerate(outputs):
+        if not output.parent.is_dir() or output.is_dir():
+            raise InputError(f"Cannot write {output}. Name a file in a folder that exists.")
+        for other in filter(None, inputs + outputs[:place]):
+            if output.resolve() == other.resolve() or (output.exists() and other.exists() and output.samefile(other)):
+                raise InputError(f"Writing {output} would overwrite {other}. Choose another name.")

@@ -4,10 +4,9 @@ import argparse
 import math
 import sys
 from pathlib import Path
-from typing import Any
 
+from survcore.cli import check_outputs, tell
 from survcore.cli.flags import add_flags, keywords_from
-from survcore.cli.outputs import check_outputs
 from survcore.importer.choices import Answers
 from survcore.runtime import InputError
 
@@ -35,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from survcore.calculator.model_file import open_model
     from survcore.calculator.patient_files import predict_file, read_patients, validate_file
-    from survcore.report.blocks import NOT_REACHED, Text
+    from survcore.report.blocks import NOT_REACHED, Table, Text
     from survcore.report.sections import card, new_patients
     from survcore.report.spreadsheets import csv_file
 
@@ -69,14 +68,8 @@ def run(args: argparse.Namespace) -> int:
         except InputError as problem:
             told.append(Text(f"Not validated. {problem}"))
     for block in told:
-        _print(block)
+        if isinstance(block, Text):
+            tell(block.text)
+        elif isinstance(block, Table) and not block.shown.empty:
+            tell(block.shown.to_string(index=False))
     return 0
-
-
-def _print(block: Any) -> None:
-    from survcore.report.blocks import Table, Text
-
-    if isinstance(block, Text):
-        print(block.text, file=sys.stderr)
-    elif isinstance(block, Table) and not block.shown.empty:
-        print(block.shown.to_string(index=False), file=sys.stderr)

@@ -1,13 +1,20 @@
 """`survcore report`: run the whole analysis without a browser."""
 
 import argparse
-import sys
+from dataclasses import fields
 from pathlib import Path
 
-from survcore.cli.analysis_options import add_analysis_options, analysis_from
-from survcore.cli.outputs import check_outputs
+import numpy as np
+
+from survcore.analysis import Analysis, Review, Settings, storage
+from survcore.analysis.choices_file import open_choices, start_from
+from survcore.analysis.review import find
+from survcore.analysis.settings import KINDS, parsed
+from survcore.cli import check_outputs, tell
+from survcore.cli.flags import add_flags, keywords_from
 from survcore.cohort.wording import listing
-from survcore.runtime import Progress
+from survcore.importer.choices import Answers, Choices
+from survcore.runtime import InputError, Progress
 from survcore.runtime.cluster import on_cluster
 
 
@@ -25,7 +32,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--scheduler", default=argparse.SUPPRESS, help="a Dask scheduler's address; patient data is sent to its workers"
     )
-    add_analysis_options(parser)
+    add(
+        "--choices", type=Path, metavar="FILE", help="a choices file, from the Report page; flags override its settings"
+    )
+    add("--new-patients", type=Path, metavar="FILE", help="a second file to predict for and validate on")
+    add("--exclude-patient", action="append", default=[], metavar="ID", help="as in outlier review; repeat for more")
+    add("--corrected", type=Path, metavar="FILE", help="a corrected copy of the data file, to take its place")
+    add("--expect", metavar="FINGERPRINT", help="stop unless this is the analysis that the command was printed for")
+    add("--endpoint", metavar="NAME", help="the endpoint of the full report, and of the settings' times")
+    add = parser.add_argument_group("settings (times are in the file's unit)").add_argument
+    for field in fields(Settings):
+        add("--" + field.name.replace("_", "-"), help=field.metadata["help"], **KINDS[field.name].flag)
+    add_flags(parser, Choices)
+    add_flags(parser, Answers)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -41,36 +60,97 @@ def run(args: argparse.Namespace) -> int:
     outputs = list(filter(None, (args.output, args.workbook, args.queries, args.model, *for_clinic)))
     check_outputs(outputs, [args.file, args.choices, args.new_patients, args.corrected])
     analysis = analysis_from(args)
-    print(f"{analysis.cohort.summary}.", file=sys.stderr)
+    tell(f"{analysis.cohort.summary}.")
     for note in analysis.cohort.notes:
         if note.level == "warning" and analysis.source == "saved":  # what has changed since it was saved is among these
-            print(note.shareable, file=sys.stderr)
+            tell(note.shareable)
     if args.scheduler:
-        print(f"Patient data is sent to the Dask cluster at {args.scheduler}.", file=sys.stderr)
+        tell(f"Patient data is sent to the Dask cluster at {args.scheduler}.")
     with on_cluster(args.scheduler):
         if any(for_clinic):  # first, since the model may have no nomogram
             write_files(analysis, *for_clinic)
-        if args.output.suffix.lower() == ".docx":
-            args.output.write_bytes(make_word(analysis, args.with_patients, _progress_line()))
-        else:
-            args.output.write_text(make_report(analysis, args.with_patients, _progress_line()), "utf-8")
+        make = make_word if args.output.suffix.lower() == ".docx" else make_report
+        report = make(analysis, args.with_patients, _progress_line())
+        args.output.write_bytes(report.encode() if isinstance(report, str) else report)
         if args.workbook:
             args.workbook.write_bytes(make_workbook(analysis))
         if args.queries:
             args.queries.write_bytes(make_query_list(analysis))
         if args.model:
             args.model.write_bytes(model_file(analysis).get())
-    print(f"100%\nWrote {listing(outputs)}.", file=sys.stderr)
+    tell(f"100%\nWrote {listing(outputs)}.")
     return 0
 
 
+def analysis_from(args: argparse.Namespace) -> Analysis:
+    from survcore.analysis import steps
+    from survcore.analysis.fingerprint import short_fingerprint
+
+    keywords = keywords_from(args, Choices)
+    if keywords and (args.choices or args.file.suffix.lower() == storage.SUFFIX):
+        raise InputError("A choices file or saved analysis already says how the file is read. Leave out those flags.")
+    if args.choices:
+        analysis = open_choices(args.file, args.choices, args.new_patients)
+    else:
+        analysis = start_from(args.file, keywords)
+    if args.corrected:
+        analysis = _corrected(analysis, args.corrected)
+    analysis.use_endpoint(args.endpoint or analysis.endpoint)
+    given = parsed({name: getattr(args, name) for name in KINDS if getattr(args, name) is not None})
+    analysis.change(**given)
+    for name, value in given.items():
+        if KINDS[name].tied_to == "predictors" and not isinstance(value, dict):
+            for unknown in np.setdiff1d(value, [*analysis.cohort.X, *analysis.cohort.during]):
+                raise InputError(
+                    f"There is no predictor called '{unknown}'. Choose from {listing(analysis.cohort.X, 30)}."
+                )
+    if args.group:
+        steps.comparison(analysis).get()  # wrong cut points are bad input, not a section to skip
+    for patient in args.exclude_patient:
+        _exclude(analysis, patient)
+    if args.new_patients:
+        answers = analysis.settings.new_file_choices if args.choices else given.get("new_file_choices", {})
+        analysis.add_new_patients(args.new_patients, **answers | keywords_from(args, Answers))
+    elif keywords_from(args, Answers):
+        raise InputError("Answers about a file of new patients need that file. Give it with --new-patients.")
+    if args.expect and args.expect != short_fingerprint(analysis):
+        raise InputError(
+            f"{args.file} is not the analysis that this command was printed for: its patients, settings or exclusions "
+            "differ. Save the analysis again under that name; or leave out --expect, to use the file as it is."
+        )
+    return analysis
+
+
+def _corrected(analysis: Analysis, path: Path) -> Analysis:
+    from survcore.analysis import correction
+    from survcore.report.blocks import Text
+    from survcore.report.sections.reading import what_changed
+
+    successor = correction.correct_analysis(analysis, path)
+    for block in what_changed(successor, correction.changes(analysis.records, successor.records)):
+        if isinstance(block, Text):
+            tell(block.text)
+    return successor
+
+
+def _exclude(analysis: Analysis, name: str) -> None:
+    patient = find(name, analysis.records)
+    if name in analysis.records.marks and analysis.source != "saved":
+        raise InputError(
+            f"This file gives patient {name} no ID, and a row's number passes to someone else when rows are deleted "
+            f"or sorted. If the patient whom you mean is now in row {analysis.records.row(patient)} of the file, write "
+            f"--exclude-patient={name}@{analysis.records.marks[name]}, which follows that row."
+        )
+    if patient not in analysis.excluded_ids:
+        analysis.review(patient, "exclude", analysis.reviews.get(patient, Review("note")).note)
+
+
 def _progress_line() -> Progress:
-    """Percentages on standard error, short of the last: in place on a terminal, and in tenths otherwise."""
-    step, end = (1, "\r") if sys.stderr.isatty() else (10, " ")
-    waiting = list(range(0, 100, step))
+    """Tenths on standard error, short of the last."""
+    waiting = list(range(0, 100, 10))
 
     def report(share: float) -> None:
         while waiting and waiting[0] <= 100 * share:
-            print(f"{waiting.pop(0)}%", end=end, file=sys.stderr, flush=True)
+            tell(f"{waiting.pop(0)}%", end=" ")
 
     return report

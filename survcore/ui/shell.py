@@ -128,8 +128,6 @@ def _show_sidebar(work: Work | None) -> None:
             _other_work(work)
         if work:
             _display(work.analysis)
-        if warm_up.compiling():
-            _compiling_notice()
         st.caption("A research tool, not a medical device.")
 
 
@@ -208,9 +206,3 @@ def _run_on_reconnecting() -> None:
 
     After a long break the server has forgotten the page's widgets, and would ignore the first click or note.
     """
-
-
-@st.fragment(run_every=1)
-def _compiling_notice() -> None:
-    if warm_up.compiling():
-        st.caption(":material/hourglass_top: Preparing the statistical routines. You can carry on meanwhile.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from survcore import Analysis, make_report, open_analysis, open_model, save_analysis
+from survcore import Analysis, make_report, open_analysis, open_model, save_analysis, write_choices
 from survcore.analysis.fingerprint import short_fingerprint
 from survcore.cli import main
 from survcore.report import contents, reproduce
@@ -102,13 +102,16 @@ def test_answers_about_a_second_file_are_among_the_choices(opened):
     assert [each.settings.new_file_choices for each in opened] == [{"unknown": ["noise"]}] * 3
 
 
-def test_endpoints_have_flags_and_keep_their_own_settings_in_the_choices(opened):
+def test_endpoints_keep_their_own_settings_in_the_choices(opened):
     table = as_table(*clinical())
     table = table.assign(relapse_days=table["days"] // 2 + 1, relapsed=table["died"] | table.index % 2)
     table.to_csv("two.csv", index=False)
-    endpoints = ["--endpoint-name", "Survival", "--add-endpoint", "Relapse", "--event relapsed --time relapse_days"]
-    first = ["report", "two.csv", "-o", "r.html", "--time=days", "--event=died"]
-    assert not main([*first, *endpoints, "--endpoint=Relapse", "--horizon=30", "--per", "marker=2"])
+    analysis = Analysis("two.csv", time="days", event="died")
+    analysis.rename_endpoint(analysis.endpoint, "Survival")
+    analysis.add_endpoint("Relapse", event="relapsed", time="relapse_days")
+    Path("two.json").write_text(write_choices(analysis), "utf-8")
+    first = ["report", "two.csv", "-o", "r.html", "--choices=two.json"]
+    assert not main([*first, "--endpoint=Relapse", "--horizon=30", "--per", "marker=2"])
     opened[0].use_endpoint("Survival")
     opened[0].change(horizon=90)
     assert not run_as_printed(printed(opened[0])[0])

@@ -44,17 +44,13 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
 
 def before_recalibration(analysis: Analysis) -> Result[Validation]:
     """The fitted model's validation on the new patients who can be scored."""
-    made = fitted_calculator(analysis)
-    new = new_patients(analysis)
-    scorable = scorable_patients(analysis)
-    time = analysis.settings.calibration_time
 
-    def compute(_: Cohort, progress: Progress) -> Validation:
-        model = made.get(progress)
-        scored = np.isin(np.arange(len(new.get().X)), scorable.get().rows)
-        return validate_file(model, replace(new.get(), has_outcome=scored), time or model.card.times[-1])
+    def validate(model: Calculator, new: NewPatients, scorable: ExternalPatients, time: float | None) -> Validation:
+        scored = np.isin(np.arange(len(new.X)), scorable.rows)
+        return validate_file(model, replace(new, has_outcome=scored), time or model.card.times[-1])
 
-    return analysis.result("before recalibration", compute, weighted=True)
+    inputs = fitted_calculator(analysis), new_patients(analysis), scorable_patients(analysis)
+    return analysis.results.call("before recalibration", validate, *inputs, analysis.settings.calibration_time)
 
 
 def fitted_calculator(analysis: Analysis) -> Result[Calculator]:
@@ -90,29 +86,24 @@ def matching(analysis: Analysis) -> Result[Matching]:
 
 
 def new_patients(analysis: Analysis) -> Result[NewPatients]:
-    matched = matching(analysis)
-    return analysis.result("new patients", lambda *_: matched.get().settled(), weighted=True)
+    return analysis.results.call("new patients", Matching.settled, matching(analysis))
 
 
 def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
-    made, new = calculator(analysis), new_patients(analysis)
+    def predict(new: NewPatients, model: Calculator, progress: Progress) -> FilePredictions:
+        return predict_file(model, new, model.card.times, None, progress)
 
-    def compute(_: Cohort, progress: Progress) -> FilePredictions:
-        patients, model = new.get(), made.get(span(progress, 0, 0.5))
-        return predict_file(model, patients, model.card.times, None, span(progress, 0.5, 1))
-
-    return analysis.result("new predictions", compute, weighted=True)
+    return analysis.results.call("new predictions", predict, new_patients(analysis), calculator(analysis))
 
 
 def scorable_patients(analysis: Analysis) -> Result[ExternalPatients]:
-    new, made, keep = new_patients(analysis), fitted_calculator(analysis), analysis.settings.score_matches
+    keep = analysis.settings.score_matches
 
-    def compute(cohort: Cohort, progress: Progress) -> ExternalPatients:
-        patients = new.get()
-        refused = made.get(progress).outlook(patients.X, (), limits=False).withheld
-        return external_patients(cohort, patients, keep, refused)
+    def choose(cohort: Cohort, new: NewPatients, model: Calculator) -> ExternalPatients:
+        return external_patients(cohort, new, keep, model.outlook(new.X, (), limits=False).withheld)
 
-    return analysis.result("scorable", compute, weighted=True)
+    inputs = analysis.analysed, new_patients(analysis), fitted_calculator(analysis)
+    return analysis.results.call("scorable", choose, *inputs)
 
 
 def matched_patients(analysis: Analysis) -> Result[list[str]]:
