@@ -8,6 +8,7 @@ import pandas as pd
 
 from survcore.forest import Forest
 from survcore.runtime import InputError, Progress
+from survcore.simulate import AS_PUBLISHED
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome, outcome
 from survcore.validation.cross_validation import shares
@@ -22,14 +23,6 @@ MODELS = {
 CENSORING = tuple(tenths / 10 for tenths in range(8))
 DEFAULT, PUBLISHED, TRUE, REPORTED = "Default forest", "Published forest", "True model", "Reported in the paper"
 MAX_PATIENTS, MAX_PUBLISHED_PREDICTORS, LEAST_EVENTS = 1500, 30, 10
-
-# Explained variation as the paper reports it, at 0, 10, 20 and 30% censoring.
-_REPORTED: dict[str, dict[str, tuple[float, ...]]] = {
-    "a": {"indirect": (0.95, 0.90, 0.93), "direct": (0.97, 0.91, 0.94)},
-    "b": {"indirect": (0.85, 0.82, 0.80, 0.84), "direct": (0.89, 0.85, 0.83, 0.87)},
-    "c": {"indirect": (0.93, 0.89, 0.93), "direct": (0.96, 0.90, 0.96)},
-    "d": {"indirect": (0.73, 0.74, 0.75, 0.76), "direct": (0.78, 0.78, 0.78, 0.80)},
-}
 
 
 class Simulated(NamedTuple):
@@ -88,7 +81,7 @@ def sweep_model(model: str, noise_free: bool, seed: int = 0, progress: Progress 
     outcomes = {share: simulate(model, share, noise_free, seed).y for share in CENSORING}
     reported = [
         {"censoring": share, "source": REPORTED, "estimator": estimator, "explained": value}
-        for estimator, values in _REPORTED[model].items()
+        for estimator, values in AS_PUBLISHED["kretowska"][model].items()
         for share, value in zip(CENSORING, values, strict=False)
     ]
     found = _sweep(cohort.X, outcomes, (DEFAULT, PUBLISHED, TRUE), seed, progress, cohort.true_survival)

@@ -12,15 +12,16 @@ import pandas as pd
 
 from survcore.outliers import METHODS, find_outliers
 from survcore.runtime import InputError, Progress, run_tasks
+from survcore.simulate import AS_PUBLISHED
 from survcore.stats.outcome import outcome
 
 
 class Scenario(NamedTuple):
     angle: int  # in degrees, between the outliers' coefficients and everyone else's
     size: float  # the ratio of their lengths
-    beta: tuple[float, float, float]
-    tpr: tuple[int, ...]  # published, in percent, in the order of PUBLISHED_METHODS
-    auc: tuple[int, ...]  # likewise, without one-step deletion
+    beta: list[float]
+    tpr: list[int]  # published, in percent, in the order of PUBLISHED_METHODS
+    auc: list[int]  # likewise, without one-step deletion
 
     @property
     def description(self) -> str:
@@ -29,21 +30,7 @@ class Scenario(NamedTuple):
 
 
 PUBLISHED_METHODS = ("martingale", "deviance", "likelihood_displacement", "dfbeta", "bht", "dbht", "osd")
-SCENARIOS = {
-    1: Scenario(180, 1, (-1, -1, -1), (29, 36, 43, 36, 43, 47, 47), (70, 70, 74, 68, 78, 82)),
-    2: Scenario(180, 0.2, (-0.2, -0.2, -0.2), (22, 25, 31, 29, 31, 34, 32), (65, 65, 70, 64, 71, 75)),
-    3: Scenario(180, 5, (-5, -5, -5), (50, 58, 59, 52, 59, 65, 63), (80, 80, 78, 77, 86, 90)),
-    4: Scenario(135, 0.2, (-0.143, 0, -0.283), (22, 23, 30, 28, 29, 32, 30), (64, 64, 69, 63, 71, 73)),
-    5: Scenario(135, 5, (-3.6, 0, -7.07), (44, 54, 52, 48, 53, 58, 58), (78, 77, 74, 75, 82, 84)),
-    # The paper prints a sign here that contradicts its angle.
-    6: Scenario(90, 0.2, (-0.245, 0, 0.245), (21, 22, 28, 26, 26, 28, 27), (63, 63, 67, 63, 68, 71)),
-    7: Scenario(90, 5, (6.12, 0, -6.12), (40, 50, 40, 41, 37, 42, 44), (76, 76, 66, 73, 70, 72)),
-    8: Scenario(0, 0.2, (0.2, 0.2, 0.2), (18, 18, 23, 22, 20, 23, 22), (62, 62, 66, 62, 65, 68)),
-    9: Scenario(0, 5, (5, 5, 5), (32, 36, 18, 25, 6, 7, 9), (74, 72, 61, 69, 60, 60)),
-    10: Scenario(180, 10, (-10, -10, -10), (53, 63, 64, 57, 60, 70, 68), (83, 83, 80, 81, 87, 92)),
-    11: Scenario(0, 10, (10, 10, 10), (38, 46, 24, 32, 11, 12, 14), (78, 76, 61, 73, 59, 61)),
-    12: Scenario(135, 10, (-7.15, 0, -14.15), (49, 60, 54, 51, 52, 60, 60), (80, 80, 74, 78, 81, 86)),
-}  # fmt: skip
+SCENARIOS = {number: Scenario(**fields) for number, fields in enumerate(AS_PUBLISHED["pinto"], 1)}
 
 
 class Planted(NamedTuple):

@@ -5,6 +5,14 @@ from survcore.cohort.wording import with_limits
 from tests.cohorts import HOSTILE, as_table, clinical
 
 
+def choose(visitor, label, option):
+    """A list closes if the page moves under it, so any expander must first have finished opening."""
+    visitor.settle()
+    visitor.page.wait_for_function("!document.getAnimations().some(each => each.playState === 'running')")
+    visitor.main.get_by_role("combobox", name=label).click()
+    visitor.page.get_by_role("option", name=option, exact=True).click()
+
+
 def test_a_column_of_own_risks_is_validated_and_leaves_the_models_as_they_were(visit, tmp_path):
     (X, y), name = clinical(), HOSTILE[1]
     risk = (1 - np.exp(-0.6 * np.exp(1.2 * X["marker"].fillna(0)))).round(4)
@@ -54,7 +62,7 @@ def test_a_marker_is_judged_and_cut_only_on_request(visit, tmp_path):
     visitor.tab("A marker")
     visitor.main.get_by_role("combobox", name="Marker").click()
     visitor.page.get_by_role("option", name="**bold**").click()
-    visitor.sees(f"{name} added to a Cox model of noise and stage (likelihood-ratio test, p < 0.001)")
+    visitor.sees(f"{name} added information to a Cox model of noise and stage (likelihood-ratio test, p < 0.001)")
     assert "best cut-point" not in visitor.main.inner_text()
     visitor.main.get_by_text("Find a cut-point").click()
     visitor.sees(f"The best cut-point of {name} was {survcore.best_cut(X['marker'], y).cut:g}")
@@ -62,20 +70,18 @@ def test_a_marker_is_judged_and_cut_only_on_request(visit, tmp_path):
 
 def test_the_chosen_model_heads_the_scores_and_is_scored_by_subgroup(visit, tmp_path):
     as_table(*clinical()).to_csv(tmp_path / "trial.csv", index=False)
-    visitor = visit(height=2400)
+    visitor = visit(height=3400)
     visitor.upload(tmp_path / "trial.csv")
     visitor.go("Accuracy")
     visitor.main.get_by_text("Were there enough events?").click()
     visitor.sees("The Cox model has 4 candidate parameters")
     visitor.main.get_by_text("Settings", exact=True).click()
-    visitor.main.get_by_role("combobox", name="your paper is about").click()
-    visitor.page.get_by_role("option", name="Cox", exact=True).click()
+    choose(visitor, "your paper is about", "Cox")
     visitor.sees("200 patients, the Cox model removes")
     visitor.tab("At one time")
     visitor.sees("the Cox model gives a mean risk")
     visitor.main.get_by_text("ROC curve and net benefit").click()
     visitor.sees("Sensitivity")
     visitor.main.get_by_text("Scores by subgroup").click()
-    visitor.main.get_by_role("combobox", name="Score by").click()
-    visitor.page.get_by_role("option", name="stage").click()
+    choose(visitor, "Score by", "stage")
     visitor.sees("Events / patients")

@@ -168,7 +168,9 @@ def test_the_curve_comes_first_and_a_cut_only_on_request():
     assert not blocks(marker.added_value, group="marker")
     assert not blocks(marker.cut_point, marker="marker")
     found = blocks(marker.added_value, marker="marker", terms=["stage"])
-    assert found[0].text.startswith("marker added to a Cox model of stage (likelihood-ratio test, p < 0.001)")
+    assert found[0].text.startswith(
+        "marker added information to a Cox model of stage (likelihood-ratio test, p < 0.001)"
+    )
     assert next(block.name for block in found if isinstance(block, Chart)) == "marker-risk"
     assert "multiple imputations" in next(block.text for block in found if isinstance(block, Method))
 

@@ -27,7 +27,7 @@ def added_value(request: Request) -> Iterator[Block]:
     others = listing(name for name in (*sample.frame, *sample.stratified_by) if name != marker) or "no predictors"
     test = "robust Wald test" if sample.outcome.is_sampled else "likelihood-ratio test"
     form = " as a spline" if marker in sample.design.splines else ""
-    adds = "added to" if found.p < 0.05 else "did not clearly add to"
+    adds = "added information to" if found.p < 0.05 else "did not clearly add information to"
     auc = found.estimate("auc")
     before, after = (found.models[name].estimate("auc").value for name in (WITHOUT, WITH))
     sentence = (
