@@ -35,6 +35,7 @@ PARTS = {
     "curves": Part(measures.curves, 200, 0.12),
     "ratios": Part(measures.ratios, 100, 0.12),
     "diagnostics": Part(measures.diagnostics, 60, 0.10),
+    "regression": Part(measures.regression, 60, 0.10),
     "treatments": Part(measures.treatments, 60, 0.10),
     "validation": Part(measures.validation, 150, 0.12),
     "sampled": Part(measures.sampled, 100, 0.12),

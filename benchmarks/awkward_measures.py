@@ -17,6 +17,8 @@ from survcore.describe.groups import compare_by, make_arms
 from survcore.describe.rmst import compare_at
 from survcore.describe.subgroups import subgroup_effects
 from survcore.regression.checks import beyond_chance
+from survcore.regression.hazard_ratios import univariable_ratios
+from survcore.regression.time_ratios import time_ratios
 from survcore.report.blocks import Text
 from survcore.report.contents import gather
 from survcore.stats.ipcw import CensoringWeights, Status
@@ -126,6 +128,30 @@ def diagnostics(world, rng):
     if not world.traits & OF_OBSERVATION:
         cells["censoring depends"] = bool(censoring_dependence(as_cohort(patients)).predictors)
     return {claim: float(made) for claim, made in cells.items()}
+
+
+def regression(world, rng):
+    """Claims about `noise`, which does nothing, from each of the Cox model's other forms."""
+    X, y, _ = world.cohort(rng)
+    outcome = Outcome.of(y)
+
+    def noise_p(table):
+        p = table.loc[table["predictor"] == "noise", "p"].iloc[0]
+        return np.nan if np.isnan(p) else float(p < 0.05)
+
+    # Patients with the event are sampled twice as often, and come in pairs of twins.
+    rows = np.flatnonzero(outcome.event | (rng.random(len(y)) < 0.5)).repeat(2)
+    sampled = survcore.hazard_ratios(X.iloc[rows], y[rows], weights=2 - outcome.event[rows], cluster=rows)
+    crossed = survcore.hazard_ratios(X, y, interactions=[("noise", "group")])
+    alone = univariable_ratios(rng.normal(size=(len(y), 20)), y)
+    cells = {
+        "weights and clusters": noise_p(sampled.table),
+        "interaction": float(crossed.interactions.iloc[0] < 0.05),
+        "discovery": float((alone.table["fdr"] < 0.05).any()),
+    }
+    with suppress(survcore.InputError):
+        cells["time ratio"] = noise_p(time_ratios(X[["group", "noise"]], y).table)
+    return cells
 
 
 def _compared_treatments(world, rng):

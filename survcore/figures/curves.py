@@ -51,7 +51,8 @@ class CurveStyle(NamedTuple):
 
 def step_line(curve: Curve, end: float, scale: TimeScale, name: str, colour: str, **line: Any) -> Trace:
     """A curve from time zero to `end`. `name` is made inert here."""
-    times = _drawn_times(curve, end)
+    steps = curve.times[curve.times <= end]
+    times = np.r_[0, steps[_apart(np.nan_to_num(curve.at(steps)), MAX_STEPS)], end]
     return {
         "x": scale.show(times),
         "y": np.r_[1, np.nan_to_num(curve.at(times[1:]))],
@@ -152,11 +153,6 @@ def _risk_table(arms: Sequence[Arm], ticks: np.ndarray, scale: TimeScale, full: 
         "ticktext": labels, "tickfont": {"size": 13}, "ticks": "", "showgrid": False, "showline": False,
         "zeroline": False, "automargin": True,
     }  # fmt: skip
-
-
-def _drawn_times(curve: Curve, end: float) -> np.ndarray:
-    shown = curve.times <= end
-    return np.r_[0, curve.times[shown][_apart(np.nan_to_num(curve.survival[shown]), MAX_STEPS)], end]
 
 
 def _apart(places: np.ndarray, most: int) -> np.ndarray:

@@ -26,9 +26,7 @@ class GroupedRiskSets(RiskSets):
     leaving: np.ndarray  # those rows
     absent: np.ndarray  # for each of them, one less that part
 
-    @property
-    def ties_in_turn(self) -> bool:
-        return False
+    ties_in_turn = False
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         everyone, survivors = super().sums(values)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.runtime import InputError
+from survcore.stats.arrays import ranks
 from survcore.stats.concordance import Pairs, pairs_by_patient
 from survcore.stats.fine_gray import EVIDENCE, observation_dependence
 from survcore.stats.influence import Statistic
@@ -85,10 +86,8 @@ class CensoringWeights:
                 continue
             table = RiskTable.of(part.counting(part.ended))
             exposure = Exposure.of(part, table.times)
-            entering = np.bincount(
-                np.searchsorted(table.times, part.entry, "right"), slopes[rows], len(table.times) + 1
-            )
-            per_ending = entering[:0:-1].cumsum()[::-1] / _or_else(table.at_risk - table.events, 1)
+            entering = Exposure(table.times, None, np.searchsorted(table.times, part.entry, "right"))
+            per_ending = entering.at_risk(slopes[rows]) / _or_else(table.at_risk - table.events, 1)
             own_ending = np.r_[0, per_ending][exposure.seen] * part.ended
             slopes[rows] += part.weight * (own_ending - exposure.accumulate(per_ending * table.events / table.at_risk))
         return slopes / self.stands_for.sum()
@@ -298,8 +297,7 @@ def _concordance(counts: np.ndarray) -> Statistic:
 
 def percentiles(values: np.ndarray) -> np.ndarray:
     """The share of values below each, with ties counted half."""
-    _, rank, counts = np.unique(values.round(DIGITS), return_inverse=True, return_counts=True)
-    return ((counts.cumsum() - counts / 2) / len(values))[rank]
+    return (ranks(values.round(DIGITS)) - 0.5) / len(values)
 
 
 def quantile_groups(values: np.ndarray, count: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What happened to each patient, and when."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from survcore.runtime import InputError
 
 TIE_TOLERANCE = 1.5e-8  # as in R, but relative, so that the unit of time cannot matter
 OPTIONAL_FIELDS = {"competing": bool, "entry": float}
+FIELDS = {"event": bool, "time": float} | OPTIONAL_FIELDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +119,12 @@ def outcome(
     [True, False, True]
     """
     given = {"event": event, "time": time, "competing": competing, "entry": entry}
-    kinds: dict[str, Any] = {"event": bool, "time": float, **OPTIONAL_FIELDS}
     columns = {name: np.asarray(values) for name, values in given.items() if values is not None}
-    y = np.empty(np.shape(time), [(name, kinds[name]) for name in columns])
+    y = np.empty(np.shape(time), [(name, FIELDS[name]) for name in columns])
     for name, values in columns.items():
         if values.shape != y.shape:
             raise InputError(f"There are {y.size:,} times but {values.size:,} values of {name}. Give one a patient.")
-        if kinds[name] is bool and values.dtype != bool and not np.isin(values, (0, 1)).all():
+        if FIELDS[name] is bool and not np.isin(values, (0, 1)).all():
             raise InputError(f"Each value of {name} must be true or false, or 1 or 0. Write status == 2 or the like.")
         y[name] = values
     return y
@@ -140,7 +140,7 @@ def checked_weights(weights: ArrayLike | None, n_rows: int) -> np.ndarray | None
 
 
 def _from_frame(y: pd.DataFrame) -> np.ndarray:
-    if not {"time", "event"} <= set(y) <= {"time", "event", *OPTIONAL_FIELDS}:
+    if not {"time", "event"} <= set(y) <= set(FIELDS):
         raise InputError("An outcome's columns must be time and event, and perhaps competing and entry. Rename them.")
     return outcome(**y)
 

@@ -127,6 +127,8 @@ class RiskSets:
     by_entry: np.ndarray  # the rows that enter late, the latest first
     waiting: np.ndarray  # at each time, how many of those have yet to enter
 
+    ties_in_turn = True  # tied events leave the risk set one by one (Efron's rule), and not together (Breslow's)
+
     @staticmethod
     def of(outcome: Outcome) -> "RiskSets":
         times, ties = np.unique(outcome.time[outcome.event], return_counts=True)
@@ -154,11 +156,6 @@ class RiskSets:
     def seen(self) -> np.ndarray:
         """For each row, how many distinct event times are not after its own time."""
         return self.exposure.seen
-
-    @property
-    def ties_in_turn(self) -> bool:
-        """Whether tied events leave the risk set one by one (Efron's rule) or together (Breslow's)."""
-        return True
 
     @cached_property
     def ties(self) -> np.ndarray:
@@ -227,16 +224,14 @@ class FineGrayRiskSets(RiskSets):
 
     lingering: list[Lingering]
 
+    ties_in_turn = False  # as Fine and Gray, and R's cmprsk, have it
+
     @staticmethod
     def of(outcome: Outcome, classes: np.ndarray | None = None) -> "FineGrayRiskSets":
         sets, classes = RiskSets.of(outcome), np.zeros(len(outcome)) if classes is None else classes
         members = (np.flatnonzero(classes == code) for code in np.unique(classes))
         lingering = [Lingering.of(outcome, rows, sets.exposure.times) for rows in members]
         return FineGrayRiskSets(**vars(sets), lingering=lingering)
-
-    @property
-    def ties_in_turn(self) -> bool:
-        return False  # as Fine and Gray, and R's cmprsk, have it
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         extra = sum(
@@ -267,7 +262,7 @@ class StratifiedRiskSets(RiskSets):
         return list(zip(self.parts, self.places, strict=True))
 
     @property
-    def ties_in_turn(self) -> bool:
+    def ties_in_turn(self) -> bool:  # type: ignore[override]
         return self.parts[0].ties_in_turn
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
