@@ -62,7 +62,10 @@ def inherited(cohort: Cohort, column: Column | None) -> dict[str, Any]:
 def read_beside(data: bytes, cohort: Cohort, own: dict[str, Any], earlier: Cohort) -> Cohort:
     """The endpoint with these keywords, among the patients of `cohort`. What they leave as in `earlier` stays so."""
     keywords = _without_predictors(joined(shared_keywords(cohort), own), [own.get("event"), *as_list(own.get("time"))])
-    return load(data, name=cohort.name, reading=earlier.reading, **dict.fromkeys(earlier.choices) | keywords)
+    keywords = dict.fromkeys(earlier.choices) | keywords
+    # A guess that is passed as a keyword would count as the user's word.
+    changed = {key: value for key, value in keywords.items() if value != earlier.choices.get(key)}
+    return load(data, name=cohort.name, reading=earlier.reading, **changed)
 
 
 def bring_in_step(data: bytes, cohorts: dict[str, Cohort], leader: Cohort) -> None:

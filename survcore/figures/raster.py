@@ -98,11 +98,6 @@ def picture(
     return saved.getvalue()
 
 
-def png(figure: go.Figure) -> bytes:
-    """One figure, as wide as a page's text."""
-    return picture({"": figure})
-
-
 def _least_width(layout: Spec) -> float:
     """In pixels. A figure that knows better says so in `layout.meta`."""
     n_axes = sum(name.startswith("xaxis") for name in layout)
@@ -135,9 +130,9 @@ def _resolved(given: Any, usual_colour: str) -> Spec:
     """The trace with what Plotly would assume filled in."""
     trace: Spec = {"mode": "lines", "line": {}, "marker": {}} | given.to_plotly_json()
     trace["axes"] = trace.get("xaxis", "x"), trace.get("yaxis", "y")
-    for name, other in "xy", "yx":
-        spaced = trace.get(f"{name}0", 0) + trace.get(f"d{name}", 1) * np.arange(len(trace.get(other, ())))
-        trace[name] = np.asarray(trace.get(name, spaced), float)
+    trace["y"] = np.asarray(trace["y"], float)
+    spaced = trace.get("x0", 0) + trace.get("dx", 1) * np.arange(len(trace["y"]))
+    trace["x"] = np.asarray(trace.get("x", spaced), float)
     marker = trace["marker"].get("color") or trace["marker"].get("line", {}).get("color")
     trace["colour"] = _colour(trace["line"].get("color") or marker or usual_colour)
     return trace
@@ -253,10 +248,7 @@ def _bars(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
     width = trace.get("width", room * (1 - layout.get("bargap", 0.2)))
     base = below["top"] if below and layout.get("barmode") == "stack" else 0
     trace["top"] = base + trace[length]
-    bars = (plot.barh if flat else plot.bar)(trace[along], trace[length], width, base, color=trace["colour"])
-    if label := re.fullmatch(r"%\{x:(.*)\}", trace.get("texttemplate", "")):
-        plot.bar_label(bars, [format(value, label[1]) for value in trace["x"]], padding=3)
-    return bars
+    return (plot.barh if flat else plot.bar)(trace[along], trace[length], width, base, color=trace["colour"])
 
 
 def _overlays(layout: Spec, plots: dict[tuple[str, str], Axes]) -> None:

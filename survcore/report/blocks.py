@@ -188,9 +188,7 @@ class Entry(NamedTuple):
     by_endpoint: bool = True
 
     def __call__(self, request: Request) -> Iterator[Block]:
-        cohort = request.analysis.cohort
-        endpoint = f"Endpoint: {request.analysis.endpoint}" if self.by_endpoint else ""
-        scope = sentences(endpoint, cohort.subgroup and f"Only patients in whom {cohort.subgroup}")
+        scope = f"Endpoint: {request.analysis.endpoint}." if self.by_endpoint else ""
         for block in self.write(request):
             yield block._replace(scope=scope) if isinstance(block, Chart | Table) else block
 

@@ -15,93 +15,34 @@ from survcore.analysis.steps.describing import grouped_by
 from survcore.report import sections
 from survcore.report.blocks import CATALOGUE, NOT_REACHED, Block, Chart, Entry, Method, Request, Section, Table, Text
 from survcore.report.document import html_report
-from survcore.report.manuscript import KINDS, Part, joined, manuscript, numbered
+from survcore.report.manuscript import CONTENTS, KINDS, Part, joined, manuscript, numbered
 from survcore.report.sections import (
-    accuracy,
-    curves,
     forest,
-    groups,
-    marker,
     methods,
-    new_patients,
     outliers,
-    over_time,
-    ratios,
-    reading,
-    treatments,
-    validation,
 )
 from survcore.runtime import InputError, Progress, span
 
 for module in iter_modules(sections.__path__):  # each enters its results in the catalogue
     import_module(f"{sections.__name__}.{module.name}")
 
-SCORES = (
-    accuracy.overview, accuracy.variation, accuracy.discrimination, validation.of_column, validation.of_models,
-    validation.thresholds, validation.by_subgroup,
-)  # fmt: skip
-FULL_REPORT: dict[str, list[Entry]] = {
-    "Data": [reading.chapter],
-    "Survival and censoring": [curves.survival, curves.exits, curves.missing, curves.dependence],
-    "Groups": [
-        groups.curves,
-        groups.differences,
-        groups.pairwise,
-        groups.competing,
-        groups.repeated,
-        groups.baseline,
-        treatments.subgroups,
-    ],
-    "Treatments": [treatments.effect, treatments.overlap, treatments.balance, treatments.adjusted_subgroups],
-    "Hazard ratios": [
-        ratios.hazard_ratios,
-        ratios.univariable_ratios,
-        over_time.proportional_hazards,
-        over_time.time_ratios,
-        ratios.equation,
-    ],
-    "Forest": [forest.risk_groups, forest.aggregated, forest.importance, forest.effects],
-    "Accuracy": [*(each[False] for each in SCORES), accuracy.sample_size, accuracy.glossary],
-    "A marker": [marker.added_value, marker.cut_point],
-    "New patients": [
-        new_patients.predictions,
-        new_patients.cohorts,
-        *(each[True] for each in SCORES),
-        new_patients.recalibration,
-    ],
-    "Outliers": [outliers.screening, outliers.dual_bootstrap],
-    "Review": [outliers.review_chapter],
-}
+FULL_REPORT = {chapter: [CATALOGUE[key] for key in keys] for chapter, keys in CONTENTS["full_report"].items()}
 OF_EVERYONE = "Data", "Outliers", "Review"  # the chapters that keep the patients whom a review excluded
-SUBGROUPS = {"trial": "subgroups", "treatment": "treatment-subgroups"}  # listed only if some were chosen
 ADDED = "Added results"
 NOT_AVAILABLE = "Not available."
 
 
-def usual_items(analysis: Analysis) -> tuple[PaperItem, ...]:
+def usual_items(analysis: Analysis) -> list[PaperItem]:
     """The results that the chosen kind of paper holds until its list is changed."""
     settings = analysis.settings
-    cohorts = "cohorts" if analysis.new_patients else "patients"
-    model = {
-        "forest": ["aggregated-curves", "importance"],
-        "additive": ["model-card", "nomogram"],
-        "cox": ["hazard-ratios", "equation", "nomogram"],
-    }[settings.predict_with]
-    aside = model[:1] if analysis.new_patients else []  # an external validation comes first
-    main, supplement = {
-        None: ([], []),
-        "trial": (["flow", "baseline", "curves", "effect", "pairwise"], ["differences", "competing"]),
-        "treatment": (["flow", "balance", "treatment-effect"], ["overlap"]),
-        "marker": (["flow", "baseline", "curves", "effect", "added-value"], ["best-cut", "hazard-ratios", "missing"]),
-        "model": (
-            ["flow", cohorts, *model[len(aside) :], "internal-validation", "external-validation"],
-            [*aside, "survival", "explained-variation", "missing"],
-        ),
-        "validation": (["flow", cohorts, "own-risks", "external-own-risks", "external-validation"], aside),
-    }[settings.paper]
-    if settings.subgroups and settings.paper in SUBGROUPS:
-        supplement.append(SUBGROUPS[settings.paper])
-    return tuple(PaperItem(key, supplement=key in supplement) for key in main + supplement if key in CATALOGUE)
+    if not settings.paper:
+        return []
+    kind, model = KINDS[settings.paper], CONTENTS["models"][settings.predict_with]
+    varying = {"PATIENTS": ["patients"], "MODEL": model, "MODEL_ASIDE": []}
+    if analysis.new_patients:
+        varying = {"PATIENTS": ["cohorts"], "MODEL": model[1:], "MODEL_ASIDE": model[:1]}
+    names = [*kind.main, *kind.supplement, *(kind.subgroups if settings.subgroups else ())]
+    return [PaperItem(key, supplement=name not in kind.main) for name in names for key in varying.get(name, [name])]
 
 
 def items(analysis: Analysis) -> tuple[PaperItem, ...]:
@@ -155,8 +96,7 @@ def _computed(request: Request, listed: Sequence[PaperItem]) -> Iterator[Part]:
             share = span(progress, done / len(found), (done + 1) / len(found))
             share(0)
             try:
-                view = analysis.variant(name, **settings) if settings or name != analysis.endpoint else analysis
-                blocks.extend(entry(Request(view, request.with_patients, share)))
+                blocks.extend(entry(Request(analysis.variant(name, **settings), request.with_patients, share)))
             except InputError as error:
                 blocks.append(Text(f"{NOT_AVAILABLE} {error}", "info"))
         named = entry.by_endpoint and len(analysis.endpoints) > 1

@@ -1,8 +1,10 @@
 """A paper's results arranged as a manuscript: Methods, Results, references and a supplement."""
 
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from importlib.resources import files
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,55 +14,22 @@ from survcore.analysis.settings import PaperItem
 from survcore.report.blocks import Block, Chart, Method, Metrics, Request, Section, Table, Text, sentences
 from survcore.report.sections import methods, reading
 
-_SETTING = "the design, setting and dates, and who was eligible"
-_PREDICTORS = "how, when and by whom each predictor was measured"
-_SIZE = "how the number of patients was arrived at"
+CONTENTS = tomllib.loads(files(__package__).joinpath("contents.toml").read_text("utf-8"))
 
 
 class Kind(NamedTuple):
-    """A kind of paper, and what its reporting guideline asks that no data file can tell."""
+    """A kind of paper, as contents.toml describes it."""
 
     name: str
     guideline: str
-    blanks: tuple[str, ...]
+    blanks: list[str]
+    main: list[str]
+    supplement: list[str]
+    subgroups: Sequence[str] = ()
     variable: str = ""  # what its main variable is called, if it has one
 
 
-KINDS = {
-    "trial": Kind(
-        "A randomised trial",
-        "CONSORT",
-        (
-            _SETTING,
-            "the interventions, and how patients were randomised, allocation concealed and anyone blinded",
-            "how many were screened and randomised, and whether each patient is analysed in their assigned arm",
-            f"{_SIZE}, any interim analyses, the registration, and harms",
-        ),
-        "Arm",
-    ),
-    "treatment": Kind(
-        "A comparison of treatments",
-        "STROBE",
-        (_SETTING, "how each treatment was defined, and when it was decided", "why these confounders", _SIZE),
-        "Treatment",
-    ),
-    "marker": Kind(
-        "A prognostic marker",
-        "REMARK",
-        (_SETTING, "the treatments received", "the specimens and assay, and whether it was blind to outcome", _SIZE),
-        "Marker",
-    ),
-    "model": Kind(
-        "A new prediction model",
-        "TRIPOD+AI",
-        (_SETTING, "who is meant to use the model, for whom, and when", _PREDICTORS, _SIZE),
-    ),
-    "validation": Kind(
-        "A validation of a prediction model",
-        "TRIPOD+AI",
-        (f"for each cohort, {_SETTING}", "where the model was published, and any change to it", _PREDICTORS, _SIZE),
-    ),
-}
+KINDS = {key: Kind(**kind) for key, kind in CONTENTS["papers"].items()}
 
 
 class Part(NamedTuple):
@@ -124,7 +93,7 @@ def _as_one(versions: dict[str, Any], named: bool) -> Block:
     shared = [sentence for sentence in notes[endpoint] if all(sentence in note for note in notes.values())]
     own = {name: " ".join(sentence for sentence in note if sentence not in shared) for name, note in notes.items()}
     note = sentences(*shared, *(f"{name}: {words}" for name, words in own.items() if words))
-    first = first._replace(title=title, note=note, scope=first.scope.removeprefix(f"Endpoint: {endpoint}.").strip())
+    first = first._replace(title=title, note=note, scope="")
     if isinstance(first, Chart):
         panels = enumerate(versions.items(), ord("A"))
         return first._replace(lettered={f"{chr(letter)}  {name}": chart.figure for letter, (name, chart) in panels})
@@ -205,7 +174,7 @@ def _texts(blocks: Sequence[Block], *kinds: str) -> list[str]:
     return [block.text for block in blocks if isinstance(block, Text) and block.kind in kinds]
 
 
-def _methods(blocks: Sequence[Block]) -> list[Method]:
+def _methods(blocks: Iterable[Block]) -> list[Method]:
     return [block for block in blocks if isinstance(block, Method)]
 
 

@@ -12,7 +12,7 @@ from survcore.calculator import Calculator
 from survcore.calculator.consultation import Consultation
 from survcore.cohort.time_scale import TimeScale
 from survcore.figures.patient_curves import risk_figure
-from survcore.figures.raster import png
+from survcore.figures.raster import picture
 from survcore.figures.theme import RED, distinct_names
 from survcore.report.sections import card, patient
 
@@ -29,7 +29,7 @@ def patient_sheet(model: Calculator, found: Consultation, scale: TimeScale) -> s
     values = _values(model, found)
     facts = card.facts(model.card, scale)
     alerts = [block.text for block in (*patient.warnings(found), *card.cautions(model.card))]
-    picture = b64encode(png(risk_figure(found, {}, model.card, scale, 270))).decode()
+    curve = b64encode(picture({"": risk_figure(found, {}, model.card, scale, 270)})).decode()
     texts = [finding, finding, told.sentence if told else "", *alerts, *(" ".join(fact) for fact in facts)]
     n_lines = sum(1 + len(text) // LINE_LENGTH for text in texts) + len(values) / 3
     return Template(files(__package__).joinpath("sheet.html").read_text("utf-8")).substitute(
@@ -40,7 +40,7 @@ def patient_sheet(model: Calculator, found: Consultation, scale: TimeScale) -> s
         warnings="".join(f'<p class="warning">{escape(text)}</p>' for text in alerts),
         people=_people(patient.of_a_hundred(found)) if has_risk else "",
         hundred=escape(patient.hundred_sentence(found, model.card, scale)) if has_risk else "",
-        curve=f'<img alt="Risk over time" src="data:image/png;base64,{picture}">',
+        curve=f'<img alt="Risk over time" src="data:image/png;base64,{curve}">',
         band="" if np.isnan(found.outlook.lower).all() else "The band holds 95% limits.",
         values="".join(f"<li>{value}</li>" for value in values),
         reasons="" if told is None else _reasons(told),

@@ -18,7 +18,7 @@ from docx.shared import Cm
 
 from survcore.figures.raster import picture
 from survcore.report.blocks import BLANK, Block, Chart, Section, Table, Text, in_print
-from survcore.report.html_table import cell_text
+from survcore.report.document import cell_text
 from survcore.runtime import Progress, span
 
 TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.16, 0.42  # centimetres, on an A4 page

@@ -3,7 +3,6 @@
 import re
 import secrets
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -128,7 +127,7 @@ def save_button(key: str, **options: Any) -> None:
 def deliver(work: Work | None) -> None:
     """Hand the browser the file that was asked for, through a hidden download button that a script presses."""
     if work and st.session_state.get("save"):
-        copy = replace(work.analysis, reviews=dict(work.analysis.reviews))
+        copy = work.analysis.variant()
         number = 1 + secrets.randbelow(2**50)  # the page remembers the last, also from before a restart
         st.session_state["download"] = _Download(number, work, copy, storage.save_analysis(copy))
         del st.session_state["save"]

@@ -8,6 +8,7 @@ from survcore.analysis import Analysis
 from survcore.figures.theme import TOOLBAR
 from survcore.report import contents
 from survcore.report.blocks import Block, Captioned, Chart, Entry, Metrics, Request, Table, Text, Value, sentences
+from survcore.report.sections.methods import restrictions
 from survcore.report.sections.outliers import exclusion_label
 from survcore.runtime import InputError, Result, span
 from survcore.ui import downloads, jobs, state, text
@@ -83,11 +84,11 @@ def _show(block: Block) -> None:
                 if title:
                     text.aside(title)
                 st.plotly_chart(figure, config=TOOLBAR, key=state.widget_key(block.name + title))
-            downloads.offer_figure(_with_exclusions(block))
+            downloads.offer_figure(_with_restrictions(block))
             _show(Text(block.note))
         case Table() if not block.shown.empty:
             text.table(block.shown)
-            downloads.offer_table(_with_exclusions(block))
+            downloads.offer_table(_with_restrictions(block))
             _show(Text(block.note))
         case Metrics(numbers):
             with st.container(horizontal=True):
@@ -105,7 +106,6 @@ def _show(block: Block) -> None:
             text.alert(words, level)
 
 
-def _with_exclusions(block: Captioned) -> Captioned:
+def _with_restrictions(block: Captioned) -> Captioned:
     analysis = state.current()
-    labels = [label.text for label in exclusion_label(analysis) if isinstance(label, Text)] if analysis else []
-    return block._replace(scope=sentences(block.scope, *labels))
+    return block._replace(scope=sentences(block.scope, restrictions(analysis))) if analysis else block

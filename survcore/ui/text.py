@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 import streamlit as st
 
-from survcore.report.html_table import html_table
+from survcore.report.document import html_table
 
 STYLE = """<style>
 .finding {font-size: 1.2rem; line-height: 1.45; margin: 0; overflow-wrap: anywhere}

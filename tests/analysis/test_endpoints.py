@@ -182,3 +182,10 @@ def test_an_endpoint_takes_the_clock_of_the_one_in_use(table):
     analysis.add_endpoint("Early deaths", end=30)
     np.testing.assert_array_equal(analysis.cohorts[RFS].y["time"], table["t2"].clip(upper=500))
     assert analysis.cohorts["Early deaths"].n_events == table["died"][table["days"] <= 30].sum()
+
+
+def test_a_guess_about_an_endpoint_stays_nobodys_word(table):
+    analysis = analysis_from(table.assign(relapsed=table["died"] | table["flag"]), time="days", event="died")
+    analysis.add_endpoint(RFS, time="t2", event="relapsed")
+    for cohort in reread(analysis, exclude=["noise"]).cohorts.values():
+        assert ("event_values" in cohort.choices, "event_values" in cohort.reading.asked) == (True, False)

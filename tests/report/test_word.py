@@ -7,13 +7,17 @@ import pytest
 from PIL import Image
 
 from survcore import make_word
-from survcore.figures.raster import png
+from survcore.figures.raster import picture
 from survcore.figures.theme import BLUE, RED, figure, plain
 from survcore.report.blocks import Chart, Table
 from survcore.report.contents import gather
-from survcore.report.html_table import cell_text
+from survcore.report.document import cell_text
 from survcore.report.word import word_table
 from tests.cohorts import HOSTILE, analysis_from, hostile_table
+
+
+def png(drawn):
+    return picture({"": drawn})
 
 
 def cells(table):

@@ -9,7 +9,7 @@ from survcore.cohort.wording import count
 from survcore.figures.outliers import histogram_figure, patient_curve_figure
 from survcore.outliers import Dbht, Ranking, ranked_table
 from survcore.outliers.ranking import outcome_sentences
-from survcore.report.html_table import cell_text
+from survcore.report.document import cell_text
 from survcore.report.sections.outliers import HISTOGRAMS, dbht_verdict
 from survcore.ui import jobs
 from survcore.ui.outliers.review import ReviewForm

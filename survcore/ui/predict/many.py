@@ -13,7 +13,7 @@ from survcore.cohort.wording import count
 from survcore.importer import NewPatients, Question
 from survcore.importer.second_file.new_patients import Matching
 from survcore.report.blocks import NOT_REACHED, sentences
-from survcore.report.html_table import html_table
+from survcore.report.document import html_table
 from survcore.report.sections import card, new_patients
 from survcore.report.spreadsheets import csv_file
 from survcore.runtime import InputError, Result
