@@ -224,10 +224,9 @@ def _scatter(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
         (key,) = plot.plot(*_outline(trace).T, **_stroke(line, colour))
     if "text" in trace["mode"]:
         # Plotly says on which side of its point the text lies, and Matplotlib which of its own sides is there.
-        opposite = {"left": "right", "right": "left", "top": "bottom", "bottom": "top"}
-        up, across = (opposite.get(side, "center") for side in trace.get("textposition", "middle center").split())
+        across = {"middle left": "right", "middle right": "left"}.get(trace.get("textposition", ""), "center")
         for *place, text in zip(x, y, trace["text"], strict=True):
-            plot.text(*place, _words(text), ha=across, va=up, in_layout=across != "center", **_emphasis(text))
+            plot.text(*place, _words(text), ha=across, va="center", in_layout=across != "center", **_emphasis(text))
     return key
 
 

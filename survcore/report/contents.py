@@ -38,9 +38,9 @@ def usual_items(analysis: Analysis) -> list[PaperItem]:
     if not settings.paper:
         return []
     kind, model = KINDS[settings.paper], CONTENTS["models"][settings.predict_with]
-    varying = {"PATIENTS": ["patients"], "MODEL": model, "MODEL_ASIDE": []}
-    if analysis.new_patients:
-        varying = {"PATIENTS": ["cohorts"], "MODEL": model[1:], "MODEL_ASIDE": model[:1]}
+    n_aside = 1 if analysis.new_patients or (settings.paper, settings.predict_with) == ("model", "cox") else 0
+    patients = "cohorts" if analysis.new_patients else "patients"
+    varying = {"PATIENTS": [patients], "MODEL": model[n_aside:], "MODEL_ASIDE": model[:n_aside]}
     names = [*kind.main, *kind.supplement, *(kind.subgroups if settings.subgroups else ())]
     return [PaperItem(key, supplement=name not in kind.main) for name in names for key in varying.get(name, [name])]
 
