@@ -10,7 +10,6 @@ from survcore.analysis.analysis import Upload
 from survcore.analysis.steps import scoring
 from survcore.cohort.time_scale import TimeScale
 from survcore.report.blocks import Method, Request, Table, Text
-from survcore.report.contents import SCORES
 from survcore.report.sections import accuracy, card, validation
 from survcore.report.sections.validation import Subject
 from survcore.runtime.paths import APP_FOLDER
@@ -20,6 +19,11 @@ from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOREST, Pred
 from survcore.validation.scores import Evaluation
 from tests.cohorts import analysis_from, as_table, clinical, tied_outcome
 from tests.validation import naive
+
+SCORES = (
+    accuracy.overview, accuracy.variation, accuracy.discrimination, validation.of_column, validation.of_models,
+    validation.thresholds, validation.by_subgroup,
+)  # fmt: skip
 
 
 def chapter(analysis, external=False):
