@@ -34,6 +34,7 @@ SHAPES = {
     "30000x20-censored": (30_000, 20, "censored"),
     "30000x20-levels": (30_000, 20, "levels"),
 }
+ARM, MARKER = "marker 4", "marker 0"
 PARTS = ("python", "command", "pages", "others")
 
 
@@ -77,7 +78,6 @@ def time_python(path):
     from survcore.analysis import steps
     from survcore.report.blocks import Request
     from survcore.report.contents import FULL_REPORT
-    from survcore.report.sections import outliers
     from survcore.ui.server.warm_up import compile_kernels
 
     compile_kernels()
@@ -97,28 +97,26 @@ def time_python(path):
     for kind in "competing", "entry":
         assert (kind in y.dtype.names) == path.stem.endswith(kind)
     trained = timed("Train", steps.forest(analysis).get)
-    chapters = {
-        "Outlier ranking": outliers,
-    }  # fmt: skip
-    for name, chapter in {
-        "Survival": "Survival and censoring",
-        "Groups": "Groups",
-        "Hazard ratios": "Hazard ratios",
-        "Accuracy": "Accuracy",
-        "Forest": "Forest",
-    }.items():
-        timed(name, lambda chapter=chapter: [list(entry(request)) for entry in FULL_REPORT[chapter]])
-    for name, section in chapters.items():
-        timed(name, lambda section=section: list(section.chapter(request)))
+    for chapter in "Survival and censoring", "Hazard ratios", "Accuracy", "Forest", "Outliers":
+        timed(chapter, lambda chapter=chapter: [list(entry(request)) for entry in FULL_REPORT[chapter]])
     row["MB, report"] = peak_megabytes()
     timed("Word", partial(survcore.make_word, analysis))
     timed("Predict", partial(trained.predict, X))
     timed("Explain one", partial(trained.explain, X[:1], np.median(y["time"])))
     timed("Save model", partial(survcore.save_model, trained))
-    timed("DBHT", steps.outliers(analysis).get)
+    timed("Other rankings", steps.outliers(analysis).get)
     timed("Workbook", partial(survcore.make_workbook, analysis))
     timed("Two published trees", partial(survcore.DipolarForest.published(2).fit, X, y))
     row["MB in all"] = peak_megabytes()
+
+    time_point, few = np.median(y["time"]), X.iloc[:, :20]
+    timed("Groups", partial(survcore.kaplan_meier, y, X[ARM]))
+    timed("Treatments", partial(survcore.compare_treatments, few, y, ARM, time_point))
+    timed("Marker", partial(survcore.added_value, few, y, MARKER, time_point))
+    timed("Cut-point", partial(survcore.best_cut, X[MARKER], y))
+    timed("Lasso", partial(survcore.CoxModel(select=True).fit, X, y))
+    timed("Time ratios", partial(survcore.time_ratios, few, y))
+    timed("Nomogram", lambda: survcore.nomogram(survcore.CoxModel().fit(few, y), times=[time_point]))
 
     saved = timed("Save", partial(survcore.save_analysis, analysis))
     timed("Open", partial(survcore.open_analysis, saved))
@@ -137,6 +135,15 @@ def time_command(path):
         "`report`, as Word with a model": ["report", path, "-o", path.with_suffix(".docx"), "--model", model],
         "`predict`": ["predict", model, second_file(path), "-o", path.with_name("risks.csv")],
     }
+    papers = {
+        "trial": ["--group", ARM],
+        "treatment": ["--group", ARM],
+        "marker": ["--group", MARKER],
+        "model": [],
+        "validation": ["--new-patients", second_file(path)],
+    }
+    for kind, flags in papers.items():
+        commands[f"Paper: {kind}"] = ["report", path, "-o", path.with_suffix(".docx"), "--paper", kind, *flags]
     for name, arguments in commands.items():
         start = time.perf_counter()
         subprocess.run([Path(sys.executable).with_name("survcore"), *arguments], check=True, capture_output=True)

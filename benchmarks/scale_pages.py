@@ -24,12 +24,14 @@ def time_pages(path):
         watch = Stopwatch(browser, server)
         watch.visitor.page.wait_for_timeout(5000)  # the time that choosing a file takes, in which the libraries load
         row = {"Data": watch.upload(path)} | {page: watch.go(page).drawn for page in (*PAGES, "Report")}
+        watch.go("Treatments")
+        row["Treatments"] = watch.click(watch.visitor.main.get_by_text("At time zero", exact=True)).drawn
         clicks = time_clicks(watch)
         largest = watch.visitor.page.evaluate("largest") / 1e6
     return row | summary(clicks) | {"Largest message, MB": largest}
 
 
-def time_clicks(watch, pages=("Data", *PAGES), tabs=True):
+def time_clicks(watch, pages=("Data", *PAGES, "Treatments"), tabs=True):
     """Each page and tab's median of three, after a round that computes them."""
     main, found = watch.visitor.main, defaultdict(list)
     for turn in range(4 if tabs else 3):
@@ -50,7 +52,7 @@ def _controls(main, page, turn):
     return {
         "Outliers": {
             "another patient": main.locator(".st-key-outlier-list button").nth(1 + turn),
-            "a decision": main.get_by_role("radio", name="Check"),
+            "a decision": main.get_by_role("button", name="Check "),
         },
         "Predict": {"a changed value": main.get_by_test_id("stNumberInputStepUp").nth(2)},
     }.get(page, {})
