@@ -47,6 +47,8 @@ _HOMES = {
     "save_analysis": "analysis.storage",
     "save_model": "calculator.model_file",
     "table_one": "describe.table_one",
+    "time_ratios": "regression.time_ratios",
+    "univariable_ratios": "regression.hazard_ratios",
     "validate": "validation.at_time",
     "write_choices": "analysis.choices_file",
 }

@@ -133,7 +133,7 @@ class CensoringWeights:
         outcome = self.outcome
         pairs = Pairs.of(outcome)
         leads = outcome.event & (outcome.time <= horizon)
-        counts = 0
+        counts = np.zeros((2, len(risk)))
         for number, partner in enumerate(self._at_own_exit):
             part = pairs._replace(event=leads * self.of_ended * partner)
             if len(self.strata) > 1:  # the others enter as they leave, so that they are nobody's partner
