@@ -44,7 +44,7 @@ def first_ratio(frame, **options):
 def prepare(visitor, other_event):
     visitor.main.get_by_text("Prepare the data").click()
     choose(visitor, "Also count as the event", other_event)
-    visitor.sees("died after their last assessment for recurrence")
+    visitor.sees("after their last assessment for another")
     type_in(visitor, "End follow-up at", "5 years")
     visitor.sees("Follow-up ends at 5 years.")
 

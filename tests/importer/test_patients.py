@@ -128,7 +128,6 @@ def test_a_later_visit_fills_no_gap_and_picks_no_subgroup():
     data = csv(pd.concat([first[:-1], TRIAL.assign(visit=3, age=TRIAL["age"] + 2, psa=TRIAL["albumin"] * 2)]))
     cohort = load(data)
     assert cohort.X["albumin"].isna().sum() == 50
-    assert "later than other patients': ID P199" in told(cohort)
     assert len(load(data, between={"age": [60, None]})) == (TRIAL["age"] + 2 * (TRIAL.index == 199) >= 60).sum()
     assert "psa" not in cohort.X
 

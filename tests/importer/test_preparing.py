@@ -41,7 +41,7 @@ def test_a_composite_on_paper(first, second):
     cohort = load(FIVE, event=first, or_event=second)
     assert cohort.y.tolist() == [(True, 100), (True, 200), (True, 700), (False, 300), (False, 800)]
     assert (cohort.endpoint, list(cohort.X), cohort.n_competing) == ("recurrence or death", ["age"], 0)
-    assert "1 patient died after their last assessment for recurrence" in told(cohort)
+    assert "1 patient had one part of the endpoint after their last assessment for another" in told(cohort)
     assert outcomes(load(FIVE, event=first, or_event=second, late_events="censor"))["c"] == (False, 150)
 
 
@@ -263,7 +263,7 @@ def registry(visits, n=1000):
 @pytest.mark.parametrize("visits", [(3, 5), (5, 5), (1, 9)])
 def test_late_deaths_are_asked_about_where_the_rule_matters(visits):
     data, choices = registry(visits), {"event": "relapse", "or_event": "death"}
-    with pytest.raises(Question, match=r"(?s)Censor them.*% are event-free.*Count them.*% are event-free") as asked:
+    with pytest.raises(Question, match=r"(?s)Censor them.*with the event.*Count them.*with the event") as asked:
         load(data, **choices)
     cohort = load(data, **choices, **next(iter(asked.value.answers.values())))
     assert kaplan_meier(cohort.outcome).at(4.5) == pytest.approx(np.exp(-0.09 * 4.5), abs=0.04)
@@ -274,7 +274,7 @@ def test_late_deaths_are_asked_about_where_the_rule_matters(visits):
 
 def test_late_deaths_are_not_asked_about_otherwise_nor_in_a_saved_analysis():
     choices = {"event": "relapse", "or_event": "death"}
-    assert "died after their last assessment" in told(load(registry((7, 30)), **choices))
+    assert "after their last assessment" in told(load(registry((7, 30)), **choices))
     stored = (counted := load(registry((3, 5)), **choices, late_events="count")).reading.to_dict()
     del stored["asked"]["late_events"], stored["choices"]["late_events"]
     assert_same(load(registry((3, 5)), reading=Reading.from_dict(stored), log=[]), counted)

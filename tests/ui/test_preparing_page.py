@@ -39,7 +39,7 @@ def test_a_composite_asks_about_late_deaths():
     app = upload(registry((3, 5)))
     offers = labelled(app.multiselect, "Also count as the event").options
     choose(app, "Also count as the event", [next(words for words in offers if "relapse" in words)])
-    assert "died after their last assessment" in sentences(app)
+    assert "after their last assessment" in sentences(app)
     assert cohort(press(app, "Censor them")).y["time"].max() <= 5
 
 

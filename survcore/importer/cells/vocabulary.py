@@ -33,7 +33,7 @@ _CLASS_NAMES = list(_CLASSES)
 _CLASS = re.compile("|".join(f"({_any_of(patterns)})" for patterns in _CLASSES.values()))
 _ENDING = re.compile(rf"(.+?)({_any_of(_WORDS['endings'])})")
 _BEGINNING = re.compile(rf"({_any_of(_WORDS['beginnings'])})(.{{2,}})")
-_RUN_ON = re.compile(r"\b(days|weeks|months|years|time)to(last(?:or)?)?(\w{3,})")  # as in daystolastfollowup
+_RUN_ON = re.compile(r"\b(days|weeks|months|years|time)to(?!tal\b)(?:(last)(or)?)?(?=\w{3})")  # as in daystodeath
 _LEGEND = re.compile(r"(\d)\s*[=:]\s*([^\W\d][^\d,;/)\]]*)|([^\W\d][^\d,;/(\[=]*)=\s*(\d)")
 _AMBIGUOUS = frozenset(_WORDS["ambiguous"])
 _UNIT_LETTERS = {"d": "days", "w": "weeks", "m": "months", "y": "years", "h": "hours"}
@@ -63,7 +63,8 @@ def words_of(text: str) -> str:
 
 
 def parse_name(name: str) -> Name:
-    text = _PHRASE.sub(lambda match: str(match.lastgroup), _RUN_ON.sub(_spaced, words_of(_LEGEND.sub(" ", name))))
+    spaced = _RUN_ON.sub(r"\1 to \2 \3 ", words_of(_LEGEND.sub(" ", name)))
+    text = _PHRASE.sub(lambda match: str(match.lastgroup), " ".join(spaced.split()))
     words = [part for word in text.split() for part in _unglue(word)]
     classes = {word: _class_of(word) for word in words}
     if not any(kind not in ("", "filler", "letter") for word, kind in classes.items() if word not in _AMBIGUOUS):
@@ -127,11 +128,6 @@ def _pattern(*keys: str) -> re.Pattern[str]:
 def _class_of(word: str) -> str:
     match = _CLASS.fullmatch(word)
     return _CLASS_NAMES[match.lastindex - 1] if match and match.lastindex else ""
-
-
-def _spaced(match: re.Match[str]) -> str:
-    unit, last, end = match.groups("")
-    return match[0] if end == "tal" else " ".join(filter(None, (unit, "to", last[:4], last[4:], end)))  # daystotal
 
 
 def _unglue(word: str) -> tuple[str, ...]:

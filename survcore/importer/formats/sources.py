@@ -33,10 +33,10 @@ _FORMATS: list[tuple[bytes, str, Callable]] = [
     (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook", read_workbook),
     (rb"RD[XAB][23]\r?\n|[XB]\n\x00{0,3}[\x02\x03]|A\r?\n[23]\r?\n\d{6}", "an R file", read_r),
     (rb"PAR1\x15", "Parquet", read_parquet),
-    (rb"\$FL[23]", "SPSS", partial(read_statistical, "read_sav")),
-    (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", partial(read_statistical, "read_dta")),
-    (rb"HEADER RECORD\*{7}LIB", "SAS transport", partial(read_statistical, "read_xport")),
-    (rb"\x00{12}\xc2\xea\x81\x60", "SAS", partial(read_statistical, "read_sas7bdat")),
+    (rb"\$FL[23]", "SPSS", partial(read_statistical, "SPSS", "read_sav")),
+    (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "Stata", partial(read_statistical, "Stata", "read_dta")),
+    (rb"HEADER RECORD\*{7}LIB", "SAS transport", partial(read_statistical, "SAS", "read_xport")),
+    (rb"\x00{12}\xc2\xea\x81\x60", "SAS", partial(read_statistical, "SAS", "read_sas7bdat")),
     (rb"", "text", read_text),
 ]
 _COMPRESSIONS: dict[bytes, Callable] = {

@@ -16,30 +16,15 @@ from survcore.cohort.levels import as_text
 from survcore.cohort.reading import Conventions, Layout
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.dates import STATISTICAL_DAYS
+from survcore.importer.cells.numbers import MEASURES
 from survcore.importer.formats.grid import LIMITS, Grid, check_shape, choose_sheet
 from survcore.runtime import InputError
 
-# For each reader: the formats that make a number a date, its epoch, and the unit that it counts.
-_SAS_DATES = [
-    (r"DATETIME|DATEAMPM|[BEI]S?8601D[TNXZ]|DTDATE|MDYAMPM|NLDATM", "1960-01-01", "s"),
-    (
-        r"DATE|DDMMYY|MMDDYY|YYMMDD|[BEI]S?8601DA|WORDDAT|WEEKDAT|MONYY|YYMON|MMYY|YYMM|NLDATE|EURDF|JULIAN",
-        "1960-01-01",
-        "D",
-    ),
-]
-_STATA_PERIODS = [(r"%-?t?m", "1960-01", "M"), (r"%-?t?q", "1960-01", "3M"), (r"%-?t?h", "1960-01", "6M")]  # first days
-_DATE_FORMATS = {
-    "read_dta": [(r"%-?t?d", "1960-01-01", "D"), (r"%-?t[cC]", "1960-01-01", "ms")],
-    "read_sav": [(r"[AESJ]?DATE|YMDHMS|MOYR|QYR|WKYR", "1582-10-14", "s")],
-    "read_xport": _SAS_DATES,
-    "read_sas7bdat": _SAS_DATES,
-}
-_SECONDS_IN = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+_DATE_FORMATS = MEASURES["date_formats"]
 _USED_ATTRIBUTES = ("class", "levels", "label", "labels", "units", "tzone", "dim")
 
 
-def read_statistical(reader: str, data: bytes, layout: Layout, conventions: Conventions) -> Grid:
+def read_statistical(package: str, reader: str, data: bytes, layout: Layout, conventions: Conventions) -> Grid:
     """`reader` names one of pyreadstat's functions. It converts only the commonest formats of dates."""
     import pyreadstat
 
@@ -48,7 +33,7 @@ def read_statistical(reader: str, data: bytes, layout: Layout, conventions: Conv
     check_shape(about.number_rows or 0, about.number_columns)
     # A SAS transport file does not state its rows, so the reading stops just past the limits.
     frame, about = read(io.BytesIO(data), row_limit=min(LIMITS["rows"], LIMITS["cells"] // about.number_columns) + 1)
-    columns, formats = [], _DATE_FORMATS[reader] + (_STATA_PERIODS if conventions.period_dates else [])
+    columns, formats = [], _DATE_FORMATS[package] + (_DATE_FORMATS["Stata_periods"] if conventions.period_dates else [])
     for name, values in frame.items():
         for pattern, epoch, unit in formats if conventions.cell_formats else ():
             if values.dtype.kind in "iuf" and re.match(pattern, about.original_variable_types.get(name) or ""):
@@ -56,7 +41,7 @@ def read_statistical(reader: str, data: bytes, layout: Layout, conventions: Conv
                 values = pd.Series(np.datetime_as_string(moments, "D" if "M" in unit else None)).where(values.notna())
         column = _labelled(name, values, about.variable_value_labels.get(name, {}), conventions)
         column.label = about.column_names_to_labels.get(name) or ""
-        if conventions.cell_formats and reader != "read_sav":
+        if conventions.cell_formats and package != "SPSS":
             column.serial = STATISTICAL_DAYS
         columns.append(column)
     return Grid(columns, layout)
@@ -196,7 +181,7 @@ def _with_class(values: pd.Series, about: dict[str, list]) -> pd.Series:
         levels = [level or "NA" for level in about["levels"]]
         return values.map(dict(enumerate(levels, 1))).astype(pd.CategoricalDtype([*dict.fromkeys(levels)]))
     if "difftime" in classes:
-        return pd.to_timedelta(values * _SECONDS_IN[about["units"][0]], "s")
+        return pd.to_timedelta(values * MEASURES["seconds_in"][about["units"][0]], "s")
     if "Date" in classes:
         return pd.to_datetime(values, unit="D", errors="coerce").dt.strftime("%Y-%m-%d")
     if "POSIXct" in classes:

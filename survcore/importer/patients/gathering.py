@@ -185,12 +185,7 @@ def _tell_of_repeats(patients: Gathered, rows: np.ndarray, outcome: OutcomeRule)
     """Say which row gave the predictors, and name the few patients whose rows disagree."""
     roster, patient = patients.roster, patients.patient
     if patients.visit:
-        visit = roster.sheet[patients.visit]
-        roster.tell(f"Predictors come from each patient's first row by {visit.name!r}, not a later one.")
-        times = visit_times(visit)[patients.first_rows(rows, visit.name)]
-        usual = np.nanmedian(times[roster.kept])
-        if (times[roster.kept] == usual).mean() > 0.5:
-            roster.warn(times > usual, visit, f"The first {visit.name!r} is later than other patients'")
+        roster.tell(f"Predictors come from each patient's first row by {patients.visit!r}, not a later one.")
     conflicts = {
         column.name: found
         for column in roster.sheet.outer_columns()

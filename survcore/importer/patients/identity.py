@@ -17,7 +17,6 @@ from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.formats.grid import check_shape
 from survcore.importer.outcome.roles import is_date, time_role
-from survcore.importer.patients.gathering import visit_times
 from survcore.importer.questions import Question
 from survcore.runtime import InputError
 
@@ -36,9 +35,15 @@ def find_id(sheet: Sheet, taken: Collection[str] = ()) -> Column | None:
     if named and (named.says("patient_id") or named.repeats):
         return named
     columns = sheet.outer_columns(60)
-    personal = [c for c in columns if c.name in taken or c.says("age") or is_date(c) or time_role(c).score]
-    possible = [c for c in columns if c not in personal and c.filled.mean() >= 0.9 and (c.kind == "text" or c.is_whole)]
-    gathering = [column for column in possible if _gathers_rows(column, columns, personal)]
+    clocks = [c for c in columns if c.name in taken or is_date(c) or time_role(c).score]
+    possible = [
+        column
+        for column in columns
+        if not (column in clocks or column.says("age"))
+        and column.filled.mean() >= 0.9
+        and (column.kind == "text" or column.is_whole)
+    ]
+    gathering = [column for column in possible if _gathers_rows(column, columns, clocks)]
     if gathering or named:
         return max(gathering, key=lambda column: column.n_values, default=named)
     for column in possible:
@@ -68,36 +73,28 @@ def _is_code(column: Column) -> bool:
     return column.kind == "text" and all(map(_CODE.fullmatch, column.spellings.texts[:50].to_pylist()))
 
 
-def _gathers_rows(column: Column, columns: list[Column], personal: list[Column]) -> bool:
+def _gathers_rows(column: Column, columns: list[Column], clocks: list[Column]) -> bool:
     """Whether the rows that share a value also share their follow-up, sex and so on, far beyond chance.
 
-    Patients of one centre or diagnosis have things in common too, but not the `personal` ages, dates and times.
+    Patients of one centre or diagnosis have things in common too, but not their `clocks`, the dates and times.
     """
     codes = column.rough_codes
-    n_values = codes.max() + 1
-    if not 10 <= n_values < column.filled.sum():
+    if not 10 <= codes.max() + 1 < column.filled.sum():
         return False
-    is_code = column.says("identifier") or _is_code(column)
-    leads = (column is columns[0] or column.says("identifier")) and n_values >= len(codes) / 30
-    last_row = np.zeros(n_values + 1, int)
+    last_row = np.zeros(len(codes), int)
     last_row[codes] = np.arange(len(codes))
     repeats = np.flatnonzero(column.filled & (last_row[codes] != np.arange(len(codes))))[:5000]
 
     def is_shared(other: Column) -> bool:
-        """An age group is constant within an age, but only because it follows from it."""
-        one, another = other.rough_codes[repeats], other.rough_codes[last_row[codes[repeats]]]
-        same = (one == another)[(one >= 0) & (another >= 0)]
-        agrees = 2 * len(same) > len(repeats) and same.mean() > 0.97
-        if is_code or not agrees:
-            return agrees
-        both = pd.DataFrame({"own": column.numbers.values, "other": visit_times(other)})
-        return not abs(both.corr("spearman").iat[0, 1]) > 0.7
+        return np.mean(other.rough_codes[repeats] == other.rough_codes[last_row[codes[repeats]]]) > 0.97
 
-    if not (leads or any(map(is_shared, personal))):
+    is_code = column.says("identifier") or _is_code(column)
+    mostly_unique = codes.max() >= 0.9 * len(codes)
+    if not (is_code or mostly_unique or column is columns[0] or any(map(is_shared, clocks))):
         return False
-    if is_code and n_values > 0.9 * len(codes):
+    if is_code and mostly_unique:
         return True
-    others = [other for other in columns if other is not column and other.rough_codes.max() > 0]
+    others = [other for other in columns if other is not column and other.chance_of_a_match < 0.9]
     shared = list(filter(is_shared, others))
     surprise = -len(repeats) * sum(np.log(other.chance_of_a_match) for other in shared)
     # Where all columns agree the rows are copies, which any measurement would gather. Where most do, few pairs suffice.

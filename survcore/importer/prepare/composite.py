@@ -1,7 +1,5 @@
 """The first of several endpoints, such as recurrence and death. Nothing is guessed here."""
 
-from itertools import permutations
-
 import numpy as np
 import pandas as pd
 
@@ -51,13 +49,7 @@ def with_others(roster: Roster, main: RowOutcomes, rule: OutcomeRule) -> RowOutc
             if rule.censor_late_events
             else "Each counts as an event then, although an earlier one may have gone unseen."
         )
-        roster.tell(f"{late_words(late[roster.kept], rule)} {fate}", "warning")
-    pairs = list(zip((rule, *rule.others), parts, strict=True))
-    for (death, died), (part, found) in permutations(pairs, 2):
-        if _is_fatal(death):
-            after = found.event & died.event & (found.time > died.time + _slack(rule))
-            name = part.time[0]
-            roster.warn(after, roster.sheet[name], f"{name!r} is later than the death", " The death is used.")
+        roster.tell(f"{late_words(late[roster.kept])} {fate}", "warning")
     return first
 
 
@@ -127,17 +119,5 @@ def composite_words(rule: OutcomeRule, name: str = "") -> str:
     )
 
 
-def lapsed_words(rule: OutcomeRule) -> str:
-    """What patients must be assessed for."""
-    names = {part.name for part in (rule, *rule.others) if not _is_fatal(part)}
-    return names.pop() if len(names) == 1 and "event" not in names else "another part of the endpoint"
-
-
-def later_words(rule: OutcomeRule) -> str:
-    """What can follow the last assessment."""
-    return "A death" if [*map(_is_fatal, (rule, *rule.others))].count(False) == 1 == len(rule.others) else "An event"
-
-
-def late_words(late: np.ndarray, rule: OutcomeRule) -> str:
-    verb = "died" if later_words(rule) == "A death" else "had an event"
-    return f"{count(late.sum(), 'patient')} {verb} after their last assessment for {lapsed_words(rule)}."
+def late_words(late: np.ndarray) -> str:
+    return f"{count(late.sum(), 'patient')} had one part of the endpoint after their last assessment for another."

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from survcore.cohort.reading import OutcomeRule
-from survcore.cohort.time_scale import TimeScale
 from survcore.importer.carrying import carry_outcome
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.checks import Part, check_parts
@@ -24,10 +23,8 @@ from survcore.importer.patients.roster import Roster, rows_where
 from survcore.importer.prepare.composite import aligned, first_of, late_words
 from survcore.importer.questions import UNIT_ANSWERS, Question
 from survcore.runtime import InputError
-from survcore.stats.kaplan_meier import kaplan_meier
-from survcore.stats.outcome import Outcome
 
-_CLEAR_GAP = 0.04  # between two curves, while at least a twentieth of the patients are at risk
+_MANY_LATE = 0.04  # of the patients
 
 
 def settle_parts(
@@ -178,28 +175,18 @@ def _in_unit(span: str | None, rule: OutcomeRule) -> float | None:
 
 
 def _ask_about_late_events(roster: Roster, rule: OutcomeRule) -> None:
-    """Where counting and censoring them give clearly different curves, only the user knows which is fair."""
-    parts = [aligned(roster, part, rule) for part in (rule, *rule.others)]
-    counted, late = first_of(parts, rule)
-    censored, _ = first_of(parts, replace(rule, censor_late_events=True))
-    rows = rows_where(roster.sheet, rule.rows) & (censored.faults == "")
-    times = np.sort(counted.time[rows])[: -max(5, rows.sum() // 20)].clip(max=rule.end or np.inf)
-    if not len(times):
-        return
-    outcomes = (Outcome.of(found.array(rows)) for found in (counted, censored))
-    curves = [kaplan_meier(each.counting(each.ended)).at(times) for each in outcomes]
-    widest = np.abs(curves[0] - curves[1]).argmax()
-    counting, censoring = curves[0][widest], curves[1][widest]
-    if abs(counting - censoring) >= _CLEAR_GAP:
-        when = f"are event-free at {TimeScale(rule.unit).format(times[widest])}"
+    """Where many events follow the last assessment, only the user knows whether it is fair to count them."""
+    found, late = first_of([aligned(roster, part, rule) for part in (rule, *rule.others)], rule)
+    late = (late & (found.time <= (rule.end or np.inf)))[rows_where(roster.sheet, rule.rows)]
+    if late.sum() > max(2, _MANY_LATE * len(late)):
         raise Question(
-            f"{late_words(late & rows, rule)} If most patients were followed well after that assessment, as through a "
-            "registry, counting these overstates the risk. If assessments went on for all who could attend, censoring "
-            "them understates it.",
+            f"{late_words(late)} If most patients were followed well after that assessment, as through a registry, "
+            "counting these overstates the risk. If assessments went on for all who could attend, censoring them "
+            "understates it.",
             "late_events",
             {
-                f"Censor them at that assessment: {censoring:.0%} {when}": {"late_events": "censor"},
-                f"Count them when they happen: {counting:.0%} {when}": {"late_events": "count"},
+                "Censor them at that assessment": {"late_events": "censor"},
+                "Count them when they happen": {"late_events": "count"},
             },
         )
 

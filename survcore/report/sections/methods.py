@@ -13,7 +13,7 @@ from survcore.cohort import Cohort
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count, listing
 from survcore.importer.prepare.changes import change_words
-from survcore.importer.prepare.composite import composite_words, lapsed_words, later_words
+from survcore.importer.prepare.composite import composite_words
 from survcore.importer.prepare.landmark import BEFORE_LANDMARK, duration_words, end_words, mark_name
 from survcore.report import reproduce
 from survcore.report.blocks import Block, Method, Table, Text, sentences
@@ -104,7 +104,7 @@ def methods(cohort: Cohort, with_patients: bool) -> Iterator[Method]:
     if rule.others:
         fate = "was censored at that assessment" if rule.censor_late_events else "was counted when it occurred"
         yield Method(composite_words(rule, reading.asked.get("event_name", "")))
-        yield Method(f"{later_words(rule)} after the last assessment for {lapsed_words(rule)} {fate}.")
+        yield Method(f"One of these that followed the last assessment for another {fate}.")
     if rule.landmark:
         yield from _landmark(cohort, rule, rule.landmark)
     if rule.end:

@@ -163,7 +163,7 @@ def _set_span(draft: Draft, keyword: str, unit: str | None, typed: str) -> None:
 
 
 def _predictors(draft: Draft, attempt: Attempt) -> None:
-    """The changes are listed even if one has failed, so that it can be undone."""
+    """A changed predictor is offered even if the change has failed, so that it can be put right."""
     changed = {name: key for key in ("cuts", "relabel", "log") for name in draft.keywords.get(key, ())}
     names = [name for name in (draft.reading.predictors if draft.reading else changed) if name in attempt.sheet.columns]
     left, *places = st.columns([2, 1, 1], vertical_alignment="bottom")
@@ -175,13 +175,9 @@ def _predictors(draft: Draft, attempt: Attempt) -> None:
     with st.container():
         if name:
             _controls(draft, attempt.sheet[name], *places)
-    made = st.container(gap=None)
-    for name, how in changed.items():
-        row = made.container(horizontal=True, vertical_alignment="center", gap="small")
-        label = _entry(draft, "rename", name, name)
-        row.text(f"{name}: {'its logarithm' if how == 'log' else _level_sizes(attempt, label)}")
-        undo = partial(_transform, draft, name)
-        row.button("Undo", key=draft.key(f"unprepare-{name}"), on_click=undo, type="tertiary", icon=":material/undo:")
+        for name, how in changed.items():
+            label = _entry(draft, "rename", name, name)
+            aside(f"{name}: {'its logarithm' if how == 'log' else _level_sizes(attempt, label)}")
 
 
 def _controls(draft: Draft, column: Column, middle: Any, right: Any) -> None:
