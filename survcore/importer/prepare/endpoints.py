@@ -24,7 +24,7 @@ from survcore.importer.prepare.composite import aligned, first_of, late_words
 from survcore.importer.questions import UNIT_ANSWERS, Question
 from survcore.runtime import InputError
 
-_MANY_LATE = 0.04  # of the patients
+_MANY_LATE = 0.05  # of the patients
 
 
 def settle_parts(
