@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from survcore.calculator.model_file import open_model
     from survcore.calculator.patient_files import predict_file, read_patients, validate_file
-    from survcore.report.blocks import NOT_REACHED, Table, Text
+    from survcore.report.blocks import NOT_REACHED, Block, Table, Text
     from survcore.report.sections import card, new_patients
     from survcore.report.spreadsheets import csv_file
 
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         sys.stdout.buffer.write(content)
 
-    told = [Text(card.summary(model.card)), *card.cautions(model.card)]
+    told: list[Block] = [Text(card.summary(model.card)), *card.cautions(model.card)]
     told += new_patients.summary(found, patients, args.file.name, named=False)
     told.append(Text(new_patients.legend(found, model.card, scale, "An empty cell")))
     if patients.has_outcome.any():

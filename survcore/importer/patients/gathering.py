@@ -211,11 +211,11 @@ def _check_copies(roster: Roster, found: RowOutcomes, outcome: OutcomeRule, rule
     copies[kept] = pd.Series(row_keys(chain(later, (column.codes[kept] for column in columns)))).duplicated()
     n_copies = copies.sum()
     if not n_copies:
-        return None
+        return
     if rule.duplicates == "drop":
         roster.exclude(copies, "is a duplicate of an earlier row")
         roster.tell(f"{count(n_copies, 'row')} left out as duplicates of earlier rows.")
-        return None
+        return
     for column in columns:  # those about the outcome go with it, or their agreement would look like more than chance
         named = column.name in outcome.columns or column.heading.topic or column.says("after_baseline")
         (later if named or is_date(column) or time_role(column).score else baseline).append(column.codes[kept])
@@ -223,10 +223,11 @@ def _check_copies(roster: Roster, found: RowOutcomes, outcome: OutcomeRule, rule
     expected = 2 * _equal_pairs(later) * _equal_pairs(baseline) / comb(kept.sum(), 2)
     # Chernoff's bound on a Poisson count.
     if n_copies <= expected or n_copies - expected + n_copies * np.log(expected / n_copies) >= np.log(0.01):
-        return None
+        return
     if rule.duplicates or (roster.id_column and not roster.id_column.says("row_number")):
         advice = " If they are copies, scores are too good."
-        return roster.warn(copies, roster.id_column, "Kept, but a duplicate of an earlier row", advice)
+        roster.warn(copies, roster.id_column, "Kept, but a duplicate of an earlier row", advice)
+        return
     raise Question(
         f"{count(n_copies, 'row')} of {kept.sum():,} duplicate an earlier row, more than chance explains, and no ID "
         "tells the patients apart. Copies make out-of-bag scores far too good.",

@@ -1,6 +1,6 @@
 """Which rows are in the cohort, and why the others are not: they lie outside the subgroup, or lack a usable outcome."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -93,23 +93,13 @@ class Roster:
         found = zip(self.sheet.rows[places].tolist(), self.ids[places], values, strict=True)
         return tuple(Cell(row, patient, column.name if column else "", value, reason) for row, patient, value in found)
 
-    def warning(self, rows: np.ndarray, column: Column | None, problem: str, consequence: str = "") -> Note | None:
-        """A note about those of these rows that are in the cohort, if any are."""
+    def warn(self, rows: np.ndarray, column: Column | None, problem: str, consequence: str = "") -> None:
+        """Keep a note about those of these rows that are in the cohort, if any are."""
         rows = rows & self.kept
-        if not rows.any():
-            return None
-        cells, safe = self.cells(rows, column, problem), f"{problem}: {count(rows.sum(), 'patient')}.{consequence}"
-        example = f" The first has {cells[0].value!r} in {cells[0].column!r}." if cells[0].value else ""
-        return Note(f"{problem}: {self.named(rows)}.{consequence}{example}", "warning", safe, cells)
-
-    def warn(self, *about: Any) -> None:
-        """Keep the `warning`, if there is one."""
-        self.notes += filter(None, [self.warning(*about)])
-
-    def shareable(self, column: Column, values: Iterable[str]) -> list[str]:
-        """Those of the values that enough of the cohort's patients have."""
-        sizes = column.sizes(self.kept)
-        return [value for value in values if sizes.get(column.level(value) or "", 0) >= SMALLEST_SHARED]
+        if rows.any():
+            cells, safe = self.cells(rows, column, problem), f"{problem}: {count(rows.sum(), 'patient')}.{consequence}"
+            example = f" The first has {cells[0].value!r} in {cells[0].column!r}." if cells[0].value else ""
+            self.tell(f"{problem}: {self.named(rows)}.{consequence}{example}", "warning", safe, cells)
 
     def excluded(self) -> pd.DataFrame:
         """The rows that were left out, with those that the layout skipped."""
@@ -217,12 +207,3 @@ def _refuse_misreading(roster: Roster, found: RowOutcomes, rule: OutcomeRule) ->
                 "them out would bias every result. Fill it in, or choose a time of the event and one of last contact.",
                 "time",
             )
-
-
-def population_notes(roster: Roster) -> list[Note]:
-    """ADaM marks the patients who belong to each analysis population, and leaves the choice to the analyst."""
-    advice = " They are included. To analyse that population alone, choose it as a subgroup."
-    flags = [column for column in roster.sheet.named("population") if column.level("Y")]
-    return [
-        *filter(None, (roster.warning(~flag.holds(["Y"]), None, f"{flag.name!r} is not Y", advice) for flag in flags))
-    ]
