@@ -134,7 +134,7 @@ def _resolved(given: Any, usual_colour: str) -> Spec:
     spaced = trace.get("x0", 0) + trace.get("dx", 1) * np.arange(len(trace["y"]))
     trace["x"] = np.asarray(trace.get("x", spaced), float)
     marker = trace["marker"].get("color") or trace["marker"].get("line", {}).get("color")
-    trace["colour"] = _colour(trace["line"].get("color") or marker or usual_colour)
+    trace["colour"] = trace["line"].get("color") or marker or usual_colour
     return trace
 
 
@@ -205,18 +205,18 @@ def _scatter(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
         edge = _outline(trace)
         floor = _outline(below) if fill == "tonexty" and below else edge * [1, 0]
         area = edge if fill == "toself" else np.vstack([edge, floor[::-1]])
-        (key,) = plot.fill(*area[np.isfinite(area).all(axis=1)].T, color=_colour(trace["fillcolor"]), linewidth=0)
+        (key,) = plot.fill(*area[np.isfinite(area).all(axis=1)].T, color=trace["fillcolor"], linewidth=0)
     for name in "xy":
         if limits := trace.get(f"error_{name}"):
             reach = np.array([limits["arrayminus"], limits["array"]], float).clip(0)
-            style = {f"{name}err": reach, "ecolor": _colour(limits.get("color", colour))}
+            style = {f"{name}err": reach, "ecolor": limits.get("color", colour)}
             plot.errorbar(x, y, fmt="none", elinewidth=1, **style)
     if "markers" in trace["mode"]:
         marker = trace["marker"]
         symbols = np.broadcast_to(marker.get("symbol", "circle"), len(x))
         for symbol in reversed(dict.fromkeys(symbols)):  # the first is drawn last, and so is the key
             (key,) = plot.plot(
-                x[symbols == symbol], y[symbols == symbol], linestyle="", color=_colour(marker.get("color", colour)),
+                x[symbols == symbol], y[symbols == symbol], linestyle="", color=marker.get("color", colour),
                 marker=SYMBOLS.get(symbol.removesuffix("-open"), "o"), markersize=POINT * marker.get("size", 6),
                 fillstyle="none" if symbol.endswith("-open") else "full", markeredgewidth=POINT,
             )  # fmt: skip
@@ -284,13 +284,6 @@ def _emphasis(markup: object) -> Spec:
     """The colour and weight that Plotly's tags give a text."""
     colour = re.search('<span style="color:(#\\w+)', str(markup))
     return {"color": colour[1] if colour else "black", "weight": "bold" if "<b>" in str(markup) else "normal"}
-
-
-def _colour(colour: Any) -> Any:
-    if not str(colour).startswith("rgba"):
-        return colour
-    red, green, blue, opacity = map(float, re.findall(r"[\d.]+", colour))
-    return red / 255, green / 255, blue / 255, opacity
 
 
 @cache

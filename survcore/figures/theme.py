@@ -37,8 +37,7 @@ def plain(text: object, width: int | None = None) -> str:
 
 
 def faded(colour: str, opacity: float = 0.16) -> str:
-    red, green, blue = bytes.fromhex(colour[1:])
-    return f"rgba({red},{green},{blue},{opacity})"
+    return f"{colour}{round(255 * opacity):02x}"
 
 
 def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int = 400, **layout: Any) -> go.Figure:
