@@ -74,7 +74,7 @@ def picture(
     height = rows * row_height * POINT * shrink + 1.3 * font_size * len(lines)
 
     saved = BytesIO()
-    style = ["default", STYLE, {"font.size": font_size, "font.family": _fonts()}]
+    style: list[Any] = ["default", STYLE, {"font.size": font_size, "font.family": _fonts()}]
     # A missing glyph's warning would quote users' text.
     with _DRAWING, matplotlib.style.context(style), warnings.catch_warnings(action="ignore", category=UserWarning):
         sheet = Figure((width / 72, height / 72), dpi)
@@ -83,7 +83,7 @@ def picture(
             sheet.supxlabel("\n".join(lines), x=0.01, ha="left", size="medium")
         grid = sheet.add_gridspec(rows, columns)
         for place, (title, figure) in enumerate(panels.items()):
-            frame = sheet.add_subfigure(grid[place])
+            frame: Any = sheet.add_subfigure(grid[place])
             if title:
                 frame.suptitle(title, x=0.01, ha="left", weight="bold")
                 frame = frame.subfigures()  # or the legend would share the title's place
@@ -225,8 +225,8 @@ def _scatter(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
     if "text" in trace["mode"]:
         # Plotly says on which side of its point the text lies, and Matplotlib which of its own sides is there.
         across = {"middle left": "right", "middle right": "left"}.get(trace.get("textposition", ""), "center")
-        for *place, text in zip(x, y, trace["text"], strict=True):
-            plot.text(*place, _words(text), ha=across, va="center", in_layout=across != "center", **_emphasis(text))
+        for at_x, at_y, text in zip(x, y, trace["text"], strict=True):
+            plot.text(at_x, at_y, _words(text), ha=across, va="center", in_layout=across != "center", **_emphasis(text))
     return key
 
 
@@ -236,7 +236,11 @@ def _outline(trace: Spec) -> np.ndarray:
 
 
 def _stroke(line: Spec, colour: Any) -> Spec:
-    return {"color": colour, "linewidth": POINT * line.get("width", 2), "linestyle": DASHES.get(line.get("dash"), "-")}
+    return {
+        "color": colour,
+        "linewidth": POINT * line.get("width", 2),
+        "linestyle": DASHES.get(line.get("dash", ""), "-"),
+    }
 
 
 def _bars(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import chain
 from typing import Any, NamedTuple
@@ -61,7 +61,7 @@ def joined(by_endpoint: Mapping[str, list[Block]], named: bool) -> list[Block]:
 
     Figures of one name become lettered panels, and tables of one name become one table.
     """
-    alike: dict[Hashable, dict[str, Any]] = {}
+    alike: dict[object, dict[str, Any]] = {}
     for endpoint, blocks in by_endpoint.items():
         has_lead = bool(_texts(blocks, "lead"))
         dropped = ("heading", "aside", "finding") if has_lead else ("heading", "aside")
@@ -152,7 +152,7 @@ def manuscript(request: Request, kind: Kind, parts: Sequence[Part]) -> list[Sect
                 if isinstance(block, Chart | Table):
                     yield block._replace(scope=methods.restrictions(analysis))
 
-    sections = {
+    sections: dict[str, Sequence[Block]] = {
         "Methods": design,
         "Results": [*chain(*map(prose, leading)), *in_full(main)],
         "References": methods.bibliography(references),

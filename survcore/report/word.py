@@ -67,8 +67,8 @@ def _paragraph(document: Document, text: Text) -> None:
 def _figure(document: Document, chart: Chart) -> None:
     drawn = document.add_paragraph(style="Figure").add_run().add_picture(BytesIO(picture(chart.panels)))
     drawn._inline.attrib.update({"distL": "0", "distR": "0"})  # or LibreOffice moves it into the margin
-    shrink = min(1, Cm(TALLEST) / drawn.height)
-    drawn.width, drawn.height = round(shrink * drawn.width), round(shrink * drawn.height)
+    shrink = min(1, TALLEST / drawn.height.cm)
+    drawn.width, drawn.height = Cm(shrink * drawn.width.cm), Cm(shrink * drawn.height.cm)
 
 
 def _table(document: Document, frame: pd.DataFrame) -> None:
