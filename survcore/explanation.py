@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import comb
 
+from survcore.cohort import as_frame
 from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.regression.prediction import Predictors, SurvivalModel
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import Prognosis
@@ -139,6 +141,19 @@ class Explainer(NamedTuple):
 
     def _by_predictor(self, by_feature: np.ndarray) -> np.ndarray:
         return np.bincount(self.owners, by_feature, len(self.names))
+
+
+class Explainable(SurvivalModel):
+    """A model that can explain its risks. It supplies `explainer()`, and `patients(X)`, whose values that takes."""
+
+    explainer: Any
+    patients: Any
+
+    def explain(
+        self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None, *, given: float | None = None
+    ) -> Explanation:
+        """Each predictor's part in each patient's risk at `time`, as Shapley values (Štrumbelj and Kononenko 2014)."""
+        return self.explainer().explain(self.patients(X).values, as_frame(X).index, time, given, seed, progress)
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

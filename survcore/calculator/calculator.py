@@ -14,13 +14,13 @@ from survcore.cohort import Encoder, Predictor, as_frame
 from survcore.cohort.reading import ColumnRule, Reading
 from survcore.cohort.time_scale import TimeScale, usual_unit
 from survcore.cohort.wording import listing
-from survcore.explanation import MOST_PLAYERS, Explainer, Explanation
+from survcore.explanation import MOST_PLAYERS, Explainable, Explainer
 from survcore.forest.published.model import PublishedModel
 from survcore.forest.trees import Patients, in_blocks
 from survcore.importer.prepare.changes import prepared
 from survcore.importer.second_file.target import as_filed
 from survcore.regression.features import Features
-from survcore.regression.prediction import Predictors, SurvivalModel
+from survcore.regression.prediction import Predictors
 from survcore.runtime import InputError, Progress, one_blas_thread, require_memory
 from survcore.stats.absolute_risk import Prognosis, as_times, log_log, with_limits
 from survcore.stats.kaplan_meier import Z_95
@@ -106,7 +106,7 @@ class Outlook(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calculator(SurvivalModel):
+class Calculator(Explainable):
     """A fitted forest or Cox model, apart from its patients. `survcore.open_model` gives one.
 
     `X` is a table with the model's predictors, which may have gaps, or an array with them in the order of `names`.
@@ -137,12 +137,6 @@ class Calculator(SurvivalModel):
 
     def prognoses(self, X: Predictors, progress: Progress | None = None) -> list[Prognosis]:
         return in_blocks(self.formula.prognosis, self.patients(X), TREES_OF_WORK, -1, progress)
-
-    def explain(
-        self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None, *, given: float | None = None
-    ) -> Explanation:
-        """Each predictor's part in each patient's risk at `time`, as Shapley values."""
-        return self._explainer.explain(self.patients(X).values, as_frame(X).index, time, given, seed, progress)
 
     @one_blas_thread
     def outlook(
@@ -303,8 +297,7 @@ class Calculator(SurvivalModel):
     def _uses(self) -> np.ndarray:
         return np.bincount(self.features.owners, self.use * ~self.features.gaps, len(self.encoder.predictors)) + 1e-200
 
-    @cached_property
-    def _explainer(self) -> Explainer:
+    def explainer(self) -> Explainer:
         effects = self.formula.event.cox.effects if isinstance(self.formula, Formula) else None
         return Explainer(*self.features.players(self.names), self.reference, self.use, effects, self._prognosis)
 

@@ -42,8 +42,10 @@ POOLED = (
 
 
 SAMPLED = "No limits are given, since they could not allow for the cohort's sampling weights or clusters."
-FIRST_ROWS = "It predicts the first event from each patient's first row. Later values and events were not used."
-NOT_DURING = "It uses only what was known at time zero, and so not the columns that happen during follow-up."
+TIME_ZERO = (
+    "It predicts the first event from each patient's first row, with only what was known at time zero. Whatever "
+    "happens or changes later was not used."
+)
 
 
 @one_blas_thread
@@ -83,9 +85,7 @@ def _described(made: Calculator, cohort: Cohort) -> Calculator:
 
 def time_zero_notes(cohort: Cohort) -> list[str]:
     """What a model that predicts from time zero leaves out of a cohort whose values change during follow-up."""
-    if cohort.intervals is not None:
-        return [FIRST_ROWS]
-    return [] if cohort.during.empty else [NOT_DURING]
+    return [TIME_ZERO] if cohort.intervals or cohort.during.size else []
 
 
 def with_scores(made: Calculator, found: Validation, source: str, measures: Iterable[str]) -> Calculator:

@@ -6,6 +6,7 @@ Nothing in a file is trusted: the kernels check no index, so every type, shape a
 
 import json
 import math
+import tomllib
 import zipfile
 import zlib
 from dataclasses import fields, is_dataclass
@@ -18,14 +19,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from survcore.calculator.calculator import Calculator
-from survcore.calculator.formula import CoxPart, SavedCause, SavedGrove, Strata
+from survcore.calculator.formula import CoxPart, SavedCause, SavedGrove
 from survcore.calculator.making import calculator_of, with_out_of_bag_scores
 from survcore.cohort import Cohort, Encoder
 from survcore.forest import Forest
-from survcore.forest.default.growth import STRETCHES
 from survcore.forest.default.uncertainty import Uncertainty
-from survcore.forest.support import FollowUp
-from survcore.regression.features import N_KNOTS, Features
+from survcore.regression.features import N_KNOTS
 from survcore.regression.prediction import SurvivalModel
 from survcore.runtime import InputError
 from survcore.runtime.from_json import from_json
@@ -50,7 +49,7 @@ TOO_LARGE = "This file is too large to be a saved model, which is under 10 MB."
 
 
 class Array(NamedTuple):
-    """What an array must be. Axes that share a name have one length, as in `np.einsum`."""
+    """What an array must be, as model_arrays.toml gives it."""
 
     axes: str
     low: float = -LARGEST
@@ -58,54 +57,8 @@ class Array(NamedTuple):
     rising: bool = False  # along its last axis
 
 
-ARRAYS: dict[type, dict[str, Array]] = {
-    Calculator: {"reference": Array("references features"), "use": Array("features", 0)},
-    Features: {
-        "owners": Array("features", 0, "predictors"),
-        "levels": Array("features", -1, "codes"),
-        "centre": Array("features", -HUGE, HUGE),
-        "scale": Array("features", 1 / HUGE, HUGE),
-        "graded": Array("features"),
-        "knots": Array("features knots", -HUGE, HUGE, rising=True),
-        "heights": Array("features knots"),
-    },
-    FollowUp: {"slopes": Array("features"), "scores": Array("groups", rising=True), "ends": Array("groups", 0, HUGE)},
-    SavedCause: {"ends": Array("intervals", 0, HUGE, rising=True), "levels": Array("intervals")},
-    SmoothBaseline: dict.fromkeys(SmoothBaseline._fields, Array("times", 0, HUGE, rising=True)),
-    Strata: {
-        "features": Array("strata factors", 0, "features"),
-        "shares": Array("strata factors", 0, 1),
-        "ends": Array("strata", 0, HUGE),
-    },
-    CoxPart: {
-        "curved": Array("splines", 0, "features"),
-        "grids": Array("splines points", rising=True),
-        "shapes": Array("splines points"),
-        "root": Array("columns directions"),
-        "pairs": Array("products two", 0, "columns"),
-    }
-    | dict.fromkeys(("centre", "coefficients", "errors"), Array("columns")),
-    SavedGrove: {
-        "child": Array("nodes", 0, "nodes"),
-        "roots": Array("trees", 0, "nodes", rising=True),
-        "features": Array("splits terms", 0, "features"),
-        "weights": Array("splits terms"),
-        "thresholds": Array("splits"),
-        "rates": Array("leaves two intervals", 0),
-    },
-}
-# The axes that cannot be empty, and the most that each may hold, so that predicting takes bounded time and memory.
-LONGEST = {
-    "features": MAX_BYTES,
-    "references": 256,
-    "groups": 10_000,
-    "intervals": STRETCHES,
-    "times": 10_000,
-    "points": 10_000,
-    "nodes": 2_000_000,
-    "trees": 50_000,
-    "terms": 64,
-}
+_RULES = tomllib.loads(Path(__file__).with_name("model_arrays.toml").read_text(encoding="utf-8"))
+LONGEST = _RULES["longest"]
 MOST_FURTHER_COLUMNS = 20_000  # beyond the features
 
 
@@ -154,11 +107,15 @@ def _written(part: Any, folder: str, arrays: dict[str, np.ndarray]) -> Any:
     inner = _parts(part)
     if inner is None:
         return part
-    for name, rule in ARRAYS.get(type(part), {}).items():
+    for name, rule in _arrays_of(part).items():
         kind = "<i4" if isinstance(rule.high, str) else "<f8" if rule.high == HUGE else "<f4"
         arrays[folder + name] = inner.pop(name).astype(kind)
     written = {name: _written(item, f"{folder}{name}/", arrays) for name, item in inner.items()}
     return list(written.values()) if type(part) is tuple else written
+
+
+def _arrays_of(part: Any) -> dict[str, Array]:
+    return {name: Array(**rule) for name, rule in _RULES["arrays"].get(type(part).__name__, {}).items()}
 
 
 def _parts(part: Any) -> dict[Any, Any] | None:
@@ -272,7 +229,7 @@ def _check(model: Calculator) -> None:
 def _check_parts(part: Any, outer: dict[str, int]) -> None:
     """Check this part and all within it. `outer` holds the lengths of the axes that are known already."""
     sizes = outer.copy()
-    for name, rule in ARRAYS.get(type(part), {}).items():
+    for name, rule in _arrays_of(part).items():
         array = getattr(part, name)
         for axis, size in zip(rule.axes.split(), array.shape, strict=True):
             _require(sizes.setdefault(axis, size) == size, axis not in LONGEST or 0 < size <= LONGEST[axis])

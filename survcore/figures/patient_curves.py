@@ -11,11 +11,11 @@ from survcore.calculator.consultation import Consultation
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.cohort.wording import count
 from survcore.figures.curves import Trace, band_traces, step_line, time_axis
-from survcore.figures.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, faded, figure, plain, wrapped
+from survcore.figures.theme import BLUE, GREY, ORANGE, PALETTE, PURPLE, faded, figure, plain, wrapped
 from survcore.forest import Forest
-from survcore.forest.aggregation import AggregatedCurves, PatientCurve, aggregated_name, whole_cohort
+from survcore.forest.aggregation import AggregatedCurves, aggregated_name, whole_cohort
 from survcore.forest.illustration import Pooling
-from survcore.stats.kaplan_meier import Band, Curve
+from survcore.stats.kaplan_meier import Curve
 
 WHOLE = "Whole cohort"
 REFINED = "Refined curve"
@@ -27,25 +27,28 @@ QUIET: dict[str, Any] = {"showlegend": False, "hoverinfo": "skip", "hovertemplat
 def patients_figure(
     found: AggregatedCurves, scale: TimeScale | None = None, label: str = "", competing: str = "the competing event"
 ) -> go.Figure:
-    """Each patient's aggregated curve and the default recipe's refinement of it, against the cohort's curve."""
-    forest, patients, scale = found.forest, found.patients, scale or TimeScale()
-    label = label or ("Risk" if forest.competes_ else "Survival")
-    if forest.competes_ and len(patients) == 1:
-        return _stacked(*patients.values(), forest, scale, label, competing)
+    """Each patient's aggregated curve and the default recipe's refinement of it, against the cohort's curve.
+
+    A single patient's risk of any competing event is drawn too.
+    """
+    forest = found.forest
+    scale = scale or TimeScale()
     refined = forest.recipe == "default"
-    kinds = {"solid": aggregated_name(forest)} | ({"dash": REFINED} if refined else {})
     traces = []
-    for (name, patient), colour in zip(patients.items(), cycle(PALETTE)):
-        *limits, predicted = band_traces(patient.band, scale, name, colour, len(patients) <= MOST_SHADED, dash="dash")
-        aggregated = step_line(patient.aggregated, patient.band.end, scale, name, colour)
-        if len(patients) == 1:
-            aggregated["name"] = f"{kinds['solid']} ({count(patient.n_pooled, 'patient')} pooled)"
-        predicted |= {"name": REFINED, "showlegend": len(patients) == 1}
-        traces += [*limits, aggregated, predicted] if refined else [*limits, aggregated]
-    if len(patients) > 1:  # colours tell the patients apart, and these empty lines name the kinds of curve
-        empty = Curve(np.empty(0), np.empty(0))
-        traces += [step_line(empty, 0, scale, name, GREY, dash=dash) for dash, name in kinds.items()]
-    return _drawn(traces, forest, scale, label)
+    for (name, patient), colour in zip(found.patients.items(), cycle(PALETTE)):
+        shaded = len(found.patients) <= MOST_SHADED
+        *limits, predicted = band_traces(patient.band, scale, name, colour, shaded, dash="dash")
+        traces += [*limits, step_line(patient.aggregated, patient.band.end, scale, name, colour)]
+        if refined:
+            traces.append(predicted | {"showlegend": False})
+        if patient.competing and len(found.patients) == 1:
+            traces += band_traces(patient.competing, scale, f"Risk of {competing}", ORANGE, dash="dashdot")
+    # Colours tell the patients apart, and these empty lines name the kinds of curve.
+    kinds = {"solid": aggregated_name(forest)} | ({"dash": REFINED} if refined else {})
+    traces += [
+        step_line(Curve(np.empty(0), np.empty(0)), 0, scale, name, GREY, dash=dash) for dash, name in kinds.items()
+    ]
+    return _drawn(traces, forest, scale, label or ("Risk" if forest.competes_ else "Survival"))
 
 
 def groups_figure(groups: dict[str, tuple[Curve, float]], forest: Forest, scale: TimeScale, label: str) -> go.Figure:
@@ -65,29 +68,6 @@ def pooling_figure(pooling: Pooling, forest: Forest, scale: TimeScale, label: st
     if pooling.n_added < pooling.n_trees:
         traces.append(step_line(pooling.final, pooling.end, scale, f"Of all {pooling.n_trees:,} trees", ORANGE))
     return _drawn(traces, forest, scale, label, pooling.end)
-
-
-def _stacked(patient: PatientCurve, forest: Forest, scale: TimeScale, label: str, competing: str) -> go.Figure:
-    """One patient's two risks, one on top of the other. The space above is the chance of neither."""
-
-    def layer(band: Band, beneath: Any, name: str, colour: str, fill: str) -> list[Trace]:
-        middle, *limits = (Curve(part.times, (part.survival - beneath).clip(0)) for part in band[:3])
-        line = step_line(middle, band.end, scale, name, colour)
-        own = np.r_[0, 1 - band.curve.at(line["x"][1:] / scale.factor * (1 + 1e-12))]
-        line |= {"fill": fill, "fillcolor": faded(colour, 0.35), "customdata": own}
-        line["hovertemplate"] = "%{customdata:.1%} by %{x:,.4~g}"
-        return [
-            line,
-            *(step_line(each, band.end, scale, name, colour, width=1.2, dash="dot") | QUIET for each in limits),
-        ]
-
-    refined = forest.recipe == "default"
-    lower = layer(patient.band, 0, REFINED if refined else aggregated_name(forest), BLUE, "tozeroy")
-    upper = layer(patient.competing, 1 - patient.band.curve.survival, f"Stacked on it: {competing}", ORANGE, "tonexty")  # type: ignore[arg-type]
-    traces = [lower[0], *upper, *lower[1:]]
-    if refined:
-        traces.append(step_line(patient.aggregated, patient.band.end, scale, aggregated_name(forest), GREEN))
-    return _drawn(traces, forest, scale, f"{label}, with dotted 95% limits", patient.band.end)
 
 
 def _drawn(traces: list[Trace], forest: Forest, scale: TimeScale, label: str, end: float | None = None) -> go.Figure:

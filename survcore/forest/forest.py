@@ -1,5 +1,6 @@
 """A forest of either recipe: a table of patients in, curves out."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from time import perf_counter
@@ -8,14 +9,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survcore.cohort import as_frame
-from survcore.explanation import Explainer, Explanation, reference_patients
+from survcore.explanation import Explainable, Explainer, reference_patients
 from survcore.forest.aggregation import Aggregation
 from survcore.forest.default.model import DefaultModel, usual_trees
 from survcore.forest.published.model import TREES, PublishedModel
 from survcore.forest.trees import Patients, Plan, in_blocks
 from survcore.regression.features import Features
-from survcore.regression.prediction import Predictors, SurvivalModel
+from survcore.regression.prediction import Predictors
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.absolute_risk import Prognosis, as_times
 from survcore.stats.arrays import row_keys
@@ -30,28 +30,20 @@ WEIGHTED = (
 )
 
 
-class Forest(SurvivalModel):
+@dataclass(eq=False, repr=False)
+class Forest(Explainable):
     """A dipolar survival forest. `survcore.DipolarForest` documents it, and makes it a scikit-learn estimator.
 
     Where `X` is None, the training patients are predicted out of bag.
     """
 
-    def __init__(
-        self,
-        n_estimators: int | None = None,
-        *,
-        min_events: int | None = None,
-        max_features: int | None = None,
-        recipe: str = "default",
-        n_jobs: int | None = -1,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_events = min_events
-        self.max_features = max_features
-        self.recipe = recipe
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int | None = None
+    _: KW_ONLY
+    min_events: int | None = None
+    max_features: int | None = None
+    recipe: str = "default"
+    n_jobs: int | None = -1
+    random_state: int | np.random.RandomState | None = 0
 
     @one_blas_thread
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
@@ -93,12 +85,6 @@ class Forest(SurvivalModel):
         """Patients by times: the aggregated Kaplan-Meier curve, or one minus Aalen and Johansen's."""
         aggregation = Aggregation.of(self)
         return aggregation.survival(aggregation.leaves(self.patients(X)), as_times(times), competing)
-
-    def explain(
-        self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None, *, given: float | None = None
-    ) -> Explanation:
-        """Each predictor's part in each patient's risk at `time`, as Shapley values (Štrumbelj and Kononenko 2014)."""
-        return self.explainer().explain(self.patients(X).values, as_frame(X).index, time, given, seed, progress)
 
     def oob_survival(
         self, times: ArrayLike, given: float | None = None, *, progress: Progress | None = None

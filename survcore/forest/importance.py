@@ -8,7 +8,6 @@ censoring, since its weights assume that there is none.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +49,7 @@ class Intervals(NamedTuple):
         observed = member[exposure.seen - 1] * outcome.event[:, None]
         return cls(ends, observed, exposure.accumulate(member * (table.events / table.at_risk)[:, None]))
 
-    def losses(self, risk: np.ndarray, rival_risk: np.ndarray | float) -> np.ndarray:
+    def losses(self, risk: np.ndarray, rival_risk: np.ndarray) -> np.ndarray:
         """Each patient's loss, from their predicted absolute risks of this cause and of the other, at `ends`."""
         free = np.c_[np.ones(len(risk)), 1 - risk - rival_risk]
         hazard = np.diff(risk, prepend=0).clip(0) / (free[:, :-1] + free[:, 1:]).clip(1e-6)
@@ -120,39 +119,35 @@ def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | N
     tried = varying[np.argsort(-np.bincount(owners, model.use())[varying], kind="stable")[:MAX_PREDICTORS]].tolist()
     work = len(tried) * (forest.n_estimators_ + len(owners)) * len(rows)
     repeats = int(np.clip(min(SHUFFLED_ROWS // len(rows), MAX_WORK // work), 1, 10))
-    intact = _losses(forest, causes, model.training.part(rows))
-    shuffled = run_tasks(partial(_shuffled, forest, causes, rows, repeats, seed), tried, forest.n_jobs, progress)
-    rises = (np.array(list(shuffled)) - intact) / outcome.event.mean()
+    times = np.unique(np.concatenate([intervals.ends for intervals, _ in causes]))
+
+    def losses(patients: Patients) -> np.ndarray:
+        found = model.prognosis(patients)
+        risk = found.incidence(times)
+        risks = risk, found.incidence(times, True) if len(causes) > 1 else 0 * risk
+        total = 0
+        for (intervals, weight), own, other in zip(causes, risks, risks[::-1], strict=False):
+            at = np.searchsorted(times, intervals.ends)
+            total += weight * intervals.losses(own[:, at], other[:, at])
+        return total
+
+    def shuffled(predictor: int) -> np.ndarray:
+        """Each patient keeps the part of the forest that left them out, so the shift from leaving them out cancels."""
+        rng = np.random.default_rng(seed)
+        patients = model.training.part(rows)
+        features = np.flatnonzero(owners == predictor)
+        measured = np.flatnonzero(forest.X_.iloc[rows, predictor].notna())
+        total = 0
+        for _ in range(repeats):
+            patients.values[np.ix_(measured, features)] = patients.values[np.ix_(rng.permutation(measured), features)]
+            total += losses(patients)
+        return total / repeats
+
+    intact = losses(model.training.part(rows))
+    rises = (np.array(list(run_tasks(shuffled, tried, forest.n_jobs, progress))) - intact) / outcome.event.mean()
     importance = rises.mean(axis=1)
     error = np.sqrt(LINKED) * np.linalg.norm(outcome.by_cluster(rises.T - importance), axis=0) / len(rows)
     margin = -ndtri(0.025 / len(varying)) * error
     found = {"importance": importance, "lower": importance - margin, "upper": importance + margin}
     table = pd.DataFrame({"predictor": forest.X_.columns[tried]} | found)
     return Importance(table.sort_values("importance", ascending=False, ignore_index=True))
-
-
-def _shuffled(
-    forest: Forest, causes: list[tuple[Intervals, float]], rows: np.ndarray, repeats: int, seed: int, predictor: int
-) -> np.ndarray:
-    """Each patient keeps the part of the forest that left them out, so the shift from leaving them out cancels."""
-    rng, patients = np.random.default_rng(seed), forest.model_.training.part(rows)
-    features = np.flatnonzero(forest.features_.owners == predictor)
-    measured = np.flatnonzero(forest.X_.iloc[rows, predictor].notna())
-    losses = []
-    for _ in range(repeats):
-        patients.values[np.ix_(measured, features)] = patients.values[np.ix_(rng.permutation(measured), features)]
-        losses.append(_losses(forest, causes, patients))
-    return np.mean(losses, axis=0)
-
-
-def _losses(forest: Forest, causes: list[tuple[Intervals, float]], patients: Patients) -> np.ndarray:
-    """`causes` holds the event's intervals with their weight, and then any competing event's."""
-    times = np.unique(np.concatenate([intervals.ends for intervals, _ in causes]))
-    found = forest.model_.prognosis(patients)
-    risk = found.incidence(times)
-    risks = risk, found.incidence(times, True) if len(causes) > 1 else 0 * risk
-    total = np.zeros(len(patients.values))
-    for cause, (intervals, weight) in enumerate(causes):
-        at = np.searchsorted(times, intervals.ends)
-        total += weight * intervals.losses(risks[cause][:, at], risks[1 - cause][:, at])
-    return total

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.forest.trees import Patients, Trees, in_blocks
 from survcore.regression.additive import standing_out
 from survcore.regression.features import without_gaps
-from survcore.runtime import Progress
 from survcore.stats.ipcw import LEAST_AT_RISK
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
@@ -64,19 +62,3 @@ def follow_up_end(outcome: Outcome) -> float:
     if np.count_nonzero(longest == end) >= SMALLEST_SHARED:
         return end
     return roundest(end - (end - curve_start(outcome)) / 50, end)
-
-
-def curve_ends(trees: Trees, outcome: Outcome, patients: Patients, progress: Progress | None) -> np.ndarray:
-    """The last time at which a quarter of the patient's leaves, and five of the whole cohort, still have follow-up.
-
-    This is where a pooled curve ends. `outcome` is in the order of the trees' rows.
-    """
-    latest = np.sort(outcome.time)[-min(LEAST_AT_RISK, len(outcome))]
-    by_leaf = np.r_[trees.over_leaves(np.maximum, outcome.time[trees.rows]), np.inf]
-
-    def ends(block: Patients) -> np.ndarray:
-        leaves = trees.leaves(block).T
-        place = ((1 - LEAVES_FOLLOWED) * (leaves >= 0).sum(axis=1)).astype(int)
-        return np.sort(by_leaf[leaves], axis=1)[np.arange(len(leaves)), place]  # trees that do not count sort last
-
-    return np.concatenate([[], *in_blocks(ends, patients, len(trees.root), -1, progress)]).clip(max=latest)

@@ -10,7 +10,7 @@ from survcore.figures.patient_curves import pooling_figure
 from survcore.figures.theme import PALETTE
 from survcore.forest.aggregation import AggregatedCurves, aggregated_curves, aggregated_name
 from survcore.forest.illustration import DRAWN_DIPOLES, first_split, pooling
-from survcore.report.blocks import Chart, Request, Text
+from survcore.report.blocks import Request, Text
 from survcore.report.sections import forest as section
 from survcore.report.sections.curves import curve_label
 from survcore.report.sections.outliers import why_absent
@@ -24,25 +24,11 @@ TREES_ADDED = 1, 2, 3, 5, 10, 20, 50, 100, "All"
 
 
 def show_effects(analysis: Analysis) -> None:
-    opening = st.container()
     widgets.setting(
         analysis, "effects", st.multiselect, "Predictors", max_selections=MOST_EFFECTS,
         placeholder="Those that clearly matter", **widgets.listed(analysis.cohort.X.columns, analysis.settings.effects),
     )  # fmt: skip
-    blocks = render.blocks(analysis, section.effects)
-    if blocks == []:
-        alert("No one predictor clearly matters. Choose some to see their effects all the same.")
-    if not blocks:
-        return
-    charts = [block for block in blocks if isinstance(block, Chart)]
-    with opening:
-        render.show(blocks[:1])
-    for start in range(0, len(charts), 2):
-        for column, chart in zip(st.columns(2), charts[start : start + 2], strict=False):
-            with column:
-                render.show([chart])
-    render.show(blocks[1 + len(charts) :])
-    render.offer(analysis, section.effects)
+    render.result(analysis, section.effects)
 
 
 def compare_patients(request: Request) -> None:

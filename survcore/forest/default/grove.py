@@ -55,21 +55,16 @@ class Grove(NamedTuple):
         return cls(Trees.join([trees for trees, _ in grown]), np.concatenate([rates for _, rates in grown]))
 
     def log_ratios(self, patients: Patients, n_stretches: int) -> tuple[np.ndarray, np.ndarray]:
-        """The pool's observed over expected events: overall, and by stretch as a departure from that."""
+        """The pool's observed over expected events: overall, and intervals by patients as a departure from that."""
         pools = np.zeros((len(patients.values), 2 * STRETCHES), np.float32)
         add_leaves(self.trees.leaves(patients), self.rates.reshape(-1, 2 * STRETCHES), pools)
-        return pool_log_ratios(pools, smoother(n_stretches), PRIOR_SHARE)
-
-
-def pool_log_ratios(pools: np.ndarray, smoothing: np.ndarray, prior_share: float) -> tuple[np.ndarray, np.ndarray]:
-    """`pools` is as `add_leaves` fills it. Returns patients, and stretches by patients."""
-    pools = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, : len(smoothing)]
-    observed, expected = pools.sum(axis=1)
-    # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
-    prior = np.float32(prior_share) * (observed + expected) + np.float32(1e-20)
-    ratio = (observed + prior) / (expected + prior)
-    observed, expected = np.einsum("jk,cki->cji", smoothing, pools)
-    return np.log(ratio), np.log((observed / ratio + prior) / (expected + prior))
+        by_interval = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, :n_stretches]
+        observed, expected = by_interval.sum(axis=1)
+        # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
+        prior = PRIOR_SHARE * (observed + expected) + 1e-20
+        ratio = (observed + prior) / (expected + prior)
+        observed, expected = np.einsum("jk,cki->cji", smoother(n_stretches), by_interval)
+        return np.log(ratio), np.log((observed / ratio + prior) / (expected + prior))
 
 
 def _grow_batch(

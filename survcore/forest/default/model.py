@@ -102,7 +102,7 @@ class DefaultModel(HazardModel):
     def min_events(self) -> int:
         return self.event.min_events
 
-    def ends(self, patients: Patients, progress: Progress | None = None) -> np.ndarray:
+    def ends(self, patients: Patients) -> np.ndarray:
         """The time after which too few similar patients were followed for each patient's curve to be shown."""
         return self.follow_up.of(patients.values)
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from survcore.forest.published.growth import GrowthRules, Training, grow
 from survcore.forest.published.pooling import Pools, Steps, pool_limits
-from survcore.forest.support import curve_ends
+from survcore.forest.support import LEAVES_FOLLOWED
 from survcore.forest.trees import Patients, Plan, Trees, task_count
 from survcore.runtime import InputError, Progress, require_memory, run_tasks
 from survcore.stats.absolute_risk import Prognosis
 from survcore.stats.cox import Likelihood
+from survcore.stats.ipcw import LEAST_AT_RISK
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import risk_sets, time_order
@@ -96,9 +97,14 @@ class PublishedModel(NamedTuple):
             limits[:0:-1, row] = np.subtract(1, pool_limits(outcome, pool, times, 1 - limits[0, row]))
         return limits
 
-    def ends(self, patients: Patients, progress: Progress | None = None) -> np.ndarray:
-        """The time after which too few similar patients were followed for each patient's curve to be shown."""
-        return curve_ends(self.trees, self.outcome[self.order], patients, progress)
+    def ends(self, patients: Patients) -> np.ndarray:
+        """The last time at which a quarter of each patient's leaves, and five of the cohort, still have follow-up."""
+        times = self.outcome.time[self.order]
+        by_leaf = np.r_[self.trees.over_leaves(np.maximum, times[self.trees.rows]), np.inf]
+        leaves = self.trees.leaves(patients)
+        place = ((1 - LEAVES_FOLLOWED) * (leaves >= 0).sum(axis=0)).astype(int)
+        ends = np.sort(by_leaf[leaves], axis=0)[place, np.arange(len(place))]  # trees that do not count sort last
+        return ends.clip(max=np.sort(times)[-LEAST_AT_RISK:][0])
 
     def events_by(self, patients: Patients, times: np.ndarray) -> np.ndarray:
         """How many training patients had had the event by each time. One row serves all patients."""

@@ -79,7 +79,7 @@ def headline(request: Request) -> list[Block]:
 
 
 def _separation(request: Request) -> str:
-    cohort, arms = request.cohort, _arms(request)
+    arms = _arms(request)
     forest = f"the {request.analysis.settings.recipe} forest"
     if len(arms) < 2 or not steps.ranking(request.analysis).get().lower > 0.5:
         return f"{forest} cannot clearly tell high-risk from low-risk patients"
@@ -88,16 +88,9 @@ def _separation(request: Request) -> str:
     time, low, high = known[len(known) // 2] if len(known) else np.zeros(3)
     if low <= high:
         return f"{forest} ranks patients by risk better than chance"
-    when = request.scale.format(time)
-    if cohort.n_competing:
-        return (
-            f"the risk of {event_name(cohort)} by {when} was {percent(1 - low)} in {forest}'s low-risk patients, "
-            f"against {percent(1 - high)} in its high-risk ones"
-        )
-    state = "alive" if cohort.endpoint == "death" else "free of the event"
     return (
-        f"{percent(low)} of {forest}'s low-risk patients were {state} at {when}, against {percent(high)} of its "
-        "high-risk ones"
+        f"the risk of {event_name(request.cohort)} by {request.scale.format(time)} was {percent(1 - low)} in "
+        f"{forest}'s low-risk patients, against {percent(1 - high)} in its high-risk ones"
     )
 
 
@@ -174,6 +167,7 @@ def effects(request: Request) -> Iterator[Block]:
         with suppress(InputError):  # too few patients differ in it
             found.append(request.get(steps.effect(analysis, name)))
     if not found:
+        yield Text("No one predictor clearly matters. Choose some to see their effects all the same.")
         return
     widest = max(found, key=lambda each: np.ptp(each.risk))
     low, high, time = percent(widest.risk.min()), percent(widest.risk.max()), request.scale.format(widest.time)
