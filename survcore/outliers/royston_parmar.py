@@ -55,8 +55,7 @@ class SmoothHazard:
     def baseline(self, log_time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At a risk of zero, the logarithms of the cumulative hazard and of the hazard per unit of log time."""
         piece = self.piece(log_time)
-        anchors = self.knots[1:].copy()
-        anchors[-1] = self.knots[-2]
+        anchors = self.knots[1:].clip(max=self.knots[-2])
         heights = self.level + self.basis(anchors) @ self.slopes
         cumulative = heights[piece] + self.slopes[piece] * (log_time - anchors[piece])
         return cumulative, cumulative + np.log(self.slopes)[piece]
