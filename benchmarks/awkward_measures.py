@@ -255,7 +255,7 @@ def markers(world, rng):
 
 def _scores(found):
     estimates = {label: found.estimate(measure) for label, measure in SCORES.items()}
-    last = found.models[FOREST].over_time.iloc[-1]
+    last = found.over_time[FOREST].iloc[-1]
     return estimates | {"AUC": (last.auc, last.auc_lower, last.auc_upper), "lead in IPA": found.lead("ipa")}
 
 

@@ -36,7 +36,21 @@ SHRINKAGE = 0.9  # the least that Riley et al. accept
 MARGIN = 0.05  # the most that they accept, of optimism in Nagelkerke's R² and of error in the overall risk
 
 
-class Validation(Plotted):
+class Measured(Plotted):
+    """A result that is a few measures, each with its 95% limits."""
+
+    estimates: dict[str, Estimate]
+
+    def estimate(self, measure: str) -> Estimate:
+        """One of the measures in `table`, with its 95% limits."""
+        return named(self.estimates, measure, "measure")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.estimates.values(), self.estimates).reset_index(names="measure")
+
+
+class Validation(Measured):
     """One model's risks against what happened by `time`. `validate` checks its input, and gives this.
 
     `ranked` takes the place of cross-validated risks wherever patients are compared with each other, and `widening`
@@ -45,6 +59,7 @@ class Validation(Plotted):
 
     Attributes
     ----------
+    estimates : "observed", "predicted", "oe", "slope", "ici", "auc", "brier" and "ipa".
     n_patients, n_events : how many were scored, and had the event by `time`.
     start : zero; with late entry, the time at which the patients described were still event-free.
     curve : the smooth calibration curve: predicted, observed, lower and upper.
@@ -94,7 +109,7 @@ class Validation(Plotted):
         }
         slope, ici, self.curve = calibration(status, self._ranked, limits)
         self.groups = calibration_groups(status, self._ranked, of_everyone)
-        self._estimates = {
+        self.estimates = {
             "observed": of_everyone.share(status.risk),
             "predicted": of_everyone.share(predicted),
             "oe": Limits(status.outcome, self.n_events).ratio(status.risk / predicted),
@@ -108,14 +123,6 @@ class Validation(Plotted):
     @property
     def heading(self) -> str:
         return f"Validation of {self.n_patients:,} patients, of whom {self.n_events:,} had the event by {self.time:g}."
-
-    def estimate(self, measure: str) -> Estimate:
-        """One of "observed", "predicted", "oe", "slope", "ici", "auc", "brier" and "ipa", with 95% limits."""
-        return named(self._estimates, measure, "measure")
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame(self._estimates.values(), self._estimates).reset_index(names="measure")
 
     def net_benefit(self, thresholds: ArrayLike) -> np.ndarray:
         """The net benefit of treating those whose risk is above each threshold, in true positives a patient."""
@@ -269,8 +276,6 @@ def validate(
         raise InputError("The risks must be numbers from 0 to 1.") from None
     if risks.shape not in ((len(outcome),), (len(outcome), 1)):
         raise InputError(f"There are {len(outcome):,} outcomes but {risks.size:,} risks. Give one risk a patient.")
-    if np.isnan(risks).any():
-        raise InputError("Some risks are missing. Give one for each patient, or leave those patients out.")
-    if risks.min() < -1e-9 or risks.max() > 1 + 1e-9:
-        raise InputError("The risks must be probabilities from 0 to 1. Divide percentages by 100.")
+    if not (risks.min() >= -1e-9 and risks.max() <= 1 + 1e-9):
+        raise InputError("The risks must be probabilities from 0 to 1, with none missing. Divide percentages by 100.")
     return Validation(outcome, risks.ravel().clip(0, 1), time)

@@ -111,16 +111,20 @@ def no_predictors(split: Split, progress: Progress) -> Prediction:
 
 def random_forest(split: Split, progress: Progress, seed: int = 0) -> Prediction:
     """scikit-survival's forest at its defaults, grown a few trees at a time, since each holds nodes by times."""
-    if split.outcome.competing is not None or split.outcome.entry is not None:
-        raise InputError("It allows for neither competing events nor late entry.")
-    if split.outcome.weights is not None or len(split.X) > RANDOM_FOREST_PATIENTS:
-        raise InputError(f"It is fitted to at most {RANDOM_FOREST_PATIENTS:,} patients, with no sampling weights.")
+    outcome = split.outcome
+    if len(outcome) > RANDOM_FOREST_PATIENTS or any(
+        each is not None for each in (outcome.competing, outcome.entry, outcome.weights)
+    ):
+        raise InputError(
+            f"It takes at most {RANDOM_FOREST_PATIENTS:,} patients, and neither competing events, late entry nor "
+            "sampling weights."
+        )
     design, x = CoxDesign.learn(split.X, np.arange(len(split.X)))
-    grow = partial(_few_random_trees, x, split.outcome.array, design.matrix(split.ranked))
+    grow = partial(_few_random_trees, x, outcome.array, design.matrix(split.ranked))
     seeds = np.random.default_rng(seed).integers(2**31, size=RANDOM_FOREST_TREES // TREES_PER_TASK).tolist()
     mean = reduce(np.add, run_tasks(grow, seeds, -1, progress)) / len(seeds)
     curves = np.c_[np.ones(split.n_new), mean[: split.n_new, 1:]]
-    steps = np.unique(split.outcome.time)
+    steps = np.unique(outcome.time)
     return Prediction(mean[:, 0].copy(), lambda times, _: curves[:, np.searchsorted(steps, times, "right")])
 
 
@@ -136,7 +140,7 @@ class Scored(NamedTuple):
     """The patients whose predictions are scored. Every model is scored on the same ones, in the same folds."""
 
     outcome: Outcome  # with late entry, from when every fitted model has a curve
-    rows: np.ndarray
+    rows: np.ndarray  # in the cohort, or in the second file
     folds: np.ndarray  # numbered from 0; all 0 if one fitted model predicts them all
     alike: bool = True  # whether patients were dealt singly, so that every fold has the same mix
     test_set: tuple[str, ...] = ()  # the values of the splitting column that are scored, if the others only train
@@ -237,9 +241,9 @@ def cross_validate(
         parts = list(map(fit, folds, shares(progress, len(folds))))
     else:
         parts = list(run_tasks(fit, folds, n_jobs, progress))
-    notes = tuple(f"In the first fold: {note}" for note in parts[0].notes)
+    notes = tuple(f"Fitted without the first patients held out: {note}" for note in parts[0].notes)
     if len(folds) == 1:
-        return parts[0]._replace(notes=parts[0].notes if scored.test_set else notes)
+        return parts[0]._replace(notes=notes)
     members = [np.flatnonzero(scored.folds == fold) for fold in folds]
     placed = np.argsort(np.concatenate(members))  # from fold after fold to the order of the patients
     n_common = len(_common(scored))

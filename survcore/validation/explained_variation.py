@@ -43,6 +43,8 @@ class ExplainedVariation(Plotted):
     by_patient : each patient's mean error: with no predictors and with them, by estimator.
     """
 
+    direct: Errors
+    indirect: Errors
     by_patient: np.ndarray
     over_time: dict[str, pd.DataFrame]
 
@@ -54,23 +56,9 @@ class ExplainedVariation(Plotted):
         return f"The predictors explain {self.direct.explained:.1%} of the variation, by the direct estimator."
 
     @property
-    def estimators(self) -> dict[str, Errors]:
-        null, model = self.by_patient.mean(axis=2)
-        explained = 1 - model / np.where(null, null, np.nan)
-        return dict(zip(("direct", "indirect"), map(Errors, null, model, explained), strict=True))
-
-    @property
-    def direct(self) -> Errors:
-        return self.estimators["direct"]
-
-    @property
-    def indirect(self) -> Errors:
-        return self.estimators["indirect"]
-
-    @property
     def table(self) -> pd.DataFrame:
         """A row for each estimator, with D, Dx and V."""
-        return pd.DataFrame(self.estimators.values(), self.estimators).reset_index(names="estimator")
+        return pd.DataFrame([self.direct, self.indirect], ["direct", "indirect"]).reset_index(names="estimator")
 
     def statistics(self, refitted: bool) -> list[Statistic]:
         """Each V, with influence. A patient moves a curve fitted to them as well as their own error, so counts twice.
@@ -140,8 +128,6 @@ class Weighting:
     def __init__(self, outcome: Outcome, for_scoring: bool = False) -> None:
         self.censoring = CensoringWeights(outcome)
         outcome = self.censoring.outcome
-        if not outcome.event.any():
-            raise InputError("No patient had the event, so there is no variation to explain.")
         self.cohort = outcome_band(outcome).curve
         self._by_known_status = outcome.competing is not None or outcome.entry is not None
         times = self.cohort.times
@@ -150,7 +136,7 @@ class Weighting:
         else:
             weights = RiskTable.of(outcome).events / kaplan_meier(outcome.counting(~outcome.event)).at(times)
         if not len(weights):
-            raise InputError("Too few patients were followed past the first event to measure explained variation.")
+            raise InputError("No patient had the event, or too few were followed past the first, to explain variation.")
         before = np.r_[0, np.cumsum(weights)] / weights.sum()
         edges = np.arange(len(before))
         if len(outcome) * len(weights) > EXACT_CELLS and len(weights) > 2 * COARSE_STEPS:
@@ -165,7 +151,10 @@ class Weighting:
         """The explained variation of curves, patients by `times`, that step at those times."""
         null, null_over_time = self._null
         model, over_time = self._errors(times, survival)
-        return ExplainedVariation(np.array([null, model]), {"Model": over_time, "No predictors": null_over_time})
+        by_patient = np.array([null, model])
+        D, Dx = by_patient.mean(axis=2)
+        direct, indirect = map(Errors, D, Dx, 1 - Dx / np.where(D, D, np.nan))
+        return ExplainedVariation(direct, indirect, by_patient, {"Model": over_time, "No predictors": null_over_time})
 
     def _errors(self, times: np.ndarray, survival: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
         """The direct and indirect errors: each patient's mean over time, and each time's mean over patients."""

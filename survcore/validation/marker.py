@@ -25,7 +25,7 @@ from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.stats.risk_sets import RiskSets, time_order
 from survcore.stats.smooth_baseline import roundest
-from survcore.validation.at_time import Validation, named
+from survcore.validation.at_time import Measured, Validation
 from survcore.validation.cross_validation import LEAST_EVENTS, Prediction, cross_validate, cross_validation, refitted
 from survcore.validation.scores import validations
 
@@ -37,13 +37,13 @@ PERMUTATIONS = 1999
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AddedValue(Plotted):
+class AddedValue(Measured):
     """The result of `added_value`.
 
     Attributes
     ----------
     p : of the likelihood-ratio test; with sampling weights or clusters, of the robust Wald test.
-    gains : held out, in "auc", "ipa" and "net_benefit" at `threshold`.
+    estimates : the held-out gains in "auc", "ipa" and "net_benefit" at `threshold`.
     models : the cross-validated `Validation` with the marker, and without.
     ratios : the hazard ratios of the model with the marker.
     risk_curve : the unadjusted risk against the marker, whose values are in the column "predicted": a smooth curve,
@@ -54,7 +54,7 @@ class AddedValue(Plotted):
     time: float
     p: float
     threshold: float
-    gains: dict[str, Estimate]
+    estimates: dict[str, Estimate]
     models: dict[str, Validation]
     ratios: HazardRatios
     risk_curve: list[pd.DataFrame]
@@ -64,14 +64,6 @@ class AddedValue(Plotted):
     @property
     def heading(self) -> str:
         return f"What {self.marker} adds to the other predictors ({p_clause(self.p)}): held-out gains at {self.time:g}."
-
-    def estimate(self, measure: str) -> Estimate:
-        """The held-out gain in "auc", "ipa" or "net_benefit", with 95% limits."""
-        return named(self.gains, measure, "measure")
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame(self.gains.values(), self.gains).reset_index(names="measure")
 
 
 @one_blas_thread

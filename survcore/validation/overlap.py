@@ -28,26 +28,20 @@ class ExternalPatients(NamedTuple):
 
 
 def external_patients(
-    cohort: Cohort, new: NewPatients, keep_matches: bool = False, refused: np.ndarray | None = None
+    cohort: Cohort, new: NewPatients, keep_matches: bool = False, refused: np.ndarray | np.bool_ = np.False_
 ) -> ExternalPatients:
-    """The new patients who can be scored: with an outcome and a predictor, not `refused` a risk, and not trained on."""
-    if new.y is None or not new.has_outcome.any():
-        raise InputError("The new patients have no outcomes, so they cannot be scored.")
-    usable = new.has_outcome & ~Encoder.fit(cohort.X).all_missing(new.X)
+    """The new patients who can be scored: with an outcome, not `refused` a risk, and not trained on."""
+    rows = np.flatnonzero(new.has_outcome & ~refused)
+    if new.y is None or not len(rows):
+        raise InputError("The new patients have no outcomes, or no predictions for them, so they cannot be scored.")
     notes = []
-    if blank := int(np.sum(new.has_outcome & ~usable)):
-        notes.append(f"Not scored, having no value of any predictor: {count(blank, 'patient')}.")
-    if refused is not None and (usable & refused).any():
-        number = count(int(np.sum(usable & refused)), "patient")
-        notes.append(f"Not scored, since Predict gives them no risk and says why: {number}.")
-        usable &= ~refused
-    rows = np.flatnonzero(usable)
-    if not len(rows):
-        raise InputError("No new patient has both an outcome and a prediction, so none can be scored.")
+    if n_refused := np.sum(new.has_outcome & refused):
+        notes.append(f"Not scored, since Predict gives them no risk and says why: {count(n_refused, 'patient')}.")
     seen = seen_in_training(cohort, new.ids[rows], new.X.iloc[rows], new.y[rows])
     if seen.all() and not keep_matches:
         raise InputError("These are the cohort's own patients, so they cannot validate it. Upload other patients.")
-    matches, in_cohort = count(seen.sum(), "patient"), new.ids[rows[seen]]
+    matches = count(seen.sum(), "patient")
+    in_cohort = new.ids[rows[seen]]
     if seen.any() and keep_matches:
         notes.append(f"Scored on request, though seemingly in the cohort too, which flatters every model: {matches}.")
     elif seen.any():

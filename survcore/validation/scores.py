@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.runtime.display import Plotted
 from survcore.stats.influence import Estimate, Limits, Statistic
 from survcore.stats.ipcw import CensoringWeights, Status, harrell_c
-from survcore.stats.kaplan_meier import MEDIAN_LEVEL, Z_95
+from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.validation.at_time import NO_EVENT, Validation, named
 from survcore.validation.cross_validation import (
@@ -35,7 +35,7 @@ from survcore.validation.cross_validation import (
     refitted,
     shares,
 )
-from survcore.validation.explained_variation import ExplainedVariation, Weighting
+from survcore.validation.explained_variation import Weighting
 
 TIME_POINTS = 25
 SAME_TIME = 1.003  # follow-up cut at 365 or 1,825 days still reaches 1 or 5 years
@@ -44,18 +44,17 @@ MEASURES = ("harrell_c", "uno_c", "ipa", "brier", *VARIATIONS)
 OVER_TIME = ["brier", "brier_lower", "brier_upper", "auc", "auc_lower", "auc_upper"]
 
 
-class ModelScores(NamedTuple):
-    statistics: dict[str, Statistic]  # for each of MEASURES
-    over_time: pd.DataFrame
-    variation: ExplainedVariation
-    medians_not_reached: float
-
-
 class Evaluation(Plotted):
     """The scores of several models' predictions for the same patients. The first model is the main one.
 
     Uno's C and the integrated Brier score and IPA cover `start` to `horizon`. Explained variation covers `start` to
     `limit`, the last time that enough patients were followed to. Harrell's C covers all follow-up.
+
+    Attributes
+    ----------
+    models : each model's held-out predictions.
+    over_time : each model's Brier score and AUC with their limits, and its mean absolute errors, at 25 times.
+    variations : each model's `ExplainedVariation`.
     """
 
     drawn_by = "accuracy:over_time_figure"
@@ -71,36 +70,37 @@ class Evaluation(Plotted):
         weighting = Weighting(scored.outcome, for_scoring=True)
         pooled = weighting.censoring
         self.scored = scored
-        self.predictions = predictions
+        self.models = predictions
         self.main = next(iter(predictions))
         self.n_patients = len(scored.rows)
         self.n_events = scored.n_events
         self.start = pooled.start
         self.limit = pooled.limit
         self.horizon = sound_time(pooled, horizon)
-        self.horizon_was_capped = horizon is not None and bool(SAME_TIME * self.horizon < horizon)
 
         weights = pooled.by_risk(predictions[self.main].risk, self.horizon)
         times = np.linspace(self.start, self.horizon, TIME_POINTS + 1)[1:]
         statuses = [Status(weights, time) for time in times]
         null_brier = reduce(add, (status.brier(status.risk.value) for status in statuses))
 
-        def score(model: Prediction, report: Progress) -> ModelScores:
-            curves = model.survival(np.r_[weighting.read_at, times, pooled.time.max()], span(report, 0, 0.7))
-            stepped, survival, last = np.split(curves, [len(weighting.steps), -1], axis=1)
-            ranked = model.align(1 - survival, times)
+        self.over_time = {}
+        self.variations = {}
+        self._statistics = {}
+        for (name, model), report in zip(predictions.items(), shares(progress, len(predictions)), strict=True):
+            curves = model.survival(np.r_[weighting.read_at, times], span(report, 0, 0.7))
+            stepped, survival = np.hsplit(curves, [len(weighting.steps)])
             briers = []
             rows = []
-            for column, status in enumerate(statuses):
-                briers.append(status.brier(1 - survival[:, column]))
+            for status, risk, ranked in zip(statuses, 1 - survival.T, model.align(1 - survival, times).T, strict=True):
+                briers.append(status.brier(risk))
                 brier = Limits(scored.outcome, self.n_patients, model.widening).share(briers[-1])
-                auc = Limits(scored.outcome, status.n_events, model.widening).share(status.auc(ranked[:, column]))
+                auc = Limits(scored.outcome, status.n_events, model.widening).share(status.auc(ranked))
                 rows.append(brier + auc)
                 report(0.7 + 0.3 * len(rows) / TIME_POINTS)
-            variation = weighting.variation(weighting.steps, stepped)
+            self.variations[name] = variation = weighting.variation(weighting.steps, stepped)
             errors = variation.over_time["Model"]
-            over_time = errors.apply(lambda column: np.interp(times, errors["time"], column)).assign(time=times)
-            over_time[OVER_TIME] = rows
+            errors = errors.apply(partial(np.interp, times, errors["time"])).assign(time=times)
+            self.over_time[name] = pd.DataFrame(rows, columns=OVER_TIME).join(errors)
             statistics = (
                 harrell_c(scored.outcome, model.risk),
                 weights.uno_c(self.horizon, model.risk),
@@ -108,12 +108,7 @@ class Evaluation(Plotted):
                 reduce(add, briers).times(1 / TIME_POINTS),
                 *variation.statistics(scored.n_folds > 1),
             )
-            not_reached = np.average(last[:, 0] > MEDIAN_LEVEL, weights=scored.outcome.weights)
-            return ModelScores(dict(zip(MEASURES, statistics, strict=True)), over_time, variation, not_reached)
-
-        scores = map(score, predictions.values(), shares(progress, len(predictions)))
-        self.models = dict(zip(predictions, scores, strict=True))
-        self.over_time = {name: scores.over_time for name, scores in self.models.items()}
+            self._statistics[name] = dict(zip(MEASURES, statistics, strict=True))
 
     @property
     def heading(self) -> str:
@@ -123,7 +118,7 @@ class Evaluation(Plotted):
         """One of "harrell_c", "uno_c", "ipa", "brier", "direct" and "indirect", by default of the main model."""
         model = model or self.main
         found = self._statistic(measure, model)
-        limits = Limits(self.scored.outcome, self.n_events, self.predictions[model].widening)
+        limits = Limits(self.scored.outcome, self.n_events, self.models[model].widening)
         if measure not in ("ipa", *VARIATIONS):
             return limits.share(found)
         value, lower, upper = limits.plain(found)
@@ -149,10 +144,10 @@ class Evaluation(Plotted):
 
     def at(self, time: float, model: str | None = None) -> Validation:
         """The validation at one time of a model's held-out risks, by default the main model's."""
-        return named(validations(self.scored, self.predictions, time), model or self.main, "model")
+        return named(validations(self.scored, self.models, time), model or self.main, "model")
 
     def _statistic(self, measure: str, model: str) -> Statistic:
-        return named(named(self.models, model, "model").statistics, measure, "measure")
+        return named(named(self._statistics, model, "model"), measure, "measure")
 
 
 def validations(
@@ -161,13 +156,12 @@ def validations(
     """Each model's validation at one time, under the censoring weights of the first."""
     first = next(iter(predictions.values()))
     times = np.array([time])
-
-    def validated(model: Prediction, report: Progress) -> Validation:
+    found = {}
+    for (name, model), report in zip(predictions.items(), shares(progress, len(predictions)), strict=True):
         risks = (1 - model.survival(times, report)).clip(0, 1)
         ranked = model.align(risks, times)
-        return Validation(scored.outcome, risks[:, 0], time, ranked[:, 0], model.widening, first.risk)
-
-    return dict(zip(predictions, map(validated, predictions.values(), shares(progress, len(predictions))), strict=True))
+        found[name] = Validation(scored.outcome, risks[:, 0], time, ranked[:, 0], model.widening, first.risk)
+    return found
 
 
 @one_blas_thread
@@ -230,11 +224,6 @@ def evaluate(
     return Evaluation(scored, predictions, horizon, span(progress, 0.8, 1))
 
 
-def last_day(weights: CensoringWeights) -> float | None:
-    """The end of follow-up, if it was cut or planned, so that enough patients reach it."""
-    return weights.limit if SAME_TIME * weights.limit >= weights.time.max() else None
-
-
 def sound_time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...] = ()) -> float:
     """`wanted`, but no later than censoring weights hold.
 
@@ -245,8 +234,9 @@ def sound_time(weights: CensoringWeights, wanted: float | None, usual: tuple[flo
     if not weights.limit >= first:
         raise InputError("Too few patients were followed past the first event to measure accuracy.")
     if wanted is None:
-        suitable = [time for time in usual if first <= time <= weights.limit]
-        return last_day(weights) or float(max(suitable, default=weights.usual_horizon))
+        if SAME_TIME * weights.limit >= weights.time.max():  # follow-up was cut or planned, so enough reach its end
+            return weights.limit
+        return float(max((time for time in usual if first <= time <= weights.limit), default=weights.usual_horizon))
     if not wanted >= first:
         raise InputError(NO_EVENT)
     return float(min(wanted, weights.limit))

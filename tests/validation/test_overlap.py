@@ -43,14 +43,14 @@ def test_no_disjoint_split_loses_a_patient(sample):
 def test_one_shared_patient_is_named_and_can_be_scored_anyway():
     cohort = load_sample("gbsg2")
     known, new = cohort.subset(np.arange(400)), cohort.subset(np.arange(399, 686))
-    new.X.iloc[5] = np.nan
+    refused = np.arange(len(new)) == 5
     second = SimpleNamespace(
         X=new.X, y=new.y, ids=np.char.add("V", new.ids.astype(str)), has_outcome=new.y["time"] > 0, notes=()
     )
-    found = external_patients(known, second)
+    found = external_patients(known, second, refused=refused)
     assert found.in_cohort.tolist() == [second.ids[0]]
     assert sorted(set(range(len(new))) - set(found.rows)) == [0, 5]
-    assert len(external_patients(known, second, keep_matches=True).y) == len(new) - 1
+    assert len(external_patients(known, second, True, refused).y) == len(new) - 1
 
 
 @pytest.mark.parametrize("kind", ["measured", "rounded"])

@@ -39,7 +39,7 @@ def test_every_model_is_scored_alike_for_any_number_of_jobs():
     found = evaluate(X, y)
     assert list(found.models) == [FOREST, COX, ADDITIVE_COX, KAPLAN_MEIER]
     assert found.estimate("harrell_c", KAPLAN_MEIER) == pytest.approx((0.5, 0.5, 0.5))
-    assert (found.models[KAPLAN_MEIER].over_time["auc"].round(9) == 0.5).all()
+    assert (found.over_time[KAPLAN_MEIER]["auc"].round(9) == 0.5).all()
     assert min(found.estimate("ipa", name).lower for name in (FOREST, COX, ADDITIVE_COX)) > 0.1
     assert found.table.equals(evaluate(X, y, n_jobs=1).table)
 
@@ -55,7 +55,7 @@ def test_coarse_predictors_score_what_their_own_order_scores(levels):
     for name in FOREST, COX, ADDITIVE_COX:
         harrell = concordance_index_censored(y["event"], y["time"], risk)[0]
         assert found.estimate("harrell_c", name).value == pytest.approx(harrell, abs=close)
-        auc, true_auc = (scores.over_time["auc"].iloc[12] for scores in (found.models[name], truth.models[FOREST]))
+        auc, true_auc = (table["auc"].iloc[12] for table in (found.over_time[name], truth.over_time[FOREST]))
         assert auc == pytest.approx(true_auc, abs=close)
 
 
@@ -129,7 +129,7 @@ def test_a_trials_last_day_is_scored_and_does_not_rule_explained_variation():
     found = [
         score_truth(outcome(np.minimum(day, 28) + move * (day > 28), day <= 28), rate, 28) for move in (0, 1e-3, -1e-3)
     ]
-    assert (found[0].horizon, found[0].horizon_was_capped) == (28, False)
+    assert found[0].horizon == 28
     for measure in "direct", "indirect":
         assert np.ptp([each.estimate(measure).value for each in found]) < 0.005
 
@@ -157,7 +157,7 @@ def test_competing_events_and_late_entry_score_as_the_whole_cohort_would():
 def test_a_horizon_at_the_last_follow_up_is_capped():
     y = clinical()[1]
     found = score_truth(y, np.linspace(0.01, 0.02, len(y)), y["time"].max())
-    assert found.horizon_was_capped
+    assert found.horizon < y["time"].max()
     assert np.sum(y["time"] >= found.horizon) >= 5
     assert np.isfinite(found.table["value"]).all()
 

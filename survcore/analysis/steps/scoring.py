@@ -24,7 +24,6 @@ from survcore.describe import censoring, groups
 from survcore.describe.grouping import group_labels
 from survcore.forest import Forest
 from survcore.regression.additive import AdditiveCoxModel
-from survcore.regression.estimates import Sample
 from survcore.runtime import InputError, Progress, Result, span
 from survcore.stats.influence import Estimate
 from survcore.stats.ipcw import CensoringWeights
@@ -51,6 +50,7 @@ from survcore.validation.cross_validation import (
     random_forest,
     refitted,
 )
+from survcore.validation.overlap import ExternalPatients
 from survcore.validation.scores import SAME_TIME, Evaluation, sound_time, validations
 
 SAVED_FOREST = "Saved forest"  # the default forest's smooth copy, which Predict shows and a saved model holds
@@ -77,21 +77,22 @@ def main_model(analysis: Analysis) -> str:
 
 
 def scored_patients(analysis: Analysis, external: bool = False) -> Result[Scored]:
-    seed = analysis.settings.seed
-    test_set = analysis.settings.test_set
-    new = scorable_patients(analysis) if external else None
+    outcome = analysis.analysed.outcome
+    if external:
+        return analysis.results.call("new scored", _new_scored, outcome, scorable_patients(analysis))
+    return analysis.results.call(
+        "scored", cross_validation, outcome, analysis.settings.seed, analysis.analysed.split, analysis.settings.test_set
+    )
 
-    def compute(cohort: Cohort, _: Progress) -> Scored:
-        if new is None:
-            return cross_validation(cohort.outcome, seed, cohort.split, test_set)
-        return external_validation(cohort.outcome, Outcome.of(new.get().y))
 
-    return analysis.result(f"scored {external}", compute, weighted=True)
+def _new_scored(training: Outcome, new: ExternalPatients) -> Scored:
+    return external_validation(training, Outcome.of(new.y))._replace(rows=new.rows)
 
 
 def held_out(analysis: Analysis, name: str, external: bool = False) -> Result[Prediction]:
     """Each model is a result of its own, so that changing the forest or adding a rival refits no other."""
     settings = analysis.settings
+    cohort = analysis.analysed
     patients = scored_patients(analysis, external)
     untrained = partial(Forest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
     models: dict[str, Model] = {
@@ -102,27 +103,21 @@ def held_out(analysis: Analysis, name: str, external: bool = False) -> Result[Pr
         RANDOM_FOREST: partial(random_forest, seed=settings.seed),
         KAPLAN_MEIER: no_predictors,
     }
-    model = models[name]
-    new = scorable_patients(analysis) if external else None
+    if not external:
+        n_jobs = -1 if name in (COX, ADDITIVE_COX) else 1  # forests spread their own trees
+        return analysis.results.call(
+            name, cross_validate, models[name], cohort.X, cohort.outcome, patients, n_jobs=n_jobs
+        )
+    split = analysis.results.call("new split", _new_split, cohort, scorable_patients(analysis), patients)
     # New patients are predicted by the very forests of the other pages.
-    step = (
-        {FOREST: forest, SAVED_FOREST: fitted_calculator}.get(name)
-        if external and analysis.cohort.weights is None
-        else None
-    )
-    fitted = step(analysis) if step else None
+    fitted = {FOREST: forest, SAVED_FOREST: fitted_calculator}.get(name)
+    if fitted and cohort.weights is None:
+        return analysis.results.call(f"new {name}", predicted_by, fitted(analysis), split)
+    return analysis.results.call(f"new {name}", models[name], split)
 
-    def compute(cohort: Cohort, progress: Progress) -> Prediction:
-        scored = patients.get()
-        if new is None:
-            n_jobs = -1 if name in (COX, ADDITIVE_COX) else 1  # forests spread their own trees
-            return cross_validate(model, cohort.X, cohort.outcome, scored, progress, n_jobs)
-        split = Split(cohort.X, cohort.outcome, new.get().X, len(scored.rows), scored.given)
-        if fitted is None:
-            return model(split, progress)
-        return predicted_by(fitted.get(span(progress, 0, 0.8)), split, span(progress, 0.8, 1))
 
-    return analysis.result(f"{name} {external}", compute, weighted=True)
+def _new_split(cohort: Cohort, new: ExternalPatients, scored: Scored) -> Split:
+    return Split(cohort.X, cohort.outcome, new.X, len(new.X), scored.given)
 
 
 def _saved_forest(untrained: Callable[[], Forest], split: Split, progress: Progress) -> Prediction:
@@ -136,9 +131,7 @@ def predictions(analysis: Analysis, external: bool, only: str | None = None) -> 
     if analysis.settings.compare_random_forest:
         names.append(RANDOM_FOREST)
     runs = {name: held_out(analysis, name, external).get for name in ([only] if only else names)}
-    return analysis.result(
-        f"predictions {external} {only}", lambda _, progress: compared(runs, progress), weighted=True
-    )
+    return analysis.results.call(f"predictions {external} {only}", compared, runs)
 
 
 def risk_groups(analysis: Analysis) -> Result[groups.Comparison]:
@@ -154,9 +147,7 @@ def risk_groups(analysis: Analysis) -> Result[groups.Comparison]:
 
 def ranking(analysis: Analysis) -> Result[Estimate]:
     """The C of the risks that made the risk groups. They differ clearly only if its lower limit is above 0.5."""
-    patients = scored_patients(analysis)
-    predicted = held_out(analysis, FOREST)
-    return analysis.result("ranking", lambda _, progress: patients.get().concordance(predicted.get(progress)))
+    return analysis.results.call("ranking", Scored.concordance, scored_patients(analysis), held_out(analysis, FOREST))
 
 
 def accuracy(analysis: Analysis, external: bool = False) -> Result[Evaluation]:
@@ -166,29 +157,26 @@ def accuracy(analysis: Analysis, external: bool = False) -> Result[Evaluation]:
 
 
 def new_censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
-    new = scorable_patients(analysis)
+    def compute(new: ExternalPatients, progress: Progress) -> censoring.Dependence:
+        return censoring.censoring_dependence(Cohort(new.X, new.y, new.rows), progress)
 
-    def compute(cohort: Cohort, progress: Progress) -> censoring.Dependence:
-        return censoring.censoring_dependence(Cohort(new.get().X, new.get().y, new.get().rows), progress)
-
-    return analysis.result("new dependence", compute, weighted=True)
+    return analysis.results.call("new dependence", compute, scorable_patients(analysis))
 
 
 def validation(analysis: Analysis, external: bool = False, only: str | None = None) -> Result[Validated]:
     """Each model's risks at the chosen time, or as late as censoring weights hold. By default, at 5 years or so."""
-    patients = scored_patients(analysis, external)
-    predicted = predictions(analysis, external, only)
-    new = scorable_patients(analysis) if external else None
     wanted = analysis.settings.calibration_time
     usual = tuple(tabulated_times(analysis))
 
-    def compute(_: Cohort, progress: Progress) -> Validated:
-        scored = patients.get()
+    def compute(scored: Scored, predicted: dict[str, Prediction], progress: Progress) -> Validated:
         time = sound_time(CensoringWeights(scored.outcome), wanted, usual)
-        models = {name: each for name, each in predicted.get(span(progress, 0, 0.7)).items() if name != KAPLAN_MEIER}
-        return Validated(validations(scored, models, time, span(progress, 0.7, 1)), (new or patients).get().rows)
+        models = {name: each for name, each in predicted.items() if name != KAPLAN_MEIER}
+        return Validated(validations(scored, models, time, progress), scored.rows)
 
-    return analysis.result(f"validation {external} {only}", compute, weighted=True)
+    patients = scored_patients(analysis, external)
+    return analysis.results.call(
+        f"validation {external} {only}", compute, patients, predictions(analysis, external, only)
+    )
 
 
 def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
@@ -197,8 +185,7 @@ def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
 
     def find(_: Progress) -> pd.DataFrame:
         numbers = pd.concat([source.X.select_dtypes(float), source.spare], axis=1)
-        low, high = (extreme.reduce(numbers.to_numpy(float), initial=np.nan) for extreme in (np.fmin, np.fmax))
-        return numbers.loc[:, (low >= 0) & (high <= 100)]
+        return numbers.loc[:, (numbers.min() >= 0) & (numbers.max() <= 100)]
 
     return analysis.results.of(f"risk columns {external}", find).get()
 
@@ -270,32 +257,17 @@ def by_subgroup(analysis: Analysis, validated: Result[Validated], external: bool
     return analysis.result(f"by subgroup {external}", compute, weighted=True)
 
 
-def cox_parameters(analysis: Analysis) -> Result[int]:
-    """How many coefficients the Cox model has, before any lasso selects among them."""
-    spec = cox_spec(analysis.settings)
-    return analysis.result(
-        "parameters",
-        lambda cohort, _: Sample.unimputed(
-            cohort.X, cohort.y, terms=spec.terms or None, **spec.model().shape()
-        ).x.shape[1],
-    )
-
-
 def added_value(analysis: Analysis) -> Result[marker.AddedValue]:
     """What the marker adds to the Cox model of the settings, with all its terms whether or not a lasso selects."""
     settings = analysis.settings
-    time = sound_time(
-        CensoringWeights(analysis.analysed.outcome), settings.calibration_time, tuple(tabulated_times(analysis))
-    )
-    spec = cox_spec(settings)
+    cohort = analysis.analysed
+    time = sound_time(CensoringWeights(cohort.outcome), settings.calibration_time, tuple(tabulated_times(analysis)))
     added = partial(
-        marker.added_value, marker=settings.marker, time=time, threshold=settings.threshold, seed=settings.seed
-    )
-
-    def compute(cohort: Cohort, progress: Progress) -> marker.AddedValue:
-        return added(cohort.X, cohort.outcome, model=spec.model(), progress=progress)
-
-    return analysis.result("added value", compute, weighted=True)
+        marker.added_value, cohort.X, cohort.outcome, settings.marker, time,
+        threshold=settings.threshold, seed=settings.seed,
+    )  # fmt: skip
+    spec = cox_spec(settings)
+    return analysis.results.of("added value", lambda progress: added(model=spec.model(), progress=progress))
 
 
 def best_cut(analysis: Analysis) -> Result[marker.BestCut]:

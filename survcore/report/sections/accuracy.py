@@ -1,62 +1,31 @@
 """How well the models predict over follow-up, and whether there were enough events to develop one."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survcore.analysis import steps
-from survcore.analysis.steps.scoring import cox_parameters
+from survcore.analysis.steps.modelling import cox_spec
 from survcore.cohort.wording import count, percent, with_limits
 from survcore.figures.accuracy import over_time_figure
+from survcore.regression.estimates import Sample
 from survcore.report.blocks import Block, Chart, Method, Metric, Metrics, Request, Table, Text, catalogued
 from survcore.report.sections.validation import (
     MODEL_SETTINGS,
+    WORDS,
     Subject,
     against_chance,
     decimals_to_part,
     for_both,
-    late_entry,
+    stacked,
+    too_late,
 )
 from survcore.stats.influence import Estimate
 from survcore.stats.outcome import Outcome
 from survcore.validation.cross_validation import ADDITIVE_COX, COX, FOREST, KAPLAN_MEIER
 from survcore.validation.scores import Evaluation
 
-
-class Measure(NamedTuple):
-    name: str
-    style: str
-    meaning: str
-
-
-MEASURES = {
-    "ipa": Measure("Integrated IPA", ".1%", "The share of the integrated Brier score that the predictors remove."),
-    "harrell_c": Measure("Harrell's C", ".3f", "How often the riskier of two has the event first. 0.5 is chance."),
-    "uno_c": Measure("Uno's C", ".3f", "The same up to the horizon, corrected for censoring."),
-    "brier": Measure("Integrated Brier score", ".3f", "The risks' squared error, averaged over time to the horizon."),
-    "direct": Measure("Explained variation, direct", ".1%", "The share of absolute error that the predictors remove."),
-    "indirect": Measure("Explained variation, indirect", ".1%", "The same, if the curves were exactly right."),
-}  # fmt: skip
-IF_COMPETING = {"harrell_c": "Wolbers' C", "uno_c": "Wolbers' C, weighted"}
-MEANINGS = {
-    "IPA": "The index of prediction accuracy. 0% is no better than having no predictors.",
-    "Horizon": "The time up to which scores over follow-up are taken.",
-    COX: "The model on Hazard ratios, with its terms, strata, splines and interactions.",
-    ADDITIVE_COX: "An additive Cox model of all the predictors, in which each number's effect may curve.",
-    "Observed over expected": "The observed risk over the mean predicted risk. Above 1, predictions are too low.",
-    "Calibration slope": "Below 1, high risks are too high and low ones too low; above 1, they differ too little.",
-    "ICI": "The integrated calibration index, or mean distance between predicted risk and the calibration curve.",
-    "AUC": "How often a patient who has had the event by then was given a higher risk than one who has not.",
-    "Brier score and IPA": "The squared error of the risks at one time, and the share that the predictors remove.",
-    "Net benefit": "True positives a patient, less false ones weighed by the odds of the threshold for treating.",
-}
-OVER_TIME = {
-    "model": "Model", "brier": "Brier score", "brier_lower": "Brier score, lower limit",
-    "brier_upper": "Brier score, upper limit", "auc": "AUC", "auc_lower": "AUC, lower limit",
-    "auc_upper": "AUC, upper limit", "direct_error": "Direct error", "indirect_error": "Indirect error",
-}  # fmt: skip
 GRAF = (
     "Graf E, Schmoor C, Sauerbrei W, Schumacher M. Assessment and comparison of prognostic classification schemes for "
     "survival data. Stat Med 1999;18:2529-45."
@@ -72,9 +41,9 @@ RILEY = (
 )
 
 
-def measures(outcome: Outcome) -> dict[str, Measure]:
-    names = {} if outcome.competing is None else IF_COMPETING
-    return {key: measure._replace(name=names.get(key, measure.name)) for key, measure in MEASURES.items()}
+def measures(outcome: Outcome) -> dict[str, list[str]]:
+    """Each measure's name, format and meaning."""
+    return WORDS["over_follow_up"] | ({} if outcome.competing is None else WORDS["if_competing"])
 
 
 def rivals_of(found: Evaluation) -> list[str]:
@@ -109,13 +78,13 @@ def overview(request: Request, subject: Subject) -> Iterator[Block]:
     horizon = scale.format(found.horizon)
     named = measures(outcome)
     yield Text(verdict(found, subject), "finding")
+    yield from too_late(request.analysis.settings.horizon, found.horizon, scale)
     competing = "" if outcome.competing is None else " Risks are absolute: a competing event counts as no event."
-    capped = ", which is as late as enough patients were followed" if found.horizon_was_capped else ""
     yield Chart(
         "brier-score", over_time_figure(found, "brier", scale), "Brier score",
         f"{subject.design} There are {count(found.n_patients, 'patient')} with {count(found.n_events, 'event')}, and "
-        f"{percent((~outcome.ended).mean())} are censored. The horizon is {horizon}{capped}.{competing}"
-        f"{late_entry(found.start, scale)}",
+        f"{percent((~outcome.ended).mean())} are censored. Scores are up to {horizon}{scale.condition(found.start)}."
+        f"{competing}",
     )  # fmt: skip
     yield Metrics([
         Metric(name, format(found.estimate(measure).value, f"z{style}"), meaning)
@@ -126,20 +95,17 @@ def overview(request: Request, subject: Subject) -> Iterator[Block]:
         {"Measure": name} | {model: with_limits(*found.estimate(measure, model), style) for model in found.models}
         for measure, (name, style, _) in named.items()
     ]
-    if outcome.competing is None:
-        shares = {name: percent(scores.medians_not_reached) for name, scores in found.models.items()}
-        rows.append({"Measure": "Medians not reached"} | shares)
     exact = found.table.assign(horizon=scale.show(found.horizon), unit=scale.name)
-    exact["measure"] = [named[measure].name for measure in exact["measure"]]
+    exact["measure"] = [named[measure][0] for measure in exact["measure"]]
     leads = "".join(
         f" The lead of {subject.model} over {rival} is {with_limits(*found.lead('ipa', over=rival), '.1%')} in "
-        f"integrated IPA and {with_limits(*found.lead('harrell_c', over=rival), '.3f')} in {named['harrell_c'].name}."
+        f"integrated IPA and {with_limits(*found.lead('harrell_c', over=rival), '.3f')} in {named['harrell_c'][0]}."
         for rival in rivals_of(found)
     )
     note = f"{subject.among(found.n_patients)}. Brackets hold 95% limits.{leads}"
     yield Table("Accuracy", pd.DataFrame(rows), exact, title=f"Accuracy up to {horizon}", note=note)
     yield from _shifted(found, subject)
-    yield from map(Text, dict.fromkeys(note for each in found.predictions.values() for note in each.notes))
+    yield from map(Text, dict.fromkeys(note for each in found.models.values() for note in each.notes))
     yield from subject.caveats()
     ranks = "Harrell's and Uno's C" if outcome.competing is None else "Wolbers' C for competing risks"
     widened = ", widened for the overlap of training sets" if found.scored.n_folds > 1 else ""
@@ -166,7 +132,7 @@ def _shifted(found: Evaluation, subject: Subject) -> Iterator[Block]:
 @for_both("explained-variation", "Explained variation", ("horizon",))
 def variation(request: Request, subject: Subject) -> Iterator[Block]:
     found = request.get(steps.accuracy(request.analysis, subject.external))
-    direct = found.models[found.main].variation.direct
+    direct = found.variations[found.main].direct
     outcome = found.scored.outcome
     explained = found.estimate("direct")
     explains = "explains {} of the variation"
@@ -181,7 +147,7 @@ def variation(request: Request, subject: Subject) -> Iterator[Block]:
     yield Chart(
         "error-over-time", over_time_figure(found, "direct_error", request.scale), "Mean absolute error over time"
     )
-    exact = pd.concat({model: scores.variation.table for model, scores in found.models.items()}).reset_index(0)
+    exact = pd.concat({model: each.table for model, each in found.variations.items()}).reset_index(0)
     exact.columns = ["Model", "Estimator", "D", "Dx", "Explained variation"]
     exact["Estimator"] = exact["Estimator"].str.capitalize()
     shown = exact.assign(D=exact["D"].map("{:.3f}".format), Dx=exact["Dx"].map("{:.3f}".format))
@@ -206,7 +172,7 @@ def variation(request: Request, subject: Subject) -> Iterator[Block]:
 def discrimination(request: Request, subject: Subject) -> Iterator[Block]:
     found = request.get(steps.accuracy(request.analysis, subject.external))
     scale = request.scale
-    auc = Estimate(*found.over_time[found.main].iloc[-1, -3:])
+    auc = Estimate(*found.over_time[found.main].iloc[-1][["auc", "auc_lower", "auc_upper"]])
     yield Text(
         f"{subject.among(found.n_patients)}, {subject.model} has an AUC of {with_limits(*auc, '.2f')} at "
         f"{scale.format(found.horizon)}{against_chance(auc)}.",
@@ -217,10 +183,7 @@ def discrimination(request: Request, subject: Subject) -> Iterator[Block]:
         "How often a patient who has had the event by each time was given a higher risk than one who has not. "
         f"The band holds 95% limits for {subject.model}.",
     )  # fmt: skip
-    table = pd.concat(found.over_time, names=["model", None]).reset_index()
-    exact = table[list(OVER_TIME)].rename(columns=OVER_TIME)
-    exact.insert(1, scale.label, scale.show(table["time"]))
-    yield Table("Scores over time", pd.DataFrame(), exact)
+    yield Table("Scores over time", pd.DataFrame(), stacked(found.over_time, scale))
     yield from subject.caveats()
 
 
@@ -228,7 +191,9 @@ def discrimination(request: Request, subject: Subject) -> Iterator[Block]:
 def sample_size(request: Request) -> Iterator[Block]:
     found = request.get(steps.validation(request.analysis, False, COX)).main
     cohort = request.cohort
-    n_parameters = request.get(cox_parameters(request.analysis))
+    # Every candidate counts, whether or not a lasso selects it.
+    model = cox_spec(request.analysis.settings).model()
+    n_parameters = Sample.unimputed(cohort.X, cohort.y, terms=model.terms or None, **model.shape()).x.shape[1]
     needed = found.sample_size(n_parameters)
     has = f"The Cox model has {count(n_parameters, 'candidate parameter')} for {cohort.summary}."
     if not (found.estimate("auc").lower > 0.5 and np.isfinite(needed).all()):
@@ -251,5 +216,5 @@ def sample_size(request: Request) -> Iterator[Block]:
 
 @catalogued("score-meanings", "What the scores mean", by_endpoint=False)
 def glossary(request: Request) -> Iterator[Block]:
-    meanings = {name: meaning for name, _, meaning in measures(request.cohort.outcome).values()} | MEANINGS
-    return (Text(f"{name}: {meaning[0].lower()}{meaning[1:]}") for name, meaning in meanings.items())
+    meanings = {name: meaning for name, _, meaning in measures(request.cohort.outcome).values()} | WORDS["meanings"]
+    return (Text(f"{name}. {meaning}") for name, meaning in meanings.items())

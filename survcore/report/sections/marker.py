@@ -10,7 +10,7 @@ from survcore.cohort.wording import count, listing, p_clause, percent, with_limi
 from survcore.figures.accuracy import cut_figure, decision_figure, marker_figure
 from survcore.regression.hazard_ratios import ratio_text
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued
-from survcore.report.sections.validation import HEADERS, Subject, late_entry
+from survcore.report.sections.validation import HEADERS, Subject
 from survcore.validation.marker import WITH, WITHOUT
 
 LAUSEN = "Lausen B, Schumacher M. Maximally selected rank statistics. Biometrics 1992;48:73-85."
@@ -38,8 +38,8 @@ def added_value(request: Request) -> Iterator[Block]:
     yield from (Text(sentence, kind) for kind in ("finding", "lead"))
     whose = (
         f"{count(sample.n_patients, 'patient')} of {len(request.cohort):,}, with "
-        f"{count(found.ratios.n_events, 'event')}; any with no value of {marker} are left out."
-        f"{late_entry(found.models[WITH].start, request.scale)}"
+        f"{count(found.ratios.n_events, 'event')}; any with no value of {marker} are left out. Risks are by {when}"
+        f"{request.scale.condition(found.models[WITH].start)}."
     )
     if found.risk_curve:
         yield Chart(
@@ -47,7 +47,7 @@ def added_value(request: Request) -> Iterator[Block]:
             f"Unadjusted, with 95% limits: a natural spline of its percentiles, and groups of like values. {whose}",
         )  # fmt: skip
     table = found.table.assign(measure=["AUC", "IPA", f"Net benefit, treating above {percent(found.threshold, 1)}"])
-    shown = {"Measure": table["measure"], "Gain": [with_limits(*gain, ".3f") for gain in found.gains.values()]}
+    shown = {"Measure": table["measure"], "Gain": [with_limits(*gain, ".3f") for gain in found.estimates.values()]}
     competing = " The test is of the event's own hazard, and risks are absolute." if request.cohort.n_competing else ""
     yield Table(
         "Added value", pd.DataFrame(shown), table.rename(columns=HEADERS), title=f"What {marker} adds at {when}",

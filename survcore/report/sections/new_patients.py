@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from survcore.analysis.steps import predicting, scoring
+from survcore.analysis.steps import predicting
 from survcore.calculator import Card
 from survcore.calculator.patient_files import FilePredictions
 from survcore.cohort import Cohort, Predictor
@@ -94,11 +94,11 @@ def side_by_side(request: Request, matching: Matching) -> Iterator[Block]:
     done: dict[str, Iterable[str]] = {
         "converted to the training unit": answers.scale,
         "grouped or recoded to the training levels": answers.recode,
+        "unknown for every patient": answers.unknown,
     }
-    done["unknown for every patient"] = answers.unknown
     for how, names in done.items():
         if used := [repr(name) for name in names if name in matching.predictors]:
-            yield Method(f"In the second file, {listing(used, 30)} {'was' if len(used) == 1 else 'were'} {how}.")
+            yield Method(f"In the second file, the values of {listing(used, 30)} were {how}.")
 
 
 def summary(found: FilePredictions, patients: NewPatients, name: str, named: bool = True) -> list[Block]:
@@ -221,20 +221,14 @@ def recalibration(request: Request) -> Iterator[Block]:
     subject = validation.Subject(analysis, True)
     if not validation.has_new_outcomes(analysis):
         return
-    own = subject.holds_column() and not analysis.settings.recalibrate
-    found = (
-        request.get(scoring.own_risks(analysis, True)).main
-        if own
-        else request.get(predicting.before_recalibration(analysis))
-    )
+    found = request.get(predicting.before_recalibration(analysis))
     when = request.scale.format(found.time)
     factor = short_number(found.recalibration)
-    needed = (
-        "" if found.estimate("oe").lower > 1 or found.estimate("oe").upper < 1 else ", though it is not clearly off"
-    )
+    ratio = found.estimate("oe")
+    needed = ", though it is not clearly off" if ratio.lower <= 1 <= ratio.upper else ""
     used = " Predict and the saved model use the recalibrated hazard." if analysis.settings.recalibrate else ""
     yield Text(
-        f"{subject.among(found.n_patients)}, {subject.validated()[1] if own else subject.model} matches the observed "
+        f"{subject.among(found.n_patients)}, {subject.model} matches the observed "
         f"risk at {when} once its hazard is multiplied by {factor}{needed}. "
         f"A risk r becomes about 1 − (1 − r)^{factor}.",
         "finding",

@@ -1,8 +1,10 @@
 """Validation at one time, of the models or of a column of the user's own risks; and whose patients a score is of."""
 
+import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -24,22 +26,9 @@ from survcore.validation.scores import SAME_TIME
 BACKWARDS = 0.45  # for an AUC's upper limit; under 0.5 alone comes by chance in cross-validating noise
 FEW_EVENTS = 100  # the usual least for a validation study
 MANY_UNUSED = 5  # predictors that were passed over, from which the choice may flatter the scores
-MEASURES = {
-    "observed": ("Observed risk", ".1%"),
-    "predicted": ("Mean predicted risk", ".1%"),
-    "oe": ("Observed over expected", ".2f"),
-    "slope": ("Calibration slope", ".2f"),
-    "ici": ("ICI", ".3f"),
-    "auc": ("AUC", ".3f"),
-    "brier": ("Brier score", ".3f"),
-    "ipa": ("IPA", ".1%"),
-}
-HEADERS = {
-    "patients": "Patients", "predicted": "Predicted risk", "observed": "Observed risk", "lower": "Lower 95% limit",
-    "upper": "Upper 95% limit", "threshold": "Threshold", "net_benefit": "Net benefit", "value": "Value",
-    "treat_all": "Net benefit of treating all", "measure": "Measure", "treated": "Above the threshold",
-    "sensitivity": "Sensitivity", "specificity": "Specificity", "false_positives": "1 − specificity",
-}  # fmt: skip
+WORDS = tomllib.loads(Path(__file__).with_name("scores.toml").read_text(encoding="utf-8"))
+MEASURES = WORDS["at_one_time"]
+HEADERS = WORDS["headers"]
 MODEL_SETTINGS = (*CoxSpec._fields, "predict_with", "recipe", "n_trees", "test_set", "compare_random_forest")
 IPA_REFERENCE = (
     "Kattan MW, Gerds TA. The index of prediction accuracy: an intuitive measure useful for evaluating risk "
@@ -111,11 +100,13 @@ class Subject(NamedTuple):
             return self.analysis.settings.risk_column in scoring.risk_columns(self.analysis, self.external)
         return False
 
-    def validated(self) -> tuple[Result[Validated], str]:
-        """The user's column if these patients have it, or else the models; and a headline's words for which."""
-        if self.holds_column():
-            return scoring.own_risks(self.analysis, self.external), f"the column {self.analysis.settings.risk_column}"
-        return scoring.validation(self.analysis, self.external), self.model
+    def validated(self, request: Request) -> tuple[Result[Validated], str]:
+        """The user's column if these patients have it, or else the models; and a footnote that says which."""
+        own = self.holds_column()
+        result = (scoring.own_risks if own else scoring.validation)(self.analysis, self.external)
+        main = request.get(result).main
+        model = f"the column {self.analysis.settings.risk_column}" if own else self.model
+        return result, f"{self.among(main.n_patients, not own)}{request.scale.condition(main.start)}, by {model}."
 
     def time_zero_only(self) -> Iterator[Block]:
         if self.analysis.cohort.intervals or self.analysis.cohort.during.size:
@@ -222,12 +213,11 @@ def of_column(request: Request, subject: Subject) -> Iterator[Block]:
 
 @for_both("roc", "ROC curve and net benefit", ("calibration_time", "risk_column"))
 def thresholds(request: Request, subject: Subject) -> Iterator[Block]:
-    result, model = subject.validated()
-    found = request.get(result)
+    result, whose = subject.validated(request)
+    found = result.get()
     main = found.main
     when = request.scale.format(main.time)
-    whose = f"{subject.among(main.n_patients, not subject.holds_column())}{request.scale.condition(main.start)}"
-    note = f"{whose}, {model} has an AUC of {with_limits(*main.estimate('auc'), '.2f')}, weighted for censoring."
+    note = f"{whose} The AUC is {with_limits(*main.estimate('auc'), '.2f')}, weighted for censoring."
     yield Chart("roc", roc_figure(found.models, when), f"ROC curve at {when}", note)
     table = main.decision_curve(round_times(main.decisions["threshold"].max(), 9, (1, 2, 2.5, 5)))
     shown = table[["threshold", "treated", "sensitivity", "specificity"]].map(partial(percent, decimals=1))
@@ -236,7 +226,7 @@ def thresholds(request: Request, subject: Subject) -> Iterator[Block]:
     yield Table(
         "Thresholds", shown.rename(columns=HEADERS), table.rename(columns=HEADERS),
         title=f"Net benefit of treating by the risk at {when}",
-        note=f"{whose}, by {model}. Net benefit is in true positives a patient, with 95% limits.",
+        note=f"{whose} Net benefit is in true positives a patient, with 95% limits.",
     )  # fmt: skip
 
 
@@ -247,19 +237,20 @@ def by_subgroup(request: Request, subject: Subject) -> Iterator[Block]:
         if subject.external or request.cohort.split is None or subject.scored.test_set:
             return
         name = str(request.cohort.split.name)
-    result, model = subject.validated()
+    result, whose = subject.validated(request)
     groups = request.get(scoring.by_subgroup(request.analysis, result, subject.external))
     if not groups:
-        raise InputError(f"No group of {name} has five events, and five patients followed that long. Choose another.")
-    main = result.get().main
-    shown = measures_table(groups).loc[[MEASURES[key][0] for key in ("observed", "oe", "slope", "auc", "ipa")]].T
+        raise InputError(
+            f"No group of {name} has five events, and five patients followed that long. Validate at an earlier time, "
+            "or choose another."
+        )
+    shown = measures_table(groups).drop(["Mean predicted risk", "ICI", "Brier score"]).T
     shown.insert(0, "Events / patients", [f"{each.n_events:,} / {each.n_patients:,}" for each in groups.values()])
-    exact = exact_table("", {label: each.table for label, each in groups.items()}, main.time, request.scale, "Group")
     yield Table(
-        "Scores by subgroup", shown.reset_index(names="Group"), exact.full,
-        title=f"Validation at {request.scale.format(main.time)}, by {name}",
-        note=f"{subject.among(main.n_patients, not subject.holds_column())}, by {model}. Brackets hold 95% limits, so "
-        f"one in twenty misses by chance. An AUC is lower within a group whose patients are alike. "
+        "Scores by subgroup", shown.reset_index(names="Group"), exact_table(groups, "table", request.scale, "Group"),
+        title=f"Validation at {request.scale.format(result.get().main.time)}, by {name}",
+        note=f"{whose} Brackets hold 95% limits, so one in twenty misses by chance. An AUC is lower within a group "
+        "whose patients are alike. "
         "Patients with no value, and any group with too few events or too short a follow-up, are not listed.",
     )  # fmt: skip
 
@@ -278,22 +269,21 @@ def details(
         f"expected risk of {ratio}{scale.condition(main.start)}.",
         "lead",
     )
-    if wanted is not None and SAME_TIME * main.time < wanted:
-        yield Text(f"Too few patients were followed to {scale.format(wanted)}, so this is at {when}.", "info")
+    yield from too_late(wanted, main.time, scale)
     few = " That is few for a validation, so the limits are wide." if main.n_events < FEW_EVENTS else ""
     strata = "" if main.n_strata == 1 else (
         " Entry or censoring depended on the predicted risk, so censoring weights and the observed risk were "
         f"estimated within {main.n_strata} strata of it."
     )  # fmt: skip
-    whose = f"{opening}, with {count(main.n_events, 'event')} by {when}.{few}{late_entry(main.start, scale)}{strata}"
+    whose = f"{opening}{scale.condition(main.start)}, with {count(main.n_events, 'event')} by {when}.{few}{strata}"
     yield Chart(
         "calibration", calibration_figure(models, when), f"Calibration at {when}, {where}",
         f"Risks on the dotted line are right. The band, and the points for groups of like risk, hold 95% limits for "
         f"{model}. The bars show the spread of its risks. {whose}",
     )  # fmt: skip
-    exact = exact_table("", {name: each.table for name, each in models.items()}, main.time, scale)
+    shown = measures_table(models).reset_index(names=f"At {when}", allow_duplicates=True)
     yield Table(
-        "Validation", measures_table(models).reset_index(names=f"At {when}", allow_duplicates=True), exact.full,
+        "Validation", shown, exact_table(models, "table", scale),
         title=f"Validation at {when}, {where}",
         note=f"{opening}. Brackets hold 95% limits.",
     )  # fmt: skip
@@ -303,7 +293,7 @@ def details(
         f"and treating nobody. The band holds 95% limits for {model}.",
     )  # fmt: skip
     for title, part in ("Calibration", "groups"), ("Calibration curve", "curve"), ("Net benefit", "decisions"):
-        yield exact_table(title, {name: getattr(each, part) for name, each in models.items()}, main.time, scale)
+        yield Table(title, pd.DataFrame(), exact_table(models, part, scale))
     yield Method(
         f"Risks at {when} were validated {{}} by observed over expected risk, the calibration slope, a spline "
         f"calibration curve with its integrated calibration index, the AUC, the Brier score, IPA {{}} and net "
@@ -339,17 +329,24 @@ def measures_table(validations: dict[str, Validation]) -> pd.DataFrame:
     })  # fmt: skip
 
 
-def exact_table(name: str, tables: dict[str, pd.DataFrame], time: float, scale: TimeScale, of: str = "Model") -> Table:
-    """These tables one under another, for a workbook alone."""
+def exact_table(validations: dict[str, Validation], part: str, scale: TimeScale, of: str = "Model") -> pd.DataFrame:
+    """This table of each validation, for a workbook."""
+    table = stacked({name: getattr(each, part).assign(time=each.time) for name, each in validations.items()}, scale, of)
+    return table.replace({"Measure": {measure: label for measure, (label, _) in MEASURES.items()}})
+
+
+def stacked(tables: dict[str, pd.DataFrame], scale: TimeScale, of: str = "Model") -> pd.DataFrame:
+    """The tables one under another, with their names and times first."""
     table = pd.concat(tables, names=[of, None]).reset_index(of).reset_index(drop=True)
-    table.insert(1, scale.label, scale.show(time))
-    labels = {measure: label for measure, (label, _) in MEASURES.items()}
-    return Table(name, pd.DataFrame(), table.replace({"measure": labels}).rename(columns=HEADERS))
+    table.insert(1, scale.label, scale.show(table.pop("time")))
+    return table.rename(columns=HEADERS)
 
 
-def late_entry(start: float, scale: TimeScale) -> str:
-    """A sentence with a space before it, or nothing if risks are from time zero."""
-    return f" Patients entered late, so risks are for those event-free at {scale.format(start)}." if start else ""
+def too_late(wanted: float | None, time: float, scale: TimeScale) -> Iterator[Block]:
+    if wanted and SAME_TIME * time < wanted:
+        yield Text(
+            f"Too few patients were followed to {scale.format(wanted)}, so this stops at {scale.format(time)}.", "info"
+        )
 
 
 def against_chance(auc: Estimate) -> str:
