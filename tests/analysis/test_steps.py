@@ -60,7 +60,7 @@ RENEWS = {
     "per": ({"age": 10}, RATIOS),
     "complete_cases": (True, RATIOS | SCORED),
     "predict_with": ("cox", PREDICTED | SCORED),
-    "test_set": ("test", {*SCORED, "risk_groups", "ranking", *SAVED}),
+    "test_set": ("test", {"accuracy", "validation", "risk_groups", "ranking", *SAVED}),
     "marker": ("stage", set()),
     "threshold": (0.2, set()),
     "find_cut": (True, set()),

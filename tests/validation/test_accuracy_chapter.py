@@ -131,7 +131,10 @@ def test_competing_events_are_scored_as_absolute_risks():
     analysis = Analysis.from_file(APP_FOLDER / "sample_data/pbc.csv", Settings(n_trees=40, compare_random_forest=True))
     blocks, outcome = chapter(analysis), analysis.cohort.outcome
     assert "Wolbers' C" in set(next(block for block in blocks if isinstance(block, Table)).shown["Measure"])
-    assert any("forest is not scored. It allows for neither competing" in text for text in said(blocks, "aside"))
+    assert any(
+        "forest is not scored. It takes at most 5,000 patients, and neither competing" in text
+        for text in said(blocks, "aside")
+    )
     found = steps.validation(analysis).get().main
     assert found.estimate("observed").value == pytest.approx(naive.risk(outcome, found.time))
 
