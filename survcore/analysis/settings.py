@@ -8,7 +8,6 @@ given a flag of `survcore report`.
 
 import argparse
 import json
-import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
@@ -18,6 +17,7 @@ import numpy as np
 
 from survcore.cohort.time_scale import DAYS_IN
 from survcore.runtime import InputError
+from survcore.runtime.from_json import from_json
 
 RECIPES = ("default", "published")
 PAPERS = ("trial", "treatment", "marker", "model", "validation")
@@ -28,13 +28,16 @@ MAX_SEED = 2**31 - 1
 
 
 class Kind(NamedTuple):
-    """The values that a setting may take, and how they are written on the command line."""
+    """What a setting's type does not say: which values it may take, and how they are written on the command line.
 
-    accepts: Callable[[Any], bool]
+    Of a setting that holds a list or a dictionary, `accepts` judges each item.
+    """
+
     wanted: str  # completes "The setting must be"
     flag: dict[str, Any]  # keywords of argparse's add_argument
     # What it describes, and loses its meaning without. See `survcore.analysis.subjects`.
     tied_to: Literal["predictors", "clock", "endpoint", "time axis", "grouping", "second file", ""] = ""
+    accepts: Callable[[Any], bool] = lambda _: True
     parse: Callable[[Any], Any] | None = None  # from the flag's words to a value, where argparse does not give one
 
     @property
@@ -42,48 +45,36 @@ class Kind(NamedTuple):
         return str(self.flag.get("metavar")).startswith("COLUMN")
 
 
+_MANY_WORDS = {"nargs": "+", "action": "extend"}
+
+
 def setting(default: Any, kind: Kind, help: str) -> Any:
-    """A field of `Settings`. One that defaults to None may be None."""
+    """A field of `Settings`. One that defaults to () is a list of this kind."""
+    if default == ():
+        kind = kind._replace(wanted=f"a list, of which each item is {kind.wanted}", flag=_MANY_WORDS | kind.flag)
     return field(default_factory=lambda: default, hash=not kind.parse, metadata={"kind": kind, "help": help})
 
 
 def whole(low: int, high: int) -> Kind:
-    wanted = f"a whole number from {low} to {high}"
-    return Kind(lambda value: isinstance(value, int) and low <= value <= high, wanted, {"type": int})
+    return Kind(f"a whole number from {low} to {high}", {"type": int}, accepts=lambda value: low <= value <= high)
 
 
 def one_of(options: Collection[str]) -> Kind:
-    return Kind(lambda value: value in tuple(options), "one of " + ", ".join(options), {"choices": tuple(options)})
+    return Kind("one of " + ", ".join(options), {"choices": options}, accepts=lambda value: value in options)
 
 
-def several(kind: Kind, wanted: str) -> Kind:
-    flag = {"nargs": "+", "action": "extend"} | kind.flag
-    return Kind(lambda values: isinstance(values, tuple) and all(map(kind.accepts, values)), wanted, flag, kind.tied_to)
-
-
-def by_name(accepts: Callable[[Any], bool], example: str, metavar: str, read: Callable[[str], Any]) -> Kind:
+def by_name(example: str, metavar: str, read: Callable[[str], Any]) -> Kind:
     """A dictionary by predictor. Its flag takes words such as Age=10, whose values `read` converts."""
 
-    def is_dictionary(value: Any) -> bool:
-        return isinstance(value, dict) and all(
-            name and isinstance(name, str) and accepts(value[name]) for name in value
-        )
-
     def parse(words: list[str]) -> dict[str, Any]:
-        return {name: read(text) for name, _, text in (word.rpartition("=") for word in words)}
+        return {name: read(text) for name, text in (re.split("(?<=.)=(?!.*=)", word) for word in words)}  # the last =
 
-    flag = {"nargs": "+", "action": "extend", "metavar": metavar}
-    return Kind(is_dictionary, f"a dictionary such as {example}", flag, "predictors", parse)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+    return Kind(f"a dictionary such as {example}", _MANY_WORDS | {"metavar": metavar}, "predictors", parse=parse)
 
 
 def _is_range(ends: Any) -> bool:
-    low, high = ends
-    given = [end for end in (low, high) if end is not None]
-    return bool(given) and all(map(_is_number, given)) and given[0] <= given[-1]
+    given = [end for end in ends if end is not None]
+    return len(ends) == 2 and bool(given) and given[0] <= given[-1]
 
 
 def _read_range(text: str) -> list[float | None]:
@@ -97,41 +88,32 @@ def _read_labels(words: list[str]) -> dict[str, str]:
     return {word[: sign.start()]: word[sign.end() :] for word in words for sign in re.finditer("(?<=[^<>])=", word)}
 
 
-NUMBER = Kind(_is_number, "a number", {"type": float, "metavar": "VALUE"})
-TIME = Kind(
-    lambda value: _is_number(value) and value > 0, "a positive time", {"type": float, "metavar": "TIME"}, "clock"
-)
-START = TIME._replace(accepts=lambda value: value == 0 or TIME.accepts(value), wanted="a time of zero or more")
-SWITCH = Kind(lambda value: isinstance(value, bool), "true or false", {"action": argparse.BooleanOptionalAction})
-TEXT = Kind(lambda value: isinstance(value, str), "text", {"metavar": "TEXT"})
-COLUMN = Kind(TEXT.accepts, "a column's name", {"metavar": "COLUMN"}, "predictors")
-COLUMNS = several(COLUMN, "names of columns")
-PAIRS = several(
-    COLUMN._replace(
-        accepts=lambda pair: COLUMNS.accepts(pair) and len(pair) == len(set(pair)) == 2,
-        flag={"metavar": "COLUMN", "nargs": 2, "action": "append"},
-    ),
-    "pairs of different columns, such as [('arm', 'sex')]",
+SWITCH = Kind("true or false", {"action": argparse.BooleanOptionalAction})
+TEXT = Kind("text", {"metavar": "TEXT"})
+NUMBER = Kind("a number", {"type": float, "metavar": "VALUE"})
+TIME = Kind("a positive time", {"type": float, "metavar": "TIME"}, "clock", lambda value: value > 0)
+START = TIME._replace(wanted="a time of zero or more", accepts=lambda value: value >= 0)
+COLUMN = Kind("a column's name", {"metavar": "COLUMN"}, "predictors")
+PAIR = Kind(
+    "two different columns, such as ('arm', 'sex')",
+    {"metavar": "COLUMN", "nargs": 2, "action": "append"},
+    "predictors",
+    lambda pair: len(pair) == len(set(pair)) == 2,
 )
 RISKS = COLUMN._replace(tied_to="clock")  # they need not be a predictor, and are for one time
-CUTS = several(NUMBER, "numbers")._replace(tied_to="grouping")
+CUT = NUMBER._replace(tied_to="grouping")
 ARM = TEXT._replace(tied_to="grouping")
-SUBGROUP_CUTS = by_name(_is_number, "{'Age': 65}", "COLUMN=VALUE", float)
-MODEL_CUTS = by_name(lambda cuts: cuts and CUTS.accepts(cuts), "{'Age': (50, 65)}", "COLUMN=CUT:CUT", _read_range)
-UNITS = by_name(TIME.accepts, "{'Age': 10}, with positive sizes", "COLUMN=SIZE", float)
+SUBGROUP_CUTS = by_name("{'Age': 65}", "COLUMN=VALUE", float)
+MODEL_CUTS = by_name("{'Age': (50, 65)}", "COLUMN=CUT:CUT", _read_range)._replace(accepts=bool)
+UNITS = by_name("{'Age': 10}, with positive sizes", "COLUMN=SIZE", float)._replace(accepts=TIME.accepts)
 RANGES = by_name(
-    _is_range, "{'Age': (18, 100), 'Weight': (30, None)}, with the lower limit first", "COLUMN=LOW:HIGH", _read_range
-)
-LABELS = by_name(TEXT.accepts, "{'Obs': 'Observation'}", "GROUP=LABEL", str)._replace(
-    tied_to="grouping", parse=_read_labels
-)
+    "{'Age': (18, 100), 'Weight': (30, None)}, with the lower limit first", "COLUMN=LOW:HIGH", _read_range
+)._replace(accepts=_is_range)
+LABELS = by_name("{'Obs': 'Observation'}", "GROUP=LABEL", str)._replace(tied_to="grouping", parse=_read_labels)
 KEYWORDS = Kind(
-    lambda value: isinstance(value, dict) and bool(json.dumps(value)),
-    "a dictionary of plain values",
-    {"metavar": "JSON"},
-    "second file",
-    lambda text: json.loads(text or "{}"),
+    "a dictionary of plain values", {"metavar": "JSON"}, "second file", parse=lambda text: json.loads(text or "{}")
 )
+ITEMS = Kind("a list of items, each [result, endpoint, settings, supplement]", KEYWORDS.flag, parse=json.loads)
 
 
 class PaperItem(NamedTuple):
@@ -141,16 +123,6 @@ class PaperItem(NamedTuple):
     endpoint: str | None = None  # None for every endpoint
     settings: dict[str, Any] = {}  # noqa: RUF012 (never changed in place)
     supplement: bool = False
-
-
-def _is_item(item: PaperItem) -> bool:
-    Settings(**item.settings)
-    return TEXT.accepts(item.result) and TEXT.accepts(item.endpoint or "") and SWITCH.accepts(item.supplement)
-
-
-ITEMS = several(
-    TEXT._replace(accepts=_is_item), "a list of items, each [result, endpoint, settings, supplement]"
-)._replace(flag={"metavar": "JSON"}, parse=json.loads)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,12 +139,10 @@ class Settings:
 
     # Curves and groups
     group: str | None = setting(None, COLUMN, "the predictor to compare curves by")
-    cut_points: tuple[float, ...] = setting((), CUTS, "where to cut a numeric group")
+    cut_points: tuple[float, ...] = setting((), CUT, "where to cut a numeric group")
     randomised: bool = setting(False, SWITCH._replace(tied_to="grouping"), "the groups were randomised")
-    baseline_columns: tuple[str, ...] = setting(
-        (), several(TEXT, "names of columns"), "the rows of the baseline table; by default all predictors"
-    )
-    survival_times: tuple[float, ...] = setting((), several(TIME, "positive times"), "when to tabulate survival")
+    baseline_columns: tuple[str, ...] = setting((), TEXT, "the rows of the baseline table; by default all predictors")
+    survival_times: tuple[float, ...] = setting((), TIME, "when to tabulate survival")
     compare_at: float | None = setting(None, TIME, "the time of restricted means and differences in survival")
     curves_from: float | None = setting(None, START, "draw and compare curves for those still event-free at this time")
     bands: bool = setting(True, SWITCH, "shade the 95%% limits of curves (the default)")
@@ -182,18 +152,18 @@ class Settings:
     time_label: str | None = setting(None, TEXT._replace(tied_to="time axis"), "the title of the curves' time axis")
 
     # Hazard ratios
-    terms: tuple[str, ...] = setting((), COLUMNS, "the predictors of the Cox model; by default all")
+    terms: tuple[str, ...] = setting((), COLUMN, "the predictors of the Cox model; by default all")
     select: bool = setting(False, SWITCH, "let the lasso choose among the Cox model's predictors")
-    strata: tuple[str, ...] = setting((), COLUMNS, "predictors to stratify the Cox model by")
-    splines: tuple[str, ...] = setting((), COLUMNS, "numbers whose hazard ratio may curve")
-    interactions: tuple[tuple[str, str], ...] = setting((), PAIRS, "two predictors whose effects depend on each other")
+    strata: tuple[str, ...] = setting((), COLUMN, "predictors to stratify the Cox model by")
+    splines: tuple[str, ...] = setting((), COLUMN, "numbers whose hazard ratio may curve")
+    interactions: tuple[tuple[str, str], ...] = setting((), PAIR, "two predictors whose effects depend on each other")
     model_cuts: dict[str, tuple[float, ...]] = setting({}, MODEL_CUTS, "numbers that enter the Cox model as ranges")
     time_ratios: bool = setting(False, SWITCH, "give time ratios too, from accelerated failure time models")
     per: dict[str, float] = setting({}, UNITS, "the unit of a number's hazard ratio")
     complete_cases: bool = setting(False, SWITCH, "leave patients with gaps out of the Cox model; do not impute")
 
     # Subgroups and treatments
-    subgroups: tuple[str, ...] = setting((), COLUMNS, "predictors to repeat the groups' comparison within")
+    subgroups: tuple[str, ...] = setting((), COLUMN, "predictors to repeat the groups' comparison within")
     subgroup_cuts: dict[str, float] = setting(
         {}, SUBGROUP_CUTS, "where to cut a number for subgroups; by default its median"
     )
@@ -205,12 +175,12 @@ class Settings:
         "compare --group as a treatment that was decided at time zero, on a date (see --during), or on no known date",
     )
     weighting: str = setting("overlap", one_of(("overlap", "matching", "inverse")), "how treatments are made alike")
-    confounders: tuple[str, ...] = setting((), COLUMNS, "what treatments are adjusted for; by default all predictors")
+    confounders: tuple[str, ...] = setting((), COLUMN, "what treatments are adjusted for; by default all predictors")
 
     # The forest
     recipe: str = setting("default", one_of(RECIPES), "which forest")
     n_trees: int | None = setting(None, whole(20, MAX_TREES), "default 100 to 500, by the cohort's size")
-    effects: tuple[str, ...] = setting((), COLUMNS, "whose effects the forest draws; by default those that matter")
+    effects: tuple[str, ...] = setting((), COLUMN, "whose effects the forest draws; by default those that matter")
 
     # Accuracy
     horizon: float | None = setting(None, TIME, "the time up to which predictions are scored")
@@ -248,17 +218,11 @@ class Settings:
     axis_end: float | None = setting(None, TIME, "where time axes stop")
 
     def __post_init__(self) -> None:
-        for name, kind in KINDS.items():
-            value = _plain(getattr(self, name), list if kind is KEYWORDS else tuple)
+        for name, value in vars(self).items():
             try:
-                if kind is ITEMS and value:
-                    value = tuple(PaperItem(*item) for item in value)
-                accepted = value is DEFAULTS[name] or kind.accepts(value)
-            except (TypeError, ValueError):
-                accepted = False
-            if not accepted:
-                raise InputError(f"The setting {name} must be {kind.wanted}.")
-            object.__setattr__(self, name, value)
+                object.__setattr__(self, name, _checked(name, value))
+            except (AttributeError, TypeError, ValueError):
+                raise InputError(f"The setting {name} must be {KINDS[name].wanted}.") from None
 
     @property
     def changed(self) -> dict[str, Any]:
@@ -293,12 +257,18 @@ def parsed(words: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _plain(value: Any, sequence: type) -> Any:
-    """A copy with NumPy's numbers as Python's, and any sequence as this type."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {name: _plain(item, sequence) for name, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return sequence(_plain(item, sequence) for item in value)
+def _checked(name: str, given: Any) -> Any:
+    """A copy of the value in the setting's own type. Passing through JSON makes NumPy's values plain and finite."""
+    plain = json.loads(json.dumps(given, allow_nan=False, default=lambda value: np.asarray(value).tolist()))
+    if name == "contents" and plain:
+        plain = [_checked_item(PaperItem(*item))._asdict() for item in plain]
+    value = from_json(Settings.__annotations__[name], plain)
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
+    if value is not None and not all(map(KINDS[name].accepts, items)):
+        raise ValueError(name)
     return value
+
+
+def _checked_item(item: PaperItem) -> PaperItem:
+    settings = Settings(**item.settings)
+    return item._replace(settings={name: getattr(settings, name) for name in item.settings})

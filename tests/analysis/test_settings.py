@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from survcore import InputError, Settings
-from survcore.analysis.settings import PAIRS, PaperItem, parsed
+from survcore.analysis.settings import PaperItem, parsed
 
 
 def test_plain_values_survive_json_and_stay_hashable():
@@ -47,5 +47,31 @@ def test_the_words_of_flags_give_the_same_values():
 
 
 def test_a_pair_is_two_different_columns():
-    assert PAIRS.accepts((("arm", "sex"),))
-    assert not any(map(PAIRS.accepts, [(("arm", "arm"),), ("arm", "sex"), (("a", "b", "c"),)]))
+    assert Settings(interactions=[["arm", "sex"]]).interactions == (("arm", "sex"),)
+    for pairs in [("arm", "arm")], ("arm", "sex"), [("a", "b", "c")]:
+        with pytest.raises(InputError, match="two different columns"):
+            Settings(interactions=pairs)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"seed": None},
+        {"seed": 1.5},
+        {"horizon": np.inf},
+        {"horizon": "5"},
+        {"survival_times": [1, 0]},
+        {"terms": "age"},
+        {"terms": {"age"}},
+        {"bands": 1},
+        {"recipe": "other"},
+        {"model_cuts": {"Age": []}},
+        {"allowed_ranges": {"Age": (None, None)}},
+        {"contents": [("curves", None, {"horizon": -1})]},
+        {"contents": [(1,)]},
+        {"contents": ["flow"]},
+    ],
+)
+def test_a_value_of_the_wrong_type_or_range_is_refused(given):
+    with pytest.raises(InputError, match=f"The setting {next(iter(given))} must be"):
+        Settings(**given)

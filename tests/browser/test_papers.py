@@ -210,7 +210,7 @@ def test_a_validation_study(visit, tmp_path):
     for words in (
         "On 200 new patients",
         "natural logarithm",
-        "'size' was multiplied by 10",
+        "converted to the training unit",
         "Training cohort (n = 300)",
     ):
         assert words in text
