@@ -226,13 +226,8 @@ def compare_treatments(
     log_odds, lines = _propensities(known.iloc[rows], patients, outcome[rows], seed, progress)
 
     balancing = np.zeros(len(frame))
-    clusters = outcome.cluster
     if method == "matching":
-        pairs = patients.matched_pairs(log_odds[0])
-        balancing[rows] = pairs >= 0
-        if clusters is None:
-            clusters = np.zeros(len(frame), int)
-            clusters[rows] = pairs
+        balancing[rows] = patients.matched(log_odds[0])
     else:
         # To first order, the mean of the imputations' weights gives the mean of their estimates.
         tilt = expit(log_odds) * expit(-log_odds) if method == "inverse" else 1
@@ -240,7 +235,7 @@ def compare_treatments(
     _require_patients(arm[balancing > 0], treatment, apart)
 
     compared = {name: own[balancing[own] > 0] for name, own in members.items()}
-    weighted = replace(outcome, weights=balancing, cluster=clusters)
+    weighted = replace(outcome, weights=balancing)
     adjusted = compare(treatment, weighted, compared, landmark)
     time = None if time is None else checked_time(adjusted.arms, time)
     propensity = pd.Series(expit(log_odds).mean(axis=0), rows)

@@ -342,4 +342,4 @@ class AdditiveCoxModel(CauseSpecificModel):
                 f"The Cox model with curves has {len(values):,} terms, so it uses their {count} leading principal "
                 "components, and curves only for predictors that stand out."
             )
-        return self.fit_.likelihood.baseline
+        return self.fit_.likelihood.baselines(self.start_)[0]

@@ -77,10 +77,13 @@ class CauseSpecificModel(SurvivalModel):
 
     def _fit_cause(self, frame: pd.DataFrame, outcome: Outcome, parts: np.ndarray | None, progress: Progress) -> None:
         self.order_, sets = grouped_sets(outcome, parts)
-        times, hazard = whole = self._fit_event(frame, None if self.ordinary else outcome, sets, progress)
-        self.start_, self.competing_ = curve_start(outcome), None
-        self.baseline = Baseline(times, (hazard - whole.at(self.start_)).clip(0)) if self.start_ else whole
+        self.start_ = curve_start(outcome)
+        self.competing_ = None
+        self.baseline = self._fit_event(frame, None if self.ordinary else outcome, sets, progress)
 
     @abstractmethod
     def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
-        """Fit the event's hazard, to the rows of `frame` in `order_`. With an `outcome`, informative gaps get terms."""
+        """Fit the event's hazard, to the rows of `frame` in `order_`, and return `baseline`.
+
+        With an `outcome`, informative gaps get terms.
+        """

@@ -19,7 +19,7 @@ from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import NORMAL, Baseline, CoxFit, Likelihood, fit_cox, independent_columns
 from survcore.stats.outcome import Outcome, OutcomeLike, outcome
-from survcore.stats.risk_sets import RiskSets, curve_start, risk_sets
+from survcore.stats.risk_sets import RiskSets, risk_sets
 
 EVENTS_PER_COEFFICIENT = 10  # with fewer, the fit is penalised
 EVENTS_PER_DEGREE = 5  # and keeps at least this many events for each effective coefficient
@@ -138,9 +138,8 @@ class CoxModel(CauseSpecificModel):
         self.fit_ = self._fit(sample.x.T.take(rows, axis=1).T, own_sets, progress)
         self.coef_ = self.rotation_ @ self.fit_.beta
         pooled = Likelihood(sets, (sample.x @ self.coef_)[self.order_])
-        start = curve_start(sets.outcome)
-        self.baselines_ = self.fit_.likelihood.baselines(start) + pooled.baselines(start)
-        return pooled.baseline
+        self.baselines_ = self.fit_.likelihood.baselines(self.start_) + pooled.baselines(self.start_)
+        return self.baselines_[-1]
 
     def _fit(self, x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:
         """Fit the terms that can be estimated, with whatever penalty they need, and set `rotation_`."""

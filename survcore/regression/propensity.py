@@ -82,8 +82,8 @@ class Treated(NamedTuple):
     def overlap_weights(self, log_odds: np.ndarray) -> np.ndarray:
         return self.weight * expit(np.where(self.treated, -log_odds, log_odds))
 
-    def matched_pairs(self, log_odds: np.ndarray) -> np.ndarray:
-        """A number for each pair, and −1 for those left over: nearest neighbours within a caliper, as in R's MatchIt.
+    def matched(self, log_odds: np.ndarray) -> np.ndarray:
+        """Who is in a pair of nearest neighbours within a caliper, as R's MatchIt makes them.
 
         The patients of the smaller arm choose in turn, from the most typical of that arm. Nobody is chosen twice.
         """
@@ -91,11 +91,11 @@ class Treated(NamedTuple):
         distance = (log_odds if choosing is self.treated else -log_odds) / (log_odds.std() or 1)
         order = np.argsort(distance, kind="stable")
         free = order[~choosing[order]].tolist()
-        pairs = np.full(len(distance), -1)
+        matched = np.zeros(len(distance), bool)
         for row in order[choosing[order]][::-1]:
             place = bisect(free, distance[row], key=distance.item)
             neighbours = range(max(place - 1, 0), min(place + 1, len(free)))
             gap, nearest = min((abs(distance[free[each]] - distance[row]), each) for each in neighbours)
             if gap <= CALIPER:
-                pairs[row] = pairs[free.pop(nearest)] = row
-        return pairs
+                matched[row] = matched[free.pop(nearest)] = True
+        return matched

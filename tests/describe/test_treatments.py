@@ -43,9 +43,9 @@ def test_the_logistic_model_its_overlap_weights_and_matching_equal_r():
     found = compare("z", cohort.outcome.sampled(patients.overlap_weights(log_odds)), members)
     np.testing.assert_allclose(found.ratio[["hazard_ratio", "lower", "upper"]], [[0.67877, 0.52693, 0.87436]], 5e-4)
     # w <- matchit(z ~ 1, g, distance = predict(m) + sin(i) / 100, caliper = 0.2)$weights; c(sum(w), sum(i[w > 0]))
-    pairs = patients.matched_pairs(log_odds + np.sin(np.arange(len(cohort))) / 100)
-    assert (np.sum(pairs >= 0), np.flatnonzero(pairs >= 0).sum()) == (486, 163928)
-    assert (pd.Series(patients.treated).groupby(pairs).mean().loc[0:] == 0.5).all()
+    matched = patients.matched(log_odds + np.sin(np.arange(len(cohort))) / 100)
+    assert (matched.sum(), np.flatnonzero(matched).sum()) == (486, 163928)
+    assert patients.treated[matched].mean() == 0.5
 
 
 def test_the_estimates_are_those_of_lifelines_with_the_same_weights():

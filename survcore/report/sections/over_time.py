@@ -46,7 +46,10 @@ def _by_period(request: Request, found: HazardRatios) -> Iterator[Block]:
         own = periods[periods["predictor"] == name]
         own = own.loc[own.index.unique()[:MAX_LINES]]
         if own["p"].notna().any():
-            yield Chart(f"over-time-{place}", over_time_figure(own, scale), f"Hazard ratio of {name} over time")
+            yield Chart(
+                f"over-time-{place}", over_time_figure(own, scale), f"Hazard ratio of {name} over time",
+                "Each cross spans a period and its ratio's 95% limits.",
+            )  # fmt: skip
     first = pd.DataFrame({"Predictor": periods["name"]})
     first[[f"From ({scale.name})", f"To ({scale.name})"]] = scale.show(periods[["start", "end"]].to_numpy())
     shown = first.round(2).astype(str).assign(**{"Hazard ratio (95% limits)": ratio_text(periods)})
