@@ -174,7 +174,6 @@ def test_groups_labels_and_logarithms():
         ({"landmark": 1e6}, "Nobody is at risk"),
         ({"end": 0.5}, "Nobody had the event"),
         ({"by_landmark": "age"}, "no landmark"),
-        ({"or_event": "status"}, "in the endpoint already"),
     ],
 )
 def test_bad_preparations_are_refused(choices, cause):
@@ -306,3 +305,7 @@ def test_a_yes_or_no_finds_its_date():
     })  # fmt: skip
     expected = load(frame, landmark=200, by_landmark="days_to_transplant").X.iloc[:, 0]
     assert load(csv(dated), landmark=200, by_landmark="graft").X["graft by the landmark"].tolist() == expected.tolist()
+
+
+def test_the_endpoint_added_to_itself_changes_no_outcome():
+    assert load(FIVE, event="death", or_event="death").y.tolist() == load(FIVE, event="death").y.tolist()

@@ -144,9 +144,6 @@ def carry_parts(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeRul
 
 def with_composite(rule: OutcomeRule, others: tuple[OutcomeRule, ...], late_events: str | None) -> OutcomeRule:
     """Deaths that become a part of the endpoint no longer compete with it."""
-    seen = [(part.event, part.event_values, part.rows) for part in (rule, *others, *rule.marks, *rule.during)]
-    if twice := [key[0] for key in seen if seen.count(key) > 1]:
-        raise InputError(f"{twice[0]!r} is in the endpoint already. Choose another event to add.")
     if rule.competing_deaths and any(part.event == rule.competing_deaths.event for part in others):
         rule = replace(rule, competing_deaths=None)
     return replace(rule, others=others, censor_late_events=late_events == "censor")

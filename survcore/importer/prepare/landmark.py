@@ -65,8 +65,7 @@ def _at_risk(patients: Gathered, rule: OutcomeRule) -> Gathered:
         late = found.entry * ROUNDING >= rule.end
         roster.exclude(late, "is outside the follow-up, as the patient entered after its end")
     if not roster.kept.any():
-        longest = TimeScale(rule.unit).format(found.time[patients.kept].max())
-        raise InputError(f"Nobody is at risk between the landmark and the end. The longest follow-up is {longest}.")
+        raise InputError("Nobody is at risk between the landmark and the end. Choose an earlier landmark.")
     return replace(patients, roster=roster, outcomes=found)
 
 
