@@ -111,7 +111,7 @@ def manuscript(request: Request, kind: Kind, parts: Sequence[Part]) -> list[Sect
     """The sections of the paper. Its Methods tell of these numbered parts, and of nothing else."""
     analysis = request.analysis
     cohorts = analysis.cohorts
-    defined = [methods.endpoint_definition(name, cohort) for name, cohort in cohorts.items()]
+    defined = [methods.endpoint_definition(analysis.variant(name)) for name in cohorts]
     prepared = {name: list[Block](methods.methods(cohort, request.with_patients)) for name, cohort in cohorts.items()}
     defined += _methods(joined(prepared, len(cohorts) > 1))
     done = _methods_of_analysis(parts)

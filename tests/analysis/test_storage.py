@@ -68,6 +68,21 @@ def test_a_version_2_file_opens_whole_with_its_settings_as_values():
     assert (opened.settings.cut_points, opened.settings.group_labels) == ((0.5,), {"Up to 0.5": "Low"})
 
 
+def test_a_version_3_file_opens_whole():
+    opened = open_analysis((Path(__file__).parent / "version-3.survcore").read_bytes())
+    first, second = opened.endpoints
+    assert (first, second, opened.endpoint) == ("Overall survival", "Relapse-free survival", second)
+    assert [(len(cohort), list(cohort.X)) for cohort in opened.cohorts.values()] == [
+        (60, ["marker", "noise", "stage"])
+    ] * 2
+    contents = [("curves", second, {"group": "stage"}, True)]
+    assert opened.settings == Settings(
+        paper="trial", group="stage", per={"marker": 2.5}, horizon=300, contents=contents
+    )
+    assert (opened.variant(first).settings.horizon, opened.reviews) == (40, {"P3": Review("exclude", "Wrong date")})
+    assert not [note for note in opened.cohort.notes if "saved" in note.text]  # so every fingerprint is as it was
+
+
 @pytest.mark.parametrize("name", AS_READ)
 def test_a_format_1_file_opens_as_it_did_and_stays_so_when_saved_again(name):
     first, expected = open_analysis((OLD_FILES / f"{name}.survcore").read_bytes()), AS_READ[name]

@@ -162,3 +162,9 @@ def test_users_text_stays_text_in_a_manuscript():
     assert any(HOSTILE[0] in paragraph.text for paragraph in document.paragraphs)
     marked = [run.text for paragraph in document.paragraphs for run in paragraph.runs if run.font.highlight_color]
     assert "[to complete: time zero]" in marked
+
+
+def test_time_zero_fills_the_blank_of_its_own_endpoint():
+    methods = " ".join(block.text for block in contents.gather(trial(time_zero="randomisation", contents=[]))[0].blocks)
+    assert "Overall survival was counted from randomisation until" in methods
+    assert "Relapse-free survival was counted from [to complete: time zero]" in methods

@@ -79,8 +79,9 @@ def selection(analysis: Analysis) -> str:
     return f"{words}."
 
 
-def endpoint_definition(name: str, cohort: Cohort) -> Method:
-    origin = "the landmark" if cohort.landmark else "[to complete: time zero]"
+def endpoint_definition(analysis: Analysis) -> Method:
+    cohort, name = analysis.cohort, analysis.endpoint
+    origin = "the landmark" if cohort.landmark else analysis.settings.time_zero or "[to complete: time zero]"
     event = "[to complete: the event]" if cohort.endpoint == "event" else cohort.endpoint
     competing = f", with {competing_name(cohort)} as a competing event" if cohort.n_competing else ""
     return Method(f"{name} was counted from {origin} until {event}{competing}, and was censored when follow-up ended.")
