@@ -78,7 +78,7 @@ class Encoder:
         low, high = np.reshape([(0, np.inf) if p.levels else (p.low, p.high) for p in self.predictors], (-1, 2)).T
         odd = (codes < low) | (codes > high) | (np.isnan(codes) & ~gaps)
         oddities = list(map(_oddity, self.predictors))
-        for row, place in np.argwhere(odd).tolist():
+        for row, place in zip(*odd.nonzero(), strict=True):
             found[row].append(oddities[place])
         names = np.array(self.names, object)
         for row in np.flatnonzero(gaps.any(axis=1)):

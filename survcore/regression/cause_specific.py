@@ -69,7 +69,7 @@ class CauseSpecificModel(SurvivalModel):
         return Hazards.proportional(self.baseline, self.log_hazard_ratio(X))
 
     def prognoses(self, X: Predictors, progress: Progress | None = None) -> list[CauseHazards]:
-        return [CauseHazards(self.hazards(X), self.competing_ and self.competing_.hazards(X))]
+        return [CauseHazards(self.hazards(X), self.competing_.hazards(X) if self.competing_ else None)]
 
     def _pilot_risk(self, frame: pd.DataFrame, progress: Progress, outcome: Outcome, parts: np.ndarray) -> np.ndarray:
         self._fit_cause(frame, outcome, parts, progress)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise, product
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,23 +47,30 @@ class Spline(NamedTuple):
             knots = np.union1d(commonest, np.quantile(others, KNOT_QUANTILES[1:], method=method))
         return cls(knots if len(knots) >= 3 else distinct[[0, len(distinct) // 2, -1]])
 
-    @property
-    def curves(self) -> Any:
-        """SciPy's spline for each knot but the first, which is one there and zero at the others."""
-        from scipy.interpolate import CubicSpline
-
-        return CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:], bc_type="natural")
-
     def basis(self, values: np.ndarray) -> np.ndarray:
-        """Values by knots but the first. A column's coefficient is the curve's height at its knot, above the first."""
-        curves = self.curves
-        inside = values.clip(self.knots[0], self.knots[-1])
-        return curves(inside) + curves(inside, nu=1) * (values - inside)[:, None]
+        """Values by knots but the first. A column's coefficient is the curve's height at its knot, above the first.
+
+        It equals SciPy's natural `CubicSpline`, whose import would add 0.15 s to every report. Between knots that are h
+        apart, the curve is the sum over both of t y + (t³ − t) y″ h² / 6, where t falls from 1 at that knot to 0.
+        """
+        h = np.diff(self.knots)
+        y = np.eye(len(self.knots))[:, 1:]
+        continuity = np.diag(h[:-1] + h[1:]) / 3 + (np.diag(h[1:-1], 1) + np.diag(h[1:-1], -1)) / 6
+        curvature = np.zeros(y.shape)
+        curvature[1:-1] = np.linalg.solve(continuity, np.diff(np.diff(y, axis=0) / h[:, None], axis=0))
+        left = np.searchsorted(self.knots[1:-1], values)
+        past = (values - self.knots[left]) / h[left]
+        first, second = (
+            t * y.T.take(knot, axis=1) + (t.clip(0, 1) ** 3 - t) * h[left] ** 2 / 6 * curvature.T.take(knot, axis=1)
+            for t, knot in ((1 - past, left), (past, left + 1))
+        )
+        return (first + second).T
 
     @property
     def bends(self) -> np.ndarray:
-        """The second derivatives at the inner knots: combinations of the coefficients that are zero for a line."""
-        return self.curves(self.knots[1:-1], nu=2)
+        """Combinations of the coefficients that are all zero for a straight line."""
+        slopes = np.diff(self.basis(self.knots), axis=0) / np.diff(self.knots)[:, None]
+        return np.diff(slopes, axis=0) * np.ptp(self.knots)
 
 
 class Levels(NamedTuple):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby, pairwise, starmap
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -183,7 +184,7 @@ class HazardRatios(Plotted):
         sets = self.sets
         entry = None if sets.exposure.entered is None else sets.exposure.entered + 0.25
         pairs = Pairs.of(Outcome(sets.seen + 0.5 * ~sets.event, sets.event, None, entry))
-        return np.mean([whole_concordance(pairs, x @ self.estimates.beta) for x in self.sample.tables()])
+        return fmean(whole_concordance(pairs, x @ self.estimates.beta) for x in self.sample.tables())
 
     @property
     def n_coefficients(self) -> int:
