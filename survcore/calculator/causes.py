@@ -121,7 +121,7 @@ def _splines(design: CoxDesign, training: Training) -> CoxPart:
             values = np.r_[inner[0] - FAR * np.ptp(inner), inner, inner[-1] + FAR * np.ptp(inner)]
             grid = (values - features.centre[row]) / features.scale[row]
             terms += [(row, grid, shape) for shape in design.splines[name].basis(values).T]
-    return CoxPart(*map(np.array, zip(*terms, strict=True)))
+    return CoxPart(*map(np.array, zip(*terms, strict=True)))  # type: ignore[arg-type]
 
 
 def additive_part(

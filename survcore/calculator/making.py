@@ -148,7 +148,7 @@ def _of_cox(model: CoxModel | AdditiveCoxModel) -> Calculator:
     training = causes.Training(X, outcome, features, codes, features.of_codes(codes).T, evened)
     event = causes.saved_cause(model, training)
     competing = model.competing_ and causes.saved_cause(model.competing_, training._replace(outcome=outcome.swapped()))
-    formula = Formula(event, competing)
+    formula = Formula(event, competing)  # type: ignore[arg-type]
 
     name = "Cox model with curved effects" if features.evened else "Cox model"
     card = _card(name, since(outcome, model.start_), formula.start)

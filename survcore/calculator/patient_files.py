@@ -53,8 +53,8 @@ def _usual_spans(model: Calculator) -> dict[str, tuple[float, ...]]:
     """
     ordered = np.sort(model.reference, axis=0)
     ends = np.c_[ordered[:2].mean(axis=0) - 0.5 / GRAIN, ordered[-2:].mean(axis=0) + 0.5 / GRAIN]
-    spans = {}
-    for row in np.flatnonzero(model.features.levels < 0):
+    spans: dict[str, tuple[float, ...]] = {}
+    for row in np.flatnonzero(model.features.levels < 0).tolist():
         predictor = model.encoder.predictors[model.features.owners[row]]
         low, high = model.features.as_measured(row, ends[row]).clip(predictor.low, predictor.high)
         spans[predictor.name] = low, np.nan, high

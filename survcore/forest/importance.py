@@ -125,7 +125,7 @@ def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | N
         found = model.prognosis(patients)
         risk = found.incidence(times)
         risks = risk, found.incidence(times, True) if len(causes) > 1 else 0 * risk
-        total = 0
+        total = np.zeros(len(rows))
         for (intervals, weight), own, other in zip(causes, risks, risks[::-1], strict=False):
             at = np.searchsorted(times, intervals.ends)
             total += weight * intervals.losses(own[:, at], other[:, at])
@@ -137,7 +137,7 @@ def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | N
         patients = model.training.part(rows)
         features = np.flatnonzero(owners == predictor)
         measured = np.flatnonzero(forest.X_.iloc[rows, predictor].notna())
-        total = 0
+        total = np.zeros(len(rows))
         for _ in range(repeats):
             patients.values[np.ix_(measured, features)] = patients.values[np.ix_(rng.permutation(measured), features)]
             total += losses(patients)

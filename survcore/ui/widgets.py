@@ -106,7 +106,7 @@ def tabs(name: str, labels: list[str]) -> str:
     return next(label for label, tab in zip(labels, drawn, strict=True) if tab.open)
 
 
-def folded(label: str, draw: Callable[[], None], expanded: bool = False, key: str = "") -> None:
+def folded(label: str, draw: Callable[[], object], expanded: bool = False, key: str = "") -> None:
     """An expander that is filled only while it is open, since hidden widgets slow every click too."""
     expander = st.expander(label, expanded, key=key or label, on_change="rerun")
     with expander:

@@ -127,4 +127,5 @@ def model_card(request: Request) -> list[Block]:
 
 def _score(score: Score) -> str:
     name, style = MEASURES[score.measure]
-    return f"{name} {with_limits(score.value, *score.limits, style)}"
+    lower, upper = score.limits
+    return f"{name} {with_limits(score.value, lower, upper, style)}"

@@ -36,7 +36,7 @@ def chance(share: float) -> str:
     return f"{share:.{int(share < 0.095)}%}"
 
 
-def risk_words(risk: float, lower: float, upper: float, limits: str = "") -> str:
+def risk_words(risk: float, lower: float, upper: float, *, limits: str = "") -> str:
     if np.isnan(risk):
         return "–"
     return chance(risk) + ("" if np.isnan(lower) else f" ({limits}{chance(lower)} to {chance(upper)})")
@@ -67,7 +67,7 @@ def finding(found: Consultation, card: Card, scale: TimeScale) -> str:
     free = "free of both events" if card.competing else "alive" if card.endpoint == "death" else "free of the event"
     opening = f"Given that they are {free} at {early_time(since, scale)}, this" if since else "This"
     counted = " after the landmark" if card.landmark else " from the start of follow-up" if found.given else ""
-    risk = risk_words(*found.risk, "95% limits ")
+    risk = risk_words(*found.risk, limits="95% limits ")
     return f"{opening} patient's risk of {event_name(card)} by {when}{counted} is {risk}."
 
 
