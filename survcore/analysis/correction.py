@@ -19,7 +19,7 @@ from survcore.runtime import InputError
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """`added` and `removed` have the columns "id" and "row"; `cells` also has "column", "before" and "after"."""
+    """`added` and `removed` have each patient's ID and row; `cells` also has the column, before and after."""
 
     added: pd.DataFrame
     removed: pd.DataFrame
@@ -65,15 +65,9 @@ def changes(old: Records, new: Records) -> Changes:
     now = places[then]
     changed = changed_cells(old, new, then, now, columns)
     pair, column = changed.nonzero()
-    cells = (
-        _patients(new)
-        .iloc[now[pair]]
-        .assign(
-            column=columns[column],
-            before=old.block(then, columns).filter(changed.ravel()).to_pylist(),
-            after=new.block(now, columns).filter(changed.ravel()).to_pylist(),
-        )
-    )
+    cells = _patients(new).iloc[now[pair]].assign(Column=columns[column])
+    for name, records, patients in ("Before", old, then), ("After", new, now):
+        cells[name] = records.block(patients, columns).filter(changed.ravel()).to_pylist()
     return Changes(
         added=_patients(new).drop(now),
         removed=_patients(old).drop(then),
@@ -85,7 +79,7 @@ def changes(old: Records, new: Records) -> Changes:
 
 
 def _patients(records: Records) -> pd.DataFrame:
-    return pd.DataFrame({"id": records.ids, "row": records.rows})
+    return pd.DataFrame({"Patient ID": records.ids, "Row": records.rows})
 
 
 def without_predictors(analysis: Analysis, names: Collection[str]) -> Analysis:

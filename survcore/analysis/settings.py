@@ -239,7 +239,6 @@ class Settings:
 
 
 KINDS: dict[str, Kind] = {each.name: each.metadata["kind"] for each in fields(Settings)}
-DEFAULTS: dict[str, Any] = {each.name: each.default_factory() for each in fields(Settings)}  # type: ignore[misc]
 
 
 def parsed(words: Mapping[str, Any]) -> dict[str, Any]:
@@ -272,3 +271,6 @@ def _checked(name: str, given: Any) -> Any:
 def _checked_item(item: PaperItem) -> PaperItem:
     settings = Settings(**item.settings)
     return item._replace(settings={name: getattr(settings, name) for name in item.settings})
+
+
+DEFAULTS = vars(Settings())

@@ -202,7 +202,7 @@ def test_real_changes_show_among_cells_that_are_written_anew(table):
     table.loc[5, "marker"] += 1e-7
     after = correction.corrected(analysis, saved_again(table, date_format="%d/%m/%Y"))
     cells = correction.changes(analysis.records, after.records).cells
-    assert cells[["id", "column"]].values.tolist() == [["1", "last_seen"], ["1", "crp"], ["16", "marker"]]
+    assert cells[["Patient ID", "Column"]].values.tolist() == [["1", "last_seen"], ["1", "crp"], ["16", "marker"]]
     assert list(after.changed_since_review("1")) == ["last_seen", "crp"]
 
 

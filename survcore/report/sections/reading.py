@@ -129,9 +129,8 @@ def _counted(reasons: dict[str, int]) -> list[str]:
 
 
 def what_changed(analysis: Analysis, found: Changes) -> Iterator[Block]:
-    cells = found.cells.set_axis(["Patient ID", "Row", "Column", "Before", "After"], axis=1)
-    patients = pd.concat([found.added.assign(change="Added"), found.removed.assign(change="Removed")])
-    patients = patients.set_axis(["Patient ID", "Row in its file", "Change"], axis=1)
+    cells = found.cells
+    patients = pd.concat([found.added.assign(Change="Added"), found.removed.assign(Change="Removed")])
     changed = f" in {count(cells['Patient ID'].nunique(), 'patient')}" if len(cells) else ""
     yield Text(
         f"{count(len(found.added), 'patient')} added, {len(found.removed):,} removed, and "
