@@ -1,5 +1,6 @@
 """Predictors to numbers. Everything is learned from training rows alone."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import repeat
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from numpy.typing import ArrayLike
 from survcore.cohort.levels import as_text, level_counts
 from survcore.cohort.wording import listing
 from survcore.runtime import InputError
-from survcore.stats.arrays import chunks
 
 
 class Predictor(NamedTuple):
@@ -43,12 +43,11 @@ class Encoder:
 
     @classmethod
     def fit(cls, X: pd.DataFrame | ArrayLike) -> "Encoder":
-        frame, found = as_frame(X), dict[int, Predictor]()
-        if np.dtype(object) in frame.dtypes.unique():
-            frame = frame.infer_objects()
-        for places in _number_chunks(frame):
-            found |= dict(zip(places.tolist(), _learn_numbers(frame.take(places, axis=1)), strict=True))
-        return cls(tuple(found.get(place) or _learn_levels(frame.iloc[:, place]) for place in range(frame.shape[1])))
+        frame = as_frame(X).infer_objects(copy=False)
+        numeric = _is_numeric(frame)
+        numbers = _learn_numbers(frame.loc[:, numeric])
+        places = enumerate(numeric)
+        return cls(tuple(next(numbers) if is_number else _learn_levels(frame.iloc[:, at]) for at, is_number in places))
 
     @property
     def names(self) -> list[str]:
@@ -58,10 +57,9 @@ class Encoder:
         """Patients by predictors: numbers as they are, levels by position, and NaN for gaps and unseen levels."""
         frame = self.align(X)
         codes = np.empty(frame.shape, order="F")
-        pending = np.ones(frame.shape[1], bool)
-        for places in _number_chunks(frame, [not predictor.levels for predictor in self.predictors]):
-            codes[:, places], pending[places] = _numbers(frame.take(places, axis=1)), False
-        for place in np.flatnonzero(pending):
+        plain = _is_numeric(frame) & np.array([not predictor.levels for predictor in self.predictors], bool)
+        codes[:, plain] = _numbers(frame.loc[:, plain])
+        for place in np.flatnonzero(~plain):
             codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
         return codes
 
@@ -107,22 +105,19 @@ def _oddity(predictor: Predictor) -> str:
     return f"{predictor.name} is outside the training range, {predictor.low:g} to {predictor.high:g}"
 
 
-def _number_chunks(frame: pd.DataFrame, among: list[bool] | bool = True) -> list[np.ndarray]:
-    """The positions of the numeric columns, in groups: thousands of genes are too slow one by one."""
-    places = np.flatnonzero(
-        np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool) & np.array(among, bool)
-    )
-    return [places[part] for part in chunks(len(places), len(frame))]
+def _is_numeric(frame: pd.DataFrame) -> np.ndarray:
+    """Which columns hold numbers. Those are handled together, since thousands of genes are too slow one by one."""
+    return np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool)
 
 
-def _learn_numbers(frame: pd.DataFrame) -> list[Predictor]:
+def _learn_numbers(frame: pd.DataFrame) -> Iterator[Predictor]:
     ordered = np.full((frame.shape[1], len(frame) + 1), np.nan)
     ordered[:, :-1] = _numbers(frame).T
     ordered.sort()  # gaps come last
     last = np.isnan(ordered).argmax(axis=1) - 1
     low, below, above, high = np.nan_to_num(ordered[np.arange(len(last)), [0 * last, last // 2, -(-last // 2), last]])
     summaries = (values.tolist() for values in ((below + above) / 2, low, high))
-    return list(map(Predictor, frame.columns.tolist(), repeat(()), repeat(()), *summaries))
+    return map(Predictor, frame.columns.tolist(), repeat(()), repeat(()), *summaries)
 
 
 def _learn_levels(column: pd.Series) -> Predictor:
