@@ -168,3 +168,12 @@ def test_time_zero_fills_the_blank_of_its_own_endpoint():
     methods = " ".join(block.text for block in contents.gather(trial(time_zero="randomisation", contents=[]))[0].blocks)
     assert "Overall survival was counted from randomisation until" in methods
     assert "Relapse-free survival was counted from [to complete: time zero]" in methods
+
+
+def test_a_later_treatment_makes_no_arms_in_the_flow_diagram():
+    table = trial_table()
+    table["transplant"] = (table["os_days"] // 2).where(table.index % 3 == 0)
+    analysis = analysis_from(table, time="os_days", event="died", predictors=["age"], during=["transplant"])
+    analysis.change(paper="trial", group="transplant", contents=[("flow",)])
+    boxes = contents.paper_parts(analysis)[0].blocks[1].figure.layout.annotations
+    assert boxes[-1].text.startswith("240 patients analysed")

@@ -74,7 +74,8 @@ def flow(request: Request) -> Iterator[Block]:
 
     dropped = {"Excluded in outlier review": len(analysis.applied_exclusions)}
     arms, ids, n_analysed = [], cohort.ids, len(cohort)
-    if settings.paper in ("trial", "treatment"):
+    # What begins during follow-up makes arms only at a landmark.
+    if settings.paper == "treatment" or (settings.paper == "trial" and settings.group in cohort.X):
         if settings.paper == "trial":
             found = request.get(steps.comparison(analysis))
             unplaced, n_placed = f"No value of {found.predictor}", len(cohort) - found.n_missing
@@ -89,7 +90,7 @@ def flow(request: Request) -> Iterator[Block]:
             arms.append([f"{name} (n = {len(rows):,})", *events(cohort.ids[rows])])
     elif settings.paper == "marker" and settings.group in cohort.X:
         n_analysed = cohort.X[settings.group].count()
-        dropped[f"No value of {settings.group}"] = len(cohort) - n_analysed
+        dropped[f"No value of {settings.group}, and so only in any ratios that impute it"] = len(cohort) - n_analysed
         ids = ids[cohort.X[settings.group].notna()]
     analysed = count(n_analysed, "patient")
     validated = analysis.new_patients and settings.paper in ("model", "validation")
