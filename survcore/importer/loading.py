@@ -82,7 +82,7 @@ def _sheet(file: OpenedFile, choices: Choices, earlier: Reading | None) -> Sheet
         same = any(Choices.of(keywords).layout() == layout for keywords in (earlier.asked, earlier.choices))
         return lay_out(file, earlier.layout if same else layout, conventions)
     # Another file may be laid out as the user had chosen for the first.
-    chosen = {key: earlier.choices.get(key) for key in LAYOUT_CHOICES if getattr(layout, key) is None}
+    chosen: dict[str, Any] = {key: earlier.choices.get(key) for key in LAYOUT_CHOICES if getattr(layout, key) is None}
     wanted = list(earlier.predictors) or earlier.outcome.columns
     return sheet_with(wanted, file, list(dict.fromkeys([replace(layout, **chosen), layout])), conventions)
 

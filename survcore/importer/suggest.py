@@ -75,7 +75,9 @@ def find_patients(attempt: Attempt, earlier: Reading | None) -> Found:
         _ask_what_else_counts(attempt, outcome, deaths)
     outcome = with_window(outcome, choices, sheet, id_name, fresh=not settled)
 
-    roles = {key: sheet[name].name for key in ("weights", "cluster", "split") if (name := getattr(choices, key))}
+    roles: dict[str, Any] = {
+        key: sheet[name].name for key in ("weights", "cluster", "split") if (name := getattr(choices, key))
+    }
     separate = roles.get("cluster") == id_name and sheet[id_name].repeats and not find_intervals(sheet, id_name)
     rule = PatientRule(
         id_name, choices.conflicts == "drop", choices.duplicates, serial_numbers(sheet),

@@ -179,3 +179,10 @@ def test_visits_without_an_id_are_asked_about_unless_the_file_is_only_sorted():
     assert "as a patient's visits would" in asked(visits).text
     assert len(load(visits, duplicates="keep")) == 600
     assert len(load(TRIAL.drop(columns="id").assign(time=TIME // 300).sort_values("time"))) == 200
+
+
+def test_a_duration_is_offered_before_an_age():
+    frame = TRIAL[["status"]].assign(Age=AGE + TIME / 1000, Age_Cat=AGE // 20, Stay=TIME)
+    with pytest.raises(Question) as asked:
+        load(frame)
+    assert next(iter(asked.value.answers.values()))["time"] == "Stay"

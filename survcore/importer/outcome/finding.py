@@ -151,7 +151,7 @@ def _pairs(sheet: Sheet, clock: Role, clocks: list[Role], status: Role, has_deat
     dated = fit and is_date(clock.column)
     if fit < (2 if dated else 1) or clock.column is status.column:
         return
-    score = clock.score + status.score + fit
+    score: float = clock.score + status.score + fit
     score -= _DATED * dated + _BY_CAUSE * is_cause_of_death(status.column)
     times: list[tuple[str, ...]] = [(clock.column.name,)]
     if (clock.topic or clock.name.has("event")) and _is_partial(clock.column, status.column):
@@ -233,7 +233,9 @@ def possible_endpoints(sheet: Sheet, time: tuple[str, ...], event: str | None, i
     found = []
     for span in spans:
         times = span.rough_times(sheet)  # events and censorings seldom come at the same times
-        hints = {flag.name: score + abs(correlation(times, flag.codes)) for flag, score in (named or flags).items()}
+        hints: dict[str, Any] = {
+            flag.name: score + abs(correlation(times, flag.codes)) for flag, score in (named or flags).items()
+        }
         hints |= dict.fromkeys(span.time[:-1], LIKELY)  # a date that only some have may be the status too
         found += [replace(span, event=name) for name, _ in Counter(hints).most_common(_MOST_OFFERED // len(spans))]
     return found
@@ -245,7 +247,8 @@ def _possible_spans(sheet: Sheet, columns: list[Column]) -> list[Endpoint]:
     numbers = _best(time_role(column) for column in varied if column.kind == "number" and not is_date(column))
     named = [role.column for role in numbers if role.score >= LIKELY or (role.name.unit and not role.name.rest)]
     ages = sorted(sheet.named("age"), key=lambda age: np.nansum(age.numbers.values))
-    others = [role.column for role in numbers if _nears_zero(role.column) or role.column in ages[1:]]
+    others = [role.column for role in numbers if _nears_zero(role.column)]
+    others += [age for age in ages[1:] if age.kind == "number"]
     durations = [Endpoint((column.name,), "") for column in named or others]
     return durations if named else [*_spans_of_dates(sheet, columns), *durations]
 

@@ -95,7 +95,8 @@ def _by_pairs(
     values: dict[Column, np.ndarray], follow_up: FollowUp, verdicts: dict[str, Verdict]
 ) -> Iterator[tuple[str, Verdict]]:
     """Columns that give the outcome away only together with another."""
-    later, measured = {}, {}  # to whom each later column says that something happened; and the undecided numbers
+    later = {}  # to whom each later column says that something happened
+    measured: dict[str, np.ndarray] = {}  # the undecided numbers
     for column, found in values.items():
         verdict = verdicts.get(column.name)
         if column.kind == "date" and not column.says("baseline"):

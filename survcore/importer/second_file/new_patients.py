@@ -71,8 +71,8 @@ class Matching:
     @property
     def problem(self) -> InputError | None:
         if not self.lacking:
-            questions = (each.question for each in (self.outcome, *self.predictors.values()))
-            return self.subgroup_question or next(filter(None, questions), None)
+            questions = (each.question for each in self.predictors.values())
+            return self.subgroup_question or self.outcome.question or next(filter(None, questions), None)
         ways: dict[str, dict[str, Any]] = {}
         if self.likely:
             pairs = "; ".join(map(" is ".join, self.likely.items()))
@@ -158,14 +158,18 @@ def _predictor(
     if name in answers.unknown:
         return nothing
     column = column_for(roster.sheet, name, answers)
-    cohorts = training.reading and training.reading.outcome
+    cohorts = training.reading.outcome if training.reading else None
     for mark in cohorts.marks if cohorts else ():
         try:
-            if mark_name(mark) == name and (marked := read_mark(roster, name, mark, own or cohorts, answers)):
+            if (
+                cohorts
+                and mark_name(mark) == name
+                and (marked := read_mark(roster, name, mark, own or cohorts, answers))
+            ):
                 return marked
         except InputError as problem:
             return Matched(column, nothing.values, Question(getattr(problem, "text", str(problem)), "match"))
-    order = order or (cohorts and cohorts.date_order)
+    order = order or (cohorts.date_order if cohorts else None)
     return read_predictor(converter, name, column, training, answers, order) if column else nothing
 
 

@@ -89,6 +89,7 @@ def read_predictor(
     values = (
         categories(converter, column, own, rows) if rule.kind == "category" else converter.numbers(column, own)[rows]
     )
+    doubt: Question | None
     known, ways = values[~pd.isna(values)], {}
     if column.kind == "text" and len(known) < column.filled[rows].sum() / 2:
         labels = column.labels.levels

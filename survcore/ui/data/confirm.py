@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,8 +34,9 @@ def show_suggestions(draft: Draft) -> None:
     for question, words in draft.suggested:
         labels = {answer: f"{answer}. {question.gives[answer]}" for answer in question.answers}
         in_view = len(labels) <= _MOST_IN_VIEW  # a radio button reads Markdown, and a list does not
+        widget: Any = st.radio if in_view else st.selectbox
         draft.widget(
-            st.radio if in_view else st.selectbox, literal(question.text), words, partial(draft.pick, question),
+            widget, literal(question.text), words, partial(draft.pick, question),
             options=list(labels), key=f"suggested-{hash(question.text)}",
             format_func={answer: literal(label) if in_view else label for answer, label in labels.items()}.get,
         )  # fmt: skip
@@ -167,11 +169,14 @@ def show_further_choices(draft: Draft) -> None:
     """A control for each keyword whose description has a label. It is open once one of them has been answered."""
     labelled = {key: about for key, about in KEYWORDS.items() if "label" in about}
 
+    def change(key: str, picked: str | None) -> None:
+        draft.change(**{key: picked})
+
     def draw() -> None:
         for key, about in labelled.items():
             columns = draft.sheet.columns if draft.sheet else ()
             draft.select(
-                about["label"], draft.keywords.get(key), lambda picked, key=key: draft.change(**{key: picked}),
+                about["label"], draft.keywords.get(key), partial(change, key),
                 columns if about["takes"] == "COLUMN" else about["takes"].split("|"), "Ask if it is unclear",
                 help=about["help"], width=300,
             )  # fmt: skip

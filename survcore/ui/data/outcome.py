@@ -37,7 +37,7 @@ def show_outcome(draft: Draft, attempt: Attempt) -> None:
     if len(offered := {str(endpoint): endpoint for endpoint in attempt.offered}) > 1:
         in_use = (words for words, endpoint in offered.items() if rule and endpoint.is_read_by(rule))
         draft.select(
-            "Endpoint", next(in_use, None), lambda words: words and _switch(draft, offered[words]), offered,
+            "Endpoint", next(in_use, None), lambda words: _switch(draft, offered[words]) if words else None, offered,
             nothing=None, help="The pairs of time and event in this file.",
         )  # fmt: skip
     _status_values(draft, attempt)
@@ -115,7 +115,13 @@ def _status_values(draft: Draft, attempt: Attempt) -> None:
         for value, size in sizes.items():
             label = f"“{literal(value)}”: {count(size, 'patient' if attempt.cohort else 'row')}"
             draft.select(
-                label, rule and roles[value], partial(move, value), ROLES, None, key=f"status-{value}", width=240
+                label,
+                roles[value] if rule else None,
+                partial(move, value),
+                ROLES,
+                None,
+                key=f"status-{value}",
+                width=240,
             )
 
 
