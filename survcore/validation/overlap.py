@@ -57,13 +57,15 @@ def seen_in_training(cohort: Cohort, ids: np.ndarray, X: pd.DataFrame, y: np.nda
     IDs may be row numbers or new pseudonyms, and follow-up may have been extended, so neither has to agree. The
     strongest kind of match is judged first, and each later kind only among those still unexplained.
     """
-    encoder, n = Encoder.fit(cohort.X), len(cohort)
+    encoder = Encoder.fit(cohort.X)
+    n = len(cohort)
     # Single precision, since a number may have passed through another format.
     predictors = list(np.vstack([encoder.codes(cohort.X), encoder.codes(X)]).astype(np.float32).T)
     ending = [np.r_[cohort.y["time"], y["time"]].astype(np.float32), np.r_[cohort.y["event"], y["event"]]]
     seen = _same_by_id(row_keys(predictors), pd.Index(cohort.ids).get_indexer(ids))
     for columns, highest_chance in ([*predictors, *ending], 0.5), (predictors, TELLING):
-        keys, chance = row_keys(columns), _chance_of_a_twin([column[:n] for column in columns])
+        keys = row_keys(columns)
+        chance = _chance_of_a_twin([column[:n] for column in columns])
         matched = np.isin(keys[n:], keys[:n])
         if chance <= highest_chance and _far_beyond(chance, matched[~seen]):
             seen |= matched
@@ -87,7 +89,8 @@ def _chance_of_a_twin(columns: Sequence[np.ndarray]) -> float:
     power to tell patients apart, since it may partly repeat the others.
     """
     n = len(columns[0])
-    keys, bound = np.zeros(n, np.int64), None
+    keys = np.zeros(n, np.int64)
+    bound = None
     for column in columns:
         if bound is not None:
             bound *= (np.sum(np.bincount(row_keys([column])) ** 2) / n**2) ** 0.75

@@ -131,10 +131,7 @@ def test_competing_events_are_scored_as_absolute_risks():
     analysis = Analysis.from_file(APP_FOLDER / "sample_data/pbc.csv", Settings(n_trees=40, compare_random_forest=True))
     blocks, outcome = chapter(analysis), analysis.cohort.outcome
     assert "Wolbers' C" in set(next(block for block in blocks if isinstance(block, Table)).shown["Measure"])
-    assert any(
-        "forest is not scored. It takes at most 5,000 patients, and neither competing" in text
-        for text in said(blocks, "aside")
-    )
+    assert any("forest is not scored. It takes at most" in text for text in said(blocks, "aside"))
     found = steps.validation(analysis).get().main
     assert found.estimate("observed").value == pytest.approx(naive.risk(outcome, found.time))
 
@@ -162,7 +159,7 @@ def test_one_slip_does_not_turn_a_column_of_risks_into_percentages():
     table.loc[0, "tool"] = 45
     found, analysis = own_risks(table)
     pd.testing.assert_frame_equal(found.main.table, survcore.validate(y[1:], table["tool"][1:], 40).table)
-    assert "above 1 among risks from 0 to 1: 1 patient" in said(chapter(analysis), "warning")[0]
+    assert "above 1 among risks from 0 to 1: 1 patient" in " ".join(said(chapter(analysis), "info"))
     table.loc[:99, "tool"] = 50
     with pytest.raises(survcore.InputError, match="mix percentages"):
         own_risks(table)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,7 @@ class Validated(NamedTuple):
 
     models: dict[str, Validation]  # the main one first
     rows: np.ndarray  # of those scored, in the cohort or in the second file
-    notes: tuple[tuple[str, Literal["aside", "info", "warning"]], ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def main(self) -> Validation:
@@ -136,13 +136,13 @@ def predictions(analysis: Analysis, external: bool, only: str | None = None) -> 
 
 def risk_groups(analysis: Analysis) -> Result[groups.Comparison]:
     """Thirds by the forest's cross-validated risk. They hold only the patients who were held out."""
-    patients = scored_patients(analysis)
-    predicted = held_out(analysis, FOREST)
 
-    def compute(cohort: Cohort, progress: Progress) -> groups.Comparison:
-        return groups.compare_risk_groups(cohort.subset(patients.get().rows), predicted.get(progress).risk)
+    def compute(cohort: Cohort, scored: Scored, predicted: Prediction) -> groups.Comparison:
+        return groups.compare_risk_groups(cohort.subset(scored.rows), predicted.risk)
 
-    return analysis.result("risk groups", compute)
+    return analysis.results.call(
+        "risk groups", compute, analysis.analysed, scored_patients(analysis), held_out(analysis, FOREST)
+    )
 
 
 def ranking(analysis: Analysis) -> Result[Estimate]:
@@ -214,12 +214,11 @@ def own_risks(analysis: Analysis, external: bool = False) -> Result[Validated]:
         in_percent = _in_percent(column[rows], outcome, at, name)
         risk = column[rows] / (100 if in_percent else 1)
         possible = risk <= 1
-        notes: list = [("Its values were read as percentages.", "aside")] if in_percent else []
+        notes = ["Its values were read as percentages."] if in_percent else []
         if missing := np.sum(followed & np.isnan(column)):
-            notes.append((f"Not scored, having no value of {name}: {count(missing, 'patient')}.", "info"))
+            notes.append(f"Not scored, having no value of {name}: {count(missing, 'patient')}.")
         if slips := np.sum(~possible):
-            text = f"Not scored, having a value above 1 among risks from 0 to 1: {count(slips, 'patient')}."
-            notes.append((text, "warning"))
+            notes.append(f"Not scored, having a value above 1 among risks from 0 to 1: {count(slips, 'patient')}.")
         return Validated({name: Validation(outcome[possible], risk[possible], at)}, rows[possible], tuple(notes))
 
     return analysis.result(f"own risks {external}", compute, weighted=True)
@@ -245,16 +244,15 @@ def _in_percent(risk: np.ndarray, outcome: Outcome, time: float, name: str) -> b
 def by_subgroup(analysis: Analysis, validated: Result[Validated], external: bool) -> Result[dict[str, Validation]]:
     """The main model's validation in each group of the setting `score_by`, or else in each centre that was left out."""
     name = analysis.settings.score_by
-    source = new_patients(analysis).get() if external else analysis.analysed
+    source: Any = new_patients(analysis).get() if external else analysis.analysed
     if name and name not in source.X:
         raise InputError(f"There is no predictor called {name!r} to score by. Choose another.")
 
-    def compute(cohort: Cohort, progress: Progress) -> dict[str, Validation]:
-        found = validated.get(progress)
-        labels = group_labels(source.X[name]) if name else pd.Categorical(cohort.split)
+    def compute(found: Validated) -> dict[str, Validation]:
+        labels = group_labels(source.X[name]) if name else pd.Categorical(source.split)
         return found.main.by(labels[found.rows])
 
-    return analysis.result(f"by subgroup {external}", compute, weighted=True)
+    return analysis.results.call(f"by subgroup {external}", compute, validated)
 
 
 def added_value(analysis: Analysis) -> Result[marker.AddedValue]:

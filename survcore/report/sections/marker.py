@@ -10,7 +10,7 @@ from survcore.cohort.wording import count, listing, p_clause, percent, with_limi
 from survcore.figures.accuracy import cut_figure, decision_figure, marker_figure
 from survcore.regression.hazard_ratios import ratio_text
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued
-from survcore.report.sections.validation import HEADERS, Subject
+from survcore.report.sections.validation import HEADERS, time_zero_only
 from survcore.validation.marker import WITH, WITHOUT
 
 LAUSEN = "Lausen B, Schumacher M. Maximally selected rank statistics. Biometrics 1992;48:73-85."
@@ -59,7 +59,7 @@ def added_value(request: Request) -> Iterator[Block]:
         f"Decision curves at {when}, with and without {marker}",
         "Cross-validated. The band holds 95% limits for the model with the marker.",
     )  # fmt: skip
-    yield from Subject(request.analysis).time_zero_only()
+    yield from time_zero_only(request.cohort)
     imputed = ", pooled over multiple imputations of the other predictors" if sample.donors else ""
     yield Method(
         f"{marker} was added{form} to a Cox model of {others}, and judged by a {test}{imputed}. Gains in AUC, IPA and "

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -34,10 +33,11 @@ MOST_NAMED = 200
 def distribution(values: pd.Series, request: Request | None = None) -> str:
     """For a report, counts are rounded to five, or the baseline table's could be subtracted from them."""
     found = summarise(values, [np.arange(len(values))], MOST_LEVELS)
-    found, known = request.shown(found) if request else found, found.known[0]
+    known = found.known[0]
+    found = request.shown(found) if request else found
     if not known:
         return "Unknown"
-    gaps = f"; {len(values) - known:,} missing" * bool(known < len(values))
+    gaps = f"; {len(values) - known:,} missing" if known < len(values) else ""
     if isinstance(found, Quartiles):
         return found.rows[0][1] + gaps
     step = SMALLEST_SHARED if request and not request.with_patients else 1
@@ -63,8 +63,9 @@ def in_saved_model(predictor: Predictor, rule: ColumnRule) -> str:
 def follow_up(y: np.ndarray, scale: TimeScale) -> str:
     if len(y) < SMALLEST_SHARED:
         return "Unknown" if not len(y) else "Too few values to show"
-    competing = int(y["competing"].sum()) if "competing" in (y.dtype.names or ()) else 0
-    events = count(int(y["event"].sum()), "event") + f" and {competing:,} competing" * bool(competing)
+    events = count(y["event"].sum(), "event")
+    if "competing" in (y.dtype.names or ()):
+        events += f" and {y['competing'].sum():,} competing"
     return (
         f"{events} in {count(len(y), 'patient')}; half were observed for {scale.format(np.median(y['time']))} or more"
     )
@@ -76,7 +77,7 @@ def outcomes_of(matching: Matching) -> np.ndarray:
 
 
 def side_by_side(request: Request, matching: Matching) -> Iterator[Block]:
-    cohort, scale = request.cohort, request.scale
+    cohort = request.cohort
     rules = list(matching.training.rules.items())
     rows = [
         (
@@ -86,7 +87,7 @@ def side_by_side(request: Request, matching: Matching) -> Iterator[Block]:
         )
         for name, rule in rules[:MOST_ROWS]
     ]
-    rows.append(("Outcome", follow_up(cohort.y, scale), follow_up(outcomes_of(matching), scale)))
+    rows.append(("Outcome", follow_up(cohort.y, request.scale), follow_up(outcomes_of(matching), request.scale)))
     columns = ["", f"Training cohort (n = {len(cohort):,})", f"New patients (n = {len(matching.patients.X):,})"]
     cut = f" Only the first {MOST_ROWS} predictors are listed." if len(rules) > MOST_ROWS else ""
     yield Table("The two cohorts", pd.DataFrame(rows, columns=columns), note=LEGEND + cut)
@@ -103,24 +104,22 @@ def side_by_side(request: Request, matching: Matching) -> Iterator[Block]:
 
 def summary(found: FilePredictions, patients: NewPatients, name: str, named: bool = True) -> list[Block]:
     """Without `named`, it holds no ID and no cell."""
-    withheld, everyone = int(found.outlook.withheld.sum()), len(found.ids)
-    flagged = sum(bool(flag) for flag in compress(found.outlook.flags, ~found.outlook.withheld))
-    finding = f"Predictions for {count(everyone - withheld, 'patient')} in {name}"
+    withheld = found.outlook.withheld
+    flagged = np.count_nonzero(np.array(found.outlook.flags)[~withheld])
+    finding = f"Predictions for {count(np.sum(~withheld), 'patient')} in {name}"
     finding += f", {flagged:,} of them flagged for a missing or unusual value." if flagged else "."
-    finding += (
-        f" No prediction for {count(withheld, 'patient')} with no usable value, or an impossible one."
-        if withheld
-        else ""
-    )
+    if withheld.any():
+        finding += f" No prediction for {count(withheld.sum(), 'patient')} with no usable value, or an impossible one."
     blocks: list[Block] = [Text(finding, "finding")]
     if patients.subgroup:
         outside = f"{count(patients.n_outside, 'other row')} left out" if patients.n_outside else "every row is in it"
         blocks.append(
             Text(f"The model is for a subgroup ({patients.subgroup}), so only that is used: {outside}.", "info")
         )
-    notes = [(note.text if named else note.shareable, note.level) for note in patients.notes]
-    blocks += [Text(text, level) for text, level in notes if level == "warning"]
-    return blocks + [Text(read) for read in [" ".join(text for text, level in notes if level == "info")] if read]
+    return blocks + [
+        Text(note.text if named else note.shareable, "warning" if note.level == "warning" else "aside")
+        for note in patients.notes
+    ]
 
 
 def matches(ids: list[str], scored: bool) -> list[Block]:
@@ -131,7 +130,8 @@ def matches(ids: list[str], scored: bool) -> list[Block]:
 
 
 def shown_table(found: FilePredictions, scale: TimeScale, rows: np.ndarray) -> pd.DataFrame:
-    outlook, table = found.outlook, pd.DataFrame({"Patient ID": found.ids[rows]})
+    outlook = found.outlook
+    table = pd.DataFrame({"Patient ID": found.ids[rows]})
     for place, time in enumerate(outlook.times):
         limits = (part[rows, place] for part in (outlook.risk, outlook.lower, outlook.upper))
         table[f"Risk by {scale.format(time)}"] = list(map(risk_words, *limits))
@@ -141,11 +141,10 @@ def shown_table(found: FilePredictions, scale: TimeScale, rows: np.ndarray) -> p
 
 def exact_table(found: FilePredictions, card: Card, scale: TimeScale, matched: Sequence[str] = ()) -> pd.DataFrame:
     """The same numbers as the screen's, with gaps where it has them. An infinite median is one that is not reached."""
-    outlook, since = found.outlook, max(found.given or 0, card.start)
-    given = f" if event-free at {early_time(since, scale)}" if since else ""
+    outlook = found.outlook
     columns = {"Patient ID": found.ids, "Risk score": found.score}
     for place, time in enumerate(outlook.times):
-        when = scale.format(time) + given
+        when = scale.format(time) + _condition(found, card, scale)
         columns[f"Risk by {when}"] = outlook.risk[:, place]
         if not np.isnan(outlook.lower).all():
             columns[f"Risk by {when}, lower 95% limit"] = outlook.lower[:, place]
@@ -164,14 +163,17 @@ def exact_table(found: FilePredictions, card: Card, scale: TimeScale, matched: S
 
 
 def legend(found: FilePredictions, card: Card, scale: TimeScale, gap: str = "A dash") -> str:
-    outlook, since = found.outlook, max(found.given or 0, card.start)
-    whose = f", for patients free of any event at {early_time(since, scale)}" if since else ""
-    landmark = " Times count from the landmark." * bool(card.landmark)
+    outlook = found.outlook
+    landmark = " Times count from the landmark." if card.landmark else ""
     limits = "" if np.isnan(outlook.lower).all() else ", with 95% limits"
-    gaps = f" {gap} is a time that too few similar patients reached." * bool(
-        np.isnan(outlook.risk[~outlook.withheld]).any()
-    )
-    return f"These are risks of {event_name(card)}{whose}{limits}.{landmark}{gaps}"
+    unreached = np.isnan(outlook.risk[~outlook.withheld]).any()
+    gaps = f" {gap} is a time that too few similar patients reached." if unreached else ""
+    return f"These are risks of {event_name(card)}{_condition(found, card, scale)}{limits}.{landmark}{gaps}"
+
+
+def _condition(found: FilePredictions, card: Card, scale: TimeScale) -> str:
+    since = max(found.given or 0, card.start)
+    return f" if event-free at {early_time(since, scale)}" if since else ""
 
 
 def saved_validation(found: Validation, wanted: float, scale: TimeScale) -> list[Block]:

@@ -13,6 +13,7 @@ from survcore.analysis import Analysis, steps
 from survcore.analysis.steps import scoring
 from survcore.analysis.steps.modelling import TIME_ZERO_ONLY, CoxSpec
 from survcore.analysis.steps.scoring import Validated
+from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.cohort.wording import count, listing, percent, with_limits
 from survcore.figures.accuracy import calibration_figure, decision_figure, roc_figure
@@ -108,10 +109,6 @@ class Subject(NamedTuple):
         model = f"the column {self.analysis.settings.risk_column}" if own else self.model
         return result, f"{self.among(main.n_patients, not own)}{request.scale.condition(main.start)}, by {model}."
 
-    def time_zero_only(self) -> Iterator[Block]:
-        if self.analysis.cohort.intervals or self.analysis.cohort.during.size:
-            yield Text(TIME_ZERO_ONLY, "info")
-
     def caveats(self) -> Iterator[Block]:
         """What limits every score of the models, and how they were held out."""
         analysis = self.analysis
@@ -138,7 +135,7 @@ class Subject(NamedTuple):
             )
         if terms:
             yield Text(f"Cox is the model of {listing(terms)}. Any other model here uses all the predictors.", "info")
-        yield from self.time_zero_only()
+        yield from time_zero_only(cohort)
         if not self.external and cohort.outcome.is_sampled:
             yield Method("Scores took any sampling weights, and their limits allowed for any clusters.")
             if cohort.split is not None and cohort.cluster is not None:
@@ -207,7 +204,7 @@ def of_column(request: Request, subject: Subject) -> Iterator[Block]:
     if found.main.estimate("auc").upper < 0.5:
         text = f"Patients with higher values of {column} did better. If it holds survival, give one minus it instead."
         yield Text(text, "warning")
-    yield from (Text(*note) for note in found.notes)
+    yield from (Text(note, "info") for note in found.notes)
     yield Text("If these patients were used to make the column, its scores are too good.")
 
 
@@ -347,6 +344,11 @@ def too_late(wanted: float | None, time: float, scale: TimeScale) -> Iterator[Bl
         yield Text(
             f"Too few patients were followed to {scale.format(wanted)}, so this stops at {scale.format(time)}.", "info"
         )
+
+
+def time_zero_only(cohort: Cohort) -> Iterator[Block]:
+    if cohort.intervals or cohort.during.size:
+        yield Text(TIME_ZERO_ONLY, "info")
 
 
 def against_chance(auc: Estimate) -> str:
