@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import cached_property
-from numbers import Real
 from typing import TypeVar
 
 import numpy as np
@@ -83,7 +82,7 @@ class Validation(Measured):
         self._ranked = self.risk if ranked is None else ranked[self._order]
         self._widening = widening
         strata_from = self._ranked if stratify_by is None else stratify_by[self._order]
-        if not (isinstance(time, Real) and 0 < float(time) < np.inf):
+        if not (isinstance(time, int | float | np.number) and 0 < time < np.inf):
             raise InputError("The time must be one positive number, in the unit of the outcomes.")
         self.status = status = Status(CensoringWeights(outcome[self._order]).by_risk(strata_from, time), time)
         if not status.n_events:

@@ -54,7 +54,7 @@ def calibration(status: Status, risk: np.ndarray, limits: Limits) -> tuple[Estim
         margin = limits.reach * np.sqrt(line.covariance[1, 1])
         slope = Estimate(*((line.coefficients[1] + margin * BELOW_ABOVE) / spread).tolist())
 
-    shown = np.unique(np.linspace(*np.quantile(risk, [0.01, 0.99]), CURVE_POINTS))
+    shown = np.unique(np.linspace(np.quantile(risk, 0.01), np.quantile(risk, 0.99), CURVE_POINTS))
     terms = _spline(log_log(np.r_[risk, shown]), len(risk), status.n_events >= EVENTS_PER_GROUP)
     line = regress(status, terms[: len(risk)], limits)
     if line is None:
@@ -135,7 +135,7 @@ def calibration_groups(status: Status, risk: np.ndarray, limits: Limits) -> pd.D
         followed = last >= status.time or outcome.ended[outcome.time == last].all()
         known = np.count_nonzero(status.weight[members])
         if len(outcome) >= LEAST_IN_GROUP and followed and known:
-            observed = limits.share(status.risk_among(members)[1], known)
+            observed = limits.share(status.risk_among(members)[1], int(known))
             rows.append((len(outcome), np.average(risk[members], weights=status.mix[members]), *observed))
     return pd.DataFrame(rows, columns=["patients", *BAND])
 

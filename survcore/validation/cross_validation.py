@@ -253,9 +253,9 @@ def cross_validate(
         return np.vstack([part.survival(times, next(reports))[n_common:] for part in parts])[placed]
 
     def align(risks: np.ndarray, times: np.ndarray) -> np.ndarray:
-        references = [1 - part.survival(times, None)[:n_common] if n_common else None for part in parts]
+        references = [1 - part.survival(times, None)[:n_common] for part in parts if n_common]
         return np.transpose([
-            aligned(risk, members, n_common and [each[:, column] for each in references])
+            aligned(risk, members, [each[:, column] for each in references])
             for column, risk in enumerate(risks.T)
         ])  # fmt: skip
 

@@ -6,7 +6,7 @@ over patients and event times is Dx. The cohort's own curve in place of S gives 
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -159,7 +159,7 @@ class Weighting:
     def _errors(self, times: np.ndarray, survival: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
         """The direct and indirect errors: each patient's mean over time, and each time's mean over patients."""
         by_patient = np.empty((2, len(survival)))
-        by_time = 0
+        by_time: Any = 0
         for rows in chunks(len(survival), len(self.read_at), cells=4 * CACHED):
             predicted = _read(times, survival[rows], self.read_at[None])
             if self._by_known_status:

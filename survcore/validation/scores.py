@@ -212,7 +212,7 @@ def evaluate(
     }
     if outcome.weights is not None:
         del usual[FOREST]
-    runs = {}
+    runs: dict[str, Any] = {}
     for name, model in (models or usual).items():
         jobs = 1 if isinstance(model, Forest) else n_jobs  # a forest spreads its own trees
         runs[name] = partial(

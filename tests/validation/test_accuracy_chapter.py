@@ -144,7 +144,7 @@ def test_the_users_own_risks_are_validated_and_leave_the_models_as_they_were(cho
     assert ("tool" in analysis.analysed.X) == ("exclude" not in choices)
     found, expected = scoring.own_risks(analysis).get(), survcore.validate(y[known], table["tool"][known], 40)
     pd.testing.assert_frame_equal(found.main.table, expected.table)
-    assert [text[-12:] for text, _ in found.notes] == ["percentages.", f": {(~known).sum()} patients."[-12:]]
+    assert [text[-12:] for text in found.notes] == ["percentages.", f": {(~known).sum()} patients."[-12:]]
     assert f"On {known.sum()} of this cohort&#x27;s 200 patients, the column tool" in survcore.make_report(analysis)
 
 

@@ -195,7 +195,7 @@ def own_risks(analysis: Analysis, external: bool = False) -> Result[Validated]:
     name = str(analysis.settings.risk_column)
     time = analysis.settings.calibration_time
     columns = risk_columns(analysis, external)
-    new = new_patients(analysis).get() if external else None
+    new: Any = new_patients(analysis).get() if external else None
     if name not in columns:
         where = "The new patients' file" if external else "The cohort's file"
         raise InputError(f"{where} has no column {name!r} of risks from 0 to 1, or of percentages, to validate.")
@@ -261,7 +261,7 @@ def added_value(analysis: Analysis) -> Result[marker.AddedValue]:
     cohort = analysis.analysed
     time = sound_time(CensoringWeights(cohort.outcome), settings.calibration_time, tuple(tabulated_times(analysis)))
     added = partial(
-        marker.added_value, cohort.X, cohort.outcome, settings.marker, time,
+        marker.added_value, cohort.X, cohort.outcome, str(settings.marker), time,
         threshold=settings.threshold, seed=settings.seed,
     )  # fmt: skip
     spec = cox_spec(settings)

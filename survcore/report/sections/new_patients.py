@@ -116,10 +116,9 @@ def summary(found: FilePredictions, patients: NewPatients, name: str, named: boo
         blocks.append(
             Text(f"The model is for a subgroup ({patients.subgroup}), so only that is used: {outside}.", "info")
         )
-    return blocks + [
-        Text(note.text if named else note.shareable, "warning" if note.level == "warning" else "aside")
-        for note in patients.notes
-    ]
+    notes = {note.text if named else note.shareable: note.level for note in patients.notes}
+    blocks += [Text(text, level) for text, level in notes.items() if level == "warning"]
+    return [*blocks, Text(" ".join(text for text in notes if notes[text] == "info"))]
 
 
 def matches(ids: list[str], scored: bool) -> list[Block]:

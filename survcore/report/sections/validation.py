@@ -173,7 +173,8 @@ def for_both(key: str, title: str, own: tuple[str, ...], effort: int = 0) -> Cal
 
 def prefixed(word: str, blocks: Iterator[Block]) -> Iterator[Block]:
     """The blocks, with their charts and tables named apart from others of their kind."""
-    return (each._replace(name=f"{word} {each.name.lower()}") if hasattr(each, "name") else each for each in blocks)
+    for each in blocks:
+        yield each._replace(name=f"{word} {each.name.lower()}") if isinstance(each, Chart | Table) else each
 
 
 def has_new_outcomes(analysis: Analysis) -> bool:
@@ -218,7 +219,7 @@ def thresholds(request: Request, subject: Subject) -> Iterator[Block]:
     yield Chart("roc", roc_figure(found.models, when), f"ROC curve at {when}", note)
     table = main.decision_curve(round_times(main.decisions["threshold"].max(), 9, (1, 2, 2.5, 5)))
     shown = table[["threshold", "treated", "sensitivity", "specificity"]].map(partial(percent, decimals=1))
-    shown["net_benefit"] = [with_limits(*row, ".3f") for row in table[["net_benefit", "lower", "upper"]].to_numpy()]
+    shown["net_benefit"] = [with_limits(row.net_benefit, row.lower, row.upper, ".3f") for row in table.itertuples()]
     shown["treat_all"] = table["treat_all"].map("{:z.3f}".format)
     yield Table(
         "Thresholds", shown.rename(columns=HEADERS), table.rename(columns=HEADERS),
