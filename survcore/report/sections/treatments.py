@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from survcore.analysis.steps import describing
+from survcore.analysis.steps import describing, modelling
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.wording import listing, p_clause, p_value
 from survcore.describe.groups import Comparison
@@ -88,13 +88,18 @@ def effect(request: Request) -> Iterator[Block]:
         f"After {METHODS[found.method]}, the {ratio} of {name} ({treated} against {reference}){given} was {estimate}, "
         f"{p_clause(found.table['p'].iloc[0])}; unadjusted it was {unadjusted}"
     )
+    if name in request.cohort.during:
+        # A landmark leaves out what happens before it, so the two can point different ways.
+        model = request.analysis.variant(terms=list(found.confounders), interactions=(), select=False)
+        table = request.get(modelling.hazard_ratios(model)).table
+        finding += (
+            ". That leaves out events before the landmark, and counts later starters as not begun. Over all follow-up, "
+            "with each patient counted from the day they began, a Cox model with the confounders gave "
+            f"{ratio_text(table[table['predictor'] == name])[0]}"
+        )
     yield Text(sentences(*found.cautions, finding), "finding")
     yield Text(sentences(finding, *found.cautions), "lead")
     note = sentences(_adjustment(found), *found.cautions)
-    if name in request.cohort.during:
-        note += (
-            " Whoever began after the landmark counts as not begun. The Hazard ratios page counts them from that day."
-        )
     yield from curves.late_entry_note(adjusted.arms, request.scale, found.landmark)
     yield from curves.curve_chart(
         request, adjusted.arms, "adjusted-curves", f"Adjusted curves by {name}", f"{note} Numbers at risk are patients",
