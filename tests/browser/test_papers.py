@@ -215,5 +215,5 @@ def test_a_validation_study(visit, tmp_path):
     ):
         assert words in text
     observed = 1 - KaplanMeierFitter().fit(other["time"], other["event"]).predict(FIVE_YEARS)
-    assert re.search(f"On 200 new patients.*5 years.*{observed:.0%}", text)
+    assert f"Observed risk\n{observed:.1%} (" in text
     assert captions[0] == "Figure 1. Flow of patients"
