@@ -122,7 +122,7 @@ def request(result: Result[Value], label: str) -> Value | None:
     if job.failure or job.cancelled.is_set():
         alert(job.failure or f"{label} was cancelled.", "error" if job.failure else "info")
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.button("Run again", key=f"again-{label}", on_click=partial(jobs.pop, label, None))
+            st.button("Run again", key=f"again-{label}", on_click=partial(jobs.pop, label, None))  # type: ignore[arg-type]
             if job.failure:
                 st.page_link(page_path("data"), label="Check the data", icon=":material/arrow_forward:")
     else:
