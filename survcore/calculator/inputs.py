@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from survcore.cohort import Encoder, Predictor
-from survcore.cohort.levels import SMALLEST_SHARED
+from survcore.cohort.levels import SMALLEST_SHARED, range_names
 from survcore.importer.second_file.target import is_span, typical_values
-from survcore.regression.design import range_names
 from survcore.regression.features import N_KNOTS, Features
-from survcore.stats.smooth_baseline import roundest
+from survcore.stats.arrays import roundest
 
 MARGIN = 0.2  # of the way from the median to an end of a range: how far outwards that end may be rounded
 

@@ -27,10 +27,10 @@ from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import Features
 from survcore.regression.prediction import SurvivalModel
 from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.stats.arrays import roundest
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import since
-from survcore.stats.smooth_baseline import roundest
 from survcore.validation.at_time import Validation
 
 LEAST_PATIENTS = 4 * SMALLEST_SHARED  # with fewer, features rest on smaller groups

@@ -24,7 +24,7 @@ from survcore.regression.prediction import SurvivalModel
 from survcore.runtime import InputError
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import CauseHazards, as_times
-from survcore.stats.smooth_baseline import roundest
+from survcore.stats.arrays import roundest
 
 MOST_ROWS = 30  # of predictors, and of strata
 MOST_SPLITS = 40  # of the gap between two values

@@ -1,5 +1,8 @@
 """A category's levels: how they are written, and how rare ones are pooled."""
 
+from collections.abc import Collection
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -10,6 +13,12 @@ SMALLEST_SHARED = 5  # patients in any level or group that a shared result names
 def as_text(value: object) -> str:
     """A gap turns a column of 1 and 2 into 1.0 and 2.0, which must stay the same levels and IDs."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def range_names(cuts: Collection[float]) -> list[str]:
+    """Such as "Up to 3", "Over 3 to 9" and "Over 9"."""
+    ends = [f"{cut:.10g}" for cut in cuts]
+    return [f"Up to {ends[0]}", *(f"Over {low} to {high}" for low, high in pairwise(ends)), f"Over {ends[-1]}"]
 
 
 def level_counts(codes: np.ndarray, n_levels: int = 0) -> np.ndarray:

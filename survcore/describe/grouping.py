@@ -5,10 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from survcore.cohort.levels import pool_rare
-from survcore.regression.design import range_names
+from survcore.cohort.levels import pool_rare, range_names
 from survcore.runtime import InputError
-from survcore.stats.smooth_baseline import roundest
+from survcore.stats.arrays import roundest
 
 MAX_GROUPS = 8
 FEW_VALUES = 5  # a number with no more values than this is grouped by value

@@ -12,7 +12,7 @@ from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import as_times
-from survcore.stats.smooth_baseline import roundest
+from survcore.stats.arrays import roundest
 
 MAX_PATIENTS, MAX_LEVELS, POINTS, BINS = 100, 12, 25, 20
 TAIL = 0.02  # of the patients at each end, where a curve would rest on too few

@@ -7,11 +7,11 @@ import numpy as np
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.regression.additive import standing_out
 from survcore.regression.features import without_gaps
+from survcore.stats.arrays import roundest
 from survcore.stats.ipcw import LEAST_AT_RISK
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start
-from survcore.stats.smooth_baseline import roundest
 
 LEAVES_FOLLOWED = 0.25
 GROUP_SIZE, MOST_GROUPS = 60, 16

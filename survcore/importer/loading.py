@@ -114,7 +114,8 @@ def interpret(sheet: Sheet, choices: Choices, earlier: Reading | None = None) ->
                 question.answers[words] = answer
             except InputError as problem:
                 faults.append(problem.with_traceback(None))
-        if faults and not question.answers and question.topic != "time":  # what stops every answer is the real fault
+        # What stops every answer is the real fault, unless columns are still being chosen.
+        if faults and not question.answers and question.topic not in ("time", "start"):
             attempt.problem = faults[0]
     return attempt
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort.encoding import Encoder, as_frame
-from survcore.cohort.levels import SMALLEST_SHARED, pool_name, split_rare
+from survcore.cohort.levels import SMALLEST_SHARED, pool_name, range_names, split_rare
 from survcore.cohort.wording import listing
 from survcore.regression.features import recorded_name
 from survcore.runtime import InputError, Progress, require_memory, span
@@ -335,12 +335,6 @@ class CoxDesign:
         if name in self.levels:
             return [f"({name} is {level})" for level in self.levels[name].names[1:]]
         return [f"({name} − {self.reference[self.places[name]]:g})"]
-
-
-def range_names(cuts: Collection[float]) -> list[str]:
-    """Such as "Up to 3", "Over 3 to 9" and "Over 9"."""
-    ends = [f"{cut:.10g}" for cut in cuts]
-    return [f"Up to {ends[0]}", *(f"Over {low} to {high}" for low, high in pairwise(ends)), f"Over {ends[-1]}"]
 
 
 def _spread(values: np.ndarray) -> np.ndarray:

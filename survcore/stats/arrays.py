@@ -1,5 +1,6 @@
 """Helpers on plain arrays: working a chunk at a time, finding equal rows, ranks and correlations."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -56,3 +57,13 @@ def correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     size = np.maximum(known.sum(-1, keepdims=True), 1)
     x, y = (np.where(known, each - np.where(known, each, 0).sum(-1, keepdims=True) / size, 0) for each in (x, y))
     return (x * y).sum(-1) / np.maximum(np.sqrt((x * x).sum(-1) * (y * y).sum(-1)), 1e-300)
+
+
+def roundest(low: float, high: float) -> float:
+    """The number from `low` to `high` that has the fewest digits."""
+    if low <= 0 <= high or low >= high:
+        return 0.0 if low < high else float(low)
+    digits = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
+    while not low <= (found := round(float(low + high) / 2, digits)) <= high:
+        digits += 1
+    return found

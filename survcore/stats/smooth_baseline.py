@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survcore.stats.arrays import roundest
 from survcore.stats.cox import Baseline
 
 LEAST_EVENTS = 5  # behind each knot
@@ -67,16 +68,6 @@ class SmoothBaseline(NamedTuple):
         """The events, and at least one, behind the hazard that accrues in `steps` from `given` to each time."""
         events = self.events_by(steps) - (self.events_by(given) if given else 0)
         return np.r_[1, events.clip(1)][np.searchsorted(steps, times, "right")]
-
-
-def roundest(low: float, high: float) -> float:
-    """The number from `low` to `high` that has the fewest digits."""
-    if low <= 0 <= high or low >= high:
-        return 0.0 if low < high else float(low)
-    digits = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
-    while not low <= (found := round(float(low + high) / 2, digits)) <= high:
-        digits += 1
-    return found
 
 
 def _blocks(events: np.ndarray) -> list[tuple[int, int, bool]]:

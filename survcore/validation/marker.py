@@ -17,14 +17,13 @@ from survcore.regression.estimates import COLLINEAR, Estimates, drop_statistic
 from survcore.regression.hazard_ratios import HazardRatios, hazard_ratios
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.runtime.display import Plotted
-from survcore.stats.arrays import chunks
+from survcore.stats.arrays import chunks, roundest
 from survcore.stats.cox import Likelihood
 from survcore.stats.influence import Estimate, Limits
 from survcore.stats.ipcw import percentiles
 from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.stats.risk_sets import RiskSets, time_order
-from survcore.stats.smooth_baseline import roundest
 from survcore.validation.at_time import Measured, Validation
 from survcore.validation.cross_validation import LEAST_EVENTS, Prediction, cross_validate, cross_validation, refitted
 from survcore.validation.scores import validations

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from survcore.stats.arrays import roundest
 from survcore.stats.cox import Baseline
-from survcore.stats.smooth_baseline import SmoothBaseline, roundest
+from survcore.stats.smooth_baseline import SmoothBaseline
 
 
 def smoothed(event_times, censored=20, start=0.0):

@@ -87,7 +87,7 @@ def find_order(columns: Iterable[DateTexts], preferred: str | None = None) -> st
     found = np.array(sorted({text for texts in columns for text in texts.days if _NEEDS_ORDER.fullmatch(text)}), object)
     if not len(found):
         return None
-    first, _, last = zip(*(re.findall(r"\d+", text) for text in found), strict=True)
+    first, _, last = zip(*map(re.compile(r"\d+").findall, found), strict=True)
     # Years are less varied than days of the month, so 17-03-04 may be year first only if the first part is.
     orders = list(_BY_ORDER)[: 3 if max(map(len, last)) < 4 and len(set(first)) < len(set(last)) else 2]
     failed = {order: set(found[np.isnan(_parse_days(found, _BY_ORDER[order])[0])]) for order in orders}

@@ -141,6 +141,8 @@ def find_entry(sheet: Sheet, endpoint: Endpoint, choices: Choices, rows: np.ndar
     if choices.entry is not None:
         return sheet[choices.entry].name if choices.entry else None
     time = sheet[endpoint.time[0]]
+    if is_date(time) and not endpoint.start:  # time zero is asked for first
+        return None
     ends = endpoint.rough_times(sheet)
     sample = np.flatnonzero(rows & np.isfinite(ends))[:: len(sheet) // 2000 + 1]
     taken = {*endpoint.columns, *choices.include, *choices.known, *(choices.predictors or ())}

@@ -146,7 +146,8 @@ def _with_labels(sheet: Sheet, rules: dict[str, ColumnRule], wishes: dict[str, s
         namesake = sheet.find(label)
         if (namesake and namesake.name != name) or list(labels.values()).count(label) > 1:
             raise InputError(f"Another column is called {label!r} already. Give {name!r} a different name.")
-    return {name: replace(rule, label=labels.get(name, "")) for name, rule in rules.items()}
+    named = {name: rule for name, rule in rules.items() if rule.label or name in labels}
+    return rules | {name: replace(rule, label=labels.get(name, "")) for name, rule in named.items()}
 
 
 def _chosen(sheet: Sheet, choices: Choices, reading: Reading) -> list[str]:
