@@ -3,7 +3,6 @@
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
-from time import perf_counter
 from typing import Self
 
 import numpy as np
@@ -48,7 +47,6 @@ class Forest(Explainable):
     @one_blas_thread
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
-        began = perf_counter()
         self._check_parameters()
         frame, outcome = self._remember(X, y)
         if outcome.weights is not None:
@@ -69,11 +67,10 @@ class Forest(Explainable):
         self.model_: PublishedModel | DefaultModel = fit(values, outcome, plan, span(progress, 0.05, 1))
 
         self.features_ = features
-        self.competes_ = bool((outcome.ended & ~outcome.event).any())
+        self.competes_ = bool(outcome.swapped().event.any())
         self.n_estimators_ = n_trees
         self.min_events_ = self.model_.min_events
         self.unique_times_ = self.model_.times
-        self.fit_seconds_ = perf_counter() - began
         return self
 
     def prognoses(self, X: Predictors | None, progress: Progress | None = None) -> list[Prognosis]:

@@ -17,11 +17,13 @@ from scipy.special import ndtri
 from survcore.cohort.wording import listing
 from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
+from survcore.regression.additive import TimeIntervals
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.runtime.display import Plotted
-from survcore.stats.kaplan_meier import RiskTable, outcome_band
+from survcore.stats.grouped_times import grouped_sets
+from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure
+from survcore.stats.risk_sets import RiskTable
 
 MAX_PREDICTORS = 60
 MAX_SCORED, N_INTERVALS = 3000, 5
@@ -41,13 +43,9 @@ class Intervals(NamedTuple):
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Intervals":
-        table = RiskTable.of(outcome)
-        shares = np.arange(1, N_INTERVALS + 1) / N_INTERVALS
-        ends = np.unique(np.quantile(outcome.time[outcome.event], shares, method="inverted_cdf"))
-        member = np.searchsorted(ends, table.times)[:, None] == np.arange(len(ends))
-        exposure = Exposure.of(outcome, table.times)
-        observed = member[exposure.seen - 1] * outcome.event[:, None]
-        return cls(ends, observed, exposure.accumulate(member * (table.events / table.at_risk)[:, None]))
+        order, sets = grouped_sets(outcome, None)
+        intervals, back = TimeIntervals.of(sets, N_INTERVALS), np.argsort(order)
+        return cls(intervals.ends, intervals.observed[back], intervals.at_baseline(np.zeros(len(order)))[back])
 
     def losses(self, risk: np.ndarray, rival_risk: np.ndarray) -> np.ndarray:
         """Each patient's loss, from their predicted absolute risks of this cause and of the other, at `ends`."""

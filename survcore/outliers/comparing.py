@@ -3,8 +3,8 @@
 import numpy as np
 
 from survcore.runtime import InputError
-from survcore.stats.kaplan_meier import RiskTable
 from survcore.stats.outcome import Outcome
+from survcore.stats.risk_sets import RiskTable
 
 MIN_EVENTS = 3
 

@@ -5,6 +5,7 @@ patients how far the model can be trusted at that end, so that a fault of the mo
 """
 
 import numpy as np
+from scipy.special import softmax
 
 from survcore.outliers.mixture import Mixture
 from survcore.outliers.values.extremes import MIN_VALUES, SET_ASIDE, Sorted, Tail
@@ -73,9 +74,8 @@ def _early_p(outcome: Outcome, risk: np.ndarray, variance: np.ndarray) -> np.nda
         support[place] = own.cumsum()[window] - own
         ratio = likelihood.ratio[event] * np.exp(np.minimum(slope**2 * variance[event] / 2, MAX_RISK))
         chances[place] = -np.expm1(-ratio * (1 / likelihood.at_risk).cumsum()[through - 1])
-    weights = SLOPE_PRIOR[:, None] * np.exp(support - support.max(axis=0))
     p = np.ones(len(risk))
-    p[event] = (weights * chances).sum(axis=0) / weights.sum(axis=0)
+    p[event] = np.average(chances, axis=0, weights=SLOPE_PRIOR[:, None] * softmax(support, axis=0))
     return p
 
 
@@ -96,9 +96,8 @@ def _late_p(hazard: np.ndarray, event: np.ndarray) -> np.ndarray:
     growth = np.log1p(shape * np.minimum(excess[cut:], excess[aside]) / scale)
     support = -(growth / shape).sum(axis=1) - (growth + np.log(scale)) @ failed[cut:]
     support += (np.log(shape) - 3 * np.log1p(shape / USUAL_SHAPE / 2) - 2 * np.log(scale) ** 2)[:, 0]
-    weights = np.exp(support - support.max())
     reaching = np.exp(-(event[order] / np.arange(1, len(order) + 1))[size:].sum())
-    fitted = reaching * (weights @ (1 + shape * excess / scale) ** (-1 / shape)) / weights.sum()
+    fitted = reaching * (softmax(support) @ (1 + shape * excess / scale) ** (-1 / shape))
     p[rows] = np.maximum(p[rows], fitted)
     p[order[size:]] = np.maximum(p[order[size:]], reaching)
     return p

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.outliers.royston_parmar import MAX_LOG_HAZARD, Observed, SmoothHazard, Terms
+from survcore.outliers.royston_parmar import Observed, SmoothHazard, Terms, capped_exp
 from survcore.runtime import Progress, span
 from survcore.stats.arrays import chunks
 
@@ -54,10 +54,10 @@ class _Sound(NamedTuple):
 
     def log_likelihood(self, log_time: np.ndarray, ending: np.ndarray, risk: np.ndarray) -> np.ndarray:
         total, event_rate = self.event.baseline(log_time)
-        exposure, rate = _capped_exp(total + risk), event_rate
+        exposure, rate = capped_exp(total + risk), event_rate
         for own, hazard in enumerate(self.others, 1):
             total, other_rate = hazard.baseline(log_time)
-            exposure += _capped_exp(total + hazard.beta[0] * risk)
+            exposure += capped_exp(total + hazard.beta[0] * risk)
             rate = np.where(ending == own, np.logaddexp(other_rate, event_rate + np.log(DROPOUT)), rate)
         return rate + np.array([1, *(hazard.beta[0] for hazard in self.others)])[ending] * risk - exposure
 
@@ -147,10 +147,6 @@ def _other_risks(
         density = np.exp(-0.5 * np.minimum(distance * distance, 80))
         found.append(cell @ (density * likelihood) / (cell @ density))
     return np.log(found) + peak
-
-
-def _capped_exp(values: np.ndarray) -> np.ndarray:
-    return np.exp(np.minimum(values, MAX_LOG_HAZARD))
 
 
 def _log_sum(values: np.ndarray) -> np.ndarray:

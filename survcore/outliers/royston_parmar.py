@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.regression.additive import BEND, LINE, AdditiveCoxModel
+from survcore.regression.additive import BEND, LINE, AdditiveCoxModel, strongest
 from survcore.runtime import Progress, span
 from survcore.stats.arrays import gram
 from survcore.stats.outcome import Outcome
@@ -109,7 +109,7 @@ class SmoothHazard:
         ridge[slopes, slopes] = changes.T @ changes
 
         def hazards(at: np.ndarray) -> np.ndarray:
-            return data.weight * np.exp(np.minimum(design @ at + data.offset, MAX_LOG_HAZARD))
+            return data.weight * capped_exp(design @ at + data.offset)
 
         def objective(at: np.ndarray) -> float:
             return linear @ at + in_piece @ np.log(at[slopes]) - hazards(at).sum() - at @ ridge @ at / 2
@@ -147,12 +147,16 @@ class Terms(NamedTuple):
         influence = fit.influence(columns, span(progress, 0.7, 0.9)) if bent.any() else columns
         bends = fit.beta[bent] @ columns[bent]
         own_part = np.einsum("ij,ij->j", columns[bent] - fit.centre[bent, None], influence[bent])
-        strongest = np.argsort(-np.abs(fit.beta[kinds == LINE]))[:MOST_INTERACTING]
-        products = _interactions(columns[strongest], fit.likelihood.martingale, fit.likelihood.expected)
+        largest = np.argsort(-np.abs(fit.beta[kinds == LINE]))[:MOST_INTERACTING]
+        products = _interactions(columns[largest], fit.likelihood.martingale, fit.likelihood.expected)
         none = np.zeros(len(products))
         x, penalty = np.vstack([columns[straight], products]).T.astype(float), np.r_[fit.penalty[straight], none]
         beta, expected = np.r_[fit.beta[straight], none], fit.likelihood.expected
         return cls(model.order_, outcome[model.order_], x, penalty, beta, expected, bends, bends - own_part)
+
+
+def capped_exp(values: np.ndarray) -> np.ndarray:
+    return np.exp(np.minimum(values, MAX_LOG_HAZARD))
 
 
 def from_entry(outcome: Outcome) -> Outcome:
@@ -165,7 +169,6 @@ def _interactions(lines: np.ndarray, residual: np.ndarray, expected: np.ndarray)
     centred = lines - (lines @ expected / expected.sum())[:, None]
     squares, spread = centred**2, np.maximum(residual**2, expected / 2)
     z = np.triu((centred * residual) @ centred.T / np.sqrt((squares * spread) @ squares.T + 1e-9), 1)
-    first, second = np.unravel_index(np.argsort(-np.abs(z), axis=None)[:MOST_INTERACTIONS], z.shape)
-    clear = np.abs(z[first, second]) > INTERACTION_Z
-    products = centred[first[clear]] * centred[second[clear]]
+    first, second = np.unravel_index(strongest(np.abs(z).ravel(), MOST_INTERACTIONS, INTERACTION_Z), z.shape)
+    products = centred[first] * centred[second]
     return products - products.mean(axis=1, keepdims=True)

@@ -1,7 +1,5 @@
 """Similar patients: real ones, whose predicted risk is nearest to a patient's own."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from survcore.outliers.royston_parmar import from_entry
@@ -10,14 +8,6 @@ from survcore.stats.outcome import Outcome
 
 MOST, FEWEST = 50, 10
 MOST_APART = 0.5  # in log hazard ratio, so within a factor of about 1.65
-
-
-class Fates(NamedTuple):
-    """For each patient asked about: how many are similar, and how they stood at that patient's time."""
-
-    similar: np.ndarray
-    had_event: np.ndarray  # by then
-    lasted: np.ndarray  # longer, or as long and event-free
 
 
 class Similar:
@@ -37,7 +27,11 @@ class Similar:
         others, near = self._nearest(np.array([row]))
         return others[near]
 
-    def fates(self, rows: np.ndarray) -> Fates:
+    def fates(self, rows: np.ndarray) -> np.ndarray:
+        """Three rows of counts: the similar patients, those who had the event by this one's time, and those who lasted.
+
+        To last is to be followed for longer, or for as long and event-free.
+        """
         counts = np.empty((3, len(rows)), int)
         for part in chunks(len(rows), 2 * self.size):
             others, near = self._nearest(rows[part])
@@ -46,7 +40,7 @@ class Similar:
             failed = self.outcome.event[others]
             lasted = (theirs > own) | ((theirs == own) & ~self.outcome.ended[others])
             counts[:, part] = [(near & fate).sum(axis=1) for fate in (near, failed & (theirs <= own), lasted)]
-        return Fates(*counts)
+        return counts
 
     def _nearest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         steps = np.outer(np.arange(1, self.size + 1), [-1, 1]).ravel()

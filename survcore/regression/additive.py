@@ -18,7 +18,7 @@ from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.design import leading_axes
 from survcore.regression.features import FARTHEST, Features, without_gaps
 from survcore.runtime import InputError, Progress, span
-from survcore.stats.arrays import chunks
+from survcore.stats.arrays import chunks, gram
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
@@ -31,7 +31,7 @@ MOST_VARIANCE = 4.0
 MAX_ROUNDS, UPDATES, SETTLED = 15, 3, 0.2
 MAX_LOG_RATIO = 30.0
 N_STRETCHES = 8
-BLOCK = 8192  # patients whose products are summed in single precision
+BLOCK = 8192  # patients whose influence is found at once
 MAX_LINES = 400  # with more features, most share principal components
 MAX_BENDS, FEWEST_BENDS, MOST_BENDS = 160, 3, 7  # columns in all, and for one number
 MAX_STANDING_OUT = 40
@@ -40,30 +40,29 @@ MAX_PRODUCTS = 12
 LINE, BEND, COMPONENT, PRODUCT = range(4)
 
 
-class Stretches(NamedTuple):
+class TimeIntervals(NamedTuple):
     """Follow-up cut into a few intervals with equal numbers of events, and what each patient adds to each."""
 
     sets: RiskSets
-    ends: np.ndarray  # each stretch's last event time
-    member: np.ndarray  # distinct event times by stretches: 1 where the time lies in the stretch
-    observed: np.ndarray  # patients by stretches: events
+    ends: np.ndarray  # each interval's last event time
+    member: np.ndarray  # distinct event times by intervals: 1 where the time lies in the interval
+    observed: np.ndarray  # patients by intervals: events
 
     @classmethod
-    def of(cls, sets: RiskSets, most: int) -> "Stretches":
+    def of(cls, sets: RiskSets, most: int) -> "TimeIntervals":
         times, events = sets.exposure.times, sets.ties.cumsum()
         ends = np.unique(times[np.searchsorted(events, events[-1] * np.arange(1, most + 1) / most)])
         member = np.eye(len(ends))[np.searchsorted(ends, times)]
         return cls(sets, ends, member, member[sets.seen - 1] * sets.event[:, None])
 
-    def expected(self, hazard: np.ndarray, risk: np.ndarray | None = None) -> np.ndarray:
-        """Patients by stretches: the events expected of each, from a cumulative `hazard` at the event times."""
-        expected = self.sets.accumulate(self.member * np.diff(hazard, prepend=0)[:, None])
-        return expected if risk is None else expected * np.exp(risk)[:, None]
+    def at_baseline(self, risk: np.ndarray) -> np.ndarray:
+        """Patients by intervals: Breslow's baseline for these log hazard ratios, summed while each is at risk."""
+        at_risk = self.sets.sums(np.exp(risk)[:, None])[0]
+        return self.sets.accumulate(self.member * (self.sets.ties[:, None] / at_risk.clip(1e-300)))
 
-    def breslow(self, risk: np.ndarray) -> np.ndarray:
-        """The cumulative hazard under which each stretch expects as many events as it has."""
-        at_risk = self.sets.sums(np.exp(risk)[:, None])[0][:, 0]
-        return np.cumsum(self.sets.ties / at_risk.clip(1e-300))
+    def expected(self, risk: np.ndarray) -> np.ndarray:
+        """Patients by intervals: expected events, in single precision. Each interval expects as many as it has."""
+        return (self.at_baseline(risk) * np.exp(risk)[:, None]).astype(np.float32)
 
 
 class AdditiveFit(NamedTuple):
@@ -73,13 +72,12 @@ class AdditiveFit(NamedTuple):
     penalty: np.ndarray
     covariance: np.ndarray  # it allows for the penalties having been learned
     centre: np.ndarray  # the columns' means at the events, where the risk is best known
-    degrees: np.ndarray  # each coefficient's effective degrees of freedom
     likelihood: Likelihood
 
     def influence(self, columns: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """Coefficients by patients: how far each training patient moved them, by one Newton step without them."""
-        stretches, risk = Stretches.of(self.likelihood.sets, N_STRETCHES), self.likelihood.risk
-        expected = stretches.expected(stretches.breslow(risk), risk).astype(np.float32)
+        stretches, risk = TimeIntervals.of(self.likelihood.sets, N_STRETCHES), self.likelihood.risk
+        expected = stretches.expected(risk)
         residual, means = stretches.observed.astype(np.float32) - expected, _means(columns, expected)
         influence, covariance, totals = np.empty_like(columns), self.covariance.astype(np.float32), expected.sum(axis=1)
         for rows in chunks(len(risk), 1, progress, BLOCK):
@@ -94,16 +92,16 @@ def fit_additive(
     columns: np.ndarray, kinds: np.ndarray, groups: np.ndarray, sets: RiskSets, progress: Progress | None = None
 ) -> AdditiveFit:
     """`columns` is columns by patients, in single precision. Newton's steps alternate with updates of the penalties."""
-    prior, stretches = _Prior(kinds, groups), Stretches.of(sets, N_STRETCHES)
-    beta, likelihood = np.zeros(len(columns)), Likelihood(sets, np.zeros(columns.shape[1]))
+    prior, stretches = _Prior(kinds, groups), TimeIntervals.of(sets, N_STRETCHES)
+    beta, likelihood = np.zeros(len(columns)), Likelihood(sets)
     if not len(columns):
-        return AdditiveFit(beta, beta, np.zeros((0, 0)), beta, beta, likelihood)
+        return AdditiveFit(beta, beta, np.zeros((0, 0)), beta, likelihood)
     moved = np.inf
     for count in range(MAX_ROUNDS):
         if moved > 0.01:  # otherwise the last information is near enough
-            expected = stretches.expected(stretches.breslow(likelihood.risk), likelihood.risk)
+            expected = stretches.expected(likelihood.risk)
             report = span(progress, 1 - 0.6**count, 1 - 0.6 ** (count + 1))
-            information, moved = _information(columns, expected.astype(np.float32), report), 0.0
+            information, moved = _information(columns, expected, report), 0.0
         pull = information @ beta + columns @ likelihood.martingale.astype(np.float32)
         for _ in range(UPDATES):
             penalty = prior.penalty
@@ -122,7 +120,7 @@ def fit_additive(
             break
     centre = columns @ (likelihood.expected / likelihood.expected.sum()).astype(np.float32)
     covariance = prior.widened(root.T @ root, penalty * beta, degrees)
-    return AdditiveFit(beta, penalty, covariance, centre, degrees, likelihood)
+    return AdditiveFit(beta, penalty, covariance, centre, likelihood)
 
 
 class _Prior:
@@ -158,10 +156,7 @@ def _means(columns: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 def _information(columns: np.ndarray, expected: np.ndarray, progress: Progress) -> np.ndarray:
     """As if the risk set's mean were constant in each stretch, which costs far less and changes little."""
-    information, roots = np.zeros((len(columns), len(columns))), np.sqrt(expected.sum(axis=1).clip(0))
-    for rows in chunks(len(roots), 1, progress, BLOCK):
-        weighted = columns[:, rows] * roots[rows]
-        information += weighted @ weighted.T
+    information = gram(columns.T, expected.sum(axis=1), progress)
     information.flat[:: len(columns) + 1] *= 1 + 2e-5  # more than single precision can have lost
     means = _means(columns, expected).astype(float)
     return information - (means * expected.sum(axis=0)) @ means.T
@@ -224,9 +219,8 @@ class Basis(NamedTuple):
         squares = lines**2
         z_squared = ((lines * residual) @ lines.T) ** 2 / ((squares * spread) @ squares.T + 1)
         pairs = np.argwhere(owners[:, None] < owners)
-        found = z_squared[pairs[:, 0], pairs[:, 1]]
-        best = np.argsort(-found, kind="stable")[:MAX_PRODUCTS]
-        return self._replace(pairs=self.lines[pairs[best[found[best] > 2 * np.log(len(pairs) + 1) + 3]]])
+        best = strongest(z_squared[*pairs.T], MAX_PRODUCTS, 2 * np.log(len(pairs) + 1) + 3)
+        return self._replace(pairs=self.lines[pairs[best]])
 
     def groups(self, features: Features) -> np.ndarray:
         """Columns that share a penalty have one number: a category's levels, a number's bends, all components."""
@@ -283,8 +277,13 @@ def _places(values: np.ndarray) -> np.ndarray:
 def standing_out(values: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """The rows whose score test would be a surprise even among so many."""
     z_squared = (values @ residual.astype(np.float32)) ** 2 / (values.var(axis=1) * (residual @ residual) + 1e-12)
-    best = np.argsort(-z_squared, kind="stable")[:MAX_STANDING_OUT]
-    return np.sort(best[z_squared[best] > 2 * np.log(len(values)) + 3])
+    return np.sort(strongest(z_squared, MAX_STANDING_OUT, 2 * np.log(len(values)) + 3))
+
+
+def strongest(evidence: np.ndarray, most: int, least: float) -> np.ndarray:
+    """The places of up to `most` tests whose evidence is above `least`, from the strongest down."""
+    best = np.argsort(-evidence, kind="stable")[:most]
+    return best[evidence[best] > least]
 
 
 class Fitted(NamedTuple):
@@ -302,7 +301,7 @@ def fit_to_features(
         columns = basis.columns(values)
         return Fitted(basis, columns, fit_additive(columns, basis.kinds, basis.groups(features), sets, report))
 
-    residual = Likelihood(sets, np.zeros(values.shape[1])).martingale
+    residual = Likelihood(sets).martingale
     fitted = fit(Basis.learn(features, values, residual, span(progress, 0, 0.2)), span(progress, 0.2, 0.7))
     if not products:
         return fitted

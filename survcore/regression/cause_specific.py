@@ -46,7 +46,7 @@ class CauseSpecificModel(SurvivalModel):
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
         frame, outcome = self._remember(X, y)
-        competes = outcome.competing is not None and outcome.competing.any()
+        competes = outcome.swapped().event.any()
         if not outcome.event.any():
             raise InputError(
                 "No patient had the event, so a Cox model cannot be fitted. Check which values are events."

@@ -165,7 +165,7 @@ def _informative(missing: np.ndarray, values: np.ndarray, outcome: Outcome) -> n
         if cause.event.sum() < SMALLEST_SHARED:
             continue
         order = time_order(cause)
-        expected = Likelihood(RiskSets.of(cause[order]), np.zeros(len(order))).expected[np.argsort(order)]
+        expected = Likelihood(RiskSets.of(cause[order])).expected[np.argsort(order)]
         # Observed events enter the variance too, so that one early event among a few gaps is no finding.
         weighted = lines * ((expected + cause.event) / 2).astype(np.float32)
         slopes = np.linalg.solve(weighted @ lines.T + np.eye(len(lines)), weighted @ missing.T)

@@ -426,7 +426,7 @@ def _one_by_one(sample: Sample, progress: Progress | None) -> pd.DataFrame:
         others = design.partners(name)
         columns = np.sort(np.concatenate([design.involving(name), *(design.columns[other] for other in others)]))
         known = np.isfinite(sum(sample.codes[order, design.places[each]] for each in (name, *others)))
-        sets = everyone if known.all() else everyone.subset(known)
+        sets = everyone if known.all() else RiskSets.of(everyone.outcome[known])
         found = Estimates.fit([sample.x[:, columns][order[known]]], sets) if sets.event.any() else None
         overall = found.wald(np.flatnonzero(found.reasons != COLLINEAR)) if found else np.nan
         cells += [(*_cells(row, np.searchsorted(columns, row.columns), found), overall) for row in rows]

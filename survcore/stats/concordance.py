@@ -16,9 +16,6 @@ from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import Exposure
 from survcore.stats.tally import ByRisk, Tally, add, clear, settle
 
-# Equal rows can leave a matrix product with risks that differ in the last digits.
-ROUNDING = 1e-11
-
 
 class Pairs(NamedTuple):
     """Who can be compared: i with j if i had the event and `entered[j] <= outlived[i] < outlived[j]`."""
@@ -70,7 +67,7 @@ def concordances(pairs: Pairs, risks: np.ndarray, counts: np.ndarray) -> np.ndar
     pairs = pairs._replace(event=pairs.event.astype(np.uint8))
     found = np.empty(len(risks))
     for part in chunks(len(risks), risks.shape[1], cells=CACHED):
-        by_risk = ByRisk.of_drawn(risks[part], counts[part], ROUNDING)
+        by_risk = ByRisk.of(risks[part], counts[part])
         totals = np.empty((2, len(counts[part])))
         _count(pairs, by_risk, counts[part], False, Tally.empty(pairs.n_times), totals, np.empty((*totals.shape, 0)))
         with np.errstate(invalid="ignore"):
@@ -79,10 +76,10 @@ def concordances(pairs: Pairs, risks: np.ndarray, counts: np.ndarray) -> np.ndar
 
 
 def pairs_by_patient(
-    pairs: Pairs, risks: np.ndarray, weight: np.ndarray | None = None
+    pairs: Pairs, risks: np.ndarray, weight: np.ndarray | float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """How many concordant pairs each patient is in, under each row of `risks`; and how many comparable pairs."""
-    by_risk, weights = ByRisk.of(risks, ROUNDING), np.ones(risks.shape) * (1 if weight is None else weight)
+    by_risk, weights = ByRisk.of(risks, np.ones(risks.shape, np.uint8)), np.full(risks.shape, weight, float)
     top, tally, totals = np.uint32(pairs.n_times), Tally.empty(pairs.n_times), np.empty((2, len(risks)))
     mirrored = Pairs(top - pairs.outlived, np.ones(risks.shape[1]), pairs.n_times, top - pairs.entered)
     counts = np.zeros((2, *risks.shape))

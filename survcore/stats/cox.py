@@ -34,7 +34,7 @@ class Baseline(NamedTuple):
 
 
 class Likelihood:
-    """The partial likelihood at given log hazard ratios, and what follows from it.
+    """The partial likelihood at given log hazard ratios, by default all zero, and what follows from it.
 
     Attributes
     ----------
@@ -44,16 +44,16 @@ class Likelihood:
     at_risk : for each event, the sum of `ratio` over those at risk.
     """
 
-    def __init__(self, sets: RiskSets, risk: np.ndarray) -> None:
+    def __init__(self, sets: RiskSets, risk: np.ndarray | float = 0.0) -> None:
         self.sets = sets
-        self.risk = risk.clip(-MAX_RISK, MAX_RISK)
+        self.risk = np.full(len(sets.outcome), risk).clip(-MAX_RISK, MAX_RISK)
         self.ratio = np.exp(self.risk)
         self.observed = sets.event
         self.counts = np.ones(len(sets.failing))
         if (weights := sets.outcome.weights) is not None:
             self.ratio *= weights / weights.mean()
             self.observed = sets.event * weights / weights.mean()
-            self.counts = self._tied_mean(self.observed[sets.failing])
+            self.counts = sets.tied_mean(self.observed[sets.failing])
         self.at_risk = self._sum_at_risk(self.ratio[:, None])[:, 0]
         # Those yet to enter are subtracted from a sum, and if they dwarf the rest no digits are left.
         floor = 0.0 if sets.outcome.entry is None else 1e-14 * self.ratio @ (sets.outcome.entry > 0)
@@ -72,7 +72,8 @@ class Likelihood:
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline(self.sets.exposure.times, self.sets.by_time(self.counts / self.at_risk).cumsum())
+        """Of a model without strata."""
+        return self.baselines(0)[0]
 
     def baselines(self, start: float) -> list[Baseline]:
         """Each stratum's own, from `start` on."""
@@ -108,11 +109,8 @@ class Likelihood:
             parts = zip(x.T[columns], self.means(x[:, columns]).T, residuals.T[columns], strict=True)
             for values, mean, residual in parts:
                 residual += self._accumulate(mean * weight)
-                residual[failing] += observed * (values[failing] - self._tied_mean(mean))
+                residual[failing] += observed * (values[failing] - self.sets.tied_mean(mean))
         return residuals
-
-    def _tied_mean(self, by_event: np.ndarray) -> np.ndarray:
-        return (self.sets.by_time(by_event) / self.sets.ties)[self.sets.turns.time]
 
     def _sum_at_risk(self, values: np.ndarray) -> np.ndarray:
         (everyone, survivors), (time, gone) = self.sets.sums(values), self.sets.turns
@@ -225,7 +223,7 @@ def fit_cox(
 
 def robust_score_test(x: np.ndarray, sets: RiskSets) -> ChiSquared:
     """That no column matters. For groups it is the log-rank test, made to hold under weights and clusters."""
-    residuals = sets.outcome.by_cluster(Likelihood(sets, np.zeros(len(x))).score_residuals(x))
+    residuals = sets.outcome.by_cluster(Likelihood(sets).score_residuals(x))
     return score_test(residuals.sum(axis=0), gram(residuals))
 
 
@@ -235,7 +233,7 @@ def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None
         compared = x[sets.first[0] :]
         products = gram(compared - compared.mean(axis=0), None, progress)
     else:  # with strata or late entry, a column can vary and yet never within a risk set
-        likelihood = Likelihood(sets, np.zeros(len(x)))
+        likelihood = Likelihood(sets)
         products = likelihood.information(x, likelihood.means(x), progress=progress)
     factor = np.zeros(products.shape)
     for column in range(len(products)):

@@ -46,7 +46,7 @@ def grouped_sets(outcome: Outcome, parts: np.ndarray | None) -> tuple[np.ndarray
     sets = RiskSets.of(outcome[order])
     if parts is None:
         return order, sets
-    leaving = np.flatnonzero(sets.outcome.ended & np.isin(sets.time, sets.exposure.times))
+    leaving = np.flatnonzero(sets.outcome.ended & np.isin(sets.outcome.time, sets.exposure.times))
     return order, GroupedRiskSets(**vars(sets), leaving=leaving, absent=1 - parts[order][leaving])
 
 

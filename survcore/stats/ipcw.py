@@ -17,9 +17,9 @@ from survcore.stats.arrays import ranks
 from survcore.stats.concordance import Pairs, pairs_by_patient
 from survcore.stats.fine_gray import EVIDENCE, observation_dependence
 from survcore.stats.influence import Statistic
-from survcore.stats.kaplan_meier import Curve, RiskTable, kaplan_meier
+from survcore.stats.kaplan_meier import Curve, kaplan_meier
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, curve_start, since
+from survcore.stats.risk_sets import Exposure, RiskTable, curve_start, since
 
 LEAST_FOLLOWED = 0.1  # no patient stands for more than ten
 LEAST_AT_RISK = 5

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, curve_start, effective_at_risk, product_limit, since
+from survcore.stats.risk_sets import Exposure, RiskTable, curve_start, effective_at_risk, since
 
 # Products of fractions land beside one half, not on it.
 MEDIAN_LEVEL = 0.5 + 1e-9
@@ -76,34 +76,10 @@ class Band(NamedTuple):
         return np.where(known, values, np.nan)
 
 
-class RiskTable(NamedTuple):
-    """The numbers at risk and the events at each distinct event time, or their total weights."""
-
-    times: np.ndarray
-    at_risk: np.ndarray
-    events: np.ndarray
-
-    @classmethod
-    def of(cls, outcome: Outcome) -> "RiskTable":
-        times, events = np.unique(outcome.time[outcome.event], return_counts=True)
-        exposure = Exposure.of(outcome, times)
-        if outcome.weights is not None:
-            events = np.bincount(exposure.seen[outcome.event] - 1, outcome.weights[outcome.event])
-        return cls(times, exposure.at_risk(outcome.weights), events.astype(float))
-
-    @property
-    def curve(self) -> Curve:
-        return Curve(self.times, product_limit(self.events, self.at_risk))
-
-    @property
-    def greenwood_terms(self) -> np.ndarray:
-        """d / (Y (Y − d)), for unweighted counts."""
-        return self.events / self.at_risk / np.maximum(self.at_risk - self.events, 1)
-
-
 def kaplan_meier(outcome: Outcome) -> Curve:
     """The Kaplan-Meier curve, with a step at each distinct event time."""
-    return RiskTable.of(outcome).curve
+    table = RiskTable.of(outcome)
+    return Curve(table.times, table.survival)
 
 
 def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
@@ -115,7 +91,7 @@ def outcome_band(outcome: Outcome, start: float | None = None) -> Band:
     end = float(outcome.time.max())
     outcome = since(outcome, start)
     table = RiskTable.of(outcome.counting(outcome.ended))
-    free = table.curve
+    free = Curve(table.times, table.survival)
     if outcome.competing is None:
         greenwood = free.survival * np.sqrt(table.greenwood_terms.cumsum())
         error = cumulative_incidence(outcome).error if outcome.is_sampled else greenwood
@@ -170,7 +146,7 @@ def cumulative_incidence(outcome: Outcome, area_until: float | None = None, repe
     events = np.bincount(places, outcome.weight[outcome.event], len(table.times))
     if repeated:
         table = table._replace(events=table.events - events)
-    share = np.r_[1, table.curve.survival][:-1] / table.at_risk  # what one event adds to F
+    share = np.r_[1, table.survival][:-1] / table.at_risk  # what one event adds to F
     if area_until is not None:
         share *= area_until - table.times
     incidence = np.cumsum(share * events)

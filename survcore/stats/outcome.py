@@ -34,7 +34,11 @@ class Outcome:
     def of(cls, y: "OutcomeLike", n_rows: int | None = None) -> "Outcome":
         """Validate a structured array or a DataFrame, and tie the times that differ only by rounding error."""
         if isinstance(y, pd.DataFrame):
-            y = _from_frame(y)
+            if not {"time", "event"} <= set(y) <= set(FIELDS):
+                raise InputError(
+                    "An outcome's columns must be time and event, and perhaps competing and entry. Rename them."
+                )
+            y = outcome(**y)
         found = y if isinstance(y, Outcome) else _from_array(y)
         if n_rows is not None and n_rows != len(found):
             raise InputError(
@@ -137,12 +141,6 @@ def checked_weights(weights: ArrayLike | None, n_rows: int) -> np.ndarray | None
     if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights > 0)).all():
         raise InputError("Give each patient one weight, which is a number above zero.")
     return weights
-
-
-def _from_frame(y: pd.DataFrame) -> np.ndarray:
-    if not {"time", "event"} <= set(y) <= set(FIELDS):
-        raise InputError("An outcome's columns must be time and event, and perhaps competing and entry. Rename them.")
-    return outcome(**y)
 
 
 def _from_array(y: np.ndarray) -> Outcome:

@@ -55,6 +55,29 @@ def product_limit(events: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
     return np.cumprod((1 - events / at_risk.clip(1e-300)).clip(0), axis=-1)
 
 
+class RiskTable(NamedTuple):
+    """The numbers at risk and the events at each distinct event time, or their total weights."""
+
+    times: np.ndarray
+    at_risk: np.ndarray
+    events: np.ndarray
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "RiskTable":
+        exposure = Exposure.of(outcome, np.unique(outcome.time[outcome.event]))
+        events = np.bincount(exposure.seen[outcome.event] - 1, outcome.weight[outcome.event])
+        return cls(exposure.times, exposure.at_risk(outcome.weights), events)
+
+    @property
+    def survival(self) -> np.ndarray:
+        return product_limit(self.events, self.at_risk)
+
+    @property
+    def greenwood_terms(self) -> np.ndarray:
+        """d / (Y (Y − d)), for unweighted counts."""
+        return self.events / self.at_risk / np.maximum(self.at_risk - self.events, 1)
+
+
 def effective_at_risk(outcome: Outcome, times: np.ndarray) -> np.ndarray:
     """How many are at risk. With weights w it is Kish's (Σw)² / Σw²: so many unweighted patients would tell as much."""
     exposure = Exposure.of(outcome, times)
@@ -145,10 +168,6 @@ class RiskSets:
         return [(self, slice(None))]
 
     @property
-    def time(self) -> np.ndarray:
-        return self.outcome.time
-
-    @property
     def event(self) -> np.ndarray:
         return self.outcome.event
 
@@ -175,12 +194,13 @@ class RiskSets:
         """Sum over each time's tied events. Several times as fast as `np.add.reduceat`."""
         return np.bincount(self.turns.time, by_event, len(self.first))
 
+    def tied_mean(self, by_event: np.ndarray) -> np.ndarray:
+        """For each event, the mean over the events at its time."""
+        return (self.by_time(by_event) / self.ties)[self.turns.time]
+
     def accumulate(self, steps: np.ndarray) -> np.ndarray:
         """Rows by columns: the sums of `steps` over the event times at which each row is at risk."""
         return self.exposure.accumulate(steps)
-
-    def subset(self, kept: np.ndarray) -> "RiskSets":
-        return RiskSets.of(self.outcome[kept])
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Times by columns: the sums of `values` over those at risk, and over those of them who do not fail."""
@@ -207,9 +227,7 @@ class Lingering(NamedTuple):
     @classmethod
     def of(cls, outcome: Outcome, members: np.ndarray, times: np.ndarray) -> "Lingering":
         own = outcome[members]
-        exits, place = np.unique(own.time[own.ended], return_inverse=True)
-        ended = np.bincount(place, own.weight[own.ended])
-        at_risk = Exposure.of(own, exits).at_risk(own.weights)
+        exits, at_risk, ended = RiskTable.of(own.counting(own.ended))
         # Where a whole risk set ends before others enter, nothing is known of the share free, and it carries on.
         free = np.r_[1, product_limit(np.where(np.isclose(ended, at_risk, 1e-9, 0), 0, ended), at_risk)]
         followed = Exposure.of(own, times).at_risk(own.weights) / free[np.searchsorted(exits, times)]

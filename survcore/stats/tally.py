@@ -11,6 +11,7 @@ import numpy as np
 from survcore.runtime.compile import kernel_array, lean_kernel, lean_subkernel
 from survcore.runtime.lanes import LANES, lane_zeros, load, spread, store
 
+ROUNDING = 1e-11  # equal rows can leave a matrix product with risks that differ in the last digits
 _EARLIER = np.tri(LANES, k=-1)  # row k marks the children before the k-th
 
 
@@ -60,14 +61,8 @@ class ByRisk(NamedTuple):
     tied: np.ndarray  # by sample: neighbours whose keys differ by no more have the same risk
 
     @classmethod
-    def of(cls, risks: np.ndarray, tolerance: float) -> "ByRisk":
-        bits, ascending, keys = risks.shape[1].bit_length(), np.sort(risks), np.argsort(risks)
-        keys[:, 1:] += np.cumsum(ascending[:, 1:] > ascending[:, :-1] + tolerance, axis=1) << (bits + 1)
-        return cls(keys, (1 << bits) - 1, np.full(len(risks), 1 << bits))
-
-    @classmethod
-    def of_drawn(cls, risks: np.ndarray, counts: np.ndarray, tolerance: float) -> "ByRisk":
-        """Faster, for finite risks, which keep 13 digits of their range among 100,000 patients.
+    def of(cls, risks: np.ndarray, counts: np.ndarray) -> "ByRisk":
+        """From finite risks, which keep 13 digits of their range among 100,000 patients. Both are samples by patients.
 
         It leaves out patients with no count, except as padding at the end of a sample.
         """
@@ -75,7 +70,7 @@ class ByRisk(NamedTuple):
         scale, keys = 2.0 ** (61 - bits) / (risks.max(axis=1) - lowest + 1), np.empty(risks.shape, np.int64)
         keys = kernel_array(keys[:, : _fill_keys(kernel_array(risks), lowest, scale, counts, bits, keys)], np.int64)
         keys.sort()
-        steps = (tolerance * scale + 2).astype(np.int64)  # rounding and the row can each add one
+        steps = (ROUNDING * scale + 2).astype(np.int64)  # rounding and the row can each add one
         return cls(keys, (1 << bits) - 1, steps << bits)
 
     def reversed(self) -> "ByRisk":

@@ -14,9 +14,9 @@ from survcore.regression.design import Spline
 from survcore.stats.cox import CoxFit, ProportionalHazardsTest, fit_cox
 from survcore.stats.influence import UNKNOWN, Estimate, Limits
 from survcore.stats.ipcw import DIGITS, Status, quantile_groups
-from survcore.stats.kaplan_meier import Z_95, RiskTable
+from survcore.stats.kaplan_meier import Z_95
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import risk_sets, time_order
+from survcore.stats.risk_sets import RiskTable, risk_sets, time_order
 
 EVENTS_PER_GROUP = 20
 LEAST_IN_GROUP = 5

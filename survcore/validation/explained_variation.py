@@ -17,8 +17,9 @@ from survcore.runtime.display import Plotted
 from survcore.stats.arrays import CACHED, chunks
 from survcore.stats.influence import Statistic
 from survcore.stats.ipcw import CensoringWeights
-from survcore.stats.kaplan_meier import RiskTable, kaplan_meier, outcome_band
+from survcore.stats.kaplan_meier import kaplan_meier, outcome_band
 from survcore.stats.outcome import Outcome, OutcomeLike
+from survcore.stats.risk_sets import RiskTable
 
 EXACT_CELLS = 2_000_000  # patients by event times; past this, errors are read at fewer times
 COARSE_STEPS = 100

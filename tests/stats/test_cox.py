@@ -45,7 +45,7 @@ def test_default_refits_are_within_a_fiftieth_of_a_standard_error(penalty):
     counts = np.random.default_rng(0).poisson(1, (40, 60))
     for count, beta in zip(counts, Refitter(fit).refit(counts).beta, strict=True):
         rows = np.arange(60).repeat(count)
-        exact = fit_cox(fit.x[rows], fit.sets.subset(rows), penalty)
+        exact = fit_cox(fit.x[rows], RiskSets.of(fit.sets.outcome[rows]), penalty)
         assert (np.abs(beta - exact.beta) < 0.02 * np.sqrt(np.diag(exact.covariance))).all()
 
 
@@ -91,6 +91,6 @@ def test_refits_of_many_blocks_equal_fits_to_repeated_rows(ties, late):
     fit = fit_cox(X.to_numpy()[order], RiskSets.of(Outcome.of(y)[order]))
     counts = np.random.default_rng(0).poisson(1, (11, 700))
     refits = Refitter(fit).refit(counts, tolerance=1e-11)
-    exact = [fit_cox(fit.x[rows], fit.sets.subset(rows)) for rows in map(np.arange(700).repeat, counts)]
+    exact = [fit_cox(fit.x[rows], RiskSets.of(fit.sets.outcome[rows])) for rows in map(np.arange(700).repeat, counts)]
     np.testing.assert_allclose(refits.beta, [each.beta for each in exact], atol=1e-5)
     np.testing.assert_allclose(refits.objective, [each.objective for each in exact], atol=1e-6)

@@ -10,7 +10,7 @@ from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import STRETCHES, CountedSample, Rules
 from survcore.forest.default.uncertainty import Uncertainty, steepness
 from survcore.forest.trees import Patients, Plan, in_blocks
-from survcore.regression.additive import Basis, Stretches, bend_shapes, fit_to_features
+from survcore.regression.additive import Basis, TimeIntervals, bend_shapes, fit_to_features
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
@@ -116,13 +116,13 @@ class Cox(NamedTuple):
         """Patients by features: each one's part in the log hazard ratio, products aside."""
         return self.basis.effects(self.betas[-1], values.T).T
 
-    def variance(self, patients: Patients) -> np.ndarray:
+    def for_limits(self, patients: Patients) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each patient's log hazard ratio, its variance, and the steepness of the splines there."""
         columns = self._columns(patients)
-        return np.einsum("ij,ij->j", self.covariance @ columns, columns)
-
-    def steepness(self, patients: Patients) -> np.ndarray:
+        variance = np.einsum("ij,ij->j", self.covariance @ columns, columns)
         bends = self.betas[-1, self.basis.bends]
-        return steepness(patients.values[:, self.basis.bent], bends @ bend_shapes()[: bends.shape[1]])
+        splines = bends @ bend_shapes()[: bends.shape[1]]
+        return self.risk(patients), variance, steepness(patients.values[:, self.basis.bent], splines)
 
     def _columns(self, patients: Patients) -> np.ndarray:
         return self.basis.columns(patients.values.T) - self.centre[:, None]
@@ -173,9 +173,9 @@ class Cause(NamedTuple):
         values, folds = np.ascontiguousarray(patients.values.T), _folds(patients)
         cox, explained = Cox.fit(features, values, sets, folds, span(progress, 0, 0.3))
         n_events, nothing = int(outcome.event.sum()), Explained(*map(np.zeros_like, explained))
-        stretches = Stretches.of(sets, int(np.clip(n_events // EVENTS_PER_STRETCH, 1, STRETCHES)))
+        stretches = TimeIntervals.of(sets, int(np.clip(n_events // EVENTS_PER_STRETCH, 1, STRETCHES)))
         baseline = Likelihood(sets, explained.risk.astype(float)).baseline
-        expected, marginal = (stretches.expected(stretches.breslow(each.risk)) for each in (explained, nothing))
+        expected, marginal = (stretches.at_baseline(each.risk) for each in (explained, nothing))
         training = CountedSample.of(without_gaps(values), folds, stretches.observed, marginal)
 
         rng, (n_residual, odd) = np.random.default_rng(plan.seeds), divmod(len(plan.seeds), 2)
@@ -195,16 +195,11 @@ class Cause(NamedTuple):
         ends, held_out = smooth.snap(stretches.ends), held_out[np.argsort(order)]
         return cls(parts, blend, smooth, smooth.steps(), ends, uncertainty, order, rules.min_events, held_out)
 
-    def out_of_bag(self, rows: slice) -> Hazards:
-        return Hazards(self.baseline, self.ends, self.held_out[rows])
-
     def hazards(self, patients: Patients) -> Hazards:
         return Hazards(self.baseline, self.ends, self.blend.log_ratios(self.parts.of(patients), _folds(patients)))
 
     def margins(self, patients: Patients, hazards: Hazards, times: np.ndarray, given: float | None) -> np.ndarray:
-        cox = self.parts.cox
-        of_cox = cox.risk(patients), cox.variance(patients), cox.steepness(patients)
-        return self.uncertainty.margins(hazards, self.smooth, of_cox, times, given)
+        return self.uncertainty.margins(hazards, self.smooth, self.parts.cox.for_limits(patients), times, given)
 
 
 def _folds(patients: Patients) -> np.ndarray:

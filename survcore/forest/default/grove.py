@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from survcore.forest.default.growth import STRETCHES, CountedSample, Draws, Rules, grow
 from survcore.forest.trees import Patients, Trees, task_count
@@ -82,8 +83,7 @@ def _grow_batch(
 @cache
 def smoother(n_stretches: int) -> np.ndarray:
     places = np.arange(n_stretches)
-    weights = np.exp(-(((places - places[:, None]) / SMOOTHING) ** 2) / 2)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return softmax(-(((places - places[:, None]) / SMOOTHING) ** 2) / 2, axis=1).astype(np.float32)
 
 
 @lean_kernel

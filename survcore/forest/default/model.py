@@ -13,7 +13,7 @@ from survcore.forest.trees import Patients, Plan, Trees, in_blocks
 from survcore.regression.additive import fit_to_features
 from survcore.regression.features import Features
 from survcore.runtime import Progress, require_memory, span
-from survcore.stats.absolute_risk import CauseHazards
+from survcore.stats.absolute_risk import CauseHazards, Hazards
 from survcore.stats.arrays import CACHED, chunks
 from survcore.stats.grouped_times import grouped_sets, parts_at_risk
 from survcore.stats.outcome import Outcome
@@ -70,12 +70,12 @@ class DefaultModel(HazardModel):
         """`values` is features by patients."""
         require_memory(len(outcome) * (12 * len(plan.seeds) + 16 * len(values)), "This forest", "Use fewer trees.")
         training = Patients(np.ascontiguousarray(values.T), _deal_folds(outcome, plan.seeds[0]))
-        competes = outcome.competing is not None and outcome.competing.any()
+        n_competing = outcome.swapped().event.sum()
         parts = parts_at_risk(outcome, partial(_pilot_risk, features, values, span(progress, 0, 0)))
         fit = partial(Cause.fit, features, training, parts, plan)
-        event = fit(outcome, span(progress, 0, 0.5 if competes else 1))
-        other = fit(outcome.swapped(), span(progress, 0.5, 1)) if competes else None
-        if other is not None and (outcome.ended & ~outcome.event).sum() < SMALLEST_SHARED:
+        event = fit(outcome, span(progress, 0, 0.5 if n_competing else 1))
+        other = fit(outcome.swapped(), span(progress, 0.5, 1)) if n_competing else None
+        if other is not None and n_competing < SMALLEST_SHARED:
             # Any effects would describe those few.
             other = other._replace(blend=Blend(*map(np.zeros_like, other.blend)), held_out=0 * other.held_out)
         return cls(event, other, training, outcome)
@@ -87,7 +87,10 @@ class DefaultModel(HazardModel):
     def out_of_bag(self) -> list[CauseHazards]:
         """The training patients' hazards, which fitting has already found, in blocks."""
         blocks = chunks(len(self.outcome), 30, cells=CACHED)
-        return [CauseHazards(*(cause.out_of_bag(rows) for cause in self.causes)) for rows in blocks]
+        return [
+            CauseHazards(*(Hazards(cause.baseline, cause.ends, cause.held_out[rows]) for cause in self.causes))
+            for rows in blocks
+        ]
 
     @property
     def trees(self) -> Trees:
@@ -123,8 +126,8 @@ class DefaultModel(HazardModel):
         n_features = self.training.values.shape[1]
         causes = [cause.parts for cause in self.causes]
         uses = [grove.trees.use(n_features) for parts in causes for grove in (parts.plain, parts.residual)]
-        sample = self.training.values[:: 1 + len(self.outcome) // 2000].T
-        uses += [2 * parts.cox.basis.effects(parts.cox.betas[-1], sample).var(axis=1) for parts in causes]
+        sample = self.training.values[:: 1 + len(self.outcome) // 2000]
+        uses += [2 * parts.cox.effects(sample).var(axis=0) for parts in causes]
         return np.sum([use / max(use.sum(), 1e-300) for use in uses], axis=0)
 
 

@@ -73,7 +73,7 @@ def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray
     among_ties = (likelihood.expected - first)[sets.event]
     own = np.log(likelihood.at_risk[sets.ties.cumsum() - sets.ties])[time] - likelihood.risk[sets.event]
     rise = first + second
-    rise[sets.event] += own + among_ties - (sets.by_time(among_ties) / sets.ties)[time]
+    rise[sets.event] += own + among_ties - sets.tied_mean(among_ties)
     return rise, second
 
 
@@ -129,17 +129,8 @@ class OtherMethods(NamedTuple):
     """Rows are in input order."""
 
     table: pd.DataFrame  # every score but DBHT's and BHT's
-    ph_p: float
+    ph_warning: str | None
     approximations: tuple[str, ...]
-
-    @property
-    def ph_warning(self) -> str | None:
-        if not self.ph_p < PH_LEVEL:
-            return None
-        return (
-            f"The Cox model behind the published methods fails the proportional-hazards check ({p_clause(self.ph_p)}), "
-            "so in their rankings the model, not the patients, may be at fault."
-        )
 
 
 def other_methods(X: pd.DataFrame | ArrayLike, y: OutcomeLike, n_jobs: int | None, progress: Progress) -> OtherMethods:
@@ -156,4 +147,9 @@ def other_methods(X: pd.DataFrame | ArrayLike, y: OutcomeLike, n_jobs: int | Non
     }, model.order_).sort_index().reset_index(drop=True)  # fmt: skip
     table["osd_rank"] = pd.Series(np.arange(1.0, len(removed) + 1), np.array(removed, int))
     notes = tuple(note for patients, note in APPROXIMATIONS if n > patients)
-    return OtherMethods(table, ProportionalHazardsTest.of(fit, span(progress, 0.95, 1)).p_value(), notes)
+    ph_p = ProportionalHazardsTest.of(fit, span(progress, 0.95, 1)).p_value()
+    warning = (
+        f"The Cox model behind the published methods fails the proportional-hazards check ({p_clause(ph_p)}), "
+        "so in their rankings the model, not the patients, may be at fault."
+    )
+    return OtherMethods(table, warning if ph_p < PH_LEVEL else None, notes)

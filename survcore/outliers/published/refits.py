@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy.typing import ArrayLike
 from survcore.outliers.comparing import require_comparable
 from survcore.regression.cox_model import CoxModel
 from survcore.runtime import InputError, Progress, require_memory, run_tasks
-from survcore.runtime.compile import lean_kernel
 from survcore.runtime.lanes import LANES
 from survcore.stats.arrays import chunks
 from survcore.stats.concordance import Pairs, concordances
@@ -78,23 +78,14 @@ def draw_counts(fit: CoxFit, n_bootstrap: int, seed: int | None, n_jobs: int | N
     (n, p), size = fit.x.shape, math.ceil(math.e * n_bootstrap)
     require_memory(size * (n + 40 * p), "The outlier search", "Use fewer bootstrap samples.")
     per_seed = int(np.clip(100_000 // (n + p * p // 4), 8, 340))  # changing this would change what a seed gives
-    counts, starts = np.empty((size, n), np.uint8), range(0, size, per_seed)
-    seeds = np.random.SeedSequence(seed).spawn(len(starts))
-    tasks = [(min(per_seed, size - start), own) for start, own in zip(starts, seeds, strict=True)]
-    for start, drawn in zip(starts, run_tasks(partial(_draw, n), tasks, n_jobs, progress), strict=True):
-        counts[start : start + per_seed] = drawn
-    return counts
+    sizes = np.diff(np.r_[0:size:per_seed, size])
+    tasks = list(zip(sizes, np.random.default_rng(seed).spawn(len(sizes)), strict=True))
+    samples = chain.from_iterable(run_tasks(partial(_draw, n), tasks, n_jobs, progress))
+    return np.fromiter(samples, np.dtype((np.uint8, n)), size)
 
 
-def _draw(n: int, task: tuple[int, np.random.SeedSequence]) -> np.ndarray:
-    size, seed = task
-    counts = np.zeros((size, n), np.uint8)
-    _count_draws(np.random.default_rng(seed).integers(n, size=(size, n), dtype=np.uint32), counts)
-    return counts
-
-
-@lean_kernel
-def _count_draws(draws: np.ndarray, counts: np.ndarray) -> None:
-    for sample in range(len(draws)):
-        for row in draws[sample]:
-            counts[sample, row] += 1
+def _draw(n: int, task: tuple[int, np.random.Generator]) -> np.ndarray:
+    size, rng = task
+    return np.array(
+        [np.bincount(rows, minlength=n) for rows in rng.integers(n, size=(size, n), dtype=np.uint32)], np.uint8
+    )
