@@ -14,6 +14,7 @@ from survcore.regression.cox_model import MAX_TERMS, CoxModel
 from survcore.regression.design import CoxDesign, product_name
 from survcore.regression.features import FARTHEST, Features
 from survcore.runtime import InputError
+from survcore.stats.arrays import covariance_root
 from survcore.stats.cox import Baseline
 from survcore.stats.outcome import Outcome
 from survcore.stats.smooth_baseline import SmoothBaseline
@@ -91,8 +92,7 @@ def _straight_part(model: CoxModel, training: Training) -> CoxPart:
     known = ~np.isnan(training.codes)
     known = np.c_[known, known[:, features.owners[features.gaps]] | training.X[features.gap_names].isna()]
     # The coefficients, and beside them a square root of their covariance.
-    variances, axes = np.linalg.eigh(model.fit_.covariance)
-    of_terms = model.rotation_ @ np.c_[model.fit_.beta, axes * np.sqrt(variances.clip(0))]
+    of_terms = model.rotation_ @ np.c_[model.fit_.beta, covariance_root(model.fit_.covariance)]
     of_columns = np.zeros((len(involved), of_terms.shape[1]))
     factors = {product_name(pair): pair for pair in design.interactions}
     for term, at in design.columns.items():
@@ -152,8 +152,7 @@ def additive_part(
 
 
 def _with_covariance(part: CoxPart, covariance: np.ndarray) -> CoxPart:
-    variances, axes = np.linalg.eigh(covariance)
-    return part._replace(root=blurred(axes * np.sqrt(variances.clip(0))), errors=np.zeros(len(axes)))
+    return part._replace(root=blurred(covariance_root(covariance)), errors=np.zeros(len(covariance)))
 
 
 def _with_errors(part: CoxPart, variances: np.ndarray, sample: np.ndarray, full: np.ndarray) -> CoxPart:

@@ -19,6 +19,7 @@ from survcore.forest.published.pooling import Pools, Steps
 from survcore.forest.trees import Patients
 from survcore.regression.features import without_gaps
 from survcore.runtime.display import Plotted
+from survcore.stats.arrays import effective_number
 from survcore.stats.kaplan_meier import Band, Curve, outcome_band
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class PatientCurve(NamedTuple):
     @property
     def effective_patients(self) -> float:
         """How many equally weighted patients would make as steady a pool."""
-        return float(1 / (self.shares @ self.shares))
+        return float(effective_number(self.shares))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,7 +17,7 @@ from survcore.regression.features import Features
 from survcore.regression.prediction import Predictors
 from survcore.runtime import InputError, Progress, one_blas_thread, span
 from survcore.stats.absolute_risk import Prognosis, as_times
-from survcore.stats.arrays import row_keys
+from survcore.stats.arrays import evenly_spaced, row_keys
 from survcore.stats.outcome import OutcomeLike
 from survcore.stats.risk_sets import curve_start, since
 
@@ -141,7 +141,7 @@ def _references(values: np.ndarray, risk: np.ndarray) -> np.ndarray:
     firsts = np.unique(keys, return_index=True)[1]
     if len(firsts) <= MAX_REFERENCES:
         return firsts
-    spread = np.argsort(risk, kind="stable")[np.linspace(0, len(risk) - 1, MAX_REFERENCES).round().astype(int)]
+    spread = evenly_spaced(np.argsort(risk, kind="stable"), MAX_REFERENCES)
     return firsts[np.unique(keys[spread])]
 
 

@@ -20,6 +20,7 @@ from survcore.forest.trees import Patients
 from survcore.regression.additive import TimeIntervals
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.runtime.display import Plotted
+from survcore.stats.arrays import evenly_spaced
 from survcore.stats.grouped_times import grouped_sets
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
@@ -100,9 +101,7 @@ def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | N
     Breiman (2001), Random forests.
     """
     model, owners = forest.model_, forest.features_.owners
-    n = len(model.outcome)
-    spaced = np.linspace(0, n - 1, min(n, MAX_SCORED)).round().astype(int)
-    rows = np.lexsort((model.outcome.time, model.outcome.event))[spaced]
+    rows = evenly_spaced(np.lexsort((model.outcome.time, model.outcome.event)), MAX_SCORED)
     outcome = model.outcome[rows]
     table = RiskTable.of(outcome)
     if (table.at_risk == table.events).all():

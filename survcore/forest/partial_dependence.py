@@ -12,7 +12,7 @@ from survcore.forest.trees import Patients
 from survcore.runtime import InputError, Progress, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import as_times
-from survcore.stats.arrays import roundest
+from survcore.stats.arrays import evenly_spaced, roundest
 
 MAX_PATIENTS, MAX_LEVELS, POINTS, BINS = 100, 12, 25, 20
 TAIL = 0.02  # of the patients at each end, where a curve would rest on too few
@@ -79,8 +79,7 @@ def partial_dependence(forest: Forest, name: str, time: float, progress: Progres
         raise InputError(f"Too few patients differ in {name} to show its effect. Choose another predictor.")
     settings = features.select(rows).of_codes(np.broadcast_to(codes[:, None], (len(codes), index + 1))).T
     outcome = forest.model_.outcome
-    spaced = np.linspace(0, len(outcome) - 1, min(len(outcome), MAX_PATIENTS)).round().astype(int)
-    sample = forest.model_.training.values[np.lexsort((outcome.time, outcome.event))[spaced]]
+    sample = forest.model_.training.values[evenly_spaced(np.lexsort((outcome.time, outcome.event)), MAX_PATIENTS)]
 
     def mean_risk(setting: np.ndarray) -> float:
         changed = sample.copy()

@@ -8,7 +8,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.regression.additive import standing_out
 from survcore.regression.features import without_gaps
 from survcore.stats.arrays import roundest
-from survcore.stats.ipcw import LEAST_AT_RISK
+from survcore.stats.ipcw import LEAST_AT_RISK, percentiles
 from survcore.stats.kaplan_meier import outcome_band
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import curve_start
@@ -32,8 +32,8 @@ class FollowUp(NamedTuple):
     @classmethod
     def fit(cls, values: np.ndarray, outcome: Outcome) -> "FollowUp":
         """`values` is features by patients."""
-        ordered, filled = np.sort(outcome.time), without_gaps(values)
-        ranks = (ordered.searchsorted(outcome.time) + ordered.searchsorted(outcome.time, "right")) / len(ordered) - 1
+        filled = without_gaps(values)
+        ranks = 2 * percentiles(outcome.time) - 1
         used, slopes = standing_out(filled, ranks), np.zeros(len(values), np.float32)
         lines = filled[used] - filled[used].mean(axis=1, keepdims=True)
         slopes[used] = np.linalg.solve(lines @ lines.T + np.eye(len(used)), lines @ ranks)

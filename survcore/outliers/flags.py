@@ -52,7 +52,7 @@ def _log_baseline(outcome: Outcome, mixture: Mixture, risk: np.ndarray) -> np.nd
     if 2 * outcome.event[kept].sum() < outcome.event.sum():
         kept[:] = True
     baseline = Likelihood(RiskSets.of(outcome[kept]), risk[kept]).baseline
-    outlasted = np.where(outcome.event, baseline.at(outcome.time, "left"), baseline.at(outcome.time))
+    outlasted = baseline.at(np.where(outcome.event, np.nextafter(outcome.time, -np.inf), outcome.time))
     return np.minimum(mixture.log_baseline, np.log(outlasted + 1e-300))
 
 

@@ -19,6 +19,7 @@ MAX_PIECES = 6
 EVENTS_PER_PIECE = 20
 SLOPE_CHANGE = 0.2  # the prior deviation of a change of slope, relative to the slope
 MAX_LOG_HAZARD = 30.0
+BEYOND_ANY_TIME = 1000.0  # as a logarithm
 MAX_LEVERAGE = 0.75
 MOST_INTERACTING = 24
 MOST_INTERACTIONS = 6
@@ -54,11 +55,9 @@ class SmoothHazard:
 
     def baseline(self, log_time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At a risk of zero, the logarithms of the cumulative hazard and of the hazard per unit of log time."""
-        piece = self.piece(log_time)
-        anchors = self.knots[1:].clip(max=self.knots[-2])
-        heights = self.level + self.basis(anchors) @ self.slopes
-        cumulative = heights[piece] + self.slopes[piece] * (log_time - anchors[piece])
-        return cumulative, cumulative + np.log(self.slopes)[piece]
+        corners = self.knots.clip(-BEYOND_ANY_TIME, BEYOND_ANY_TIME)
+        cumulative = np.interp(log_time, corners, self.level + self.basis(corners) @ self.slopes)
+        return cumulative, cumulative + np.log(self.slopes)[self.piece(log_time)]
 
     def improve(self, data: Observed, penalty: np.ndarray, progress: Progress | None = None) -> "SmoothHazard":
         """One Newton step on the weighted likelihood, with the ridge `penalty` on the coefficients of `data.x`."""

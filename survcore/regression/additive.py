@@ -224,11 +224,11 @@ class Basis(NamedTuple):
 
     def groups(self, features: Features) -> np.ndarray:
         """Columns that share a penalty have one number: a category's levels, a number's bends, all components."""
-        beyond = len(features.encoder.predictors)
-        bends = np.repeat(beyond + 1 + self.bent, self.bend_means.shape[1])
-        labels = np.r_[features.owners[self.lines], np.full(self.axes.shape[1], beyond), bends]
-        labels = np.r_[labels, labels.max(initial=0) + 1 + np.arange(len(self.pairs))]
-        return np.unique(labels, return_inverse=True)[1]
+        of_splines = self.bent.repeat(self.bend_means.shape[1])
+        within_kind = np.r_[
+            features.owners[self.lines], np.zeros(self.axes.shape[1]), of_splines, range(len(self.pairs))
+        ]
+        return np.unique(len(TAILS) * within_kind + self.kinds, return_inverse=True)[1]
 
     def columns(self, values: np.ndarray) -> np.ndarray:
         """Columns by patients, from features by patients."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from survcore.runtime import InputError
-from survcore.stats.arrays import chunks
+from survcore.stats.arrays import chunks, evenly_spaced
 from survcore.stats.cox import MAX_RISK, Baseline
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 
@@ -70,10 +70,9 @@ def as_times(times: ArrayLike) -> np.ndarray:
 def weighing_times(own: Hazards, other: Hazards) -> np.ndarray:
     """Evenly chosen steps of the two baselines, and both sides of each large jump, as coarse times have."""
     steps = np.union1d(own.baseline.times, other.baseline.times)
-    even = np.linspace(0, len(steps) - 1, min(len(steps), MAX_STEPS)).round().astype(int)
     shares = sum(each.baseline.at(steps) / each.baseline.at(np.inf).clip(1e-300) for each in (own, other))
     jumps = np.flatnonzero(np.diff(shares, prepend=0) > LARGE_JUMP)
-    return steps[np.unique(np.r_[even, jumps, (jumps - 1).clip(0)])]
+    return np.union1d(evenly_spaced(steps, MAX_STEPS), steps[np.r_[jumps, (jumps - 1).clip(0)]])
 
 
 def absolute_risk(own: Hazards, other: Hazards | None, times: np.ndarray) -> np.ndarray:

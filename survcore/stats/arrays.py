@@ -30,6 +30,17 @@ def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | N
     return total
 
 
+def covariance_root(covariance: np.ndarray) -> np.ndarray:
+    """R such that R Rᵀ is `covariance`, even a singular one. Its columns are one standard deviation along each axis."""
+    variances, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(variances.clip(0))
+
+
+def evenly_spaced(values: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` of these rows, from the first to the last."""
+    return values[np.linspace(0, len(values) - 1, min(len(values), most)).round().astype(int)]
+
+
 def effective_number(parts: np.ndarray) -> np.ndarray:
     """Kish's (Σw)² / Σw² down each column: how many equal parts would be as concentrated as these."""
     return parts.sum(axis=0) ** 2 / np.maximum((parts**2).sum(axis=0), 1e-300)

@@ -84,7 +84,8 @@ def pairs_by_patient(
     mirrored = Pairs(top - pairs.outlived, np.ones(risks.shape[1]), pairs.n_times, top - pairs.entered)
     counts = np.zeros((2, *risks.shape))
     _count(pairs, by_risk, weights, False, tally, totals, counts)
-    _count(mirrored, by_risk.reversed(), weights * pairs.event, True, tally, totals, counts)
+    falling = by_risk._replace(keys=by_risk.keys[:, ::-1].copy())
+    _count(mirrored, falling, weights * pairs.event, True, tally, totals, counts)
     return counts[0] * weights, counts[1, 0] * weights[0]
 
 

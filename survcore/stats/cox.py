@@ -5,7 +5,7 @@ Sampling weights and clusters come with the outcome of the risk sets, and are tr
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,9 +28,8 @@ class Baseline(NamedTuple):
     times: np.ndarray
     hazard: np.ndarray
 
-    def at(self, times: ArrayLike, side: Literal["left", "right"] = "right") -> np.ndarray:
-        """The cumulative hazard at `times`; with side="left", just before them."""
-        return np.r_[0.0, self.hazard][np.searchsorted(self.times, np.asarray(times), side)]
+    def at(self, times: ArrayLike) -> np.ndarray:
+        return np.r_[0.0, self.hazard][np.searchsorted(self.times, np.asarray(times), "right")]
 
 
 class Likelihood:

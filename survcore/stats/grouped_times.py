@@ -6,13 +6,13 @@ EM step for the grouped-time model of Prentice and Gloeckler (1978), whose risks
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from survcore.stats.cox import Likelihood
 from survcore.stats.outcome import Outcome
-from survcore.stats.risk_sets import Exposure, RiskSets, time_order
+from survcore.stats.risk_sets import RiskSets, RiskTable, time_order
 
 COARSE = 0.04  # share of the risk set that ends together with a typical patient, from which Efron's rule falls short
 LEAST_TIED = 5
@@ -56,8 +56,8 @@ def parts_at_risk(outcome: Outcome, pilot: Callable[[Outcome, np.ndarray], np.nd
     `pilot` fits a model to an outcome with such parts, and returns each row's log hazard ratio.
     """
     ending = outcome.counting(outcome.ended)
-    times, ties = np.unique(ending.time[ending.event], return_counts=True)
-    shared = (ties >= LEAST_TIED) * ties / Exposure.of(ending, times).at_risk().clip(1)
+    times, at_risk, ties = RiskTable.of(replace(ending, weights=None))
+    shared = (ties >= LEAST_TIED) * ties / at_risk.clip(1)
     if np.average(shared, weights=ties) < COARSE:
         return None
     rows = np.flatnonzero(ending.event)

@@ -37,11 +37,6 @@ class Stratum(NamedTuple):
     free: Curve  # S, the share free of both events
     size: float  # how many of the cohort's patients they stand for
 
-    def weight_at(self, times: np.ndarray) -> np.ndarray:
-        """The weight of one of them who is at risk at each of `times`, which must increase."""
-        at_risk = Exposure.of(self.outcome, times).at_risk(self.outcome.weights)
-        return self.size * self.free.at(times, "left") / _or_else(at_risk, np.inf)
-
 
 class CensoringWeights:
     """Weights that average 1 over the cohort at any time. A competing event leaves a patient event-free for good.
@@ -110,7 +105,11 @@ class CensoringWeights:
 
     def of_followed(self, times: np.ndarray) -> np.ndarray:
         """Strata by increasing times: the weight of a patient who is at risk then."""
-        return np.array([stratum.weight_at(times) for stratum in self.strata])
+        weights = []
+        for _, outcome, free, size in self.strata:
+            at_risk = Exposure.of(outcome, times).at_risk(outcome.weights)
+            weights.append(size * free.at(times, "left") / _or_else(at_risk, np.inf))
+        return np.array(weights)
 
     def at(self, times: np.ndarray, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """Patients by increasing times: who has not had the event, and each one's weight, which is 0 if unknown."""

@@ -88,4 +88,4 @@ def _counts(groups: list[Outcome]) -> np.ndarray:
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """Zero where there is nothing to divide by."""
-    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+    return top / np.where(bottom > 0, bottom, np.inf)

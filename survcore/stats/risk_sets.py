@@ -81,9 +81,7 @@ class RiskTable(NamedTuple):
 def effective_at_risk(outcome: Outcome, times: np.ndarray) -> np.ndarray:
     """How many are at risk. With weights w it is Kish's (Σw)² / Σw²: so many unweighted patients would tell as much."""
     exposure = Exposure.of(outcome, times)
-    if outcome.weights is None:
-        return exposure.at_risk()
-    total, squares = (exposure.at_risk(outcome.weights**power) for power in (1, 2))
+    total, squares = (exposure.at_risk(outcome.weight**power) for power in (1, 2))
     return np.minimum(exposure.at_risk(), total**2 / squares.clip(1e-300))
 
 

@@ -73,9 +73,6 @@ class ByRisk(NamedTuple):
         steps = (ROUNDING * scale + 2).astype(np.int64)  # rounding and the row can each add one
         return cls(keys, (1 << bits) - 1, steps << bits)
 
-    def reversed(self) -> "ByRisk":
-        return self._replace(keys=self.keys[:, ::-1].copy())
-
 
 @lean_kernel
 def _fill_keys(

@@ -15,7 +15,7 @@ from functools import reduce
 import numpy as np
 
 from survcore.runtime import Progress, run_tasks, span
-from survcore.stats.arrays import chunks
+from survcore.stats.arrays import chunks, covariance_root
 from survcore.stats.concordance import Pairs, concordance_slopes
 from survcore.stats.cox import CoxFit
 
@@ -68,8 +68,7 @@ def _features(
     direct = concordance_slopes(pairs, betas[:SMOOTHING_FITS] @ fit.x.T, span(progress, 0, 0.4)).mean(axis=0)
     if p > most_terms:
         return direct[:, None], none, none
-    variances, axes = np.linalg.eigh(fit.covariance)
-    axes *= np.sqrt(variances.clip(0))
+    axes = covariance_root(fit.covariance)
     pulls = fit.likelihood.score_residuals(fit.x, span(progress, 0.4, 0.5)) @ axes
     if p > MAX_SECOND_ORDER or 4 * p > most_terms:
         return np.column_stack([pulls, direct]), none, none
