@@ -94,11 +94,11 @@ def membership():
         for name in MODELS:
             model = survcore.open_model(saved(name, trained)[1])
             values, cause = model.features.of(X).T, model.formula.event
-            hazards, stretch = cause.hazards(Patients(values)), np.searchsorted(cause.ends[:-1], time)
-            signs = [hazards.log_ratios[np.arange(len(X)), stretch] - np.diag(hazards.at(time))]
+            hazards, interval = cause.hazards(Patients(values)), np.searchsorted(cause.ends[:-1], time)
+            signs = [hazards.log_ratios[np.arange(len(X)), interval] - np.diag(hazards.at(time))]
             for grove in cause.groves:
                 signs.append(
-                    (grove.grove.rates[grove.grove.trees.leaves(Patients(values)), 0, stretch] > 0).mean(axis=0)
+                    (grove.grove.rates[grove.grove.trees.leaves(Patients(values)), 0, interval] > 0).mean(axis=0)
                 )
             signs.append(bump(model, X, rng))
             row[name] = max(roc_auc_score(member, sign) for sign in signs)

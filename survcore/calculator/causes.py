@@ -9,7 +9,7 @@ import pandas as pd
 from survcore.calculator.formula import CoxPart, SavedCause, Strata
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.support import follow_up_end
-from survcore.regression.additive import AdditiveCoxModel, Basis, bend_shapes
+from survcore.regression.additive import AdditiveCoxModel, Basis, spline_shapes
 from survcore.regression.cox_model import MAX_TERMS, CoxModel
 from survcore.regression.design import CoxDesign, product_name
 from survcore.regression.features import FARTHEST, Features
@@ -139,10 +139,10 @@ def additive_part(
     middle = by_column(centre)
     # The components' centre has no columns of its own, so the others move along the coefficients to make up for it.
     middle += coefficients * (beta @ centre - coefficients @ middle) / max(coefficients @ coefficients, 1e-300)
-    shapes = bend_shapes()[: basis.bend_means.shape[1]]
+    shapes = spline_shapes()[: basis.spline_means.shape[1]]
     coarse = shapes[:, :: shapes.shape[1] // (SHAPE_POINTS - 1)]
     grid = np.linspace(-FARTHEST, FARTHEST, SHAPE_POINTS)
-    part = CoxPart.of_shared_splines(basis.bent, grid, coarse, basis.bend_means, basis.pairs)
+    part = CoxPart.of_shared_splines(basis.curved, grid, coarse, basis.spline_means, basis.pairs)
     part = part._replace(centre=middle, coefficients=coefficients)
     if len(training) >= SMALLEST_SHARED * len(beta) and n_lines == training.shape[1]:
         return _with_covariance(part, covariance)

@@ -30,7 +30,7 @@ TREES = 48  # in each grove
 WIDTHS = 8, 1  # features in a split, by grove
 LEAF_EVENTS = 12  # a leaf covers at least the share of patients in which the real cohort had so many events
 LEAF_SHARES = 0.005, 0.2  # the bounds of that share
-U_EVIDENCE, WIGGLE_EVIDENCE = 1.0, 4.0  # chi-squares from which a spline keeps its first bend, and the others
+U_EVIDENCE, WIGGLE_EVIDENCE = 1.0, 4.0  # chi-squares from which a spline keeps its first term, and the others
 RIDGE = 1e-5
 
 
@@ -117,22 +117,22 @@ def invented_patients(training: np.ndarray, owners: np.ndarray, rng: np.random.G
 def _without_faint_splines(cause: Cause) -> Cause:
     """The cause with no more than a U for each number whose spline is not clear: its wiggles follow a few patients."""
     cox = cause.parts.cox
-    bends = cox.basis.bends
-    evidence = (cox.betas[-1] ** 2 / cox.covariance.diagonal())[bends].sum(axis=1)
+    spline_terms = cox.basis.spline_terms
+    evidence = (cox.betas[-1] ** 2 / cox.covariance.diagonal())[spline_terms].sum(axis=1)
     betas = cox.betas.copy()
-    betas[:, bends[evidence < WIGGLE_EVIDENCE, 1:]] = 0
-    betas[:, bends[evidence < U_EVIDENCE]] = 0
+    betas[:, spline_terms[evidence < WIGGLE_EVIDENCE, 1:]] = 0
+    betas[:, spline_terms[evidence < U_EVIDENCE]] = 0
     return cause._replace(parts=cause.parts._replace(cox=cox._replace(betas=betas)))
 
 
 def _expected_events(hazards: Hazards) -> np.ndarray:
-    """Patients by stretches: the chance of the event in each, scaled so that every stretch has as many, as in life."""
+    """Patients by intervals: the chance of the event in each, scaled so that every interval has as many, as in life."""
     chances = -np.diff(np.exp(-hazards.at(hazards.ends)), prepend=1) + 1e-6
     return chances / chances.mean(axis=0) / chances.shape[1]
 
 
 def _least_squares(parts: np.ndarray, target: np.ndarray, events: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The parts' weights, each stretch's level, and the residuals. Each part is patients by stretches."""
+    """The parts' weights, each interval's level, and the residuals. Each part is patients by intervals."""
     shares = events / events.sum(axis=0)
     means, level = (parts * shares).sum(axis=1), (target * shares).sum(axis=0)
     centred = (parts - means[:, None]).reshape(len(parts), -1)

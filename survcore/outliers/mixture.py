@@ -74,10 +74,10 @@ def fit_mixture(terms: Terms, progress: Progress) -> Mixture:
     joint = np.empty((1 + len(prior), n))
     for count in range(rounds):
         start, middle, end = np.array([count, count + 0.5, count + 1]) / rounds
-        events = Observed(log_time, outcome.event, terms.x, weight, terms.bends)
+        events = Observed(log_time, outcome.event, terms.x, weight, terms.splines)
         for _ in range(1 if count else 4):
             hazard = sound.event.improve(events, terms.penalty + RIDGE, span(progress, start, start))
-            risk = terms.x @ hazard.beta + terms.bends
+            risk = terms.x @ hazard.beta + terms.splines
             others = [
                 other.improve(Observed(log_time, ending == own, risk[:, None], weight), np.array([4.0]))
                 for own, other in enumerate(sound.others, 1)
@@ -86,7 +86,7 @@ def fit_mixture(terms: Terms, progress: Progress) -> Mixture:
         judged, variance = risk, np.zeros(n)
         if count == rounds - 1:
             own_part, variance = hazard.leave_out(events, terms.penalty + RIDGE)
-            judged = risk - own_part + terms.held_out_bends - terms.bends
+            judged = risk - own_part + terms.held_out_splines - terms.splines
         spread = max(np.sqrt(np.average(risk**2, weights=weight)), 0.5)
         for rows in chunks(n, 8 * len(RISK_GRID), span(progress, middle, end)):
             patients = log_time[rows], ending[rows], judged[rows]

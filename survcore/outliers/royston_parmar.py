@@ -1,7 +1,7 @@
 """A proportional-hazards model with a smooth baseline, which gives every time a density.
 
 As in Royston and Parmar's models, the log cumulative hazard is a spline in log time, here of straight pieces.
-A penalty on its bends draws it towards a Weibull model where events are few.
+A penalty on its changes of slope draws it towards a Weibull model where events are few.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survcore.regression.additive import BEND, LINE, AdditiveCoxModel, strongest
+from survcore.regression.additive import LINE, SPLINE, AdditiveCoxModel, strongest
 from survcore.runtime import Progress, span
 from survcore.stats.arrays import gram
 from survcore.stats.outcome import Outcome
@@ -24,7 +24,7 @@ MAX_LEVERAGE = 0.75
 MOST_INTERACTING = 24
 MOST_INTERACTIONS = 6
 INTERACTION_Z = 4.0
-BEND_EVIDENCE = 4.0  # chi-square: a fainter bend is more likely the pull of the outliers themselves
+SPLINE_EVIDENCE = 4.0  # chi-square: a fainter spline is more likely the pull of the outliers themselves
 
 
 class Observed(NamedTuple):
@@ -122,7 +122,7 @@ class SmoothHazard:
 
 
 class Terms(NamedTuple):
-    """Patients are in time order. The log hazard ratio is `x` times coefficients yet to be fitted, plus the bends."""
+    """Patients are in time order. The log hazard ratio is `x` times coefficients yet to be fitted, plus `splines`."""
 
     order: np.ndarray
     outcome: Outcome  # from entry
@@ -130,8 +130,8 @@ class Terms(NamedTuple):
     penalty: np.ndarray
     beta: np.ndarray  # a first guess
     expected: np.ndarray  # each patient's cumulative hazard under that guess
-    bends: np.ndarray
-    held_out_bends: np.ndarray
+    splines: np.ndarray
+    held_out_splines: np.ndarray
 
     @classmethod
     def learn(cls, X: pd.DataFrame, outcome: Outcome, progress: Progress) -> "Terms":
@@ -141,17 +141,17 @@ class Terms(NamedTuple):
         outcome = from_entry(outcome)
         model = AdditiveCoxModel().fit(X, outcome.counting(outcome.event), span(progress, 0, 0.7))
         fit, kinds, columns = model.fit_, model.basis_.kinds, model.matrix(X).T.take(model.order_, axis=1)
-        straight, groups = kinds != BEND, model.basis_.groups(model.features_)
-        bent = ~straight & (np.bincount(groups, fit.beta**2 / fit.covariance.diagonal())[groups] > BEND_EVIDENCE)
-        influence = fit.influence(columns, span(progress, 0.7, 0.9)) if bent.any() else columns
-        bends = fit.beta[bent] @ columns[bent]
-        own_part = np.einsum("ij,ij->j", columns[bent] - fit.centre[bent, None], influence[bent])
+        straight, groups = kinds != SPLINE, model.basis_.groups(model.features_)
+        curved = ~straight & (np.bincount(groups, fit.beta**2 / fit.covariance.diagonal())[groups] > SPLINE_EVIDENCE)
+        influence = fit.influence(columns, span(progress, 0.7, 0.9)) if curved.any() else columns
+        splines = fit.beta[curved] @ columns[curved]
+        own_part = np.einsum("ij,ij->j", columns[curved] - fit.centre[curved, None], influence[curved])
         largest = np.argsort(-np.abs(fit.beta[kinds == LINE]))[:MOST_INTERACTING]
         products = _interactions(columns[largest], fit.likelihood.martingale, fit.likelihood.expected)
         none = np.zeros(len(products))
         x, penalty = np.vstack([columns[straight], products]).T.astype(float), np.r_[fit.penalty[straight], none]
         beta, expected = np.r_[fit.beta[straight], none], fit.likelihood.expected
-        return cls(model.order_, outcome[model.order_], x, penalty, beta, expected, bends, bends - own_part)
+        return cls(model.order_, outcome[model.order_], x, penalty, beta, expected, splines, splines - own_part)
 
 
 def capped_exp(values: np.ndarray) -> np.ndarray:

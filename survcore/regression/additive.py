@@ -23,21 +23,22 @@ from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets
 
-# By kind of column: lines, bends, components, products.
+# By kind of column: lines, spline terms, components, products.
 USUAL_VARIANCE = np.array([0.15, 0.05, 0.02, 0.15]) ** 2
 USUAL_WEIGHT = np.array([0.5, 0.5, 0.2, 2.0])  # the coefficients' worth of evidence that those stand for
 TAILS = np.array([8.0, 2.0, 100.0, 2.0])  # degrees of freedom of a group's own factor
 MOST_VARIANCE = 4.0
 MAX_ROUNDS, UPDATES, SETTLED = 15, 3, 0.2
 MAX_LOG_RATIO = 30.0
-N_STRETCHES = 8
+N_INTERVALS = 8
 BLOCK = 8192  # patients whose influence is found at once
 MAX_LINES = 400  # with more features, most share principal components
-MAX_BENDS, FEWEST_BENDS, MOST_BENDS = 160, 3, 7  # columns in all, and for one number
+MAX_SPLINE_TERMS = 160  # in all
+FEWEST_TERMS_EACH, MOST_TERMS_EACH = 3, 7  # spline terms of one number
 MAX_STANDING_OUT = 40
-GRID = 2049  # points at which the bends are tabulated
+GRID = 2049  # points at which the spline terms are tabulated
 MAX_PRODUCTS = 12
-LINE, BEND, COMPONENT, PRODUCT = range(4)
+LINE, SPLINE, COMPONENT, PRODUCT = range(4)
 
 
 class TimeIntervals(NamedTuple):
@@ -76,9 +77,9 @@ class AdditiveFit(NamedTuple):
 
     def influence(self, columns: np.ndarray, progress: Progress | None = None) -> np.ndarray:
         """Coefficients by patients: how far each training patient moved them, by one Newton step without them."""
-        stretches, risk = TimeIntervals.of(self.likelihood.sets, N_STRETCHES), self.likelihood.risk
-        expected = stretches.expected(risk)
-        residual, means = stretches.observed.astype(np.float32) - expected, _means(columns, expected)
+        intervals, risk = TimeIntervals.of(self.likelihood.sets, N_INTERVALS), self.likelihood.risk
+        expected = intervals.expected(risk)
+        residual, means = intervals.observed.astype(np.float32) - expected, _means(columns, expected)
         influence, covariance, totals = np.empty_like(columns), self.covariance.astype(np.float32), expected.sum(axis=1)
         for rows in chunks(len(risk), 1, progress, BLOCK):
             scores = columns[:, rows] * residual[rows].sum(axis=1) - means @ residual[rows].T
@@ -92,14 +93,14 @@ def fit_additive(
     columns: np.ndarray, kinds: np.ndarray, groups: np.ndarray, sets: RiskSets, progress: Progress | None = None
 ) -> AdditiveFit:
     """`columns` is columns by patients, in single precision. Newton's steps alternate with updates of the penalties."""
-    prior, stretches = _Prior(kinds, groups), TimeIntervals.of(sets, N_STRETCHES)
+    prior, intervals = _Prior(kinds, groups), TimeIntervals.of(sets, N_INTERVALS)
     beta, likelihood = np.zeros(len(columns)), Likelihood(sets)
     if not len(columns):
         return AdditiveFit(beta, beta, np.zeros((0, 0)), beta, likelihood)
     moved = np.inf
     for count in range(MAX_ROUNDS):
         if moved > 0.01:  # otherwise the last information is near enough
-            expected = stretches.expected(likelihood.risk)
+            expected = intervals.expected(likelihood.risk)
             report = span(progress, 1 - 0.6**count, 1 - 0.6 ** (count + 1))
             information, moved = _information(columns, expected, report), 0.0
         pull = information @ beta + columns @ likelihood.martingale.astype(np.float32)
@@ -155,7 +156,7 @@ def _means(columns: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def _information(columns: np.ndarray, expected: np.ndarray, progress: Progress) -> np.ndarray:
-    """As if the risk set's mean were constant in each stretch, which costs far less and changes little."""
+    """As if the risk set's mean were constant in each interval, which costs far less and changes little."""
     information = gram(columns.T, expected.sum(axis=1), progress)
     information.flat[:: len(columns) + 1] *= 1 + 2e-5  # more than single precision can have lost
     means = _means(columns, expected).astype(float)
@@ -172,12 +173,12 @@ def _root_of_covariance(information: np.ndarray, penalty: np.ndarray) -> np.ndar
 
 
 class Basis(NamedTuple):
-    """Columns come in this order: lines, components, bends, products."""
+    """Columns come in this order: lines, components, spline terms, products."""
 
     lines: np.ndarray  # the features with a line of their own
     axes: np.ndarray  # features by principal components
-    bent: np.ndarray  # the features with bends
-    bend_means: np.ndarray  # those features by bends; a gap takes these
+    curved: np.ndarray  # the features with spline terms
+    spline_means: np.ndarray  # those features by spline terms; a gap takes these
     pairs: np.ndarray = np.zeros((0, 2), int)  # features whose product is a column; only the forest has any
 
     @classmethod
@@ -190,25 +191,25 @@ class Basis(NamedTuple):
             filled = without_gaps(values)
             lines = standing_out(filled, residual)
             axes = leading_axes(filled.T, span(progress, 0, 1)).astype(np.float32)
-        bent = lines[features.graded[lines]]
-        if len(bent) * FEWEST_BENDS > MAX_BENDS:
-            filled = without_gaps(values[bent])
-            bent = bent[np.union1d(standing_out(filled, residual), standing_out(filled**2, residual))]
-        count = int(np.clip(MAX_BENDS // max(len(bent), 1), FEWEST_BENDS, MOST_BENDS))
-        places = [_places(values[feature]) for feature in bent]
-        shares = np.reshape([np.bincount(each, minlength=GRID + 1)[:GRID] for each in places], (len(bent), GRID))
-        means = shares @ bend_shapes()[:count].T / shares.sum(axis=1, keepdims=True)
-        return cls(lines, axes, bent, means.astype(np.float32))
+        curved = lines[features.graded[lines]]
+        if len(curved) * FEWEST_TERMS_EACH > MAX_SPLINE_TERMS:
+            filled = without_gaps(values[curved])
+            curved = curved[np.union1d(standing_out(filled, residual), standing_out(filled**2, residual))]
+        count = int(np.clip(MAX_SPLINE_TERMS // max(len(curved), 1), FEWEST_TERMS_EACH, MOST_TERMS_EACH))
+        places = [_places(values[feature]) for feature in curved]
+        shares = np.reshape([np.bincount(each, minlength=GRID + 1)[:GRID] for each in places], (len(curved), GRID))
+        means = shares @ spline_shapes()[:count].T / shares.sum(axis=1, keepdims=True)
+        return cls(lines, axes, curved, means.astype(np.float32))
 
     @property
     def kinds(self) -> np.ndarray:
-        counts = len(self.lines), self.axes.shape[1], self.bend_means.size, len(self.pairs)
-        return np.repeat([LINE, COMPONENT, BEND, PRODUCT], counts)
+        counts = len(self.lines), self.axes.shape[1], self.spline_means.size, len(self.pairs)
+        return np.repeat([LINE, COMPONENT, SPLINE, PRODUCT], counts)
 
     @property
-    def bends(self) -> np.ndarray:
-        """The places of the bends among the columns, as bent features by bends."""
-        return np.flatnonzero(self.kinds == BEND).reshape(self.bend_means.shape)
+    def spline_terms(self) -> np.ndarray:
+        """The places of the spline terms among the columns, as curved features by spline terms."""
+        return np.flatnonzero(self.kinds == SPLINE).reshape(self.spline_means.shape)
 
     def with_products(self, features: Features, columns: np.ndarray, likelihood: Likelihood) -> "Basis":
         """Add the products of two predictors that the additive fit misses by more than chance would, among so many."""
@@ -223,8 +224,8 @@ class Basis(NamedTuple):
         return self._replace(pairs=self.lines[pairs[best]])
 
     def groups(self, features: Features) -> np.ndarray:
-        """Columns that share a penalty have one number: a category's levels, a number's bends, all components."""
-        of_splines = self.bent.repeat(self.bend_means.shape[1])
+        """Each column's group, which shares a penalty: a category's levels, a number's spline terms, all components."""
+        of_splines = self.curved.repeat(self.spline_means.shape[1])
         within_kind = np.r_[
             features.owners[self.lines], np.zeros(self.axes.shape[1]), of_splines, range(len(self.pairs))
         ]
@@ -234,7 +235,7 @@ class Basis(NamedTuple):
         """Columns by patients, from features by patients."""
         filled = without_gaps(values)
         splines = (
-            self._shapes(place).take(_places(values[feature]), axis=1) for place, feature in enumerate(self.bent)
+            self._shapes(place).take(_places(values[feature]), axis=1) for place, feature in enumerate(self.curved)
         )
         return np.vstack([filled[self.lines], self.axes.T @ filled, *splines, filled[self.pairs].prod(axis=1)])
 
@@ -243,18 +244,18 @@ class Basis(NamedTuple):
         slopes = self.axes @ beta[self.kinds == COMPONENT]
         slopes[self.lines] += beta[: len(self.lines)]
         effects = without_gaps(values) * slopes[:, None]
-        for place, (feature, weights) in enumerate(zip(self.bent, beta[self.bends], strict=True)):
+        for place, (feature, weights) in enumerate(zip(self.curved, beta[self.spline_terms], strict=True)):
             effects[feature] += (weights @ self._shapes(place))[_places(values[feature])]
         return effects
 
     def _shapes(self, place: int) -> np.ndarray:
-        """One feature's centred bends on the grid, and then zeros for a gap."""
-        means = self.bend_means[place]
-        return np.hstack([bend_shapes()[: len(means)] - means[:, None], 0 * means[:, None]])
+        """One feature's centred spline terms on the grid, and then zeros for a gap."""
+        means = self.spline_means[place]
+        return np.hstack([spline_shapes()[: len(means)] - means[:, None], 0 * means[:, None]])
 
 
 @cache
-def bend_shapes() -> np.ndarray:
+def spline_shapes() -> np.ndarray:
     """The smoothest curves of a cubic smoothing spline on a normal variable (Demmler and Reinsch 1975).
 
     The first is a U. Each is scaled so that one ridge penalty on them all is a penalty on curvature.
@@ -263,7 +264,7 @@ def bend_shapes() -> np.ndarray:
     root_density = np.exp(-(coarse**2) / 8)
     root_density /= np.linalg.norm(root_density)
     curvature = np.diff(np.eye(len(coarse)), 2, axis=0) / root_density
-    roughness, vectors = (part[..., 2 : 2 + MOST_BENDS] for part in np.linalg.eigh(curvature.T @ curvature))
+    roughness, vectors = (part[..., 2 : 2 + MOST_TERMS_EACH] for part in np.linalg.eigh(curvature.T @ curvature))
     shapes = (vectors / root_density[:, None] * np.sqrt(roughness[0] / roughness)).T
     grid = np.linspace(-FARTHEST, FARTHEST, GRID)
     return np.array([np.interp(grid, coarse, shape * np.sign(shape[-1])) for shape in shapes], np.float32)

@@ -58,7 +58,7 @@ class SmoothBaseline(NamedTuple):
         return Baseline(times[last], hazard[last])
 
     def snap(self, ends: np.ndarray) -> np.ndarray:
-        """The knots nearest to these ends of stretches. The last stretch ends with the last knot."""
+        """The knots nearest to these ends of intervals. The last interval ends with the last knot."""
         return np.r_[self.times[np.abs(ends[:-1, None] - self.times).argmin(axis=1)], self.times[-1]]
 
     def events_by(self, times: np.ndarray | float) -> np.ndarray:

@@ -81,10 +81,10 @@ def _fill_keys(
     """Return the most patients drawn in a sample."""
     most = 0
     for sample in range(len(risks)):
-        risk, count, key, low, stretch = risks[sample], counts[sample], keys[sample], lowest[sample], scale[sample]
+        risk, count, key, low, factor = risks[sample], counts[sample], keys[sample], lowest[sample], scale[sample]
         drawn = absent = 0
         for row in range(len(risk)):
-            key[np.uint64(drawn)] = np.int64((risk[row] - low) * stretch) << bits | row
+            key[np.uint64(drawn)] = np.int64((risk[row] - low) * factor) << bits | row
             drawn += count[row] != 0
         while drawn < len(risk) and count[absent]:
             absent += 1

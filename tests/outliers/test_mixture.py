@@ -95,7 +95,7 @@ def test_the_way_in_which_a_record_was_spoiled_is_named():
     assert found.log_odds.argmax() == first
 
 
-def test_bends_and_interactions_are_learned():
+def test_splines_and_interactions_are_learned():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(1500, 3))
     truth = 0.6 * x[:, 0] ** 2 + 0.8 * x[:, 1] * x[:, 2]

@@ -10,7 +10,7 @@ from survcore.forest.default.grove import Explained, Grove
 from survcore.forest.default.growth import STRETCHES, CountedSample, Rules
 from survcore.forest.default.uncertainty import Uncertainty, steepness
 from survcore.forest.trees import Patients, Plan, in_blocks
-from survcore.regression.additive import Basis, TimeIntervals, bend_shapes, fit_to_features
+from survcore.regression.additive import Basis, TimeIntervals, fit_to_features, spline_shapes
 from survcore.regression.features import Features, without_gaps
 from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
@@ -26,7 +26,7 @@ DEVIATION = np.array([0.1, 0.1, 0.5, 0.3, 0.5])
 TRADE = np.array([0.35, -0.35, 0.0, 0.0, 0.0])  # the first two see much the same, so one gains what the other loses
 LEAST = np.array([0.02, 0.02, 0.0, 0.0, 0.0])  # so that patients can always be ranked
 MAX_STEPS = 8
-EVENTS_PER_STRETCH = 6
+EVENTS_PER_INTERVAL = 6
 MAX_LEAVES = 256  # roughly; it bounds the time and memory of a large cohort
 # The plain grove draws broad, oblique cuts. The other looks for what is left, one feature at a time.
 PLAIN = Rules(candidates=5, min_events=12, min_patients=SMALLEST_SHARED, width=8, ridge=100.0, cuts=1)
@@ -37,13 +37,13 @@ class Blend(NamedTuple):
     """A row for each fold, learned without it, and a last row learned from everyone."""
 
     weights: np.ndarray  # by part
-    levels: np.ndarray  # by stretch: added to the log hazard
+    levels: np.ndarray  # by interval: added to the log hazard
 
     @classmethod
     def fit(cls, parts: np.ndarray, observed: np.ndarray, expected: np.ndarray, folds: np.ndarray) -> "Blend":
         """Poisson regression with a normal prior and no negative weight.
 
-        `parts` is parts by stretches by patients. The events are patients by stretches.
+        `parts` is parts by intervals by patients. The events are patients by intervals.
         """
         observed, expected = (np.ascontiguousarray(events.T, np.float32) for events in (observed, expected))
         precision = np.linalg.inv(np.diag(DEVIATION**2) + np.outer(TRADE, TRADE))
@@ -73,7 +73,7 @@ class Blend(NamedTuple):
         return cls(weights + change, np.log(scale) - change @ means)
 
     def log_ratios(self, parts: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        """Patients by stretches."""
+        """Patients by intervals."""
         return np.einsum("jki,ij->ik", parts, self.weights[folds]) + self.levels[folds]
 
 
@@ -95,7 +95,7 @@ class Cox(NamedTuple):
     betas: np.ndarray  # its coefficients without each fold, and then with everyone
     centre: np.ndarray
     covariance: np.ndarray
-    roughness: float  # the variance of the log hazard ratio that lies in the two finest bends of each spline
+    roughness: float  # the variance of the log hazard ratio that lies in the two finest terms of each spline
 
     @classmethod
     def fit(
@@ -105,7 +105,7 @@ class Cox(NamedTuple):
         moves = fit.influence(columns, span(progress, 0.8, 1)) @ np.eye(folds.max() + 2, dtype=np.float32)[folds]
         risk = (fit.likelihood.risk - fit.beta @ fit.centre).astype(np.float32)
         explained = Explained(risk, moves.T[:-1] @ columns - (fit.centre @ moves)[:-1, None])
-        finest = basis.bends[:, -2:].ravel()
+        finest = basis.spline_terms[:, -2:].ravel()
         betas, roughness = (fit.beta - moves.T).astype(np.float32), (fit.beta[finest] @ columns[finest]).var()
         return cls(basis, betas, fit.centre, fit.covariance, float(roughness)), explained
 
@@ -120,9 +120,9 @@ class Cox(NamedTuple):
         """Each patient's log hazard ratio, its variance, and the steepness of the splines there."""
         columns = self._columns(patients)
         variance = np.einsum("ij,ij->j", self.covariance @ columns, columns)
-        bends = self.betas[-1, self.basis.bends]
-        splines = bends @ bend_shapes()[: bends.shape[1]]
-        return self.risk(patients), variance, steepness(patients.values[:, self.basis.bent], splines)
+        weights = self.betas[-1, self.basis.spline_terms]
+        splines = weights @ spline_shapes()[: weights.shape[1]]
+        return self.risk(patients), variance, steepness(patients.values[:, self.basis.curved], splines)
 
     def _columns(self, patients: Patients) -> np.ndarray:
         return self.basis.columns(patients.values.T) - self.centre[:, None]
@@ -134,15 +134,15 @@ class Parts(NamedTuple):
     cox: Cox
     plain: Grove  # grown on the outcomes as they are
     residual: Grove  # grown on what the Cox model leaves
-    n_stretches: int
+    n_intervals: int
 
     def of(self, patients: Patients) -> np.ndarray:
-        """The parts of `Blend` by stretches by patients, as log hazard ratios."""
+        """The parts of `Blend` by intervals by patients, as log hazard ratios."""
         filled = Patients(without_gaps(patients.values), patients.units)
-        parts = np.empty((5, self.n_stretches, len(filled.values)), np.float32)
+        parts = np.empty((5, self.n_intervals, len(filled.values)), np.float32)
         parts[0] = self.cox.risk(patients)
-        parts[1], parts[3] = self.plain.log_ratios(filled, self.n_stretches)
-        parts[2], parts[4] = self.residual.log_ratios(filled, self.n_stretches)
+        parts[1], parts[3] = self.plain.log_ratios(filled, self.n_intervals)
+        parts[2], parts[4] = self.residual.log_ratios(filled, self.n_intervals)
         return parts
 
 
@@ -151,7 +151,7 @@ class Cause(NamedTuple):
     blend: Blend
     smooth: SmoothBaseline  # it shows no single patient's event
     baseline: Baseline  # the same, as small steps
-    ends: np.ndarray  # of the stretches
+    ends: np.ndarray  # of the intervals
     uncertainty: Uncertainty
     order: np.ndarray  # row i of the trees is this training patient
     min_events: int
@@ -173,26 +173,26 @@ class Cause(NamedTuple):
         values, folds = np.ascontiguousarray(patients.values.T), _folds(patients)
         cox, explained = Cox.fit(features, values, sets, folds, span(progress, 0, 0.3))
         n_events, nothing = int(outcome.event.sum()), Explained(*map(np.zeros_like, explained))
-        stretches = TimeIntervals.of(sets, int(np.clip(n_events // EVENTS_PER_STRETCH, 1, STRETCHES)))
+        intervals = TimeIntervals.of(sets, int(np.clip(n_events // EVENTS_PER_INTERVAL, 1, STRETCHES)))
         baseline = Likelihood(sets, explained.risk.astype(float)).baseline
-        expected, marginal = (stretches.at_baseline(each.risk) for each in (explained, nothing))
-        training = CountedSample.of(without_gaps(values), folds, stretches.observed, marginal)
+        expected, marginal = (intervals.at_baseline(each.risk) for each in (explained, nothing))
+        training = CountedSample.of(without_gaps(values), folds, intervals.observed, marginal)
 
         rng, (n_residual, odd) = np.random.default_rng(plan.seeds), divmod(len(plan.seeds), 2)
         rules, n_plain = _scaled(PLAIN, plan, len(values), n_events), n_residual + odd
         plain = Grove.fit(training, rules, nothing, n_plain, rng, plan.n_jobs, span(progress, 0.3, 0.6))
-        training = CountedSample.of(training.values, folds, stretches.observed, expected)
+        training = CountedSample.of(training.values, folds, intervals.observed, expected)
         narrow = _scaled(RESIDUAL, plan, len(values), n_events)
         residual = Grove.fit(training, narrow, explained, n_residual, rng, plan.n_jobs, span(progress, 0.6, 0.8))
-        parts = Parts(cox, plain, residual, len(stretches.ends))
+        parts = Parts(cox, plain, residual, len(intervals.ends))
 
         blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
         found = np.concatenate(blocks, axis=2)
-        blend = Blend.fit(found, stretches.observed, expected, folds)
+        blend = Blend.fit(found, intervals.observed, expected, folds)
         smooth = SmoothBaseline.of(baseline, sets.ties, curve_start(outcome), outcome.time.max())
         held_out = blend.log_ratios(found, folds)
-        uncertainty = Uncertainty.of(found, held_out, stretches.observed, expected, cox.roughness)
-        ends, held_out = smooth.snap(stretches.ends), held_out[np.argsort(order)]
+        uncertainty = Uncertainty.of(found, held_out, intervals.observed, expected, cox.roughness)
+        ends, held_out = smooth.snap(intervals.ends), held_out[np.argsort(order)]
         return cls(parts, blend, smooth, smooth.steps(), ends, uncertainty, order, rules.min_events, held_out)
 
     def hazards(self, patients: Patients) -> Hazards:

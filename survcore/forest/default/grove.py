@@ -13,7 +13,7 @@ from survcore.runtime import Progress, run_tasks
 from survcore.runtime.compile import lean_kernel
 
 WORK_PER_TASK = 3_000_000  # patients × trees × features tried, which makes a task of about a hundredth of a second
-SMOOTHING = 0.8  # stretches
+SMOOTHING = 0.8  # intervals
 PRIOR_SHARE = 0.01  # of a pool's events
 
 
@@ -31,7 +31,7 @@ class Explained(NamedTuple):
 
 class Grove(NamedTuple):
     trees: Trees
-    rates: np.ndarray  # nodes by (observed, expected) by stretches: events a patient, in units of the cohort's
+    rates: np.ndarray  # nodes by (observed, expected) by intervals: events a patient, in units of the cohort's
 
     @classmethod
     def fit(
@@ -55,16 +55,16 @@ class Grove(NamedTuple):
         grown = list(run_tasks(partial(_grow_batch, training, rules, explained), batches, n_jobs, progress))
         return cls(Trees.join([trees for trees, _ in grown]), np.concatenate([rates for _, rates in grown]))
 
-    def log_ratios(self, patients: Patients, n_stretches: int) -> tuple[np.ndarray, np.ndarray]:
+    def log_ratios(self, patients: Patients, n_intervals: int) -> tuple[np.ndarray, np.ndarray]:
         """The pool's observed over expected events: overall, and intervals by patients as a departure from that."""
         pools = np.zeros((len(patients.values), 2 * STRETCHES), np.float32)
         add_leaves(self.trees.leaves(patients), self.rates.reshape(-1, 2 * STRETCHES), pools)
-        by_interval = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, :n_stretches]
+        by_interval = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, :n_intervals]
         observed, expected = by_interval.sum(axis=1)
         # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
         prior = PRIOR_SHARE * (observed + expected) + 1e-20
         ratio = (observed + prior) / (expected + prior)
-        observed, expected = np.einsum("jk,cki->cji", smoother(n_stretches), by_interval)
+        observed, expected = np.einsum("jk,cki->cji", smoother(n_intervals), by_interval)
         return np.log(ratio), np.log((observed / ratio + prior) / (expected + prior))
 
 
@@ -81,8 +81,8 @@ def _grow_batch(
 
 
 @cache
-def smoother(n_stretches: int) -> np.ndarray:
-    places = np.arange(n_stretches)
+def smoother(n_intervals: int) -> np.ndarray:
+    places = np.arange(n_intervals)
     return softmax(-(((places - places[:, None]) / SMOOTHING) ** 2) / 2, axis=1).astype(np.float32)
 
 

@@ -37,7 +37,7 @@ class Uncertainty(NamedTuple):
     def of(
         cls, parts: np.ndarray, blended: np.ndarray, observed: np.ndarray, expected: np.ndarray, roughness: float
     ) -> "Uncertainty":
-        """All are out of bag, and as `Blend` has them. `roughness` is the variance in the splines' finest bends."""
+        """All are out of bag, and as `Blend` has them. `roughness` is the variance in the splines' finest terms."""
         events, cox = float(observed.sum()), parts[0].T
         by_cox, by_blend = (_fitted(ratios, observed, expected) for ratios in (cox, blended))
         # A score test at the Cox model, of its own slope and of the grove that was grown on what it leaves.
@@ -92,6 +92,6 @@ def steepness(values: np.ndarray, splines: np.ndarray) -> np.ndarray:
 
 
 def _fitted(log_ratios: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Expected events at these ratios, scaled to each stretch's observed total."""
+    """Expected events at these ratios, scaled to each interval's observed total."""
     fitted = expected * np.exp(log_ratios.clip(-30, 30)) + 1e-30
     return fitted * (observed.sum(axis=0) / fitted.sum(axis=0))
