@@ -2,7 +2,6 @@
 
 import os
 import time
-from functools import partial
 from math import inf
 from threading import Event, Semaphore, Thread
 from typing import Any, TypeVar
@@ -122,12 +121,16 @@ def request(result: Result[Value], label: str) -> Value | None:
     if job.failure or job.cancelled.is_set():
         alert(job.failure or f"{label} was cancelled.", "error" if job.failure else "info")
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.button("Run again", key=f"again-{label}", on_click=partial(jobs.pop, label, None))  # type: ignore[arg-type]
+            st.button("Run again", key=f"again-{label}", on_click=_forget, args=(label,))
             if job.failure:
                 st.page_link(page_path("data"), label="Check the data", icon=":material/arrow_forward:")
     else:
         _watch(label)
     return None
+
+
+def _forget(label: str) -> None:
+    session_jobs().pop(label, None)
 
 
 @st.fragment(run_every=0.3)

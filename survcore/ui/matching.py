@@ -40,22 +40,14 @@ _TABS = "tabs-predict"
 
 
 @dataclass
-class MatchingView:
-    """What every row needs. `store` takes all the keywords of `load_new_patients`."""
+class Answering:
+    """The answers about a file so far. `store` takes all the keywords of `load_new_patients`."""
 
-    matching: Matching
     choices: dict[str, Any]
     store: Callable[[dict[str, Any]], None]
 
     def change(self, answer: dict[str, Any]) -> None:
         self.store({key: value for key, value in (self.choices | answer).items() if value})
-
-    def widget(
-        self, widget: Callable[..., Any], label: str, key: str, value: Any, answer: Callable[[Any], dict[str, Any]], /,
-        **options: Any,
-    ) -> None:  # fmt: skip
-        """A widget whose new value `answer` turns into keywords."""
-        widgets.bound(widget, label, f"match-{key}", value, lambda chosen: self.change(answer(chosen)), **options)
 
     def ask(self, key: str, problem: InputError | None, offers: dict[str, dict[str, Any]] | None = None) -> None:
         """The problem, if there is one, and a button for each of its answers; or else for each of these offers."""
@@ -66,6 +58,20 @@ class MatchingView:
                 for place, (words, answer) in enumerate(getattr(problem, "answers", offers or {}).items()):
                     click = partial(self.change, answer)
                     st.button(literal(words), key=f"match-answer-{key}-{place}", on_click=click, wrap=True)
+
+
+@dataclass
+class MatchingView(Answering):
+    """What every row needs."""
+
+    matching: Matching
+
+    def widget(
+        self, widget: Callable[..., Any], label: str, key: str, value: Any, answer: Callable[[Any], dict[str, Any]], /,
+        **options: Any,
+    ) -> None:  # fmt: skip
+        """A widget whose new value `answer` turns into keywords."""
+        widgets.bound(widget, label, f"match-{key}", value, lambda chosen: self.change(answer(chosen)), **options)
 
 
 def show_matching(view: MatchingView, owner: Analysis | OpenedModel) -> None:

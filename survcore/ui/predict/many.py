@@ -20,7 +20,7 @@ from survcore.runtime import InputError, Result
 from survcore.ui import jobs, render, widgets
 from survcore.ui.accuracy import link_to_external
 from survcore.ui.downloads import media_type
-from survcore.ui.matching import MatchingView, show_matching
+from survcore.ui.matching import Answering, MatchingView, show_matching
 from survcore.ui.predict.source import Source
 from survcore.ui.server import patches
 from survcore.ui.text import alert, aside
@@ -53,13 +53,13 @@ def patients_of(owner: Owner) -> NewPatients | None:
                     type="tertiary",
                     icon=":material/undo:",
                 )
-    view = partial(MatchingView, choices=_choices(owner), store=partial(_use, owner, owner.new_patients))
+    choices, store = _choices(owner), partial(_use, owner, owner.new_patients)
     try:
         matching = _read(owner).get()
     except InputError as problem:  # with how the file is written, before any column can be matched
-        view(None).ask("file", problem)
+        Answering(choices, store).ask("file", problem)
         return None
-    show_matching(view(matching), owner)
+    show_matching(MatchingView(choices, store, matching), owner)
     return None if matching.problem else matching.patients
 
 
