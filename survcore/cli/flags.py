@@ -24,7 +24,7 @@ def add_flags(parser: argparse.ArgumentParser, keywords: type) -> None:
             form = {"metavar": tuple(words), "nargs": "*" if several else len(words), "action": "append"}
         elif words:
             form = {"metavar": words[0]} | ({"nargs": "*", "action": "extend"} if several else {})
-        group.add_argument(_flag(key), help=about["help"], **form)
+        group.add_argument(flag(key), help=about["help"], **form)
 
 
 def keywords_from(args: argparse.Namespace, keywords: type) -> dict[str, Any]:
@@ -77,11 +77,11 @@ def part_from_words(words: list[str]) -> Part:
 
 def as_flags(keywords: dict[str, Any]) -> list[str]:
     """The arguments that give these keywords, not yet quoted for a shell. They go after the file's name."""
-    uses = ([_flag(key), *map(_word, use)] for key, value in keywords.items() for use in _uses(key, value))
+    uses = ([flag(key), *map(_word, use)] for key, value in keywords.items() for use in _uses(key, value))
     return list(chain.from_iterable(uses))
 
 
-def _flag(key: str) -> str:
+def flag(key: str) -> str:
     return "--" + key.replace("_", "-")
 
 

@@ -11,7 +11,7 @@ from survcore.analysis.choices_file import open_choices, start_from
 from survcore.analysis.review import find
 from survcore.analysis.settings import KINDS, parsed
 from survcore.cli import check_outputs, tell
-from survcore.cli.flags import add_flags, keywords_from
+from survcore.cli.flags import add_flags, flag, keywords_from
 from survcore.cohort.wording import listing
 from survcore.importer.choices import Answers, Choices
 from survcore.runtime import InputError, Progress
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--endpoint", metavar="NAME", help="the endpoint of the full report, and of the settings' times")
     add = parser.add_argument_group("settings (times are in the file's unit)").add_argument
     for field in fields(Settings):
-        add("--" + field.name.replace("_", "-"), help=field.metadata["help"], **KINDS[field.name].flag)
+        add(flag(field.name), help=field.metadata["help"], **KINDS[field.name].flag)
     add_flags(parser, Choices)
     add_flags(parser, Answers)
 

@@ -1,14 +1,32 @@
 """Figures of accuracy and of a marker. Of several models, the first is drawn solid and with its limits."""
 
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale
-from survcore.figures.theme import BLUE, GREEN, GREY, PURPLE, RED, error_bars, faded, figure, guide, plain
+from survcore.figures.theme import (
+    AS_GIVEN,
+    BLUE,
+    GREEN,
+    GREY,
+    PERCENT,
+    PURPLE,
+    QUIET,
+    RED,
+    Trace,
+    bars,
+    dots,
+    error_bars,
+    faded,
+    figure,
+    guide,
+    line,
+    plain,
+    with_band,
+)
 from survcore.validation.at_time import Validation, named
 from survcore.validation.cross_validation import KAPLAN_MEIER
 from survcore.validation.explained_variation import ExplainedVariation
@@ -25,15 +43,13 @@ TITLES = {
 STYLES = (BLUE, "solid"), (RED, "dash"), (GREEN, "dashdot"), (PURPLE, "longdash")
 BENCHMARKS = dict.fromkeys([KAPLAN_MEIER, TREAT_ALL, CHANCE], (GREY, "dot")) | {TREAT_NONE: (GREY, "solid")}
 FROM_ZERO = {"rangemode": "tozero"}
-PERCENT = {"tickformat": ".3~%"}
 
 
 def over_time_figure(
-    found: Evaluation | ExplainedVariation, measure: str | None = None, scale: TimeScale | None = None
+    found: Evaluation | ExplainedVariation, measure: str | None = None, scale: TimeScale = AS_GIVEN
 ) -> go.Figure:
     """One column of every model's `over_time`."""
     measure = measure or found.plotted
-    scale = scale or TimeScale()
     title = named(TITLES, measure, "measure")
     tables = {name: table.assign(time=scale.show(table["time"])) for name, table in found.over_time.items()}
     traces = _lines(tables, "time", measure, f"{measure}_")
@@ -51,13 +67,9 @@ def calibration_figure(validations: dict[str, Validation], when: str) -> go.Figu
     curves = {name: each.curve for name, each in validations.items()}
     reached = np.r_[0.001, first.groups["upper"], first.groups["predicted"], pd.concat(curves)["predicted"]]
     axis = PERCENT | {"range": [0, 1.02 * min(1, 1.05 * np.nanmax(reached))]}
-    spread = first.spread
-    histogram = {
-        "type": "bar", "x": spread["predicted"], "y": spread["patients"], "yaxis": "y2", "showlegend": False,
-        "marker": {"color": faded(BLUE, 0.6)}, "hoverinfo": "skip",
-    }  # fmt: skip
+    spread = bars(first.spread["predicted"], first.spread["patients"], "", faded(BLUE, 0.6)) | QUIET | {"yaxis": "y2"}
     return figure(
-        [*_observed(curves, first.groups), histogram],
+        [*_observed(curves, first.groups), spread],
         f"Predicted risk by {when}", "Observed risk", 420, shapes=[guide(0, 0, 1, 1)],
         xaxis=axis | {"anchor": "y2"}, yaxis=axis | {"domain": [0.17, 1]},
         yaxis2={"domain": [0, 0.12], "visible": False},
@@ -83,8 +95,8 @@ def roc_figure(validations: dict[str, Validation], when: str) -> go.Figure:
     )
 
 
-def marker_figure(found: AddedValue, scale: TimeScale | None = None) -> go.Figure:
-    when = (scale or TimeScale()).format(found.time)
+def marker_figure(found: AddedValue, scale: TimeScale = AS_GIVEN) -> go.Figure:
+    when = scale.format(found.time)
     if not found.risk_curve:
         return decision_figure(found.models, when)
     traces = _observed({"Risk": found.risk_curve[0]}, found.risk_curve[1])
@@ -98,33 +110,23 @@ def cut_figure(found: BestCut) -> go.Figure:
     return figure(_lines(tables, "cut", "statistic"), title, "Log-rank statistic, |z|", 320, yaxis=FROM_ZERO)
 
 
-def _lines(
-    tables: dict[str, pd.DataFrame], x: str, y: str, prefix: str = "", style: str = ".3f"
-) -> list[dict[str, Any]]:
+def _lines(tables: dict[str, pd.DataFrame], x: str, y: str, prefix: str = "", style: str = ".3f") -> list[Trace]:
     """A line for each table, over a band if the first has the columns lower and upper, after this `prefix`."""
-    traces: list[dict[str, Any]] = []
+    traces: list[Trace] = []
     styles = cycle(STYLES)
     for name, whole in tables.items():
         table = whole.dropna(subset=y)
-        if not traces and f"{prefix}lower" in table:
-            traces.append({
-                "x": np.r_[table[x], table[x][::-1]],
-                "y": np.r_[table[f"{prefix}lower"], table[f"{prefix}upper"][::-1]],
-                "fill": "toself", "fillcolor": faded(BLUE), "mode": "none", "showlegend": False, "hoverinfo": "skip",
-            })  # fmt: skip
         colour, dash = BENCHMARKS.get(name) or next(styles)
-        traces.append({
-            "x": table[x], "y": table[y], "mode": "lines", "name": plain(name, 40), "hovertemplate": f"%{{y:{style}}}",
-            "line": {"color": colour, "dash": dash, "width": 2.2},
-        })  # fmt: skip
+        drawn = line(table[x], table[y], name, colour, f"%{{y:{style}}}", dash=dash)
+        if not traces and f"{prefix}lower" in table:
+            traces += with_band(drawn, {"y": table[f"{prefix}lower"]}, {"y": table[f"{prefix}upper"]})
+        else:
+            traces.append(drawn)
     return traces
 
 
-def _observed(curves: dict[str, pd.DataFrame], groups: pd.DataFrame) -> list[dict[str, Any]]:
+def _observed(curves: dict[str, pd.DataFrame], groups: pd.DataFrame) -> list[Trace]:
     """Curves of the observed risk, and a point with limits for each group."""
-    points = {
-        "x": groups["predicted"], "y": groups["observed"], "mode": "markers", "name": "", "showlegend": False,
-        "marker": {"size": 8, "color": BLUE}, "hovertemplate": "%{y:.1%}",
-        "error_y": error_bars(groups["observed"], groups["lower"], groups["upper"]) | {"color": faded(BLUE, 0.5)},
-    }  # fmt: skip
+    points = dots(groups["predicted"], groups["observed"], "", BLUE, "%{y:.1%}")
+    points |= {"showlegend": False, "error_y": error_bars(groups["observed"], groups["lower"], groups["upper"])}
     return [*_lines(curves, "predicted", "observed", style=".1%"), points]

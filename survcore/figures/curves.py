@@ -12,27 +12,33 @@ from survcore.cohort.time_scale import TimeScale, round_times
 from survcore.describe.groups import Arm, first_start
 from survcore.describe.table_one import BALANCED
 from survcore.figures.theme import (
+    AS_GIVEN,
     BLUE,
     ORANGE,
     PALETTE,
+    PERCENT,
+    QUIET,
     RED,
+    Trace,
     distinct_names,
+    dots,
     faded,
     figure,
     guide,
+    histogram,
+    line,
+    pairs_figure,
     plain,
-    row_axis,
+    share_axis,
+    with_band,
     wrapped,
 )
 from survcore.stats.kaplan_meier import Band, Curve
 from survcore.stats.outcome import Outcome
 
-Trace = dict[str, Any]
-
 PLOT_HEIGHT, ROW_HEIGHT, AXIS_GAP = 300, 20, 66  # pixels
 MAX_STEPS, MAX_MARKS = 500, 200  # of one curve; beyond these, close neighbours are drawn as one
 SURVIVAL, RISK = "Still free of the event", "Absolute risk"
-_SHARE_AXIS = {"range": [-0.02, 1.02], "tickformat": ".0%", "dtick": 0.2}
 MAX_BARS = 25
 
 
@@ -49,30 +55,18 @@ class CurveStyle(NamedTuple):
     counted: bool = False  # the curves are mean numbers of events, and not shares
 
 
-def step_line(curve: Curve, end: float, scale: TimeScale, name: str, colour: str, **line: Any) -> Trace:
+def step_line(curve: Curve, end: float, scale: TimeScale, name: str, colour: str, **style: Any) -> Trace:
     """A curve from time zero to `end`. `name` is made inert here."""
     steps = curve.times[curve.times <= end]
     times = np.r_[0, steps[_apart(np.nan_to_num(curve.at(steps)), MAX_STEPS)], end]
-    return {
-        "x": scale.show(times),
-        "y": np.r_[1, np.nan_to_num(curve.at(times[1:]))],
-        "mode": "lines",
-        "name": plain(name, 40),
-        "legendgroup": plain(name),
-        "line": {"color": colour, "shape": "hv", "width": 2.2} | line,
-        "hovertemplate": "%{y:.1%} at %{x:,.4~g}",
-    }
+    shares = np.r_[1, np.nan_to_num(curve.at(times[1:]))]
+    drawn = line(scale.show(times), shares, name, colour, "%{y:.1%} at %{x:,.4~g}", shape="hv", **style)
+    return drawn | {"legendgroup": plain(name)}
 
 
-def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bool = True, **line: Any) -> list[Trace]:
-    middle = step_line(band.curve, band.end, scale, name, colour, **line)
-    if not shaded:
-        return [middle]
-    quiet: Trace = {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
-    upper, lower = (
-        step_line(limit, band.end, scale, name, colour, width=0) | quiet for limit in (band.upper, band.lower)
-    )
-    return [upper, lower | {"fill": "tonexty", "fillcolor": faded(colour)}, middle]
+def band_traces(band: Band, scale: TimeScale, name: str, colour: str, shaded: bool = True, **style: Any) -> list[Trace]:
+    middle, lower, upper = (step_line(curve, band.end, scale, name, colour, **style) for curve in band[:3])
+    return with_band(middle, lower, upper) if shaded else [middle]
 
 
 def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = CurveStyle()) -> go.Figure:  # noqa: B008
@@ -87,9 +81,9 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
         traces += [_since(trace, arm, scale) | {"name": label, "legendgroup": plain(name)} for trace in drawn]
 
     title = wrapped((style.curve_label or (RISK if rising else SURVIVAL)) + scale.condition(start), 40)
-    share_axis = _risk_axis(traces, axis["range"][1]) if rising else _SHARE_AXIS
+    y_axis = _risk_axis(traces, axis["range"][1]) if rising else share_axis()
     if style.counted:  # the end of a row is no censoring
-        share_axis = {"rangemode": "tozero"}
+        y_axis = {"rangemode": "tozero"}
         traces = [trace | {"hovertemplate": None} for trace in traces if trace["mode"] == "lines"]
     tabled = arms[:1] if style.same_patients else arms
     full = (style.full_risk_table or len(tabled) == 1) and not style.counted
@@ -97,7 +91,7 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
     table_height = ROW_HEIGHT * len(table_axis["tickvals"])
     inner = PLOT_HEIGHT + AXIS_GAP + table_height
     caption = {
-        "text": "<br>".join(wrapped(line, 60) for line in style.caption), "showarrow": False, "align": "left",
+        "text": "<br>".join(wrapped(text, 60) for text in style.caption), "showarrow": False, "align": "left",
         "xref": "x domain", "yref": "y domain", "x": 0.045, "xanchor": "left", "font": {"size": 13},
         "y": 0.98 if rising else 0.03, "yanchor": "top" if rising else "bottom",
     }  # fmt: skip
@@ -105,7 +99,7 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
         traces + counts, plain(style.time_label or scale.label), title,
         inner + 66, showlegend=len(arms) > 1, xaxis=axis | {"anchor": "y"},
         margin={"b": 16} | ({"l": 104} if len(arms) > 1 else {}),
-        yaxis=share_axis | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, annotations=[caption] * bool(style.caption),
+        yaxis=y_axis | {"domain": [1 - PLOT_HEIGHT / inner, 1]}, annotations=[caption],
         legend={"title": {"text": plain(style.legend_title, 40), "side": "left"}},
         yaxis2=table_axis | {"domain": [0, table_height / inner]},
     )  # fmt: skip
@@ -113,7 +107,7 @@ def survival_figure(arms: Sequence[Arm], scale: TimeScale, style: CurveStyle = C
 
 def curves_figure(found: Any, **style: Any) -> go.Figure:
     """The `arms` of a notebook's result. The keywords are those of `CurveStyle`."""
-    return survival_figure(found.arms, TimeScale(), CurveStyle(**style))
+    return survival_figure(found.arms, AS_GIVEN, CurveStyle(**style))
 
 
 def _since(trace: Trace, arm: Arm, scale: TimeScale) -> Trace:
@@ -128,9 +122,8 @@ def _since(trace: Trace, arm: Arm, scale: TimeScale) -> Trace:
 
 def _risk_axis(traces: list[Trace], end: float) -> dict[str, Any]:
     """From zero, with room above the curves for a caption."""
-    lines = [trace["y"][trace["x"] <= end] for trace in traces if trace["hovertemplate"]]
-    top = float(np.clip(1.3 * max(line.max(initial=0) for line in lines), 0.05, 1))
-    return {"range": [-0.02 * top, 1.02 * top], "tickformat": ".0%", "dtick": round_times(top, 6)[0]}
+    heights = [trace["y"][trace["x"] <= end] for trace in traces if trace["hovertemplate"]]
+    return share_axis(1.2 * np.concatenate(heights).max(initial=0))
 
 
 def _risk_table(arms: Sequence[Arm], ticks: np.ndarray, scale: TimeScale, full: bool) -> tuple[list[Trace], Trace]:
@@ -143,10 +136,10 @@ def _risk_table(arms: Sequence[Arm], ticks: np.ndarray, scale: TimeScale, full: 
         heading = [f'<span style="color:{colour}"><b>{plain(name)}</b></span>'] * several
         shown = list(counts.values()) if full else [counts["At risk"]]
         labels += heading + list(counts) * (len(shown) > 1)
-        traces.append({
+        traces.append(QUIET | {
             "x": np.tile(ticks, len(shown)), "y": np.arange(len(labels) - len(shown), len(labels)).repeat(len(ticks)),
             "text": [f"{count:,}" for count in np.ravel(shown)], "yaxis": "y2", "mode": "text",
-            "textfont": {"size": 13}, "showlegend": False, "hoverinfo": "skip", "cliponaxis": False,
+            "textfont": {"size": 13}, "cliponaxis": False,
         })  # fmt: skip
     return traces, {
         "anchor": "x", "range": [len(labels) - 0.5, -0.5], "fixedrange": True, "tickvals": list(range(len(labels))),
@@ -166,11 +159,7 @@ def _apart(places: np.ndarray, most: int) -> np.ndarray:
 def _censor_marks(arm: Arm, scale: TimeScale, colour: str) -> Trace:
     times = np.unique(arm.outcome.time[~arm.outcome.ended & (arm.outcome.time <= (scale.end or np.inf))])
     times = times[_apart(times, MAX_MARKS)]
-    return {
-        "x": scale.show(times), "y": arm.band.curve.at(times), "mode": "markers", "hoverinfo": "skip",
-        "showlegend": False, "hovertemplate": None,
-        "marker": {"symbol": "line-ns", "size": 7, "line": {"color": colour, "width": 1}},
-    }  # fmt: skip
+    return dots(scale.show(times), arm.band.curve.at(times), "", colour, symbol="line-ns-open", size=7) | QUIET
 
 
 def time_axis(last: float, scale: TimeScale, start: float = 0.0) -> dict[str, Any]:
@@ -195,42 +184,27 @@ def exits_figure(outcome: Outcome, scale: TimeScale) -> go.Figure:
         ("Censored", ~outcome.ended, BLUE),
     ]
     traces = [
-        {
-            "type": "bar", "x0": edges[0] + width / 2, "dx": width, "name": name, "marker": {"color": colour},
-            "y": np.histogram(time[part], edges)[0], "hovertemplate": "Patients: %{y:,}",
-        }
+        histogram(time[part], edges, name, colour, "Patients: %{y:,}")
         for name, part, colour in ways
         if part is not None
-    ]  # fmt: skip
+    ]
     axis = {"tickformat": ",~g"} | ({"range": [edges[0], scale.show(scale.end)]} if scale.end else {})
-    return figure(traces, scale.label, "Patients", 300, barmode="stack", bargap=0.06, xaxis=axis)
+    return figure(traces, scale.label, "Patients", 300, barmode="stack", xaxis=axis)
 
 
 def balance_figure(before: pd.Series, after: pd.Series) -> go.Figure:
     """Love's plot of standardised differences, for the predictors that were furthest apart at either stage."""
     names = np.fmax(before, after).dropna().nlargest(MAX_BARS).index
-    traces = [
-        {"x": values[names].to_numpy(), "name": name, "mode": "markers", "marker": {"size": 10} | marker}
-        | {"y": np.arange(len(names))}
-        for name, values, marker in [
-            ("Before", before, {"color": RED, "symbol": "circle-open"}),
-            ("After", after, {"color": BLUE}),
-        ]
-    ]
-    line = guide(BALANCED, 0, BALANCED, 1, yref="paper")
-    rows = row_axis(distinct_names(list(names), 44))
-    return figure(traces, "Standardised difference", "", 140 + 26 * len(names), yaxis=rows, shapes=[line])
+    limit = guide(BALANCED, 0, BALANCED, 1, yref="paper")
+    stages = {"Before": before[names], "After": after[names]}
+    return pairs_figure(names, stages, "Standardised difference", shapes=[limit])
 
 
 def overlap_figure(propensities: dict[str, pd.Series]) -> go.Figure:
     """Each arm's histogram of the propensity score."""
     traces = [
-        {
-            "type": "bar", "x0": 0.025, "dx": 0.05, "name": plain(name, 40), "marker": {"color": faded(colour, 0.55)},
-            "y": np.histogram(values, 20, (0, 1))[0] / len(values),
-        }
+        histogram(values, np.linspace(0, 1, 21), name, faded(colour, 0.55), "%{y:.1%}", len(values))
         for (name, values), colour in zip(propensities.items(), PALETTE, strict=False)
-    ]  # fmt: skip
-    percent = {"tickformat": ".0%"}
+    ]
     title = "Chance of the treatment (propensity score)"
-    return figure(traces, title, "Share of the arm", 320, barmode="overlay", bargap=0, xaxis=percent, yaxis=percent)
+    return figure(traces, title, "Share of the arm", 320, barmode="overlay", xaxis=PERCENT, yaxis=PERCENT)

@@ -6,18 +6,22 @@ import plotly.graph_objects as go
 from survcore.cohort.time_scale import TimeScale
 from survcore.explanation import Explanation
 from survcore.figures.theme import (
+    AS_GIVEN,
     BLUE,
     GREEN,
     GREY,
     ORANGE,
     RED,
-    distinct_names,
+    bars,
+    dots,
     error_bars,
     faded,
     figure,
     guide,
+    line,
     plain,
     row_axis,
+    share_axis,
 )
 from survcore.forest.illustration import FirstSplit
 from survcore.forest.importance import Importance
@@ -29,51 +33,35 @@ MAX_ROWS = 20
 def explanation_figure(found: Explanation, row: int = 0) -> go.Figure:
     """One patient's largest parts, as bars that raise or lower their risk."""
     parts = found.table.iloc[row].sort_values(key=abs, ascending=False).head(MAX_ROWS)
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "x": 100 * parts.to_numpy(),
-        "marker": {"color": np.where(parts > 0, RED, BLUE)},
-    }
+    added = {"type": "bar", "orientation": "h", "x": 100 * parts, "marker": {"color": np.where(parts > 0, RED, BLUE)}}
     title = f"Percentage points added to the average risk of {found.baseline:.0%}"
-    return figure([bars], title, "", 120 + 28 * len(parts), yaxis=row_axis(list(parts.index)))
+    return figure([added], title, "", 120 + 28 * len(parts), yaxis=row_axis(parts.index))
 
 
 def importance_figure(found: Importance) -> go.Figure:
     shown = found.table.head(MAX_ROWS)
-    dots = {
-        "x": shown["importance"].to_numpy(), "y": np.arange(len(shown)), "mode": "markers",
-        "marker": {"color": BLUE, "size": 9, "symbol": "square"},
-        "error_x": error_bars(shown["importance"], shown["lower"], shown["upper"]) | {"color": BLUE},
-        "hovertemplate": "%{x:.3f}<extra></extra>",
-    }  # fmt: skip
+    points = dots(shown["importance"], np.arange(len(shown)), "", BLUE, "%{x:.3f}", symbol="square")
+    points["error_x"] = error_bars(shown["importance"], shown["lower"], shown["upper"])
     return figure(
-        [dots], "Fit lost if shuffled (log-likelihood per event)", "", 120 + 28 * len(shown),
-        yaxis=row_axis(list(shown["predictor"])), shapes=[guide(0, 0, 0, 1, yref="paper")],
+        [points], "Fit lost if shuffled (log-likelihood per event)", "", 120 + 28 * len(shown),
+        yaxis=row_axis(shown["predictor"]), shapes=[guide(0, 0, 0, 1, yref="paper")],
     )  # fmt: skip
 
 
-def effect_figure(effect: Effect, scale: TimeScale | None = None, highest: float = 0) -> go.Figure:
+def effect_figure(effect: Effect, scale: TimeScale = AS_GIVEN, highest: float = 0) -> go.Figure:
     """Risk against one predictor, above the number of patients at each value. The axis reaches `highest`."""
-    top = float(np.clip(1.1 * (highest or effect.risk.max()), 0.02, 1))
-    label = f"Risk by {(scale or TimeScale()).format(effect.time)}"
-    risk = {
-        "x": effect.values, "y": effect.risk, "mode": "markers" if effect.labels else "lines",
-        "line": {"color": BLUE, "width": 2.5}, "marker": {"color": BLUE, "size": 11},
-        "hovertemplate": "%{y:.1%}<extra></extra>",
-    }  # fmt: skip
+    draw = dots if effect.labels else line
+    risk = draw(effect.values, effect.risk, "", BLUE, "%{y:.1%}")
     # Exact counts, set against another table of the report, could single out a patient.
-    bars = {
-        "type": "bar", "x": effect.bins, "y": 5 * np.round(effect.counts / 5), "yaxis": "y2",
-        "marker": {"color": faded(GREY, 0.55)}, "hovertemplate": "About %{y:,} patients<extra></extra>",
-    } | ({"width": 0.5} if effect.labels else {})  # fmt: skip
-    names = [plain(name) for name in distinct_names(list(effect.labels), 16)]
+    counts = bars(effect.bins, 5 * np.round(effect.counts / 5), "", faded(GREY, 0.55), "About %{y:,} patients")
+    names = row_axis(effect.labels, 16)["ticktext"]
     ticks = {"tickvals": effect.values, "ticktext": names, "range": [-0.5, len(names) - 0.5]}
     return figure(
-        [risk, bars], plain(effect.predictor, 44), label, 320, showlegend=False, margin={"t": 22}, bargap=0.08,
+        [risk, counts | {"yaxis": "y2"}], plain(effect.predictor, 44), f"Risk by {scale.format(effect.time)}", 320,
+        showlegend=False, margin={"t": 22},
         xaxis=(ticks if names else {"tickformat": "~g"}) | {"anchor": "y2", "showgrid": False},
-        yaxis={"domain": [0.22, 1], "range": [0, top], "tickformat": ".1~%"},
-        yaxis2={"domain": [0, 0.16], "anchor": "x", "visible": False, "fixedrange": True},
+        yaxis=share_axis(highest or effect.risk.max()) | {"domain": [0.22, 1]},
+        yaxis2={"domain": [0, 0.16], "visible": False},
     )  # fmt: skip
 
 
@@ -84,20 +72,18 @@ def first_split_figure(split: FirstSplit) -> go.Figure:
             column += rng.uniform(-0.12, 0.12, len(points)) * np.diff(values).min()
     traces = []
     for name, part, symbol in ("Event", split.event, "circle"), ("Censored", ~split.event, "circle-open"):
-        traces.append(_dots(points[part], name, "markers", marker={"color": faded(GREY, 0.55), "symbol": symbol}))
+        traces.append(dots(points[part, 0], points[part, 1], name, faded(GREY, 0.55), symbol=symbol, size=6))
     for name, pairs, colour in ("Like outcomes", split.pure, BLUE), ("Unlike outcomes", split.mixed, ORANGE):
-        apart = np.pad(points[pairs], [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2)
-        traces.append(_dots(apart, name, "lines+markers", line={"color": faded(colour, 0.8), "width": 1.3}))
+        x, y = np.pad(points[pairs], [(0, 0), (0, 1), (0, 0)], constant_values=np.nan).reshape(-1, 2).T
+        traces.append(line(x, y, name, colour, width=1.3) | {"mode": "lines+markers"})
     margin = 0.04 * np.ptp(points, axis=0)
     ranges = np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])
     if np.isfinite(split.threshold) and split.normal.any():
         # The line is drawn across the whole range of the predictor that counts less in it.
-        line, solved = ranges.copy(), np.abs(split.normal * margin).argmax()
-        line[:, solved] += (split.threshold - line @ split.normal) / split.normal[solved]
-        traces.append(_dots(line, "First split", "lines", line={"color": GREEN, "width": 4}))
+        ends, solved = ranges.copy(), np.abs(split.normal * margin).argmax()
+        ends[:, solved] += (split.threshold - ends @ split.normal) / split.normal[solved]
+        traces.append(line(ends[:, 0], ends[:, 1], "First split", GREEN, width=4))
     x_title, y_title = (plain(name, 60) for name in split.points.columns)
-    return figure(traces, x_title, y_title, 440, xaxis={"range": ranges[:, 0]}, yaxis={"range": ranges[:, 1]})
-
-
-def _dots(points: np.ndarray, name: str, mode: str, **style: object) -> dict[str, object]:
-    return {"x": points[:, 0], "y": points[:, 1], "mode": mode, "name": name, "hoverinfo": "skip"} | style
+    return figure(
+        traces, x_title, y_title, 440, hovermode=False, xaxis={"range": ranges[:, 0]}, yaxis={"range": ranges[:, 1]}
+    )

@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
-from survcore.figures.theme import GREY, figure, plain
+from survcore.figures.theme import (
+    GREY,
+    dots,
+    figure,
+    line,
+    plain,
+)
 
 LINE, PADDING, ARROW = 17, 16, 30  # heights, in pixels
 WIDTH, CHARACTER = 780, 7.5  # widths, in pixels
@@ -28,7 +34,7 @@ def flow_figure(stages: list[Stage], arms: list[list[str]]) -> go.Figure:
 
     def box(lines: list[str], x: float, top: float, share: float, **options: str) -> float:
         """Add a box that fits this share of the width, and return its height."""
-        parts = [plain(part) for line in lines for part in textwrap.wrap(line, int(share * WIDTH / CHARACTER))]
+        parts = [plain(part) for text in lines for part in textwrap.wrap(text, int(share * WIDTH / CHARACTER))]
         height = LINE * len(parts) + PADDING
         look = {"bordercolor": GREY, "borderpad": 6, "bgcolor": "white", "font": {"color": "black", "size": 13}}
         boxes.append({"text": "<br>".join(parts), "x": x, "y": top + height / 2, "showarrow": False} | look | options)
@@ -57,11 +63,9 @@ def flow_figure(stages: list[Stage], arms: list[list[str]]) -> go.Figure:
     bottom = fork + max(heights) + 4
 
     across, down = np.transpose(paths)
-    lines_between = {"x": across, "y": down, "mode": "lines", "line": {"color": GREY, "width": 1.5}}
-    heads = {
-        "x": [x for x, _ in tips], "y": [top - 3 for _, top in tips], "mode": "markers",
-        "marker": {"symbol": "triangle-down", "size": 9, "color": GREY},
-    }  # fmt: skip
+    lines_between = line(across, down, "", GREY, width=1.5)
+    across, down = np.transpose(tips)
+    heads = dots(across, down - 3, "", GREY, symbol="triangle-down")
     hidden = {"visible": False, "fixedrange": True}
     return figure(
         [lines_between, heads], "", "", int(bottom) + 12, showlegend=False, hovermode=False, annotations=boxes,

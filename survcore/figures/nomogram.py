@@ -6,10 +6,17 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
 from survcore.calculator.points import PointsTable, value_words
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.figures.theme import GREY, figure, plain, wrapped
+from survcore.figures.theme import (
+    GREY,
+    figure,
+    line,
+    plain,
+    wrapped,
+)
 
 LINE = 16  # pixels
 LEAST_WIDTH = 840  # pixels, at which a character is as wide as CHARACTER
@@ -30,8 +37,8 @@ class _Sheet:
     labels: list[tuple[float, float, str]] = field(default_factory=list)
     names: dict[float, str] = field(default_factory=dict)  # at the left, by depth
 
-    def stroke(self, x: object, y: object) -> None:
-        self.strokes += [np.column_stack(np.broadcast_arrays(x, y)), np.full((1, 2), np.nan)]  # type: ignore[arg-type]
+    def stroke(self, x: ArrayLike, y: ArrayLike) -> None:
+        self.strokes += [np.column_stack(np.broadcast_arrays(x, y)), np.full((1, 2), np.nan)]
 
     def rule(self, name: str, y: float, *ends: float) -> None:
         self.names[y] = name
@@ -81,8 +88,9 @@ def nomogram_figure(points: PointsTable, scale: TimeScale | None = None) -> go.F
         _draw_risks(sheet, _named(f"Risk (%) by {(scale or points.card.time_scale).format(time)}", where), rows)
 
     x, y = np.vstack(sheet.strokes).T
-    lines = {"x": x, "y": y, "mode": "lines", "line": {"color": GREY, "width": 1.4}}
-    labels = dict(zip(("x", "y", "text"), zip(*sheet.labels, strict=True), strict=True)) | {"mode": "text"}
+    lines = line(x, y, "", GREY, width=1.4)
+    x, y, texts = zip(*sheet.labels, strict=True)
+    labels = {"x": x, "y": y, "text": texts, "mode": "text"}
     return figure(
         [lines, labels],
         "",
@@ -136,8 +144,8 @@ def _draw_risks(sheet: _Sheet, name: str, rows: pd.DataFrame) -> None:
     drawn = sheet.ruler(name, places[0, reached], list(map(value_words, RISKS[reached])))
     if "competing points" in rows:
         competing = rows["competing points"].unique()
-        for line in places.T[reached][drawn]:
-            sheet.stroke(line, sheet.y + PANEL * competing / competing[-1])
+        for contour in places.T[reached][drawn]:
+            sheet.stroke(contour, sheet.y + PANEL * competing / competing[-1])
         for total in round_times(competing[-1], 4):
             sheet.rule(f"{total:g} competing points", sheet.y + PANEL * total / competing[-1], 0, 100)
         sheet.y += PANEL

@@ -23,10 +23,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
-from matplotlib.transforms import blended_transform_factory
+from matplotlib.transforms import Transform, blended_transform_factory
 from PIL import Image
-
-from survcore.figures.theme import PALETTE
 
 Spec = dict[str, Any]
 
@@ -106,10 +104,10 @@ def _least_width(layout: Spec) -> float:
 
 def _draw(frame: Any, figure: go.Figure, layout: Spec, n_characters: float) -> None:
     """Draw one figure in a frame that is `n_characters` wide."""
-    traces = [_resolved(trace, PALETTE[place % len(PALETTE)]) for place, trace in enumerate(figure.data)]
+    traces = list(map(_resolved, figure.data))
     plots = _plots(frame, layout, [trace["axes"] for trace in traces])
     keys = []
-    for trace, below in zip(traces, [None, *traces], strict=False):
+    for trace, below in zip(traces, [{}, *traces], strict=False):
         draw = _bars if trace["type"] == "bar" else _scatter
         key = draw(plots[trace["axes"]], trace, below, layout)
         if key and trace.get("name") and trace.get("showlegend", True):
@@ -126,15 +124,13 @@ def _draw(frame: Any, figure: go.Figure, layout: Spec, n_characters: float) -> N
         frame.legend(handles, names, loc="outside upper center", ncols=columns, title=title)
 
 
-def _resolved(given: Any, usual_colour: str) -> Spec:
+def _resolved(given: Any) -> Spec:
     """The trace with what Plotly would assume filled in."""
-    trace: Spec = {"mode": "lines", "line": {}, "marker": {}} | given.to_plotly_json()
+    trace: Spec = {"line": {}, "marker": {}} | given.to_plotly_json()
     trace["axes"] = trace.get("xaxis", "x"), trace.get("yaxis", "y")
     trace["y"] = np.asarray(trace["y"], float)
-    spaced = trace.get("x0", 0) + trace.get("dx", 1) * np.arange(len(trace["y"]))
-    trace["x"] = np.asarray(trace.get("x", spaced), float)
-    marker = trace["marker"].get("color") or trace["marker"].get("line", {}).get("color")
-    trace["colour"] = trace["line"].get("color") or marker or usual_colour
+    trace["x"] = np.asarray(trace["x"], float)
+    trace["colour"] = (trace["marker"] | trace["line"]).get("color")
     return trace
 
 
@@ -197,36 +193,34 @@ def _tick_text(value: float, style: str) -> str:
     return f"{round(value, 12):z{comma}.10g}"
 
 
-def _scatter(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
+def _scatter(plot: Axes, trace: Spec, below: Spec, layout: Spec) -> Any:
     """Draw it, and return its key for the legend."""
     x, y, line, colour = trace["x"], trace["y"], trace["line"], trace["colour"]
     key: Any = None
-    if (fill := trace.get("fill")) and len(x):
-        edge = _outline(trace)
-        floor = _outline(below) if fill == "tonexty" and below else edge * [1, 0]
-        area = edge if fill == "toself" else np.vstack([edge, floor[::-1]])
-        (key,) = plot.fill(*area[np.isfinite(area).all(axis=1)].T, color=trace["fillcolor"], linewidth=0)
+    if "fill" in trace:
+        area = np.vstack([_outline(trace), _outline(below)[::-1]])
+        plot.fill(*area[np.isfinite(area).all(axis=1)].T, color=trace["fillcolor"], linewidth=0)
     for name in "xy":
         if limits := trace.get(f"error_{name}"):
             reach = np.array([limits["arrayminus"], limits["array"]], float).clip(0)
-            style = {f"{name}err": reach, "ecolor": limits.get("color", colour)}
-            plot.errorbar(x, y, fmt="none", elinewidth=1, **style)
+            style: Spec = {f"{name}err": reach}
+            plot.errorbar(x, y, fmt="none", elinewidth=1, ecolor=colour, **style)
     if "markers" in trace["mode"]:
         marker = trace["marker"]
         symbols = np.broadcast_to(marker.get("symbol", "circle"), len(x))
         for symbol in reversed(dict.fromkeys(symbols)):  # the first is drawn last, and so is the key
             (key,) = plot.plot(
-                x[symbols == symbol], y[symbols == symbol], linestyle="", color=marker.get("color", colour),
+                x[symbols == symbol], y[symbols == symbol], linestyle="", color=colour,
                 marker=SYMBOLS.get(symbol.removesuffix("-open"), "o"), markersize=POINT * marker.get("size", 6),
                 fillstyle="none" if symbol.endswith("-open") else "full", markeredgewidth=POINT,
             )  # fmt: skip
-    if "lines" in trace["mode"] and line.get("width") != 0:
-        (key,) = plot.plot(*_outline(trace).T, **_stroke(line, colour))
+    if "lines" in trace["mode"] and line.get("width", 2):
+        (key,) = plot.plot(*_outline(trace).T, **_stroke(line))
     if "text" in trace["mode"]:
         # Plotly says on which side of its point the text lies, and Matplotlib which of its own sides is there.
         across = {"middle left": "right", "middle right": "left"}.get(trace.get("textposition", ""), "center")
         for at_x, at_y, text in zip(x, y, trace["text"], strict=True):
-            plot.text(at_x, at_y, _words(text), ha=across, va="center", in_layout=across != "center", **_emphasis(text))
+            plot.text(at_x, at_y, _words(text), ha=across, va="center", in_layout=across != "center")
     return key
 
 
@@ -235,45 +229,41 @@ def _outline(trace: Spec) -> np.ndarray:
     return np.c_[x.repeat(2)[1:], y.repeat(2)[:-1]] if trace["line"].get("shape") == "hv" else np.c_[x, y]
 
 
-def _stroke(line: Spec, colour: Any) -> Spec:
+def _stroke(line: Spec) -> Spec:
     return {
-        "color": colour,
+        "color": line["color"],
         "linewidth": POINT * line.get("width", 2),
         "linestyle": DASHES.get(line.get("dash", ""), "-"),
     }
 
 
-def _bars(plot: Axes, trace: Spec, below: Spec | None, layout: Spec) -> Any:
-    flat = trace.get("orientation") == "h"
-    along, length = "yx" if flat else "xy"
-    places = np.unique(trace[along])
-    room = np.diff(places).min() if len(places) > 1 else trace.get(f"d{along}", 1)
-    width = trace.get("width", room * (1 - layout.get("bargap", 0.2)))
-    base = below["top"] if below and layout.get("barmode") == "stack" else 0
-    trace["top"] = base + trace[length]
-    return (plot.barh if flat else plot.bar)(trace[along], trace[length], width, base, color=trace["colour"])
+def _bars(plot: Axes, trace: Spec, below: Spec, layout: Spec) -> Any:
+    x, y = trace["x"], trace["y"]
+    width = trace.get("width", 0.8 * np.diff(x).min() if len(x) > 1 else 0.8)
+    base = below.get("top", 0) if layout.get("barmode") == "stack" else 0
+    trace["top"] = base + y
+    return plot.bar(x, y, width, base, color=trace["colour"])
 
 
 def _overlays(layout: Spec, plots: dict[tuple[str, str], Axes]) -> None:
     """Guides and annotations. Plotly's "paper" is taken to be the first plot."""
     first = next(iter(plots.values()))
 
-    def coordinates(item: Spec) -> Any:
-        transforms = []
-        for name in "xy":
-            reference = item.get(f"{name}ref", name)
-            plot = next((plot for names, plot in plots.items() if reference.split()[0] in names), first)
-            transforms.append(plot.transAxes if reference.endswith(("domain", "paper")) else plot.transData)
-        return blended_transform_factory(*transforms)
+    def placed(item: Spec) -> tuple[Axes, Transform]:
+        references = item.get("xref", "x"), item.get("yref", "y")
+        x_name, y_name = (reference.split()[0] for reference in references)
+        plot = plots.get((x_name, y_name), first)
+        x, y = (plot.transAxes if each.endswith(("domain", "paper")) else plot.transData for each in references)
+        return plot, blended_transform_factory(x, y)
 
     for shape in layout.get("shapes", ()):
+        plot, transform = placed(shape)
         ends = [shape["x0"], shape["x1"]], [shape["y0"], shape["y1"]]
-        stroke = _stroke(shape["line"], shape["line"]["color"])
-        guide = first.add_artist(Line2D(*ends, transform=coordinates(shape), in_layout=False, **stroke))
-        guide.set_clip_on("domain" not in shape.get("yref", ""))  # such a one may be in another plot
+        plot.add_artist(Line2D(*ends, transform=transform, in_layout=False, **_stroke(shape["line"])))
     for note in layout.get("annotations", ()):
-        first.text(
-            note["x"], note["y"], _words(note["text"]), transform=coordinates(note),
+        plot, transform = placed(note)
+        plot.text(
+            note["x"], note["y"], _words(note["text"]), transform=transform,
             ha=note.get("xanchor", "center"), va=note.get("yanchor", "center"), ma=note.get("align", "center"),
             bbox={"facecolor": "white", "linewidth": POINT} if "bordercolor" in note else None,
         )  # fmt: skip

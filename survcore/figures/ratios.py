@@ -8,13 +8,27 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from survcore.cohort.time_scale import TimeScale, round_times
-from survcore.figures.theme import BLUE, PALETTE, distinct_names, error_bars, faded, figure, guide, plain, row_axis
+from survcore.figures.theme import (
+    BLUE,
+    PALETTE,
+    Trace,
+    distinct_names,
+    dots,
+    error_bars,
+    figure,
+    guide,
+    line,
+    plain,
+    row_axis,
+    share_axis,
+    with_band,
+)
 from survcore.regression.hazard_ratios import HazardRatios, ratio_text
 from survcore.regression.time_ratios import TimeRatios
 
 WIDEST = 1e4  # limits beyond this, or one over it, run off the axis
 MOST_PLOTTED = 40
-HOVER = "%{y:.3g}<extra></extra>"
+HOVER = "%{y:.3g}"
 
 
 def hazard_ratios_figure(found: HazardRatios) -> go.Figure:
@@ -25,16 +39,10 @@ def hazard_ratios_figure(found: HazardRatios) -> go.Figure:
 def time_ratios_figure(found: TimeRatios) -> go.Figure:
     """Observed against predicted risk, from the Cox-Snell residuals of each distribution."""
     traces = [
-        {
-            "x": risks.index,
-            "y": risks,
-            "name": f"{name}, AIC {found.aic[name]:,.0f}",
-            "mode": "lines",
-            "line": {"color": colour},
-        }
+        line(risks.index, risks, f"{name}, AIC {found.aic[name]:,.0f}", colour)
         for (name, risks), colour in zip(found.calibration.items(), PALETTE, strict=False)
     ]
-    axis = {"tickformat": ".0%", "range": [0, 1]}
+    axis = share_axis()
     return figure(traces, "Predicted risk", "Observed risk", shapes=[guide(0, 0, 1, 1)], xaxis=axis, yaxis=axis)
 
 
@@ -52,11 +60,8 @@ def forest_figure(
     """
     drawn, rows = table.where(table["hazard_ratio"].between(1 / WIDEST, WIDEST)), np.arange(len(names))
     lower, upper = drawn["lower"].clip(lower=1 / WIDEST), drawn["upper"].clip(upper=WIDEST)
-    dots = {
-        "x": drawn["hazard_ratio"].to_numpy(), "y": rows, "mode": "markers",
-        "marker": {"color": BLUE, "size": 9, "symbol": "square"}, "hovertemplate": "%{x:.3g}<extra></extra>",
-        "error_x": error_bars(drawn["hazard_ratio"], lower, upper) | {"color": BLUE},
-    }  # fmt: skip
+    points = dots(drawn["hazard_ratio"], rows, "", BLUE, "%{x:.3g}", symbol="square")
+    points["error_x"] = error_bars(drawn["hazard_ratio"], lower, upper)
     columns = [["", *ratio_text(table)], *([header, *texts] for header, texts in (notes or {}).items())]
     font = {"mode": "text", "textfont": {"size": 13}, "hoverinfo": "skip", "cliponaxis": False}
     words = font | {
@@ -69,13 +74,12 @@ def forest_figure(
         for text, place in zip(sides, ("left", "right"), strict=False)
     ]
     edge = 0.42 if notes else 0.7
-    labels = list(map(plain, distinct_names(names, 44 if notes else 60)))
-    side = row_axis(names) | {"ticktext": labels, "range": [len(names) - 0.5, -1.5 if notes else -0.5]}
+    side = row_axis(names, 44 if notes else 60) | {"range": [len(names) - 0.5, -1.5 if notes else -0.5]}
     lines = [guide(1, 0, 1, 1, yref="paper")]
     if null is not None and 1 / WIDEST < null < WIDEST:
         lines.append(guide(null, 0, null, 1, yref="paper") | {"line": {"color": BLUE, "width": 1, "dash": "dash"}})
     return figure(
-        [dots, words, *meanings], title, "", 96 + 28 * len(names), showlegend=False, shapes=lines, margin={"t": 16},
+        [points, words, *meanings], title, "", 96 + 28 * len(names), showlegend=False, shapes=lines, margin={"t": 16},
         xaxis=ratio_axis(lower.min(), upper.max()) | {"domain": [0, edge]}, yaxis=side,
         xaxis2={"domain": [edge + 0.02, 1], "range": [0, 1], "visible": False, "fixedrange": True},
         yaxis2={"range": side["range"], "visible": False, "anchor": "x2", "matches": "y"},
@@ -85,13 +89,8 @@ def forest_figure(
 def spline_figure(curve: pd.DataFrame, reference: str) -> go.Figure:
     """A spline's ratio, with its limits shaded."""
     ratio, lower, upper = curve.clip(1 / WIDEST, WIDEST).to_numpy().T
-    line = {"x": curve.index.to_numpy(), "mode": "lines", "showlegend": False}
-    quiet = line | {"line": {"width": 0}, "hoverinfo": "skip"}
-    traces = [
-        quiet | {"y": upper},
-        quiet | {"y": lower, "fill": "tonexty", "fillcolor": faded(BLUE)},
-        line | {"y": ratio, "line": {"color": BLUE, "width": 2.4}, "hovertemplate": HOVER},
-    ]
+    middle = line(curve.index, ratio, "", BLUE, HOVER) | {"showlegend": False}
+    traces = with_band(middle, {"y": lower}, {"y": upper})
     return _against_one(traces, curve, plain(curve.index.name, 70), f"Hazard ratio against {plain(reference)}")
 
 
@@ -104,11 +103,8 @@ def over_time_figure(table: pd.DataFrame, scale: TimeScale) -> go.Figure:
         start, end = scale.show(periods[["start", "end"]].to_numpy().T)
         ratio, lower, upper = periods.loc[:, "hazard_ratio":"upper"].clip(1 / WIDEST, WIDEST).to_numpy().T
         time = start + (end - start) * (place + 1) / (len(names) + 1)  # so that no level's limits hide another's
-        traces.append({
-            "x": time, "y": ratio, "name": plain(label), "mode": "markers", "marker": {"color": colour, "size": 9},
-            "error_x": error_bars(time, start, end), "error_y": error_bars(ratio, lower, upper),
-            "showlegend": True, "hovertemplate": HOVER,
-        })  # fmt: skip
+        cross = {"error_x": error_bars(time, start, end), "error_y": error_bars(ratio, lower, upper)}
+        traces.append(dots(time, ratio, label, colour, HOVER) | cross | {"showlegend": True})
     return _against_one(traces, table, scale.label, "Hazard ratio")
 
 
@@ -117,10 +113,8 @@ def ratio_axis(low: float, high: float) -> dict[str, Any]:
     low, high = np.clip([np.fmin(low, 1), np.fmax(high, 1)], 1 / WIDEST, WIDEST)
     if high / low > 300:
         ticks = 10.0 ** np.arange(-4, 5, 1 + (high / low > 1e5))
-    elif high / low > 8:
-        ticks = np.outer(10.0 ** np.arange(-3, 3), [1, 2, 5]).ravel()
     elif high / low > 2:
-        ticks = np.array([0.125, 0.25, 0.5, 0.7, 1, 1.5, 2, 3, 5, 8])
+        ticks = np.outer(10.0 ** np.arange(-3, 3), [1, 2, 5]).ravel()
     else:
         ticks = 1 + round_times(max(high - low, 1e-6), 4)[0] * np.arange(-4, 6)
     ticks = ticks[ticks > 0].round(10)
@@ -130,7 +124,7 @@ def ratio_axis(low: float, high: float) -> dict[str, Any]:
     return {"type": "log", "range": ends, "tickvals": ticks, "ticktext": [f"{tick:,.8g}" for tick in ticks]}
 
 
-def _against_one(traces: list[dict[str, Any]], table: pd.DataFrame, x_title: str, y_title: str) -> go.Figure:
+def _against_one(traces: list[Trace], table: pd.DataFrame, x_title: str, y_title: str) -> go.Figure:
     axis = ratio_axis(table["lower"].min(), table["upper"].max())
-    line = guide(0, 1, 1, 1, xref="paper")
-    return figure(traces, x_title, y_title, 340, xaxis={"tickformat": "~g"}, yaxis=axis, shapes=[line])
+    no_effect = guide(0, 1, 1, 1, xref="paper")
+    return figure(traces, x_title, y_title, 340, xaxis={"tickformat": "~g"}, yaxis=axis, shapes=[no_effect])

@@ -2,11 +2,17 @@
 
 import html
 import textwrap
+from collections.abc import Iterable
 from os.path import commonprefix
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from survcore.cohort.time_scale import TimeScale, round_times
+
+Trace = dict[str, Any]
 
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY, GREY = (
     "#2383c4",
@@ -24,6 +30,9 @@ TOOLBAR = {
     "displaylogo": False,
     "modeBarButtonsToRemove": ["toImage", "select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"],
 }
+AS_GIVEN = TimeScale()  # a notebook's times, which are in no known unit
+QUIET = {"showlegend": False, "hoverinfo": "skip", "hovertemplate": None}
+PERCENT = {"tickformat": ".3~%"}
 _FONT = {"size": 14}
 
 
@@ -40,13 +49,44 @@ def faded(colour: str, opacity: float = 0.16) -> str:
     return f"{colour}{round(255 * opacity):02x}"
 
 
-def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int = 400, **layout: Any) -> go.Figure:
+def line(x: ArrayLike, y: ArrayLike, name: str, colour: str, hover: str | None = None, **style: object) -> Trace:
+    """Here and in `dots` and `bars`, `name` is made inert, and `hover` is a template of Plotly's."""
+    stroke = {"color": colour, "width": 2.2} | style
+    return {"x": x, "y": y, "name": plain(name, 50), "mode": "lines", "line": stroke, "hovertemplate": hover}
+
+
+def dots(x: ArrayLike, y: ArrayLike, name: str, colour: str, hover: str | None = None, **style: object) -> Trace:
+    marker = {"color": colour, "size": 9} | style
+    return {"x": x, "y": y, "name": plain(name, 50), "mode": "markers", "marker": marker, "hovertemplate": hover}
+
+
+def bars(x: ArrayLike, y: ArrayLike, name: str, colour: str, hover: str | None = None) -> Trace:
+    marker = {"color": colour}
+    return {"x": x, "y": y, "name": plain(name, 50), "type": "bar", "marker": marker, "hovertemplate": hover}
+
+
+def histogram(values: ArrayLike, edges: ArrayLike, name: str, colour: str, hover: str, total: int = 1) -> Trace:
+    """Counts, over `total`. They are made here, since Plotly's histogram would put every value in the report."""
+    counts, edges = np.histogram(values, edges)
+    width = edges[1] - edges[0]
+    return bars(edges[:-1] + width / 2, counts / total, name, colour, hover) | {"width": 0.95 * width}
+
+
+def with_band(middle: Trace, lower: Trace, upper: Trace) -> list[Trace]:
+    """A line over its shaded limits, each of which holds what differs from the line, such as its "y"."""
+    edge = QUIET | {"line": middle["line"] | {"width": 0}, "connectgaps": True}
+    fill = {"fill": "tonexty", "fillcolor": faded(middle["line"]["color"])}
+    return [middle | upper | edge, middle | lower | edge | fill, middle]
+
+
+def figure(traces: list[Trace], x_title: str, y_title: str, height: int = 400, **layout: Any) -> go.Figure:
     """A themed figure from trace dictionaries. Titles must already be `plain`; `layout` takes Plotly's keys."""
     axis = {"tickfont": _FONT, "automargin": True, "zeroline": False}
+    longest_row_name = max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
     base = {
         "height": height,
         # Plotly draws the whole figure again if it has to widen a margin, so these start wide enough.
-        "margin": {"l": _left_margin(layout), "r": 20, "t": 50, "b": 70},
+        "margin": {"l": max(88, 48 + 7 * longest_row_name), "r": 20, "t": 50, "b": 70},
         "font": _FONT,
         "legend": {"font": _FONT, "orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
         "xaxis": axis | {"title": {"text": x_title}},
@@ -58,21 +98,35 @@ def figure(traces: list[dict[str, Any]], x_title: str, y_title: str, height: int
     return go.Figure(traces, base)
 
 
-def _left_margin(layout: dict[str, Any]) -> int:
-    """Room for numbers and a title, or for the longest row name."""
-    longest = max(map(len, layout.get("yaxis", {}).get("ticktext", ())), default=0)
-    return max(88, 32 + 7 * longest, min(130, 44 + 8 * longest))
+def pairs_figure(names: Iterable[str], pair: dict[str, ArrayLike], title: str, **layout: Any) -> go.Figure:
+    """A row for each name, with the first of two values as a ring and the second as a dot."""
+    rows = row_axis(names)
+    traces = [
+        dots(values, rows["tickvals"], name, colour, symbol=symbol)
+        for (name, values), colour, symbol in zip(pair.items(), (RED, BLUE), ("circle-open", "circle"), strict=True)
+    ]
+    return figure(traces, title, "", 140 + 26 * len(rows["tickvals"]), yaxis=rows, **layout)
 
 
-def row_axis(names: list[str]) -> dict[str, Any]:
+def row_axis(names: Iterable[str], width: int = 44) -> dict[str, Any]:
     """An axis of named rows at 0, 1, 2 and so on from the top. Equal or number-like names stay apart."""
-    labels = [plain(name, 44) for name in names]
+    labels = list(map(plain, distinct_names(names, width)))
     return {
-        "tickvals": list(range(len(names))),
+        "tickvals": np.arange(len(labels)),
         "ticktext": labels,
-        "range": [len(names) - 0.5, -0.5],
+        "range": [len(labels) - 0.5, -0.5],
         "showgrid": False,
     }
+
+
+def share_axis(reached: float = 1) -> dict[str, Any]:
+    """Percentages from zero to a little above the share that is `reached`."""
+    top = np.clip(1.1 * reached, 0.02, 1)
+    return {"range": [-0.02 * top, 1.02 * top], "tickformat": ".1~%", "dtick": round_times(top)[0]}
+
+
+def highest(traces: list[Trace]) -> float:
+    return np.fmax.reduce(np.concatenate([trace["y"] for trace in traces]), initial=0)
 
 
 def error_bars(value: Any, lower: Any, upper: Any) -> dict[str, Any]:
@@ -81,11 +135,11 @@ def error_bars(value: Any, lower: Any, upper: Any) -> dict[str, Any]:
 
 def guide(x0: float, y0: float, x1: float, y1: float, **references: str) -> dict[str, Any]:
     """A dotted line to judge against."""
-    line = {"color": GREY, "width": 1.3, "dash": "dot"}
-    return {"type": "line", "x0": x0, "y0": y0, "x1": x1, "y1": y1, "line": line, **references}
+    stroke = {"color": GREY, "width": 1.3, "dash": "dot"}
+    return {"type": "line", "x0": x0, "y0": y0, "x1": x1, "y1": y1, "line": stroke, **references}
 
 
-def distinct_names(names: list[str], width: int) -> list[str]:
+def distinct_names(names: Iterable[str], width: int) -> list[str]:
     """At most `width` characters each. If cuts would make some alike, they fall on what the long ones start with."""
     names = [" ".join(name.split()) for name in names]
     short = [_cut_middle(name, width) for name in names]

@@ -14,6 +14,11 @@ from survcore.ui import jobs, render, state, widgets
 from survcore.ui.text import aside, finding
 
 SEED = 0
+MEASURES = {
+    "explained": "Explained variation",
+    "model_error": "Mean absolute error (Dx)",
+    "medians_not_reached": "Medians not reached",
+}
 
 
 def censoring_experiment() -> None:
@@ -109,9 +114,8 @@ def _show_sweep(sweep: pd.DataFrame, name: str) -> None:
             f"{percent(first['censoring'])} censoring, and {percent(last['explained'])} at "
             f"{percent(last['censoring'])}."
         )
-    widgets.chart(sweep_figure(rows, "explained", "Explained variation"), f"{name}-explained")
-    widgets.chart(sweep_figure(rows, "model_error", "Mean absolute error (Dx)"), f"{name}-errors")
-    widgets.chart(sweep_figure(rows, "medians_not_reached", "Medians not reached"), f"{name}-medians")
+    for measure, title in MEASURES.items():
+        widgets.chart(sweep_figure(rows, measure, title), f"{name}-{measure}")
 
 
 def _open(analysis: Analysis) -> None:

@@ -38,7 +38,8 @@ def test_one_extreme_time_or_value_does_not_flatten_the_overview():
     def spans(X, y):
         figure = overview_figure(survcore.rank_patients(X, y))
         assert figure.layout.xaxis.type == "linear"
-        return [np.ptp(np.concatenate([trace[axis] for trace in figure.data])) for axis in "xy"], figure
+        times, hazards = (np.concatenate([trace[axis] for trace in figure.data]) for axis in "xy")
+        return [np.ptp(times), np.ptp(np.log(hazards))], figure
 
     X, y = make_cohort(300, strength=0.5)
     before, _ = spans(X, y)

@@ -69,7 +69,7 @@ def test_every_tab_gives_absolute_risks_with_competing_events_and_late_entry():
     curves, neighbours = tables(open_tab(app, "forest", "One patient"))
     assert "Competing risk by" in curves.to_string()
     assert "aggregated Aalen-Johansen curve" in sentences(app)
-    assert "Entered at" in neighbours
+    assert "Entry (years)" in neighbours
     assert "average risk of" in sentences(open_tab(app, "forest", "Effects"))
     assert "relies most on a" in sentences(open_tab(app, "forest", "Importance"))
     for label in "Risk groups", "How it works":

@@ -29,12 +29,13 @@ from survcore.report.sections.curves import (
     late_entry_note,
     survival_table,
 )
+from survcore.report.sections.outliers import MOST_COLUMNS, records
 from survcore.runtime import InputError
 from survcore.stats.kaplan_meier import Band
 
 TRUSTED_EVENTS = 50
 USUAL_EFFECTS = 4
-NEIGHBOURS, NEIGHBOUR_COLUMNS = 8, 30
+NEIGHBOURS = 8
 SHAPED_BY = "recipe", "n_trees", "survival_times"
 OVERCONFIDENT = "The published recipe is overconfident. Use the default forest for predictions."
 CLUSTERED = "Its curves have no limits here, since those would assume that the patients of a cluster are independent."
@@ -260,18 +261,10 @@ def neighbours(cohort: Cohort, found: AggregatedCurves, scale: TimeScale) -> lis
     """The training patients who weigh most in one patient's pool."""
     (curve,) = found.patients.values()
     rows = np.argsort(-curve.shares, kind="stable")[: min(NEIGHBOURS, curve.n_pooled)]
-    outcome, recorded = cohort.outcome[rows], scale.as_recorded
-    kinds = np.where(outcome.event, "Event", np.where(outcome.ended, "Competing event", "Censored"))
-    lead = {
-        "Patient": cohort.ids[rows],
-        "Weight": [percent(share, 1) for share in curve.shares[rows]],
-        "Outcome": list(map("{} at {}".format, kinds, map(recorded.format, outcome.time))),
-    }
-    if outcome.entry is not None:
-        lead["Entered at"] = list(map(recorded.format, outcome.entry))
-    values = cohort.X.iloc[rows, :NEIGHBOUR_COLUMNS].reset_index(drop=True)
+    table = records(cohort, rows, scale).iloc[:, :MOST_COLUMNS]
+    table.insert(1, "Share of the curve", [percent(share, 1) for share in curve.shares[rows]], allow_duplicates=True)
     return [
         Text("Who weighs most in this curve", "heading"),
         Text(f"The trees pool similar patients. The aggregated curve {_rests_on(curve)}"),
-        Table("Neighbours", pd.DataFrame(lead).join(values, rsuffix=" ")),
+        Table("Neighbours", table),
     ]

@@ -10,7 +10,6 @@ import pandas as pd
 from survcore import __version__
 from survcore.analysis import Analysis
 from survcore.cohort import Cohort
-from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import count, listing
 from survcore.importer.prepare.changes import change_words
 from survcore.importer.prepare.composite import composite_words
@@ -107,21 +106,17 @@ def methods(cohort: Cohort, with_patients: bool) -> Iterator[Method]:
         yield Method(composite_words(rule, reading.asked.get("event_name", "")))
         yield Method(f"One of these that followed the last assessment for another {fate}.")
     if rule.landmark:
-        yield from _landmark(cohort, rule, rule.landmark)
+        gone = count(int(cohort.excluded["reason"].str.startswith(BEFORE_LANDMARK).sum()), "patient")
+        yield Method(
+            f"Time was counted from a landmark at {duration_words(rule.landmark, rule.unit)} {{}}, leaving out {gone} "
+            "whose follow-up had ended by then.",
+            (LANDMARK,),
+        )
+        if rule.marks:
+            names = listing(repr(mark_name(mark)) for mark in rule.marks)
+            yield Method(f"For {names}, whatever happened after the landmark counted as not having happened.")
     if rule.end:
         yield Method(f"{end_words(rule, 'was censored')}.")
     for name, column in reading.predictors.items():
         if column.changed and column.name_for(name) in cohort.X:
             yield Method(change_words(name, column, not with_patients))
-
-
-def _landmark(cohort: Cohort, rule: OutcomeRule, landmark: float) -> Iterator[Method]:
-    gone = count(int(cohort.excluded["reason"].str.startswith(BEFORE_LANDMARK).sum()), "patient")
-    yield Method(
-        f"Time was counted from a landmark at {duration_words(landmark, rule.unit)} {{}}, leaving out {gone} whose "
-        "follow-up had ended by then.",
-        (LANDMARK,),
-    )
-    if rule.marks:
-        names = listing(repr(mark_name(mark)) for mark in rule.marks)
-        yield Method(f"For {names}, whatever happened after the landmark counted as not having happened.")

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, Review, steps
 from survcore.cohort import Cohort
+from survcore.cohort.time_scale import TimeScale
 from survcore.cohort.wording import count, listing
 from survcore.figures.outliers import histogram_figure, overview_figure, statistic_figure
 from survcore.outliers import Dbht, ranked_table
@@ -22,6 +24,7 @@ PINTO = (
 )
 OUTSIDE, UNPLACED, LOOK_AGAIN = "Outside this cohort", "Not found in this file", "Look again"
 MAX_VALUES = 40
+MOST_COLUMNS = 34  # of similar patients' records
 BY_CONSTRUCTION = (
     "C rises by construction when the patients who fit worst are left out. That is no "
     "evidence of a better model. Exclude only records that you know to be wrong, and report both results."
@@ -33,6 +36,16 @@ def dbht_verdict(test: Dbht, row: int) -> str:
     low, high = test.table[["dbht_rank_low", "dbht_rank_high"]].iloc[row]
     sure = "would seldom move this rank" if low == high else f"could rank it {low:,} to {high:,}"
     return f"DBHT statistic {test.table['dbht_statistic'][row]:.1f}. Other resamples {sure}."
+
+
+def records(cohort: Cohort, rows: np.ndarray, scale: TimeScale) -> pd.DataFrame:
+    """These patients' outcomes and predictors. Times are numbers in the file's unit, to be sorted and looked up."""
+    chosen, outcome, scale = cohort.subset(rows), cohort.outcome[rows], scale.as_recorded
+    happened = np.select([outcome.event, outcome.ended], ["Event", "Competing event"], "Censored")
+    table = pd.DataFrame({"Patient": chosen.ids, "Outcome": happened, scale.label: outcome.time})
+    if outcome.entry is not None:
+        table.insert(2, f"Entry ({scale.name})", outcome.entry)
+    return table.join(chosen.X, rsuffix=" (predictor)")
 
 
 def what_is_reviewed(cohort: Cohort) -> Iterator[Block]:

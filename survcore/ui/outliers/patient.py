@@ -10,14 +10,13 @@ from survcore.figures.outliers import histogram_figure, patient_curve_figure
 from survcore.outliers import Dbht, Ranking, ranked_table
 from survcore.outliers.ranking import outcome_sentences
 from survcore.report.document import cell_text
-from survcore.report.sections.outliers import HISTOGRAMS, dbht_verdict
+from survcore.report.sections.outliers import HISTOGRAMS, MOST_COLUMNS, dbht_verdict, records
 from survcore.ui import jobs
 from survcore.ui.outliers.review import ReviewForm
 from survcore.ui.state import widget_key
 from survcore.ui.text import aside, finding, grid, table
 from survcore.ui.widgets import chart, folded
 
-MOST_COLUMNS = 34  # of the similar patients' records
 UNUSUAL = 1.0  # a value is mentioned if a sound cohort would hold fewer like it
 
 
@@ -50,7 +49,7 @@ def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
         answer = "A value looks wrong." if verdict["wrong_value"] else "No value looks wrong."
         lead = "Unusual:" if len(doubts) and not verdict["wrong_value"] else ""
         aside(" ".join(filter(None, [answer, lead, *doubts["reason"][:5]])))
-        record = _records(analysis, np.array([row])).iloc[0]
+        record = records(cohort, np.array([row]), scale).iloc[0]
         with st.container(height=380 if cohort.X.shape[1] > 8 else "content", border=False):
             table(pd.DataFrame({"Record": record.index, "Value": list(map(cell_text, record))}))
     with right:
@@ -66,17 +65,6 @@ def show_evidence(analysis: Analysis, found: Ranking, row: int) -> None:
             return
         aside(f"The {count(len(similar), 'patient')} whose predicted risk is nearest to this one's, in order of time.")
         by_time = similar[np.argsort(found.similar.outcome.time[similar], kind="stable")]
-        grid(_records(analysis, by_time).iloc[:, :MOST_COLUMNS], height=320 if len(similar) > 8 else "content")
+        grid(records(cohort, by_time, scale).iloc[:, :MOST_COLUMNS])
 
     folded("The similar patients", show_similar, key=widget_key("outlier-similar"))
-
-
-def _records(analysis: Analysis, rows: np.ndarray) -> pd.DataFrame:
-    """These patients' outcomes and predictors, with times as numbers, so that they sort."""
-    cohort, scale = analysis.cohort.subset(rows), analysis.time_scale.as_recorded
-    outcome = analysis.cohort.outcome[rows]
-    happened = np.select([outcome.event, outcome.ended], ["Event", "Competing event"], "Censored")
-    records = pd.DataFrame({"Patient": cohort.ids, "Outcome": happened, scale.label: scale.show(outcome.time)})
-    if outcome.entry is not None:
-        records.insert(2, f"Entry ({scale.name})", scale.show(outcome.entry))
-    return records.join(cohort.X, rsuffix=" (predictor)")

@@ -12,7 +12,7 @@ from survcore.ui.state import widget_key
 from survcore.ui.text import alert, aside, table
 from survcore.ui.widgets import bound, folded, listed
 
-SHOWN = 5  # the others are in an expander
+IN_VIEW = 5  # more have to be scrolled to
 MOST_LISTED = 5000
 
 
@@ -28,16 +28,13 @@ def show_doubtful_values(analysis: Analysis) -> None:
     wrong = check.in_words(analysis.cohort)
     with st.container():
         if len(wrong):
-            them = "it" if len(wrong) == 1 else "them"
             alert(
-                f"{check.finding} Curves and models use {them} as typed. Correct the file, or exclude the "
+                f"{check.finding} Curves and models use values as typed. Correct the file, or exclude the "
                 "patient on the Outliers page. If a value is right, widen its column's allowed range.",
                 "warning",
             )
-            table(wrong[:SHOWN])
-        if len(wrong) > SHOWN:
-            with st.expander(f"{min(len(wrong), MOST_LISTED) - SHOWN:,} more"):
-                table(wrong[SHOWN:MOST_LISTED])
+            with st.container(height=300 if len(wrong) > IN_VIEW else "content", border=False):
+                table(wrong[:MOST_LISTED])
     folded("Allowed ranges", lambda: show_ranges(analysis), key=widget_key("ranges"))
 
 

@@ -95,12 +95,8 @@ def _follow_analysis(source: Source, analysis: Analysis, typed: Typed) -> None:
         _fill(typed, {})
 
 
-def time_of(source: Source, typed: Typed) -> float:
-    return typed.time or source.model.usual_time
-
-
 def consultation(source: Source, typed: Typed) -> Consultation:
-    asked = source.model, typed.values, time_of(source, typed), typed.given
+    asked = source.model, typed.values, typed.time or source.model.usual_time, typed.given
     return source.owner.results.of("consultation", lambda _: consult(*asked)).get()
 
 
@@ -115,7 +111,7 @@ def times(source: Source, typed: Typed) -> None:
         )  # fmt: skip
 
     left, right = _side_by_side()
-    ask(left, "time", "Risk by", time_of(source, typed))
+    ask(left, "time", "Risk by", typed.time or source.model.usual_time)
     help = "For a patient who has already come this far without the event. Both times count from the same start."
     ask(right, "given", "Event-free at", typed.given, placeholder="The start", help=help)
 
