@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from survcore.runtime import InputError, Progress, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import Prognosis
 from survcore.stats.arrays import chunks
+from survcore.stats.risk_sets import running_totals
 
 MOST_ENUMERATED = 6  # players; beyond this, orders are drawn
 STEPS = 20  # orders are drawn until a reference patient has taken about this many steps each way
@@ -29,7 +31,7 @@ GRAIN = 16  # parts of a standard deviation to which means are rounded
 
 
 def by_enumeration(worth: Worth, n_players: int, n_references: int) -> np.ndarray:
-    coalitions = (np.arange(2**n_players)[:, None] >> np.arange(n_players) & 1).astype(bool)
+    coalitions = np.array(list(product([False, True], repeat=n_players)))
     worths = worth(np.broadcast_to(coalitions, (n_references, *coalitions.shape))).mean(axis=0)
     others = coalitions.sum(axis=1, keepdims=True) - coalitions
     return worths @ (np.where(coalitions, 1, -1) / (n_players * comb(n_players - 1, others)))
@@ -185,8 +187,8 @@ def _group_means(ordered: np.ndarray) -> np.ndarray:
     n_groups = (known // SMALLEST_SHARED).clip(1, N_REFERENCES)
     group = ((np.arange(N_REFERENCES)[:, None] + 0.5) * n_groups / N_REFERENCES).astype(int)
     first, stop = group * known // n_groups, (group + 1) * known // n_groups
-    columns, sums = np.arange(ordered.shape[1]), np.zeros((len(ordered) + 1, ordered.shape[1]))
-    np.cumsum(ordered, axis=0, dtype=float, out=sums[1:])
+    columns = np.arange(ordered.shape[1])
+    sums = running_totals(ordered.astype(float))
     means = (sums[stop, columns] - sums[first, columns]) / (stop - first)
     shared = np.abs(means - ordered[first, columns]) < 1e-6
     return np.where(shared, ordered[first, columns], np.round(means * GRAIN) / GRAIN)

@@ -18,6 +18,7 @@ from survcore.stats.risk_sets import RiskSets, time_order
 
 MAX_LEVELS, MAX_PLAIN_LEVELS = 100, 50  # of one category; rarer ones count as gaps, or in plain features as one
 N_KNOTS = 21
+QUANTILES = np.linspace(0, 1, 201)[1::2]  # the middle of each hundredth
 FARTHEST = 4.0  # deviations from the mean
 MOST_RANKED = 0.8  # the largest share that its normal score has in a number's feature
 LEAST_GAP_EVIDENCE = 3.0  # chi-square; more among many predictors with gaps
@@ -204,10 +205,10 @@ def _even(values: np.ndarray, known: np.ndarray, least: int) -> tuple[np.ndarray
     kept, graded = np.minimum(known - np.maximum(at_low, at_high), known // 2) >= least, at_low + at_high < known
 
     # The scale is learned on evenly spaced quantiles, which no single value can sway.
-    sample = ordered[rows, (np.linspace(0, 1, 201)[1::2] * count).astype(int)].clip(knots[:, :1], knots[:, -1:])
+    sample = ordered[rows, (QUANTILES * count).astype(int)].clip(knots[:, :1], knots[:, -1:])
     spread = np.maximum(sample.std(axis=1, keepdims=True), 1e-300 + 1e-6 * (knots[:, -1:] - knots[:, :1]))
     mean = sample.mean(axis=1, keepdims=True)
-    likeness = ((sample - mean) / spread * ndtri(np.linspace(0, 1, 201)[1::2])).mean(axis=1, keepdims=True)
+    likeness = ((sample - mean) / spread * ndtri(QUANTILES)).mean(axis=1, keepdims=True)
     ranked = np.clip(2.5 * (0.98 - likeness**2), 0, MOST_RANKED)
     tied, density = knots[:, :, None] == knots[:, None], np.exp(-(scores**2) / 2)
     scores = np.einsum("ijk,ik->ij", tied, scores * density) / np.einsum("ijk,ik->ij", tied, density)

@@ -7,6 +7,7 @@ import numpy as np
 
 from survcore.stats.arrays import roundest
 from survcore.stats.cox import Baseline
+from survcore.stats.risk_sets import running_totals
 
 LEAST_EVENTS = 5  # behind each knot
 MOST_BLOCKS = 128
@@ -27,13 +28,13 @@ class SmoothBaseline(NamedTuple):
     @classmethod
     def of(cls, exact: Baseline, events: np.ndarray, start: float, end: float) -> "SmoothBaseline":
         """`events` counts those at each of the baseline's times. Follow-up runs from `start` to `end`."""
-        totals = np.c_[np.r_[0, exact.hazard], np.r_[0, np.cumsum(events)]]
+        totals = np.c_[np.r_[0, exact.hazard], running_totals(events)]
         if events.sum() < LEAST_EVENTS:
             times = [roundest(start, start + (end - start) / 20), roundest(end - (end - start) / 4, end)]
             return cls(np.array(times), *np.array([totals[0], totals[-1]]).T.copy())
         # A knot lies half an event short of the top of a step, so that tied events all count by their own time.
         middles = np.c_[exact.times, totals[1:] - np.diff(totals, axis=0) / (2 * events.clip(1)[:, None])]
-        weighted = np.cumsum(np.r_[[[0, 0, 0]], middles * events[:, None]], axis=0)
+        weighted = running_totals(middles * events[:, None])
         knots = []
         for first, stop, is_jump in _blocks(events):
             if is_jump:
@@ -73,7 +74,7 @@ class SmoothBaseline(NamedTuple):
 def _blocks(events: np.ndarray) -> list[tuple[int, int, bool]]:
     """Ranges of the event times, and whether each is a jump. Too few events for a block join their neighbour."""
     size = max(LEAST_EVENTS, events.sum() // MOST_BLOCKS)
-    totals, first = np.r_[0, np.cumsum(events)], 0
+    totals, first = running_totals(events), 0
     blocks: list[tuple[int, int, bool]] = []
     for jump in [*np.flatnonzero(events >= size).tolist(), len(events)]:
         while totals[jump] - totals[first] >= LEAST_EVENTS:

@@ -215,7 +215,7 @@ class Validation(Measured):
                 "Riley's criteria need patients with no sampling weights or clusters, and risks that do not give away "
                 "the outcome."
             )
-        gain = fit.likelihood.value - Likelihood(fit.sets, np.zeros(self.n_patients)).value
+        gain = fit.likelihood.value - Likelihood(fit.sets).value
         r_squared = -np.expm1(-2 * gain * (fit.beta[0] > 0) / self.n_patients)
         precise = self.n_patients * (np.ptp(self.estimate("observed")) / 2 / MARGIN) ** 2
         sizes = *riley_sizes(n_parameters, r_squared, outcome.event.mean()), precise

@@ -263,7 +263,7 @@ def best_cut(values: ArrayLike, y: OutcomeLike, *, seed: int = 0, progress: Prog
 
     # z = (O − E) / √(t (1 − t) Σ M²) in the lower group. M is a patient's observed less expected events, and t is the
     # group's share of E, which unlike its share of patients holds if entry or censoring depends on the value.
-    null = Likelihood(RiskSets.of(outcome), np.zeros(len(x)))
+    null = Likelihood(RiskSets.of(outcome))
     parts = np.array([null.martingale / np.linalg.norm(null.martingale), null.expected / null.expected.sum()])
 
     def statistics(rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The default forest's hazard for one cause, and how much each of its parts counts."""
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ def nearest_not_negative(point: np.ndarray, metric: np.ndarray) -> np.ndarray:
 
     Every set of coordinates is tried at zero. SciPy's solver would add 0.1 seconds of importing to each report.
     """
-    free = (np.arange(2 ** len(point))[:, None] >> np.arange(len(point))) & 1
+    free = np.array(list(product([0, 1], repeat=len(point))))
     systems = np.where(free[:, :, None] & free[:, None], metric, np.eye(len(point)))
     tried = np.linalg.solve(systems, (free * (metric @ point))[:, :, None])[:, :, 0].clip(0)
     return tried[np.einsum("ij,jk,ik->i", tried - point, metric, tried - point).argmin()]
