@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
+from time import perf_counter
 from typing import Self
 
 import numpy as np
@@ -47,6 +48,7 @@ class Forest(Explainable):
     @one_blas_thread
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
+        began = perf_counter()
         self._check_parameters()
         frame, outcome = self._remember(X, y)
         if outcome.weights is not None:
@@ -71,6 +73,7 @@ class Forest(Explainable):
         self.n_estimators_ = n_trees
         self.min_events_ = self.model_.min_events
         self.unique_times_ = self.model_.times
+        self.fit_seconds_ = perf_counter() - began
         return self
 
     def prognoses(self, X: Predictors | None, progress: Progress | None = None) -> list[Prognosis]:
