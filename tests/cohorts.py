@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, Settings
+from survcore.calculator.patient_files import match_patients
 from survcore.importer import load
 from survcore.stats.outcome import outcome
 
@@ -53,3 +54,7 @@ def hostile_table(n=120):
     X["arm"] = np.resize(HOSTILE[:2], n)
     table = as_table(X[["stage", "arm", "marker", "noise"]].set_axis([HOSTILE[4], *HOSTILE[:3]], axis=1), y)
     return table.assign(id=[HOSTILE[row % len(HOSTILE)] + " " * (row >= 7) + str(row) * (row >= 7) for row in range(n)])
+
+
+def read_patients(model, source, **choices):
+    return match_patients(model, source, **choices).settled()

@@ -33,12 +33,8 @@ class FilePredictions(NamedTuple):
     given: float | None
 
 
-def read_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> NewPatients:
-    """`choices` are those of `load_new_patients`."""
-    return match_patients(model, source, name, **choices).settled()
-
-
 def match_patients(model: Calculator, source: Source, name: str | None = None, **choices: Any) -> Matching:
+    """A file's columns matched to the model's predictors. `choices` are those of `load_new_patients`."""
     categories = [each for each in model.encoder.predictors if each.levels and each.name not in model.cuts]
     rules = dict.fromkeys(model.encoder.names, ColumnRule("number"))
     rules |= {each.name: ColumnRule("category", levels=each.levels) for each in categories}

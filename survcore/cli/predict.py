@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from survcore.calculator.model_file import open_model
-    from survcore.calculator.patient_files import predict_file, read_patients, validate_file
+    from survcore.calculator.patient_files import match_patients, predict_file, validate_file
     from survcore.report.blocks import NOT_REACHED, Block, Table, Text
     from survcore.report.sections import card, new_patients
     from survcore.report.spreadsheets import csv_file
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     if not times or not all(0 <= (args.given or 0) < time < math.inf for time in times):
         raise InputError("Each time must be positive, and later than --given. Choose them with --times.")
     choices = {key: value for key in ("sheet", "id", "date_order") if (value := getattr(args, key)) is not None}
-    patients = read_patients(model, args.file, **choices | keywords_from(args, Answers))
+    patients = match_patients(model, args.file, **choices | keywords_from(args, Answers)).settled()
     found = predict_file(model, patients, times, args.given)
     table = new_patients.exact_table(found, model.card, scale)
     if args.explain:

@@ -4,8 +4,8 @@ import pytest
 
 import survcore
 from survcore.calculator.making import calculator_of
-from survcore.calculator.patient_files import read_patients
 from survcore.importer import Question
+from tests.cohorts import read_patients
 
 
 def laboratory(n, seed):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from survcore import open_model, save_model
-from survcore.calculator.patient_files import read_patients
+from tests.cohorts import read_patients
 
 FOLDERS = [Path(__file__).parent / f"format-{number}" for number in (1, 2, 3)]
 MODELS = ["forest", "cox"]

@@ -6,10 +6,10 @@ import pytest
 
 import survcore
 from survcore.calculator.consultation import consult
-from survcore.calculator.patient_files import read_patients
 from survcore.stats.outcome import Outcome
 from tests.calculator.cohorts import MODELS, as_file, choices_for, rich
 from tests.calculator.test_saving import contents, found_among
+from tests.cohorts import read_patients
 
 TIMES = [300, 900]
 

@@ -6,11 +6,12 @@ import survcore
 from survcore import DipolarForest, InputError, open_model
 from survcore.calculator.consultation import consult
 from survcore.calculator.making import calculator_of
-from survcore.calculator.patient_files import read_patients, validate_file
+from survcore.calculator.patient_files import validate_file
 from survcore.cohort import Cohort
 from survcore.regression.cox_model import CoxModel
 from survcore.report.sections import patient
 from tests.calculator.cohorts import as_file, choices_for, fitted, made_up
+from tests.cohorts import read_patients
 from tests.forest.worlds import patient_curve
 
 USUAL = {"x0": 0.2, "x1": 0.1, "x2": 0.0, "x3": 0.0, "lab": 20.0, "stage": "II"}

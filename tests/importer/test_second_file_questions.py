@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from survcore import CoxModel, load, open_model, save_model
-from survcore.calculator.patient_files import read_patients
 from survcore.importer import Question, load_new_patients
 from survcore.importer.cells.column import FEW
 from survcore.importer.second_file.target import typical_values
+from tests.cohorts import read_patients
 from tests.importer.tables import csv, told, trial
 
 TRIAL = trial().assign(sex=lambda frame: frame["age"] % 2)
