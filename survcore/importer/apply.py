@@ -20,7 +20,7 @@ from survcore.importer.outcome.rows import read_outcomes
 from survcore.importer.patients.gathering import Gathered, gather
 from survcore.importer.predictors.converter import Converter
 from survcore.importer.predictors.leaks import lack_of_variety
-from survcore.importer.prepare.changes import categories, change_notes, with_logarithms
+from survcore.importer.prepare.changes import categories, with_logarithms
 from survcore.importer.prepare.composite import endpoint_name
 from survcore.importer.prepare.landmark import during_of, in_window, intervals_of, marks_of
 from survcore.importer.questions import quoted
@@ -116,12 +116,11 @@ def _predictors(sheet: Sheet, reading: Reading, patients: Gathered) -> tuple[pd.
             values = converter.numbers(column, rule)[rows]
             reason = lack_of_variety(values)
         if reason and name not in insisted:
-            unvaried[name] = f"{reason} in the subgroup" if reading.subgroup else reason
+            unvaried[name] = f"{reason} among these patients"
         else:
             columns[name] = values
     marks, notes = marks_of(patients, reading.outcome)
-    notes += converter.notes() + change_notes({name: reading.predictors[name] for name in columns})
-    return pd.DataFrame(columns | marks, pd.RangeIndex(len(patients.kept))), unvaried, notes
+    return pd.DataFrame(columns | marks, pd.RangeIndex(len(patients.kept))), unvaried, notes + converter.notes()
 
 
 def quoting_rare_values(sheet: Sheet, keywords: dict[str, Any]) -> Iterator[str]:
@@ -169,5 +168,3 @@ def _predictor_notes(X: pd.DataFrame, reasons: dict[str, str], own: set[str]) ->
             by_reason[reason].append(name)
     for reason, left in by_reason.items():
         yield Note(f"Not used as a predictor, because {reason}: {quoted(left)}.")
-    if not X.shape[1]:
-        yield Note("No column is a predictor, so only the cohort's own curve can be drawn.", "warning")

@@ -8,7 +8,6 @@ from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.outcome import clocks
 from survcore.importer.outcome.choosing import with_blanks
-from survcore.importer.outcome.status import meanings
 from survcore.importer.patients.roster import rows_where
 from survcore.importer.questions import Question, quoted
 from survcore.runtime import InputError
@@ -24,9 +23,8 @@ def carry_outcome(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeR
     )  # fmt: skip
     rows = rows_where(sheet, rule.rows)
     if rule.has_status:
-        rule = _with_new_statuses(
-            sheet[rule.event], replace(rule, censored_values=(*rule.censored_values, *choices.censored_values))
-        )
+        rule = replace(rule, censored_values=(*rule.censored_values, *choices.censored_values))
+        _ask_about_new_statuses(sheet[rule.event], rule)
     # The earlier order only settles a tie, since the file may have been saved again on another computer.
     order = None if choices.date_order == rule.date_order else choices.date_order
     found = clocks.with_clocks(sheet, rule, rows, order, rule.unit)
@@ -40,13 +38,11 @@ def carry_outcome(sheet: Sheet, rule: OutcomeRule, choices: Choices) -> OutcomeR
     )
 
 
-def _with_new_statuses(status: Column, rule: OutcomeRule) -> OutcomeRule:
-    """A new word for being alive is censored. Any other new value is asked about."""
+def _ask_about_new_statuses(status: Column, rule: OutcomeRule) -> None:
     events, censored, competing = (
         status.levels_for(values) for values in (rule.event_values, rule.censored_values, rule.competing_values)
     )
-    new = {level: said for level, said in meanings(status).items() if level not in events + censored + competing}
-    if unseen := [level for level, said in new.items() if said != "censored"]:
+    if unseen := [level for level in status.labels.levels if level not in events + censored + competing]:
         raise Question(
             f"{status.name!r} has {quoted(unseen)}, unlike the first file. Use the same coding, or say how it counts.",
             "new_statuses",
@@ -56,7 +52,6 @@ def _with_new_statuses(status: Column, rule: OutcomeRule) -> OutcomeRule:
                 "As censored": {"censored_values": unseen},
             },
         )
-    return replace(rule, censored_values=(*rule.censored_values, *new))
 
 
 def carry_rule(sheet: Sheet, column: Column, rule: ColumnRule, order: str | None) -> ColumnRule:

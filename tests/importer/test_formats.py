@@ -235,7 +235,7 @@ def test_r_files_keep_their_types(name, choices):
         "id": ["P01", "P02", "P03"], "status": ["Dead", "Alive", "Dead"], "span": ["7", "14", "21"],
         "grade": ["3", "1", "2"], "n": ["1", None, "3"], "site": ["Zürich", None, "a"],
         "day": ["2020-01-31", "2020-02-01", None], "at": [f"2020-06-01 0{hour}:00:00" for hour in range(3)],
-        "sex": ["Male", "Female", "Male"], "y time": ["5", "8", "9"], "y status": ["1", "0", "1"],
+        "sex": ["Male", "Female", "Male"], "months": ["5", "8", "9"], "died": ["1", "0", "1"],
     }  # fmt: skip
     assert (sheet["n"].label, sheet["grade"].labels.levels) == ("Positive nodes", ["3", "2", "1"])
 
@@ -243,8 +243,10 @@ def test_r_files_keep_their_types(name, choices):
 def test_a_workspace_has_a_sheet_for_each_data_frame():
     with pytest.raises(InputError) as asked:
         load(R_FILES / "workspace.RData")
-    assert list(asked.value.answers) == ["d", "labs"]
-    choices = {"time": "y time", "event": "y status", "entry": "", "predictors": ["grade", "albumin"]}
+    assert list(asked.value.answers) == ["d", "labs", "surv"]
+    with pytest.raises(InputError, match="'y' is a matrix or a Surv object"):
+        load(R_FILES / "workspace.RData", sheet="surv")
+    choices = {"time": "months", "event": "died", "entry": "", "predictors": ["grade", "albumin"]}
     cohort = load(R_FILES / "workspace.RData", sheet="d", join={"sheet": "labs"}, **choices)
     assert (cohort.X["grade"].dtype, cohort.X["albumin"][:2].tolist()) == ("category", [4.2, 3.1])
 

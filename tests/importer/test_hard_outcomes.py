@@ -70,7 +70,7 @@ def test_each_cause_of_death_is_offered_and_names_the_endpoint():
     columns = {"dx date": BEGAN, "death date": DIED, "last seen": SEEN, "status": status}
     cohorts = [read(answer, **columns) for answer in answers(**columns)]
     assert [(cohort.endpoint, cohort.n_competing) for cohort in cohorts] == [
-        ("death", 0), ("death from the disease", OTHER.sum()), ("death from another cause", DEAD.sum() - OTHER.sum()),
+        ("death", 0), ("death from disease", OTHER.sum()), ("death from other causes", DEAD.sum() - OTHER.sum()),
     ]  # fmt: skip
     censored = read({"event_values": "Died of disease", "competing_values": []}, **columns)
     assert (list(censored.y["time"]), censored.y.dtype.names) == (list(TIME), ("event", "time"))

@@ -32,7 +32,6 @@ LATER = {
          "c": np.where(RARE_WAIT < TIME, NOISE, np.nan)},
         "abc",
     ),
-    "grades of response": ({"a": np.array(["CR", "PR", "SD", "PD", "NE"])[START % 5]}, "a"),
     "a flag and its date": (
         {"a": (RARE_WAIT < TIME) * 1, "b": np.where(RARE_WAIT < TIME, dates(RARE_WAIT), ""),
          "diagnosis date": dates(0 * TIME), "last seen": dates(TIME)},

@@ -44,7 +44,7 @@ def test_other_names_codes_units_and_outcome_are_asked_about_in_turn():
         "Tumour size (cm)": FRAME["size"] / 10, "rfs_time": FRAME["relapse_days"] / 30.4375,
         "rfs_status": np.where(FRAME["relapse"] | FRAME["death"], "Event", "Censored"),
     })  # fmt: skip
-    picks = "Accept: age is Age at surgery; albumin is Alb", "Divide it by 10", "D is Drug", "Multiply it by 10"
+    picks = "Accept: age is Age at surgery;", "Divide it by 10", "D is Drug", "Multiply it by 10"
     unscored = answered(other, COHORT, *picks)
     assert unscored.y is None
     assert "say which columns hold its outcome" in told(unscored)
@@ -114,14 +114,9 @@ def test_the_landmark_applies_in_the_second_files_unit():
     frame = waiting_list(300, 1)
     cohort = load(frame, landmark="6 months", by_landmark="days_to_transplant")
     weekly = pd.DataFrame(
-        {"weeks": frame["os_days"] / 7, "died": frame["death"], "weeks_to_graft": frame["days_to_transplant"] / 7}
+        {"weeks": frame["os_days"] / 7, "died": frame["death"], "days_to_transplant": frame["days_to_transplant"]}
     )
-    for new in (
-        load_new_patients(frame, cohort),
-        load_new_patients(
-            weekly, cohort, event="died", time="weeks", match={"Transplant by the landmark": "weeks_to_graft"}
-        ),
-    ):
+    for new in load_new_patients(frame, cohort), load_new_patients(weekly, cohort, event="died", time="weeks"):
         np.testing.assert_allclose(new.y[new.has_outcome].tolist(), cohort.y.tolist())
         pd.testing.assert_frame_equal(new.X[new.has_outcome].reset_index(drop=True), cohort.X)
 
@@ -151,3 +146,10 @@ def test_a_value_with_no_logarithm_is_a_gap():
 def test_bad_answers_are_refused(choices, cause):
     with pytest.raises(InputError, match=cause):
         load_new_patients(FRAME, COHORT, **choices)
+
+
+def test_times_that_are_matched_to_a_yes_or_no_are_asked_about():
+    frame = waiting_list(300, 1)
+    cohort = load(frame, landmark="6 months", by_landmark="days_to_transplant")
+    with pytest.raises(Question, match="coded differently"):
+        load_new_patients(frame, cohort, match={"Transplant by the landmark": "days_to_transplant"})

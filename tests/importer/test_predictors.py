@@ -83,7 +83,7 @@ def test_missing_codes_can_be_added_and_withdrawn():
 def test_none_is_a_category_and_spellings_merge():
     cohort = with_column("x", np.resize(["Chemo", "None", "Chemo", " chemo", "CHEMO ", "Unknown"], 200))
     assert list(cohort.X["x"].cat.categories) == ["None", "Chemo"]
-    assert "'CHEMO' into 'Chemo'" in told(cohort)
+    assert "were merged in 'x'" in told(cohort)
 
 
 @pytest.mark.parametrize("levels", [["AA", "Aa", "aa"], ["+", "++", "-"], ["<65", "65-80", ">80"], ["0", "1", ">1"]])

@@ -172,7 +172,6 @@ def test_groups_labels_and_logarithms():
         ({"end": "soon"}, "such as '5 years'"),
         ({"end": 10, "landmark": 20}, "end after the landmark"),
         ({"landmark": 1e6}, "Nobody is at risk"),
-        ({"end": 0.5}, "Nobody had the event"),
         ({"by_landmark": "age"}, "no landmark"),
     ],
 )

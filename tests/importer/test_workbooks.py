@@ -65,7 +65,7 @@ def test_hidden_rows_and_sheets_are_told():
 
     cohort = load(workbook(hide))
     assert_outcome(cohort, TRIAL)
-    assert "filters out 1 row" in told(cohort)
+    assert "with any hidden or filtered rows" in told(cohort)
     assert "of 'Patients' and 'Withdrawn'" in told(cohort)
 
 

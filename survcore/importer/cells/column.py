@@ -72,7 +72,6 @@ def _is_code(code: float, values: np.ndarray) -> bool:
 class Labels(NamedTuple):
     levels: list[str]
     codes: np.ndarray  # each row's level, or -1
-    respelled: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(eq=False)
@@ -255,9 +254,8 @@ class Column:
         given = {key_of(label): place for place, label in enumerate(self.value_labels.values())}
         order = sorted(usual, key=lambda key: (given.get(key, len(given)), _natural(key)))
         place = {key: index for index, key in enumerate(order)}
-        respelled = {(text, usual[key]) for text, key in zip(spellings, keys, strict=True) if text != usual[key]}
         codes = np.array([*map(place.__getitem__, keys), -1])[rows]
-        return Labels([usual[key] for key in order], codes, tuple(sorted(respelled)))
+        return Labels([usual[key] for key in order], codes)
 
     def _only_numbers(self) -> bool:
         values, bounded, unit, *_ = self.numbers

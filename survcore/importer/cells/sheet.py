@@ -51,9 +51,8 @@ class Sheet:
     def __getitem__(self, name: str) -> Column:
         if column := self.find(name):
             return column
-        close = get_close_matches(name, self.columns)
-        hint = f"The closest: {quoted(close)}." if close else f"Choose from {quoted(self.columns)}."
-        raise InputError(f"There is no column called {name!r}. {hint}")
+        closest = get_close_matches(name, self.columns, cutoff=0)
+        raise InputError(f"There is no column called {name!r}. The closest: {quoted(closest)}.")
 
     def by_own_names(self, wishes: Mapping[str, Wish]) -> dict[str, Wish]:
         """The user may have spelled the columns' names in another way."""

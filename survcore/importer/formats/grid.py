@@ -62,11 +62,8 @@ def find_header(rows: list[list[str]], layout: Layout) -> Grid:
     body = list(filter(any, rows[above:])) or [[]]
     width = mode(map(len, body))
     check_shape(0, width)
-    if header:
-        names = rows[header - 1]
-        notes.append(Note(f"The column names are in row {header}."))
-    else:
-        names = []
+    names = rows[header - 1] if header else []
+    if not header:
         notes.append(Note("The file has no header row, so its columns are numbered.", "warning"))
     columns = [Column(tidy(name), pa.nulls(0)) for name in names or [""] * max(width, 1)]
     for column, unit in zip(columns, rows[header] if above > header else (), strict=False):
@@ -159,8 +156,6 @@ def build_sheet(grid: Grid, name: str, conventions: Conventions, source: str) ->
         written = [column.cells[:500] for column in grid.columns if not column.typed]
         votes = decimal_marks(written[:: len(written) // 200 + 1]) if written else []
         mark = "" if votes.count(".") == votes.count(",") else max(".,", key=votes.count)
-    if mark == ",":
-        grid.notes.append(Note("Commas in numbers were read as decimal marks."))
     columns, mask = {}, None if kept.all() else pa.array(kept)
     for title, found in zip(_distinct_names(grid), grid.columns, strict=True):
         cells = found.cells if mask is None else found.cells.filter(mask)

@@ -45,11 +45,7 @@ _COMPRESSIONS: dict[bytes, Callable] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _PACKED = b"Survcore: a table and the files that are joined to it\n"
-_NOT_TABLES = {
-    rb"%PDF|\x89PNG|\xff\xd8\xff|\{\\rtf": "a document or a picture. Export the table itself as CSV",
-    rb"(?i)\s*<(?:!doctype|html|\?xml|table)": "a web page or XML. Open it in a spreadsheet and save it as CSV",
-    rb'\s*(?:\[\s*)?\{\s*"': "JSON. Export the table as CSV",
-}
+_NOT_A_TABLE = rb'%PDF|\x89PNG|\xff\xd8\xff|\{\\rtf|\s*(?i:<(?:!doctype|html|\?xml|table))|\s*(?:\[\s*)?\{\s*"'
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +152,8 @@ def _read_bytes(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
             with _reading("a compressed file"):
                 data = open_compressed(io.BytesIO(data)).read(MAX_BYTES + 1)
     _check_size(len(data))
-    for signature, what in _NOT_TABLES.items():
-        if re.match(signature, data[:200]):
-            raise InputError(f"The file is {what}.")
+    if re.match(_NOT_A_TABLE, data[:200]):
+        raise InputError("The file is a document, a picture, a web page, XML or JSON. Save the table itself as CSV.")
     _, what, read = next(known for known in _FORMATS if re.match(known[0], data))
     with _reading(what):
         return read(data, layout, conventions)

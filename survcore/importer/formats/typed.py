@@ -146,20 +146,16 @@ def read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
             for member in members(found):
                 yield from frames(*member)
 
-    def columns_of(name: str, vector: Any) -> Iterator[Column]:
-        """A matrix, such as a Surv object, gives a column for each of its own."""
+    def column_of(name: str, vector: Any) -> Column:
         attributes = dict(members(vector.attributes))
         about = {key: own(attributes[key]).tolist() for key in _USED_ATTRIBUTES if key in attributes}
         values = pd.Series(own(vector))
         values = _with_class(values.dropna(), about).reindex(values.index)  # pandas can fail on dates with gaps
-        if "dimnames" in attributes and about["dim"][1:] > [1]:
-            titles = own(attributes["dimnames"].value[1])
-            for title, part in zip(titles, values.to_numpy().reshape(len(titles), -1), strict=True):
-                yield _column(f"{name} {title}", pd.Series(part))
-        else:
-            words = own(dict(members(attributes["labels"].attributes))["names"]).tolist() if "labels" in about else ()
-            column = _labelled(name, values, dict(zip(about.get("labels", ()), words, strict=True)), conventions)
-            yield replace(column, label=about.get("label", [column.label])[0], as_given="levels" in about)
+        if about.get("dim", [])[1:] > [1]:
+            raise InputError(f"{name!r} is a matrix or a Surv object. Give each of its parts a column of its own.")
+        words = own(dict(members(attributes["labels"].attributes))["names"]).tolist() if "labels" in about else ()
+        column = _labelled(name, values, dict(zip(about.get("labels", ()), words, strict=True)), conventions)
+        return replace(column, label=about.get("label", [column.label])[0], as_given="levels" in about)
 
     sheets = dict(frames("data", parsed.object))
     if not sheets:
@@ -170,7 +166,7 @@ def read_r(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
         columns.append(_column("", pd.Series(row_names)))
     for name, vector in members(sheets[sheet]):
         if vector.info.type.name != "VEC":  # a list in each cell is no column
-            columns += columns_of(name, vector)
+            columns.append(column_of(name, vector))
     return Grid(columns, replace(layout, sheet=sheet), sheets=list(sheets))
 
 

@@ -18,29 +18,27 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 
 from survcore.cohort import Note
 from survcore.cohort.reading import Conventions, Layout
-from survcore.cohort.wording import count
 from survcore.importer.formats.grid import HEAD_ROWS, Grid, check_shape, choose_sheet, find_header, names_a_time
 from survcore.importer.questions import quoted
 from survcore.runtime import InputError
 
 MAX_UNPACKED_BYTES = 500 * 2**20
 _HAS_VALUE = rb'"[^>]*(?<!/)>(?!</)'  # the rest of the tag of a cell that is more than a format
-_HIDDEN_ROW = rb'row [^>]*(?:hidden="[1t]|visibility="[cf])'
 
 
 def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid:
     """Read the chosen sheet; by default the only one with data, or the only one whose header names a time."""
     archive = ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None  # an old .xls cannot be large
     is_strict = conventions.refuse_strays and layout.skipped is None
-    open_document = _checked_archive(archive, is_strict) if archive else b""
+    is_open_document = archive and _check_archive(archive, is_strict)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     sheets = {sheet.name: sheet.visible for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet}
     shown = [name for name in sheets if sheets[name] == SheetVisibleEnum.Visible]
-    heads, hidden_rows = {}, {}
+    heads = {}
     for name in [choose_sheet(list(sheets), layout.sheet)] if layout.sheet else shown:
-        xml = _checked_sheet(archive, name, is_strict) if archive and not open_document else open_document
-        hidden_rows[name] = len(re.findall(_HIDDEN_ROW, xml))
-        sheet = book.get_sheet_by_name(name, load_merged_cells=not open_document)
+        if archive and not is_open_document:
+            _check_sheet(archive, name, is_strict)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=not is_open_document)
         first = sheet.to_python(False, HEAD_ROWS, preserve_errors=conventions.cell_formats)
         if sheet.height:
             heads[name] = sheet, [[_cell_text(cell) or "" for cell in row] for row in first]
@@ -51,7 +49,7 @@ def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid
     sheet, head = heads[name]
     grid = find_header(head, replace(layout, sheet=name))
     rows: list = sheet.to_python(False, preserve_errors=conventions.cell_formats)
-    for (top, left), (bottom, _) in () if open_document else sheet.merged_cell_ranges:
+    for (top, left), (bottom, _) in () if is_open_document else sheet.merged_cell_ranges:
         if top + 1 >= grid.first_row and left < len(grid.columns):  # a cell merged downwards holds for each row
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
@@ -62,10 +60,7 @@ def read_workbook(data: bytes, layout: Layout, conventions: Conventions) -> Grid
             cells, column.label, column.typed = list(map(_in_days, cells)), f"{column.name} days", True
         column.cells = pa.array(map(_cell_text, cells), pa.string())
     grid.sheets = list(sheets)
-    grid.notes.insert(0, Note(f"Read the sheet {name!r}, of {quoted(sheets)}."))
-    if n_hidden := hidden_rows[name]:
-        told = f"The sheet hides or filters out {count(n_hidden, 'row')}. Hidden rows are analysed like any other."
-        grid.notes.append(Note(told, "warning"))
+    grid.notes.insert(0, Note(f"Read the sheet {name!r}, of {quoted(sheets)}, with any hidden or filtered rows."))
     return grid
 
 
@@ -74,12 +69,12 @@ def _holds_follow_up(rows: list[list[str]]) -> bool:
     return any(names_a_time(cells[:20]) and re.search(r"\n\d", "\n".join(cells)) for cells in zip(*rows, strict=True))
 
 
-def _checked_archive(archive: ZipFile, is_strict: bool) -> bytes:
-    """Refuse what is no workbook or too large. Returns an OpenDocument file's XML, which holds all its sheets."""
+def _check_archive(archive: ZipFile, is_strict: bool) -> bool:
+    """Refuse what is no workbook or too large. Returns whether it is an OpenDocument file."""
     if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(f"The workbook unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MB. Save it as CSV.")
     if any(name.startswith("xl/") for name in archive.namelist()):
-        return b""
+        return False
     if "content.xml" not in archive.namelist():
         raise InputError("The file is a ZIP archive, not a workbook. Unpack it, and open the table inside.")
     xml = archive.read("content.xml")
@@ -88,7 +83,7 @@ def _checked_archive(archive: ZipFile, is_strict: bool) -> bytes:
     for table in xml.split(b"<table:table "):
         width = max(_n_used(row, b"cell", b"columns") for row in table.split(b"<table:table-row"))
         _check_extent(_n_used(table, b"row", b"rows"), width, table.count(b"office:value-type"), is_strict)
-    return xml
+    return True
 
 
 def _n_used(xml: bytes, element: bytes, plural: bytes) -> int:
@@ -98,10 +93,10 @@ def _n_used(xml: bytes, element: bytes, plural: bytes) -> int:
     return used.count(b"<table:table-" + element) + sum(map(int, repeats)) - len(repeats)
 
 
-def _checked_sheet(archive: ZipFile, name: str, is_strict: bool) -> bytes:
-    """An xlsx sheet's XML. The size that it declares counts formatted blanks, so its values are measured."""
+def _check_sheet(archive: ZipFile, name: str, is_strict: bool) -> None:
+    """The size that an xlsx sheet declares counts formatted blanks, so its values are measured."""
     if "xl/workbook.xml" not in archive.namelist():
-        return b""
+        return
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     key = next(value for sheet in sheets for tag, value in sheet.items() if sheet.get("name") == name and "}id" in tag)
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -111,7 +106,6 @@ def _checked_sheet(archive: ZipFile, name: str, is_strict: bool) -> bytes:
         columns = set(re.findall(rb' r="([A-Z]{2,})\d+' + _HAS_VALUE, xml))
         width = max((reduce(lambda n, letter: 26 * n + letter - 64, each, 0) for each in columns), default=26)
         _check_extent(int(last[1]), width, xml.count(b"c>"), is_strict)
-    return xml
 
 
 def _check_extent(height: int, width: int, filled: int, is_strict: bool) -> None:

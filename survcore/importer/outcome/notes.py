@@ -10,7 +10,7 @@ from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.wording import listing
 from survcore.importer.cells.column import Column
-from survcore.importer.cells.vocabulary import TOPICS, cell_says, meaning_of
+from survcore.importer.cells.vocabulary import TOPICS, cell_says
 from survcore.importer.choices import DATE_ORDERS
 from survcore.importer.outcome.roles import (
     CLEAR,
@@ -33,8 +33,7 @@ _THE_DISEASE, _OTHER_CAUSE = "death from the disease", "death from another cause
 def time_words(rule: OutcomeRule) -> str:
     """The follow-up, as a phrase that names its columns."""
     first, *others = map(repr, rule.time)
-    last = f"the later of {listing(others)}" if others[1:] else listing(others)
-    ends = f"{first} for events, otherwise {last}" if others else first
+    ends = f"{first} for events, otherwise the last contact by {listing(others)}" if others else first
     return f"the time from {rule.start!r} to {ends}" if rule.start else f"the time in {ends}"
 
 
@@ -129,8 +128,8 @@ def event_name(status: Column, rule: OutcomeRule, topic: str) -> str:
     worded = events.intersection(saying(status, "competing", "event", "censored"))
     if topic in ("", "death") and any(not cell_says(level, "plain_event") for level in worded):
         return _in_words(status, rule.event_values, "event")
-    if topic == "death" and events and not deaths and rule.competing_values:
-        return f"death with {status.name} {' or '.join(rule.event_values)}"
+    if topic == "death" and not deaths and rule.competing_values:
+        return "death from one cause"
     if topic == "death" and is_qualified(status.label or status.name) and not is_cause_of_death(status):
         return _in_sentence(re.sub(r"\s*\(.*|[_\s]+", " ", status.label or status.name).strip())
     return topic or ("death" if events and events == deaths else "event")
@@ -159,18 +158,13 @@ def _in_words(status: Column, levels: Collection[str], otherwise: str) -> str:
     deaths, sizes = _deaths(status), status.sizes()
 
     def words_for(level: str) -> str:
-        cause = _DIED_OF.sub(r"\1", level)
         if level in deaths and deaths <= set(levels):
             return "death"
         if len(level) < 3 or sizes[level] < SMALLEST_SHARED:
             return "another event" if len(levels) > 1 else otherwise
         if level not in deaths:
             return _in_sentence(level)
-        if meaning_of(level) == "other_death" or cause.lower() in ("other", "others"):
-            return _OTHER_CAUSE
-        if re.fullmatch("(?i)|d[ow]d|(the )?disease", cause):
-            return _THE_DISEASE
-        return f"death from {_in_sentence(cause)}"
+        return "death from " + _in_sentence(_DIED_OF.sub(r"\1", level) or level)
 
     words = sorted(dict.fromkeys(map(words_for, levels)), key="another event".__eq__)
     return " or ".join(words) if len(words) < 4 else otherwise

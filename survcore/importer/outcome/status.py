@@ -48,11 +48,9 @@ def events_by_words(column: Column, topic: str) -> list[str] | None:
     events = events or deaths
     if not about_death and any(cell_says(level, "ill") for level in levels):
         return None
-    if not (unknown := saying(column, "", "yes") + saying(column, "no") * (not events)):
-        return events if events or len(levels) == 1 else None
-    # Of two values, one settles the other, unless it is a lone letter that may stand for another word.
-    known = saying(column, "censored") + events
-    return events or unknown if len(levels) == 2 and known and not re.fullmatch("[A-Za-z]", known[0]) else None
+    if saying(column, "", "yes"):
+        return None
+    return events if events or (len(levels) == 1 and not saying(column, "no")) else None
 
 
 def event_by_name(column: Column) -> str | None:
@@ -158,7 +156,8 @@ def _suggest(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
     if named is not None and len(levels) != 2:
         return [named]
     if len(levels) == 2:
-        likely = named or levels[levels[1] not in saying(column, "censored")]
+        is_first = levels[1] in saying(column, "censored") or levels[0] in saying(column, "death", "event")
+        likely = named or levels[not is_first]
         witnessed = _by_witness(sheet, endpoint)
         lateness = _lateness(endpoint.rough_times(sheet)[rows], column.holds([likely])[rows])
         if named in (None, witnessed) if witnessed else named and not lateness:

@@ -97,7 +97,6 @@ def gather(
     if rule.separate:
         ids = pd.Series(roster.ids)
         roster.ids = (ids + (ids.groupby(ids).cumcount() + 1).map(" ({})".format)).to_numpy()
-        roster.tell(f"Each row is followed by itself, and those with one {rule.id!r} are a cluster.")
     restrict(roster, Subgroup(outcome.rows))
     patient, of_endpoint = pd.factorize(roster.ids)[0], roster.kept
     patients = Gathered(roster, found, patient, of_endpoint, visit=rule.visit)
@@ -167,13 +166,13 @@ def _conflict(patients: Gathered, clashing: np.ndarray, rule: PatientRule) -> Qu
     text = (
         f"{rule.id!r} repeats with {'overlapping intervals' if rule.intervals else 'conflicting times or statuses'}: "
         f"{roster.named(clashing)}. If that column is not the patient, choose another ID, or none. If each row is "
-        "followed by itself, as two eyes are, choose it as the cluster too."
+        "followed by itself, as two eyes are, choose it as the cluster too. If a column says what each row is about, "
+        "keep the rows that are meant."
     )
     rows, answers = patients.eligible, dict[str, dict]()
     n_patients, n_clashing = len(set(patient[rows])), len(set(patient[clashing]))
     for column in roster.sheet.outer_columns():  # such as an event type, each of whose values a patient has once
         if column.n_values * n_patients == rows.sum() == len(set(zip(patient[rows], column.codes[rows], strict=True))):
-            text += f" Each patient has a row for each value of {column.name!r}. Are only some rows meant?"
             for level in column.labels.levels:
                 answers[f"Use the rows where {column.name} is {level}"] = {"where": {column.name: [level]}}
     if n_clashing <= max(1, n_patients / 7):  # so few that the rest are a fair sample
@@ -214,7 +213,6 @@ def _check_copies(roster: Roster, found: RowOutcomes, outcome: OutcomeRule, rule
         return
     if rule.duplicates == "drop":
         roster.exclude(copies, "is a duplicate of an earlier row")
-        roster.tell(f"{count(n_copies, 'row')} left out as duplicates of earlier rows.")
         return
     for column in columns:  # those about the outcome go with it, or their agreement would look like more than chance
         named = column.name in outcome.columns or column.heading.topic or column.says("after_baseline")

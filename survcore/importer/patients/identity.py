@@ -123,7 +123,7 @@ def joined(sheet: Sheet, table: Sheet, join: Join) -> Sheet:
             columns[name] = added
     notes = [
         *sheet.notes,
-        Note(f"{table.name!r} was joined where its {theirs.name!r} is {ours.name!r}, for {count(found.sum(), 'row')}."),
+        Note(f"{table.name!r} was joined where its {theirs.name!r} is {ours.name!r}."),
         *(replace(note, text=f"In {table.name!r}: {note.text}") for note in table.notes),
     ]
     for where, ids in {

@@ -75,9 +75,9 @@ class Roster:
         self.kept = self.kept & ~rows
         return rows
 
-    def drop(self, rows: np.ndarray, reason: str, name: str, consequence: str = "") -> None:
+    def drop(self, rows: np.ndarray, reason: str, name: str) -> None:
         """Leave these rows out with a warning, which lists their cells in this column for correction."""
-        self.warn(rows, self.sheet[name], f"Left out, as the row {reason}", consequence)
+        self.warn(rows, self.sheet[name], f"Left out, as the row {reason}")
         self.exclude(rows, reason)
 
     def tell(self, text: str, *more: Any) -> None:
@@ -130,8 +130,7 @@ def restrict(roster: Roster, subgroup: Subgroup, judged_by: np.ndarray | slice =
     for name in subgroup.between:
         rules |= _range(sheet, name, subgroup)
     for rule, inside in rules.items():
-        outside = roster.exclude(~inside[judged_by], f"is outside the rows where {rule}")
-        roster.tell(f"Only rows where {rule} are used; {count(outside.sum(), 'row')} left out.")
+        roster.exclude(~inside[judged_by], f"is outside the rows where {rule}")
     if not roster.kept.any():
         raise InputError(f"No row is left where {listing(rules)}. Widen the subgroup.")
     return " and ".join(rules)
@@ -184,9 +183,7 @@ def exclude_faults(roster: Roster, found: RowOutcomes, rule: OutcomeRule, strict
         blamed[np.isin(faults, [NO_STATUS, UNCLEAR])] = rule.event
         for fault, name in sorted(set(zip(faults, blamed, strict=True))):
             if fault:
-                rows = roster.kept & (faults == fault) & (blamed == name)
-                events = "" if name == rule.event else f" Of them, {found.event[rows].sum():,} had the event."
-                roster.drop(rows, fault, name, events)
+                roster.drop((faults == fault) & (blamed == name), fault, name)
     if not roster.kept.any():
         raise Question("No row has both a time and a status. Check the columns chosen for them.", "time")
 

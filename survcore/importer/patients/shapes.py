@@ -13,14 +13,13 @@ import pyarrow.compute as pc
 
 from survcore.cohort import Note
 from survcore.cohort.reading import Shape
-from survcore.cohort.wording import count
 from survcore.importer.cells.column import Column
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.choices import Choices
 from survcore.importer.formats.grid import check_shape
 from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
-from survcore.importer.questions import Question, quoted
+from survcore.importer.questions import Question
 from survcore.runtime import InputError
 from survcore.stats.arrays import row_keys
 
@@ -55,27 +54,25 @@ def reshape(sheet: Sheet, shape: Shape) -> Sheet:
     """Give the table a row for each patient and a column for each fact. Nothing is guessed here."""
     columns, notes = dict(sheet.columns), list(sheet.notes)
 
-    def add(name: str, cells: pa.Array, **about: Any) -> str:
+    def add(name: str, cells: pa.Array, **about: Any) -> None:
         while replace(sheet, columns=columns | sheet.columns).find(name):
             name += "*"
         columns[name] = Column(name, cells, conventions=sheet.conventions, **about)
-        return repr(name)
 
     if shape.marked_time:
         time = sheet[shape.marked_time]
         marked = pc.match_substring_regex(time.written, _MARKED)
-        status = add("Status", pc.if_else(time.filled, pc.if_else(marked, "Censored", "Event"), None))
+        add("Status", pc.if_else(time.filled, pc.if_else(marked, "Censored", "Event"), None))
         columns[time.name] = replace(time, cells=pc.replace_substring_regex(time.written, _MARKED, r"\1\2"))
-        notes.append(Note(f"A +, * or > with a time in {time.name!r} means censored. That gives the column {status}."))
+        notes.append(Note(f"A +, * or > with a time in {time.name!r} means censored."))
     if shape.group_columns:
         groups = [columns.pop(sheet[name].name) for name in shape.group_columns]
         twice = sheet.rows[sum(column.filled for column in groups) > 1]
         if len(twice):
             raise InputError(f"Row {twice[0]} has a status under more than one group. Give each a row of its own.")
         names = {column.name: column.name for column in groups}
-        status = add("Event", pc.coalesce(*(column.texts for column in groups)))
-        group = add("Group", pc.coalesce(*(pc.if_else(c.filled, c.name, None) for c in groups)), value_labels=names)
-        notes.append(Note(f"The statuses under {quoted(names)} became the columns {status} and {group}."))
+        add("Event", pc.coalesce(*(column.texts for column in groups)))
+        add("Group", pc.coalesce(*(pc.if_else(c.filled, c.name, None) for c in groups)), value_labels=names)
     sheet = replace(sheet, columns=columns, notes=notes)
     if not shape.count:
         return sheet
@@ -83,7 +80,6 @@ def reshape(sheet: Sheet, shape: Shape) -> Sheet:
         raise InputError(f"{shape.count!r} cannot count patients. Each of its cells must be a whole number, 0 or more.")
     counts = sheet[shape.count].numbers.values
     check_shape(counts.sum(), len(columns))
-    notes.append(Note(f"{shape.count!r} counts patients: {count(len(sheet), 'row')} stand for {counts.sum():,.0f}."))
     return sheet.take(np.repeat(np.arange(len(sheet)), counts.astype(int)))
 
 

@@ -1,6 +1,7 @@
 """A column's cells as numbers or categories, by its rule, with a record of what that changed."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,6 @@ import pandas as pd
 from survcore.cohort import Cell, Note
 from survcore.cohort.levels import SMALLEST_SHARED, level_counts
 from survcore.cohort.reading import ColumnRule
-from survcore.cohort.wording import listing
 from survcore.importer.cells.column import FEW, Column, without
 from survcore.importer.cells.numbers import unit_in
 from survcore.importer.cells.sheet import Sheet
@@ -19,11 +19,8 @@ from survcore.importer.patients.roster import MOST_CELLS, Roster
 from survcore.importer.questions import quoted
 from survcore.runtime import InputError
 
-# How each change is told. The shareable form of a note lists only the columns.
-_CODES = "Codes for a missing value were found: {}."
-_UNREAD = "Cells that are not numbers were read as gaps: {}."
-_REFERENCE = "None of these patients has the usual reference level, so the commonest is used, in {}."
-_WARNINGS = (_CODES, _UNREAD, _REFERENCE)
+_UNREAD = "Cells that are not numbers were read as gaps"
+_CODE = "{:g} was read as a code for a missing value"
 
 
 @dataclass
@@ -31,35 +28,35 @@ class Converter:
     """Reads the predictors of a roster's patients, and keeps what must be told."""
 
     roster: Roster
-    changes: dict[str, dict[str, str]] = field(default_factory=dict)  # by sentence, each detail and its column
+    changes: dict[tuple[str, Any], list[str]] = field(default_factory=dict)  # the columns, by a note's words and level
     unread: list[Cell] = field(default_factory=list)
 
     def numbers(self, column: Column, rule: ColumnRule) -> np.ndarray:
         """The value of every row."""
         if rule.kind == "date":
-            self._tell("Dates were read as calendar years in {}.", column)
+            self._tell("Dates were read as calendar years", column, "info")
             return column.dates(rule.formats).values / 365.2425 + 1
         read = column.numbers_by(rule)
         if (unread := column.filled & np.isnan(read.values) & self.roster.kept).any():
-            example = column.texts[np.argmax(unread)].as_py()[:40]
-            self._tell(_UNREAD, column, f"{unread.sum():,}, such as {example!r},")
+            self._tell(_UNREAD, column)
             self.unread += self.roster.cells(unread, column, "Not a number")[: MOST_CELLS - len(self.unread)]
         if read.bounded:
-            self._tell("Values such as '<0.1' or '80+' were read as their limit in {}.", column)
+            self._tell("Values such as '<0.1' or '80+' were read as their limit", column, "info")
         for code in filter(read.values.__contains__, rule.codes):
-            self._tell(_CODES, column, f"{code:g}")
+            self._tell(_CODE.format(code), column)
         return without(read.values, rule.codes) * rule.factor
 
     def category(self, column: Column, rule: ColumnRule, rows: np.ndarray) -> pd.Categorical:
         """The labels of these rows, with gaps for the rule's missing codes."""
-        labels, codes, respelled = column.labels
-        for old, new in respelled:
-            self._tell("Labels that differ only in case or spacing were merged: {}.", column, f"{old!r} into {new!r}")
-        gaps = [label for label in map("{:g}".format, rule.codes) if label in labels]
-        for code in gaps:
-            self._tell(_CODES, column, code)
+        labels, codes = column.labels
+        if column.kind == "text" and len(labels) < len(column.spellings.texts):
+            self._tell("Labels that differ only in case or spacing were merged", column, "info")
         values = pd.Categorical.from_codes(codes[rows], labels)
-        return values.remove_categories(gaps) if gaps else values
+        for code in rule.codes:
+            if f"{code:g}" in labels:
+                self._tell(_CODE.format(code), column)
+                values = values.remove_categories(f"{code:g}")
+        return values
 
     def levels_in_use(self, column: Column, values: pd.Categorical) -> pd.Categorical:
         """Without the levels that none of these patients has."""
@@ -68,23 +65,17 @@ class Converter:
             return values
         levels = list(values.categories[sizes > 0])
         if len(levels) > 1 and not sizes[0]:
-            self._tell(_REFERENCE, column)
+            self._tell("None of these patients has the usual reference level, so the commonest is used", column)
             levels.sort(key=values.categories[np.argmax(sizes)].__ne__)
         return values.set_categories(levels)
 
-    def _tell(self, sentence: str, column: Column, detail: str = "") -> None:
-        name = repr(column.name)
-        self.changes.setdefault(sentence, {})[f"{detail} in {name}" if detail else name] = name
+    def _tell(self, words: str, column: Column, level: str = "warning") -> None:
+        self.changes.setdefault((words, level), []).append(column.name)
 
     def notes(self) -> list[Note]:
         return [
-            Note(
-                sentence.format(listing(details)),
-                "warning" if sentence in _WARNINGS else "info",
-                sentence.format(listing(dict.fromkeys(details.values()))),
-                tuple(self.unread) if sentence == _UNREAD else (),
-            )
-            for sentence, details in self.changes.items()
+            Note(f"{words} in {quoted(names)}.", level, cells=tuple(self.unread) if words == _UNREAD else ())
+            for (words, level), names in self.changes.items()
         ]
 
 

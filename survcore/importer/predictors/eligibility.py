@@ -12,7 +12,6 @@ from survcore.cohort.reading import ColumnRule, Reading
 from survcore.importer.carrying import carry_rule
 from survcore.importer.cells.column import FEW, Column
 from survcore.importer.cells.sheet import Sheet
-from survcore.importer.cells.vocabulary import cell_says
 from survcore.importer.choices import Choices
 from survcore.importer.outcome.finding import Endpoint
 from survcore.importer.outcome.roles import CLEAR, LIKELY, status_role, time_role
@@ -74,9 +73,6 @@ def _judge(column: Column, values: np.ndarray | None, follow_up: FollowUp) -> Ve
 
 
 def _by_name(column: Column) -> Verdict | None:
-    levels = column.labels.levels[: 2 * FEW] if column.kind == "text" else []
-    if sum(cell_says(level, "response_grade") for level in levels) >= max(2, len(levels) / 2):
-        return Verdict("its values look like responses to treatment")
     time, status = time_role(column), status_role(column)
     named = any(name.topic or name.has("censor") or "event" in name.text.split() for name in column.names)
     if (time.score >= LIKELY and (named or time.name.has("follow"))) or (status.score == CLEAR and status.topic):

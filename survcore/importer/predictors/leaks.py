@@ -58,10 +58,8 @@ def by_values(values: np.ndarray, everyone: FollowUp, column: Column) -> Iterato
     if _labels_tell(codes, follow_up.event) or (is_number and _separates(places, follow_up.event)):
         yield Verdict("its values give the event away", True)
     if is_number and len(sizes) >= 5:
-        # With few events, a date of entry runs against the time, and is honest.
-        agreement = np.corrcoef(places, time_places)[0, 1]
-        in_step = agreement > 0.98 or (agreement < -0.98 and follow_up.event.mean() >= 0.1)
-        if (in_step and len(values) >= 15) or _often_equal(values, follow_up.time):
+        in_step = len(values) >= 15 and np.corrcoef(places, time_places)[0, 1] > 0.98
+        if in_step or _often_equal(values, follow_up.time):
             yield Verdict("its values give the follow-up time away", True)
         if values.min() >= 0 and _never_exceeds(values, follow_up.time, everyone.time):
             yield Verdict("it never exceeds the follow-up time, like a duration within it or a late entry")

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from survcore.cohort import Note
 from survcore.cohort.levels import SMALLEST_SHARED, as_text
 from survcore.cohort.reading import ColumnRule, Reading
 from survcore.cohort.wording import listing
@@ -80,16 +79,8 @@ def prepared(X: pd.DataFrame, rules: Mapping[str, ColumnRule]) -> pd.DataFrame:
     return X
 
 
-def change_notes(rules: Mapping[str, ColumnRule]) -> list[Note]:
-    return [
-        Note(change_words(name, rule, False), safe=change_words(name, rule, True))
-        for name, rule in rules.items()
-        if rule.changed
-    ]
-
-
 def change_words(column: str, rule: ColumnRule, shareable: bool) -> str:
-    """What was done to a predictor, as a sentence for the notes and the methods."""
+    """What was done to a predictor, as a sentence for the methods."""
     name = rule.label or column
     if rule.log_shift is not None:
         return f"{name!r} was replaced by its natural logarithm{', after adding 1' if rule.log_shift else ''}."

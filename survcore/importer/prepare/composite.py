@@ -42,7 +42,6 @@ def with_others(roster: Roster, main: RowOutcomes, rule: OutcomeRule) -> RowOutc
         exclude_faults(roster, parts[-1], part)
     first, late = first_of(parts, rule)
     exclude_faults(roster, first, rule)
-    roster.tell(composite_words(rule))
     if late[roster.kept].any():
         fate = (
             "They are censored at that assessment, which may understate the risk."
@@ -110,7 +109,7 @@ def _part_words(rule: OutcomeRule) -> str:
     return f"{'the event' if rule.name == 'event' else rule.name} ({rule.event!r}{rows})"
 
 
-def composite_words(rule: OutcomeRule, name: str = "") -> str:
+def composite_words(rule: OutcomeRule, name: str) -> str:
     """The composite's definition, as a sentence for the methods."""
     subject = f"The endpoint, {name}," if name else "The endpoint"
     return (

@@ -12,7 +12,6 @@ from survcore.cohort import Note
 from survcore.cohort.cohort import Intervals
 from survcore.cohort.reading import OutcomeRule
 from survcore.cohort.time_scale import DAYS_IN, TimeScale
-from survcore.cohort.wording import count
 from survcore.importer.cells.dates import UNIX_DAY
 from survcore.importer.cells.sheet import Sheet
 from survcore.importer.outcome.rows import NO_STATUS, RowOutcomes, read_clock
@@ -74,28 +73,18 @@ def in_window(patients: Gathered, rule: OutcomeRule) -> Gathered:
     if not (rule.landmark or rule.end):
         return patients
     inside = _at_risk(patients, rule)
-    roster, (time, event, competing, entry, faults) = inside.roster, inside.outcomes
-    if rule.landmark:
-        when, gone = duration_words(rule.landmark, rule.unit), patients.roster.kept & ~roster.kept
-        condition = f"no event had occurred by {when}, the landmark that is time zero"
-        inside.subgroup = " and ".join(filter(None, [patients.subgroup, condition]))
-        roster.tell(
-            f"Landmark at {when}: times count from then, and each predictor must have been known by then. Left "
-            f"out, as they were no longer followed: {count(gone.sum(), 'patient')}, of whom "
-            f"{event[gone].sum():,} had had the event."
-        )
+    time, event, competing, entry, faults = inside.outcomes
     if rule.end:
         within = time <= rule.end * ROUNDING
-        lost = count(event[roster.kept & ~within].sum(), "later event")
-        roster.tell(f"{end_words(rule, 'ends')}: {lost} not counted.")
         time = time.clip(max=rule.end)
         event = event & within
         competing = np.where(within, competing, "")
     if rule.landmark:
+        when = duration_words(rule.landmark, rule.unit)
+        condition = f"no event had occurred by {when}, the landmark that is time zero"
+        inside.subgroup = " and ".join(filter(None, [patients.subgroup, condition]))
         time = (time - rule.landmark).round(10)
         entry = None if entry is None else (entry - rule.landmark).round(10).clip(0)
-    if patients.outcomes.event[patients.kept].any() and not event[roster.kept].any():
-        raise InputError("Nobody had the event within the follow-up that is left. Move its end, or the landmark.")
     return replace(inside, outcomes=RowOutcomes(time, event, competing, entry, faults))
 
 
@@ -172,7 +161,6 @@ def marks_of(patients: Gathered, rule: OutcomeRule) -> tuple[dict[str, pd.Catego
         name, values = mark_name(part), by_landmark(patients.roster, part, rule)[patients.kept]
         if values.value_counts().all():
             marks[name] = values
-            notes.append(Note(f"{name!r} is Yes only if {part.time[0]!r} is on or before the landmark."))
         else:
             notes.append(Note(f"{name!r} is the same for everyone, so it is not used. Move the landmark.", "warning"))
     return marks, notes

@@ -18,7 +18,6 @@ from survcore.importer.outcome.choosing import find_deaths
 from survcore.importer.outcome.clocks import conversion, stated_unit
 from survcore.importer.outcome.finding import find_endpoints
 from survcore.importer.outcome.notes import describe_status, describe_time
-from survcore.importer.outcome.roles import could_be_status
 from survcore.importer.outcome.status import with_statuses
 from survcore.importer.patients.gathering import gather
 from survcore.importer.patients.roster import Roster, rows_where
@@ -158,23 +157,16 @@ def _competes(rule: OutcomeRule) -> bool:
 
 
 def _suggest(sheet: Sheet, cohorts: OutcomeRule) -> tuple[Part, ...]:
-    """The file's endpoint with the cohort's name, or one for each part of that name, or else its only one."""
-    offered, name = find_endpoints(sheet), endpoint_name(cohorts)
-    by_topic = {found.topic or "death": found for found in reversed(offered)}
-    for topics in [name], name.replace(", ", " or ").split(" or "):
-        if all(topic in by_topic for topic in topics):
-            return tuple(as_part(by_topic[topic]) for topic in topics)
-    return (as_part(offered[0]),) if len(offered) == 1 else ()
+    """The file's endpoint with the cohort's name, or else its only one."""
+    offered = find_endpoints(sheet)
+    alike = [found for found in offered if len(offered) == 1 or (found.topic or "death") == endpoint_name(cohorts)]
+    return tuple(map(as_part, alike[:1]))
 
 
 def read_mark(roster: Roster, name: str, mark: OutcomeRule, main: OutcomeRule, answers: Answers) -> Matched | None:
     """Whether it had happened by the landmark, from its times. None if the file has none: it may have the Yes or No."""
-    sheet, column = roster.sheet, column_for(roster.sheet, name, answers)
-    if column and not could_be_status(column):
-        part = settle_other(sheet, find_endpoints(sheet), main, {"event": column.name})
-        part = replace(part, unseen_is_no=mark.unseen_is_no)
-    elif not column and all(map(sheet.find, (*mark.columns, *mark.rows))):
-        part = carry_outcome(sheet, replace(mark, unit=mark.unit or main.unit), Choices(date_order=main.date_order))
-    else:
+    sheet = roster.sheet
+    if column_for(sheet, name, answers) or not all(map(sheet.find, (*mark.columns, *mark.rows))):
         return None
+    part = carry_outcome(sheet, replace(mark, unit=mark.unit or main.unit), Choices(date_order=main.date_order))
     return Matched(sheet[part.event], by_landmark(roster, part, main)[roster.kept])

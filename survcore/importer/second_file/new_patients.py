@@ -146,7 +146,7 @@ def match_file(source: Source, training: MatchTarget, name: str | None = None, /
     if y is not None and len(lacking) == len(rules) and are_risks and all(are_risks):
         lacking = []  # only outcomes and someone's predicted risks, which can be validated without any predictor
     return Matching(
-        sheet, training, answers, found, lacking, suggest_columns(training, lacking, free), outcome, question, patients
+        sheet, training, answers, found, lacking, suggest_columns(lacking, free), outcome, question, patients
     )
 
 

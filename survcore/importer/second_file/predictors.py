@@ -30,13 +30,6 @@ from survcore.importer.second_file.target import MatchTarget, is_span
 
 _ENOUGH_ROWS, _MANY_ROWS = 3, 20  # in fewer, a gap or a new value says nothing about the file
 _FACTORS = (10, 100, 1000, 12, 365.25)
-_FACTORS_BY_NAME = {"weight|^wt": 2.20462, "height|^ht": 2.54}
-_DONE = {
-    "match": "matched to this file's column",
-    "scale": "multiplied by",
-    "group_at": "cut into groups at",
-    "recode": "recoded as",
-}
 _WAIVED = {
     "unknown": "treated as unknown for everyone, which weakens every prediction",
     "as_written": "used as written, although unlike the training values",
@@ -142,9 +135,8 @@ def _other_unit(
     """`fit` says how like the cohort's some numbers are, from 0 to 1. The usual factors that improve it are offered."""
     if len(numbers) < 5 or fit(numbers * scale) >= 0.1:
         return None
-    factors = [factor for pattern, factor in _FACTORS_BY_NAME.items() if re.search(pattern, name.lower())]
-    if mass := molar_mass(name):  # between mg/dL and mmol/L or µmol/L
-        factors += [mass / 10, mass / 10_000]
+    mass = molar_mass(name)
+    factors = [mass / 10, mass / 10_000] if mass else []  # between mg/dL and mmol/L or µmol/L
     fitting = [each for factor in (*factors, *_FACTORS) for each in (factor, 1 / factor) if fit(numbers * each) > 0.6]
     low, high = map(short_number, np.quantile(numbers * scale, [0.02, 0.98]))
     text = f"{name!r} runs from {low} to {high} here, but had {before} in training. Is it in another unit?"
@@ -214,11 +206,7 @@ def _recodings(new: list[str], usual: Sequence[Any]) -> dict[str, dict[str, Any]
 
 
 def answer_notes(answers: Answers) -> Iterator[Note]:
-    """All that was done on the user's word. A recoding quotes cells, so its shareable form leaves them out."""
-    for keyword, done in _DONE.items():
-        for name, value in getattr(answers, keyword).items():
-            shown = f"{value:.6g}" if keyword == "scale" else repr(value).strip("[]{}")
-            yield Note(f"{name!r} was {done} {shown}.", safe=f"{name!r} was recoded." if keyword == "recode" else None)
+    """Warnings of the doubts that the user has waived."""
     for keyword, done in _WAIVED.items():
         if names := getattr(answers, keyword):
             yield Note(f"By your choice, {done}: {quoted(names)}.", "warning")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,18 +83,15 @@ def _rules_of(cohort: Cohort) -> dict[str, ColumnRule]:
     return rules
 
 
-def suggest_columns(target: MatchTarget, lacking: list[str], free: list[Column]) -> dict[str, str]:
-    """The likely column for each lacking predictor that has one. No column is suggested twice."""
-    scores = {
-        (name, column.name): _likeness(name, column.name) + 0.8 * _fit(column, target.rules[name], target.typical[name])
-        for name in lacking[:_MOST_COMPARED]
-        for column in free[:_MOST_COMPARED]
-    }
+def suggest_columns(lacking: list[str], free: list[Column]) -> dict[str, str]:
+    """The column whose name is most alike, for each lacking predictor that has one. No column is suggested twice."""
+    pairs = product(lacking[:_MOST_COMPARED], free[:_MOST_COMPARED])
+    scores = {(name, column.name): _likeness(name, column.name) for name, column in pairs}
     likely: dict[str, str] = {}
     for (name, column), score in Counter(scores).most_common():
-        if score >= 1 and column not in likely.values():
+        if score > 0.5 and column not in likely.values():
             likely.setdefault(name, column)
-    return {name: likely[name] for name in lacking if name in likely}
+    return likely
 
 
 def _likeness(one: str, other: str) -> float:
@@ -113,16 +111,3 @@ def _words(name: str) -> list[str]:
     """Without a unit or a legend in brackets, and without words that name nothing."""
     words = _NO_NAME.sub("", words_of(re.sub(r"[(\[].*", "", name))).split() or [name]
     return [_SYNONYMS.get(word, word) for word in words]
-
-
-def _fit(column: Column, rule: ColumnRule, usual: Sequence[Any]) -> float:
-    """How like the cohort's its values are, from 0 to 1. Flags all look alike, and so fit only by half."""
-    if not is_span(usual):
-        words = [level for level in rule.levels[:50] if len(level) > 3]
-        shared = np.mean([bool(column.level(level)) for level in words]) if words and column.kind == "text" else 0
-        return float(max(shared, 0.5 if column.n_values == len(rule.levels or usual) else 0.25))
-    if column.kind != "number":
-        return 0
-    low, high = np.nanquantile(column.numbers.values, [0.02, 0.98])
-    overlap = (min(high, usual[2]) - max(low, usual[0])) / (np.ptp([low, high, *usual[::2]]) or 1)
-    return float(max(overlap, 0.3 * (column.n_values > FEW)))

@@ -7,8 +7,10 @@ d <- data.frame(
 )
 attr(d$n, "label") <- "Positive nodes"
 d$sex <- structure(c(1, 2, 1, 2, 1, 2), labels = c(Male = 1, Female = 2), class = c("haven_labelled", "double"))
-d$y <- survival::Surv(c(5, 8, 9, 12, 20, 31), c(1, 0, 1, 0, 1, 0))
+d$months <- c(5, 8, 9, 12, 20, 31)
+d$died <- c(1, 0, 1, 0, 1, 0)
 saveRDS(d, "kinds.rds")
 labs <- data.frame(id = c("P02", "P01"), albumin = c(3.1, 4.2))
+surv <- data.frame(y = survival::Surv(d$months, d$died))
 f <- function() stop("never run")
-save(f, d, labs, file = "workspace.RData", compress = "xz")
+save(f, d, labs, surv, file = "workspace.RData", compress = "xz")
