@@ -153,7 +153,11 @@ def test_a_later_treatment_gains_nothing_from_the_wait():
     found = compare_treatments(cohort.X.join(cohort.during), cohort.y, "operation", dated=True)
     assert found.estimate("hazard_ratio").lower < 1 < found.estimate("hazard_ratio").upper
     assert list(found.confounders) == ["age"]
-    assert "(Begun against Not begun), if event-free at" in blocks_of(treatments, cohort, group="operation")[0].text
+    finding = blocks_of(treatments, cohort, group="operation")[0].text
+    assert "(Begun against Not begun), if event-free at" in finding
+    lower, upper = map(float, finding.rpartition("(")[2].strip(").").split(" to "))
+    assert "from the day they began" in finding
+    assert lower < 1 < upper
     undated = blocks_of(treatments, cohort, group="operated", decided="unknown")
     assert all(isinstance(block, Text) and "immortal time" in block.text for block in undated)
 
