@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from survcore.forest.default.grove import Grove
-from survcore.forest.default.growth import STRETCHES
+from survcore.forest.default.growth import MAX_INTERVALS
 from survcore.forest.default.model import HazardModel
 from survcore.forest.default.uncertainty import WIDEST, Uncertainty, steepness
 from survcore.forest.support import ALL_BUT_OVER, LEAVES_FOLLOWED, FollowUp
@@ -99,7 +99,7 @@ class SavedGrove:
             features=_by_node(self.features, splits, np.uint32),
             weights=_by_node(self.weights, splits, np.float32),
         )
-        rates = np.pad(self.rates, [(0, 0), (0, 0), (0, STRETCHES - self.rates.shape[2])])
+        rates = np.pad(self.rates, [(0, 0), (0, 0), (0, MAX_INTERVALS - self.rates.shape[2])])
         return Grove(trees, _by_node(rates, ~splits, np.float32))
 
     def log_ratios(self, patients: Patients) -> np.ndarray:
@@ -231,7 +231,7 @@ def _format_1_margins(
 def _format_1_ends(formula: Formula, patients: Patients) -> np.ndarray:
     """The end of the last interval in which a quarter of the patient's leaves still had somebody at risk."""
     trees, rates = formula.event.groves[0].grove
-    by_node = ((rates[:, 1] > 0) * np.arange(STRETCHES, dtype=np.int8)).max(axis=1)
+    by_node = ((rates[:, 1] > 0) * np.arange(MAX_INTERVALS, dtype=np.int8)).max(axis=1)
     leaves = trees.leaves(Patients(without_gaps(patients.values)))
     last = np.quantile(by_node[leaves], 1 - LEAVES_FOLLOWED, axis=0, method="higher")
     ends = np.r_[formula.event.ends[:-1], NEVER]

@@ -8,7 +8,7 @@ import numpy as np
 
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.default.grove import Explained, Grove
-from survcore.forest.default.growth import STRETCHES, CountedSample, Rules
+from survcore.forest.default.growth import MAX_INTERVALS, CountedSample, Rules
 from survcore.forest.default.uncertainty import Uncertainty, steepness
 from survcore.forest.trees import Patients, Plan, in_blocks
 from survcore.regression.additive import Basis, TimeIntervals, fit_to_features, spline_shapes
@@ -174,7 +174,7 @@ class Cause(NamedTuple):
         values, folds = np.ascontiguousarray(patients.values.T), _folds(patients)
         cox, explained = Cox.fit(features, values, sets, folds, span(progress, 0, 0.3))
         n_events, nothing = int(outcome.event.sum()), Explained(*map(np.zeros_like, explained))
-        intervals = TimeIntervals.of(sets, int(np.clip(n_events // EVENTS_PER_INTERVAL, 1, STRETCHES)))
+        intervals = TimeIntervals.of(sets, int(np.clip(n_events // EVENTS_PER_INTERVAL, 1, MAX_INTERVALS)))
         baseline = Likelihood(sets, explained.risk.astype(float)).baseline
         expected, marginal = (intervals.at_baseline(each.risk) for each in (explained, nothing))
         training = CountedSample.of(without_gaps(values), folds, intervals.observed, marginal)

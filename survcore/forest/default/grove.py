@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from survcore.forest.default.growth import STRETCHES, CountedSample, Draws, Rules, grow
+from survcore.forest.default.growth import MAX_INTERVALS, CountedSample, Draws, Rules, grow
 from survcore.forest.trees import Patients, Trees, task_count
 from survcore.runtime import Progress, run_tasks
 from survcore.runtime.compile import lean_kernel
@@ -57,9 +57,9 @@ class Grove(NamedTuple):
 
     def log_ratios(self, patients: Patients, n_intervals: int) -> tuple[np.ndarray, np.ndarray]:
         """The pool's observed over expected events: overall, and intervals by patients as a departure from that."""
-        pools = np.zeros((len(patients.values), 2 * STRETCHES), np.float32)
-        add_leaves(self.trees.leaves(patients), self.rates.reshape(-1, 2 * STRETCHES), pools)
-        by_interval = np.ascontiguousarray(pools.T).reshape(2, STRETCHES, -1)[:, :n_intervals]
+        pools = np.zeros((len(patients.values), 2 * MAX_INTERVALS), np.float32)
+        add_leaves(self.trees.leaves(patients), self.rates.reshape(-1, 2 * MAX_INTERVALS), pools)
+        by_interval = np.ascontiguousarray(pools.T).reshape(2, MAX_INTERVALS, -1)[:, :n_intervals]
         observed, expected = by_interval.sum(axis=1)
         # A little of the wider average keeps a pool with no events, or with nobody left, from a hazard of 0 or 1/0.
         prior = PRIOR_SHARE * (observed + expected) + 1e-20
@@ -92,5 +92,5 @@ def add_leaves(leaves: np.ndarray, rates: np.ndarray, pools: np.ndarray) -> None
         for patient in range(leaves.shape[1]):
             if leaves[tree, patient] >= 0:
                 leaf = np.uint32(leaves[tree, patient])
-                for column in range(2 * STRETCHES):
+                for column in range(2 * MAX_INTERVALS):
                     pools[patient, column] += rates[leaf, column]

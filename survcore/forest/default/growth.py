@@ -1,6 +1,6 @@
 """Grow the default recipe's trees.
 
-A mixed dipole joins a patient who had the event to one who was at risk in the same stretch of follow-up. Each event's
+A mixed dipole joins a patient who had the event to one who was at risk in the same interval of follow-up. Each event's
 dipoles share a price of one, in proportion to the events expected of their other ends. So a patient's dipoles sum to
 their observed events on the minus side and their expected events on the plus side, and are never listed.
 """
@@ -12,7 +12,7 @@ import numpy as np
 from survcore.forest.trees import MARGIN, Trees
 from survcore.runtime.compile import lean_kernel, lean_subkernel, random_below
 
-STRETCHES = 8  # at most; fixed, so that loops over them unroll
+MAX_INTERVALS = 8  # at most; fixed, so that loops over them unroll
 GRAIN = 64  # weights and thresholds are multiples of one over this, so that none gives a patient's value away
 ZERO: Any = np.float32(0)  # keeps sums in single precision
 
@@ -22,9 +22,9 @@ class CountedSample(NamedTuple):
 
     values: np.ndarray  # features by patients
     folds: np.ndarray
-    observed: np.ndarray  # patients by STRETCHES
+    observed: np.ndarray  # patients by MAX_INTERVALS
     expected: np.ndarray  # the same, at a hazard ratio of one
-    prices: np.ndarray  # rows of a price for each stretch's dipoles; a node draws one
+    prices: np.ndarray  # rows of a price for each interval's dipoles; a node draws one
 
     @classmethod
     def of(cls, values: np.ndarray, folds: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> "CountedSample":
@@ -58,29 +58,29 @@ class _Scratch(NamedTuple):
     score: np.ndarray
     spare: np.ndarray
     expected: np.ndarray  # by training row, with this tree's ratios
-    stretch: np.ndarray  # two rows of STRETCHES
+    interval: np.ndarray  # two rows of MAX_INTERVALS
     order: np.ndarray  # of features
     evidence: np.ndarray  # of the split's features
 
 
 def grow(training: CountedSample, rules: Rules, draws: Draws) -> tuple[Trees, np.ndarray]:
-    """The trees, and nodes by (observed, expected) by stretches: the sums over each node's patients."""
+    """The trees, and nodes by (observed, expected) by intervals: the sums over each node's patients."""
     n_features, n = training.values.shape
     n_nodes = 2 * (n // rules.min_patients) + 1
     trees = Trees.empty(draws.in_bag, n + 1, n_nodes, rules.width)
-    sums = np.empty((len(draws.seeds) * n_nodes, 2, STRETCHES), np.float32)
+    sums = np.empty((len(draws.seeds) * n_nodes, 2, MAX_INTERVALS), np.float32)
     scratch = _Scratch(
         *(np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n), np.empty(n + 1, np.uint32)),
-        *(np.empty((n, STRETCHES), np.float32), np.empty((2, STRETCHES), np.float32)),
+        *(np.empty((n, MAX_INTERVALS), np.float32), np.empty((2, MAX_INTERVALS), np.float32)),
         *(np.arange(n_features, dtype=np.uint32), np.empty(rules.width)),
     )
     n_nodes = _grow(training, rules, draws, trees, sums, scratch)
     return trees.trimmed(n_nodes), sums[:n_nodes].copy()
 
 
-def _padded(by_stretch: np.ndarray) -> np.ndarray:
-    padded = np.zeros((len(by_stretch), STRETCHES), np.float32)
-    padded[:, : by_stretch.shape[1]] = by_stretch
+def _padded(by_interval: np.ndarray) -> np.ndarray:
+    padded = np.zeros((len(by_interval), MAX_INTERVALS), np.float32)
+    padded[:, : by_interval.shape[1]] = by_interval
     return padded
 
 
@@ -130,7 +130,7 @@ def _take_sample(
         rows[size] = row
         size += np.uint64(in_bag[training.folds[row]])
     for row in rows[:size]:
-        for k in range(STRETCHES):
+        for k in range(MAX_INTERVALS):
             expected[row, k] = training.expected[row, k] * ratios[row]
     return np.int64(size)  # type: ignore[return-value]
 
@@ -138,7 +138,7 @@ def _take_sample(
 @lean_subkernel
 def _sum_node(observed: np.ndarray, expected: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> float:
     events = 0.0
-    for k in range(0, STRETCHES, 4):  # four at once stay in registers
+    for k in range(0, MAX_INTERVALS, 4):  # four at once stay in registers
         o0 = o1 = o2 = o3 = e0 = e1 = e2 = e3 = ZERO
         for i in range(len(rows)):
             o, e = observed[rows[i]], expected[rows[i]]
@@ -152,12 +152,12 @@ def _sum_node(observed: np.ndarray, expected: np.ndarray, rows: np.ndarray, sums
 
 @lean_subkernel
 def _count_dipoles(training: CountedSample, rows: np.ndarray, sums: np.ndarray, scratch: _Scratch) -> None:
-    price, share = training.prices[random_below(len(training.prices))], scratch.stretch[0]
-    for k in range(STRETCHES):
+    price, share = training.prices[random_below(len(training.prices))], scratch.interval[0]
+    for k in range(MAX_INTERVALS):
         share[k] = price[k] * sums[0, k] / (sums[1, k] + np.float32(1e-20))
     for i in range(len(rows)):
         row, minus, plus = rows[i], ZERO, ZERO
-        for k in range(STRETCHES):
+        for k in range(MAX_INTERVALS):
             minus += training.observed[row, k] * price[k]
             plus += scratch.expected[row, k] * share[k]
         scratch.pull[i], scratch.weight[i] = plus - minus, plus + minus
