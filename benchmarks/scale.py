@@ -93,7 +93,7 @@ def time_python(path):
         return found
 
     analysis = timed("Load", partial(survcore.Analysis.from_file, path))
-    X, y, request = analysis.cohort.X, analysis.cohort.y, Request(analysis, False, lambda _: None)
+    X, y, request = analysis.cohort.X, analysis.cohort.y, Request(analysis, False)
     for kind in "competing", "entry":
         assert (kind in y.dtype.names) == path.stem.endswith(kind)
     trained = timed("Train", steps.forest(analysis).get)

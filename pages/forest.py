@@ -6,7 +6,6 @@ from survcore.cohort.wording import short_number
 from survcore.report.blocks import Request
 from survcore.report.sections import curves, forest
 from survcore.report.sections.outliers import exclusion_label
-from survcore.runtime import span
 from survcore.ui import jobs, render, widgets
 from survcore.ui.data.confirm import ask_if_known
 from survcore.ui.forest import compare_patients, explore_patient, show_effects, show_first_split, show_pooling
@@ -19,7 +18,7 @@ heading, controls = st.columns([1, 4], vertical_alignment="bottom")
 heading.title("Forest")
 analysis = require_analysis()
 render.show(exclusion_label(analysis))
-request = Request(analysis, True, span(None, 0, 1))
+request = Request(analysis, True)
 
 with controls.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     widgets.setting(

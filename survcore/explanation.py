@@ -14,7 +14,7 @@ from scipy.special import comb
 from survcore.cohort import as_frame
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.regression.prediction import Predictors, SurvivalModel
-from survcore.runtime import InputError, Progress, run_tasks
+from survcore.runtime import InputError, Progress, computation, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import Prognosis
 from survcore.stats.arrays import chunks
@@ -83,7 +83,6 @@ class Explainer(NamedTuple):
         time: float,
         given: float | None,
         seed: int,
-        progress: Progress | None,
     ) -> Explanation:
         """A patient's parts do not depend on who else is explained."""
         if not (isinstance(time, Real) and 0 < float(time) < np.inf):
@@ -95,7 +94,7 @@ class Explainer(NamedTuple):
             # Whoever cannot be free of the event at `given` is as good as certain to have it.
             return np.nan_to_num(self.prognosis(rows).risk(np.array([time], float), given=given)[:, 0], nan=1)
 
-        parts = list(run_tasks(partial(self._parts, risk_of, seed), list(values), self.n_jobs, progress))
+        parts = list(run_tasks(partial(self._parts, risk_of, seed), list(values), self.n_jobs))
         table = pd.DataFrame(np.reshape(parts, (len(values), len(self.names))), index, self.names)
         return Explanation(float(risk_of(self.reference).mean()), table, float(time))
 
@@ -151,11 +150,12 @@ class Explainable(SurvivalModel):
     explainer: Any
     patients: Any
 
+    @computation
     def explain(
         self, X: Predictors, time: float, seed: int = 0, progress: Progress | None = None, *, given: float | None = None
     ) -> Explanation:
         """Each predictor's part in each patient's risk at `time`, as Shapley values (Štrumbelj and Kononenko 2014)."""
-        return self.explainer().explain(self.patients(X).values, as_frame(X).index, time, given, seed, progress)
+        return self.explainer().explain(self.patients(X).values, as_frame(X).index, time, given, seed)
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from survcore.importer.checks import as_list
 from survcore.importer.formats.sources import Source, attach, open_source
 from survcore.importer.samples import sample_file
 from survcore.runtime import Cancelled, InputError, Progress, Result, Results
+from survcore.runtime.progress import current_work
 
 Value = TypeVar("Value")
 
@@ -336,7 +337,9 @@ class Analysis(Contents):
         """A file of the whole analysis. `write` reads a copy, and is cancelled if a decision changes meanwhile."""
         frozen, decisions = copy(self), self.decisions()
 
-        def compute(progress: Progress) -> Value:
+        def compute() -> Value:
+            progress = current_work.get().progress
+
             def while_current(share: float) -> None:
                 if self.decisions() != decisions:
                     raise Cancelled
@@ -380,9 +383,9 @@ class Analysis(Contents):
             raise InputError("Every patient is excluded. Change some review decisions on the Outliers page.")
         if not excluded:
             return cohort
-        return self.results.of("analysed", lambda _: cohort.subset(~pd.Index(cohort.ids).isin(excluded))).get()
+        return self.results.of("analysed", lambda: cohort.subset(~pd.Index(cohort.ids).isin(excluded))).get()
 
-    def result(self, name: str, compute: Callable[[Cohort, Progress], Value], weighted: bool = False) -> Result[Value]:
+    def result(self, name: str, compute: Callable[[Cohort], Value], weighted: bool = False) -> Result[Value]:
         """A result on the analysed patients. It is made afresh when they, or what `compute` closes over, change.
 
         A cohort with sampling weights is refused, unless `weighted` says that `compute` takes them.
@@ -390,4 +393,4 @@ class Analysis(Contents):
         cohort = self.analysed
         if not weighted:
             cohort.refuse_weights()
-        return self.results.of(name, lambda progress: compute(cohort, progress))
+        return self.results.of(name, lambda: compute(cohort))

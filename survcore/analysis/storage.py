@@ -22,7 +22,7 @@ from survcore.analysis.settings import KINDS, Settings, parsed
 from survcore.cohort import Cohort
 from survcore.cohort.wording import listing
 from survcore.importer import Reading, load, reading_of_format_1
-from survcore.runtime import InputError, Progress
+from survcore.runtime import InputError
 
 SUFFIX = ".survcore"
 FORMAT_VERSION = 3
@@ -41,7 +41,7 @@ _NEWER = "This analysis was saved by a newer Survcore. Upgrade to open it."
 def manifest_of(analysis: Analysis) -> dict[str, Any]:
     """All that is saved beside the files themselves, as plain values."""
 
-    def describe(_: Progress) -> dict[str, Any]:
+    def describe() -> dict[str, Any]:
         readings = {name: reading_of(cohort).to_dict() for name, cohort in analysis.cohorts.items()}
         others = readings | {analysis.endpoint: None}  # in their order, with None for the one in use
         return {"reading": readings[analysis.endpoint], "endpoints": others, "fingerprints": fingerprints_of(analysis)}

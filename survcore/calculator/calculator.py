@@ -21,7 +21,7 @@ from survcore.importer.prepare.changes import prepared
 from survcore.importer.second_file.target import as_filed
 from survcore.regression.features import Features
 from survcore.regression.prediction import Predictors
-from survcore.runtime import InputError, Progress, one_blas_thread, require_memory
+from survcore.runtime import InputError, one_blas_thread, require_memory
 from survcore.stats.absolute_risk import Prognosis, as_times, log_log, with_limits
 from survcore.stats.kaplan_meier import Z_95
 from survcore.validation.scores import SAME_TIME
@@ -135,15 +135,14 @@ class Calculator(Explainable):
     def __repr__(self) -> str:
         return f"<{self.card.model} of {self.card.endpoint}, from {self.card.patients} patients>"
 
-    def prognoses(self, X: Predictors, progress: Progress | None = None) -> list[Prognosis]:
-        return in_blocks(self.formula.prognosis, self.patients(X), TREES_OF_WORK, -1, progress)
+    def prognoses(self, X: Predictors) -> list[Prognosis]:
+        return in_blocks(self.formula.prognosis, self.patients(X), TREES_OF_WORK, -1)
 
     @one_blas_thread
     def outlook(
         self,
         X: Predictors,
         times: ArrayLike,
-        progress: Progress | None = None,
         *,
         given: float | None = None,
         limits: bool = True,
@@ -157,13 +156,13 @@ class Calculator(Explainable):
         found = np.full((3, len(frame), len(times)), np.nan)
         if limits and self.card.has_limits and len(frame):
             of_block = partial(self.formula.limits, times=times, given=given)
-            found = np.hstack(in_blocks(of_block, patients, TREES_OF_WORK + 3 * len(times), -1, progress))
+            found = np.hstack(in_blocks(of_block, patients, TREES_OF_WORK + 3 * len(times), -1))
             doubts = np.where(np.isnan(codes), 1, (DEVIATIONS_IN_RANGE * outside.clip(max=1)) ** 2)
             if doubts.any():
                 margins = (log_log(found[1:]) - log_log(found[0])) ** 2 + Z_95**2 * (doubts @ self._unknowns)[:, None]
                 found = with_limits(found[0], np.sqrt(margins))
         elif len(times):
-            found[0] = self.predict_incidence(frame, times, given=given, progress=progress)
+            found[0] = self.predict_incidence(frame, times, given=given)
 
         flags = list(map(_shortened, self.measured.flags(self.as_measured(frame))))
         slips = (outside > FARTHEST) & (self._uses >= LEAST_USE * self._uses.sum())

@@ -18,7 +18,6 @@ from survcore.forest.default.growth import CountedSample, Rules
 from survcore.forest.default.model import DefaultModel
 from survcore.forest.trees import Patients
 from survcore.regression.features import without_gaps
-from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
 
 FEWEST_INVENTED, MOST_INVENTED = 3000, 12_000
@@ -34,19 +33,17 @@ U_EVIDENCE, WIGGLE_EVIDENCE = 1.0, 4.0  # chi-squares from which a spline keeps 
 RIDGE = 1e-5
 
 
-def smooth_copy(model: DefaultModel, owners: np.ndarray, progress: Progress) -> Formula:
+def smooth_copy(model: DefaultModel, owners: np.ndarray) -> Formula:
     """A copy of each cause's hazard. Its limits and its follow-up are the real cohort's."""
     rng = np.random.default_rng(0)
     training = model.training.values
     invented = invented_patients(training, owners, rng)
-    event = _copy(model.event, training, invented, rng, span(progress, 0, 0.5))
-    competing = model.competing and _copy(model.competing, training, invented, rng, span(progress, 0.5, 1))
+    event = _copy(model.event, training, invented, rng)
+    competing = model.competing and _copy(model.competing, training, invented, rng)
     return Formula(event, competing, model.follow_up)
 
 
-def _copy(
-    cause: Cause, training: np.ndarray, invented: np.ndarray, rng: np.random.Generator, progress: Progress
-) -> SavedCause:
+def _copy(cause: Cause, training: np.ndarray, invented: np.ndarray, rng: np.random.Generator) -> SavedCause:
     """One grove follows the hazards, and the other what is left. Their events are expected, not drawn."""
     cause = _without_faint_splines(cause)
     cox = cause.parts.cox
@@ -63,11 +60,10 @@ def _copy(
     least = int(share * len(invented) / 2)  # a tree draws half of them
     candidates = min(len(values), math.ceil(5 * math.sqrt(len(values))))
     groves = []
-    for place, width in enumerate(WIDTHS):
+    for width in WIDTHS:
         rules = Rules(candidates, 1, least, min(width, candidates), ridge=10.0, cuts=1)
         sample = CountedSample.of(values, folds, events, events * np.exp(-left.clip(-5, 5)))
-        report = span(progress, place / len(WIDTHS), (place + 1) / len(WIDTHS))
-        groves.append(Grove.fit(sample, rules, nothing, TREES, rng, 1, report))
+        groves.append(Grove.fit(sample, rules, nothing, TREES, rng, 1))
         overall, over_time = groves[-1].log_ratios(filled, len(cause.ends))
         parts += [np.broadcast_to(overall[:, None], left.shape), over_time.T]
         weights, levels, left = _least_squares(np.array(parts), hazards.log_ratios, events)

@@ -26,7 +26,7 @@ from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.features import Features
 from survcore.regression.prediction import SurvivalModel
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, one_blas_thread
 from survcore.stats.arrays import roundest
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
@@ -49,7 +49,7 @@ TIME_ZERO = (
 
 
 @one_blas_thread
-def calculator_of(model: SurvivalModel, cohort: Cohort | None = None, progress: Progress | None = None) -> Calculator:
+def calculator_of(model: SurvivalModel, cohort: Cohort | None = None) -> Calculator:
     """A fitted model apart from its patients. `cohort` is the one it was fitted to, and gives the card its words."""
     if isinstance(model, Calculator):
         return model
@@ -57,7 +57,7 @@ def calculator_of(model: SurvivalModel, cohort: Cohort | None = None, progress: 
         raise InputError("Only a fitted DipolarForest or one of Survcore's Cox models can be saved.")
     if cohort is not None and (len(cohort), list(cohort.X)) != (len(model.X_), list(model.X_)):
         raise InputError("The model was not fitted to this cohort's patients and predictors. Give the one that it was.")
-    made = _of_forest(model, span(progress, 0, 1)) if isinstance(model, Forest) else _of_cox(model)
+    made = _of_forest(model) if isinstance(model, Forest) else _of_cox(model)
     return made if cohort is None else _described(made, cohort)
 
 
@@ -112,14 +112,14 @@ def with_out_of_bag_scores(made: Calculator, forest: Forest) -> Calculator:
     return made
 
 
-def _of_forest(forest: Forest, progress: Progress) -> Calculator:
+def _of_forest(forest: Forest) -> Calculator:
     model, learned, explainer = forest.model_, forest.features_, forest.explainer()
     name = f"Dipolar survival forest of {count(forest.n_estimators_, 'tree')}"
     explained = explainer.reference, explainer.use.astype(np.float32)
     if not isinstance(model, DefaultModel):
         card = _card(f"{name}, published recipe", model.outcome, forest.start_)
         return Calculator(card, tuple(forest.X_), learned, model, *explained, private=POOLED)
-    formula = smooth_copy(model, learned.owners, progress)
+    formula = smooth_copy(model, learned.owners)
     card = _card(name, model.outcome, formula.start)
     made = Calculator(card, tuple(forest.X_), inputs.without_patients(learned), formula, *explained)
     return _checked(made, formula, model.training.values, learned, forest.X_)

@@ -14,7 +14,7 @@ from survcore.importer import NewPatients
 from survcore.importer.formats.sources import Source
 from survcore.importer.second_file.new_patients import Matching, match_file
 from survcore.importer.second_file.target import MatchTarget
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import since
@@ -62,13 +62,12 @@ def predict_file(
     patients: NewPatients,
     times: ArrayLike,
     given: float | None = None,
-    progress: Progress | None = None,
 ) -> FilePredictions:
     """The published forest's limits take a pass over the cohort for each patient, so they are left out."""
     X = patients.X
-    outlook = model.outlook(X, times, span(progress, 0, 0.7), given=given, limits=isinstance(model.formula, Formula))
+    outlook = model.outlook(X, times, given=given, limits=isinstance(model.formula, Formula))
     competing = competing_risks(model, X, outlook, given)
-    score, median = np.where(outlook.withheld, np.nan, model.summaries(X, span(progress, 0.8, 1)))
+    score, median = np.where(outlook.withheld, np.nan, model.summaries(X))
     median[median > outlook.ends] = np.inf
     return FilePredictions(patients.ids, outlook, competing, score, median, given)
 
@@ -80,9 +79,7 @@ def competing_risks(model: Calculator, X: pd.DataFrame, outlook: Outlook, given:
     return np.where(outlook.risk >= 0, model.predict_incidence(X, outlook.times, True, given), np.nan)
 
 
-def validate_file(
-    model: Calculator, patients: NewPatients, time: float, progress: Progress | None = None
-) -> Validation:
+def validate_file(model: Calculator, patients: NewPatients, time: float) -> Validation:
     """On those with an outcome and a prediction, at `time` or as late as both cohorts were followed."""
     rows = np.flatnonzero(patients.has_outcome & ~model.outlook(patients.X, (), limits=False).withheld)
     if patients.y is None or not len(rows):
@@ -90,5 +87,5 @@ def validate_file(
     outcome = since(Outcome.of(patients.y[rows]), model.card.start)
     weights = CensoringWeights(outcome)
     time = sound_time(weights, min(time, SAME_TIME * model.card.end))
-    risk = model.predict_incidence(patients.X.iloc[rows], time, given=weights.start, progress=progress)
+    risk = model.predict_incidence(patients.X.iloc[rows], time, given=weights.start)
     return Validation(outcome, np.nan_to_num(risk[:, 0], nan=1), time)

@@ -10,7 +10,7 @@ from survcore.cohort.time_scale import DAYS_IN, round_times, usual_horizons
 from survcore.describe.groups import EVERYONE, Arm, make_arms
 from survcore.regression.design import CoxDesign
 from survcore.regression.estimates import Estimates
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, one_blas_thread
 from survcore.stats.fine_gray import observation_dependence
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import kaplan_meier
@@ -76,7 +76,7 @@ def with_anniversary(cohort: Cohort, time: float) -> float:
 
 
 @one_blas_thread
-def censoring_dependence(cohort: Cohort, progress: Progress | None = None) -> Dependence:
+def censoring_dependence(cohort: Cohort) -> Dependence:
     """Columns that pass a score test with Bonferroni's correction join, in turn, a Cox model of censoring.
 
     One is named if it holds there beside the clearer ones, since it may only go along with them, or with late entry.
@@ -85,12 +85,12 @@ def censoring_dependence(cohort: Cohort, progress: Progress | None = None) -> De
         raise InputError(f"This check needs a predictor and at least {LEAST_CENSORED} censored patients.")
     leaving = censoring_as_event(cohort.outcome)
     order = time_order(leaving)
-    design, x = CoxDesign.learn(cohort.X, order, progress)
+    design, x = CoxDesign.learn(cohort.X, order)
     sets = RiskSets.of(leaving[order])
     p = pd.Series(observation_dependence(cohort.outcome[order], x, [np.arange(len(x))]))
     named: list[int] = []
     for column in p[p < 0.05 / len(p)].nsmallest(MAX_NAMED).index:
-        found = Estimates.fit([x[:, [column, *named]]], sets, span(progress, 1, 1))
+        found = Estimates.fit([x[:, [column, *named]]], sets)
         if abs(found.beta[0]) > NOTABLE and not found.wald(np.array([0])) > 0.01:
             named.append(column)
     return Dependence(list(dict.fromkeys(design.encoder.names[design.owners[each]] for each in named)))

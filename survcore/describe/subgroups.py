@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from survcore.describe.grouping import group_labels
 from survcore.describe.groups import Members, members_of
 from survcore.regression.estimates import Estimates, Ratio, drop_statistic
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, in_steps, one_blas_thread
 from survcore.stats.cox import fit_cox, independent_columns
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, time_order
@@ -39,7 +39,6 @@ def subgroup_effects(
     predictors: Sequence[str] = (),
     cuts: Mapping[str, float] = {},
     rebalanced: Callable[[np.ndarray], np.ndarray] | None = None,
-    progress: Progress | None = None,
 ) -> Subgroups:
     """Two groups compared within the levels of `predictors`, or else of the first columns of `X`.
 
@@ -57,8 +56,7 @@ def subgroup_effects(
     table = [("", "Both groups", *_effect(arm, outcome))]
     counts = [marks.sum(axis=0)]
     interactions = {}
-    for done, name in enumerate(names):
-        span(progress, 0, 1)(done / len(names))
+    for name in in_steps(names):
         labels = group_labels(X[name].iloc[rows], (cuts[name],) if name in cuts else ())
         tested = labels.remove_categories(labels.categories[labels.value_counts() < SMALLEST_TESTED]).codes
         if tested.max() < 1:

@@ -22,7 +22,7 @@ from survcore.forest.forest import Forest
 from survcore.regression.estimates import Sample
 from survcore.regression.features import Features
 from survcore.regression.propensity import Treated
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, computation
 from survcore.runtime.display import Plotted
 from survcore.stats.arrays import effective_number
 from survcore.stats.influence import Estimate
@@ -154,7 +154,7 @@ class TreatmentComparison(Plotted):
         return patients.overlap_weights(patients.log_odds(self.lines.loc[rows].to_numpy().T))
 
 
-@one_blas_thread
+@computation
 def compare_treatments(
     X: pd.DataFrame,
     y: OutcomeLike,
@@ -223,7 +223,7 @@ def compare_treatments(
     _require_patients(arm[rows], treatment, apart)
     rows = rows[time_order(outcome[rows])]
     patients = Treated(arm[rows], outcome.weight[rows])
-    log_odds, lines = _propensities(known.iloc[rows], patients, outcome[rows], seed, progress)
+    log_odds, lines = _propensities(known.iloc[rows], patients, outcome[rows], seed)
 
     balancing = np.zeros(len(frame))
     if method == "matching":
@@ -291,9 +291,7 @@ def _kinds(X: pd.DataFrame, arm: np.ndarray) -> Iterator[tuple[str, np.ndarray]]
         yield from ((words, who) for words, who in kinds.items() if not who[arm].any())
 
 
-def _propensities(
-    X: pd.DataFrame, patients: Treated, outcome: Outcome, seed: int, progress: Progress | None
-) -> tuple[np.ndarray, pd.DataFrame]:
+def _propensities(X: pd.DataFrame, patients: Treated, outcome: Outcome, seed: int) -> tuple[np.ndarray, pd.DataFrame]:
     """Imputations by patients: the log odds of treatment. Also the columns that the last of them balances exactly.
 
     The prognostic score is the forest's log hazard ratio for each cause, as if untreated. A patient's own outcome must
@@ -304,10 +302,10 @@ def _propensities(
     # The balance table shows a code by its levels, so those are what must balance.
     coded = X.astype(dict.fromkeys(X.columns[X.nunique() <= HIGHEST_CODE + 1], "category"))
     measured = np.vstack([Features.learn(coded, evened=False)[1], gaps[gaps.any(axis=1)]])
-    tables = _imputed(X.add_prefix("_").assign(treated=patients.treated * 1.0), outcome, seed, span(progress, 0, 0.3))
+    tables = _imputed(X.add_prefix("_").assign(treated=patients.treated * 1.0), outcome, seed)
     training = np.random.default_rng(seed).permutation(len(X))[:MOST_TO_TRAIN]
     forest = Forest(min(100, TREES_BY_PATIENTS // len(training)), random_state=seed)
-    model: Any = forest.fit(tables[0].iloc[training], outcome[training], span(progress, 0.3, 0.6)).model_
+    model: Any = forest.fit(tables[0].iloc[training], outcome[training]).model_
     log_odds = []
     for table in tables:
         untreated = forest.patients(table.assign(treated=0.0))
@@ -317,15 +315,15 @@ def _propensities(
         # Doubling gives a usual score about unit variance.
         lines = np.vstack([measured, 2 * scores, 2 * scores**2], dtype=np.float32)
         features = Features.learn(table.drop(columns="treated"))
-        log_odds.append(patients.flexible_log_odds(lines, scores[0], *features, span(progress, 0.6, 1)))
+        log_odds.append(patients.flexible_log_odds(lines, scores[0], *features))
     return np.array(log_odds), pd.DataFrame(lines.T, X.index)
 
 
-def _imputed(X: pd.DataFrame, outcome: Outcome, seed: int, progress: Progress) -> list[pd.DataFrame]:
+def _imputed(X: pd.DataFrame, outcome: Outcome, seed: int) -> list[pd.DataFrame]:
     """The table as each imputation completes it, from the other columns and the outcome; without gaps, as it is."""
     tables = []
     if X.isna().any(axis=None):
-        sample = Sample.of(X, outcome, seed=seed, progress=progress)
+        sample = Sample.of(X, outcome, seed=seed)
         for donors in sample.donors[:MAX_IMPUTATIONS]:
             tables.append(X.copy())
             for (name, gap), rows in zip(sample.gaps.items(), donors, strict=True):

@@ -16,7 +16,7 @@ from survcore.forest.published.model import TREES, PublishedModel
 from survcore.forest.trees import Patients, Plan, in_blocks
 from survcore.regression.features import Features
 from survcore.regression.prediction import Predictors
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, computation
 from survcore.stats.absolute_risk import Prognosis, as_times
 from survcore.stats.arrays import evenly_spaced, row_keys
 from survcore.stats.outcome import OutcomeLike
@@ -45,7 +45,7 @@ class Forest(Explainable):
     n_jobs: int | None = -1
     random_state: int | np.random.RandomState | None = 0
 
-    @one_blas_thread
+    @computation
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
         began = perf_counter()
@@ -58,7 +58,7 @@ class Forest(Explainable):
         outcome = since(outcome, self.start_)
         if not outcome.event.any():
             raise InputError("No patient had the event, so a forest cannot be trained. Check which values are events.")
-        features, values = Features.learn(frame, not published, span(progress, 0, 0.05), outcome)
+        features, values = Features.learn(frame, not published, outcome)
         if not len(values):
             raise InputError("No predictor varies among these patients, so a forest cannot be trained. Add one.")
 
@@ -66,7 +66,7 @@ class Forest(Explainable):
         seeds = self._random_numbers().randint(2**32, size=n_trees, dtype=np.uint32)
         plan = Plan(seeds, self.min_events, self.max_features, self.n_jobs)
         fit = PublishedModel.fit if published else partial(DefaultModel.fit, features)
-        self.model_: PublishedModel | DefaultModel = fit(values, outcome, plan, span(progress, 0.05, 1))
+        self.model_: PublishedModel | DefaultModel = fit(values, outcome, plan)
 
         self.features_ = features
         self.competes_ = bool(outcome.swapped().event.any())
@@ -76,29 +76,31 @@ class Forest(Explainable):
         self.fit_seconds_ = perf_counter() - began
         return self
 
-    def prognoses(self, X: Predictors | None, progress: Progress | None = None) -> list[Prognosis]:
+    def prognoses(self, X: Predictors | None) -> list[Prognosis]:
         if X is None and isinstance(self.model_, DefaultModel):
             return list(self.model_.out_of_bag())
-        return in_blocks(self.model_.prognosis, self.patients(X), self.n_estimators_ + 30, self.n_jobs, progress)
+        return in_blocks(self.model_.prognosis, self.patients(X), self.n_estimators_ + 30, self.n_jobs)
 
     def predict_aggregated(self, X: Predictors | None, times: ArrayLike, competing: bool = False) -> np.ndarray:
         """Patients by times: the aggregated Kaplan-Meier curve, or one minus Aalen and Johansen's."""
         aggregation = Aggregation.of(self)
         return aggregation.survival(aggregation.leaves(self.patients(X)), as_times(times), competing)
 
+    @computation
     def oob_survival(
         self, times: ArrayLike, given: float | None = None, *, progress: Progress | None = None
     ) -> np.ndarray:
         """Training patients, in their input order, by times: each from the part of the forest that left them out."""
-        return self.predict_survival(None, times, given, progress=progress)
+        return self.predict_survival(None, times, given)
 
+    @computation
     def oob_incidence(
         self, times: ArrayLike, competing: bool = False, *, progress: Progress | None = None
     ) -> np.ndarray:
         """The training patients' absolute risks, likewise."""
-        return self.predict_incidence(None, times, competing, progress=progress)
+        return self.predict_incidence(None, times, competing)
 
-    @one_blas_thread
+    @computation
     def oob_risk(self, progress: Progress | None = None) -> np.ndarray:
         """Risks to rank the training patients by. Unlike their curves, these are free of the shift from leaving out.
 
@@ -110,7 +112,7 @@ class Forest(Explainable):
         stride = 1 + len(values) // 1000
         risk = self.model_.prognosis(Patients(values[::stride])).summaries()[:, 0]
         rows = _references(values[::stride], risk)
-        own, others = self.model_.beside(rows * stride, span(progress, 0, 1))
+        own, others = self.model_.beside(rows * stride)
         return _place_among(own, others, risk[rows])
 
     def patients(self, X: Predictors | None) -> Patients:

@@ -18,7 +18,7 @@ from survcore.cohort.wording import listing
 from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
 from survcore.regression.additive import TimeIntervals
-from survcore.runtime import InputError, Progress, run_tasks
+from survcore.runtime import InputError, Progress, computation, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.arrays import evenly_spaced
 from survcore.stats.grouped_times import grouped_sets
@@ -79,6 +79,7 @@ class Importance(Plotted):
         )
 
 
+@computation
 def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | None = None) -> Importance:
     """How much the log-likelihood per event falls when a predictor is shuffled, from the largest fall.
 
@@ -141,7 +142,7 @@ def permutation_importance(forest: Forest, seed: int = 0, progress: Progress | N
         return total / repeats
 
     intact = losses(model.training.part(rows))
-    rises = (np.array(list(run_tasks(shuffled, tried, forest.n_jobs, progress))) - intact) / outcome.event.mean()
+    rises = (np.array(list(run_tasks(shuffled, tried, forest.n_jobs))) - intact) / outcome.event.mean()
     importance = rises.mean(axis=1)
     error = np.sqrt(LINKED) * np.linalg.norm(outcome.by_cluster(rises.T - importance), axis=0) / len(rows)
     margin = -ndtri(0.025 / len(varying)) * error

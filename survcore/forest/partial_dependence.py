@@ -9,7 +9,7 @@ from survcore.cohort import Encoder
 from survcore.cohort.levels import SMALLEST_SHARED
 from survcore.forest.forest import Forest
 from survcore.forest.trees import Patients
-from survcore.runtime import InputError, Progress, run_tasks
+from survcore.runtime import InputError, Progress, computation, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.absolute_risk import as_times
 from survcore.stats.arrays import evenly_spaced, roundest
@@ -41,6 +41,7 @@ class Effect(Plotted):
         return pd.DataFrame({"value": self.labels or self.values, "risk": self.risk})
 
 
+@computation
 def partial_dependence(forest: Forest, name: str, time: float, progress: Progress | None = None) -> Effect:
     """The forest's average risk by `time` over one predictor's values. It is not what treatment would do.
 
@@ -86,7 +87,7 @@ def partial_dependence(forest: Forest, name: str, time: float, progress: Progres
         changed[:, rows] = setting
         return forest.model_.prognosis(Patients(changed)).risk(as_times(time)).mean()
 
-    risks = np.array(list(run_tasks(mean_risk, list(settings), forest.n_jobs, progress)))
+    risks = np.array(list(run_tasks(mean_risk, list(settings), forest.n_jobs)))
     return Effect(name, time, values, labels, risks, bins, counts)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from survcore.runtime import Progress, run_tasks
+from survcore.runtime import run_tasks
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel
 
 MARGIN = 1e-9  # keeps patients with equal values on one side, however their scores are rounded
@@ -153,10 +153,9 @@ def in_blocks(
     patients: Patients,
     n_trees: int,
     n_jobs: int | None,
-    progress: Progress | None,
 ) -> list[Value]:
     """`function` of a few hundredths of a second's worth of patients at a time."""
     n, n_features = patients.values.shape
     size = max(16, math.ceil(n / task_count(n * (max(n_trees, 50) + n_features // 10), LEAVES_PER_TASK)))
     blocks = [patients.part(slice(start, start + size)) for start in range(0, n, size)]
-    return list(run_tasks(function, blocks, n_jobs, progress))
+    return list(run_tasks(function, blocks, n_jobs))

@@ -10,7 +10,7 @@ from survcore.outliers.published.dbht import Dbht, dbht
 from survcore.outliers.published.other_methods import OtherMethods, other_methods
 from survcore.outliers.ranking import Ranking, rank_patients
 from survcore.outliers.values import Ranges
-from survcore.runtime import Progress, one_blas_thread, span
+from survcore.runtime import Progress, computation
 from survcore.stats.outcome import OutcomeLike
 
 METHODS = {
@@ -63,7 +63,7 @@ class Outliers(Ranking):
         return self.scores.rank(method="min", ascending=False)
 
 
-@one_blas_thread
+@computation
 def find_outliers(
     X: pd.DataFrame | ArrayLike,
     y: OutcomeLike,
@@ -91,6 +91,6 @@ def find_outliers(
     >>> cohort = survcore.load_sample("gbsg2")
     >>> survcore.find_outliers(cohort.X, cohort.y).ranks
     """
-    test = dbht(X, y, n_bootstrap, n_jobs, random_state, span(progress, 0, 0.55))
-    others = other_methods(X, y, n_jobs, span(progress, 0.55, 0.85))
-    return Outliers.of(rank_patients(X, y, ranges, span(progress, 0.85, 1)), test, others)
+    test = dbht(X, y, n_bootstrap, n_jobs, random_state)
+    others = other_methods(X, y, n_jobs)
+    return Outliers.of(rank_patients(X, y, ranges), test, others)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from survcore.outliers.royston_parmar import Observed, SmoothHazard, Terms, capped_exp
-from survcore.runtime import Progress, span
+from survcore.runtime import in_steps
 from survcore.stats.arrays import chunks
 
 WAYS = ("time", "status", "risk")
@@ -62,7 +62,7 @@ class _Sound(NamedTuple):
         return rate + np.array([1, *(hazard.beta[0] for hazard in self.others)])[ending] * risk - exposure
 
 
-def fit_mixture(terms: Terms, progress: Progress) -> Mixture:
+def fit_mixture(terms: Terms) -> Mixture:
     outcome, n = terms.outcome, len(terms.x)
     time = outcome.time
     log_time = np.log(np.maximum(time, time[time > 0].min(initial=time[-1] or 1.0) / 2))
@@ -72,11 +72,10 @@ def fit_mixture(terms: Terms, progress: Progress) -> Mixture:
     weight, rounds = _first_weights(terms, log_time), ROUNDS if n <= LARGE else ROUNDS_IF_LARGE
     shares = prior = np.r_[ENTRY_PRIOR, RISK_PRIOR]
     joint = np.empty((1 + len(prior), n))
-    for count in range(rounds):
-        start, middle, end = np.array([count, count + 0.5, count + 1]) / rounds
+    for count in in_steps(range(rounds)):
         events = Observed(log_time, outcome.event, terms.x, weight, terms.splines)
         for _ in range(1 if count else 4):
-            hazard = sound.event.improve(events, terms.penalty + RIDGE, span(progress, start, start))
+            hazard = sound.event.improve(events, terms.penalty + RIDGE)
             risk = terms.x @ hazard.beta + terms.splines
             others = [
                 other.improve(Observed(log_time, ending == own, risk[:, None], weight), np.array([4.0]))
@@ -88,7 +87,7 @@ def fit_mixture(terms: Terms, progress: Progress) -> Mixture:
             own_part, variance = hazard.leave_out(events, terms.penalty + RIDGE)
             judged = risk - own_part + terms.held_out_splines - terms.splines
         spread = max(np.sqrt(np.average(risk**2, weights=weight)), 0.5)
-        for rows in chunks(n, 8 * len(RISK_GRID), span(progress, middle, end)):
+        for rows in chunks(n, 8 * len(RISK_GRID)):
             patients = log_time[rows], ending[rows], judged[rows]
             joint[:, rows] = [
                 _as_entered(sound, *patients, variance[rows]),

@@ -18,7 +18,7 @@ from survcore.outliers.royston_parmar import Terms
 from survcore.outliers.similar import Similar
 from survcore.outliers.values import Ranges, ValueCheck, check_values
 from survcore.outliers.values.doubt import WRONG
-from survcore.runtime import Progress, one_blas_thread, span
+from survcore.runtime import Progress, computation
 from survcore.runtime.display import Plotted
 from survcore.stats.outcome import Outcome, OutcomeLike
 
@@ -81,7 +81,7 @@ class Ranking(Plotted):
     heading = finding
 
 
-@one_blas_thread
+@computation
 def rank_patients(
     X: pd.DataFrame | ArrayLike, y: OutcomeLike, ranges: Ranges | None = None, progress: Progress | None = None
 ) -> Ranking:
@@ -103,15 +103,15 @@ def rank_patients(
     >>> survcore.rank_patients(cohort.X, cohort.y).table.query("flagged")
     """
     frame = as_frame(X)
-    values = check_values(frame, ranges, span(progress, 0, 0.1))
-    return rank_checked(frame, Outcome.of(y, len(frame)), values, span(progress, 0.1, 1))
+    values = check_values(frame, ranges)
+    return rank_checked(frame, Outcome.of(y, len(frame)), values)
 
 
-def rank_checked(X: pd.DataFrame, outcome: Outcome, values: ValueCheck, progress: Progress) -> Ranking:
+def rank_checked(X: pd.DataFrame, outcome: Outcome, values: ValueCheck) -> Ranking:
     """Values that look wrong count as gaps, so that they mislead the model about nobody."""
     require_comparable(outcome)
-    terms = Terms.learn(values.blanked(X), outcome, span(progress, 0, 0.4))
-    mixture, back = fit_mixture(terms, span(progress, 0.4, 0.95)), np.argsort(terms.order)
+    terms = Terms.learn(values.blanked(X), outcome)
+    mixture, back = fit_mixture(terms), np.argsort(terms.order)
     tests = flags.p_values(terms.outcome, mixture)[:, back]
     chance = values.table.groupby("row")["chance"].min().reindex(range(len(X)), fill_value=np.inf).to_numpy()
     table = _verdicts(Mixture(*(part[back] for part in mixture)), tests, chance)

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from survcore.regression.additive import LINE, SPLINE, AdditiveCoxModel, strongest
-from survcore.runtime import Progress, span
 from survcore.stats.arrays import gram
 from survcore.stats.outcome import Outcome
 
@@ -59,9 +58,9 @@ class SmoothHazard:
         cumulative = np.interp(log_time, corners, self.level + self.basis(corners) @ self.slopes)
         return cumulative, cumulative + np.log(self.slopes)[self.piece(log_time)]
 
-    def improve(self, data: Observed, penalty: np.ndarray, progress: Progress | None = None) -> "SmoothHazard":
+    def improve(self, data: Observed, penalty: np.ndarray) -> "SmoothHazard":
         """One Newton step on the weighted likelihood, with the ridge `penalty` on the coefficients of `data.x`."""
-        theta, objective, _, gradient, information = self._likelihood(data, penalty, progress)
+        theta, objective, _, gradient, information = self._likelihood(data, penalty)
         step = np.linalg.lstsq(information, gradient, rcond=1e-14)[0]
         value = objective(theta)
         for length in 0.5 ** np.arange(20):
@@ -89,7 +88,7 @@ class SmoothHazard:
         low, high = self.knots[:-1], self.knots[1:]
         return np.clip(log_time[:, None], low, high) - np.clip(self.origin, low, high)
 
-    def _likelihood(self, data: Observed, penalty: np.ndarray, progress: Progress | None = None) -> tuple:
+    def _likelihood(self, data: Observed, penalty: np.ndarray) -> tuple:
         """The penalised log likelihood around this model, whose level, slopes and coefficients are θ.
 
         It gives θ; the function of θ; each patient's weighted cumulative hazard; the gradient; and the information.
@@ -116,7 +115,7 @@ class SmoothHazard:
         expected = hazards(theta)
         gradient = linear - expected @ design - ridge @ theta
         gradient[slopes] += in_piece / self.slopes
-        information = gram(design, expected, progress) + ridge
+        information = gram(design, expected) + ridge
         information[slopes, slopes] += np.diag(in_piece / self.slopes**2)
         return theta, objective, expected, gradient, information
 
@@ -134,16 +133,16 @@ class Terms(NamedTuple):
     held_out_splines: np.ndarray
 
     @classmethod
-    def learn(cls, X: pd.DataFrame, outcome: Outcome, progress: Progress) -> "Terms":
+    def learn(cls, X: pd.DataFrame, outcome: Outcome) -> "Terms":
         """With late entry, time runs from entry, and when a patient entered is one more predictor."""
         if outcome.entry is not None:
             X = X.assign(**{max(X.columns, key=len, default="") + " entry": outcome.entry})
         outcome = from_entry(outcome)
-        model = AdditiveCoxModel().fit(X, outcome.counting(outcome.event), span(progress, 0, 0.7))
+        model = AdditiveCoxModel().fit(X, outcome.counting(outcome.event))
         fit, kinds, columns = model.fit_, model.basis_.kinds, model.matrix(X).T.take(model.order_, axis=1)
         straight, groups = kinds != SPLINE, model.basis_.groups(model.features_)
         curved = ~straight & (np.bincount(groups, fit.beta**2 / fit.covariance.diagonal())[groups] > SPLINE_EVIDENCE)
-        influence = fit.influence(columns, span(progress, 0.7, 0.9)) if curved.any() else columns
+        influence = fit.influence(columns) if curved.any() else columns
         splines = fit.beta[curved] @ columns[curved]
         own_part = np.einsum("ij,ij->j", columns[curved] - fit.centre[curved, None], influence[curved])
         largest = np.argsort(-np.abs(fit.beta[kinds == LINE]))[:MOST_INTERACTING]

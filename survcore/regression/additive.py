@@ -17,7 +17,7 @@ from scipy.linalg import lapack
 from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.design import leading_axes
 from survcore.regression.features import FARTHEST, Features, without_gaps
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError
 from survcore.stats.arrays import chunks, gram
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.outcome import Outcome
@@ -75,13 +75,13 @@ class AdditiveFit(NamedTuple):
     centre: np.ndarray  # the columns' means at the events, where the risk is best known
     likelihood: Likelihood
 
-    def influence(self, columns: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+    def influence(self, columns: np.ndarray) -> np.ndarray:
         """Coefficients by patients: how far each training patient moved them, by one Newton step without them."""
         intervals, risk = TimeIntervals.of(self.likelihood.sets, N_INTERVALS), self.likelihood.risk
         expected = intervals.expected(risk)
         residual, means = intervals.observed.astype(np.float32) - expected, _means(columns, expected)
         influence, covariance, totals = np.empty_like(columns), self.covariance.astype(np.float32), expected.sum(axis=1)
-        for rows in chunks(len(risk), 1, progress, BLOCK):
+        for rows in chunks(len(risk), 1, BLOCK):
             scores = columns[:, rows] * residual[rows].sum(axis=1) - means @ residual[rows].T
             apart = columns[:, rows] - means @ expected[rows].T / totals[rows].clip(1e-30)
             leverage = totals[rows] * np.einsum("ij,ij->j", covariance @ apart, apart)
@@ -89,20 +89,17 @@ class AdditiveFit(NamedTuple):
         return influence
 
 
-def fit_additive(
-    columns: np.ndarray, kinds: np.ndarray, groups: np.ndarray, sets: RiskSets, progress: Progress | None = None
-) -> AdditiveFit:
+def fit_additive(columns: np.ndarray, kinds: np.ndarray, groups: np.ndarray, sets: RiskSets) -> AdditiveFit:
     """`columns` is columns by patients, in single precision. Newton's steps alternate with updates of the penalties."""
     prior, intervals = _Prior(kinds, groups), TimeIntervals.of(sets, N_INTERVALS)
     beta, likelihood = np.zeros(len(columns)), Likelihood(sets)
     if not len(columns):
         return AdditiveFit(beta, beta, np.zeros((0, 0)), beta, likelihood)
     moved = np.inf
-    for count in range(MAX_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         if moved > 0.01:  # otherwise the last information is near enough
             expected = intervals.expected(likelihood.risk)
-            report = span(progress, 1 - 0.6**count, 1 - 0.6 ** (count + 1))
-            information, moved = _information(columns, expected, report), 0.0
+            information, moved = _information(columns, expected), 0.0
         pull = information @ beta + columns @ likelihood.martingale.astype(np.float32)
         for _ in range(UPDATES):
             penalty = prior.penalty
@@ -155,9 +152,9 @@ def _means(columns: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return columns @ expected / expected.sum(axis=0).clip(1e-30)
 
 
-def _information(columns: np.ndarray, expected: np.ndarray, progress: Progress) -> np.ndarray:
+def _information(columns: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """As if the risk set's mean were constant in each interval, which costs far less and changes little."""
-    information = gram(columns.T, expected.sum(axis=1), progress)
+    information = gram(columns.T, expected.sum(axis=1))
     information.flat[:: len(columns) + 1] *= 1 + 2e-5  # more than single precision can have lost
     means = _means(columns, expected).astype(float)
     return information - (means * expected.sum(axis=0)) @ means.T
@@ -182,15 +179,13 @@ class Basis(NamedTuple):
     pairs: np.ndarray = np.zeros((0, 2), int)  # features whose product is a column; only the forest has any
 
     @classmethod
-    def learn(
-        cls, features: Features, values: np.ndarray, residual: np.ndarray, progress: Progress | None = None
-    ) -> "Basis":
+    def learn(cls, features: Features, values: np.ndarray, residual: np.ndarray) -> "Basis":
         """`residual` is observed less expected events with no predictors. It matters only if there are very many."""
         lines, axes = np.arange(len(values)), np.zeros((len(values), 0), np.float32)
         if len(lines) > MAX_LINES:
             filled = without_gaps(values)
             lines = standing_out(filled, residual)
-            axes = leading_axes(filled.T, span(progress, 0, 1)).astype(np.float32)
+            axes = leading_axes(filled.T).astype(np.float32)
         curved = lines[features.graded[lines]]
         if len(curved) * FEWEST_TERMS_EACH > MAX_SPLINE_TERMS:
             filled = without_gaps(values[curved])
@@ -293,21 +288,19 @@ class Fitted(NamedTuple):
     fit: AdditiveFit
 
 
-def fit_to_features(
-    features: Features, values: np.ndarray, sets: RiskSets, progress: Progress, products: bool = False
-) -> Fitted:
+def fit_to_features(features: Features, values: np.ndarray, sets: RiskSets, products: bool = False) -> Fitted:
     """`values` is features by patients, in the order of `sets`. With `products`, clear interactions join the model."""
 
-    def fit(basis: Basis, report: Progress) -> Fitted:
+    def fit(basis: Basis) -> Fitted:
         columns = basis.columns(values)
-        return Fitted(basis, columns, fit_additive(columns, basis.kinds, basis.groups(features), sets, report))
+        return Fitted(basis, columns, fit_additive(columns, basis.kinds, basis.groups(features), sets))
 
     residual = Likelihood(sets).martingale
-    fitted = fit(Basis.learn(features, values, residual, span(progress, 0, 0.2)), span(progress, 0.2, 0.7))
+    fitted = fit(Basis.learn(features, values, residual))
     if not products:
         return fitted
     wider = fitted.basis.with_products(features, fitted.columns, fitted.fit.likelihood)
-    return fit(wider, span(progress, 0.7, 1)) if len(wider.pairs) else fitted
+    return fit(wider) if len(wider.pairs) else fitted
 
 
 class AdditiveCoxModel(CauseSpecificModel):
@@ -330,12 +323,12 @@ class AdditiveCoxModel(CauseSpecificModel):
         """Patients by the model's columns."""
         return self.basis_.columns(self.features_.of(X)).T
 
-    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
+    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets) -> Baseline:
         if sets.outcome.weights is not None:
             raise InputError("The Cox model with curves cannot use sampling weights. Use the plain Cox model.")
-        self.features_, values = Features.learn(frame, progress=span(progress, 0, 0.2), outcome=outcome)
+        self.features_, values = Features.learn(frame, outcome=outcome)
         values = values.take(self.order_, axis=1)
-        self.basis_, _, self.fit_ = fit_to_features(self.features_, values, sets, span(progress, 0.2, 1))
+        self.basis_, _, self.fit_ = fit_to_features(self.features_, values, sets)
         self.notes = []
         if count := self.basis_.axes.shape[1]:
             self.notes.append(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.regression.prediction import Predictors, SurvivalModel
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, computation
 from survcore.stats.absolute_risk import CauseHazards, Hazards
 from survcore.stats.cox import Baseline
 from survcore.stats.grouped_times import grouped_sets, parts_at_risk
@@ -42,7 +42,7 @@ class CauseSpecificModel(SurvivalModel):
     def __init__(self, *, ordinary: bool = False) -> None:
         self.ordinary = ordinary
 
-    @one_blas_thread
+    @computation
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.y`."""
         frame, outcome = self._remember(X, y)
@@ -51,13 +51,13 @@ class CauseSpecificModel(SurvivalModel):
             raise InputError(
                 "No patient had the event, so a Cox model cannot be fitted. Check which values are events."
             )
-        pilot = partial(self._pilot_risk, frame, span(progress, 0, 0))
+        pilot = partial(self._pilot_risk, frame)
         parts = None if self.ordinary else parts_at_risk(outcome, pilot)
-        self._fit_cause(frame, outcome, parts, span(progress, 0, 0.5 if competes else 1))
+        self._fit_cause(frame, outcome, parts)
         self.unique_times_ = self.baseline.times
         if competes:
             rival = copy(self)
-            rival._fit_cause(frame, outcome.swapped(), parts, span(progress, 0.5, 1))
+            rival._fit_cause(frame, outcome.swapped(), parts)
             self.competing_ = rival
         return self
 
@@ -68,21 +68,21 @@ class CauseSpecificModel(SurvivalModel):
     def hazards(self, X: Predictors) -> Hazards:
         return Hazards.proportional(self.baseline, self.log_hazard_ratio(X))
 
-    def prognoses(self, X: Predictors, progress: Progress | None = None) -> list[CauseHazards]:
+    def prognoses(self, X: Predictors) -> list[CauseHazards]:
         return [CauseHazards(self.hazards(X), self.competing_.hazards(X) if self.competing_ else None)]
 
-    def _pilot_risk(self, frame: pd.DataFrame, progress: Progress, outcome: Outcome, parts: np.ndarray) -> np.ndarray:
-        self._fit_cause(frame, outcome, parts, progress)
+    def _pilot_risk(self, frame: pd.DataFrame, outcome: Outcome, parts: np.ndarray) -> np.ndarray:
+        self._fit_cause(frame, outcome, parts)
         return self.log_hazard_ratio(frame)
 
-    def _fit_cause(self, frame: pd.DataFrame, outcome: Outcome, parts: np.ndarray | None, progress: Progress) -> None:
+    def _fit_cause(self, frame: pd.DataFrame, outcome: Outcome, parts: np.ndarray | None) -> None:
         self.order_, sets = grouped_sets(outcome, parts)
         self.start_ = curve_start(outcome)
         self.competing_ = None
-        self.baseline = self._fit_event(frame, None if self.ordinary else outcome, sets, progress)
+        self.baseline = self._fit_event(frame, None if self.ordinary else outcome, sets)
 
     @abstractmethod
-    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
+    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets) -> Baseline:
         """Fit the event's hazard, to the rows of `frame` in `order_`, and return `baseline`.
 
         With an `outcome`, informative gaps get terms.

@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from survcore.regression.design import Spline
 from survcore.regression.estimates import COLLINEAR, INFINITE, Estimates, Sample, drop_statistic
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, checkpoint, in_steps
 from survcore.stats.cox import CoxFit, ProportionalHazardsTest
 from survcore.stats.logrank import score_test
 
@@ -20,12 +20,12 @@ NOTABLE_CHANGE = 0.1  # in a scaled coefficient; a huge cohort detects less, suc
 WELL_KNOWN = 0.1  # below this standard error of a scaled coefficient, Wald's test can be trusted
 
 
-def linearity_tests(fit: CoxFit, numbers: dict[str, int], progress: Progress) -> pd.Series:
+def linearity_tests(fit: CoxFit, numbers: dict[str, int]) -> pd.Series:
     """The p for adding spline terms to each of these columns of the fit; 1 where the bend is too slight to matter."""
     likelihood, tests = fit.likelihood, {}
     means = likelihood.means(fit.x)
     for name, column in numbers.items():
-        progress(0)
+        checkpoint()
         values = fit.x[:, column]
         try:
             terms = Spline.of(values).basis(values)[:, :-1]  # the line stands for the last
@@ -42,10 +42,9 @@ def linearity_tests(fit: CoxFit, numbers: dict[str, int], progress: Progress) ->
 class Checks:
     """Gathered from the fits to the first few imputations."""
 
-    def __init__(self, sample: Sample, progress: Progress) -> None:
+    def __init__(self, sample: Sample) -> None:
         self._design = design = sample.design
         self._columns = {name: design.involving(name) for name in design.encoder.names}
-        self._progress = progress
         self._wanted = CHECKED_IMPUTATIONS if sample.x.size < 2e5 else FEWEST_IMPUTATIONS
         self._ph_tests: list[ProportionalHazardsTest] = []
 
@@ -53,7 +52,7 @@ class Checks:
         if not self._ph_tests:
             self._first, self._kept = fit, kept
         if len(self._ph_tests) < self._wanted:
-            self._ph_tests.append(ProportionalHazardsTest.of(fit, self._progress))
+            self._ph_tests.append(ProportionalHazardsTest.of(fit))
 
     def proportionality(self, found: Estimates) -> tuple[dict[str, float], float, list[str]]:
         """Each predictor's p, the global p, and those that clearly fail; if only all together do, the likeliest."""
@@ -70,7 +69,7 @@ class Checks:
         each = {name: test.p_value(mask) for name, mask in masks.items()}
         return each, test.p_value(sound), changing
 
-    def predictor_tests(self, found: Estimates, progress: Progress) -> pd.Series:
+    def predictor_tests(self, found: Estimates) -> pd.Series:
         """Each predictor's p, for all its columns together; and then each interaction's.
 
         Wald's test fails when a group has no events, and is too eager when a group is small. There the likelihood
@@ -83,8 +82,7 @@ class Checks:
         errors = np.sqrt(np.diag(found.within))
         doubtful = [name for name in tests[tests < 0.05].sort_values().index if errors[fitted[name]].max() > WELL_KNOWN]
         refitted = [*separated, *doubtful][:MAX_REFITS] if self._first.converged else []
-        for done, name in enumerate(refitted):
-            span(progress, 0, 1)(done / len(refitted))
+        for name in in_steps(refitted):
             tests[name] = np.fmax(tests[name], self._likelihood_ratio(fitted[name]))
         return tests
 
@@ -92,7 +90,7 @@ class Checks:
         """For each of these numbers that has a ratio, the p of a curve against its straight line."""
         fitted = [name for name in numbers if not found.reason(self._columns[name])]
         places = {name: int(self._mask(self._design.columns[name]).argmax()) for name in fitted}
-        return linearity_tests(self._first, places, self._progress) if places else pd.Series(dtype=float)
+        return linearity_tests(self._first, places) if places else pd.Series(dtype=float)
 
     def overall_test(self, found: Estimates) -> float:
         """The p of all predictors together."""

@@ -15,7 +15,7 @@ from survcore.regression.cause_specific import CauseSpecificModel
 from survcore.regression.design import leading_axes
 from survcore.regression.estimates import COLLINEAR, CONSTANT, Estimates, Sample, equation
 from survcore.regression.prediction import Predictors
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, computation, in_steps
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import NORMAL, Baseline, CoxFit, Likelihood, fit_cox, independent_columns
 from survcore.stats.outcome import Outcome, OutcomeLike, outcome
@@ -76,21 +76,20 @@ class CoxModel(CauseSpecificModel):
     complete_cases: bool = False
     ordinary: bool = False
 
-    @one_blas_thread
+    @computation
     def fit(self, X: Predictors, y: OutcomeLike, progress: Progress | None = None) -> Self:
         """`X` may hold text categories and gaps. `y` is a DataFrame of time and event, or `cohort.outcome`."""
-        done = 0.8 if self.select else 0.2
         sample_with = partial(Sample.unimputed, X, y, ordinary=self.ordinary, **self.shape())
         terms = self.terms or None
         if self.select:
             candidates = sample_with(terms=terms)
             self.n_candidates_ = candidates.frame.shape[1]
-            self.alpha_, terms = _lasso_choice(candidates, span(progress, 0, done))
+            self.alpha_, terms = _lasso_choice(candidates)
         self.sample_ = sample = sample_with(terms=terms, gap_terms=not self.ordinary)
         self.design_ = sample.design
         self.strata_ = sample.stratification
         self.names_ = [*sample.frame, *sample.stratified_by]
-        super().fit(sample.frame, sample.outcome, span(progress, done, 1))
+        super().fit(sample.frame, sample.outcome)
         self.order_ = sample.order[self.order_]
         self._remember(X, y)
         return self
@@ -127,7 +126,7 @@ class CoxModel(CauseSpecificModel):
     def _named(self, X: Predictors) -> pd.DataFrame:
         return X if isinstance(X, pd.DataFrame) else Encoder(tuple(map(Predictor, self.X_))).align(X)
 
-    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets, progress: Progress) -> Baseline:
+    def _fit_event(self, frame: pd.DataFrame, outcome: Outcome | None, sets: RiskSets) -> Baseline:
         sample = self.sample_
         self.notes = sample.notes
         rows, own_sets = self.order_, sets
@@ -135,13 +134,13 @@ class CoxModel(CauseSpecificModel):
             by_stratum = np.argsort(sample.strata[rows], kind="stable")
             rows = rows[by_stratum]
             own_sets = risk_sets(sets.outcome[by_stratum], sample.strata[rows])
-        self.fit_ = self._fit(sample.x.T.take(rows, axis=1).T, own_sets, progress)
+        self.fit_ = self._fit(sample.x.T.take(rows, axis=1).T, own_sets)
         self.coef_ = self.rotation_ @ self.fit_.beta
         pooled = Likelihood(sets, (sample.x @ self.coef_)[self.order_])
         self.baselines_ = self.fit_.likelihood.baselines(self.start_) + pooled.baselines(self.start_)
         return self.baselines_[-1]
 
-    def _fit(self, x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:
+    def _fit(self, x: np.ndarray, sets: RiskSets) -> CoxFit:
         """Fit the terms that can be estimated, with whatever penalty they need, and set `rotation_`."""
         kept = self._without(self.design_.constant, CONSTANT)
         reduced = not self.select and kept.sum() >= min(len(x), MAX_TERMS)
@@ -149,9 +148,9 @@ class CoxModel(CauseSpecificModel):
             lasso = np.abs(_lasso(x, sets.outcome, alphas=[self.alpha_]).coef_[:, 0]) if kept.any() else kept
             kept = lasso > 0
         elif not reduced:
-            kept &= self._without(kept & ~independent_columns(x, sets, span(progress, 0, 0.3)), COLLINEAR)
+            kept &= self._without(kept & ~independent_columns(x, sets), COLLINEAR)
         x = x if kept.all() else x[:, kept]
-        axes = leading_axes(x, span(progress, 0, 0.3)) if reduced else np.eye(kept.sum())
+        axes = leading_axes(x) if reduced else np.eye(kept.sum())
         self.rotation_ = np.zeros((len(kept), axes.shape[1]))
         self.rotation_[kept] = axes
         if self.select:
@@ -159,7 +158,7 @@ class CoxModel(CauseSpecificModel):
                 f"The lasso chose among {self.n_candidates_:,} predictors, and shrinks their coefficients."
             )
             # A ridge penalty of λ / |β| has the lasso's solution (Tibshirani 1997), and takes any kind of risk set.
-            return fit_cox(x, sets, len(x) * self.alpha_ / lasso[kept], progress=span(progress, 0.3, 1))
+            return fit_cox(x, sets, len(x) * self.alpha_ / lasso[kept])
         if reduced:
             self.notes.append(
                 f"The Cox model has {x.shape[1]:,} terms for {len(x):,} patients, so it uses their "
@@ -168,13 +167,13 @@ class CoxModel(CauseSpecificModel):
             x = x @ axes
         events = int(sets.event.sum())
         if events < EVENTS_PER_COEFFICIENT * x.shape[1]:
-            fit = _fit_ridge(x, sets, span(progress, 0.3, 1))
+            fit = _fit_ridge(x, sets)
             self.notes.append(
                 f"There are only {events:,} events for {x.shape[1]:,} coefficients, so the Cox model is shrunk by a "
                 f"ridge penalty to the worth of {fit.degrees_of_freedom:.1f} coefficients."
             )
             return fit
-        fit = fit_cox(x, sets, progress=span(progress, 0.3, 0.9))
+        fit = fit_cox(x, sets)
         if not fit.diverging.any():
             return fit
         names = "some components" if reduced else self.design_.name(self.rotation_ @ fit.diverging)
@@ -182,7 +181,7 @@ class CoxModel(CauseSpecificModel):
             f"The Cox model would give an infinite effect to {names}, as happens when a group has no events. "
             "A mild penalty keeps it finite."
         )
-        return fit_cox(x, sets, SEPARATION_PENALTY * fit.diverging, progress=span(progress, 0.9, 1))
+        return fit_cox(x, sets, SEPARATION_PENALTY * fit.diverging)
 
     def _without(self, dropped: np.ndarray, reason: str) -> np.ndarray:
         if dropped.any():
@@ -202,7 +201,7 @@ def _lasso(x: np.ndarray, followed: Outcome, **path: Any) -> Any:
         raise InputError("The lasso cannot be fitted to so few events or predictors. Choose the predictors.") from None
 
 
-def _lasso_choice(sample: Sample, progress: Progress) -> tuple[float, list[str]]:
+def _lasso_choice(sample: Sample) -> tuple[float, list[str]]:
     """The penalty of highest cross-validated likelihood (Verweij and van Houwelingen 1993), and what it keeps."""
     x, followed, strata = sample.x, sample.outcome, sample.strata
     lightest = 0.15 if x.shape[1] > followed.event.sum() / 2 else 0.01
@@ -210,8 +209,7 @@ def _lasso_choice(sample: Sample, progress: Progress) -> tuple[float, list[str]]
     sets = risk_sets(followed, strata)
     folds = (np.arange(len(x)) if followed.cluster is None else followed.cluster) % LASSO_FOLDS
     gains = []
-    for fold in range(LASSO_FOLDS):
-        progress((fold + 1) / (LASSO_FOLDS + 1))
+    for fold in in_steps(range(LASSO_FOLDS)):
         training = folds != fold
         own = risk_sets(followed[training], None if strata is None else strata[training])
         risks = x @ _lasso(x[training], own.outcome, alphas=whole.alphas_).coef_
@@ -221,14 +219,14 @@ def _lasso_choice(sample: Sample, progress: Progress) -> tuple[float, list[str]]
     return whole.alphas_[best], [name for name in sample.frame if whole.coef_[design.involving(name), best].any()]
 
 
-def _fit_ridge(x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:
+def _fit_ridge(x: np.ndarray, sets: RiskSets) -> CoxFit:
     """Choose the penalty on a quadratic approximation of the likelihood, refit, and repeat until it settles."""
     events = sets.event.sum()
     # The heaviest still lets the risks vary a little, so that patients can be ranked.
     heaviest = 100 * np.einsum("ij,ij->", x, x) / len(x)
     penalties = np.geomspace(SEPARATION_PENALTY, max(heaviest, 10.0 * events), 200)[:, None]
-    fit = fit_cox(x, sets, heaviest / 100, progress=span(progress, 0, 0.2))
-    for count in range(1, 5):
+    fit = fit_cox(x, sets, heaviest / 100)
+    for _ in range(4):
         variances, axes = np.linalg.eigh(fit.covariance)
         information = (1 / variances - fit.penalty[0]).clip(0)
         score = fit.beta @ axes / variances
@@ -238,5 +236,5 @@ def _fit_ridge(x: np.ndarray, sets: RiskSets, progress: Progress) -> CoxFit:
         best = penalties[allowed][evidence[allowed].argmax(), 0]
         if abs(np.log(best / fit.penalty[0])) < 0.1:
             break
-        fit = fit_cox(x, sets, best, fit.beta, span(progress, count / 5, (count + 1) / 5))
+        fit = fit_cox(x, sets, best, fit.beta)
     return fit

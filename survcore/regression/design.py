@@ -14,7 +14,7 @@ from survcore.cohort.encoding import Encoder, as_frame
 from survcore.cohort.levels import SMALLEST_SHARED, pool_name, range_names, split_rare
 from survcore.cohort.wording import listing
 from survcore.regression.features import recorded_name
-from survcore.runtime import InputError, Progress, require_memory, span
+from survcore.runtime import InputError, require_memory
 from survcore.stats.arrays import chunks, gram
 
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's
@@ -161,7 +161,6 @@ class CoxDesign:
         cls,
         X: pd.DataFrame | ArrayLike,
         order: np.ndarray | slice,
-        progress: Progress | None = None,
         *,
         event: np.ndarray | None = None,
         splines: Collection[str] = (),
@@ -189,14 +188,14 @@ class CoxDesign:
                 least = 1 if frame[name].dtype == "category" else EVENTS_IN_REFERENCE
                 bases[name] = Levels.of(values, np.arange(len(levels) - 1), levels, event, least)
         design = cls(encoder, bases, list(interactions), list(gaps))
-        return design, design._learn_scale(design._unscaled(codes.T[:, order].T), span(progress, 0, 1))
+        return design, design._learn_scale(design._unscaled(codes.T[:, order].T))
 
-    def _learn_scale(self, x: np.ndarray, progress: Progress) -> np.ndarray:
+    def _learn_scale(self, x: np.ndarray) -> np.ndarray:
         # The centre is the median, as one enormous value would drag a mean away until everyone's hazard overflowed.
         self.centre = self._unscaled(self.reference[None])[0]
         self.scale = np.ones(x.shape[1])
         is_level = np.isin(self.owners, [self.places[n] for n in self.levels])
-        for columns in chunks(x.shape[1], len(x), progress):
+        for columns in chunks(x.shape[1], len(x)):
             part = x[:, columns]
             low, high = part.min(axis=0), part.max(axis=0)
             # A rare yes-or-no column divided by its small deviation would escape a ridge penalty.
@@ -344,15 +343,15 @@ def _spread(values: np.ndarray) -> np.ndarray:
     return np.where(high > low, np.clip(high - low, deviation / 1000, deviation), deviation)
 
 
-def leading_axes(x: np.ndarray, progress: Progress) -> np.ndarray:
+def leading_axes(x: np.ndarray) -> np.ndarray:
     """The principal axes of many columns, by subspace iteration, which unlike an SVD can be cancelled part way."""
     if len(x) <= MAX_COMPONENTS:  # every axis is kept, and the products of the patients give them all
-        values, vectors = np.linalg.eigh(gram(x.T.astype(float, copy=False), progress=progress))
+        values, vectors = np.linalg.eigh(gram(x.T.astype(float, copy=False)))
         kept = values > 1e-9 * values[-1]
         return x.T @ (vectors[:, kept] / np.sqrt(values[kept]))
     axes = np.random.default_rng(0).normal(size=(x.shape[1], MAX_COMPONENTS))
-    for count in range(PASSES):
-        parts = chunks(len(x), x.shape[1], span(progress, count / PASSES, (count + 1) / PASSES))
+    for _ in range(PASSES):
+        parts = chunks(len(x), x.shape[1])
         axes = np.linalg.qr(sum(x[rows].T @ (x[rows] @ axes) for rows in parts))[0]
     values, vectors = np.linalg.eigh(gram(x @ axes))
     return axes @ vectors[:, values > 1e-9 * values[-1]]

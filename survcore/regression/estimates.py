@@ -17,7 +17,7 @@ from survcore.cohort.wording import count, listing
 from survcore.regression.design import CoxDesign, Setting
 from survcore.regression.features import Features
 from survcore.regression.imputation import Gap, impute
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, in_steps
 from survcore.stats.cox import NORMAL, Baseline, CoxFit, between_imputations, fit_cox, independent_columns
 from survcore.stats.outcome import Outcome, OutcomeLike
 from survcore.stats.risk_sets import RiskSets, curve_start, time_order
@@ -52,7 +52,6 @@ class Estimates(NamedTuple):
         cls,
         tables: Iterable[np.ndarray],
         sets: RiskSets,
-        progress: Progress | None = None,
         inspect: Callable[[CoxFit, np.ndarray], None] | None = None,
     ) -> "Estimates":
         """`inspect` is given each fit, and the mask of the columns in it."""
@@ -60,9 +59,9 @@ class Estimates(NamedTuple):
         start = None
         for x in tables:
             if not fits:
-                kept = independent_columns(x, sets, span(progress, 0, 0))
+                kept = independent_columns(x, sets)
                 reasons = np.where(kept, "", COLLINEAR).astype(object)
-            fit = fit_cox(x if kept.all() else x[:, kept], sets, start=start, progress=span(progress, 0, 0))
+            fit = fit_cox(x if kept.all() else x[:, kept], sets, start=start)
             fits.append((fit.beta, *fit.variance()))
             start = fit.beta if fit.converged and not fit.diverging.any() else None
             if not fit.converged:
@@ -203,11 +202,9 @@ class Sample:
     donors: list[list[np.ndarray]] = field(default_factory=list)  # for each imputation, and each of `gaps`
 
     @classmethod
-    def of(
-        cls, X: pd.DataFrame | ArrayLike, y: OutcomeLike, seed: int = 0, progress: Progress | None = None, **model: Any
-    ) -> "Sample":
+    def of(cls, X: pd.DataFrame | ArrayLike, y: OutcomeLike, seed: int = 0, **model: Any) -> "Sample":
         """A sample that can bear an unpenalised fit, with its gaps imputed. `model` is as for `unimputed`."""
-        sample = cls.unimputed(X, y, progress=span(progress, 0, 0.1), **model)
+        sample = cls.unimputed(X, y, **model)
         design, events = sample.design, sample.outcome.event.sum()
         if not design.columns:
             raise InputError("Hazard ratios need a predictor that is not one of the strata. Choose some.")
@@ -222,7 +219,7 @@ class Sample:
         own_terms = sample.x[:, : design.columns[design.encoder.names[-1]][-1] + 1]
         modifiers = [column for pair in design.interactions for name in pair for column in design.columns[name]]
         gaps = list(sample.gaps.values())
-        donors = impute(own_terms, gaps, modifiers, sample.outcome, sample.strata, seed, span(progress, 0.1, 1))
+        donors = impute(own_terms, gaps, modifiers, sample.outcome, sample.strata, seed)
         return replace(sample, donors=donors)
 
     @classmethod
@@ -241,7 +238,6 @@ class Sample:
         patients: ArrayLike | None = None,
         gap_terms: bool = False,
         ordinary: bool = False,
-        progress: Progress | None = None,
     ) -> "Sample":
         """Most keywords are those of `hazard_ratios`.
 
@@ -288,7 +284,7 @@ class Sample:
         event = None if ordinary else outcome.event
         gaps = Features.learn(frame, outcome=outcome)[0].gap_names if gap_terms and frame.isna().any(axis=None) else []
         design, x = CoxDesign.learn(
-            frame, slice(None), progress, event=event, splines=splines, cuts=cuts, interactions=pairs, gaps=gaps
+            frame, slice(None), event=event, splines=splines, cuts=cuts, interactions=pairs, gaps=gaps
         )
         in_order = codes[order] if strata else None
         return cls(frame, outcome, rows, patients[rows], in_order, stratification, design, x, n_left_out, per)
@@ -320,10 +316,9 @@ class Sample:
             if missing.any() and varies[columns].any()
         }
 
-    def tables(self, progress: Progress | None = None) -> Iterator[np.ndarray]:
+    def tables(self) -> Iterator[np.ndarray]:
         """The matrix as each imputation completes it; without gaps, just once."""
-        for done, donors in enumerate(self.donors):
-            span(progress, 0, 1)(done / len(self.donors))
+        for donors in in_steps(self.donors, 0.3):
             codes = self.codes.copy("F")
             for (name, gap), rows in zip(self.gaps.items(), donors, strict=True):
                 values = codes[:, self.design.places[name]]

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from survcore.cohort import Encoder, Predictor
 from survcore.cohort.levels import SMALLEST_SHARED
-from survcore.runtime import Progress, require_memory
+from survcore.runtime import require_memory
 from survcore.stats.arrays import chunks
 from survcore.stats.cox import Likelihood
 from survcore.stats.outcome import Outcome
@@ -47,7 +47,6 @@ class Features(NamedTuple):
         cls,
         X: pd.DataFrame | ArrayLike,
         evened: bool = True,
-        progress: Progress | None = None,
         outcome: Outcome | None = None,
     ) -> tuple["Features", np.ndarray]:
         """The features, and their values as `of_codes` gives them. With an `outcome`, informative gaps are features."""
@@ -69,7 +68,7 @@ class Features(NamedTuple):
         if evened and (several := np.bincount(owners)[owners] > 1).any():
             centre[several] /= np.bincount(owners, centre)[owners[several]]
         numbers, kept = np.flatnonzero(levels < 0), np.ones(len(owners), bool)
-        for part in chunks(len(numbers), max(len(codes), N_KNOTS**2), progress):
+        for part in chunks(len(numbers), max(len(codes), N_KNOTS**2)):
             rows = numbers[part]
             values = codes.T[owners[rows]]
             if evened:

@@ -29,7 +29,7 @@ from survcore.regression.estimates import (
     Sample,
     equation,
 )
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, checkpoint, computation, in_steps, one_blas_thread
 from survcore.runtime.display import Displayed, Plotted
 from survcore.stats.concordance import Pairs, whole_concordance
 from survcore.stats.cox import NORMAL, Likelihood
@@ -121,21 +121,20 @@ class HazardRatios(Plotted):
         cls,
         sample: Sample,
         subdistribution: bool = False,
-        progress: Progress | None = None,
         numbers: Sequence[str] = (),
     ) -> "HazardRatios":
         """The straight lines of `numbers` are tested."""
         subdistribution = subdistribution and sample.outcome.competing is not None
         if subdistribution:
-            sets, start = _fine_gray_sets(sample, span(progress, 0, 0))
+            sets, start = _fine_gray_sets(sample)
             sample = replace(sample, outcome=sets.outcome)
         else:
             sets, start = risk_sets(sample.outcome, sample.strata), 0.0
-        checks = Checks(sample, span(progress, 0, 0))
-        found = Estimates.fit(sample.tables(span(progress, 0, 0.8)), sets, span(progress, 0, 0), checks)
+        checks = Checks(sample)
+        found = Estimates.fit(sample.tables(), sets, checks)
         if subdistribution and sample.outcome.entry is not None:
             found.reasons[late_levels(sample.outcome, sample.x) & (found.reasons == "")] = LATE
-        tests = checks.predictor_tests(found, span(progress, 0.8, 1))
+        tests = checks.predictor_tests(found)
         ph_tests, ph_p, changing = checks.proportionality(found)
         table = ratio_table(sample.rows, found)
         table.insert(7, "ph_p", table["predictor"].map(ph_tests).where(table["reason"] == ""))
@@ -264,29 +263,29 @@ class HazardRatios(Plotted):
         curves = [sample.baseline_survival(each, beta, times) for each in baselines]
         return sum(curves) / len(curves)
 
+    @computation
     def unadjusted(self, progress: Progress | None = None) -> pd.DataFrame:
         """The rows of `table` from a Cox model of each predictor alone, without strata, in those with a value."""
-        return _one_by_one(self.sample, progress)
+        return _one_by_one(self.sample)
 
-    @one_blas_thread
+    @computation
     def over_time(self, progress: Progress | None = None) -> pd.DataFrame:
         """The rows of `table` from a Cox model of each of a few periods, which run from `start` to `end`."""
         sample, tables = self.sample, []
         if len(periods := self._periods()) < 2:
             raise InputError("There are too few events, or event times, to estimate these ratios period by period.")
-        for done, (start, end, rows, sets) in enumerate(periods):
-            report = span(progress, done / len(periods), (done + 1) / len(periods))
-            found = Estimates.fit((np.asfortranarray(x[rows]) for x in sample.tables(report)), sets)
+        for start, end, rows, sets in in_steps(periods):
+            found = Estimates.fit((np.asfortranarray(x[rows]) for x in sample.tables()), sets)
             first = max(start, 0 if sample.outcome.entry is None else sample.outcome.entry.min())
             tables.append(ratio_table(sample.rows, found).assign(start=first, end=end))
         return pd.concat(tables)
 
-    def linearity_in_periods(self, names: list[str], progress: Progress) -> pd.Series:
+    def linearity_in_periods(self, names: list[str]) -> pd.Series:
         """As `linearity`, with each period's own slopes and Fisher's rule, since a change over time mimics a bend."""
         x, tests = next(self.sample.tables()), []
         for _, _, rows, sets in self._periods():
-            checks = Checks(self.sample, progress)
-            tests.append(checks.linearity(Estimates.fit([x[rows]], sets, progress, checks), names))
+            checks = Checks(self.sample)
+            tests.append(checks.linearity(Estimates.fit([x[rows]], sets, checks), names))
         logs = np.log(pd.DataFrame(tests, columns=names, dtype=float).clip(1e-300))
         return chdtrc(2 * logs.count().clip(1), -2 * logs.sum())
 
@@ -327,7 +326,7 @@ class HazardRatios(Plotted):
         return self.sample.design.splines[name]
 
 
-@one_blas_thread
+@computation
 def hazard_ratios(
     X: pd.DataFrame | ArrayLike,
     y: OutcomeLike,
@@ -373,29 +372,28 @@ def hazard_ratios(
     hazards model. Fine and Gray (1999), A proportional hazards model for the subdistribution of a competing risk.
     """
     sample_with = partial(Sample.of, X, Outcome.of(y).sampled(weights, cluster), strata=strata, **options)
-    sample = sample_with(splines=splines, progress=span(progress, 0, 0.3))
+    sample = sample_with(splines=splines)
     numbers = [row.predictor for row in sample.rows if row.comparison.startswith("per ") and not row.level]
     numbers = list(dict.fromkeys(numbers))
     if sample.outcome.event.sum() < EVENTS_PER_DEGREE * sample.x.shape[1]:
         numbers = []  # with so few events the tests would find bends in noise
-    found = HazardRatios.of(sample, subdistribution, span(progress, 0.3, 0.6), numbers)
+    found = HazardRatios.of(sample, subdistribution, numbers)
     # One number's bend shows in those that go with it, so each must also hold beside the others' curves.
-    bending, done = beyond_chance(found.linearity, BEND_LEVEL)[:MAX_CURVES], 0.6
+    bending = beyond_chance(found.linearity, BEND_LEVEL)[:MAX_CURVES]
     with suppress(InputError):  # the events are too few for those curves
         while bending:
-            report, done = span(progress, done, (1 + done) / 2), (1 + done) / 2
-            bent = sample_with(splines=[*sample.design.splines, *bending], progress=span(report, 0, 0.5))
-            curved = HazardRatios.of(bent, subdistribution, span(report, 0.5, 1))
+            bent = sample_with(splines=[*sample.design.splines, *bending])
+            curved = HazardRatios.of(bent, subdistribution)
             beside = pd.Series({name: curved.bend_p(name) for name in bending}).fillna(1)
             if doubted := [name for name in bending if name in curved.changing]:
-                beside[doubted] = np.fmax(beside[doubted], found.linearity_in_periods(doubted, span(report, 1, 1)))
+                beside[doubted] = np.fmax(beside[doubted], found.linearity_in_periods(doubted))
             if beside.max() < BEND_LEVEL / (len(found.linearity) - len(bending) + 1):  # Holm's threshold for the last
                 return replace(found, curved=curved, changing=curved.changing)
             bending.remove(beside.idxmax())
     return found
 
 
-def _fine_gray_sets(sample: Sample, progress: Progress) -> tuple[RiskSets, float]:
+def _fine_gray_sets(sample: Sample) -> tuple[RiskSets, float]:
     """The risk sets and their start. The usual weights stand, as in R, unless weights by class move some ratio."""
     if sample.is_split:
         raise InputError(NOT_FOR_INTERVALS)
@@ -409,20 +407,20 @@ def _fine_gray_sets(sample: Sample, progress: Progress) -> tuple[RiskSets, float
         candidates.append((risk_sets(outcome, sample.strata, True, classes), start))
     if len(candidates) == 1:
         return candidates[0]
-    before, after = (Estimates.fit([sample.x], sets, progress) for sets, _ in candidates)
+    before, after = (Estimates.fit([sample.x], sets) for sets, _ in candidates)
     moved = np.abs(after.beta - before.beta) > NOTABLE_BIAS * np.sqrt(np.diag(before.within))
     return candidates[1] if moved.any() else candidates[0]
 
 
 @one_blas_thread
-def _one_by_one(sample: Sample, progress: Progress | None) -> pd.DataFrame:
+def _one_by_one(sample: Sample) -> pd.DataFrame:
     """The sample's rows, each from a model of its predictor and any that it interacts with, and that model's own p."""
     design = sample.design
     order = time_order(sample.outcome)
     everyone = RiskSets.of(sample.outcome[order])
     cells: list[tuple] = []
     for name, rows in groupby(sample.rows, lambda row: row.predictor):
-        span(progress, 0, 1)(len(cells) / len(sample.rows))
+        checkpoint()
         others = design.partners(name)
         columns = np.sort(np.concatenate([design.involving(name), *(design.columns[other] for other in others)]))
         known = np.isfinite(sum(sample.codes[order, design.places[each]] for each in (name, *others)))
@@ -449,6 +447,7 @@ class UnivariableRatios(Displayed):
         )
 
 
+@computation
 def univariable_ratios(
     X: pd.DataFrame | ArrayLike, y: OutcomeLike, progress: Progress | None = None, **options: Any
 ) -> UnivariableRatios:
@@ -470,7 +469,7 @@ def univariable_ratios(
     from scipy.stats import false_discovery_control
 
     sample = Sample.unimputed(X, y, **options)
-    table = _one_by_one(sample, progress)
+    table = _one_by_one(sample)
     tests = table.groupby("predictor")["overall_p"].first().dropna()
     table["fdr"] = table["predictor"].map(pd.Series(false_discovery_control(tests), tests.index))
     return UnivariableRatios(table.sort_values("overall_p", kind="stable"), sample.rows)

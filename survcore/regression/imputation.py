@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survcore.runtime import Progress, span
+from survcore.runtime import in_steps
 from survcore.stats.cox import Likelihood, fit_cox
 from survcore.stats.outcome import Outcome
 from survcore.stats.risk_sets import RiskSets, risk_sets, time_order
@@ -71,7 +71,6 @@ def impute(
     outcome: Outcome,
     strata: np.ndarray | None,
     seed: int,
-    progress: Progress | None,
 ) -> list[list[np.ndarray]]:
     """For each imputation and each of `gaps`, the row that each patient without a value borrows from.
 
@@ -79,7 +78,6 @@ def impute(
     imputing would wear the interaction away (Tilling and others 2016).
     """
     rng = np.random.default_rng(seed)
-    report = span(progress, 0, 1)
     n_terms = x.shape[1]
     modifiers = modifiers[:MAX_MODIFIERS]
     causes = [_OutcomeClues(each, strata, n_terms) for each in (outcome, outcome.swapped()) if each.event.any()]
@@ -91,10 +89,9 @@ def impute(
     ]
     count, spacing, first = _plan(x.size, gaps)
     rounds, imputations = first + 1 + spacing * (count - 1), []
-    for done in range(rounds):
+    for done in in_steps(range(rounds), 0.3):
         donors = []
-        for place, (columns, missing, observed, helpers) in enumerate(chains):
-            report((done + place / len(chains)) / rounds)
+        for columns, missing, observed, helpers in in_steps(chains):
             clues = np.vstack([cause.columns(z, columns) for cause in causes])
             modified = [clues * z[:, column] * (column not in columns) for column in modifiers]
             z[:, n_terms : n_terms + n_clues] = np.vstack([clues, *modified]).T

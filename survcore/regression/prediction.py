@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survcore.cohort import as_frame
-from survcore.runtime import Progress, require_memory, run_tasks, span
+from survcore.runtime import Progress, computation, require_memory, run_tasks
 from survcore.stats.absolute_risk import Prognosis, as_times
 from survcore.stats.concordance import concordance
 from survcore.stats.outcome import Outcome, OutcomeLike
@@ -29,17 +29,20 @@ class SurvivalModel(ABC):
     last_time_: float  # of follow-up
 
     @abstractmethod
-    def prognoses(self, X: Predictors, progress: Progress | None = None) -> Sequence[Prognosis]:
+    def prognoses(self, X: Predictors) -> Sequence[Prognosis]:
         """The patients' predicted curves, in blocks of consecutive rows."""
 
+    @computation
     def predict(self, X: Predictors, *, progress: Progress | None = None) -> np.ndarray:
         """A risk score from 0 to 1, where higher is worse: the mean absolute risk over the training event times."""
-        return self.summaries(X, progress)[0]
+        return self.summaries(X)[0]
 
+    @computation
     def predict_median(self, X: Predictors, *, progress: Progress | None = None) -> np.ndarray:
         """When each patient's absolute risk reaches one half; infinite if it does not."""
-        return self.summaries(X, progress)[1]
+        return self.summaries(X)[1]
 
+    @computation
     def predict_incidence(
         self,
         X: Predictors,
@@ -70,13 +73,14 @@ class SurvivalModel(ABC):
         Aalen and Johansen (1978), An empirical transition matrix for non-homogeneous Markov chains.
         """
         wanted = as_times(times)
-        return self._read(lambda block: block.risk(wanted, competing, given), len(wanted), X, progress)
+        return self._read(lambda block: block.risk(wanted, competing, given), len(wanted), X)
 
+    @computation
     def predict_survival(
         self, X: Predictors, times: ArrayLike, given: float | None = None, *, progress: Progress | None = None
     ) -> np.ndarray:
         """One minus the absolute risk of `predict_incidence`, as patients by times."""
-        return 1 - self.predict_incidence(X, times, given=given, progress=progress)
+        return 1 - self.predict_incidence(X, times, given=given)
 
     def predict_survival_function(self, X: Predictors, return_array: bool = False) -> np.ndarray:
         """scikit-survival's step functions or, with `return_array`, their values at `unique_times_`."""
@@ -93,9 +97,9 @@ class SurvivalModel(ABC):
         risk = self.predict(X)
         return concordance(Outcome.of(y, len(risk)), risk)
 
-    def summaries(self, X: Predictors, progress: Progress | None = None) -> np.ndarray:
+    def summaries(self, X: Predictors) -> np.ndarray:
         """The risk scores and the medians, as two rows."""
-        return self._read(lambda block: block.summaries(), 2, X, progress).T
+        return self._read(lambda block: block.summaries(), 2, X).T
 
     def _remember(self, X: Predictors, y: OutcomeLike) -> tuple[pd.DataFrame, Outcome]:
         """Check the training data and keep them, for explanations and for the ranges of a saved model."""
@@ -107,11 +111,9 @@ class SurvivalModel(ABC):
             self.feature_names_in_ = np.array(self.X_.columns, object)
         return self.X_, self.outcome_
 
-    def _read(
-        self, read: Callable[[Prognosis], np.ndarray], n_columns: int, X: Predictors, progress: Progress | None
-    ) -> np.ndarray:
+    def _read(self, read: Callable[[Prognosis], np.ndarray], n_columns: int, X: Predictors) -> np.ndarray:
         n_patients = len(self.X_ if X is None else as_frame(X))
         require_memory(16 * n_patients * n_columns, "Predicting", "Ask for fewer patients or times at once.")
-        blocks = self.prognoses(X, span(progress, 0, 0.6))
-        found = run_tasks(read, blocks, self.n_jobs, span(progress, 0.6, 1))
+        blocks = self.prognoses(X)
+        found = run_tasks(read, blocks, self.n_jobs)
         return np.concatenate([np.empty((0, n_columns)), *found])

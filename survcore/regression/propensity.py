@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit
 
 from survcore.regression.features import Features, without_gaps
-from survcore.runtime import Progress, span
+from survcore.runtime import checkpoint
 
 # Ridge penalties, for columns of about unit variance.
 EXACT, CURVED = 0.1, 2.0
@@ -30,9 +30,7 @@ class Treated(NamedTuple):
     treated: np.ndarray
     weight: np.ndarray
 
-    def log_odds(
-        self, exact: np.ndarray, curves: Sequence[np.ndarray] = (), progress: Progress | None = None
-    ) -> np.ndarray:
+    def log_odds(self, exact: np.ndarray, curves: Sequence[np.ndarray] = ()) -> np.ndarray:
         """Logistic regression by Newton's method, on columns by patients. The `curves` have a ridge penalty."""
         weight = (self.weight / self.weight.mean()).astype(np.float32)
         x = np.vstack([np.ones_like(weight), exact, *curves], dtype=np.float32)
@@ -40,7 +38,7 @@ class Treated(NamedTuple):
         beta = np.zeros(len(x))
         log_odds = np.zeros_like(weight)
         for _ in range(MAX_STEPS):
-            span(progress, 0, 1)(0)
+            checkpoint()
             p = expit(log_odds)
             gradient = x @ (weight * (self.treated - p)) - penalty * beta
             scaled = x * np.sqrt(weight * p * (1 - p))
@@ -52,7 +50,7 @@ class Treated(NamedTuple):
         return log_odds.astype(float).clip(-30, 30)
 
     def flexible_log_odds(
-        self, lines: np.ndarray, prognosis: np.ndarray, features: Features, values: np.ndarray, progress: Progress
+        self, lines: np.ndarray, prognosis: np.ndarray, features: Features, values: np.ndarray
     ) -> np.ndarray:
         """The model with `lines` and the `features`, a spline and a step for each number, and the clearest products."""
         values = without_gaps(values)
@@ -77,7 +75,7 @@ class Treated(NamedTuple):
         least = max(PRODUCT_EVIDENCE, np.sort(evidence, axis=None)[-MAX_PRODUCTS - 1 :][0])
         first, second = np.nonzero(evidence > least)
 
-        return self.log_odds(exact, [abs(numbers), numbers**2 / 2, steps, factors[first] * factors[second]], progress)
+        return self.log_odds(exact, [abs(numbers), numbers**2 / 2, steps, factors[first] * factors[second]])
 
     def overlap_weights(self, log_odds: np.ndarray) -> np.ndarray:
         return self.weight * expit(np.where(self.treated, -log_odds, log_odds))

@@ -20,7 +20,7 @@ from survcore.regression.design import MAX_LEVELS
 from survcore.regression.estimates import COLLINEAR, Estimates
 from survcore.regression.hazard_ratios import HazardRatios, hazard_ratios, ratio_table
 from survcore.regression.imputation import FEWEST_IMPUTATIONS
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, computation, in_steps, one_blas_thread
 from survcore.runtime.display import Plotted
 from survcore.stats.cox import NORMAL, ProportionalHazardsTest, fit_cox
 from survcore.stats.kaplan_meier import kaplan_meier
@@ -111,7 +111,7 @@ class TimeRatios(Plotted):
 
     @classmethod
     @one_blas_thread
-    def of(cls, found: HazardRatios, progress: Progress | None = None) -> "TimeRatios":
+    def of(cls, found: HazardRatios) -> "TimeRatios":
         """With the terms and imputations of a Cox model. Its strata become terms too."""
         sample, outcome = found.sample, found.sample.outcome
         if outcome.is_sampled or outcome.competing is not None or len(sample.stratification.table) > MAX_LEVELS:
@@ -123,16 +123,13 @@ class TimeRatios(Plotted):
         kept = reasons != COLLINEAR
         strata = pd.get_dummies(np.zeros(len(outcome)) if sample.strata is None else sample.strata, drop_first=True)
         tables = [np.c_[x[:, kept], strata] for x in islice(sample.tables(), 2 * FEWEST_IMPUTATIONS)]
-        report = span(progress, 0, 1)
         first: dict[str, Fit] = {}
-        for name, family in FAMILIES.items():
-            report(len(first) / (2 + len(tables)))
+        for name, family in in_steps(FAMILIES.items()):
             first[name] = Fit.of(family, tables[0], outcome)
         aic = pd.Series({name: fit.aic for name, fit in first.items()})
         best = aic.idxmin()
         fits = [first[best]]
-        for x in tables[1:]:
-            report((2 + len(fits)) / (2 + len(tables)))
+        for x in in_steps(tables[1:]):
             fits.append(Fit.of(FAMILIES[best], x, outcome))
         own = slice(kept.sum())
         estimates = Estimates.pooled([(fit.beta[own], fit.covariance[own, own], NORMAL) for fit in fits], reasons)
@@ -152,6 +149,7 @@ class TimeRatios(Plotted):
         return self.ratios.rename(columns={"hazard_ratio": "time_ratio"})
 
 
+@computation
 def time_ratios(
     X: pd.DataFrame | ArrayLike, y: OutcomeLike, progress: Progress | None = None, **options: Any
 ) -> TimeRatios:
@@ -170,4 +168,4 @@ def time_ratios(
     Wei (1992), The accelerated failure time model: a useful alternative to the Cox regression model in survival
     analysis. Cox and Snell (1968), A general definition of residuals.
     """
-    return TimeRatios.of(hazard_ratios(X, y, progress=span(progress, 0, 0.1), **options), span(progress, 0.1, 1))
+    return TimeRatios.of(hazard_ratios(X, y, **options))

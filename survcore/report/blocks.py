@@ -14,7 +14,7 @@ import plotly.graph_objects as go
 from survcore.analysis import Analysis
 from survcore.cohort import Cohort
 from survcore.cohort.time_scale import TimeScale
-from survcore.runtime import Progress, Result, span
+from survcore.runtime import Result
 
 MAX_ROWS = 1000  # of one table in a report
 INFINITE, NOT_REACHED = "infinite", "not reached"
@@ -146,7 +146,6 @@ class Request(NamedTuple):
 
     analysis: Analysis
     with_patients: bool
-    progress: Progress
 
     @property
     def cohort(self) -> Cohort:
@@ -169,9 +168,9 @@ class Request(NamedTuple):
 
         return found if self.with_patients else hide(found)
 
-    def get(self, result: Result[Value], start: float = 0, end: float = 1) -> Value:
-        """The result, as this share of the chapter's progress."""
-        return result.get(span(self.progress, start, end))
+    def get(self, result: Result[Value]) -> Value:
+        """The result's value. A page has it computed in the background instead."""
+        return result.get()
 
 
 Write = Callable[[Request], Iterable[Block]]
@@ -184,7 +183,6 @@ class Entry(NamedTuple):
     title: str
     write: Write
     own: tuple[str, ...] = ()  # the settings that shape it, which it keeps when it is added to a paper
-    effort: int = 0  # its share of a progress bar, from 0 to 5
     by_endpoint: bool = True
 
     def __call__(self, request: Request) -> Iterator[Block]:
@@ -196,13 +194,11 @@ class Entry(NamedTuple):
 CATALOGUE: dict[str, Entry] = {}
 
 
-def catalogued(
-    key: str, title: str, own: tuple[str, ...] = (), effort: int = 0, by_endpoint: bool = True
-) -> Callable[[Write], Entry]:
+def catalogued(key: str, title: str, own: tuple[str, ...] = (), by_endpoint: bool = True) -> Callable[[Write], Entry]:
     """Enter a function in the catalogue, so that a page can show its result and a paper can hold it."""
 
     def enter(write: Write) -> Entry:
-        CATALOGUE[key] = Entry(key, title, write, own, effort, by_endpoint)
+        CATALOGUE[key] = Entry(key, title, write, own, by_endpoint)
         return CATALOGUE[key]
 
     return enter

@@ -6,7 +6,6 @@ from importlib import import_module
 from itertools import chain
 from pkgutil import iter_modules
 
-import numpy as np
 import pandas as pd
 
 from survcore.analysis import Analysis, steps
@@ -21,7 +20,7 @@ from survcore.report.sections import (
     methods,
     outliers,
 )
-from survcore.runtime import InputError, Progress, span
+from survcore.runtime import InputError, Progress, computation, in_steps
 
 for module in iter_modules(sections.__path__):  # each enters its results in the catalogue
     import_module(f"{sections.__name__}.{module.name}")
@@ -86,33 +85,30 @@ def _computed(request: Request, listed: Sequence[PaperItem]) -> Iterator[Part]:
     """Each result from the data as they are now. One that cannot be had says why, and the others go on."""
     analysis, paper = request.analysis, request.analysis.settings.paper
     usual = dict.fromkeys(("group", "paper_variable", "marker"), main_variable(analysis)) if paper else {}
-    efforts = np.cumsum([0, *(entry_of(item).effort + 0.1 for item in listed)])
-    for place, item in enumerate(listed):
+    for item in in_steps(listed, 0.7):
         entry, settings = entry_of(item), usual | item.settings
-        progress = span(request.progress, *efforts[place : place + 2] / efforts[-1])
         endpoints = [item.endpoint] if item.endpoint else analysis.endpoints[: None if entry.by_endpoint else 1]
         found: dict[str, list[Block]] = {name: [] for name in endpoints}
-        for done, (name, blocks) in enumerate(found.items()):
-            share = span(progress, done / len(found), (done + 1) / len(found))
-            share(0)
+        for name, blocks in in_steps(found.items(), 1):
             try:
-                blocks.extend(entry(Request(analysis.variant(name, **settings), request.with_patients, share)))
+                blocks.extend(entry(Request(analysis.variant(name, **settings), request.with_patients)))
             except InputError as error:
                 blocks.append(Text(f"{NOT_AVAILABLE} {error}", "info"))
         named = entry.by_endpoint and len(analysis.endpoints) > 1
         yield Part(item, entry.title, joined(found, named) if paper else list(chain(*found.values())))
 
 
+@computation
 def paper_parts(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> list[Part]:
     """What each item of the list comes to."""
-    return list(numbered(_computed(Request(analysis, with_patients, span(progress, 0, 1)), items(analysis))))
+    return list(numbered(_computed(Request(analysis, with_patients), items(analysis))))
 
 
-def gather(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> list[Section]:
+def gather(analysis: Analysis, with_patients: bool = False) -> list[Section]:
     """The sections of the manuscript or, if no kind of paper is chosen, of the full report."""
     if problem := lacking(analysis):
         raise InputError(problem)
-    request = Request(analysis, with_patients, span(progress, 0, 1))
+    request = Request(analysis, with_patients)
     if paper := analysis.settings.paper:
         return manuscript(request, KINDS[paper], paper_parts(*request))
     return _full_report(request)
@@ -184,6 +180,7 @@ def patient_table(analysis: Analysis) -> pd.DataFrame:
     return table.join(pd.DataFrame(reviews, columns=["Decision", "Note"]))
 
 
+@computation
 def make_report(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> str:
     """The full report, or the chosen kind of paper, as HTML. Single patients are shown only `with_patients`.
 
@@ -192,9 +189,10 @@ def make_report(analysis: Analysis, with_patients: bool = False, progress: Progr
     >>> "explained variation" in survcore.make_report(survcore.Analysis.from_sample("lung"))
     True
     """
-    return html_report(gather(analysis, with_patients, progress), *front_matter(analysis, with_patients))
+    return html_report(gather(analysis, with_patients), *front_matter(analysis, with_patients))
 
 
+@computation
 def make_word(analysis: Analysis, with_patients: bool = False, progress: Progress | None = None) -> bytes:
     """The full report or, if the setting `paper` names a kind, a manuscript, as a Word file.
 
@@ -207,10 +205,11 @@ def make_word(analysis: Analysis, with_patients: bool = False, progress: Progres
     """
     from survcore.report.word import word_report
 
-    gathered = gather(analysis, with_patients, span(progress, 0, 0.5))
-    return word_report(gathered, *front_matter(analysis, with_patients), span(progress, 0.5, 1))
+    gathered = gather(analysis, with_patients)
+    return word_report(gathered, *front_matter(analysis, with_patients))
 
 
+@computation
 def make_workbook(analysis: Analysis, progress: Progress | None = None) -> bytes:
     """All tables at full precision, and a sheet of every patient by ID, as an Excel file.
 
@@ -221,10 +220,10 @@ def make_workbook(analysis: Analysis, progress: Progress | None = None) -> bytes
     """
     from survcore.report.spreadsheets import workbook
 
-    gathered = gather(analysis, True, span(progress, 0, 0.5))
+    gathered = gather(analysis, True)
     tables = [Table("Patients", pd.DataFrame(), patient_table(analysis), NOT_REACHED)]
     tables += [block for section in gathered for block in section.blocks if isinstance(block, Table)]
     notes = [(table.name, table.caption, table.footnote) for table in tables[1:]]
     tables.append(Table("Captions", pd.DataFrame(notes, columns=["Sheet", "Caption", "Footnote"])))
     label = f"Curves, models and scores are after exclusions ({len(analysis.applied_exclusions):,} in outlier review)."
-    return workbook(tables, label if analysis.applied_exclusions else "", span(progress, 0.5, 1))
+    return workbook(tables, label if analysis.applied_exclusions else "")

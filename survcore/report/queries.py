@@ -12,12 +12,13 @@ from survcore.cohort import Cell
 from survcore.outliers import ranked_table
 from survcore.report.blocks import Table
 from survcore.report.spreadsheets import workbook
-from survcore.runtime import InputError, Progress
+from survcore.runtime import InputError, Progress, computation
 
 COLUMNS = ["Sheet row", "Patient ID", "Column", "Value", "Reason", "Note"]
 WHOLE_ROW = "(whole row)"
 
 
+@computation
 def make_query_list(analysis: Analysis, progress: Progress | None = None) -> bytes:
     """A workbook for the data manager, with a column for the answers.
 
@@ -37,13 +38,13 @@ def make_query_list(analysis: Analysis, progress: Progress | None = None) -> byt
     for patient, review in analysis.unplaced:
         if review.decision == "check":
             general.append(f'Patient {patient} was marked "check", and is no longer in the file. {review.note}'.strip())
-    tables = [Table("Queries", query_table(analysis, progress).assign(Answer=""))]
+    tables = [Table("Queries", query_table(analysis).assign(Answer=""))]
     if general:
         tables.append(Table("About the file", pd.DataFrame({"Warning": general, "Answer": ""})))
     return workbook(tables)
 
 
-def query_table(analysis: Analysis, progress: Progress | None = None) -> pd.DataFrame:
+def query_table(analysis: Analysis) -> pd.DataFrame:
     """In the order of the file's rows. Every line names its row, patient and column."""
     cohort = analysis.cohort
     cells = [cell for note in cohort.notes for cell in note.cells]
@@ -54,7 +55,7 @@ def query_table(analysis: Analysis, progress: Progress | None = None) -> pd.Data
             cells.append(Cell(row, patient, "", "", f"Left out, as it {reason}"))
     for found in impossible_values(analysis).get().itertuples():
         cells.append(_cell(analysis, cohort.ids[found.row], [found.column], found.reason))
-    cells += _reviewed(analysis, progress)
+    cells += _reviewed(analysis)
     notes = {patient: review.note for patient, review in analysis.reviews.items()}
     rows = [
         (row, patient or f"(row {row})", column or WHOLE_ROW, value, reason, notes.get(patient, ""))
@@ -64,7 +65,7 @@ def query_table(analysis: Analysis, progress: Progress | None = None) -> pd.Data
     return table.sort_values("Sheet row", kind="stable", ignore_index=True)
 
 
-def _reviewed(analysis: Analysis, progress: Progress | None) -> Iterator[Cell]:
+def _reviewed(analysis: Analysis) -> Iterator[Cell]:
     """Each line points to the columns that put the patient in the ranking: a value's, or else the outcome's."""
     cohort, reasons, suspects = analysis.cohort, {}, {}
     marked = {
@@ -73,7 +74,7 @@ def _reviewed(analysis: Analysis, progress: Progress | None) -> Iterator[Cell]:
     rows = np.flatnonzero(pd.Index(cohort.ids).isin(marked))
     if len(rows):
         with suppress(InputError):  # the search needs a model, and the list does not
-            found = steps.outlier_ranking(analysis).get(progress)
+            found = steps.outlier_ranking(analysis).get()
             ranked = ranked_table(found, cohort, analysis.time_scale.as_recorded, rows)
             reasons = dict(zip(ranked["Patient"], " " + ranked["Why"], strict=True))
             for row, columns in found.blamed.groupby("row")["column"]:

@@ -10,7 +10,7 @@ from survcore.cohort.wording import command_words, listing
 from survcore.importer.formats.sources import open_source
 from survcore.report.blocks import Text
 from survcore.report.privacy import quotes_rare_cell
-from survcore.runtime import InputError, Progress
+from survcore.runtime import InputError
 
 MOST_PRINTED = 6000  # characters of choices in a report
 
@@ -45,7 +45,7 @@ def choices_of(analysis: Analysis) -> str:
         return ""
     text = write_choices(analysis)
 
-    def suffices(_: Progress) -> bool:
+    def suffices() -> bool:
         try:
             again = from_choices(open_source(analysis.data, analysis.cohort.name), json.loads(text))
         except InputError:

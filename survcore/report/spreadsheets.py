@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import xlsxwriter
 
 from survcore.report.blocks import INFINITE, Table
-from survcore.runtime import Progress, span
+from survcore.runtime import in_steps
 
 MAX_CHARACTERS = 32_767  # of one cell in Excel
 _FORMULA_START = r"^(?=\s*[=+\-@]|[\t\r])"
@@ -24,7 +24,7 @@ _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-
 _END = b"</sheetData>"
 
 
-def workbook(tables: Sequence[Table], label: str = "", progress: Progress | None = None) -> bytes:
+def workbook(tables: Sequence[Table], label: str = "") -> bytes:
     """A sheet for each table, with `label` above it.
 
     XlsxWriter makes the sheets and their headings, and the rows under them are written here. It takes ten times as
@@ -33,8 +33,7 @@ def workbook(tables: Sequence[Table], label: str = "", progress: Progress | None
     frame, saved = zipfile.ZipFile(_headings(tables, label)), BytesIO()
     sheets = {f"xl/worksheets/sheet{number}.xml": table for number, table in enumerate(tables, 1)}
     with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
-        for done, name in enumerate(frame.namelist()):
-            span(progress, 0, 1)(done / len(frame.filelist))
+        for name in in_steps(frame.namelist()):
             content = re.sub(b"<dimension [^>]*>", b"", frame.read(name))
             if name in sheets:
                 content = content.replace(_END, _rows(sheets[name], 3 if label else 2) + _END)

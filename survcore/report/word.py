@@ -19,7 +19,7 @@ from docx.shared import Cm
 from survcore.figures.raster import picture
 from survcore.report.blocks import BLANK, Block, Chart, Section, Table, Text, in_print
 from survcore.report.document import cell_text
-from survcore.runtime import Progress, span
+from survcore.runtime import in_steps
 
 TEXT_WIDTH, CHARACTER, CELL_MARGINS = 17.0, 0.16, 0.42  # centimetres, on an A4 page
 TALLEST = 21  # centimetres, of a figure
@@ -28,22 +28,21 @@ MAX_COLUMNS = 63  # Word's limit
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def word_report(sections: Sequence[Section], title: str, preface: str, progress: Progress | None = None) -> bytes:
+def word_report(sections: Sequence[Section], title: str, preface: str) -> bytes:
     blocks: list[Block] = [Text(title, "title"), Text(preface)]
     for section in sections:
         blocks += [Text(section.title, "section"), *section.blocks]
-    return _written(list(in_print(blocks)), span(progress, 0, 1))
+    return _written(list(in_print(blocks)))
 
 
 def word_table(table: Table) -> bytes:
     """One table, whole, with its caption and footnote, for pasting into a manuscript."""
-    return _written(list(in_print([table], len(table.shown))), span(None, 0, 1))
+    return _written(list(in_print([table], len(table.shown))))
 
 
-def _written(blocks: Sequence[Text | Chart | pd.DataFrame], progress: Progress) -> bytes:
+def _written(blocks: Sequence[Text | Chart | pd.DataFrame]) -> bytes:
     document = _blank_document()
-    for done, block in enumerate(blocks):
-        progress(done / len(blocks))
+    for block in in_steps(blocks, 1):
         if isinstance(block, Text):
             _paragraph(document, block)
         elif isinstance(block, Chart):

@@ -1,8 +1,9 @@
 """What all computations share: errors, progress, parallel tasks and a memory check."""
 
 from survcore.runtime.errors import Cancelled, InputError, require_memory
+from survcore.runtime.progress import Progress, checkpoint, in_steps
 from survcore.runtime.results import Result, Results
-from survcore.runtime.tasks import Progress, one_blas_thread, run_tasks, span
+from survcore.runtime.tasks import computation, one_blas_thread, run_tasks
 
 __all__ = [
     "Cancelled",
@@ -10,8 +11,10 @@ __all__ = [
     "Progress",
     "Result",
     "Results",
+    "checkpoint",
+    "computation",
+    "in_steps",
     "one_blas_thread",
     "require_memory",
     "run_tasks",
-    "span",
 ]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable
 from dataclasses import is_dataclass
 from functools import partial
-from inspect import signature
 from numbers import Number
 from threading import Lock
 from types import FunctionType, MethodType
@@ -11,7 +10,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from survcore.runtime.tasks import Progress, one_blas_thread, span
+from survcore.runtime.progress import Progress, checkpoint, in_steps
+from survcore.runtime.tasks import computation
 
 Value = TypeVar("Value")
 
@@ -60,7 +60,7 @@ class _Identity:
 class Result(Generic[Value]):
     """A computation and, once it has run, its value. Safe to share among threads."""
 
-    def __init__(self, compute: Callable[[Progress], Value], key: Hashable = None) -> None:
+    def __init__(self, compute: Callable[[], Value], key: Hashable = None) -> None:
         self.key = key
         self.superseded = False
         self._compute = compute
@@ -72,13 +72,15 @@ class Result(Generic[Value]):
         return bool(self._values)
 
     def get(self, progress: Progress | None = None) -> Value:
-        report = span(progress, 0, 1)
+        return self._values[0] if self.ready else self._computed(progress)
+
+    @computation
+    def _computed(self, progress: Progress | None) -> Value:
         while not self._lock.acquire(timeout=0.1):
-            report(0)  # so that waiting for another thread can be cancelled too
+            checkpoint()  # so that waiting for another thread can be cancelled too
         try:
             if not self._values:
-                with one_blas_thread:
-                    self._values.append(self._compute(report))
+                self._values.append(self._compute())
         finally:
             self._lock.release()
         return self._values[0]
@@ -99,30 +101,21 @@ class Results:
         with self._lock:
             return self._branches.setdefault(name, fresh)
 
-    def of(self, name: str, compute: Callable[[Progress], Value]) -> Result[Value]:
+    def of(self, name: str, compute: Callable[[], Value]) -> Result[Value]:
         """The result called `name`, made afresh if anything that `compute` closes over has changed."""
         return self.keyed(name, key_of(compute), compute)
 
     def call(self, name: str, function: Callable[..., Value], *inputs: Any, **options: Any) -> Result[Value]:
-        """The result of `function` on these inputs, of which any `Result` stands for its value.
+        """The result of `function` on these inputs, of which any `Result` stands for its value."""
 
-        Those results and the function, if it takes `progress`, each fill an equal part of the progress bar.
-        """
-
-        def compute(progress: Progress) -> Value:
-            earlier = [each for each in inputs if isinstance(each, Result) and not each.ready]
-            takes_progress = "progress" in signature(function).parameters
-            parts = len(earlier) + takes_progress
-            for place, result in enumerate(earlier):
-                result.get(span(progress, place / parts, (place + 1) / parts))
-            values = [each.get() if isinstance(each, Result) else each for each in inputs]
-            if takes_progress:
-                return function(*values, **options, progress=span(progress, 1 - 1 / parts, 1))
-            return function(*values, **options)
+        def compute() -> Value:
+            for result in in_steps([each for each in inputs if isinstance(each, Result) and not each.ready]):
+                result.get()
+            return function(*(each.get() if isinstance(each, Result) else each for each in inputs), **options)
 
         return self.of(name, compute)
 
-    def keyed(self, name: str, key: Hashable, compute: Callable[[Progress], Value]) -> Result[Value]:
+    def keyed(self, name: str, key: Hashable, compute: Callable[[], Value]) -> Result[Value]:
         """For a computation that reads something changeable, all of which `key` must cover."""
         with self._lock:
             for branch in self._branches.values():

@@ -1,17 +1,20 @@
 """Parallel tasks with progress and cancelling, and holding BLAS to one thread while they run."""
 
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ContextDecorator
-from functools import cached_property
-from threading import Event, Lock
-from typing import Any, TypeVar
+from functools import cached_property, wraps
+from inspect import signature
+from multiprocessing.pool import ThreadPool
+from threading import Lock
+from typing import ParamSpec, TypeVar
 
-from joblib.parallel import ThreadingBackend
+from joblib.parallel import Parallel, ThreadingBackend, delayed, effective_n_jobs, get_active_backend
 from threadpoolctl import ThreadpoolController
 
-Progress = Callable[[float], None]
+from survcore.runtime.progress import Work, checkpoint, current_work, in_steps
+
+Arguments = ParamSpec("Arguments")
 Task = TypeVar("Task")
 Value = TypeVar("Value")
 
@@ -49,79 +52,49 @@ class _OneThread(ContextDecorator):
 one_blas_thread = _OneThread()
 
 
-"""Called on the caller's thread with the share done, from 0 to 1. It may raise Cancelled."""
+def computation(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """Run a public function on one BLAS thread, and have all that it calls report to its argument `progress`."""
+    parameters = signature(function)
 
+    @wraps(function)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
+        progress = parameters.bind(*arguments, **keywords).arguments.get("progress")
+        earlier = current_work.set(Work(progress) if progress else current_work.get())
+        try:
+            checkpoint()
+            with one_blas_thread:
+                value = function(*arguments, **keywords)
+        finally:
+            current_work.reset(earlier)
+        if progress:
+            progress(1)
+        return value
 
-def span(progress: Progress | None, start: float, end: float) -> Progress:
-    """The callback for a step that fills `start` to `end` of the whole."""
-
-    def report(share: float) -> None:
-        if progress is not None:
-            progress(start + share * (end - start))
-
-    return report
+    return run
 
 
 def run_tasks(
-    function: Callable[[Task], Value],
-    tasks: Sequence[Task],
-    n_jobs: int | None = -1,
-    progress: Progress | None = None,
+    function: Callable[[Task], Value], tasks: Sequence[Task], n_jobs: int | None = -1, share: float = 0.5
 ) -> Iterator[Value]:
     """Yield `function(task)` in task order, on threads unless joblib is configured otherwise.
 
     For results that do not depend on `n_jobs`, give each task its own seed. For a cluster, `function` must pickle
     and return its result, not write to shared arrays. A cancelled task runs to its end, so keep each short.
+    `share` is as for `in_steps`.
     """
-    from joblib.parallel import Parallel, ThreadingBackend, delayed, get_active_backend
-
-    report, backend = span(progress, 0, 1), get_active_backend(prefer="threads")[0]
-    report(0)
-    threads = PromptThreads(nesting_level=backend.nesting_level)
-    backend = threads if type(backend) is ThreadingBackend else backend
     with one_blas_thread:
-        if len(tasks) == 1:  # joblib would take a tenth of a small forest's time
-            yield function(tasks[0])
-            report(1)
-            return
-        parallel = Parallel(n_jobs, backend, return_as="generator")
-        results = parallel(delayed(function)(task) for task in tasks)
-        try:
-            for done in range(len(tasks)):
-                while not threads.wait_for_next(0.2):
-                    report(done / len(tasks))
-                result = next(results)
-                report((done + 1) / len(tasks))
+        if len(tasks) == 1 or n_jobs == 1:
+            yield from map(function, in_steps(tasks, share))
+        elif type(get_active_backend(prefer="threads")[0]) is ThreadingBackend:
+            # joblib's own threads look for results every 10 ms, which is as long as a small forest takes.
+            with ThreadPool(effective_n_jobs(n_jobs)) as pool:
+                pending = deque(pool.apply_async(function, [task]) for task in tasks)
+                for _ in in_steps(tasks, share):
+                    while not pending[0].ready():
+                        checkpoint()
+                        pending[0].wait(0.2)
+                    yield pending.popleft().get()
+        else:
+            results = Parallel(n_jobs, return_as="generator")(map(delayed(function), tasks))
+            for _, result in zip(in_steps(tasks, share), results, strict=True):
                 yield result
-            next(results, None)  # lets joblib finish
-        finally:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # joblib warns of abandoned tasks
-                results.close()
-
-
-class PromptThreads(ThreadingBackend):
-    """Lets the caller wait for the next result. joblib itself looks every 10 ms, as long as a small forest takes."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._pending: deque[Event] = deque()
-
-    def submit(self, function: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
-        done = Event()
-        self._pending.append(done)
-
-        def finish(outcome: Any) -> None:
-            try:
-                callback(outcome)
-            finally:
-                done.set()
-
-        return super().submit(function, finish)
-
-    def wait_for_next(self, timeout: float) -> bool:
-        """Whether the oldest task not yet waited for has finished."""
-        if self._pending and not self._pending[0].wait(timeout):
-            return False
-        if self._pending:
-            self._pending.popleft()
-        return True

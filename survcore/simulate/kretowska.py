@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from survcore.forest import Forest
-from survcore.runtime import InputError, Progress
+from survcore.runtime import InputError, Progress, computation, in_steps
 from survcore.simulate import AS_PUBLISHED
 from survcore.stats.kaplan_meier import MEDIAN_LEVEL
 from survcore.stats.outcome import Outcome, outcome
-from survcore.validation.cross_validation import shares
 from survcore.validation.explained_variation import Weighting
 
 MODELS = {
@@ -75,6 +74,7 @@ def add_censoring(y: np.ndarray, share: float, rng: np.random.Generator) -> np.n
     return outcome(np.minimum(known.time, lost), known.event & seen, competing, known.entry)
 
 
+@computation
 def sweep_model(model: str, noise_free: bool, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
     """Out-of-bag scores of both forests at each share of censoring, with the true model's and the paper's."""
     cohort = simulate(model, 0, noise_free, seed)
@@ -84,10 +84,11 @@ def sweep_model(model: str, noise_free: bool, seed: int = 0, progress: Progress 
         for estimator, values in AS_PUBLISHED["kretowska"][model].items()
         for share, value in zip(CENSORING, values, strict=False)
     ]
-    found = _sweep(cohort.X, outcomes, (DEFAULT, PUBLISHED, TRUE), seed, progress, cohort.true_survival)
+    found = _sweep(cohort.X, outcomes, (DEFAULT, PUBLISHED, TRUE), seed, cohort.true_survival)
     return pd.concat([found, pd.DataFrame(reported)], ignore_index=True)
 
 
+@computation
 def sweep_cohort(X: pd.DataFrame, y: np.ndarray, seed: int = 0, progress: Progress | None = None) -> pd.DataFrame:
     """As `sweep_model`, on real patients (a sample of a large cohort), from their own censoring upwards."""
     rows = np.sort(np.random.default_rng(seed).permutation(len(y))[:MAX_PATIENTS])
@@ -99,7 +100,7 @@ def sweep_cohort(X: pd.DataFrame, y: np.ndarray, seed: int = 0, progress: Progre
         raise InputError("This cohort has too few events to censor it further. Try a sample or a simulated model.")
     outcomes = {share: add_censoring(y, share, np.random.default_rng(seed)) for share in np.linspace(own, most, 6)}
     forests = (DEFAULT, PUBLISHED) if X.shape[1] <= MAX_PUBLISHED_PREDICTORS else (DEFAULT,)
-    return _sweep(X, outcomes, forests, seed, progress)
+    return _sweep(X, outcomes, forests, seed)
 
 
 def _sweep(
@@ -107,16 +108,14 @@ def _sweep(
     outcomes: dict[float, np.ndarray],
     sources: tuple[str, ...],
     seed: int,
-    progress: Progress | None,
     true_survival: Any = None,
 ) -> pd.DataFrame:
     """A row for each share censored, source of curves and estimator. `outcomes` are by the share censored."""
     tables = []
-    reports = shares(progress, len(outcomes) * len(sources))
-    for (share, source), report in zip(product(outcomes, sources), reports, strict=True):
+    for share, source in in_steps(list(product(outcomes, sources)), 1):
         y = outcomes[share]
         forest = Forest(recipe="published" if source == PUBLISHED else "default", random_state=seed)
-        survival = true_survival if source == TRUE else forest.fit(X, y, report).oob_survival
+        survival = true_survival if source == TRUE else forest.fit(X, y).oob_survival
         weighting = Weighting(Outcome.of(y))
         curves = survival(np.r_[weighting.read_at, y["time"].max()])
         table = weighting.variation(weighting.steps, curves[:, :-1]).table

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survcore.outliers import METHODS, find_outliers
-from survcore.runtime import InputError, Progress, run_tasks
+from survcore.runtime import InputError, Progress, computation, run_tasks
 from survcore.simulate import AS_PUBLISHED
 from survcore.stats.outcome import outcome
 
@@ -60,6 +60,7 @@ def simulate_scenario(
     return Planted(pd.DataFrame(x, columns=["x1", "x2", "x3"]), y, planted)
 
 
+@computation
 def run_scenario(
     number: int,
     runs: int = 40,
@@ -76,7 +77,7 @@ def run_scenario(
     if runs < 2:
         raise InputError("A scenario needs at least 2 runs.")
     seeds = np.random.SeedSequence(random_state).generate_state(runs).tolist()
-    results = run_tasks(partial(_run, number, independent), list(enumerate(seeds)), n_jobs, progress)
+    results = run_tasks(partial(_run, number, independent), list(enumerate(seeds)), n_jobs)
     by_method, scenario = pd.concat(results).groupby(level=0, sort=False), SCENARIOS[number]
     return pd.DataFrame(
         {

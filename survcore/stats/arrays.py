@@ -6,25 +6,24 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from survcore.runtime import Progress
+from survcore.runtime import checkpoint
 
-CHUNK = 1 << 20  # cells handled between two reports of progress
+CHUNK = 1 << 20  # cells handled between two chances to cancel
 CACHED = 1 << 16  # cells of which a few arrays stay in the processor's cache
 
 
-def chunks(length: int, width: int, progress: Progress | None = None, cells: int | None = None) -> Iterator[slice]:
-    """Slices of `length` that hold about `cells` each, or CHUNK, with a report of progress before each."""
+def chunks(length: int, width: int, cells: int | None = None) -> Iterator[slice]:
+    """Slices of `length` that hold about `cells` each, or CHUNK, with a chance to cancel before each."""
     size = max(1, (cells or CHUNK) // max(width, 1))
     for start in range(0, length, size):
-        if progress is not None:
-            progress(start / length)
+        checkpoint()
         yield slice(start, start + size)
 
 
-def gram(x: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None) -> np.ndarray:
+def gram(x: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
     """x' diag(weight) x, for weights of 0 or more."""
     total = np.zeros((x.shape[1], x.shape[1]))
-    for rows in chunks(len(x), min(x.shape[1], 64), progress, CACHED):  # BLAS is slow on fewer rows
+    for rows in chunks(len(x), min(x.shape[1], 64), CACHED):  # BLAS is slow on fewer rows
         part = x[rows] if weight is None else x[rows] * np.sqrt(weight[rows].clip(0))[:, None]
         total += part.T @ part
     return total

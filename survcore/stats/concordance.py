@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survcore.runtime import Progress
 from survcore.runtime.compile import inlined, kernel_array, lean_kernel
 from survcore.stats.arrays import CACHED, chunks
 from survcore.stats.outcome import Outcome
@@ -89,10 +88,10 @@ def pairs_by_patient(
     return counts[0] * weights, counts[1, 0] * weights[0]
 
 
-def concordance_slopes(pairs: Pairs, risks: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+def concordance_slopes(pairs: Pairs, risks: np.ndarray) -> np.ndarray:
     """The derivative of C in each patient's weight, with the risks held at each row of `risks`."""
     slopes = np.empty(risks.shape)
-    for rows in chunks(len(risks), 4 * risks.shape[1], progress):
+    for rows in chunks(len(risks), 4 * risks.shape[1]):
         concordant, comparable = pairs_by_patient(pairs, risks[rows])
         ends = max(comparable.sum(), 1)
         slopes[rows] = (concordant - np.outer(concordant.sum(axis=1) / ends, comparable)) / (ends / 2)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survcore.runtime import Progress, span
 from survcore.stats.arrays import CACHED, chunks, effective_number, gram
 from survcore.stats.kaplan_meier import FEW_CLUSTERS, kaplan_meier
 from survcore.stats.logrank import ChiSquared, score_test
@@ -80,31 +79,27 @@ class Likelihood:
         steps = self.sets.by_time(self.counts / self.at_risk) * ((times > start) | (start == 0))
         return [Baseline(times[own], steps[own].cumsum()) for _, own in self.sets.by_stratum]
 
-    def means(self, x: np.ndarray, progress: Progress | None = None) -> np.ndarray:
+    def means(self, x: np.ndarray) -> np.ndarray:
         """For each event, the hazard-weighted mean of `x` among those at risk."""
         means = np.empty((len(self.at_risk), x.shape[1]), order="F")
         cells = None if isinstance(self.sets, StratifiedRiskSets) else CACHED  # each chunk visits every stratum
-        for columns in chunks(x.shape[1], len(x), progress, cells):
+        for columns in chunks(x.shape[1], len(x), cells):
             sums = self._sum_at_risk(x[:, columns] * self.ratio[:, None])
             np.divide(sums, self.at_risk[:, None], out=means[:, columns])
         return means
 
-    def information(
-        self, x: np.ndarray, means: np.ndarray, weight: np.ndarray | None = None, progress: Progress | None = None
-    ) -> np.ndarray:
+    def information(self, x: np.ndarray, means: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         """The sum over events of the covariance of `x` among those at risk, each times its `weight` of 0 or more."""
         expected = self.expected if weight is None else self._accumulate(weight)
         counts = self.counts if weight is None else self.counts * weight
-        return gram(x, expected, span(progress, 0, 0.5)) - gram(means, counts, span(progress, 0.5, 1))
+        return gram(x, expected) - gram(means, counts)
 
-    def score_residuals(
-        self, x: np.ndarray, progress: Progress | None = None, weight: np.ndarray | float = 1.0
-    ) -> np.ndarray:
+    def score_residuals(self, x: np.ndarray, weight: np.ndarray | float = 1.0) -> np.ndarray:
         """Each row's share of the gradient, ∫ g(t) (xᵢ − x̄(t)) dMᵢ(t). `weight` is g at each event."""
         failing = self.sets.failing
         observed = self.observed[failing] * weight
         residuals = x * -self._accumulate(weight)[:, None]
-        for columns in chunks(x.shape[1], len(x), progress):
+        for columns in chunks(x.shape[1], len(x)):
             parts = zip(x.T[columns], self.means(x[:, columns]).T, residuals.T[columns], strict=True)
             for values, mean, residual in parts:
                 residual += self._accumulate(mean * weight)
@@ -191,15 +186,13 @@ def fit_cox(
     sets: RiskSets,
     penalty: np.ndarray | float = 0.0,
     start: np.ndarray | None = None,
-    progress: Progress | None = None,
 ) -> CoxFit:
     """Newton's method with step halving. Columns of `x` must be centred, near unit scale, and not collinear."""
     penalty = np.zeros(x.shape[1]) + penalty
     beta = np.zeros(x.shape[1]) if start is None else start
     likelihood = Likelihood(sets, x @ beta)
     for count in range(MAX_STEPS):
-        report = span(progress, 1 - 0.7**count, 1 - 0.7**count)
-        information = likelihood.information(x, likelihood.means(x, report), progress=report)
+        information = likelihood.information(x, likelihood.means(x))
         covariance = _invert(information + np.diag(penalty))
         gradient = likelihood.martingale @ x - penalty * beta
         step = covariance @ gradient
@@ -226,14 +219,14 @@ def robust_score_test(x: np.ndarray, sets: RiskSets) -> ChiSquared:
     return score_test(residuals.sum(axis=0), gram(residuals))
 
 
-def independent_columns(x: np.ndarray, sets: RiskSets, progress: Progress | None = None) -> np.ndarray:
+def independent_columns(x: np.ndarray, sets: RiskSets) -> np.ndarray:
     """Which columns are not a constant plus a combination of earlier ones, within the risk sets."""
     if sets.exposure.entered is None:
         compared = x[sets.first[0] :]
-        products = gram(compared - compared.mean(axis=0), None, progress)
+        products = gram(compared - compared.mean(axis=0), None)
     else:  # with strata or late entry, a column can vary and yet never within a risk set
         likelihood = Likelihood(sets)
-        products = likelihood.information(x, likelihood.means(x), progress=progress)
+        products = likelihood.information(x, likelihood.means(x))
     factor = np.zeros(products.shape)
     for column in range(len(products)):
         rest = products[column:, column] - factor[column:, :column] @ factor[column, :column]
@@ -264,14 +257,11 @@ class ProportionalHazardsTest(NamedTuple):
     observed: np.ndarray  # the variance as the events themselves show it
 
     @classmethod
-    def of(cls, fit: CoxFit, progress: Progress | None = None) -> "ProportionalHazardsTest":
+    def of(cls, fit: CoxFit) -> "ProportionalHazardsTest":
         x, outcome, likelihood = fit.x, fit.sets.outcome, fit.likelihood
         clock = 1 - kaplan_meier(since(outcome, curve_start(outcome))).at(outcome.time[outcome.event], "left")
-        means = likelihood.means(x, span(progress, 0, 0.25))
-        plain, timed, squared = (
-            likelihood.information(x, means, clock**power, span(progress, (power + 1) / 4, (power + 2) / 4))
-            for power in range(3)
-        )
+        means = likelihood.means(x)
+        plain, timed, squared = (likelihood.information(x, means, clock**power) for power in range(3))
         centre = clock.mean()
         cross = timed - centre * plain
         variance = squared - 2 * centre * timed + centre**2 * plain - cross @ fit.covariance @ cross

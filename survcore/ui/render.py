@@ -10,7 +10,7 @@ from survcore.report import contents
 from survcore.report.blocks import Block, Captioned, Chart, Entry, Metrics, Request, Table, Text, Value, sentences
 from survcore.report.sections.methods import restrictions
 from survcore.report.sections.outliers import exclusion_label
-from survcore.runtime import InputError, Result, span
+from survcore.runtime import InputError, Result
 from survcore.ui import downloads, jobs, state, text
 
 
@@ -30,7 +30,7 @@ def blocks(analysis: Analysis, entry: Entry) -> list[Block] | None:
     """A result's blocks. Until there are any, show how the work is going or why it failed, and return None."""
 
     class OnPage(Request):
-        def get(self, result: Result[Value], start: float = 0, end: float = 1) -> Value:
+        def get(self, result: Result[Value]) -> Value:
             # A result that is ready must not take the label from the job that follows it.
             if not result.ready:
                 jobs.request(result, entry.title)
@@ -40,7 +40,7 @@ def blocks(analysis: Analysis, entry: Entry) -> list[Block] | None:
 
     with st.container():
         try:
-            return list(entry(OnPage(analysis, True, span(None, 0, 1))))
+            return list(entry(OnPage(analysis, True)))
         except InputError as error:
             text.alert(str(error), "error")
         except _Waiting:

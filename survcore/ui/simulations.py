@@ -31,7 +31,7 @@ def censoring_experiment() -> None:
             "Noise-free times", True, key="noise-free", persist_state="session",
             help="Each patient fails at exactly their median time. Otherwise times are random, as in real life.",
         )  # fmt: skip
-    result = _results().of("sweep", lambda progress: kretowska.sweep_model(model, noise_free, SEED, progress))
+    result = _results().of("sweep", lambda: kretowska.sweep_model(model, noise_free, SEED))
     _show_sweep(jobs.require(result, "The experiment"), "model")
     aside(
         "Krętowska's experiment, on 400 simulated patients, each scored by trees that never saw them. The paper's "
@@ -49,9 +49,7 @@ def own_cohort_experiment() -> None:
     analysis = state.require_analysis()
     render.show(exclusion_label(analysis))
     seed = analysis.settings.seed
-    result = analysis.result(
-        "sweep", lambda cohort, progress: kretowska.sweep_cohort(cohort.X, cohort.y, seed, progress)
-    )
+    result = analysis.result("sweep", lambda cohort: kretowska.sweep_cohort(cohort.X, cohort.y, seed))
     _show_sweep(jobs.require(result, "Adding censoring"), "cohort")
     most = kretowska.MAX_PATIENTS
     sample = f" It uses a random {most:,} of your patients." if len(analysis.analysed) > most else ""
@@ -73,7 +71,7 @@ def outlier_experiment() -> None:
     )  # fmt: skip
     result = _results().of(
         "scenario",
-        lambda progress: pinto.run_scenario(number, random_state=SEED, progress=progress, independent=independent),
+        lambda: pinto.run_scenario(number, random_state=SEED, independent=independent),
     )
     table = jobs.require(result, "The scenario")
     finding(

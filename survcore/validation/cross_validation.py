@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from survcore.cohort.levels import as_text
 from survcore.regression.design import CoxDesign
-from survcore.runtime import InputError, Progress, run_tasks, span
+from survcore.runtime import InputError, in_steps, run_tasks
 from survcore.stats.influence import Estimate, Limits
 from survcore.stats.ipcw import DIGITS, harrell_c
 from survcore.stats.kaplan_meier import outcome_band
@@ -35,7 +35,7 @@ LEAST_EVENTS = 5
 ENOUGH_PATIENTS = 10_000  # a large cohort scores only as many folds as hold these
 ENOUGH_EVENTS = 1_000
 
-Curves = Callable[[np.ndarray, Progress | None], np.ndarray]  # from times to patients by times of 1 − absolute risk
+Curves = Callable[[np.ndarray], np.ndarray]  # from times to patients by times of 1 − absolute risk
 
 
 class Split(NamedTuple):
@@ -66,36 +66,36 @@ class Prediction(NamedTuple):
     align: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda risks, _: risks
 
 
-Model = Callable[[Split, Progress], Prediction]
+Model = Callable[[Split], Prediction]
 
 
-def refitted(unfitted: Callable[[], Any], split: Split, progress: Progress) -> Prediction:
+def refitted(unfitted: Callable[[], Any], split: Split) -> Prediction:
     """Fit a fresh model to the split's training patients, and predict its others."""
-    fitted = unfitted().fit(split.X, split.outcome, progress=span(progress, 0, 0.8))
-    return predicted_by(fitted, split, span(progress, 0.8, 1))
+    fitted = unfitted().fit(split.X, split.outcome)
+    return predicted_by(fitted, split)
 
 
-def predicted_by(fitted: Any, split: Split, progress: Progress) -> Prediction:
+def predicted_by(fitted: Any, split: Split) -> Prediction:
     """Only the prognoses are kept, since a model of very many predictors is large and slow to ask again."""
-    blocks = fitted.prognoses(split.ranked.iloc[: split.n_new], span(progress, 0, 0.3))
+    blocks = fitted.prognoses(split.ranked.iloc[: split.n_new])
     given = split.given
 
-    def survival(times: np.ndarray, report: Progress | None) -> np.ndarray:
-        risk = np.vstack(list(run_tasks(methodcaller("risk", times, given=given), blocks, -1, report)))
+    def survival(times: np.ndarray) -> np.ndarray:
+        risk = np.vstack(list(run_tasks(methodcaller("risk", times, given=given), blocks, -1)))
         # A model that gave a patient no chance of reaching the start has no curve for them, and is scored as sure.
         return np.fmax(1 - risk, 0, out=risk)
 
-    risk = fitted.predict(split.ranked, progress=span(progress, 0.3, 1))
+    risk = fitted.predict(split.ranked)
     return Prediction(risk, survival, tuple(getattr(fitted, "notes", ())))
 
 
-def compared(runs: dict[str, Callable[[Progress], Prediction]], progress: Progress | None) -> dict[str, Prediction]:
+def compared(runs: dict[str, Callable[[], Prediction]]) -> dict[str, Prediction]:
     """Run each model. One that refuses these patients is left out, with a note on the first, which must not."""
     found: dict[str, Prediction] = {}
     main = next(iter(runs))
-    for name, report in zip(runs, shares(progress, len(runs)), strict=True):
+    for name in in_steps(runs):
         try:
-            found[name] = runs[name](report)
+            found[name] = runs[name]()
         except InputError as refusal:
             if name == main:
                 raise
@@ -103,13 +103,13 @@ def compared(runs: dict[str, Callable[[Progress], Prediction]], progress: Progre
     return found
 
 
-def no_predictors(split: Split, progress: Progress) -> Prediction:
+def no_predictors(split: Split) -> Prediction:
     curve = outcome_band(split.outcome, split.given).curve
     count = split.n_new
-    return Prediction(np.zeros(len(split.ranked)), lambda times, _: np.tile(curve.at(times), (count, 1)))
+    return Prediction(np.zeros(len(split.ranked)), lambda times: np.tile(curve.at(times), (count, 1)))
 
 
-def random_forest(split: Split, progress: Progress, seed: int = 0) -> Prediction:
+def random_forest(split: Split, seed: int = 0) -> Prediction:
     """scikit-survival's forest at its defaults, grown a few trees at a time, since each holds nodes by times."""
     outcome = split.outcome
     if len(outcome) > RANDOM_FOREST_PATIENTS or any(
@@ -122,10 +122,10 @@ def random_forest(split: Split, progress: Progress, seed: int = 0) -> Prediction
     design, x = CoxDesign.learn(split.X, np.arange(len(split.X)))
     grow = partial(_few_random_trees, x, outcome.array, design.matrix(split.ranked))
     seeds = np.random.default_rng(seed).integers(2**31, size=RANDOM_FOREST_TREES // TREES_PER_TASK).tolist()
-    mean = reduce(np.add, run_tasks(grow, seeds, -1, progress)) / len(seeds)
+    mean = reduce(np.add, run_tasks(grow, seeds, -1)) / len(seeds)
     curves = np.c_[np.ones(split.n_new), mean[: split.n_new, 1:]]
     steps = np.unique(outcome.time)
-    return Prediction(mean[:, 0].copy(), lambda times, _: curves[:, np.searchsorted(steps, times, "right")])
+    return Prediction(mean[:, 0].copy(), lambda times: curves[:, np.searchsorted(steps, times, "right")])
 
 
 def _few_random_trees(x: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int) -> np.ndarray:
@@ -232,15 +232,11 @@ def external_validation(training: Outcome, new: Outcome) -> Scored:
 
 
 def cross_validate(
-    model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, progress: Progress | None, n_jobs: int | None = -1
+    model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, n_jobs: int | None = -1
 ) -> Prediction:
-    """Refit the model without each fold. With `n_jobs` of 1 the folds take turns, and each reports its own progress."""
-    fit = partial(_fit_fold, model, X, outcome, scored)
+    """Refit the model without each fold."""
     folds = range(scored.n_folds)
-    if n_jobs == 1 or len(folds) == 1:
-        parts = list(map(fit, folds, shares(progress, len(folds))))
-    else:
-        parts = list(run_tasks(fit, folds, n_jobs, progress))
+    parts = list(run_tasks(partial(_fit_fold, model, X, outcome, scored), folds, n_jobs, 1))
     notes = tuple(f"Fitted without the first patients held out: {note}" for note in parts[0].notes)
     if len(folds) == 1:
         return parts[0]._replace(notes=notes)
@@ -248,12 +244,11 @@ def cross_validate(
     placed = np.argsort(np.concatenate(members))  # from fold after fold to the order of the patients
     n_common = len(_common(scored))
 
-    def survival(times: np.ndarray, progress: Progress | None = None) -> np.ndarray:
-        reports = shares(progress, len(folds))
-        return np.vstack([part.survival(times, next(reports))[n_common:] for part in parts])[placed]
+    def survival(times: np.ndarray) -> np.ndarray:
+        return np.vstack([part.survival(times)[n_common:] for part in parts])[placed]
 
     def align(risks: np.ndarray, times: np.ndarray) -> np.ndarray:
-        references = [1 - part.survival(times, None)[:n_common] for part in parts if n_common]
+        references = [1 - part.survival(times)[:n_common] for part in parts if n_common]
         return np.transpose([
             aligned(risk, members, [each[:, column] for each in references])
             for column, risk in enumerate(risks.T)
@@ -275,16 +270,14 @@ def _common(scored: Scored) -> np.ndarray:
     return np.random.default_rng(0).permutation(scored.rows)[:COMMON_PATIENTS]
 
 
-def _fit_fold(
-    model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, fold: int, progress: Progress | None = None
-) -> Prediction:
+def _fit_fold(model: Model, X: pd.DataFrame, outcome: Outcome, scored: Scored, fold: int) -> Prediction:
     """The fold's model predicts the common patients and its own. It also ranks the fold before, which it has seen."""
     own = scored.rows[scored.folds == fold]
     predicted = np.r_[_common(scored), own]
     seen = scored.rows[(scored.folds == (fold - 1) % scored.n_folds) & (scored.folds != fold)]
     training = np.setdiff1d(np.arange(len(X)), own, assume_unique=True)
     split = Split(X.iloc[training], outcome[training], X.iloc[np.r_[predicted, seen]], len(predicted), scored.given)
-    return model(split, span(progress, 0, 1))
+    return model(split)
 
 
 def aligned(risk: np.ndarray, members: list[np.ndarray], references: Any = None) -> np.ndarray:
@@ -311,8 +304,3 @@ def _noise_share(outcome: Outcome, held_out: np.ndarray, seen: np.ndarray) -> fl
     kept = among_others.value - np.linalg.norm(among_others.influence) - 0.5
     apparent = harrell_c(outcome, seen).value - 0.5
     return max(0.0, 1 - kept / apparent) if kept > 0 and apparent > 0 else 1.0
-
-
-def shares(progress: Progress | None, count: int) -> Iterator[Progress]:
-    """The callbacks of `count` equal steps."""
-    return (span(progress, step / count, (step + 1) / count) for step in range(count))

@@ -15,7 +15,7 @@ from survcore.cohort.wording import p_clause
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.estimates import COLLINEAR, Estimates, drop_statistic
 from survcore.regression.hazard_ratios import HazardRatios, hazard_ratios
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, computation
 from survcore.runtime.display import Plotted
 from survcore.stats.arrays import chunks, roundest
 from survcore.stats.cox import Likelihood
@@ -65,7 +65,7 @@ class AddedValue(Measured):
         return f"What {self.marker} adds to the other predictors ({p_clause(self.p)}): held-out gains at {self.time:g}."
 
 
-@one_blas_thread
+@computation
 def added_value(
     X: pd.DataFrame | ArrayLike,
     y: OutcomeLike,
@@ -116,12 +116,12 @@ def added_value(
     outcome = outcome[known]
     shape["terms"] = [*(model.terms or frame), marker]
     shape["cuts"] = {name: cuts for name, cuts in (shape["cuts"] or {}).items() if name != marker}
-    fit = partial(hazard_ratios, frame, outcome, seed=seed, progress=span(progress, 0, 0))
+    fit = partial(hazard_ratios, frame, outcome, seed=seed)
     ratios = fit(**shape)
     if marker in ratios.bending:
         shape["splines"] = [*shape["splines"], marker]
         ratios = fit(**shape)
-    p, degrees = _test(ratios, marker, span(progress, 0, 0.5))
+    p, degrees = _test(ratios, marker)
 
     design = ratios.sample.design
     clinical = shape | {
@@ -133,11 +133,11 @@ def added_value(
 
     def held_out(keywords: dict[str, Any], table: pd.DataFrame) -> Prediction:
         cox = partial(refitted, partial(CoxModel, **keywords))
-        return cross_validate(cox, table, outcome, scored, span(progress, 0.5, 0.5))
+        return cross_validate(cox, table, outcome, scored)
 
     # A marker that is made constant drops out, and leaves a model even if it was the only predictor.
     both = {WITH: held_out(shape, frame), WITHOUT: held_out(clinical, frame.assign(**{marker: 0.0}))}
-    models = validations(scored, both, time, span(progress, 0.5, 1))
+    models = validations(scored, both, time)
     status = models[WITH].status
     if threshold is None:
         threshold = min(float(f"{status.risk.value:.2g}"), 0.99)
@@ -160,7 +160,7 @@ def added_value(
     return AddedValue(marker, time, p, threshold, gains, models, ratios, _risk_curve(frame[marker], outcome, time))
 
 
-def _test(ratios: HazardRatios, marker: str, progress: Progress) -> tuple[float, int]:
+def _test(ratios: HazardRatios, marker: str) -> tuple[float, int]:
     """The marker's p and degrees of freedom. Imputations are pooled by D₂ of Li, Meng, Raghunathan and Rubin (1991)."""
     columns = ratios.sample.design.involving(marker)
     columns = columns[ratios.estimates.reasons[columns] != COLLINEAR]
@@ -171,7 +171,7 @@ def _test(ratios: HazardRatios, marker: str, progress: Progress) -> tuple[float,
         return ratios.estimates.wald(columns), k
     drops: list[float] = []
     Estimates.fit(
-        ratios.sample.tables(progress), ratios.sets,
+        ratios.sample.tables(), ratios.sets,
         inspect=lambda fit, kept: drops.append(drop_statistic(fit, np.isin(np.flatnonzero(kept), columns))),
     )  # fmt: skip
     m = max(len(drops), 2)
@@ -220,7 +220,7 @@ class BestCut(Plotted):
         return f"{self.marker} over {self.cut:.10g}, against the rest: {p_clause(self.p)}, allowing for the search."
 
 
-@one_blas_thread
+@computation
 def best_cut(values: ArrayLike, y: OutcomeLike, *, seed: int = 0, progress: Progress | None = None) -> BestCut:
     """The cut-point of a number with the largest log-rank statistic, and a p and a ratio that allow for the search.
 
@@ -274,7 +274,7 @@ def best_cut(values: ArrayLike, y: OutcomeLike, *, seed: int = 0, progress: Prog
     rng = np.random.default_rng(seed)
     rows = np.broadcast_to(np.arange(len(x)), (PERMUTATIONS, len(x)))
     by_chance = np.concatenate(
-        [statistics(rng.permuted(rows[part], axis=1)).max(axis=1) for part in chunks(PERMUTATIONS, len(x), progress)]
+        [statistics(rng.permuted(rows[part], axis=1)).max(axis=1) for part in chunks(PERMUTATIONS, len(x))]
     )
     p = (1 + np.sum(by_chance >= z.max() - 1e-9)) / (1 + PERMUTATIONS)
     critical = np.quantile(by_chance, 0.95)

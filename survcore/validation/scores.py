@@ -14,7 +14,7 @@ from survcore.cohort import as_frame
 from survcore.forest import Forest
 from survcore.regression.additive import AdditiveCoxModel
 from survcore.regression.cox_model import CoxModel
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, checkpoint, computation, in_steps
 from survcore.runtime.display import Plotted
 from survcore.stats.influence import Estimate, Limits, Statistic
 from survcore.stats.ipcw import CensoringWeights, Status, harrell_c
@@ -33,7 +33,6 @@ from survcore.validation.cross_validation import (
     cross_validation,
     no_predictors,
     refitted,
-    shares,
 )
 from survcore.validation.explained_variation import Weighting
 
@@ -65,7 +64,6 @@ class Evaluation(Plotted):
         scored: Scored,
         predictions: dict[str, Prediction],
         horizon: float | None = None,
-        progress: Progress | None = None,
     ) -> None:
         weighting = Weighting(scored.outcome, for_scoring=True)
         pooled = weighting.censoring
@@ -86,8 +84,8 @@ class Evaluation(Plotted):
         self.over_time = {}
         self.variations = {}
         self._statistics = {}
-        for (name, model), report in zip(predictions.items(), shares(progress, len(predictions)), strict=True):
-            curves = model.survival(np.r_[weighting.read_at, times], span(report, 0, 0.7))
+        for name, model in in_steps(predictions.items()):
+            curves = model.survival(np.r_[weighting.read_at, times])
             stepped, survival = np.hsplit(curves, [len(weighting.steps)])
             briers = []
             rows = []
@@ -96,7 +94,7 @@ class Evaluation(Plotted):
                 brier = Limits(scored.outcome, self.n_patients, model.widening).share(briers[-1])
                 auc = Limits(scored.outcome, status.n_events, model.widening).share(status.auc(ranked))
                 rows.append(brier + auc)
-                report(0.7 + 0.3 * len(rows) / TIME_POINTS)
+                checkpoint()
             self.variations[name] = variation = weighting.variation(weighting.steps, stepped)
             errors = variation.over_time["Model"]
             errors = errors.apply(partial(np.interp, times, errors["time"])).assign(time=times)
@@ -150,21 +148,19 @@ class Evaluation(Plotted):
         return named(named(self._statistics, model, "model"), measure, "measure")
 
 
-def validations(
-    scored: Scored, predictions: dict[str, Prediction], time: float, progress: Progress | None = None
-) -> dict[str, Validation]:
+def validations(scored: Scored, predictions: dict[str, Prediction], time: float) -> dict[str, Validation]:
     """Each model's validation at one time, under the censoring weights of the first."""
     first = next(iter(predictions.values()))
     times = np.array([time])
     found = {}
-    for (name, model), report in zip(predictions.items(), shares(progress, len(predictions)), strict=True):
-        risks = (1 - model.survival(times, report)).clip(0, 1)
+    for name, model in in_steps(predictions.items()):
+        risks = (1 - model.survival(times)).clip(0, 1)
         ranked = model.align(risks, times)
         found[name] = Validation(scored.outcome, risks[:, 0], time, ranked[:, 0], model.widening, first.risk)
     return found
 
 
-@one_blas_thread
+@computation
 def evaluate(
     X: pd.DataFrame | ArrayLike,
     y: OutcomeLike,
@@ -220,8 +216,8 @@ def evaluate(
         )
     if not models:
         runs[KAPLAN_MEIER] = partial(cross_validate, no_predictors, frame, outcome, scored, n_jobs=1)
-    predictions = compared(runs, span(progress, 0, 0.8))
-    return Evaluation(scored, predictions, horizon, span(progress, 0.8, 1))
+    predictions = compared(runs)
+    return Evaluation(scored, predictions, horizon)
 
 
 def sound_time(weights: CensoringWeights, wanted: float | None, usual: tuple[float, ...] = ()) -> float:

@@ -60,7 +60,7 @@ def test_the_matching_is_saved_and_its_table_names_no_rare_level(analysis, tmp_p
     new = steps.new_patients(opened).get()
     np.testing.assert_allclose(new.y.tolist(), survcore.load(followed(120, 2), **PREPARED).y.tolist())
     for named in True, False:
-        blocks = new_patients.side_by_side(Request(opened, named, lambda _: None), predicting.matching(opened).get())
+        blocks = new_patients.side_by_side(Request(opened, named), predicting.matching(opened).get())
         told = " ".join(block.shown.to_string() if isinstance(block, Table) else block.text for block in blocks)
         assert ("Herbs" in told) == named
     assert not quotes_rare_value(predicting.matching(opened).get())

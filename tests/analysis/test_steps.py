@@ -140,4 +140,4 @@ def test_validating_a_predictor_as_risks_leaves_it_in_the_models(analysis):
 
 def test_a_result_may_not_read_the_analysis_itself(analysis):
     with pytest.raises(TypeError, match="Analysis"):
-        analysis.result("seed", lambda *_: analysis.settings.seed)
+        analysis.result("seed", lambda _: analysis.settings.seed)

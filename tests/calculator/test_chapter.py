@@ -25,11 +25,7 @@ def with_second_file(second, **choices):
 
 def told(analysis, with_patients):
     parts = []
-    for block in (
-        each
-        for entry in FULL_REPORT["New patients"]
-        for each in entry(Request(analysis, with_patients, lambda _: None))
-    ):
+    for block in (each for entry in FULL_REPORT["New patients"] for each in entry(Request(analysis, with_patients))):
         parts.append(
             block.full.to_csv()
             if isinstance(block, Table)

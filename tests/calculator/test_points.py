@@ -16,7 +16,6 @@ from survcore.cli import main
 from survcore.report.blocks import Chart, Request, Section, Table
 from survcore.report.sections import nomogram
 from survcore.report.word import word_report
-from survcore.runtime import span
 from tests.calculator.cohorts import MODELS, as_file, choices_for, rich
 from tests.calculator.test_saving import found_among
 from tests.cohorts import HOSTILE, analysis_from, hostile_table
@@ -129,7 +128,7 @@ def test_a_paper_gets_the_nomogram_its_tables_and_what_time_zero_is():
     X, y = rich(competing=0.6)
     analysis = analysis_from(as_file(X, y), **choices_for(y))
     analysis.change(predict_with="cox", terms=("x0", "stage"), time_zero="surgery")
-    request = Request(analysis, False, span(None, 0, 1))
+    request = Request(analysis, False)
     blocks = [*nomogram.nomogram(request), *nomogram.table_of_points(request), *nomogram.risk_groups(request)]
     assert "Time zero is surgery." in blocks[0].note
     shown = [block for block in blocks if isinstance(block, Chart | Table)]

@@ -16,7 +16,7 @@ def blocks_of(entries, cohort, with_patients=False, **settings):
     blocks = []
     for entry in entries:
         try:
-            blocks += entry(Request(analysis, with_patients, lambda _: None))
+            blocks += entry(Request(analysis, with_patients))
         except InputError as error:
             blocks.append(Text(str(error), "info"))
     return [block for block in blocks if not isinstance(block, Method)]

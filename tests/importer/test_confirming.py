@@ -149,7 +149,7 @@ def test_the_predictors_that_carry_the_model_come_first(seed):
 
 def test_the_report_opens_with_what_nobody_confirmed():
     data = csv(TRIAL)
-    first = next(chapter(Request(Analysis(data, load(data)), False, lambda _: None)))
+    first = next(chapter(Request(Analysis(data, load(data)), False)))
     assert first.text.startswith("Nobody has confirmed that '1' in 'status' is the event; or that follow-up is")
     assert "'age'" in first.text
     assert unconfirmed(load(data, time="time", event_values=1, known=["age", "albumin", "arm"])) == []

@@ -35,8 +35,8 @@ def shown(blocks):
 
 def test_the_default_report_names_no_patient_cell_or_rare_level():
     cohort = untidy_cohort()
-    assert shown(chapter(Request(Analysis(b"", cohort), True, print))).count(SECRET) >= 6
-    assert SECRET not in shown(chapter(Request(Analysis(b"", cohort), False, print)))
+    assert shown(chapter(Request(Analysis(b"", cohort), True))).count(SECRET) >= 6
+    assert SECRET not in shown(chapter(Request(Analysis(b"", cohort), False)))
     assert SECRET not in repr([cohort.shareable_choices, cohort.competing_name, cohort.subgroup]).lower()
 
 

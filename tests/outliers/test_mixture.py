@@ -7,10 +7,7 @@ from scipy.stats import norm, weibull_min
 from survcore.outliers import mixture
 from survcore.outliers.mixture import WAYS, fit_mixture
 from survcore.outliers.royston_parmar import Observed, SmoothHazard, Terms
-from survcore.runtime import span
 from survcore.stats.outcome import Outcome
-
-QUIET = span(None, 0, 1)
 
 
 def fitted(data, penalty, steps=10):
@@ -25,8 +22,8 @@ def exponential(rate, slope):
 
 
 def mixture_of(x, time, event):
-    terms = Terms.learn(pd.DataFrame(x).add_prefix("x"), Outcome(time, event), QUIET)
-    return mixture.Mixture(*(part[np.argsort(terms.order)] for part in fit_mixture(terms, QUIET)))
+    terms = Terms.learn(pd.DataFrame(x).add_prefix("x"), Outcome(time, event))
+    return mixture.Mixture(*(part[np.argsort(terms.order)] for part in fit_mixture(terms)))
 
 
 def test_the_smooth_hazard_recovers_a_weibull_model():

@@ -64,7 +64,7 @@ def test_after_selection_nothing_is_called_related():
 @pytest.mark.parametrize(("paper", "kind"), [("trial", "unadjusted"), ("marker", "adjusted")])
 def test_the_main_variables_effect_leads_a_paper(paper, kind):
     analysis = Analysis(b"", breast(), Settings(paper=paper, group="hormone"))
-    lead, table, *_ = ratios.effect(Request(analysis, False, lambda _: None))
+    lead, table, *_ = ratios.effect(Request(analysis, False))
     assert lead.text.startswith(f"The {kind} hazard ratio")
     assert table.shown["Events/patients"].tolist() == ["94/246 vs 205/440"]
     assert table.shown["Unadjusted ratio (95% limits)"].tolist() == ["0.69 (0.54 to 0.89)"]

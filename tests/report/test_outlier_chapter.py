@@ -6,7 +6,6 @@ from survcore.analysis import steps
 from survcore.analysis.steps.screening import impossible_values
 from survcore.report.blocks import Chart, Method, Request, Table, Text
 from survcore.report.sections.outliers import dual_bootstrap, screening
-from survcore.runtime import span
 from tests.cohorts import analysis_from, as_table
 from tests.outliers.records import clinic
 
@@ -24,7 +23,7 @@ def spoiled():
 
 def test_the_default_chapter_shows_dbht_and_names_nobody():
     analysis = spoiled()
-    blocks = list(chapter(Request(analysis, False, span(None, 0, 1))))
+    blocks = list(chapter(Request(analysis, False)))
     assert {type(block) for block in blocks} == {Text, Chart, Method}
     words = " ".join(block.text for block in blocks if not isinstance(block, Chart))
     assert "2 values look wrong, in Age and Site." in words
@@ -38,7 +37,7 @@ def test_the_default_chapter_shows_dbht_and_names_nobody():
 
 
 def test_with_patients_the_table_leads_with_the_reason():
-    blocks = chapter(Request(spoiled(), True, span(None, 0, 1)))
+    blocks = chapter(Request(spoiled(), True))
     (table,) = (block.shown for block in blocks if isinstance(block, Table))
     assert list(table) == ["Rank", "Why", "Patient", "Flag", "DBHT rank"]
     assert table["Patient"][:2].tolist() == ["P7", "P8"]
@@ -59,4 +58,4 @@ def test_sampling_weights_do_not_change_the_review_and_it_says_so():
     table = as_table(*clinic())
     plain, weighted = analysis_from(table), analysis_from(table.assign(w=1 + table.index % 5), weights="w")
     pd.testing.assert_frame_equal(*(steps.outlier_ranking(each).get().table for each in (plain, weighted)))
-    assert "without their sampling weights" in chapter(Request(weighted, False, span(None, 0, 1)))[1].text
+    assert "without their sampling weights" in chapter(Request(weighted, False))[1].text

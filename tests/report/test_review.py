@@ -18,7 +18,7 @@ def table():
 
 
 def chapter(analysis, with_patients=False):
-    blocks = outliers.review_chapter(Request(analysis, with_patients, lambda _: None))
+    blocks = outliers.review_chapter(Request(analysis, with_patients))
     return "\n".join(
         block.shown.to_csv(index=False, lineterminator="\n") if isinstance(block, Table) else block.text
         for block in blocks

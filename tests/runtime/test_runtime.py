@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 from survcore import DipolarForest, InputError, evaluate, find_outliers
 from survcore.forest.default import growth
-from survcore.runtime import Results, compile, one_blas_thread
+from survcore.runtime import Results, compile, computation, in_steps, one_blas_thread, run_tasks
 from survcore.runtime.cluster import on_cluster
 from survcore.runtime.paths import APP_FOLDER
 from tests.cohorts import clinical
@@ -22,7 +22,7 @@ def test_a_result_is_computed_once_and_replaced_when_what_it_reads_changes():
     results, calls = Results(), Mock()
 
     def tenfold(number):
-        return results.of("product", lambda _: calls() and 10 * number)
+        return results.of("product", lambda: calls() and 10 * number)
 
     first = tenfold(1)
     assert (first.ready, first.get(), tenfold(1).get(), calls.call_count) == (False, 10, 10, 1)
@@ -132,13 +132,26 @@ def test_a_kernel_holds_its_subkernels_so_that_the_first_run_is_the_cached_one()
 
 
 def test_a_call_is_kept_until_an_input_changes_and_shares_its_progress():
-    def doubled(number, progress):
-        progress(1)
-        return 2 * number
+    def doubled(number):
+        return sum(in_steps([number, number], 1))
 
     def both(number):
         return results.call("second", doubled, results.call("first", doubled, number))
 
     results, shares = Results(), []
-    assert (both(3).get(shares.append), shares) == (12, [0.5, 1])
+    assert (both(3).get(shares.append), shares) == (12, [0, 0, 0, 0, 0.25, 0.5, 0.75, 1])
     assert (both(3).ready, both(4).ready) == (True, False)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_inner_loops_report_to_the_caller_and_to_nobody_afterwards(n_jobs):
+    @computation
+    def work(progress=None):
+        for _ in in_steps(range(2), 0.5):
+            list(run_tasks(abs, [1, 2], n_jobs, 1))
+
+    shares = []
+    work(shares.append)
+    work()
+    assert shares == sorted(shares)
+    assert set(shares) == {0, 0.125, 0.25, 0.375, 1}

@@ -7,14 +7,13 @@ import pytest
 from survcore.analysis import steps
 from survcore.report.blocks import Chart, Request, Text
 from survcore.report.sections import forest
-from survcore.runtime import span
 from tests.cohorts import analysis_from, as_table, clinical
 from tests.forest.worlds import patient_curve, world
 from tests.ui.driver import open_page, open_tab, sentences, tables
 
 
 def chapter(analysis):
-    request = Request(analysis, False, span(None, 0, 1))
+    request = Request(analysis, False)
     entries = forest.risk_groups, forest.aggregated, forest.importance, forest.effects
     return [block for entry in entries for block in entry(request)]
 

@@ -10,7 +10,7 @@ from starlette.formparsers import MultiPartParser
 from survcore import open_analysis
 from survcore.analysis import Analysis, steps
 from survcore.analysis.fingerprint import fingerprints
-from survcore.runtime import Result
+from survcore.runtime import Result, checkpoint
 from survcore.ui import jobs
 from survcore.ui.server import gate, workspace
 from survcore.ui.server.workspace import Store, Work
@@ -146,16 +146,16 @@ def test_a_short_job_waits_neither_for_long_ones_nor_for_them_to_prove_long(monk
     monkeypatch.setattr(jobs, "TRIAL_SECONDS", short_seconds)
     stop, starts = Event(), []
 
-    def long_one(progress):
-        starts.append(progress)
+    def long_one():
+        starts.append(None)
         while not stop.wait(0.002):
-            progress(0.5)
+            checkpoint()
 
     long_ones = [jobs.Job(Result(long_one)) for _ in range(n_long)]
     try:
         while len(starts) < n_long:
             stop.wait(0.01)
-        short = jobs.Job(Result(lambda _: None))
+        short = jobs.Job(Result(lambda: None))
         short.thread.join(60)
         assert short.result.ready
         assert not any(job.result.ready for job in long_ones)

@@ -30,7 +30,7 @@ def chapter(analysis, external=False):
     blocks = []
     for entries in SCORES:
         try:
-            blocks += entries[external](Request(analysis, False, lambda _: None))
+            blocks += entries[external](Request(analysis, False))
         except survcore.InputError as problem:
             blocks.append(Text(str(problem), "warning"))
     return blocks
@@ -119,7 +119,7 @@ def test_the_forest_is_judged_against_the_better_cox_model(powers, words):
 
     def model(power):
         rates = 0.6 * (rate[rows] / 0.6) ** power
-        return Prediction(rates, lambda times, _: np.exp(-np.outer(rates, times)))
+        return Prediction(rates, lambda times: np.exp(-np.outer(rates, times)))
 
     found = Evaluation(
         external_validation(y, y), dict(zip((FOREST, COX, ADDITIVE_COX), map(model, powers), strict=True))
@@ -240,7 +240,7 @@ def test_a_shift_in_overall_risk_is_not_called_explained_variation():
     analysis.new_patients = Upload("later.csv", noise(0.3).to_csv(index=False).encode())
     found = steps.accuracy(analysis, external=True).get()
     assert found.estimate("direct").lower > 0
-    blocks = list(accuracy.variation[True](Request(analysis, False, lambda _: None)))
+    blocks = list(accuracy.variation[True](Request(analysis, False)))
     assert "does not clearly beat" in said(blocks)[0]
     assert "differ in overall risk" in said(blocks, "aside")[0]
 

@@ -23,7 +23,7 @@ RISK = 0.2 + 0.6 * X["a"].to_numpy()
 
 
 def shown(entry, analysis):
-    return list(entry(Request(analysis, False, lambda _: None)))
+    return list(entry(Request(analysis, False)))
 
 
 def texts(blocks, kind):
@@ -56,7 +56,7 @@ def test_weights_act_as_repeated_rows(competing, late, monkeypatch):
 
     def scores(outcome, which):
         own = rate[rows][which]
-        model = Prediction(own, lambda times, _: 1 - naive.true_risk(own[:, None], times, competing))
+        model = Prediction(own, lambda times: 1 - naive.true_risk(own[:, None], times, competing))
         weights = CensoringWeights(outcome, strata[which])
         status = Status(weights, 0.8)
         found = [status.risk, status.auc(own), status.net_benefit(own > 1, 0.3), weights.uno_c(0.8, own)]

@@ -161,7 +161,7 @@ def test_results_show_themselves(found):
 
 
 def blocks(entry, **settings):
-    return list(entry(Request(analysis_from(as_table(*clinical()), Settings(**settings)), False, lambda _: None)))
+    return list(entry(Request(analysis_from(as_table(*clinical()), Settings(**settings)), False)))
 
 
 def test_the_curve_comes_first_and_a_cut_only_on_request():

@@ -30,7 +30,7 @@ from tests.validation import naive
 
 def score_truth(y, rate, horizon=None, competing=0):
     y = Outcome.of(y)
-    truth = Prediction(rate, lambda times, _: 1 - naive.true_risk(rate[:, None], times, competing))
+    truth = Prediction(rate, lambda times: 1 - naive.true_risk(rate[:, None], times, competing))
     return Evaluation(external_validation(y, y), {FOREST: truth}, horizon)
 
 
@@ -98,16 +98,16 @@ def test_no_patient_is_predicted_by_a_model_that_saw_them(enough, monkeypatch):
     monkeypatch.setattr(held_out, "ENOUGH_EVENTS", 1)
     X, y = clinical()
 
-    def remembering(split, progress):
+    def remembering(split):
         new = split.ranked[: split.n_new]
         assert split.X.index.intersection(new.index).empty
         assert len(split.X) + len(new) == len(X)
-        return Prediction(np.zeros(len(split.ranked)), lambda times, _: new.index.to_numpy()[:, None] + times)
+        return Prediction(np.zeros(len(split.ranked)), lambda times: new.index.to_numpy()[:, None] + times)
 
     scored = cross_validation(Outcome.of(y), 0)
     assert len(scored.rows) == {10_000: 200, 70: 80, 30: 40}[enough]
     found = cross_validate(remembering, X, Outcome.of(y), scored, None)
-    np.testing.assert_array_equal(found.survival(np.zeros(1), None)[:, 0], scored.rows)
+    np.testing.assert_array_equal(found.survival(np.zeros(1))[:, 0], scored.rows)
 
 
 @pytest.mark.slow

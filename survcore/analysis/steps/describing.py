@@ -14,7 +14,7 @@ from survcore.describe.subgroups import Subgroups, subgroup_effects
 from survcore.describe.table_one import TableOne, baseline_table
 from survcore.describe.treatments import TreatmentComparison, compare_treatments
 from survcore.importer import load
-from survcore.runtime import InputError, Progress, Result, span
+from survcore.runtime import InputError, Result
 from survcore.stats.outcome import Outcome
 
 NO_RATIO = {
@@ -29,7 +29,7 @@ NO_RATIO = {
 def follow_up(analysis: Analysis) -> Result[censoring.CensoringSummary]:
     start, data = analysis.settings.curves_from, analysis.data
     return analysis.result(
-        "follow-up", lambda cohort, _: censoring.follow_up(cohort, start, _uncut(cohort, data)), weighted=True
+        "follow-up", lambda cohort: censoring.follow_up(cohort, start, _uncut(cohort, data)), weighted=True
     )
 
 
@@ -70,7 +70,7 @@ def baseline(analysis: Analysis, members: groups.Members | None = None) -> Resul
     chosen = list(analysis.settings.baseline_columns) if members else []
     data = analysis.data
 
-    def compute(cohort: Cohort, _: Progress) -> TableOne:
+    def compute(cohort: Cohort) -> TableOne:
         parts = members or compared.get().members
         X = other_predictors(cohort, compared.get().predictor) if len(parts) > 1 else cohort.X
         if set(chosen) - set(cohort.X):  # columns of the file that are not predictors
@@ -100,10 +100,10 @@ def subgroups(analysis: Analysis) -> Result[Subgroups]:
     named = analysis.settings.treated, analysis.settings.against
     levels = _levels(analysis)
 
-    def compute(cohort: Cohort, progress: Progress) -> Subgroups:
+    def compute(cohort: Cohort) -> Subgroups:
         found = compared.get()
         X = other_predictors(cohort, found.predictor)
-        return subgroup_effects(X, cohort.outcome, groups.two_groups(found.members, *named), *levels, None, progress)
+        return subgroup_effects(X, cohort.outcome, groups.two_groups(found.members, *named), *levels, None)
 
     return analysis.result("subgroups", compute, weighted=True)
 
@@ -116,7 +116,7 @@ def treatments(analysis: Analysis) -> Result[TreatmentComparison]:
     confounders, decided = settings.confounders, settings.decided
     options: dict[str, Any] = {"method": settings.weighting, "landmark": settings.curves_from, "seed": settings.seed}
 
-    def compute(cohort: Cohort, progress: Progress) -> TreatmentComparison:
+    def compute(cohort: Cohort) -> TreatmentComparison:
         arms: dict[str, Any] = {"dated": name in cohort.during}
         if name in cohort.during:
             column = cohort.during[name]
@@ -128,7 +128,7 @@ def treatments(analysis: Analysis) -> Result[TreatmentComparison]:
             column = groups.labels_by(cohort, name, cuts)
             arms["reference"], arms["treated"] = groups.two_groups(groups.members_of(column), *named)
         X = cohort.X.filter(confounders or cohort.X.columns).assign(**{name: column})
-        return compare_treatments(X, cohort.outcome, name, progress=progress, **arms, **options)
+        return compare_treatments(X, cohort.outcome, name, **arms, **options)
 
     return analysis.result("treatments", compute, weighted=True)
 
@@ -137,9 +137,9 @@ def adjusted_subgroups(analysis: Analysis) -> Result[Subgroups]:
     compared = treatments(analysis)
     levels = _levels(analysis)
 
-    def compute(cohort: Cohort, progress: Progress) -> Subgroups:
-        found = compared.get(span(progress, 0, 0))
+    def compute(cohort: Cohort) -> Subgroups:
+        found = compared.get()
         X = cohort.X if levels[0] else found.confounders
-        return subgroup_effects(X, found.weighted, found.adjusted.members, *levels, found.rebalanced, progress)
+        return subgroup_effects(X, found.weighted, found.adjusted.members, *levels, found.rebalanced)
 
     return analysis.result("adjusted subgroups", compute, weighted=True)

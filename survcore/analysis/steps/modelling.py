@@ -12,7 +12,7 @@ from survcore.cohort import Cohort
 from survcore.regression import hazard_ratios as cox
 from survcore.regression.cox_model import CoxModel
 from survcore.regression.time_ratios import TimeRatios
-from survcore.runtime import InputError, Progress, Result, span
+from survcore.runtime import InputError, Result
 
 TIME_ZERO_ONLY = (
     "This model predicts each patient's first event from what was known at time zero. Whatever happens or changes "
@@ -53,8 +53,8 @@ def cox_model(analysis: Analysis) -> Result[CoxModel]:
     """The fit behind the equation, Predict and the saved file."""
     spec = cox_spec(analysis.settings)
 
-    def compute(cohort: Cohort, progress: Progress) -> CoxModel:
-        model = spec.model().fit(cohort.X, cohort.outcome, progress)
+    def compute(cohort: Cohort) -> CoxModel:
+        model = spec.model().fit(cohort.X, cohort.outcome)
         if cohort.intervals or len(cohort.during):
             model.notes.insert(0, TIME_ZERO_ONLY)
         return model
@@ -67,10 +67,10 @@ def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
     spec, per, seed = cox_spec(analysis.settings), analysis.settings.per, analysis.settings.seed
     selection = cox_model(analysis) if spec.select else None
 
-    def compute(cohort: Cohort, progress: Progress) -> cox.HazardRatios:
+    def compute(cohort: Cohort) -> cox.HazardRatios:
         terms, n_candidates = spec.terms or cohort.X, 0
         if selection:
-            model = selection.get(span(progress, 0, 0.7))
+            model = selection.get()
             terms, n_candidates = model.names_, model.n_candidates_
             if not model.coef_.any():
                 raise InputError(
@@ -81,7 +81,7 @@ def hazard_ratios(analysis: Analysis) -> Result[cox.HazardRatios]:
             patients, X, outcome = cohort.in_intervals()
         found = cox.hazard_ratios(
             X, outcome, terms=[*terms, *cohort.during], per=_units(X, per), patients=patients, seed=seed,
-            progress=span(progress, 0.7 if selection else 0, 1), **spec.model().shape(),
+            **spec.model().shape(),
         )  # fmt: skip
         return replace(found, n_candidates=n_candidates)
 
@@ -100,10 +100,10 @@ def side_by_side(analysis: Analysis) -> Result[SideBySide]:
     return analysis.results.call("side by side", _side_by_side, hazard_ratios(analysis), analysis.analysed.n_competing)
 
 
-def _side_by_side(found: cox.HazardRatios, n_competing: int, progress: Progress) -> SideBySide:
-    unadjusted = found.unadjusted(span(progress, 0, 0.5))
+def _side_by_side(found: cox.HazardRatios, n_competing: int) -> SideBySide:
+    unadjusted = found.unadjusted()
     try:
-        fine_gray = cox.HazardRatios.of(found.sample, True, span(progress, 0.5, 1)) if n_competing else None
+        fine_gray = cox.HazardRatios.of(found.sample, True) if n_competing else None
     except InputError as error:
         return SideBySide(found, unadjusted, None, str(error))
     return SideBySide(found, unadjusted, fine_gray, "")
@@ -112,8 +112,8 @@ def _side_by_side(found: cox.HazardRatios, n_competing: int, progress: Progress)
 def univariable_ratios(analysis: Analysis) -> Result[cox.UnivariableRatios]:
     terms, per = analysis.settings.terms or None, analysis.settings.per
 
-    def compute(cohort: Cohort, progress: Progress) -> cox.UnivariableRatios:
-        return cox.univariable_ratios(cohort.X, cohort.outcome, progress, terms=terms, per=_units(cohort.X, per))
+    def compute(cohort: Cohort) -> cox.UnivariableRatios:
+        return cox.univariable_ratios(cohort.X, cohort.outcome, terms=terms, per=_units(cohort.X, per))
 
     return analysis.result("univariable ratios", compute, weighted=True)
 
@@ -124,4 +124,4 @@ def ratios_over_time(analysis: Analysis) -> Result[pd.DataFrame]:
 
 def time_ratios(analysis: Analysis) -> Result[TimeRatios]:
     found = hazard_ratios(analysis)
-    return analysis.result("time ratios", lambda _, progress: TimeRatios.of(found.get(), progress))
+    return analysis.result("time ratios", lambda _: TimeRatios.of(found.get()))

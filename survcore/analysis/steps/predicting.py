@@ -17,7 +17,7 @@ from survcore.importer import NewPatients
 from survcore.importer.second_file.new_patients import Matching, match_file
 from survcore.importer.second_file.target import MatchTarget
 from survcore.regression.additive import AdditiveCoxModel
-from survcore.runtime import InputError, Progress, Result, span
+from survcore.runtime import InputError, Result
 from survcore.validation.at_time import Validation
 from survcore.validation.overlap import ExternalPatients, external_patients
 from survcore.validation.scores import SAME_TIME
@@ -32,9 +32,9 @@ def calculator(analysis: Analysis) -> Result[Calculator]:
         return made
     found = before_recalibration(analysis)
 
-    def compute(_: Cohort, progress: Progress) -> Calculator:
+    def compute(_: Cohort) -> Calculator:
         try:
-            factor = found.get(progress).recalibration
+            factor = found.get().recalibration
         except InputError as problem:
             raise InputError(f"{problem} So the model cannot be recalibrated: turn that off on Accuracy.") from None
         return made.get().recalibrated(factor)
@@ -61,10 +61,9 @@ def fitted_calculator(analysis: Analysis) -> Result[Calculator]:
     step = {"forest": forest, "cox": cox_model}.get(kind if analysis.cohort.weights is None else "cox")
     trained: Any = step(analysis) if step else None
 
-    def compute(cohort: Cohort, progress: Progress) -> Calculator:
-        fitting = span(progress, 0, 0.6)
-        fitted = trained.get(fitting) if trained else AdditiveCoxModel().fit(cohort.X, cohort.y, fitting)
-        made = calculator_of(fitted, cohort, span(progress, 0.6, 1))
+    def compute(cohort: Cohort) -> Calculator:
+        fitted = trained.get() if trained else AdditiveCoxModel().fit(cohort.X, cohort.y)
+        made = calculator_of(fitted, cohort)
         card, last = made.card, cohort.outcome.time.max()  # the last time is one patient's, unless the card ends there
         times = [
             time for time in wanted if card.start < time <= SAME_TIME * card.end and (time != last or last == card.end)
@@ -80,7 +79,7 @@ def matching(analysis: Analysis) -> Result[Matching]:
         raise InputError("There is no file of new patients. Upload one on the Predict page.")
     return analysis.result(
         "matching",
-        lambda cohort, _: match_file(upload.data, MatchTarget.of(cohort), upload.name, **choices),
+        lambda cohort: match_file(upload.data, MatchTarget.of(cohort), upload.name, **choices),
         weighted=True,
     )
 
@@ -90,8 +89,8 @@ def new_patients(analysis: Analysis) -> Result[NewPatients]:
 
 
 def new_predictions(analysis: Analysis) -> Result[FilePredictions]:
-    def predict(new: NewPatients, model: Calculator, progress: Progress) -> FilePredictions:
-        return predict_file(model, new, model.card.times, None, progress)
+    def predict(new: NewPatients, model: Calculator) -> FilePredictions:
+        return predict_file(model, new, model.card.times, None)
 
     return analysis.results.call("new predictions", predict, new_patients(analysis), calculator(analysis))
 
@@ -110,7 +109,7 @@ def matched_patients(analysis: Analysis) -> Result[list[str]]:
     """The IDs of the new patients with outcomes who seem to be in the cohort too, whether or not they are scored."""
     new = new_patients(analysis)
 
-    def compute(cohort: Cohort, _: Progress) -> list[str]:
+    def compute(cohort: Cohort) -> list[str]:
         try:
             return external_patients(cohort, new.get(), True).in_cohort.tolist()
         except InputError:  # nobody can be scored

@@ -24,7 +24,7 @@ from survcore.describe import censoring, groups
 from survcore.describe.grouping import group_labels
 from survcore.forest import Forest
 from survcore.regression.additive import AdditiveCoxModel
-from survcore.runtime import InputError, Progress, Result, span
+from survcore.runtime import InputError, Result
 from survcore.stats.influence import Estimate
 from survcore.stats.ipcw import CensoringWeights
 from survcore.stats.kaplan_meier import outcome_band
@@ -120,9 +120,9 @@ def _new_split(cohort: Cohort, new: ExternalPatients, scored: Scored) -> Split:
     return Split(cohort.X, cohort.outcome, new.X, len(new.X), scored.given)
 
 
-def _saved_forest(untrained: Callable[[], Forest], split: Split, progress: Progress) -> Prediction:
-    trained = untrained().fit(split.X, split.outcome, span(progress, 0, 0.5))
-    return predicted_by(calculator_of(trained, None, span(progress, 0.5, 0.9)), split, span(progress, 0.9, 1))
+def _saved_forest(untrained: Callable[[], Forest], split: Split) -> Prediction:
+    trained = untrained().fit(split.X, split.outcome)
+    return predicted_by(calculator_of(trained, None), split)
 
 
 def predictions(analysis: Analysis, external: bool, only: str | None = None) -> Result[dict[str, Prediction]]:
@@ -157,8 +157,8 @@ def accuracy(analysis: Analysis, external: bool = False) -> Result[Evaluation]:
 
 
 def new_censoring_dependence(analysis: Analysis) -> Result[censoring.Dependence]:
-    def compute(new: ExternalPatients, progress: Progress) -> censoring.Dependence:
-        return censoring.censoring_dependence(Cohort(new.X, new.y, new.rows), progress)
+    def compute(new: ExternalPatients) -> censoring.Dependence:
+        return censoring.censoring_dependence(Cohort(new.X, new.y, new.rows))
 
     return analysis.results.call("new dependence", compute, scorable_patients(analysis))
 
@@ -168,10 +168,10 @@ def validation(analysis: Analysis, external: bool = False, only: str | None = No
     wanted = analysis.settings.calibration_time
     usual = tuple(tabulated_times(analysis))
 
-    def compute(scored: Scored, predicted: dict[str, Prediction], progress: Progress) -> Validated:
+    def compute(scored: Scored, predicted: dict[str, Prediction]) -> Validated:
         time = sound_time(CensoringWeights(scored.outcome), wanted, usual)
         models = {name: each for name, each in predicted.items() if name != KAPLAN_MEIER}
-        return Validated(validations(scored, models, time, progress), scored.rows)
+        return Validated(validations(scored, models, time), scored.rows)
 
     patients = scored_patients(analysis, external)
     return analysis.results.call(
@@ -183,7 +183,7 @@ def risk_columns(analysis: Analysis, external: bool = False) -> pd.DataFrame:
     """The file's columns that could be risks, as shares or percentages, whether or not they are predictors."""
     source = new_patients(analysis).get() if external else analysis.analysed
 
-    def find(_: Progress) -> pd.DataFrame:
+    def find() -> pd.DataFrame:
         numbers = pd.concat([source.X.select_dtypes(float), source.spare], axis=1)
         return numbers.loc[:, (numbers.min() >= 0) & (numbers.max() <= 100)]
 
@@ -202,7 +202,7 @@ def own_risks(analysis: Analysis, external: bool = False) -> Result[Validated]:
     if time is None:
         raise InputError(f"Give the time to validate at: the one that the risks in {name!r} are for.")
 
-    def compute(cohort: Cohort, _: Progress) -> Validated:
+    def compute(cohort: Cohort) -> Validated:
         column = columns[name].to_numpy(float)
         followed = True if new is None else new.has_outcome
         rows = np.flatnonzero(followed & ~np.isnan(column))
@@ -265,7 +265,7 @@ def added_value(analysis: Analysis) -> Result[marker.AddedValue]:
         threshold=settings.threshold, seed=settings.seed,
     )  # fmt: skip
     spec = cox_spec(settings)
-    return analysis.results.of("added value", lambda progress: added(model=spec.model(), progress=progress))
+    return analysis.results.of("added value", lambda: added(model=spec.model()))
 
 
 def best_cut(analysis: Analysis) -> Result[marker.BestCut]:
@@ -273,7 +273,7 @@ def best_cut(analysis: Analysis) -> Result[marker.BestCut]:
     seed = analysis.settings.seed
     return analysis.result(
         "best cut",
-        lambda cohort, progress: marker.best_cut(cohort.X.get(name), cohort.outcome, seed=seed, progress=progress),
+        lambda cohort: marker.best_cut(cohort.X.get(name), cohort.outcome, seed=seed),
     )
 
 
@@ -295,13 +295,13 @@ def validated_calculator(analysis: Analysis) -> Result[Calculator]:
     # Recalibrating changes all but two measures, and the patients who set it cannot vouch for it.
     measures = ("auc", "slope") if analysis.settings.recalibrate else ("auc", "ipa", "slope", "oe", "ici")
 
-    def compute(_: Cohort, progress: Progress) -> Calculator:
-        model = made.get(span(progress, 0, 0.2))
+    def compute(_: Cohort) -> Calculator:
+        model = made.get()
         with suppress(InputError):  # the card says that it is not validated
-            model = with_scores(model, own.get(span(progress, 0.2, 0.8)).main, "cross-validation", measures[:3])
+            model = with_scores(model, own.get().main, "cross-validation", measures[:3])
         with suppress(InputError):
             if new and not (keeps_matches and len(new[0].get().in_cohort)):  # its own patients are not new
-                found = new[1].get(span(progress, 0.8, 1)).main
+                found = new[1].get().main
                 model = with_scores(model, found, "new patients", measures)
                 model = replace(model, card=replace(model.card, warnings=new[0].get().warnings))
         return replace(model, card=replace(model.card, time_zero=time_zero or model.card.time_zero))

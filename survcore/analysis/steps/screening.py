@@ -9,7 +9,7 @@ from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values,
 from survcore.outliers.published.other_methods import other_methods
 from survcore.outliers.ranking import rank_checked
 from survcore.regression.hazard_ratios import ExclusionComparison, HazardRatios
-from survcore.runtime import InputError, Progress, Result, span
+from survcore.runtime import InputError, Result
 from survcore.stats.outcome import Outcome
 
 
@@ -27,9 +27,9 @@ def impossible_values(analysis: Analysis) -> Result[pd.DataFrame]:
 def outlier_ranking(analysis: Analysis) -> Result[Ranking]:
     cohort, check = analysis.cohort, value_check(analysis)
 
-    def compute(progress: Progress) -> Ranking:
+    def compute() -> Ranking:
         outcome = Outcome.of(cohort.y)  # each record counts once, whatever its sampling weight
-        return rank_checked(cohort.X, outcome, check.get(span(progress, 0, 0.1)), span(progress, 0.1, 1))
+        return rank_checked(cohort.X, outcome, check.get())
 
     return analysis.results.of("outlier ranking", compute)
 
@@ -59,9 +59,9 @@ def ratios_before_and_after(before: Analysis, after: Analysis) -> Result[tuple[H
     """Empty if either cohort has no model."""
     old, new = hazard_ratios(before), hazard_ratios(after)
 
-    def compute(progress: Progress) -> tuple[HazardRatios, ...]:
+    def compute() -> tuple[HazardRatios, ...]:
         try:
-            return old.get(span(progress, 0, 0.5)), new.get(span(progress, 0.5, 1))
+            return old.get(), new.get()
         except InputError:
             return ()
 

@@ -16,9 +16,7 @@ def forest(analysis: Analysis) -> Result[Forest]:
     settings = analysis.settings
     untrained = partial(Forest, settings.n_trees, recipe=settings.recipe, random_state=settings.seed)
     # The forest itself says why it cannot take sampling weights.
-    return analysis.result(
-        "forest", lambda cohort, progress: untrained().fit(cohort.X, cohort.outcome, progress), weighted=True
-    )
+    return analysis.result("forest", lambda cohort: untrained().fit(cohort.X, cohort.outcome), weighted=True)
 
 
 def out_of_bag(analysis: Analysis) -> Result[np.ndarray]:

@@ -13,7 +13,6 @@ from survcore.forest.default.uncertainty import Uncertainty, steepness
 from survcore.forest.trees import Patients, Plan, in_blocks
 from survcore.regression.additive import Basis, TimeIntervals, fit_to_features, spline_shapes
 from survcore.regression.features import Features, without_gaps
-from survcore.runtime import Progress, span
 from survcore.stats.absolute_risk import Hazards
 from survcore.stats.cox import Baseline, Likelihood
 from survcore.stats.grouped_times import grouped_sets
@@ -99,11 +98,9 @@ class Cox(NamedTuple):
     roughness: float  # the variance of the log hazard ratio that lies in the two finest terms of each spline
 
     @classmethod
-    def fit(
-        cls, features: Features, values: np.ndarray, sets: RiskSets, folds: np.ndarray, progress: Progress
-    ) -> tuple["Cox", Explained]:
-        basis, columns, fit = fit_to_features(features, values, sets, span(progress, 0, 0.8), products=True)
-        moves = fit.influence(columns, span(progress, 0.8, 1)) @ np.eye(folds.max() + 2, dtype=np.float32)[folds]
+    def fit(cls, features: Features, values: np.ndarray, sets: RiskSets, folds: np.ndarray) -> tuple["Cox", Explained]:
+        basis, columns, fit = fit_to_features(features, values, sets, products=True)
+        moves = fit.influence(columns) @ np.eye(folds.max() + 2, dtype=np.float32)[folds]
         risk = (fit.likelihood.risk - fit.beta @ fit.centre).astype(np.float32)
         explained = Explained(risk, moves.T[:-1] @ columns - (fit.centre @ moves)[:-1, None])
         finest = basis.spline_terms[:, -2:].ravel()
@@ -166,13 +163,12 @@ class Cause(NamedTuple):
         at_risk: np.ndarray | None,
         plan: Plan,
         outcome: Outcome,
-        progress: Progress,
     ) -> "Cause":
         """The patients' units are their folds. `at_risk` is as `parts_at_risk` gives it."""
         order, sets = grouped_sets(outcome, at_risk)
         patients = patients.part(order)
         values, folds = np.ascontiguousarray(patients.values.T), _folds(patients)
-        cox, explained = Cox.fit(features, values, sets, folds, span(progress, 0, 0.3))
+        cox, explained = Cox.fit(features, values, sets, folds)
         n_events, nothing = int(outcome.event.sum()), Explained(*map(np.zeros_like, explained))
         intervals = TimeIntervals.of(sets, int(np.clip(n_events // EVENTS_PER_INTERVAL, 1, MAX_INTERVALS)))
         baseline = Likelihood(sets, explained.risk.astype(float)).baseline
@@ -181,13 +177,13 @@ class Cause(NamedTuple):
 
         rng, (n_residual, odd) = np.random.default_rng(plan.seeds), divmod(len(plan.seeds), 2)
         rules, n_plain = _scaled(PLAIN, plan, len(values), n_events), n_residual + odd
-        plain = Grove.fit(training, rules, nothing, n_plain, rng, plan.n_jobs, span(progress, 0.3, 0.6))
+        plain = Grove.fit(training, rules, nothing, n_plain, rng, plan.n_jobs)
         training = CountedSample.of(training.values, folds, intervals.observed, expected)
         narrow = _scaled(RESIDUAL, plan, len(values), n_events)
-        residual = Grove.fit(training, narrow, explained, n_residual, rng, plan.n_jobs, span(progress, 0.6, 0.8))
+        residual = Grove.fit(training, narrow, explained, n_residual, rng, plan.n_jobs)
         parts = Parts(cox, plain, residual, len(intervals.ends))
 
-        blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs, span(progress, 0.8, 1))
+        blocks = in_blocks(parts.of, patients, len(plan.seeds), plan.n_jobs)
         found = np.concatenate(blocks, axis=2)
         blend = Blend.fit(found, intervals.observed, expected, folds)
         smooth = SmoothBaseline.of(baseline, sets.ties, curve_start(outcome), outcome.time.max())

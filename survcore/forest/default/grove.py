@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from survcore.forest.default.growth import MAX_INTERVALS, CountedSample, Draws, Rules, grow
 from survcore.forest.trees import Patients, Trees, task_count
-from survcore.runtime import Progress, run_tasks
+from survcore.runtime import run_tasks
 from survcore.runtime.compile import lean_kernel
 
 WORK_PER_TASK = 3_000_000  # patients × trees × features tried, which makes a task of about a hundredth of a second
@@ -42,7 +42,6 @@ class Grove(NamedTuple):
         n_trees: int,
         rng: np.random.Generator,
         n_jobs: int | None,
-        progress: Progress,
     ) -> "Grove":
         """Trees come in pairs, each grown on the half of the folds that the other left out."""
         n_folds, n = explained.by_fold.shape
@@ -52,7 +51,7 @@ class Grove(NamedTuple):
         count = max(1, min(n_trees, task_count(n_trees * n * (rules.candidates + 10), WORK_PER_TASK)))
         bounds = np.arange(count + 1) * n_trees // count
         batches = [(seeds[a:b], in_bag[a:b]) for a, b in pairwise(bounds)]
-        grown = list(run_tasks(partial(_grow_batch, training, rules, explained), batches, n_jobs, progress))
+        grown = list(run_tasks(partial(_grow_batch, training, rules, explained), batches, n_jobs))
         return cls(Trees.join([trees for trees, _ in grown]), np.concatenate([rates for _, rates in grown]))
 
     def log_ratios(self, patients: Patients, n_intervals: int) -> tuple[np.ndarray, np.ndarray]:

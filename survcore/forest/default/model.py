@@ -12,7 +12,7 @@ from survcore.forest.support import FollowUp
 from survcore.forest.trees import Patients, Plan, Trees, in_blocks
 from survcore.regression.additive import fit_to_features
 from survcore.regression.features import Features
-from survcore.runtime import Progress, require_memory, span
+from survcore.runtime import require_memory
 from survcore.stats.absolute_risk import CauseHazards, Hazards
 from survcore.stats.arrays import CACHED, chunks
 from survcore.stats.grouped_times import grouped_sets, parts_at_risk
@@ -64,17 +64,15 @@ class DefaultModel(HazardModel):
     outcome: Outcome
 
     @classmethod
-    def fit(
-        cls, features: Features, values: np.ndarray, outcome: Outcome, plan: Plan, progress: Progress
-    ) -> "DefaultModel":
+    def fit(cls, features: Features, values: np.ndarray, outcome: Outcome, plan: Plan) -> "DefaultModel":
         """`values` is features by patients."""
         require_memory(len(outcome) * (12 * len(plan.seeds) + 16 * len(values)), "This forest", "Use fewer trees.")
         training = Patients(np.ascontiguousarray(values.T), _deal_folds(outcome, plan.seeds[0]))
         n_competing = outcome.swapped().event.sum()
-        parts = parts_at_risk(outcome, partial(_pilot_risk, features, values, span(progress, 0, 0)))
+        parts = parts_at_risk(outcome, partial(_pilot_risk, features, values))
         fit = partial(Cause.fit, features, training, parts, plan)
-        event = fit(outcome, span(progress, 0, 0.5 if n_competing else 1))
-        other = fit(outcome.swapped(), span(progress, 0.5, 1)) if n_competing else None
+        event = fit(outcome)
+        other = fit(outcome.swapped()) if n_competing else None
         if other is not None and n_competing < SMALLEST_SHARED:
             # Any effects would describe those few.
             other = other._replace(blend=Blend(*map(np.zeros_like, other.blend)), held_out=0 * other.held_out)
@@ -109,17 +107,17 @@ class DefaultModel(HazardModel):
         """The time after which too few similar patients were followed for each patient's curve to be shown."""
         return self.follow_up.of(patients.values)
 
-    def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    def beside(self, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each training patient's out-of-bag risk, and patients by `references`: theirs without that same fold."""
         folds = np.arange(len(self.event.parts.cox.betas) - 1)
         others = Patients(np.tile(self.training.values[references], (len(folds), 1)), folds.repeat(len(references)))
 
-        def risks(patients: Patients, report: Progress) -> np.ndarray:
-            blocks = in_blocks(self.prognosis, patients, 2 * len(self.trees.root), 1, report)
+        def risks(patients: Patients) -> np.ndarray:
+            blocks = in_blocks(self.prognosis, patients, 2 * len(self.trees.root), 1)
             return np.concatenate([block.summaries()[:, 0] for block in blocks])
 
-        by_fold = risks(others, span(progress, 0, 0.5)).reshape(len(folds), -1)
-        return risks(self.training, span(progress, 0.5, 1)), by_fold[self.training.units]
+        by_fold = risks(others).reshape(len(folds), -1)
+        return risks(self.training), by_fold[self.training.units]
 
     def use(self) -> np.ndarray:
         """How much each feature counts, roughly: its share of the splits plus its share of the Cox model."""
@@ -131,11 +129,9 @@ class DefaultModel(HazardModel):
         return np.sum([use / max(use.sum(), 1e-300) for use in uses], axis=0)
 
 
-def _pilot_risk(
-    features: Features, values: np.ndarray, progress: Progress, outcome: Outcome, parts: np.ndarray
-) -> np.ndarray:
+def _pilot_risk(features: Features, values: np.ndarray, outcome: Outcome, parts: np.ndarray) -> np.ndarray:
     order, sets = grouped_sets(outcome, parts)
-    fit = fit_to_features(features, values.take(order, axis=1), sets, progress, products=True).fit
+    fit = fit_to_features(features, values.take(order, axis=1), sets, products=True).fit
     return fit.likelihood.risk[np.argsort(order)]
 
 

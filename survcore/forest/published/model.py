@@ -10,7 +10,7 @@ from survcore.forest.published.growth import GrowthRules, Training, grow
 from survcore.forest.published.pooling import Pools, Steps, pool_limits
 from survcore.forest.support import LEAVES_FOLLOWED
 from survcore.forest.trees import Patients, Plan, Trees, task_count
-from survcore.runtime import InputError, Progress, require_memory, run_tasks
+from survcore.runtime import InputError, in_steps, require_memory, run_tasks
 from survcore.stats.absolute_risk import Prognosis
 from survcore.stats.cox import Likelihood
 from survcore.stats.ipcw import LEAST_AT_RISK
@@ -59,7 +59,7 @@ class PublishedModel(NamedTuple):
     min_events: int
 
     @classmethod
-    def fit(cls, values: np.ndarray, outcome: Outcome, plan: Plan, progress: Progress) -> "PublishedModel":
+    def fit(cls, values: np.ndarray, outcome: Outcome, plan: Plan) -> "PublishedModel":
         """`values` is features by patients."""
         order, training = Training.of(values, outcome)
         rules = GrowthRules(min(len(values), plan.max_features or len(values)), plan.min_events or MIN_EVENTS)
@@ -68,9 +68,7 @@ class PublishedModel(NamedTuple):
         batches = np.array_split(plan.seeds, min(len(plan.seeds), task_count(len(plan.seeds) * work, WORK_PER_TASK)))
         abandoned = np.zeros(1, bool)
         try:
-            groves = list(
-                run_tasks(partial(grow, training, rules, abandoned=abandoned), batches, plan.n_jobs, progress)
-            )
+            groves = list(run_tasks(partial(grow, training, rules, abandoned=abandoned), batches, plan.n_jobs))
         finally:
             abandoned[0] = True  # one tree can take many seconds, which Cancel must not wait for
         trees, patients = Trees.join(groves), Patients(np.ascontiguousarray(values.T), np.argsort(order))
@@ -110,7 +108,7 @@ class PublishedModel(NamedTuple):
         """How many training patients had had the event by each time. One row serves all patients."""
         return np.searchsorted(np.sort(self.outcome.time[self.outcome.event]), [times], "right")
 
-    def beside(self, references: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    def beside(self, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each training patient's out-of-bag score, and patients by `references`: theirs from the very same trees.
 
         The score is the pool's observed over expected events, which unlike a curve can be summed tree by tree.
@@ -120,8 +118,7 @@ class PublishedModel(NamedTuple):
         expected = Likelihood(sets, np.zeros(len(by_time))).expected[np.argsort(by_time)]
         leaves, left_out = self.trees.leaves(Patients(self.training.values)), self.trees.in_bag == 0
         left_out, sums = left_out.T[np.argsort(self.order)], []
-        for done, by_patient in enumerate((self.outcome.event, expected)):
-            progress(done / 2)
+        for by_patient in in_steps((self.outcome.event, expected)):
             totals = self.trees.over_leaves(np.add, by_patient[self.order][self.trees.rows] * self.trees.copies * 1.0)
             sums.append((np.einsum("it,ti->i", left_out, totals[leaves]), left_out @ totals[leaves[:, references]]))
         own, others = ((observed + 1e-9) / (expected + 1e-9) for observed, expected in zip(*sums, strict=True))

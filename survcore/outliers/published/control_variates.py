@@ -14,7 +14,7 @@ from functools import reduce
 
 import numpy as np
 
-from survcore.runtime import Progress, run_tasks, span
+from survcore.runtime import run_tasks
 from survcore.stats.arrays import chunks, covariance_root
 from survcore.stats.concordance import Pairs, concordance_slopes
 from survcore.stats.cox import CoxFit
@@ -31,17 +31,16 @@ def control(
     betas: np.ndarray,
     changes: np.ndarray,
     n_jobs: int | None,
-    progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The known part of each patient's shift, and each sample's residual."""
     n, valid = len(fit.x), ~np.isnan(changes)
     if valid.mean() < 0.999:  # the known shifts hold only if samples are not selected
         return np.zeros(n), changes
-    features, left, right = _features(fit, pairs, betas, len(changes) // SAMPLES_PER_TERM, span(progress, 0, 0.5))
+    features, left, right = _features(fit, pairs, betas, len(changes) // SAMPLES_PER_TERM)
     features -= features.mean(axis=0)
     features /= np.linalg.norm(features, axis=0).clip(1e-12)
     factors = [(counts[:, rows], features[rows]) for rows in chunks(n, len(changes))]
-    sums = reduce(np.add, run_tasks(_product, factors, n_jobs, span(progress, 0.5, 1)))
+    sums = reduce(np.add, run_tasks(_product, factors, n_jobs))
     terms = np.hstack([sums, sums[:, left] * sums[:, right]])
     centred = terms[valid] - terms[valid].mean(axis=0)
     multipliers = np.linalg.lstsq(centred.T @ centred, changes[valid] @ centred, rcond=1e-10)[0]
@@ -57,7 +56,7 @@ def _product(factors: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
 
 
 def _features(
-    fit: CoxFit, pairs: Pairs, betas: np.ndarray, most_terms: int, progress: Progress
+    fit: CoxFit, pairs: Pairs, betas: np.ndarray, most_terms: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The f's as columns, and which of them to multiply: as much of the series as the samples can support.
 
@@ -65,16 +64,16 @@ def _features(
     of C in the coefficients, and the change in the patients' pairs as the coefficients move.
     """
     p, none = len(fit.beta), np.zeros(0, int)
-    direct = concordance_slopes(pairs, betas[:SMOOTHING_FITS] @ fit.x.T, span(progress, 0, 0.4)).mean(axis=0)
+    direct = concordance_slopes(pairs, betas[:SMOOTHING_FITS] @ fit.x.T).mean(axis=0)
     if p > most_terms:
         return direct[:, None], none, none
     axes = covariance_root(fit.covariance)
-    pulls = fit.likelihood.score_residuals(fit.x, span(progress, 0.4, 0.5)) @ axes
+    pulls = fit.likelihood.score_residuals(fit.x) @ axes
     if p > MAX_SECOND_ORDER or 4 * p > most_terms:
         return np.column_stack([pulls, direct]), none, none
     moves = 2 * (fit.x @ axes).T  # two standard errors along each axis
-    ahead = concordance_slopes(pairs, fit.likelihood.risk + moves, span(progress, 0.5, 0.75))
-    behind = concordance_slopes(pairs, fit.likelihood.risk - moves, span(progress, 0.75, 1))
+    ahead = concordance_slopes(pairs, fit.likelihood.risk + moves)
+    behind = concordance_slopes(pairs, fit.likelihood.risk - moves)
     each = np.arange(p)
     left, right = np.triu_indices(p) if p * (p + 7) // 2 <= most_terms else (each, each)
     return np.column_stack([pulls, (ahead - behind).T, direct]), np.r_[left, each], np.r_[right, p + each]

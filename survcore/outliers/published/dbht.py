@@ -16,7 +16,7 @@ from scipy.special import stdtr
 from survcore.outliers.comparing import rank_from_top
 from survcore.outliers.published.control_variates import control
 from survcore.outliers.published.refits import SampleFitter, ScoredFits, draw_counts, fit_for_outliers
-from survcore.runtime import InputError, Progress, one_blas_thread, run_tasks, span
+from survcore.runtime import InputError, Progress, computation, run_tasks
 from survcore.runtime.display import Plotted
 from survcore.stats.arrays import chunks
 from survcore.stats.concordance import Pairs, whole_concordance
@@ -94,7 +94,7 @@ class _Side(NamedTuple):
         return (self.square - self.change**2).clip(1e-24) * self.size / (self.size - 1).clip(1)
 
 
-@one_blas_thread
+@computation
 def dbht(
     X: pd.DataFrame | ArrayLike,
     y: OutcomeLike,
@@ -122,7 +122,7 @@ def dbht(
     >>> cohort = survcore.load_sample("gbsg2")
     >>> survcore.dbht(cohort.X, cohort.y).plot()
     """
-    model = fit_for_outliers(X, y, span(progress, 0, 0.05))
+    model = fit_for_outliers(X, y)
     if n_bootstrap is None:
         n_bootstrap = _usual_samples(*model.fit_.x.shape)
     if not isinstance(n_bootstrap, int | np.integer) or n_bootstrap < MIN_BOOTSTRAP:
@@ -130,11 +130,11 @@ def dbht(
     fit, column = model.fit_, np.argsort(model.order_)
     pairs = Pairs.of(fit.sets.outcome)
     whole = whole_concordance(pairs, fit.likelihood.risk)
-    counts = draw_counts(fit, n_bootstrap, random_state, n_jobs, span(progress, 0.05, 0.2))
-    pool = SampleFitter(fit).resample(counts, n_jobs, span(progress, 0.2, 0.9))
+    counts = draw_counts(fit, n_bootstrap, random_state, n_jobs)
+    pool = SampleFitter(fit).resample(counts, n_jobs)
     changes = pool.concordance - whole
-    known, residuals = control(fit, pairs, counts, pool.beta, changes, n_jobs, span(progress, 0.9, 0.97))
-    antidote, poison = _sides(counts, changes, residuals, n_jobs, span(progress, 0.97, 1))
+    known, residuals = control(fit, pairs, counts, pool.beta, changes, n_jobs)
+    antidote, poison = _sides(counts, changes, residuals, n_jobs)
     table = _welch_table(antidote, poison, known, float(np.nanvar(residuals)), n_bootstrap)
     notes = (*model.notes, *_pool_notes(pool))
     return Dbht(table.iloc[column].reset_index(drop=True), whole, n_bootstrap, notes, counts, changes, column)
@@ -145,13 +145,11 @@ def _usual_samples(n_patients: int, n_coefficients: int) -> int:
     return min(1000, max(1000 * LARGE // n_patients, 200, 20 * n_coefficients))
 
 
-def _sides(
-    counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, n_jobs: int | None, progress: Progress
-) -> list[_Side]:
+def _sides(counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, n_jobs: int | None) -> list[_Side]:
     values = np.column_stack([np.ones(len(changes)), changes, changes**2, residuals, changes <= 0])
     values[np.isnan(changes)] = 0
     parts = [counts[:, rows] for rows in chunks(counts.shape[1], len(counts))]
-    sums = np.concatenate(list(run_tasks(partial(_sum_sides, values), parts, n_jobs, progress)), axis=2)
+    sums = np.concatenate(list(run_tasks(partial(_sum_sides, values), parts, n_jobs)), axis=2)
     return [_Side(side[0], *side[1:] / side[0].clip(1)) for side in sums]
 
 

@@ -10,7 +10,7 @@ from survcore.cohort.wording import p_clause
 from survcore.outliers.comparing import rank_from_top
 from survcore.outliers.published.refits import SampleFitter, fit_for_outliers
 from survcore.regression.cox_model import CoxModel
-from survcore.runtime import InputError, Progress, one_blas_thread, span
+from survcore.runtime import InputError, Progress, computation, in_steps
 from survcore.stats.concordance import Pairs, concordance_slopes
 from survcore.stats.cox import CoxFit, Likelihood, ProportionalHazardsTest
 from survcore.stats.outcome import OutcomeLike
@@ -41,8 +41,8 @@ class Influence(NamedTuple):
     gain: np.ndarray  # twice the log-likelihood that it wins
 
     @classmethod
-    def of(cls, fit: CoxFit, progress: Progress | None = None) -> "Influence":
-        residuals = fit.likelihood.score_residuals(fit.x, progress)
+    def of(cls, fit: CoxFit) -> "Influence":
+        residuals = fit.likelihood.score_residuals(fit.x)
         step = residuals @ -fit.covariance
         squares = np.einsum("ij,ij,j->i", step, step, 1 / np.diag(fit.covariance))
         return cls(step, np.sqrt(squares), -np.einsum("ij,ij->i", step, residuals))
@@ -54,13 +54,13 @@ def deviance(likelihood: Likelihood) -> np.ndarray:
     return np.sign(martingale) * np.sqrt(squares.clip(0))
 
 
-def likelihood_displacement(fit: CoxFit, influence: Influence, n_jobs: int | None, progress: Progress) -> np.ndarray:
+def likelihood_displacement(fit: CoxFit, influence: Influence, n_jobs: int | None) -> np.ndarray:
     """Twice the maximised log partial likelihood without each patient, minus twice that with everyone."""
     n = len(fit.x)
     rise, curvature = _rise_at_fixed_risks(fit.likelihood)
     found = 2 * rise + influence.gain
     rows = np.arange(n) if n <= EXACT_DISPLACEMENT else np.argsort(-influence.gain - curvature)[:REFITTED]
-    fits = SampleFitter(fit).leave_each_out(np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs, progress)
+    fits = SampleFitter(fit).leave_each_out(np.ones(n, bool), rows, fit.beta + influence.step[rows], n_jobs)
     found[rows] = 2 * (fits.objective - fit.objective)
     return found
 
@@ -77,7 +77,7 @@ def _rise_at_fixed_risks(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray
     return rise, second
 
 
-@one_blas_thread
+@computation
 def one_step_deletion(
     X: pd.DataFrame | ArrayLike, y: OutcomeLike, k: int, n_jobs: int | None = -1, progress: Progress | None = None
 ) -> list[int]:
@@ -96,27 +96,24 @@ def one_step_deletion(
     >>> cohort = survcore.load_sample("lung")
     >>> cohort.ids[survcore.one_step_deletion(cohort.X, cohort.y, 3)]
     """
-    model = fit_for_outliers(X, y, span(progress, 0, 0.05))
+    model = fit_for_outliers(X, y)
     if not isinstance(k, int | np.integer) or not 0 <= k <= len(y):
         raise InputError(f"k must be a whole number from 0 to {len(y):,}, the number of patients.")
-    influence = Influence.of(model.fit_, span(progress, 0.05, 0.1))
-    return delete_in_turn(model, influence, k, len(y) > EXHAUSTIVE, n_jobs, span(progress, 0.1, 1))
+    influence = Influence.of(model.fit_)
+    return delete_in_turn(model, influence, k, len(y) > EXHAUSTIVE, n_jobs)
 
 
-def delete_in_turn(
-    model: CoxModel, influence: Influence, k: int, shortlisted: bool, n_jobs: int | None, progress: Progress
-) -> list[int]:
+def delete_in_turn(model: CoxModel, influence: Influence, k: int, shortlisted: bool, n_jobs: int | None) -> list[int]:
     fit, fitter, removed = model.fit_, SampleFitter(model.fit_), []
     present, beta = np.ones(len(fit.x), bool), fit.beta
-    for count in range(k):
+    for _ in in_steps(range(k)):
         rows = np.flatnonzero(present)
         pairs = Pairs.of(fit.sets.outcome[rows])
         if shortlisted:
             by_pairs = rank_from_top(-concordance_slopes(pairs, (fit.x @ beta)[None, rows])[0])
             rows = rows[np.argsort(np.minimum(by_pairs, 2 * rank_from_top(influence.dfbeta[rows])))[:SHORTLIST]]
         rows = rows[np.argsort(model.order_[rows])]  # so that a tie goes to the first in the file
-        report = span(progress, count / k, (count + 1) / k)
-        fits = fitter.leave_each_out(present, rows, beta + influence.step[rows], n_jobs, report)
+        fits = fitter.leave_each_out(present, rows, beta + influence.step[rows], n_jobs)
         if np.isnan(fits.concordance).all():
             break
         best = np.nanargmax(fits.concordance)
@@ -133,12 +130,12 @@ class OtherMethods(NamedTuple):
     approximations: tuple[str, ...]
 
 
-def other_methods(X: pd.DataFrame | ArrayLike, y: OutcomeLike, n_jobs: int | None, progress: Progress) -> OtherMethods:
-    model = fit_for_outliers(X, y, span(progress, 0, 0.05))
+def other_methods(X: pd.DataFrame | ArrayLike, y: OutcomeLike, n_jobs: int | None) -> OtherMethods:
+    model = fit_for_outliers(X, y)
     fit, n = model.fit_, len(model.order_)
-    influence = Influence.of(fit, span(progress, 0.05, 0.1))
-    displacement = likelihood_displacement(fit, influence, n_jobs, span(progress, 0.1, 0.2))
-    removed = delete_in_turn(model, influence, DELETIONS, n > EXHAUSTIVE_DELETION, n_jobs, span(progress, 0.2, 0.95))
+    influence = Influence.of(fit)
+    displacement = likelihood_displacement(fit, influence, n_jobs)
+    removed = delete_in_turn(model, influence, DELETIONS, n > EXHAUSTIVE_DELETION, n_jobs)
     table = pd.DataFrame({
         "martingale": fit.likelihood.martingale,
         "deviance": deviance(fit.likelihood),
@@ -147,7 +144,7 @@ def other_methods(X: pd.DataFrame | ArrayLike, y: OutcomeLike, n_jobs: int | Non
     }, model.order_).sort_index().reset_index(drop=True)  # fmt: skip
     table["osd_rank"] = pd.Series(np.arange(1.0, len(removed) + 1), np.array(removed, int))
     notes = tuple(note for patients, note in APPROXIMATIONS if n > patients)
-    ph_p = ProportionalHazardsTest.of(fit, span(progress, 0.95, 1)).p_value()
+    ph_p = ProportionalHazardsTest.of(fit).p_value()
     warning = (
         f"The Cox model behind the published methods fails the proportional-hazards check ({p_clause(ph_p)}), "
         "so in their rankings the model, not the patients, may be at fault."

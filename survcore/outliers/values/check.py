@@ -26,7 +26,7 @@ from survcore.outliers.values.extremes import MOST_GRADES, Sorted, extremes, is_
 from survcore.outliers.values.levels import FEW_LEVELS, MOST_CODES, lone_pairs, stray_grades, stray_levels
 from survcore.outliers.values.relations import contradictions, parts_above_wholes
 from survcore.outliers.values.suggestions import suggest, weigh
-from survcore.runtime import Progress, one_blas_thread, span
+from survcore.runtime import Progress, computation
 from survcore.runtime.display import Displayed
 from survcore.stats.arrays import chunks
 
@@ -82,7 +82,7 @@ class ValueCheck(Displayed):
         return blanked
 
 
-@one_blas_thread
+@computation
 def check_values(
     X: pd.DataFrame | ArrayLike, ranges: Ranges | None = None, progress: Progress | None = None
 ) -> ValueCheck:
@@ -109,7 +109,7 @@ def check_values(
     values = np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
     allowed = {str(name): limits(name, ends) for name, ends in (ranges or {}).items()}
 
-    doubts, distinct = _doubtful_numbers(names, values, allowed, span(progress, 0, 0.7))
+    doubts, distinct = _doubtful_numbers(names, values, allowed)
     for name, column, n_values in zip(names, values, distinct, strict=True):
         if 2 < n_values <= MOST_CODES and name not in allowed:
             doubts += stray_grades(name, column)
@@ -139,13 +139,13 @@ def _as_table(doubts: list[Doubt]) -> pd.DataFrame:
 
 
 def _doubtful_numbers(
-    names: list[str], values: np.ndarray, allowed: dict[str, tuple[float, float]], progress: Progress
+    names: list[str], values: np.ndarray, allowed: dict[str, tuple[float, float]]
 ) -> tuple[list[Doubt], np.ndarray]:
     """The doubts, and the number of distinct values in each column. `values` is columns by patients."""
     doubts: list[Doubt] = []
     usual, distinct = np.empty((len(names), 2)), np.empty(len(names))  # percentiles 5 and 95
     searched = max(1, np.nan_to_num(values[:, :200] * (values[:, :200] - 1)).any(axis=1).sum())  # 0 and 1 have no tails
-    for part in chunks(len(names), values.shape[1], progress):
+    for part in chunks(len(names), values.shape[1]):
         ordered = Sorted.of(values[part])
         usual[part] = np.c_[ordered.quantile(0.05), ordered.quantile(0.95)]
         distinct[part] = ordered.distinct.ravel()

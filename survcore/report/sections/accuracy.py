@@ -70,7 +70,7 @@ def verdict(found: Evaluation, subject: Subject) -> str:
     return f"{opening} {claim}. That is {relation} {rival} ({percent(theirs, decimals)})."
 
 
-@for_both("accuracy", "Accuracy over follow-up", ("horizon",), 3)
+@for_both("accuracy", "Accuracy over follow-up", ("horizon",))
 def overview(request: Request, subject: Subject) -> Iterator[Block]:
     found = request.get(steps.accuracy(request.analysis, subject.external))
     outcome = found.scored.outcome

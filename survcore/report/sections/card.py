@@ -120,7 +120,7 @@ def blocks(model: Calculator, scale: TimeScale) -> list[Block]:
     ]
 
 
-@catalogued("model-card", "Model card", SHAPED_BY, effort=2)
+@catalogued("model-card", "Model card", SHAPED_BY)
 def model_card(request: Request) -> list[Block]:
     return blocks(request.get(steps.validated_calculator(request.analysis)), request.scale)
 

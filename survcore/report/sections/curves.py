@@ -226,7 +226,7 @@ def missing(request: Request) -> Iterator[Block]:
     yield Table("Missing values", shown, exact, note=note)
 
 
-@catalogued("censoring", "Does censoring depend on the predictors?", effort=1)
+@catalogued("censoring", "Does censoring depend on the predictors?")
 def dependence(request: Request) -> Iterator[Block]:
     if predictors := request.get(steps.censoring_dependence(request.analysis)).predictors:
         yield Text(

@@ -46,7 +46,7 @@ WHY_REFINED = (
 )
 
 
-@catalogued("risk-groups", "The forest's risk groups", SHAPED_BY, effort=3)
+@catalogued("risk-groups", "The forest's risk groups", SHAPED_BY)
 def risk_groups(request: Request) -> Iterator[Block]:
     cohort, scale = request.cohort, request.scale
     arms = _arms(request)
@@ -63,12 +63,12 @@ def risk_groups(request: Request) -> Iterator[Block]:
 
 def _forest(request: Request) -> Forest:
     request.shown(request.cohort)  # it refuses a handful of patients
-    return request.get(steps.forest(request.analysis), 0, 0.3)
+    return request.get(steps.forest(request.analysis))
 
 
 def _arms(request: Request) -> list[Arm]:
     _forest(request)
-    groups = request.get(steps.risk_groups(request.analysis), 0.3)
+    groups = request.get(steps.risk_groups(request.analysis))
     if request.shown(groups).n_hidden:
         raise InputError(f"The risk groups are not shown, as one has fewer than {SMALLEST_SHARED} patients.")
     return groups.arms
@@ -134,10 +134,10 @@ def aggregated(request: Request) -> Iterator[Block]:
     yield _method(request)
 
 
-@catalogued("importance", "Importance", SHAPED_BY, effort=1)
+@catalogued("importance", "Importance", SHAPED_BY)
 def importance(request: Request) -> Iterator[Block]:
     forest = _forest(request)
-    found = request.get(steps.importance(request.analysis), 0.3)
+    found = request.get(steps.importance(request.analysis))
     yield Text(found.heading, "finding")
     if gaps := listing(forest.features_.gap_names):
         yield Text(

@@ -16,7 +16,7 @@ from survcore.validation.marker import WITH, WITHOUT
 LAUSEN = "Lausen B, Schumacher M. Maximally selected rank statistics. Biometrics 1992;48:73-85."
 
 
-@catalogued("added-value", "What a marker adds", ("marker", "calibration_time", "threshold", *CoxSpec._fields), 1)
+@catalogued("added-value", "What a marker adds", ("marker", "calibration_time", "threshold", *CoxSpec._fields))
 def added_value(request: Request) -> Iterator[Block]:
     marker = request.analysis.settings.marker
     if not marker:

@@ -184,7 +184,7 @@ def saved_validation(found: Validation, wanted: float, scale: TimeScale) -> list
     ]
 
 
-@catalogued("new-patients", "Predictions for new patients", validation.MODEL_SETTINGS, 1)
+@catalogued("new-patients", "Predictions for new patients", validation.MODEL_SETTINGS)
 def predictions(request: Request) -> Iterator[Block]:
     analysis = request.analysis
     if analysis.new_patients is None:

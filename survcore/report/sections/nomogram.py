@@ -18,7 +18,7 @@ from survcore.report.blocks import Block, Chart, Method, Request, Table, catalog
 from survcore.report.sections import card
 from survcore.report.sections.curves import curve_label, event_name, survival_table
 from survcore.report.sections.patient import competing_words
-from survcore.runtime import InputError, span
+from survcore.runtime import InputError
 
 MOST_COLUMNS = 9  # of risks, across a printed page
 METHOD = Method(
@@ -28,7 +28,7 @@ METHOD = Method(
 )
 
 
-@catalogued("nomogram", "Nomogram", card.SHAPED_BY, effort=1)
+@catalogued("nomogram", "Nomogram", card.SHAPED_BY)
 def nomogram(request: Request) -> Iterator[Block]:
     yield from drawn(request.get(points_table(request.analysis)), request.scale)
 
@@ -130,7 +130,7 @@ def write_files(analysis: Analysis, figure: Path | None, tables: Path | None, ca
     from survcore.figures.raster import picture  # Matplotlib is slow to import
     from survcore.report.spreadsheets import workbook
 
-    request = Request(analysis, False, span(None, 0, 1))
+    request = Request(analysis, False)
     chart, *blocks = *nomogram(request), *table_of_points(request), *risk_groups(request)
     if figure:
         kind = figure.suffix[1:].lower()

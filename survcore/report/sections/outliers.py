@@ -55,7 +55,7 @@ def what_is_reviewed(cohort: Cohort) -> Iterator[Block]:
         yield Text("Outlier review compares the records in this file, without their sampling weights.", "info")
 
 
-@catalogued("outliers", "Outlier review", own=("allowed_ranges",), effort=1)
+@catalogued("outliers", "Outlier review", own=("allowed_ranges",))
 def screening(request: Request) -> Iterator[Block]:
     found = request.get(steps.outlier_ranking(request.analysis))
     yield Text(found.finding, "finding")
@@ -83,7 +83,7 @@ def screening(request: Request) -> Iterator[Block]:
     yield from map(Text, test.notes)
 
 
-@catalogued("dbht", "Dual bootstrap hypothesis test (DBHT)", own=("n_bootstrap",), effort=2)
+@catalogued("dbht", "Dual bootstrap hypothesis test (DBHT)", own=("n_bootstrap",))
 def dual_bootstrap(request: Request) -> Iterator[Block]:
     """DBHT's statistic in the cohort, and the samples of the most unusual record. It names nobody."""
     test = request.get(steps.dual_bootstrap(request.analysis))

@@ -57,7 +57,7 @@ def _by_period(request: Request, found: HazardRatios) -> Iterator[Block]:
     yield Table("Hazard ratios over time", shown, first, note=note)
 
 
-@catalogued("time-ratios", "Time ratios", own=(*MODEL_SETTINGS, "time_ratios"), effort=1)
+@catalogued("time-ratios", "Time ratios", own=(*MODEL_SETTINGS, "time_ratios"))
 def time_ratios(request: Request) -> Iterator[Block]:
     analysis = request.analysis
     if not analysis.settings.time_ratios:

@@ -23,7 +23,7 @@ NOTABLE_MOVE = 0.2  # of the distance from a log ratio to its limit
 MOST_LISTED = 40
 
 
-@catalogued("hazard-ratios", "Hazard ratios", own=MODEL_SETTINGS, effort=1)
+@catalogued("hazard-ratios", "Hazard ratios", own=MODEL_SETTINGS)
 def hazard_ratios(request: Request) -> Iterator[Block]:
     models = request.shown(request.get(modelling.side_by_side(request.analysis)))
     found = models.adjusted
@@ -242,7 +242,7 @@ def _methods(models: SideBySide) -> Iterator[Method]:
         )
 
 
-@catalogued("effect", "The main variable's hazard ratio", own=("group", *MODEL_SETTINGS), effort=1)
+@catalogued("effect", "The main variable's hazard ratio", own=("group", *MODEL_SETTINGS))
 def effect(request: Request) -> Iterator[Block]:
     """A trial leads with the unadjusted ratio, and is adjusted only for what its author chose."""
     analysis, settings = request.analysis, request.analysis.settings
@@ -270,7 +270,7 @@ def effect(request: Request) -> Iterator[Block]:
     yield from _methods(models)
 
 
-@catalogued("univariable-ratios", "Each predictor alone", own=("terms", "per", "select"), effort=1)
+@catalogued("univariable-ratios", "Each predictor alone", own=("terms", "per", "select"))
 def univariable_ratios(request: Request) -> Iterator[Block]:
     if not request.analysis.settings.select:
         return

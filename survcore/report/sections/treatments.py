@@ -74,7 +74,7 @@ def _methods(request: Request, found: TreatmentComparison) -> Iterator[Block]:
         yield Method(f"Gaps in confounders were imputed {how}; having a gap was balanced too.")
 
 
-@catalogued("treatment-effect", "The adjusted comparison", (*ADJUSTING, *curves.DRAWING, "compare_at"), 2)
+@catalogued("treatment-effect", "The adjusted comparison", (*ADJUSTING, *curves.DRAWING, "compare_at"))
 def effect(request: Request) -> Iterator[Block]:
     found, adjusted, _ = _adjusted(request)
     crude = groups.shown_groups(request, found.crude)
@@ -128,7 +128,7 @@ def effect(request: Request) -> Iterator[Block]:
     yield E_VALUE
 
 
-@catalogued("overlap", "Patients compared", ADJUSTING, 2, by_endpoint=False)
+@catalogued("overlap", "Patients compared", ADJUSTING, by_endpoint=False)
 def overlap(request: Request) -> Iterator[Block]:
     found, adjusted, warnings = _adjusted(request)
     scores = [found.propensity.filter(rows) for rows in found.members.values()]
@@ -152,7 +152,7 @@ def overlap(request: Request) -> Iterator[Block]:
     yield from _methods(request, found)
 
 
-@catalogued("balance", "Balance", ADJUSTING, 2, by_endpoint=False)
+@catalogued("balance", "Balance", ADJUSTING, by_endpoint=False)
 def balance(request: Request) -> Iterator[Block]:
     found, adjusted, warnings = _adjusted(request)
     before, after = (groups.shown_baseline(request, table) for table in found.baseline_tables)
@@ -171,7 +171,7 @@ def balance(request: Request) -> Iterator[Block]:
     yield from _methods(request, found)
 
 
-@catalogued("treatment-subgroups", "Adjusted subgroups", (*ADJUSTING, *LEVELS), 2)
+@catalogued("treatment-subgroups", "Adjusted subgroups", (*ADJUSTING, *LEVELS))
 def adjusted_subgroups(request: Request) -> Iterator[Block]:
     found, _, warnings = _adjusted(request)
     effects = request.get(describing.adjusted_subgroups(request.analysis))
@@ -181,7 +181,7 @@ def adjusted_subgroups(request: Request) -> Iterator[Block]:
     yield Method("Within subgroups the arms were balanced again by overlap weights, with robust tests of interaction.")
 
 
-@catalogued("subgroups", "Subgroups", (*GROUPING, *LEVELS, "treated", "against", "randomised"), 1)
+@catalogued("subgroups", "Subgroups", (*GROUPING, *LEVELS, "treated", "against", "randomised"))
 def subgroups(request: Request) -> Iterator[Block]:
     effects = request.get(describing.subgroups(request.analysis))
     yield from _subgroups(request, effects, "unadjusted", groups.unlike_at_baseline(request))

@@ -153,7 +153,7 @@ class Subject(NamedTuple):
 Scoring = Callable[[Request, Subject], Iterator[Block]]
 
 
-def for_both(key: str, title: str, own: tuple[str, ...], effort: int = 0) -> Callable[[Scoring], tuple[Entry, Entry]]:
+def for_both(key: str, title: str, own: tuple[str, ...]) -> Callable[[Scoring], tuple[Entry, Entry]]:
     """Enter a result in the catalogue twice: for the cohort's own patients, and for a second file with outcomes."""
 
     def enter(write: Scoring) -> tuple[Entry, Entry]:
@@ -164,7 +164,7 @@ def for_both(key: str, title: str, own: tuple[str, ...], effort: int = 0) -> Cal
             if has_new_outcomes(request.analysis):
                 yield from prefixed("External", write(request, Subject(request.analysis, True)))
 
-        entry = partial(catalogued, own=MODEL_SETTINGS + own, effort=effort)
+        entry = partial(catalogued, own=MODEL_SETTINGS + own)
         external_key = f"external-{key.removeprefix('internal-')}"
         return entry(key, title)(internal), entry(external_key, f"{title}, in new patients")(external)
 
@@ -183,7 +183,7 @@ def has_new_outcomes(analysis: Analysis) -> bool:
     return False
 
 
-@for_both("internal-validation", "Validation at one time", ("calibration_time",), 1)
+@for_both("internal-validation", "Validation at one time", ("calibration_time",))
 def of_models(request: Request, subject: Subject) -> Iterator[Block]:
     found = request.get(scoring.validation(request.analysis, subject.external))
     wanted = request.analysis.settings.calibration_time

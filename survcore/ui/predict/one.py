@@ -97,7 +97,7 @@ def _follow_analysis(source: Source, analysis: Analysis, typed: Typed) -> None:
 
 def consultation(source: Source, typed: Typed) -> Consultation:
     asked = source.model, typed.values, typed.time or source.model.usual_time, typed.given
-    return source.owner.results.of("consultation", lambda _: consult(*asked)).get()
+    return source.owner.results.of("consultation", lambda: consult(*asked)).get()
 
 
 def times(source: Source, typed: Typed) -> None:

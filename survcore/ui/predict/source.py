@@ -145,7 +145,7 @@ def show_card(source: Source) -> None:
 def show_nomogram(source: Source) -> None:
     owner, model = source.owner, source.model
     if isinstance(owner, OpenedModel):
-        result = owner.results.of("points", lambda _: points.nomogram(model))
+        result = owner.results.of("points", lambda: points.nomogram(model))
     elif "forest" in model.card.model:
         alert("A forest has no nomogram, since its risk is not a sum of points. A Cox model has one.")
         st.button("Predict with the Cox model", on_click=partial(owner.change, predict_with="cox"), type="primary")
@@ -157,7 +157,7 @@ def show_nomogram(source: Source) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         ask_time_zero(source)
         scale = source.scale
-        page = owner.results.of("calculator page", lambda _: nomogram.make_calculator(found, scale))
+        page = owner.results.of("calculator page", lambda: nomogram.make_calculator(found, scale))
         offer_file(page, "calculator", "calculator.html", help="One web page that works offline and holds no patient.")
     _show(source, nomogram.nomogram, nomogram.drawn(found, scale))
     widgets.folded("Points table", lambda: _show(source, nomogram.table_of_points, nomogram.tabulated(found, scale)))
