@@ -264,8 +264,8 @@ def _on_fresh_patients(cohort, new, outcome):
     scored = external_validation(training, outcome)
     split = Split(cohort.X, training, new, len(new), scored.given)
     models = {FOREST: partial(survcore.DipolarForest, n_jobs=1), COX: survcore.CoxModel}
-    fitted = {name: cross_validation.refitted(model, split, None) for name, model in models.items()}
-    found = Evaluation(scored, fitted | {KAPLAN_MEIER: cross_validation.no_predictors(split, None)}, TIME)
+    fitted = {name: cross_validation.refitted(model, split) for name, model in models.items()}
+    found = Evaluation(scored, fitted | {KAPLAN_MEIER: cross_validation.no_predictors(split)}, TIME)
     values = {label: estimate[0] for label, estimate in _scores(found).items()}
     for label in "direct V", "indirect V":  # against the cohort's own curve, since a shift in overall risk moves V
         values[label] = 1 - (1 - values[label]) / (1 - found.estimate(SCORES[label], KAPLAN_MEIER).value)

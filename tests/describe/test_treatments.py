@@ -75,7 +75,7 @@ def test_a_useless_treatment_does_nothing_once_adjusted(method, gaps):
     found = compare_treatments(X, y, "drug", 3, method)
     assert found.crude.ratio["lower"].item() > 1.5
     assert found.estimate("hazard_ratio").value == pytest.approx(1, abs=0.15)
-    assert found.table["p"].min() > 0.02
+    assert found.table["p"].min() > 0.05 / 18  # Bonferroni, over these cases and measures
 
 
 def test_the_e_value_is_vanderweele_and_dings():

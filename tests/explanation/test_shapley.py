@@ -36,7 +36,7 @@ def plain_explainer(width, effects=None):
 def explained(model, risk_of, patients, time=1.0):
     """By a model whose risk at every time is `risk_of`."""
     model = model._replace(prognosis=lambda rows: SimpleNamespace(risk=lambda *_, given: risk_of(rows)[:, None]))
-    return model.explain(patients, None, time, None, 0, None)
+    return model.explain(patients, None, time, None, 0)
 
 
 def test_a_few_predictors_are_explained_exactly():

@@ -16,8 +16,8 @@ from tests.outliers import naive
 def test_each_sample_of_the_pool_is_a_literal_fit_to_repeated_rows(late):
     X, y = naive.make_cohort(60, ties=True, late=late)
     model = CoxModel().fit(X, y)
-    counts = draw_counts(model.fit_, 10, 0, 1, None)
-    pool = SampleFitter(model.fit_).resample(counts, 1, None)
+    counts = draw_counts(model.fit_, 10, 0, 1)
+    pool = SampleFitter(model.fit_).resample(counts, 1)
     samples = [model.order_.repeat(count) for count in counts]
     assert {len(rows) for rows in samples} == {60}
     expected = [naive.fitted_concordance(X.to_numpy()[rows], y[rows]) for rows in samples]

@@ -71,7 +71,7 @@ def test_times_are_typed_in_the_shown_unit(analysis):
     settle(by_label(app.selectbox, "Show time in").set_value("weeks").run())
     settle(by_label(app.number_input, "Horizon").set_value(4.0).run())
     assert analysis.settings.horizon == pytest.approx(28)
-    assert "The horizon is 4 weeks" in sentences(app)
+    assert "Scores are up to 4 weeks" in sentences(app)
 
 
 @pytest.mark.parametrize("page", ["censoring", "groups", "forest"])

@@ -1,5 +1,7 @@
 """Whatever the user does on the pages, in any order, what was typed stays with what it describes."""
 
+import secrets
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,7 +127,7 @@ class User:
 @pytest.mark.parametrize(("seed", "with_ids"), [(0, True), (1, False)])
 def test_no_sequence_of_steps_moves_or_loses_what_was_typed(seed, with_ids, tmp_path, monkeypatch):
     monkeypatch.setenv(recovery.FOLDER_VARIABLE, str(tmp_path))
-    token = gate.new_token()
+    token = secrets.token_hex()
     monkeypatch.setattr(gate, "token_in", lambda *_: token)
     user = User(seed, with_ids)
     actions = [user.type_name, user.type_name, user.type_title, user.copy_patient, user.change_endpoint, user.review]

@@ -66,7 +66,7 @@ def test_on_noise_c_is_a_half_and_its_limits_cover():
     for _ in range(120):
         X, y = pd.DataFrame(rng.normal(size=(150, 4))), Outcome.of(tied_outcome(rng, 150, distinct=1000))
         scored = cross_validation(y, 0)
-        runs.append(scored.concordance(cross_validate(partial(refitted, CoxModel), X, y, scored, None, 1)))
+        runs.append(scored.concordance(cross_validate(partial(refitted, CoxModel), X, y, scored, 1)))
     value, lower, upper = np.transpose(runs)
     assert value.mean() == pytest.approx(0.5, abs=0.01)
     assert np.mean((lower > 0.5) | (upper < 0.5)) < 0.09
@@ -106,7 +106,7 @@ def test_no_patient_is_predicted_by_a_model_that_saw_them(enough, monkeypatch):
 
     scored = cross_validation(Outcome.of(y), 0)
     assert len(scored.rows) == {10_000: 200, 70: 80, 30: 40}[enough]
-    found = cross_validate(remembering, X, Outcome.of(y), scored, None)
+    found = cross_validate(remembering, X, Outcome.of(y), scored, 1)
     np.testing.assert_array_equal(found.survival(np.zeros(1))[:, 0], scored.rows)
 
 
@@ -164,7 +164,7 @@ def test_a_horizon_at_the_last_follow_up_is_capped():
 
 def test_scikit_survivals_forest_is_scored_too():
     (X, y), (new, new_y) = clinical(80), clinical(200, 1)
-    model = random_forest(Split(X, Outcome.of(y), new, 200), lambda _: None)
+    model = random_forest(Split(X, Outcome.of(y), new, 200))
     found = Evaluation(external_validation(Outcome.of(y), Outcome.of(new_y)), {FOREST: model})
     assert found.estimate("harrell_c").lower > 0.6
 
