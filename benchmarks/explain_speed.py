@@ -17,6 +17,7 @@ from tables import print_table
 
 import survcore
 from survcore.explanation import by_orders
+from survcore.forest.trees import Patients
 from survcore.runtime import one_blas_thread
 
 PATIENTS, PREDICTORS, EXPLAINED, PAIRS, TIME = 1000, 20, 5, 24, 1.0
@@ -55,7 +56,7 @@ def ours(competing):
     model, patients = survcore.open_model(survcore.save_model(survcore.DipolarForest().fit(X, y))), X[:EXPLAINED]
 
     def risk_of(values):
-        return model.formula.risk(values, np.array([TIME]), False, None)[:, 0]
+        return model.formula.prognosis(Patients(values)).risk(np.array([TIME]))[:, 0]
 
     truth = nearly_exact(risk_of, model.features.of(patients).T, model.reference)
     return measured(lambda rows: model.explain(rows, TIME).table.to_numpy(), patients, truth)

@@ -37,7 +37,7 @@ def test_from_upload_to_report_and_back_in_a_new_tab(visit, tmp_path):
     visitor.go("Accuracy")
     visitor.sees(with_limits(*scores.estimate("harrell_c"), ".3f"))
     visitor.tab("Explained variation")
-    visitor.sees(f"Dx = {scores.models['Dipolar forest'].variation.direct.model_error:.3f}")
+    visitor.sees(f"Dx = {scores.variations['Dipolar forest'].direct.model_error:.3f}")
     visitor.go("Outliers")
     top = found.order[0]
     visitor.sees(f"Patient {cohort.ids[top]}:")
@@ -74,8 +74,10 @@ def test_figures_can_be_saved_and_tables_offer_no_unguarded_csv(visit):
     visitor = visit(height=1400)
     visitor.press("Lung cancer")
     visitor.go("Groups")
-    visitor.main.locator(".js-plotly-plot").hover()
-    assert visitor.download("Download plot").suggested_filename == "curves-by-group.svg"
+    visitor.press("Download figure")
+    menu = visitor.page.get_by_test_id("stPopoverBody")
+    assert visitor.download("SVG", menu).suggested_filename == "curves-by-group.svg"
+    visitor.page.keyboard.press("Escape")
     visitor.go("Data")
     visitor.main.get_by_test_id("stDataFrame").first.hover()
     visitor.main.get_by_role("button", name="Search").wait_for()

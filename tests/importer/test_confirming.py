@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import survcore
 from survcore import Analysis, load
-from survcore.importer import Question
+from survcore.importer import SAMPLES, Question
 from survcore.importer.outcome.notes import unconfirmed
 from survcore.report.blocks import Request
 from survcore.report.sections.reading import chapter
@@ -186,3 +187,10 @@ def test_a_duration_is_offered_before_an_age():
     with pytest.raises(Question) as asked:
         load(frame)
     assert next(iter(asked.value.answers.values()))["time"] == "Stay"
+
+
+def test_the_myeloma_samples_status_is_not_doubted_for_its_late_entry():
+    table = pd.read_csv(SAMPLES["myeloma"].path)
+    y = survcore.load_sample("myeloma").y
+    frame = pd.DataFrame({"futime": y["time"], "death": y["event"] * 1, "entry": y["entry"], "year": table.iloc[:, -1]})
+    assert load(csv(frame), time="futime", event="death", entry="entry").n_events == 2769

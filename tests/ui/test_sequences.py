@@ -99,7 +99,7 @@ class User:
         self.upload()
 
     def restart(self, _):
-        STORE._workspaces.clear()
+        STORE.workspaces.clear()
         self.app, self.copied = open_page("data"), None
         assert visitors.KEPT in sentences(self.app)
         self.upload()

@@ -101,7 +101,7 @@ def with_coding(sheet: Sheet, rule: OutcomeRule, endpoint: Endpoint, choices: Ch
         text = f"{column.name!r} never has the value {quoted(absent)}. Choose from {quoted(levels)}."
         raise Question(text, "event_values")
     if events is None:
-        events = _suggest(sheet, replace(endpoint, start=rule.entry or rule.start), rows)
+        events = _suggest(sheet, endpoint, rule.entry, rows)
     others = [level for level in levels if level not in column.levels_for(events)]
     blank = ~column.filled[rows]
     few = others and blank.mean() < 0.15 and not is_cause_of_death(column)
@@ -147,7 +147,7 @@ def _competing(column: Column, others: list[str], blank_is_censored: bool) -> li
     return saying(column, "competing", "other_death", "death", "event")
 
 
-def _suggest(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
+def _suggest(sheet: Sheet, endpoint: Endpoint, entry: str | None, rows: np.ndarray) -> list[str]:
     """The events, if words, a witness, or a name that the values do not contradict settle them. Otherwise it asks."""
     column = sheet[endpoint.event]
     levels, named, why = column.labels.levels, event_by_name(column), ""
@@ -159,7 +159,9 @@ def _suggest(sheet: Sheet, endpoint: Endpoint, rows: np.ndarray) -> list[str]:
         is_first = levels[1] in saying(column, "censored") or levels[0] in saying(column, "death", "event")
         likely = named or levels[not is_first]
         witnessed = _by_witness(sheet, endpoint)
-        lateness = _lateness(endpoint.rough_times(sheet)[rows], column.holds([likely])[rows])
+        # With late entry the events may seem late on one clock, from time zero or from entry, but not on both.
+        clocks = endpoint, replace(endpoint, start=entry or endpoint.start)
+        lateness = min(_lateness(clock.rough_times(sheet)[rows], column.holds([likely])[rows]) for clock in clocks)
         if named in (None, witnessed) if witnessed else named and not lateness:
             return [witnessed or likely]
         if witnessed:
