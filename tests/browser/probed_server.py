@@ -1,12 +1,12 @@
 """The real server, with a probe that reports what it holds and does, and one fault that a test can trigger."""
 
-import gc
 import json
 import os
 import sys
 import threading
 import time
 from pathlib import Path
+from weakref import WeakSet
 
 from survcore.analysis import Analysis
 from survcore.analysis.steps import screening
@@ -14,6 +14,12 @@ from survcore.cli import main
 from survcore.runtime import Result
 
 seen = {"foreign": [], "written": [], "working": 0, "most_working": 0}
+analyses = WeakSet()  # a list of all objects would keep them alive through the server's own collection
+
+
+def new_analysis(cls, *_, **__):
+    analyses.add(analysis := object.__new__(cls))
+    return analysis
 
 
 def audit(event, arguments):
@@ -59,13 +65,14 @@ def answer():
     while True:
         time.sleep(0.02)
         if Path("ask").exists():
-            seen["analyses"] = sum(type(item) is Analysis for item in gc.get_objects())
+            seen["analyses"] = len(analyses)
             Path("probe.json").write_text(json.dumps(seen))
             Path("ask").unlink()
 
 
 if __name__ == "__main__":
     Result.get, screening.dbht = counted(Result.get), failing(screening.dbht)
+    Analysis.__new__ = new_analysis
     sys.addaudithook(audit)
     threading.Thread(target=answer, daemon=True).start()
     main(sys.argv[1:])
