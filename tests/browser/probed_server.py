@@ -14,6 +14,7 @@ from survcore.cli import main
 from survcore.runtime import Result
 
 seen = {"foreign": [], "written": [], "working": 0, "most_working": 0}
+working = set()  # not in a closure, where it would become part of a result's key
 analyses = WeakSet()  # a list of all objects would keep them alive through the server's own collection
 
 
@@ -35,8 +36,6 @@ def audit(event, arguments):
 
 
 def counted(get):
-    working = set()
-
     def wrapper(result, progress=None):
         thread = threading.current_thread()
         if not thread.name.startswith("survcore-job") or thread in working:
