@@ -9,7 +9,7 @@ from multiprocessing.pool import ThreadPool
 from threading import Lock
 from typing import ParamSpec, TypeVar
 
-from joblib.parallel import Parallel, ThreadingBackend, delayed, effective_n_jobs, get_active_backend
+from joblib.parallel import Parallel, ThreadingBackend, delayed, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from survcore.runtime.progress import Work, checkpoint, current_work, in_steps
@@ -87,7 +87,7 @@ def run_tasks(
             yield from map(function, in_steps(tasks, share))
         elif type(get_active_backend(prefer="threads")[0]) is ThreadingBackend:
             # joblib's own threads look for results every 10 ms, which is as long as a small forest takes.
-            with ThreadPool(effective_n_jobs(n_jobs)) as pool:
+            with ThreadPool(ThreadingBackend().effective_n_jobs(n_jobs)) as pool:
                 pending = deque(pool.apply_async(function, [task]) for task in tasks)
                 for _ in in_steps(tasks, share):
                     while not pending[0].ready():

@@ -142,7 +142,7 @@ def dbht(
 
 def _usual_samples(n_patients: int, n_coefficients: int) -> int:
     """A large cohort needs few samples: only enough to fit a control variate for each coefficient."""
-    return min(1000, max(1000 * LARGE // n_patients, 200, 20 * n_coefficients))
+    return min(1000, max(1000 * LARGE // n_patients, 200, 10 * n_coefficients))
 
 
 def _sides(counts: np.ndarray, changes: np.ndarray, residuals: np.ndarray, n_jobs: int | None) -> list[_Side]:
