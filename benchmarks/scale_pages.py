@@ -10,6 +10,8 @@ import numpy as np
 import psutil
 from stopwatch import Stopwatch, Visitor, chromium, serve
 
+from tests.browser.test_describe import choose
+
 COMPILE = """
 import time, survcore.report.contents
 from survcore.ui.server.warm_up import compile_kernels
@@ -25,6 +27,7 @@ def time_pages(path):
         watch.visitor.page.wait_for_timeout(5000)  # the time that choosing a file takes, in which the libraries load
         row = {"Data": watch.upload(path)} | {page: watch.go(page).drawn for page in (*PAGES, "Report")}
         watch.go("Treatments")
+        choose(watch.visitor, "Treatment", "marker 4")
         row["Treatments"] = watch.click(watch.visitor.main.get_by_text("At time zero", exact=True)).drawn
         clicks = time_clicks(watch)
         largest = watch.visitor.page.evaluate("largest") / 1e6
