@@ -63,10 +63,6 @@ class Encoder:
             codes[:, place] = _encode(self.predictors[place], frame.iloc[:, place])
         return codes
 
-    def all_missing(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
-        """The rows with no usable value at all. A prediction for one would say nothing about that patient."""
-        return np.isnan(self.codes(X)).all(axis=1) & bool(self.predictors)
-
     def flags(self, X: pd.DataFrame | ArrayLike) -> list[str]:
         """For each row, what is missing or lies outside the training data, or ""."""
         frame = self.align(X)
