@@ -18,6 +18,7 @@ from survcore.outliers.royston_parmar import Terms
 from survcore.outliers.similar import Similar
 from survcore.outliers.values import Ranges, ValueCheck, check_values
 from survcore.outliers.values.doubt import WRONG
+from survcore.regression.checks import q_values
 from survcore.runtime import Progress, computation
 from survcore.runtime.display import Plotted
 from survcore.stats.outcome import Outcome, OutcomeLike
@@ -116,12 +117,6 @@ def rank_checked(X: pd.DataFrame, outcome: Outcome, values: ValueCheck) -> Ranki
     chance = values.table.groupby("row")["chance"].min().reindex(range(len(X)), fill_value=np.inf).to_numpy()
     table = _verdicts(Mixture(*(part[back] for part in mixture)), tests, chance)
     return Ranking(table, values, Similar(table["risk"].to_numpy(), outcome))
-
-
-def q_values(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's. scipy.stats has them, but takes longer to import than a cohort takes to rank."""
-    falling = np.argsort(-p)
-    return np.minimum.accumulate(p[falling] * len(p) / np.arange(len(p), 0, -1))[np.argsort(falling)]
 
 
 def _verdicts(mixture: Mixture, tests: np.ndarray, chance: np.ndarray) -> pd.DataFrame:

@@ -110,6 +110,12 @@ class Checks:
         return np.isin(np.flatnonzero(self._kept), columns)
 
 
+def q_values(p: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's. scipy.stats has them, but takes longer to import than a cohort takes to rank."""
+    falling = np.argsort(-p)
+    return np.minimum.accumulate(p[falling] * len(p) / np.arange(len(p), 0, -1))[np.argsort(falling)]
+
+
 def beyond_chance(p: pd.Series, level: float = 0.05) -> list[str]:
     """The names whose p is under `level` after Holm's correction for their number, from the clearest."""
     ordered = p.dropna().sort_values(kind="stable")

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from survcore.cohort.wording import count, listing
-from survcore.regression.checks import Checks, beyond_chance
+from survcore.regression.checks import Checks, beyond_chance, q_values
 from survcore.regression.cox_model import EVENTS_PER_COEFFICIENT, EVENTS_PER_DEGREE
 from survcore.regression.design import Setting, Spline, product_name
 from survcore.regression.estimates import (
@@ -466,38 +466,8 @@ def univariable_ratios(
     ----------
     Benjamini and Hochberg (1995), Controlling the false discovery rate.
     """
-    from scipy.stats import false_discovery_control
-
     sample = Sample.unimputed(X, y, **options)
     table = _one_by_one(sample)
     tests = table.groupby("predictor")["overall_p"].first().dropna()
-    table["fdr"] = table["predictor"].map(pd.Series(false_discovery_control(tests), tests.index))
+    table["fdr"] = table["predictor"].map(pd.Series(q_values(tests.to_numpy()), tests.index))
     return UnivariableRatios(table.sort_values("overall_p", kind="stable"), sample.rows)
-
-
-def before_and_after(before: HazardRatios, after: HazardRatios, shareable: bool = False) -> pd.DataFrame:
-    """Two models' ratios in words. Rows pair up only if they have the same level and the same reference."""
-    sides = {"before": before, "after": after}
-    texts = {side: dict(zip(found.names, ratio_text(found.table), strict=True)) for side, found in sides.items()}
-    rare = [row.name for row in before.rows + after.rows if shareable and not row.shareable]
-    return pd.DataFrame(texts).drop(rare).fillna("not in this model").reset_index(names="predictor")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ExclusionComparison(Displayed):
-    """The Cox model with and without the patients excluded in outlier review."""
-
-    before: HazardRatios
-    after: HazardRatios
-
-    @property
-    def heading(self) -> str:
-        before, after = self.before, self.after
-        return (
-            f"C is {before.concordance:.3f} with all {before.n_patients:,} patients, and {after.concordance:.3f} "
-            f"after excluding {before.n_patients - after.n_patients:,}."
-        )
-
-    @property
-    def table(self) -> pd.DataFrame:
-        return before_and_after(self.before, self.after)

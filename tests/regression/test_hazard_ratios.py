@@ -4,7 +4,8 @@ import pytest
 
 import survcore
 from survcore.importer.samples import SAMPLES
-from survcore.regression.hazard_ratios import ExclusionComparison, hazard_ratios, ratio_text
+from survcore.regression.before_and_after import ExclusionComparison
+from survcore.regression.hazard_ratios import hazard_ratios, ratio_text
 from survcore.stats.outcome import outcome
 from tests.cohorts import tied_outcome
 from tests.outliers.naive import make_cohort

@@ -8,7 +8,8 @@ from survcore.analysis.steps.modelling import hazard_ratios
 from survcore.outliers import Dbht, Outliers, Ranking, ValueCheck, check_values, dbht
 from survcore.outliers.published.other_methods import other_methods
 from survcore.outliers.ranking import rank_checked
-from survcore.regression.hazard_ratios import ExclusionComparison, HazardRatios
+from survcore.regression.before_and_after import ExclusionComparison
+from survcore.regression.hazard_ratios import HazardRatios
 from survcore.runtime import InputError, Result
 from survcore.stats.outcome import Outcome
 

@@ -12,7 +12,7 @@ from survcore.cohort.wording import count, listing
 from survcore.figures.outliers import histogram_figure, overview_figure, statistic_figure
 from survcore.outliers import Dbht, ranked_table
 from survcore.outliers.flags import FALSE_DISCOVERY_RATE
-from survcore.regression.hazard_ratios import ExclusionComparison, before_and_after
+from survcore.regression.before_and_after import ExclusionComparison, before_and_after
 from survcore.report.blocks import Block, Chart, Method, Request, Table, Text, catalogued
 
 LISTED = 20

@@ -13,7 +13,8 @@ from survcore.cohort import Cohort
 from survcore.cohort.wording import count, listing
 from survcore.figures.flow import Stage, flow_figure
 from survcore.importer.outcome.notes import unconfirmed
-from survcore.regression.hazard_ratios import HazardRatios, before_and_after
+from survcore.regression.before_and_after import before_and_after
+from survcore.regression.hazard_ratios import HazardRatios
 from survcore.report.blocks import MAX_ROWS, Block, Chart, Request, Table, Text, catalogued
 from survcore.report.sections import groups, methods, outliers
 from survcore.stats.kaplan_meier import kaplan_meier

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from survcore.outliers.ranking import q_values
+from survcore.regression.checks import q_values
 
 
 def test_q_values_are_scipys_with_ties_too():
